@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace perceptile {
+
+/// Where the work runs.
+class Device {
+ public:
+  /// With 0 threads, as many as OpenMP offers.
+  static Device cpu(int threads = 0);
+  /// Throws an Error that says why, if that GPU cannot be used.
+  static Device cuda(int index = 0);
+  /// The first usable GPU, or else the CPU.
+  static Device best();
+  /// Reads "auto", "cpu", "cuda" or "cuda:N".
+  static Device parse(std::string_view text);
+
+  [[nodiscard]] bool is_cuda() const { return cuda_index_ >= 0; }
+  [[nodiscard]] int cuda_index() const { return cuda_index_; }
+  [[nodiscard]] int threads() const { return threads_; }
+  /// "cpu" or "cuda:N".
+  [[nodiscard]] std::string name() const;
+  /// For people: the card's name, or the thread count and the vector instructions in use.
+  [[nodiscard]] std::string description() const;
+
+ private:
+  Device(int cuda_index, int threads) : cuda_index_(cuda_index), threads_(threads) {}
+
+  int cuda_index_;
+  int threads_;
+};
+
+}  // namespace perceptile

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "perceptile/network.hpp"
+
+namespace perceptile {
+
+/// A net and all that is needed to predict with it.
+class Model {
+ public:
+  /// `parameters` is laid out as `network` says. `recipe_json` records how they were trained and may be
+  /// empty. Throws an Error if the sizes disagree.
+  Model(Network network, std::vector<float> parameters, InputMapping input,
+        std::vector<std::string> class_names, std::string recipe_json = {});
+
+  static Model load(const std::filesystem::path& file);
+  /// Writes a safetensors file. An existing file is replaced whole or not at all.
+  void save(const std::filesystem::path& file) const;
+
+  [[nodiscard]] const Network& network() const { return network_; }
+  [[nodiscard]] std::span<const float> parameters() const { return parameters_; }
+  [[nodiscard]] const InputMapping& input() const { return input_; }
+  [[nodiscard]] const std::vector<std::string>& class_names() const { return class_names_; }
+  [[nodiscard]] const std::string& recipe_json() const { return recipe_json_; }
+
+  /// The last layer's values before any squashing, [rows, classes], for inputs that are already mapped,
+  /// [rows, inputs]. Runs on the calling thread, and is safe from many at once.
+  [[nodiscard]] std::vector<float> scores(std::span<const float> inputs) const;
+  /// The class with the highest score, for each row.
+  [[nodiscard]] std::vector<std::int32_t> predict(std::span<const float> inputs) const;
+
+ private:
+  Network network_;
+  std::vector<float> parameters_;
+  InputMapping input_;
+  std::vector<std::string> class_names_;
+  std::string recipe_json_;
+};
+
+}  // namespace perceptile

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace perceptile {
+
+/// The values are those of `perceptile_activation` in kernel_abi.h.
+enum class Activation : std::int32_t { identity, scaled_tanh, tanh, relu, silu };
+
+/// The values are those of `perceptile_loss` in kernel_abi.h.
+enum class Loss : std::int32_t {
+  squared_error,  ///< half the summed squared error against targets of +1 and -1
+  cross_entropy,  ///< softmax on linear outputs
+};
+
+/// The shape of a multi-layer perceptron, and where its parameters lie in one flat array: for each layer in
+/// turn, the weights as [outputs, inputs] without padding, then the biases.
+struct Network {
+  std::vector<int> widths;  ///< inputs, each hidden layer, classes
+  Activation activation = Activation::scaled_tanh;
+  Loss loss = Loss::squared_error;
+
+  [[nodiscard]] int layers() const { return static_cast<int>(widths.size()) - 1; }
+  [[nodiscard]] int inputs(int layer = 0) const { return widths[layer]; }
+  [[nodiscard]] int outputs(int layer) const { return widths[layer + 1]; }
+  [[nodiscard]] int classes() const { return widths.back(); }
+
+  /// Output units are squashed only where that can reach the targets: tanh units under squared error.
+  [[nodiscard]] Activation output_activation() const {
+    const bool symmetric = activation == Activation::scaled_tanh || activation == Activation::tanh;
+    return loss == Loss::squared_error && symmetric ? activation : Activation::identity;
+  }
+
+  [[nodiscard]] std::size_t weight_offset(int layer) const {
+    std::size_t offset = 0;
+    for (int below = 0; below < layer; ++below) {
+      offset += (static_cast<std::size_t>(inputs(below)) + 1) * outputs(below);
+    }
+    return offset;
+  }
+  [[nodiscard]] std::size_t bias_offset(int layer) const {
+    return weight_offset(layer) + static_cast<std::size_t>(inputs(layer)) * outputs(layer);
+  }
+  [[nodiscard]] std::size_t parameter_count() const { return weight_offset(layers()); }
+
+  bool operator==(const Network&) const = default;
+};
+
+/// How a picture becomes a net's input: resize to `height` x `width`, then `scale * intensity + offset`,
+/// where intensity runs from 0 (background) to 1 (full ink).
+struct InputMapping {
+  int height = 29;
+  int width = 29;
+  float scale = 2;
+  float offset = -1;
+
+  bool operator==(const InputMapping&) const = default;
+};
+
+}  // namespace perceptile

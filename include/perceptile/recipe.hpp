@@ -1,0 +1,127 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "perceptile/network.hpp"
+
+namespace perceptile {
+
+/// One way to run an epoch. docs/architecture.md says which of them `automatic` picks.
+enum class Engine : std::int32_t {
+  automatic,
+  step,      ///< one kernel per operation in fp32: any device, batch size and optimiser
+  resident,  ///< on-line SGD in one persistent kernel that keeps the weights on the chip; GPU only
+  sweep,     ///< on-line SGD as converged passes of matrix products over blocks of samples
+  batch,     ///< mini-batches on tensor cores with fused epilogues; GPU only
+};
+
+/// The operand type of a mini-batch's matrix products on a GPU. Sums and master weights are always fp32.
+enum class Precision : std::int32_t { fp32, bf16, fp16 };
+
+/// Bounds of a uniform draw.
+struct Range {
+  float low = 0;
+  float high = 0;
+
+  bool operator==(const Range&) const = default;
+};
+
+/// The random distortion that each image gets anew in each epoch. The defaults are the paper's.
+struct Deformation {
+  bool enabled = true;
+  Range sigma{5, 6};          ///< width of the Gaussian that smooths the elastic field, in pixels
+  Range alpha{36, 38};        ///< strength of the elastic field
+  Range gamma{15, 20};        ///< each axis is scaled by up to this percentage
+  float angle = 15;           ///< rotation or horizontal shear, by a fair coin, of up to this many degrees
+  float narrow_angle = 7.5F;  ///< replaces `angle` for 1 and 7 where the classes are the ten digits
+  float shear = 0;            ///< rotated images are also sheared by up to this many degrees
+  float shift = 0;            ///< each axis is moved by up to this many pixels
+  float stroke = 0;           ///< blend of up to this much toward the 3x3 dilation or the 2x2 erosion
+
+  bool operator==(const Deformation&) const = default;
+};
+
+struct Optimizer {
+  enum class Kind : std::int32_t { sgd, adamw };
+
+  Kind kind = Kind::sgd;
+  float momentum = 0;  ///< sgd
+  float beta1 = 0.9F;  ///< adamw
+  float beta2 = 0.999F;
+  float epsilon = 1e-8F;
+  float weight_decay = 0;  ///< decoupled: each step first shrinks every parameter by rate * weight_decay
+
+  bool operator==(const Optimizer&) const = default;
+};
+
+/// The learning rate over a run. It stretches to fit the number of epochs.
+struct Schedule {
+  enum class Decay : std::int32_t {
+    geometric,  ///< a constant factor from one epoch to the next
+    linear,     ///< a straight line, step by step
+  };
+
+  double first = 1e-3;
+  double last = 1e-6;
+  Decay decay = Decay::geometric;
+  double warmup = 0;  ///< the share of the run over which the rate climbs from zero
+
+  bool operator==(const Schedule&) const = default;
+};
+
+struct Initialization {
+  enum class Kind : std::int32_t {
+    uniform,  ///< weights and biases in [-range, range]
+    fan_in,   ///< weights and biases in [-1 / sqrt(inputs), 1 / sqrt(inputs)], as in PyTorch
+  };
+
+  Kind kind = Kind::uniform;
+  float range = 0.05F;
+
+  bool operator==(const Initialization&) const = default;
+};
+
+/// Every setting that shapes a run. docs/recipes.md describes the JSON form.
+struct Recipe {
+  std::string name = "custom";
+  std::vector<int> layers{1000, 500};  ///< hidden widths; the data gives the inputs and the classes
+  Activation activation = Activation::scaled_tanh;
+  Loss loss = Loss::squared_error;
+  float label_smoothing = 0;
+  InputMapping input;
+  Initialization initialization;
+  Deformation deformation;
+  Optimizer optimizer;
+  Schedule rate;
+  int epochs = 1;
+  int batch = 1;
+  bool shuffle = true;
+  std::uint64_t seed = 1;
+  Engine engine = Engine::automatic;
+  Precision precision = Precision::bf16;
+  float sweep_tolerance = 0.01F;  ///< a block has converged when its deltas move by less than this share
+
+  static Recipe preset(std::string_view name);
+  static std::vector<std::string> preset_names();
+  /// Keys left out keep their defaults; an unknown key is an error.
+  static Recipe from_json(std::string_view text);
+  static Recipe load(const std::filesystem::path& file);
+
+  [[nodiscard]] std::string to_json() const;
+  /// Throws an Error that names the first setting that is out of range or at odds with another.
+  void validate() const;
+
+  /// Plain SGD after every sample, which is what `resident` and `sweep` compute.
+  [[nodiscard]] bool online() const {
+    return batch == 1 && optimizer.kind == Optimizer::Kind::sgd && optimizer.momentum == 0 &&
+           optimizer.weight_decay == 0;
+  }
+
+  bool operator==(const Recipe&) const = default;
+};
+
+}  // namespace perceptile

@@ -1,0 +1,69 @@
+// Both losses with their gradients, from the last layer's summed inputs z.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "reference/activation.hpp"
+
+namespace perceptile::reference {
+
+/// The probability that the label gives to one class, after smoothing.
+template <typename Real>
+PERCEPTILE_PORTABLE Real smoothed_label(bool is_label, Real smoothing, std::int64_t classes) {
+  return (is_label ? 1 - smoothing : Real(0)) + smoothing / Real(classes);
+}
+
+/// One class's part of a row's loss, and the loss's gradient with respect to that class's z.
+template <typename Real>
+struct LossTerm {
+  Real loss;
+  Real delta;
+};
+
+template <typename Real>
+PERCEPTILE_PORTABLE LossTerm<Real> squared_error_term(Activation activation, Real z, Real label) {
+  const Activated<Real> unit = activate(activation, z);
+  const Real miss = unit.value - (2 * label - 1);
+  return {miss * miss / 2, miss * unit.slope};
+}
+
+template <typename Real>
+PERCEPTILE_PORTABLE LossTerm<Real> cross_entropy_term(Real log_probability, Real label) {
+  return {-label * log_probability, std::exp(log_probability) - label};
+}
+
+/// The first class with the highest score.
+template <typename Real>
+PERCEPTILE_PORTABLE std::int32_t best_class(std::int64_t classes, const Real* z) {
+  std::int32_t best = 0;
+  for (std::int32_t k = 1; k < classes; ++k) {
+    if (z[k] > z[best]) best = k;
+  }
+  return best;
+}
+
+/// loss [rows], and delta [rows, classes] = scale * its gradient. `activation` applies to squared error
+/// alone.
+template <typename Real>
+void loss_and_delta(std::int64_t rows, std::int64_t classes, Loss kind, Activation activation, Real smoothing,
+                    Real scale, const Real* z, const std::int32_t* labels, Real* loss, Real* delta) {
+  for (std::int64_t row = 0; row < rows; ++row) {
+    const Real* scores = z + row * classes;
+    const Real peak = scores[best_class(classes, scores)];
+    Real sum = 0;
+    for (std::int64_t k = 0; k < classes; ++k) sum += std::exp(scores[k] - peak);
+    Real total = 0;
+    for (std::int64_t k = 0; k < classes; ++k) {
+      const Real label = smoothed_label(k == labels[row], smoothing, classes);
+      const LossTerm<Real> term = kind == Loss::cross_entropy
+                                      ? cross_entropy_term(scores[k] - peak - std::log(sum), label)
+                                      : squared_error_term(activation, scores[k], label);
+      total += term.loss;
+      delta[row * classes + k] = scale * term.delta;
+    }
+    loss[row] = total;
+  }
+}
+
+}  // namespace perceptile::reference

@@ -1,0 +1,59 @@
+// One parameter's step under each optimiser. Both follow PyTorch, with decoupled weight decay.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "perceptile/recipe.hpp"
+#include "reference/portable.hpp"
+
+namespace perceptile::reference {
+
+/// How many values an optimiser remembers for each parameter.
+inline int moment_count(const Optimizer& optimizer) {
+  if (optimizer.kind == Optimizer::Kind::adamw) return 2;
+  return optimizer.momentum == 0 ? 0 : 1;
+}
+
+/// The constants of one step, worked out once for all parameters.
+template <typename Real>
+struct StepConstants {
+  Real keep;   ///< 1 - rate * weight decay
+  Real rate;   ///< for AdamW, with both bias corrections folded in
+  Real beta1;  ///< for SGD, the momentum
+  Real beta2;
+  Real epsilon;  ///< with the second bias correction folded in
+};
+
+/// `step` counts from 1.
+template <typename Real>
+StepConstants<Real> step_constants(const Optimizer& optimizer, double rate, std::int64_t step) {
+  const Real keep = Real(1 - rate * optimizer.weight_decay);
+  if (optimizer.kind == Optimizer::Kind::sgd) return {keep, Real(rate), optimizer.momentum, 0, 0};
+  const double first = 1 - std::pow(double{optimizer.beta1}, static_cast<double>(step));
+  const double second = std::sqrt(1 - std::pow(double{optimizer.beta2}, static_cast<double>(step)));
+  return {keep, Real(rate * second / first), optimizer.beta1, optimizer.beta2,
+          Real(optimizer.epsilon * second)};
+}
+
+template <typename Real>
+PERCEPTILE_PORTABLE void sgd_step(const StepConstants<Real>& c, Real gradient, Real& parameter) {
+  parameter = c.keep * parameter - c.rate * gradient;
+}
+
+template <typename Real>
+PERCEPTILE_PORTABLE void momentum_step(const StepConstants<Real>& c, Real gradient, Real& parameter,
+                                       Real& velocity) {
+  velocity = c.beta1 * velocity + gradient;
+  sgd_step(c, velocity, parameter);
+}
+
+template <typename Real>
+PERCEPTILE_PORTABLE void adamw_step(const StepConstants<Real>& c, Real gradient, Real& parameter, Real& mean,
+                                    Real& square) {
+  mean = c.beta1 * mean + (1 - c.beta1) * gradient;
+  square = c.beta2 * square + (1 - c.beta2) * gradient * gradient;
+  sgd_step(c, mean / (std::sqrt(square) + c.epsilon), parameter);
+}
+
+}  // namespace perceptile::reference

@@ -1,0 +1,1 @@
+target_sources(perceptile_core PRIVATE absent.cpp)

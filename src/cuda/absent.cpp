@@ -1,0 +1,17 @@
+// The GPU back end of a build that had no CUDA toolkit.
+#include "cuda/cuda_backend.hpp"
+#include "perceptile/error.hpp"
+
+namespace perceptile::cuda {
+
+std::string why_unusable(int /*index*/) {
+  return "this build has no GPU support (it needs CUDA 12.4 or later)";
+}
+
+std::string card_name(int index) { throw Error(why_unusable(index)); }
+
+std::unique_ptr<Backend> make_backend(const Network& /*network*/, const Recipe& /*recipe*/, int index) {
+  throw Error(why_unusable(index));
+}
+
+}  // namespace perceptile::cuda

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "model/backend.hpp"
+
+namespace perceptile::cuda {
+
+/// Why GPU `index` cannot be used, or nothing if it can.
+std::string why_unusable(int index);
+
+std::string card_name(int index);
+
+/// Throws an Error if the card cannot run the recipe's engine, or if the net cannot fit in its memory.
+std::unique_ptr<Backend> make_backend(const Network& network, const Recipe& recipe, int index);
+
+}  // namespace perceptile::cuda
