@@ -1,0 +1,45 @@
+// The library perceptile::io: data sets by name or path, downloads, and pictures.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "perceptile/dataset.hpp"
+
+namespace perceptile {
+
+struct DownloadProgress {
+  std::string url;
+  std::uint64_t received = 0;  ///< bytes
+  std::uint64_t total = 0;     ///< 0 while the server has not said
+};
+
+struct LoadOptions {
+  /// The training labels, if they cannot be found by their name.
+  std::filesystem::path labels{};
+  /// Another source, named as `load_dataset` takes it, whose test split or only split is the one to test on.
+  std::filesystem::path test{};
+  /// URLs of folders to download from, in order. If empty: $PERCEPTILE_MIRRORS, or else the public mirrors.
+  std::vector<std::string> mirrors{};
+  /// Called on the calling thread while a file downloads. What it throws ends the download and is passed on.
+  std::function<void(const DownloadProgress&)> progress{};
+};
+
+/// `source` is "mnist", "sample" (5,000 digits that are compiled in), a folder of IDX files, or one IDX file
+/// of images. Write "./mnist" for a folder of that name. A source with only one split gives it as `train`.
+///
+/// "mnist" is looked for in $PERCEPTILE_DATA/mnist, then in the user's cache folder, and is then downloaded
+/// unless PERCEPTILE_OFFLINE is 1.
+///
+/// The classes are the distinct training labels in rising order, so class k need not be named k: match the
+/// classes of a model and of a data set by their names.
+Dataset load_dataset(const std::filesystem::path& source, const LoadOptions& options = {});
+
+/// Writes [height, width] grey levels, 0 being black. An existing file is replaced whole or not at all.
+void save_png(const std::filesystem::path& file, std::span<const std::uint8_t> pixels, int height, int width);
+
+}  // namespace perceptile

@@ -1,0 +1,52 @@
+// How activations and losses are spelled in recipes, in models and on the command line.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "perceptile/error.hpp"
+#include "perceptile/network.hpp"
+
+namespace perceptile {
+
+template <typename Value>
+struct Named {
+  std::string_view name;
+  Value value;
+};
+
+inline constexpr auto activation_names = std::to_array<Named<Activation>>({
+    {"scaled-tanh", Activation::scaled_tanh},
+    {"tanh", Activation::tanh},
+    {"relu", Activation::relu},
+    {"silu", Activation::silu},
+});
+
+inline constexpr auto loss_names = std::to_array<Named<Loss>>({
+    {"mse", Loss::squared_error},
+    {"cross-entropy", Loss::cross_entropy},
+});
+
+template <typename Value, std::size_t count>
+std::string_view name_of(const std::array<Named<Value>, count>& table, Value value) {
+  for (const Named<Value>& entry : table) {
+    if (entry.value == value) return entry.name;
+  }
+  throw Error("the value " + std::to_string(static_cast<int>(value)) + " has no name");
+}
+
+/// `what` names the setting in the error, as in: unknown loss 'hinge' (choose from mse, cross-entropy).
+template <typename Value, std::size_t count>
+Value value_named(const std::array<Named<Value>, count>& table, std::string_view name,
+                  std::string_view what) {
+  std::string choices;
+  for (const Named<Value>& entry : table) {
+    if (entry.name == name) return entry.value;
+    choices.append(choices.empty() ? "" : ", ").append(entry.name);
+  }
+  throw Error("unknown " + std::string(what) + " '" + std::string(name) + "' (choose from " + choices + ")");
+}
+
+}  // namespace perceptile
