@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -23,10 +24,14 @@ struct LoadOptions {
   std::filesystem::path labels{};
   /// Another source, named as `load_dataset` takes it, whose test split or only split is the one to test on.
   std::filesystem::path test{};
+  /// Whether files hold their images column by column, as EMNIST's do. By default, those named "emnist" do.
+  std::optional<bool> transposed{};
   /// URLs of folders to download from, in order. If empty: $PERCEPTILE_MIRRORS, or else the public mirrors.
   std::vector<std::string> mirrors{};
   /// Called on the calling thread while a file downloads. What it throws ends the download and is passed on.
   std::function<void(const DownloadProgress&)> progress{};
+  /// Called with a line for the user when the data is not taken as it stands, or a mirror is passed over.
+  std::function<void(const std::string&)> note{};
 };
 
 /// `source` is "mnist", "sample" (5,000 digits that are compiled in), a folder of IDX files, or one IDX file
