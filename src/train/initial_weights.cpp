@@ -1,0 +1,39 @@
+#include "train/initial_weights.hpp"
+
+#include <array>
+#include <cmath>
+#include <cstddef>
+
+#include "reference/random.hpp"
+
+namespace perceptile {
+
+Network network_of(const Recipe& recipe, int classes) {
+  Network network{{recipe.input.height * recipe.input.width}, recipe.activation, recipe.loss};
+  for (const int width : recipe.layers) network.widths.push_back(width);
+  network.widths.push_back(classes);
+  return network;
+}
+
+std::vector<float> initial_weights(const Network& network, const Initialization& how, std::uint64_t seed) {
+  std::vector<float> parameters(network.parameter_count());
+  for (int layer = 0; layer < network.layers(); ++layer) {
+    const float range = how.kind == Initialization::Kind::uniform
+                            ? how.range
+                            : 1 / std::sqrt(static_cast<float>(network.inputs(layer)));
+    const std::size_t first = network.weight_offset(layer);
+    const std::size_t count = network.weight_offset(layer + 1) - first;
+    std::array<std::uint32_t, 4> words{};
+    for (std::size_t i = 0; i < count; ++i) {
+      if (i % words.size() == 0) {
+        const auto [x, y, z, w] = reference::draw(seed, reference::Purpose::initial_weights, 0, layer,
+                                                  static_cast<std::uint32_t>(i / words.size()));
+        words = {x, y, z, w};
+      }
+      parameters[first + i] = range * reference::signed_uniform(words[i % words.size()]);
+    }
+  }
+  return parameters;
+}
+
+}  // namespace perceptile

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "perceptile/network.hpp"
+#include "perceptile/recipe.hpp"
+
+namespace perceptile {
+
+/// The recipe's hidden layers between its input grid and `classes` outputs.
+Network network_of(const Recipe& recipe, int classes);
+
+/// The parameters that a run starts from. They are the same on every machine.
+std::vector<float> initial_weights(const Network& network, const Initialization& how, std::uint64_t seed);
+
+}  // namespace perceptile

@@ -1,0 +1,227 @@
+// A recipe's JSON form. `visit_settings` lists each key once, for both reading and writing.
+#include "train/recipe_json.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <concepts>
+#include <filesystem>
+#include <limits>
+#include <nlohmann/json.hpp>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "model/files.hpp"
+#include "perceptile/error.hpp"
+#include "train/names.hpp"
+#include "train/text.hpp"
+
+namespace perceptile {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int format_version = 1;
+
+/// Calls `visit(key, setting)`, with a table of names too for a choice. A dot parts a group from its key.
+void visit_settings(auto& recipe, auto visit) {
+  visit("name", recipe.name);
+  visit("layers", recipe.layers);
+  visit("activation", recipe.activation, activation_names);
+  visit("loss", recipe.loss, loss_names);
+  visit("label_smoothing", recipe.label_smoothing);
+  visit("input.height", recipe.input.height);
+  visit("input.width", recipe.input.width);
+  visit("input.scale", recipe.input.scale);
+  visit("input.offset", recipe.input.offset);
+  visit("initialization.kind", recipe.initialization.kind, initialization_names);
+  visit("initialization.range", recipe.initialization.range);
+  visit("deformation.enabled", recipe.deformation.enabled);
+  visit("deformation.sigma", recipe.deformation.sigma);
+  visit("deformation.alpha", recipe.deformation.alpha);
+  visit("deformation.gamma", recipe.deformation.gamma);
+  visit("deformation.angle", recipe.deformation.angle);
+  visit("deformation.narrow_angle", recipe.deformation.narrow_angle);
+  visit("deformation.shear", recipe.deformation.shear);
+  visit("deformation.shift", recipe.deformation.shift);
+  visit("deformation.stroke", recipe.deformation.stroke);
+  visit("optimizer.kind", recipe.optimizer.kind, optimizer_names);
+  visit("optimizer.momentum", recipe.optimizer.momentum);
+  visit("optimizer.beta1", recipe.optimizer.beta1);
+  visit("optimizer.beta2", recipe.optimizer.beta2);
+  visit("optimizer.epsilon", recipe.optimizer.epsilon);
+  visit("optimizer.weight_decay", recipe.optimizer.weight_decay);
+  visit("rate.first", recipe.rate.first);
+  visit("rate.last", recipe.rate.last);
+  visit("rate.decay", recipe.rate.decay, decay_names);
+  visit("rate.warmup", recipe.rate.warmup);
+  visit("epochs", recipe.epochs);
+  visit("batch", recipe.batch);
+  visit("shuffle", recipe.shuffle);
+  visit("seed", recipe.seed);
+  visit("engine", recipe.engine, engine_names);
+  visit("precision", recipe.precision, precision_names);
+  visit("sweep_tolerance", recipe.sweep_tolerance);
+}
+
+Json::json_pointer pointer_to(std::string key) {
+  std::ranges::replace(key, '.', '/');
+  return Json::json_pointer("/" + key);
+}
+
+std::string dump(const Json& json, int indent = -1) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+Json encode(const auto& value) { return value; }
+Json encode(auto choice, const auto& names) { return name_of(names, choice); }
+
+/// Through its shortest decimal form, so that 0.05F is written 0.05 and not 0.05000000074505806.
+Json encode(float value) {
+  std::array<char, 32> digits{};
+  const char* end = std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr;
+  double widened = 0;
+  std::from_chars(digits.data(), end, widened);
+  return widened;
+}
+
+Json encode(Range range) { return Json::array({encode(range.low), encode(range.high)}); }
+
+Json encode_settings(const Recipe& recipe) {
+  Json json{{"format_version", format_version}};
+  visit_settings(recipe, [&](const std::string& key, const auto&... setting) {
+    json[pointer_to(key)] = encode(setting...);
+  });
+  return json;
+}
+
+void expect(bool holds, const std::string& key, const Json& json, std::string_view kind) {
+  if (!holds) throw Error(concat("'", key, "' must be ", kind, ", not ", dump(json).substr(0, 60)));
+}
+
+void decode(const std::string& key, const Json& json, bool& value) {
+  expect(json.is_boolean(), key, json, "true or false");
+  value = json.get<bool>();
+}
+
+void decode(const std::string& key, const Json& json, std::string& value) {
+  expect(json.is_string(), key, json, "a string");
+  value = json.get<std::string>();
+}
+
+template <std::integral Integer>
+void decode(const std::string& key, const Json& json, Integer& value) {
+  expect(json.is_number_integer(), key, json, "a whole number");
+  const bool fits = json.is_number_unsigned() ? std::in_range<Integer>(json.get<std::uint64_t>())
+                                              : std::in_range<Integer>(json.get<std::int64_t>());
+  expect(fits, key, json, concat("from 0 to ", std::numeric_limits<Integer>::max()));
+  value = json.get<Integer>();
+}
+
+template <std::floating_point Real>
+void decode(const std::string& key, const Json& json, Real& value) {
+  expect(json.is_number(), key, json, "a number");
+  expect(std::abs(json.get<double>()) <= std::numeric_limits<Real>::max(), key, json, "within fp32's range");
+  value = json.get<Real>();
+}
+
+void decode(const std::string& key, const Json& json, Range& range) {
+  expect(json.is_array() && json.size() == 2, key, json, "a list of two numbers");
+  decode(key, json[0], range.low);
+  decode(key, json[1], range.high);
+}
+
+void decode(const std::string& key, const Json& json, std::vector<int>& values) {
+  expect(json.is_array(), key, json, "a list of whole numbers");
+  values.clear();
+  for (const Json& item : json) decode(key, item, values.emplace_back());
+}
+
+void decode(const std::string& key, const Json& json, auto& choice, const auto& names) {
+  std::string name;
+  decode(key, json, name);
+  choice = value_named(names, name, key);
+}
+
+/// `known` has every key that there is.
+void refuse_unknown_keys(const Json& json, const Json& known, const std::string& prefix = "") {
+  for (const auto& [key, value] : json.items()) {
+    if (!known.contains(key)) {
+      std::string choices;
+      for (const auto& entry : known.items()) choices.append(choices.empty() ? "" : ", ").append(entry.key());
+      throw Error(concat("unknown key '", prefix, key, "' (choose from ", choices, ")"));
+    }
+    if (known[key].is_object()) {
+      expect(value.is_object(), key, value, "an object");
+      refuse_unknown_keys(value, known[key], key + ".");
+    }
+  }
+}
+
+/// Also refuses what the parser would let by: a repeated key, which would silently win, and nesting deep
+/// enough to exhaust the stack of whatever walks it.
+Json parse(std::string_view text) {
+  constexpr int deepest = 8;
+  std::vector<std::set<std::string>> open_objects;
+  const auto inspect = [&](int depth, Json::parse_event_t event, const Json& item) {
+    if (depth > deepest) throw Error("the JSON is nested more deeply than any recipe");
+    if (event == Json::parse_event_t::object_start) open_objects.emplace_back();
+    if (event == Json::parse_event_t::object_end) open_objects.pop_back();
+    if (event == Json::parse_event_t::key && !open_objects.back().insert(item.get<std::string>()).second) {
+      throw Error(concat("the key '", item.get<std::string>(), "' is given twice"));
+    }
+    return true;
+  };
+  try {
+    return Json::parse(text, inspect);
+  } catch (const Json::exception& error) {
+    const std::string_view what = error.what();  // "[json.exception.kind.number] cause"
+    throw Error(concat("not valid JSON:", what.substr(what.find(']') + 1, 200)));
+  }
+}
+
+}  // namespace
+
+Recipe Recipe::from_json(std::string_view text) {
+  const Json json = parse(text);
+  if (!json.is_object()) throw Error("a recipe must be a JSON object");
+  if (const Json version = json.value("format_version", Json(format_version)); version != format_version) {
+    throw Error(concat("'format_version' is ", dump(version), ", but this version of Perceptile reads ",
+                       format_version));
+  }
+  Recipe recipe;
+  refuse_unknown_keys(json, encode_settings(recipe));
+  visit_settings(recipe, [&](const std::string& key, auto&... setting) {
+    if (const auto pointer = pointer_to(key); json.contains(pointer)) decode(key, json[pointer], setting...);
+  });
+  recipe.validate();
+  return recipe;
+}
+
+Recipe Recipe::load(const std::filesystem::path& file) {
+  const std::string text = read_file(file);
+  try {
+    return from_json(text);
+  } catch (const Error& error) {
+    throw Error(file.string() + ": " + error.what());
+  }
+}
+
+std::string Recipe::to_json() const { return dump(encode_settings(*this), 2); }
+
+std::string first_difference(const Recipe& before, const Recipe& now) {
+  const Json old_settings = encode_settings(before);
+  std::string difference;
+  visit_settings(now, [&](const std::string& key, const auto&... setting) {
+    const std::string was = dump(old_settings[pointer_to(key)]);
+    const std::string is = dump(encode(setting...));
+    if (difference.empty() && was != is) difference = concat("'", key, "' was ", was, " and is now ", is);
+  });
+  return difference;
+}
+
+}  // namespace perceptile
