@@ -2,17 +2,35 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <fstream>
+#include <new>
 #include <span>
 #include <string>
 #include <string_view>
+
+#include "perceptile/error.hpp"
 
 namespace perceptile {
 
 /// Opens a regular file as bytes.
 std::ifstream open_file(const std::filesystem::path& file);
+/// Leaves the stream at its start.
+std::uint64_t stream_size(std::istream& stream);
 std::string read_file(const std::filesystem::path& file);
+
+/// Returns `read()`, and puts `name` in front of the message of any Error that it throws.
+template <typename Read>
+auto naming(const std::string& name, Read read) {
+  try {
+    return read();
+  } catch (const Error& error) {
+    throw Error(name + ": " + error.what());
+  } catch (const std::bad_alloc&) {
+    throw Error(name + ": it does not fit in memory");
+  }
+}
 
 /// Replaces `file` with `parts`, one after another. After a failure, a kill or a power cut it holds either
 /// all of the old content or all of the new. Its folder must exist.

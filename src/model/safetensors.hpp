@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 #include <filesystem>
+#include <iosfwd>
 #include <map>
 #include <ranges>
 #include <span>
@@ -46,6 +47,9 @@ struct Tensor {
 };
 using Tensors = std::map<std::string, Tensor>;
 
+/// As in "[10, 500]".
+std::string to_string(const Shape& shape);
+
 /// Views a vector or a span, by default as one dimension.
 template <std::ranges::contiguous_range Values>
 Tensor view(const Values& values, Shape shape = {}) {
@@ -66,6 +70,7 @@ class File {
   File& operator=(const File&) = delete;
 
   [[nodiscard]] const Tensors& tensors() const { return tensors_; }
+  /// Without the checksum.
   [[nodiscard]] const Metadata& metadata() const { return metadata_; }
 
   /// These throw if the file has no such entry, or holds it as another type.
@@ -80,6 +85,8 @@ class File {
   }
 
  private:
+  void read(std::istream& stream, int newest_version);
+
   std::string name_;
   std::vector<std::byte> payload_;
   Tensors tensors_;

@@ -1,0 +1,99 @@
+#include "perceptile/model.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "perceptile/error.hpp"
+#include "reference/loss.hpp"
+
+namespace perceptile {
+namespace {
+
+/// One unit's value in each of a few rows. With the rows side by side the compiler can vectorise a layer
+/// without reordering a sum, so a row's scores do not depend on the rows that come with it.
+constexpr std::size_t lane_count = 16;
+using Lanes = std::array<float, lane_count>;
+
+std::vector<Lanes> forward(std::span<const Lanes> inputs, std::span<const float> weights,
+                           std::span<const float> biases, Activation activation) {
+  std::vector<Lanes> outputs(biases.size());
+  for (std::size_t out = 0; out < outputs.size(); ++out) {
+    Lanes sums;
+    sums.fill(biases[out]);
+    for (std::size_t in = 0; in < inputs.size(); ++in) {
+      const float weight = weights[out * inputs.size() + in];
+      for (std::size_t lane = 0; lane < lane_count; ++lane) sums[lane] += inputs[in][lane] * weight;
+    }
+    reference::activation_forward(lane_count, activation, sums.data(), outputs[out].data());
+  }
+  return outputs;
+}
+
+void expect(std::size_t got, std::size_t wanted, const std::string& what) {
+  if (got == wanted) return;
+  throw Error("the net needs " + std::to_string(wanted) + " " + what + ", but there are " +
+              std::to_string(got));
+}
+
+}  // namespace
+
+Model::Model(Network network, std::vector<float> parameters, InputMapping input,
+             std::vector<std::string> class_names, std::string recipe_json)
+    : network_(std::move(network)),
+      parameters_(std::move(parameters)),
+      input_(input),
+      class_names_(std::move(class_names)),
+      recipe_json_(std::move(recipe_json)) {
+  if (network_.layers() < 1 || std::ranges::min(network_.widths) < 1) {
+    throw Error("a net needs at least one layer, and at least one unit in each");
+  }
+  if (input_.height < 1 || input_.width < 1 || !std::isfinite(input_.scale) ||
+      !std::isfinite(input_.offset)) {
+    throw Error("the input mapping needs a positive size, and a finite scale and offset");
+  }
+  expect(parameters_.size(), network_.parameter_count(), "parameters");
+  expect(static_cast<std::size_t>(input_.height) * input_.width, network_.inputs(),
+         "pixels in its input grid");
+  expect(class_names_.size(), network_.classes(), "class names");
+}
+
+std::vector<float> Model::scores(std::span<const float> inputs) const {
+  const std::size_t width = network_.inputs();
+  if (inputs.size() % width != 0) {
+    throw Error(std::to_string(inputs.size()) + " inputs are not whole rows of " + std::to_string(width));
+  }
+  const std::size_t rows = inputs.size() / width;
+  std::vector<float> result;
+  result.reserve(rows * network_.classes());
+  for (std::size_t first = 0; first < rows; first += lane_count) {
+    const std::size_t lanes = std::min(lane_count, rows - first);
+    std::vector<Lanes> units(width);
+    for (std::size_t lane = 0; lane < lanes; ++lane) {
+      for (std::size_t in = 0; in < width; ++in) units[in][lane] = inputs[(first + lane) * width + in];
+    }
+    for (int layer = 0; layer < network_.layers(); ++layer) {
+      const bool hidden = layer + 1 < network_.layers();
+      units = forward(units, parameters().subspan(network_.weight_offset(layer)),
+                      parameters().subspan(network_.bias_offset(layer), network_.outputs(layer)),
+                      hidden ? network_.activation : Activation::identity);
+    }
+    for (std::size_t lane = 0; lane < lanes; ++lane) {
+      for (const Lanes& unit : units) result.push_back(unit[lane]);
+    }
+  }
+  return result;
+}
+
+std::vector<std::int32_t> Model::predict(std::span<const float> inputs) const {
+  const std::vector<float> all = scores(inputs);
+  const std::size_t classes = network_.classes();
+  std::vector<std::int32_t> best(all.size() / classes);
+  for (std::size_t row = 0; row < best.size(); ++row) {
+    best[row] = reference::best_class(network_.classes(), &all[row * classes]);
+  }
+  return best;
+}
+
+}  // namespace perceptile

@@ -1,0 +1,142 @@
+// A Model as a safetensors file. docs/formats.md describes it for other programs.
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "model/files.hpp"
+#include "model/names.hpp"
+#include "model/safetensors.hpp"
+#include "perceptile/error.hpp"
+#include "perceptile/model.hpp"
+
+namespace perceptile {
+namespace {
+
+using nlohmann::json;
+using safetensors::Shape;
+
+constexpr int format_version = 1;
+
+std::string weight_name(int layer) { return "layers." + std::to_string(layer) + ".weight"; }
+std::string bias_name(int layer) { return "layers." + std::to_string(layer) + ".bias"; }
+
+void require_finite(std::span<const float> parameters) {
+  if (!std::ranges::all_of(parameters, [](float value) { return std::isfinite(value); })) {
+    throw Error("some of the model's weights are not finite (NaN or infinity)");
+  }
+}
+
+safetensors::Tensors views_of(const Network& net, std::span<const float> parameters) {
+  safetensors::Tensors tensors;
+  for (int layer = 0; layer < net.layers(); ++layer) {
+    const std::size_t inputs = net.inputs(layer);
+    const std::size_t outputs = net.outputs(layer);
+    tensors[weight_name(layer)] =
+        safetensors::view(parameters.subspan(net.weight_offset(layer), outputs * inputs), {outputs, inputs});
+    tensors[bias_name(layer)] = safetensors::view(parameters.subspan(net.bias_offset(layer), outputs));
+  }
+  return tensors;
+}
+
+/// Checks that the tensors are those of a net and nothing else.
+std::vector<int> widths_of(const safetensors::Tensors& tensors) {
+  std::vector<int> widths;
+  int layer = 0;
+  for (; layer == 0 || tensors.contains(weight_name(layer)); ++layer) {
+    const auto shape_of = [&](const std::string& name) {
+      if (!tensors.contains(name)) throw Error("not a Perceptile model: it has no tensor '" + name + "'");
+      return tensors.at(name).shape;
+    };
+    const Shape weight = shape_of(weight_name(layer));
+    const Shape bias = shape_of(bias_name(layer));
+    const bool fits = weight.size() == 2 && bias == Shape{weight[0]} &&
+                      std::in_range<int>(std::max(weight[0], weight[1])) &&
+                      (layer == 0 || std::cmp_equal(weight[1], widths.back()));
+    if (!fits) {
+      throw Error("the shapes of layer " + std::to_string(layer) + ", " + safetensors::to_string(weight) +
+                  " and " + safetensors::to_string(bias) + ", do not fit each other or the layer below");
+    }
+    if (layer == 0) widths.push_back(static_cast<int>(weight[1]));
+    widths.push_back(static_cast<int>(weight[0]));
+  }
+  if (std::cmp_not_equal(tensors.size(), 2 * layer)) {
+    throw Error("it has tensors other than the weights and biases of layers 0 to " +
+                std::to_string(layer - 1));
+  }
+  return widths;
+}
+
+InputMapping parse_input(const std::string& text) {
+  const json fields = json::parse(text, nullptr, /*allow_exceptions=*/false);
+  const auto number = [&](const char* key) {
+    if (!fields.contains(key) || !fields[key].is_number()) {
+      throw Error("the metadata entry 'input' has no number '" + std::string(key) + "'");
+    }
+    return fields[key].get<double>();
+  };
+  const auto side = [&](const char* key) {
+    const double value = number(key);
+    if (value < 1 || value > std::numeric_limits<int>::max() || value != std::floor(value)) {
+      throw Error("the input's " + std::string(key) + " is not a positive whole number");
+    }
+    return static_cast<int>(value);
+  };
+  return {side("height"), side("width"), static_cast<float>(number("scale")),
+          static_cast<float>(number("offset"))};
+}
+
+std::vector<std::string> parse_class_names(const std::string& text) {
+  const json names = json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (!names.is_array() || !std::ranges::all_of(names, [](const json& name) { return name.is_string(); })) {
+    throw Error("the metadata entry 'class_names' is not a list of strings");
+  }
+  return names.get<std::vector<std::string>>();
+}
+
+}  // namespace
+
+void Model::save(const std::filesystem::path& file) const {
+  const json input{
+      {"height", input_.height}, {"width", input_.width}, {"scale", input_.scale}, {"offset", input_.offset}};
+  safetensors::Metadata metadata{{"format_version", std::to_string(format_version)}, {"input", input.dump()}};
+  naming("cannot write " + file.string(), [&] {
+    require_finite(parameters_);
+    metadata["activation"] = name_of(activation_names, network_.activation);
+    metadata["loss"] = name_of(loss_names, network_.loss);
+    try {
+      metadata["class_names"] = json(class_names_).dump();
+    } catch (const json::type_error&) {
+      throw Error("a class name is not UTF-8");
+    }
+  });
+  if (!recipe_json_.empty()) metadata["recipe"] = recipe_json_;
+  safetensors::save(file, views_of(network_, parameters_), metadata);
+}
+
+Model Model::load(const std::filesystem::path& file) {
+  const safetensors::File stored(file, format_version);
+  std::vector<int> widths = naming(file.string(), [&] { return widths_of(stored.tensors()); });
+  std::vector<float> parameters;
+  for (int layer = 0; layer + 1 < std::ssize(widths); ++layer) {
+    for (const std::string& name : {weight_name(layer), bias_name(layer)}) {
+      const std::vector<float> values = stored.values<float>(name);
+      parameters.insert(parameters.end(), values.begin(), values.end());
+    }
+  }
+  return naming(file.string(), [&] {
+    const safetensors::Metadata& metadata = stored.metadata();
+    for (const std::string key : {"format_version", "activation", "loss", "input", "class_names"}) {
+      if (!metadata.contains(key)) throw Error("not a Perceptile model: its metadata has no '" + key + "'");
+    }
+    require_finite(parameters);
+    return Model({std::move(widths), value_named(activation_names, metadata.at("activation"), "activation"),
+                  value_named(loss_names, metadata.at("loss"), "loss")},
+                 std::move(parameters), parse_input(metadata.at("input")),
+                 parse_class_names(metadata.at("class_names")),
+                 metadata.contains("recipe") ? metadata.at("recipe") : "");
+  });
+}
+
+}  // namespace perceptile

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace perceptile {
+
+/// How much of a file's start `sniff` wants to see.
+constexpr std::size_t sniff_length = 128;
+
+/// What a file that starts with `head` is, to complete "it is ...", if it is one of the things that people
+/// find in place of their data or model: a failed download, an archive, a picture.
+std::optional<std::string> sniff(std::string_view head);
+
+}  // namespace perceptile
