@@ -3,12 +3,15 @@
 #include <memory>
 #include <string>
 
+#include "cpu/simd.hpp"
 #include "model/backend.hpp"
 
 namespace perceptile::cpu {
 
-/// Throws an Error if the recipe's engine needs a GPU, or if the net cannot fit in memory.
-std::unique_ptr<Backend> make_backend(const Network& network, const Recipe& recipe, int threads);
+/// Throws an Error if the recipe's engine needs a GPU, or if the net cannot fit in memory. With 0 threads, as
+/// many as OpenMP offers.
+std::unique_ptr<Backend> make_backend(const Network& network, const Recipe& recipe, int threads,
+                                      InstructionSet set = best_instruction_set());
 
 /// The vector instructions that were chosen for this processor, such as "AVX2".
 std::string instruction_set();

@@ -1,0 +1,47 @@
+// Work is cut into as many shares as threads were asked for, and whatever threads turn up deal the shares
+// among themselves. Sums follow the shares, so the bits do not depend on what OpenMP grants.
+#pragma once
+
+#include <functional>
+
+#include "cpu/barrier.hpp"
+#include "cpu/simd.hpp"
+
+namespace perceptile::cpu {
+
+class Worker;
+
+struct Team {
+  /// With 0 threads, as many as OpenMP offers.
+  explicit Team(int threads, InstructionSet set = best_instruction_set());
+
+  /// Runs `body` on every thread at once. It must not throw.
+  void run(const std::function<void(const Worker&)>& body) const;
+
+  int shares;
+  InstructionSet instructions;
+};
+
+/// One thread's place in a running team.
+class Worker {
+ public:
+  Worker(int thread, int threads, int shares, Barrier& barrier)
+      : thread_(thread), threads_(threads), shares_(shares), barrier_(&barrier) {}
+
+  /// Calls `work(share)` for this thread's shares, which are the same ones each time.
+  template <typename Work>
+  void for_shares(const Work& work) const {
+    for (int share = thread_; share < shares_; share += threads_) work(share);
+  }
+
+  /// After this, every thread sees what all have written before it.
+  void meet() const { barrier_->arrive_and_wait(thread_, threads_); }
+
+ private:
+  int thread_;
+  int threads_;
+  int shares_;
+  Barrier* barrier_;
+};
+
+}  // namespace perceptile::cpu
