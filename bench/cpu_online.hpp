@@ -1,0 +1,24 @@
+#pragma once
+
+#include "perceptile/network.hpp"
+
+namespace perceptile::bench {
+
+/// Microseconds per sample over the rounds of a run.
+struct CpuTiming {
+  double median;
+  double lowest;
+  double highest;
+};
+
+struct CpuOnlineTimes {
+  CpuTiming step;       ///< our engine
+  CpuTiming openblas;   ///< sgemv and sger on as many threads
+  double change_error;  ///< between the two weight changes over a round, relative; the largest seen
+};
+
+/// Times on-line SGD on random inputs, in interleaved rounds that start from the same weights. With 0
+/// threads, as many as OpenMP offers. Throws an Error if the two do not compute the same thing.
+CpuOnlineTimes time_cpu_online(const Network& network, int threads);
+
+}  // namespace perceptile::bench
