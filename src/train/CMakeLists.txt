@@ -1,6 +1,7 @@
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
 
 # Each file in data/recipes becomes one entry of the table in presets.cpp.
 file(GLOB recipes CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/data/recipes/*.json)
@@ -16,11 +17,20 @@ set_source_files_properties(presets.cpp TARGET_DIRECTORY perceptile_core
   PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 
 target_sources(perceptile_core PRIVATE
+  checkpoint.cpp
   device.cpp
-  initial_weights.cpp
+  device_split.cpp
+  epoch_loop.cpp
+  evaluation.cpp
+  initial_net.cpp
+  make_backend.cpp
+  metrics.cpp
   presets.cpp
   recipe.cpp
   recipe_json.cpp
-  schedule.cpp)
+  run.cpp
+  run_folder.cpp
+  schedule.cpp
+  trainer.cpp)
 target_link_libraries(perceptile_core PRIVATE
-  $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> OpenMP::OpenMP_CXX Threads::Threads)
+  $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> OpenMP::OpenMP_CXX Threads::Threads ZLIB::ZLIB)

@@ -1,4 +1,4 @@
-#include "train/initial_weights.hpp"
+#include "train/initial_net.hpp"
 
 #include <array>
 #include <cmath>
@@ -13,6 +13,14 @@ Network network_of(const Recipe& recipe, int classes) {
   for (const int width : recipe.layers) network.widths.push_back(width);
   network.widths.push_back(classes);
   return network;
+}
+
+Recipe shaped_like(const Model& model, Recipe recipe) {
+  const Network& network = model.network();
+  recipe.layers.assign(network.widths.begin() + 1, network.widths.end() - 1);
+  recipe.activation = network.activation;
+  recipe.input = model.input();
+  return recipe;
 }
 
 std::vector<float> initial_weights(const Network& network, const Initialization& how, std::uint64_t seed) {

@@ -1,8 +1,10 @@
+// The net that a run starts from.
 #pragma once
 
 #include <cstdint>
 #include <vector>
 
+#include "perceptile/model.hpp"
 #include "perceptile/network.hpp"
 #include "perceptile/recipe.hpp"
 
@@ -10,6 +12,9 @@ namespace perceptile {
 
 /// The recipe's hidden layers between its input grid and `classes` outputs.
 Network network_of(const Recipe& recipe, int classes);
+
+/// `recipe` with the hidden layers, activation and input mapping of `model`.
+Recipe shaped_like(const Model& model, Recipe recipe);
 
 /// The parameters that a run starts from. They are the same on every machine.
 std::vector<float> initial_weights(const Network& network, const Initialization& how, std::uint64_t seed);

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "perceptile/dataset.hpp"
+#include "perceptile/device.hpp"
+#include "perceptile/model.hpp"
+#include "perceptile/recipe.hpp"
+
+namespace perceptile {
+
+struct EpochStats {
+  int epoch = 0;                       ///< counted from 1
+  double rate = 0;                     ///< the learning rate of its last step
+  double train_loss = 0;               ///< the mean over the deformed samples, each before its own update
+  std::int64_t train_errors = 0;       ///< counted likewise
+  std::int64_t validation_errors = 0;  ///< on the undeformed training set, after the epoch
+  bool best = false;                   ///< no earlier epoch had fewer validation errors
+  Engine engine = Engine::step;
+  double mean_block = 0;     ///< samples in a block of `sweep`; 0 if there was none
+  double mean_sweeps = 0;    ///< sweeps for each committed block, counting those of abandoned blocks too
+  double train_seconds = 0;  ///< deforming and training, without validation
+};
+
+struct StepStats {
+  double loss = 0;  ///< the mean over the rows, each before its own update
+  std::int64_t errors = 0;
+};
+
+/// Trains one net. Every call that trains throws Diverged if the loss or the outputs stop being finite.
+class Trainer {
+ public:
+  /// The net is made when the first data set gives it its classes.
+  Trainer(Recipe recipe, Device device);
+  /// Starts from a model, whose layers, activation and input mapping replace the recipe's.
+  Trainer(Recipe recipe, Device device, const Model& start);
+  /// For `step` on vectors of `inputs` values. The classes are named "0", "1" and so on.
+  Trainer(Recipe recipe, Device device, int inputs, int classes);
+  Trainer(Trainer&&) noexcept;
+  Trainer& operator=(Trainer&&) noexcept;
+  ~Trainer();
+
+  /// Runs what is left of the recipe's epochs on `data.train`, and returns `best_model()`.
+  Model fit(const Dataset& data, const std::function<void(const EpochStats&)>& after_epoch = {});
+  /// Makes `fit` return soon; calling `fit` again continues bit for bit. Safe from the callback, from another
+  /// thread and from a signal handler.
+  void request_stop() noexcept;
+
+  /// Runs the next epoch. Each call checks the data and sends it to the device, which `fit` does only once.
+  EpochStats train_epoch(const Dataset& data);
+  /// Trains on [labels.size(), inputs] values as they are: in order, undeformed, in the recipe's batches.
+  StepStats step(std::span<const float> inputs, std::span<const std::int32_t> labels, float rate);
+
+  /// The weights as they are now.
+  [[nodiscard]] Model model() const;
+  /// The weights with the fewest validation errors, the latest on a tie. Before any epoch: the initial ones.
+  [[nodiscard]] Model best_model() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+struct Evaluation {
+  std::int64_t errors = 0;
+  std::int64_t count = 0;
+  std::vector<std::vector<std::int64_t>> confusion;  ///< [label][prediction], in the model's classes
+};
+
+/// Scores the test split, or the training split if there is no other, in fp32. Classes are matched by name.
+Evaluation evaluate(const Model& model, const Dataset& data, const Device& device = Device::best());
+
+}  // namespace perceptile

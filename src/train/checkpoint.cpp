@@ -1,0 +1,135 @@
+#include "train/checkpoint.hpp"
+
+#include <array>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <type_traits>
+
+#include "model/safetensors.hpp"
+#include "perceptile/error.hpp"
+#include "reference/optimizer.hpp"
+#include "train/initial_net.hpp"
+#include "train/metrics.hpp"
+#include "train/text.hpp"
+
+namespace perceptile {
+namespace {
+
+constexpr int format_version = 1;
+
+/// The columns of the tensor "open_epoch", in the form of `visit_metrics`.
+void visit_open_epoch(auto& progress, auto visit) {
+  visit("position", progress.position);
+  visit("loss", progress.totals.loss);
+  visit("errors", progress.totals.errors);
+  visit("swept_samples", progress.totals.swept_samples);
+  visit("blocks", progress.totals.blocks);
+  visit("sweeps", progress.totals.sweeps);
+  visit("seconds", progress.seconds);
+}
+
+/// Fields are stored as doubles, which hold every count exactly.
+auto appending_to(std::vector<double>& cells) {
+  return [&cells](const char* /*column*/, auto field) { cells.push_back(static_cast<double>(field)); };
+}
+
+auto taking_from(std::span<const double>& cells) {
+  return [&cells]<typename Field>(const char* column, Field& field) {
+    const double largest = std::is_same_v<Field, double> ? HUGE_VAL : std::ldexp(1.0, 8 * sizeof(Field) - 1);
+    const bool present = !cells.empty() && cells.front() >= 0 && cells.front() < largest;
+    if (!present) throw Error(concat("its '", column, "' is missing or out of range"));
+    field = static_cast<Field>(cells.front());
+    cells = cells.subspan(1);
+  };
+}
+
+std::string class_key(std::size_t index) { return concat("class.", index); }
+
+RunIdentity read_identity(const safetensors::File& file) {
+  RunIdentity identity{.recipe = Recipe::from_json(file.metadata("recipe")),
+                       .class_names = {},
+                       .data_digest = file.metadata("data_digest"),
+                       .start_digest = file.metadata("start_digest")};
+  while (file.metadata().contains(class_key(identity.class_names.size()))) {
+    identity.class_names.push_back(file.metadata(class_key(identity.class_names.size())));
+  }
+  return identity;
+}
+
+BackendState read_backend(const safetensors::File& file, const RunIdentity& identity) {
+  const std::vector<std::int64_t> steps = file.values<std::int64_t>("steps");
+  if (steps.size() != 1 || steps[0] < 0) throw Error("its 'steps' is not a count");
+  BackendState state{.parameters = file.values<float>("parameters"),
+                     .best = file.values<float>("best"),
+                     .moments = file.values<float>("moments"),
+                     .steps = steps[0],
+                     .engine = file.values<std::int64_t>("engine")};
+  const Recipe& recipe = identity.recipe;
+  const std::size_t count =
+      network_of(recipe, static_cast<int>(identity.class_names.size())).parameter_count();
+  if (state.parameters.size() != count || state.best.size() != count ||
+      state.moments.size() != count * reference::moment_count(recipe.optimizer)) {
+    throw Error("its weights do not fit its recipe");
+  }
+  return state;
+}
+
+Progress read_progress(const safetensors::File& file, const Recipe& recipe) {
+  Progress progress;
+  const std::vector<double> metrics = file.values<double>("metrics");
+  for (std::span<const double> cells = metrics; !cells.empty();) {
+    visit_metrics(progress.history.emplace_back(), taking_from(cells));
+  }
+  const std::vector<double> open_epoch = file.values<double>("open_epoch");
+  std::span<const double> cells = open_epoch;
+  visit_open_epoch(progress, taking_from(cells));
+  if (progress.epochs() > recipe.epochs || progress.position % recipe.batch != 0) {
+    throw Error("its progress does not fit its recipe");
+  }
+  return progress;
+}
+
+}  // namespace
+
+Checkpoint Checkpoint::load(const std::filesystem::path& file) {
+  const safetensors::File stored(file, format_version);
+  try {
+    Checkpoint checkpoint;
+    checkpoint.identity = read_identity(stored);
+    checkpoint.backend = read_backend(stored, checkpoint.identity);
+    checkpoint.progress = read_progress(stored, checkpoint.identity.recipe);
+    return checkpoint;
+  } catch (const Error& error) {
+    throw Error(concat(file.string(), " is not the state of a run: ", error.what()));
+  }
+}
+
+void Checkpoint::save(const std::filesystem::path& file) const {
+  safetensors::Metadata metadata{{"format_version", std::to_string(format_version)},
+                                 {"recipe", identity.recipe.to_json()},
+                                 {"data_digest", identity.data_digest},
+                                 {"start_digest", identity.start_digest}};
+  for (std::size_t k = 0; k < identity.class_names.size(); ++k)
+    metadata[class_key(k)] = identity.class_names[k];
+
+  std::vector<double> metrics;
+  for (const EpochStats& row : progress.history) visit_metrics(row, appending_to(metrics));
+  std::vector<double> open_epoch;
+  visit_open_epoch(progress, appending_to(open_epoch));
+  const std::array steps{backend.steps};
+
+  using safetensors::view;
+  safetensors::save(file,
+                    {{"parameters", view(backend.parameters)},
+                     {"best", view(backend.best)},
+                     {"moments", view(backend.moments)},
+                     {"steps", view(steps)},
+                     {"engine", view(backend.engine)},
+                     {"metrics", view(metrics)},
+                     {"open_epoch", view(open_epoch)}},
+                    metadata);
+}
+
+}  // namespace perceptile

@@ -1,0 +1,32 @@
+// The state file of a run. docs/formats.md describes it.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "model/backend.hpp"
+#include "perceptile/recipe.hpp"
+#include "train/epoch_loop.hpp"
+
+namespace perceptile {
+
+/// What makes a run the one it is. A checkpoint is resumed only if all of it is the same.
+struct RunIdentity {
+  Recipe recipe;
+  std::vector<std::string> class_names;
+  std::string data_digest;   ///< of the training split
+  std::string start_digest;  ///< of the weights that it started from, if they were a model's
+};
+
+struct Checkpoint {
+  RunIdentity identity;
+  BackendState backend;
+  Progress progress;
+
+  /// Throws an Error if the file is damaged, or if its parts do not fit its recipe.
+  static Checkpoint load(const std::filesystem::path& file);
+  void save(const std::filesystem::path& file) const;
+};
+
+}  // namespace perceptile

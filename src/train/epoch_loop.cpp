@@ -1,0 +1,178 @@
+#include "train/epoch_loop.hpp"
+
+#include <zlib.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "perceptile/error.hpp"
+#include "reference/portable.hpp"
+#include "train/evaluation.hpp"
+#include "train/initial_net.hpp"
+#include "train/make_backend.hpp"
+#include "train/schedule.hpp"
+#include "train/stopwatch.hpp"
+#include "train/text.hpp"
+
+namespace perceptile {
+namespace {
+
+Recipe validated(Recipe recipe) {
+  recipe.validate();
+  return recipe;
+}
+
+std::string digest(std::span<const float> weights) {
+  const auto* bytes = reinterpret_cast<const Bytef*>(weights.data());
+  return std::to_string(crc32_z(0, bytes, weights.size_bytes()));
+}
+
+/// A CPU's epoch can take minutes, so it is cut up to show progress and to stop in time. The cuts lie at
+/// fixed positions, because a block of `sweep` ends at one and so they shape the result. A GPU takes an epoch
+/// whole.
+std::int64_t slice_length(const Recipe& recipe, const Device& device) {
+  constexpr std::int64_t cpu_slice = 512;
+  return device.is_cuda() ? std::numeric_limits<std::int64_t>::max()
+                          : round_up<std::int64_t>(cpu_slice, recipe.batch);
+}
+
+void add(PassTotals& sum, const PassTotals& part) {
+  sum.loss += part.loss;
+  sum.errors += part.errors;
+  sum.engine = part.engine;
+  sum.swept_samples += part.swept_samples;
+  sum.blocks += part.blocks;
+  sum.sweeps += part.sweeps;
+}
+
+double mean(auto sum, std::int64_t count) {
+  return count == 0 ? 0 : static_cast<double>(sum) / static_cast<double>(count);
+}
+
+}  // namespace
+
+const EpochStats* Progress::best() const {
+  const auto latest =
+      std::find_if(history.rbegin(), history.rend(), [](const auto& row) { return row.best; });
+  return latest == history.rend() ? nullptr : &*latest;
+}
+
+EpochLoop::EpochLoop(const Recipe& recipe, const Device& device, const std::vector<std::string>& class_names)
+    : EpochLoop(recipe, device, class_names, {}) {}
+
+EpochLoop::EpochLoop(const Recipe& recipe, const Device& device, const Model& start)
+    : EpochLoop(shaped_like(start, recipe), device, start.class_names(), start.parameters()) {}
+
+EpochLoop::EpochLoop(Recipe recipe, const Device& device, std::vector<std::string> class_names,
+                     std::span<const float> start)
+    : recipe_(validated(std::move(recipe))),
+      class_names_(std::move(class_names)),
+      start_digest_(start.empty() ? "" : digest(start)),
+      network_(network_of(recipe_, static_cast<int>(class_names_.size()))),
+      slice_(slice_length(recipe_, device)) {
+  if (network_.classes() < 2)
+    throw Error(concat("training needs at least 2 classes, not ", network_.classes()));
+  backend_ = make_backend(network_, recipe_, device);
+  BackendState initial;
+  initial.parameters = start.empty() ? initial_weights(network_, recipe_.initialization, recipe_.seed)
+                                     : std::vector<float>(start.begin(), start.end());
+  backend_->restore(initial);
+}
+
+DeviceSplit EpochLoop::load(const Dataset& data, const Split& split) {
+  return {*backend_, class_names_, data, split};
+}
+
+bool EpochLoop::advance(const DeviceSplit& split) {
+  if (finished()) throw Error(concat("all ", recipe_.epochs, " epochs of the recipe are done"));
+  const std::int64_t first = progress_.position;
+  const std::int64_t count = std::min(slice_, split.count() - first);
+  if (count <= 0) throw Error("an epoch that was stopped halfway must be continued on the same data");
+
+  const Stopwatch stopwatch;
+  const std::vector<float> rates = learning_rates(recipe_, split.count(), progress_.epochs(), first, count);
+  const PassTotals totals = backend_->train(split.loaded(), progress_.epochs(), first, count, rates);
+  if (!std::isfinite(totals.loss)) {
+    throw Diverged(concat("training diverged in epoch ", progress_.epochs() + 1, " at the rate ",
+                          rates.back(), ": the loss is not finite"));
+  }
+  add(progress_.totals, totals);
+  progress_.position += count;
+  progress_.seconds += stopwatch.seconds();
+
+  if (progress_.position < split.count()) return false;
+  close_epoch(split, rates.back());
+  return true;
+}
+
+std::int64_t EpochLoop::validation_errors(const DeviceSplit& split) {
+  // A net that overflows 16 bits may be sound in 32.
+  for (const Accuracy accuracy : {Accuracy::fast, Accuracy::exact}) {
+    const std::vector<float> scores = backend_->scores(split.loaded(), Weights::current, accuracy);
+    if (all_finite(scores)) return count_errors(scores, split.labels());
+  }
+  throw Diverged(
+      concat("training diverged in epoch ", progress_.epochs() + 1, ": the outputs are not finite"));
+}
+
+void EpochLoop::close_epoch(const DeviceSplit& split, float last_rate) {
+  const std::int64_t errors = validation_errors(split);
+  const EpochStats* best = progress_.best();
+  const PassTotals& totals = progress_.totals;
+  const EpochStats stats{.epoch = progress_.epochs() + 1,
+                         .rate = last_rate,
+                         .train_loss = mean(totals.loss, split.count()),
+                         .train_errors = totals.errors,
+                         .validation_errors = errors,
+                         .best = best == nullptr || errors <= best->validation_errors,
+                         .engine = totals.engine,
+                         .mean_block = mean(totals.swept_samples, totals.blocks),
+                         .mean_sweeps = mean(totals.sweeps, totals.blocks),
+                         .train_seconds = progress_.seconds};
+  if (stats.best) backend_->keep_as_best();
+  progress_.history.push_back(stats);
+  progress_.position = 0;
+  progress_.totals = {};
+  progress_.seconds = 0;
+}
+
+StepStats EpochLoop::step(std::span<const float> inputs, std::span<const std::int32_t> labels, float rate) {
+  if (inputs.size() != labels.size() * network_.inputs()) {
+    throw Error(concat(labels.size(), " rows of ", network_.inputs(), " inputs need ",
+                       labels.size() * network_.inputs(), " values, not ", inputs.size()));
+  }
+  for (const std::int32_t label : labels) {
+    if (label < 0 || label >= network_.classes()) {
+      throw Error(concat("the label ", label, " is not one of the net's ", network_.classes(), " classes"));
+    }
+  }
+  if (!all_finite(inputs)) throw Error("an input is not finite");
+  if (!std::isfinite(rate) || rate < 0)
+    throw Error(concat("the rate must be finite and at least 0, not ", rate));
+  if (labels.empty()) return {};
+
+  const PassTotals totals = backend_->train_rows(inputs, labels, rate);
+  if (!std::isfinite(totals.loss)) {
+    throw Diverged(concat("training diverged at the rate ", rate, ": the loss is not finite"));
+  }
+  return {.loss = mean(totals.loss, std::ssize(labels)), .errors = totals.errors};
+}
+
+Evaluation EpochLoop::evaluate_best(const DeviceSplit& split) {
+  return tabulate(backend_->scores(split.loaded(), Weights::best, Accuracy::exact), split.labels());
+}
+
+Model EpochLoop::model(Weights which) {
+  std::vector<float> parameters = backend_->parameters(which);
+  if (!all_finite(parameters)) throw Diverged("training diverged: the weights are not finite");
+  return {network_, std::move(parameters), recipe_.input, class_names_, recipe_.to_json()};
+}
+
+void EpochLoop::restore(const BackendState& state, Progress progress) {
+  backend_->restore(state);
+  progress_ = std::move(progress);
+}
+
+}  // namespace perceptile

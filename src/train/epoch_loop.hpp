@@ -1,0 +1,71 @@
+// The one training loop, under both the library's Trainer and the program's Run.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "model/backend.hpp"
+#include "perceptile/trainer.hpp"
+#include "train/device_split.hpp"
+
+namespace perceptile {
+
+/// How far a run has come.
+struct Progress {
+  std::vector<EpochStats> history;  ///< the finished epochs
+  // The epoch that is under way:
+  std::int64_t position = 0;
+  PassTotals totals;
+  double seconds = 0;
+
+  [[nodiscard]] int epochs() const { return static_cast<int>(history.size()); }
+  /// The epoch whose weights are the best ones, or null before the first.
+  [[nodiscard]] const EpochStats* best() const;
+};
+
+class EpochLoop {
+ public:
+  /// Starts from the recipe's initial weights.
+  EpochLoop(const Recipe& recipe, const Device& device, const std::vector<std::string>& class_names);
+  /// Starts from a model, whose shape replaces the recipe's.
+  EpochLoop(const Recipe& recipe, const Device& device, const Model& start);
+
+  [[nodiscard]] const Recipe& recipe() const { return recipe_; }
+  [[nodiscard]] const Network& network() const { return network_; }
+  [[nodiscard]] const std::vector<std::string>& class_names() const { return class_names_; }
+  /// A fingerprint of the model that it started from; empty if there was none.
+  [[nodiscard]] const std::string& start_digest() const { return start_digest_; }
+  [[nodiscard]] const Progress& progress() const { return progress_; }
+  [[nodiscard]] bool finished() const { return progress_.epochs() >= recipe_.epochs; }
+  [[nodiscard]] Engine engine() const { return backend_->engine(); }
+
+  [[nodiscard]] DeviceSplit load(const Dataset& data, const Split& split);
+  /// Trains on the next slice of an epoch. If that ends the epoch, validates it and returns true.
+  bool advance(const DeviceSplit& split);
+  StepStats step(std::span<const float> inputs, std::span<const std::int32_t> labels, float rate);
+  [[nodiscard]] Evaluation evaluate_best(const DeviceSplit& split);
+
+  [[nodiscard]] Model model(Weights which);
+  [[nodiscard]] BackendState state() { return backend_->state(); }
+  void restore(const BackendState& state, Progress progress);
+
+ private:
+  EpochLoop(Recipe recipe, const Device& device, std::vector<std::string> class_names,
+            std::span<const float> start);
+
+  [[nodiscard]] std::int64_t validation_errors(const DeviceSplit& split);
+  void close_epoch(const DeviceSplit& split, float last_rate);
+
+  Recipe recipe_;
+  std::vector<std::string> class_names_;
+  std::string start_digest_;
+  Network network_;
+  std::int64_t slice_;  ///< the most samples that one `advance` trains on
+  std::unique_ptr<Backend> backend_;
+  Progress progress_;
+};
+
+}  // namespace perceptile

@@ -1,0 +1,44 @@
+#include "train/make_backend.hpp"
+
+#include <unistd.h>
+
+#include <cmath>
+
+#include "cpu/cpu_backend.hpp"
+#include "cuda/cuda_backend.hpp"
+#include "perceptile/error.hpp"
+#include "reference/optimizer.hpp"
+#include "train/text.hpp"
+
+namespace perceptile {
+namespace {
+
+/// Whichever device trains, the host must hold a whole BackendState. Sizes are summed in double because those
+/// of an absurd net overflow 64 bits.
+void require_room_on_host(const Network& network, const Optimizer& optimizer) {
+  const double bytes_per_weight = (2.0 + reference::moment_count(optimizer)) * sizeof(float);
+  const auto weights_in = [&](int layer) { return (network.inputs(layer) + 1.0) * network.outputs(layer); };
+  double needed = 0;
+  int largest = 0;
+  for (int layer = 0; layer < network.layers(); ++layer) {
+    needed += bytes_per_weight * weights_in(layer);
+    if (weights_in(layer) > weights_in(largest)) largest = layer;
+  }
+  const double installed =
+      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+  if (installed > 0 && needed > installed) {
+    throw Error(concat("the net cannot fit in memory: it needs ", std::ceil(needed / 1e9),
+                       " GB of the machine's ", std::floor(installed / 1e9), " GB; its largest layer has ",
+                       network.inputs(largest), " inputs and ", network.outputs(largest), " outputs"));
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<Backend> make_backend(const Network& network, const Recipe& recipe, const Device& device) {
+  require_room_on_host(network, recipe.optimizer);
+  return device.is_cuda() ? cuda::make_backend(network, recipe, device.cuda_index())
+                          : cpu::make_backend(network, recipe, device.threads());
+}
+
+}  // namespace perceptile

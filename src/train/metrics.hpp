@@ -1,0 +1,26 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "perceptile/trainer.hpp"
+
+namespace perceptile {
+
+/// Calls `visit(column, field)` in the order of metrics.csv and of the state file.
+void visit_metrics(auto& row, auto visit) {
+  visit("epoch", row.epoch);
+  visit("rate", row.rate);
+  visit("train_loss", row.train_loss);
+  visit("train_errors", row.train_errors);
+  visit("validation_errors", row.validation_errors);
+  visit("best", row.best);
+  visit("engine", row.engine);
+  visit("mean_block", row.mean_block);
+  visit("mean_sweeps", row.mean_sweeps);
+  visit("train_seconds", row.train_seconds);
+}
+
+std::string metrics_csv(std::span<const EpochStats> history);
+
+}  // namespace perceptile

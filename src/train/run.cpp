@@ -1,0 +1,86 @@
+#include "train/run.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "perceptile/error.hpp"
+#include "train/recipe_json.hpp"
+#include "train/text.hpp"
+
+namespace perceptile {
+namespace {
+
+/// The gaps between checkpoints double until they reach this, so that a young run has little to lose too.
+constexpr double longest_gap_seconds = 30;
+/// The device waits only while its state is copied out. Gaps grow to keep that below this share of the time.
+constexpr double most_waiting = 0.01;
+
+std::optional<DeviceSplit> load_test(EpochLoop& loop, const Dataset& data) {
+  if (!data.test) return std::nullopt;
+  return loop.load(data, *data.test);
+}
+
+}  // namespace
+
+Run::Run(EpochLoop loop, const Dataset& data, const std::filesystem::path& folder, bool resume)
+    : loop_(std::move(loop)),
+      train_(loop_.load(data, data.train)),
+      test_(load_test(loop_, data)),
+      identity_{loop_.recipe(), loop_.class_names(), data.train.digest(), loop_.start_digest()},
+      folder_(folder.empty() ? RunFolder::make_numbered("runs", loop_.recipe().name) : folder, resume) {
+  if (std::optional<Checkpoint> checkpoint = folder_.load()) resume_from(std::move(*checkpoint));
+  // This finds a full disk at once, and mends a folder whose writer was killed between two files.
+  start_checkpoint();
+}
+
+void Run::resume_from(Checkpoint checkpoint) {
+  const auto refuse_if = [&](bool differs, const std::string& what) {
+    if (differs) throw Error(concat("cannot resume ", folder_.path().string(), " with other ", what));
+  };
+  const RunIdentity& saved = checkpoint.identity;
+  const std::string setting = first_difference(saved.recipe, identity_.recipe);
+  refuse_if(!setting.empty(), "settings: " + setting);
+  refuse_if(saved.data_digest != identity_.data_digest,
+            concat("data: the training set's digest was ", saved.data_digest, " and is now ",
+                   identity_.data_digest));
+  refuse_if(saved.class_names != identity_.class_names, "data: the classes have other names");
+  refuse_if(saved.start_digest != identity_.start_digest, "initial weights: --init must be as it was");
+  loop_.restore(checkpoint.backend, std::move(checkpoint.progress));
+}
+
+bool Run::advance() {
+  unsaved_ = true;
+  const bool epoch_ended = loop_.advance(train_);
+  if (writing_.valid() && writing_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
+    finish_checkpoint();
+  }
+  if (epoch_ended && !writing_.valid() && age_.seconds() >= next_checkpoint_) start_checkpoint();
+  return epoch_ended;
+}
+
+void Run::save() {
+  finish_checkpoint();
+  if (unsaved_) start_checkpoint();
+  finish_checkpoint();
+}
+
+std::optional<Evaluation> Run::test() {
+  if (!test_) return std::nullopt;
+  return loop_.evaluate_best(*test_);
+}
+
+void Run::start_checkpoint() {
+  const Stopwatch waited;
+  writing_ = std::async(std::launch::async, &RunFolder::save, &folder_,
+                        Checkpoint{identity_, loop_.state(), loop_.progress()});
+  unsaved_ = false;
+  const double age = age_.seconds();
+  next_checkpoint_ = age + std::max(std::min(age, longest_gap_seconds), waited.seconds() / most_waiting);
+}
+
+void Run::finish_checkpoint() {
+  if (writing_.valid()) writing_.get();
+}
+
+}  // namespace perceptile

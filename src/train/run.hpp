@@ -1,0 +1,51 @@
+#pragma once
+
+#include <filesystem>
+#include <future>
+#include <optional>
+
+#include "perceptile/trainer.hpp"
+#include "train/checkpoint.hpp"
+#include "train/device_split.hpp"
+#include "train/epoch_loop.hpp"
+#include "train/run_folder.hpp"
+#include "train/stopwatch.hpp"
+
+namespace perceptile {
+
+/// An epoch loop that keeps its checkpoints in a folder, and so survives being killed.
+class Run {
+ public:
+  /// An empty `folder` means a new runs/NAME-N. It is touched only once the net and the data, which must
+  /// outlive the run, are on the device.
+  Run(EpochLoop loop, const Dataset& data, const std::filesystem::path& folder, bool resume);
+
+  [[nodiscard]] const EpochLoop& loop() const { return loop_; }
+  [[nodiscard]] const RunFolder& folder() const { return folder_; }
+
+  /// As `EpochLoop::advance`. Starts a checkpoint if one is due, and throws the failure of an earlier one.
+  bool advance();
+  /// Returns once all that has been trained is on the disk.
+  void save();
+  /// The best weights on the test split, if there is one.
+  [[nodiscard]] std::optional<Evaluation> test();
+
+ private:
+  void resume_from(Checkpoint checkpoint);
+  void start_checkpoint();
+  void finish_checkpoint();
+
+  EpochLoop loop_;
+  DeviceSplit train_;
+  std::optional<DeviceSplit> test_;
+  RunIdentity identity_;
+  RunFolder folder_;
+
+  Stopwatch age_;
+  double next_checkpoint_ = 0;  ///< the age at which one is due
+  bool unsaved_ = false;        ///< there has been training since the last one started
+  std::future<void>
+      writing_;  ///< declared last, so that its destructor waits while the folder is still locked
+};
+
+}  // namespace perceptile

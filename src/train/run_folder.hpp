@@ -1,0 +1,45 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string_view>
+
+#include "train/checkpoint.hpp"
+
+namespace perceptile {
+
+/// A run's files. The state file is the truth; the others are made from it and can be made again.
+class RunFolder {
+ public:
+  /// Makes the first `parent`/NAME-N that does not exist yet, and returns its path.
+  static std::filesystem::path make_numbered(const std::filesystem::path& parent, std::string_view name);
+
+  /// Makes the folder if need be, and locks it for as long as this object, or its process, lives. Throws an
+  /// Error if another run is using it, or if it holds a run that is not to be resumed or cannot be.
+  RunFolder(std::filesystem::path folder, bool resume);
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] std::filesystem::path best_model() const;
+
+  /// Nothing if no checkpoint has been written yet.
+  [[nodiscard]] std::optional<Checkpoint> load() const;
+  /// Throws Diverged, and writes nothing, if a weight is not finite.
+  void save(Checkpoint checkpoint) const;
+
+ private:
+  class Lock {
+   public:
+    explicit Lock(const std::filesystem::path& folder);
+    Lock(const Lock&) = delete;
+    Lock& operator=(const Lock&) = delete;
+    ~Lock();
+
+   private:
+    int descriptor_;
+  };
+
+  std::filesystem::path path_;
+  Lock lock_;
+};
+
+}  // namespace perceptile
