@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+
+#include "perceptile/io.hpp"
+
+namespace perceptile {
+
+struct Response {
+  std::string body;
+  std::string failure;  ///< empty if the whole body arrived
+};
+
+/// Follows redirects, and gives up on a server that stalls or sends more than `limit` bytes. Throws only what
+/// `progress` throws, so that a caller can tell a bad server from a request to stop.
+Response http_get(const std::string& url, std::size_t limit,
+                  const std::function<void(const DownloadProgress&)>& progress);
+
+}  // namespace perceptile
