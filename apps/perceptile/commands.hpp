@@ -1,0 +1,97 @@
+// Each command is a function from its flags to its result. main.cpp fills the one, and output.hpp prints the
+// other.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "perceptile/perceptile.hpp"
+
+namespace perceptile::app {
+
+struct DataFlags {
+  std::string source = "mnist";
+  std::string labels;
+  std::string test;
+};
+
+/// Loads the data, showing a download's progress and the loader's notes.
+Dataset load_data(const DataFlags& flags);
+/// A preset by its name, or else a file.
+Recipe load_recipe(const std::string& name_or_file);
+
+/// The settings are kept as typed, so that they are all parsed, and refused, in one way.
+struct TrainFlags {
+  std::string recipe = "quick";
+  DataFlags data;
+  std::string out;
+  bool resume = false;
+  std::string init;
+  std::string device = "auto";
+  std::optional<std::string> layers, epochs, batch, rate, loss, seed, engine;
+  bool no_deform = false;
+  bool no_shuffle = false;
+};
+
+struct TrainResult {
+  std::string device;
+  Engine engine = Engine::step;  ///< the one that ran the most epochs
+  std::string data;
+  std::string test_data;
+  int epochs = 0;
+  double train_seconds = 0;  ///< of all finished epochs, those before a resume too
+  double wall_seconds = 0;   ///< of this command
+  std::size_t train_count = 0;
+  std::optional<EpochStats> best;
+  std::optional<Evaluation> test;
+  std::string folder;
+  std::string model;
+  int signal = 0;  ///< the one that stopped the run early, or 0
+
+  [[nodiscard]] double us_per_sample() const {
+    return epochs == 0 ? 0 : 1e6 * train_seconds / epochs / static_cast<double>(train_count);
+  }
+};
+
+TrainResult train(const TrainFlags& flags);
+
+struct EvalFlags {
+  std::string model;
+  DataFlags data;
+  std::string device = "auto";
+};
+
+struct EvalResult {
+  std::string device;
+  std::string data;
+  std::string split;
+  std::vector<std::string> class_names;
+  Evaluation evaluation;
+};
+
+EvalResult eval(const EvalFlags& flags);
+
+using InspectResult = std::variant<Dataset, Model>;
+
+InspectResult inspect(const DataFlags& flags);
+
+struct DeformFlags {
+  std::string recipe = "quick";
+  std::optional<std::string> seed;
+  DataFlags data;
+  std::string out;
+};
+
+struct DeformResult {
+  std::string file;
+  int rows = 0;
+  int columns = 0;
+};
+
+DeformResult deform(const DeformFlags& flags);
+
+}  // namespace perceptile::app

@@ -1,0 +1,107 @@
+#include "console.hpp"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdlib>
+#include <iomanip>
+#include <iostream>
+
+#include "train/text.hpp"
+
+namespace perceptile::app {
+namespace {
+
+constexpr std::string_view erase_line = "\r\x1b[K";
+
+/// The bytes in the printable UTF-8 character that `text` starts with; 0 if it starts with anything else.
+std::size_t printable_length(std::string_view text) {
+  const auto byte = [&](std::size_t i) { return static_cast<unsigned char>(text[i]); };
+  if (byte(0) < 0x80) return byte(0) >= 0x20 && byte(0) != 0x7F ? 1 : 0;
+  const std::size_t length = std::countl_one(byte(0));
+  if (byte(0) < 0xC2 || byte(0) > 0xF4 || length > text.size()) return 0;
+  for (std::size_t i = 1; i < length; ++i) {
+    if (std::countl_one(byte(i)) != 1) return 0;
+  }
+  const bool c1_control = byte(0) == 0xC2 && byte(1) < 0xA0;
+  return c1_control ? 0 : length;
+}
+
+std::size_t terminal_columns() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+}  // namespace
+
+std::string printable(std::string_view text) {
+  std::string safe;
+  while (!text.empty()) {
+    const std::size_t length = printable_length(text);
+    const unsigned byte = static_cast<unsigned char>(text[0]);
+    safe +=
+        length > 0 ? text.substr(0, length) : concat("\\x", std::hex, std::setfill('0'), std::setw(2), byte);
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return safe;
+}
+
+std::string fixed(double value, int decimals) {
+  return concat(std::fixed, std::setprecision(decimals), value);
+}
+
+std::string duration(double seconds) {
+  if (seconds < 60) return fixed(seconds, seconds < 10 ? 2 : 1) + " s";
+  const auto whole = std::llround(seconds);
+  const auto two_digits = [](auto value) { return concat(std::setfill('0'), std::setw(2), value); };
+  if (whole < 3600) return concat(whole / 60, " min ", two_digits(whole % 60), " s");
+  return concat(whole / 3600, " h ", two_digits(whole / 60 % 60), " min");
+}
+
+std::string share_of(std::int64_t part, std::int64_t whole) {
+  return concat(part, " of ", whole, " (",
+                fixed(100 * static_cast<double>(part) / static_cast<double>(whole), 2), "%)");
+}
+
+bool on_terminal() {
+  const char* kind = std::getenv("TERM");
+  return isatty(STDERR_FILENO) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
+}
+
+void say(std::string_view line) { std::cerr << printable(line) + '\n'; }
+
+bool StatusLine::due() const {
+  return terminal_ ? !drawn_ || since_output_.seconds() >= 0.1 : since_output_.seconds() >= 30;
+}
+
+void StatusLine::show(double share_done, std::string_view text) {
+  const std::string caption = concat(static_cast<int>(100 * share_done), "%  ", text);
+  if (!terminal_) {
+    say(caption);
+    return;
+  }
+  constexpr std::size_t cells = 24;
+  std::string bar(cells, '.');
+  std::fill_n(bar.begin(), static_cast<std::size_t>(std::clamp(share_done, 0.0, 1.0) * cells), '#');
+  // A line that wrapped could not be erased.
+  std::cerr << concat(erase_line,
+                      printable(concat('[', bar, "] ", caption)).substr(0, terminal_columns() - 1));
+  drawn_ = true;
+  since_output_ = {};
+}
+
+void StatusLine::say(std::string_view line) {
+  clear();
+  app::say(line);
+  since_output_ = {};
+}
+
+void StatusLine::clear() {
+  if (drawn_) std::cerr << erase_line;
+  drawn_ = false;
+}
+
+}  // namespace perceptile::app

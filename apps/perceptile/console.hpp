@@ -1,0 +1,47 @@
+// Standard error, where everything but a command's result goes.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "train/stopwatch.hpp"
+
+namespace perceptile::app {
+
+/// `text` with control characters and broken UTF-8 spelled as \xNN, so that a file's name or content cannot
+/// command the terminal or forge a line of the log.
+std::string printable(std::string_view text);
+
+/// As in "0.42 s", "12.3 s", "4 min 05 s" and "2 h 07 min".
+std::string duration(double seconds);
+/// As in "31 of 1000 (3.10%)".
+std::string share_of(std::int64_t part, std::int64_t whole);
+std::string fixed(double value, int decimals);
+
+bool on_terminal();
+void say(std::string_view line);
+
+/// A bar that is redrawn in place on a terminal, and an occasional plain line in a log.
+class StatusLine {
+ public:
+  StatusLine() = default;
+  StatusLine(const StatusLine&) = delete;
+  StatusLine& operator=(const StatusLine&) = delete;
+  ~StatusLine() { clear(); }
+
+  /// Whether it is time to `show` again.
+  [[nodiscard]] bool due() const;
+  void show(double share_done, std::string_view text);
+  /// Prints a lasting line in the bar's place.
+  void say(std::string_view line);
+
+ private:
+  void clear();
+
+  bool terminal_ = on_terminal();
+  bool drawn_ = false;
+  Stopwatch since_output_;
+};
+
+}  // namespace perceptile::app

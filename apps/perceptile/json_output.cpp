@@ -1,0 +1,97 @@
+#include <nlohmann/json.hpp>
+#include <variant>
+
+#include "output.hpp"
+#include "train/names.hpp"
+
+namespace perceptile::app {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// In ASCII, so that no name can command a terminal. A path need not be UTF-8, and must not cost the result.
+std::string document(const Json& json) {
+  return json.dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
+}
+
+Json describe(const Dataset& data) {
+  Json splits = Json::array();
+  const auto add = [&](const char* name, const Split& split) {
+    splits.push_back({{"name", name},
+                      {"count", split.count()},
+                      {"height", split.height},
+                      {"width", split.width},
+                      {"classes", data.class_names.size()},
+                      {"digest", split.digest()}});
+  };
+  add("train", data.train);
+  if (data.test) add("test", *data.test);
+  return {{"kind", "data"}, {"name", data.name}, {"class_names", data.class_names}, {"splits", splits}};
+}
+
+/// Passed through Recipe, since a model's metadata may hold any text.
+Json recipe_of(const Model& model) {
+  try {
+    return Json::parse(Recipe::from_json(model.recipe_json()).to_json());
+  } catch (const Error&) {
+    return nullptr;
+  }
+}
+
+Json describe(const Model& model) {
+  const Network& network = model.network();
+  const InputMapping& input = model.input();
+  return {
+      {"kind", "model"},
+      {"widths", network.widths},
+      {"parameters", network.parameter_count()},
+      {"activation", name_of(activation_names, network.activation)},
+      {"loss", name_of(loss_names, network.loss)},
+      {"input",
+       {{"height", input.height}, {"width", input.width}, {"scale", input.scale}, {"offset", input.offset}}},
+      {"class_names", model.class_names()},
+      {"recipe", recipe_of(model)}};
+}
+
+}  // namespace
+
+std::string to_json(const TrainResult& result) {
+  const auto& best = result.best;
+  const auto& test = result.test;
+  return document({{"device", result.device},
+                   {"engine", name_of(engine_names, result.engine)},
+                   {"data", result.data},
+                   {"finished", result.signal == 0},
+                   {"epochs", result.epochs},
+                   {"train_seconds", result.train_seconds},
+                   {"wall_seconds", result.wall_seconds},
+                   {"us_per_sample", result.us_per_sample()},
+                   {"train_count", result.train_count},
+                   {"best_epoch", best ? Json(best->epoch) : Json()},
+                   {"validation_errors", best ? Json(best->validation_errors) : Json()},
+                   {"test_errors", test ? Json(test->errors) : Json()},
+                   {"test_count", test ? Json(test->count) : Json()},
+                   {"model", result.model}});
+}
+
+std::string to_json(const EvalResult& result) {
+  return document({{"device", result.device},
+                   {"data", result.data},
+                   {"split", result.split},
+                   {"errors", result.evaluation.errors},
+                   {"count", result.evaluation.count},
+                   {"class_names", result.class_names},
+                   {"confusion", result.evaluation.confusion}});
+}
+
+std::string to_json(const InspectResult& result) {
+  return document(std::visit([](const auto& subject) { return describe(subject); }, result));
+}
+
+std::string to_json(const DeformResult& result) {
+  return document({{"file", result.file}, {"rows", result.rows}, {"columns", result.columns}});
+}
+
+std::string error_to_json(std::string_view message) { return document({{"error", message}}); }
+
+}  // namespace perceptile::app

@@ -1,0 +1,178 @@
+// The `perceptile` program: its flags and its exit codes. docs/cli.md describes both.
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <csignal>
+#include <exception>
+#include <iostream>
+#include <new>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "commands.hpp"
+#include "console.hpp"
+#include "output.hpp"
+
+namespace perceptile::app {
+namespace {
+
+constexpr int exit_done = 0;
+constexpr int exit_failed = 1;
+constexpr int exit_bad_input = 2;
+/// Plus the signal's number, as a shell reports it.
+constexpr int exit_stopped = 128;
+
+constexpr const char* data_help = "mnist, sample, a folder of IDX files, or an IDX file of images";
+
+/// An empty path is usually an unset shell variable, and must not quietly mean the default.
+CLI::Option* add_path(CLI::App& command, const char* flag, std::string& path, const char* type,
+                      const char* help) {
+  const auto not_empty = [](const std::string& text) {
+    return std::string(text.empty() ? "it is empty" : "");
+  };
+  return command.add_option(flag, path, help)->type_name(type)->check(not_empty);
+}
+
+void add_setting(CLI::App& command, const char* flag, std::optional<std::string>& text, const char* type,
+                 const char* help) {
+  command.add_option_function<std::string>(
+             flag, [&text](const std::string& typed) { text = typed; }, help)
+      ->type_name(type);
+}
+
+CLI::Option* add_data(CLI::App& command, DataFlags& flags, const char* flag = "--data") {
+  CLI::Option* source = add_path(command, flag, flags.source, "NAME|PATH", data_help);
+  add_path(command, "--labels", flags.labels, "PATH", "The labels, if they cannot be found by their name");
+  return source;
+}
+
+void add_recipe(CLI::App& command, std::string& recipe) {
+  std::string help;
+  for (const std::string& preset : Recipe::preset_names()) help += preset + ", ";
+  add_path(command, "--recipe", recipe, "NAME|FILE", (help + "or a JSON file").c_str())
+      ->capture_default_str();
+}
+
+void add_device(CLI::App& command, std::string& device) {
+  command.add_option("--device", device, "auto, cpu, cuda or cuda:N")
+      ->type_name("NAME")
+      ->capture_default_str();
+}
+
+CLI::App* add_command(CLI::App& app, TrainFlags& flags) {
+  CLI::App& command = *app.add_subcommand("train", "Train a net");
+  add_recipe(command, flags.recipe);
+  add_data(command, flags.data)->capture_default_str();
+  add_path(command, "--test", flags.data.test, "PATH", "Other data to test on");
+  CLI::Option* out =
+      add_path(command, "--out", flags.out, "DIR", "The run's folder; by default a new runs/NAME-N");
+  command.add_flag("--resume", flags.resume, "Continue the run in --out, with the same flags")->needs(out);
+  add_path(command, "--init", flags.init, "MODEL", "Start from this model's net and weights");
+  add_setting(command, "--layers", flags.layers, "N,N,...", "The hidden layers' widths");
+  add_setting(command, "--epochs", flags.epochs, "N",
+              "The schedule stretches to fit; 0 writes the initial weights");
+  add_setting(command, "--batch", flags.batch, "N", "Samples for each update; 1 is on-line");
+  add_setting(command, "--lr", flags.rate, "FIRST[:LAST]", "The learning rate; a single value is constant");
+  add_setting(command, "--loss", flags.loss, "NAME", "mse or cross-entropy");
+  add_setting(command, "--seed", flags.seed, "N", "Sets the initial weights, the order and the deformations");
+  command.add_flag("--no-deform", flags.no_deform, "Train on the images as they are");
+  command.add_flag("--no-shuffle", flags.no_shuffle, "Train in the data's own order");
+  add_device(command, flags.device);
+  add_setting(command, "--engine", flags.engine, "NAME", "auto, step, resident, sweep or batch");
+  return &command;
+}
+
+CLI::App* add_command(CLI::App& app, EvalFlags& flags) {
+  CLI::App& command = *app.add_subcommand("eval", "Count a model's errors on a data set's test split");
+  add_path(command, "model", flags.model, "FILE", "A safetensors file")->required();
+  add_data(command, flags.data)->required();
+  add_device(command, flags.device);
+  return &command;
+}
+
+CLI::App* add_command(CLI::App& app, DataFlags& flags) {
+  CLI::App& command = *app.add_subcommand("inspect", "Describe a data set or a model");
+  add_data(command, flags, "path")->description(std::string("A model, ") + data_help)->required();
+  return &command;
+}
+
+CLI::App* add_command(CLI::App& app, DeformFlags& flags) {
+  CLI::App& command = *app.add_subcommand("deform", "Draw a sheet of images as training sees them");
+  add_data(command, flags.data)->required();
+  add_path(command, "-o,--out", flags.out, "FILE", "The PNG file to write")->required();
+  add_recipe(command, flags.recipe);
+  add_setting(command, "--seed", flags.seed, "N", "Sets the deformations");
+  return &command;
+}
+
+void print(const auto& result, bool json) {
+  std::cout << (json ? to_json(result) : to_text(result)) << std::flush;
+  if (!std::cout) throw Error("cannot write the result to standard output");
+}
+
+int run(int argc, char** argv, bool& json) {
+  CLI::App app("Trains deep multi-layer perceptrons on deformed images.", "perceptile");
+  app.set_version_flag("--version", "perceptile " PERCEPTILE_VERSION);
+  app.require_subcommand(0, 1);
+  TrainFlags train_flags;
+  EvalFlags eval_flags;
+  DataFlags inspect_flags;
+  DeformFlags deform_flags;
+  CLI::App* train_command = add_command(app, train_flags);
+  CLI::App* eval_command = add_command(app, eval_flags);
+  CLI::App* inspect_command = add_command(app, inspect_flags);
+  CLI::App* deform_command = add_command(app, deform_flags);
+  for (CLI::App* command : {&app, train_command, eval_command, inspect_command, deform_command}) {
+    command->add_flag("--json", json, "Print the result as one JSON document");
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& help_or_version) {
+    return app.exit(help_or_version);
+  } catch (const CLI::ParseError& error) {
+    throw Error(std::string(error.what()) + "; see --help");
+  }
+
+  if (train_command->parsed()) {
+    const TrainResult result = train(train_flags);
+    print(result, json);
+    return result.signal == 0 ? exit_done : exit_stopped + result.signal;
+  }
+  if (eval_command->parsed()) {
+    print(eval(eval_flags), json);
+  } else if (inspect_command->parsed()) {
+    print(inspect(inspect_flags), json);
+  } else if (deform_command->parsed()) {
+    print(deform(deform_flags), json);
+  } else {
+    throw Error("name a command: train, eval, inspect or deform; see --help");
+  }
+  return exit_done;
+}
+
+int fail(int code, std::string_view message, bool json) {
+  say("perceptile: " + std::string(message));
+  if (json) std::cout << error_to_json(message);
+  return code;
+}
+
+}  // namespace
+}  // namespace perceptile::app
+
+int main(int argc, char** argv) {
+  using namespace perceptile::app;
+  // A limit on file sizes should fail a write, as a full disk does, and not kill the program.
+  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
+  // Looked for before parsing, so that a mistake in another flag is reported in JSON too.
+  bool json = std::ranges::count(std::span(argv, argc), std::string_view("--json")) > 0;
+  try {
+    return run(argc, argv, json);
+  } catch (const perceptile::Diverged& diverged) {
+    return fail(exit_failed, diverged.what(), json);
+  } catch (const std::bad_alloc&) {
+    return fail(exit_bad_input, "out of memory", json);
+  } catch (const std::exception& error) {
+    return fail(exit_bad_input, error.what(), json);
+  }
+}

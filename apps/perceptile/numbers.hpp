@@ -1,0 +1,28 @@
+#pragma once
+
+#include <charconv>
+#include <string_view>
+#include <system_error>
+#include <type_traits>
+
+#include "perceptile/error.hpp"
+#include "train/text.hpp"
+
+namespace perceptile::app {
+
+/// Reads all of `text` in decimal. CLI11 would take "010" as octal, and wrap "-1" to a huge seed.
+template <typename Number>
+Number parse_number(std::string_view flag, std::string_view text) {
+  Number value{};
+  const char* first = text.data();
+  const char* last = first + text.size();
+  const auto [end, error] = std::from_chars(first, last, value);
+  if (error == std::errc::result_out_of_range) throw Error(concat(flag, ": '", text, "' is out of range"));
+  if (error != std::errc{} || end != last) {
+    const char* kind = std::is_integral_v<Number> ? "a whole number of 0 or more" : "a number";
+    throw Error(concat(flag, ": '", text, "' is not ", kind));
+  }
+  return value;
+}
+
+}  // namespace perceptile::app

@@ -1,0 +1,108 @@
+#include <algorithm>
+#include <cstddef>
+#include <iomanip>
+#include <variant>
+
+#include "console.hpp"
+#include "model/names.hpp"
+#include "output.hpp"
+#include "train/text.hpp"
+
+namespace perceptile::app {
+namespace {
+
+template <typename... Parts>
+std::string line(const Parts&... parts) {
+  return printable(concat(parts...)) + '\n';
+}
+
+template <typename Items>
+std::string joined(const Items& items, std::string_view separator) {
+  std::string text;
+  for (const auto& item : items) text += concat(&item == &items.front() ? "" : separator, item);
+  return text;
+}
+
+std::string confusion_table(const EvalResult& result) {
+  std::size_t width = std::to_string(result.evaluation.count).size();
+  for (const std::string& name : result.class_names) width = std::max(width, name.size());
+  const auto row = [&](const std::string& title, const auto& cells) {
+    std::string text = concat(std::setw(static_cast<int>(width)), title);
+    for (const auto& cell : cells) text += concat(std::setw(static_cast<int>(width) + 1), cell);
+    return line(text);
+  };
+  std::string table =
+      line("a row for each label, a column for each prediction:") + row("", result.class_names);
+  for (std::size_t k = 0; k < result.class_names.size(); ++k) {
+    table += row(result.class_names[k], result.evaluation.confusion[k]);
+  }
+  return table;
+}
+
+std::string describe(const Dataset& data) {
+  const auto split_line = [](const char* title, const Split& split) {
+    return line(title, split.count(), " images of ", split.height, 'x', split.width, ", digest ",
+                split.digest());
+  };
+  return line("data     ", data_label(data.name)) + line("classes  ", joined(data.class_names, ", ")) +
+         split_line("train    ", data.train) + (data.test ? split_line("test     ", *data.test) : "");
+}
+
+std::string describe(const Model& model) {
+  const Network& network = model.network();
+  const InputMapping& input = model.input();
+  return line("net         ", shape_of(network), ", ", network.parameter_count(), " parameters") +
+         line("activation  ", name_of(activation_names, network.activation)) +
+         line("loss        ", name_of(loss_names, network.loss)) +
+         line("input       ", input.height, 'x', input.width, ", scale ", input.scale, ", offset ",
+              input.offset) +
+         line("classes     ", joined(model.class_names(), ", "));
+}
+
+}  // namespace
+
+std::string shape_of(const Network& network) { return joined(network.widths, "-"); }
+
+std::string data_label(std::string_view name) {
+  return concat(name, name == "sample" ? " (the bundled digits, not the MNIST benchmark)" : "");
+}
+
+std::string to_text(const TrainResult& result) {
+  std::string text;
+  if (result.best) {
+    text += line("trained      ", result.epochs, result.epochs == 1 ? " epoch in " : " epochs in ",
+                 duration(result.train_seconds), " (", fixed(result.us_per_sample(), 2), " us a sample)");
+    text += line("best         epoch ", result.best->epoch, ", validation errors ",
+                 share_of(result.best->validation_errors, static_cast<std::int64_t>(result.train_count)));
+  }
+  if (result.test) {
+    text += line("test errors  ", share_of(result.test->errors, result.test->count), " on ",
+                 data_label(result.test_data));
+  }
+  text += line("wall time    ", duration(result.wall_seconds));
+  text += line("model        ", result.model);
+  if (result.signal != 0) {
+    text +=
+        line("stopped and saved; to continue, repeat the command with --out ", result.folder, " --resume");
+  }
+  return text;
+}
+
+std::string to_text(const EvalResult& result) {
+  constexpr std::size_t most_readable_classes = 30;
+  const std::string summary =
+      line("errors  ", share_of(result.evaluation.errors, result.evaluation.count), " on ",
+           result.split == "test" ? "the test split of " : "all of ", data_label(result.data));
+  return summary + (result.class_names.size() <= most_readable_classes ? confusion_table(result) : "");
+}
+
+std::string to_text(const InspectResult& result) {
+  return std::visit([](const auto& subject) { return describe(subject); }, result);
+}
+
+std::string to_text(const DeformResult& result) {
+  return line("wrote ", result.file, ": ", result.rows, " images, each as it is and then in ",
+              result.columns - 1, " epochs");
+}
+
+}  // namespace perceptile::app
