@@ -1,12 +1,11 @@
 #include "train/epoch_loop.hpp"
 
-#include <zlib.h>
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <utility>
 
+#include "model/crc32.hpp"
 #include "perceptile/error.hpp"
 #include "reference/portable.hpp"
 #include "train/evaluation.hpp"
@@ -25,8 +24,9 @@ Recipe validated(Recipe recipe) {
 }
 
 std::string digest(std::span<const float> weights) {
-  const auto* bytes = reinterpret_cast<const Bytef*>(weights.data());
-  return std::to_string(crc32_z(0, bytes, weights.size_bytes()));
+  Crc32 checksum;
+  checksum.add(weights);
+  return checksum.hex();
 }
 
 /// A CPU's epoch can take minutes, so it is cut up to show progress and to stop in time. The cuts lie at
