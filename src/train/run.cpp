@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstddef>
 #include <utility>
 
 #include "perceptile/error.hpp"
@@ -13,8 +14,9 @@ namespace {
 
 /// The gaps between checkpoints double until they reach this, so that a young run has little to lose too.
 constexpr double longest_gap_seconds = 30;
-/// The device waits only while its state is copied out. Gaps grow to keep that below this share of the time.
-constexpr double most_waiting = 0.01;
+/// The device waits while its state is copied out, at 2 GB/s or more. This keeps the waits under 1% of the
+/// time.
+constexpr double most_bytes_per_second = 20e6;
 
 std::optional<DeviceSplit> load_test(EpochLoop& loop, const Dataset& data) {
   if (!data.test) return std::nullopt;
@@ -71,12 +73,14 @@ std::optional<Evaluation> Run::test() {
 }
 
 void Run::start_checkpoint() {
-  const Stopwatch waited;
+  BackendState state = loop_.state();
+  const std::size_t floats = state.parameters.size() + state.best.size() + state.moments.size();
+  const double shortest_gap = static_cast<double>(floats * sizeof(float)) / most_bytes_per_second;
   writing_ = std::async(std::launch::async, &RunFolder::save, &folder_,
-                        Checkpoint{identity_, loop_.state(), loop_.progress()});
+                        Checkpoint{identity_, std::move(state), loop_.progress()});
   unsaved_ = false;
   const double age = age_.seconds();
-  next_checkpoint_ = age + std::max(std::min(age, longest_gap_seconds), waited.seconds() / most_waiting);
+  next_checkpoint_ = age + std::max(std::min(age, longest_gap_seconds), shortest_gap);
 }
 
 void Run::finish_checkpoint() {
