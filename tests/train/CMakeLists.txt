@@ -1,0 +1,2 @@
+perceptile_add_tests(train SOURCES recipe_test.cpp run_test.cpp trainer_test.cpp)
+target_compile_definitions(test-train PRIVATE PERCEPTILE_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")

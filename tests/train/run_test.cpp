@@ -1,0 +1,157 @@
+// Run folders. What needs a second process, such as a kill, is in tests/cli.
+#include "train/run.hpp"
+
+#include <cmath>
+#include <filesystem>
+#include <random>
+#include <string>
+#include <system_error>
+
+#include "model/files.hpp"
+#include "model/safetensors.hpp"
+#include "support/catch.hpp"
+#include "support/numeric.hpp"
+#include "toy.hpp"
+#include "train/metrics.hpp"
+
+namespace perceptile::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+class Scratch {
+ public:
+  Scratch() { fs::create_directory(folder_); }
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch() {
+    std::error_code ignored;
+    fs::remove_all(folder_, ignored);
+  }
+
+  fs::path operator/(const fs::path& name) const { return folder_ / name; }
+
+ private:
+  fs::path folder_ = fs::temp_directory_path() / ("perceptile-" + std::to_string(std::random_device()()));
+};
+
+Run open_run(const Recipe& recipe, const Dataset& data, const fs::path& folder) {
+  return {EpochLoop(recipe, Device::cpu(1), data.class_names), data, folder, true};
+}
+
+void finish(Run run) {
+  while (!run.loop().finished()) run.advance();
+  run.save();
+}
+
+std::string untimed_metrics(const fs::path& folder) {
+  Progress progress = Checkpoint::load(folder / "state.safetensors").progress;
+  for (EpochStats& row : progress.history) row.train_seconds = 0;
+  return metrics_csv(progress.history);
+}
+
+/// Written by version 0.1.0: `toy_batch_recipe` on `toy_data`, saved one slice into its third epoch.
+fs::path first_version() { return fs::path(PERCEPTILE_FIXTURES) / "run-v1"; }
+
+TEST_CASE("a run that is saved and reopened after every slice ends with the same bits") {
+  const Recipe recipe = GENERATE(toy_recipe(), toy_batch_recipe());
+  const Dataset data = toy_data();
+  const Scratch scratch;
+  finish(open_run(recipe, data, scratch / "unbroken"));
+
+  int openings = 0;
+  for (bool finished = false; !finished; ++openings) {
+    Run run = open_run(recipe, data, scratch / "broken");
+    run.advance();
+    run.save();
+    finished = run.loop().finished();
+  }
+  CHECK(openings > recipe.epochs);
+  for (const char* file : {"best.safetensors", "last.safetensors", "recipe.json"}) {
+    CHECK((read_file(scratch / "broken" / file) == read_file(scratch / "unbroken" / file)));
+  }
+  CHECK(untimed_metrics(scratch / "broken") == untimed_metrics(scratch / "unbroken"));
+}
+
+TEST_CASE("the other files are made again from the state") {
+  const Dataset data = toy_data();
+  const Scratch scratch;
+  finish(open_run(toy_recipe(), data, scratch / "whole"));
+  fs::create_directory(scratch / "bare");
+  fs::copy(scratch / "whole" / "state.safetensors", scratch / "bare");
+  finish(open_run(toy_recipe(), data, scratch / "bare"));
+  for (const fs::path& file : fs::directory_iterator(scratch / "whole")) {
+    CHECK((read_file(scratch / "bare" / file.filename()) == read_file(file)));
+  }
+}
+
+TEST_CASE("a folder takes one run at a time") {
+  const Scratch scratch;
+  {
+    const RunFolder first(scratch / "run", false);
+    CHECK_THROWS_WITH(RunFolder(scratch / "run", true), mentions("in use by another run"));
+  }
+  CHECK_NOTHROW(RunFolder(scratch / "run", true));
+}
+
+TEST_CASE("numbered folders are new and stay inside their parent") {
+  const Scratch scratch;
+  CHECK(RunFolder::make_numbered(scratch / "runs", "quick") == scratch / "runs" / "quick-1");
+  CHECK(RunFolder::make_numbered(scratch / "runs", "quick") == scratch / "runs" / "quick-2");
+  CHECK(RunFolder::make_numbered(scratch / "runs", "../up") == scratch / "runs" / "___up-1");
+}
+
+TEST_CASE("weights that are not finite never replace a checkpoint") {
+  const Scratch scratch;
+  fs::copy(first_version(), scratch / "run");
+  const RunFolder folder(scratch / "run", true);
+  Checkpoint checkpoint = Checkpoint::load(first_version() / "state.safetensors");
+  checkpoint.backend.parameters.back() = NAN;
+  CHECK_THROWS_AS(folder.save(checkpoint), Diverged);
+  CHECK(
+      (read_file(scratch / "run" / "state.safetensors") == read_file(first_version() / "state.safetensors")));
+}
+
+TEST_CASE("a state that does not fit its own recipe is refused") {
+  const Scratch scratch;
+  Checkpoint checkpoint = Checkpoint::load(first_version() / "state.safetensors");
+  SECTION("weights") { checkpoint.backend.best.pop_back(); }
+  SECTION("moments") { checkpoint.backend.moments.clear(); }
+  SECTION("epochs") { checkpoint.identity.recipe.epochs = 1; }
+  SECTION("position") { ++checkpoint.progress.position; }
+  SECTION("metrics") { checkpoint.progress.history[0].train_errors = -1; }
+  checkpoint.save(scratch / "state");
+  CHECK_THROWS_WITH(Checkpoint::load(scratch / "state"), mentions("is not the state of a run"));
+}
+
+TEST_CASE("a state of a later version is refused as such") {
+  const Scratch scratch;
+  safetensors::save(scratch / "state", {}, {{"format_version", "2"}});
+  CHECK_THROWS_WITH(Checkpoint::load(scratch / "state"), mentions("version"));
+}
+
+TEST_CASE("the files of format version 1 open and agree with each other") {
+  const Checkpoint checkpoint = Checkpoint::load(first_version() / "state.safetensors");
+  CHECK(checkpoint.progress.epochs() == 2);
+  CHECK(checkpoint.progress.position == 600);
+  CHECK(checkpoint.backend.steps == 30);
+  CHECK(checkpoint.identity.recipe == toy_batch_recipe());
+  CHECK(Recipe::load(first_version() / "recipe.json") == toy_batch_recipe());
+  CHECK(weights_of(Model::load(first_version() / "best.safetensors")) == checkpoint.backend.best);
+  CHECK(weights_of(Model::load(first_version() / "last.safetensors")) == checkpoint.backend.parameters);
+  CHECK(read_file(first_version() / "metrics.csv") == metrics_csv(checkpoint.progress.history));
+}
+
+TEST_CASE("a run of format version 1 resumes") {
+  const Dataset data = toy_data();
+  const Scratch scratch;
+  fs::copy(first_version(), scratch / "old");
+  finish(open_run(toy_batch_recipe(), data, scratch / "old"));
+  finish(open_run(toy_batch_recipe(), data, scratch / "new"));
+  // Not bit for bit: the first half ran on another machine.
+  CHECK(max_error(weights_of(Model::load(scratch / "old" / "last.safetensors")),
+                  weights_of(Model::load(scratch / "new" / "last.safetensors"))) <= 1e-4);
+}
+
+}  // namespace
+}  // namespace perceptile::test

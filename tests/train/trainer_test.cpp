@@ -1,0 +1,222 @@
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "perceptile/perceptile.hpp"
+#include "reference/backprop.hpp"
+#include "support/catch.hpp"
+#include "support/numeric.hpp"
+#include "toy.hpp"
+#include "train/evaluation.hpp"
+#include "train/schedule.hpp"
+
+namespace perceptile::test {
+namespace {
+
+Device device() { return Device::cpu(1); }
+
+std::vector<float> mapped_inputs(const Split& split) {
+  std::vector<float> inputs;
+  for (const float pixel : std::get<std::vector<std::uint8_t>>(split.pixels))
+    inputs.push_back(pixel / 127.5F - 1);
+  return inputs;
+}
+
+Model initial_model(Recipe recipe, const Dataset& data) {
+  recipe.epochs = 0;
+  return Trainer(recipe, device()).fit(data);
+}
+
+/// The whole run in double, one step after another, with no slices. Returns the last epoch's mean loss.
+double train_by_reference(const Network& net, const Recipe& recipe, const Split& split,
+                          std::span<double> weights) {
+  const std::vector<double> inputs = widened(mapped_inputs(split));
+  const std::size_t count = split.count();
+  std::vector<double> moments(2 * weights.size());
+  std::int64_t step = 0;
+  double loss = 0;
+  for (int epoch = 0; epoch < recipe.epochs; ++epoch) {
+    const std::vector<float> rates =
+        learning_rates(recipe, std::ssize(split.labels), epoch, 0, std::ssize(split.labels));
+    loss = 0;
+    for (std::size_t first = 0; first < count; first += recipe.batch) {
+      const std::size_t rows = std::min<std::size_t>(recipe.batch, count - first);
+      loss += reference::train_batch<double>(
+          net, recipe, weights, moments, std::span(inputs).subspan(first * net.inputs(), rows * net.inputs()),
+          std::span(split.labels).subspan(first, rows), rates[recipe.online() ? 0 : first / recipe.batch],
+          ++step);
+    }
+  }
+  return loss / static_cast<double>(count);
+}
+
+TEST_CASE("a whole run follows the reference loops") {
+  Recipe recipe = GENERATE(toy_recipe(), toy_batch_recipe());
+  recipe.deformation.enabled = false;
+  recipe.shuffle = false;
+  recipe.engine = Engine::step;
+  const Dataset data = toy_data();
+  const Model start = initial_model(recipe, data);
+  std::vector<double> expected = widened(start.parameters());
+  const double expected_loss = train_by_reference(start.network(), recipe, data.train, expected);
+
+  Trainer trainer(recipe, device());
+  EpochStats last;
+  trainer.fit(data, [&](const EpochStats& stats) { last = stats; });
+  CHECK(max_error(weights_of(trainer.model()), expected) <= 1e-4);
+  CHECK(std::abs(last.train_loss - expected_loss) <= 1e-5);
+  CHECK(last.epoch == recipe.epochs);
+}
+
+TEST_CASE("fit returns the latest of the epochs that validate best") {
+  Recipe recipe = toy_recipe();
+  recipe.rate = {.first = 0.001, .last = 2};  // rising, so that the last epochs spoil the net
+  recipe.epochs = 8;
+  Dataset data = toy_data();
+  data.test.reset();
+  Trainer trainer(recipe, device());
+  std::int64_t fewest = std::ssize(data.train.labels);
+  std::vector<float> expected;
+  const Model best = trainer.fit(data, [&](const EpochStats& stats) {
+    CHECK(stats.validation_errors == evaluate(trainer.model(), data, device()).errors);
+    CHECK(stats.best == (stats.validation_errors <= fewest));
+    fewest = std::min(fewest, stats.validation_errors);
+    if (stats.validation_errors == fewest) expected = weights_of(trainer.model());
+  });
+  CHECK(weights_of(best) == expected);
+  CHECK(weights_of(best) != weights_of(trainer.model()));
+}
+
+TEST_CASE("a tie in validation goes to the later epoch") {
+  Recipe recipe = toy_recipe();
+  recipe.rate = {.first = 1e-7, .last = 1e-7};
+  recipe.initialization.range = 1;
+  const Dataset data = toy_data();
+  Trainer trainer(recipe, device());
+  const EpochStats first = trainer.train_epoch(data);
+  const std::vector<float> earlier = weights_of(trainer.model());
+  REQUIRE(trainer.train_epoch(data).validation_errors == first.validation_errors);
+  CHECK(weights_of(trainer.best_model()) != earlier);
+}
+
+TEST_CASE("stopping and going on gives the bits of an unbroken fit") {
+  const Recipe recipe = GENERATE(toy_recipe(), toy_batch_recipe());
+  const Dataset data = toy_data();
+  Trainer unbroken(recipe, device());
+  unbroken.fit(data);
+
+  Trainer broken(recipe, device());
+  int epochs = 0;
+  broken.fit(data, [&](const EpochStats& stats) {
+    epochs = stats.epoch;
+    if (stats.epoch == 2) broken.request_stop();
+  });
+  CHECK(epochs == 2);
+  CHECK(broken.train_epoch(data).epoch == 3);
+  broken.fit(data);
+  CHECK(weights_of(broken.model()) == weights_of(unbroken.model()));
+  CHECK_THROWS_WITH(broken.train_epoch(data), mentions("all 4 epochs"));
+}
+
+TEST_CASE("a trainer that starts from a model takes its net and weights") {
+  const Dataset data = toy_data();
+  const Model start = Trainer(toy_recipe(), device()).fit(data);
+  Recipe other = Recipe::preset("quick");
+  other.activation = Activation::relu;
+  other.epochs = 0;
+  const Model copy = Trainer(other, device(), start).fit(data);
+  CHECK(copy.network() == start.network());
+  CHECK(copy.input() == start.input());
+  CHECK(weights_of(copy) == weights_of(start));
+  CHECK(Recipe::from_json(copy.recipe_json()).layers == toy_recipe().layers);
+}
+
+TEST_CASE("step is on-line SGD on vectors of any width") {
+  Recipe recipe = toy_recipe();
+  recipe.engine = Engine::step;
+  Trainer trainer(recipe, device(), 7, 4);
+  const Model start = trainer.model();
+  const std::vector<float> inputs = random_values(350, 1);
+  const std::vector<std::int32_t> labels = random_labels(50, 4, 2);
+  std::vector<double> expected = widened(start.parameters());
+  const auto loss =
+      reference::train_online<double>(start.network(), expected, widened(inputs), labels, 0.125);
+
+  CHECK(std::abs(trainer.step(inputs, labels, 0.125F).loss - loss / 50) <= 1e-5);
+  CHECK(max_error(weights_of(trainer.model()), expected) <= 1e-5);
+}
+
+TEST_CASE("step refuses bad rows and leaves the weights alone") {
+  Trainer trainer(toy_recipe(), device(), 2, 2);
+  const std::vector<float> before = weights_of(trainer.model());
+  using Inputs = std::vector<float>;
+  using Labels = std::vector<std::int32_t>;
+  CHECK_THROWS_WITH(trainer.step(Inputs{1, 2, 3}, Labels{0}, 0.1F), mentions("need 2 values, not 3"));
+  CHECK_THROWS_WITH(trainer.step(Inputs{1, 2}, Labels{2}, 0.1F), mentions("the label 2"));
+  CHECK_THROWS_WITH(trainer.step(Inputs{1, NAN}, Labels{0}, 0.1F), mentions("not finite"));
+  CHECK_THROWS_WITH(trainer.step(Inputs{1, 2}, Labels{0}, -1), mentions("the rate"));
+  CHECK(weights_of(trainer.model()) == before);
+  CHECK_THROWS_WITH(Trainer(toy_recipe(), device()).step({}, {}, 0.1F), mentions("no net yet"));
+}
+
+TEST_CASE("a run that overflows throws Diverged and keeps its best model") {
+  Recipe recipe = toy_recipe();
+  recipe.activation = Activation::relu;
+  recipe.loss = Loss::squared_error;
+  recipe.rate = {.first = 0.01, .last = 1e20};
+  const Dataset data = toy_data();
+  Trainer trainer(recipe, device());
+  trainer.train_epoch(data);
+  const std::vector<float> sound = weights_of(trainer.model());
+  CHECK_THROWS_AS(trainer.fit(data), Diverged);
+  CHECK(weights_of(trainer.best_model()) == sound);
+}
+
+TEST_CASE("a net too large for memory is refused before it is allocated") {
+  Recipe recipe = toy_recipe();
+  recipe.layers = {2'000'000'000, 2'000'000'000, 2'000'000'000};
+  CHECK_THROWS_WITH(Trainer(recipe, device()).fit(toy_data()), mentions("cannot fit in memory"));
+}
+
+TEST_CASE("evaluation tabulates the model's predictions on the test split") {
+  const Dataset data = toy_data();
+  const Model model = Trainer(toy_recipe(), device()).fit(data);
+  const Split test = data.test.value_or(Split{});
+  const std::vector<std::int32_t> predictions = model.predict(mapped_inputs(test));
+  std::vector<std::vector<std::int64_t>> confusion(3, std::vector<std::int64_t>(3));
+  for (std::size_t i = 0; i < predictions.size(); ++i) ++confusion[test.labels[i]][predictions[i]];
+
+  const Evaluation result = evaluate(model, data, device());
+  CHECK(result.confusion == confusion);
+  CHECK(result.count == 200);
+  CHECK(result.errors == 200 - confusion[0][0] - confusion[1][1] - confusion[2][2]);
+  CHECK(result.errors <= 40);  // guessing makes 133
+}
+
+TEST_CASE("classes are matched by name") {
+  Dataset data = toy_data();
+  data.test.reset();
+  const Model model = Trainer(toy_recipe(), device()).fit(data);
+  Dataset reversed = data;
+  std::ranges::reverse(reversed.class_names);
+  for (std::int32_t& label : reversed.train.labels) label = 2 - label;
+  CHECK(evaluate(model, reversed, device()).confusion == evaluate(model, data, device()).confusion);
+
+  reversed.class_names[0] = "bottom";
+  CHECK_THROWS_WITH(evaluate(model, reversed, device()), mentions("'bottom'"));
+  CHECK_THROWS_WITH(Trainer(toy_recipe(), device(), model).fit(reversed), mentions("'bottom'"));
+}
+
+TEST_CASE("of equal scores the first one wins") {
+  const std::vector<float> scores{1, 1, 0, 1, 1, 0, 0, 2, 1, 0, 2, 1};
+  const std::vector<std::int32_t> labels{0, 1, 1, 2};
+  CHECK(count_errors(scores, labels) == 2);
+  CHECK(tabulate(scores, labels).confusion ==
+        std::vector<std::vector<std::int64_t>>{{1, 0, 0}, {1, 1, 0}, {0, 1, 0}});
+}
+
+}  // namespace
+}  // namespace perceptile::test
