@@ -1,0 +1,7 @@
+if(NOT TARGET perceptile)
+  return()
+endif()
+
+add_test(NAME cli COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run)
+set_tests_properties(cli PROPERTIES
+  LABELS cli SKIP_RETURN_CODE 77 ENVIRONMENT PERCEPTILE_BIN=$<TARGET_FILE:perceptile>)
