@@ -5,7 +5,7 @@ find_path(PERCEPTILE_CBLAS_FOLDER cblas.h PATH_SUFFIXES openblas REQUIRED)
 
 set(sources
   activate.cpp barrier.cpp batch_learner.cpp blas.cpp cpu_backend.cpp deform.cpp layers.cpp matrix.cpp memory.cpp
-  online_learner.cpp pass.cpp simd.cpp team.cpp walk.cpp)
+  online_learner.cpp pass.cpp simd.cpp sweep_block.cpp sweep_learner.cpp team.cpp walk.cpp)
 target_sources(perceptile_core PRIVATE ${sources})
 target_include_directories(perceptile_core SYSTEM PRIVATE ${PERCEPTILE_CBLAS_FOLDER})
 target_link_libraries(perceptile_core PRIVATE BLAS::BLAS OpenMP::OpenMP_CXX)

@@ -60,14 +60,14 @@ class BatchLearner final : public Learner {
     const Tile tile =
         tile_of(learned.weights[layer].rows, learned.weights[layer].columns, share, team_.shares);
     const View weights = tile.of(learned.weights[layer]);
-    const Operand deltas = transposed(pass.delta(layer, rows).with_columns(tile.rows));
-    const Operand inputs = plain(pass.input(layer, rows).with_columns(tile.columns));
     const float mean = 1 / static_cast<float>(rows.size());
-    if (learned.moments.empty())
-      return multiply(-constants.rate * mean, deltas, inputs, constants.keep, weights);
+    if (learned.moments.empty()) {
+      pass.add_gradient(layer, rows, tile, -constants.rate * mean, constants.keep, weights);
+      return;
+    }
 
     const View gradient = tile.of(gradient_[layer]);
-    multiply(mean, deltas, inputs, 0, gradient);
+    pass.add_gradient(layer, rows, tile, mean, 0, gradient);
     const View first = tile.of(learned.moments.front()[layer]);
     const View second = tile.of(learned.moments.back()[layer]);
     const auto for_each_parameter = [&](auto step) {

@@ -32,15 +32,6 @@ SerialBlas::~SerialBlas() {
   if (--holders().count == 0) openblas_set_num_threads(holders().threads_before);
 }
 
-void multiply(float alpha, Operand a, Operand b, float beta, View c) {
-  if (c.rows == 0 || c.columns == 0) return;
-  const auto flag = [](Operand operand) { return operand.transposed ? CblasTrans : CblasNoTrans; };
-  const auto size = [](Index value) { return static_cast<blasint>(value); };
-  cblas_sgemm(CblasRowMajor, flag(a), flag(b), size(c.rows), size(c.columns),
-              size(a.transposed ? a.view.rows : a.view.columns), alpha, a.view.data, size(a.view.pitch),
-              b.view.data, size(b.view.pitch), beta, c.data, size(c.pitch));
-}
-
 Tile tile_of(Index rows, Index columns, int share, int shares) {
   const auto edge = [&](int down) {
     return ceil_div<Index>(rows, down) + ceil_div<Index>(columns, shares / down);
@@ -50,6 +41,17 @@ Tile tile_of(Index rows, Index columns, int share, int shares) {
     if (shares % other == 0 && edge(other) < edge(down)) down = other;
   }
   return {part_of(rows, share % down, down), part_of(columns, share / down, shares / down, line)};
+}
+
+void multiply_tile(Tile tile, float alpha, Operand a, Operand b, float beta, View result) {
+  if (result.rows == 0 || result.columns == 0) return;
+  const View left = a.transposed ? a.view.with_columns(tile.rows) : a.view.with_rows(tile.rows);
+  const View right = b.transposed ? b.view.with_rows(tile.columns) : b.view.with_columns(tile.columns);
+  const auto flag = [](Operand operand) { return operand.transposed ? CblasTrans : CblasNoTrans; };
+  const auto size = [](Index value) { return static_cast<blasint>(value); };
+  cblas_sgemm(CblasRowMajor, flag(a), flag(b), size(result.rows), size(result.columns),
+              size(a.transposed ? left.rows : left.columns), alpha, left.data, size(left.pitch), right.data,
+              size(right.pitch), beta, result.data, size(result.pitch));
 }
 
 }  // namespace perceptile::cpu

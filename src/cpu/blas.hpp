@@ -24,9 +24,6 @@ struct Operand {
 inline Operand plain(View view) { return {view, false}; }
 inline Operand transposed(View view) { return {view, true}; }
 
-/// c = alpha * a * b + beta * c
-void multiply(float alpha, Operand a, Operand b, float beta, View c);
-
 struct Tile {
   Interval rows;
   Interval columns;
@@ -36,5 +33,8 @@ struct Tile {
 
 /// One share of a product's result. Tiles are as square as `shares` allows, so that the least is read twice.
 Tile tile_of(Index rows, Index columns, int share, int shares);
+
+/// result = alpha * (a tile of a * b) + beta * result
+void multiply_tile(Tile tile, float alpha, Operand a, Operand b, float beta, View result);
 
 }  // namespace perceptile::cpu

@@ -31,6 +31,7 @@ void check_labels(std::span<const std::int32_t> labels, int classes) {
 }
 
 std::unique_ptr<Learner> make_learner(const Network& net, const Recipe& recipe, Team team) {
+  if (recipe.engine == Engine::sweep) return make_sweep_learner(net, recipe, team);
   return recipe.online() ? make_online_learner(net, recipe, team) : make_batch_learner(net, recipe, team);
 }
 
@@ -79,7 +80,9 @@ class CpuBackend final : public Backend {
     for (int layer = 0; layer < net_.layers(); ++layer) copy(learned_.weights[layer], best_[layer]);
   }
 
-  [[nodiscard]] Engine engine() const override { return Engine::step; }
+  [[nodiscard]] Engine engine() const override {
+    return recipe_.engine == Engine::sweep ? Engine::sweep : Engine::step;
+  }
 
   std::unique_ptr<LoadedSplit> load(const Split& split, bool digits) override {
     return std::make_unique<HostSplit>(split, digits);
@@ -174,6 +177,9 @@ std::unique_ptr<Backend> make_backend(const Network& network, const Recipe& reci
   if (recipe.engine == Engine::resident || recipe.engine == Engine::batch) {
     throw Error(std::string("the engine ") + (recipe.engine == Engine::resident ? "resident" : "batch") +
                 " needs a GPU; on the CPU choose auto, step or sweep");
+  }
+  if (recipe.engine == Engine::sweep && !recipe.online()) {
+    throw Error("the engine sweep needs on-line SGD: a batch of 1, no momentum and no weight decay");
   }
   require_memory(floats_needed(network, recipe.optimizer), "the net");
   return std::make_unique<CpuBackend>(network, recipe, Team(threads, set));

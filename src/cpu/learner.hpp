@@ -50,5 +50,7 @@ class Learner {
 std::unique_ptr<Learner> make_online_learner(const Network& net, const Recipe& recipe, Team team);
 /// `step` for every other.
 std::unique_ptr<Learner> make_batch_learner(const Network& net, const Recipe& recipe, Team team);
+/// `sweep`, for an on-line recipe.
+std::unique_ptr<Learner> make_sweep_learner(const Network& net, const Recipe& recipe, Team team);
 
 }  // namespace perceptile::cpu

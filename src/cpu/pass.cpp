@@ -29,19 +29,45 @@ void Pass::fetch(const Samples& samples, Index first, Index count) {
 
 void Pass::forward(const Worker& worker, const Layers& weights, Interval rows) const {
   for (int layer = 0; layer < net_.layers(); ++layer) {
-    worker.for_shares([&](int share) {
-      const Tile tile = tile_of(rows.size(), net_.outputs(layer), share, team_.shares);
-      const View z = tile.of(z_[layer].with_rows(rows));
-      multiply(1, plain(input(layer, rows).with_rows(tile.rows)),
-               transposed(weights[layer].with_rows(tile.columns)), 0, z);
-      if (layer == net_.layers() - 1) return;
-      const View output = tile.of(input(layer + 1, rows));
-      for (Index row = 0; row < z.rows; ++row) {
-        activate(team_.instructions, net_.activation, z.columns, z.row(row), output.row(row), z.row(row));
-      }
+    forward_layer(worker, layer, rows, [&](Tile tile, View z) {
+      multiply_tile(tile, 1, plain(input(layer, rows)), transposed(weights[layer]), 0, z);
     });
-    worker.meet();
   }
+}
+
+void Pass::backward(const Worker& worker, const Layers& weights, Interval rows) const {
+  for (int layer = net_.layers() - 1; layer > 0; --layer) {
+    backward_layer(worker, layer, rows, [&](Tile tile, View gradient) {
+      multiply_tile(tile, 1, plain(delta(layer, rows)), plain(weights[layer]), 0, gradient);
+    });
+  }
+}
+
+void Pass::forward_layer(const Worker& worker, int layer, Interval rows, const Product& product) const {
+  worker.for_shares([&](int share) {
+    const Tile tile = tile_of(rows.size(), net_.outputs(layer), share, team_.shares);
+    const View z = tile.of(z_[layer].with_rows(rows));
+    product(tile, z);
+    if (layer == net_.layers() - 1) return;
+    const View output = tile.of(input(layer + 1, rows));
+    for (Index row = 0; row < z.rows; ++row) {
+      activate(team_.instructions, net_.activation, z.columns, z.row(row), output.row(row), z.row(row));
+    }
+  });
+  worker.meet();
+}
+
+void Pass::backward_layer(const Worker& worker, int layer, Interval rows, const Product& product) const {
+  worker.for_shares([&](int share) {
+    const Tile tile = tile_of(rows.size(), net_.inputs(layer), share, team_.shares);
+    const View below = tile.of(delta(layer - 1, rows));
+    product(tile, below);
+    const View slope = tile.of(z_[layer - 1].with_rows(rows));
+    for (Index row = 0; row < below.rows; ++row) {
+      for (Index unit = 0; unit < below.columns; ++unit) below.row(row)[unit] *= slope.row(row)[unit];
+    }
+  });
+  worker.meet();
 }
 
 void Pass::judge(const Worker& worker, Interval rows) {
@@ -55,20 +81,8 @@ void Pass::judge(const Worker& worker, Interval rows) {
   worker.meet();
 }
 
-void Pass::backward(const Worker& worker, const Layers& weights, Interval rows) const {
-  for (int layer = net_.layers() - 1; layer > 0; --layer) {
-    worker.for_shares([&](int share) {
-      const Tile tile = tile_of(rows.size(), net_.inputs(layer), share, team_.shares);
-      const View below = tile.of(delta(layer - 1, rows));
-      multiply(1, plain(delta(layer, rows).with_rows(tile.rows)),
-               plain(weights[layer].with_columns(tile.columns)), 0, below);
-      const View slope = tile.of(z_[layer - 1].with_rows(rows));
-      for (Index row = 0; row < below.rows; ++row) {
-        for (Index unit = 0; unit < below.columns; ++unit) below.row(row)[unit] *= slope.row(row)[unit];
-      }
-    });
-    worker.meet();
-  }
+void Pass::add_gradient(int layer, Interval rows, Tile tile, float alpha, float beta, View target) const {
+  multiply_tile(tile, alpha, transposed(delta(layer, rows)), plain(input(layer, rows)), beta, target);
 }
 
 void Pass::add_to(PassTotals& totals, Interval rows) const {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "cpu/blas.hpp"
@@ -10,9 +11,13 @@
 
 namespace perceptile::cpu {
 
-/// Functions that take a `Worker` are called by the whole team, and return when all of it is done.
+/// Functions that take a `Worker` are called by the whole team, and return when all of it is done. `rows`
+/// picks from what was fetched, and tiles are measured from its start.
 class Pass {
  public:
+  /// Fills `result`, one tile of a layer's summed inputs or of the gradient that it sends down.
+  using Product = std::function<void(Tile tile, View result)>;
+
   /// Throws an Error if `capacity` rows cannot fit in memory.
   Pass(const Network& net, float smoothing, Index capacity, Team team);
 
@@ -21,15 +26,24 @@ class Pass {
   /// Takes in samples [first, first + count).
   void fetch(const Samples& samples, Index first, Index count);
 
-  /// These cover `rows` of what was fetched. `input` includes the constant 1.
+  /// With the column of ones.
   [[nodiscard]] View input(int layer, Interval rows) const { return input_[layer].with_rows(rows); }
   [[nodiscard]] View delta(int layer, Interval rows) const { return delta_[layer].with_rows(rows); }
   [[nodiscard]] View scores(Interval rows) const { return z_.back().with_rows(rows); }
 
+  /// Ordinary propagation through the whole net.
   void forward(const Worker& worker, const Layers& weights, Interval rows) const;
+  void backward(const Worker& worker, const Layers& weights, Interval rows) const;
+
+  /// One layer of it, around a product of the caller's.
+  void forward_layer(const Worker& worker, int layer, Interval rows, const Product& product) const;
+  void backward_layer(const Worker& worker, int layer, Interval rows, const Product& product) const;
+
   /// Each row's loss, and the last layer's deltas.
   void judge(const Worker& worker, Interval rows);
-  void backward(const Worker& worker, const Layers& weights, Interval rows) const;
+
+  /// target = beta * target + alpha * (a tile of the layer's gradient, summed over the rows)
+  void add_gradient(int layer, Interval rows, Tile tile, float alpha, float beta, View target) const;
 
   /// Adds the losses and errors of rows that were judged.
   void add_to(PassTotals& totals, Interval rows) const;
