@@ -12,9 +12,10 @@ namespace {
 /// As accurate as the C library to a few units in the last place, but free of calls and branches, so that
 /// loops over it vectorise. With the library's tanh a sixth of an on-line step would go here.
 struct VectorMath {
+  static constexpr float limit = 87;  ///< exp of up to this much either way is a normal number
+
   /// exp(x) - 1 as 2^n (exp(r) - 1) + (2^n - 1), where x = n ln 2 + r. NaN comes through.
   static float expm1(float x) {
-    constexpr float limit = 87;              // keeps 2^n a normal number
     constexpr float rounder = 0x1.8p23F;     // adding it leaves the nearest integer in the low bits
     constexpr float ln2_high = 0x1.62ep-1F;  // short enough for its product with n to be exact
     constexpr auto ln2_low = static_cast<float>(std::numbers::ln2 - ln2_high);
@@ -33,7 +34,7 @@ struct VectorMath {
     const float e = expm1(2 * z);
     return e / (e + 2);
   }
-  static float sigmoid(float z) { return 1 / (2 + expm1(-z)); }
+  static float sigmoid(float z) { return z < -limit ? 0 : 1 / (2 + expm1(-z)); }
 };
 
 template <Activation Kind>

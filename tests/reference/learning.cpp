@@ -1,0 +1,166 @@
+// The oracle's own checks: gradients, optimisers and sweeps, all in double.
+
+#include <cmath>
+#include <utility>
+#include <vector>
+
+#include "reference/backprop.hpp"
+#include "reference/fidelity.hpp"
+#include "reference/sweep.hpp"
+#include "support/catch.hpp"
+#include "support/numeric.hpp"
+
+namespace perceptile::reference {
+namespace {
+
+using test::max_error;
+using Values = std::vector<double>;
+
+struct Problem {
+  Problem(Network network, std::size_t rows)
+      : net(std::move(network)),
+        parameters(test::random_values<double>(net.parameter_count(), 1, -0.5, 0.5)),
+        inputs(test::random_values<double>(rows * net.inputs(), 2)),
+        labels(test::random_labels(rows, net.classes(), 3)) {}
+
+  [[nodiscard]] Pass<double> propagated(double smoothing) const {
+    return propagate<double>(net, parameters, inputs, labels, smoothing);
+  }
+
+  Network net;
+  Values parameters;
+  Values inputs;
+  std::vector<std::int32_t> labels;
+};
+
+Network any_kind_of_net() {
+  const Activation activation = GENERATE(Activation::identity, Activation::scaled_tanh, Activation::tanh,
+                                         Activation::relu, Activation::silu);
+  const Loss loss = GENERATE(Loss::squared_error, Loss::cross_entropy);
+  return {{7, 6, 5, 4}, activation, loss};
+}
+
+TEST_CASE("gradients match finite differences for every activation and loss") {
+  Problem problem(any_kind_of_net(), 3);
+  const double smoothing = GENERATE(0.0, 0.1);
+  CAPTURE(problem.net.activation, problem.net.loss, smoothing);
+  Values gradient(problem.parameters.size());
+  add_gradient<double>(problem.net, problem.propagated(smoothing), 1, 0, gradient);
+
+  constexpr double nudge = 1e-5;
+  Values differences;
+  for (double& parameter : problem.parameters) {
+    const double original = parameter;
+    const auto loss_at = [&](double value) {
+      parameter = value;
+      return problem.propagated(smoothing).total_loss();
+    };
+    differences.push_back((loss_at(original + nudge) - loss_at(original - nudge)) / (2 * nudge));
+    parameter = original;
+  }
+  CHECK(max_error(gradient, differences) <= 1e-8);
+  CHECK(max_error(gradient, Values(gradient.size())) >= 0.1);
+}
+
+TEST_CASE("activations take their known values") {
+  const auto at = [](Activation activation, double z) { return activate(activation, z).value; };
+  const double ln3 = std::log(3.0);
+  CHECK(std::abs(at(Activation::scaled_tanh, 1) - 1) <= 1e-4);  // the constants were chosen for this
+  CHECK(max_error(Values{at(Activation::tanh, ln3), at(Activation::silu, ln3), at(Activation::relu, -2),
+                         at(Activation::relu, 2), at(Activation::identity, -2)},
+                  Values{0.8, 0.75 * ln3, 0, 2, -2}) <= 1e-15);
+  CHECK(std::isnan(at(Activation::relu, std::nan(""))));
+}
+
+TEST_CASE("losses take their worked values") {
+  const auto loss_of = [](Loss kind, double smoothing, Values z) {
+    const std::int32_t label = 1;
+    double loss = 0;
+    Values delta(z.size());
+    loss_and_delta(1, std::ssize(z), kind, Activation::identity, smoothing, 1.0, z.data(), &label, &loss,
+                   delta.data());
+    return loss;
+  };
+  const double ln3 = std::log(3.0);
+  // Probabilities of 1/4 and 3/4, however large the scores.
+  CHECK(std::abs(loss_of(Loss::cross_entropy, 0, {1000, 1000 + ln3}) + std::log(0.75)) <= 1e-12);
+  CHECK(std::abs(loss_of(Loss::cross_entropy, 0.2, {0, ln3}) + 0.1 * std::log(0.25) + 0.9 * std::log(0.75)) <=
+        1e-12);
+  // Targets of -1 and 1, or -0.8 and 0.8 when smoothed.
+  CHECK(std::abs(loss_of(Loss::squared_error, 0, {0, 3}) - 2.5) <= 1e-12);
+  CHECK(std::abs(loss_of(Loss::squared_error, 0.2, {0, 0}) - 0.64) <= 1e-12);
+}
+
+TEST_CASE("SGD with momentum and weight decay takes its worked steps") {
+  const Optimizer optimizer{.momentum = 0.5F, .weight_decay = 0.25F};
+  double parameter = 1;
+  double velocity = 0;
+  momentum_step(step_constants<double>(optimizer, 0.1, 1), 2.0, parameter, velocity);
+  CHECK(max_error(Values{parameter, velocity}, Values{0.975 - 0.2, 2}) <= 1e-15);
+  momentum_step(step_constants<double>(optimizer, 0.1, 2), -4.0, parameter, velocity);
+  CHECK(max_error(Values{parameter, velocity}, Values{0.975 * 0.775 + 0.3, -3}) <= 1e-15);
+}
+
+TEST_CASE("AdamW takes its worked steps") {
+  const Optimizer optimizer{
+      .kind = Optimizer::Kind::adamw, .beta1 = 0.5F, .beta2 = 0.75F, .epsilon = 0.5F, .weight_decay = 0.25F};
+  double parameter = 1;
+  double mean = 0;
+  double square = 0;
+  // The corrected moments are 2 and 4, so the step is 2 / (sqrt(4) + 0.5).
+  adamw_step(step_constants<double>(optimizer, 0.1, 1), 2.0, parameter, mean, square);
+  CHECK(max_error(Values{parameter, mean, square}, Values{0.975 - 0.08, 1, 1}) <= 1e-15);
+  // Now they are -1.5 / (3/4) = -2 and 4.75 / (7/16) = 76/7.
+  adamw_step(step_constants<double>(optimizer, 0.1, 2), -4.0, parameter, mean, square);
+  const double expected = 0.975 * 0.895 + 0.2 / (std::sqrt(76.0 / 7) + 0.5);
+  CHECK(max_error(Values{parameter, mean, square}, Values{expected, -1.5, 4.75}) <= 1e-15);
+}
+
+TEST_CASE("a mini-batch moves by the mean of what its rows would do alone") {
+  const Problem problem({{7, 6, 4}}, 2);
+  const std::span inputs = problem.inputs;
+  const std::span labels = problem.labels;
+  Values first = problem.parameters;
+  Values second = problem.parameters;
+  Values both = problem.parameters;
+  train_online<double>(problem.net, first, inputs.first(7), labels.first(1), 0.1);
+  train_online<double>(problem.net, second, inputs.last(7), labels.last(1), 0.1);
+  train_batch<double>(problem.net, Recipe{}, both, {}, inputs, labels, 0.1, 1);
+  for (std::size_t i = 0; i < first.size(); ++i) first[i] = (first[i] + second[i]) / 2;
+  CHECK(change_error(problem.parameters, both, first) <= 1e-12);
+}
+
+TEST_CASE("as many sweeps as rows equal step-by-step SGD and one sweep does not") {
+  constexpr int rows = 24;
+  constexpr double rate = 0.03;
+  constexpr double smoothing = 0.1;
+  const Problem problem(any_kind_of_net(), rows);
+  CAPTURE(problem.net.activation, problem.net.loss);
+  Values stepped = problem.parameters;
+  const double loss =
+      train_online<double>(problem.net, stepped, problem.inputs, problem.labels, rate, smoothing);
+
+  Pass<double> pass(problem.net, problem.inputs);
+  const auto error_after = [&](int more_sweeps) {
+    for (int i = 0; i < more_sweeps; ++i) {
+      sweep<double>(problem.net, problem.parameters, problem.labels, rate, smoothing, pass);
+    }
+    Values swept = problem.parameters;
+    commit<double>(problem.net, pass, rate, swept);
+    return change_error(problem.parameters, swept, stepped);
+  };
+  CHECK(error_after(1) >= 0.01);
+  CHECK(error_after(rows - 1) <= 1e-10);
+  CHECK(std::abs(pass.total_loss() - loss) <= 1e-10 * loss);
+}
+
+TEST_CASE("the change error is 1 for an engine that does nothing and NaN for one that overflows") {
+  const Values start{1, 2};
+  const Values want{4, 6};
+  CHECK(change_error(start, start, want) == 1);
+  CHECK(std::abs(change_error(start, Values{4, 7}, want) - 0.2) <= 1e-15);
+  CHECK(std::isnan(change_error(start, Values{std::nan(""), 6}, want)));
+}
+
+}  // namespace
+}  // namespace perceptile::reference
