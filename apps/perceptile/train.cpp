@@ -26,6 +26,9 @@ void stop_on_signals() {
   action.sa_handler = [](int signal) { stop_signal = signal; };
   action.sa_flags = SA_RESTART;
   for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+  // Ctrl-C also ends a `tee` that reads the log, and the next line must not kill the run before it has saved.
+  action.sa_handler = SIG_IGN;
+  sigaction(SIGPIPE, &action, nullptr);
 }
 
 /// "1000,500", or "" for no hidden layer.

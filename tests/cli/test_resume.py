@@ -1,5 +1,6 @@
 import json
 import math
+import os
 import random
 import shutil
 import signal
@@ -114,6 +115,15 @@ def test_ctrl_c_and_sigterm_save_every_finished_epoch_and_stop(unbroken, tmp_pat
         assert len(metrics(tmp_path)) == result["epochs"] >= int(line.split()[1].split("/")[0])
     run(*unbroken.command(tmp_path))
     unbroken.assert_equals(tmp_path)
+
+
+def test_a_run_outlives_the_reader_of_its_log(digits, tmp_path):
+    reader, log = os.pipe()
+    os.close(reader)
+    process = start(*train(digits, tmp_path), stderr=log)
+    os.close(log)
+    finish(process)
+    assert len(metrics(tmp_path)) == 2
 
 
 def test_a_folder_in_use_is_refused(digits, tmp_path):
