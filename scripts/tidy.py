@@ -27,9 +27,11 @@ class Job:
 
 def flags_by_file(build: Path) -> dict[Path, list[str]]:
     """The flags that decide how each compiled file parses."""
+    # Last in the search, GCC's own folder supplies the omp.h that clang-tidy comes without.
+    gcc_headers = subprocess.check_output(["g++", "-print-file-name=include"], text=True).strip()
     found = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        flags = []
+        flags = [f"-idirafter{gcc_headers}"]
         for before, flag in pairwise(shlex.split(entry["command"])):
             if before in ("-isystem", "-include"):
                 flags += [before, flag]

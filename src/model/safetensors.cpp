@@ -79,7 +79,9 @@ json read_header(std::istream& stream, std::uint64_t file_size) {
   std::string text(length, '\0');
   stream.seekg(prefix_length).read(text.data(), std::ssize(text));
   json header = json::parse(text, nullptr, /*allow_exceptions=*/false);
-  if (!header.is_object()) throw Error("damaged: its header is not valid JSON");
+  // The parser takes a zero byte for the end, and would not see what follows it.
+  if (!header.is_object() || text.find('\0') != std::string::npos)
+    throw Error("damaged: its header is not valid JSON");
   return header;
 }
 

@@ -1,0 +1,141 @@
+#include "perceptile/model.hpp"
+
+#include <algorithm>
+#include <functional>
+
+#include "model/files.hpp"
+#include "model/safetensors.hpp"
+#include "reference/backprop.hpp"
+#include "support/catch.hpp"
+#include "support/numeric.hpp"
+#include "support/scratch.hpp"
+
+namespace perceptile {
+namespace {
+
+using test::mentions;
+using test::Scratch;
+
+Model small_model(Activation activation = Activation::silu) {
+  const Network net{{6, 5, 4, 3}, activation, Loss::cross_entropy};
+  return {net,
+          test::random_values(net.parameter_count(), 1),
+          {2, 3, 3.4F, -0.425F},
+          {"a", "\u00df", "\"c\""},
+          R"({"seed":7})"};
+}
+
+bool same(const Model& a, const Model& b) {
+  return a.network() == b.network() && std::ranges::equal(a.parameters(), b.parameters()) &&
+         a.input() == b.input() && a.class_names() == b.class_names() && a.recipe_json() == b.recipe_json();
+}
+
+TEST_CASE("a saved model loads as it was and saves to the same bytes") {
+  const Scratch scratch;
+  const Model model =
+      small_model(GENERATE(Activation::scaled_tanh, Activation::tanh, Activation::relu, Activation::silu));
+  model.save(scratch / "first");
+  const Model loaded = Model::load(scratch / "first");
+  CHECK(same(loaded, model));
+  loaded.save(scratch / "second");
+  CHECK(read_file(scratch / "first") == read_file(scratch / "second"));
+}
+
+// Python's safetensors wrote this file, with the checksum as docs/data.md defines it. It must load for ever.
+TEST_CASE("a model of format version 1 loads and predicts") {
+  const Model model = Model::load(PERCEPTILE_V1_MODEL);
+  const Model expected({{2, 3, 2}, Activation::relu, Loss::cross_entropy},
+                       {1, 2, -3, 4, 0.5, -0.5, 0.25, -1, 0, 1, 0, -1, 2, 1, 1, 0.5, -0.5}, {1, 2, 2, -1},
+                       {"no", "yes"}, R"({"name":"fixture"})");
+  CHECK(same(model, expected));
+  const std::vector<float> inputs{1, 1, -1, -1};
+  CHECK(model.scores(inputs) == std::vector<float>{3.75, 6, 0.5, -0.5});
+  CHECK(model.predict(inputs) == std::vector<std::int32_t>{1, 0});
+}
+
+TEST_CASE("scores match the reference in double for any number of rows") {
+  const Model model =
+      small_model(GENERATE(Activation::scaled_tanh, Activation::tanh, Activation::relu, Activation::silu));
+  const std::size_t rows = GENERATE(1, 15, 16, 17, 40);
+  const std::vector<float> inputs = test::random_values(rows * 6, 2);
+  const auto pass = reference::propagate<double>(model.network(), test::widened(model.parameters()),
+                                                 test::widened(inputs), test::random_labels(rows, 3, 3), 0);
+  CHECK(test::max_error(model.scores(inputs), pass.z.back()) <= 1e-5);
+}
+
+TEST_CASE("a model refuses sizes that disagree") {
+  const Network net{{4, 2}};
+  const std::vector<float> parameters(10);
+  CHECK_THROWS_WITH(Model({{4}}, {}, {2, 2}, {}), mentions("at least one layer"));
+  CHECK_THROWS_WITH(Model({{4, 0, 2}}, {0, 0}, {2, 2}, {"a", "b"}), mentions("at least one unit"));
+  CHECK_THROWS_WITH(Model(net, {1}, {2, 2}, {"a", "b"}), mentions("needs 10 parameters"));
+  CHECK_THROWS_WITH(Model(net, parameters, {3, 2}, {"a", "b"}), mentions("needs 4 pixels"));
+  CHECK_THROWS_WITH(Model(net, parameters, {2, 2}, {"a"}), mentions("needs 2 class names"));
+  CHECK_THROWS_WITH(Model(net, parameters, {2, 2}, {"a", "b"}).scores(parameters),
+                    mentions("not whole rows of 4"));
+}
+
+TEST_CASE("a model that could not be loaded again is not saved") {
+  const Scratch scratch;
+  CHECK_THROWS_WITH(Model({{1, 1}}, {std::nanf(""), 0}, {1, 1}, {"a"}).save(scratch / "m"),
+                    mentions("not finite"));
+  CHECK_THROWS_WITH(Model({{1, 1}}, {0, 0}, {1, 1}, {"\xFF"}).save(scratch / "m"), mentions("not UTF-8"));
+  CHECK(scratch.file_count() == 0);
+}
+
+TEST_CASE("no flipped bit and no cut turns a model into another") {
+  Scratch scratch;
+  const Model model = small_model();
+  model.save(scratch / "model");
+  const std::string intact = read_file(scratch / "model");
+  for (std::size_t at = 0; at < intact.size(); ++at) {
+    INFO("byte " << at);
+    CHECK_THROWS_AS(Model::load(scratch.write("cut", intact.substr(0, at))), Error);
+    std::string flipped = intact;
+    flipped[at] = static_cast<char>(flipped[at] ^ (1 << at % 8));
+    // Damage to the checksum's own key leaves a valid file with no checksum.
+    if (const std::size_t key = intact.find("crc32"); at >= key && at < key + 5) continue;
+    CHECK_THROWS_AS(Model::load(scratch.write("flipped", flipped)), Error);
+  }
+}
+
+TEST_CASE("a safetensors file that is not a model is refused with the cause") {
+  const Scratch scratch;
+  const safetensors::File valid(PERCEPTILE_V1_MODEL);
+  const auto load_after =
+      [&](const std::function<void(safetensors::Tensors&, safetensors::Metadata&)>& edit) {
+        safetensors::Tensors tensors = valid.tensors();
+        safetensors::Metadata metadata = valid.metadata();
+        edit(tensors, metadata);
+        safetensors::save(scratch / "edited", tensors, metadata);
+        return Model::load(scratch / "edited");
+      };
+  const auto with_tensor = [&](const std::string& name, const safetensors::Tensor& tensor) {
+    return load_after([&](auto& tensors, auto&) { tensors[name] = tensor; });
+  };
+  const auto with_entry = [&](const std::string& key, const std::string& value) {
+    return load_after([&](auto&, auto& metadata) { metadata[key] = value; });
+  };
+  using safetensors::view;
+
+  CHECK_THROWS_WITH(load_after([](auto& tensors, auto&) { tensors.clear(); }),
+                    mentions("not a Perceptile model"));
+  CHECK_THROWS_WITH(load_after([](auto&, auto& metadata) { metadata.erase("loss"); }), mentions("no 'loss'"));
+  CHECK_THROWS_WITH(with_tensor("layers.1.weight", view(std::vector<float>(8), {2, 4})),
+                    mentions("do not fit"));
+  CHECK_THROWS_WITH(with_tensor("layers.1.bias", view(std::vector<float>(3))), mentions("do not fit"));
+  CHECK_THROWS_WITH(with_tensor("layers.1.bias", view(std::vector<double>(2))), mentions("is F64, not F32"));
+  CHECK_THROWS_WITH(with_tensor("layers.1.bias", view(std::vector{0.0F, HUGE_VALF})), mentions("not finite"));
+  CHECK_THROWS_WITH(with_tensor("layers.3.bias", view(std::vector<float>(2))),
+                    mentions("tensors other than"));
+  CHECK_THROWS_WITH(with_entry("format_version", "2"), mentions("format_version is 2"));
+  CHECK_THROWS_WITH(with_entry("activation", "gelu"),
+                    mentions("unknown activation 'gelu' (choose from scaled-tanh"));
+  CHECK_THROWS_WITH(with_entry("input", "[]"), mentions("no number 'height'"));
+  CHECK_THROWS_WITH(with_entry("input", R"({"height":1e30})"), mentions("not a positive whole number"));
+  CHECK_THROWS_WITH(with_entry("class_names", "[1, 2]"), mentions("not a list of strings"));
+  CHECK_THROWS_WITH(with_entry("class_names", R"(["one"])"), mentions("needs 2 class names"));
+}
+
+}  // namespace
+}  // namespace perceptile
