@@ -1,5 +1,5 @@
 // The safetensors format: a little-endian 64-bit length, a JSON header of that length, then the tensors'
-// bytes with no gaps. Files written here also carry the metadata key "crc32", which docs/data.md defines.
+// bytes with no gaps. Files written here also carry the metadata key "crc32", which docs/formats.md defines.
 #pragma once
 
 #include <cstddef>
