@@ -3,14 +3,13 @@
 
 #include <cmath>
 #include <filesystem>
-#include <random>
 #include <string>
-#include <system_error>
 
 #include "model/files.hpp"
 #include "model/safetensors.hpp"
 #include "support/catch.hpp"
 #include "support/numeric.hpp"
+#include "support/scratch.hpp"
 #include "toy.hpp"
 #include "train/metrics.hpp"
 
@@ -18,22 +17,6 @@ namespace perceptile::test {
 namespace {
 
 namespace fs = std::filesystem;
-
-class Scratch {
- public:
-  Scratch() { fs::create_directory(folder_); }
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-  ~Scratch() {
-    std::error_code ignored;
-    fs::remove_all(folder_, ignored);
-  }
-
-  fs::path operator/(const fs::path& name) const { return folder_ / name; }
-
- private:
-  fs::path folder_ = fs::temp_directory_path() / ("perceptile-" + std::to_string(std::random_device()()));
-};
 
 Run open_run(const Recipe& recipe, const Dataset& data, const fs::path& folder) {
   return {EpochLoop(recipe, Device::cpu(1), data.class_names), data, folder, true};
