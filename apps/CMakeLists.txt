@@ -15,5 +15,5 @@ add_executable(perceptile
 perceptile_source_target(perceptile)
 target_compile_definitions(perceptile PRIVATE PERCEPTILE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(perceptile PRIVATE perceptile::core perceptile::io CLI11::CLI11 nlohmann_json::nlohmann_json)
-# Parsing flags takes no time, but optimising CLI11 does.
-set_source_files_properties(perceptile/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# These two take no time to run, but long to optimise.
+set_source_files_properties(perceptile/json_output.cpp perceptile/main.cpp PROPERTIES COMPILE_OPTIONS -O0)

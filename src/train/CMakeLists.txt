@@ -15,6 +15,8 @@ endforeach()
 file(CONFIGURE OUTPUT presets.inc CONTENT "@presets@" @ONLY)
 set_source_files_properties(presets.cpp TARGET_DIRECTORY perceptile_core
   PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+# It takes no time to run, but long to optimise.
+set_source_files_properties(recipe_json.cpp TARGET_DIRECTORY perceptile_core PROPERTIES COMPILE_OPTIONS -O0)
 
 target_sources(perceptile_core PRIVATE
   checkpoint.cpp
