@@ -108,7 +108,7 @@ CpuTiming summary(std::vector<double> times) {
 }  // namespace
 
 CpuOnlineTimes time_cpu_online(const Network& network, int threads) {
-  threads = cpu::Team(threads).shares;
+  threads = cpu::Team(threads).shares();
   const std::size_t count = std::clamp<std::size_t>(1'500'000'000 / network.parameter_count(), 64, 1024);
   std::mt19937 generator(network.parameter_count());
   BackendState start;

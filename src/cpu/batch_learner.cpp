@@ -15,7 +15,7 @@ using Constants = reference::StepConstants<float>;
 
 class BatchLearner final : public Learner {
  public:
-  BatchLearner(const Network& net, const Recipe& recipe, Team team)
+  BatchLearner(const Network& net, const Recipe& recipe, Team& team)
       : net_(net),
         recipe_(recipe),
         team_(team),
@@ -58,7 +58,7 @@ class BatchLearner final : public Learner {
   void update(const Pass& pass, Interval rows, Constants constants, int layer, int share,
               Learned& learned) const {
     const Tile tile =
-        tile_of(learned.weights[layer].rows, learned.weights[layer].columns, share, team_.shares);
+        tile_of(learned.weights[layer].rows, learned.weights[layer].columns, share, team_.shares());
     const View weights = tile.of(learned.weights[layer]);
     const float mean = 1 / static_cast<float>(rows.size());
     if (learned.moments.empty()) {
@@ -71,7 +71,7 @@ class BatchLearner final : public Learner {
     const View first = tile.of(learned.moments.front()[layer]);
     const View second = tile.of(learned.moments.back()[layer]);
     const auto for_each_parameter = [&](auto step) {
-      vectorised(team_.instructions, [=](auto /*lanes*/) {
+      vectorised(team_.instructions(), [=](auto /*lanes*/) {
         for (Index row = 0; row < weights.rows; ++row) {
 #pragma omp simd
           for (Index i = 0; i < weights.columns; ++i) step(row * weights.pitch + i);
@@ -91,7 +91,7 @@ class BatchLearner final : public Learner {
 
   Network net_;
   Recipe recipe_;
-  Team team_;
+  Team& team_;
   Layers gradient_;  ///< plain SGD needs none
   std::optional<Pass>
       pass_;  ///< sized by the first pass, since the recipe's batch may be far larger than the data
@@ -99,7 +99,7 @@ class BatchLearner final : public Learner {
 
 }  // namespace
 
-std::unique_ptr<Learner> make_batch_learner(const Network& net, const Recipe& recipe, Team team) {
+std::unique_ptr<Learner> make_batch_learner(const Network& net, const Recipe& recipe, Team& team) {
   return std::make_unique<BatchLearner>(net, recipe, team);
 }
 

@@ -30,7 +30,7 @@ void check_labels(std::span<const std::int32_t> labels, int classes) {
   }
 }
 
-std::unique_ptr<Learner> make_learner(const Network& net, const Recipe& recipe, Team team) {
+std::unique_ptr<Learner> make_learner(const Network& net, const Recipe& recipe, Team& team) {
   if (recipe.engine == Engine::sweep) return make_sweep_learner(net, recipe, team);
   return recipe.online() ? make_online_learner(net, recipe, team) : make_batch_learner(net, recipe, team);
 }

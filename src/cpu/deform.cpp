@@ -103,7 +103,7 @@ std::uint32_t Epoch::sample(Index position) const {
   return reference::shuffled(recipe->seed, number, static_cast<std::uint32_t>(split->count()), place);
 }
 
-void deform(const Epoch& epoch, Index first, View inputs, const Team& team) {
+void deform(const Epoch& epoch, Index first, View inputs, Team& team) {
   if (first < 0 || first + inputs.rows > std::ssize(epoch.split->labels)) {
     throw Error("samples were asked for beyond the end of the split");
   }
@@ -111,14 +111,14 @@ void deform(const Epoch& epoch, Index first, View inputs, const Team& team) {
     throw Error("the net's inputs do not match the recipe's grid");
   }
   std::vector<Deformer> deformers;
-  deformers.reserve(team.shares);
-  for (int share = 0; share < team.shares; ++share) deformers.emplace_back(epoch);
+  deformers.reserve(team.shares());
+  for (int share = 0; share < team.shares(); ++share) deformers.emplace_back(epoch);
 
   const auto deform_all = [&](const auto& pixels) {
     team.run([&](const Worker& worker) {
       worker.for_shares([&](int share) {
-        const Interval rows = part_of(inputs.rows, share, team.shares);
-        vectorised(team.instructions, [&](auto /*lanes*/) {
+        const Interval rows = part_of(inputs.rows, share, team.shares());
+        vectorised(team.instructions(), [&](auto /*lanes*/) {
           for (Index row = rows.begin; row < rows.end; ++row) {
             deformers[share].write(pixels, epoch.sample(first + row), inputs.row(row));
           }
@@ -131,7 +131,8 @@ void deform(const Epoch& epoch, Index first, View inputs, const Team& team) {
 
 void deform(const Epoch& epoch, Index first, std::span<float> inputs, int threads) {
   const Index width = Index{epoch.recipe->input.height} * epoch.recipe->input.width;
-  deform(epoch, first, {inputs.data(), std::ssize(inputs) / width, width, width}, Team(threads));
+  Team team(threads);
+  deform(epoch, first, {inputs.data(), std::ssize(inputs) / width, width, width}, team);
 }
 
 }  // namespace perceptile::cpu

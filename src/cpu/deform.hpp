@@ -23,7 +23,7 @@ struct Epoch {
 };
 
 /// Writes the inputs at positions [first, first + inputs.rows).
-void deform(const Epoch& epoch, Index first, View inputs, const Team& team);
+void deform(const Epoch& epoch, Index first, View inputs, Team& team);
 
 /// The same into a dense array, [count, grid height, grid width]. With 0 threads, as many as OpenMP offers.
 void deform(const Epoch& epoch, Index first, std::span<float> inputs, int threads = 0);

@@ -46,11 +46,13 @@ class Learner {
   virtual PassTotals train(Learned& learned, const Samples& samples, std::span<const float> rates) = 0;
 };
 
+// The team must outlive the learner.
+
 /// `step` for an on-line recipe.
-std::unique_ptr<Learner> make_online_learner(const Network& net, const Recipe& recipe, Team team);
+std::unique_ptr<Learner> make_online_learner(const Network& net, const Recipe& recipe, const Team& team);
 /// `step` for every other.
-std::unique_ptr<Learner> make_batch_learner(const Network& net, const Recipe& recipe, Team team);
+std::unique_ptr<Learner> make_batch_learner(const Network& net, const Recipe& recipe, Team& team);
 /// `sweep`, for an on-line recipe.
-std::unique_ptr<Learner> make_sweep_learner(const Network& net, const Recipe& recipe, Team team);
+std::unique_ptr<Learner> make_sweep_learner(const Network& net, const Recipe& recipe, Team& team);
 
 }  // namespace perceptile::cpu

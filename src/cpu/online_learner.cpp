@@ -17,10 +17,9 @@ namespace {
 /// A share with fewer weights than this would spend longer at meetings than at work.
 constexpr std::size_t least_share = 16384;
 
-Team fitted(Team team, const Network& net) {
-  team.shares =
-      static_cast<int>(std::clamp<std::size_t>(net.parameter_count() / least_share, 1, team.shares));
-  return team;
+Team fitted(const Team& team, const Network& net) {
+  const std::size_t shares = std::clamp<std::size_t>(net.parameter_count() / least_share, 1, team.shares());
+  return Team(static_cast<int>(shares), team.instructions());
 }
 
 /// A hidden layer's vectors. Deltas carry the factor -rate from the loss down, so they are the update's own.
@@ -34,7 +33,7 @@ struct Hidden {
 
 class OnlineLearner final : public Learner {
  public:
-  OnlineLearner(const Network& net, const Recipe& recipe, Team team)
+  OnlineLearner(const Network& net, const Recipe& recipe, const Team& team)
       : net_(net),
         smoothing_(recipe.label_smoothing),
         team_(fitted(team, net)),
@@ -42,15 +41,15 @@ class OnlineLearner final : public Learner {
         inputs_(Matrix::for_inputs(chunk_rows(net), net.inputs())),
         labels_(inputs_.rows),
         zeros_(1, Index{std::ranges::max(net.widths)} + 1),
-        partial_scores_{Matrix(team_.shares, net.classes()), Matrix(team_.shares, net.classes())},
-        scores_(team_.shares, net.classes()),
-        last_delta_(team_.shares, net.classes()) {
+        partial_scores_{Matrix(team_.shares(), net.classes()), Matrix(team_.shares(), net.classes())},
+        scores_(team_.shares(), net.classes()),
+        last_delta_(team_.shares(), net.classes()) {
     for (int layer = 0; layer < last_; ++layer) {
       const Index units = net.outputs(layer);
       hidden_.push_back({.output = Matrix::for_inputs(2, units),
                          .slope = Matrix(1, units + 1),
                          .delta = Matrix(1, units + 1),
-                         .gradient = Matrix(team_.shares, units + 1)});
+                         .gradient = Matrix(team_.shares(), units + 1)});
     }
   }
 
@@ -93,7 +92,7 @@ class OnlineLearner final : public Learner {
 
   /// The whole cache lines that a share owns of a layer's inputs, the constant 1 included.
   [[nodiscard]] Interval own_inputs(int layer, int share) const {
-    return part_of(weights_[layer].pitch, share, team_.shares, line);
+    return part_of(weights_[layer].pitch, share, team_.shares(), line);
   }
   [[nodiscard]] Interval own_units(int layer, int share) const {
     return own_inputs(layer + 1, share).below(net_.outputs(layer));
@@ -115,16 +114,16 @@ class OnlineLearner final : public Learner {
     const float* current = input(layer, sample);
     if (layer == last_) {
       const Index first = own_inputs(layer, share).begin;
-      update_and_forward(team_.instructions, own_weights(layer, share), last_delta_.row(share),
+      update_and_forward(team_.instructions(), own_weights(layer, share), last_delta_.row(share),
                          earlier + first, current + first, partial_scores_[sample % 2].row(share));
       return;
     }
     const Hidden& own = hidden_[layer];
     const Interval units = own_units(layer, share);
     float* z = own.slope.data + units.begin;
-    update_and_forward(team_.instructions, own_weights(layer, share), own.delta.data + units.begin, earlier,
+    update_and_forward(team_.instructions(), own_weights(layer, share), own.delta.data + units.begin, earlier,
                        current, z);
-    activate(team_.instructions, net_.activation, units.size(), z, own.output.row(sample % 2) + units.begin,
+    activate(team_.instructions(), net_.activation, units.size(), z, own.output.row(sample % 2) + units.begin,
              z);
   }
 
@@ -143,10 +142,10 @@ class OnlineLearner final : public Learner {
   void send_down(int layer, int share) {
     const Hidden& below = hidden_[layer - 1];
     if (layer == last_) {
-      backward(team_.instructions, own_weights(layer, share), last_delta_.row(share),
+      backward(team_.instructions(), own_weights(layer, share), last_delta_.row(share),
                below.delta.data + own_inputs(layer, share).begin);
     } else {
-      backward(team_.instructions, own_weights(layer, share),
+      backward(team_.instructions(), own_weights(layer, share),
                hidden_[layer].delta.data + own_units(layer, share).begin, below.gradient.row(share));
     }
   }
@@ -188,7 +187,7 @@ class OnlineLearner final : public Learner {
 
 }  // namespace
 
-std::unique_ptr<Learner> make_online_learner(const Network& net, const Recipe& recipe, Team team) {
+std::unique_ptr<Learner> make_online_learner(const Network& net, const Recipe& recipe, const Team& team) {
   return std::make_unique<OnlineLearner>(net, recipe, team);
 }
 

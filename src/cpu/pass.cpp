@@ -9,7 +9,7 @@
 
 namespace perceptile::cpu {
 
-Pass::Pass(const Network& net, float smoothing, Index capacity, Team team)
+Pass::Pass(const Network& net, float smoothing, Index capacity, const Team& team)
     : net_(net), smoothing_(smoothing), team_(team) {
   const double units = std::accumulate(net.widths.begin(), net.widths.end(), 0.0);
   require_memory(static_cast<double>(capacity) * (3 * units - 2.0 * net.inputs()),
@@ -45,13 +45,13 @@ void Pass::backward(const Worker& worker, const Layers& weights, Interval rows) 
 
 void Pass::forward_layer(const Worker& worker, int layer, Interval rows, const Product& product) const {
   worker.for_shares([&](int share) {
-    const Tile tile = tile_of(rows.size(), net_.outputs(layer), share, team_.shares);
+    const Tile tile = tile_of(rows.size(), net_.outputs(layer), share, team_.shares());
     const View z = tile.of(z_[layer].with_rows(rows));
     product(tile, z);
     if (layer == net_.layers() - 1) return;
     const View output = tile.of(input(layer + 1, rows));
     for (Index row = 0; row < z.rows; ++row) {
-      activate(team_.instructions, net_.activation, z.columns, z.row(row), output.row(row), z.row(row));
+      activate(team_.instructions(), net_.activation, z.columns, z.row(row), output.row(row), z.row(row));
     }
   });
   worker.meet();
@@ -59,7 +59,7 @@ void Pass::forward_layer(const Worker& worker, int layer, Interval rows, const P
 
 void Pass::backward_layer(const Worker& worker, int layer, Interval rows, const Product& product) const {
   worker.for_shares([&](int share) {
-    const Tile tile = tile_of(rows.size(), net_.inputs(layer), share, team_.shares);
+    const Tile tile = tile_of(rows.size(), net_.inputs(layer), share, team_.shares());
     const View below = tile.of(delta(layer - 1, rows));
     product(tile, below);
     const View slope = tile.of(z_[layer - 1].with_rows(rows));
@@ -72,7 +72,7 @@ void Pass::backward_layer(const Worker& worker, int layer, Interval rows, const 
 
 void Pass::judge(const Worker& worker, Interval rows) {
   worker.for_shares([&](int share) {
-    const Interval own = part_of(rows.size(), share, team_.shares);
+    const Interval own = part_of(rows.size(), share, team_.shares());
     for (Index row = rows.begin + own.begin; row < rows.begin + own.end; ++row) {
       reference::loss_and_delta(1, net_.classes(), net_.loss, net_.output_activation(), smoothing_, 1.0F,
                                 z_.back().row(row), &labels_[row], &loss_[row], delta_.back().row(row));

@@ -19,7 +19,7 @@ class Pass {
   using Product = std::function<void(Tile tile, View result)>;
 
   /// Throws an Error if `capacity` rows cannot fit in memory.
-  Pass(const Network& net, float smoothing, Index capacity, Team team);
+  Pass(const Network& net, float smoothing, Index capacity, const Team& team);
 
   [[nodiscard]] Index capacity() const { return std::ssize(labels_); }
 
@@ -51,7 +51,7 @@ class Pass {
  private:
   Network net_;
   float smoothing_;
-  Team team_;
+  const Team& team_;
   std::vector<Matrix> input_;
   std::vector<Matrix> z_;  ///< a hidden layer's gives way to its slopes
   std::vector<Matrix> delta_;

@@ -19,7 +19,7 @@ void for_strips(Interval rows, const Work& work) {
 
 }  // namespace
 
-SweepBlock::SweepBlock(const Network& net, float smoothing, Index capacity, Team team)
+SweepBlock::SweepBlock(const Network& net, float smoothing, Index capacity, Team& team)
     : team_(team),
       last_(net.layers() - 1),
       pass_(net, smoothing, capacity, team),
@@ -46,7 +46,7 @@ void SweepBlock::commit(Layers& weights, PassTotals& totals) const {
     backward(worker, weights);
     worker.for_shares([&](int share) {
       for (int layer = 0; layer <= last_; ++layer) {
-        const Tile tile = tile_of(weights[layer].rows, weights[layer].columns, share, team_.shares);
+        const Tile tile = tile_of(weights[layer].rows, weights[layer].columns, share, team_.shares());
         pass_.add_gradient(layer, rows_, tile, -rate_, 1, tile.of(weights[layer]));
       }
     });
@@ -85,7 +85,7 @@ void SweepBlock::backward(const Worker& worker, const Layers& weights) const {
 
 void SweepBlock::find_overlaps(const Worker& worker, View keys, View overlaps) const {
   worker.for_shares([&](int share) {
-    const Tile tile = tile_of(keys.rows, keys.rows, share, team_.shares);
+    const Tile tile = tile_of(keys.rows, keys.rows, share, team_.shares());
     for_strips(tile.rows, [&](Interval strip) {
       const Tile part{strip, tile.columns.below(strip.end)};
       multiply_tile(part, 1, plain(keys), transposed(keys), 0, part.of(overlaps));

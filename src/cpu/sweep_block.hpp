@@ -9,7 +9,7 @@ namespace perceptile::cpu {
 /// The sweeps over one block of samples, from weights that do not change until `commit`.
 class SweepBlock {
  public:
-  SweepBlock(const Network& net, float smoothing, Index capacity, Team team);
+  SweepBlock(const Network& net, float smoothing, Index capacity, Team& team);
 
   [[nodiscard]] Index capacity() const { return pass_.capacity(); }
   void fetch(const Samples& samples, Index first, Index count) { pass_.fetch(samples, first, count); }
@@ -27,7 +27,7 @@ class SweepBlock {
   void subtract_earlier_rows(Tile tile, View overlaps, View values, View result) const;
   online::Verdict judge(online::BlockWalk& walk, float tolerance);
 
-  Team team_;
+  Team& team_;
   int last_;
   Pass pass_;
   Matrix first_product_;  ///< the first layer's inputs are the same in every sweep, so these two are kept

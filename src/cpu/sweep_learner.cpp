@@ -39,23 +39,25 @@ int saved_length(const std::vector<std::int64_t>& state) {
 
 class SweepLearner final : public Learner {
  public:
-  SweepLearner(Network net, Recipe recipe, Team team)
+  SweepLearner(Network net, Recipe recipe, Team& team)
       : net_(std::move(net)), recipe_(std::move(recipe)), team_(team) {}
 
   PassTotals train(Learned& learned, const Samples& samples, std::span<const float> rates) override {
     const SerialBlas serial;
     PassTotals totals{.engine = Engine::sweep};
-    while (totals.swept_samples < samples.count) {
-      const int length = saved_length(learned.engine);
-      const Index count = std::min(samples.count - totals.swept_samples, Index{blocks_per_walk} * length);
-      BlockWalk walk = BlockWalk::over(static_cast<int>(count), length);
-      if (!finish(walk, learned, samples, rates[0], totals)) {
-        totals.loss = std::numeric_limits<double>::quiet_NaN();  // as from any other engine
-        break;
+    team_.stay_together([&] {
+      while (totals.swept_samples < samples.count) {
+        const int length = saved_length(learned.engine);
+        const Index count = std::min(samples.count - totals.swept_samples, Index{blocks_per_walk} * length);
+        BlockWalk walk = BlockWalk::over(static_cast<int>(count), length);
+        if (!finish(walk, learned, samples, rates[0], totals)) {
+          totals.loss = std::numeric_limits<double>::quiet_NaN();  // as from any other engine
+          break;
+        }
+        // Less than a block says nothing about how a whole one converges.
+        learned.engine = {count < length ? length : online::next_length(walk, block_costs(net_))};
       }
-      // Less than a block says nothing about how a whole one converges.
-      learned.engine = {count < length ? length : online::next_length(walk, block_costs(net_))};
-    }
+    });
     return totals;
   }
 
@@ -80,13 +82,13 @@ class SweepLearner final : public Learner {
 
   Network net_;
   Recipe recipe_;
-  Team team_;
+  Team& team_;
   std::optional<SweepBlock> block_;  ///< grows with the block length
 };
 
 }  // namespace
 
-std::unique_ptr<Learner> make_sweep_learner(const Network& net, const Recipe& recipe, Team team) {
+std::unique_ptr<Learner> make_sweep_learner(const Network& net, const Recipe& recipe, Team& team) {
   return std::make_unique<SweepLearner>(net, recipe, team);
 }
 

@@ -3,6 +3,7 @@
 #include <omp.h>
 
 #include <algorithm>
+#include <exception>
 
 namespace perceptile::cpu {
 
@@ -10,15 +11,49 @@ namespace perceptile::cpu {
 constexpr int most_shares = 64;
 
 Team::Team(int threads, InstructionSet set)
-    : shares(std::min(threads > 0 ? threads : omp_get_max_threads(), most_shares)), instructions(set) {}
+    : shares_(std::min(threads > 0 ? threads : omp_get_max_threads(), most_shares)), instructions_(set) {}
 
-void Team::run(const std::function<void(const Worker&)>& body) const {
-  Barrier barrier(shares);
+void Team::run(const Job& job) {
+  if (leader_ == nullptr) {
+    in_parallel(job);
+    return;
+  }
+  job_ = &job;
+  leader_->meet();
+  job(*leader_);
+  leader_->meet();
+  job_ = nullptr;
+}
+
+void Team::stay_together(const std::function<void()>& lead) {
+  std::exception_ptr failure;
+  in_parallel([&](const Worker& worker) {
+    if (worker.leads()) {
+      leader_ = &worker;
+      try {
+        lead();
+      } catch (...) {
+        failure = std::current_exception();
+      }
+      leader_ = nullptr;
+      worker.meet();
+    } else {
+      for (worker.meet(); job_ != nullptr; worker.meet()) {
+        (*job_)(worker);
+        worker.meet();
+      }
+    }
+  });
+  if (failure) std::rethrow_exception(failure);
+}
+
+void Team::in_parallel(const Job& job) const {
+  Barrier barrier(shares_);
   // Threads beyond the cores would only wait for each other.
-#pragma omp parallel num_threads(std::min(shares, omp_get_num_procs()))
+#pragma omp parallel num_threads(std::min(shares_, omp_get_num_procs()))
   {
     const FlushSubnormals flush;
-    body(Worker(omp_get_thread_num(), omp_get_num_threads(), shares, barrier));
+    job(Worker(omp_get_thread_num(), omp_get_num_threads(), shares_, barrier));
   }
 }
 

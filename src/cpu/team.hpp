@@ -9,24 +9,13 @@
 
 namespace perceptile::cpu {
 
-class Worker;
-
-struct Team {
-  /// With 0 threads, as many as OpenMP offers.
-  explicit Team(int threads, InstructionSet set = best_instruction_set());
-
-  /// Runs `body` on every thread at once. It must not throw.
-  void run(const std::function<void(const Worker&)>& body) const;
-
-  int shares;
-  InstructionSet instructions;
-};
-
 /// One thread's place in a running team.
 class Worker {
  public:
   Worker(int thread, int threads, int shares, Barrier& barrier)
       : thread_(thread), threads_(threads), shares_(shares), barrier_(&barrier) {}
+
+  [[nodiscard]] bool leads() const { return thread_ == 0; }
 
   /// Calls `work(share)` for this thread's shares, which are the same ones each time.
   template <typename Work>
@@ -42,6 +31,32 @@ class Worker {
   int threads_;
   int shares_;
   Barrier* barrier_;
+};
+
+class Team {
+ public:
+  using Job = std::function<void(const Worker&)>;
+
+  /// With 0 threads, as many as OpenMP offers.
+  explicit Team(int threads, InstructionSet set = best_instruction_set());
+
+  [[nodiscard]] int shares() const { return shares_; }
+  [[nodiscard]] InstructionSet instructions() const { return instructions_; }
+
+  /// Runs `job` on every thread at once. It must not throw.
+  void run(const Job& job);
+
+  /// Calls `lead` on this thread while the others stand by for its `run`s. Many short jobs then cost one
+  /// parallel region, and not one of OpenMP's long spins each.
+  void stay_together(const std::function<void()>& lead);
+
+ private:
+  void in_parallel(const Job& job) const;
+
+  int shares_;
+  InstructionSet instructions_;
+  const Worker* leader_ = nullptr;  ///< while staying together
+  const Job* job_ = nullptr;        ///< none sends the others home
 };
 
 }  // namespace perceptile::cpu

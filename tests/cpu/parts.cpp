@@ -10,6 +10,7 @@
 #include "cpu/barrier.hpp"
 #include "cpu/blas.hpp"
 #include "cpu/problems.hpp"
+#include "perceptile/error.hpp"
 #include "reference/deform.hpp"
 
 namespace perceptile::test {
@@ -42,7 +43,8 @@ void check_deformation(const cpu::Epoch& epoch, cpu::InstructionSet set) {
   constexpr Index count = 23;
   const Index width = Index{epoch.recipe->input.height} * epoch.recipe->input.width;
   std::vector<float> inputs(count * width, std::nanf(""));
-  cpu::deform(epoch, 5, {inputs.data(), count, width, width}, cpu::Team(3, set));
+  cpu::Team team(3, set);
+  cpu::deform(epoch, 5, {inputs.data(), count, width, width}, team);
   CHECK(max_error(inputs, deformed_plainly(epoch, 5, count)) <= 5e-5);
 }
 
@@ -137,6 +139,21 @@ TEST_CASE("no thread leaves the barrier early whether the others spin or sleep")
     for (int thread = 0; thread < threads; ++thread) team.emplace_back(take_part, thread);
   }
   CHECK(early == 0);
+}
+
+TEST_CASE("a team that stays together runs every share of every job and passes on its leader's error") {
+  cpu::Team team(5);
+  std::vector<int> jobs_done(5);
+  const auto lead = [&] {
+    for (int job = 1; job <= 50; ++job) {
+      team.run([&](const cpu::Worker& worker) { worker.for_shares([&](int share) { ++jobs_done[share]; }); });
+      if (std::ranges::count(jobs_done, job) != 5) return;
+    }
+    throw Error("all done");
+  };
+  CHECK_THROWS_WITH(team.stay_together(lead), "all done");
+  jobs_done.assign(5, 0);
+  CHECK_THROWS_WITH(lead(), "all done");
 }
 
 TEST_CASE("a team leaves its caller's subnormal numbers alone") {
