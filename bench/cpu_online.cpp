@@ -142,7 +142,7 @@ CpuOnlineTimes time_cpu_online(const Network& network, int threads) {
     ours.push_back(our_time / static_cast<double>(count));
     theirs.push_back(their_time / static_cast<double>(count));
   }
-  return {summary(ours), summary(theirs), worst};
+  return {summary(ours), summary(theirs), worst, openblas_get_corename()};
 }
 
 }  // namespace perceptile::bench

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include "perceptile/network.hpp"
 
 namespace perceptile::bench {
@@ -15,6 +17,9 @@ struct CpuOnlineTimes {
   CpuTiming step;       ///< our engine
   CpuTiming openblas;   ///< sgemv and sger on as many threads
   double change_error;  ///< between the two weight changes over a round, relative; the largest seen
+  /// The kernels that OpenBLAS chose. It falls back to slow ones ("Prescott") on a processor newer than
+  /// itself.
+  std::string openblas_core;
 };
 
 /// Times on-line SGD on random inputs, in interleaved rounds that start from the same weights. With 0

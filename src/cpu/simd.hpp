@@ -24,8 +24,8 @@ struct Lanes {
   static constexpr int count = sizeof(Vector) / sizeof(float);
 
   /// `values` must be aligned to the register's size.
-  static Vector& at(float* values) { return *reinterpret_cast<Vector*>(values); }
-  static const Vector& at(const float* values) { return *reinterpret_cast<const Vector*>(values); }
+  static Vector& at(void* values) { return *static_cast<Vector*>(values); }
+  static const Vector& at(const void* values) { return *static_cast<const Vector*>(values); }
 };
 
 inline float sum_lanes(const Float4& v) { return (v[0] + v[2]) + (v[1] + v[3]); }

@@ -51,7 +51,7 @@ struct Problem {
 
   /// Deformed digits, and weights that have had two epochs.
   static Problem partly_trained(Loss loss, std::size_t rows) {
-    Problem problem = random({{841, 200, 100, 10}, Activation::scaled_tanh, loss}, rows);
+    Problem problem = random({{841, 96, 48, 10}, Activation::scaled_tanh, loss}, rows);
     for (float& parameter : problem.start.parameters) parameter /= 2;
     const auto backend = problem.backend();
     const auto split = backend->load(digits(), true);

@@ -167,7 +167,7 @@ TEST_CASE("the block length settles on the cheapest by steps of at most two") {
   const auto sweeps_at = [&](int length) { return 2 + sweeps_per_row * length; };
   const auto usable = [&](int length) { return sweeps_at(length) < BlockWalk::most_sweeps / 2.0; };
   const int cheapest = std::ranges::min(online::block_lengths, {}, [&](int length) {
-    return usable(length) ? costs.per_sample(length, sweeps_at(length)) : infinity;
+    return usable(length) ? costs.per_sample(length, sweeps_at(length)) : HUGE_VAL;
   });
 
   int length = GENERATE(16, 2048);
