@@ -51,14 +51,19 @@ template <typename Body>
 }
 #endif
 
+template <typename Body>
+[[gnu::flatten]] void with_baseline(const Body& body) {
+  body(Lanes<Float4>{});
+}
+
 /// Runs `body(Lanes<...>{})`, and all that it calls inline, as compiled for `set`.
 template <typename Body>
-[[gnu::flatten]] void vectorised([[maybe_unused]] InstructionSet set, const Body& body) {
+void vectorised([[maybe_unused]] InstructionSet set, const Body& body) {
 #ifdef __x86_64__
   if (set == InstructionSet::avx512) return with_avx512(body);
   if (set == InstructionSet::avx2) return with_avx2(body);
 #endif
-  body(Lanes<Float4>{});
+  with_baseline(body);
 }
 
 /// While it lives, this thread takes subnormal numbers for zero. A confident softmax yields them all the

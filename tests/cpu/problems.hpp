@@ -56,7 +56,7 @@ struct Problem {
     const auto backend = problem.backend();
     const auto split = backend->load(digits(), true);
     const auto count = std::ssize(digits().labels);
-    const float rate = 1e-3F;
+    const float rate = 4e-3F;
     backend->train(*split, 0, 0, count, {&rate, 1});
     REQUIRE(backend->train(*split, 1, 0, count, {&rate, 1}).errors <= count / 2);
     problem.start.parameters = backend->parameters(Weights::current);
