@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <type_traits>
 
 #include "perceptile/network.hpp"
 #include "reference/portable.hpp"
@@ -51,6 +52,17 @@ PERCEPTILE_PORTABLE Activated<Real> activate(Activation activation, Real z) {
       break;
   }
   return {z, Real(1)};
+}
+
+/// Calls `body` with `activation` as a compile-time constant, which takes the choice out of a loop.
+template <typename Body>
+PERCEPTILE_PORTABLE void with_constant(Activation activation, Body body) {
+  using enum Activation;
+  if (activation == scaled_tanh) return body(std::integral_constant<Activation, scaled_tanh>{});
+  if (activation == silu) return body(std::integral_constant<Activation, silu>{});
+  if (activation == relu) return body(std::integral_constant<Activation, relu>{});
+  if (activation == tanh) return body(std::integral_constant<Activation, tanh>{});
+  body(std::integral_constant<Activation, identity>{});
 }
 
 template <typename Real>

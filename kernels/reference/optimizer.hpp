@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <type_traits>
 
 #include "perceptile/recipe.hpp"
 #include "reference/portable.hpp"
@@ -54,6 +55,23 @@ PERCEPTILE_PORTABLE void adamw_step(const StepConstants<Real>& c, Real gradient,
   mean = c.beta1 * mean + (1 - c.beta1) * gradient;
   square = c.beta2 * square + (1 - c.beta2) * gradient * gradient;
   sgd_step(c, mean / (std::sqrt(square) + c.epsilon), parameter);
+}
+
+/// The step of the optimiser that has this many moments. It leaves the others alone.
+template <int Moments, typename Real>
+PERCEPTILE_PORTABLE void optimizer_step(const StepConstants<Real>& c, Real gradient, Real& parameter,
+                                        Real& first, Real& second) {
+  if constexpr (Moments == 0) sgd_step(c, gradient, parameter);
+  if constexpr (Moments == 1) momentum_step(c, gradient, parameter, first);
+  if constexpr (Moments == 2) adamw_step(c, gradient, parameter, first, second);
+}
+
+/// Calls `body` with `moments` as a compile-time constant.
+template <typename Body>
+PERCEPTILE_PORTABLE void with_moments(int moments, Body body) {
+  if (moments == 0) return body(std::integral_constant<int, 0>{});
+  if (moments == 1) return body(std::integral_constant<int, 1>{});
+  body(std::integral_constant<int, 2>{});
 }
 
 }  // namespace perceptile::reference

@@ -1,0 +1,59 @@
+// The pipeline for cards without TMA: four warps copy steps ahead with cp.async, and multiply with mma.sync.
+#pragma once
+
+#include "tile/mma.cuh"
+
+namespace perceptile::tile {
+
+/// A block's `Rows` by `Cols` tile of a product. Each warp sums `strips` strips of 64 columns, one below the
+/// other, which lie side by side in its registers.
+template <int Rows, int Cols>
+struct BlockProduct {
+  static constexpr int threads = 128;
+  static constexpr int stages = 3;  ///< the most that the 99 KB of sm_86 and sm_89 hold
+  static constexpr int stage_bytes = (Rows + Cols) * row_bytes;
+  static constexpr int shared_bytes = stages * stage_bytes + swizzle_bytes;
+  static constexpr int warps_across = Cols / 64;
+  static constexpr int strips = Rows / 16 / (4 / warps_across);
+
+  Strip<64 * strips> sums;
+  int warp_row = warp() / warps_across * strips * 16;
+  int warp_col = warp() % warps_across * 64;
+
+  /// Adds `steps` steps of a * b for the tile at (`row`, `col`). Shared memory is free again afterwards.
+  template <Major OrderA, Major OrderB, Half T>
+  __device__ void add(const Global<const T>& a, const Global<const T>& b, int row, int col, int steps) {
+    const std::uint32_t base = aligned_shared_memory();
+    const auto tile_a = [&](int step) { return Shared<T, OrderA>{base + step % stages * stage_bytes}; };
+    const auto tile_b = [&](int step) { return Shared<T, OrderB>{tile_a(step).from(Rows).address}; };
+    const auto fetch = [&](int step) {
+      if (step < steps) {
+        copy_async<Rows, threads>(tile_a(step), a, row, step * step_depth);
+        copy_async<Cols, threads>(tile_b(step), b, col, step * step_depth);
+      }
+      commit_copies();
+    };
+
+#pragma unroll 1
+    for (int step = 0; step < stages - 1; ++step) fetch(step);
+    for (int step = 0; step < steps; ++step) {
+      await_copies<stages - 2>();
+      __syncthreads();
+#pragma unroll
+      for (int depth = 0; depth < step_depth; depth += 16) {
+        Fragment<T, Side::left> left[strips];
+        Fragment<T, Side::right> right[4];
+#pragma unroll
+        for (int i = 0; i < strips; ++i) left[i].load(tile_a(step), warp_row + 16 * i, depth);
+#pragma unroll
+        for (int j = 0; j < 4; ++j) right[j].load(tile_b(step), warp_col + 16 * j, depth);
+#pragma unroll
+        for (int i = 0; i < 4 * strips; ++i) mma(sums, 16 * i, left[i / 4], right[i % 4]);
+        if (depth == 0) fetch(step + stages - 1);  // while the tensor cores have work
+      }
+    }
+    __syncthreads();
+  }
+};
+
+}  // namespace perceptile::tile

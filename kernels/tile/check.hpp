@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <string>
+
+#include "perceptile/error.hpp"
+
+namespace perceptile {
+
+/// Turns a CUDA status into an Error. `doing` completes "the GPU failed to ...".
+inline void check(cudaError_t status, const char* doing) {
+  if (status == cudaSuccess) return;
+  static_cast<void>(cudaGetLastError());  // so that the next launch is not blamed for it
+  throw Error(std::string("the GPU failed to ") + doing + ": " + cudaGetErrorString(status));
+}
+
+}  // namespace perceptile

@@ -1,0 +1,173 @@
+// Takes a warp's sums from the tensor cores' layout to an epilogue. They pass through shared memory, 16 by 64
+// at a time, so that each lane gets quads and the warp touches global memory in whole rows. The same passage
+// adds up the partial sums of a cluster that has split the depth: each block is sent its share of every
+// strip's rows.
+//
+// An epilogue is two functions: fetch(e, lines) returns what it needs from global memory, and
+// finish(e, lines, sums, fetched) does the rest. Fetches run one chunk ahead, the first before the product.
+#pragma once
+
+#include <array>
+
+#include "tile/cluster.cuh"
+#include "tile/quad.cuh"
+#include "tile/registers.cuh"
+
+namespace perceptile::tile {
+
+constexpr int chunk_bytes = 16 * 64 * sizeof(float);
+
+constexpr int passes = 8;
+
+/// Something for each of a lane's quads in a chunk.
+template <typename T>
+using PerPass = std::array<T, passes>;
+
+/// A lane's share of a chunk: a quad at `col` in each of `count` rows, two apart.
+struct Lines {
+  int row;
+  int col;
+  int count;
+
+  /// Calls `body(pass, row)` for each.
+  template <typename Body>
+  __device__ void each(Body body) const {
+#pragma unroll
+    for (int pass = 0; pass < passes; ++pass) {
+      if (pass < count) body(pass, row + 2 * pass);
+    }
+  }
+
+  /// The same, with a second copy of the code that has no branches, in which the passes' arithmetic overlaps.
+  template <typename Body>
+  __device__ void each_overlapped(Body body) const {
+    if (count == passes) return Lines{row, col, passes}.each(body);
+    each(body);
+  }
+};
+
+/// Where a warp's chunks go.
+struct Destination {
+  int row, col;            ///< of the first chunk
+  int row_end, col_end;    ///< nothing at or past these is passed on
+  int row_step, col_step;  ///< from one chunk to the next
+  int chunks;
+};
+
+/// The blocks of a cluster that each sum a part of the depth: 1, 2, 4 or 8.
+struct Split {
+  int count = 1;
+  int rank = 0;
+};
+
+template <typename Epilogue, bool CanSplit = false>
+class Drain {
+ public:
+  /// `staging` is this warp's: `chunk_bytes`, or that for each chunk if the depth is split.
+  __device__ Drain(const Epilogue& epilogue, Destination to, std::uint32_t staging, Split split = {})
+      : epilogue_(epilogue), to_(to), staging_(staging), split_(split), own_passes_(passes / split.count) {
+    to_.row += split.rank * 2 * own_passes_ + lane() / 16;
+    to_.col += lane() % 16 * 4;
+    fetched_ = fetch(epilogue_, lines(0));
+  }
+
+  /// If the depth is split, all threads of the cluster meet in here, or in a `sync_cluster` of their own.
+  template <int Cols>
+  __device__ void run(const Strip<Cols>& sums) {
+    const bool split = CanSplit && split_.count > 1;
+    if constexpr (CanSplit) {
+      if (split) scatter(sums);
+    }
+#pragma unroll 1
+    for (int chunk = 0; chunk < to_.chunks; ++chunk) {
+      if (!split) stage(sums, chunk);
+      const PerPass<Quad<float>> quads = collect(staging_ + (split ? chunk * chunk_bytes : 0));
+      const Fetched current = fetched_;
+      if constexpr (fetches_early) fetched_ = fetch(epilogue_, lines(chunk + 1));
+      finish(epilogue_, lines(chunk), quads, current);
+      if constexpr (!fetches_early) fetched_ = fetch(epilogue_, lines(chunk + 1));
+    }
+  }
+
+ private:
+  using Fetched = decltype(fetch(std::declval<Epilogue>(), Lines{}));
+  static constexpr bool fetches_early = sizeof(Fetched) <= 64;  ///< if the registers hold two chunks' worth
+
+  [[nodiscard]] __device__ Lines lines(int chunk) const {
+    const int row = to_.row + chunk * to_.row_step;
+    const int col = to_.col + chunk * to_.col_step;
+    return {row, col,
+            chunk < to_.chunks && col < to_.col_end ? min((to_.row_end - row + 1) / 2, own_passes_) : 0};
+  }
+
+  /// The swizzle puts the four rows that half a warp writes at once on different banks.
+  __device__ static std::uint32_t offset(int row, int col) {
+    return (row * 64 + (col ^ row % 4 * 8)) * sizeof(float);
+  }
+
+  template <typename T>
+  __device__ static T* pointer(std::uint32_t address) {
+    return static_cast<T*>(__cvta_shared_to_generic(address));
+  }
+
+  template <int Cols>
+  __device__ void stage(const Strip<Cols>& sums, int chunk) const {
+    __syncwarp();
+#pragma unroll
+    for (int candidate = 0; candidate < Cols / 64; ++candidate) {  // registers cannot be indexed at run time
+      if (candidate != chunk) continue;
+#pragma unroll
+      for (int i = 0; i < 32; i += 2) {
+        const float* pair = sums.values + 32 * candidate + i;
+        *pointer<float2>(staging_ + offset(sums.row(i), sums.col(i))) = make_float2(pair[0], pair[1]);
+      }
+    }
+    __syncwarp();
+  }
+
+  /// A block's staging then holds its own rows from the first block, then from the second, and so on.
+  template <int Cols>
+  __device__ void scatter(const Strip<Cols>& sums) const {
+    const int share = 2 * own_passes_;
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const int from = sums.row(2 * half);
+      const int slot = split_.rank * share + (from & (share - 1));
+      const std::uint32_t target = in_block(from * split_.count / 16, staging_);
+#pragma unroll
+      for (int i = 2 * half; i < sums.size; i += 4) {
+        if (i / 4 * 8 >= Cols / 2 || i / 32 >= to_.chunks) break;  // split tiles are at most half as wide
+        store_remote(target + i / 32 * chunk_bytes + offset(slot, sums.col(i % 32)), sums.values[i],
+                     sums.values[i + 1]);
+      }
+    }
+    sync_cluster();
+  }
+
+  [[nodiscard]] __device__ PerPass<Quad<float>> collect(std::uint32_t chunk) const {
+    PerPass<Quad<float>> quads;
+#pragma unroll
+    for (int pass = 0; pass < passes; ++pass) {
+      quads[pass] = load_quad(pointer<float>(chunk + offset(2 * pass + lane() / 16, lane() % 16 * 4)));
+    }
+    if constexpr (CanSplit) fold<passes / 2>(quads);
+    return quads;
+  }
+
+  template <int Kept>
+  __device__ void fold(PerPass<Quad<float>>& quads) const {
+    if (Kept < own_passes_) return;
+#pragma unroll
+    for (int i = 0; i < 4 * Kept; ++i) quads[i / 4][i % 4] += quads[i / 4 + Kept][i % 4];
+    if constexpr (Kept > 1) fold<Kept / 2>(quads);
+  }
+
+  const Epilogue& epilogue_;
+  Destination to_;
+  std::uint32_t staging_;
+  Split split_;
+  int own_passes_;
+  Fetched fetched_;
+};
+
+}  // namespace perceptile::tile

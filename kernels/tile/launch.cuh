@@ -1,0 +1,53 @@
+// Launches that overlap. On Hopper a kernel's blocks may start, and set themselves up, while the kernel
+// before it in the stream still runs (programmatic dependent launch). In return every kernel that is launched
+// from here calls `await_earlier_kernels` before it touches global memory.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <cstddef>
+
+namespace perceptile::tile {
+
+__device__ inline void await_earlier_kernels() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+struct Grid {
+  dim3 blocks;
+  int threads = 256;
+  std::size_t shared_bytes = 0;
+  int cluster = 1;
+};
+
+template <typename... Parameters, typename... Arguments>
+[[nodiscard]] cudaError_t launch(void (*kernel)(Parameters...), const Grid& grid, cudaStream_t stream,
+                                 const Arguments&... arguments) {
+  cudaFuncAttributes built{};
+  if (const cudaError_t error = cudaFuncGetAttributes(&built, kernel)) return error;
+  if (static_cast<int>(grid.shared_bytes) > built.maxDynamicSharedSizeBytes) {
+    const cudaError_t error = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                                   static_cast<int>(grid.shared_bytes));
+    if (error != cudaSuccess) return error;
+  }
+
+  cudaLaunchAttribute attributes[2]{};
+  unsigned count = 0;
+  // It is the code that counts, not the card: a newer card may be running PTX that has no wait in it.
+  if (built.ptxVersion >= 90) {
+    attributes[count].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    attributes[count++].val.programmaticStreamSerializationAllowed = 1;
+  }
+  if (grid.cluster > 1) {
+    attributes[count].id = cudaLaunchAttributeClusterDimension;
+    attributes[count++].val.clusterDim = {static_cast<unsigned>(grid.cluster), 1, 1};
+  }
+  const cudaLaunchConfig_t config{grid.blocks, dim3(grid.threads), grid.shared_bytes,
+                                  stream,      attributes,         count};
+  return cudaLaunchKernelEx(&config, kernel, arguments...);
+}
+
+}  // namespace perceptile::tile
