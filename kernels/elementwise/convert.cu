@@ -1,0 +1,41 @@
+// Moves matrices between the flat fp32 layout and the padded ones of the 16-bit kernels.
+#include "elementwise/elementwise.hpp"
+#include "elementwise/map.cuh"
+#include "tile/check.hpp"
+
+namespace perceptile::elementwise {
+namespace {
+
+template <typename T>
+struct Convert {
+  Global<const float> from;  ///< with none, `constant` is stored
+  float constant;
+  Global<T> to;
+
+  [[nodiscard]] __device__ Quad<float> fetch(int row, int col) const {
+    return from.data != nullptr ? load_ragged(from, row, col)
+                                : Quad<float>{{constant, constant, constant, constant}};
+  }
+  __device__ void finish(int row, int col, Quad<float> quad) const { store_ragged(to, row, col, quad); }
+};
+
+}  // namespace
+
+template <typename T>
+void convert(Global<const float> from, Global<T> to, cudaStream_t stream) {
+  check(map_quads(Convert<T>{from, 0, to}, to.rows, to.cols, stream), "start a copy");
+}
+
+template <typename T>
+void fill(Global<T> matrix, float value, cudaStream_t stream) {
+  check(map_quads(Convert<T>{{}, value, matrix}, matrix.rows, matrix.cols, stream), "start a fill");
+}
+
+template void convert(Global<const float>, Global<float>, cudaStream_t);
+template void convert(Global<const float>, Global<__half>, cudaStream_t);
+template void convert(Global<const float>, Global<__nv_bfloat16>, cudaStream_t);
+template void fill(Global<float>, float, cudaStream_t);
+template void fill(Global<__half>, float, cudaStream_t);
+template void fill(Global<__nv_bfloat16>, float, cudaStream_t);
+
+}  // namespace perceptile::elementwise

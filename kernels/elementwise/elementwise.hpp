@@ -1,0 +1,50 @@
+// The elementwise kernels that the engines call directly. Each throws an Error if it cannot be launched.
+#pragma once
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#include <cuda_runtime_api.h>
+
+#include <cstdint>
+
+#include "perceptile/network.hpp"
+#include "reference/optimizer.hpp"
+#include "tile/global.hpp"
+
+namespace perceptile::elementwise {
+
+using tile::Global;
+
+struct LossSettings {
+  Loss kind = Loss::squared_error;
+  Activation activation = Activation::identity;  ///< of the output units, under squared error
+  float smoothing = 0;
+};
+
+/// delta = scale * the gradient of each row's loss, for a 16-bit `T`.
+template <typename T>
+void loss_gradient(const LossSettings& settings, Global<const float> scores, const std::int32_t* labels,
+                   float scale, Global<T> delta, cudaStream_t stream);
+
+struct Tally {
+  double loss;
+  std::int64_t errors;
+};
+constexpr int tally_parts = 128;
+
+/// Adds the rows' losses and errors to `parts` [tally_parts], whose sum is then the total.
+void tally(const LossSettings& settings, Global<const float> scores, const std::int32_t* labels, Tally* parts,
+           cudaStream_t stream);
+
+/// One step of the optimiser that has this many `moments`. They lie one after another, `count` apart.
+void optimize(const reference::StepConstants<float>& step, int moments, const float* gradient,
+              float* parameters, float* moment_values, std::int64_t count, cudaStream_t stream);
+
+/// Copies a matrix of any alignment, rounding to `T`.
+template <typename T>
+void convert(Global<const float> from, Global<T> to, cudaStream_t stream);
+
+template <typename T>
+void fill(Global<T> matrix, float value, cudaStream_t stream);
+
+}  // namespace perceptile::elementwise

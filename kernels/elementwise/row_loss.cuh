@@ -1,0 +1,52 @@
+#pragma once
+
+#include "elementwise/elementwise.hpp"
+#include "reference/loss.hpp"
+#include "tile/warp.cuh"
+
+namespace perceptile::elementwise {
+
+/// One row's loss, by an aligned group of `lanes` lanes. Calls `emit(k, delta)` for this lane's classes,
+/// after the last read of z[k], and returns their part of the loss. The whole warp must call; a group with no
+/// row passes 0 classes.
+template <typename Emit>
+__device__ float row_loss(const LossSettings& settings, const float* z, int classes, int label, int lanes,
+                          Emit emit) {
+  const int first = tile::lane() & (lanes - 1);
+  const float on = reference::smoothed_label(true, settings.smoothing, classes);
+  const float off = reference::smoothed_label(false, settings.smoothing, classes);
+  float loss = 0;
+  const auto each_term = [&](auto term_of) {
+    for (int k = first; k < classes; k += lanes) {
+      const reference::LossTerm<float> term = term_of(z[k], k == label ? on : off);
+      loss += term.loss;
+      emit(k, term.delta);
+    }
+  };
+  if (settings.kind == Loss::squared_error) {
+    each_term([&](float score, float target) {
+      return reference::squared_error_term(settings.activation, score, target);
+    });
+    return loss;
+  }
+  float peak = -INFINITY;
+  for (int k = first; k < classes; k += lanes) peak = fmaxf(peak, z[k]);
+  peak = tile::reduce_lanes(peak, lanes, tile::Max{});
+  float sum = 0;
+  for (int k = first; k < classes; k += lanes) sum += expf(z[k] - peak);
+  const float log_sum = logf(tile::reduce_lanes(sum, lanes));
+  each_term([&](float score, float target) {
+    return reference::cross_entropy_term(score - peak - log_sum, target);
+  });
+  return loss;
+}
+
+/// Lanes for a row: enough that none has over 32 classes, then more while `rows` leave some of `threads`
+/// idle.
+PERCEPTILE_PORTABLE int lanes_per_row(std::int64_t rows, int classes, int threads) {
+  int lanes = 1;
+  while (lanes < 32 && lanes < classes && (32 * lanes < classes || 2 * rows * lanes <= threads)) lanes *= 2;
+  return lanes;
+}
+
+}  // namespace perceptile::elementwise

@@ -1,0 +1,59 @@
+#include <cstdlib>
+#include <string_view>
+
+#include "gemm/card.hpp"
+#include "tile/check.hpp"
+
+namespace perceptile::gemm {
+namespace {
+
+// The driver loads the code that suits the card, so this tells what that code can do.
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL)
+__device__ Path loaded_path = Path::wgmma;
+#elif defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+__device__ Path loaded_path = Path::mma;
+#else
+__device__ Path loaded_path = Path::none;
+#endif
+
+__global__ void occupy() {}
+
+/// The multiprocessors come in groups of unequal size, and a cluster must lie within one.
+int clusters_at_once(int size, int shared_bytes) {
+  check(cudaFuncSetAttribute(occupy, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes),
+        "describe itself");
+  cudaLaunchAttribute cluster{};
+  cluster.id = cudaLaunchAttributeClusterDimension;
+  cluster.val.clusterDim = {static_cast<unsigned>(size), 1, 1};
+  const cudaLaunchConfig_t config{dim3(size), dim3(384), static_cast<std::size_t>(shared_bytes),
+                                  nullptr,    &cluster,  1};
+  int count = 0;
+  check(cudaOccupancyMaxActiveClusters(&count, occupy, &config), "describe itself");
+  return count;
+}
+
+}  // namespace
+
+Card Card::current() {
+  int device = 0;
+  check(cudaGetDevice(&device), "describe itself");
+  const auto attribute = [&](cudaDeviceAttr which) {
+    int value = 0;
+    check(cudaDeviceGetAttribute(&value, which, device), "describe itself");
+    return value;
+  };
+  Card card{.multiprocessors = attribute(cudaDevAttrMultiProcessorCount),
+            .shared_bytes = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin),
+            .l2_bytes = attribute(cudaDevAttrL2CacheSize)};
+  check(cudaMemcpyFromSymbol(&card.path, loaded_path, sizeof card.path), "load this build's kernels");
+  if (card.path != Path::wgmma) return card;
+
+  card.clusters[0] = card.multiprocessors;
+  for (int power = 1; power < 4; ++power)
+    card.clusters[power] = clusters_at_once(1 << power, card.shared_bytes);
+  const char* wanted = std::getenv("PERCEPTILE_GEMM");
+  if (wanted != nullptr && std::string_view(wanted) == "mma") card.path = Path::mma;
+  return card;
+}
+
+}  // namespace perceptile::gemm

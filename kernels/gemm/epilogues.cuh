@@ -1,0 +1,131 @@
+// Each epilogue's two halves, as tile/drain.cuh calls them: what it reads, and what it does with the sums.
+#pragma once
+
+#include "gemm/epilogues.hpp"
+#include "reference/activation.hpp"
+#include "tile/drain.cuh"
+#include "tile/math.cuh"
+
+namespace perceptile::gemm {
+
+using tile::Lines;
+using tile::PerPass;
+using tile::Quad;
+using Sums = PerPass<Quad<float>>;
+
+struct Nothing {};
+
+template <typename T, Layout L>
+__device__ Nothing fetch(const Store<T, L>& /*e*/, Lines /*lines*/) {
+  return {};
+}
+
+template <typename T, Layout L>
+__device__ void finish(const Store<T, L>& e, Lines lines, const Sums& sums, Nothing /*fetched*/) {
+  const auto store = [&](const auto& result) {
+    if (whole_quad(result, lines.col)) {
+      lines.each_overlapped([&](int pass, int row) { store_quad(result.at(row, lines.col), sums[pass]); });
+    } else {
+      lines.each([&](int pass, int row) { store_ragged(result, row, lines.col, sums[pass]); });
+    }
+  };
+  e.wide.data != nullptr ? store(e.wide) : store(e.rounded);
+}
+
+template <typename T>
+__device__ Quad<float> fetch(const Forward<T>& e, Lines lines) {
+  return lines.count > 0 ? tile::load_quad(e.bias + lines.col) : Quad<float>{};
+}
+
+template <typename T>
+__device__ void finish(const Forward<T>& e, Lines lines, Sums z, Quad<float> bias) {
+#pragma unroll
+  for (int i = 0; i < 4 * tile::passes; ++i) z[i / 4][i % 4] += bias[i % 4];
+  if (e.scores.data != nullptr) {
+    return lines.each([&](int pass, int row) { store_ragged(e.scores, row, lines.col, z[pass]); });
+  }
+  reference::with_constant(e.activation, [&](auto activation) {
+    lines.each_overlapped([&](int pass, int row) {
+      Quad<float> output;
+      Quad<float> slope;
+      for (int i = 0; i < 4; ++i) {
+        const auto unit = reference::activate<tile::FastMath<T>>(activation, z[pass][i]);
+        output[i] = unit.value;
+        slope[i] = unit.slope;
+      }
+      store_quad(e.output.at(row, lines.col), output);
+      store_quad(e.slope.at(row, lines.col), slope);
+    });
+  });
+}
+
+/// The slopes stay packed: to widen them here would be to wait for them.
+template <typename T>
+__device__ PerPass<uint2> fetch(const Backward<T>& e, Lines lines) {
+  PerPass<uint2> slopes{};
+  lines.each(
+      [&](int pass, int row) { slopes[pass] = *reinterpret_cast<const uint2*>(e.slope.at(row, lines.col)); });
+  return slopes;
+}
+
+template <typename T>
+__device__ void finish(const Backward<T>& e, Lines lines, Sums sums, const PerPass<uint2>& slopes) {
+  lines.each_overlapped([&](int pass, int row) {
+    const Quad<T> slope = tile::from_bits<T>(slopes[pass]);
+    for (int i = 0; i < 4; ++i) sums[pass][i] *= static_cast<float>(slope[i]);
+    store_quad(e.delta.at(row, lines.col), sums[pass]);
+  });
+}
+
+struct OptimizerState {
+  PerPass<Quad<float>> arrays[3];
+  float gradient_scale;
+};
+
+template <typename T>
+__device__ OptimizerState fetch(const Update<T>& e, Lines lines) {
+  OptimizerState state{.arrays = {}, .gradient_scale = e.gradient_scale.get()};
+#pragma unroll
+  for (int array = 0; array < 3; ++array) {
+    if (array > e.moments) continue;
+    lines.each([&](int pass, int row) {
+      state.arrays[array][pass] = tile::load_streaming(e.state[array] + (row * e.pitch + lines.col));
+    });
+  }
+  return state;
+}
+
+template <typename T>
+__device__ void finish(const Update<T>& e, Lines lines, const Sums& sums, OptimizerState state) {
+  const auto step = [&]<int Moments>(std::integral_constant<int, Moments>) {
+    lines.each([&](int pass, int row) {
+      Quad<float>& value = state.arrays[0][pass];
+      for (int i = 0; i < 4; ++i) {
+        reference::optimizer_step<Moments>(e.step, state.gradient_scale * sums[pass][i], value[i],
+                                           state.arrays[1][pass][i], state.arrays[2][pass][i]);
+      }
+      const std::uint32_t at = row * e.pitch + lines.col;
+      for (int array = 0; array <= Moments; ++array)
+        store_streaming(e.state[array] + at, state.arrays[array][pass]);
+      store_quad(e.rounded + at, value);
+      if (lines.col == e.bias_col) e.bias[row] = value[0];
+    });
+  };
+  reference::with_moments(e.moments, step);
+}
+
+template <typename T>
+__device__ float fetch(const LowerGram<T>& e, Lines /*lines*/) {
+  return e.factor.get();
+}
+
+template <typename T>
+__device__ void finish(const LowerGram<T>& e, Lines lines, Sums sums, float factor) {
+  lines.each_overlapped([&](int pass, int row) {
+    // Selected, not multiplied by zero: a later row that has overflowed must not reach an earlier one.
+    for (int i = 0; i < 4; ++i) sums[pass][i] = lines.col + i < row ? factor * sums[pass][i] : 0.0F;
+    store_quad(e.gram.at(row, lines.col), sums[pass]);
+  });
+}
+
+}  // namespace perceptile::gemm

@@ -1,0 +1,95 @@
+// What can happen to a product's sums. epilogues.cuh holds the code. All but `Store` and a layer's scores
+// move whole aligned quads, so the layers that use them are padded to a multiple of 4 units, whose weights
+// are zero.
+#pragma once
+
+#include <cstdint>
+
+#include "gemm/plan.hpp"
+#include "perceptile/network.hpp"
+#include "reference/optimizer.hpp"
+#include "tile/global.hpp"
+
+namespace perceptile::gemm {
+
+using tile::Global;
+
+/// The defaults of what an epilogue tells the kernels and the planner. `Work` explains most of it.
+template <typename T, Layout Operands>
+struct Traits {
+  using Element = T;
+  static constexpr Layout layout = Operands;
+  static constexpr int widest = 256;
+  static constexpr int bytes_per_sum = 2;
+  static constexpr int group = 1;  ///< the products that one launch can take
+  static constexpr bool lower = false;
+  static constexpr bool can_correct = false;
+};
+
+/// A factor that is either given, or read on the device so that a captured graph outlives a change of it.
+struct Factor {
+  float value = 1;
+  const float* on_device = nullptr;
+
+  [[nodiscard]] PERCEPTILE_PORTABLE float get() const { return on_device != nullptr ? *on_device : value; }
+};
+
+/// The plain result, of any size and alignment: in fp32 if `wide` is given, else rounded.
+template <typename T, Layout Operands>
+struct Store : Traits<T, Operands> {
+  Global<T> rounded;
+  Global<float> wide;
+};
+
+/// Adds the bias. A hidden layer stores the activation and its slope. The last gives `scores`.
+template <typename T>
+struct Forward : Traits<T, Layout::nt> {
+  static constexpr int bytes_per_sum = 4;
+  static constexpr bool can_correct = true;
+
+  const float* bias = nullptr;
+  Activation activation = Activation::identity;
+  Global<T> output;
+  Global<T> slope;
+  Global<float> scores;
+};
+
+/// delta = sums * slope
+template <typename T>
+struct Backward : Traits<T, Layout::nn> {
+  static constexpr int bytes_per_sum = 4;
+  static constexpr bool can_correct = true;
+
+  Global<const T> slope;
+  Global<T> delta;
+};
+
+/// The sums are a layer's gradient, and take it through the optimiser. The layer's inputs have a column of
+/// ones at `bias_col`, which makes the bias one more weight.
+template <typename T>
+struct Update : Traits<T, Layout::tn> {
+  static constexpr int widest = 128;
+  static constexpr int bytes_per_sum = 16;
+  static constexpr int group = 10;
+
+  int moments = 0;
+  float* state[3] = {};  ///< the fp32 parameters, then each moment: [rows, pitch], under 2^32 elements
+  T* rounded = nullptr;  ///< the parameters' 16-bit copy
+  std::uint32_t pitch = 0;
+  int bias_col = 0;
+  float* bias = nullptr;  ///< a contiguous copy of that column, for `Forward`
+  Factor gradient_scale;
+  reference::StepConstants<float> step{};
+};
+
+/// factor * sums strictly below the diagonal, and zero elsewhere. Tiles wholly above it are not written.
+template <typename T>
+struct LowerGram : Traits<T, Layout::nt> {
+  static constexpr int group = 11;
+  static constexpr bool lower = true;
+
+  Global<T> gram;
+  Factor factor;
+};
+
+}  // namespace perceptile::gemm

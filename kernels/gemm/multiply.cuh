@@ -1,0 +1,96 @@
+// Checks, plans and launches the 16-bit products. The .cu files beside this one instantiate it.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <vector>
+
+#include "gemm/ampere.cuh"
+#include "gemm/hopper.cuh"
+#include "tile/check.hpp"
+
+namespace perceptile::gemm {
+
+template <typename Epilogue>
+cudaError_t launch_wgmma(const Card& card, cudaStream_t stream, std::span<const Product<Epilogue>> products,
+                         const Plan& plan, Gate gate) {
+  hopper::Arguments<Epilogue> args{};
+  args.schedule.tiling = plan.tiling(Epilogue::lower);
+  args.plan = plan;
+  args.shared = SharedPlan::of(card, plan);
+  args.gate = gate;
+  for (std::size_t i = 0; i < products.size(); ++i) {
+    if (!args.terms[i].describe(products[i].a, products[i].b, plan)) return cudaErrorInvalidValue;
+    args.epilogues[i] = products[i].epilogue;
+    args.schedule.add(products[i].shape());
+  }
+  if (const auto& [lower, b, correction_gate] = products[0].correction; lower.data != nullptr) {
+    if (!args.correction.describe(lower, b, plan)) return cudaErrorInvalidValue;
+    args.correction_gate = correction_gate;
+    args.corrected = true;
+  }
+  // A cluster that splits the depth takes one tile only, so that its staging is never written twice.
+  const int at_once = card.clusters[std::countr_zero(static_cast<unsigned>(plan.cluster()))];
+  const int clusters = plan.split > 1 ? args.schedule.tiles : std::min(args.schedule.tiles, at_once);
+  const tile::Grid grid{dim3(clusters * plan.cluster()), tile::Pipeline::threads,
+                        static_cast<std::size_t>(args.shared.bytes), plan.cluster()};
+  return tile::launch(hopper::kernel<Epilogue>, grid, stream, args);
+}
+
+template <int Rows, int Cols, typename Epilogue>
+cudaError_t launch_mma(cudaStream_t stream, std::span<const Product<Epilogue>> products, Gate gate) {
+  using Block = tile::BlockProduct<Rows, Cols>;
+  ampere::Arguments<Epilogue> args{};
+  args.schedule.tiling = {Rows, Cols, Epilogue::lower};
+  args.gate = gate;
+  std::ranges::copy(products, args.products);
+  for (const Product<Epilogue>& product : products) args.schedule.add(product.shape());
+  return tile::launch(ampere::kernel<Epilogue, Rows, Cols>,
+                      {dim3(args.schedule.tiles), Block::threads, Block::shared_bytes}, stream, args);
+}
+
+template <typename Epilogue>
+void check_operands(const Product<Epilogue>& product) {
+  const auto& [a, b, epilogue, correction] = product;
+  const tile::Shape shape = product.shape();
+  if (shape.rows < 1 || shape.cols < 1 || shape.depth < 1)
+    throw Error("a matrix product has an empty operand");
+  if (shape.depth != (Epilogue::layout == Layout::nt ? b.cols : b.rows)) {
+    throw Error("the operands of a matrix product differ in depth");
+  }
+  if (!a.aligned(16) || !b.aligned(16) || !correction.lower.aligned(16) || !correction.b.aligned(16)) {
+    throw Error("the 16-bit matrix kernels need every operand's rows aligned to 16 bytes");
+  }
+  if (!Epilogue::can_correct && correction.lower.data != nullptr)
+    throw Error("this epilogue takes no correction");
+}
+
+template <typename Epilogue>
+void multiply(const Card& card, cudaStream_t stream, std::span<const Product<Epilogue>> products,
+              const Options& options) {
+  static_assert(Epilogue::group == 1 || !Epilogue::can_correct, "a launch holds one correction");
+  if (card.path == Path::none)
+    throw Error("the 16-bit matrix kernels need a GPU of compute capability 8.0 or later");
+  for (std::size_t done = 0; done < products.size(); done += Epilogue::group) {
+    const auto group = products.subspan(done, std::min<std::size_t>(products.size() - done, Epilogue::group));
+    std::vector<tile::Shape> shapes;
+    for (const Product<Epilogue>& product : group) {
+      check_operands(product);
+      shapes.push_back(product.shape());
+    }
+    const Work work = work_of<Epilogue>(shapes, group[0].correction.lower.data != nullptr);
+    const Plan plan = options.plan ? *options.plan : choose(card, work);
+    if (card.path == Path::wgmma) {
+      check(launch_wgmma(card, stream, group, plan, options.gate), "start a matrix product");
+    } else if (plan.rows == 64) {
+      check(launch_mma<64, 64>(stream, group, options.gate), "start a matrix product");
+    } else {
+      check(launch_mma<128, Epilogue::widest / 2>(stream, group, options.gate), "start a matrix product");
+    }
+  }
+}
+
+#define PERCEPTILE_INSTANTIATE_MULTIPLY(...) \
+  template void multiply(const Card&, cudaStream_t, std::span<const Product<__VA_ARGS__>>, const Options&)
+
+}  // namespace perceptile::gemm

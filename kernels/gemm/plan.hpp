@@ -1,0 +1,56 @@
+// Chooses how the 16-bit kernels cut a product. It needs no GPU.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "gemm/card.hpp"
+#include "tile/scheduler.hpp"
+
+namespace perceptile::gemm {
+
+/// nt: a [rows, depth], b [cols, depth]. nn: b [depth, cols]. tn: that, and a [depth, rows].
+enum class Layout : std::uint8_t { nt, nn, tn };
+
+/// One launch, as far as its cost goes.
+struct Work {
+  std::span<const tile::Shape> shapes;
+  Layout layout = Layout::nt;
+  int widest = 256;        ///< the most columns whose sums leave the epilogue enough registers
+  int bytes_per_sum = 2;   ///< that the epilogue moves
+  bool lower = false;      ///< only the results below the diagonal are wanted
+  bool corrected = false;  ///< a lower-triangular term is added
+};
+
+struct Plan {
+  int rows = 128;  ///< of a block's tile
+  int cols = 128;
+  int pair = 1;   ///< wgmma: 2 if two blocks, one below the other, share each copy of b
+  int split = 1;  ///< wgmma: the blocks that share one tile's depth
+
+  [[nodiscard]] PERCEPTILE_PORTABLE int cluster() const { return pair * split; }
+  [[nodiscard]] tile::Tiling tiling(bool lower) const { return {rows * pair, cols, lower}; }
+
+  bool operator==(const Plan&) const = default;
+};
+
+/// How the wgmma kernel divides its shared memory: staging for the epilogue, then the pipeline's stages.
+struct SharedPlan {
+  int staging_per_warp;
+  int stage_bytes;
+  int stages;
+  int bytes;
+
+  static SharedPlan of(const Card& card, const Plan& plan);
+};
+
+/// Every plan that the card's path can run.
+std::vector<Plan> candidates(const Card& card, const Work& work);
+
+/// The time that a plan should take, in clock cycles.
+double estimate(const Card& card, const Work& work, const Plan& plan);
+
+Plan choose(const Card& card, const Work& work);
+
+}  // namespace perceptile::gemm

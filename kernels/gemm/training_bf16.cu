@@ -1,0 +1,10 @@
+// The products that train in bf16.
+#include "gemm/multiply.cuh"
+
+namespace perceptile::gemm {
+
+PERCEPTILE_INSTANTIATE_MULTIPLY(Forward<__nv_bfloat16>);
+PERCEPTILE_INSTANTIATE_MULTIPLY(Backward<__nv_bfloat16>);
+PERCEPTILE_INSTANTIATE_MULTIPLY(Update<__nv_bfloat16>);
+
+}  // namespace perceptile::gemm

@@ -1,0 +1,11 @@
+// The products that train in fp16: mini-batches and sweeps.
+#include "gemm/multiply.cuh"
+
+namespace perceptile::gemm {
+
+PERCEPTILE_INSTANTIATE_MULTIPLY(Forward<__half>);
+PERCEPTILE_INSTANTIATE_MULTIPLY(Backward<__half>);
+PERCEPTILE_INSTANTIATE_MULTIPLY(Update<__half>);
+PERCEPTILE_INSTANTIATE_MULTIPLY(LowerGram<__half>);
+
+}  // namespace perceptile::gemm

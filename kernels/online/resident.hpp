@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "elementwise/elementwise.hpp"
+#include "online/resident_plan.hpp"
+
+namespace perceptile::online {
+
+struct ResidentCall {
+  ResidentPlan plan;
+  Activation activation;
+  elementwise::LossSettings loss;
+  float rate;
+  float* parameters;                 ///< laid out as the Network says
+  tile::Global<const float> inputs;  ///< rows aligned to 16 bytes, and padded to that with zeros
+  const std::int32_t* labels;
+  float* scores;             ///< [rows, classes], each from before the row's own update
+  std::uint32_t* mailboxes;  ///< 2 * plan.mailbox_words
+  float* overflow;           ///< plan.overflow_bytes()
+};
+
+/// On-line SGD over all rows, in one kernel. Throws an Error if its blocks cannot all run at once.
+void train_resident(const ResidentCall& call, cudaStream_t stream);
+
+}  // namespace perceptile::online
