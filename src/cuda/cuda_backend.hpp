@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "gemm/card.hpp"
 #include "model/backend.hpp"
 
 namespace perceptile::cuda {
@@ -14,5 +15,9 @@ std::string card_name(int index);
 
 /// Throws an Error if the card cannot run the recipe's engine, or if the net cannot fit in its memory.
 std::unique_ptr<Backend> make_backend(const Network& network, const Recipe& recipe, int index);
+
+/// The same, using no more of the GPU than `card` says that it has. Only a build with CUDA defines it.
+std::unique_ptr<Backend> make_backend(const Network& network, const Recipe& recipe, int index,
+                                      const gemm::Card& card);
 
 }  // namespace perceptile::cuda

@@ -1,0 +1,46 @@
+#include "cuda/costs.hpp"
+
+namespace perceptile::cuda {
+namespace {
+
+// Measured on an H100. The rates are for one multiprocessor, so that they scale to other cards.
+constexpr double product_launch = 4;
+constexpr double small_launch = 2;
+constexpr double exchange = 1.5;
+constexpr double wgmma_flops = 4e6;
+constexpr double mma_flops = 1.5e6;
+constexpr double memory_bytes = 2e4;
+
+double moving(double bytes, const gemm::Card& card) { return bytes / (memory_bytes * card.multiprocessors); }
+
+}  // namespace
+
+online::BlockCosts sweep_costs(const Network& network, const gemm::Card& card) {
+  const double flops = (card.path == gemm::Path::wgmma ? wgmma_flops : mma_flops) * card.multiprocessors;
+  double weights = 0;  // each counted once for every product of a sweep that reads it
+  double widths = 0;
+  for (int layer = 0; layer < network.layers(); ++layer) {
+    const double passes = layer == 0 ? 1 : 2;
+    weights += passes * network.inputs(layer) * network.outputs(layer);
+    widths += passes * (network.inputs(layer) + network.outputs(layer));
+  }
+  const auto parameters = static_cast<double>(network.parameter_count());
+  return {.sweep = product_launch * (2 * network.layers() + 2),
+          .sweep_per_row = 2 * weights / flops,
+          .sweep_per_pair = widths / flops,
+          .commit = moving(10 * parameters, card),
+          .commit_per_row = 2 * parameters / flops};
+}
+
+double resident_cost(const online::ResidentPlan& plan, const gemm::Card& card) {
+  // Past L2 it has too few loads in flight to keep up with `step`.
+  const double slowdown = plan.overflow_bytes() > card.l2_bytes ? 3 : 1;
+  return exchange * 2 * plan.hidden + slowdown * moving(4 * static_cast<double>(plan.overflow_bytes()), card);
+}
+
+double step_cost(const Network& network, const gemm::Card& card) {
+  return small_launch * 4 * network.layers() +
+         moving(16 * static_cast<double>(network.parameter_count()), card);
+}
+
+}  // namespace perceptile::cuda

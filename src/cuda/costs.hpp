@@ -1,0 +1,16 @@
+// What the on-line engines should cost, in microseconds. Choices rest on these and on sweep counts, never on
+// a clock.
+#pragma once
+
+#include "online/resident_plan.hpp"
+#include "online/sweep_control.hpp"
+
+namespace perceptile::cuda {
+
+online::BlockCosts sweep_costs(const Network& network, const gemm::Card& card);
+
+/// For each sample.
+double resident_cost(const online::ResidentPlan& plan, const gemm::Card& card);
+double step_cost(const Network& network, const gemm::Card& card);
+
+}  // namespace perceptile::cuda

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <map>
+#include <utility>
+
+#include "cuda/tensor_net.hpp"
+#include "online/sweep.hpp"
+
+namespace perceptile::cuda {
+
+/// The `sweep` engine; docs/online-backprop.md explains it. The host only replays one sweep's launches often
+/// enough, and picks the block length between walks.
+class SweepLearner final : public Learner {
+ public:
+  /// What a resumed run needs, beside the parameters.
+  struct Memory {
+    int length = online::first_block_length;
+    bool ahead = false;  ///< of the rival, in the last walk
+  };
+
+  struct Counts {
+    std::int64_t samples = 0, blocks = 0, sweeps = 0;
+  };
+
+  /// It gives up when a sample overflows, or costs more than `rival_cost`, another engine's microseconds.
+  SweepLearner(Training& training, double rival_cost);
+
+  [[nodiscard]] Engine engine() const override { return Engine::sweep; }
+  [[nodiscard]] perceptile_type input_type() const override { return PERCEPTILE_FP16; }
+  int train(const Samples& samples, std::span<const float> rates) override;
+
+  [[nodiscard]] Scorer* scorer() override { return &net_; }
+  [[nodiscard]] Memory& memory() { return memory_; }
+  /// Since the last call.
+  Counts take_counts() { return std::exchange(counts_, {}); }
+
+ private:
+  struct Graphs {
+    static constexpr int sweeps_in_long =
+        8;  ///< kernels overlap within a graph, but not from one to the next
+    Graph single, long_run;
+  };
+
+  void enqueue_sweep(int length);
+  const Graphs& graphs(int length);
+  online::SweepState walk(online::SweepState state);
+
+  Training& training_;
+  TensorNet<__half> net_;
+  online::BlockCosts costs_;
+  double rival_cost_;
+  Buffer<online::SweepState> state_;
+  Matrix<__half> block_;
+  Matrix<float> scores_;
+  Matrix<float> previous_;
+  std::vector<Matrix<__half>> input_grams_;  ///< for each layer
+  std::vector<Matrix<__half>> delta_grams_;  ///< for each but the first
+  std::map<int, Graphs> graphs_;
+  Memory memory_;
+  Counts counts_;
+};
+
+}  // namespace perceptile::cuda
