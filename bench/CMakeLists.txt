@@ -1,0 +1,21 @@
+if(NOT PERCEPTILE_APPS)
+  return()
+endif()
+find_package(BLAS REQUIRED)
+find_package(CLI11 2.1 REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+add_executable(perceptile-bench main.cpp cpu_online.cpp train.cpp)
+perceptile_source_target(perceptile-bench)
+target_include_directories(perceptile-bench SYSTEM PRIVATE ${PERCEPTILE_CBLAS_FOLDER})
+target_link_libraries(perceptile-bench PRIVATE perceptile::core perceptile::io CLI11::CLI11 BLAS::BLAS OpenMP::OpenMP_CXX)
+set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+if(PERCEPTILE_HAS_CUDA)
+  target_sources(perceptile-bench PRIVATE
+    blas.cpp deform.cpp device_data.cu double_sgd.cpp elementwise.cpp fidelity.cpp gemm.cpp online.cpp race.cpp)
+  target_link_libraries(perceptile-bench PRIVATE CUDA::cudart_static CUDA::cublas CUDA::cublasLt)
+  set_source_files_properties(device_data.cu PROPERTIES COMPILE_OPTIONS "-prec-div=false;-prec-sqrt=false;-ftz=true")
+else()
+  target_sources(perceptile-bench PRIVATE no_gpu.cpp)
+endif()

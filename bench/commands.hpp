@@ -1,0 +1,29 @@
+// The benchmarks. Each prints a table, and returns false if an output that it timed or judged was wrong.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "perceptile/dataset.hpp"
+#include "perceptile/device.hpp"
+#include "perceptile/recipe.hpp"
+
+namespace perceptile::bench {
+
+struct GemmOptions {
+  bool squares = true;
+  bool layers = true;
+  bool plans = false;  ///< time every plan, for whoever fits the cost model
+};
+
+bool online_on_gpu(const Dataset& data);
+bool fidelity(const Dataset& data, int epochs);
+bool matrix_products(const GemmOptions& options);
+bool elementwise_kernels();
+bool deformation(const Dataset& data);
+bool training(const Dataset& data, Recipe recipe, const Device& device, int seeds);
+
+/// Of the current GPU.
+std::size_t free_gpu_bytes();
+
+}  // namespace perceptile::bench

@@ -1,0 +1,257 @@
+#include "gemm/gemm.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+
+#include "blas.hpp"
+#include "builtin.hpp"
+#include "commands.hpp"
+#include "device_data.hpp"
+#include "train/initial_net.hpp"
+
+namespace perceptile::bench {
+namespace {
+
+using Bf16 = __nv_bfloat16;
+using gemm::Layout;
+using tile::Shape;
+
+constexpr const char* layout_names[] = {"nt", "nn", "tn"};
+/// Of the largest value. Each side rounds its result to 8 bits, and the peer's separate epilogue does so
+/// twice.
+constexpr double bf16_bound = 0x1p-5;
+constexpr double fp32_bound = 1e-4;
+
+double flops(Shape shape) { return 2.0 * shape.rows * shape.cols * shape.depth; }
+int calls_for(Shape shape) { return std::clamp(static_cast<int>(4e11 / flops(shape)), 2, 40); }
+
+template <typename T>
+struct Operands {
+  Operands(Layout order, Shape size, const cuda::Stream& stream)
+      : layout(order),
+        shape(size),
+        a(layout == Layout::tn ? random_matrix<T>(shape.depth, shape.rows, 1, stream)
+                               : random_matrix<T>(shape.rows, shape.depth, 1, stream)),
+        b(random_matrix<T>(layout == Layout::nt ? shape.cols : shape.depth,
+                           layout == Layout::nt ? shape.depth : shape.cols, 2, stream,
+                           3 / std::sqrt(static_cast<float>(shape.depth)))),
+        ours(random_matrix<T>(shape.rows, shape.cols, 3, stream)),
+        theirs(random_matrix<T>(shape.rows, shape.cols, 4, stream)) {}
+
+  [[nodiscard]] BlasProduct for_blas() const {
+    return {sizeof(T) == 4 ? CUDA_R_32F : CUDA_R_16BF,
+            layout,
+            shape,
+            a.data(),
+            a.all().pitch,
+            b.data(),
+            b.all().pitch,
+            theirs.data(),
+            theirs.all().pitch};
+  }
+
+  Layout layout;
+  Shape shape;
+  cuda::Matrix<T> a, b, ours, theirs;
+};
+
+/// What one side's epilogues read and write.
+struct Layer {
+  Layer(Shape shape, const cuda::Stream& stream)
+      : bias(random_matrix<float>(1, shape.cols, 5, stream)),
+        slope(random_matrix<Bf16>(shape.rows, shape.cols, 6, stream)),
+        output(shape.rows, shape.cols, slope.all().pitch, stream) {
+    for (auto& array : state) array = {shape.rows, shape.cols, slope.all().pitch, stream};
+  }
+
+  template <Layout L>
+  [[nodiscard]] auto epilogue(const Recipe& recipe) const {
+    if constexpr (L == Layout::nt) {
+      return gemm::Forward<Bf16>{{}, bias.data(), recipe.activation, output.all(), slope.all(), {}};
+    } else if constexpr (L == Layout::nn) {
+      return gemm::Backward<Bf16>{{}, slope.all(), output.all()};
+    } else {
+      return gemm::Update<Bf16>{{},
+                                reference::moment_count(recipe.optimizer),
+                                {state[0].data(), state[1].data(), state[2].data()},
+                                output.data(),
+                                static_cast<std::uint32_t>(output.all().pitch),
+                                -1,
+                                nullptr,
+                                {},
+                                reference::step_constants<float>(recipe.optimizer, 1e-3, 1000)};
+    }
+  }
+
+  cuda::Matrix<float> bias;
+  cuda::Matrix<Bf16> slope, output;
+  cuda::Matrix<float> state[3];
+};
+
+struct Ratios {
+  std::vector<double> values;
+
+  void print(const char* what) const {
+    double logs = 0;
+    for (const double ratio : values) logs += std::log(ratio);
+    std::printf("%s: geometric mean %.3fx, lowest %.2fx, highest %.2fx over %zu shapes\n", what,
+                std::exp(logs / static_cast<double>(values.size())), std::ranges::min(values),
+                std::ranges::max(values), values.size());
+  }
+};
+
+class Table {
+ public:
+  explicit Table(bool plans) : plans_(plans) {}
+
+  [[nodiscard]] bool right() const { return right_; }
+
+  void squares() {
+    for (const int size : {4096, 8192}) {
+      if (card_.path == gemm::Path::none) break;
+      each_layout(
+          [&]<Layout L>() { plain<L>("bf16", card_, Operands<Bf16>(L, {size, size, size}, stream_)); });
+    }
+    const Shape shape{4096, 4096, 4096};
+    if (card_.path == gemm::Path::wgmma) {
+      gemm::Card older = card_;
+      older.path = gemm::Path::mma;
+      each_layout([&]<Layout L>() { plain<L>("mma.sync", older, Operands<Bf16>(L, shape, stream_)); });
+    }
+    each_layout([&]<Layout L>() {
+      const Operands<float> in(L, shape, stream_);
+      const std::int64_t pitch = in.a.all().pitch;
+      const perceptile_gemm_args args{{shape.rows, shape.depth, shape.cols, 0, static_cast<int>(L)},
+                                      {in.a.data(), pitch},
+                                      {in.b.data(), pitch},
+                                      {in.ours.data(), pitch},
+                                      1,
+                                      0};
+      const Enqueue ours = [&] {
+        perceptile::check(static_cast<cudaError_t>(builtin::product.launch(&args, nullptr, stream_)),
+                          "multiply");
+      };
+      const auto timings = race(stream_, {ours, blas_.fastest(in.for_blas(), 1)}, 2);
+      line("fp32", L, shape, timings,
+           difference<float>(in.ours.all(), in.theirs.all(), stream_) <= fp32_bound);
+    });
+  }
+
+  void layers() {
+    Ratios plain_ratios;
+    Ratios fused_ratios;
+    for (const char* name : {"paper-4", "fast"}) {
+      const Recipe recipe = Recipe::preset(name);
+      const Network net = network_of(recipe, 10);
+      for (const int rows : {128, 256, 1024, 2048}) {
+        for (int layer = 0; layer < net.layers(); ++layer) {
+          const int inputs = round_up(net.inputs(layer), 8);
+          const int outputs = round_up(net.outputs(layer), 8);
+          const Shape shapes[] = {{rows, outputs, inputs}, {rows, inputs, outputs}, {outputs, inputs, rows}};
+          each_layout([&]<Layout L>() {
+            if (L == Layout::nn && layer == 0) return;
+            const Operands<Bf16> in(L, shapes[static_cast<int>(L)], stream_);
+            plain_ratios.values.push_back(plain<L>(name, card_, in));
+            fused_ratios.values.push_back(fused<L>(recipe, in));
+          });
+        }
+      }
+    }
+    plain_ratios.print("Plain products");
+    fused_ratios.print("With epilogues");
+  }
+
+ private:
+  template <typename Body>
+  static void each_layout(Body body) {
+    body.template operator()<Layout::nt>();
+    body.template operator()<Layout::nn>();
+    body.template operator()<Layout::tn>();
+  }
+
+  double line(const char* kind, Layout layout, Shape shape, const std::vector<Timing>& timings, bool right) {
+    const auto [ours, theirs] = std::pair(timings[0], timings[1]);
+    std::printf("%-9s %s %5d %5d %5d  %8.2f +-%2.0f%% %6.1f  %8.2f +-%2.0f%% %6.1f  %5.3fx%s\n", kind,
+                layout_names[static_cast<int>(layout)], shape.rows, shape.cols, shape.depth, ours.median,
+                ours.spread(), flops(shape) / ours.median / 1e6, theirs.median, theirs.spread(),
+                flops(shape) / theirs.median / 1e6, theirs.median / ours.median, right ? "" : "  WRONG");
+    right_ = right_ && right;
+    return theirs.median / ours.median;
+  }
+
+  template <typename Epilogue>
+  void list_plans(const gemm::Card& card, const gemm::Product<Epilogue>& product) const {
+    const Shape shape = product.shape();
+    if (!plans_ || flops(shape) > 2e11) return;
+    const gemm::Work work = gemm::work_of<Epilogue>({&shape, 1});
+    const std::vector<gemm::Plan> plans = gemm::candidates(card, work);
+    std::vector<Enqueue> entrants;
+    entrants.reserve(plans.size());
+    for (const gemm::Plan& plan : plans)
+      entrants.emplace_back([&, plan] { gemm::multiply(card, stream_, product, {.plan = plan}); });
+    const std::vector<Timing> timings = race(stream_, entrants, std::min(calls_for(shape), 20), 3);
+    for (std::size_t i = 0; i < plans.size(); ++i) {
+      std::printf("    tile %3d x %3d  pair %d  split %d  %8.2f us  estimate %8.2f\n", plans[i].rows,
+                  plans[i].cols, plans[i].pair, plans[i].split, timings[i].median,
+                  gemm::estimate(card, work, plans[i]));
+    }
+  }
+
+  template <Layout L>
+  double plain(const char* kind, const gemm::Card& card, const Operands<Bf16>& in) {
+    const gemm::Product<gemm::Store<Bf16, L>> product{in.a.all(), in.b.all(), {{}, in.ours.all(), {}}};
+    peer_ = blas_.fastest(in.for_blas(), calls_for(in.shape));
+    const auto timings =
+        race(stream_, {[&] { gemm::multiply(card, stream_, product); }, peer_}, calls_for(in.shape), 15);
+    const double ratio = line(kind, L, in.shape, timings,
+                              difference<Bf16>(in.ours.all(), in.theirs.all(), stream_) <= bf16_bound);
+    list_plans(card, product);
+    return ratio;
+  }
+
+  /// Follows `plain` on the same operands, and takes over its peer.
+  template <Layout L>
+  double fused(const Recipe& recipe, const Operands<Bf16>& in) {
+    const Layer ours(in.shape, stream_);
+    const Layer theirs(in.shape, stream_);
+    const gemm::Product<decltype(ours.epilogue<L>(recipe))> product{in.a.all(), in.b.all(),
+                                                                    ours.epilogue<L>(recipe)};
+    const Enqueue separate = [&] {
+      peer_();
+      apply_epilogue(theirs.epilogue<L>(recipe), in.theirs.all(), stream_);
+    };
+    const auto timings =
+        race(stream_, {[&] { gemm::multiply(card_, stream_, product); }, separate}, calls_for(in.shape));
+    // Adam's step hardly depends on the gradient's size, but its first moment does.
+    const int telling = std::min(reference::moment_count(recipe.optimizer), 1);
+    const double error =
+        L == Layout::tn ? difference<float>(ours.state[telling].all(), theirs.state[telling].all(), stream_)
+                        : difference<Bf16>(ours.output.all(), theirs.output.all(), stream_);
+    const double ratio = line("  fused", L, in.shape, timings, error <= bf16_bound);
+    list_plans(card_, product);
+    return ratio;
+  }
+
+  bool plans_;
+  bool right_ = true;
+  gemm::Card card_ = gemm::Card::current();
+  cuda::Stream stream_;
+  Blas blas_{stream_};
+  Enqueue peer_;
+};
+
+}  // namespace
+
+bool matrix_products(const GemmOptions& options) {
+  std::printf(
+      "Back to back in a CUDA graph, so operands that fit are in L2. The peer is the best of cuBLAS and "
+      "cuBLASLt.\n");
+  std::printf("              rows  cols depth   ours us        TFLOP/s  peer us        TFLOP/s  ratio\n");
+  Table table(options.plans);
+  if (options.squares) table.squares();
+  if (options.layers) table.layers();
+  return table.right();
+}
+
+}  // namespace perceptile::bench

@@ -1,0 +1,106 @@
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cstdio>
+#include <exception>
+#include <optional>
+#include <string>
+
+#include "commands.hpp"
+#include "cpu_online.hpp"
+#include "perceptile/error.hpp"
+#include "perceptile/io.hpp"
+#include "train/initial_net.hpp"
+
+namespace perceptile::bench {
+namespace {
+
+bool online_on_cpu(const Device& device) {
+  std::printf("Microseconds a sample: median (lowest to highest)\n");
+  for (const char* name : {"paper-1", "paper-4"}) {
+    const auto [ours, peer, error, core] =
+        time_cpu_online(network_of(Recipe::preset(name), 10), device.threads());
+    std::printf(
+        "%s  step %.1f (%.1f to %.1f)  OpenBLAS (%s) %.1f (%.1f to %.1f)  %.2fx  changes differ by %.4f%%\n",
+        name, ours.median, ours.lowest, ours.highest, core.c_str(), peer.median, peer.lowest, peer.highest,
+        peer.median / ours.median, 100 * error);
+  }
+  return true;
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("Times Perceptile beside its peers, and checks what it timed.", "perceptile-bench");
+  app.require_subcommand(1);
+  std::string device_name = "auto";
+  std::string data = "mnist";
+  std::string recipe_name = "fast";
+  std::string only;
+  std::optional<int> epochs;
+  int seeds = 1;
+  bool judge = false;
+  GemmOptions products;
+
+  CLI::App* online = app.add_subcommand("online", "The on-line engines beside gemv + ger");
+  online->add_flag("--fidelity", judge,
+                   "Judge each engine against SGD in double precision, on a trained net 4");
+  CLI::App* gemm = app.add_subcommand("gemm", "Matrix products beside cuBLAS and cuBLASLt");
+  gemm->add_option("--only", only, "One part of the table")->check(CLI::IsMember({"squares", "layers"}));
+  gemm->add_flag("--plans", products.plans, "Also time every plan that the cost model chooses from");
+  CLI::App* elementwise =
+      app.add_subcommand("elementwise", "Activations, losses and optimisers beside a copy");
+  CLI::App* deform = app.add_subcommand("deform", "The deformation of a training set");
+  CLI::App* train = app.add_subcommand("train", "Whole runs of a recipe");
+  train->add_option("--recipe", recipe_name, "A preset or a JSON file")->capture_default_str();
+  train->add_option("--seeds", seeds, "Runs, with seeds from 1")->check(CLI::PositiveNumber);
+  for (CLI::App* command : {online, train}) {
+    command->add_option("--device", device_name, "The GPU is the first that CUDA shows")
+        ->check(CLI::IsMember({"auto", "cpu", "cuda"}));
+    command->add_option("--epochs", epochs, "Of each run, or before --fidelity (50)")
+        ->check(CLI::PositiveNumber);
+  }
+  for (CLI::App* command : {online, deform, train})
+    command->add_option("--data", data, "A data set")->capture_default_str();
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+
+  const bool needs_gpu = judge || (!*online && !*train);
+  if (needs_gpu && device_name == "cpu") throw Error("--fidelity needs a GPU");
+  const Device device = needs_gpu ? Device::cuda() : Device::parse(device_name);
+  std::printf("%s\n", device.description().c_str());
+  const auto digits = [&] {
+    Dataset loaded = load_dataset(data);
+    if (loaded.class_names.size() != 10 || loaded.train.count() < 1024)
+      throw Error("this needs ten classes and 1,024 images or more");
+    return loaded;
+  };
+  bool right = false;
+  if (*online)
+    right = judge              ? fidelity(digits(), epochs.value_or(50))
+            : device.is_cuda() ? online_on_gpu(digits())
+                               : online_on_cpu(device);
+  if (*gemm) right = matrix_products({only != "layers", only != "squares", products.plans});
+  if (*elementwise) right = elementwise_kernels();
+  if (*deform) right = deformation(load_dataset(data));
+  if (*train) {
+    const bool preset = std::ranges::count(Recipe::preset_names(), recipe_name) > 0;
+    Recipe recipe = preset ? Recipe::preset(recipe_name) : Recipe::load(recipe_name);
+    recipe.epochs = epochs.value_or(recipe.epochs);
+    right = training(load_dataset(data), recipe, device, seeds);
+  }
+  return right ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace perceptile::bench
+
+int main(int argc, char** argv) {
+  try {
+    static_cast<void>(std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ));
+    return perceptile::bench::run(argc, argv);
+  } catch (const std::exception& error) {
+    static_cast<void>(std::fprintf(stderr, "perceptile-bench: %s\n", error.what()));
+    return 2;
+  }
+}

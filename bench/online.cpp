@@ -1,0 +1,123 @@
+#include <cstdio>
+
+#include "blas.hpp"
+#include "commands.hpp"
+#include "cuda/cuda_backend.hpp"
+#include "device_data.hpp"
+#include "double_sgd.hpp"
+#include "reference/fidelity.hpp"
+#include "train/initial_net.hpp"
+#include "train/stopwatch.hpp"
+
+namespace perceptile::bench {
+namespace {
+
+constexpr float rate = 1e-3F;
+
+/// A step's gemv and ger calls. It has no biases, activations or loss, all of which the engines do compute.
+class Baseline {
+ public:
+  explicit Baseline(const Network& net) : net_(net) {
+    for (unsigned seed = 0; const int width : net.widths) {
+      if (seed > 0)
+        weights_.push_back(random_matrix<float>(width, net.widths[seed - 1], seed, stream_, 0.05F));
+      values_.push_back(random_matrix<float>(2, width, ++seed + 100, stream_));
+    }
+  }
+
+  [[nodiscard]] double microseconds() const {
+    return race(stream_, {[&] { step(); }}, 64, 3)[0].median;
+  }
+
+ private:
+  void step() const {
+    constexpr float one = 1;
+    constexpr float zero = 0;
+    constexpr float tiny = -1e-9F;  // a linear net would not stay finite at a real rate
+    const auto output = [&](int level) { return values_[level].all().at(0, 0); };
+    const auto delta = [&](int level) { return values_[level].all().at(1, 0); };
+    for (int layer = 0; layer < net_.layers(); ++layer) {
+      const auto [data, out, in, pitch] = weights_[layer].all();
+      check(cublasSgemv(blas_, CUBLAS_OP_T, in, out, &one, data, static_cast<int>(pitch), output(layer), 1,
+                        &zero, output(layer + 1), 1));
+    }
+    for (int layer = net_.layers() - 1; layer >= 0; --layer) {
+      const auto [data, out, in, pitch] = weights_[layer].all();
+      if (layer > 0)
+        check(cublasSgemv(blas_, CUBLAS_OP_N, in, out, &one, data, static_cast<int>(pitch), delta(layer + 1),
+                          1, &zero, delta(layer), 1));
+      check(cublasSger(blas_, in, out, &tiny, output(layer), 1, delta(layer + 1), 1, data,
+                       static_cast<int>(pitch)));
+    }
+  }
+
+  Network net_;
+  cuda::Stream stream_;
+  Blas blas_{stream_};
+  std::vector<cuda::Matrix<float>> weights_;
+  std::vector<cuda::Matrix<float>> values_;  ///< each level's outputs and deltas
+};
+
+struct Entrant {
+  const char* name;
+  std::unique_ptr<Backend> backend;
+  std::unique_ptr<LoadedSplit> split;
+  std::vector<double> times{};
+};
+
+}  // namespace
+
+bool online_on_gpu(const Dataset& data) {
+  constexpr int rounds = 5;
+  const auto samples = std::min<std::int64_t>(std::ssize(data.train.labels), 2048);
+  std::printf(
+      "Microseconds a sample over passes of %ld, deformation included, beside cuBLAS in a CUDA graph.\n",
+      samples);
+  std::printf(
+      "Then the error of the weight change over 256 more samples, against double precision (bound 0.1%%).\n");
+  bool right = true;
+  for (const char* preset : {"paper-1", "paper-4"}) {
+    Recipe recipe = Recipe::preset(preset);
+    const Network net = network_of(recipe, 10);
+    const Baseline baseline(net);
+    std::vector<Entrant> entrants;
+    BackendState state;
+    state.parameters = initial_weights(net, recipe.initialization, recipe.seed);
+    for (const auto& [name, engine] :
+         {std::pair("step", Engine::step), std::pair("resident", Engine::resident)}) {
+      recipe.engine = engine;
+      auto backend = cuda::make_backend(net, recipe, 0);
+      backend->restore(state);
+      auto split = backend->load(data.train, true);
+      entrants.push_back({name, std::move(backend), std::move(split)});
+    }
+    std::vector<double> peer_times;
+    for (int round = 0; round <= rounds; ++round) {
+      for (Entrant& entrant : entrants) {
+        const Stopwatch watch;
+        entrant.backend->train(*entrant.split, round, 0, samples, {&rate, 1});
+        if (round > 0) entrant.times.push_back(1e6 * watch.seconds() / static_cast<double>(samples));
+      }
+      if (round > 0) peer_times.push_back(baseline.microseconds());
+    }
+    const Timing peer = Timing::of(peer_times);
+    std::printf("%s  gemv + ger %7.2f +-%.0f%%\n", preset, peer.median, peer.spread());
+
+    state.parameters = entrants.back().backend->parameters(Weights::current);
+    const Rows rows = deformed(data.train, recipe, rounds + 1, 0, 256);
+    const std::vector<double> want = double_sgd(net, state.parameters, rows, rate);
+    for (Entrant& entrant : entrants) {
+      entrant.backend->restore(state);
+      entrant.backend->train_rows(rows.inputs, rows.labels, rate);
+      const double error =
+          reference::change_error(state.parameters, entrant.backend->parameters(Weights::current), want);
+      const Timing ours = Timing::of(entrant.times);
+      std::printf("%s  %-10s %7.2f +-%.0f%%  %5.2fx  error %.4f%%%s\n", preset, entrant.name, ours.median,
+                  ours.spread(), peer.median / ours.median, 100 * error, error <= 1e-3 ? "" : "  WRONG");
+      right = right && error <= 1e-3;
+    }
+  }
+  return right;
+}
+
+}  // namespace perceptile::bench

@@ -1,0 +1,6 @@
+if(PERCEPTILE_HAS_CUDA)
+  add_library(perceptile_examples STATIC classify.cu)
+  perceptile_source_target(perceptile_examples)
+  target_include_directories(perceptile_examples INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(perceptile_examples PRIVATE CUDA::cudart_static)
+endif()

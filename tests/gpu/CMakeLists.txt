@@ -1,0 +1,11 @@
+if(NOT PERCEPTILE_HAS_CUDA)
+  add_test(NAME "gpu: this build has no CUDA" COMMAND sh -c "exit 77")
+  set_tests_properties("gpu: this build has no CUDA" PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)
+  return()
+endif()
+
+perceptile_add_tests(gpu
+  SOURCES engines_test.cpp operations_test.cpp products_test.cpp
+  LIBRARIES perceptile::io perceptile_examples CUDA::cudart_static)
+# Only the oracle needs to be quick, and it is much quicker to compile this way.
+target_compile_options(test-gpu PRIVATE -O1)

@@ -1,0 +1,302 @@
+// The 16-bit products, element by element against double precision, on every path and with every plan.
+#include "classify.hpp"
+#include "gemm/gemm.hpp"
+#include "gpu/guarded.hpp"
+#include "reference/activation.hpp"
+
+namespace perceptile::test {
+namespace {
+
+using gemm::Layout;
+using tile::Shape;
+
+template <typename T>
+constexpr double half_ulp = std::is_same_v<T, __half> ? 0x1p-11 : 0x1p-8;
+
+template <typename T>
+struct Operands {
+  Operands(const cuda::Stream& stream, Layout layout, Shape size, double scale = 1)
+      : shape(size),
+        a(stream, layout == Layout::tn ? shape.depth : shape.rows,
+          layout == Layout::tn ? shape.rows : shape.depth),
+        b(stream, layout == Layout::nt ? shape.cols : shape.depth,
+          layout == Layout::nt ? shape.depth : shape.cols) {
+    const std::vector<double> left = a.randomise(1);
+    const std::vector<double> right = b.randomise(2, scale);
+    sums = product_of(layout == Layout::tn ? Strided{left, 1, shape.rows} : Strided{left, shape.depth, 1},
+                      layout == Layout::nt ? Strided{right, shape.depth, 1} : Strided{right, 1, shape.cols},
+                      shape.rows, shape.cols, shape.depth);
+  }
+
+  Shape shape;
+  Guarded<T> a, b;
+  std::vector<double> sums;
+};
+
+/// Calls `check(card, plan)` for every plan of every path.
+template <typename Epilogue, typename Check>
+void each_plan(Shape shape, Check check) {
+  for (const gemm::Card& card : require_tensor_cores()) {
+    for (const gemm::Plan& plan : gemm::candidates(card, gemm::work_of<Epilogue>({&shape, 1}))) {
+      CAPTURE(shape.rows, shape.cols, shape.depth, Epilogue::layout, card.path, plan.rows, plan.cols,
+              plan.pair, plan.split);
+      check(card, plan);
+    }
+  }
+}
+
+template <typename T, Layout L>
+void check_plain(Shape shape) {
+  const cuda::Stream stream;
+  const Operands<T> in(stream, L, shape);
+  Guarded<float> wide(stream, shape.rows, shape.cols, Rows::misaligned);
+  Guarded<T> rounded(stream, shape.rows, shape.cols);
+  using Product = gemm::Product<gemm::Store<T, L>>;
+  each_plan<gemm::Store<T, L>>(shape, [&](const gemm::Card& card, const gemm::Plan& plan) {
+    wide.poison();
+    gemm::multiply(card, stream, Product{in.a.view(), in.b.view(), {{}, {}, wide.view()}}, {.plan = plan});
+    REQUIRE(budget_used(wide.get(), in.sums, summing_error(shape.depth)) <= 1);
+  });
+  for (const gemm::Card& card : require_tensor_cores()) {
+    rounded.poison();
+    gemm::multiply(card, stream, Product{in.a.view(), in.b.view(), {{}, rounded.view(), {}}});
+    REQUIRE(budget_used(rounded.get(), in.sums, summing_error(shape.depth), half_ulp<T>) <= 1);
+  }
+}
+
+template <typename T>
+void check_layouts(Shape shape) {
+  check_plain<T, Layout::nt>(shape);
+  check_plain<T, Layout::nn>(shape);
+  check_plain<T, Layout::tn>(shape);
+}
+
+/// A lower-triangular term, and what it adds to the sums.
+struct Correction {
+  Correction(const cuda::Stream& stream, Shape shape)
+      : lower(stream, shape.rows, shape.rows),
+        b(stream, shape.rows, shape.cols),
+        flags(std::vector{0, 1}, stream) {
+    std::vector<double> values = random_values<double>(lower.size(), 3, -0.1, 0.1);
+    for (int i = 0; i < shape.rows * shape.rows; ++i) values[i] *= i % shape.rows < i / shape.rows ? 1 : 0;
+    added = product_of({lower.set(values), shape.rows, 1}, {b.randomise(4), 1, shape.cols}, shape.rows,
+                       shape.cols, shape.rows);
+  }
+
+  [[nodiscard]] gemm::Correction<__half> term(int open) const {
+    return {lower.view(), b.view(), {flags.data() + open}};
+  }
+
+  Guarded<__half> lower, b;
+  cuda::Buffer<int> flags;
+  std::vector<double> added;
+};
+
+template <typename T>
+void check_forward(Activation activation, int correct = -1) {
+  const Shape shape{193, 140, 75};
+  const cuda::Stream stream;
+  const Operands<T> in(stream, Layout::nt, shape, 0.5);
+  const Correction correction(stream, shape);
+  Guarded<float> bias(stream, 1, shape.cols);
+  Guarded<T> output(stream, shape.rows, shape.cols);
+  Guarded<T> slope(stream, shape.rows, shape.cols);
+  const std::vector<double> biases = bias.randomise(5);
+  std::vector<double> outputs;
+  std::vector<double> slopes;
+  for (std::size_t i = 0; i < in.sums.size(); ++i) {
+    const auto unit = reference::activate(
+        activation, in.sums[i] + biases[i % shape.cols] + (correct == 1 ? correction.added[i] : 0));
+    outputs.push_back(unit.value);
+    slopes.push_back(unit.slope);
+  }
+  gemm::Product<gemm::Forward<T>> product{
+      in.a.view(), in.b.view(), {{}, bias.data(), activation, output.view(), slope.view(), {}}};
+  if constexpr (std::is_same_v<T, __half>) {
+    if (correct >= 0) product.correction = correction.term(correct);
+  }
+  const double approximation =
+      std::is_same_v<T, __half> ? 2e-5 : 4e-3;  // bf16 uses tanh.approx, good to 2^-11
+  each_plan<gemm::Forward<T>>(shape, [&](const gemm::Card& card, const gemm::Plan& plan) {
+    output.poison();
+    slope.poison();
+    gemm::multiply(card, stream, product, {.plan = plan});
+    REQUIRE(budget_used(output.get(), outputs, approximation, half_ulp<T>) <= 1);
+    REQUIRE(budget_used(slope.get(), slopes, approximation, half_ulp<T>) <= 1);
+  });
+}
+
+template <typename T>
+void check_update(const Optimizer& optimizer) {
+  const Shape shape{132, 140, 67};
+  const int bias_col = shape.cols - 4;
+  const cuda::Stream stream;
+  const Operands<T> in(stream, Layout::tn, shape);
+  std::vector<Guarded<float>> state;
+  std::vector<std::vector<double>> start;
+  for (unsigned array = 0; array < 3; ++array) {
+    start.push_back(state.emplace_back(stream, shape.rows, shape.cols)
+                        .set(random_values<double>(in.sums.size(), array, 0.1, 1)));
+  }
+  Guarded<T> rounded(stream, shape.rows, shape.cols);
+  Guarded<float> bias(stream, 1, shape.rows);
+  const int moments = reference::moment_count(optimizer);
+  auto want = start;
+  for (std::size_t i = 0; i < in.sums.size(); ++i) {
+    reference::with_moments(moments, [&](auto kind) {
+      reference::optimizer_step<kind()>(reference::step_constants<double>(optimizer, 0.1, 3),
+                                        0.25 * in.sums[i], want[0][i], want[1][i], want[2][i]);
+    });
+  }
+  const gemm::Update<T> update{{},
+                               moments,
+                               {state[0].data(), state[1].data(), state[2].data()},
+                               rounded.data(),
+                               static_cast<std::uint32_t>(rounded.view().pitch),
+                               bias_col,
+                               bias.data(),
+                               {0.25F},
+                               reference::step_constants<float>(optimizer, 0.1, 3)};
+  each_plan<gemm::Update<T>>(shape, [&](const gemm::Card& card, const gemm::Plan& plan) {
+    for (int array = 0; array < 3; ++array) state[array].set(start[array]);
+    rounded.poison();
+    bias.poison();
+    gemm::multiply(card, stream, gemm::Product<gemm::Update<T>>{in.a.view(), in.b.view(), update},
+                   {.plan = plan});
+    for (int array = 0; array < 3; ++array) REQUIRE(budget_used(state[array].get(), want[array], 1e-5) <= 1);
+    REQUIRE(budget_used(rounded.get(), want[0], 1e-5, half_ulp<T>) <= 1);
+    std::vector<double> column(shape.rows);
+    for (int row = 0; row < shape.rows; ++row) column[row] = want[0][row * shape.cols + bias_col];
+    REQUIRE(budget_used(bias.get(), column, 1e-5) <= 1);
+  });
+}
+
+}  // namespace
+
+TEST_CASE("16-bit products are right at sizes of one and at primes and beside a tile's edges") {
+  require_tensor_cores();
+  for (const Shape shape :
+       {Shape{1, 1, 1}, Shape{1, 257, 63}, Shape{127, 31, 65}, Shape{128, 256, 64}, Shape{129, 255, 127},
+        Shape{257, 1, 17}, Shape{211, 97, 331}, Shape{63, 65, 1}, Shape{255, 129, 193}}) {
+    check_layouts<__half>(shape);
+    check_layouts<__nv_bfloat16>(shape);
+  }
+}
+
+TEST_CASE("16-bit products are right just past a wrap of each pipeline", "[sanitize]") {
+  require_tensor_cores();
+  check_layouts<__nv_bfloat16>({131, 67, 8 * 64 + 1});
+}
+
+TEST_CASE("16-bit products are right when the pipeline wraps in a split or between tiles") {
+  require_tensor_cores();
+  for (const int steps : {3, 4, 5, 6, 64}) check_plain<__half, Layout::nn>({70, 90, steps * 64 + 1});
+  check_plain<__half, Layout::nt>({2300, 2100, 65});  // more tiles than blocks, and more rows than a band
+}
+
+TEST_CASE("the forward epilogue adds the bias and stores each activation with its slope") {
+  require_tensor_cores();
+  for (const Activation activation : {Activation::identity, Activation::scaled_tanh, Activation::tanh,
+                                      Activation::relu, Activation::silu}) {
+    CAPTURE(activation);
+    check_forward<__half>(activation);
+    check_forward<__nv_bfloat16>(activation);
+  }
+}
+
+TEST_CASE("a correction counts only while its gate is open", "[sanitize]") {
+  require_tensor_cores();
+  check_forward<__half>(Activation::scaled_tanh, 0);
+  check_forward<__half>(Activation::scaled_tanh, 1);
+}
+
+TEST_CASE("the backward epilogue multiplies the corrected sums by the slopes", "[sanitize]") {
+  require_tensor_cores();
+  const Shape shape{300, 268, 12};
+  const cuda::Stream stream;
+  const Operands<__half> in(stream, Layout::nn, shape);
+  const Correction correction(stream, shape);
+  Guarded<__half> slope(stream, shape.rows, shape.cols);
+  Guarded<__half> delta(stream, shape.rows, shape.cols);
+  std::vector<double> want = slope.randomise(5);
+  for (std::size_t i = 0; i < want.size(); ++i) want[i] *= in.sums[i] + correction.added[i];
+  const gemm::Product<gemm::Backward<__half>> product{
+      in.a.view(), in.b.view(), {{}, slope.view(), delta.view()}, correction.term(1)};
+  each_plan<gemm::Backward<__half>>(shape, [&](const gemm::Card& card, const gemm::Plan& plan) {
+    delta.poison();
+    gemm::multiply(card, stream, product, {.plan = plan});
+    REQUIRE(budget_used(delta.get(), want, 1e-5, half_ulp<__half>) <= 1);
+  });
+}
+
+TEST_CASE("the update epilogue makes each optimiser's step and keeps the copies in line", "[sanitize]") {
+  require_tensor_cores();
+  check_update<__half>({.weight_decay = 0.1F});
+  check_update<__half>({.momentum = 0.9F});
+  check_update<__nv_bfloat16>({.kind = Optimizer::Kind::adamw, .weight_decay = 0.1F});
+}
+
+TEST_CASE("a group of Gram matrices is strictly lower triangular and obeys its gate", "[sanitize]") {
+  require_tensor_cores();
+  constexpr int rows = 272;
+  const cuda::Stream stream;
+  const cuda::Buffer<int> closed(1, stream);
+  const std::vector<double> zeros(std::size_t{rows} * rows);
+  std::vector<Guarded<__half>> inputs;
+  std::vector<Guarded<__half>> grams;
+  std::vector<std::vector<double>> want;
+  std::vector<gemm::Product<gemm::LowerGram<__half>>> products;
+  for (const int depth : {1, 130}) {
+    const std::vector<double> values = inputs.emplace_back(stream, rows, depth).randomise(depth);
+    want.push_back(product_of({values, depth, 1}, {values, depth, 1}, rows, rows, depth));
+    for (int i = 0; i < rows * rows; ++i) want.back()[i] *= i % rows < i / rows ? -0.5 : 0;
+    products.push_back({inputs.back().view(),
+                        inputs.back().view(),
+                        {{}, grams.emplace_back(stream, rows, rows).view(), {-0.5F}}});
+  }
+  each_plan<gemm::LowerGram<__half>>({rows, rows, 130}, [&](const gemm::Card& card, const gemm::Plan& plan) {
+    for (auto& gram : grams) gram.set(zeros);
+    gemm::multiply<gemm::LowerGram<__half>>(card, stream, products, {.gate = {closed.data()}, .plan = plan});
+    REQUIRE(max_error(grams[1].get(), zeros) <= 0);
+    gemm::multiply<gemm::LowerGram<__half>>(card, stream, products, {.plan = plan});
+    for (int i = 0; i < 2; ++i) REQUIRE(budget_used(grams[i].get(), want[i], 1e-5, half_ulp<__half>) <= 1);
+  });
+}
+
+TEST_CASE("a 16-bit product that cannot be served is refused") {
+  gemm::Card card = require_tensor_cores()[0];
+  const cuda::Stream stream;
+  const Guarded<__half> good(stream, 8, 8);
+  const Guarded<__half> crooked(stream, 8, 8, Rows::misaligned);
+  const auto multiply = [&](tile::Global<const __half> a) {
+    gemm::multiply(card, stream,
+                   gemm::Product<gemm::Store<__half, Layout::nt>>{a, good.view(), {{}, good.view(), {}}});
+  };
+  REQUIRE_THROWS_WITH(multiply(crooked.view()), mentions("aligned to 16 bytes"));
+  REQUIRE_THROWS_WITH(multiply(good.view().with_cols(7)), mentions("differ in depth"));
+  REQUIRE_THROWS_WITH(multiply(good.view().slice(0, 0)), mentions("empty"));
+  card.path = gemm::Path::none;
+  REQUIRE_THROWS_WITH(multiply(good.view()), mentions("8.0 or later"));
+}
+
+TEST_CASE("the example's fused kernel gives a softmax and its totals", "[sanitize]") {
+  require_tensor_cores();
+  const Shape shape{83, 10, 201};
+  const cuda::Stream stream;
+  Operands<__half> in(stream, Layout::nt, shape, 0.5);
+  const Guarded<float> probabilities(stream, shape.rows, shape.cols);
+  const Guarded<float> totals(stream, ceil_div(shape.rows, 16), shape.cols);
+  std::vector<double> want_totals(totals.size());
+  for (int row = 0; row < shape.rows; ++row) {
+    const std::span<double> z(&in.sums[row * shape.cols], shape.cols);
+    double sum = 0;
+    for (double& value : z) sum += value = std::exp(value);
+    for (int col = 0; col < shape.cols; ++col) want_totals[row / 16 * shape.cols + col] += z[col] /= sum;
+  }
+  REQUIRE(examples::classify(in.a.view(), in.b.view(), probabilities.view(), totals.view(), stream) ==
+          cudaSuccess);
+  REQUIRE(budget_used(probabilities.get(), in.sums, 1e-5) <= 1);
+  REQUIRE(budget_used(totals.get(), want_totals, 1e-4) <= 1);
+}
+
+}  // namespace perceptile::test

@@ -1,0 +1,1 @@
+perceptile_add_tests(plan SOURCES plan_test.cpp)

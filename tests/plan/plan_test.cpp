@@ -1,0 +1,97 @@
+// What the host decides for the GPU's kernels. None of it needs a GPU.
+#include "gemm/plan.hpp"
+
+#include <set>
+#include <tuple>
+
+#include "cuda/costs.hpp"
+#include "online/resident_plan.hpp"
+#include "support/catch.hpp"
+
+namespace perceptile::test {
+namespace {
+
+using tile::Shape;
+
+constexpr gemm::Card hopper{132, 232448, 50 << 20, gemm::Path::wgmma, {132, 66, 32, 16}};
+constexpr gemm::Card ampere{68, 101376, 5 << 20, gemm::Path::mma, {}};
+const Network net_4{{841, 2500, 2000, 1500, 1000, 500, 10}};
+
+gemm::Plan plan_for(const gemm::Card& card, Shape shape) {
+  return gemm::choose(card, {.shapes = {&shape, 1}});
+}
+
+}  // namespace
+
+TEST_CASE("a schedule gives each tile of each product once") {
+  const bool lower = GENERATE(false, true);
+  const Shape shapes[] = {{1, 1, 1}, {4200, 700, 5}, {300, 300, 9}};
+  tile::Schedule<3> schedule{.tiling = {256, 96, lower}};
+  std::set<std::tuple<int, int, int>> want;
+  for (int product = 0; const Shape& shape : shapes) {
+    schedule.add(shape);
+    for (int row = 0; row < shape.rows; row += 256) {
+      for (int col = 0; col < shape.cols && (!lower || col < row + 256); col += 96)
+        want.emplace(product, row, col);
+    }
+    ++product;
+  }
+  REQUIRE(schedule.tiles == std::ssize(want));
+  for (int index = 0; index < schedule.tiles; ++index) {
+    const auto [product, row, col] = schedule[index];
+    REQUIRE(want.erase({product, row, col}) == 1);
+  }
+}
+
+TEST_CASE("a large product gets the widest tile and a pair of blocks") {
+  REQUIRE(plan_for(hopper, {8192, 8192, 8192}) == gemm::Plan{128, 256, 2, 1});
+  REQUIRE(plan_for(ampere, {4096, 4096, 4096}) == gemm::Plan{128, 128, 1, 1});
+}
+
+TEST_CASE("a product of few rows is spread over most of the card in one wave") {
+  const Shape shape{128, 2000, 2500};
+  const gemm::Plan plan = plan_for(hopper, shape);
+  const int blocks = plan.tiling(false).count(shape) * plan.cluster();
+  REQUIRE(plan.split > 1);
+  REQUIRE(blocks > hopper.multiprocessors / 2);
+  REQUIRE(blocks <= hopper.multiprocessors);
+  REQUIRE(plan_for(ampere, shape).rows == 64);
+}
+
+TEST_CASE("every plan fits in shared memory with a pipeline of three stages or more") {
+  const Shape shape{512, 512, 512};
+  for (const gemm::Plan& plan : gemm::candidates(hopper, {.shapes = {&shape, 1}})) {
+    const auto shared = gemm::SharedPlan::of(hopper, plan);
+    REQUIRE(shared.bytes <= hopper.shared_bytes);
+    REQUIRE(shared.stages >= 3);
+  }
+}
+
+TEST_CASE("a card without large clusters is offered none") {
+  gemm::Card card = hopper;
+  card.clusters = {14, 7, 0, 0};
+  const Shape shape{128, 16, 8192};
+  for (const gemm::Plan& plan : gemm::candidates(card, {.shapes = {&shape, 1}})) REQUIRE(plan.cluster() <= 2);
+}
+
+TEST_CASE("net 4 stays wholly on a Hopper chip and overflows a smaller one") {
+  const auto whole = online::ResidentPlan::of(net_4, hopper);
+  REQUIRE(whole->overflow_bytes() == 0);
+  REQUIRE(4 * whole->shared_floats <= hopper.shared_bytes);
+  REQUIRE(cuda::resident_cost(*whole, hopper) < cuda::step_cost(net_4, hopper));
+
+  const auto part = online::ResidentPlan::of(net_4, ampere);
+  REQUIRE(part->overflow_bytes() > ampere.l2_bytes);
+  REQUIRE(part->blocks <= ampere.multiprocessors);
+  REQUIRE(4 * part->shared_floats <= ampere.shared_bytes);
+  REQUIRE(cuda::resident_cost(*part, ampere) > cuda::step_cost(net_4, ampere));
+}
+
+TEST_CASE("there is no resident plan for a net whose vectors overflow shared memory") {
+  REQUIRE_FALSE(online::ResidentPlan::of({{841, 10}}, hopper));
+  REQUIRE_FALSE(online::ResidentPlan::of({{841, 100000, 100, 10}}, hopper));
+  REQUIRE_FALSE(online::ResidentPlan::of({{841, 1 << 24, 10}}, hopper));
+  REQUIRE_FALSE(online::ResidentPlan::of({std::vector(online::most_hidden_layers + 3, 10)}, hopper));
+}
+
+}  // namespace perceptile::test
