@@ -215,8 +215,8 @@ class Table {
   double fused(const Recipe& recipe, const Operands<Bf16>& in) {
     const Layer ours(in.shape, stream_);
     const Layer theirs(in.shape, stream_);
-    const gemm::Product<decltype(ours.epilogue<L>(recipe))> product{in.a.all(), in.b.all(),
-                                                                    ours.epilogue<L>(recipe)};
+    const gemm::Product<decltype(ours.epilogue<L>(recipe))> product{
+        in.a.all(), in.b.all(), ours.epilogue<L>(recipe), {}, L != Layout::tn};
     const Enqueue separate = [&] {
       peer_();
       apply_epilogue(theirs.epilogue<L>(recipe), in.theirs.all(), stream_);
@@ -249,6 +249,10 @@ bool matrix_products(const GemmOptions& options) {
       "cuBLASLt.\n");
   std::printf("              rows  cols depth   ours us        TFLOP/s  peer us        TFLOP/s  ratio\n");
   Table table(options.plans);
+  if (const auto clusters = gemm::Card::current().clusters; options.plans) {
+    std::printf("Clusters of 1, 2, 4 and 8 at once: %d, %d, %d, %d\n", clusters[0], clusters[1], clusters[2],
+                clusters[3]);
+  }
   if (options.squares) table.squares();
   if (options.layers) table.layers();
   return table.right();

@@ -1,10 +1,15 @@
-// The loss and its gradient in one kernel. A block copies its rows to shared memory and back with
-// neighbouring threads on neighbouring elements, so that global memory, the bound, is read and written once
-// and in whole lines however few the classes are. Rows too long for that are worked on where they lie.
+// The loss and its gradient in one kernel. Dense fp32 rows are copied to shared memory and back as one flat
+// array, so that global memory, the bound, is read and written once and in whole lines however few the
+// classes are. Other rows, which in training are few, are worked on where they lie.
+#include <cuda_pipeline.h>
+
+#include <numeric>
+
 #include "builtin.hpp"
 #include "elementwise/row_loss.cuh"
 #include "tile/check.hpp"
 #include "tile/launch.cuh"
+#include "tile/quad.cuh"
 
 namespace perceptile::elementwise {
 namespace {
@@ -22,59 +27,62 @@ struct LossCall {
   Global<T> delta;
 };
 
-/// Visits this thread's share of `rows` by `cols` elements, several at a time so that their loads overlap.
-template <typename Visit>
-__device__ void each_element(int rows, int cols, Visit visit) {
-  const float reciprocal = 1.0F / static_cast<float>(cols);
-#pragma unroll 8
-  for (int i = static_cast<int>(threadIdx.x); i < rows * cols; i += threads) {
-    const int row = static_cast<int>((static_cast<float>(i) + 0.5F) * reciprocal);  // exact for a staged tile
-    visit(row, i - row * cols);
-  }
-}
-
 template <typename T, bool Staged>
 __global__ void __launch_bounds__(threads) loss_kernel(const LossCall<T> call, int lanes) {
-  extern __shared__ float staged[];
+  extern __shared__ __align__(16) float staged[];
+  const int thread = static_cast<int>(threadIdx.x);
+  const int shift = __ffs(lanes) - 1;
   const int classes = call.z.cols;
-  const int pitch = classes | 1;  // odd, so that a warp's rows start on different banks
-  const int first = static_cast<int>(blockIdx.x) * (threads / lanes);
-  const int rows = min(threads / lanes, call.z.rows - first);
-  const Global<const float> z = call.z.slice(first, rows);
-  const Global<T> delta = call.delta.slice(first, rows);
-  const int own = static_cast<int>(threadIdx.x) / lanes;
+  const int first = static_cast<int>(blockIdx.x) * (threads >> shift);
+  const int rows = min(threads >> shift, call.z.rows - first);
+  const int own = thread >> shift;
+  const int in_quads = rows * classes / 4 * 4;
+  const float* z = call.z.at(first, 0);
+  T* delta = call.delta.at(first, 0);
   tile::await_earlier_kernels();
 
   const int label = own < rows ? call.labels[first + own] : 0;
   if constexpr (Staged) {
-    each_element(rows, classes, [&](int row, int k) { staged[row * pitch + k] = *z.at(row, k); });
+    for (int i = 4 * thread; i < in_quads; i += 4 * threads) __pipeline_memcpy_async(staged + i, z + i, 16);
+    if (in_quads + thread < rows * classes) staged[in_quads + thread] = z[in_quads + thread];
+    __pipeline_commit();
+    __pipeline_wait_prior(0);
     __syncthreads();
   }
-  const float part = row_loss(call.settings, Staged ? staged + own * pitch : z.at(own, 0),
+  const float part = row_loss(call.settings, Staged ? staged + own * classes : z + own * call.z.pitch,
                               own < rows ? classes : 0, label, lanes, [&](int k, float value) {
                                 if constexpr (Staged) {
-                                  staged[own * pitch + k] = call.scale * value;
+                                  staged[own * classes + k] = call.scale * value;
                                 } else {
-                                  *delta.at(own, k) = static_cast<T>(call.scale * value);
+                                  delta[own * call.delta.pitch + k] = static_cast<T>(call.scale * value);
                                 }
                               });
   const float loss = tile::reduce_lanes(part, lanes);
-  if (call.loss != nullptr && own < rows && threadIdx.x % lanes == 0) call.loss[first + own] = loss;
+  if (call.loss != nullptr && own < rows && own << shift == thread) call.loss[first + own] = loss;
   if constexpr (Staged) {
     __syncthreads();
-    each_element(rows, classes,
-                 [&](int row, int k) { *delta.at(row, k) = static_cast<T>(staged[row * pitch + k]); });
+    for (int i = 4 * thread; i < in_quads; i += 4 * threads)
+      store_quad(delta + i, tile::load_quad(staged + i));
+    if (in_quads + thread < rows * classes) delta[in_quads + thread] = staged[in_quads + thread];
   }
 }
 
 template <typename T>
 cudaError_t launch_loss(const LossCall<T>& call, cudaStream_t stream) {
-  const int lanes = lanes_per_row(call.z.rows, call.z.cols, 128 * threads);
+  const int classes = call.z.cols;
+  // With fewer lanes than this, more than two of a warp's rows would start on one bank.
+  const int lanes = std::max(lanes_per_row(call.z.rows, classes, 128 * threads), std::gcd(classes, 64) / 2);
   const dim3 blocks(ceil_div(call.z.rows, threads / lanes));
-  const std::size_t bytes = sizeof(float) * (threads / lanes) * (call.z.cols | 1);
-  if (bytes > most_staged_bytes)
-    return tile::launch(loss_kernel<T, false>, {blocks, threads}, stream, call, lanes);
-  return tile::launch(loss_kernel<T, true>, {blocks, threads, bytes}, stream, call, lanes);
+  if constexpr (std::is_same_v<T, float>) {
+    const auto flat = [&](Global<const float> matrix) {
+      return matrix.pitch == classes && Global<const float>{matrix.data}.aligned(16);
+    };
+    const std::size_t bytes = sizeof(float) * (threads / lanes) * classes;
+    if (bytes <= most_staged_bytes && flat(call.z) && flat(call.delta)) {
+      return tile::launch(loss_kernel<T, true>, {blocks, threads, bytes}, stream, call, lanes);
+    }
+  }
+  return tile::launch(loss_kernel<T, false>, {blocks, threads}, stream, call, lanes);
 }
 
 cudaError_t through_abi(const perceptile_loss_args& args, void* /*workspace*/, cudaStream_t stream) {

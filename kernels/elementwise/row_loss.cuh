@@ -13,8 +13,8 @@ template <typename Emit>
 __device__ float row_loss(const LossSettings& settings, const float* z, int classes, int label, int lanes,
                           Emit emit) {
   const int first = tile::lane() & (lanes - 1);
-  const float on = reference::smoothed_label(true, settings.smoothing, classes);
-  const float off = reference::smoothed_label(false, settings.smoothing, classes);
+  const float off = __fdividef(settings.smoothing, static_cast<float>(classes));
+  const float on = 1 - settings.smoothing + off;
   float loss = 0;
   const auto each_term = [&](auto term_of) {
     for (int k = first; k < classes; k += lanes) {
@@ -24,9 +24,17 @@ __device__ float row_loss(const LossSettings& settings, const float* z, int clas
     }
   };
   if (settings.kind == Loss::squared_error) {
-    each_term([&](float score, float target) {
-      return reference::squared_error_term(settings.activation, score, target);
-    });
+    const auto squared = [&](auto activation) {
+      each_term([&](float score, float target) {
+        return reference::squared_error_term(activation, score, target);
+      });
+    };
+    // The usual case has a loop of its own, with no choice in it.
+    if (settings.activation == Activation::scaled_tanh) {
+      squared(std::integral_constant<Activation, Activation::scaled_tanh>{});
+    } else {
+      squared(settings.activation);
+    }
     return loss;
   }
   float peak = -INFINITY;

@@ -23,7 +23,7 @@ __global__ void __launch_bounds__(128, 2) kernel(const __grid_constant__ Argumen
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
   const tile::Place at = args.schedule[static_cast<int>(blockIdx.x)];
   const tile::Shape shape = args.schedule.shapes[at.product];
-  const auto& [a, b, epilogue, correction] = args.products[at.product];
+  const auto& [a, b, epilogue, correction, b_is_settled] = args.products[at.product];
   tile::await_earlier_kernels();
   if (!args.gate.open()) return;
 
@@ -43,8 +43,8 @@ __global__ void __launch_bounds__(128, 2) kernel(const __grid_constant__ Argumen
                              .row_step = 16,
                              .col_step = 0,
                              .chunks = block.strips};
-  tile::Drain<Epilogue>(epilogue, to, tile::aligned_shared_memory() + tile::warp() * tile::chunk_bytes)
-      .run(block.sums);
+  tile::Drain drain(epilogue, to, tile::aligned_shared_memory() + tile::warp() * tile::chunk_bytes);
+  drain.run(block.sums);
 #endif
 }
 

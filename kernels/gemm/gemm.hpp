@@ -37,6 +37,8 @@ struct Product {
   Global<const T> b;
   Epilogue epilogue;
   Correction<T> correction{};
+  /// The launch just before this one does not write b, so reading b may start while that one runs.
+  bool b_is_settled = false;
 
   [[nodiscard]] tile::Shape shape() const {
     if (Epilogue::layout == Layout::tn) return {a.cols, b.cols, a.rows};

@@ -60,7 +60,7 @@ cudaError_t forward(const perceptile_linear_forward_args& args, void* workspace,
   const auto bias = view(perceptile_input{args.bias, 0}, 1, outputs);
   const auto z = view(args.z, rows, outputs);
   if (rows == 1) {
-    const tile::Grid grid{dim3(ceil_div(weights.rows, one_row::forward_warps)), 32 * one_row::forward_warps};
+    const tile::Grid grid{dim3(weights.rows), one_row::forward_threads};
     return tile::launch(one_row::forward, grid, stream, input, weights, bias.data, Activation{activation},
                         z.data, static_cast<float*>(args.output.data));
   }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <bit>
 #include <vector>
 
 #include "gemm/ampere.cuh"
@@ -19,6 +18,8 @@ cudaError_t launch_wgmma(const Card& card, cudaStream_t stream, std::span<const 
   args.plan = plan;
   args.shared = SharedPlan::of(card, plan);
   args.gate = gate;
+  // A block must not leave while copies are under way, as it does at a closed gate.
+  args.b_is_settled = gate.flag == nullptr && products.size() == 1 && products[0].b_is_settled;
   for (std::size_t i = 0; i < products.size(); ++i) {
     if (!args.terms[i].describe(products[i].a, products[i].b, plan)) return cudaErrorInvalidValue;
     args.epilogues[i] = products[i].epilogue;
@@ -30,9 +31,9 @@ cudaError_t launch_wgmma(const Card& card, cudaStream_t stream, std::span<const 
     args.corrected = true;
   }
   // A cluster that splits the depth takes one tile only, so that its staging is never written twice.
-  const int at_once = card.clusters[std::countr_zero(static_cast<unsigned>(plan.cluster()))];
+  const int at_once = card.clusters[tile::log2_of(plan.cluster())];
   const int clusters = plan.split > 1 ? args.schedule.tiles : std::min(args.schedule.tiles, at_once);
-  const tile::Grid grid{dim3(clusters * plan.cluster()), tile::Pipeline::threads,
+  const tile::Grid grid{dim3(clusters * plan.cluster()), 2 * plan.rows + 128,
                         static_cast<std::size_t>(args.shared.bytes), plan.cluster()};
   return tile::launch(hopper::kernel<Epilogue>, grid, stream, args);
 }
@@ -51,7 +52,7 @@ cudaError_t launch_mma(cudaStream_t stream, std::span<const Product<Epilogue>> p
 
 template <typename Epilogue>
 void check_operands(const Product<Epilogue>& product) {
-  const auto& [a, b, epilogue, correction] = product;
+  const auto& [a, b, epilogue, correction, b_is_settled] = product;
   const tile::Shape shape = product.shape();
   if (shape.rows < 1 || shape.cols < 1 || shape.depth < 1)
     throw Error("a matrix product has an empty operand");

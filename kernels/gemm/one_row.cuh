@@ -2,6 +2,8 @@
 // large layers and its latency the small.
 #pragma once
 
+#include <array>
+
 #include "elementwise/map.cuh"
 #include "reference/activation.hpp"
 #include "tile/warp.cuh"
@@ -11,28 +13,46 @@ namespace perceptile::gemm::one_row {
 using tile::Global;
 using tile::Quad;
 
-constexpr int forward_warps = 4;
+/// Calls `use(load(i))` for i = first, first + Stride, ... below `end`, with `Batch` loads under way at a
+/// time. Past the end it passes zeros.
+template <int Batch, int Stride, typename Load, typename Use>
+__device__ void in_batches(int first, int end, Load load, Use use) {
+#pragma unroll 1
+  for (; first < end; first += Batch * Stride) {
+    decltype(load(0)) loaded[Batch] = {};
+#pragma unroll
+    for (int i = 0; i < Batch; ++i) {
+      if (first + i * Stride < end) loaded[i] = load(first + i * Stride);
+    }
+#pragma unroll
+    for (const auto& values : loaded) use(values);
+  }
+}
 
-/// A warp owns one output.
-__global__ void __launch_bounds__(32 * forward_warps)
+constexpr int forward_threads = 128;
+
+/// A block owns one output.
+__global__ void __launch_bounds__(forward_threads)
     forward(Global<const float> input, Global<const float> weights, const float* bias, Activation activation,
             float* z, float* output) {
-  const int unit = static_cast<int>(blockIdx.x) * forward_warps + tile::warp();
-  tile::await_earlier_kernels();
-  if (unit >= weights.rows) return;
+  const int thread = static_cast<int>(threadIdx.x);
+  const int unit = static_cast<int>(blockIdx.x);
   const float* row = weights.at(unit, 0);
   const int in_quads = weights.aligned(16) && input.aligned(16) ? weights.cols / 4 * 4 : 0;
-  float sum = tile::lane() == 0 ? bias[unit] : 0.0F;
-#pragma unroll 8
-  for (int col = 4 * tile::lane(); col < in_quads; col += 128) {
-    const Quad<float> w = tile::load_quad(row + col);
-    const Quad<float> x = tile::load_quad(input.data + col);
-    sum += (w[0] * x[0] + w[1] * x[1]) + (w[2] * x[2] + w[3] * x[3]);
-  }
-#pragma unroll 16
-  for (int col = in_quads + tile::lane(); col < weights.cols; col += 32) sum += row[col] * input.data[col];
-  sum = tile::reduce_lanes(sum);
-  if (tile::lane() == 0) {
+  tile::await_earlier_kernels();
+  const float own_bias = bias[unit];
+  float sum = 0;
+  in_batches<3, 4 * forward_threads>(
+      4 * thread, in_quads,
+      [&](int col) { return std::array{tile::load_quad(row + col), tile::load_quad(input.data + col)}; },
+      [&](const auto& pair) {
+        for (int i = 0; i < 4; ++i) sum += pair[0][i] * pair[1][i];
+      });
+  in_batches<8, forward_threads>(
+      in_quads + thread, weights.cols, [&](int col) { return std::array{row[col], input.data[col]}; },
+      [&](const auto& pair) { sum += pair[0] * pair[1]; });
+  sum = tile::reduce_block(sum) + own_bias;
+  if (thread == 0) {
     z[unit] = sum;
     output[unit] = reference::activate(activation, sum).value;
   }
@@ -40,6 +60,11 @@ __global__ void __launch_bounds__(32 * forward_warps)
 
 constexpr int backward_warps = 16;
 constexpr int backward_cols = 16;
+
+struct Scaled {
+  Quad<float> quad;
+  float factor;
+};
 
 /// A block owns 16 columns, from top to bottom, so that no sum crosses blocks.
 __global__ void __launch_bounds__(32 * backward_warps)
@@ -51,11 +76,11 @@ __global__ void __launch_bounds__(32 * backward_warps)
   tile::await_earlier_kernels();
   Quad<float> sums{};
   const auto add_rows = [&](auto load) {
-#pragma unroll 8
-    for (int row = thread / 4; row < weights.rows; row += 8 * backward_warps) {
-      const Quad<float> w = load(row);
-      for (int i = 0; i < 4; ++i) sums[i] += delta[row] * w[i];
-    }
+    in_batches<8, 8 * backward_warps>(
+        thread / 4, weights.rows, [&](int row) { return Scaled{load(row), delta[row]}; },
+        [&](const Scaled& term) {
+          for (int i = 0; i < 4; ++i) sums[i] += term.factor * term.quad[i];
+        });
   };
   if (whole_quad(weights, col)) {
     add_rows([&](int row) { return tile::load_quad(weights.at(row, col)); });

@@ -11,7 +11,7 @@ constexpr int row_bytes = 128;
 
 // Fitted on an H100 to `perceptile-bench gemm --plans`, in cycles and bytes per cycle.
 constexpr double into_one_block = 64;
-constexpr double out_of_l2_per_multiprocessor = 36;
+
 constexpr double epilogue_per_block = 40;
 constexpr double per_tile = 600;
 constexpr double cluster_start = 500;
@@ -34,9 +34,9 @@ double estimate_wgmma(const Card& card, const Work& work, const Plan& plan) {
   const double busy_share = tiles / waves * plan.cluster() / card.multiprocessors;
 
   const double a_bytes = plan.rows * row_bytes;
-  const double b_bytes = (work.layout == Layout::nt ? plan.cols : round_up(plan.cols, 64)) * row_bytes;
-  const double step = std::max({4.0 * plan.cols, (a_bytes + b_bytes) / into_one_block,
-                                (a_bytes + b_bytes / plan.pair) * busy_share / out_of_l2_per_multiprocessor});
+  const double b_bytes = plan.cols * row_bytes;
+  const double step = std::max({plan.rows * plan.cols / 32.0, (a_bytes + b_bytes) / into_one_block}) +
+                      0.001 * (a_bytes + b_bytes / plan.pair) * busy_share;
   const double epilogue = plan.rows * plan.cols * work.bytes_per_sum / epilogue_per_block / plan.split +
                           (plan.split > 1 ? exchange_per_col * plan.cols : 0);
   const double starts = plan.cluster() > 1 ? cluster_start * (plan.split > 1 ? waves : 1) : 0;
@@ -55,24 +55,28 @@ double estimate_mma(const Card& card, const Work& work, const Plan& plan) {
 }  // namespace
 
 SharedPlan SharedPlan::of(const Card& card, const Plan& plan) {
-  constexpr int warps = 8;
-  constexpr int most_stages = 8;
-  constexpr int alignment_and_barriers = 1024 + 16 * most_stages;
+  constexpr int most_stages = 12;
+  constexpr int alignment_and_barriers = 1024 + 8 * (2 * most_stages + 8);
+  const int warps = plan.rows / 16;
   const int staging = 16 * 64 * 4 * (plan.split > 1 ? ceil_div(plan.cols, 64) : 1);
   const int stage_bytes = (plan.rows + round_up(plan.cols, 64)) * row_bytes;
   const int fixed = warps * staging + alignment_and_barriers;
-  const int stages = std::min((card.shared_bytes - fixed) / stage_bytes, most_stages);
+  const char* x = std::getenv("XSTAGES");
+  const int stages = std::min((card.shared_bytes - fixed) / stage_bytes, x ? std::atoi(x) : most_stages);
   return {staging, stage_bytes, stages, fixed + stages * stage_bytes};
 }
 
 std::vector<Plan> candidates(const Card& card, const Work& work) {
   if (card.path != Path::wgmma) return {{64, 64}, {128, work.widest / 2}};
   std::vector<Plan> plans;
-  for (int cols = 32; cols <= work.widest; cols += 32) {
-    plans.push_back({.cols = cols});
-    if (card.clusters[1] > 0) plans.push_back({.cols = cols, .pair = 2});
-    for (int power = 1; power < 4 && 2 * cols <= work.widest; ++power) {
-      if (card.clusters[power] > 0) plans.push_back({.cols = cols, .split = 1 << power});
+  const int granule = granule_of(work.layout);
+  for (const int rows : {64, 128}) {
+    for (int cols = granule; cols <= std::min(work.widest, 2 * rows); cols += granule) {
+      plans.push_back({rows, cols});
+      if (card.clusters[1] > 0) plans.push_back({.rows = rows, .cols = cols, .pair = 2});
+      for (int power = 1; power < 4 && 2 * cols <= work.widest; ++power) {
+        if (card.clusters[power] > 0) plans.push_back({.rows = rows, .cols = cols, .split = 1 << power});
+      }
     }
   }
   return plans;

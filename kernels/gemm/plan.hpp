@@ -13,6 +13,10 @@ namespace perceptile::gemm {
 /// nt: a [rows, depth], b [cols, depth]. nn: b [depth, cols]. tn: that, and a [depth, rows].
 enum class Layout : std::uint8_t { nt, nn, tn };
 
+/// A wgmma tile's width is a multiple of this. One that started in the middle of a line of b would take twice
+/// as long to copy.
+constexpr int granule_of(Layout layout) { return layout == Layout::nt ? 32 : 64; }
+
 /// One launch, as far as its cost goes.
 struct Work {
   std::span<const tile::Shape> shapes;

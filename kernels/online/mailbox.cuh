@@ -14,32 +14,30 @@ class Mailboxes {
  public:
   /// The words must be zero before step 0.
   __device__ Mailboxes(std::uint32_t* words, int words_per_step, int step)
-      : words_(words + step % 2 * words_per_step), stamp_(step / 2 % 2 == 0 ? 1 : 0) {}
+      : words_(words + (step & 1) * words_per_step), stamp_((step & 2) == 0 ? 1 : 0) {}
 
   __device__ void send(int at, float value) const { tile::store_relaxed(words_ + at, stamped(value)); }
   __device__ void send(int at, float2 values) const {
     tile::store_relaxed(words_ + at, stamped(values.x), stamped(values.y));
   }
 
-  /// Waits for the first `count` of `Most` vectors, which lie `stride` apart, with all their loads in flight
+  /// Waits for the `wanted(i)` among `Most` vectors, which lie `stride` apart, with all their loads in flight
   /// together. The others read as zero.
-  template <int Most, int Width>
-  __device__ void receive(int at, int stride, int count, float (&values)[Most][Width]) const {
+  template <int Most, int Width, typename Wanted>
+  __device__ void receive(int at, int stride, Wanted wanted, float (&values)[Most][Width]) const {
     tile::Words<Width> words[Most];
 #pragma unroll
-    for (int i = 0; i < Most * Width; ++i)
-      words[i / Width].values[i % Width] = i / Width < count ? stamp_ ^ 1 : stamp_;
+    for (int i = 0; i < Most * Width; ++i) words[i / Width].values[i % Width] = stamp_;
     for (int round = 0;; ++round) {
-      bool missing[Most];
-      bool any = false;
-#pragma unroll
-      for (int i = 0; i < Most; ++i) any |= missing[i] = !arrived(words[i]);
-      if (!any) break;
-      if (round == most_rounds) __trap();
 #pragma unroll
       for (int i = 0; i < Most; ++i) {
-        if (missing[i]) words[i] = tile::load_relaxed<Width>(words_ + at + i * stride);
+        if (wanted(i)) words[i] = tile::load_relaxed<Width>(words_ + at + i * stride);
       }
+      std::uint32_t late = 0;
+#pragma unroll
+      for (int i = 0; i < Most * Width; ++i) late |= words[i / Width].values[i % Width] ^ stamp_;
+      if ((late & 1U) == 0) break;
+      if (round == most_rounds) __trap();
     }
 #pragma unroll
     for (int i = 0; i < Most * Width; ++i)
@@ -52,13 +50,6 @@ class Mailboxes {
 
   [[nodiscard]] __device__ std::uint32_t stamped(float value) const {
     return (__float_as_uint(value) & ~1U) | stamp_;
-  }
-
-  template <int Width>
-  [[nodiscard]] __device__ bool arrived(const tile::Words<Width>& words) const {
-    std::uint32_t wrong = 0;
-    for (const std::uint32_t word : words.values) wrong |= word ^ stamp_;
-    return (wrong & 1U) == 0;
   }
 
   std::uint32_t* words_;

@@ -8,7 +8,6 @@
 namespace perceptile::online {
 
 struct ResidentCall {
-  ResidentPlan plan;
   Activation activation;
   elementwise::LossSettings loss;
   float rate;
@@ -21,6 +20,7 @@ struct ResidentCall {
 };
 
 /// On-line SGD over all rows, in one kernel. Throws an Error if its blocks cannot all run at once.
-void train_resident(const ResidentCall& call, cudaStream_t stream);
+void train_resident(const gemm::Card& card, const ResidentPlan& plan, const ResidentCall& call,
+                    cudaStream_t stream);
 
 }  // namespace perceptile::online

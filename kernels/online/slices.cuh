@@ -30,26 +30,33 @@ struct Patch {
   }
 };
 
-__device__ inline float4 scaled(float factor, float4 v) {
-  return {factor * v.x, factor * v.y, factor * v.z, factor * v.w};
+__device__ inline int thread() {
+  __builtin_assume(threadIdx.x < resident_threads);
+  return static_cast<int>(threadIdx.x);
 }
-__device__ inline int own_pair(int span) { return span * resident_threads + static_cast<int>(threadIdx.x); }
+__device__ inline int own_pair(int span) { return span * resident_threads + thread(); }
+
+/// A loop that is unrolled if the compiler knows the plan, and is otherwise kept small for the instruction
+/// cache.
+template <bool Known, typename Body>
+__device__ void repeat(int count, Body body) {
+#pragma unroll(Known ? 16 : 1)
+  for (int i = 0; i < count; ++i) body(i);
+}
 
 /// What lies outside the layer is zero, and stays so.
-template <RegisterShape Shape>
+template <RegisterShape Shape, bool Known>
 class RegisterSlice {
  public:
   template <typename Use>
   __device__ void forward(const ResidentLayer& layer, const float2* input, Use use) const {
-    float4 z[Shape.groups] = {};
-#pragma unroll
-    for (int span = 0; span < Shape.spans; ++span) {
-      const float2 x = own_pair(span) < layer.pairs ? input[own_pair(span)] : float2{};
-#pragma unroll
-      for (int group = 0; group < Shape.groups; ++group) patches_[group][span].add_forward(x, z[group]);
-    }
-#pragma unroll
-    for (int group = 0; group < Shape.groups; ++group) use(group, z[group], group < layer.groups);
+    float2 x[Shape.spans];
+    read(layer, input, x);
+    each_group(layer, [&](int group) {
+      float4 z{};
+      each_span(layer, [&](int span) { patches_[group][span].add_forward(x[span], z); });
+      use(group, z);
+    });
   }
 
   template <typename Use>
@@ -57,32 +64,27 @@ class RegisterSlice {
     float2 gradient[Shape.spans] = {};
     each_group(layer, [&](int group) {
       const float4 own = delta[group];
-#pragma unroll
-      for (int span = 0; span < Shape.spans; ++span) patches_[group][span].add_backward(own, gradient[span]);
+      each_span(layer, [&](int span) { patches_[group][span].add_backward(own, gradient[span]); });
     });
-#pragma unroll
-    for (int span = 0; span < Shape.spans; ++span) {
+    each_span(layer, [&](int span) {
       if (own_pair(span) < layer.pairs) use(own_pair(span), gradient[span]);
-    }
+    });
   }
 
   __device__ void update(const ResidentLayer& layer, float rate, const float4* delta, const float2* input) {
     float2 x[Shape.spans];
-#pragma unroll
-    for (int span = 0; span < Shape.spans; ++span)
-      x[span] = own_pair(span) < layer.pairs ? input[own_pair(span)] : float2{};
+    read(layer, input, x);
+    for (float2& pair : x) pair = {-rate * pair.x, -rate * pair.y};
     each_group(layer, [&](int group) {
-      const float4 step = scaled(-rate, delta[group]);
-#pragma unroll
-      for (int span = 0; span < Shape.spans; ++span) patches_[group][span].add_outer(step, x[span]);
+      const float4 own = delta[group];
+      each_span(layer, [&](int span) { patches_[group][span].add_outer(own, x[span]); });
     });
   }
 
   template <bool Fresh, typename Visit>
   __device__ void each(const ResidentLayer& layer, Visit visit) {
     each_group(layer, [&](int group) {
-#pragma unroll
-      for (int span = 0; span < Shape.spans; ++span) visit(group, own_pair(span), patches_[group][span]);
+      each_span(layer, [&](int span) { visit(group, own_pair(span), patches_[group][span]); });
     });
   }
 
@@ -95,11 +97,26 @@ class RegisterSlice {
     }
   }
 
+  /// Unless the compiler knows the layer, multiplying by zero is cheaper than a branch.
+  template <typename Body>
+  __device__ static void each_span(const ResidentLayer& layer, Body body) {
+#pragma unroll
+    for (int span = 0; span < Shape.spans; ++span) {
+      if (!Known || span < layer.spans()) body(span);
+    }
+  }
+
+  __device__ static void read(const ResidentLayer& layer, const float2* input, float2 (&x)[Shape.spans]) {
+#pragma unroll
+    for (int span = 0; span < Shape.spans; ++span)
+      x[span] = own_pair(span) < layer.pairs ? input[own_pair(span)] : float2{};
+  }
+
   Patch patches_[Shape.groups][Shape.spans] = {};
 };
 
 /// The first groups are in shared memory. If `Overflows`, the rest are in global memory, which L2 serves.
-template <bool Overflows>
+template <bool Overflows, bool Known>
 class MemorySlice {
  public:
   __device__ MemorySlice(float* shared, float* overflow)
@@ -107,36 +124,32 @@ class MemorySlice {
 
   template <typename Use>
   __device__ void forward(const ResidentLayer& layer, const float2* input, Use use) const {
-    for (int group = 0; group < layer.groups; ++group) {
+    repeat<Known>(layer.groups, [&](int group) {
       float4 z{};
-#pragma unroll 2
-      for (int pair = own_pair(0); pair < layer.pairs; pair += resident_threads) {
-        load(layer, group, pair).add_forward(input[pair], z);
-      }
-      use(group, z, true);
-    }
+      each_pair(layer, [&](int pair) { load(layer, group, pair).add_forward(input[pair], z); });
+      use(group, z);
+    });
   }
 
   template <typename Use>
   __device__ void backward(const ResidentLayer& layer, const float4* delta, Use use) const {
-    for (int pair = own_pair(0); pair < layer.pairs; pair += resident_threads) {
+    each_pair(layer, [&](int pair) {
       float2 gradient{};
-#pragma unroll 2
-      for (int group = 0; group < layer.groups; ++group)
-        load(layer, group, pair).add_backward(delta[group], gradient);
+      repeat<Known>(layer.groups,
+                    [&](int group) { load(layer, group, pair).add_backward(delta[group], gradient); });
       use(pair, gradient);
-    }
+    });
   }
 
   __device__ void update(const ResidentLayer& layer, float rate, const float4* delta, const float2* input) {
-    for (int group = 0; group < layer.groups; ++group) {
-      const float4 step = scaled(-rate, delta[group]);
-      for (int pair = own_pair(0); pair < layer.pairs; pair += resident_threads) {
+    each_pair(layer, [&](int pair) {
+      const float2 x{-rate * input[pair].x, -rate * input[pair].y};
+      repeat<Known>(layer.groups, [&](int group) {
         Patch patch = load(layer, group, pair);
-        patch.add_outer(step, input[pair]);
+        patch.add_outer(delta[group], x);
         store(layer, group, pair, patch);
-      }
-    }
+      });
+    });
   }
 
   /// With `Fresh`, the memory holds nothing yet.
@@ -152,6 +165,13 @@ class MemorySlice {
   }
 
  private:
+  template <typename Body>
+  __device__ static void each_pair(const ResidentLayer& layer, Body body) {
+    repeat<Known>(layer.spans(), [&](int span) {
+      if (own_pair(span) < layer.pairs) body(own_pair(span));
+    });
+  }
+
   /// A group holds all its patches' left halves, then the right ones: a warp's accesses are contiguous.
   [[nodiscard]] __device__ float4* halves(const ResidentLayer& layer, int group) const {
     if (!Overflows || group < layer.shared_groups) return shared_ + group * 2 * layer.pairs;

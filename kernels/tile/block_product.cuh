@@ -22,7 +22,7 @@ struct BlockProduct {
 
   /// Adds `steps` steps of a * b for the tile at (`row`, `col`). Shared memory is free again afterwards.
   template <Major OrderA, Major OrderB, Half T>
-  __device__ void add(const Global<const T>& a, const Global<const T>& b, int row, int col, int steps) {
+  __device__ void add(const Global<const T> a, const Global<const T> b, int row, int col, int steps) {
     const std::uint32_t base = aligned_shared_memory();
     const auto tile_a = [&](int step) { return Shared<T, OrderA>{base + step % stages * stage_bytes}; };
     const auto tile_b = [&](int step) { return Shared<T, OrderB>{tile_a(step).from(Rows).address}; };
@@ -34,23 +34,35 @@ struct BlockProduct {
       commit_copies();
     };
 
+    Fragment<T, Side::left> left[2][strips];
+    Fragment<T, Side::right> right[2][4];
+    const auto load = [&](int step, int slice) {
+#pragma unroll
+      for (int i = 0; i < strips; ++i) left[slice % 2][i].load(tile_a(step), warp_row + 16 * i, 16 * slice);
+#pragma unroll
+      for (int j = 0; j < 4; ++j) right[slice % 2][j].load(tile_b(step), warp_col + 16 * j, 16 * slice);
+    };
+
 #pragma unroll 1
-    for (int step = 0; step < stages - 1; ++step) fetch(step);
+    for (int step = 0; step < stages; ++step) fetch(step);
+    await_copies<stages - 1>();
+    __syncthreads();
+    load(0, 0);
+#pragma unroll 1
     for (int step = 0; step < steps; ++step) {
-      await_copies<stages - 2>();
-      __syncthreads();
+      // Fragments are loaded one slice ahead, across the barrier too, so the tensor cores always have work.
 #pragma unroll
-      for (int depth = 0; depth < step_depth; depth += 16) {
-        Fragment<T, Side::left> left[strips];
-        Fragment<T, Side::right> right[4];
+      for (int slice = 0; slice < 4; ++slice) {
+        if (slice == 3) {
+          await_copies<stages - 2>();
+          __syncthreads();
+        }
+        load(slice == 3 ? step + 1 : step, (slice + 1) % 4);
 #pragma unroll
-        for (int i = 0; i < strips; ++i) left[i].load(tile_a(step), warp_row + 16 * i, depth);
-#pragma unroll
-        for (int j = 0; j < 4; ++j) right[j].load(tile_b(step), warp_col + 16 * j, depth);
-#pragma unroll
-        for (int i = 0; i < 4 * strips; ++i) mma(sums, 16 * i, left[i / 4], right[i % 4]);
-        if (depth == 0) fetch(step + stages - 1);  // while the tensor cores have work
+        for (int i = 0; i < 4 * strips; ++i)
+          mma(sums, 16 * i, left[slice % 2][i / 4], right[slice % 2][i % 4]);
       }
+      fetch(step + stages);
     }
     __syncthreads();
   }

@@ -58,6 +58,7 @@ struct Destination {
 struct Split {
   int count = 1;
   int rank = 0;
+  Barrier arrivals{};  ///< this warp's, and not used before
 };
 
 template <typename Epilogue, bool CanSplit = false>
@@ -65,13 +66,17 @@ class Drain {
  public:
   /// `staging` is this warp's: `chunk_bytes`, or that for each chunk if the depth is split.
   __device__ Drain(const Epilogue& epilogue, Destination to, std::uint32_t staging, Split split = {})
-      : epilogue_(epilogue), to_(to), staging_(staging), split_(split), own_passes_(passes / split.count) {
+      : epilogue_(epilogue),
+        to_(to),
+        staging_(staging),
+        split_(split),
+        own_passes_(passes >> log2_of(split.count)),
+        sent_cols_(round_up(to.col_end - to.col, 32)) {
     to_.row += split.rank * 2 * own_passes_ + lane() / 16;
     to_.col += lane() % 16 * 4;
     fetched_ = fetch(epilogue_, lines(0));
   }
 
-  /// If the depth is split, all threads of the cluster meet in here, or in a `sync_cluster` of their own.
   template <int Cols>
   __device__ void run(const Strip<Cols>& sums) {
     const bool split = CanSplit && split_.count > 1;
@@ -129,19 +134,23 @@ class Drain {
   template <int Cols>
   __device__ void scatter(const Strip<Cols>& sums) const {
     const int share = 2 * own_passes_;
+    if (lane() == 0) split_.arrivals.arrive_expecting(16 * sent_cols_ * sizeof(float));
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       const int from = sums.row(2 * half);
       const int slot = split_.rank * share + (from & (share - 1));
-      const std::uint32_t target = in_block(from * split_.count / 16, staging_);
+      const int owner = from * split_.count / 16;
+      const std::uint32_t target = in_block(owner, staging_);
+      const std::uint32_t barrier = in_block(owner, split_.arrivals.address);
 #pragma unroll
-      for (int i = 2 * half; i < sums.size; i += 4) {
-        if (i / 4 * 8 >= Cols / 2 || i / 32 >= to_.chunks) break;  // split tiles are at most half as wide
-        store_remote(target + i / 32 * chunk_bytes + offset(slot, sums.col(i % 32)), sums.values[i],
-                     sums.values[i + 1]);
+      for (int col = 0; col < Cols / 2; col += 8) {  // a split tile is at most half as wide
+        const int i = col / 2 + 2 * half;
+        if (col / 32 * 32 >= sent_cols_) break;
+        send(target + col / 64 * chunk_bytes + offset(slot, sums.col(i % 32)), barrier, sums.values[i],
+             sums.values[i + 1]);
       }
     }
-    sync_cluster();
+    split_.arrivals.await(0);
   }
 
   [[nodiscard]] __device__ PerPass<Quad<float>> collect(std::uint32_t chunk) const {
@@ -167,6 +176,7 @@ class Drain {
   std::uint32_t staging_;
   Split split_;
   int own_passes_;
+  int sent_cols_;
   Fetched fetched_;
 };
 

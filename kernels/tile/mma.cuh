@@ -18,14 +18,24 @@ __device__ void copy_async(Shared<T, Order> tile, const Global<const T>& matrix,
   const int first_col = (along_depth ? depth : index) + own_col;
   const T* source = matrix.at(first_row, first_col);
   const std::uint32_t target = tile.address + swizzled(own_row, own_col / 8);
+  const auto down = [](int tile_row) { return along_depth ? tile_row : tile_row % 64; };
+  const auto across = [](int tile_row) { return along_depth ? 0 : tile_row / 64 * 64; };
+  if (index + Extent <= (along_depth ? matrix.rows : matrix.cols) &&
+      depth + step_depth <= (along_depth ? matrix.cols : matrix.rows)) {
 #pragma unroll
+    for (int tile_row = 0; tile_row < Extent; tile_row += Threads / 8) {
+      asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(target + tile_row * row_bytes),
+                   "l"(source + down(tile_row) * matrix.pitch + across(tile_row)));
+    }
+    return;
+  }
+#pragma unroll 1
   for (int tile_row = 0; tile_row < Extent; tile_row += Threads / 8) {
-    const int down = along_depth ? tile_row : tile_row % 64;
-    const int across = along_depth ? 0 : tile_row / 64 * 64;
-    const int bytes =
-        down < matrix.rows - first_row ? 2 * min(max(matrix.cols - first_col - across, 0), 8) : 0;
+    const int count =
+        down(tile_row) < matrix.rows - first_row ? min(matrix.cols - first_col - across(tile_row), 8) : 0;
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(target + tile_row * row_bytes),
-                 "l"(bytes > 0 ? source + down * matrix.pitch + across : matrix.data), "r"(bytes));
+                 "l"(count > 0 ? source + down(tile_row) * matrix.pitch + across(tile_row) : matrix.data),
+                 "r"(2 * max(count, 0)));
   }
 }
 

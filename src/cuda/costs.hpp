@@ -4,6 +4,7 @@
 
 #include "online/resident_plan.hpp"
 #include "online/sweep_control.hpp"
+#include "perceptile/network.hpp"
 
 namespace perceptile::cuda {
 

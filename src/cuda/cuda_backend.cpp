@@ -124,7 +124,7 @@ class CudaBackend final : public Backend {
     const Recipe& recipe = training_.recipe;
     const gemm::Card& card = training_.card;
     const bool tensor_cores = card.path != gemm::Path::none;
-    const auto plan = online::ResidentPlan::of(network, card);
+    const auto plan = online::ResidentPlan::of(network.widths, card);
     Engine engine = recipe.engine;
     if ((engine == Engine::sweep || engine == Engine::batch) && !tensor_cores) {
       throw Error("this engine needs a GPU of compute capability 8.0 or later; use auto");

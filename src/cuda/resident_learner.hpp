@@ -20,7 +20,8 @@ class ResidentLearner final : public Learner {
   int train(const Samples& samples, std::span<const float> rates) override {
     ++training_.version;
     online::train_resident(
-        {plan_, training_.network.activation, training_.loss(), rates[0], training_.parameters.data(),
+        training_.card, plan_,
+        {training_.network.activation, training_.loss(), rates[0], training_.parameters.data(),
          samples.inputs<float>(), samples.labels, samples.scores.data, mailboxes_.data(), overflow_.data()},
         training_.stream);
     training_.steps += samples.count();

@@ -100,12 +100,18 @@ gemm::Product<gemm::Forward<T>> TensorNet<T>::forward(int layer) const {
            training_.network.activation,
            own.output.all(),
            own.slope.all(),
-           layer + 1 == layers() ? scores_ : Global<float>{}}};
+           layer + 1 == layers() ? scores_ : Global<float>{}},
+          {},
+          layer > 0};
 }
 
 template <typename T>
 gemm::Product<gemm::Backward<T>> TensorNet<T>::backward(int layer) const {
-  return {delta(layer), layers_[layer].rounded.all(), {{}, layers_[layer - 1].slope.all(), delta(layer - 1)}};
+  return {delta(layer),
+          layers_[layer].rounded.all(),
+          {{}, layers_[layer - 1].slope.all(), delta(layer - 1)},
+          {},
+          true};
 }
 
 template <typename T>

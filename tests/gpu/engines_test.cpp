@@ -6,6 +6,7 @@
 #include "perceptile/io.hpp"
 #include "reference/backprop.hpp"
 #include "reference/fidelity.hpp"
+#include "train/initial_net.hpp"
 
 namespace perceptile::test {
 namespace {
@@ -128,6 +129,7 @@ TEST_CASE("the on-line engines take any widths and depth with each activation") 
         Network{{13, 70, 71, 72, 73, 74, 75, 76, 10}, Activation::scaled_tanh, Loss::squared_error}}) {
     Problem problem = Problem::random(net, 70);
     problem.recipe.label_smoothing = 0.1F;
+    problem.recipe.sweep_tolerance = 2e-3F;  // each part must meet the bound, and not only the whole
     if (net.layers() > 4) problem.start.parameters = random_values(net.parameter_count(), 1, -0.2, 0.2);
     const Oracle oracle(problem, 5e-3F);
     oracle.check(problem, Engine::step, 1e-3);
@@ -143,16 +145,21 @@ TEST_CASE("a net with no hidden layer goes to another engine than resident") {
   Oracle(problem, 1e-2F).check(problem, Engine::automatic, 1e-3);
 }
 
-TEST_CASE("resident is right on net 4") {
-  const Problem problem = Problem::random({{841, 2500, 2000, 1500, 1000, 500, 10}}, 8);
-  Oracle(problem, 1e-4F).check(problem, Engine::resident, 1e-3);
+TEST_CASE("resident is right on the paper's nets with and without their compiled plans") {
+  for (const char* name : {"paper-1", "paper-2", "paper-3", "paper-4", "paper-5"}) {
+    Problem problem = Problem::random(network_of(Recipe::preset(name), 10), 6);
+    const Oracle oracle(problem, 1e-3F);
+    oracle.check(problem, Engine::resident, 1e-3);
+    problem.card.path = gemm::Path::none;
+    oracle.check(problem, Engine::resident, 1e-3);
+  }
 }
 
 TEST_CASE("resident is right with weights in registers and shared memory and L2 at once", "[sanitize]") {
   Problem problem = Problem::random({{301, 200, 190, 63, 30, 10}}, 6);
   problem.card.multiprocessors = 6;
   problem.card.shared_bytes = 48 * 1024;
-  const auto plan = online::ResidentPlan::of(problem.net, problem.card);
+  const auto plan = online::ResidentPlan::of(problem.net.widths, problem.card);
   REQUIRE(plan->layers[0].home == online::Home::partly_global);
   REQUIRE(plan->layers[0].shared_groups > 0);
   REQUIRE(plan->layers[2].home == online::Home::large_tile);
@@ -160,7 +167,7 @@ TEST_CASE("resident is right with weights in registers and shared memory and L2 
   const Oracle oracle(problem, 1e-2F);
   oracle.check(problem, Engine::resident, 1e-3);
   problem.card.shared_bytes = 64 * 1024;
-  REQUIRE(online::ResidentPlan::of(problem.net, problem.card)->layers[0].home == online::Home::shared);
+  REQUIRE(online::ResidentPlan::of(problem.net.widths, problem.card)->layers[0].home == online::Home::shared);
   oracle.check(problem, Engine::resident, 1e-3);
 }
 

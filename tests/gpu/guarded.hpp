@@ -26,7 +26,7 @@ inline std::vector<gemm::Card> require_tensor_cores() {
   return cards;
 }
 
-enum class Rows : std::uint8_t { aligned, misaligned };
+enum class Rows : std::uint8_t { aligned, misaligned, dense };
 
 /// It starts as NaN, and so do a band before it, a band after it and the padding of its rows.
 template <typename T>
@@ -36,8 +36,9 @@ class Guarded {
       : stream_(stream),
         rows_(rows),
         cols_(cols),
-        pitch_(alignment == Rows::aligned ? round_up(cols, 8) + 8 : cols + 1),
-        first_(band + (alignment == Rows::aligned ? 0 : 1)),
+        pitch_(alignment == Rows::aligned ? round_up(cols, 8) + 8
+                                          : cols + (alignment == Rows::dense ? 0 : 1)),
+        first_(band + (alignment == Rows::misaligned ? 1 : 0)),
         buffer_(first_ + rows * pitch_ + band, stream) {
     poison();
   }

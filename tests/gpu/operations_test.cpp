@@ -172,13 +172,14 @@ TEST_CASE("the fp32 product is right in each layout with both of its tiles", "[s
 
 TEST_CASE("both losses and their gradients are right for any number of classes", "[sanitize]") {
   require_gpu();
+  const Rows alignment = GENERATE(Rows::dense, Rows::misaligned);
   const cuda::Stream stream;
   for (const auto& [rows, classes] :
-       {std::pair(1, 1), {1, 10}, {257, 2}, {40001, 10}, {301, 100}, {19, 1000}, {9, 1601}}) {
+       {std::pair(1, 1), {1, 10}, {257, 2}, {40001, 10}, {301, 100}, {33, 64}, {19, 1000}, {9, 1601}}) {
     for (const Loss kind : {Loss::squared_error, Loss::cross_entropy}) {
       CAPTURE(rows, classes, kind);
-      Guarded<float> z(stream, rows, classes, Rows::misaligned);
-      const Guarded<float> delta(stream, rows, classes);
+      Guarded<float> z(stream, rows, classes, alignment);
+      const Guarded<float> delta(stream, rows, classes, alignment);
       const Guarded<float> loss(stream, 1, rows);
       const double centre = kind == Loss::cross_entropy ? 100 : 0;  // exp would overflow without the maximum
       const auto scores = z.set(random_values<double>(z.size(), 1, centre - 4, centre + 4));

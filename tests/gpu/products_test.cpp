@@ -115,6 +115,7 @@ void check_forward(Activation activation, int correct = -1) {
   if constexpr (std::is_same_v<T, __half>) {
     if (correct >= 0) product.correction = correction.term(correct);
   }
+  product.b_is_settled = correct != 0;
   const double approximation =
       std::is_same_v<T, __half> ? 2e-5 : 4e-3;  // bf16 uses tanh.approx, good to 2^-11
   each_plan<gemm::Forward<T>>(shape, [&](const gemm::Card& card, const gemm::Plan& plan) {
@@ -185,12 +186,12 @@ TEST_CASE("16-bit products are right at sizes of one and at primes and beside a 
 
 TEST_CASE("16-bit products are right just past a wrap of each pipeline", "[sanitize]") {
   require_tensor_cores();
-  check_layouts<__nv_bfloat16>({131, 67, 8 * 64 + 1});
+  check_layouts<__nv_bfloat16>({131, 67, 12 * 64 + 1});
 }
 
 TEST_CASE("16-bit products are right when the pipeline wraps in a split or between tiles") {
   require_tensor_cores();
-  for (const int steps : {3, 4, 5, 6, 64}) check_plain<__half, Layout::nn>({70, 90, steps * 64 + 1});
+  for (const int steps : {3, 4, 5, 6, 12, 96}) check_plain<__half, Layout::nn>({70, 90, steps * 64 + 1});
   check_plain<__half, Layout::nt>({2300, 2100, 65});  // more tiles than blocks, and more rows than a band
 }
 

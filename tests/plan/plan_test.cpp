@@ -75,12 +75,12 @@ TEST_CASE("a card without large clusters is offered none") {
 }
 
 TEST_CASE("net 4 stays wholly on a Hopper chip and overflows a smaller one") {
-  const auto whole = online::ResidentPlan::of(net_4, hopper);
+  const auto whole = online::ResidentPlan::of(net_4.widths, hopper);
   REQUIRE(whole->overflow_bytes() == 0);
   REQUIRE(4 * whole->shared_floats <= hopper.shared_bytes);
   REQUIRE(cuda::resident_cost(*whole, hopper) < cuda::step_cost(net_4, hopper));
 
-  const auto part = online::ResidentPlan::of(net_4, ampere);
+  const auto part = online::ResidentPlan::of(net_4.widths, ampere);
   REQUIRE(part->overflow_bytes() > ampere.l2_bytes);
   REQUIRE(part->blocks <= ampere.multiprocessors);
   REQUIRE(4 * part->shared_floats <= ampere.shared_bytes);
@@ -88,10 +88,10 @@ TEST_CASE("net 4 stays wholly on a Hopper chip and overflows a smaller one") {
 }
 
 TEST_CASE("there is no resident plan for a net whose vectors overflow shared memory") {
-  REQUIRE_FALSE(online::ResidentPlan::of({{841, 10}}, hopper));
-  REQUIRE_FALSE(online::ResidentPlan::of({{841, 100000, 100, 10}}, hopper));
-  REQUIRE_FALSE(online::ResidentPlan::of({{841, 1 << 24, 10}}, hopper));
-  REQUIRE_FALSE(online::ResidentPlan::of({std::vector(online::most_hidden_layers + 3, 10)}, hopper));
+  REQUIRE_FALSE(online::ResidentPlan::of(std::vector{841, 10}, hopper));
+  REQUIRE_FALSE(online::ResidentPlan::of(std::vector{841, 100000, 100, 10}, hopper));
+  REQUIRE_FALSE(online::ResidentPlan::of(std::vector{841, 1 << 24, 10}, hopper));
+  REQUIRE_FALSE(online::ResidentPlan::of(std::vector(online::most_hidden_layers + 3, 10), hopper));
 }
 
 }  // namespace perceptile::test
