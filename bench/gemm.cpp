@@ -24,7 +24,9 @@ constexpr double bf16_bound = 0x1p-5;
 constexpr double fp32_bound = 1e-4;
 
 double flops(Shape shape) { return 2.0 * shape.rows * shape.cols * shape.depth; }
-int calls_for(Shape shape) { return std::clamp(static_cast<int>(4e11 / flops(shape)), 2, 40); }
+/// A large product's turn lasts some milliseconds, so that the card's clock settles to that entrant's own
+/// draw of power.
+int calls_for(Shape shape) { return std::clamp(static_cast<int>(6e12 / flops(shape)), 2, 40); }
 
 template <typename T>
 struct Operands {
@@ -108,12 +110,10 @@ class Table {
   [[nodiscard]] bool right() const { return right_; }
 
   void squares() {
-    for (const int size : {4096, 8192}) {
-      if (card_.path == gemm::Path::none) break;
-      each_layout(
-          [&]<Layout L>() { plain<L>("bf16", card_, Operands<Bf16>(L, {size, size, size}, stream_)); });
-    }
     const Shape shape{4096, 4096, 4096};
+    const bool tensor_cores = card_.path != gemm::Path::none;
+    if (tensor_cores)
+      each_layout([&]<Layout L>() { plain<L>("bf16", card_, Operands<Bf16>(L, shape, stream_)); });
     if (card_.path == gemm::Path::wgmma) {
       gemm::Card older = card_;
       older.path = gemm::Path::mma;
@@ -136,11 +136,17 @@ class Table {
       line("fp32", L, shape, timings,
            difference<float>(in.ours.all(), in.theirs.all(), stream_) <= fp32_bound);
     });
+    if (tensor_cores)
+      each_layout(
+          [&]<Layout L>() { plain<L>("bf16", card_, Operands<Bf16>(L, {8192, 8192, 8192}, stream_)); });
   }
 
   void layers() {
+    if (card_.path == gemm::Path::none)
+      throw Error("the layers' products need a GPU of compute capability 8.0 or later");
     Ratios plain_ratios;
     Ratios fused_ratios;
+    Ratios by_layout[3];
     for (const char* name : {"paper-4", "fast"}) {
       const Recipe recipe = Recipe::preset(name);
       const Network net = network_of(recipe, 10);
@@ -154,12 +160,16 @@ class Table {
             const Operands<Bf16> in(L, shapes[static_cast<int>(L)], stream_);
             plain_ratios.values.push_back(plain<L>(name, card_, in));
             fused_ratios.values.push_back(fused<L>(recipe, in));
+            by_layout[static_cast<int>(L)].values.push_back(fused_ratios.values.back());
           });
         }
       }
     }
     plain_ratios.print("Plain products");
     fused_ratios.print("With epilogues");
+    by_layout[0].print("  forward");
+    by_layout[1].print("  backward");
+    by_layout[2].print("  update");
   }
 
  private:
@@ -201,7 +211,7 @@ class Table {
   template <Layout L>
   double plain(const char* kind, const gemm::Card& card, const Operands<Bf16>& in) {
     const gemm::Product<gemm::Store<Bf16, L>> product{in.a.all(), in.b.all(), {{}, in.ours.all(), {}}};
-    peer_ = blas_.fastest(in.for_blas(), calls_for(in.shape));
+    peer_ = blas_.fastest(in.for_blas(), ceil_div(calls_for(in.shape), 2));
     const auto timings =
         race(stream_, {[&] { gemm::multiply(card, stream_, product); }, peer_}, calls_for(in.shape), 15);
     const double ratio = line(kind, L, in.shape, timings,

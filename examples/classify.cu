@@ -52,7 +52,8 @@ __global__ void __launch_bounds__(Block::threads)
                              .row_step = 0,
                              .col_step = 0,
                              .chunks = 1};
-  tile::Drain(write, to, tile::aligned_shared_memory() + tile::warp() * tile::chunk_bytes).run(strip);
+  tile::Drain drain(write, to, tile::aligned_shared_memory() + tile::warp() * tile::chunk_bytes);
+  drain.run(strip);
 #endif
 }
 

@@ -19,10 +19,11 @@ struct Arguments {
 };
 
 template <typename Epilogue, int Rows, int Cols>
-__global__ void __launch_bounds__(128, 2) kernel(const __grid_constant__ Arguments<Epilogue> args) {
+__global__ void __launch_bounds__(tile::BlockProduct<Rows, Cols>::threads)
+    kernel(const __grid_constant__ Arguments<Epilogue> args) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
   const tile::Place at = args.schedule[static_cast<int>(blockIdx.x)];
-  const tile::Shape shape = args.schedule.shapes[at.product];
+  const tile::Shape shape = args.schedule.entries[at.product].shape;
   const auto& [a, b, epilogue, correction, b_is_settled] = args.products[at.product];
   tile::await_earlier_kernels();
   if (!args.gate.open()) return;

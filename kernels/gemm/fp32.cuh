@@ -82,7 +82,7 @@ class Operand {
 /// Calls `finish(row, col, sums)` for each quad of the result that starts inside it.
 template <Major OrderA, Major OrderB, int Down, int Across, typename Finish>
 __global__ void __launch_bounds__(threads, Down* Across > 4 ? 1 : 2)
-    kernel(const Global<const float> a, const Global<const float> b, const tile::Shape shape,
+    kernel(const Global<const float> a, const Global<const float> b, const tile::Schedule<1> schedule,
            const Finish finish) {
   constexpr int depth = Down > 1 ? 8 : 16;
   using Left = Operand<OrderA, Down, depth>;
@@ -90,8 +90,8 @@ __global__ void __launch_bounds__(threads, Down* Across > 4 ? 1 : 2)
   __shared__ typename Left::Stage left_stages[2];
   __shared__ typename Right::Stage right_stages[2];
 
-  const tile::Place at =
-      tile::Tiling{Left::extent, Right::extent}.place(0, shape, static_cast<int>(blockIdx.x));
+  const tile::Shape shape = schedule.entries[0].shape;
+  const tile::Place at = schedule[static_cast<int>(blockIdx.x)];
   // A warp is 4 x 8 threads, so that each of its reads from shared memory is one transaction.
   const int own_row = static_cast<int>(threadIdx.x / 64 * 4 + threadIdx.x % 32 / 8) * 4;
   const int own_col = static_cast<int>(threadIdx.x / 32 % 2 * 8 + threadIdx.x % 8) * 4;
@@ -123,11 +123,10 @@ __global__ void __launch_bounds__(threads, Down* Across > 4 ? 1 : 2)
       if (k == depth - 1) share(stage ^= 1);  // the last FMAs hide the next stage's first reads
       read(stage, (k + 1) % depth);
 #pragma unroll
-      for (int i = 0; i < 4 * Down; ++i) {
+      for (int j = 0; j < 4 * Across; ++j) {
 #pragma unroll
-        for (int n = 0; n < 4 * Across; ++n) {
-          const int j =
-              i % 2 == 0 ? n : 4 * Across - 1 - n;  // to and fro, so that one factor is always reused
+        for (int n = 0; n < 4 * Down; ++n) {
+          const int i = j % 2 == 0 ? n : 4 * Down - 1 - n;  // to and fro, so that one factor is always reused
           sums[i][j / 4][j % 4] += x[k % 2][i / 4][i % 4] * y[k % 2][j / 4][j % 4];
         }
       }
@@ -155,15 +154,17 @@ template <Major OrderA, Major OrderB, typename Finish>
           cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device)) {
     return error;
   }
-  const int large = tile::Tiling{128, 256}.count(shape);
-  const int small = tile::Tiling{64, 64}.count(shape);
+  tile::Schedule<1> large{{128, 256}};
+  tile::Schedule<1> small{{64, 64}};
+  large.add(shape);
+  small.add(shape);
   constexpr int small_tiles_in_the_time_of_a_large = 5;
-  if (ceil_div(large, multiprocessors) * small_tiles_in_the_time_of_a_large <
-      ceil_div(small, multiprocessors)) {
-    return tile::launch(kernel<OrderA, OrderB, 2, 4, Finish>, {dim3(large), threads}, stream, a, b, shape,
-                        finish);
+  if (ceil_div(large.tiles, multiprocessors) * small_tiles_in_the_time_of_a_large <
+      ceil_div(small.tiles, multiprocessors)) {
+    return tile::launch(kernel<OrderA, OrderB, 2, 4, Finish>, {dim3(large.tiles), threads}, stream, a, b,
+                        large, finish);
   }
-  return tile::launch(kernel<OrderA, OrderB, 1, 1, Finish>, {dim3(small), threads}, stream, a, b, shape,
+  return tile::launch(kernel<OrderA, OrderB, 1, 1, Finish>, {dim3(small.tiles), threads}, stream, a, b, small,
                       finish);
 }
 

@@ -52,8 +52,12 @@ struct Options {
 };
 
 template <typename Epilogue>
+concept OnlyStores = std::is_same_v<Epilogue, Store<typename Epilogue::Element, Epilogue::layout>>;
+
+template <typename Epilogue>
 Work work_of(std::span<const tile::Shape> shapes, bool corrected = false) {
-  return {shapes, Epilogue::layout, Epilogue::widest, Epilogue::bytes_per_sum, Epilogue::lower, corrected};
+  return {shapes,          Epilogue::layout, Epilogue::widest,    Epilogue::bytes_per_sum,
+          Epilogue::lower, corrected,        OnlyStores<Epilogue>};
 }
 
 /// Enqueues products that do not depend on each other, as many to a launch as the epilogue's `group` allows.

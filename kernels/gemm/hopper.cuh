@@ -1,4 +1,4 @@
-// The GEMM for Hopper. A persistent block owns tiles of 64 or 128 rows: one thread feeds the pipeline by TMA,
+// The GEMM for Hopper. A persistent block owns tiles of 64 or 128 rows: two warps feed the pipeline by TMA,
 // and each warpgroup sums 64 rows in registers and then runs the epilogue, while the next tile's operands
 // arrive.
 //
@@ -23,26 +23,14 @@ struct Job {
   Steps correction_steps;
 };
 
-/// Before the first `a` is read, `await` is called, and up to `early` steps of b are under way by then.
-template <typename T, Major OrderA, Major OrderB, typename Await>
-__device__ bool feed(tile::Pipeline& pipeline, const Term<T, OrderA, OrderB>& term, const Job& job,
-                     Steps steps, const Plan& plan, tile::Sharers pair, int early, Await await) {
-  const auto a = term.a.reader(job.shape.rows, job.at.row, plan.rows);
-  const auto b = term.b.reader(job.shape.cols, job.at.col, plan.cols, pair);
-  const auto start_b = [&](int step) {
-    const tile::Stage stage = pipeline.acquire(a.bytes() + b.bytes());
-    b.copy({stage.address + plan.rows * tile::row_bytes}, stage.full.address, step * tile::step_depth);
-    return stage;
-  };
-  const auto start_a = [&](int step, tile::Stage stage) {
-    a.copy({stage.address}, stage.full.address, step * tile::step_depth);
-  };
-  const int ahead = min(steps.first + early, steps.end);
-  for (int step = steps.first; step < ahead; ++step) start_b(step);
-  if (!await()) return false;
-  for (int step = steps.first; step < ahead; ++step) start_a(step, pipeline.stage(step - steps.first));
-  for (int step = ahead; step < steps.end; ++step) start_a(step, start_b(step));
-  return true;
+template <typename Reader>
+__device__ void feed(tile::Pipeline& pipeline, const Reader reader, int offset, Steps steps) {
+#pragma unroll 1
+  for (int step = steps.first; step < steps.end; ++step) {
+    pipeline.fill(reader.bytes(), [&](tile::Stage stage) {
+      reader.copy({stage.address + offset}, stage.full.address, step * tile::step_depth);
+    });
+  }
 }
 
 /// The instruction's width is a constant, so there is one loop for each. Everything else exists once.
@@ -52,17 +40,20 @@ __device__ void sum(tile::Pipeline& pipeline, const Term<T, OrderA, OrderB>& ter
   if constexpr (Width < Cols) {
     if (plan.cols > Width) return sum<Granule, Width + Granule>(pipeline, term, steps, plan, warp, sums);
   }
-  int step = steps.first;
+  tile::Stage stage{};
+  int done = 0;
 #pragma unroll 1
   do {
-    const tile::Shared<T, OrderA> a{pipeline.take().address};
+    const tile::Stage previous = stage;
+    stage = pipeline.take();
+    const tile::Shared<T, OrderA> a{stage.address};
     tile::start_product<Width>(sums, a.from(warp / 4 * 64),
                                tile::Shared<T, OrderB>{a.from(plan.rows).address});
     tile::await_earlier_products();
-    if (step > steps.first) pipeline.release();
-  } while (++step < steps.end);
+    pipeline.release(previous, done > 0);
+  } while (++done < steps.end - steps.first);
   tile::await_products(sums);
-  pipeline.release();
+  pipeline.release(stage);
 }
 
 template <typename Epilogue>
@@ -78,63 +69,80 @@ __global__ void __launch_bounds__(tile::Pipeline::most_threads, 1)
   tile::Pipeline pipeline(staging + plan.rows / 16 * args.shared.staging_per_warp, args.shared.stages,
                           args.shared.stage_bytes, plan.pair);
 
-  // `work` is told whether this is the block's first job, and says whether to go on. All that can be done
-  // without the kernel before, including this, is done before waiting for it.
-  const auto for_each_job = [&](auto work) {
-    const int first = static_cast<int>(blockIdx.x) >> shift;
-    for (int index = first; index < args.schedule.tiles; index += static_cast<int>(gridDim.x) >> shift) {
-      tile::Place at = args.schedule[index];
-      const tile::Shape shape = args.schedule.shapes[at.product];
-      const int reach = args.corrected ? min(at.row + args.schedule.tiling.rows, shape.rows) : 0;
-      at.row += pair.rank * plan.rows;
-      if (!work(Job{at, shape, Steps(shape.depth, plan.split, part), Steps(reach, plan.split, part)},
-                index == first))
-        break;
-    }
+  const int first_tile = static_cast<int>(blockIdx.x) >> shift;
+  const auto job_at = [&](int index) {
+    tile::Place at = args.schedule[index];
+    at = {at.product, tile::uniform(at.row), tile::uniform(at.col)};
+    const tile::Shape shape = args.schedule.entries[at.product].shape;
+    const int reach =
+        Epilogue::can_correct && args.corrected ? min(at.row + args.schedule.tiling.rows, shape.rows) : 0;
+    at.row += pair.rank * plan.rows;
+    return Job{at, shape, Steps(shape.depth, plan.split, part), Steps(reach, plan.split, part)};
   };
-  const auto may_start = [&](bool first) {
-    if (first) tile::await_earlier_kernels();
-    return !first || args.gate.open();
+  if (threadIdx.x == 96) args.terms[args.schedule.product_of(first_tile)].prefetch();
+  if (threadIdx.x == 96 && Epilogue::can_correct && args.corrected) args.correction.prefetch();
+
+  // Each role does all it can before it waits for the kernel before this one.
+  const auto for_each_job = [&](bool waits, auto work) {
+    for (int index = first_tile; index < args.schedule.tiles; index += static_cast<int>(gridDim.x) >> shift) {
+      const Job job = job_at(index);
+      if (waits && index == first_tile) {
+        tile::await_earlier_kernels();
+        if (!args.gate.open()) return;
+      }
+      work(job);
+    }
   };
   const auto corrects = [&](const Job& job) {
     return Epilogue::can_correct && job.correction_steps.any() && args.correction_gate.open();
   };
 
-  const auto produce = [&](const Job& job, bool first) {
-    const auto& term = args.terms[job.at.product];
-    if (first) term.prefetch(job.at, job.shape, plan);
-    if (first && args.corrected) args.correction.prefetch(job.at, job.shape, plan);
-    const int early = first && args.b_is_settled ? pipeline.stages() : 0;
-    if (!feed(pipeline, term, job, job.steps, plan, pair, early, [&] { return may_start(first); }))
-      return false;
-    return !corrects(job) ||
-           feed(pipeline, args.correction, job, job.correction_steps, plan, pair, 0, [] { return true; });
+  const auto produce_a = [&] {
+    for_each_job(true, [&](const Job& job) {
+      const auto reader = [&](const auto& term) {
+        return term.a.reader(job.shape.rows, job.at.row, plan.rows);
+      };
+      feed(pipeline, reader(args.terms[job.at.product]), 0, job.steps);
+      if (corrects(job)) feed(pipeline, reader(args.correction), 0, job.correction_steps);
+    });
   };
-  const auto consume = [&](const Job& job, bool first, int warp) {
-    const tile::Destination to{.row = job.at.row + warp * 16,
-                               .col = job.at.col,
-                               .row_end = job.shape.rows,
-                               .col_end = min(job.at.col + plan.cols, job.shape.cols),
-                               .row_step = 0,
-                               .col_step = 64,
-                               .chunks = ceil_div(min(plan.cols, job.shape.cols - job.at.col), 64)};
-    if (!may_start(first)) return false;
-    const bool corrected = corrects(job);
-    tile::Drain<Epilogue, true> drain(args.epilogues[job.at.product], to,
-                                      staging + warp * args.shared.staging_per_warp,
-                                      {plan.split, part, pipeline.spare(warp)});
-    tile::Strip<Epilogue::widest> sums;
-    tile::await_products(sums);  // pins the zeros here; set later, they would stall the tensor cores
-    if (job.steps.any())
-      sum<granule_of(Epilogue::layout)>(pipeline, args.terms[job.at.product], job.steps, plan, warp, sums);
-    if (corrected)
-      sum<granule_of(Epilogue::layout)>(pipeline, args.correction, job.correction_steps, plan, warp, sums);
-    drain.run(sums);
-    return true;
+  const auto produce_b = [&] {
+    for_each_job(!args.b_is_settled, [&](const Job& job) {
+      const auto reader = [&](const auto& term) {
+        return term.b.reader(job.shape.cols, job.at.col, plan.cols, pair);
+      };
+      feed(pipeline, reader(args.terms[job.at.product]), plan.rows * tile::row_bytes, job.steps);
+      if (args.corrected) tile::await_earlier_kernels();
+      if (corrects(job))
+        feed(pipeline, reader(args.correction), plan.rows * tile::row_bytes, job.correction_steps);
+    });
   };
-  pipeline.run(
-      plan.cluster() > 1, [&] { for_each_job(produce); },
-      [&](int warp) { for_each_job([&](const Job& job, bool first) { return consume(job, first, warp); }); });
+  const auto consume = [&](int warp) {
+    const std::uint32_t own_staging = staging + warp * args.shared.staging_per_warp;
+    for_each_job(true, [&](const Job& job) {
+      const int cols = min(plan.cols, job.shape.cols - job.at.col);
+      const tile::Destination to{.row = job.at.row + warp * 16,
+                                 .col = job.at.col,
+                                 .row_end = job.shape.rows,
+                                 .col_end = job.at.col + cols,
+                                 .row_step = 0,
+                                 .col_step = 64,
+                                 .chunks = ceil_div(cols, 64)};
+      const bool corrected = corrects(job);
+      tile::Drain<Epilogue, true> drain(args.epilogues[job.at.product], to, own_staging,
+                                        {plan.split, part, pipeline.spare(warp)});
+      tile::Strip<Epilogue::widest> sums;
+      tile::await_products(sums);  // pins the zeros here; set later, they would stall the tensor cores
+      constexpr int granule = granule_of(Epilogue::layout);
+      if (job.steps.any()) sum<granule>(pipeline, args.terms[job.at.product], job.steps, plan, warp, sums);
+      if (corrected) sum<granule>(pipeline, args.correction, job.correction_steps, plan, warp, sums);
+      if (OnlyStores<Epilogue> && args.sinks)
+        return args.sink.store(sums, to.row, to.col, to.chunks, own_staging);
+      drain.run(sums);
+    });
+    if constexpr (OnlyStores<Epilogue>) args.sink.finish();
+  };
+  pipeline.run(plan.cluster() > 1, produce_a, produce_b, consume);
 #endif
 }
 

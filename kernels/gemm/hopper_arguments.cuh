@@ -3,7 +3,7 @@
 
 #include "gemm/gemm.hpp"
 #include "tile/cluster.cuh"
-#include "tile/tma.cuh"
+#include "tile/store.cuh"
 
 namespace perceptile::gemm::hopper {
 
@@ -19,9 +19,9 @@ struct Term {
     return a.describe(left, plan.rows) && b.describe(right, plan.cols, plan.pair);
   }
 
-  __device__ void prefetch(tile::Place at, tile::Shape shape, const Plan& plan) const {
-    a.reader(shape.rows, at.row, plan.rows).prefetch();
-    b.reader(shape.cols, at.col, plan.cols).prefetch();
+  __device__ void prefetch() const {
+    a.prefetch();
+    b.prefetch();
   }
 };
 
@@ -36,10 +36,12 @@ struct Arguments {
   Gate correction_gate;
   bool corrected;
   bool b_is_settled;
+  bool sinks;  ///< the result goes to `sink`, and not through the epilogue
   tile::Schedule<Epilogue::group> schedule;
   Epilogue epilogues[Epilogue::group];
   Term<T, order_of_a(Epilogue::layout), order_of_b(Epilogue::layout)> terms[Epilogue::group];
   Term<T, Major::depth, Major::extent> correction;
+  tile::Sink<T> sink;
 };
 
 /// Part `part` of `parts`, a power of two, of the steps over `depth`.

@@ -30,6 +30,12 @@ cudaError_t launch_wgmma(const Card& card, cudaStream_t stream, std::span<const 
     args.correction_gate = correction_gate;
     args.corrected = true;
   }
+  if constexpr (OnlyStores<Epilogue>) {
+    const auto& store = products[0].epilogue;
+    // TMA writes whole pieces of 16 bytes.
+    args.sinks = store.wide.data == nullptr && store.rounded.aligned(16) && store.rounded.cols % 8 == 0 &&
+                 plan.can_sink() && args.sink.describe(store.rounded);
+  }
   // A cluster that splits the depth takes one tile only, so that its staging is never written twice.
   const int at_once = card.clusters[tile::log2_of(plan.cluster())];
   const int clusters = plan.split > 1 ? args.schedule.tiles : std::min(args.schedule.tiles, at_once);
@@ -85,8 +91,10 @@ void multiply(const Card& card, cudaStream_t stream, std::span<const Product<Epi
       check(launch_wgmma(card, stream, group, plan, options.gate), "start a matrix product");
     } else if (plan.rows == 64) {
       check(launch_mma<64, 64>(stream, group, options.gate), "start a matrix product");
-    } else {
+    } else if (plan.cols <= 128) {
       check(launch_mma<128, Epilogue::widest / 2>(stream, group, options.gate), "start a matrix product");
+    } else if constexpr (Epilogue::widest == 256) {
+      check(launch_mma<128, 256>(stream, group, options.gate), "start a matrix product");
     }
   }
 }

@@ -9,72 +9,95 @@ namespace {
 
 constexpr int row_bytes = 128;
 
-// Fitted on an H100 to `perceptile-bench gemm --plans`, in cycles and bytes per cycle.
-constexpr double into_one_block = 64;
-
-constexpr double epilogue_per_block = 40;
-constexpr double per_tile = 600;
-constexpr double cluster_start = 500;
-constexpr double exchange_per_col = 14;
+// In microseconds, fitted on an H200 to `perceptile-bench gemm --plans`.
+constexpr double launch = 1.05;
+constexpr double shortest_step = 0.177;
+constexpr double step_per_sum = 1.61e-5;  ///< the tensor cores
+constexpr double step_per_row = 1.08e-3;  ///< what one multiprocessor can take in
+constexpr double drain_per_chunk = 0.589;
+constexpr double drain_per_byte = 1.92e-5;
+constexpr double sink_per_byte = 3.05e-5;
+constexpr double exchange = 0.289;
+constexpr double exchange_per_sum = 1.58e-4;
+constexpr double exchange_per_block = 0.0319;
+constexpr double late_start = 0.534;  ///< of a block that has to wait for the last launch's to leave
+constexpr double late_cluster_start = 0.173;
+/// A launch this long is bound by power, so what it reads from L2 for each sum slows the clock.
+constexpr double long_launch = 500;
+constexpr double slowdown_per_read = 20;
 
 double estimate_wgmma(const Card& card, const Work& work, const Plan& plan) {
+  const bool sinks = work.only_stores && plan.can_sink();
   double tiles = 0;
-  double steps = 0;
-  double deepest = 0;
+  double total = 0;
+  double longest = 0;
   for (const tile::Shape& shape : work.shapes) {
+    const int rows = std::min(plan.rows, shape.rows);
+    const int cols = std::min(plan.cols, shape.cols);
+    const int chunks = ceil_div(cols, 64);
+    const int steps = ceil_div(shape.depth, 64) + (work.corrected ? ceil_div(shape.rows, 64) : 0);
+    const double step =
+        std::max({shortest_step, step_per_sum * plan.rows * plan.cols, step_per_row * (rows + cols)});
+    const double bytes = static_cast<double>(plan.rows) * cols * work.bytes_per_sum / plan.split;
+    double time = ceil_div(steps, plan.split) * step +
+                  (sinks ? sink_per_byte * bytes : drain_per_chunk * chunks + drain_per_byte * bytes);
+    if (plan.split > 1)
+      time += exchange + exchange_per_sum * plan.rows * 64 * chunks + exchange_per_block * plan.split;
     const int count = plan.tiling(work.lower).count(shape);
-    const int depth = shape.depth + (work.corrected ? shape.rows : 0);
-    const double own_steps = ceil_div(ceil_div(depth, 64), plan.split);
     tiles += count;
-    steps += count * own_steps;
-    deepest = std::max(deepest, own_steps);
+    total += count * time;
+    longest = std::max(longest, time);
   }
-  const double at_once = card.clusters[std::countr_zero(static_cast<unsigned>(plan.cluster()))];
-  const double waves = std::ceil(tiles / at_once);
-  const double busy_share = tiles / waves * plan.cluster() / card.multiprocessors;
-
-  const double a_bytes = plan.rows * row_bytes;
-  const double b_bytes = plan.cols * row_bytes;
-  const double step = std::max({plan.rows * plan.cols / 32.0, (a_bytes + b_bytes) / into_one_block}) +
-                      0.001 * (a_bytes + b_bytes / plan.pair) * busy_share;
-  const double epilogue = plan.rows * plan.cols * work.bytes_per_sum / epilogue_per_block / plan.split +
-                          (plan.split > 1 ? exchange_per_col * plan.cols : 0);
-  const double starts = plan.cluster() > 1 ? cluster_start * (plan.split > 1 ? waves : 1) : 0;
-  return std::max(waves * steps / tiles, deepest) * step + waves * (per_tile + epilogue) + starts;
+  const double waves =
+      std::ceil(tiles / card.clusters[std::countr_zero(static_cast<unsigned>(plan.cluster()))]);
+  double time = launch + std::max(waves * total / tiles, longest);
+  if (2 * tiles * plan.cluster() > card.multiprocessors) {
+    time += (late_start + (plan.cluster() > 1 ? late_cluster_start : 0)) * (plan.split > 1 ? waves : 1);
+  }
+  const double reads_per_sum = 1.0 / plan.cols + 1.0 / (plan.rows * plan.pair);
+  return time + std::max(time - long_launch, 0.0) * slowdown_per_read * reads_per_sum;
 }
 
-/// Shared memory bounds mma.sync, so a tile costs what its four warps load from there.
+/// Shared memory bounds mma.sync, so a tile costs what its warps load from there.
 double estimate_mma(const Card& card, const Work& work, const Plan& plan) {
   double tiles = 0;
   for (const tile::Shape& shape : work.shapes) tiles += plan.tiling(work.lower).count(shape);
-  const int warp_rows = plan.rows * plan.cols / 64 / 4;
-  const double step = 4 * (warp_rows + 64) + plan.rows + plan.cols;
-  return std::ceil(tiles / card.multiprocessors) * ceil_div(work.shapes[0].depth, 64) * step;
+  const int warps = plan.cols > 128 ? 8 : 4;
+  const int warp_rows = plan.rows * plan.cols / 64 / warps;
+  const double step = warps * (warp_rows + 64) + plan.rows + plan.cols;
+  constexpr double rows_per_microsecond = 1100;
+  return launch + std::ceil(tiles / card.multiprocessors) * ceil_div(work.shapes[0].depth, 64) * step /
+                      rows_per_microsecond;
 }
 
 }  // namespace
 
 SharedPlan SharedPlan::of(const Card& card, const Plan& plan) {
   constexpr int most_stages = 12;
-  constexpr int alignment_and_barriers = 1024 + 8 * (2 * most_stages + 8);
+  constexpr int alignment_and_barriers = 1024 + 3 * 8 * most_stages;
   const int warps = plan.rows / 16;
-  const int staging = 16 * 64 * 4 * (plan.split > 1 ? ceil_div(plan.cols, 64) : 1);
+  const int staging = 16 * 64 * 4 * (plan.split > 1 ? 2 * ceil_div(plan.cols, 64) : 1);
   const int stage_bytes = (plan.rows + round_up(plan.cols, 64)) * row_bytes;
   const int fixed = warps * staging + alignment_and_barriers;
-  const char* x = std::getenv("XSTAGES");
-  const int stages = std::min((card.shared_bytes - fixed) / stage_bytes, x ? std::atoi(x) : most_stages);
+
+  const int stages = std::min((card.shared_bytes - fixed) / stage_bytes, most_stages);
   return {staging, stage_bytes, stages, fixed + stages * stage_bytes};
 }
 
 std::vector<Plan> candidates(const Card& card, const Work& work) {
-  if (card.path != Path::wgmma) return {{64, 64}, {128, work.widest / 2}};
+  if (card.path != Path::wgmma) {
+    std::vector<Plan> plans{{64, 64}, {128, work.widest / 2}};
+    if (work.widest == 256 && card.shared_bytes > 3 * (128 + 256) * row_bytes + 1024)
+      plans.push_back({128, 256});
+    return plans;
+  }
   std::vector<Plan> plans;
   const int granule = granule_of(work.layout);
-  for (const int rows : {64, 128}) {
+  for (const int rows : {128, 64}) {
     for (int cols = granule; cols <= std::min(work.widest, 2 * rows); cols += granule) {
       plans.push_back({rows, cols});
       if (card.clusters[1] > 0) plans.push_back({.rows = rows, .cols = cols, .pair = 2});
-      for (int power = 1; power < 4 && 2 * cols <= work.widest; ++power) {
+      for (int power = 1; power < 4 && rows * cols <= 128 * 64; ++power) {
         if (card.clusters[power] > 0) plans.push_back({.rows = rows, .cols = cols, .split = 1 << power});
       }
     }

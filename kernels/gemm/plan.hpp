@@ -21,10 +21,11 @@ constexpr int granule_of(Layout layout) { return layout == Layout::nt ? 32 : 64;
 struct Work {
   std::span<const tile::Shape> shapes;
   Layout layout = Layout::nt;
-  int widest = 256;        ///< the most columns whose sums leave the epilogue enough registers
-  int bytes_per_sum = 2;   ///< that the epilogue moves
-  bool lower = false;      ///< only the results below the diagonal are wanted
-  bool corrected = false;  ///< a lower-triangular term is added
+  int widest = 256;          ///< the most columns whose sums leave the epilogue enough registers
+  int bytes_per_sum = 2;     ///< that the epilogue moves
+  bool lower = false;        ///< only the results below the diagonal are wanted
+  bool corrected = false;    ///< a lower-triangular term is added
+  bool only_stores = false;  ///< the epilogue does nothing but round
 };
 
 struct Plan {
@@ -35,6 +36,9 @@ struct Plan {
 
   [[nodiscard]] PERCEPTILE_PORTABLE int cluster() const { return pair * split; }
   [[nodiscard]] tile::Tiling tiling(bool lower) const { return {rows * pair, cols, lower}; }
+
+  /// Whether TMA can store its tiles, which it does in whole chunks of 64 columns.
+  [[nodiscard]] bool can_sink() const { return split == 1 && cols % 64 == 0; }
 
   bool operator==(const Plan&) const = default;
 };
@@ -52,7 +56,7 @@ struct SharedPlan {
 /// Every plan that the card's path can run.
 std::vector<Plan> candidates(const Card& card, const Work& work);
 
-/// The time that a plan should take, in clock cycles.
+/// The time that a plan should take, in microseconds.
 double estimate(const Card& card, const Work& work, const Plan& plan);
 
 Plan choose(const Card& card, const Work& work);

@@ -6,7 +6,10 @@
 // none can be two ahead.
 #pragma once
 
+#include <array>
+
 #include "tile/relaxed.cuh"
+#include "tile/warp.cuh"
 
 namespace perceptile::online {
 
@@ -21,27 +24,29 @@ class Mailboxes {
     tile::store_relaxed(words_ + at, stamped(values.x), stamped(values.y));
   }
 
-  /// Waits for the `wanted(i)` among `Most` vectors, which lie `stride` apart, with all their loads in flight
-  /// together. The others read as zero.
-  template <int Most, int Width, typename Wanted>
-  __device__ void receive(int at, int stride, Wanted wanted, float (&values)[Most][Width]) const {
-    tile::Words<Width> words[Most];
-#pragma unroll
-    for (int i = 0; i < Most * Width; ++i) words[i / Width].values[i % Width] = stamp_;
+  /// Waits for the `wanted(i)` among three quads, which lie `stride` apart. The others read as zero. The
+  /// whole warp calls this and leaves it together: lanes that polled at their own pace would take turns, and
+  /// wait for each other.
+  template <typename Wanted>
+  __device__ std::array<float4, 3> receive(int at, int stride, Wanted wanted) const {
+    const uint4 nothing{stamp_, stamp_, stamp_, stamp_};
+    uint4 words[3] = {nothing, nothing, nothing};
     for (int round = 0;; ++round) {
 #pragma unroll
-      for (int i = 0; i < Most; ++i) {
-        if (wanted(i)) words[i] = tile::load_relaxed<Width>(words_ + at + i * stride);
+      for (int i = 0; i < 3; ++i) {
+        if (wanted(i)) words[i] = tile::load_relaxed(words_ + at + i * stride);
       }
       std::uint32_t late = 0;
-#pragma unroll
-      for (int i = 0; i < Most * Width; ++i) late |= words[i / Width].values[i % Width] ^ stamp_;
-      if ((late & 1U) == 0) break;
+      for (const uint4& quad : words)
+        late |= (quad.x ^ stamp_) | (quad.y ^ stamp_) | (quad.z ^ stamp_) | (quad.w ^ stamp_);
+      if (__all_sync(tile::whole_warp, (late & 1U) == 0 ? 1 : 0) != 0) break;
       if (round == most_rounds) __trap();
     }
-#pragma unroll
-    for (int i = 0; i < Most * Width; ++i)
-      values[i / Width][i % Width] = __uint_as_float(words[i / Width].values[i % Width] & ~1U);
+    const auto floats = [](uint4 quad) {
+      const auto value = [](std::uint32_t word) { return __uint_as_float(word & ~1U); };
+      return float4{value(quad.x), value(quad.y), value(quad.z), value(quad.w)};
+    };
+    return {floats(words[0]), floats(words[1]), floats(words[2])};
   }
 
  private:

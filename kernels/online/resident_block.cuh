@@ -41,6 +41,7 @@ class ResidentBlock {
   static constexpr bool known = Plan::known;
   static constexpr int threads = resident_threads;
 
+  __device__ static float4 plus(float4 a, float4 b) { return {a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w}; }
   __device__ static int block() { return static_cast<int>(blockIdx.x); }
   __device__ static float* scratch(int row) { return resident_memory + row * scratch_pitch; }
   __device__ static float* biases(const ResidentLayer& layer) { return resident_memory + layer.shared_units; }
@@ -99,7 +100,7 @@ class ResidentBlock {
 #pragma unroll
       for (int part = 0; part < Parts && row < rows; part += 16) {
         const float4 four = *reinterpret_cast<const float4*>(scratch(row) + part + thread() % 4 * 4);
-        sums = part == 0 ? four : float4{sums.x + four.x, sums.y + four.y, sums.z + four.z, sums.w + four.w};
+        sums = part == 0 ? four : plus(sums, four);
       }
       const float sum = tile::reduce_lanes((sums.x + sums.y) + (sums.z + sums.w), 4);
       if (thread() % 4 == 0 && row < rows) use(row, sum);
@@ -112,40 +113,43 @@ class ResidentBlock {
   __device__ __forceinline__ static void receive_sum(const Mailboxes& mail, int at, int groups, int senders,
                                                      Use use) {
     constexpr int parts = 48;
-    constexpr int each = 3;
-    spread(parts * groups, [&](int item) {
+    spread(round_up(parts * groups, 32), [&](int item) {
       const int part =
           known ? item / groups
                 : static_cast<int>(__fdividef(static_cast<float>(item) + 0.5F, static_cast<float>(groups)));
-      float sums[4] = {};
-      repeat<known>(ceil_div(senders, each * parts), [&](int round) {
-        float quads[each][4];
-        const int left = senders - round * each * parts - part;
-        mail.receive(
-            at + 4 * (item + round * each * parts * groups), 4 * parts * groups,
-            [&](int i) { return i * parts < left; }, quads);
-        for (int i = 0; i < 4; ++i) sums[i] += quads[0][i] + quads[1][i] + quads[2][i];
+      float4 sum{};
+      repeat<known>(ceil_div(senders, 3 * parts), [&](int round) {
+        const auto wanted = [&](int i) { return part < parts && (3 * round + i) * parts + part < senders; };
+        const auto quads =
+            mail.receive(at + 4 * (item + 3 * round * parts * groups), 4 * parts * groups, wanted);
+        sum = plus(sum, plus(plus(quads[0], quads[1]), quads[2]));
       });
-      for (int i = 0; i < 4; ++i) scratch(4 * (item - part * groups) + i)[part] = sums[i];
+      if (part >= parts) return;
+      float* column = scratch(4 * (item - part * groups)) + part;
+      column[0] = sum.x;
+      column[scratch_pitch] = sum.y;
+      column[2 * scratch_pitch] = sum.z;
+      column[3 * scratch_pitch] = sum.w;
     });
     finish_sums<parts>(4 * groups, use);
   }
 
   __device__ __forceinline__ static void gather(const Mailboxes& mail, const ResidentLayer& layer) {
-    constexpr int spans = large_shape.spans;
-    repeat<known>(ceil_div(layer.spans(), spans), [&](int round) {
-      const auto wanted = [&](int i) { return own_pair(round * spans + i) < layer.pairs; };
-      float values[spans][2];
-      mail.receive(layer.mail_from_below + 2 * own_pair(round * spans), 2 * threads, wanted, values);
+    repeat<known>(ceil_div(layer.pairs, 6 * threads), [&](int round) {
+      const int first = 3 * round * threads + thread();
+      const auto wanted = [&](int i) { return first + i * threads < layer.pairs / 2; };
+      const auto quads = mail.receive(layer.mail_from_below + 4 * first, 4 * threads, wanted);
 #pragma unroll
-      for (int i = 0; i < spans; ++i) {
-        if (wanted(i)) input(layer, 0)[own_pair(round * spans + i)] = {values[i][0], values[i][1]};
+      for (int i = 0; i < 3; ++i) {
+        if (wanted(i)) reinterpret_cast<float4*>(input(layer, 0))[first + i * threads] = quads[i];
       }
     });
+    __syncthreads();
   }
 
   __device__ __forceinline__ void forward(const ResidentLayer& layer, int step, const Mailboxes& mail) {
-    if (!plan_.owns(layer.owners)) return;
+    if (!plan_.owns(layer.owners))
+      return __syncthreads();  // the next gather must not overtake the last update
     if (layer.rows_below > 0) gather(mail, layer);
     with_slice(layer, [&](const auto& slice) {
       slice.forward(layer, input(layer, step), [&](int group, float4 z) {

@@ -30,15 +30,18 @@ struct Barrier {
 
   __device__ void initialise(int arrivals) const {
     asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address), "r"(arrivals));
-    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
   }
 
-  __device__ void arrive() const {
-    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory");
-  }
+  /// Between the last `initialise` and the barrier that tells the cluster of it.
+  __device__ static void publish() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
 
-  __device__ void arrive_in_block(int rank) const {
-    asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(in_block(rank, address)) : "memory");
+  /// The barrier may be another block's. The condition is a predicate, and costs no branch.
+  __device__ void arrive_if(bool condition) const {
+    asm volatile(
+        "{ .reg .pred on; setp.ne.b32 on, %1, 0; @on mbarrier.arrive.shared::cluster.b64 _, [%0]; }" ::"r"(
+            address),
+        "r"(condition ? 1 : 0)
+        : "memory");
   }
 
   __device__ void arrive_expecting(int count) const {
@@ -57,13 +60,24 @@ struct Barrier {
   }
 };
 
-/// Stores two floats in another block, and counts them at a barrier there. Both addresses come from
-/// `in_block`.
-__device__ inline void send(std::uint32_t address, std::uint32_t barrier, float low, float high) {
+/// Makes this thread's stores to shared memory visible to the copies that are started after the next barrier.
+__device__ inline void fence_for_copies() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
+/// Starts a copy into block `rank`, whose `barrier` counts the bytes.
+__device__ inline void send(int rank, std::uint32_t to, Barrier barrier, std::uint32_t from, int bytes) {
   asm volatile(
-      "st.async.shared::cluster.mbarrier::complete_tx::bytes.v2.f32 [%0], {%1, %2}, [%3];" ::"r"(address),
-      "f"(low), "f"(high), "r"(barrier)
+      "cp.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
+          in_block(rank, to)),
+      "r"(from), "r"(bytes), "r"(in_block(rank, barrier.address))
       : "memory");
+}
+
+/// True in one lane of the warp, in a way that lets the compiler keep that lane's operands in uniform
+/// registers.
+__device__ inline bool elected() {
+  int chosen = 0;
+  asm volatile("{ .reg .pred one; elect.sync _|one, 0xffffffff; selp.b32 %0, 1, 0, one; }" : "=r"(chosen));
+  return chosen != 0;
 }
 
 }  // namespace perceptile::tile

@@ -64,14 +64,13 @@ struct Split {
 template <typename Epilogue, bool CanSplit = false>
 class Drain {
  public:
-  /// `staging` is this warp's: `chunk_bytes`, or that for each chunk if the depth is split.
+  /// `staging` is this warp's: `chunk_bytes`, or twice that for each chunk if the depth is split.
   __device__ Drain(const Epilogue& epilogue, Destination to, std::uint32_t staging, Split split = {})
       : epilogue_(epilogue),
         to_(to),
         staging_(staging),
         split_(split),
-        own_passes_(passes >> log2_of(split.count)),
-        sent_cols_(round_up(to.col_end - to.col, 32)) {
+        own_passes_(passes >> log2_of(split.count)) {
     to_.row += split.rank * 2 * own_passes_ + lane() / 16;
     to_.col += lane() % 16 * 4;
     fetched_ = fetch(epilogue_, lines(0));
@@ -81,11 +80,15 @@ class Drain {
   __device__ void run(const Strip<Cols>& sums) {
     const bool split = CanSplit && split_.count > 1;
     if constexpr (CanSplit) {
-      if (split) scatter(sums);
+      if (split) exchange(sums);
     }
 #pragma unroll 1
     for (int chunk = 0; chunk < to_.chunks; ++chunk) {
-      if (!split) stage(sums, chunk);
+      if (!split) {
+        __syncwarp();
+        stage(sums, chunk, staging_);
+        __syncwarp();
+      }
       const PerPass<Quad<float>> quads = collect(staging_ + (split ? chunk * chunk_bytes : 0));
       const Fetched current = fetched_;
       if constexpr (fetches_early) fetched_ = fetch(epilogue_, lines(chunk + 1));
@@ -95,6 +98,7 @@ class Drain {
   }
 
  private:
+  static constexpr int row_bytes = chunk_bytes / 16;
   using Fetched = decltype(fetch(std::declval<Epilogue>(), Lines{}));
   static constexpr bool fetches_early = sizeof(Fetched) <= 64;  ///< if the registers hold two chunks' worth
 
@@ -106,9 +110,7 @@ class Drain {
   }
 
   /// The swizzle puts the four rows that half a warp writes at once on different banks.
-  __device__ static std::uint32_t offset(int row, int col) {
-    return (row * 64 + (col ^ row % 4 * 8)) * sizeof(float);
-  }
+  __device__ static std::uint32_t offset(int row, int col) { return (col ^ (row & 3) * 8) * sizeof(float); }
 
   template <typename T>
   __device__ static T* pointer(std::uint32_t address) {
@@ -116,40 +118,39 @@ class Drain {
   }
 
   template <int Cols>
-  __device__ void stage(const Strip<Cols>& sums, int chunk) const {
-    __syncwarp();
+  __device__ static void stage(const Strip<Cols>& sums, int chunk, std::uint32_t address) {
 #pragma unroll
     for (int candidate = 0; candidate < Cols / 64; ++candidate) {  // registers cannot be indexed at run time
       if (candidate != chunk) continue;
 #pragma unroll
       for (int i = 0; i < 32; i += 2) {
         const float* pair = sums.values + 32 * candidate + i;
-        *pointer<float2>(staging_ + offset(sums.row(i), sums.col(i))) = make_float2(pair[0], pair[1]);
+        *pointer<float2>(address + sums.row(i) * row_bytes + offset(sums.row(i), sums.col(i))) =
+            make_float2(pair[0], pair[1]);
+      }
+    }
+  }
+
+  /// Afterwards a chunk's staging holds this block's rows from the first block, then from the second, and so
+  /// on.
+  template <int Cols>
+  __device__ void exchange(const Strip<Cols>& sums) const {
+    const int share = 2 * own_passes_ * row_bytes;
+    const std::uint32_t outgoing = staging_ + to_.chunks * chunk_bytes;
+    stage(sums, 0, outgoing);
+    if (to_.chunks > 1) stage(sums, 1, outgoing + chunk_bytes);  // a split tile has no more
+    fence_for_copies();
+    __syncwarp();
+    if (elected()) {
+      split_.arrivals.arrive_expecting(to_.chunks * chunk_bytes);
+#pragma unroll 1
+      for (int piece = 0; piece < to_.chunks * split_.count; ++piece) {
+        const int owner = piece & (split_.count - 1);
+        send(owner, staging_ + (piece - owner + split_.rank) * share, split_.arrivals,
+             outgoing + piece * share, share);
       }
     }
     __syncwarp();
-  }
-
-  /// A block's staging then holds its own rows from the first block, then from the second, and so on.
-  template <int Cols>
-  __device__ void scatter(const Strip<Cols>& sums) const {
-    const int share = 2 * own_passes_;
-    if (lane() == 0) split_.arrivals.arrive_expecting(16 * sent_cols_ * sizeof(float));
-#pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      const int from = sums.row(2 * half);
-      const int slot = split_.rank * share + (from & (share - 1));
-      const int owner = from * split_.count / 16;
-      const std::uint32_t target = in_block(owner, staging_);
-      const std::uint32_t barrier = in_block(owner, split_.arrivals.address);
-#pragma unroll
-      for (int col = 0; col < Cols / 2; col += 8) {  // a split tile is at most half as wide
-        const int i = col / 2 + 2 * half;
-        if (col / 32 * 32 >= sent_cols_) break;
-        send(target + col / 64 * chunk_bytes + offset(slot, sums.col(i % 32)), barrier, sums.values[i],
-             sums.values[i + 1]);
-      }
-    }
     split_.arrivals.await(0);
   }
 
@@ -157,7 +158,10 @@ class Drain {
     PerPass<Quad<float>> quads;
 #pragma unroll
     for (int pass = 0; pass < passes; ++pass) {
-      quads[pass] = load_quad(pointer<float>(chunk + offset(2 * pass + lane() / 16, lane() % 16 * 4)));
+      const int origin =
+          2 * (own_passes_ == 1 ? split_.rank : pass) + lane() / 16;  // modulo 4, its row where it was staged
+      quads[pass] = load_quad(
+          pointer<float>(chunk + (2 * pass + lane() / 16) * row_bytes + offset(origin, lane() % 16 * 4)));
     }
     if constexpr (CanSplit) fold<passes / 2>(quads);
     return quads;
@@ -176,7 +180,7 @@ class Drain {
   std::uint32_t staging_;
   Split split_;
   int own_passes_;
-  int sent_cols_;
+
   Fetched fetched_;
 };
 

@@ -8,7 +8,8 @@ namespace perceptile::tile {
 
 /// Starts to copy `Extent` indices from `index`, at `depth`, with all `Threads` of the block. What lies
 /// outside the matrix arrives as zeros. Its rows must be aligned to 16 bytes.
-template <int Extent, int Threads, Half T, Major Order>
+/// `Inside` promises that nothing does.
+template <int Extent, int Threads, bool Inside, Half T, Major Order>
 __device__ void copy_async(Shared<T, Order> tile, const Global<const T>& matrix, int index, int depth) {
   static_assert(Extent % 64 == 0 && 64 % (Threads / 8) == 0);
   constexpr bool along_depth = Order == Major::depth;
@@ -20,22 +21,21 @@ __device__ void copy_async(Shared<T, Order> tile, const Global<const T>& matrix,
   const std::uint32_t target = tile.address + swizzled(own_row, own_col / 8);
   const auto down = [](int tile_row) { return along_depth ? tile_row : tile_row % 64; };
   const auto across = [](int tile_row) { return along_depth ? 0 : tile_row / 64 * 64; };
-  if (index + Extent <= (along_depth ? matrix.rows : matrix.cols) &&
-      depth + step_depth <= (along_depth ? matrix.cols : matrix.rows)) {
+  if constexpr (Inside) {
 #pragma unroll
     for (int tile_row = 0; tile_row < Extent; tile_row += Threads / 8) {
       asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(target + tile_row * row_bytes),
                    "l"(source + down(tile_row) * matrix.pitch + across(tile_row)));
     }
-    return;
-  }
+  } else {
 #pragma unroll 1
-  for (int tile_row = 0; tile_row < Extent; tile_row += Threads / 8) {
-    const int count =
-        down(tile_row) < matrix.rows - first_row ? min(matrix.cols - first_col - across(tile_row), 8) : 0;
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(target + tile_row * row_bytes),
-                 "l"(count > 0 ? source + down(tile_row) * matrix.pitch + across(tile_row) : matrix.data),
-                 "r"(2 * max(count, 0)));
+    for (int tile_row = 0; tile_row < Extent; tile_row += Threads / 8) {
+      const int count =
+          down(tile_row) < matrix.rows - first_row ? min(matrix.cols - first_col - across(tile_row), 8) : 0;
+      asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(target + tile_row * row_bytes),
+                   "l"(count > 0 ? source + down(tile_row) * matrix.pitch + across(tile_row) : matrix.data),
+                   "r"(2 * max(count, 0)));
+    }
   }
 }
 

@@ -1,6 +1,6 @@
-// Hopper's pipeline: one producer thread fills a ring of stages by TMA while one or two warpgroups of
-// consumers multiply. Each stage has a `full` barrier that counts bytes and an `empty` one that counts the
-// warps that are done with it.
+// Hopper's pipeline: two producer warps, one for each operand, fill a ring of stages by TMA while one or
+// two warpgroups of consumers multiply. Each stage has a `full` barrier that counts bytes and an `empty` one
+// that counts the warps that are done with it.
 #pragma once
 
 #include "tile/cluster.cuh"
@@ -13,100 +13,99 @@ struct Stage {
   Barrier full;
 };
 
-/// The block's last warpgroup is the producer's, and the others consume.
+/// The block's last warpgroup is the producers', and the others consume. A step of a small tile is some 200
+/// cycles, so every instruction in `fill`, `take` and `release` counts.
 class Pipeline {
  public:
   static constexpr int most_threads = 384;
+  static constexpr int most_stages = 12;
 
   /// The barriers follow the stages. `sharers` blocks, the whole cluster or this one alone, write into each
   /// other's stages, so a stage is empty only once all their consumers have left it.
   __device__ Pipeline(std::uint32_t address, int stages, int stage_bytes, int sharers)
-      : address_(address), stages_(stages), stage_bytes_(stage_bytes), sharers_(sharers) {}
+      : first_{address, {address + stages * stage_bytes}},
+        next_(first_),
+        stage_bytes_(stage_bytes),
+        ring_bytes_(stages * Barrier::bytes),
+        sharers_(sharers),
+        empties_(first_.full.address + empty_offset) {
+    if (sharers > 1) empties_ = in_block(lane() % 2, empties_);
+  }
 
-  /// Called by all threads of the cluster. `produce()` runs on one thread, and `consume(warp)` on the
-  /// consumers, which take over the registers that the producer's group does not need.
-  template <typename Produce, typename Consume>
-  __device__ void run(bool in_cluster, Produce produce, Consume consume) {
+  /// Called by all threads of the cluster. `produce_a()` and `produce_b()` each run on one warp, and
+  /// `consume(warp)` on the consumers, which take over the registers that the producers' group does not need.
+  template <typename ProduceA, typename ProduceB, typename Consume>
+  __device__ void run(bool in_cluster, ProduceA produce_a, ProduceB produce_b, Consume consume) {
     const int consumers = static_cast<int>(blockDim.x) / 32 - 4;
     const int own_warp = warp();
-    if (own_warp == 0 && lane() < stages_) {
-      full(lane()).initialise(1);
-      empty(lane()).initialise(consumers * sharers_);
+    if (own_warp < 3 && elected()) {  // one warp for each row of barriers: full, empty and spare
+      const int arrivals = own_warp == 0 ? 2 : own_warp == 1 ? consumers * sharers_ : 1;
+#pragma unroll
+      for (int i = 0; i < most_stages; ++i)
+        Barrier{first_.full.address + own_warp * empty_offset + i * Barrier::bytes}.initialise(arrivals);
+      if (in_cluster) Barrier::publish();
     }
-    if (own_warp == 1 && lane() < consumers) spare(lane()).initialise(1);
     __syncthreads();
     if (in_cluster) meet_cluster();
     if (own_warp >= consumers) {
       asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
-      if (own_warp == consumers && elected()) produce();
-      __syncwarp();
-      if (sharers_ > 1) meet_cluster();
+      if (own_warp == consumers) produce_a();
+      if (own_warp == consumers + 1) produce_b();
+      if (in_cluster) meet_cluster();
     } else {
       asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
       consume(own_warp);
-      if (sharers_ > 1) meet_cluster();  // the other block may still be releasing this one's stages
+      if (in_cluster) meet_cluster();  // others may still be using this block's shared memory
     }
   }
 
-  [[nodiscard]] __device__ int stages() const { return stages_; }
-  [[nodiscard]] __device__ Stage stage(int index) const {
-    return {address_ + index * stage_bytes_, full(index)};
-  }
   /// A barrier of one arrival for a consumer warp's own use.
-  [[nodiscard]] __device__ Barrier spare(int warp) const { return barrier(2 * stages_ + warp); }
+  [[nodiscard]] __device__ Barrier spare(int warp) const {
+    return {first_.full.address + 2 * empty_offset + warp * Barrier::bytes};
+  }
 
-  /// Producer: waits for the next stage to be empty, and announces how much will arrive in it.
-  __device__ Stage acquire(int bytes) {
-    empty(next_).await(phase_ ^ 1);
-    full(next_).arrive_expecting(bytes);
-    return advance();
+  /// Producer: waits for the next stage to be empty. One lane then announces `bytes`, and calls
+  /// `copy(stage)`.
+  template <typename Copy>
+  __device__ void fill(int bytes, Copy copy) {
+    Barrier{next_.full.address + empty_offset}.await(phase_ ^ 1);
+    if (elected()) {
+      next_.full.arrive_expecting(bytes);
+      copy(next_);
+    }
+    advance();
   }
 
   /// Consumer: waits for the next stage to be full.
   __device__ Stage take() {
-    full(next_).await(phase_);
+    next_.full.await(phase_);
     return advance();
   }
 
-  /// Consumer: hands back the oldest stage that this warp has taken.
-  __device__ void release() {
-    if (sharers_ == 1) {
-      if (lane() == 0) empty(oldest_).arrive();
-    } else if (lane() < sharers_) {
-      empty(oldest_).arrive_in_block(lane());
-    }
-    if (++oldest_ == stages_) oldest_ = 0;
+  /// Consumer: hands back a stage that this warp has taken.
+  __device__ void release(Stage stage, bool really = true) const {
+    Barrier{empties_ + (stage.full.address - first_.full.address)}.arrive_if(really && lane() < sharers_);
   }
 
  private:
-  [[nodiscard]] __device__ Barrier barrier(int index) const {
-    return {address_ + stages_ * stage_bytes_ + index * Barrier::bytes};
-  }
-  [[nodiscard]] __device__ Barrier full(int index) const { return barrier(2 * index); }
-  [[nodiscard]] __device__ Barrier empty(int index) const { return barrier(2 * index + 1); }
+  static constexpr int empty_offset = most_stages * Barrier::bytes;
 
   __device__ Stage advance() {
-    const Stage current = stage(next_);
-    if (++next_ == stages_) {
-      next_ = 0;
+    const Stage current = next_;
+    next_ = {next_.address + stage_bytes_, {next_.full.address + Barrier::bytes}};
+    if (next_.full.address == first_.full.address + ring_bytes_) {
+      next_ = first_;
       phase_ ^= 1;
     }
     return current;
   }
 
-  /// True in one lane of the warp, in a way that lets the compiler keep TMA's operands in uniform registers.
-  __device__ static bool elected() {
-    int chosen = 0;
-    asm volatile("{ .reg .pred one; elect.sync _|one, 0xffffffff; selp.b32 %0, 1, 0, one; }" : "=r"(chosen));
-    return chosen != 0;
-  }
-
-  std::uint32_t address_;
-  int stages_;
+  Stage first_;
+  Stage next_;
   int stage_bytes_;
+  int ring_bytes_;
   int sharers_;
-  int next_ = 0;
-  int oldest_ = 0;
+  std::uint32_t empties_;  ///< in the block that this lane reports to
   int phase_ = 0;
 };
 

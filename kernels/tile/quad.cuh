@@ -60,11 +60,16 @@ __device__ Quad<T> load_quad(const T* address) {
 }
 
 template <typename T>
-__device__ void store_quad(T* address, Quad<float> values) {
+__device__ QuadBits<T> to_bits(Quad<float> values) {
   const Quad<T> quad = narrow<T>(values);
   QuadBits<T> bits;
   memcpy(&bits, static_cast<const void*>(&quad), sizeof bits);
-  *reinterpret_cast<QuadBits<T>*>(address) = bits;
+  return bits;
+}
+
+template <typename T>
+__device__ void store_quad(T* address, Quad<float> values) {
+  *reinterpret_cast<QuadBits<T>*>(address) = to_bits<T>(values);
 }
 
 /// For data that passes through once: it is the first to leave L2, which keeps the operands there.

@@ -6,23 +6,11 @@
 
 namespace perceptile::tile {
 
-template <int Count>
-struct Words {
-  std::uint32_t values[Count];
-};
-
-template <int Count>
-__device__ Words<Count> load_relaxed(const std::uint32_t* address) {
-  static_assert(Count == 2 || Count == 4);
-  Words<Count> words;
-  std::uint32_t* w = words.values;
-  if constexpr (Count == 2) {
-    asm volatile("ld.relaxed.gpu.global.v2.b32 {%0, %1}, [%2];" : "=r"(w[0]), "=r"(w[1]) : "l"(address));
-  } else {
-    asm volatile("ld.relaxed.gpu.global.v4.b32 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3])
-                 : "l"(address));
-  }
+__device__ inline uint4 load_relaxed(const std::uint32_t* address) {
+  uint4 words;
+  asm volatile("ld.relaxed.gpu.global.v4.b32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
+               : "l"(address));
   return words;
 }
 

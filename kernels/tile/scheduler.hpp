@@ -22,57 +22,69 @@ struct Place {
 
 /// How a product's result is cut.
 struct Tiling {
-  /// Tiles are numbered down bands this tall, so that those in work together share their operands in L2.
-  static constexpr int band_rows = 2048;
-
   int rows = 0;
   int cols = 0;
   bool lower = false;  ///< leave out the tiles that lie wholly above the diagonal
 
-  [[nodiscard]] PERCEPTILE_PORTABLE int across(Shape shape, int row) const {
-    return ceil_div(lower ? std::min(shape.cols, row + rows) : shape.cols, cols);
-  }
-
   [[nodiscard]] int count(Shape shape) const {
-    if (!lower) return ceil_div(shape.rows, rows) * across(shape, 0);
+    if (!lower) return ceil_div(shape.rows, rows) * ceil_div(shape.cols, cols);
     int tiles = 0;
-    for (int row = 0; row < shape.rows; row += rows) tiles += across(shape, row);
+    for (int row = 0; row < shape.rows; row += rows)
+      tiles += ceil_div(std::min(shape.cols, row + rows), cols);
     return tiles;
-  }
-
-  [[nodiscard]] PERCEPTILE_PORTABLE Place place(int product, Shape shape, int index) const {
-    if (lower) {
-      int row = 0;
-      for (; index >= across(shape, row); row += rows) index -= across(shape, row);
-      return {product, row, index * cols};
-    }
-    const int per_band = band_rows / rows * across(shape, 0);
-    const int top = index / per_band * band_rows;
-    const int down = ceil_div(std::min(shape.rows - top, int{band_rows}), rows);
-    return {product, top + index % per_band % down * rows, index % per_band / down * cols};
   }
 };
 
+/// A block's first load waits for its place, so the host does the divisions that it can.
 template <int Capacity>
 struct Schedule {
+  /// Tiles are numbered down bands this tall, so that those in work together share their operands in L2.
+  static constexpr int band_rows = 2048;
+
+  struct Entry {
+    Shape shape;
+    int end;        ///< one past its last tile's number
+    int per_band;   ///< tiles
+    int last_band;  ///< the one that may be short
+    int down, last_down;
+  };
+
   Tiling tiling;
   int tiles = 0;
   int products = 0;
-  Shape shapes[Capacity] = {};
-  int firsts[Capacity] = {};
+  Entry entries[Capacity] = {};
 
   void add(Shape shape) {
-    shapes[products] = shape;
-    firsts[products++] = tiles;
+    const int down = band_rows / tiling.rows;
+    const int last_band = (shape.rows - 1) / band_rows;
     tiles += tiling.count(shape);
+    entries[products++] = {shape,     tiles, down * ceil_div(shape.cols, tiling.cols),
+                           last_band, down,  ceil_div(shape.rows - last_band * band_rows, tiling.rows)};
+  }
+
+  [[nodiscard]] PERCEPTILE_PORTABLE int product_of(int index) const {
+    int product = 0;
+    for (int i = 0; i + 1 < Capacity; ++i) product += i < products && index >= entries[i].end ? 1 : 0;
+    return product;
   }
 
   [[nodiscard]] PERCEPTILE_PORTABLE Place operator[](int index) const {
-    int product = 0;
-    if constexpr (Capacity > 1) {
-      while (product + 1 < products && index >= firsts[product + 1]) ++product;
+    const int product = product_of(index);
+    const Entry& entry = entries[product];
+    if (product > 0) index -= entries[product - 1].end;
+    if (tiling.lower) {
+      int row = 0;
+      int col = index * tiling.cols;
+      for (int width = 0;; row += tiling.rows, col -= width) {
+        while (width < std::min(entry.shape.cols, row + tiling.rows)) width += tiling.cols;
+        if (col < width) return {product, row, col};
+      }
     }
-    return tiling.place(product, shapes[product], index - firsts[product]);
+    const int band = index < entry.per_band ? 0 : index / entry.per_band;
+    const unsigned in_band = index - band * entry.per_band;
+    const unsigned down = band == entry.last_band ? entry.last_down : entry.down;
+    return {product, band * band_rows + static_cast<int>(in_band % down) * tiling.rows,
+            static_cast<int>(in_band / down) * tiling.cols};
   }
 };
 

@@ -24,6 +24,20 @@ inline auto tensor_map_encoder() {
   return reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(function);
 }
 
+/// For boxes of 64 columns, under the swizzle of shared.cuh.
+template <Half T>
+bool encode(CUtensorMap& map, const Global<const T>& matrix, int box_rows) {
+  const cuuint64_t sizes[] = {static_cast<cuuint64_t>(matrix.cols), static_cast<cuuint64_t>(matrix.rows)};
+  const cuuint64_t pitch = matrix.pitch * sizeof(T);
+  const cuuint32_t box[] = {64, static_cast<cuuint32_t>(box_rows)};
+  const cuuint32_t strides[] = {1, 1};
+  const auto encoder = tensor_map_encoder();
+  return encoder != nullptr &&
+         encoder(&map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 2, const_cast<T*>(matrix.data), sizes, &pitch, box,
+                 strides, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+                 CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == CUDA_SUCCESS;
+}
+
 /// The blocks that want the same tile. Each copies its share into the shared memory of all.
 struct Sharers {
   int count = 1;
@@ -56,6 +70,10 @@ struct Source {
     return encode(maps[0], matrix, step_depth / sharers);
   }
 
+  __device__ void prefetch() const {
+    for (const CUtensorMap& map : maps) asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
+  }
+
   /// The steps of one tile.
   struct Reader {
     const CUtensorMap* map;
@@ -64,7 +82,6 @@ struct Source {
     Sharers sharers;
 
     [[nodiscard]] __device__ int bytes() const { return count * row_bytes; }
-    __device__ void prefetch() const { asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory"); }
 
     /// Starts a copy. `barrier` counts the bytes as they arrive.
     __device__ void copy(Shared<T, Order> tile, std::uint32_t barrier, int depth) const {
@@ -88,18 +105,6 @@ struct Source {
   }
 
  private:
-  static bool encode(CUtensorMap& map, const Global<const T>& matrix, int box_rows) {
-    const cuuint64_t sizes[] = {static_cast<cuuint64_t>(matrix.cols), static_cast<cuuint64_t>(matrix.rows)};
-    const cuuint64_t pitch = matrix.pitch * sizeof(T);
-    const cuuint32_t box[] = {64, static_cast<cuuint32_t>(box_rows)};
-    const cuuint32_t strides[] = {1, 1};
-    const auto encoder = tensor_map_encoder();
-    return encoder != nullptr &&
-           encoder(&map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 2, const_cast<T*>(matrix.data), sizes, &pitch, box,
-                   strides, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-                   CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == CUDA_SUCCESS;
-  }
-
   __device__ static void copy_box(const CUtensorMap* map, std::uint32_t target, std::uint32_t barrier,
                                   int col, int row, Sharers sharers) {
     if (sharers.count == 1) {

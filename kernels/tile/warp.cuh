@@ -6,8 +6,11 @@ constexpr unsigned whole_warp = 0xffffffff;
 
 __device__ inline int lane() { return static_cast<int>(threadIdx.x % 32); }
 
-/// The shuffle tells the compiler that all lanes agree, so what follows from it lives in uniform registers.
-__device__ inline int warp() { return __shfl_sync(whole_warp, static_cast<int>(threadIdx.x / 32), 0); }
+/// For a value that all lanes agree on. The shuffle tells the compiler so, and what follows stays in uniform
+/// registers.
+__device__ inline int uniform(int value) { return __shfl_sync(whole_warp, value, 0); }
+
+__device__ inline int warp() { return uniform(static_cast<int>(threadIdx.x / 32)); }
 
 struct Sum {
   __device__ float operator()(float a, float b) const { return a + b; }

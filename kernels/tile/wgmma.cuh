@@ -10,12 +10,12 @@ namespace perceptile::tile {
 /// The matrix descriptor (PTX ISA) of the 16 elements of depth that start at `depth`.
 template <Half T, Major Order>
 __device__ std::uint64_t descriptor(Shared<T, Order> tile, int depth) {
-  constexpr std::uint64_t between_panels = Order == Major::depth ? 1 : panel_bytes / 16;
+  constexpr std::uint32_t between_panels = Order == Major::depth ? 1 : panel_bytes / 16;
   constexpr std::uint64_t between_eight_rows = swizzle_bytes / 16;
   constexpr std::uint64_t swizzle_128 = 1;
   const std::uint32_t start =
       (tile.address & 0x3ffffU) / 16 + depth * (Order == Major::depth ? 2 : row_bytes) / 16;
-  return start | between_panels << 16U | between_eight_rows << 32U | swizzle_128 << 62U;
+  return (start + (between_panels << 16U)) | between_eight_rows << 32U | swizzle_128 << 62U;
 }
 
 // The instruction names each of its registers.

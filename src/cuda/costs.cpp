@@ -3,9 +3,9 @@
 namespace perceptile::cuda {
 namespace {
 
-// Measured on an H100. The rates are for one multiprocessor, so that they scale to other cards.
-constexpr double product_launch = 4;
-constexpr double small_launch = 2;
+// Measured on Hopper. The rates are for one multiprocessor, so that they scale to other cards.
+constexpr double product_launch = 4.5;
+constexpr double small_launch = 1.2;
 constexpr double exchange = 1.5;
 constexpr double wgmma_flops = 4e6;
 constexpr double mma_flops = 1.5e6;

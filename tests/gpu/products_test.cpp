@@ -56,12 +56,10 @@ void check_plain(Shape shape) {
     wide.poison();
     gemm::multiply(card, stream, Product{in.a.view(), in.b.view(), {{}, {}, wide.view()}}, {.plan = plan});
     REQUIRE(budget_used(wide.get(), in.sums, summing_error(shape.depth)) <= 1);
-  });
-  for (const gemm::Card& card : require_tensor_cores()) {
     rounded.poison();
-    gemm::multiply(card, stream, Product{in.a.view(), in.b.view(), {{}, rounded.view(), {}}});
+    gemm::multiply(card, stream, Product{in.a.view(), in.b.view(), {{}, rounded.view(), {}}}, {.plan = plan});
     REQUIRE(budget_used(rounded.get(), in.sums, summing_error(shape.depth), half_ulp<T>) <= 1);
-  }
+  });
 }
 
 template <typename T>
@@ -186,13 +184,13 @@ TEST_CASE("16-bit products are right at sizes of one and at primes and beside a 
 
 TEST_CASE("16-bit products are right just past a wrap of each pipeline", "[sanitize]") {
   require_tensor_cores();
-  check_layouts<__nv_bfloat16>({131, 67, 12 * 64 + 1});
+  check_layouts<__nv_bfloat16>({131, 72, 12 * 64 + 1});
 }
 
 TEST_CASE("16-bit products are right when the pipeline wraps in a split or between tiles") {
   require_tensor_cores();
   for (const int steps : {3, 4, 5, 6, 12, 96}) check_plain<__half, Layout::nn>({70, 90, steps * 64 + 1});
-  check_plain<__half, Layout::nt>({2300, 2100, 65});  // more tiles than blocks, and more rows than a band
+  check_plain<__half, Layout::nt>({2100, 2056, 65});  // more tiles than blocks, and more rows than a band
 }
 
 TEST_CASE("the forward epilogue adds the bias and stores each activation with its slope") {

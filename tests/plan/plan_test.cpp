@@ -13,7 +13,7 @@ namespace {
 
 using tile::Shape;
 
-constexpr gemm::Card hopper{132, 232448, 50 << 20, gemm::Path::wgmma, {132, 66, 32, 16}};
+constexpr gemm::Card hopper{132, 232448, 50 << 20, gemm::Path::wgmma, {132, 66, 30, 15}};
 constexpr gemm::Card ampere{68, 101376, 5 << 20, gemm::Path::mma, {}};
 const Network net_4{{841, 2500, 2000, 1500, 1000, 500, 10}};
 
