@@ -24,7 +24,7 @@ constexpr double late_start = 0.534;  ///< of a block that has to wait for the l
 constexpr double late_cluster_start = 0.173;
 /// A launch this long is bound by power, so what it reads from L2 for each sum slows the clock.
 constexpr double long_launch = 500;
-constexpr double slowdown_per_read = 20;
+constexpr double slowdown_per_read = 40;
 
 double estimate_wgmma(const Card& card, const Work& work, const Plan& plan) {
   const bool sinks = work.only_stores && plan.can_sink();
