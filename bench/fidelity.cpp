@@ -51,7 +51,7 @@ class Trial {
   }
 
   /// At a rate where SGD itself amplifies rounding, each block is judged from the weights that it met.
-  bool sweep(float rate, bool block_by_block) const {
+  bool sweep(float rate, bool block_by_block) {
     // One epoch lets the block length settle at this rate. A second is timed, and its length is the one
     // judged.
     const auto engine = backend(Engine::sweep);
@@ -76,9 +76,10 @@ class Trial {
     // A mini-batch takes the mean gradient, so this rate makes it the sum.
     const double plain = error(*backend(Engine::step, compared), start_.parameters, rows_, rate * compared,
                                double_sgd(net_, start_.parameters, rows_, rate));
-    const bool right = worst <= sweep_bound && plain > sweep_bound;
+    const bool right = worst <= sweep_bound;
+    if (!block_by_block && plain > sweep_bound) mini_batch_failed_ = true;
     std::printf(
-        "  rate %.0e, %s %d: sweep %.3f%%, mini-batch of %d %.0f%%; blocks of %.0f, %.1f sweeps, %.2f us a "
+        "  rate %.0e, %s %d: sweep %.3f%%, mini-batch of %d %.2f%%; blocks of %.0f, %.1f sweeps, %.2f us a "
         "sample%s\n",
         rate, block_by_block ? "worst block of" : "samples", length, 100 * worst, compared, 100 * plain,
         static_cast<double>(totals.swept_samples) / static_cast<double>(totals.blocks),
@@ -86,6 +87,9 @@ class Trial {
         right ? "" : "  WRONG");
     return right;
   }
+
+  /// At some rate. At the lowest a mini-batch may itself be close to on-line SGD.
+  [[nodiscard]] bool mini_batch_failed() const { return mini_batch_failed_; }
 
  private:
   [[nodiscard]] std::int64_t count() const { return std::ssize(data_.train.labels); }
@@ -111,6 +115,7 @@ class Trial {
   Network net_;
   BackendState start_;
   Rows rows_;
+  bool mini_batch_failed_ = false;
 };
 
 }  // namespace
@@ -118,12 +123,16 @@ class Trial {
 bool fidelity(const Dataset& data, int epochs) {
   std::printf(
       "Relative Frobenius error of the weight change. Bounds: 0.1%% for fp32 engines, 1%% for sweep.\n");
-  std::printf("The mini-batch must exceed 1%%, or the check would prove nothing.\n");
+
   bool right = true;
   for (const Loss loss : {Loss::squared_error, Loss::cross_entropy}) {
-    const Trial trial(data, loss, epochs);
+    Trial trial(data, loss, epochs);
     right = trial.fp32_engines() && right;
     for (const float rate : {1e-3F, 3e-4F, 1e-4F, 1e-5F}) right = trial.sweep(rate, rate > 5e-4F) && right;
+    std::printf("  The mini-batch %s\n", trial.mini_batch_failed()
+                                             ? "fails the check, as it must."
+                                             : "passes, so the check proves nothing.  WRONG");
+    right = right && trial.mini_batch_failed();
   }
   return right;
 }

@@ -24,9 +24,7 @@ constexpr double bf16_bound = 0x1p-5;
 constexpr double fp32_bound = 1e-4;
 
 double flops(Shape shape) { return 2.0 * shape.rows * shape.cols * shape.depth; }
-/// A large product's turn lasts some milliseconds, so that the card's clock settles to that entrant's own
-/// draw of power.
-int calls_for(Shape shape) { return std::clamp(static_cast<int>(6e12 / flops(shape)), 2, 40); }
+int calls_for(Shape shape) { return std::clamp(static_cast<int>(4e11 / flops(shape)), 2, 40); }
 
 template <typename T>
 struct Operands {
@@ -211,12 +209,21 @@ class Table {
   template <Layout L>
   double plain(const char* kind, const gemm::Card& card, const Operands<Bf16>& in) {
     const gemm::Product<gemm::Store<Bf16, L>> product{in.a.all(), in.b.all(), {{}, in.ours.all(), {}}};
-    peer_ = blas_.fastest(in.for_blas(), ceil_div(calls_for(in.shape), 2));
+    peer_ = blas_.fastest(in.for_blas(), calls_for(in.shape));
     const auto timings =
         race(stream_, {[&] { gemm::multiply(card, stream_, product); }, peer_}, calls_for(in.shape), 15);
     const double ratio = line(kind, L, in.shape, timings,
                               difference<Bf16>(in.ours.all(), in.theirs.all(), stream_) <= bf16_bound);
     list_plans(card, product);
+    if (flops(in.shape) > 1e11) {
+      // In short turns both sides run at one clock. In turns this long, the card's limit on power gives each
+      // its own.
+      constexpr double turn = 250'000;
+      const auto sustained = race(stream_, {[&] { gemm::multiply(card, stream_, product); }, peer_},
+                                  static_cast<int>(turn / timings[1].median) + 1, 3);
+      line("  sustain", L, in.shape, sustained,
+           difference<Bf16>(in.ours.all(), in.theirs.all(), stream_) <= bf16_bound);
+    }
     return ratio;
   }
 

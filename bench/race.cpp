@@ -28,7 +28,7 @@ std::vector<Timing> race(const cuda::Stream& stream, const std::vector<Enqueue>&
     check(cudaEventRecord(event, stream), "record an event");
   };
   // All is enqueued before anything is waited for, so the GPU never waits for the host between two events.
-  for (int round = -2; round < rounds; ++round) {
+  for (int round = -1; round < rounds; ++round) {
     for (const cuda::Graph& graph : graphs) {
       if (round >= 0) mark();
       graph.launch(stream);

@@ -23,7 +23,7 @@ constexpr double exchange_per_block = 0.0319;
 constexpr double late_start = 0.534;  ///< of a block that has to wait for the last launch's to leave
 constexpr double late_cluster_start = 0.173;
 /// A launch this long is bound by power, so what it reads from L2 for each sum slows the clock.
-constexpr double long_launch = 500;
+constexpr double long_launch = 100;
 constexpr double slowdown_per_read = 40;
 
 double estimate_wgmma(const Card& card, const Work& work, const Plan& plan) {

@@ -142,10 +142,11 @@ class Drain {
     fence_for_copies();
     __syncwarp();
     if (elected()) {
-      split_.arrivals.arrive_expecting(to_.chunks * chunk_bytes);
+      split_.arrivals.arrive_expecting(to_.chunks * (chunk_bytes - share));
 #pragma unroll 1
       for (int piece = 0; piece < to_.chunks * split_.count; ++piece) {
         const int owner = piece & (split_.count - 1);
+        if (owner == split_.rank) continue;  // a block cannot send to itself
         send(owner, staging_ + (piece - owner + split_.rank) * share, split_.arrivals,
              outgoing + piece * share, share);
       }
@@ -160,8 +161,10 @@ class Drain {
     for (int pass = 0; pass < passes; ++pass) {
       const int origin =
           2 * (own_passes_ == 1 ? split_.rank : pass) + lane() / 16;  // modulo 4, its row where it was staged
-      quads[pass] = load_quad(
-          pointer<float>(chunk + (2 * pass + lane() / 16) * row_bytes + offset(origin, lane() % 16 * 4)));
+      const bool own = CanSplit && split_.count > 1 && pass * split_.count / passes == split_.rank;
+      quads[pass] =
+          load_quad(pointer<float>(chunk + (own ? to_.chunks * chunk_bytes : 0) +
+                                   (2 * pass + lane() / 16) * row_bytes + offset(origin, lane() % 16 * 4)));
     }
     if constexpr (CanSplit) fold<passes / 2>(quads);
     return quads;

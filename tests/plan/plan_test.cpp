@@ -18,7 +18,7 @@ constexpr gemm::Card ampere{68, 101376, 5 << 20, gemm::Path::mma, {}};
 const Network net_4{{841, 2500, 2000, 1500, 1000, 500, 10}};
 
 gemm::Plan plan_for(const gemm::Card& card, Shape shape) {
-  return gemm::choose(card, {.shapes = {&shape, 1}});
+  return gemm::choose(card, {.shapes = {&shape, 1}, .only_stores = true});
 }
 
 }  // namespace
