@@ -1,7 +1,8 @@
 """The `fast` recipe in PyTorch at its best, as the peer of `perceptile-bench train`.
 
-bf16 autocast, fused AdamW, each step replayed from a CUDA graph, and a whole epoch deformed at once on the GPU.
-The time covers deformation and training, as Perceptile's "training s" does. Warm-up and compilation are left out.
+bf16 autocast, fused AdamW, each step replayed from a CUDA graph, and a whole epoch deformed at once on the
+GPU. The time covers deformation and training, as Perceptile's "training s" does. Warm-up and compilation are
+left out.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import json
 import math
 import time
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -66,7 +68,9 @@ def deform(images: Tensor, labels: Tensor, recipe: Recipe) -> Tensor:
         scaled = (along_x * x + along_y * y) / (1 + gamma * between(-1, 1))
         return (scaled + limits["shift"] * between(-1, 1) + alpha * field) / (GRID // 2)
 
-    grid = torch.stack([source(cosine + shear * sine, shear * cosine - sine, field_x), source(sine, cosine, field_y)], -1)
+    grid = torch.stack(
+        [source(cosine + shear * sine, shear * cosine - sine, field_x), source(sine, cosine, field_y)], -1
+    )
     return to_input(functional.grid_sample(images, grid, align_corners=True), recipe)
 
 
@@ -80,7 +84,7 @@ class Net(nn.Module):
     def __init__(self, hidden: list[int]) -> None:
         super().__init__()
         widths = [GRID**2 + -(GRID**2) % 8, *hidden, 16]  # the ten classes are padded too
-        self.layers = nn.ModuleList(nn.Linear(a, b) for a, b in zip(widths, widths[1:], strict=False))
+        self.layers = nn.ModuleList(nn.Linear(a, b) for a, b in pairwise(widths))
 
     def forward(self, values: Tensor) -> Tensor:
         with torch.autocast("cuda", torch.bfloat16, cache_enabled=False):
@@ -113,15 +117,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mnist", type=Path, help="the folder of the four gzipped IDX files")
     parser.add_argument("--epochs", type=int, default=recipe["epochs"])
-    parser.add_argument("--compile", action="store_true", help="also pass the deformation and the loss to torch.compile")
+    parser.add_argument(
+        "--compile", action="store_true", help="also pass the deformation and the loss to torch.compile"
+    )
     options = parser.parse_args()
     torch.manual_seed(1)
     images, labels = read_split(options.mnist, "train")
     net = Net(recipe["layers"]).cuda()
     adam, batch = recipe["optimizer"], recipe["batch"]
-    rate = torch.zeros((), device="cuda")  # zero until the clock starts, so the warm-up leaves the weights alone
+    # Zero until the clock starts, so the warm-up leaves the weights alone.
+    rate = torch.zeros((), device="cuda")
     optimizer = torch.optim.AdamW(
-        net.parameters(), rate, (adam["beta1"], adam["beta2"]), weight_decay=adam["weight_decay"], fused=True, capturable=True
+        net.parameters(),
+        rate,
+        (adam["beta1"], adam["beta2"]),
+        weight_decay=adam["weight_decay"],
+        fused=True,
+        capturable=True,
     )
 
     def loss_of(inputs: Tensor, targets: Tensor) -> Tensor:
@@ -137,7 +149,9 @@ def main() -> None:
 
     inputs = deformed(images, labels, recipe)
     torch.cuda.synchronize()
-    replays = {rows: Replay(step, inputs[:rows], labels[:rows]) for rows in {batch, len(labels) % batch} - {0}}
+    replays = {
+        rows: Replay(step, inputs[:rows], labels[:rows]) for rows in {batch, len(labels) % batch} - {0}
+    }
     steps = options.epochs * math.ceil(len(labels) / batch)
     warmup = recipe["rate"]["warmup"] * steps
     done = 0
@@ -157,7 +171,8 @@ def main() -> None:
     test_images, test_labels = read_split(options.mnist, "t10k")
     with torch.no_grad():
         errors = int((net(to_input(test_images, recipe)).argmax(1) != test_labels).sum())
-    print(f"PyTorch {torch.__version__} on {torch.cuda.get_device_name()}: {seconds:.2f} s, {errors} test errors")
+    card = torch.cuda.get_device_name()
+    print(f"PyTorch {torch.__version__} on {card}: {seconds:.2f} s, {errors} test errors")
 
 
 if __name__ == "__main__":

@@ -70,6 +70,9 @@ def jobs_for(file: Path, compiled: dict[Path, list[str]], toolkit: Path | None) 
         return [Job(file, flags)]
     cuda = ["-xcuda", "-std=c++20", "--cuda-gpu-arch=sm_90a", "-Wno-unknown-cuda-version"]
     cuda += [f"--cuda-path={toolkit}", f"-isystem{toolkit}/include/cccl"]
+    cuda += ["-include", str(Path(__file__).with_name("tidy_prelude.cuh"))]
+    # These are about hints that Clang would read in another way than nvcc does.
+    cuda += ["-Wno-assume", "-Wno-cuda-compat"]
     return [Job(file, [*flags, *cuda, f"--cuda-{side}-only"], side) for side in ("device", "host")]
 
 

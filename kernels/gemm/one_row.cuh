@@ -32,7 +32,7 @@ __device__ void in_batches(int first, int end, Load load, Use use) {
 constexpr int forward_threads = 128;
 
 /// A block owns one output.
-__global__ void __launch_bounds__(forward_threads)
+static __global__ void __launch_bounds__(forward_threads)
     forward(Global<const float> input, Global<const float> weights, const float* bias, Activation activation,
             float* z, float* output) {
   const int thread = static_cast<int>(threadIdx.x);
@@ -67,7 +67,7 @@ struct Scaled {
 };
 
 /// A block owns 16 columns, from top to bottom, so that no sum crosses blocks.
-__global__ void __launch_bounds__(32 * backward_warps)
+static __global__ void __launch_bounds__(32 * backward_warps)
     backward(const float* delta, Global<const float> weights, float* gradient) {
   __shared__ float parts[backward_warps][backward_cols];
   const int thread = static_cast<int>(threadIdx.x);

@@ -84,6 +84,7 @@ __device__ void mma(Strip<Cols>& sums, int col, const Fragment<T, Side::left>& a
 #pragma unroll
   for (int half = 0; half < 2; ++half) {
     float* out = sums.values + col / 2 + 4 * half;
+    // NOLINTNEXTLINE(bugprone-branch-clone): the check does not read assembly
     if constexpr (std::is_same_v<T, __half>) {
       PERCEPTILE_MMA("f16");
     } else {
