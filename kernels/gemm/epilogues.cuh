@@ -70,11 +70,17 @@ __device__ PerPass<uint2> fetch(const Backward<T>& e, Lines lines) {
 
 template <typename T>
 __device__ void finish(const Backward<T>& e, Lines lines, Sums sums, const PerPass<uint2>& slopes) {
+  constexpr float largest_half = 65504;
+  bool in_range = true;
   lines.each_overlapped([&](int pass, int row) {
     const Quad<T> slope = tile::from_bits<T>(slopes[pass]);
-    for (int i = 0; i < 4; ++i) sums[pass][i] *= static_cast<float>(slope[i]);
+    for (int i = 0; i < 4; ++i) {
+      sums[pass][i] *= static_cast<float>(slope[i]);
+      in_range &= fabsf(sums[pass][i]) <= largest_half;
+    }
     store_quad(e.delta.at(row, lines.col), sums[pass]);
   });
+  if (!in_range && e.gate != nullptr) *e.gate = 0;
 }
 
 struct OptimizerState {

@@ -62,6 +62,7 @@ struct Backward : Traits<T, Layout::nn> {
 
   Global<const T> slope;
   Global<T> delta;
+  int* gate = nullptr;  ///< if given, it is closed when a delta is NaN or beyond fp16's range
 };
 
 /// The sums are a layer's gradient, and take it through the optimiser. The layer's inputs have a column of

@@ -14,18 +14,19 @@ constexpr int judge_threads = 1024;
 __global__ void __launch_bounds__(fetch_threads)
     fetch_kernel(const SweepState* state, tile::Global<__half> block) {
   tile::await_earlier_kernels();
-  const SweepState now = *state;
+  const SweepState now = state->settled();
   if (now.fetch == 0) return;
   const auto* from = reinterpret_cast<const uint4*>(now.inputs + now.walk.first * block.pitch);
   const std::int64_t at = std::int64_t{blockIdx.x} * fetch_threads + threadIdx.x;
-  if (at < now.walk.rows * block.pitch / 8) reinterpret_cast<uint4*>(block.data)[at] = from[at];
+  if (at >= block.rows * block.pitch / 8) return;
+  reinterpret_cast<uint4*>(block.data)[at] = at < now.walk.rows * block.pitch / 8 ? from[at] : uint4{};
 }
 
 __global__ void __launch_bounds__(judge_threads) judge_kernel(const JudgeCall call) {
   const int classes = call.scores.cols;
   const int lanes = elementwise::lanes_per_row(call.scores.rows, classes, judge_threads);
   tile::await_earlier_kernels();
-  SweepState state = *call.state;
+  SweepState state = call.state->settled();
   if (state.diverged != 0) return;
 
   float moved = 0;
@@ -54,10 +55,13 @@ __global__ void __launch_bounds__(judge_threads) judge_kernel(const JudgeCall ca
   size = tile::reduce_block(size);
   if (threadIdx.x != 0) return;
 
+  state.before = state.walk;
   const Verdict verdict = state.walk.judge(moved, size, call.tolerance);
   state.correct_backward = state.correct_forward;
   state.correct_forward = state.make_grams = verdict == Verdict::again ? 1 : 0;
-  state.fetch = state.commit = verdict == Verdict::commit ? 1 : 0;
+  state.fetch = verdict == Verdict::again ? 0 : 1;
+  state.promised = verdict == Verdict::commit;
+  state.commit = state.promised ? 1 : 0;
   state.diverged = verdict == Verdict::diverged ? 1 : 0;
   *call.state = state;
 }

@@ -25,9 +25,27 @@ struct SweepState {
   int correct_backward = 0;
   int make_grams = 0;
   int commit = 0;
+
+  /// The verdict comes before the sweep's backward pass, which closes `commit` again if it overflows.
+  bool promised = false;
+  BlockWalk before{};
+
+  /// The state with such a verdict taken back. Whoever reads the state after a backward pass goes through
+  /// this.
+  [[nodiscard]] PERCEPTILE_PORTABLE SweepState settled() const {
+    SweepState state = *this;
+    if (promised && commit == 0) {
+      state.walk = before;
+      state.diverged = state.walk.judge(INFINITY, INFINITY, 0) == Verdict::diverged ? 1 : 0;
+      state.promised = false;
+    }
+    return state;
+  }
 };
 
-/// If a new block has begun, copies its samples to `block`, which has the same pitch as they.
+/// If a new block has begun, copies its samples to `block`, which has the same pitch as they. The rows past
+/// its end become zeros: they stay in every product, where a sample that overflows would spoil the others
+/// even with a delta of zero.
 void fetch_block(const SweepState* state, tile::Global<__half> block, cudaStream_t stream);
 
 struct JudgeCall {

@@ -132,7 +132,7 @@ class Drain {
   }
 
   /// Afterwards a chunk's staging holds this block's rows from the first block, then from the second, and so
-  /// on.
+  /// on. Its own stay in the outgoing half, at the same offset.
   template <int Cols>
   __device__ void exchange(const Strip<Cols>& sums) const {
     const int share = 2 * own_passes_ * row_bytes;

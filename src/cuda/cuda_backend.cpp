@@ -142,7 +142,11 @@ class CudaBackend final : public Backend {
       const double by_step = step_cost(network, card);
       const double cost = plan ? std::min(resident_cost(*plan, card), by_step) : by_step;
       engine = cost < by_step ? Engine::resident : Engine::step;
-      if (tensor_cores) sweep_ = std::make_unique<SweepLearner>(training_, cost);
+      try {
+        if (tensor_cores) sweep_ = std::make_unique<SweepLearner>(training_, cost);
+      } catch (const Error&) {
+        sweep_ = nullptr;  // its copies of the weights do not fit, and the other engine can do without
+      }
     } else if (engine == Engine::automatic) {
       engine = tensor_cores && recipe.precision != Precision::fp32 ? Engine::batch : Engine::step;
     }

@@ -116,6 +116,7 @@ class Matrix {
   [[nodiscard]] Global<T> all() const { return view_; }
   [[nodiscard]] Global<T> top(int rows) const { return view_.slice(0, rows); }
   [[nodiscard]] T* data() const { return view_.data; }
+  void clear(cudaStream_t stream) { buffer_.clear(stream); }
 
  private:
   Buffer<T> buffer_;

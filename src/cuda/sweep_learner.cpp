@@ -24,6 +24,7 @@ SweepLearner::SweepLearner(Training& training, double rival_cost)
       block_(longest, training.network.inputs(), pitch_for(training.network.inputs()), training.stream),
       scores_(longest, training.network.classes(), training.network.classes(), training.stream),
       previous_(longest, training.network.classes(), training.network.classes(), training.stream) {
+  net_.begin(longest);  // so that a lack of memory shows now
   for (int layer = 0; layer < net_.layers(); ++layer) {
     input_grams_.emplace_back(longest, longest, longest, training.stream);
     if (layer > 0) delta_grams_.emplace_back(longest, longest, longest, training.stream);
@@ -56,6 +57,7 @@ void SweepLearner::enqueue_sweep(int length) {
                       training_.stream);
   for (int layer = last; layer > 0; --layer) {
     auto product = net_.backward(layer);
+    product.epilogue.gate = &state->commit;
     product.correction = {gram_of(net_.delta(layer), delta_grams_[layer - 1]),
                           net_.input(layer).with_cols(product.b.cols),
                           {&state->correct_backward}};
@@ -92,6 +94,7 @@ online::SweepState SweepLearner::walk(online::SweepState state) {
     for (; sweeps > 0; --sweeps) replays.single.launch(stream);
     copy(&state, state_.data(), 1, stream);
     stream.wait();
+    state = state.settled();
   }
   return state;
 }

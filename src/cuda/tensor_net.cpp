@@ -59,6 +59,10 @@ void TensorNet<T>::begin(int rows) {
     capacity_ = rows;
   }
   if (version_ == training_.version) return;
+  for (Layer& layer : layers_) {  // the padding too, where a run that diverged has left NaN
+    for (Matrix<float>& array : layer.state) array.clear(stream);
+    layer.bias.clear(stream);
+  }
   each_part([&](Global<float> flat, Global<float> own) { elementwise::convert<float>(flat, own, stream); });
   for (int index = 0; index < layers(); ++index) {
     const Layer& layer = layers_[index];

@@ -202,13 +202,61 @@ TEST_CASE("a rate that overflows a long block gives shorter blocks and the right
   REQUIRE(Oracle(problem, 1e-2F).check(problem, Engine::sweep, 1e-2).blocks > 2);
 }
 
-TEST_CASE("sweep reports divergence and leaves finite weights") {
+TEST_CASE("sweep never commits weights that are not finite") {
   require_tensor_cores();
-  const Problem problem = Problem::random({{200, 60, 4}, Activation::relu, Loss::squared_error}, 600);
+  int divergences = 0;
+  for (const Network& net : {Network{{200, 60, 4}, Activation::relu, Loss::squared_error},
+                             Network{{200, 60, 4}, Activation::silu, Loss::cross_entropy},
+                             Network{{200, 60, 60, 4}, Activation::relu, Loss::cross_entropy}}) {
+    Problem problem = Problem::random(net, 64);
+    const auto backend = problem.backend(Engine::sweep);
+    for (unsigned seed = 1; seed <= 8; ++seed) {
+      CAPTURE(net.widths, net.loss, seed);
+      problem.start.parameters = random_values(net.parameter_count(), seed, -0.05, 0.05);
+      backend->restore(problem.start);
+      try {
+        backend->train_rows(problem.inputs, problem.labels, seed % 2 == 0 ? 1 : 10);
+      } catch (const Diverged&) {
+        ++divergences;
+      }
+      REQUIRE(std::ranges::all_of(backend->parameters(Weights::current),
+                                  [](float value) { return std::isfinite(value); }));
+    }
+  }
+  REQUIRE(divergences >= 8);
+}
+
+TEST_CASE("a sample beyond the range of fp16 stops sweep exactly there and auto goes on") {
+  require_tensor_cores();
+  Problem problem = Problem::random({{200, 60, 4}}, 64);
+  problem.inputs[40 * 200] = 1e5F;
   const auto backend = problem.backend(Engine::sweep);
-  REQUIRE_THROWS_AS(backend->train_rows(problem.inputs, problem.labels, 10), Diverged);
-  const std::vector<float> left = backend->parameters(Weights::current);
-  REQUIRE(std::ranges::all_of(left, [](float value) { return std::isfinite(value); }));
+  REQUIRE_THROWS_AS(backend->train_rows(problem.inputs, problem.labels, 1e-4F), Diverged);
+  REQUIRE(backend->state().steps == 40);
+  const PassTotals totals =
+      problem.backend(Engine::automatic)->train_rows(problem.inputs, problem.labels, 1e-4F);
+  REQUIRE(totals.swept_samples == 40);
+  REQUIRE(std::isfinite(totals.loss));
+
+  problem.inputs.resize(40 * 200);
+  problem.labels.resize(40);
+  REQUIRE(reference::change_error(problem.start.parameters, backend->parameters(Weights::current),
+                                  Oracle(problem, 1e-4F).end) <= 1e-2);
+}
+
+TEST_CASE("sweep is within a hundredth of on-line SGD over its longest blocks") {
+  require_tensor_cores();
+  Problem problem = Problem::partly_trained(Loss::squared_error, 4000);
+  problem.start.engine = {2048, 1};
+  REQUIRE(Oracle(problem, 1e-5F).check(problem, Engine::sweep, 1e-2).blocks == 2);
+}
+
+TEST_CASE("sweep with ReLU is within a twentieth of on-line SGD") {
+  require_tensor_cores();
+  // Rounding to fp16 puts about one unit in 2,000 on the other side of the kink, and the error is the root of
+  // that.
+  const Problem problem = Problem::random({{300, 200, 100, 10}, Activation::relu, Loss::cross_entropy}, 512);
+  Oracle(problem, 1e-3F).check(problem, Engine::sweep, 5e-2);
 }
 
 TEST_CASE("mini-batches follow each optimiser with a ragged last batch") {
