@@ -9,6 +9,7 @@
 #include "commands.hpp"
 #include "cuda/cuda_backend.hpp"
 #include "double_sgd.hpp"
+#include "online/sweep_control.hpp"
 #include "train/initial_net.hpp"
 #include "train/stopwatch.hpp"
 
@@ -34,7 +35,7 @@ class Trial {
       totals = trainer->train(*split, epoch, 0, count(), {&rate, 1});
     }
     start_.parameters = trainer->parameters(Weights::current);
-    rows_ = deformed(data.train, recipe_, epochs, 0, compared);
+    rows_ = deformed(data.train, recipe_, epochs, 0, online::block_lengths.back());
     std::printf("%s, after %d epochs, with %ld errors in the last\n",
                 loss == Loss::squared_error ? "Squared error" : "Cross-entropy", epochs, totals.errors);
   }
@@ -74,9 +75,10 @@ class Trial {
       state.parameters = engine->parameters(Weights::current);
     }
     // A mini-batch takes the mean gradient, so this rate makes it the sum.
-    const double plain = error(*backend(Engine::step, compared), start_.parameters, rows_, rate * compared,
-                               double_sgd(net_, start_.parameters, rows_, rate));
-    const bool right = worst <= sweep_bound;
+    const Rows batch = rows_.slice(0, compared);
+    const double plain = error(*backend(Engine::step, compared), start_.parameters, batch, rate * compared,
+                               double_sgd(net_, start_.parameters, batch, rate));
+    bool right = worst <= sweep_bound;
     if (!block_by_block && plain > sweep_bound) mini_batch_failed_ = true;
     std::printf(
         "  rate %.0e, %s %d: sweep %.3f%%, mini-batch of %d %.2f%%; blocks of %.0f, %.1f sweeps, %.2f us a "
@@ -85,6 +87,16 @@ class Trial {
         static_cast<double>(totals.swept_samples) / static_cast<double>(totals.blocks),
         static_cast<double>(totals.sweeps) / static_cast<double>(totals.blocks), microseconds,
         right ? "" : "  WRONG");
+    if (const std::int64_t longer = state.engine.at(0); longer > compared) {
+      const Rows rows = rows_.slice(0, longer);
+      state.parameters = start_.parameters;
+      engine->restore(state);
+      const double whole =
+          error(*engine, state.parameters, rows, rate, double_sgd(net_, state.parameters, rows, rate));
+      std::printf("    over a whole block of %ld: sweep %.3f%%%s\n", longer, 100 * whole,
+                  whole <= sweep_bound ? "" : "  WRONG");
+      right = right && whole <= sweep_bound;
+    }
     return right;
   }
 

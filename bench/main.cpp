@@ -71,8 +71,8 @@ int run(int argc, char** argv) {
   std::printf("%s\n", device.description().c_str());
   const auto digits = [&] {
     Dataset loaded = load_dataset(data);
-    if (loaded.class_names.size() != 10 || loaded.train.count() < 1024)
-      throw Error("this needs ten classes and 1,024 images or more");
+    if (loaded.class_names.size() != 10 || loaded.train.count() < 2048)
+      throw Error("this needs ten classes and 2,048 images or more");
     return loaded;
   };
   bool right = false;

@@ -89,7 +89,9 @@ void introduce(const Run& run, const Device& device, const Dataset& data) {
              data.test ? data.test->count() : 0, " to test"));
   say(concat("device  ", device.name(), " (", device.description(), ")"));
   say(concat("engine  ", name_of(engine_names, loop.engine()),
-             recipe.engine == Engine::automatic ? " (chosen automatically)" : ""));
+             recipe.engine == Engine::automatic
+                 ? " (chosen automatically; each epoch names the one that ran it)"
+                 : ""));
   say(concat("folder  ", run.folder().path().string()));
   if (const Progress& progress = loop.progress(); progress.epochs() > 0 || progress.position > 0) {
     say(concat("resuming with ", progress.epochs(), " of ", recipe.epochs, " epochs done"));

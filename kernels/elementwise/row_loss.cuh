@@ -37,14 +37,16 @@ __device__ float row_loss(const LossSettings& settings, const float* z, int clas
     }
     return loss;
   }
+  // __expf loses accuracy only where its result is negligible: no argument here is positive.
   float peak = -INFINITY;
   for (int k = first; k < classes; k += lanes) peak = fmaxf(peak, z[k]);
   peak = tile::reduce_lanes(peak, lanes, tile::Max{});
   float sum = 0;
-  for (int k = first; k < classes; k += lanes) sum += expf(z[k] - peak);
+  for (int k = first; k < classes; k += lanes) sum += __expf(z[k] - peak);
   const float log_sum = logf(tile::reduce_lanes(sum, lanes));
   each_term([&](float score, float target) {
-    return reference::cross_entropy_term(score - peak - log_sum, target);
+    const float log_probability = score - peak - log_sum;
+    return reference::LossTerm<float>{-target * log_probability, __expf(log_probability) - target};
   });
   return loss;
 }

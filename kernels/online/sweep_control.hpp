@@ -23,11 +23,16 @@ struct BlockWalk {
   /// Past this, two blocks of half the length are the cheaper way on.
   static constexpr int most_sweeps = 32;
 
+  /// What is left unconverged pulls all rows the same way, while their true gradients mostly cancel. So a
+  /// block longer
+  /// than this gets a tolerance that is tighter in proportion.
+  static constexpr int plain_tolerance_rows = 512;
+
   int count = 0;
   int length = 0;
   int first = 0;  ///< the block is samples [first, first + rows)
   int rows = 0;
-  int block_sweeps = 0;  ///< with none so far, the next sweep has no `low` terms
+  int block_sweeps = 0;  ///< with none so far, there are no deltas for the forward `low` term
   int blocks = 0;
   int sweeps = 0;  ///< wasted ones too
 
@@ -43,6 +48,7 @@ struct BlockWalk {
     ++sweeps;
     const bool compared = ++block_sweeps > 1;
     const bool finite = std::isfinite(size) && (!compared || std::isfinite(moved));
+    if (rows > plain_tolerance_rows) tolerance *= float{plain_tolerance_rows} / static_cast<float>(rows);
     if (finite && compared && moved <= tolerance * tolerance * size) {
       ++blocks;
       first += rows;

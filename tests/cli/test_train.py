@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -113,8 +114,10 @@ def test_a_log_gets_plain_lines_that_name_device_and_engine(tmp_path):
     out, log = run(*train("sample", tmp_path))
     assert "\x1b" not in log
     assert f"\ndevice  {DEVICE}" in log
-    assert f"\nengine  {metrics(tmp_path)[0]['engine']}" in log
-    assert [line.split()[1] for line in log.splitlines() if line.startswith("epoch")] == ["1/2", "2/2"]
+    assert re.search(r"\nengine  (step|resident|sweep)\b", log)
+    epochs = [line.split() for line in log.splitlines() if line.startswith("epoch")]
+    assert [words[1] for words in epochs] == ["1/2", "2/2"]
+    assert all(row["engine"] in words for row, words in zip(metrics(tmp_path), epochs, strict=True))
     (figure,) = (line for line in out.splitlines() if line.startswith("test errors"))
     assert "not the MNIST benchmark" in figure
 

@@ -135,6 +135,13 @@ TEST_CASE("a block is committed only after two sweeps agree within the tolerance
   CHECK(walk.sweeps == 5);
 }
 
+TEST_CASE("a block of over 512 rows must settle further in proportion") {
+  BlockWalk walk = BlockWalk::over(2048, 2048);
+  walk.judge(0, 1, 0.01F);
+  CHECK(walk.judge(0.0026F * 0.0026F, 1, 0.01F) == Verdict::again);
+  CHECK(walk.judge(0.0024F * 0.0024F, 1, 0.01F) == Verdict::commit);
+}
+
 TEST_CASE("a block that overflows is halved until one row is left and that is divergence") {
   const auto [moved, size] = GENERATE(std::pair{not_a_number, 1.0F}, std::pair{0.0F, not_a_number},
                                       std::pair{infinity, infinity}, std::pair{1.0F, infinity});
