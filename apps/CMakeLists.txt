@@ -15,5 +15,5 @@ add_executable(perceptile
 perceptile_source_target(perceptile)
 target_compile_definitions(perceptile PRIVATE PERCEPTILE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(perceptile PRIVATE perceptile::core perceptile::io CLI11::CLI11 nlohmann_json::nlohmann_json)
-# These two take no time to run, but long to optimise.
-set_source_files_properties(perceptile/json_output.cpp perceptile/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# The library does the work. This code takes no time to run, but long to optimise.
+target_compile_options(perceptile PRIVATE -O0)

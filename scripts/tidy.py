@@ -22,7 +22,6 @@ KEPT_FLAG = re.compile(r"-(I|D|U|isystem=|std=|m|fopenmp|pthread).*")
 class Job:
     file: Path
     flags: list[str]
-    side: str = ""
 
 
 def flags_by_file(build: Path) -> dict[Path, list[str]]:
@@ -73,14 +72,15 @@ def jobs_for(file: Path, compiled: dict[Path, list[str]], toolkit: Path | None) 
     cuda += ["-include", str(Path(__file__).with_name("tidy_prelude.cuh"))]
     # These are about hints that Clang would read in another way than nvcc does.
     cuda += ["-Wno-assume", "-Wno-cuda-compat"]
-    return [Job(file, [*flags, *cuda, f"--cuda-{side}-only"], side) for side in ("device", "host")]
+    # The pass for the device parses the host's functions too, so one is enough.
+    return [Job(file, [*flags, *cuda, "--cuda-device-only"])]
 
 
 def passes(program: str, job: Job) -> bool:
     command = [program, "--quiet", str(job.file), "--", *job.flags]
     result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
     if result.returncode != 0:
-        print(f"clang-tidy: {os.path.relpath(job.file)} {job.side}\n{result.stdout}", flush=True)
+        print(f"clang-tidy: {os.path.relpath(job.file)}\n{result.stdout}", flush=True)
     return result.returncode == 0
 
 

@@ -6,5 +6,6 @@ endif()
 add_custom_target(test-cli ALL DEPENDS perceptile)
 
 add_test(NAME cli COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run)
+# It is the longest test, so its cost makes it start first.
 set_tests_properties(cli PROPERTIES
-  LABELS cli SKIP_RETURN_CODE 77 ENVIRONMENT PERCEPTILE_BIN=$<TARGET_FILE:perceptile>)
+  COST 1000 LABELS cli SKIP_RETURN_CODE 77 ENVIRONMENT PERCEPTILE_BIN=$<TARGET_FILE:perceptile>)
