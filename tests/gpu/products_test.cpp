@@ -133,6 +133,8 @@ void check_update(const Optimizer& optimizer) {
   const Operands<T> in(stream, Layout::tn, shape);
   std::vector<Guarded<float>> state;
   std::vector<std::vector<double>> start;
+  state.reserve(3);
+  start.reserve(3);
   for (unsigned array = 0; array < 3; ++array) {
     start.push_back(state.emplace_back(stream, shape.rows, shape.cols)
                         .set(random_values<double>(in.sums.size(), array, 0.1, 1)));
