@@ -13,12 +13,14 @@ using tile::Global;
 using tile::Major;
 using Block = tile::BlockProduct<64, 64>;
 
+/// Its functions go unused before Ampere, where the kernel is empty.
 struct Write {
   Global<float> result;
 
-  friend __device__ int fetch(const Write& /*e*/, tile::Lines /*lines*/) { return 0; }
-  friend __device__ void finish(const Write& e, tile::Lines lines,
-                                const tile::PerPass<tile::Quad<float>>& values, int /*fetched*/) {
+  [[maybe_unused]] friend __device__ int fetch(const Write& /*e*/, tile::Lines /*lines*/) { return 0; }
+  [[maybe_unused]] friend __device__ void finish(const Write& e, tile::Lines lines,
+                                                 const tile::PerPass<tile::Quad<float>>& values,
+                                                 int /*fetched*/) {
     lines.each([&](int pass, int row) { store_ragged(e.result, row, lines.col, values[pass]); });
   }
 };
