@@ -14,7 +14,7 @@ std::string document(const Json& json) {
   return json.dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
 }
 
-Json describe(const Dataset& data) {
+Json json_of(const Dataset& data) {
   Json splits = Json::array();
   const auto add = [&](const char* name, const Split& split) {
     splits.push_back({{"name", name},
@@ -38,7 +38,7 @@ Json recipe_of(const Model& model) {
   }
 }
 
-Json describe(const Model& model) {
+Json json_of(const Model& model) {
   const Network& network = model.network();
   const InputMapping& input = model.input();
   return {
@@ -85,7 +85,7 @@ std::string to_json(const EvalResult& result) {
 }
 
 std::string to_json(const InspectResult& result) {
-  return document(std::visit([](const auto& subject) { return describe(subject); }, result));
+  return document(std::visit([](const auto& subject) { return json_of(subject); }, result));
 }
 
 std::string to_json(const DeformResult& result) {
