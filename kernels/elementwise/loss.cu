@@ -49,15 +49,20 @@ __global__ void __launch_bounds__(threads) loss_kernel(const LossCall<T> call, i
     __pipeline_wait_prior(0);
     __syncthreads();
   }
-  const float part = row_loss(call.settings, Staged ? staged + own * classes : z + own * call.z.pitch,
-                              own < rows ? classes : 0, label, lanes, [&](int k, float value) {
-                                if constexpr (Staged) {
-                                  staged[own * classes + k] = call.scale * value;
-                                } else {
-                                  delta[own * call.delta.pitch + k] = static_cast<T>(call.scale * value);
-                                }
-                              });
-  const float loss = tile::reduce_lanes(part, lanes);
+  const auto emit = [&](int k, float value) {
+    if constexpr (Staged) {
+      staged[own * classes + k] = call.scale * value;
+    } else {
+      delta[own * call.delta.pitch + k] = static_cast<T>(call.scale * value);
+    }
+  };
+  const auto loss_by = [&](int group) {
+    const float* scores = Staged ? staged + own * classes : z + own * call.z.pitch;
+    return tile::reduce_lanes(row_loss(call.settings, scores, own < rows ? classes : 0, label, group, emit),
+                              group);
+  };
+  // Short rows are bound by their fixed work, most of which folds away for a single lane.
+  const float loss = Staged && lanes == 1 ? loss_by(1) : loss_by(lanes);
   if (call.loss != nullptr && own < rows && own << shift == thread) call.loss[first + own] = loss;
   if constexpr (Staged) {
     __syncthreads();
