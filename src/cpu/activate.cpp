@@ -53,18 +53,7 @@ void activate_as(InstructionSet set, Index count, const float* z, float* value, 
 
 void activate(InstructionSet set, Activation activation, Index count, const float* z, float* value,
               float* slope) {
-  switch (activation) {
-    case Activation::identity:
-      return activate_as<Activation::identity>(set, count, z, value, slope);
-    case Activation::scaled_tanh:
-      return activate_as<Activation::scaled_tanh>(set, count, z, value, slope);
-    case Activation::tanh:
-      return activate_as<Activation::tanh>(set, count, z, value, slope);
-    case Activation::relu:
-      return activate_as<Activation::relu>(set, count, z, value, slope);
-    case Activation::silu:
-      return activate_as<Activation::silu>(set, count, z, value, slope);
-  }
+  reference::with_constant(activation, [&](auto kind) { activate_as<kind()>(set, count, z, value, slope); });
 }
 
 }  // namespace perceptile::cpu
