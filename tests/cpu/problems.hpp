@@ -22,10 +22,6 @@ inline cpu::InstructionSet any_instruction_set() {
       GENERATE(range(0, static_cast<int>(cpu::best_instruction_set()) + 1)));
 }
 
-inline bool same_bits(const std::vector<float>& a, const std::vector<float>& b) {
-  return std::ranges::equal(std::as_bytes(std::span(a)), std::as_bytes(std::span(b)));
-}
-
 inline const Split& digits() {
   const std::filesystem::path folder = PERCEPTILE_SAMPLE_FOLDER;
   static const Dataset sample =

@@ -106,10 +106,6 @@ struct Oracle {
   double loss = 0;
 };
 
-bool same_bits(const std::vector<float>& a, const std::vector<float>& b) {
-  return std::ranges::equal(std::as_bytes(std::span(a)), std::as_bytes(std::span(b)));
-}
-
 }  // namespace
 
 TEST_CASE("step and resident are within a thousandth of on-line SGD on real digits") {

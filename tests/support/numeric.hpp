@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <random>
+#include <span>
 #include <vector>
 
 namespace perceptile::test {
@@ -27,6 +29,10 @@ inline std::vector<std::int32_t> random_labels(std::size_t count, int classes, u
 template <typename Values>
 std::vector<double> widened(const Values& values) {
   return {values.begin(), values.end()};
+}
+
+inline bool same_bits(const std::vector<float>& a, const std::vector<float>& b) {
+  return std::ranges::equal(std::as_bytes(std::span(a)), std::as_bytes(std::span(b)));
 }
 
 /// The largest |got - want|; NaN if any is, or if the sizes differ.
