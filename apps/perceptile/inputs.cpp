@@ -1,10 +1,10 @@
-// What the commands read.
+#include "inputs.hpp"
+
 #include <algorithm>
 #include <filesystem>
 #include <string>
 #include <vector>
 
-#include "commands.hpp"
 #include "console.hpp"
 #include "perceptile/io.hpp"
 

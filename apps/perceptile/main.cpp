@@ -12,6 +12,8 @@
 
 #include "commands.hpp"
 #include "console.hpp"
+#include "data_options.hpp"
+#include "options.hpp"
 #include "output.hpp"
 
 namespace perceptile::app {
@@ -22,30 +24,6 @@ constexpr int exit_failed = 1;
 constexpr int exit_bad_input = 2;
 /// Plus the signal's number, as a shell reports it.
 constexpr int exit_stopped = 128;
-
-constexpr const char* data_help = "mnist, sample, a folder of IDX files, or an IDX file of images";
-
-/// An empty path is usually an unset shell variable, and must not quietly mean the default.
-CLI::Option* add_path(CLI::App& command, const char* flag, std::string& path, const char* type,
-                      const char* help) {
-  const auto not_empty = [](const std::string& text) {
-    return std::string(text.empty() ? "it is empty" : "");
-  };
-  return command.add_option(flag, path, help)->type_name(type)->check(not_empty);
-}
-
-void add_setting(CLI::App& command, const char* flag, std::optional<std::string>& text, const char* type,
-                 const char* help) {
-  command.add_option_function<std::string>(
-             flag, [&text](const std::string& typed) { text = typed; }, help)
-      ->type_name(type);
-}
-
-CLI::Option* add_data(CLI::App& command, DataFlags& flags, const char* flag = "--data") {
-  CLI::Option* source = add_path(command, flag, flags.source, "NAME|PATH", data_help);
-  add_path(command, "--labels", flags.labels, "PATH", "The labels, if they cannot be found by their name");
-  return source;
-}
 
 void add_recipe(CLI::App& command, std::string& recipe) {
   std::string help;

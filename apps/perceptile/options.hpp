@@ -1,0 +1,26 @@
+// Kinds of flag that several commands take.
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <optional>
+#include <string>
+
+namespace perceptile::app {
+
+/// An empty path is usually an unset shell variable, and must not quietly mean the default.
+inline CLI::Option* add_path(CLI::App& command, const char* flag, std::string& path, const char* type,
+                             const char* help) {
+  const auto not_empty = [](const std::string& text) {
+    return std::string(text.empty() ? "it is empty" : "");
+  };
+  return command.add_option(flag, path, help)->type_name(type)->check(not_empty);
+}
+
+inline void add_setting(CLI::App& command, const char* flag, std::optional<std::string>& text,
+                        const char* type, const char* help) {
+  command.add_option_function<std::string>(
+             flag, [&text](const std::string& typed) { text = typed; }, help)
+      ->type_name(type);
+}
+
+}  // namespace perceptile::app
