@@ -2,6 +2,9 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "perceptile/kernel.hpp"
 
 namespace perceptile {
 
@@ -17,6 +20,13 @@ class Device {
   /// Reads "auto", "cpu", "cuda" or "cuda:N".
   static Device parse(std::string_view text);
 
+  /// This device, training with `kernel` too, on the `step` engine. Each call goes to the first of its
+  /// kernels that supports it, or else to the built-in one; validation and evaluation use only those. Throws
+  /// an Error if the kernel cannot run here. Training throws one, before its first step, if a kernel would
+  /// get no call.
+  [[nodiscard]] Device with_kernel(Kernel kernel) const;
+  [[nodiscard]] const std::vector<Kernel>& kernels() const { return kernels_; }
+
   [[nodiscard]] bool is_cuda() const { return cuda_index_ >= 0; }
   [[nodiscard]] int cuda_index() const { return cuda_index_; }
   [[nodiscard]] int threads() const { return threads_; }
@@ -30,6 +40,7 @@ class Device {
 
   int cuda_index_;
   int threads_;
+  std::vector<Kernel> kernels_;
 };
 
 }  // namespace perceptile

@@ -15,3 +15,5 @@ target_compile_options(perceptile_cpu PRIVATE -ffp-contract=fast -fno-math-errno
 
 target_sources(perceptile_core PRIVATE $<TARGET_OBJECTS:perceptile_cpu>)
 target_link_libraries(perceptile_core PRIVATE BLAS::BLAS OpenMP::OpenMP_CXX)
+
+add_subdirectory(../abi abi)

@@ -4,6 +4,7 @@
 
 #include <charconv>
 #include <system_error>
+#include <utility>
 
 #include "cpu/cpu_backend.hpp"
 #include "cuda/cuda_backend.hpp"
@@ -43,6 +44,16 @@ Device Device::parse(std::string_view text) {
     if (error == std::errc{} && end == last) return cuda(index);
   }
   throw Error(concat("unknown device '", text, "' (choose from auto, cpu, cuda, cuda:N)"));
+}
+
+Device Device::with_kernel(Kernel kernel) const {
+  if ((kernel.runs() == Kernel::Runs::on_gpu) != is_cuda()) {
+    throw Error(concat("the kernel '", kernel.descriptor().name, "' was built for ",
+                       is_cuda() ? "the CPU" : "a GPU", ", so it cannot train on ", name()));
+  }
+  Device device = *this;
+  device.kernels_.push_back(std::move(kernel));
+  return device;
 }
 
 std::string Device::name() const { return is_cuda() ? concat("cuda:", cuda_index_) : "cpu"; }
