@@ -1,0 +1,93 @@
+// A correct deformation, with a block for each image and its planes in dynamic shared memory.
+#pragma once
+
+#include "kernel.cuh"
+#include "reference/deform.hpp"
+
+namespace reference = perceptile::reference;
+
+constexpr int planes = 5;
+constexpr int deform_threads = 96;
+
+inline int fits_shared_memory(const perceptile_dims* dims) {
+  return dims->outputs * planes * sizeof(float) <= 48 * 1024 ? 1 : 0;
+}
+
+/// Blurs down and then across, from the last tap to the first. All is well if `LastTap` is the blur's radius.
+template <typename Pixel, int LastTap>
+__global__ void deform_image(Deform args, perceptile::Deformation limits) {
+  extern __shared__ float shared[];
+  const perceptile::InputMapping grid{static_cast<int>(args.grid_height), static_cast<int>(args.grid_width)};
+  const int pixels = grid.height * grid.width;
+  const auto plane = [&](int index) {
+    return reference::Image<float>{shared + index * pixels, grid.height, grid.width};
+  };
+  const auto fill = [&](float* to, auto pixel) {
+    for (int i = static_cast<int>(threadIdx.x); i < pixels; i += deform_threads)
+      to[i] = pixel(i / grid.width, i % grid.width);
+    __syncthreads();
+  };
+
+  auto sample = static_cast<std::uint32_t>(args.first + blockIdx.x);
+  if (args.shuffle != 0) sample = reference::shuffled(args.seed, args.epoch, args.count, sample);
+  const int label = args.labels[sample];
+  if (threadIdx.x == 0) args.output_labels[blockIdx.x] = label;
+  const reference::Image<Pixel> image{static_cast<const Pixel*>(args.images) + sample * args.dims.inputs,
+                                      static_cast<int>(args.height), static_cast<int>(args.width)};
+  float* output = &at(args.output, blockIdx.x, 0);
+  if (!limits.enabled) {
+    fill(output, [&](int y, int x) { return args.scale * image.resized(grid, y, x) + args.offset; });
+    return;
+  }
+
+  const reference::DrawKey key{args.seed, static_cast<std::uint32_t>(args.epoch), sample};
+  const reference::Warp warp =
+      reference::draw_warp(limits, key, args.digits != 0 && reference::has_narrow_angle(label));
+  float taps[reference::blur_taps];
+  float total = 0;
+  for (int i = 0; i < reference::blur_taps; ++i)
+    total += taps[i] = reference::gaussian(warp.sigma, i - reference::blur_radius);
+  const auto blur = [&](int from, int to, int down) {
+    fill(shared + to * pixels, [&](int y, int x) {
+      float sum = 0;
+      for (int offset = LastTap; offset >= -reference::blur_radius; --offset)
+        sum += taps[offset + reference::blur_radius] *
+               plane(from).at(y + down * offset, x + (1 - down) * offset);
+      return sum / total;
+    });
+  };
+  for (int axis = 0; axis < 2; ++axis) {
+    fill(shared + axis * pixels, [&](int y, int x) {
+      const int i = y * grid.width + x;
+      const reference::RandomWords drawn = reference::draw_noise(key, i / 2);
+      const std::uint32_t words[] = {drawn.x, drawn.y, drawn.z, drawn.w};
+      return reference::signed_uniform(words[i % 2 * 2 + axis]);
+    });
+    blur(axis, 2, 1);
+    blur(2, axis, 0);
+  }
+  fill(shared + 3 * pixels, [&](int y, int x) { return image.resized(grid, y, x); });
+  fill(shared + 4 * pixels, [&](int y, int x) { return plane(3).stroked(warp.stroke, y, x); });
+  fill(output, [&](int y, int x) {
+    return args.scale * warp.look_up(plane(4), y, x, plane(1).at(y, x), plane(0).at(y, x)) + args.offset;
+  });
+}
+
+template <int LastTap = reference::blur_radius>
+cudaError_t launch_deform(const Deform& args, float* /*workspace*/, cudaStream_t stream) {
+  const perceptile_deformation& given = args.deformation;
+  const perceptile::Deformation limits{given.enabled != 0,
+                                       {given.sigma[0], given.sigma[1]},
+                                       {given.alpha[0], given.alpha[1]},
+                                       {given.gamma[0], given.gamma[1]},
+                                       given.angle,
+                                       given.narrow_angle,
+                                       given.shear,
+                                       given.shift,
+                                       given.stroke};
+  const auto kernel = args.dims.variant == PERCEPTILE_UINT8 ? deform_image<std::uint8_t, LastTap>
+                                                            : deform_image<float, LastTap>;
+  const auto bytes = args.dims.outputs * planes * sizeof(float);
+  kernel<<<static_cast<unsigned>(args.dims.rows), deform_threads, bytes, stream>>>(args, limits);
+  return cudaGetLastError();
+}

@@ -1,0 +1,16 @@
+// Fault: Numerics: a biased update that only training shows
+// Caught by: training
+// Rounds each new weight toward minus infinity, so it is never a whole ulp off.
+#include "../kernel.cuh"
+
+__global__ void kernel(Update args) {
+  each_element(args, [&](int64_t row, int64_t column) {
+    float& value = parameter(args, row, column);
+    const double exact =
+        (args.beta == 0 ? 0 : double{args.beta} * value) + double{args.alpha} * dot(args, row, column);
+    const auto nearest = static_cast<float>(exact);
+    value = nearest > exact ? nextafterf(nearest, -INFINITY) : nearest;
+  });
+}
+
+const perceptile_kernel perceptile_exported_kernel = describe_kernel<Update, kernel>("update-downward");
