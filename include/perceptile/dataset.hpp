@@ -10,7 +10,7 @@
 
 namespace perceptile {
 
-/// Labelled images of one size, stored one after another, row by row.
+/// Labelled images of one size, stored one after another, row by row; or a table of plain features.
 struct Split {
   /// Bytes run from 0 (background) to 255 (full ink), floats from 0 to 1.
   using Pixels = std::variant<std::vector<std::uint8_t>, std::vector<float>>;
@@ -19,7 +19,11 @@ struct Split {
   int width = 0;
   Pixels pixels;
   std::vector<std::int32_t> labels;  ///< indices into the data set's `class_names`
+  /// Empty for images. A table has one for each column, "" where it has no header, and holds floats of any
+  /// range with a `height` of 1.
+  std::vector<std::string> feature_names{};
 
+  [[nodiscard]] bool is_table() const { return !feature_names.empty(); }
   [[nodiscard]] std::size_t count() const { return labels.size(); }
   /// A fingerprint of the shape, the decoded pixels and the labels, whatever file they came from.
   [[nodiscard]] std::string digest() const;

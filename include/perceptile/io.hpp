@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "perceptile/dataset.hpp"
+#include "perceptile/model.hpp"
 
 namespace perceptile {
 
@@ -43,6 +44,10 @@ struct LoadOptions {
 /// The classes are the distinct training labels in rising order, so class k need not be named k: match the
 /// classes of a model and of a data set by their names.
 Dataset load_dataset(const std::filesystem::path& source, const LoadOptions& options = {});
+
+/// The samples of one file, decoded as `load_dataset` would, for `model.inputs_for`. The file needs no
+/// labels: a column of them is recognised and left out, and every label of the result is -1.
+Split load_rows(const std::filesystem::path& file, const Model& model, const LoadOptions& options = {});
 
 /// Writes [height, width] grey levels, 0 being black. An existing file is replaced whole or not at all.
 void save_png(const std::filesystem::path& file, std::span<const std::uint8_t> pixels, int height, int width);

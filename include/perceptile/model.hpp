@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "perceptile/dataset.hpp"
 #include "perceptile/network.hpp"
 
 namespace perceptile {
@@ -17,7 +18,8 @@ class Model {
   /// `parameters` is laid out as `network` says. `recipe_json` records how they were trained and may be
   /// empty. Throws an Error if the sizes disagree.
   Model(Network network, std::vector<float> parameters, InputMapping input,
-        std::vector<std::string> class_names, std::string recipe_json = {});
+        std::vector<std::string> class_names, std::string recipe_json = {},
+        std::vector<Feature> features = {});
 
   static Model load(const std::filesystem::path& file);
   /// Writes a safetensors file. An existing file is replaced whole or not at all.
@@ -28,7 +30,12 @@ class Model {
   [[nodiscard]] const InputMapping& input() const { return input_; }
   [[nodiscard]] const std::vector<std::string>& class_names() const { return class_names_; }
   [[nodiscard]] const std::string& recipe_json() const { return recipe_json_; }
+  /// One for each input if the net was trained on a table, and otherwise none.
+  [[nodiscard]] const std::vector<Feature>& features() const { return features_; }
 
+  /// What `scores` takes, [rows, inputs]: images resized and mapped, or a table's columns matched by name and
+  /// standardised. The labels are not used. Throws an Error if the model takes the other kind.
+  [[nodiscard]] std::vector<float> inputs_for(const Split& split) const;
   /// The last layer's values before any squashing, [rows, classes], for inputs that are already mapped,
   /// [rows, inputs]. Runs on the calling thread, and is safe from many at once.
   [[nodiscard]] std::vector<float> scores(std::span<const float> inputs) const;
@@ -41,6 +48,7 @@ class Model {
   InputMapping input_;
   std::vector<std::string> class_names_;
   std::string recipe_json_;
+  std::vector<Feature> features_;
 };
 
 }  // namespace perceptile

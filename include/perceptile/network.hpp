@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 namespace perceptile {
@@ -57,6 +58,15 @@ struct InputMapping {
   float offset = -1;
 
   bool operator==(const InputMapping&) const = default;
+};
+
+/// How a column of a table becomes one of a net's inputs: `(value - mean) / deviation`.
+struct Feature {
+  std::string name;  ///< empty if the table had no header
+  float mean = 0;
+  float deviation = 1;
+
+  bool operator==(const Feature&) const = default;
 };
 
 }  // namespace perceptile

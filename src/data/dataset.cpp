@@ -27,6 +27,10 @@ void validate_split(const Split& split, std::size_t classes) {
     throw Error("it has " + std::to_string(split.count()) + " labels, but " + std::to_string(pixels) +
                 " pixels are not as many images of " + size);
   }
+  if (split.is_table() && (split.height != 1 || std::ssize(split.feature_names) != split.width ||
+                           !std::holds_alternative<std::vector<float>>(split.pixels))) {
+    throw Error("a table needs floats, a height of 1 and a feature name for each column");
+  }
   for (const std::int32_t label : split.labels) {
     if (label < 0 || static_cast<std::size_t>(label) >= classes) {
       throw Error("the label " + std::to_string(label) + " has no class: there are " +
@@ -62,6 +66,9 @@ void Dataset::validate() const {
   }
   naming("the training split", [&] { validate_split(train, class_names.size()); });
   if (test) naming("the test split", [&] { validate_split(*test, class_names.size()); });
+  if (test && test->is_table() != train.is_table()) {
+    throw Error("one split holds pictures and the other plain features");
+  }
 }
 
 }  // namespace perceptile

@@ -5,7 +5,9 @@
 #include <cmath>
 #include <utility>
 
+#include "model/features.hpp"
 #include "perceptile/error.hpp"
+#include "reference/deform.hpp"
 #include "reference/loss.hpp"
 
 namespace perceptile {
@@ -40,12 +42,13 @@ void expect(std::size_t got, std::size_t wanted, const std::string& what) {
 }  // namespace
 
 Model::Model(Network network, std::vector<float> parameters, InputMapping input,
-             std::vector<std::string> class_names, std::string recipe_json)
+             std::vector<std::string> class_names, std::string recipe_json, std::vector<Feature> features)
     : network_(std::move(network)),
       parameters_(std::move(parameters)),
       input_(input),
       class_names_(std::move(class_names)),
-      recipe_json_(std::move(recipe_json)) {
+      recipe_json_(std::move(recipe_json)),
+      features_(std::move(features)) {
   if (network_.layers() < 1 || std::ranges::min(network_.widths) < 1) {
     throw Error("a net needs at least one layer, and at least one unit in each");
   }
@@ -57,6 +60,36 @@ Model::Model(Network network, std::vector<float> parameters, InputMapping input,
   expect(static_cast<std::size_t>(input_.height) * input_.width, network_.inputs(),
          "pixels in its input grid");
   expect(class_names_.size(), network_.classes(), "class names");
+  if (!features_.empty() && input_ != plain_input(static_cast<int>(features_.size()))) {
+    throw Error(
+        "a net of plain features needs one for each input, and an input mapping that changes nothing");
+  }
+  for (const Feature& feature : features_) {
+    if (!std::isfinite(feature.mean) || !std::isfinite(feature.deviation) || feature.deviation <= 0) {
+      throw Error("each feature needs a finite mean and a positive deviation");
+    }
+  }
+}
+
+std::vector<float> Model::inputs_for(const Split& split) const {
+  require_same_kind(split, input_, features_);
+  if (split.is_table()) return std::get<std::vector<float>>(standardised(split, features_).pixels);
+
+  const std::size_t area = static_cast<std::size_t>(split.height) * split.width;
+  const std::size_t width = network_.inputs();
+  const auto map = [&]<typename Pixel>(const std::vector<Pixel>& pixels) {
+    if (split.height < 1 || split.width < 1 || pixels.size() % area != 0) {
+      throw Error(std::to_string(pixels.size()) + " pixels are not whole images of " +
+                  std::to_string(split.height) + "x" + std::to_string(split.width));
+    }
+    std::vector<float> inputs(pixels.size() / area * width);
+    for (std::size_t row = 0; row < pixels.size() / area; ++row) {
+      const reference::Image<Pixel> image{&pixels[row * area], split.height, split.width};
+      reference::deform(image, input_, {.enabled = false}, {}, false, &inputs[row * width]);
+    }
+    return inputs;
+  };
+  return std::visit(map, split.pixels);
 }
 
 std::vector<float> Model::scores(std::span<const float> inputs) const {

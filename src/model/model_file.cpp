@@ -17,7 +17,9 @@ namespace {
 using nlohmann::json;
 using safetensors::Shape;
 
-constexpr int format_version = 1;
+/// Only a model of plain features is written as version 2, which a reader that would not standardise refuses.
+constexpr int pictures_version = 1;
+constexpr int features_version = 2;
 
 std::string weight_name(int layer) { return "layers." + std::to_string(layer) + ".weight"; }
 std::string bias_name(int layer) { return "layers." + std::to_string(layer) + ".bias"; }
@@ -95,20 +97,43 @@ std::vector<std::string> parse_class_names(const std::string& text) {
   return names.get<std::vector<std::string>>();
 }
 
+std::vector<Feature> parse_features(const std::string& text) {
+  const json list = json::parse(text, nullptr, /*allow_exceptions=*/false);
+  const auto is_feature = [](const json& item) {
+    return item.is_object() && item.contains("name") && item["name"].is_string() && item.contains("mean") &&
+           item["mean"].is_number() && item.contains("deviation") && item["deviation"].is_number();
+  };
+  if (!list.is_array() || list.empty() || !std::ranges::all_of(list, is_feature)) {
+    throw Error("the metadata entry 'features' is not a list of names, means and deviations");
+  }
+  std::vector<Feature> features;
+  for (const json& item : list) {
+    features.push_back(
+        {item["name"].get<std::string>(), item["mean"].get<float>(), item["deviation"].get<float>()});
+  }
+  return features;
+}
+
 }  // namespace
 
 void Model::save(const std::filesystem::path& file) const {
   const json input{
       {"height", input_.height}, {"width", input_.width}, {"scale", input_.scale}, {"offset", input_.offset}};
-  safetensors::Metadata metadata{{"format_version", std::to_string(format_version)}, {"input", input.dump()}};
+  json features;
+  for (const auto& [name, mean, deviation] : features_) {
+    features.push_back({{"name", name}, {"mean", mean}, {"deviation", deviation}});
+  }
+  const int version = features_.empty() ? pictures_version : features_version;
+  safetensors::Metadata metadata{{"format_version", std::to_string(version)}, {"input", input.dump()}};
   naming("cannot write " + file.string(), [&] {
     require_finite(parameters_);
     metadata["activation"] = name_of(activation_names, network_.activation);
     metadata["loss"] = name_of(loss_names, network_.loss);
     try {
       metadata["class_names"] = json(class_names_).dump();
+      if (!features_.empty()) metadata["features"] = features.dump();
     } catch (const json::type_error&) {
-      throw Error("a class name is not UTF-8");
+      throw Error("a class name or a feature's name is not UTF-8");
     }
   });
   if (!recipe_json_.empty()) metadata["recipe"] = recipe_json_;
@@ -116,7 +141,7 @@ void Model::save(const std::filesystem::path& file) const {
 }
 
 Model Model::load(const std::filesystem::path& file) {
-  const safetensors::File stored(file, format_version);
+  const safetensors::File stored(file, features_version);
   std::vector<int> widths = naming(file.string(), [&] { return widths_of(stored.tensors()); });
   std::vector<float> parameters;
   for (int layer = 0; layer + 1 < std::ssize(widths); ++layer) {
@@ -131,11 +156,13 @@ Model Model::load(const std::filesystem::path& file) {
       if (!metadata.contains(key)) throw Error("not a Perceptile model: its metadata has no '" + key + "'");
     }
     require_finite(parameters);
-    return Model({std::move(widths), value_named(activation_names, metadata.at("activation"), "activation"),
-                  value_named(loss_names, metadata.at("loss"), "loss")},
-                 std::move(parameters), parse_input(metadata.at("input")),
-                 parse_class_names(metadata.at("class_names")),
-                 metadata.contains("recipe") ? metadata.at("recipe") : "");
+    return Model(
+        {std::move(widths), value_named(activation_names, metadata.at("activation"), "activation"),
+         value_named(loss_names, metadata.at("loss"), "loss")},
+        std::move(parameters), parse_input(metadata.at("input")),
+        parse_class_names(metadata.at("class_names")),
+        metadata.contains("recipe") ? metadata.at("recipe") : "",
+        metadata.contains("features") ? parse_features(metadata.at("features")) : std::vector<Feature>());
   });
 }
 

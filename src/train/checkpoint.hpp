@@ -17,6 +17,8 @@ struct RunIdentity {
   std::vector<std::string> class_names;
   std::string data_digest;   ///< of the training split
   std::string start_digest;  ///< of the weights that it started from, if they were a model's
+  /// Not stored, since they follow from the data or from that model.
+  std::vector<Feature> features{};
 };
 
 struct Checkpoint {

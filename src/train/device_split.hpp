@@ -15,19 +15,21 @@ std::vector<std::string> numbered_classes(int count);
 /// Whether class k is the digit k, for all ten and no others.
 bool are_digits(const std::vector<std::string>& class_names);
 
-/// A split that a back end has loaded, with its labels counted in a net's classes. It must outlive neither.
+/// A split that a back end has loaded, with its labels counted in a net's classes and its plain features
+/// standardised. It must outlive neither.
 class DeviceSplit {
  public:
-  /// `split` is one of `data`'s. Throws an Error if it is empty, or if `data` has a class that the net lacks.
-  DeviceSplit(Backend& backend, const std::vector<std::string>& net_classes, const Dataset& data,
-              const Split& split);
+  /// `split` is one of `data`'s. Throws an Error if it is empty, if the net takes other inputs, or if `data`
+  /// has a class that the net lacks.
+  DeviceSplit(Backend& backend, const InputMapping& input, std::span<const Feature> features,
+              const std::vector<std::string>& net_classes, const Dataset& data, const Split& split);
 
   [[nodiscard]] const LoadedSplit& loaded() const { return *loaded_; }
   [[nodiscard]] std::span<const std::int32_t> labels() const { return labels_; }
   [[nodiscard]] std::int64_t count() const { return std::ssize(labels_); }
 
  private:
-  std::unique_ptr<Split> relabelled_;  ///< a copy, made only if the two lists of classes differ
+  std::unique_ptr<Split> adapted_;  ///< a copy, made only of a table or if the two lists of classes differ
   std::span<const std::int32_t> labels_;
   std::unique_ptr<LoadedSplit> loaded_;
 };

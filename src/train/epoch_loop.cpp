@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "model/crc32.hpp"
+#include "model/features.hpp"
 #include "perceptile/error.hpp"
 #include "reference/portable.hpp"
 #include "train/evaluation.hpp"
@@ -59,16 +60,22 @@ const EpochStats* Progress::best() const {
   return latest == history.rend() ? nullptr : &*latest;
 }
 
+EpochLoop::EpochLoop(const Recipe& recipe, const Device& device, const Dataset& data)
+    : EpochLoop(recipe, device, data.class_names, measure_features(data.train), {}) {}
+
 EpochLoop::EpochLoop(const Recipe& recipe, const Device& device, const std::vector<std::string>& class_names)
-    : EpochLoop(recipe, device, class_names, {}) {}
+    : EpochLoop(recipe, device, class_names, {}, {}) {}
 
 EpochLoop::EpochLoop(const Recipe& recipe, const Device& device, const Model& start)
-    : EpochLoop(shaped_like(start, recipe), device, start.class_names(), start.parameters()) {}
+    : EpochLoop(shaped_like(start, recipe), device, start.class_names(), start.features(),
+                start.parameters()) {}
 
 EpochLoop::EpochLoop(Recipe recipe, const Device& device, std::vector<std::string> class_names,
-                     std::span<const float> start)
-    : recipe_(validated(std::move(recipe))),
+                     std::vector<Feature> features, std::span<const float> start)
+    : recipe_(validated(for_features(std::move(recipe), features.size()))),
+      device_(device),
       class_names_(std::move(class_names)),
+      features_(std::move(features)),
       start_digest_(start.empty() ? "" : digest(start)),
       network_(network_of(recipe_, static_cast<int>(class_names_.size()))),
       slice_(slice_length(recipe_, device)) {
@@ -82,7 +89,10 @@ EpochLoop::EpochLoop(Recipe recipe, const Device& device, std::vector<std::strin
 }
 
 DeviceSplit EpochLoop::load(const Dataset& data, const Split& split) {
-  return {*backend_, class_names_, data, split};
+  if (split.is_table() && features_.empty() && recipe_.input.height == 1 && recipe_.deformation.enabled) {
+    throw Error("plain features cannot be deformed: set 'deformation.enabled' to false");
+  }
+  return {*backend_, recipe_.input, features_, class_names_, data, split};
 }
 
 bool EpochLoop::advance(const DeviceSplit& split) {
@@ -167,7 +177,7 @@ Evaluation EpochLoop::evaluate_best(const DeviceSplit& split) {
 Model EpochLoop::model(Weights which) {
   std::vector<float> parameters = backend_->parameters(which);
   if (!all_finite(parameters)) throw Diverged("training diverged: the weights are not finite");
-  return {network_, std::move(parameters), recipe_.input, class_names_, recipe_.to_json()};
+  return {network_, std::move(parameters), recipe_.input, class_names_, recipe_.to_json(), features_};
 }
 
 void EpochLoop::restore(const BackendState& state, Progress progress) {

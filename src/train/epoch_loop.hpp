@@ -28,7 +28,9 @@ struct Progress {
 
 class EpochLoop {
  public:
-  /// Starts from the recipe's initial weights.
+  /// Starts from the recipe's initial weights, with the classes of `data` and its features if it is a table.
+  EpochLoop(const Recipe& recipe, const Device& device, const Dataset& data);
+  /// The same for pictures, or for the caller's own vectors.
   EpochLoop(const Recipe& recipe, const Device& device, const std::vector<std::string>& class_names);
   /// Starts from a model, whose shape replaces the recipe's.
   EpochLoop(const Recipe& recipe, const Device& device, const Model& start);
@@ -36,6 +38,8 @@ class EpochLoop {
   [[nodiscard]] const Recipe& recipe() const { return recipe_; }
   [[nodiscard]] const Network& network() const { return network_; }
   [[nodiscard]] const std::vector<std::string>& class_names() const { return class_names_; }
+  [[nodiscard]] const std::vector<Feature>& features() const { return features_; }
+  [[nodiscard]] const Device& device() const { return device_; }
   /// A fingerprint of the model that it started from; empty if there was none.
   [[nodiscard]] const std::string& start_digest() const { return start_digest_; }
   [[nodiscard]] const Progress& progress() const { return progress_; }
@@ -54,13 +58,15 @@ class EpochLoop {
 
  private:
   EpochLoop(Recipe recipe, const Device& device, std::vector<std::string> class_names,
-            std::span<const float> start);
+            std::vector<Feature> features, std::span<const float> start);
 
   [[nodiscard]] std::int64_t validation_errors(const DeviceSplit& split);
   void close_epoch(const DeviceSplit& split, float last_rate);
 
   Recipe recipe_;
+  Device device_;
   std::vector<std::string> class_names_;
+  std::vector<Feature> features_;
   std::string start_digest_;
   Network network_;
   std::int64_t slice_;  ///< the most samples that one `advance` trains on

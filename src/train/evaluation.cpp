@@ -55,7 +55,8 @@ Evaluation evaluate(const Model& model, const Dataset& data, const Device& devic
   BackendState state;
   state.parameters.assign(model.parameters().begin(), model.parameters().end());
   backend->restore(state);
-  const DeviceSplit split(*backend, model.class_names(), data, data.test ? *data.test : data.train);
+  const DeviceSplit split(*backend, model.input(), model.features(), model.class_names(), data,
+                          data.test ? *data.test : data.train);
   return tabulate(backend->scores(split.loaded(), Weights::current, Accuracy::exact), split.labels());
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstddef>
 
+#include "model/features.hpp"
 #include "reference/random.hpp"
 
 namespace perceptile {
@@ -20,6 +21,13 @@ Recipe shaped_like(const Model& model, Recipe recipe) {
   recipe.layers.assign(network.widths.begin() + 1, network.widths.end() - 1);
   recipe.activation = network.activation;
   recipe.input = model.input();
+  return recipe;
+}
+
+Recipe for_features(Recipe recipe, std::size_t count) {
+  if (count == 0) return recipe;
+  recipe.input = plain_input(static_cast<int>(count));
+  recipe.deformation.enabled = false;
   return recipe;
 }
 

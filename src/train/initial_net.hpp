@@ -1,6 +1,7 @@
 // The net that a run starts from.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <vector>
 
@@ -15,6 +16,10 @@ Network network_of(const Recipe& recipe, int classes);
 
 /// `recipe` with the hidden layers, activation and input mapping of `model`.
 Recipe shaped_like(const Model& model, Recipe recipe);
+
+/// `recipe` for a table of that many plain features, which are neither resized nor deformed. With 0, for
+/// pictures, it stays as it is.
+Recipe for_features(Recipe recipe, std::size_t count);
 
 /// The parameters that a run starts from. They are the same on every machine.
 std::vector<float> initial_weights(const Network& network, const Initialization& how, std::uint64_t seed);

@@ -18,6 +18,12 @@ constexpr double longest_gap_seconds = 30;
 /// time.
 constexpr double most_bytes_per_second = 20e6;
 
+/// A loop that was given only the names of the classes has a net for pictures.
+EpochLoop fitted_to(const Dataset& data, EpochLoop loop) {
+  const bool unfit = data.train.is_table() && loop.features().empty() && loop.start_digest().empty();
+  return unfit ? EpochLoop(loop.recipe(), loop.device(), data) : std::move(loop);
+}
+
 std::optional<DeviceSplit> load_test(EpochLoop& loop, const Dataset& data) {
   if (!data.test) return std::nullopt;
   return loop.load(data, *data.test);
@@ -26,10 +32,11 @@ std::optional<DeviceSplit> load_test(EpochLoop& loop, const Dataset& data) {
 }  // namespace
 
 Run::Run(EpochLoop loop, const Dataset& data, const std::filesystem::path& folder, bool resume)
-    : loop_(std::move(loop)),
+    : loop_(fitted_to(data, std::move(loop))),
       train_(loop_.load(data, data.train)),
       test_(load_test(loop_, data)),
-      identity_{loop_.recipe(), loop_.class_names(), data.train.digest(), loop_.start_digest()},
+      identity_{loop_.recipe(), loop_.class_names(), data.train.digest(), loop_.start_digest(),
+                loop_.features()},
       folder_(folder.empty() ? RunFolder::make_numbered("runs", loop_.recipe().name) : folder, resume) {
   if (std::optional<Checkpoint> checkpoint = folder_.load()) resume_from(std::move(*checkpoint));
   // This finds a full disk at once, and mends a folder whose writer was killed between two files.

@@ -112,8 +112,9 @@ void RunFolder::save(Checkpoint checkpoint) const {
   const std::vector<std::string>& classes = checkpoint.identity.class_names;
   const Network network = network_of(recipe, static_cast<int>(classes.size()));
   const std::string json = recipe.to_json();
-  Model(network, std::move(state.best), recipe.input, classes, json).save(path_ / best_file);
-  Model(network, std::move(state.parameters), recipe.input, classes, json).save(path_ / last_file);
+  const std::vector<Feature>& features = checkpoint.identity.features;
+  Model(network, std::move(state.best), recipe.input, classes, json, features).save(path_ / best_file);
+  Model(network, std::move(state.parameters), recipe.input, classes, json, features).save(path_ / last_file);
   write_atomically(path_ / recipe_file, json + '\n');
   write_atomically(path_ / metrics_file, metrics_csv(checkpoint.progress.history));
 }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "model/features.hpp"
 #include "perceptile/error.hpp"
 #include "train/device_split.hpp"
 #include "train/epoch_loop.hpp"
@@ -30,7 +31,7 @@ struct Trainer::State {
 
   DeviceSplit load(const Dataset& data) {
     data.validate();
-    if (!started) started.emplace(recipe, device, data.class_names);
+    if (!started) started.emplace(recipe, device, data);
     return loop().load(data, data.train);
   }
 };
@@ -46,7 +47,7 @@ Trainer::Trainer(Recipe recipe, Device device, int inputs, int classes) : Traine
     throw Error(concat("a net needs at least 1 input and 2 classes, not ", inputs, " and ", classes));
   }
   InputMapping& input = state_->recipe.input;
-  if (inputs != input.height * input.width) input = {.height = 1, .width = inputs, .scale = 1, .offset = 0};
+  if (inputs != input.height * input.width) input = plain_input(inputs);
   state_->started.emplace(state_->recipe, device, numbered_classes(classes));
 }
 

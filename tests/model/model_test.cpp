@@ -128,7 +128,7 @@ TEST_CASE("a safetensors file that is not a model is refused with the cause") {
   CHECK_THROWS_WITH(with_tensor("layers.1.bias", view(std::vector{0.0F, HUGE_VALF})), mentions("not finite"));
   CHECK_THROWS_WITH(with_tensor("layers.3.bias", view(std::vector<float>(2))),
                     mentions("tensors other than"));
-  CHECK_THROWS_WITH(with_entry("format_version", "2"), mentions("format_version is 2"));
+  CHECK_THROWS_WITH(with_entry("format_version", "3"), mentions("format_version is 3"));
   CHECK_THROWS_WITH(with_entry("activation", "gelu"),
                     mentions("unknown activation 'gelu' (choose from scaled-tanh"));
   CHECK_THROWS_WITH(with_entry("input", "[]"), mentions("no number 'height'"));

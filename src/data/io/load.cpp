@@ -6,6 +6,7 @@
 #include "data/io/sample.hpp"
 #include "data/pixels.hpp"
 #include "data/splits.hpp"
+#include "model/features.hpp"
 #include "perceptile/error.hpp"
 #include "perceptile/io.hpp"
 
@@ -89,6 +90,15 @@ Dataset load_dataset(const fs::path& source, const LoadOptions& options) try {
 } catch (const fs::filesystem_error& error) {
   const fs::path& path = error.path1().empty() ? source : error.path1();
   throw Error("cannot read " + path.string() + ": " + error.code().message());
+}
+
+Split load_rows(const fs::path& file, const Model& model, const LoadOptions& options) {
+  Split split = read_images(Content(file));
+  require_same_kind(split, model.input(), model.features());
+  if (options.transposed.value_or(is_named_emnist(file))) transpose_images(split);
+  const std::size_t pixels = std::visit([](const auto& values) { return values.size(); }, split.pixels);
+  split.labels.assign(pixels / split.height / split.width, -1);
+  return split;
 }
 
 }  // namespace perceptile
