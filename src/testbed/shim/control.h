@@ -1,0 +1,25 @@
+/* How a program steers the shim inside a kernel's shared object, which exports this as `perceptile_shim`.
+ * Plain C. The shim serves one host thread at a time. */
+#ifndef PERCEPTILE_SHIM_CONTROL_H
+#define PERCEPTILE_SHIM_CONTROL_H
+
+/* NOLINTBEGIN(modernize-*): this is C */
+#include <stddef.h>
+#include <stdint.h>
+
+struct perceptile_shim_control {
+  /* From now on, work on any other stream is a fault. */
+  void (*expect_stream)(void* stream);
+  /* Declares a buffer of global memory, in place of any that it overlaps. Once there is one, a checked build
+   * lets kernels touch no other memory of the host. A plain build ignores this. */
+  void (*track)(void* data, size_t bytes, int written);
+  void (*forget)(void);
+  /* NULL, or the first fault as "kind: message", valid until the next call. The kinds are memcheck,
+   * racecheck, initcheck, synccheck, stream and trap. Runtime calls fail until the fault is taken. */
+  const char* (*take_fault)(void);
+  /* Totals since the object was loaded. */
+  void (*activity)(uint64_t* launches, uint64_t* blocks, uint64_t* threads);
+};
+/* NOLINTEND(modernize-*) */
+
+#endif

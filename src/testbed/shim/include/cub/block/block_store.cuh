@@ -1,0 +1,1 @@
+#pragma perceptile_shim_lacks

@@ -1,0 +1,1 @@
+#include "perceptile_shim/prelude.h"

@@ -1,0 +1,37 @@
+// How to turn a .cu file into a shared object for the host. Nothing here runs a program:
+//
+//   g++ PREPROCESS_FLAGS file.cu -o file.ii
+//   rewrite(file.ii) -> rewritten.ii
+//   g++ COMPILE_FLAGS -c rewritten.ii -o file.o
+//   g++ file.o LINK_FLAGS -o file.so
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace perceptile::shim {
+
+enum class Build { plain, checked };
+
+struct Rewritten {
+  std::string text;
+  std::string unsupported;  ///< if not empty, "file:line: uses ...": the file needs a GPU
+};
+
+/// The same for both builds.
+std::vector<std::string> preprocess_flags(const std::filesystem::path& include_folder);
+
+/// Replaces CUDA's own syntax by C++. Every line keeps its number.
+Rewritten rewrite(std::string_view preprocessed);
+
+/// For this machine's processor.
+std::vector<std::string> compile_flags(Build build);
+
+std::vector<std::string> link_flags(Build build, const std::filesystem::path& runtime);
+
+/// NAME=value, for a process that loads a checked object and was not built with AddressSanitizer.
+std::vector<std::string> checked_environment(const std::filesystem::path& libasan);
+
+}  // namespace perceptile::shim
