@@ -127,6 +127,7 @@ TEST_CASE("the checked build reports each faulty access and no honest one") {
           {"missing_syncwarp", {"racecheck:", "tile"}},
           {"lost_update", {"racecheck:", "thread (1,0,0)", "thread (0,0,0) writes"}},
           {"blocks_collide", {"racecheck:", "block (0,0,0)", "block (1,0,0)"}},
+          {"variable_race", {"racecheck:", "the variable bins"}},
           {"atomic_and_plain", {"racecheck:", "atomically updates"}},
           {"last_block_without_fence", {"racecheck:", "in the same launch"}},
           {"unwritten_global", {"initcheck:", "a global buffer", "at faulty.cuh:"}},

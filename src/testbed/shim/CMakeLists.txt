@@ -1,12 +1,12 @@
 set(Boost_USE_STATIC_LIBS ON)
 find_package(Boost CONFIG REQUIRED COMPONENTS context)
 
-# The runtime goes into kernels' shared objects, so it takes none of this build's sanitizers.
+# The runtime goes into kernels' shared objects, so it takes none of this build's sanitizers. As one unit,
+# its small functions are inlined into the path of every access.
 add_library(perceptile_shim_objects OBJECT
   runtime/api.cpp runtime/checker.cpp runtime/faults.cpp runtime/hooks.cpp runtime/order.cpp
   runtime/rounding.cpp runtime/scheduler.cpp runtime/shared_memory.cpp runtime/warp.cpp)
 perceptile_source_target(perceptile_shim_objects)
-target_include_directories(perceptile_shim_objects PRIVATE include)
 target_link_libraries(perceptile_shim_objects PRIVATE Boost::headers)
 target_compile_options(perceptile_shim_objects PRIVATE -O2 -g0 -fno-sanitize=all -fno-lto -frounding-math)
 set_target_properties(perceptile_shim_objects PROPERTIES

@@ -48,7 +48,7 @@ std::vector<std::string> link_flags(Build build, const std::filesystem::path& ru
   std::vector<std::string> flags{runtime.string(), "-shared", "-Wl,-Bsymbolic,--gc-sections,-z,noexecstack"};
   if (build == Build::plain) return flags;
   flags.insert(flags.end(), {"-fsanitize=address", "-Wl,--wrap=__asan_init,--wrap=__asan_handle_no_return",
-                             "-Wl,--wrap=__ubsan_handle_type_mismatch_v1"});
+                             "-Wl,--wrap=__asan_register_globals,--wrap=__ubsan_handle_type_mismatch_v1"});
   for (const std::string size : {"1", "2", "4", "8", "16", "N"})
     flags.push_back("-Wl,--wrap=__asan_load" + size + ",--wrap=__asan_store" + size);
   return flags;

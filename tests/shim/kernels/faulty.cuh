@@ -78,6 +78,10 @@ KERNEL(lost_update, 1, 2) { *in += 1; }
 
 KERNEL(blocks_collide, 2, 1) { out[0] = blockIdx.x; }
 
+__device__ int bins[4];
+
+KERNEL(variable_race, 1, 8) { ++bins[T % 4]; }
+
 KERNEL(atomic_and_plain, 1, 64) {
   atomicAdd(in, 1);
   if (T == 63) out[0] = in[0];

@@ -2,8 +2,6 @@
 // their own results with assert.
 #pragma once
 
-#include <cassert>
-
 #define SCENARIO(NAME) extern "C" int NAME(float* in, float* out, cudaStream_t stream)
 
 /// A scenario of one launch. The kernel's body follows.

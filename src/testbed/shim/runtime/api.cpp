@@ -1,6 +1,6 @@
 // The runtime calls that a kernel's `launch` may make, and the control block. Work is done before a call
 // returns.
-#include "perceptile_shim/api.h"
+#include "../include/perceptile_shim/api.h"
 
 #include <algorithm>
 #include <climits>

@@ -6,7 +6,7 @@
 #include "sanitizer.hpp"
 #include "shared_memory.hpp"
 
-// The linker's bounds of this shared object, which holds the __device__ and __constant__ variables.
+// The linker's bounds of this shared object, which holds constants that AddressSanitizer is not told of.
 extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], _end[];
 
 namespace perceptile::shim {
@@ -25,6 +25,7 @@ struct Watch {
 };
 
 std::vector<Region> buffers;
+constinit std::vector<Region> device_variables;
 std::vector<Watch> watches;
 
 std::uintptr_t address_of(const void* data) { return reinterpret_cast<std::uintptr_t>(data); }
@@ -39,9 +40,9 @@ std::uint32_t value_at(const char* data, std::uint32_t bytes) {
   return value;
 }
 
-Region* buffer_holding(std::uintptr_t address) {
-  for (Region& buffer : buffers) {
-    if (buffer.span.holds(address)) return &buffer;
+Region* region_holding(std::vector<Region>& regions, std::uintptr_t address) {
+  for (Region& region : regions) {
+    if (region.span.holds(address)) return &region;
   }
   return nullptr;
 }
@@ -59,10 +60,9 @@ std::string verb(Access access) {
 std::string byte_of(const Region& region, const char* data) {
   const std::string size = std::to_string(region.span.bytes) + " bytes";
   const std::string offset = std::to_string(static_cast<std::intptr_t>(address_of(data) - region.span.start));
-  if (!region.is_shared()) return "byte " + offset + " of a global buffer of " + size;
-  const bool dynamic = region.span.holds(address_of(dynamic_shared())) || region.span.bytes == 0;
-  return "byte " + offset + " of " + (dynamic ? "" : "the shared variable ") + region.name + " (" + size +
-         ")";
+  constexpr std::array spaces{"a global buffer", "the variable ", "the shared variable ",
+                              "dynamic shared memory"};
+  return "byte " + offset + " of " + spaces[static_cast<int>(region.space)] + region.name + " (" + size + ")";
 }
 
 std::string out_of_bounds(const Region& region, const char* data, std::size_t bytes, Access access) {
@@ -135,7 +135,7 @@ void touch(Region& region, const char* data, std::size_t bytes, Access access, c
     if (rival.time != 0 && (access != Access::write || rival.is_atomic()))
       fail_with_race(region, data, access, rival, caller);
     if (access == Access::read || rival.time != 0)
-      watches.push_back({&region, data, caller, value_at(data, step), step, rival});
+      watches.emplace_back() = {&region, data, caller, value_at(data, step), step, rival};
     if (access == Access::write) {
       cell->writes = {stamp, {}};
     } else {
@@ -144,14 +144,14 @@ void touch(Region& region, const char* data, std::size_t bytes, Access access, c
   }
 }
 
-bool is_poisoned(const char* data, std::size_t bytes) {
-  return __asan_region_is_poisoned(const_cast<char*>(data), bytes) != nullptr;
+bool is_local(std::uintptr_t address) {
+  return running.stack.holds(address) || running.arguments.holds(address);
 }
 
 /// For memory that has no cells, and that AddressSanitizer alone knows about.
 void check_untracked(const char* data, std::size_t bytes, Access access, const void* caller) {
   const std::uintptr_t address = address_of(data);
-  const bool local = running.stack.holds(address) || running.arguments.holds(address);
+  const bool local = is_local(address);
   const bool variable = address >= address_of(__ehdr_start) && address < address_of(_end);
   if (!local && !variable && !buffers.empty())
     fail(Fault::memcheck, out_of_bounds(buffer_nearest(address), data, bytes, access), caller);
@@ -170,17 +170,21 @@ void track_buffer(void* data, std::size_t bytes, int written) {
   const Span span(data, bytes);
   std::erase_if(buffers,
                 [&](const Region& old) { return old.span.holds(span.start) || span.holds(old.span.start); });
-  if (checking) buffers.push_back({span, nullptr, written != 0});
+  if (checking) buffers.push_back({span, Space::buffer, "", written != 0});
 }
 
 void forget_buffers() { buffers.clear(); }
+
+void track_variable(Span span, const char* name) {
+  device_variables.push_back({span, Space::device_variable, name, true});
+}
 
 void check_access(const volatile void* pointer, std::size_t bytes, Access access, const void* caller) {
   const char* data = const_cast<const char*>(static_cast<const volatile char*>(pointer));
   const std::uintptr_t address = address_of(data);
   if (bytes == 0) return;
   if (!running.on_device) {
-    if (const Region* buffer = buffer_holding(address)) {
+    if (const Region* buffer = region_holding(buffers, address)) {
       record_fault(Fault::memcheck, "host code " + verb(access) + " " + byte_of(*buffer, data), caller);
     } else if (is_poisoned(data, bytes)) {
       record_fault(Fault::memcheck, "host code " + verb(access) + " out of bounds", caller);
@@ -188,7 +192,10 @@ void check_access(const volatile void* pointer, std::size_t bytes, Access access
     return;
   }
   Region* region = shared_region_near(address);
-  if (region == nullptr && !running.stack.holds(address)) region = buffer_holding(address);
+  if (region == nullptr && !is_local(address)) {
+    region = region_holding(buffers, address);
+    if (region == nullptr) region = region_holding(device_variables, address);
+  }
   if (region == nullptr) return check_untracked(data, bytes, access, caller);
   if (!region->span.holds(address) || bytes > region->span.end() - address)
     fail(Fault::memcheck, out_of_bounds(*region, data, bytes, access), caller);
@@ -197,7 +204,7 @@ void check_access(const volatile void* pointer, std::size_t bytes, Access access
 
 bool check_transfer(const void* pointer, std::size_t bytes, Access access) {
   const char* data = static_cast<const char*>(pointer);
-  Region* buffer = buffer_holding(address_of(data));
+  Region* buffer = region_holding(buffers, address_of(data));
   if (buffer != nullptr ? bytes > buffer->span.end() - address_of(data) : is_poisoned(data, bytes)) {
     record_fault(Fault::memcheck,
                  "a copy or fill " + (buffer != nullptr ? out_of_bounds(*buffer, data, bytes, access)

@@ -18,19 +18,22 @@ struct Cell {
   Accesses reads;
 };
 
-/// A global buffer or a shared variable.
+enum class Space { buffer, device_variable, shared_variable, dynamic_shared };
+
 struct Region {
   Span span;
-  const char* name = nullptr;  ///< null for global memory
-  bool written = false;        ///< from the start
-  unsigned shift = 2;          ///< a cell covers 4 bytes until an access is narrower
+  Space space = Space::buffer;
+  const char* name = "";  ///< of a variable
+  bool written = false;   ///< from the start
+  unsigned shift = 2;     ///< a cell covers 4 bytes until an access is narrower
   std::vector<Cell> cells{};
 
-  [[nodiscard]] bool is_shared() const { return name != nullptr; }
+  [[nodiscard]] bool is_shared() const { return space >= Space::shared_variable; }
 };
 
 void track_buffer(void* data, std::size_t bytes, int written);
 void forget_buffers();
+void track_variable(Span span, const char* name);
 
 /// Comes before the access, by a kernel or by the host code around it.
 void check_access(const volatile void* data, std::size_t bytes, Access access, const void* caller);

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "perceptile_shim/api.h"
+#include "../include/perceptile_shim/api.h"
 
 namespace perceptile::shim {
 

@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <span>
 
 #include "checker.hpp"
 #include "sanitizer.hpp"
@@ -70,8 +71,24 @@ void* perceptile_shim_fill(void* to, int value, std::size_t bytes) {
 [[gnu::weak]] void __real___asan_init();
 
 void __wrap___asan_init() {
-  checking = true;
   __real___asan_init();
+  start_checking();
+}
+
+/// What AddressSanitizer is told of each variable with static storage.
+struct AsanGlobal {
+  const void* data;
+  std::size_t bytes, bytes_with_red_zone;
+  const char* name;
+  std::array<std::uintptr_t, 4> others;
+};
+
+[[gnu::weak]] void __real___asan_register_globals(const AsanGlobal* globals, std::size_t count);
+
+void __wrap___asan_register_globals(const AsanGlobal* globals, std::size_t count) {
+  __real___asan_register_globals(globals, count);
+  for (const AsanGlobal& global : std::span(globals, count))
+    track_variable({global.data, global.bytes}, global.name);
 }
 
 /// The real one takes the stack for the host thread's. A failed launch cleans the fibers' stacks itself.

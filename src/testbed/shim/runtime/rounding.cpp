@@ -5,7 +5,7 @@
 #include <cfenv>
 #include <cmath>
 
-#include "perceptile_shim/engine.h"
+#include "../include/perceptile_shim/engine.h"
 
 namespace perceptile::shim {
 namespace {

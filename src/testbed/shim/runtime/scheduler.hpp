@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <string>
 
+#include "../include/perceptile_shim/engine.h"
 #include "faults.hpp"
-#include "perceptile_shim/engine.h"
 
 namespace perceptile::shim {
 

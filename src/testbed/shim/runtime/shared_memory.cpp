@@ -41,8 +41,8 @@ void fill(std::size_t slot) {
 
 void configure_shared(std::size_t dynamic_bytes, std::size_t limit) {
   Region& region = variables[0].region;
-  if (region.span.bytes != dynamic_bytes || region.name == nullptr)
-    region = {{slot_data(0), dynamic_bytes}, "dynamic shared memory"};
+  if (region.span.bytes != dynamic_bytes || !region.is_shared())
+    region = {{slot_data(0), dynamic_bytes}, Space::dynamic_shared};
   static_limit = std::min<std::size_t>(limit - dynamic_bytes, default_shared_bytes);
 }
 
@@ -66,7 +66,8 @@ void* place_shared(std::size_t bytes, const char* name) noexcept {
     fail(Fault::trap, "declares more shared variables than the host shim holds");
   const std::size_t slot = variable_count++;
   // A larger one fails when it is used.
-  variables[slot].region = {{slot_data(slot), std::min<std::size_t>(bytes, most_shared_bytes)}, name};
+  variables[slot].region = {
+      {slot_data(slot), std::min<std::size_t>(bytes, most_shared_bytes)}, Space::shared_variable, name};
   variables[slot].at_file_scope = !running.on_device;
   return slot_data(slot);
 }

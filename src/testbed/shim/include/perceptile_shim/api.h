@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "perceptile_shim/vectors.h"
+#include "vectors.h"
 
 // NOLINTBEGIN(readability-identifier-naming,bugprone-macro-parentheses): the names are CUDA's
 #define PERCEPTILE_SHIM_ERRORS(X)                                           \

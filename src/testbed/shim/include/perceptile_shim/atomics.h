@@ -3,7 +3,7 @@
 
 #include <type_traits>
 
-#include "perceptile_shim/engine.h"
+#include "engine.h"
 
 /// Inlined, an access is reported at the caller's line.
 #define PERCEPTILE_SHIM_INLINE [[gnu::always_inline]] inline

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "perceptile_shim/api.h"
+#include "api.h"
 
 #pragma GCC visibility push(hidden)
 namespace perceptile::shim {

@@ -2,7 +2,7 @@
 // makes them compiles, and its imports give it away.
 #pragma once
 
-#include "perceptile_shim/api.h"
+#include "api.h"
 
 using cudaEvent_t = struct CUevent_st*;
 using cudaGraph_t = struct CUgraph_st*;

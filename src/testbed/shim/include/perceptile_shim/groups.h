@@ -1,7 +1,7 @@
 // Cooperative groups within a block.
 #pragma once
 
-#include "perceptile_shim/prelude.h"
+#include "prelude.h"
 
 namespace cooperative_groups {
 

@@ -6,7 +6,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "perceptile_shim/engine.h"
+#include "engine.h"
 
 // glibc declares these names for itself.
 #define __expf expf

@@ -4,7 +4,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "perceptile_shim/engine.h"
+#include "engine.h"
 
 namespace perceptile::shim {
 

@@ -2,7 +2,7 @@
 // through their arguments, so the compiler looks only at those that a file uses.
 #pragma once
 
-#include "perceptile_shim/prelude.h"
+#include "prelude.h"
 
 namespace perceptile::shim {
 
@@ -20,9 +20,10 @@ struct alignas(4) NarrowPairRaw {
 #define PERCEPTILE_SHIM_COMPARISONS(X) X(eq, ==) X(ne, !=) X(lt, <) X(le, <=) X(gt, >) X(ge, >=)
 #define PERCEPTILE_SHIM_FUNCTIONS(X)                                                                         \
   X(ceil, ceilf)                                                                                             \
-  X(floor, floorf) X(rint, rintf) X(trunc, truncf) X(sqrt, sqrtf) X(rsqrt, rsqrtf) X(rcp, __frcp_rn)         \
-      X(exp, expf) X(exp2, exp2f) X(exp10, exp10f) X(log, logf) X(log2, log2f) X(log10, log10f) X(sin, sinf) \
-          X(cos, cosf) X(tanh, tanhf) X(tanh_approx, tanhf)
+  X(floor, floorf)                                                                                           \
+  X(rint, rintf) X(trunc, truncf) X(sqrt, sqrtf) X(rsqrt, rsqrtf) X(rcp, __frcp_rn) X(exp, expf)             \
+      X(exp2, exp2f) X(exp10, exp10f) X(log, logf) X(log2, log2f) X(log10, log10f) X(sin, sinf) X(cos, cosf) \
+          X(tanh, tanhf) X(tanh_approx, tanhf)
 
 template <int FractionBits>
 struct Narrow {

@@ -1,7 +1,7 @@
 // Asynchronous copies finish at once, so a missing wait goes unnoticed.
 #pragma once
 
-#include "perceptile_shim/prelude.h"
+#include "prelude.h"
 
 PERCEPTILE_SHIM_INLINE void __pipeline_memcpy_async(void* to, const void* from, size_t bytes,
                                                     size_t zeros = 0) {

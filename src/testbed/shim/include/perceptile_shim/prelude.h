@@ -12,6 +12,8 @@ void* memset(void*, int, size_t) noexcept __asm__("perceptile_shim_fill");
     __asm__("perceptile_shim_assert");
 }
 
+#include <assert.h>
+#include <float.h>
 #include <limits.h>
 #include <math.h>
 #include <stdint.h>
@@ -35,8 +37,8 @@ void* memset(void*, int, size_t) noexcept __asm__("perceptile_shim_fill");
 #define CUDARTAPI
 #define CUDART_CB
 
-#include "perceptile_shim/atomics.h"
-#include "perceptile_shim/forbidden.h"
-#include "perceptile_shim/intrinsics.h"
-#include "perceptile_shim/launch.h"
-#include "perceptile_shim/threads.h"
+#include "atomics.h"
+#include "forbidden.h"
+#include "intrinsics.h"
+#include "launch.h"
+#include "threads.h"

@@ -1,7 +1,7 @@
 // A thread's place in the grid, and what makes it wait for others.
 #pragma once
 
-#include "perceptile_shim/engine.h"
+#include "engine.h"
 
 #pragma GCC visibility push(hidden)
 extern const uint3 threadIdx __asm__("perceptile_shim_thread_index");
