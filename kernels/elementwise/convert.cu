@@ -1,4 +1,4 @@
-// Moves matrices between the flat fp32 layout and the padded ones of the 16-bit kernels.
+// Moves matrices between the flat fp32 layout and the padded ones of 16-bit and outside kernels.
 #include "elementwise/elementwise.hpp"
 #include "elementwise/map.cuh"
 #include "tile/check.hpp"
@@ -6,9 +6,9 @@
 namespace perceptile::elementwise {
 namespace {
 
-template <typename T>
+template <typename T, typename From = float>
 struct Convert {
-  Global<const float> from;  ///< with none, `constant` is stored
+  Global<const From> from;  ///< with none, `constant` is stored
   float constant;
   Global<T> to;
 
@@ -27,6 +27,11 @@ void convert(Global<const float> from, Global<T> to, cudaStream_t stream) {
 }
 
 template <typename T>
+void convert_back(Global<const T> from, Global<float> to, cudaStream_t stream) {
+  check(map_quads(Convert<float, T>{from, 0, to}, to.rows, to.cols, stream), "start a copy");
+}
+
+template <typename T>
 void fill(Global<T> matrix, float value, cudaStream_t stream) {
   check(map_quads(Convert<T>{{}, value, matrix}, matrix.rows, matrix.cols, stream), "start a fill");
 }
@@ -34,6 +39,9 @@ void fill(Global<T> matrix, float value, cudaStream_t stream) {
 template void convert(Global<const float>, Global<float>, cudaStream_t);
 template void convert(Global<const float>, Global<__half>, cudaStream_t);
 template void convert(Global<const float>, Global<__nv_bfloat16>, cudaStream_t);
+template void convert_back(Global<const float>, Global<float>, cudaStream_t);
+template void convert_back(Global<const __half>, Global<float>, cudaStream_t);
+template void convert_back(Global<const __nv_bfloat16>, Global<float>, cudaStream_t);
 template void fill(Global<float>, float, cudaStream_t);
 template void fill(Global<__half>, float, cudaStream_t);
 template void fill(Global<__nv_bfloat16>, float, cudaStream_t);

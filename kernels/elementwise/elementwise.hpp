@@ -45,6 +45,9 @@ template <typename T>
 void convert(Global<const float> from, Global<T> to, cudaStream_t stream);
 
 template <typename T>
+void convert_back(Global<const T> from, Global<float> to, cudaStream_t stream);
+
+template <typename T>
 void fill(Global<T> matrix, float value, cudaStream_t stream);
 
 }  // namespace perceptile::elementwise

@@ -1,11 +1,14 @@
 #include "cpu/cpu_backend.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
+#include "abi/deformation.hpp"
 #include "cpu/deform.hpp"
 #include "cpu/learner.hpp"
 #include "cpu/memory.hpp"
+#include "cpu/outside_learner.hpp"
 #include "cpu/pass.hpp"
 #include "perceptile/error.hpp"
 #include "reference/optimizer.hpp"
@@ -16,6 +19,16 @@ namespace {
 /// The images stay where they are.
 struct HostSplit final : LoadedSplit {
   HostSplit(const Split& source, bool are_digits) : split(&source), digits(are_digits) {}
+
+  [[nodiscard]] abi::Images images() const {
+    return {std::visit([](const auto& pixels) -> const void* { return pixels.data(); }, split->pixels),
+            std::holds_alternative<std::vector<float>>(split->pixels) ? PERCEPTILE_FP32 : PERCEPTILE_UINT8,
+            split->labels.data(),
+            std::ssize(split->labels),
+            split->height,
+            split->width,
+            digits};
+  }
 
   const Split* split;
   bool digits;
@@ -37,10 +50,11 @@ std::unique_ptr<Learner> make_learner(const Network& net, const Recipe& recipe, 
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(Network net, Recipe recipe, Team team)
+  CpuBackend(Network net, Recipe recipe, Team team, const std::vector<Kernel>& kernels)
       : net_(std::move(net)), recipe_(std::move(recipe)), team_(team), best_(zero_layers(net_)) {
     learned_.weights = zero_layers(net_);
     learned_.moments.resize(reference::moment_count(recipe_.optimizer));
+    if (!kernels.empty()) outside_.emplace(net_, recipe_, kernels);
   }
 
   void restore(const BackendState& state) override {
@@ -93,12 +107,20 @@ class CpuBackend final : public Backend {
     const auto& host = dynamic_cast<const HostSplit&>(split);
     const Epoch order{host.split, &recipe_, epoch, host.digits};
     const auto fetch = [&](Index position, View inputs, std::int32_t* labels) {
-      deform(order, first + position, inputs, team_);
-      for (Index row = 0; row < inputs.rows; ++row) {
-        labels[row] = host.split->labels[order.sample(first + position + row)];
+      const perceptile_deform_args call =
+          abi::deform_call(host.images(), recipe_, {recipe_.input, epoch}, first + position, inputs.rows,
+                           {inputs.data, inputs.pitch}, labels);
+      if (outside_ && outside_->launcher().outside(call) != nullptr) {
+        outside_->launcher().run(call);
+      } else {
+        deform(order, first + position, inputs, team_);
+        for (Index row = 0; row < inputs.rows; ++row) {
+          labels[row] = host.split->labels[order.sample(first + position + row)];
+        }
       }
       check_labels({labels, labels + inputs.rows}, net_.classes());
     };
+    if (outside_) outside_->expect(std::ssize(host.split->labels));
     return learn({count, fetch}, rates);
   }
 
@@ -148,6 +170,7 @@ class CpuBackend final : public Backend {
     const bool rate_per_step =
         !recipe_.online() && std::ssize(rates) == ceil_div<Index>(samples.count, recipe_.batch);
     if (rates.size() != 1 && !rate_per_step) throw Error("a pass needs one rate, or one for each mini-batch");
+    if (outside_) return outside_->train(learned_, samples, rates);
     if (!learner_) learner_ = make_learner(net_, recipe_, team_);
     return learner_->train(learned_, samples, rates);
   }
@@ -157,7 +180,8 @@ class CpuBackend final : public Backend {
   Team team_;
   Learned learned_;
   Layers best_;
-  std::unique_ptr<Learner> learner_;  ///< not made for a back end that only scores
+  std::unique_ptr<Learner> learner_;       ///< not made for a back end that only scores
+  std::optional<OutsideLearner> outside_;  ///< takes its place if there are outside kernels
 };
 
 /// The current and best weights and the moments, each once here and once in a checkpoint, and the gradient.
@@ -173,7 +197,7 @@ double floats_needed(const Network& net, const Optimizer& optimizer) {
 }  // namespace
 
 std::unique_ptr<Backend> make_backend(const Network& network, const Recipe& recipe, int threads,
-                                      InstructionSet set) {
+                                      InstructionSet set, const std::vector<Kernel>& kernels) {
   if (recipe.engine == Engine::resident || recipe.engine == Engine::batch) {
     throw Error(std::string("the engine ") + (recipe.engine == Engine::resident ? "resident" : "batch") +
                 " needs a GPU; on the CPU choose auto, step or sweep");
@@ -182,7 +206,7 @@ std::unique_ptr<Backend> make_backend(const Network& network, const Recipe& reci
     throw Error("the engine sweep needs on-line SGD: a batch of 1, no momentum and no weight decay");
   }
   require_memory(floats_needed(network, recipe.optimizer), "the net");
-  return std::make_unique<CpuBackend>(network, recipe, Team(threads, set));
+  return std::make_unique<CpuBackend>(network, recipe, Team(threads, set), kernels);
 }
 
 std::string instruction_set() { return name_of(best_instruction_set()); }

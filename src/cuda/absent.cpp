@@ -10,7 +10,8 @@ std::string why_unusable(int /*index*/) {
 
 std::string card_name(int index) { throw Error(why_unusable(index)); }
 
-std::unique_ptr<Backend> make_backend(const Network& /*network*/, const Recipe& /*recipe*/, int index) {
+std::unique_ptr<Backend> make_backend(const Network& /*network*/, const Recipe& /*recipe*/, int index,
+                                      const std::vector<Kernel>& /*kernels*/) {
   throw Error(why_unusable(index));
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <optional>
 
 #include "cuda/batch_learner.hpp"
 #include "cuda/costs.hpp"
@@ -16,7 +17,8 @@ namespace {
 
 class CudaBackend final : public Backend {
  public:
-  CudaBackend(const Network& network, const Recipe& recipe, int device, const gemm::Card& card)
+  CudaBackend(const Network& network, const Recipe& recipe, int device, const gemm::Card& card,
+              const std::vector<Kernel>& kernels)
       : device_(device),
         training_{network, recipe, card},
         step_(training_),
@@ -24,7 +26,11 @@ class CudaBackend final : public Backend {
     training_.parameters = {network.parameter_count(), stream()};
     training_.moments = {network.parameter_count() * training_.moment_count(), stream()};
     best_ = {network.parameter_count(), stream()};
-    choose_engines();
+    if (kernels.empty()) {
+      choose_engines();
+    } else {
+      learner_ = &outside_.emplace(training_, kernels);
+    }
   }
 
   void restore(const BackendState& state) override {
@@ -178,11 +184,14 @@ class CudaBackend final : public Backend {
                   std::int64_t count, std::span<const float> rates) {
     const bool worth_sweeping = sweep_ && (learner_ == nullptr || count >= online::first_block_length);
     Learner* learner = worth_sweeping ? sweep_.get() : learner_;
+    if (outside_) outside_->expect(images.count());
+    // The caller's own rows pass through the feed too, but they are not images to deform.
+    abi::Launcher* deformer = outside_ && treatment.epoch ? &outside_->launcher() : nullptr;
     tallies_.clear(stream());
     for (std::int64_t done = 0; done < count;) {
       Feed& source = feed(learner->input_type());
       const int asked = static_cast<int>(std::min<std::int64_t>(source.chunk(), count - done));
-      const Samples samples = source.next(images, treatment, first + done, asked);
+      const Samples samples = source.next(images, treatment, first + done, asked, deformer);
       const int trained =
           learner->train(samples, rates.size() == 1 ? rates : rates.subspan(done / training_.recipe.batch));
       elementwise::tally(training_.loss(), samples.scores.slice(0, trained), samples.labels, tallies_.data(),
@@ -211,7 +220,8 @@ class CudaBackend final : public Backend {
   int device_;
   Training training_;
   Buffer<float> best_;
-  StepLearner step_;  ///< also scores in fp32 for the others
+  StepLearner step_;                    ///< also scores in fp32 for the others
+  std::optional<StepLearner> outside_;  ///< trains with outside kernels, and never scores
   std::unique_ptr<Learner> owned_;
   Learner* learner_ = nullptr;  ///< none if `sweep` was asked for by name
   std::unique_ptr<SweepLearner> sweep_;
@@ -246,15 +256,16 @@ std::string card_name(int index) {
   return properties.name;
 }
 
-std::unique_ptr<Backend> make_backend(const Network& network, const Recipe& recipe, int index) {
+std::unique_ptr<Backend> make_backend(const Network& network, const Recipe& recipe, int index,
+                                      const std::vector<Kernel>& kernels) {
   const DeviceScope scope(index);
-  return make_backend(network, recipe, index, gemm::Card::current());
+  return make_backend(network, recipe, index, gemm::Card::current(), kernels);
 }
 
 std::unique_ptr<Backend> make_backend(const Network& network, const Recipe& recipe, int index,
-                                      const gemm::Card& card) {
+                                      const gemm::Card& card, const std::vector<Kernel>& kernels) {
   const DeviceScope scope(index);
-  return std::make_unique<CudaBackend>(network, recipe, index, card);
+  return std::make_unique<CudaBackend>(network, recipe, index, card, kernels);
 }
 
 }  // namespace perceptile::cuda

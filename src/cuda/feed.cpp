@@ -36,36 +36,25 @@ void Feed::reserve(int count) {
   if (type_ == PERCEPTILE_BF16) set_ones(reinterpret_cast<__nv_bfloat16*>(inputs_.data()));
 }
 
-Samples Feed::next(const DeviceImages& images, const Treatment& treatment, std::int64_t first, int count) {
+Samples Feed::next(const DeviceImages& images, const Treatment& treatment, std::int64_t first, int count,
+                   abi::Launcher* launcher) {
   reserve(count);
-  const Recipe& recipe = training_.recipe;
   const InputMapping& grid = treatment.grid;
   const int width = training_.network.inputs();
   const int classes = training_.network.classes();
   if (std::int64_t{grid.height} * grid.width != width)
     throw Error("the recipe's grid does not match the net's inputs");
-  const perceptile_deform_args args{
-      .dims = {count, std::int64_t{images.height} * images.width, width, 0, images.type},
-      .images = images.pixels.data(),
-      .labels = images.labels.data(),
-      .output = {inputs_.data(), pitch_for(width)},
-      .output_labels = labels_.data(),
-      .count = images.count(),
-      .first = first,
-      .height = images.height,
-      .width = images.width,
-      .grid_height = grid.height,
-      .grid_width = grid.width,
-      .seed = recipe.seed,
-      .epoch = treatment.epoch.value_or(0),
-      .shuffle = treatment.epoch && recipe.shuffle ? 1 : 0,
-      .digits = images.digits ? 1 : 0,
-      .scale = grid.scale,
-      .offset = grid.offset,
-      .deformation = deform::to_abi(treatment.epoch ? recipe.deformation : Deformation{.enabled = false})};
-  const auto needed = static_cast<std::size_t>(builtin::deform.workspace_bytes(&args.dims));
-  if (args.deformation.enabled != 0 && workspace_.size() < needed) workspace_ = {needed, training_.stream};
-  check(deform::launch(args, type_, workspace_.data(), training_.stream), "start the deformation");
+  const abi::Images stored{images.pixels.data(), images.type,  images.labels.data(), images.count(),
+                           images.height,        images.width, images.digits};
+  const perceptile_deform_args args = abi::deform_call(stored, training_.recipe, treatment, first, count,
+                                                       {inputs_.data(), pitch_for(width)}, labels_.data());
+  if (launcher != nullptr && launcher->outside(args) != nullptr) {
+    launcher->run(args);
+  } else {
+    const auto needed = static_cast<std::size_t>(builtin::deform.workspace_bytes(&args.dims));
+    if (args.deformation.enabled != 0 && workspace_.size() < needed) workspace_ = {needed, training_.stream};
+    check(deform::launch(args, type_, workspace_.data(), training_.stream), "start the deformation");
+  }
   return {inputs_.data(), width, labels_.data(), {scores_.data(), count, classes, classes}};
 }
 

@@ -2,8 +2,8 @@
 // at a time.
 #pragma once
 
-#include <optional>
-
+#include "abi/deformation.hpp"
+#include "abi/launcher.hpp"
 #include "cuda/learner.hpp"
 #include "model/backend.hpp"
 
@@ -20,11 +20,7 @@ struct DeviceImages final : LoadedSplit {
   [[nodiscard]] std::int64_t count() const { return static_cast<std::int64_t>(labels.size()); }
 };
 
-/// How images become inputs.
-struct Treatment {
-  InputMapping grid;
-  std::optional<int> epoch{};  ///< with one, they are shuffled and deformed as the recipe says
-};
+using abi::Treatment;
 
 class Feed {
  public:
@@ -33,8 +29,10 @@ class Feed {
   /// The most samples that one call should ask for. It is a whole number of batches.
   [[nodiscard]] int chunk() const;
 
-  /// Positions [first, first + count) of the order. They stay valid until the next call.
-  Samples next(const DeviceImages& images, const Treatment& treatment, std::int64_t first, int count);
+  /// Positions [first, first + count) of the order. They stay valid until the next call. An fp32 feed may be
+  /// given a `launcher`, to try its outside kernels first.
+  Samples next(const DeviceImages& images, const Treatment& treatment, std::int64_t first, int count,
+               abi::Launcher* launcher = nullptr);
 
  private:
   [[nodiscard]] std::int64_t row_bytes() const;

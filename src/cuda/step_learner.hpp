@@ -2,14 +2,16 @@
 
 #include <vector>
 
+#include "abi/step.hpp"
 #include "cuda/learner.hpp"
 
 namespace perceptile::cuda {
 
-/// The `step` engine: fp32, one kernel for each operation, every one launched through the kernel ABI.
+/// The `step` engine: one kernel for each operation, built in or from outside, every one launched through the
+/// kernel ABI.
 class StepLearner final : public Learner {
  public:
-  explicit StepLearner(Training& training) : training_(training) {}
+  explicit StepLearner(Training& training, std::vector<Kernel> kernels = {});
 
   [[nodiscard]] Engine engine() const override { return Engine::step; }
   [[nodiscard]] perceptile_type input_type() const override { return PERCEPTILE_FP32; }
@@ -17,11 +19,11 @@ class StepLearner final : public Learner {
 
   void score(const float* parameters, const Samples& samples);
 
- private:
-  struct Layer {
-    Matrix<float> z, output, gradient, delta;
-  };
+  [[nodiscard]] abi::Launcher& launcher() { return step_.launcher(); }
+  /// Tells it an epoch's length, since an outside kernel may serve nothing but the last, short batch.
+  void expect(std::int64_t samples) { step_.prepare(masters(), samples); }
 
+ private:
   /// On-line steps are too short to launch one by one. A graph of many reads its samples from here.
   struct Replay {
     static constexpr int steps = 64;
@@ -29,22 +31,19 @@ class StepLearner final : public Learner {
     Matrix<float> inputs, scores;
     Buffer<std::int32_t> labels;
     Graph graph;
+    abi::Launcher::Launches launches;
     float rate = 0;
+    std::int64_t moves = 0;
   };
 
-  void reserve(int forward_rows, int backward_rows);
-  void forward(const float* parameters, Global<const float> inputs, Global<float> scores) const;
-  void step(Global<const float> inputs, const std::int32_t* labels, Global<float> scores, float rate,
-            std::int64_t number) const;
+  [[nodiscard]] abi::Masters masters() const {
+    return {training_.parameters.data(), training_.moments.data()};
+  }
   void replay(const Samples& samples, int first, float rate);
 
   Training& training_;
-  std::vector<Layer> layers_;
-  int forward_rows_ = 0;
-  int backward_rows_ = 0;
-  Buffer<float> losses_;
-  Buffer<float> gradient_;  ///< not needed by plain SGD, whose update the layers' own kernels make
-  Replay replay_;
+  abi::Step step_;
+  Replay replay_;  ///< last, so that the graph goes before the kernels that it holds are unloaded
 };
 
 }  // namespace perceptile::cuda

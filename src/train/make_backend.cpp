@@ -8,6 +8,7 @@
 #include "cuda/cuda_backend.hpp"
 #include "perceptile/error.hpp"
 #include "reference/optimizer.hpp"
+#include "train/names.hpp"
 #include "train/text.hpp"
 
 namespace perceptile {
@@ -36,9 +37,14 @@ void require_room_on_host(const Network& network, const Optimizer& optimizer) {
 }  // namespace
 
 std::unique_ptr<Backend> make_backend(const Network& network, const Recipe& recipe, const Device& device) {
+  if (!device.kernels().empty() && recipe.engine != Engine::automatic && recipe.engine != Engine::step) {
+    throw Error(concat("the engine '", name_of(engine_names, recipe.engine),
+                       "' is fused, so it cannot run outside kernels; choose auto or step"));
+  }
   require_room_on_host(network, recipe.optimizer);
-  return device.is_cuda() ? cuda::make_backend(network, recipe, device.cuda_index())
-                          : cpu::make_backend(network, recipe, device.threads());
+  return device.is_cuda() ? cuda::make_backend(network, recipe, device.cuda_index(), device.kernels())
+                          : cpu::make_backend(network, recipe, device.threads(), cpu::best_instruction_set(),
+                                              device.kernels());
 }
 
 }  // namespace perceptile

@@ -1,0 +1,77 @@
+// Between a recipe and the arguments of the ABI's deformation.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "perceptile/kernel_abi.h"
+#include "perceptile/recipe.hpp"
+
+namespace perceptile::abi {
+
+inline perceptile_deformation to_abi(const Deformation& d) {
+  return {d.enabled ? 1 : 0,
+          {d.sigma.low, d.sigma.high},
+          {d.alpha.low, d.alpha.high},
+          {d.gamma.low, d.gamma.high},
+          d.angle,
+          d.narrow_angle,
+          d.shear,
+          d.shift,
+          d.stroke};
+}
+
+inline Deformation from_abi(const perceptile_deformation& d) {
+  return {d.enabled != 0,
+          {d.sigma[0], d.sigma[1]},
+          {d.alpha[0], d.alpha[1]},
+          {d.gamma[0], d.gamma[1]},
+          d.angle,
+          d.narrow_angle,
+          d.shear,
+          d.shift,
+          d.stroke};
+}
+
+/// A split, in the memory of whichever machine deforms it.
+struct Images {
+  const void* pixels;
+  perceptile_type type;
+  const std::int32_t* labels;
+  std::int64_t count, height, width;
+  bool digits;
+};
+
+/// How images become inputs.
+struct Treatment {
+  InputMapping grid;
+  std::optional<int> epoch{};  ///< with one, they are shuffled and deformed as the recipe says
+};
+
+/// The call that writes positions [first, first + rows) of the order to `output` and `labels`.
+inline perceptile_deform_args deform_call(const Images& images, const Recipe& recipe,
+                                          const Treatment& treatment, std::int64_t first, std::int64_t rows,
+                                          perceptile_output output, std::int32_t* labels) {
+  const InputMapping& grid = treatment.grid;
+  return {
+      .dims = {rows, images.height * images.width, std::int64_t{grid.height} * grid.width, 0, images.type},
+      .images = images.pixels,
+      .labels = images.labels,
+      .output = output,
+      .output_labels = labels,
+      .count = images.count,
+      .first = first,
+      .height = images.height,
+      .width = images.width,
+      .grid_height = grid.height,
+      .grid_width = grid.width,
+      .seed = recipe.seed,
+      .epoch = treatment.epoch.value_or(0),
+      .shuffle = treatment.epoch && recipe.shuffle ? 1 : 0,
+      .digits = images.digits ? 1 : 0,
+      .scale = grid.scale,
+      .offset = grid.offset,
+      .deformation = to_abi(treatment.epoch ? recipe.deformation : Deformation{.enabled = false})};
+}
+
+}  // namespace perceptile::abi
