@@ -1,6 +1,7 @@
 // Correct CUDA: neither build may report anything.
 #include <cooperative_groups.h>
 #include <cooperative_groups/reduce.h>
+#include <cooperative_groups/scan.h>
 #include <cuda_bf16.h>
 #include <cuda_pipeline.h>
 
@@ -35,7 +36,8 @@ SCENARIO(launch_forms) {
   int evaluated = 0;
   dim3 blockDim(64);
   forms::add<<<1, blockDim, 0, stream>>>(in, ++evaluated);
-  if (evaluated == 1) ::forms::add<float, (8 >> 2)> < < < dim3{1, 1}, 128 >> 1, 0, stream >>> (in);
+  REQUIRE(evaluated == 1);
+  ::forms::add<float, 2><<<1, 64, 0, stream>>>(in);
   forms::add_first<<<1, 64, sizeof(std::pair<int, std::pair<int, int>>), stream>>>(in, {3, 0}, NULL);
   void (*table[])(float*, int) = {forms::add<float, 4>};
   table[0]<<<1, 64, 0, stream>>>(in, 1);
@@ -191,7 +193,7 @@ KERNEL(arithmetic, 1, 1) {
   assert(__fadd_rn(__fmul_rn(one * next, next), -1 - 0x1p-22F) == 0);
   assert(__float2int_rn(2.5F * one) == 2 && __float2uint_rd(-one) == 0 && __float2int_rz(1e20F) == INT_MAX);
   assert(__int2float_rz(0x1ffffff + zero) == 0x1fffffe && __float_as_uint(__expf(zero)) == 0x3f800000);
-  assert(min(-1, 2U) == 2 && max(NAN, one) == 1 && min(int64_t{3}, 4) == 3 && rsqrtf(4 * one) == 0.5F);
+  assert(min(-1, 2U) == 2 && max(NAN, one) == 1 && min(3L, 4L) == 3 && rsqrtf(4 * one) == 0.5F);
   assert(__popc(0xf1) == 5 && __clz(zero) == 32 && __brev(1) == 1U << 31 && __umulhi(full, 4) == 3);
   using namespace std;
   assert(max(1, 2) == 2 && min(1.0F, 2.0) == 1);

@@ -127,7 +127,7 @@ cudaError_t answer(Value* result, const Value& value) {
 }  // namespace
 
 cudaError_t launch_kernel(const Configuration& configuration, const void* kernel, const Work& work) noexcept {
-  const auto& [grid, size, dynamic_bytes, stream] = configuration;
+  auto [grid, size, dynamic_bytes, stream] = configuration;
   if (running.on_device) fail(Fault::trap, "launches a kernel, which the host shim cannot do");
   if (!may_enqueue(stream, "a kernel")) return finish_call();
   if (!fits(grid, device_properties.maxGridSize) || !fits(size, device_properties.maxThreadsDim) ||

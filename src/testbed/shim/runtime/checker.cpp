@@ -7,6 +7,7 @@
 #include "shared_memory.hpp"
 
 // The linker's bounds of this shared object, which holds constants that AddressSanitizer is not told of.
+// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], _end[];
 
 namespace perceptile::shim {

@@ -36,9 +36,9 @@ void forget_buffers();
 void track_variable(Span span, const char* name);
 
 /// Comes before the access, by a kernel or by the host code around it.
-void check_access(const volatile void* data, std::size_t bytes, Access access, const void* caller);
+void check_access(const volatile void* pointer, std::size_t bytes, Access access, const void* caller);
 /// The same for a copy or a fill by the runtime. False after a fault.
-bool check_transfer(const void* data, std::size_t bytes, Access access);
+bool check_transfer(const void* pointer, std::size_t bytes, Access access);
 
 /// Judges the accesses that depend on the values stored. Due before another thread runs or the order changes.
 void settle_accesses();

@@ -156,7 +156,7 @@ void run_block(uint3 index) {
   reset_warps(launch.threads);
   reset_shared();
   if (checking) order::start_block(index);
-  context::jump_fcontext(enter(take_ready()), &launch.host);
+  context::jump_fcontext(enter(take_ready()), static_cast<void*>(&launch.host));
 }
 
 void deal_turns(dim3 size) {
@@ -223,7 +223,7 @@ cudaError_t run_grid(dim3 grid, dim3 size, const Work& work) {
 void suspend() {
   Thread& own = threads[running.thread];
   Thread& next = take_ready();
-  if (&next != &own) arrive(context::jump_fcontext(enter(next), &own.context));
+  if (&next != &own) arrive(context::jump_fcontext(enter(next), static_cast<void*>(&own.context)));
 }
 
 void wake(int thread) { ready.push_back(thread); }

@@ -40,7 +40,7 @@ struct Activity {
 };
 inline Activity activity;
 
-cudaError_t run_grid(dim3 grid, dim3 block, const Work& work);
+cudaError_t run_grid(dim3 grid, dim3 size, const Work& work);
 
 /// Until another thread calls `wake`. The thread woken last runs first.
 void suspend();
@@ -54,6 +54,6 @@ void poll(bool progress);
 [[noreturn]] void fail(Fault fault, const std::string& deed, const void* caller = nullptr);
 
 std::string thread_name(int thread);
-std::string block_name(uint3 block);
+std::string block_name(uint3 index);
 
 }  // namespace perceptile::shim

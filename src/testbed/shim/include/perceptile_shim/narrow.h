@@ -21,9 +21,10 @@ struct alignas(4) NarrowPairRaw {
 #define PERCEPTILE_SHIM_FUNCTIONS(X)                                                                         \
   X(ceil, ceilf)                                                                                             \
   X(floor, floorf)                                                                                           \
-  X(rint, rintf) X(trunc, truncf) X(sqrt, sqrtf) X(rsqrt, rsqrtf) X(rcp, __frcp_rn) X(exp, expf)             \
-      X(exp2, exp2f) X(exp10, exp10f) X(log, logf) X(log2, log2f) X(log10, log10f) X(sin, sinf) X(cos, cosf) \
-          X(tanh, tanhf) X(tanh_approx, tanhf)
+  X(rint, rintf)                                                                                             \
+  X(trunc, truncf) X(sqrt, sqrtf) X(rsqrt, rsqrtf) X(rcp, __frcp_rn) X(exp, expf) X(exp2, exp2f)             \
+      X(exp10, exp10f) X(log, logf) X(log2, log2f) X(log10, log10f) X(sin, sinf) X(cos, cosf) X(tanh, tanhf) \
+          X(tanh_approx, tanhf)
 
 template <int FractionBits>
 struct Narrow {
@@ -72,6 +73,10 @@ struct Narrow {
 #undef PERCEPTILE_SHIM_MEMBER
 
   Narrow operator-() const { return -float(*this); }
+  Narrow& operator++() { return *this += 1; }
+  Narrow& operator--() { return *this -= 1; }
+  Narrow operator++(int) { return std::exchange(*this, *this + Narrow(1)); }
+  Narrow operator--(int) { return std::exchange(*this, *this - Narrow(1)); }
   friend Narrow __hneg(Narrow a) { return -a; }
   friend Narrow __habs(Narrow a) { return fabsf(a); }
   friend Narrow __hmin(Narrow a, Narrow b) { return fminf(a, b); }
