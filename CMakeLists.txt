@@ -33,6 +33,8 @@ add_subdirectory(src/data)
 add_subdirectory(src/cpu)
 add_subdirectory(src/cuda)
 add_subdirectory(src/train)
+# The sanitizers' build does not optimise, which takes long with them, except where the arithmetic is done.
+target_compile_options(perceptile_cpu PRIVATE $<$<CONFIG:Sanitize>:-O1>)
 
 if(PERCEPTILE_APPS)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/testbed/CMakeLists.txt)
@@ -45,4 +47,8 @@ if(PERCEPTILE_TESTS)
   add_subdirectory(bench)
   add_subdirectory(examples)
   add_subdirectory(tests)
+endif()
+
+if(CMAKE_UNITY_BUILD AND PERCEPTILE_HAS_CUDA)
+  include(cmake/Unity.cmake)
 endif()

@@ -1,4 +1,7 @@
-"""Runs clang-tidy over files in parallel. Unlike run-clang-tidy it can follow a build that uses nvcc."""
+"""Runs clang-tidy over files in parallel. Unlike run-clang-tidy it can follow a build that uses nvcc.
+
+Most of a file's time goes on headers, so files that the build compiles as one unit are checked as one.
+"""
 
 import argparse
 import json
@@ -7,11 +10,16 @@ import re
 import shlex
 import subprocess
 import sys
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from tidy_units import Unit, can_be_isolated, join
+
+C_SUFFIXES = {".c", ".h"}
 CUDA_SUFFIXES = {".cu", ".cuh"}
 HEADER_SUFFIXES = {".h", ".hpp", ".cuh"}
 # The build's own compiler judges warnings; clang's differ, and it does not know all of GCC's options.
@@ -19,16 +27,22 @@ KEPT_FLAG = re.compile(r"-(I|D|U|isystem=|std=|m|fopenmp|pthread).*")
 
 
 @dataclass(frozen=True)
+class Compiled:
+    unit: Path  # what the compiler is given: the file itself, or one that includes it
+    flags: list[str]  # those that decide how it parses
+
+
+@dataclass(frozen=True)
 class Job:
-    file: Path
+    files: list[Path]
     flags: list[str]
+    isolated: bool  # they were not written to share a unit
 
 
-def flags_by_file(build: Path) -> dict[Path, list[str]]:
-    """The flags that decide how each compiled file parses."""
+def compiled_files(build: Path) -> dict[Path, Compiled]:
     # Last in the search, GCC's own folder supplies the omp.h that clang-tidy comes without.
     gcc_headers = subprocess.check_output(["g++", "-print-file-name=include"], text=True).strip()
-    found = {}
+    found: dict[Path, Compiled] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         flags = [f"-idirafter{gcc_headers}"]
         for before, flag in pairwise(shlex.split(entry["command"])):
@@ -36,7 +50,9 @@ def flags_by_file(build: Path) -> dict[Path, list[str]]:
                 flags += [before, flag]
             elif KEPT_FLAG.fullmatch(flag):
                 flags.append(flag.replace("-isystem=", "-isystem"))
-        found[Path(entry["file"]).resolve()] = flags
+        unit = Path(entry["file"])
+        files = re.findall(r'#include "(.+)"', unit.read_text()) if unit.parent.name == "Unity" else [unit]
+        found |= {Path(file).resolve(): Compiled(unit, flags) for file in files}
     return found
 
 
@@ -46,42 +62,88 @@ def cuda_toolkit(build: Path) -> Path | None:
     return Path(nvcc[1]).resolve().parents[1] if nvcc else None
 
 
-def nearest_flags(file: Path, compiled: dict[Path, list[str]]) -> list[str]:
+def nearest_flags(file: Path, compiled: dict[Path, Compiled]) -> list[str]:
     """A file that is not compiled borrows the flags of the one closest to it in the tree."""
 
     def closeness(other: Path) -> tuple[bool, bool, int]:
         same_language = (file.suffix in CUDA_SUFFIXES) == (other.suffix in CUDA_SUFFIXES)
         return other == file, same_language, len(os.path.commonpath([file, other]))
 
-    return compiled[max(compiled, key=closeness)]
+    return compiled[max(compiled, key=closeness)].flags
 
 
-def jobs_for(file: Path, compiled: dict[Path, list[str]], toolkit: Path | None) -> list[Job]:
+def flags_for(file: Path, compiled: dict[Path, Compiled], toolkit: Path | None) -> list[str]:
     flags = nearest_flags(file, compiled)
     if file.suffix in HEADER_SUFFIXES:
         flags = [*flags, "-Wno-pragma-once-outside-header"]
-    if toolkit is None:
-        if file in compiled or file.suffix in HEADER_SUFFIXES - CUDA_SUFFIXES:
-            return [Job(file, flags)]
-        print(f"clang-tidy: skipped {os.path.relpath(file)}, which this build without CUDA does not compile")
-        return []
+    if file.suffix in C_SUFFIXES:
+        return [flag for flag in flags if not flag.startswith("-std=c++")]
     if file.suffix not in CUDA_SUFFIXES:
-        return [Job(file, flags)]
+        return flags
     cuda = ["-xcuda", "-std=c++20", "--cuda-gpu-arch=sm_90a", "-Wno-unknown-cuda-version"]
     cuda += [f"--cuda-path={toolkit}", f"-isystem{toolkit}/include/cccl"]
     cuda += ["-include", str(Path(__file__).with_name("tidy_prelude.cuh"))]
     # These are about hints that Clang would read in another way than nvcc does.
     cuda += ["-Wno-assume", "-Wno-cuda-compat"]
     # The pass for the device parses the host's functions too, so one is enough.
-    return [Job(file, [*flags, *cuda, "--cuda-device-only"])]
+    return [*flags, *cuda, "--cuda-device-only"]
+
+
+def jobs_for(files: list[Path], compiled: dict[Path, Compiled], toolkit: Path | None) -> list[Job]:
+    """The largest come first, so that no core is left with a long one at the end."""
+    groups: dict[tuple[Path, Path | None], list[Path]] = defaultdict(list)
+    for file in files:
+        settings = next((folder for folder in file.parents if (folder / ".clang-tidy").exists()), None)
+        if file in compiled:
+            groups[compiled[file].unit, settings].append(file)
+        elif toolkit is None and file.suffix not in {".c", ".h", ".hpp"}:
+            print(f"clang-tidy: skipped {os.path.relpath(file)}, which this build without CUDA lacks")
+        elif file.suffix == ".cu" and can_be_isolated(file):
+            groups[file.parent, settings].append(file)
+        else:
+            groups[file, settings].append(file)
+    return [
+        Job(group, flags_for(group[0], compiled, toolkit), isolated=group[0] not in compiled)
+        for group in sorted(groups.values(), key=len, reverse=True)
+    ]
+
+
+def findings(program: str, *arguments: str) -> str | None:
+    command = [program, "--quiet", *arguments]
+    result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
+    return None if result.returncode == 0 else result.stdout
+
+
+def findings_in_unit(program: str, unit: Unit, job: Job) -> str | None:
+    """An overlay shows the unit beside its first file, where the right .clang-tidy applies."""
+    with TemporaryDirectory() as folder:
+        text, overlay = Path(folder, "text"), Path(folder, "overlay.json")
+        text.write_text(unit.text)
+        roots = [{"type": "file", "name": str(unit.path), "external-contents": str(text)}]
+        overlay.write_text(json.dumps({"version": 0, "use-external-names": False, "roots": roots}))
+        folders = [f"-iquote{parent}" for parent in dict.fromkeys(file.parent for file in job.files)]
+        return findings(program, f"--vfsoverlay={overlay}", str(unit.path), "--", *folders, *job.flags)
 
 
 def passes(program: str, job: Job) -> bool:
-    command = [program, "--quiet", str(job.file), "--", *job.flags]
-    result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
-    if result.returncode != 0:
-        print(f"clang-tidy: {os.path.relpath(job.file)}\n{result.stdout}", flush=True)
-    return result.returncode == 0
+    if len(job.files) == 1:
+        output = findings(program, str(job.files[0]), "--", *job.flags)
+        if output is not None:
+            print(f"clang-tidy: {os.path.relpath(job.files[0])}\n{output}", flush=True)
+        return output is None
+
+    unit = join(job.files, isolated=job.isolated)
+    output = findings_in_unit(program, unit, job)
+    if output is None:
+        return True
+    # The fault may lie in the joining, so a file is only ever failed on its own.
+    suspects = unit.blamed_by(output) or job.files
+    print("clang-tidy: checking alone:", *map(os.path.relpath, suspects), flush=True)
+    parts = [[file] for file in suspects]
+    if not unit.clears_the_rest(output):
+        parts.append([file for file in job.files if file not in suspects])
+    results = [passes(program, replace(job, files=part)) for part in parts if part]
+    return all(results)
 
 
 def main() -> int:
@@ -92,10 +154,10 @@ def main() -> int:
     parser.add_argument("files", type=Path, nargs="+")
     arguments = parser.parse_args()
 
-    compiled = flags_by_file(arguments.build)
+    compiled = compiled_files(arguments.build)
     uses_cuda = any(file.suffix == ".cu" for file in compiled)
     toolkit = cuda_toolkit(arguments.build) if uses_cuda else None
-    jobs = [job for file in arguments.files for job in jobs_for(file.resolve(), compiled, toolkit)]
+    jobs = jobs_for([file.resolve() for file in arguments.files], compiled, toolkit)
     with ThreadPoolExecutor(arguments.jobs) as pool:
         results = list(pool.map(lambda job: passes(arguments.program, job), jobs))
     return 0 if all(results) else 1
