@@ -5,6 +5,7 @@ project(Perceptile VERSION 0.1.0 LANGUAGES C CXX
 option(PERCEPTILE_CUDA "Build the GPU back end if a CUDA toolkit is found" ON)
 option(PERCEPTILE_APPS "Build the programs" ${PROJECT_IS_TOP_LEVEL})
 option(PERCEPTILE_TESTS "Build the tests, benchmarks and examples" ${PROJECT_IS_TOP_LEVEL})
+option(PERCEPTILE_INSTALL "Add the rules for installing and packaging" ${PROJECT_IS_TOP_LEVEL})
 option(PERCEPTILE_WERROR "Treat warnings in the source as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -33,6 +34,7 @@ add_subdirectory(src/data)
 add_subdirectory(src/cpu)
 add_subdirectory(src/cuda)
 add_subdirectory(src/train)
+add_subdirectory(src/c_api)
 # The sanitizers' build does not optimise, which takes long with them, except where the arithmetic is done.
 target_compile_options(perceptile_cpu PRIVATE $<$<CONFIG:Sanitize>:-O1>)
 
@@ -48,7 +50,9 @@ if(PERCEPTILE_TESTS)
   add_subdirectory(examples)
   add_subdirectory(tests)
 endif()
-
-if(CMAKE_UNITY_BUILD AND PERCEPTILE_HAS_CUDA)
+if(PERCEPTILE_INSTALL)
+  include(cmake/Install.cmake)
+endif()
+if(CMAKE_UNITY_BUILD)
   include(cmake/Unity.cmake)
 endif()

@@ -1,3 +1,11 @@
+add_executable(example-train train.cpp)
+perceptile_source_target(example-train)
+target_link_libraries(example-train PRIVATE perceptile::core perceptile::io)
+
+add_executable(example-stream stream.cpp)
+perceptile_source_target(example-stream)
+target_link_libraries(example-stream PRIVATE perceptile::core)
+
 if(PERCEPTILE_HAS_CUDA)
   add_library(perceptile_examples STATIC classify.cu)
   perceptile_source_target(perceptile_examples)

@@ -1,0 +1,116 @@
+#include "c_api/net.hpp"
+
+#include <algorithm>
+#include <cstddef>
+#include <limits>
+#include <utility>
+
+#include "model/features.hpp"
+#include "train/evaluation.hpp"
+#include "train/text.hpp"
+
+namespace perceptile::c_api {
+namespace {
+
+bool takes_vectors(const Model& model) { return model.input() == plain_input(model.network().inputs()); }
+
+/// With no labels.
+Split split_of(const Samples& samples, const Model& model) {
+  const auto [values, count, height, width] = samples;
+  constexpr std::int64_t most_values = std::numeric_limits<std::ptrdiff_t>::max() / sizeof(float);
+  if (count < 0 || height < 1 || width < 1 || count > most_values / height / width) {
+    throw Error(concat("there cannot be ", count, " samples of ", height, "x", width));
+  }
+  if (values == nullptr && count > 0) throw Error("'samples' is null");
+  std::vector<float> copy(values, values + count * height * width);
+
+  Split split;
+  split.height = height;
+  split.width = width;
+  if (takes_vectors(model)) {
+    if (height != 1 || width != model.network().inputs()) {
+      throw Error(
+          concat("the net takes vectors of 1x", model.network().inputs(), ", not ", height, "x", width));
+    }
+    if (!all_finite(copy)) throw Error("an input is not finite");
+    split.feature_names.resize(width);
+  } else {
+    const auto stray = std::ranges::find_if_not(copy, [](float pixel) { return pixel >= 0 && pixel <= 1; });
+    if (stray != copy.end()) throw Error(concat("pixels run from 0 to 1, but one is ", *stray));
+  }
+  split.pixels = std::move(copy);
+  return split;
+}
+
+Split split_of(const Samples& samples, const std::int32_t* labels, const Model& model) {
+  Split split = split_of(samples, model);
+  if (labels == nullptr && samples.count > 0) throw Error("'labels' is null");
+  split.labels.assign(labels, labels + samples.count);
+  return split;
+}
+
+Recipe own_recipe(const Model& model) {
+  if (!model.recipe_json().empty()) return Recipe::from_json(model.recipe_json());
+  Recipe recipe;
+  recipe.loss = model.network().loss;
+  return recipe;
+}
+
+}  // namespace
+
+Model initial_model(Recipe recipe, int inputs, int classes) {
+  if (inputs < 0) throw Error(concat("a net cannot have ", inputs, " inputs"));
+  if (inputs > 0) recipe.input = plain_input(inputs);
+  recipe.validate();
+  recipe.engine = Engine::automatic;  // the initial weights are the same on every device and engine
+  const int width = recipe.input.height * recipe.input.width;
+  return Trainer(std::move(recipe), Device::cpu(1), width, classes).model();
+}
+
+Net::Net(Model model, std::optional<Recipe> recipe, Device device)
+    : recipe_(std::move(recipe)),
+      device_(std::move(device)),
+      class_names_(model.class_names()),
+      model_(std::move(model)) {}
+
+StepStats Net::step(const Samples& samples, const std::int32_t* labels, float rate) {
+  const Split split = split_of(samples, labels, model_);
+  const std::vector<float> inputs = model_.inputs_for(split);
+  if (!stepper_) stepper_ = new_trainer();
+  model_is_behind_ = true;
+  return stepper_->step(inputs, split.labels, rate);
+}
+
+void Net::fit(const Samples& samples, const std::int32_t* labels,
+              const std::function<bool(const EpochStats&)>& after_epoch) {
+  Dataset data;
+  data.name = "the samples";
+  data.class_names = class_names_;
+  data.train = split_of(samples, labels, model_);
+  Trainer trainer = new_trainer();
+  model_ = trainer.fit(data, [&](const EpochStats& stats) {
+    if (!after_epoch(stats)) trainer.request_stop();
+  });
+  stepper_.reset();
+}
+
+std::vector<float> Net::scores(const Samples& samples) const {
+  const Model& newest = model();
+  return newest.scores(newest.inputs_for(split_of(samples, newest)));
+}
+
+const Model& Net::model() const {
+  const std::scoped_lock lock(mutex_);
+  if (model_is_behind_) model_ = stepper_->model();
+  model_is_behind_ = false;
+  return model_;
+}
+
+Trainer Net::new_trainer() const {
+  const Model& start = model();
+  Recipe recipe = recipe_ ? *recipe_ : own_recipe(start);
+  if (takes_vectors(start)) recipe.deformation.enabled = false;
+  return {std::move(recipe), device_, start};
+}
+
+}  // namespace perceptile::c_api

@@ -1,0 +1,8 @@
+import pytest
+
+pytest.register_assert_rewrite("outside")
+
+
+@pytest.fixture(autouse=True)
+def _in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
