@@ -8,6 +8,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from collections import defaultdict
@@ -19,6 +20,7 @@ from tempfile import TemporaryDirectory
 
 from tidy_units import Unit, can_be_isolated, join
 
+PUBLIC_HEADERS = Path(__file__).resolve().parents[1] / "include"
 C_SUFFIXES = {".c", ".h"}
 CUDA_SUFFIXES = {".cu", ".cuh"}
 HEADER_SUFFIXES = {".h", ".hpp", ".cuh"}
@@ -73,7 +75,7 @@ def nearest_flags(file: Path, compiled: dict[Path, Compiled]) -> list[str]:
 
 
 def flags_for(file: Path, compiled: dict[Path, Compiled], toolkit: Path | None) -> list[str]:
-    flags = nearest_flags(file, compiled)
+    flags = [*nearest_flags(file, compiled), f"-I{PUBLIC_HEADERS}"]
     if file.suffix in HEADER_SUFFIXES:
         flags = [*flags, "-Wno-pragma-once-outside-header"]
     if file.suffix in C_SUFFIXES:
@@ -89,11 +91,15 @@ def flags_for(file: Path, compiled: dict[Path, Compiled], toolkit: Path | None) 
     return [*flags, *cuda, "--cuda-device-only"]
 
 
+def settings_for(file: Path) -> tuple[Path, ...]:
+    return tuple(filter(Path.exists, (folder / ".clang-tidy" for folder in file.parents)))
+
+
 def jobs_for(files: list[Path], compiled: dict[Path, Compiled], toolkit: Path | None) -> list[Job]:
     """The largest come first, so that no core is left with a long one at the end."""
-    groups: dict[tuple[Path, Path | None], list[Path]] = defaultdict(list)
+    groups: dict[tuple[Path, tuple[Path, ...]], list[Path]] = defaultdict(list)
     for file in files:
-        settings = next((folder for folder in file.parents if (folder / ".clang-tidy").exists()), None)
+        settings = settings_for(file)
         if file in compiled:
             groups[compiled[file].unit, settings].append(file)
         elif toolkit is None and file.suffix not in {".c", ".h", ".hpp"}:
@@ -115,14 +121,15 @@ def findings(program: str, *arguments: str) -> str | None:
 
 
 def findings_in_unit(program: str, unit: Unit, job: Job) -> str | None:
-    """An overlay shows the unit beside its first file, where the right .clang-tidy applies."""
-    with TemporaryDirectory() as folder:
-        text, overlay = Path(folder, "text"), Path(folder, "overlay.json")
-        text.write_text(unit.text)
-        roots = [{"type": "file", "name": str(unit.path), "external-contents": str(text)}]
-        overlay.write_text(json.dumps({"version": 0, "use-external-names": False, "roots": roots}))
-        folders = [f"-iquote{parent}" for parent in dict.fromkeys(file.parent for file in job.files)]
-        return findings(program, f"--vfsoverlay={overlay}", str(unit.path), "--", *folders, *job.flags)
+    """The unit lies beside its first file, in a copy of the tree that holds only the settings."""
+    searched = [f"-iquote{parent}" for parent in dict.fromkeys(file.parent for file in job.files)]
+    with TemporaryDirectory() as copy:
+        file = Path(f"{copy}{job.files[0].with_name(unit.name)}")
+        file.parent.mkdir(parents=True)
+        file.write_text(unit.text)
+        for settings in settings_for(job.files[0]):
+            shutil.copy(settings, f"{copy}{settings}")
+        return findings(program, str(file), "--", *searched, *job.flags)
 
 
 def passes(program: str, job: Job) -> bool:
@@ -138,7 +145,10 @@ def passes(program: str, job: Job) -> bool:
         return True
     # The fault may lie in the joining, so a file is only ever failed on its own.
     suspects = unit.blamed_by(output) or job.files
-    print("clang-tidy: checking alone:", *map(os.path.relpath, suspects), flush=True)
+    reason = next((line for line in output.splitlines() if "error" in line), output)
+    print(
+        "clang-tidy: checking alone:", *map(os.path.relpath, suspects), "\n  because of", reason, flush=True
+    )
     parts = [[file] for file in suspects]
     if not unit.clears_the_rest(output):
         parts.append([file for file in job.files if file not in suspects])

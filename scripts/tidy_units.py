@@ -10,28 +10,28 @@ from pathlib import Path
 
 INCLUDE = re.compile(r"^#include .+$", re.MULTILINE)
 DEFINE = re.compile(r"^\s*#\s*define\s+(\w+)", re.MULTILINE)
-ERROR = re.compile(r"^(.+?):(\d+):\d+: error", re.MULTILINE)
+ERROR = re.compile(r"([^/\n]+):(\d+):\d+: error", re.MULTILINE)
 # Every stand-alone kernel defines this, with C linkage, which no namespace keeps apart.
 EXPORTED = "perceptile_exported_kernel"
 
 
 @dataclass(frozen=True)
 class Unit:
-    path: Path  # no such file exists
+    name: str
     text: str
     files: list[Path]
     first_lines: list[int]
 
     def blamed_by(self, output: str) -> list[Path]:
         """The files in which clang-tidy's output places an error."""
-        lines = [int(line) for path, line in ERROR.findall(output) if path == str(self.path)]
+        lines = [int(line) for name, line in ERROR.findall(output) if name == self.name]
         indices = {bisect_right(self.first_lines, line) - 1 for line in lines}
         return [self.files[index] for index in sorted(indices) if index >= 0]
 
     def clears_the_rest(self, output: str) -> bool:
         """Whether the output shows the files that it does not blame, and their headers, to be clean."""
         places = ERROR.findall(output)
-        in_files = all(path == str(self.path) and int(line) >= self.first_lines[0] for path, line in places)
+        in_files = all(name == self.name and int(line) >= self.first_lines[0] for name, line in places)
         return in_files and "clang-diagnostic-" not in output
 
 
@@ -63,4 +63,4 @@ def join(files: list[Path], *, isolated: bool) -> Unit:
         first_lines.append(joined.count("\n") + 1)
         # At an #undef, readability-duplicate-include forgets what the earlier files included.
         joined += f"#undef PERCEPTILE_NEXT_FILE\n{text}\n"
-    return Unit(files[0].with_stem("joined-for-tidy"), joined, files, first_lines)
+    return Unit(f"joined-for-tidy{files[0].suffix}", joined, files, first_lines)
