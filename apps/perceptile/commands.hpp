@@ -11,6 +11,7 @@
 
 #include "inputs.hpp"
 #include "perceptile/perceptile.hpp"
+#include "report/guesses.hpp"
 
 namespace perceptile::app {
 
@@ -25,7 +26,11 @@ struct TrainFlags {
   std::optional<std::string> layers, epochs, batch, rate, loss, seed, engine;
   bool no_deform = false;
   bool no_shuffle = false;
+  std::vector<std::string> arguments;  ///< all of the above as typed, without the folder's
 };
+
+/// The data that `train` would read with these arguments.
+DataFlags data_flags_of(std::vector<std::string> train_arguments);
 
 struct TrainResult {
   std::string device;
@@ -64,6 +69,43 @@ struct EvalResult {
 };
 
 EvalResult eval(const EvalFlags& flags);
+
+struct PredictFlags {
+  std::string model;
+  std::vector<std::string> files;
+  std::optional<std::string> framing;
+  std::string show;
+  bool csv = false;
+};
+
+/// With neither guesses nor an error, the picture is blank.
+struct Prediction {
+  std::string file;
+  std::size_t row = 0;  ///< counted from 1; 0 for a picture
+  std::optional<report::Guesses> guesses{};
+  std::string error{};
+};
+
+struct PredictResult {
+  std::vector<std::string> class_names;
+  std::vector<Prediction> predictions;
+};
+
+/// A file that cannot be read gets a prediction with an error. Only other failures throw.
+PredictResult predict(const PredictFlags& flags);
+
+struct ReportFlags {
+  std::string folder;
+  DataFlags data;  ///< with no source, the run's own
+  std::string out;
+};
+
+struct ReportResult {
+  std::string file;
+  std::optional<std::size_t> errors{}, count{};  ///< none if the data is not at hand
+};
+
+ReportResult write_report(const ReportFlags& flags);
 
 using InspectResult = std::variant<Dataset, Model>;
 

@@ -1,4 +1,6 @@
+#include <cmath>
 #include <nlohmann/json.hpp>
+#include <utility>
 #include <variant>
 
 #include "output.hpp"
@@ -82,6 +84,34 @@ std::string to_json(const EvalResult& result) {
                    {"count", result.evaluation.count},
                    {"class_names", result.class_names},
                    {"confusion", result.evaluation.confusion}});
+}
+
+std::string to_json(const PredictResult& result) {
+  Json list = Json::array();
+  for (const Prediction& prediction : result.predictions) {
+    Json entry{{"file", prediction.file}};
+    if (prediction.row > 0) entry["row"] = prediction.row;
+    const auto add = [&](const char* label, const char* confidence, const report::Guess& guess) {
+      entry[label] = guess.label < 0 ? Json() : Json(result.class_names[guess.label]);
+      entry[confidence] = guess.label < 0 ? Json() : Json(std::round(1e6 * guess.confidence) / 1e6);
+    };
+    const report::Guesses guesses = prediction.guesses.value_or(report::Guesses{});
+    add("label", "confidence", guesses[0]);
+    add("second", "second_confidence", guesses[1]);
+    if (!prediction.error.empty()) {
+      entry["error"] = prediction.error;
+    } else if (!prediction.guesses) {
+      entry["blank"] = true;
+    }
+    list.push_back(std::move(entry));
+  }
+  return document(list);
+}
+
+std::string to_json(const ReportResult& result) {
+  return document({{"file", result.file},
+                   {"errors", result.errors ? Json(*result.errors) : Json()},
+                   {"count", result.count ? Json(*result.count) : Json()}});
 }
 
 std::string to_json(const InspectResult& result) {

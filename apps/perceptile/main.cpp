@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "commands.hpp"
 #include "console.hpp"
@@ -69,6 +70,36 @@ CLI::App* add_command(CLI::App& app, EvalFlags& flags) {
   return &command;
 }
 
+CLI::App* add_command(CLI::App& app, PredictFlags& flags) {
+  CLI::App& command = *app.add_subcommand("predict", "Read photos, drawings and rows without labels");
+  add_path(command, "--model", flags.model, "FILE", "A safetensors file")->required();
+  command.add_option("files", flags.files, "Pictures, folders of them, or files of rows")
+      ->type_name("PATH")
+      ->required();
+  add_path(command, "--show", flags.show, "FILE", "Write what the net saw to this PNG file");
+  add_setting(command, "--framing", flags.framing, "NAME",
+              "strokes, object, plain or whole; by default as the training images");
+  command.add_flag("--csv", flags.csv, "Print the result as a table of ImageId and Label");
+  return &command;
+}
+
+CLI::App* add_command(CLI::App& app, ReportFlags& flags) {
+  CLI::App& command = *app.add_subcommand("report", "Describe a run in one HTML page");
+  add_path(command, "run", flags.folder, "DIR", "The run's folder")->required();
+  flags.data.source.clear();
+  CLI::Option* data =
+      add_data(command, flags.data)->description("The data, if it has moved or is to be another");
+  add_path(command, "--test", flags.data.test, "PATH", "Other data to test on");
+  // Without --data, the run's own flags say how its data is read.
+  for (CLI::Option* option : command.get_options([&](const CLI::Option* one) {
+         return one->nonpositional() && one != data && one != command.get_help_ptr();
+       })) {
+    option->needs(data);
+  }
+  add_path(command, "-o,--out", flags.out, "FILE", "The page to write; by default DIR/report.html");
+  return &command;
+}
+
 CLI::App* add_command(CLI::App& app, DataFlags& flags) {
   CLI::App& command = *app.add_subcommand("inspect", "Describe a data set or a model");
   add_data(command, flags, "path")->description(std::string("A model, ") + data_help)->required();
@@ -84,10 +115,26 @@ CLI::App* add_command(CLI::App& app, DeformFlags& flags) {
   return &command;
 }
 
-void print(const auto& result, bool json) {
-  std::cout << (json ? to_json(result) : to_text(result)) << std::flush;
+/// Those that repeat a run in a new folder.
+std::vector<std::string> lasting_arguments(std::span<char*> words) {
+  std::vector<std::string> kept;
+  for (auto word = std::ranges::find(words, std::string_view("train")) + 1; word < words.end(); ++word) {
+    const std::string_view text = *word;
+    if (text == "--out") {
+      ++word;
+    } else if (!text.starts_with("--out=") && !text.starts_with("--resume") && text != "--json") {
+      kept.emplace_back(text);
+    }
+  }
+  return kept;
+}
+
+void print_text(const std::string& text) {
+  std::cout << text << std::flush;
   if (!std::cout) throw Error("cannot write the result to standard output");
 }
+
+void print(const auto& result, bool json) { print_text(json ? to_json(result) : to_text(result)); }
 
 int run(int argc, char** argv, bool& json) {
   CLI::App app("Trains deep multi-layer perceptrons on deformed images.", "perceptile");
@@ -95,13 +142,18 @@ int run(int argc, char** argv, bool& json) {
   app.require_subcommand(0, 1);
   TrainFlags train_flags;
   EvalFlags eval_flags;
+  PredictFlags predict_flags;
+  ReportFlags report_flags;
   DataFlags inspect_flags;
   DeformFlags deform_flags;
   CLI::App* train_command = add_command(app, train_flags);
   CLI::App* eval_command = add_command(app, eval_flags);
+  CLI::App* predict_command = add_command(app, predict_flags);
+  CLI::App* report_command = add_command(app, report_flags);
   CLI::App* inspect_command = add_command(app, inspect_flags);
   CLI::App* deform_command = add_command(app, deform_flags);
-  for (CLI::App* command : {&app, train_command, eval_command, inspect_command, deform_command}) {
+  for (CLI::App* command : {&app, train_command, eval_command, predict_command, report_command,
+                            inspect_command, deform_command}) {
     command->add_flag("--json", json, "Print the result as one JSON document");
   }
   try {
@@ -113,18 +165,28 @@ int run(int argc, char** argv, bool& json) {
   }
 
   if (train_command->parsed()) {
+    train_flags.arguments = lasting_arguments(std::span(argv, argc).subspan(1));
     const TrainResult result = train(train_flags);
     print(result, json);
     return result.signal == 0 ? exit_done : exit_stopped + result.signal;
   }
+  if (predict_command->parsed()) {
+    if (json && predict_flags.csv) throw Error("--csv and --json both go to standard output; choose one");
+    const PredictResult result = predict(predict_flags);
+    print_text(json ? to_json(result) : predict_flags.csv ? to_csv(result) : to_text(result));
+    const auto was_read = [](const Prediction& prediction) { return prediction.error.empty(); };
+    return std::ranges::all_of(result.predictions, was_read) ? exit_done : exit_bad_input;
+  }
   if (eval_command->parsed()) {
     print(eval(eval_flags), json);
+  } else if (report_command->parsed()) {
+    print(write_report(report_flags), json);
   } else if (inspect_command->parsed()) {
     print(inspect(inspect_flags), json);
   } else if (deform_command->parsed()) {
     print(deform(deform_flags), json);
   } else {
-    throw Error("name a command: train, eval, inspect or deform; see --help");
+    throw Error("name a command: train, eval, predict, report, inspect or deform; see --help");
   }
   return exit_done;
 }
@@ -136,6 +198,20 @@ int fail(int code, std::string_view message, bool json) {
 }
 
 }  // namespace
+
+DataFlags data_flags_of(std::vector<std::string> train_arguments) {
+  CLI::App app;
+  TrainFlags flags;
+  CLI::App* command = add_command(app, flags)->allow_extras();  // a later version's flags
+  std::ranges::reverse(train_arguments);                        // as CLI11 wants them
+  try {
+    command->parse(train_arguments);
+  } catch (const CLI::ParseError& error) {
+    throw Error(std::string("the recorded arguments are not those of `train`: ") + error.what());
+  }
+  return flags.data;
+}
+
 }  // namespace perceptile::app
 
 int main(int argc, char** argv) {

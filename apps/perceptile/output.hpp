@@ -5,8 +5,16 @@
 #include <string_view>
 
 #include "commands.hpp"
+#include "train/text.hpp"
 
 namespace perceptile::app {
+
+template <typename Items>
+std::string joined(const Items& items, std::string_view separator) {
+  std::string text;
+  for (const auto& item : items) text += concat(&item == &*items.begin() ? "" : separator, item);
+  return text;
+}
 
 /// As in "841-1000-500-10".
 std::string shape_of(const Network& network);
@@ -15,13 +23,20 @@ std::string data_label(std::string_view name);
 
 std::string to_text(const TrainResult& result);
 std::string to_text(const EvalResult& result);
+std::string to_text(const PredictResult& result);
+std::string to_text(const ReportResult& result);
 std::string to_text(const InspectResult& result);
 std::string to_text(const DeformResult& result);
 
 std::string to_json(const TrainResult& result);
 std::string to_json(const EvalResult& result);
+std::string to_json(const PredictResult& result);
+std::string to_json(const ReportResult& result);
 std::string to_json(const InspectResult& result);
 std::string to_json(const DeformResult& result);
 std::string error_to_json(std::string_view message);
+
+/// As Kaggle takes it: `ImageId,Label`.
+std::string to_csv(const PredictResult& result);
 
 }  // namespace perceptile::app

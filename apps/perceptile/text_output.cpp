@@ -6,6 +6,7 @@
 #include "console.hpp"
 #include "model/names.hpp"
 #include "output.hpp"
+#include "quoting.hpp"
 #include "train/text.hpp"
 
 namespace perceptile::app {
@@ -16,11 +17,8 @@ std::string line(const Parts&... parts) {
   return printable(concat(parts...)) + '\n';
 }
 
-template <typename Items>
-std::string joined(const Items& items, std::string_view separator) {
-  std::string text;
-  for (const auto& item : items) text += concat(&item == &items.front() ? "" : separator, item);
-  return text;
+std::string source_of(const Prediction& prediction) {
+  return prediction.row == 0 ? prediction.file : concat(prediction.file, ':', prediction.row);
 }
 
 std::string confusion_table(const EvalResult& result) {
@@ -95,6 +93,41 @@ std::string to_text(const EvalResult& result) {
            result.split == "test" ? "the test split of " : "all of ", data_label(result.data));
   return summary + (result.class_names.size() <= most_readable_classes ? confusion_table(result) : "");
 }
+
+std::string to_text(const PredictResult& result) {
+  constexpr std::size_t widest_column = 60;
+  std::size_t width = 0;
+  for (const Prediction& prediction : result.predictions)
+    width = std::max(width, source_of(prediction).size());
+  const auto spell = [&](const report::Guess& guess) {
+    return concat(result.class_names[guess.label], " (", fixed(100.0 * guess.confidence, 1), "%)");
+  };
+  std::string text;
+  for (const Prediction& prediction : result.predictions) {
+    std::string verdict = prediction.error.empty() ? "blank" : "unreadable";
+    if (const auto& guesses = prediction.guesses) {
+      verdict =
+          spell(guesses->front()) + (guesses->back().label < 0 ? "" : "  second " + spell(guesses->back()));
+    }
+    text += line(std::left, std::setw(static_cast<int>(std::min(width, widest_column))),
+                 source_of(prediction), "  ", verdict);
+  }
+  return text;
+}
+
+std::string to_csv(const PredictResult& result) {
+  const std::vector<Prediction>& all = result.predictions;
+  const bool one_table = std::ranges::all_of(
+      all, [&](const Prediction& one) { return one.row > 0 && one.file == all.front().file; });
+  std::string text = "ImageId,Label\n";
+  for (const Prediction& one : all) {
+    text += (one_table ? std::to_string(one.row) : csv_cell(source_of(one))) + ',';
+    text += (one.guesses ? csv_cell(result.class_names[one.guesses->front().label]) : "") + '\n';
+  }
+  return text;
+}
+
+std::string to_text(const ReportResult& result) { return line("wrote ", result.file); }
 
 std::string to_text(const InspectResult& result) {
   return std::visit([](const auto& subject) { return describe(subject); }, result);

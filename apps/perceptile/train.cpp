@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <atomic>
 #include <csignal>
+#include <filesystem>
 #include <map>
+#include <optional>
 #include <string_view>
 #include <utility>
 
@@ -10,6 +12,7 @@
 #include "numbers.hpp"
 #include "output.hpp"
 #include "progress_display.hpp"
+#include "run_record.hpp"
 #include "train/names.hpp"
 #include "train/run.hpp"
 #include "train/stopwatch.hpp"
@@ -98,6 +101,29 @@ void introduce(const Run& run, const Device& device, const Dataset& data) {
   }
 }
 
+/// A run that had finished before this command keeps its record, or its lack of one.
+void record_run(const Run& run, const TrainFlags& flags, const Device& device, const Dataset& data) {
+  if (run.loop().finished() && run.loop().progress().epochs() > 0) return;
+  const std::filesystem::path& folder = run.folder().path();
+  std::error_code deleted;
+  RunRecord record{.arguments = flags.arguments,
+                   .directory = std::filesystem::current_path(deleted).string(),
+                   .devices = {},
+                   .train_count = data.train.count(),
+                   .train_digest = data.train.digest(),
+                   .test_digest = data.test ? data.test->digest() : "",
+                   .framing = data.train.is_table() ? std::nullopt : std::optional(Framing::of(data.train))};
+  try {
+    if (run.loop().progress().epochs() > 0)
+      record.devices = RunRecord::load(folder).value_or(RunRecord{}).devices;
+  } catch (const Error& error) {
+    say(concat("note: ", error.what(), "; writing it anew"));
+  }
+  if (record.devices.empty() || record.devices.back() != device.description())
+    record.devices.push_back(device.description());
+  record.save(folder);
+}
+
 void train_until_stopped(Run& run, const Dataset& data) {
   ProgressDisplay display(run.loop(), std::ssize(data.train.labels));
   try {
@@ -126,7 +152,18 @@ TrainResult train(const TrainFlags& flags) {
   stop_on_signals();
   Run run(std::move(loop), data, flags.out, flags.resume);
   introduce(run, device, data);
-  train_until_stopped(run, data);
+  record_run(run, flags, device, data);
+  try {
+    train_until_stopped(run, data);
+  } catch (const Diverged&) {
+    throw;
+  } catch (const Error&) {
+    // Not even the first checkpoint could be written, so there is no run to have a record of.
+    const std::filesystem::path& folder = run.folder().path();
+    if (!std::filesystem::exists(folder / "state.safetensors"))
+      std::filesystem::remove(RunRecord::file_in(folder));
+    throw;
+  }
 
   const Progress& progress = run.loop().progress();
   TrainResult result;

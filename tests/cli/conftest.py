@@ -24,3 +24,11 @@ def finished(tmp_path_factory, digits):
     folder = tmp_path_factory.mktemp("finished")
     result_of(*train(digits, folder))
     return folder
+
+
+@pytest.fixture(scope="session")
+def reader(tmp_path_factory):
+    """A small model that reads neat digits."""
+    folder = tmp_path_factory.mktemp("reader")
+    command = train("sample", folder, recipe="fast", layers=96, batch=64, lr="0.005:0", epochs=12)
+    return result_of(*command)["model"]

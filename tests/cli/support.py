@@ -16,6 +16,8 @@ import time
 from pathlib import Path
 
 import numpy as np
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("PERCEPTILE_BIN", ROOT / "build" / "bin")).resolve()
@@ -27,7 +29,14 @@ ENGINE = os.environ.get("PERCEPTILE_TEST_ENGINE", "auto")
 # The nets here are too small to gain from threads, which only fight with other tests.
 ENVIRONMENT = {"OMP_NUM_THREADS": "1", **os.environ, "PERCEPTILE_OFFLINE": "1"}
 PATIENCE = 300  # seconds; only a hang takes that long
-RUN_FILES = {"best.safetensors", "last.safetensors", "state.safetensors", "recipe.json", "metrics.csv"}
+RUN_FILES = {
+    "best.safetensors",
+    "last.safetensors",
+    "state.safetensors",
+    "recipe.json",
+    "metrics.csv",
+    "run.json",
+}
 
 
 def start(*arguments, environment=None, **options):
@@ -96,6 +105,14 @@ def contents(folder):
 def write_recipe(file, **settings):
     file.write_text(json.dumps(settings))
     return file
+
+
+def renamed_classes(model, copy, new_names):
+    with safe_open(model, "numpy") as file:
+        metadata = {key: value for key, value in file.metadata().items() if key != "crc32"}
+    names = [new_names.get(name, name) for name in json.loads(metadata["class_names"])]
+    save_file(load_file(model), copy, metadata | {"class_names": json.dumps(names)})
+    return copy
 
 
 def idx(array):

@@ -43,6 +43,8 @@ class Unbroken:
     def assert_equals(self, folder):
         ours, theirs = contents(self.folder), contents(folder)
         assert set(theirs) == RUN_FILES
+        for files in (ours, theirs):  # each test works in a folder of its own
+            files["run.json"] = json.loads(files["run.json"]) | {"directory": None}
         differing = [name for name in RUN_FILES if ours[name] != theirs[name]]
         assert set(differing) <= {"state.safetensors", "metrics.csv"}  # these two hold timings
         assert untimed(metrics(folder)) == untimed(metrics(self.folder))

@@ -1,0 +1,229 @@
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <optional>
+#include <utility>
+#include <variant>
+
+#include "commands.hpp"
+#include "console.hpp"
+#include "model/files.hpp"
+#include "perceptile/io.hpp"
+#include "picture_files.hpp"
+#include "report/sheet.hpp"
+#include "run_record.hpp"
+#include "train/text.hpp"
+
+namespace perceptile::app {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t most_shown = 1024;
+/// Pictures wait for this many others, since a net reads many for the price of one.
+constexpr std::size_t pictures_at_once = 256;
+
+/// What the run measured, if the model still lies in its folder.
+std::optional<Framing> recorded_framing(const fs::path& model_file) try {
+  const fs::path file = fs::weakly_canonical(model_file);
+  if (file.filename() != "best.safetensors" && file.filename() != "last.safetensors") return std::nullopt;
+  const std::optional<RunRecord> record = RunRecord::load(file.parent_path());
+  return record ? record->framing : std::nullopt;
+} catch (const Error& error) {
+  say(concat("note: ", error.what()));
+  return std::nullopt;
+}
+
+/// Classes that are named by numbers or single letters are taken for writing, framed as MNIST's is.
+Framing choose_framing(const PredictFlags& flags, const Model& model) {
+  const auto is_character = [](const std::string& name) {
+    return name.size() == 1 || name.find_first_not_of("0123456789") == std::string::npos;
+  };
+  const std::optional<Framing> recorded = recorded_framing(flags.model);
+  Framing::Kind kind = Framing::Kind::strokes;
+  if (flags.framing) {
+    kind = value_named(framing_names, *flags.framing, "framing");
+  } else if (recorded) {
+    kind = recorded->kind;
+  } else if (!std::ranges::all_of(model.class_names(), is_character)) {
+    kind = Framing::Kind::plain;
+    say("note: no run.json says how the model's training images were framed; assuming --framing plain");
+  }
+  if (recorded && recorded->kind == kind) return *recorded;
+  Framing framing{.kind = kind};
+  if (kind == Framing::Kind::object) framing.extent = 1;
+  if (kind == Framing::Kind::plain || kind == Framing::Kind::whole) {
+    framing.height = model.input().height;
+    framing.width = model.input().width;
+  }
+  return framing;
+}
+
+std::vector<std::uint8_t> grey_levels(const Split& images, std::size_t index) {
+  const std::size_t area = static_cast<std::size_t>(images.height) * images.width;
+  if (const auto* bytes = std::get_if<std::vector<std::uint8_t>>(&images.pixels)) {
+    return {bytes->begin() + index * area, bytes->begin() + (index + 1) * area};
+  }
+  std::vector<std::uint8_t> levels(area);
+  std::ranges::transform(
+      std::span(std::get<std::vector<float>>(images.pixels)).subspan(index * area, area), levels.begin(),
+      [](float intensity) { return static_cast<std::uint8_t>(std::lround(255 * intensity)); });
+  return levels;
+}
+
+/// Whether most rows have a background that the training images had not. Other rows are taken as they are.
+bool show_paper(const Split& rows, const Framing& framing) {
+  if (framing.kind == Framing::Kind::whole) return false;
+  const int lightest_background = framing.kind == Framing::Kind::plain ? 127 : 24;
+  std::size_t on_paper = 0;
+  for (std::size_t i = 0; i < rows.count(); ++i) {
+    const std::vector<std::uint8_t> levels = grey_levels(rows, i);
+    const auto corners = {levels.front(), levels[rows.width - 1], levels[levels.size() - rows.width],
+                          levels.back()};
+    if (std::min(corners) > lightest_background) ++on_paper;
+  }
+  return on_paper > rows.count() / 2;
+}
+
+/// Takes files one by one, and keeps their predictions in that order.
+class Predictor {
+ public:
+  Predictor(const Model& model, const Framing& framing) : model_(&model), framing_(framing), guesser_(model) {
+    result_.class_names = model.class_names();
+  }
+
+  void add_picture(const fs::path& file) {
+    if (!model_->features().empty())
+      throw Error(file.string() + ": it is a picture, and the model takes the rows of a table");
+    add_framed({.file = file.string()}, frame_picture(file, framing_));
+  }
+
+  void add_rows(const fs::path& file) {
+    const Split rows =
+        load_rows(file, *model_, {.note = [](const std::string& note) { say("note: " + note); }});
+    if (!rows.is_table() && show_paper(rows, framing_)) {
+      say(concat("note: ", file.string(),
+                 ": the background of its rows is not 0, so they are read as photos"));
+      for (std::size_t i = 0; i < rows.count(); ++i) {
+        add_framed({.file = file.string(), .row = i + 1},
+                   frame_picture(grey_levels(rows, i), rows.height, rows.width, framing_));
+      }
+      return;
+    }
+    read_waiting();
+    const std::vector<report::Guesses> guesses = naming(file.string(), [&] { return guesser_.guess(rows); });
+    for (std::size_t i = 0; i < rows.count(); ++i) {
+      Prediction& prediction =
+          result_.predictions.emplace_back(Prediction{.file = file.string(), .row = i + 1});
+      const std::vector<std::uint8_t> levels =
+          rows.is_table() ? std::vector<std::uint8_t>() : grey_levels(rows, i);
+      const bool blank = !levels.empty() && std::ranges::min(levels) == std::ranges::max(levels);
+      if (!blank) prediction.guesses = guesses[i];
+      if (!rows.is_table()) keep_view(result_.predictions.size() - 1, rows, i);
+    }
+  }
+
+  void add_failure(const fs::path& file, const std::string& message) {
+    say("perceptile: " + message);
+    result_.predictions.push_back({.file = file.string(), .error = message});
+  }
+
+  PredictResult finish() {
+    read_waiting();
+    return result_;
+  }
+
+  /// A cell for each of the first predictions. That of a blank or unreadable picture is empty.
+  [[nodiscard]] report::Sheet sheet() const {
+    const int count = static_cast<int>(std::min(result_.predictions.size(), most_shown));
+    const int columns = std::clamp(count, 1, count <= 200 ? 10 : 32);
+    report::Sheet sheet(std::max(1, (count + columns - 1) / columns), columns, model_->input());
+    for (const auto& [place, view] : views_)
+      sheet.draw(static_cast<int>(place) / columns, static_cast<int>(place) % columns, view);
+    return sheet;
+  }
+
+ private:
+  void add_framed(Prediction prediction, const std::optional<Split>& image) {
+    result_.predictions.push_back(std::move(prediction));
+    if (!image) return;
+    const auto& pixels = std::get<std::vector<std::uint8_t>>(image->pixels);
+    waiting_pixels_.insert(waiting_pixels_.end(), pixels.begin(), pixels.end());
+    waiting_.push_back(result_.predictions.size() - 1);
+    keep_view(waiting_.back(), *image, 0);
+    if (waiting_.size() == pictures_at_once) read_waiting();
+  }
+
+  void read_waiting() {
+    const std::vector<std::size_t> places = std::exchange(waiting_, {});
+    const std::vector<report::Guesses> guesses =
+        guesser_.guess({framing_.height, framing_.width, std::exchange(waiting_pixels_, {}),
+                        std::vector<std::int32_t>(places.size())});
+    for (std::size_t i = 0; i < places.size(); ++i) result_.predictions[places[i]].guesses = guesses[i];
+  }
+
+  void keep_view(std::size_t place, const Split& images, std::size_t index) {
+    if (place >= most_shown) return;
+    views_.emplace_back(place, report::intensities_for(*model_, report::subset(images, {&index, 1})));
+  }
+
+  const Model* model_;
+  Framing framing_;
+  report::Guesser guesser_;
+  PredictResult result_;
+  std::vector<std::size_t> waiting_;  ///< places in the result
+  std::vector<std::uint8_t> waiting_pixels_;
+  std::vector<std::pair<std::size_t, std::vector<float>>> views_;
+};
+
+bool is_same_file(const fs::path& one, const fs::path& other) {
+  std::error_code missing;
+  return fs::equivalent(one, other, missing);
+}
+
+void check_show(const PredictFlags& flags, const Model& model) {
+  if (flags.show.empty()) return;
+  if (!model.features().empty())
+    throw Error("--show: the model takes the rows of a table, so there is nothing to draw");
+  const auto is_shown = [&](const std::string& input) { return is_same_file(input, flags.show); };
+  if (is_shown(flags.model) || std::ranges::any_of(flags.files, is_shown)) {
+    throw Error(concat("--show ", flags.show, " would overwrite one of the inputs"));
+  }
+}
+
+}  // namespace
+
+PredictResult predict(const PredictFlags& flags) {
+  const Model model = Model::load(flags.model);
+  check_show(flags, model);
+  Predictor predictor(model, model.features().empty() ? choose_framing(flags, model) : Framing{});
+  const auto attempt = [&](const fs::path& file, const auto& work) {
+    try {
+      work();
+    } catch (const Error& error) {
+      predictor.add_failure(file, error.what());
+    } catch (const fs::filesystem_error& error) {
+      predictor.add_failure(file, concat("cannot read ", file.string(), ": ", error.code().message()));
+    }
+  };
+  for (const fs::path path : flags.files) {
+    attempt(path, [&] {
+      if (!fs::is_directory(path))
+        return is_meant_as_picture(path) ? predictor.add_picture(path) : predictor.add_rows(path);
+      for (const fs::path& file : pictures_under(path)) {
+        if (!is_same_file(file, flags.show)) attempt(file, [&] { predictor.add_picture(file); });
+      }
+    });
+  }
+
+  PredictResult result = predictor.finish();
+  if (!flags.show.empty()) {
+    const report::Sheet sheet = predictor.sheet();
+    save_png(flags.show, sheet.pixels(), sheet.height(), sheet.width());
+    if (result.predictions.size() > most_shown)
+      say(concat("note: ", flags.show, " shows the first ", most_shown));
+  }
+  return result;
+}
+
+}  // namespace perceptile::app

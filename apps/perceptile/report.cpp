@@ -1,0 +1,174 @@
+#include <algorithm>
+#include <filesystem>
+#include <optional>
+#include <set>
+
+#include "commands.hpp"
+#include "console.hpp"
+#include "model/files.hpp"
+#include "model/safetensors.hpp"
+#include "output.hpp"
+#include "perceptile/io.hpp"
+#include "quoting.hpp"
+#include "report/history.hpp"
+#include "report/page.hpp"
+#include "run_record.hpp"
+#include "train/epoch_loop.hpp"
+#include "train/names.hpp"
+#include "train/text.hpp"
+
+namespace perceptile::app {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A record's paths are relative to where its command was typed. If that place is gone, they are tried here.
+class WorkingFolder {
+ public:
+  explicit WorkingFolder(const fs::path& folder) { fs::current_path(folder, ignored_); }
+  WorkingFolder(const WorkingFolder&) = delete;
+  WorkingFolder& operator=(const WorkingFolder&) = delete;
+  ~WorkingFolder() { fs::current_path(before_, ignored_); }
+
+ private:
+  fs::path before_ = fs::current_path();
+  std::error_code ignored_;
+};
+
+/// For a folder without a record, the nearest thing that its other files allow.
+RunRecord reconstruct_record(const fs::path& folder, const Recipe& recipe, const DataFlags& given) {
+  RunRecord record;
+  if (const fs::path state = folder / "state.safetensors"; fs::exists(state)) {
+    record.train_digest = safetensors::File(state).metadata("data_digest");
+  }
+  const std::vector<std::string> presets = Recipe::preset_names();
+  const bool is_preset =
+      std::ranges::count(presets, recipe.name) > 0 && Recipe::preset(recipe.name) == recipe;
+  record.arguments = {"--recipe", is_preset ? recipe.name : (folder / "recipe.json").string()};
+
+  constexpr std::string_view mnist_digest = "86ecf30d";
+  std::string source = given.source;
+  if (record.train_digest == mnist_digest) source = "mnist";
+  if (source.empty() && record.train_digest == load_dataset("sample").train.digest()) source = "sample";
+  record.arguments.insert(record.arguments.end(), {"--data", source.empty() ? "DATA" : source});
+  if (!given.labels.empty()) record.arguments.insert(record.arguments.end(), {"--labels", given.labels});
+  if (!given.test.empty()) record.arguments.insert(record.arguments.end(), {"--test", given.test});
+  return record;
+}
+
+/// What the flags name, or else what the run used. The page can do without, and then says so.
+std::optional<Dataset> find_data(const DataFlags& given, const RunRecord& record,
+                                 std::vector<std::string>& notes) {
+  if (!given.source.empty()) return load_data(given);
+  const std::string advice = "Name it with --data to add the test figures and the samples.";
+  try {
+    const DataFlags recorded = data_flags_of(record.arguments);
+    if (record.directory.empty() && recorded.source == "DATA") {
+      notes.push_back("The folder does not say which data the run used. " + advice);
+      return std::nullopt;
+    }
+    const WorkingFolder there(record.directory);
+    return load_data(recorded);
+  } catch (const Error& error) {
+    notes.push_back(concat("The run's data could not be read (", error.what(), "). ", advice));
+    return std::nullopt;
+  }
+}
+
+void add_training_facts(report::Page& page, const RunRecord& record) {
+  const Network& network = page.model->network();
+  double seconds = 0;
+  std::set<std::string_view> engines;
+  for (const EpochStats& epoch : page.history) {
+    seconds += epoch.train_seconds;
+    engines.insert(name_of(engine_names, epoch.engine));
+  }
+  const auto count = static_cast<double>(page.train_count);
+  if (page.best_epoch > 0) {
+    const std::int64_t errors = page.history[page.best_epoch - 1].validation_errors;
+    page.facts.push_back({"Best epoch", concat(page.best_epoch, " of ", page.history.size()),
+                          concat(errors, " validation errors")});
+    page.facts.push_back({"Training time", duration(seconds), printable(joined(record.devices, ", then "))});
+    const auto epochs = static_cast<double>(page.history.size());
+    page.facts.push_back(
+        {"Speed", count > 0 ? fixed(1e6 * seconds / epochs / count, 2) + " µs" : duration(seconds / epochs),
+         concat(count > 0 ? "a sample" : "an epoch", ", on the engine ", joined(engines, " and "))});
+  }
+  const auto millions = static_cast<double>(network.parameter_count()) / 1e6;
+  page.facts.push_back({"Parameters",
+                        millions < 1 ? concat(network.parameter_count()) : fixed(millions, 1) + " million",
+                        concat(shape_of(network), ", ", name_of(activation_names, network.activation))});
+}
+
+/// Scores the test split, or the only one, and says how the data differs from the run's.
+void add_data(report::Page& page, const Dataset& data, const RunRecord& record) {
+  const bool same_training = record.train_digest.empty() || record.train_digest == data.train.digest();
+  if (!same_training) {
+    page.notes.push_back(
+        "This is not the data that the run trained on. The curves are the run's own; the test "
+        "figures and the samples are this data's.");
+  } else if (!data.test) {
+    page.notes.push_back(
+        "The data has no test split, so the errors below are on samples that the net trained on.");
+  } else if (!record.directory.empty() && record.test_digest != data.test->digest()) {
+    page.notes.push_back("This is not the test split that the run had.");
+  }
+  if (same_training) page.train_count = data.train.count();
+  page.data = &data;
+  page.tested = data.test ? &*data.test : &data.train;
+  page.scored = report::score(*page.model, data, *page.tested);
+  const auto errors = static_cast<double>(page.scored.misread.size());
+  page.facts.push_back({data.test || !same_training ? "Test error" : "Training error",
+                        report::percent(errors / static_cast<double>(page.tested->count()), 2),
+                        printable(concat(page.scored.misread.size(), " of ", page.tested->count(), " on ",
+                                         data_label(data.name)))});
+}
+
+}  // namespace
+
+ReportResult write_report(const ReportFlags& flags) {
+  const fs::path folder = flags.folder;
+  if (!fs::is_directory(folder))
+    throw Error(concat(flags.folder, " is not a folder; name the one that `train` wrote"));
+  if (!fs::exists(folder / "metrics.csv"))
+    throw Error(concat(flags.folder, " is not a run's folder: it has no metrics.csv"));
+  const Model model = Model::load(folder / "best.safetensors");
+  report::Page page;
+  page.model = &model;
+  page.recipe = Recipe::load(folder / "recipe.json");
+  page.history = report::read_history(folder / "metrics.csv");
+  if (const Progress progress{.history = page.history, .totals = {}}; progress.best() != nullptr)
+    page.best_epoch = progress.best()->epoch;
+  if (std::ssize(page.history) < page.recipe.epochs) {
+    page.notes.push_back(concat("The run is not finished: ", page.history.size(), " of ", page.recipe.epochs,
+                                " epochs are saved."));
+  }
+
+  const std::optional<RunRecord> saved = RunRecord::load(folder);
+  const RunRecord record = saved ? *saved : reconstruct_record(folder, page.recipe, flags.data);
+  page.train_count = record.train_count;
+  page.command = "perceptile train";
+  for (const std::string& argument : record.arguments) page.command += ' ' + shell_word(argument);
+  if (!saved)
+    page.command +=
+        "\n# Rebuilt from recipe.json, since the folder has no run.json. Add --init if the run had it.";
+
+  const std::optional<Dataset> data = find_data(flags.data, record, page.notes);
+  if (data) add_data(page, *data, record);
+  add_training_facts(page, record);
+  page.title = printable(data ? concat(page.recipe.name, " on ", data->name) : page.recipe.name);
+  for (std::string& note : page.notes) {
+    note = printable(note);
+    say("note: " + note);
+  }
+
+  ReportResult result{.file = flags.out.empty() ? (folder / "report.html").string() : flags.out};
+  write_atomically(result.file, report::to_html(page));
+  if (data) {
+    result.errors = page.scored.misread.size();
+    result.count = page.tested->count();
+  }
+  return result;
+}
+
+}  // namespace perceptile::app

@@ -1,0 +1,66 @@
+#include "run_record.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "model/files.hpp"
+#include "train/text.hpp"
+
+namespace perceptile::app {
+namespace {
+
+constexpr int record_version = 1;
+
+RunRecord parse_record(const std::string& text) try {
+  const nlohmann::json json = nlohmann::json::parse(text);
+  if (const int version = json.at("format_version"); version != record_version) {
+    throw Error(concat("its format_version is ", version, ", and this program reads ", record_version));
+  }
+  RunRecord record;
+  json.at("arguments").get_to(record.arguments);
+  json.at("directory").get_to(record.directory);
+  json.at("devices").get_to(record.devices);
+  json.at("train_count").get_to(record.train_count);
+  json.at("train_digest").get_to(record.train_digest);
+  json.at("test_digest").get_to(record.test_digest);
+  if (const nlohmann::json& framing = json.at("framing"); !framing.is_null()) {
+    record.framing = {.kind = value_named(framing_names, framing.at("kind").get<std::string>(), "framing"),
+                      .height = framing.at("height"),
+                      .width = framing.at("width"),
+                      .extent = framing.at("extent"),
+                      .stroke = framing.at("stroke"),
+                      .centre = framing.at("centre")};
+    record.framing->validate();
+  }
+  return record;
+} catch (const nlohmann::json::exception& error) {
+  throw Error(concat("it is not the record of a run: ", error.what()));
+}
+
+}  // namespace
+
+std::optional<RunRecord> RunRecord::load(const std::filesystem::path& folder) {
+  const std::filesystem::path file = file_in(folder);
+  if (!std::filesystem::exists(file)) return std::nullopt;
+  const std::string text = read_file(file);
+  return naming(file.string(), [&] { return parse_record(text); });
+}
+
+void RunRecord::save(const std::filesystem::path& folder) const {
+  nlohmann::ordered_json json{{"format_version", record_version}, {"arguments", arguments},
+                              {"directory", directory},           {"devices", devices},
+                              {"train_count", train_count},       {"train_digest", train_digest},
+                              {"test_digest", test_digest},       {"framing", nullptr}};
+  if (framing) {
+    json["framing"] = {{"kind", name_of(framing_names, framing->kind)},
+                       {"height", framing->height},
+                       {"width", framing->width},
+                       {"extent", framing->extent},
+                       {"stroke", framing->stroke},
+                       {"centre", framing->centre}};
+  }
+  // A path need not be UTF-8, and must not cost the run.
+  write_atomically(file_in(folder),
+                   json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + '\n');
+}
+
+}  // namespace perceptile::app

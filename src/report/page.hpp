@@ -1,0 +1,37 @@
+// A run as one HTML page, which needs no other file, no network and no script.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "perceptile/trainer.hpp"
+#include "report/test_sections.hpp"
+
+namespace perceptile::report {
+
+struct Fact {
+  std::string name;
+  std::string value;
+  std::string detail;
+};
+
+/// The strings are plain text in UTF-8.
+struct Page {
+  std::string title;
+  std::vector<std::string> notes;  ///< what a reader must know before trusting the figures
+  std::vector<Fact> facts;
+  std::string command;
+  Recipe recipe;
+  std::vector<EpochStats> history;
+  int best_epoch = 0;
+  std::size_t train_count = 0;  ///< 0 if it is not known
+  const Model* model = nullptr;
+  const Dataset* data = nullptr;  ///< null if it is not at hand
+  const Split* tested = nullptr;  ///< one of its splits, or null
+  Scored scored;                  ///< that split
+};
+
+std::string to_html(const Page& page);
+
+}  // namespace perceptile::report

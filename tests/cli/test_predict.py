@@ -1,0 +1,167 @@
+"""What `predict` takes and prints. test_pictures.py has what it sees."""
+
+import csv
+import io
+import json
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from drawing import ink, jpeg, png, read_png
+from support import DEVICE, idx, refusal_of, renamed_classes, result_of, run, sample, train, write_split
+from test_model import scores
+
+
+def write_digit(file, digit):
+    Path(file).parent.mkdir(parents=True, exist_ok=True)
+    Path(file).write_bytes(png(255 - 255 * ink(digit)))
+    return file
+
+
+def write_rows(file, images):
+    Path(file).write_bytes(idx(images.astype(np.uint8)))
+    return file
+
+
+def test_rows_get_the_softmax_of_the_model_file(reader):
+    images = sample("test")[0][:300]
+    predictions = result_of("predict", "--model", reader, write_rows("rows", images))
+    powers = np.exp(scores(reader, images))
+    shares = powers / powers.sum(axis=1, keepdims=True)
+    assert [one["row"] for one in predictions] == list(range(1, 301))
+    for one, expected in zip(predictions, shares, strict=True):
+        second, first = np.sort(expected)[-2:]
+        ours = [
+            one["confidence"],
+            expected[int(one["label"])],
+            one["second_confidence"],
+            expected[int(one["second"])],
+        ]
+        assert np.abs(np.array(ours) - [first, first, second, second]).max() <= 1e-4
+
+    table = run("predict", "--model", reader, "rows", "--csv")[0]
+    assert table.splitlines() == ["ImageId,Label", *(f"{one['row']},{one['label']}" for one in predictions)]
+
+
+def test_confidences_of_squared_error_are_shares_too(finished):
+    rows = write_rows("rows", sample("test")[0][:50])
+    predictions = result_of("predict", "--model", finished / "best.safetensors", rows)
+    assert all(0 <= one["second_confidence"] <= one["confidence"] for one in predictions)
+    assert 0 < max(one["confidence"] + one["second_confidence"] for one in predictions) <= 1.00001
+
+
+def test_rows_on_grey_paper_are_read_as_photos(reader):
+    images = np.array([190 - 150 * ink(digit, (28, 28), 18, 2) for digit in "734"] + [np.full((28, 28), 190)])
+    predictions = result_of("predict", "--model", reader, write_rows("rows", images))
+    assert [one["label"] for one in predictions] == ["7", "3", "4", None]
+    assert predictions[3]["blank"]
+
+
+def test_a_folder_gives_its_pictures_in_order(reader):
+    for name, digit in {"10.png": "3", "2.png": "7", "more/no ending": "0", ".hidden/1.png": "1"}.items():
+        write_digit(f"scans/{name}", digit)
+    Path("scans/11.png").write_bytes(jpeg(255 * ink("4", (32, 32), 20, 2)))
+    Path("scans/Thumbs.db").write_bytes(bytes(64))
+    os.mkfifo("scans/pipe")
+    for _ in range(2):  # the second time, the sheet is in the folder
+        predictions = result_of("predict", "--model", reader, "scans", "--show", "scans/seen.png")
+        assert [(one["file"], one["label"]) for one in predictions] == [
+            ("scans/2.png", "7"),
+            ("scans/10.png", "3"),
+            ("scans/11.png", "4"),
+            ("scans/more/no ending", "0"),
+        ]
+    assert read_png(Path("scans/seen.png").read_bytes()).shape == (31, 121)
+
+
+def test_unreadable_files_do_not_stop_the_rest(reader):
+    Path("page.png").write_text("<html>404</html>")
+    Path("empty").mkdir()
+    Path("blank.png").write_bytes(png(np.zeros((9, 9))))
+    with Path(write_digit("huge.png", "3")).open("ab") as file:
+        file.truncate(1 << 30)
+    files = ["page.png", "missing.jpg", "empty", "huge.png", "blank.png", write_digit("last.png", "7")]
+    *failures, blank, last = result_of("predict", "--model", reader, *files, code=2)
+    for failure, cause in zip(failures, ["HTML page", "No such file", "no pictures", "256 MiB"], strict=True):
+        assert cause in failure["error"]
+        assert failure["label"] is None
+    assert blank["blank"]
+    assert last["label"] == "7"
+
+    out, log = run("predict", "--model", reader, *files, code=2)
+    assert [line.split()[1] for line in out.splitlines()] == ["unreadable"] * 4 + ["blank", "7"]
+    assert "page.png: not a picture" in log
+    assert run("predict", "--model", reader, *files, "--csv", code=2)[0].endswith("blank.png,\nlast.png,7\n")
+
+
+def test_names_stay_text_in_a_table(reader):
+    model = renamed_classes(reader, "named.safetensors", {"7": '=HYPERLINK("x","y")', "3": "-1"})
+    names = {"=1+1.png": "'=1+1.png", " @a.png": "' @a.png", 'a,"b".png': 'a,"b".png', "a;=b": "a;'=b"}
+    names |= {"a\n=b.png": "a\\x0a=b.png", "+é.png": "'+é.png"}
+    files = [write_digit(name, "7") for name in names]
+    table = run("predict", "--model", model, "--csv", *files, write_digit("three.png", "3"))[0]
+    expected = [[cell, '\'=HYPERLINK("x","y")'] for cell in names.values()]
+    assert list(csv.reader(io.StringIO(table)))[1:] == [*expected, ["three.png", "-1"]]
+
+
+def test_flags_that_cannot_be_met(reader):
+    picture = write_digit("seven.png", "7")
+    before = Path(picture).read_bytes()
+    assert "overwrite" in refusal_of("predict", "--model", reader, picture, "--show", f"./{picture}")
+    assert Path(picture).read_bytes() == before
+    assert "choose one" in refusal_of("predict", "--model", reader, picture, "--csv")
+    assert "unknown framing" in refusal_of("predict", "--model", reader, picture, "--framing", "tight")
+
+
+def shapes(kind):
+    """Two classes of 16x16 images that are framed in this way."""
+    random = np.random.default_rng(3)
+    images = np.zeros((60, 16, 16))
+    for number, image in enumerate(images):
+        size, corner = (random.integers(5, 10), random.integers(0, 6)) if kind == "plain" else (16, 0)
+        if kind == "strokes":
+            image[:] = 255 * ink("0", (128, 128), 112, 16).reshape(16, 8, 16, 8).mean(axis=(1, 3))
+        else:
+            image[corner : corner + size, corner + size // 4 : corner + size * 3 // 4] = 255
+            image[corner + size // 2 : corner + size] *= 0.4 if number % 2 else 1
+    return (255 - images / 2 if kind == "whole" else images).astype(np.uint8), np.arange(
+        60, dtype=np.uint8
+    ) % 2
+
+
+@pytest.mark.parametrize("kind", ["strokes", "object", "plain", "whole"])
+def test_pictures_are_framed_as_the_training_images_were(kind, tmp_path):
+    images, labels = shapes(kind)
+    model = result_of(*train(write_split(tmp_path / "data", "train", images, labels), "run"))["model"]
+    assert json.loads(Path("run/run.json").read_text())["framing"]["kind"] == kind
+
+    large = images[1].repeat(8, axis=0).repeat(8, axis=1)
+    if kind in ("strokes", "object"):
+        large = np.pad(large, ((20, 150), (90, 30)))
+    Path("large.png").write_bytes(png(large if kind == "whole" else 255 - large))
+
+    def seen(model, file, *flags):
+        result_of("predict", "--model", model, file, "--show", "seen.png", *flags)
+        return 255 - read_png(Path("seen.png").read_bytes())
+
+    trained_on = seen(model, write_rows("rows", images[1:2]))
+    assert np.abs(seen(model, "large.png") - trained_on).sum() / trained_on.sum() <= 0.25
+    alone = shutil.copy(model, "alone.safetensors")
+    assert np.abs(seen(alone, "large.png") - trained_on).sum() / trained_on.sum() > 0.25
+    if kind != "strokes":
+        assert (
+            np.abs(seen(alone, "large.png", "--framing", kind) - trained_on).sum() / trained_on.sum() <= 0.25
+        )
+
+
+def test_digits_saved_as_pictures_are_read_as_well_as_in_their_data_set(reader, tmp_path):
+    images, labels = (part[:200] for part in sample("test"))
+    Path("digits").mkdir()
+    for number, image in enumerate(images):
+        Path(f"digits/{number}.png").write_bytes(png(255 - image))
+    predictions = result_of("predict", "--model", reader, "digits")
+    errors = sum(one["label"] != str(label) for one, label in zip(predictions, labels, strict=True))
+    data = write_split(tmp_path / "data", "t10k", images, labels)
+    assert errors <= result_of("eval", reader, "--data", data, "--device", DEVICE)["errors"] + 4
