@@ -74,10 +74,8 @@ cv::Mat frame_strokes(const cv::Mat& picture, const Framing& framing) {
 cv::Mat frame_object(const cv::Mat& grey, const Framing& framing) {
   const cv::Mat image = scaled(grey, std::min(1.0, 4.0 * canvas_side / longer_side(grey.size())));
   // An object may fill most of the rim, but hardly the corners. The middle two of four allow for one.
-  std::array corners{image.at<uchar>(0, 0), image.at<uchar>(0, image.cols - 1),
-                     image.at<uchar>(image.rows - 1, 0), image.at<uchar>(image.rows - 1, image.cols - 1)};
-  std::ranges::sort(corners);
-  const int background = corners[1] < 128 ? corners[1] : corners[2];
+  const std::array<int, 4> levels = corners(image);
+  const int background = levels[1] < 128 ? levels[1] : levels[2];
   cv::Mat shades;
   cv::absdiff(image, background, shades);
   const int strongest = quantile(shades, 1);
@@ -96,7 +94,7 @@ cv::Mat frame_object(const cv::Mat& grey, const Framing& framing) {
 cv::Mat frame_whole(const cv::Mat& grey, const Framing& framing) {
   if (quantile(grey, 1) - quantile(grey, 1.0 / static_cast<double>(grey.total())) < least_contrast) return {};
   const cv::Mat image = resized(grey, {framing.width, framing.height});
-  const bool on_light = framing.kind == Framing::Kind::plain && quantile(rim(image), 0.5) > 127;
+  const bool on_light = framing.kind == Framing::Kind::plain && light_corners(image) >= 3;
   return on_light ? 255 - image : image;
 }
 

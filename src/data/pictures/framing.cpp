@@ -28,9 +28,10 @@ cv::Mat image_of(const Split& split, std::size_t index) {
 
 /// A list for each measure, with an entry for each image. Lengths are shares of the image or of the subject.
 struct Survey {
-  std::vector<double> backgrounds, extents, offsets, rows, columns, strokes, bodies;
+  std::vector<double> light_corner_counts, backgrounds, extents, offsets, rows, columns, strokes, bodies;
 
   void add(const cv::Mat& image) {
+    light_corner_counts.push_back(light_corners(image));
     backgrounds.push_back(quantile(rim(image), 0.4));
     const cv::Rect2d box = cv::boundingRect(image > faint);
     if (box.empty()) return;
@@ -69,7 +70,7 @@ Framing Framing::of(const Split& split) {
   for (std::size_t i = 0; i < count; ++i) survey.add(pictures::image_of(split, i * split.count() / count));
 
   Framing framing{.kind = Kind::whole, .height = split.height, .width = split.width};
-  if (survey.extents.empty() || percentile(survey.backgrounds, 90) > 127) return framing;
+  if (survey.extents.empty() || percentile(survey.light_corner_counts, 70) > 0) return framing;
   framing.kind = Kind::plain;
   if (percentile(survey.backgrounds, 75) > pictures::faint) return framing;
   // Images that were fitted to their subject all show it at one size, and near the middle.

@@ -42,6 +42,21 @@ cv::Mat rim(const cv::Mat& image) {
   return sides;
 }
 
+std::array<int, 4> corners(const cv::Mat& image) {
+  const int bottom = image.rows - 1, right = image.cols - 1;
+  std::array<int, 4> levels{image.at<uchar>(0, 0), image.at<uchar>(0, right), image.at<uchar>(bottom, 0),
+                            image.at<uchar>(bottom, right)};
+  std::ranges::sort(levels);
+  return levels;
+}
+
+int light_corners(const cv::Mat& image) {
+  double darkest = 0, lightest = 0;
+  cv::minMaxLoc(image, &darkest, &lightest);
+  return static_cast<int>(
+      std::ranges::count_if(corners(image), [&](int level) { return 2 * level > darkest + lightest; }));
+}
+
 cv::Mat distance_to(const cv::Mat& mask) {
   cv::Mat distance;
   cv::distanceTransform(mask == 0, distance, cv::DIST_L2, cv::DIST_MASK_5);

@@ -1,6 +1,8 @@
 // Small operations on images of one byte a pixel. In a mask, ink is 255 and the rest is 0.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <opencv2/imgproc.hpp>
 
 namespace perceptile::pictures {
@@ -21,6 +23,10 @@ cv::Mat square(int radius);
 int quantile(const cv::Mat& image, double share, const cv::Mat& mask = {});
 /// The pixels along the four sides, as one row.
 cv::Mat rim(const cv::Mat& image);
+/// The levels of the four corners, the darkest first.
+std::array<int, 4> corners(const cv::Mat& image);
+/// How many corners are nearer to the image's lightest level than to its darkest.
+int light_corners(const cv::Mat& image);
 
 /// For each pixel, how far it is from the mask's ink, as a float.
 cv::Mat distance_to(const cv::Mat& mask);
