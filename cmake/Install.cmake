@@ -23,6 +23,11 @@ foreach(library c core io)
     install(EXPORT perceptile-${library} NAMESPACE perceptile:: DESTINATION ${package_folder}/${library})
   endif()
 endforeach()
+if(TARGET perceptile_io)
+  # The libraries that have no CMake package of their own.
+  get_target_property(io_files perceptile_io LINK_LIBRARIES)
+  list(FILTER io_files INCLUDE REGEX "^/")
+endif()
 configure_file(cmake/perceptile-config.cmake.in package/perceptile-config.cmake @ONLY)
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/package/perceptile-config-version.cmake
   COMPATIBILITY SameMajorVersion)
