@@ -1,19 +1,51 @@
 #include "inputs.hpp"
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <string>
 #include <vector>
 
 #include "console.hpp"
-#include "perceptile/io.hpp"
+#include "model/names.hpp"
+#include "numbers.hpp"
 
 namespace perceptile::app {
+namespace {
+
+constexpr auto decimal_names = std::to_array<Named<char>>({{"point", '.'}, {"comma", ','}});
+constexpr auto answer_names = std::to_array<Named<bool>>({{"yes", true}, {"no", false}});
+
+InkLevels parse_levels(std::string_view text) {
+  const std::size_t colon = text.find(':');
+  if (colon == std::string_view::npos)
+    throw Error(concat("--range: '", text, "' is not BACKGROUND:INK, as in 0:255"));
+  return {parse_number<float>("--range", text.substr(0, colon)),
+          parse_number<float>("--range", text.substr(colon + 1))};
+}
+
+}  // namespace
+
+LoadOptions load_options(const DataFlags& flags) {
+  if (flags.label_column == "") throw Error("--label-column: it is empty");
+  if (flags.shape == "") throw Error("--shape: it is empty");
+  LoadOptions options{.labels = flags.labels,
+                      .test = flags.test,
+                      .label_column = flags.label_column.value_or(""),
+                      .shape = flags.shape.value_or("")};
+  if (flags.range) options.range = parse_levels(*flags.range);
+  if (flags.header) options.header_lines = parse_number<int>("--header", *flags.header);
+  if (flags.decimal) options.decimal_mark = value_named(decimal_names, *flags.decimal, "--decimal");
+  if (flags.transposed) options.transposed = value_named(answer_names, *flags.transposed, "--transposed");
+  return options;
+}
 
 Dataset load_data(const DataFlags& flags) {
   StatusLine status;
   std::string current_url;
-  const auto show_download = [&](const DownloadProgress& download) {
+  LoadOptions options = load_options(flags);
+  options.note = [&](const std::string& note) { status.say("note: " + note); };
+  options.progress = [&](const DownloadProgress& download) {
     if (download.url != current_url) status.say("downloading " + download.url);
     current_url = download.url;
     if (!status.due()) return;
@@ -21,10 +53,7 @@ Dataset load_data(const DataFlags& flags) {
     const double share = download.total > 0 ? received / static_cast<double>(download.total) : 0;
     status.show(share, fixed(received / 1e6, 1) + " MB");
   };
-  return load_dataset(flags.source, {.labels = flags.labels,
-                                     .test = flags.test,
-                                     .progress = show_download,
-                                     .note = [&](const std::string& note) { status.say("note: " + note); }});
+  return load_dataset(flags.source, options);
 }
 
 Recipe load_recipe(const std::string& name_or_file) {

@@ -20,6 +20,13 @@ struct DownloadProgress {
   std::uint64_t total = 0;     ///< 0 while the server has not said
 };
 
+/// The values that a file holds for no ink and for full ink.
+struct InkLevels {
+  float background = 0;
+  float ink = 255;
+};
+
+/// docs/data.md says how each is found when it is not given. Errors name them by the program's flags.
 struct LoadOptions {
   /// The training labels, if they cannot be found by their name.
   std::filesystem::path labels{};
@@ -27,6 +34,16 @@ struct LoadOptions {
   std::filesystem::path test{};
   /// Whether files hold their images column by column, as EMNIST's do. By default, those named "emnist" do.
   std::optional<bool> transposed{};
+  /// The column of a table that holds the labels: a name in its header, "first", "last", a number from 1, or
+  /// "none".
+  std::string label_column{};
+  /// What the rows of a table are: pictures of a size such as "28x28", or "features".
+  std::string shape{};
+  std::optional<InkLevels> range{};
+  /// How many lines of a text file stand above its data.
+  std::optional<int> header_lines{};
+  /// '.' or ','.
+  std::optional<char> decimal_mark{};
   /// URLs of folders to download from, in order. If empty: $PERCEPTILE_MIRRORS, or else the public mirrors.
   std::vector<std::string> mirrors{};
   /// Called on the calling thread while a file downloads. What it throws ends the download and is passed on.
@@ -35,18 +52,19 @@ struct LoadOptions {
   std::function<void(const std::string&)> note{};
 };
 
-/// `source` is "mnist", "sample" (5,000 digits that are compiled in), a folder of IDX files, or one IDX file
-/// of images. Write "./mnist" for a folder of that name. A source with only one split gives it as `train`.
+/// `source` is "mnist", "fashion-mnist", "sample" (5,000 digits that are compiled in), a file (IDX, CSV or
+/// other text, .npy or .npz), a folder of such files, or class folders of pictures. Write "./mnist" for a
+/// folder of that name. A source with only one split gives it as `train`.
 ///
-/// "mnist" is looked for in $PERCEPTILE_DATA/mnist, then in the user's cache folder, and is then downloaded
+/// The first two are looked for in $PERCEPTILE_DATA, then in the user's cache folder, and are then downloaded
 /// unless PERCEPTILE_OFFLINE is 1.
 ///
 /// The classes are the distinct training labels in rising order, so class k need not be named k: match the
 /// classes of a model and of a data set by their names.
 Dataset load_dataset(const std::filesystem::path& source, const LoadOptions& options = {});
 
-/// The samples of one file, decoded as `load_dataset` would, for `model.inputs_for`. The file needs no
-/// labels: a column of them is recognised and left out, and every label of the result is -1.
+/// The samples of one file, decoded as `load_dataset` would, for `model.inputs_for`. The file may have a
+/// column of labels or none. They are not read: every label of the result is -1.
 Split load_rows(const std::filesystem::path& file, const Model& model, const LoadOptions& options = {});
 
 /// Writes [height, width] grey levels, 0 being black. An existing file is replaced whole or not at all.

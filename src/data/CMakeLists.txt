@@ -1,6 +1,8 @@
-target_sources(perceptile_core PRIVATE content.cpp dataset.cpp idx.cpp pixels.cpp splits.cpp)
+target_sources(perceptile_core PRIVATE
+  array.cpp content.cpp dataset.cpp encoding.cpp idx.cpp labels.cpp npy.cpp pixels.cpp splits.cpp
+  table/label_column.cpp table/layout.cpp table/number.cpp table/rows.cpp table/samples.cpp table/shape.cpp table/table.cpp)
 
-option(PERCEPTILE_IO "Build perceptile::io, which needs libcurl and stb, even without the programs" OFF)
+option(PERCEPTILE_IO "Build perceptile::io, which needs libcurl, minizip and stb, even without the programs" OFF)
 if(PERCEPTILE_IO OR PERCEPTILE_APPS OR PERCEPTILE_TESTS)
   add_subdirectory(io)
   add_subdirectory(pictures)

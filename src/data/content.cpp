@@ -8,7 +8,9 @@
 #include <sstream>
 #include <utility>
 
+#include "data/limits.hpp"
 #include "model/files.hpp"
+#include "model/text.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile {
@@ -16,6 +18,7 @@ namespace {
 
 constexpr std::size_t chunk_length = 1 << 16;
 constexpr int gzip_magic = 0x1F;
+constexpr std::uint64_t usual_deflate_ratio = 10;
 constexpr std::uint64_t best_deflate_ratio = 1032;
 
 std::size_t read_bytes(std::istream& stream, std::span<std::byte> buffer) {
@@ -43,6 +46,7 @@ class Content::Gunzip {
       if (state_.avail_in == 0) {
         state_.next_in = reinterpret_cast<Bytef*>(packed_.data());
         state_.avail_in = read_bytes(stream, packed_);
+        taken_ += state_.avail_in;
       }
       // Another member may follow, as `cat` and bgzip write them. Like gzip, ignore anything else.
       if (member_ended_ && (state_.avail_in == 0 || *state_.next_in != gzip_magic)) break;
@@ -53,6 +57,8 @@ class Content::Gunzip {
       state_.avail_out = room;
       const int status = inflate(&state_, Z_NO_FLUSH);
       filled += room - state_.avail_out;
+      given_ += room - state_.avail_out;
+      limits::check_unpacking(taken_, given_);
       member_ended_ = status == Z_STREAM_END;
       if (status == Z_BUF_ERROR) throw Error("cut off: its gzip data ends early, as after a broken download");
       if (status != Z_OK && !member_ended_) {
@@ -65,6 +71,8 @@ class Content::Gunzip {
  private:
   z_stream state_{};
   bool member_ended_ = false;
+  std::uint64_t taken_ = 0;
+  std::uint64_t given_ = 0;
   std::array<std::byte, chunk_length> packed_{};
 };
 
@@ -117,6 +125,28 @@ std::uint64_t Content::length(std::uint64_t expected) {
   std::uint64_t total = 0;
   while (const std::size_t count = total <= expected ? read(discarded) : 0) total += count;
   return total;
+}
+
+std::optional<std::string> Content::all(std::uint64_t limit) {
+  rewind();
+  const std::uint64_t stored = stream_size(*stream_);
+  if (stored > limit) return std::nullopt;
+  std::string bytes;
+  bytes.reserve(gunzip_ ? std::min(stored * usual_deflate_ratio, limit) : stored);
+  std::array<char, chunk_length> chunk{};
+  while (const std::size_t count = read(std::as_writable_bytes(std::span(chunk)))) {
+    if (bytes.size() + count > limit) return std::nullopt;
+    bytes.append(chunk.data(), count);
+  }
+  return bytes;
+}
+
+void limits::check_unpacking(std::uint64_t packed, std::uint64_t unpacked) {
+  constexpr std::uint64_t harmless_mib = 64;
+  constexpr std::uint64_t highest_ratio = 250;
+  if (unpacked <= harmless_mib << 20U || unpacked / highest_ratio <= packed) return;
+  throw Error(concat("it unpacks to more than ", harmless_mib, " MiB and ", highest_ratio,
+                     " times its size, which is the limit; if it is real data, unpack it first"));
 }
 
 }  // namespace perceptile

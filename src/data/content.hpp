@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <istream>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -30,6 +31,8 @@ class Content {
   /// The length if it is at most `expected`, or else some larger number. Allocates nothing for the content,
   /// and is quick when the guess is right. Go on with `head`.
   std::uint64_t length(std::uint64_t expected);
+  /// Nothing if there is more than `limit`.
+  std::optional<std::string> all(std::uint64_t limit);
 
  private:
   class Gunzip;

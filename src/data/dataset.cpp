@@ -56,7 +56,8 @@ std::string Split::digest() const {
 }
 
 Dataset Dataset::from_idx(const std::filesystem::path& images, const std::filesystem::path& labels) {
-  return make_dataset(images.filename().string(), read_split(Content(images), Content(labels)));
+  const LoadOptions defaults;
+  return make_dataset(images.filename().string(), read_pair(Content(images), Content(labels), {&defaults}));
 }
 
 void Dataset::validate() const {

@@ -2,38 +2,18 @@
 // row-major order. Every number is big-endian.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-#include <string>
 #include <string_view>
-#include <vector>
 
-#include "data/content.hpp"
+#include "data/array.hpp"
 
 namespace perceptile {
 
 bool starts_as_idx(std::string_view head);
 
-/// An array whose header has been checked against the length of its content, which must outlive it.
-class IdxArray {
- public:
-  struct Type;
+/// `head` is the file's first `sniff_length` bytes. If it is no IDX file, the Error says what it is.
+ArrayHeader read_idx_header(std::string_view head);
 
-  explicit IdxArray(Content& content);
-
-  [[nodiscard]] const std::vector<std::size_t>& shape() const { return shape_; }
-  /// As in "60000 x 28 x 28".
-  [[nodiscard]] std::string shape_text() const;
-  [[nodiscard]] bool holds_bytes() const;
-
-  /// `Value` is float, double or, if the array `holds_bytes`, std::uint8_t.
-  template <typename Value>
-  [[nodiscard]] std::vector<Value> values() const;
-
- private:
-  Content* content_;
-  const Type* type_;
-  std::vector<std::size_t> shape_;
-};
+/// Throws an Error if the extents would fit the content with their bytes swapped.
+void check_idx_byte_order(std::string_view head, Content& content);
 
 }  // namespace perceptile

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <sstream>
 #include <utility>
 
+#include "model/text.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile {
@@ -13,42 +13,72 @@ namespace {
 
 constexpr float full_byte = 255;
 
-[[noreturn]] void refuse_range(float low, float high) {
-  std::ostringstream text;
-  text << "its pixels run from " << low << " to " << high
-       << ", not within 0 to 255, 0 to 1 or -1 to 1: rescale them, or check their byte order";
-  throw Error(text.str());
-}
+struct Extremes {
+  float low = HUGE_VALF;
+  float high = -HUGE_VALF;
+  bool finite = true;
 
-/// Allows for the rounding of byte / 255 to a float.
-bool is_byte_level(float intensity) {
-  return std::abs(intensity * full_byte - std::rint(intensity * full_byte)) <= 1e-4F;
+  explicit Extremes(std::span<const float> values) {
+    for (const float value : values) {
+      low = std::min(low, value);
+      high = std::max(high, value);
+      finite &= std::isfinite(value);
+    }
+  }
+
+  [[nodiscard]] std::optional<InkLevels> usual() const {
+    // Whole numbers turn into subnormal ones when their bytes are swapped, and would pass for blank images.
+    if (high > 0 && high < std::numeric_limits<float>::min()) return std::nullopt;
+    if (low >= 0 && high <= full_byte) return InkLevels{0, high > 1 ? full_byte : 1};
+    // A background well above -1 is another scale's, such as -0.5 to 0.5.
+    if (low >= -1 && low <= -0.9F && high <= 1) return InkLevels{-1, 1};
+    return std::nullopt;
+  }
+};
+
+/// Nothing unless every value is a byte's level, to the four decimals that a text file may have kept.
+std::optional<std::vector<std::uint8_t>> as_byte_levels(std::span<const float> values, InkLevels levels) {
+  const float scale = full_byte / (levels.ink - levels.background);
+  std::vector<std::uint8_t> bytes(values.size());
+  std::uint8_t* byte = bytes.data();
+  unsigned between = 0;  // with no early exit the loop vectorises
+  for (const float value : values) {
+    const float level = (value - levels.background) * scale;
+    const int nearest = static_cast<int>(level + 0.5F);  // NOLINT(bugprone-incorrect-roundings): not negative
+    between |= std::abs(level - static_cast<float>(nearest)) <= 0.015F ? 0U : 1U;
+    *byte++ = static_cast<std::uint8_t>(nearest);
+  }
+  if (between != 0) return std::nullopt;
+  return bytes;
 }
 
 }  // namespace
 
-Split::Pixels to_pixels(std::vector<float> values) {
-  if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
-    throw Error("some of its pixels are not finite: remove them, or check their byte order");
+std::optional<InkLevels> usual_levels(std::span<const float> values) { return Extremes(values).usual(); }
+
+Split::Pixels to_pixels(std::vector<float> values, std::optional<InkLevels> levels) {
+  const Extremes found(values);
+  if (!found.finite) throw Error("some of its pixels are not finite: remove them, or check their byte order");
+  const std::string range = concat("its pixels run from ", found.low, " to ", found.high);
+  if (!levels) levels = found.usual();
+  if (!levels) {
+    throw Error(range +
+                ", not from 0 to 255, 0 to 1 or -1 to 1: give their scale with --range BACKGROUND:INK, "
+                "or check their byte order");
   }
-  if (values.empty()) return values;
-  const auto [low, high] = std::ranges::minmax(values);
-  // Whole numbers turn into subnormal ones when their bytes are swapped, and would pass for blank images.
-  const bool subnormal = high > 0 && high < std::numeric_limits<float>::min();
-  if (low < -1 || high > (low < 0 ? 1 : full_byte) || subnormal) refuse_range(low, high);
-
-  const float background = low < 0 ? -1 : 0;
-  const float ink = high > 1 ? full_byte : 1;
-  for (float& value : values) value = (value - background) / (ink - background);
-  if (!std::ranges::all_of(values, is_byte_level)) return values;
-
-  std::vector<std::uint8_t> bytes(values.size());
-  std::ranges::transform(values, bytes.begin(),
-                         [](float value) { return static_cast<std::uint8_t>(std::rint(value * full_byte)); });
-  return bytes;
+  const auto [background, ink] = *levels;
+  if (!std::isnormal(full_byte / (ink - background)))
+    throw Error("--range needs two different, finite levels");
+  if (found.low < std::min(background, ink) || found.high > std::max(background, ink)) {
+    throw Error(concat(range, ", beyond --range ", background, ':', ink));
+  }
+  if (auto bytes = as_byte_levels(values, *levels)) return std::move(*bytes);
+  for (float& value : values) value = std::abs((value - background) / (ink - background));  // never -0
+  return values;
 }
 
-Split::Pixels to_pixels(std::vector<std::uint8_t> values) {
+Split::Pixels to_pixels(std::vector<std::uint8_t> values, std::optional<InkLevels> levels) {
+  if (levels) return to_pixels(std::vector<float>(values.begin(), values.end()), levels);
   if (std::ranges::all_of(values, [](std::uint8_t value) { return value <= 1; })) {
     std::ranges::replace(values, 1, std::uint8_t{255});
   }

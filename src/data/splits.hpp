@@ -1,20 +1,19 @@
-// From IDX files to a Dataset. Until `make_dataset`, a Split's labels are the numbers that the file holds.
+// From a file of any format to its samples or its labels. The content decides the format, never the name.
 #pragma once
 
-#include <optional>
-#include <string>
-
 #include "data/content.hpp"
-#include "perceptile/dataset.hpp"
+#include "data/labels.hpp"
+#include "data/reading.hpp"
 
 namespace perceptile {
 
-/// A split with no labels yet.
-Split read_images(Content content);
-void read_labels(Content content, Split& split);
-Split read_split(Content images, Content labels);
+/// They have labels if the file is a table with a column of them.
+Samples read_samples(Content content, Reading reading);
 
-/// Names the distinct training labels, in rising order, as the classes, and turns the labels into indices.
-Dataset make_dataset(std::string name, Split train, std::optional<Split> test = {});
+/// Gives `samples` the labels in `content`.
+void read_labels(Content content, const LoadOptions& options, Samples& samples);
+
+/// One file of samples and one of labels.
+Samples read_pair(Content samples, Content labels, Reading reading);
 
 }  // namespace perceptile

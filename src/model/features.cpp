@@ -7,7 +7,7 @@
 #include <numeric>
 #include <string>
 
-#include "model/lower_case.hpp"
+#include "model/text.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile {

@@ -18,6 +18,11 @@ constexpr auto signatures = std::to_array<Signature>({
     {"<", "an HTML page (probably from a download that failed)"},
     {"PK\x03\x04", "a zip archive"},
     {"\x1F\x8B\x08", "a gzip archive"},
+    {"BZh", "a bzip2 archive"},
+    {"\xFD"
+     "7zXZ",
+     "an xz archive"},
+    {"\xD0\xCF\x11\xE0", "an Office document (save it as CSV)"},
     {"\x89PNG", "a PNG picture"},
     {"\xFF\xD8\xFF", "a JPEG picture"},
     {"\x93NUMPY", "a NumPy array"},
@@ -34,21 +39,32 @@ std::string first_line(std::string_view text) {
   return line;
 }
 
-}  // namespace
+std::string_view without_lead(std::string_view text) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  return text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+}
 
-std::optional<std::string> sniff(std::string_view head) {
+std::optional<std::string> known_kind(std::string_view head) {
   if (head.empty()) return "empty";
   const bool text = is_text(head);
-  if (text) {
-    if (head.starts_with("\xEF\xBB\xBF")) head.remove_prefix(3);
-    head.remove_prefix(std::min(head.find_first_not_of(" \t\r\n"), head.size()));
-  }
+  if (text) head = without_lead(head);
   for (const auto& [start, meaning] : signatures) {
     // A binary format may start with '<' by chance.
     if (head.starts_with(start) && (text || start.size() > 1)) return std::string(meaning);
   }
-  if (text) return "text that starts \"" + first_line(head) + "\"";
   return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<std::string> sniff(std::string_view head) {
+  if (std::optional<std::string> kind = known_kind(head)) return kind;
+  if (is_text(head)) return "text that starts \"" + first_line(without_lead(head)) + "\"";
+  return std::nullopt;
+}
+
+bool is_plain_text(std::string_view head) {
+  return head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF") || (is_text(head) && !known_kind(head));
 }
 
 }  // namespace perceptile

@@ -14,4 +14,7 @@ constexpr std::size_t sniff_length = 128;
 /// find in place of their data or model: a failed download, an archive, a picture.
 std::optional<std::string> sniff(std::string_view head);
 
+/// Whether it is text, in an 8-bit encoding or UTF-16, and none of those things.
+bool is_plain_text(std::string_view head);
+
 }  // namespace perceptile

@@ -139,5 +139,18 @@ TEST_CASE("real MNIST passes its checksums when it is served on loopback") {
   CHECK(user.server.requests() == 4);
 }
 
+TEST_CASE("real Fashion-MNIST is downloaded to its own folder and known by its content") {
+  const fs::path packaged = "/usr/share/datasets/fashion-mnist";
+  if (!fs::exists(packaged)) test::skip("the package dataset-fashion-mnist is not installed");
+  Server::Replies replies;
+  for (const Published::File& file : published_fashion_mnist().files) {
+    replies["/good/" + file.name] = Server::ok(read_file(packaged / file.name));
+  }
+  const User user(replies);
+  CHECK(load_dataset("fashion-mnist").class_names.at(7) == "Sneaker");
+  fs::rename(user.home / ".cache/perceptile/fashion-mnist", user.home / "renamed");
+  CHECK(load_dataset(user.home / "renamed/t10k-images-idx3-ubyte.gz").class_names.at(1) == "Trouser");
+}
+
 }  // namespace
 }  // namespace perceptile

@@ -15,7 +15,7 @@ using test::idx;
 using test::IdxType;
 using test::mentions;
 using Bytes = std::vector<std::uint8_t>;
-using Labels = std::vector<std::int32_t>;
+using Indices = std::vector<std::int32_t>;
 using Names = std::vector<std::string>;
 
 const std::vector<double> levels{0, 1, 2, 3, 100, 127, 128, 200, 254, 255, 0, 51};
@@ -44,7 +44,7 @@ TEST_CASE("IDX bytes are read as they are stored") {
   CHECK(data.train.height == 2);
   CHECK(data.train.width == 3);
   CHECK(std::get<Bytes>(data.train.pixels) == Bytes(levels.begin(), levels.end()));
-  CHECK(data.train.labels == Labels{1, 0});
+  CHECK(data.train.labels == Indices{1, 0});
   CHECK(data.class_names == Names{"0", "1"});
   CHECK_FALSE(data.test);
 }
@@ -94,7 +94,7 @@ TEST_CASE("the classes are the labels that occur") {
   }));
   const Dataset data = read(two_images, labels);
   CHECK(data.class_names == names);
-  CHECK(data.train.labels == Labels{1, 0});
+  CHECK(data.train.labels == Indices{1, 0});
 }
 
 TEST_CASE("a bad image file is refused with its name and the cause") {

@@ -16,7 +16,7 @@ using test::idx;
 using test::mentions;
 using test::Scratch;
 using Bytes = std::vector<std::uint8_t>;
-using Labels = std::vector<std::int32_t>;
+using Indices = std::vector<std::int32_t>;
 using Layout = std::array<const char*, 4>;
 
 constexpr Layout standard{"train-images-idx3-ubyte", "train-labels-idx1-ubyte", "t10k-images-idx3-ubyte",
@@ -59,9 +59,9 @@ TEST_CASE("a data set is found in each layout that people have") {
   }
 
   const Dataset folder = load_dataset(scratch.path());
-  CHECK(folder.train.labels == Labels{1, 0});
+  CHECK(folder.train.labels == Indices{1, 0});
   REQUIRE(folder.test);
-  CHECK(folder.test->labels == Labels{1});
+  CHECK(folder.test->labels == Indices{1});
   CHECK(pixels_of(*folder.test) == Bytes{21, 22, 23, 24, 25, 26});
 
   const Dataset file = load_dataset(scratch / layout[0]);
@@ -122,13 +122,13 @@ TEST_CASE("the labels and the test split can be named") {
   CHECK_THROWS_WITH(load_dataset(scratch / "a"), mentions("found no labels") && mentions("--labels"));
   for (const char* source : {"other-images", "whole"}) {
     const Dataset data = load_dataset(scratch / "a", {.labels = scratch / "b", .test = scratch / source});
-    CHECK(data.train.labels == Labels{1, 0});
+    CHECK(data.train.labels == Indices{1, 0});
     REQUIRE(data.test);
-    CHECK(data.test->labels == Labels{1});
+    CHECK(data.test->labels == Indices{1});
   }
   const fs::path others = scratch.write("c", idx({2}, {5, 6}));
   CHECK_THROWS_WITH(load_dataset(scratch / "whole", {.labels = others}),
-                    mentions("test label 2 is not among"));
+                    mentions("test label '2' is not among"));
 }
 
 TEST_CASE("EMNIST is turned upright with a note unless told otherwise") {
@@ -181,8 +181,8 @@ TEST_CASE("real QMNIST labels begin with those of MNIST") {
   const Split mnist = load_dataset(test::real_data("mnist/t10k-images-idx3-ubyte.gz")).train;
   Scratch scratch;
   const fs::path blanks = scratch.write("blanks", idx({60'000, 1, 1}, std::vector<double>(60'000)));
-  const Labels qmnist = load_dataset(blanks, {.labels = labels}).train.labels;
-  CHECK(Labels(qmnist.begin(), qmnist.begin() + 10'000) == mnist.labels);
+  const Indices qmnist = load_dataset(blanks, {.labels = labels}).train.labels;
+  CHECK(Indices(qmnist.begin(), qmnist.begin() + 10'000) == mnist.labels);
 }
 
 TEST_CASE("a PNG holds the pixels that it was given") {

@@ -75,6 +75,20 @@ TEST_CASE("a model refuses sizes that disagree") {
                     mentions("not whole rows of 4"));
 }
 
+TEST_CASE("a model of plain features remembers how to standardise them") {
+  const Scratch scratch;
+  const std::vector<Feature> features{{"mass", 0.1F, 3e-7F}, {"age", -5, 2}};
+  Model({{2, 1}}, {1, 2, 3}, {1, 2, 1, 0}, {"a"}, {}, features).save(scratch / "model");
+  const Model model = Model::load(scratch / "model");
+  CHECK(model.features() == features);
+  CHECK(model.inputs_for({1, 2, std::vector{1.0F, 0.1F}, {}, {"age", "mass"}}) == std::vector<float>{0, 3});
+  CHECK_THROWS_WITH(model.inputs_for({1, 2, std::vector<float>(2), {}}), mentions("takes plain features"));
+  CHECK_THROWS_WITH(Model({{1, 1}}, {1, 2}, {1, 1, 1, 0}, {"a"}, {}, {{"", 0, 0}}),
+                    mentions("positive deviation"));
+  // A reader of version 1 would feed it the raw values.
+  CHECK_THROWS_WITH(safetensors::File(scratch / "model", 1), mentions("use a newer one"));
+}
+
 TEST_CASE("a model that could not be loaded again is not saved") {
   const Scratch scratch;
   CHECK_THROWS_WITH(Model({{1, 1}}, {std::nanf(""), 0}, {1, 1}, {"a"}).save(scratch / "m"),
@@ -133,6 +147,7 @@ TEST_CASE("a safetensors file that is not a model is refused with the cause") {
                     mentions("unknown activation 'gelu' (choose from scaled-tanh"));
   CHECK_THROWS_WITH(with_entry("input", "[]"), mentions("no number 'height'"));
   CHECK_THROWS_WITH(with_entry("input", R"({"height":1e30})"), mentions("not a positive whole number"));
+  CHECK_THROWS_WITH(with_entry("features", R"([{"name": "a"}])"), mentions("names, means and deviations"));
   CHECK_THROWS_WITH(with_entry("class_names", "[1, 2]"), mentions("not a list of strings"));
   CHECK_THROWS_WITH(with_entry("class_names", R"(["one"])"), mentions("needs 2 class names"));
 }

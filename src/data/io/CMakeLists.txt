@@ -1,11 +1,13 @@
 find_package(CURL 7.85 REQUIRED)
+find_library(MINIZIP_LIBRARY minizip REQUIRED)
 find_path(STB_INCLUDE_DIR stb_image_write.h PATH_SUFFIXES stb REQUIRED)
 
-add_library(perceptile_io STATIC cache.cpp find.cpp http.cpp load.cpp png.cpp sample.cpp)
+add_library(perceptile_io STATIC
+  archive.cpp cache.cpp class_folders.cpp fashion.cpp find.cpp http.cpp load.cpp png.cpp sample.cpp words.cpp)
 add_library(perceptile::io ALIAS perceptile_io)
 perceptile_source_target(perceptile_io)
 target_include_directories(perceptile_io SYSTEM PRIVATE ${STB_INCLUDE_DIR})
-target_link_libraries(perceptile_io PUBLIC perceptile::core PRIVATE CURL::libcurl)
+target_link_libraries(perceptile_io PUBLIC perceptile::core PRIVATE CURL::libcurl ${MINIZIP_LIBRARY})
 
 set(sample_folder ${PROJECT_SOURCE_DIR}/data/sample)
 file(GLOB sample_files ${sample_folder}/*.gz)

@@ -7,8 +7,8 @@
 #include <sstream>
 #include <system_error>
 
+#include "data/array.hpp"
 #include "data/content.hpp"
-#include "data/idx.hpp"
 #include "data/io/http.hpp"
 #include "model/crc32.hpp"
 #include "model/files.hpp"
@@ -46,7 +46,7 @@ std::vector<std::string> mirrors_for(const Published& set, const LoadOptions& op
 template <typename Open>
 std::string defect_in(const Published::File& file, Open open) try {
   Content content = open();
-  const IdxArray says_what_else_it_is(content);
+  const Array says_what_else_it_is(content);
   content.head(0);
   Crc32 crc;
   std::uint64_t length = 0;
@@ -92,6 +92,15 @@ Published published_mnist() {
            {"train-labels-idx1-ubyte.gz", 60'008, "e0cb4ad2"},
            {"t10k-images-idx3-ubyte.gz", 7'840'016, "91373bdf"},
            {"t10k-labels-idx1-ubyte.gz", 10'008, "4ab9eff9"}}};
+}
+
+Published published_fashion_mnist() {
+  return {"fashion-mnist",
+          {"https://storage.googleapis.com/tensorflow/tf-keras-datasets/"},
+          {{"train-images-idx3-ubyte.gz", 47'040'016, "b4f29f28"},
+           {"train-labels-idx1-ubyte.gz", 60'008, "741a4657"},
+           {"t10k-images-idx3-ubyte.gz", 7'840'016, "678fe0b1"},
+           {"t10k-labels-idx1-ubyte.gz", 10'008, "80142c1f"}}};
 }
 
 fs::path provide(const Published& set, const LoadOptions& options) {

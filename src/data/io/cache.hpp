@@ -24,6 +24,7 @@ struct Published {
 };
 
 Published published_mnist();
+Published published_fashion_mnist();
 
 /// The folder to read `set` from: $PERCEPTILE_DATA/NAME if it exists, or else the one in the user's cache,
 /// after downloading each file that is missing from it or damaged.

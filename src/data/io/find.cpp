@@ -1,17 +1,15 @@
 #include "data/io/find.hpp"
 
 #include <algorithm>
-#include <array>
-#include <cstdint>
-#include <set>
-#include <span>
 #include <string>
-#include <string_view>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "data/content.hpp"
 #include "data/idx.hpp"
+#include "data/io/class_folders.hpp"
+#include "data/io/words.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile {
@@ -19,157 +17,158 @@ namespace {
 
 namespace fs = std::filesystem;
 
-using Words = std::set<std::string>;
-using Vocabulary = std::span<const std::string_view>;
-
-constexpr auto label_words = std::to_array<std::string_view>({"labels", "label", "y"});
-constexpr auto image_words = std::to_array<std::string_view>({"images", "image", "x"});
-constexpr auto train_words = std::to_array<std::string_view>({"train", "training"});
-constexpr auto test_words = std::to_array<std::string_view>({"test", "testing", "t10k"});
-constexpr auto format_words = std::to_array<std::string_view>(
-    {"idx", "idx1", "idx2", "idx3", "idx4", "ubyte", "byte", "short", "int", "float", "double", "gz"});
-
 constexpr int deepest_folder = 3;  // enough for data/MNIST/raw
 
-/// In lower case, split at punctuation and inside camelCase.
-std::vector<std::string> words_in(const fs::path& path) {
-  const auto within = [](char c, char first, char last) { return c >= first && c <= last; };
-  std::vector<std::string> words(1);
-  char previous = 0;
-  for (const char c : path.native()) {
-    const bool upper = within(c, 'A', 'Z');
-    const bool punctuation = !upper && !within(c, 'a', 'z') && !within(c, '0', '9') && within(c, 0, 127);
-    if (punctuation || (upper && within(previous, 'a', 'z'))) words.emplace_back();
-    if (!punctuation) words.back() += upper ? static_cast<char>(c - 'A' + 'a') : c;
-    previous = c;
-  }
-  std::erase(words, "");
-  return words;
-}
+struct Candidate : Meaning {
+  Location location;
+  std::ptrdiff_t depth;
 
-/// Removes the vocabulary from `words`, and says whether any of it was there.
-bool take(Words& words, Vocabulary vocabulary) {
-  return std::erase_if(words,
-                       [&](const std::string& word) { return std::ranges::count(vocabulary, word) > 0; }) > 0;
-}
+  Candidate(Location where, const fs::path& relative)
+      : Meaning(relative),
+        location(std::move(where)),
+        depth(std::distance(relative.begin(), relative.end())) {}
 
-enum class Role : std::uint8_t { none, images, labels };
-enum class Part : std::uint8_t { unnamed, train, test };
-
-/// What a file's path says of it. Words are a set, so a folder of the file's own name adds nothing.
-struct Candidate {
-  fs::path file;
-  Role role = Role::none;
-  Part part = Part::unnamed;
-  Words family;  ///< the remaining words, which the files of one data set share
-  std::ptrdiff_t depth = 0;
-
-  Candidate(const fs::path& path, const fs::path& root) : file(path) {
-    const fs::path relative = path.lexically_relative(root);
-    depth = std::distance(relative.begin(), relative.end());
-    // Later words overrule earlier ones, and so a file's name its folders'.
-    for (const fs::path& name : relative) {
-      const std::vector<std::string> list = words_in(name);
-      Words words(list.begin(), list.end());
-      if (words.contains("idx3")) role = Role::images;
-      if (words.contains("idx1")) role = Role::labels;
-      if (take(words, image_words)) role = Role::images;
-      if (take(words, label_words)) role = Role::labels;
-      if (take(words, train_words)) part = Part::train;
-      if (take(words, test_words)) part = Part::test;
-      take(words, format_words);
-      family.merge(words);
-    }
+  /// Its name says neither what it holds nor for which split, as in iris.csv.
+  [[nodiscard]] bool is_vague() const { return role == Role::none && part == Part::unnamed; }
+  /// The lowest is taken.
+  [[nodiscard]] auto rank() const {
+    return std::tuple(is_vague(), depth, role == Role::none, is_vague() && !family.empty());
   }
 };
+using Candidates = std::vector<Candidate>;
 
-/// A name that ends as an IDX file's does is enough, so that a damaged file is found and then explained.
-bool may_be_idx(const fs::path& file) try {
-  const std::vector<std::string> words = words_in(file.filename());
-  if (!words.empty() && std::ranges::count(format_words, words.back()) > 0) return true;
-  return starts_as_idx(Content(file).head(4));
+/// A suffix is enough, so that a damaged file is found and then explained.
+bool may_be_data(const Candidate& candidate) try {
+  const fs::path& file = candidate.location.file;
+  if (candidate.is_vague() && (candidate.family.contains("readme") || candidate.family.contains("license")))
+    return false;
+  if (has_data_suffix(file)) return true;
+  return candidate.role != Role::none && !has_picture_suffix(file) && starts_as_idx(Content(file).head(4));
 } catch (const Error&) {
   return false;
 }
 
-/// The shallowest first, and a file before its own .gz.
-std::vector<Candidate> scan(const fs::path& root, int deepest) {
-  std::vector<Candidate> found;
+/// By rank, and a file before its own .gz.
+Candidates ranked(Candidates candidates) {
+  std::ranges::sort(candidates, {}, [](const Candidate& item) {
+    return std::tuple_cat(item.rank(), std::tie(item.location.file, item.location.member));
+  });
+  return candidates;
+}
+
+Candidates scan(const fs::path& root, int deepest) {
+  Candidates found;
   fs::recursive_directory_iterator entry(
       root, fs::directory_options::follow_directory_symlink | fs::directory_options::skip_permission_denied);
   for (; entry != fs::end(entry); ++entry) {
-    const bool hidden = entry->path().filename().native().starts_with('.');
+    const bool hidden = is_clutter(entry->path());
     std::error_code broken_link;
     if (hidden || entry.depth() >= deepest || !entry->is_directory(broken_link))
       entry.disable_recursion_pending();
     if (hidden || !entry->is_regular_file(broken_link)) continue;
-    Candidate candidate(entry->path(), root);
-    if (candidate.role != Role::none && may_be_idx(candidate.file)) found.push_back(std::move(candidate));
+    Candidate candidate({entry->path()}, entry->path().lexically_relative(root));
+    if (may_be_data(candidate)) found.push_back(std::move(candidate));
   }
-  std::ranges::sort(found, {}, [](const Candidate& item) { return std::tie(item.depth, item.file); });
-  return found;
+  return ranked(std::move(found));
 }
 
-fs::path first_match(const std::vector<Candidate>& candidates, const Words& family, Part part, Role role) {
+bool holds_samples(const Candidate& candidate) { return candidate.role != Role::labels; }
+
+Location first_match(const Candidates& candidates, const Meaning& like, Part part, bool samples) {
   const auto found = std::ranges::find_if(candidates, [&](const Candidate& item) {
-    return item.family == family && item.part == part && item.role == role;
+    return item.family == like.family && item.part == part && holds_samples(item) == samples;
   });
-  return found == candidates.end() ? fs::path() : found->file;
+  return found == candidates.end() ? Location() : found->location;
 }
 
-/// The family of the shallowest images, if they are all of one.
-Words only_family(const std::vector<Candidate>& candidates, const fs::path& folder) {
-  const auto first = std::ranges::find(candidates, Role::images, &Candidate::role);
-  if (first == candidates.end()) {
-    throw Error(folder.string() +
-                ": found no IDX file of images, such as train-images-idx3-ubyte.gz; for other "
-                "names, give the file itself and its labels with --labels");
-  }
+/// The splits of the best candidate's family. There must be one that holds samples.
+SourceFiles pair_up(const Candidates& candidates, const fs::path& source, const char* advice) {
+  const Candidate& best = *std::ranges::find_if(candidates, holds_samples);
   for (const Candidate& other : candidates) {
-    if (other.role == Role::images && other.depth == first->depth && other.family != first->family) {
-      throw Error(folder.string() + " holds several data sets, among them " + first->file.string() + " and " +
-                  other.file.string() + ": name one file of images, and its test images with --test");
+    if (holds_samples(other) && other.rank() == best.rank() && other.family != best.family) {
+      throw Error(source.string() + " holds several data sets, among them " + best.location.name() + " and " +
+                  other.location.name() + ": " + advice);
     }
   }
-  return first->family;
+  const auto files_of = [&](Part part) -> std::optional<SplitFiles> {
+    const SplitFiles files{first_match(candidates, best, part, true),
+                           first_match(candidates, best, part, false)};
+    if (!files.samples.empty()) return files;
+    // Going on without them would train on the test split, or report no test figure.
+    if (files.labels.empty() || part == Part::unnamed) return std::nullopt;
+    throw Error(files.labels.name() + ": found no images for these labels");
+  };
+  std::optional<SplitFiles> train = files_of(Part::train);
+  if (!train) train = files_of(Part::unnamed);
+  std::optional<SplitFiles> test = files_of(Part::test);
+  if (!test) test = files_of(Part::validation);
+  return train ? SourceFiles{*train, test} : SourceFiles{test.value()};
+}
+
+/// The splits inside `files.samples` if it is an archive, and otherwise `files` as the only one.
+SourceFiles look_inside(const SplitFiles& files) {
+  const fs::path& file = files.samples.file;
+  const std::vector<std::string> members = arrays_in(file);
+  if (members.size() < 2) return {files};
+  if (members == std::vector<std::string>{"arr_0.npy", "arr_1.npy"})
+    return {{{file, members[0]}, {file, members[1]}}};
+
+  Candidates candidates;
+  for (const std::string& member : members) candidates.emplace_back(Location{file, member}, member);
+  if (std::ranges::none_of(candidates, holds_samples))
+    throw Error(file.string() + ": its arrays are all named as labels");
+  SourceFiles inside =
+      pair_up(ranked(std::move(candidates)), file, "name its arrays x_train, y_train, x_test and y_test");
+  if (inside.train.labels.empty()) inside.train.labels = files.labels;
+  return inside;
+}
+
+/// The labels beside `samples`, if there are any.
+Location find_labels(const fs::path& samples) {
+  const fs::path file = fs::absolute(samples).lexically_normal();
+  const fs::path folder = file.parent_path();
+  const auto search = [&](const fs::path& root, int deepest) {
+    const Meaning named(file.lexically_relative(root));
+    return named.role == Role::labels ? Location()
+                                      : first_match(scan(root, deepest), named, named.part, false);
+  };
+  const Location beside = search(folder, 0);
+  const bool in_own_folder = Meaning(folder.filename()).role == Role::images;
+  return beside.empty() && in_own_folder ? search(folder.parent_path(), 1) : beside;
+}
+
+SourceFiles find_in_folder(const fs::path& folder) {
+  const std::optional<SourceFiles> pictures = find_class_folders(folder);
+  if (pictures && pictures->test) return *pictures;
+  // Two folders of plots beside train.csv are not classes.
+  const Candidates candidates = scan(folder, deepest_folder);
+  const auto best = std::ranges::find_if(candidates, holds_samples);
+  if (pictures && (best == candidates.end() || best->is_vague())) return *pictures;
+  if (best == candidates.end()) {
+    throw Error(folder.string() +
+                ": found no IDX file of images, such as train-images-idx3-ubyte.gz, no CSV or NumPy file, "
+                "and no class "
+                "folders of pictures; for other names, give the file itself and its labels with --labels");
+  }
+  return pair_up(candidates, folder, "name one file, and its test file with --test");
 }
 
 }  // namespace
 
-FolderFiles find_splits(const fs::path& folder) {
-  const std::vector<Candidate> candidates = scan(folder, deepest_folder);
-  const Words family = only_family(candidates, folder);
-  const auto files_of = [&](Part part) {
-    return SplitFiles{first_match(candidates, family, part, Role::images),
-                      first_match(candidates, family, part, Role::labels)};
-  };
-  const auto present = [](const SplitFiles& files) { return !files.images.empty() || !files.labels.empty(); };
-  const SplitFiles train = files_of(present(files_of(Part::train)) ? Part::train : Part::unnamed);
-  const SplitFiles test = files_of(Part::test);
-  for (const SplitFiles& files : {train, test}) {
-    // Going on without them would train on the test split, or report no test figure.
-    if (present(files) && files.images.empty())
-      throw Error(files.labels.string() + ": found no images for these labels");
+SourceFiles find_splits(const fs::path& source) {
+  const SourceFiles outer =
+      fs::is_directory(source) ? find_in_folder(source) : SourceFiles{{{source}, find_labels(source)}};
+  SourceFiles found = look_inside(outer.train);
+  if (outer.test) {
+    const SourceFiles test = look_inside(*outer.test);
+    found.test = test.test.value_or(test.train);
   }
-  if (!present(train)) return {test, {}};
-  return {train, present(test) ? std::optional(test) : std::nullopt};
+  return found;
 }
 
-fs::path find_labels(const fs::path& images) {
-  const fs::path file = fs::absolute(images).lexically_normal();
-  const fs::path folder = file.parent_path();
-  const auto search = [&](const fs::path& root, int deepest) {
-    const Candidate named(file, root);
-    if (named.role == Role::labels) return fs::path();
-    return first_match(scan(root, deepest), named.family, named.part, Role::labels);
-  };
-  const fs::path beside = search(folder, 0);
-  const bool in_own_folder = Candidate(folder, folder.parent_path()).role == Role::images;
-  return beside.empty() && in_own_folder ? search(folder.parent_path(), 1) : beside;
-}
-
-bool is_named_emnist(const fs::path& file) {
-  return std::ranges::count(words_in(file.filename()), "emnist") > 0;
+Location find_rows(const fs::path& file) {
+  const SourceFiles found = look_inside({{file}});
+  return found.test.value_or(found.train).samples;
 }
 
 }  // namespace perceptile

@@ -1,27 +1,27 @@
-// Finding IDX files, and which labels go with which images, by the words in their names.
+// Finding a data set's files, and which labels go with which samples, by the words in their names.
 #pragma once
 
 #include <filesystem>
 #include <optional>
 
+#include "data/io/archive.hpp"
+
 namespace perceptile {
 
 struct SplitFiles {
-  std::filesystem::path images;
-  std::filesystem::path labels;  ///< empty if there are none of a matching name
+  Location samples;   ///< a file, an array in one, or a folder of class folders
+  Location labels{};  ///< empty if there are none of a matching name
 };
 
-struct FolderFiles {
+struct SourceFiles {
   SplitFiles train;  ///< or the only split
-  std::optional<SplitFiles> test;
+  std::optional<SplitFiles> test{};
 };
 
-/// Throws an Error if the folder holds no data set, or several.
-FolderFiles find_splits(const std::filesystem::path& folder);
+/// `source` is a file or a folder. Throws an Error if it holds no data set, or several.
+SourceFiles find_splits(const std::filesystem::path& source);
 
-/// The labels beside `images`, or an empty path.
-std::filesystem::path find_labels(const std::filesystem::path& images);
-
-bool is_named_emnist(const std::filesystem::path& file);
+/// The samples in this one file: of an archive, those of its test split if it has one.
+Location find_rows(const std::filesystem::path& file);
 
 }  // namespace perceptile

@@ -1,12 +1,18 @@
+#include <algorithm>
 #include <optional>
 #include <utility>
 
 #include "data/io/cache.hpp"
+#include "data/io/class_folders.hpp"
+#include "data/io/fashion.hpp"
 #include "data/io/find.hpp"
 #include "data/io/sample.hpp"
+#include "data/io/words.hpp"
 #include "data/pixels.hpp"
 #include "data/splits.hpp"
+#include "data/table/shape.hpp"
 #include "model/features.hpp"
+#include "model/files.hpp"
 #include "perceptile/error.hpp"
 #include "perceptile/io.hpp"
 
@@ -15,58 +21,118 @@ namespace {
 
 namespace fs = std::filesystem;
 
+void check_options(const LoadOptions& options) {
+  parse_picture_size(options.shape);
+  if (options.header_lines.value_or(0) < 0) throw Error("--header must be 0 or more");
+  if (const char mark = options.decimal_mark.value_or('.'); mark != '.' && mark != ',') {
+    throw Error("the decimal mark must be '.' or ','");
+  }
+}
+
+void turn_upright(Split& split, const fs::path& file, const Reading& reading) {
+  const std::optional<bool> told = reading.options->transposed;
+  if (split.is_table() || !told.value_or(std::ranges::count(words_in(file.filename()), "emnist") > 0)) return;
+  transpose_images(split);
+  if (!told)
+    reading.note("turned upright, since EMNIST stores its images transposed; --transposed no keeps them");
+}
+
+/// Two scales that pass for a usual one, and would train badly.
+void remark_on_levels(const Split& split, const Reading& reading) {
+  if (split.is_table() || reading.options->range) return;
+  const std::size_t area = static_cast<std::size_t>(split.height) * split.width;
+  const auto remark = [&]<typename Pixel>(const std::vector<Pixel>& pixels) {
+    const float full = std::is_same_v<Pixel, float> ? 1 : 255;
+    if (std::ranges::none_of(pixels, [&](float level) { return level > full / 4; })) {
+      reading.note("its pictures are very faint; if full ink is 16, say so with --range 0:16");
+    }
+    std::size_t light = 0;
+    for (std::size_t corner = 0; corner < pixels.size(); corner += area)
+      light += pixels[corner] > full / 2 ? 1 : 0;
+    if (light * 10 > split.count() * 9)
+      reading.note("its background is light; if it is paper, say so with --range 255:0");
+  };
+  std::visit(remark, split.pixels);
+}
+
 /// A source whose files have been found. Each split is read only if it is asked for.
 class Source {
  public:
-  Source(const fs::path& name, const LoadOptions& options) : options_(&options) {
-    if (name.native() == "sample") return;
-    if (name.native() == "mnist") {
-      files_ = find_splits(provide(published_mnist(), options));
+  Source(const fs::path& name, const LoadOptions& options) : options_(options) {
+    const bool published = name.native() == "mnist" || name.native() == "fashion-mnist";
+    if (published || name.native() == "sample") {
+      // How these are stored is known, and the options that say so are meant for the user's own files.
+      options_ = {.shape = options.shape == "features" ? options.shape : "", .note = options.note};
+      if (published)
+        files_ =
+            find_splits(provide(name == "mnist" ? published_mnist() : published_fashion_mnist(), options));
     } else if (fs::exists(name)) {
-      files_ = fs::is_directory(name) ? find_splits(name) : FolderFiles{{name, find_labels(name)}, {}};
-      transposed_ = options.transposed;
+      files_ = find_splits(name);
     } else {
       throw Error("cannot find the data set '" + name.string() +
-                  "': it is not mnist, sample, a file or a folder");
+                  "': it is not mnist, fashion-mnist, sample, a file or a folder");
     }
   }
 
   /// The training split, or the only one. `labels`, unless it is empty, replaces the source's own.
-  [[nodiscard]] Split train(const fs::path& labels) const {
-    if (!files_)
-      return read_split(sample::train_images(), labels.empty() ? sample::train_labels() : Content(labels));
-    return read({files_->train.images, labels.empty() ? files_->train.labels : labels},
-                "name them with --labels");
+  [[nodiscard]] Samples train(const fs::path& labels) const {
+    if (!files_) {
+      return read_pair(sample::train_images(),
+                       labels.empty() ? sample::train_labels() : open_content({labels}), {&options_});
+    }
+    Samples samples = read(files_->train, labels, {&options_});
+    if (!samples.labels) {
+      throw Error(files_->train.samples.name() +
+                  ": found no labels for these samples; name their file with --labels, or their column with "
+                  "--label-column");
+    }
+    return samples;
   }
 
   [[nodiscard]] bool has_test() const { return !files_ || files_->test; }
 
-  /// The test split, or the only one.
-  [[nodiscard]] Split test() const {
-    if (!files_) return read_split(sample::test_images(), sample::test_labels());
-    return read(files_->test.value_or(files_->train),
-                "put them beside it, with 'labels' for 'images' in the name");
+  /// The test split, or the only one. Kaggle's test.csv has no labels, and is passed over unless it was
+  /// `asked_for`.
+  [[nodiscard]] std::optional<Samples> test(const Samples& train, bool asked_for) const {
+    const Split& like = train.split;
+    Reading reading{.options = &options_,
+                    .precedent = Precedent{like.is_table(), like.height, like.width, like.feature_names,
+                                           train.label_name, train.label_place}};
+    if (!files_) return read_pair(sample::test_images(), sample::test_labels(), reading);
+    const SplitFiles files = files_->test.value_or(files_->train);
+    Samples samples = read(files, {}, reading);
+    if (samples.labels) return samples;
+    reading.file = files.samples.name();
+    if (asked_for || train.label_place.empty()) {
+      throw Error(reading.file +
+                  ": found no labels for these samples; put them in a column, or beside it with 'labels' in "
+                  "the name");
+    }
+    reading.note("it has no labels, so there is no test split; `perceptile predict` takes it");
+    return std::nullopt;
   }
 
  private:
-  [[nodiscard]] Split read(const SplitFiles& files, const char* advice) const {
-    // If the images are something else, that is the cause to name, and not the lack of labels.
-    Split split = read_images(Content(files.images));
-    if (files.labels.empty())
-      throw Error(files.images.string() + ": found no labels for these images; " + advice);
-    read_labels(Content(files.labels), split);
-    if (transposed_.value_or(is_named_emnist(files.images))) {
-      transpose_images(split);
-      if (!transposed_ && options_->note) {
-        options_->note(files.images.string() + ": turned upright, since EMNIST stores its images transposed");
-      }
+  /// Labels that were `named` come first, then the file's own, and then those that were found beside it.
+  [[nodiscard]] Samples read(const SplitFiles& files, const fs::path& named, Reading reading) const {
+    const fs::path& file = files.samples.file;
+    reading.file = files.samples.name();
+    reading.labels_elsewhere = !named.empty() || !files.labels.empty();
+    reading.labels_wanted = named.empty();
+    // If the samples are something else, that is the cause to name, and not the lack of labels.
+    Samples samples = fs::is_directory(file)
+                          ? naming(reading.file, [&] { return read_class_folders(file, reading); })
+                          : read_samples(open_content(files.samples), reading);
+    if (!named.empty() || (!samples.labels && !files.labels.empty())) {
+      read_labels(open_content(named.empty() ? files.labels : Location{named}), options_, samples);
     }
-    return split;
+    if (!fs::is_directory(file) || options_.transposed) turn_upright(samples.split, file, reading);
+    if (!fs::is_directory(file)) remark_on_levels(samples.split, reading);
+    return samples;
   }
 
-  const LoadOptions* options_;
-  std::optional<FolderFiles> files_;  ///< none for the sample
-  std::optional<bool> transposed_;
+  LoadOptions options_;
+  std::optional<SourceFiles> files_;  ///< none for the sample
 };
 
 /// The last name in the path, also for "." and "digits/".
@@ -75,30 +141,45 @@ std::string name_of(const fs::path& source) {
   return (path.has_filename() ? path : path.parent_path()).filename().string();
 }
 
+[[noreturn]] void refuse_unreadable(const fs::filesystem_error& error, const fs::path& source) {
+  throw Error("cannot read " + (error.path1().empty() ? source : error.path1()).string() + ": " +
+              error.code().message());
+}
+
 }  // namespace
 
 Dataset load_dataset(const fs::path& source, const LoadOptions& options) try {
+  check_options(options);
   const Source own(source, options);
-  Split train = own.train(options.labels);
-  std::optional<Split> test;
+  Samples train = own.train(options.labels);
+  std::optional<Samples> test;
   if (!options.test.empty()) {
-    test = Source(options.test, options).test();
+    test = Source(options.test, options).test(train, true);
   } else if (own.has_test()) {
-    test = own.test();
+    test = own.test(train, false);
   }
-  return make_dataset(name_of(source), std::move(train), std::move(test));
+  Dataset data = make_dataset(name_of(source), std::move(train), std::move(test));
+  if (name_garments(data, source) && source != "fashion-mnist" && options.note) {
+    options.note(source.string() + ": this is Fashion-MNIST, so its classes are named after the garments");
+  }
+  data.validate();
+  return data;
 } catch (const fs::filesystem_error& error) {
-  const fs::path& path = error.path1().empty() ? source : error.path1();
-  throw Error("cannot read " + path.string() + ": " + error.code().message());
+  refuse_unreadable(error, source);
 }
 
-Split load_rows(const fs::path& file, const Model& model, const LoadOptions& options) {
-  Split split = read_images(Content(file));
-  require_same_kind(split, model.input(), model.features());
-  if (options.transposed.value_or(is_named_emnist(file))) transpose_images(split);
-  const std::size_t pixels = std::visit([](const auto& values) { return values.size(); }, split.pixels);
-  split.labels.assign(pixels / split.height / split.width, -1);
+Split load_rows(const fs::path& file, const Model& model, const LoadOptions& options) try {
+  check_options(options);
+  const InputMapping& input = model.input();
+  Precedent precedent{input == plain_input(input.width), input.height, input.width};
+  for (const Feature& feature : model.features()) precedent.feature_names.push_back(feature.name);
+  const Reading reading{
+      .options = &options, .file = file.string(), .labels_wanted = false, .precedent = std::move(precedent)};
+  Split split = read_samples(open_content(find_rows(file)), reading).split;
+  turn_upright(split, file, reading);
   return split;
+} catch (const fs::filesystem_error& error) {
+  refuse_unreadable(error, file);
 }
 
 }  // namespace perceptile

@@ -1,0 +1,22 @@
+// Pictures in a folder for each class, which is named after it.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "data/io/find.hpp"
+#include "data/labels.hpp"
+#include "data/reading.hpp"
+
+namespace perceptile {
+
+bool has_picture_suffix(const std::filesystem::path& file);
+
+/// The folders that hold the class folders: `folder` itself, or those in it that are named for a split.
+std::optional<SourceFiles> find_class_folders(const std::filesystem::path& folder);
+
+/// The pictures in the order of their paths: grey, of one size, and with a dark background if they have a
+/// plain one.
+Samples read_class_folders(const std::filesystem::path& folder, const Reading& reading);
+
+}  // namespace perceptile

@@ -1,0 +1,44 @@
+// Labels as a file spells them, and the classes that they make.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "perceptile/dataset.hpp"
+
+namespace perceptile {
+
+/// A label for each sample, as an index into the distinct names.
+class Labels {
+ public:
+  /// Throws an Error at the limit on classes.
+  void add(const std::string& name);
+  /// Adds 7.0 as "7". Returns false unless `number` is whole and at most `largest` in size.
+  [[nodiscard]] bool add(double number, double largest);
+
+  [[nodiscard]] std::size_t count() const { return indices_.size(); }
+  [[nodiscard]] const std::vector<std::int32_t>& indices() const { return indices_; }
+  [[nodiscard]] const std::map<std::string, std::int32_t>& names() const { return names_; }
+
+ private:
+  std::vector<std::int32_t> indices_;
+  std::map<std::string, std::int32_t> names_;
+};
+
+/// A split before the classes are known. Until then each of its own labels is -1.
+struct Samples {
+  Split split;
+  std::optional<Labels> labels{};
+  /// If they came from a column of the samples' own table: its name, and "first", "last" or its number.
+  std::string label_name{};
+  std::string label_place{};
+};
+
+/// The classes are the distinct training labels: whole numbers in rising order, and then other names by their
+/// bytes. Both splits must have labels.
+Dataset make_dataset(std::string name, Samples train, std::optional<Samples> test = {});
+
+}  // namespace perceptile

@@ -1,0 +1,35 @@
+// What a reader is told about the file at hand.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "perceptile/io.hpp"
+
+namespace perceptile {
+
+/// What a file must go with: the training split, or a model.
+struct Precedent {
+  bool table = false;
+  int height = 0;
+  int width = 0;
+  std::vector<std::string> feature_names{};
+  std::string label_name{};  ///< these two as in Samples
+  std::string label_place{};
+};
+
+struct Reading {
+  const LoadOptions* options;
+  std::string file{};
+  bool labels_elsewhere = false;  ///< there is a file of them, so only a header or the user can name a column
+  bool labels_wanted = true;      ///< if not, a column of them is left out unread
+  std::optional<Precedent> precedent{};
+
+  void note(const std::string& text) const {
+    if (options->note) options->note(file + ": " + text);
+  }
+};
+
+}  // namespace perceptile

@@ -1,0 +1,251 @@
+#include "data/table/label_column.hpp"
+
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <iterator>
+#include <map>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "data/encoding.hpp"
+#include "data/table/layout.hpp"
+#include "data/table/shape.hpp"
+#include "model/text.hpp"
+#include "perceptile/error.hpp"
+
+namespace perceptile {
+namespace {
+
+using Columns = std::span<const std::size_t>;
+
+constexpr const char* label_advice =
+    "name their column with --label-column (first, last, a name or a number)";
+
+std::vector<std::size_t> columns_where(Columns columns, auto holds) {
+  std::vector<std::size_t> found;
+  std::ranges::copy_if(columns, std::back_inserter(found), holds);
+  return found;
+}
+
+std::optional<std::size_t> column_named(const Table& table, Columns columns, const std::string& name) {
+  const auto found = columns_where(columns, [&](std::size_t column) {
+    return lower_case(table.columns()[column].name) == lower_case(name);
+  });
+  const auto exact =
+      columns_where(found, [&](std::size_t column) { return table.columns()[column].name == name; });
+  if (name.empty() || found.empty()) return std::nullopt;
+  return exact.empty() ? found[0] : exact[0];
+}
+
+/// `place` is "first", "last", or a number that counts from 1.
+std::optional<std::size_t> column_at(Columns columns, const std::string& place) {
+  if (place == "first") return columns.front();
+  if (place == "last") return columns.back();
+  std::size_t number = 0;
+  const char* last = place.data() + place.size();
+  const bool whole = std::from_chars(place.data(), last, number).ptr == last;
+  return whole && std::ranges::count(columns, number - 1) > 0 ? std::optional(number - 1) : std::nullopt;
+}
+
+std::optional<std::size_t> column_by_header(const Table& table, Columns columns, const Reading& reading) {
+  const std::optional<Precedent>& precedent = reading.precedent;
+  if (const auto same = precedent ? column_named(table, columns, precedent->label_name) : std::nullopt)
+    return same;
+  auto found = columns_where(columns, [&](std::size_t column) {
+    const std::string& name = table.columns()[column].name;
+    return is_label_word(name) && !(precedent && std::ranges::count(precedent->feature_names, name) > 0);
+  });
+  if (found.size() > 1) {
+    throw Error("the labels may be in " + table.place(found[0]) + " or in " + table.place(found[1]) + ": " +
+                label_advice);
+  }
+  if (!found.empty()) return found[0];
+  // Beside an x, or among the other columns, y is a coordinate.
+  const std::array ends{columns.front(), columns.back()};
+  return precedent || column_named(table, columns, "x") ? std::nullopt : column_named(table, ends, "y");
+}
+
+/// How much a column looks like labels.
+enum class Likeness : std::uint8_t { none, possible, typical };
+
+/// `neighbour` is given for pictures, in which a corner mostly equals the pixel beside it.
+Likeness likeness_of(const Table& table, std::size_t column, std::optional<std::size_t> neighbour) {
+  const std::size_t rows = table.rows();
+  const auto repeats = [&](std::size_t distinct) {
+    return rows < 4 || distinct * (rows < 20 ? 1 : 2) < rows;
+  };
+  if (table.is_text(column)) {
+    std::set<std::string> names;
+    for (std::size_t row = 0; row < rows; ++row) names.insert(table.spelling(row, column));
+    return repeats(names.size()) ? Likeness::typical : Likeness::possible;
+  }
+  std::set<float> values;
+  std::size_t like_neighbour = 0;
+  for (std::size_t row = 0; row < rows; ++row) {
+    const float value = table.at(row, column);
+    if (!std::isfinite(value)) continue;
+    if (value != std::floor(value)) return Likeness::none;
+    values.insert(value);
+    if (neighbour && value == table.at(row, *neighbour)) ++like_neighbour;
+  }
+  if (values.empty() || (neighbour ? like_neighbour * 10 >= rows * 9 : !repeats(values.size())))
+    return Likeness::none;
+  const float low = *values.begin();
+  const bool dense = *values.rbegin() - low <= static_cast<float>(2 * values.size() + 10);
+  return dense && values.size() <= 64 && (!neighbour || low <= 10) ? Likeness::typical : Likeness::possible;
+}
+
+/// Of the first column, the last and one of text, the one that looks most like labels.
+std::size_t column_by_content(const Table& table, Columns columns, Columns text, bool pictures,
+                              const Reading& reading) {
+  std::set<std::size_t> candidates{columns.front(), columns.back()};
+  candidates.insert(text.begin(), text.end());
+  std::vector<std::size_t> best;
+  Likeness most = Likeness::possible;
+  for (const std::size_t column : candidates.size() <= 3 ? candidates : std::set<std::size_t>()) {
+    const std::size_t neighbour = column == columns.front() ? columns[1] : columns[columns.size() - 2];
+    const Likeness likeness = likeness_of(table, column, pictures ? std::optional(neighbour) : std::nullopt);
+    if (likeness > most) best.clear();
+    if (likeness >= most) best.push_back(column);
+    most = std::max(most, likeness);
+  }
+  if (best.size() == 1) return best[0];
+  if (const auto same = reading.precedent ? column_at(columns, reading.precedent->label_place) : std::nullopt)
+    return *same;
+  if (best.empty())
+    throw Error(concat("no column is clearly the labels: ", label_advice, ", or their file with --labels"));
+  throw Error("the labels may be in " + table.place(best[0]) + " or in " + table.place(best[1]) + ": " +
+              label_advice);
+}
+
+bool is_missing(const std::string& label) {
+  const std::set<std::string_view> marks{"", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "#N/A"};
+  return marks.contains(label) || (label.starts_with('#') && label.ends_with('!'));  // as in #DIV/0!
+}
+
+/// "cat", "Cat" and "cat." are one class that was typed in three ways. "a" and "A" are two letters.
+void check_spellings(const Labels& labels, const Reading& reading) {
+  std::map<std::string, std::string> spelling_of;
+  std::vector<std::size_t> counts(labels.names().size());
+  for (const std::int32_t index : labels.indices()) ++counts[index];
+  for (const auto& [name, index] : labels.names()) {
+    const std::string bare = lower_case(name.substr(0, name.find_last_not_of('.') + 1));
+    const auto [other, is_new] = spelling_of.emplace(bare, name);
+    if (!is_new && bare.size() >= 3) {
+      throw Error("the labels " + excerpt(other->second) + " and " + excerpt(name) +
+                  " differ only in letter case or a full stop: spell them alike, or rename one");
+    }
+    if (counts[index] == 1 && labels.count() >= 5 * counts.size()) {
+      reading.note("only one row has the label " + excerpt(name) + ": is it mistyped?");
+    }
+  }
+}
+
+Labels labels_from_row(const Table& table, std::size_t column, std::size_t first, const Reading& reading) {
+  constexpr double largest_exact_float = (1 << 24) - 1;
+  const bool names = table.columns()[column].words > first + 1 || table.is_text(column);
+  Labels labels;
+  for (std::size_t row = first; row < table.rows(); ++row) {
+    if (!names && labels.add(table.at(row, column), largest_exact_float)) continue;
+    const std::string label = table.spelling(row, column);
+    if (is_missing(label))
+      throw Error(table.place(row, column) + " holds " + excerpt(label) + ", so its label is missing");
+    if (!names || label.find_first_of("\r\n") != std::string::npos) {
+      throw Error(table.place(row, column) + " holds " + excerpt(label) +
+                  ", but labels are all names, or all whole numbers of up to 7 digits; " +
+                  (row == 0 && std::isnan(table.at(row, column))
+                       ? "if that line is a header, use --header 1"
+                       : "if they are elsewhere, use --label-column"));
+    }
+    labels.add(label);
+  }
+  if (names) check_spellings(labels, reading);
+  return labels;
+}
+
+}  // namespace
+
+std::optional<std::size_t> find_label_column(const Table& table, Columns columns, const Reading& reading) {
+  const LoadOptions& options = *reading.options;
+  const std::optional<Precedent>& precedent = reading.precedent;
+  const std::string& wanted = options.label_column;
+  if (wanted == "none") return std::nullopt;
+  if (const auto named =
+          wanted.empty() ? column_by_header(table, columns, reading) : column_named(table, columns, wanted)) {
+    return named;
+  }
+  const std::vector<std::size_t> text =
+      columns_where(columns, [&](std::size_t column) { return table.is_text(column); });
+  const std::size_t numeric = columns.size() - text.size();
+  const bool no_number_to_spare =
+      precedent && std::cmp_equal(numeric, std::int64_t{precedent->height} * precedent->width);
+  if (no_number_to_spare && text.empty()) return std::nullopt;
+  if (!wanted.empty()) {
+    if (const auto column = column_at(columns, wanted)) return column;
+    if (!precedent)
+      throw Error("--label-column: it has no column " + excerpt(wanted) + " that holds anything");
+  }
+  if (precedent && precedent->table) {
+    const std::set<std::string> known(precedent->feature_names.begin(), precedent->feature_names.end());
+    // Features are then taken by their names, and a model needs no labels.
+    if (table.has_header() && !known.contains("") && precedent->label_place.empty()) return std::nullopt;
+    if (table.has_header() && !precedent->label_name.empty()) return std::nullopt;  // that name is not here
+    if (const auto same = column_at(columns, precedent->label_place)) return same;
+  }
+
+  const bool one_more_than_pictures = numeric > 1 && is_picture_area(numeric - 1, reading);
+  if (reading.labels_elsewhere) {
+    if (!one_more_than_pictures) return std::nullopt;
+    throw Error(concat(
+        "its rows have one value more than a picture has pixels, though the labels are in another file: "
+        "name the column to leave out with --label-column, or use --shape features"));
+  }
+  if (no_number_to_spare || is_picture_area(numeric, reading)) {
+    if (text.empty()) return std::nullopt;
+    if (text.size() == 1) return text[0];
+  }
+  // If the shape does not fit even with a column of labels, that is the cause to name.
+  if (columns.size() < 2 || (parse_picture_size(options.shape) && !one_more_than_pictures))
+    return std::nullopt;
+  return column_by_content(table, columns, text, one_more_than_pictures, reading);
+}
+
+Labels column_labels(const Table& table, std::size_t column, const Reading& reading) {
+  return labels_from_row(table, column, 0, reading);
+}
+
+Labels label_file_labels(const Table& table, std::size_t samples, const Reading& reading) {
+  const std::size_t width = table.columns().size();
+  // numpy's tofile, and a list that was printed, put them all in one line.
+  if (table.rows() == 1 && width == samples && width > 1 &&
+      std::ranges::all_of(table.cells(), [](float cell) { return std::isfinite(cell); })) {
+    return column_labels(Table({table.cells().begin(), table.cells().end()}, 1), 0, reading);
+  }
+  if (std::optional<Labels> hot = one_hot_labels(table.cells(), width)) return std::move(*hot);
+
+  std::optional<std::size_t> column;
+  if (width == 1 || (width == 2 && numbers_rows(table, 0))) column = width - 1;
+  for (std::size_t other = 0; other < width; ++other) {
+    if (is_label_word(table.columns()[other].name)) column = other;
+  }
+  if (!column)
+    throw Error(concat("it has ", width, " columns, and no header that calls one of them 'label'"));
+  // Above names, a header shows only by the count, and by not coming again.
+  const std::string top = table.spelling(0, *column);
+  bool header = !table.has_header() && table.rows() == samples + 1 && table.is_text(*column);
+  for (std::size_t row = 1; header && row < table.rows(); ++row) header = table.spelling(row, *column) != top;
+  if (header) reading.note("took its first line, " + excerpt(top) + ", as a header");
+  return labels_from_row(table, *column, header ? 1 : 0, reading);
+}
+
+bool numbers_rows(const Table& table, std::size_t column) {
+  const float first = table.at(0, column);
+  for (std::size_t row = 0; row < table.rows(); ++row) {
+    if (table.at(row, column) != first + static_cast<float>(row)) return false;
+  }
+  return first == 0 || first == 1;
+}
+
+}  // namespace perceptile

@@ -1,0 +1,153 @@
+#include "data/table/table.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <string_view>
+#include <utility>
+
+#include "data/encoding.hpp"
+#include "data/limits.hpp"
+#include "data/table/layout.hpp"
+#include "data/table/number.hpp"
+#include "data/table/rows.hpp"
+#include "model/text.hpp"
+#include "perceptile/error.hpp"
+
+namespace perceptile {
+namespace {
+
+constexpr float word_cell = std::numeric_limits<float>::quiet_NaN();
+constexpr float blank_cell = std::numeric_limits<float>::infinity();
+
+std::string read_text(Content& content) {
+  std::optional<std::string> text = content.all(limits::text_bytes);
+  if (!text) throw Error(concat("too large: the limit for text is ", limits::text_gib, " GiB"));
+  if (text->starts_with("\xFF\xFE") || text->starts_with("\xFE\xFF")) return to_utf8(*text, "UTF-16");
+  if (text->starts_with("\xEF\xBB\xBF")) text->erase(0, 3);
+  return std::move(*text);
+}
+
+/// Nearly every cell of a picture is up to three digits, and takes the short way.
+float read_cell(std::string_view cell, char mark) {
+  if (cell.empty()) return blank_cell;
+  if (cell.size() <= 3) {
+    int whole = 0;
+    bool digits = true;
+    for (const char c : cell) {
+      digits &= c >= '0' && c <= '9';
+      whole = whole * 10 + (c - '0');
+    }
+    if (digits) return static_cast<float>(whole);
+  }
+  const std::optional<double> number = read_number(cell, mark);
+  // Adding 0 turns -0 into 0, so that the two have one digest.
+  return number && std::abs(*number) <= std::numeric_limits<float>::max() ? static_cast<float>(*number) + 0
+                                                                          : word_cell;
+}
+
+}  // namespace
+
+Table::Table(Content& content, const Reading& reading, Holds holds) : text_(read_text(content)) {
+  const TextLayout layout = find_layout(text_, reading, holds == Holds::labels);
+  const std::size_t width = layout.columns;
+  separator_ = layout.separator;
+  has_header_ = !layout.names.empty();
+  columns_.resize(width);
+  for (std::size_t column = 0; column < layout.names.size(); ++column)
+    columns_[column].name = layout.names[column];
+
+  // Each cell takes two bytes or more unless it is empty. Memory that stays untouched costs nothing.
+  cells_.reserve(text_.size() / 2 + 1);
+  for (Rows rows(text_, separator_, layout.start); rows.next();) {
+    const std::span<const std::string_view> row = rows.cells();
+    if (row.size() < width || rows.width() > width) {
+      throw Error(concat(
+          line_at(text_, rows.start()), ", which starts ", excerpt(row[0]), ", has ", rows.width(),
+          rows.width() == 1 ? " cell" : " cells", " where the other rows have ", width,
+          row_starts_.empty()  ? "; if it is not data, give the number of lines above the data with --header"
+          : row.size() < width ? ": is it cut off?"
+                               : ""));
+    }
+    row_starts_.push_back(rows.start());
+    cells_.resize(cells_.size() + width);
+    float* values = &cells_[cells_.size() - width];
+    for (std::size_t column = 0; column < width; ++column) {
+      values[column] = read_cell(row[column], layout.decimal_mark);
+      if (std::isnan(values[column]) && !read_number(row[column], layout.decimal_mark) &&
+          is_number(row[column])) {
+        throw Error(concat(place(row_starts_.size() - 1, column), " holds ", excerpt(row[column]),
+                           ", but the file's decimal mark is '", layout.decimal_mark, "'; see --decimal"));
+      }
+    }
+  }
+  if (rows() > limits::samples)
+    throw Error(concat("it has more than ", limits::samples, " rows, which is the limit"));
+  if (holds == Holds::samples) leave_out_totals(reading);
+  tally();
+}
+
+Table::Table(std::vector<float> cells, std::size_t columns) : columns_(columns), cells_(std::move(cells)) {
+  const auto bad = std::ranges::find_if(cells_, [](float cell) { return !std::isfinite(cell); });
+  if (bad != cells_.end()) {
+    const std::size_t at = bad - cells_.begin();
+    throw Error(place(at / columns, at % columns) + " is not finite: remove it, or check the byte order");
+  }
+}
+
+void Table::leave_out_totals(const Reading& reading) {
+  constexpr auto words = std::to_array<std::string_view>({"total", "totals", "total:", "grand total", "sum"});
+  const std::size_t last = rows() - 1;
+  const std::string word = spelling(last, 0);
+  if (last == 0 || std::ranges::count(words, lower_case(word)) == 0) return;
+  for (std::size_t row = 0; row < last; ++row) {
+    if (std::isnan(at(row, 0)) && spelling(row, 0) == word) return;  // it is a class
+  }
+  reading.note("left out " + line_at(text_, row_starts_.back()) + ", a row of totals");
+  row_starts_.pop_back();
+  cells_.resize(last * columns_.size());
+}
+
+void Table::tally() {
+  for (std::size_t at = 0; at < cells_.size(); ++at) {
+    if (std::isfinite(cells_[at])) continue;
+    Column& column = columns_[at % columns_.size()];
+    ++(std::isnan(cells_[at]) ? column.words : column.blanks);
+  }
+}
+
+std::string Table::spelling(std::size_t row, std::size_t column) const {
+  if (row_starts_.empty()) return concat(at(row, column));
+  Rows rows(text_, separator_, row_starts_[row]);
+  rows.next();
+  return unescaped(rows.cells()[column]);
+}
+
+bool Table::is_text(std::size_t column) const {
+  const Column& cells = columns_[column];
+  const std::size_t filled = rows() - cells.blanks;
+  return cells.words > 1 ? cells.words * 4 > filled : cells.words == 1 && filled == 1;
+}
+
+std::string Table::place(std::size_t column) const {
+  const std::string& name = columns_[column].name;
+  return concat("column ", column + 1, name.empty() ? "" : " (" + excerpt(name) + ")");
+}
+
+std::string Table::place(std::size_t row, std::size_t column) const {
+  return (row_starts_.empty() ? concat("row ", row + 1) : line_at(text_, row_starts_[row])) + ", " +
+         place(column);
+}
+
+std::vector<float> Table::take(std::span<const std::size_t> kept) && {
+  std::string().swap(text_);
+  std::size_t filled = 0;
+  for (std::size_t first = 0; first < cells_.size(); first += columns_.size()) {
+    for (const std::size_t column : kept) cells_[filled++] = cells_[first + column];
+  }
+  cells_.resize(filled);
+  return std::move(cells_);
+}
+
+}  // namespace perceptile

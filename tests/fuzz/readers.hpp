@@ -1,0 +1,44 @@
+// The property that the fuzzer and the seeded tests both hold the readers to.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <utility>
+
+#include "data/splits.hpp"
+#include "perceptile/error.hpp"
+
+namespace perceptile::test {
+
+/// Reads `file` as samples, or as the labels of two, with options that the bits of `choices` pick. Returns
+/// false if it is refused with an Error. Throws if anything else goes wrong, or if the result is not a valid
+/// data set.
+inline bool read_or_refuse(const std::string& file, std::uint8_t choices) {
+  const auto chosen = [&](unsigned bit) { return (choices >> bit & 1U) != 0; };
+  LoadOptions options{.label_column = chosen(0) ? "last" : "", .shape = chosen(1) ? "2x2" : ""};
+  if (chosen(2)) options.header_lines = 1;
+  if (chosen(3)) options.decimal_mark = ',';
+  if (chosen(4)) options.range = InkLevels{300, -5};
+  Reading reading{&options};
+  if (chosen(5))
+    reading.precedent = chosen(6) ? Precedent{true, 1, 2, {"a", "b"}, "", "first"} : Precedent{false, 2, 2};
+
+  Samples samples{{1, 1, std::vector<std::uint8_t>(2), {-1, -1}}};
+  try {
+    if (chosen(7)) {
+      read_labels({"file", file}, options, samples);
+    } else {
+      samples = read_samples({"file", file}, reading);
+    }
+  } catch (const Error&) {
+    return false;
+  }
+  if (!samples.labels) {
+    samples.labels.emplace();
+    while (samples.labels->count() < samples.split.count()) samples.labels->add("any");
+  }
+  make_dataset("file", std::move(samples)).validate();
+  return true;
+}
+
+}  // namespace perceptile::test
