@@ -104,14 +104,14 @@ void add_training_facts(report::Page& page, const RunRecord& record) {
 void add_data(report::Page& page, const Dataset& data, const RunRecord& record) {
   const bool same_training = record.train_digest.empty() || record.train_digest == data.train.digest();
   if (!same_training) {
-    page.notes.push_back(
+    page.notes.emplace_back(
         "This is not the data that the run trained on. The curves are the run's own; the test "
         "figures and the samples are this data's.");
   } else if (!data.test) {
-    page.notes.push_back(
+    page.notes.emplace_back(
         "The data has no test split, so the errors below are on samples that the net trained on.");
   } else if (!record.directory.empty() && record.test_digest != data.test->digest()) {
-    page.notes.push_back("This is not the test split that the run had.");
+    page.notes.emplace_back("This is not the test split that the run had.");
   }
   if (same_training) page.train_count = data.train.count();
   page.data = &data;

@@ -29,9 +29,9 @@ template <typename Number>
 void parse_cell(const std::string& cell, Number& number) {
   const char* last = cell.data() + cell.size();
   const auto [end, error] = std::from_chars(cell.data(), last, number);
-  // No metric lies outside what a float can hold, and a chart's axis relies on that.
   const auto value = static_cast<double>(number);
-  if (error != std::errc{} || end != last || !(value == 0 || (value >= 1e-100 && value <= 1e100))) {
+  const bool fits_a_chart = value == 0 || (value >= 1e-100 && value <= 1e100);
+  if (error != std::errc{} || end != last || !fits_a_chart) {
     throw Error(concat("'", cell, "' is not a number that a run could have written"));
   }
 }

@@ -37,7 +37,7 @@ Html confusion_matrix(const std::vector<std::string>& names, Confusions counts) 
       } else if (count == 0) {
         html << "<td class='none'>";
       } else {
-        html << "<td class='wrong' style='--share:" << static_cast<double>(100 * count / worst) / 100 << "'>";
+        html << "<td class='wrong' style='--share:" << std::round(100.0 * count / worst) / 100 << "'>";
       }
       html << count << "</td>";
     }

@@ -67,7 +67,7 @@ def exif(orientation, order=">"):
 
 
 def jpeg(levels, exif_data=None):
-    """Eight times as large as the grey `levels`: each becomes a flat block, which needs no cosine transform."""
+    """Each of the grey `levels` becomes a flat block of 8x8, which needs no cosine transform."""
 
     def segment(kind, content):
         return bytes([0xFF, kind]) + struct.pack(">H", len(content) + 2) + content

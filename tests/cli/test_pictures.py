@@ -40,6 +40,7 @@ SCENES = {
     "chalk": {"paper": (40, 70, 55), "pen": (220, 220, 215)},
     "pencil in a soft shadow": {"pen": (120, 120, 120), "light": 0.72 + 0.28 * np.cos(X / 150 + Y / 400)},
     "the corner of a hard shadow": {"light": np.where((X + Y > 800) & (Y - X > -50), 0.55, 1)},
+    "the shadow of an arm": {"light": np.where((abs(X + Y / 4 - 480) < 90) & (Y > 400), 0.55, 1)},
     "a dark line through the digit": {"lines": 0.7 * (abs(Y - 430 - X / 20) < 1.5)},
     "ruled paper": {"lines": 0.45 * ((Y + X / 12) % 110 < 3)},
     "squared paper": {"lines": 0.45 * (((Y + X / 30) % 70 < 2) | ((X - Y / 30) % 70 < 2))},

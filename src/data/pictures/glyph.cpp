@@ -103,7 +103,8 @@ class Pieces {
       if (piece.chosen || piece.area < 0.5 * pen * pen) continue;
       const cv::Rect both = box | piece.box;
       const bool cut_off = piece.at_edge && !main.at_edge;
-      if (cut_off && longer_side(both.size()) > 1.3 * extent) continue;
+      const bool same_stroke = gaps[i] <= pen && piece.strength >= 0.8 * main.strength;
+      if (cut_off && !same_stroke && longer_side(both.size()) > 1.3 * extent) continue;
       const bool broken_off = gaps[i] <= std::max(0.08 * extent, 1.5 * pen);
       // As the bar of a 5 is. A neighbouring character would make the whole too wide.
       const bool own_stroke = !cut_off && gaps[i] <= 0.3 * extent && piece.extent() >= 0.2 * extent &&
@@ -143,7 +144,7 @@ Sighting look(const cv::Mat& picture, Strips strips) {
 
 /// If the glyph comes near a side, one of its strokes may lie along it.
 Sighting look(const cv::Mat& picture) {
-  const Sighting first = look(picture, Strips::table_or_shadow);
+  Sighting first = look(picture, Strips::table_or_shadow);
   const int extent = longer_side(first.box.size());
   const cv::Rect reach = grown(first.box, extent / 3);
   if (first.mask.empty() || (reach & all_of(picture)) == reach) return first;

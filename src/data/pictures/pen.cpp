@@ -79,7 +79,10 @@ double narrow_votes(const std::vector<double>& by_width) {
 
 Pen elect(bool dark, const std::vector<double>& by_width) {
   Pen pen{.dark = dark, .clarity = std::accumulate(by_width.begin(), by_width.end(), 0.0)};
-  for (double seen = 0; seen < 0.8 * pen.clarity;) seen += by_width[++pen.width];
+  // The widest may be the shadow of an arm, so they count only if there is little else.
+  const double narrower = std::accumulate(by_width.begin(), by_width.begin() + std::ssize(by_width) / 3, 0.0);
+  const double counted = narrower >= 0.1 * pen.clarity ? narrower : pen.clarity;
+  for (double seen = 0; seen < 0.8 * counted;) seen += by_width[++pen.width];
   return pen;
 }
 
