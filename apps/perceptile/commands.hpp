@@ -73,6 +73,7 @@ EvalResult eval(const EvalFlags& flags);
 struct PredictFlags {
   std::string model;
   std::vector<std::string> files;
+  DataFlags reading;  ///< how files of rows are read
   std::optional<std::string> framing;
   std::string show;
   bool csv = false;

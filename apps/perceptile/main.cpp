@@ -80,6 +80,7 @@ CLI::App* add_command(CLI::App& app, PredictFlags& flags) {
   add_setting(command, "--framing", flags.framing, "NAME",
               "strokes, object, plain or whole; by default as the training images");
   command.add_flag("--csv", flags.csv, "Print the result as a table of ImageId and Label");
+  add_reading(command, flags.reading);
   return &command;
 }
 

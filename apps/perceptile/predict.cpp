@@ -98,9 +98,8 @@ class Predictor {
     add_framed({.file = file.string()}, frame_picture(file, framing_));
   }
 
-  void add_rows(const fs::path& file) {
-    const Split rows =
-        load_rows(file, *model_, {.note = [](const std::string& note) { say("note: " + note); }});
+  void add_rows(const fs::path& file, const LoadOptions& options) {
+    const Split rows = load_rows(file, *model_, options);
     if (!rows.is_table() && show_paper(rows, framing_)) {
       say(concat("note: ", file.string(),
                  ": the background of its rows is not 0, so they are read as photos"));
@@ -196,6 +195,8 @@ void check_show(const PredictFlags& flags, const Model& model) {
 PredictResult predict(const PredictFlags& flags) {
   const Model model = Model::load(flags.model);
   check_show(flags, model);
+  LoadOptions options = load_options(flags.reading);
+  options.note = [](const std::string& note) { say("note: " + note); };
   Predictor predictor(model, model.features().empty() ? choose_framing(flags, model) : Framing{});
   const auto attempt = [&](const fs::path& file, const auto& work) {
     try {
@@ -209,7 +210,7 @@ PredictResult predict(const PredictFlags& flags) {
   for (const fs::path path : flags.files) {
     attempt(path, [&] {
       if (!fs::is_directory(path))
-        return is_meant_as_picture(path) ? predictor.add_picture(path) : predictor.add_rows(path);
+        return is_meant_as_picture(path) ? predictor.add_picture(path) : predictor.add_rows(path, options);
       for (const fs::path& file : pictures_under(path)) {
         if (!is_same_file(file, flags.show)) attempt(file, [&] { predictor.add_picture(file); });
       }

@@ -115,6 +115,13 @@ def renamed_classes(model, copy, new_names):
     return copy
 
 
+def write_flowers(file):
+    """A table of two features, whose names and classes look like markup and formulas."""
+    rows = [f"{50 + i % 7},0.{i % 9 + 1},=long\n{10 + i % 5},2.{i % 9 + 1},<b>wide\n" for i in range(30)]
+    Path(file).write_text("length,width<i>,label\n" + "".join(rows))
+    return file
+
+
 def idx(array):
     return struct.pack(f">{1 + array.ndim}I", 0x800 + array.ndim, *array.shape) + array.tobytes()
 

@@ -10,7 +10,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 from drawing import ink, jpeg, png, read_png
-from support import DEVICE, idx, refusal_of, renamed_classes, result_of, run, sample, train, write_split
+from support import (
+    DEVICE,
+    refusal_of,
+    renamed_classes,
+    result_of,
+    run,
+    sample,
+    train,
+    write_flowers,
+    write_split,
+)
 from test_model import scores
 
 
@@ -21,13 +31,14 @@ def write_digit(file, digit):
 
 
 def write_rows(file, images):
-    Path(file).write_bytes(idx(images.astype(np.uint8)))
+    header = ",".join(f"pixel{i}" for i in range(images[0].size))
+    np.savetxt(file, images.reshape(len(images), -1), "%d", ",", header=header, comments="")
     return file
 
 
 def test_rows_get_the_softmax_of_the_model_file(reader):
     images = sample("test")[0][:300]
-    predictions = result_of("predict", "--model", reader, write_rows("rows", images))
+    predictions = result_of("predict", "--model", reader, write_rows("rows.csv", images))
     powers = np.exp(scores(reader, images))
     shares = powers / powers.sum(axis=1, keepdims=True)
     assert [one["row"] for one in predictions] == list(range(1, 301))
@@ -41,12 +52,12 @@ def test_rows_get_the_softmax_of_the_model_file(reader):
         ]
         assert np.abs(np.array(ours) - [first, first, second, second]).max() <= 1e-4
 
-    table = run("predict", "--model", reader, "rows", "--csv")[0]
+    table = run("predict", "--model", reader, "rows.csv", "--csv")[0]
     assert table.splitlines() == ["ImageId,Label", *(f"{one['row']},{one['label']}" for one in predictions)]
 
 
 def test_confidences_of_squared_error_are_shares_too(finished):
-    rows = write_rows("rows", sample("test")[0][:50])
+    rows = write_rows("rows.csv", sample("test")[0][:50])
     predictions = result_of("predict", "--model", finished / "best.safetensors", rows)
     assert all(0 <= one["second_confidence"] <= one["confidence"] for one in predictions)
     assert 0 < max(one["confidence"] + one["second_confidence"] for one in predictions) <= 1.00001
@@ -54,7 +65,7 @@ def test_confidences_of_squared_error_are_shares_too(finished):
 
 def test_rows_on_grey_paper_are_read_as_photos(reader):
     images = np.array([190 - 150 * ink(digit, (28, 28), 18, 2) for digit in "734"] + [np.full((28, 28), 190)])
-    predictions = result_of("predict", "--model", reader, write_rows("rows", images))
+    predictions = result_of("predict", "--model", reader, write_rows("rows.csv", images))
     assert [one["label"] for one in predictions] == ["7", "3", "4", None]
     assert predictions[3]["blank"]
 
@@ -115,6 +126,24 @@ def test_flags_that_cannot_be_met(reader):
     assert "unknown framing" in refusal_of("predict", "--model", reader, picture, "--framing", "tight")
 
 
+def test_a_model_of_plain_features_takes_rows_by_their_column_names():
+    model = result_of(*train(write_flowers("flowers.csv"), "run", epochs=20, lr=0.02))["model"]
+    Path("new.csv").write_text("width<i>,length\n0.5,50\n2.5,10\n")
+    assert run("predict", "--model", model, "new.csv", "--csv")[0] == "ImageId,Label\n1,'=long\n2,<b>wide\n"
+    (failure,) = result_of("predict", "--model", model, write_digit("seven.png", "7"), code=2)
+    assert "rows of a table" in failure["error"]
+
+
+def test_a_model_of_class_folders_reads_its_own_kind_of_picture():
+    for number in range(40):
+        digit = "07"[number % 2]
+        file = Path("new" if number >= 30 else f"data/is {digit}", f"{number}.png")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(png(110 - 90 * ink(digit, (48, 40), 24 + number % 5 * 2, 4)))
+    model = result_of(*train("data", "run", "--no-deform", epochs=60))["model"]
+    assert [one["label"] for one in result_of("predict", "--model", model, "new")] == ["is 0", "is 7"] * 5
+
+
 def shapes(kind):
     """Two classes of 16x16 images that are framed in this way."""
     random = np.random.default_rng(3)
@@ -146,7 +175,7 @@ def test_pictures_are_framed_as_the_training_images_were(kind, tmp_path):
         result_of("predict", "--model", model, file, "--show", "seen.png", *flags)
         return 255 - read_png(Path("seen.png").read_bytes())
 
-    trained_on = seen(model, write_rows("rows", images[1:2]))
+    trained_on = seen(model, write_rows("rows.csv", images[1:2]))
     assert np.abs(seen(model, "large.png") - trained_on).sum() / trained_on.sum() <= 0.25
     alone = shutil.copy(model, "alone.safetensors")
     assert np.abs(seen(alone, "large.png") - trained_on).sum() / trained_on.sum() > 0.25

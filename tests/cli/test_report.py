@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 from drawing import read_png
 from support import (
-    DEVICE,
     ENVIRONMENT,
     PROGRAM,
     metrics,
@@ -20,6 +19,7 @@ from support import (
     run,
     sample,
     train,
+    write_flowers,
     write_recipe,
     write_split,
 )
@@ -165,13 +165,23 @@ def test_relative_data_is_found_from_elsewhere_and_moved_data_is_asked_for(digit
     assert "not the data that the run trained on" in page_of("run", "--data", "sample")["note"].text
 
 
+def test_a_run_on_a_table_is_read_again_with_its_flags():
+    write_flowers("flowers.csv")
+    Path("flowers.csv").write_text(Path("flowers.csv").read_text().replace("label", "sort"))
+    result_of(*train("flowers.csv", "run", "--label-column", "sort", epochs=0))
+    page = page_of("run")
+    assert "no test split" in page["note"].text
+    assert "width<i>" in page["weights"].text
+    assert {"=long", "<b>wide"} <= {cell.text for cell in page["confusion"].all("th")}
+    assert not page.all("img")
+
+
 def test_a_folder_without_a_record(folder, digits):
     (folder / "run.json").unlink()
     assert "--data" in page_of(folder)["note"].text
     page = page_of(folder, "--data", digits)
     assert page.all("card")
-    if DEVICE == "cpu":  # the command does not name the device
-        assert f"--recipe {folder}/recipe.json --data {digits}" in page["command"].text
+    assert f"--recipe {folder}/recipe.json --data {digits}" in page["command"].text
 
     result_of(*train("sample", "other", epochs=0))
     Path("other/run.json").unlink()
