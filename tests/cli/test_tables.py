@@ -226,6 +226,13 @@ def test_a_flag_that_does_not_fit(flags):
     assert flags[0] in refusal_of("inspect", save(text(ROWS)), *flags)
 
 
+def test_faint_pictures_get_a_note_and_a_flag(finished):
+    faint = text(scaled(lambda level: level / 16))
+    assert "--range 0:16" in run("inspect", save(faint))[1]
+    assert "--range 0:16" in run("predict", "--model", finished / "best.safetensors", "table.csv")[1]
+    assert split_of(faint, "--range", f"0:{255 / 16}")["digest"] == DIGITS_DIGEST
+
+
 def test_dark_ink_on_paper_gets_a_note_and_a_flag():
     paper = text(scaled(lambda level: 255 - level))
     assert "--range 255:0" in run("inspect", save(paper))[1]

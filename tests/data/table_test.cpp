@@ -83,6 +83,7 @@ TEST_CASE("a random table in a random dialect is read as it was written") {
     INFO(saved.text);
     const Dataset data = make_dataset("", read_samples({"table", saved.text}, {&saved.options}));
     std::vector<std::string> labels;
+    labels.reserve(data.train.count());
     for (const std::int32_t label : data.train.labels) labels.push_back(data.class_names[label]);
     REQUIRE(labels == saved.labels);
     REQUIRE(std::get<Floats>(data.train.pixels) == saved.values);

@@ -91,8 +91,7 @@ SourceFiles pair_up(const Candidates& candidates, const fs::path& source, const 
     }
   }
   const auto files_of = [&](Part part) -> std::optional<SplitFiles> {
-    const SplitFiles files{first_match(candidates, best, part, true),
-                           first_match(candidates, best, part, false)};
+    SplitFiles files{first_match(candidates, best, part, true), first_match(candidates, best, part, false)};
     if (!files.samples.empty()) return files;
     // Going on without them would train on the test split, or report no test figure.
     if (files.labels.empty() || part == Part::unnamed) return std::nullopt;

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <optional>
+#include <type_traits>
 #include <utility>
 
 #include "data/io/cache.hpp"
@@ -37,7 +38,7 @@ void turn_upright(Split& split, const fs::path& file, const Reading& reading) {
     reading.note("turned upright, since EMNIST stores its images transposed; --transposed no keeps them");
 }
 
-/// Two scales that pass for a usual one, and would train badly.
+/// Two scales that pass for a usual one, and would be learnt or read badly.
 void remark_on_levels(const Split& split, const Reading& reading) {
   if (split.is_table() || reading.options->range) return;
   const std::size_t area = static_cast<std::size_t>(split.height) * split.width;
@@ -46,6 +47,8 @@ void remark_on_levels(const Split& split, const Reading& reading) {
     if (std::ranges::none_of(pixels, [&](float level) { return level > full / 4; })) {
       reading.note("its pictures are very faint; if full ink is 16, say so with --range 0:16");
     }
+    if (!reading.labels_wanted && reading.precedent)
+      return;  // for a model, rows on paper can still be framed
     std::size_t light = 0;
     for (std::size_t corner = 0; corner < pixels.size(); corner += area)
       light += pixels[corner] > full / 2 ? 1 : 0;
@@ -177,6 +180,7 @@ Split load_rows(const fs::path& file, const Model& model, const LoadOptions& opt
       .options = &options, .file = file.string(), .labels_wanted = false, .precedent = std::move(precedent)};
   Split split = read_samples(open_content(find_rows(file)), reading).split;
   turn_upright(split, file, reading);
+  remark_on_levels(split, reading);
   return split;
 } catch (const fs::filesystem_error& error) {
   refuse_unreadable(error, file);

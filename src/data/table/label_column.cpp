@@ -55,7 +55,7 @@ std::optional<std::size_t> column_by_header(const Table& table, Columns columns,
     return same;
   auto found = columns_where(columns, [&](std::size_t column) {
     const std::string& name = table.columns()[column].name;
-    return is_label_word(name) && !(precedent && std::ranges::count(precedent->feature_names, name) > 0);
+    return is_label_word(name) && (!precedent || std::ranges::count(precedent->feature_names, name) == 0);
   });
   if (found.size() > 1) {
     throw Error("the labels may be in " + table.place(found[0]) + " or in " + table.place(found[1]) + ": " +
