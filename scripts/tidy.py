@@ -20,7 +20,7 @@ from tempfile import TemporaryDirectory
 
 from tidy_units import Unit, can_be_isolated, join
 
-PUBLIC_HEADERS = Path(__file__).resolve().parents[1] / "include"
+ROOT = Path(__file__).resolve().parents[1]
 C_SUFFIXES = {".c", ".h"}
 CUDA_SUFFIXES = {".cu", ".cuh"}
 HEADER_SUFFIXES = {".h", ".hpp", ".cuh"}
@@ -75,7 +75,9 @@ def nearest_flags(file: Path, compiled: dict[Path, Compiled]) -> list[str]:
 
 
 def flags_for(file: Path, compiled: dict[Path, Compiled], toolkit: Path | None) -> list[str]:
-    flags = [*nearest_flags(file, compiled), f"-I{PUBLIC_HEADERS}"]
+    flags = nearest_flags(file, compiled)
+    if file not in compiled:
+        flags = [*flags, *(f"-I{ROOT / folder}" for folder in ("include", "src", "kernels", "tests"))]
     if file.suffix in HEADER_SUFFIXES:
         flags = [*flags, "-Wno-pragma-once-outside-header"]
     if file.suffix in C_SUFFIXES:
