@@ -160,11 +160,12 @@ def test_bmp_and_pgm(reader):
     [
         (png(255 * ink("3"))[:-100], "cut off"),
         (jpeg(255 * ink("3", (20, 20), 12, 2))[:-50], "cut off"),
+        (jpeg(np.zeros((2, 2))).replace(b"\x0c" + bytes(12), b"\xff" * 13), "too many codes"),
         (png_of(16000, 16000, 1, b""), "16000 by 16000 pixels"),
         (png_of(8, 8, 1, zlib.compress(bytes(5_000_000))), "damaged"),
         (b"\0\0\0\x18ftypheic" + bytes(100), "HEIC pictures cannot be read"),
     ],
-    ids=["short PNG", "short JPEG", "too many pixels", "more data than pixels", "HEIC"],
+    ids=["short PNG", "short JPEG", "long Huffman table", "too many pixels", "more data than pixels", "HEIC"],
 )
 def test_a_picture_that_cannot_be_read(content, cause, reader):
     assert cause in look(reader, content, code=2)[0]["error"]

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 
+#include "data/pictures/jpeg_segments.hpp"
 #include "data/pictures/orientation.hpp"
 #include "data/pictures/transparency.hpp"
 #include "model/files.hpp"
@@ -89,6 +90,20 @@ std::string check_picture(std::string_view head, std::uint64_t length) {
   return name;
 }
 
+/// Before version 2.28, stb writes past its arrays if a Huffman table has more than 256 codes.
+void check_huffman_tables(std::string_view jpeg) {
+  constexpr int huffman_tables = 0xC4;
+  for_each_jpeg_segment(jpeg, [](int kind, std::size_t length, std::string_view rest) {
+    // A table is its number, how many codes it has of each of 16 lengths, and a value for each code.
+    for (std::size_t at = 0; kind == huffman_tables && at < std::min(length, rest.size());) {
+      std::size_t codes = 0;
+      for (const unsigned char count : rest.substr(at + 1, 16)) codes += count;
+      if (codes > 256) throw Error("its JPEG data is damaged (a Huffman table has too many codes)");
+      at += 17 + codes;
+    }
+  });
+}
+
 /// Hands stb the bytes, and notices if it wants more than there are. It would take zeros for them.
 struct StbFeed {
   std::string_view rest;
@@ -128,6 +143,7 @@ Picture with_channels(Picture picture, int channels) {
 /// With the channels that the file has: grey or RGB, with or without alpha.
 Picture stored_picture(std::string_view bytes) {
   const std::string format = check_picture(bytes.substr(0, sniff_length), bytes.size());
+  if (format == "JPEG") check_huffman_tables(bytes);
   const auto* data = reinterpret_cast<const stbi_uc*>(bytes.data());
   const auto length = static_cast<int>(bytes.size());
   Picture picture;

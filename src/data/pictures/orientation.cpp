@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "data/pictures/jpeg_segments.hpp"
+
 namespace perceptile {
 namespace {
 
@@ -21,19 +23,16 @@ std::size_t number_at(std::string_view bytes, std::size_t offset, std::size_t le
   return value;
 }
 
-/// Each segment is 0xFF, its kind, and a length that counts itself.
 std::string_view exif_of_jpeg(std::string_view file) {
   constexpr std::string_view exif_mark{"Exif\0\0", 6};
-  constexpr std::size_t fill = 0xFF, application_1 = 0xE1, start_of_scan = 0xDA;
-  for (std::size_t at = 2; number_at(file, at, 1) == fill;) {
-    const std::size_t kind = number_at(file, at + 1, 1);
-    const std::size_t length = number_at(file, at + 2, 2);
-    if (kind == start_of_scan) break;
-    const std::string_view content = bytes_at(file, at + 4, length - 2);
-    if (kind == application_1 && content.starts_with(exif_mark)) return content.substr(exif_mark.size());
-    at += kind == fill ? 1 : 2 + length;
-  }
-  return {};
+  constexpr int application_1 = 0xE1;
+  std::string_view exif;
+  for_each_jpeg_segment(file, [&](int kind, std::size_t length, std::string_view rest) {
+    const std::string_view content = rest.substr(0, length);
+    if (exif.empty() && kind == application_1 && content.starts_with(exif_mark))
+      exif = content.substr(exif_mark.size());
+  });
+  return exif;
 }
 
 /// Each chunk is its length, its kind, its content and a checksum.
