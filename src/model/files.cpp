@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cerrno>
+#include <cstdlib>
 #include <random>
 #include <system_error>
 
@@ -88,6 +89,16 @@ class Replacement {
 };
 
 }  // namespace
+
+fs::path cache_folder() {
+  const auto path_in = [](const char* variable) {
+    const char* value = std::getenv(variable);
+    return fs::path(value != nullptr ? value : "");
+  };
+  if (const fs::path cache = path_in("XDG_CACHE_HOME"); cache.is_absolute()) return cache / "perceptile";
+  if (const fs::path home = path_in("HOME"); !home.empty()) return home / ".cache" / "perceptile";
+  throw Error("there is no cache folder: set HOME or XDG_CACHE_HOME");
+}
 
 std::ifstream open_file(const fs::path& file) {
   refuse_special_file("read", file);

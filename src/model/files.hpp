@@ -14,6 +14,9 @@
 
 namespace perceptile {
 
+/// $XDG_CACHE_HOME/perceptile, or else ~/.cache/perceptile. It need not exist yet.
+std::filesystem::path cache_folder();
+
 /// Opens a regular file as bytes.
 std::ifstream open_file(const std::filesystem::path& file);
 /// Leaves the stream at its start.

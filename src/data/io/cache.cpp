@@ -29,12 +29,6 @@ bool offline() {
   return !value.empty() && value != "0";
 }
 
-fs::path cache_folder() {
-  if (const fs::path cache = environment("XDG_CACHE_HOME"); cache.is_absolute()) return cache / "perceptile";
-  if (const fs::path home = environment("HOME"); !home.empty()) return home / ".cache" / "perceptile";
-  throw Error("there is no cache folder: set HOME, XDG_CACHE_HOME or PERCEPTILE_DATA");
-}
-
 std::vector<std::string> mirrors_for(const Published& set, const LoadOptions& options) {
   if (!options.mirrors.empty()) return options.mirrors;
   std::istringstream list(environment("PERCEPTILE_MIRRORS"));
