@@ -1,4 +1,5 @@
-// The fp32 kernels, behind the kernel ABI. They use no tensor cores and run on every card.
+// The library's kernels, behind the kernel ABI. All but the two 16-bit products are fp32, use no tensor cores
+// and run on every card.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -19,6 +20,8 @@ extern const perceptile_kernel activation_backward;
 extern const perceptile_kernel loss;
 extern const perceptile_kernel deform;
 extern const perceptile_kernel product;
+extern const perceptile_kernel product_fp16;
+extern const perceptile_kernel product_bf16;
 
 static_assert(static_cast<int>(Activation::scaled_tanh) == PERCEPTILE_SCALED_TANH &&
               static_cast<int>(Activation::silu) == PERCEPTILE_SILU &&

@@ -9,6 +9,7 @@
 #include "builtin.hpp"
 #include "deform/deform.hpp"
 #include "reference/deform.hpp"
+#include "reference/deform_abi.hpp"
 #include "tile/launch.cuh"
 #include "tile/warp.cuh"
 
@@ -176,7 +177,7 @@ cudaError_t launch(const perceptile_deform_args& args, perceptile_type output, v
     return cudaErrorInvalidValue;
   const InputMapping grid{static_cast<int>(args.grid_height), static_cast<int>(args.grid_width), args.scale,
                           args.offset};
-  const Call call{args, grid, from_abi(args.deformation), output};
+  const Call call{args, grid, reference::from_abi(args.deformation), output};
   auto* planes = static_cast<float2*>(workspace);
   const std::int64_t bytes = call.limits.enabled ? scratch_bytes(args.dims.outputs) : 0;
   if (bytes > most_shared_bytes) {

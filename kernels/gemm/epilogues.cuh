@@ -23,7 +23,13 @@ __device__ Nothing fetch(const Store<T, L>& /*e*/, Lines /*lines*/) {
 template <typename T, Layout L>
 __device__ void finish(const Store<T, L>& e, Lines lines, const Sums& sums, Nothing /*fetched*/) {
   const auto store = [&](const auto& result) {
-    if (whole_quad(result, lines.col)) {
+    if (e.alpha != 1 || e.beta != 0) {
+      lines.each([&](int pass, int row) {
+        Quad<float> quad = e.beta == 0 ? Quad<float>{} : load_ragged(result, row, lines.col);
+        for (int i = 0; i < 4; ++i) quad[i] = fmaf(e.alpha, sums[pass][i], e.beta * quad[i]);
+        store_ragged(result, row, lines.col, quad);
+      });
+    } else if (whole_quad(result, lines.col)) {
       lines.each_overlapped([&](int pass, int row) { store_quad(result.at(row, lines.col), sums[pass]); });
     } else {
       lines.each([&](int pass, int row) { store_ragged(result, row, lines.col, sums[pass]); });

@@ -39,6 +39,8 @@ template <typename T, Layout Operands>
 struct Store : Traits<T, Operands> {
   Global<T> rounded;
   Global<float> wide;
+  float alpha = 1;  ///< of the sums
+  float beta = 0;   ///< of the old result, which is not read if this is 0
 };
 
 /// Adds the bias. A hidden layer stores the activation and its slope. The last gives `scores`.

@@ -17,6 +17,10 @@ struct alignas(4 * sizeof(T)) Quad {
   __device__ const T& operator[](int i) const { return values[i]; }
 };
 
+__device__ inline void operator+=(Quad<float>& sums, const Quad<float>& added) {
+  for (int i = 0; i < 4; ++i) sums[i] += added[i];
+}
+
 template <typename T>
 __device__ Quad<float> widen(Quad<T> quad) {
   return {{static_cast<float>(quad[0]), static_cast<float>(quad[1]), static_cast<float>(quad[2]),

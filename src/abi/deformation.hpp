@@ -5,33 +5,12 @@
 #include <optional>
 
 #include "perceptile/kernel_abi.h"
-#include "perceptile/recipe.hpp"
+#include "reference/deform_abi.hpp"
 
 namespace perceptile::abi {
 
-inline perceptile_deformation to_abi(const Deformation& d) {
-  return {d.enabled ? 1 : 0,
-          {d.sigma.low, d.sigma.high},
-          {d.alpha.low, d.alpha.high},
-          {d.gamma.low, d.gamma.high},
-          d.angle,
-          d.narrow_angle,
-          d.shear,
-          d.shift,
-          d.stroke};
-}
-
-inline Deformation from_abi(const perceptile_deformation& d) {
-  return {d.enabled != 0,
-          {d.sigma[0], d.sigma[1]},
-          {d.alpha[0], d.alpha[1]},
-          {d.gamma[0], d.gamma[1]},
-          d.angle,
-          d.narrow_angle,
-          d.shear,
-          d.shift,
-          d.stroke};
-}
+using reference::from_abi;
+using reference::to_abi;
 
 /// A split, in the memory of whichever machine deforms it.
 struct Images {

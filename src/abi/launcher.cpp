@@ -71,7 +71,9 @@ void Launcher::rehearse(const std::function<void()>& calls) { in_mode(Mode::rehe
 void Launcher::require_all_called() const {
   for (std::size_t i = 0; i < kernels_.size(); ++i) {
     const perceptile_kernel& kernel = kernels_[i].descriptor();
-    if (!called_[i]) blame(kernel, std::string("would serve no call: ") + why_never_called(kernel.operation));
+    if (!called_[i])
+      throw IdleKernel(std::string("the kernel '") + kernel.name +
+                       "' would serve no call: " + why_never_called(kernel.operation));
   }
 }
 

@@ -4,9 +4,16 @@
 #include <vector>
 
 #include "abi/operands.hpp"
+#include "perceptile/error.hpp"
 #include "perceptile/kernel.hpp"
 
 namespace perceptile::abi {
+
+/// An outside kernel would get no call.
+class IdleKernel : public Error {
+ public:
+  using Error::Error;
+};
 
 /// Gives each call, made with fp32 matrices, to the first outside kernel that supports it, or else to the
 /// built-in one.

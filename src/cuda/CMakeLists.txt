@@ -9,8 +9,9 @@ endif()
 
 set(training ${kernels}/gemm/training_bf16.cu ${kernels}/gemm/training_fp16.cu)
 target_sources(perceptile_core PRIVATE
-  ${training} ${kernels}/gemm/card.cu ${kernels}/gemm/linear.cu ${kernels}/gemm/plain.cu
-  ${kernels}/deform/deform.cu
+  ${training} ${kernels}/gemm/card.cu ${kernels}/gemm/plain.cu
+  ${kernels}/gemm/backward.cu ${kernels}/gemm/forward.cu ${kernels}/gemm/product.cu ${kernels}/gemm/update.cu
+  ${kernels}/gemm/product_16.cpp ${kernels}/deform/deform.cu
   ${kernels}/elementwise/activation.cu ${kernels}/elementwise/convert.cu ${kernels}/elementwise/loss.cu
   ${kernels}/elementwise/optimizer.cu
   ${kernels}/online/resident.cu ${kernels}/online/sweep.cu

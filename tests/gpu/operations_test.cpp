@@ -4,6 +4,7 @@
 #include "elementwise/elementwise.hpp"
 #include "gpu/guarded.hpp"
 #include "reference/deform.hpp"
+#include "reference/deform_abi.hpp"
 #include "reference/linear.hpp"
 #include "reference/loss.hpp"
 
@@ -125,7 +126,7 @@ void check_deformation(int height, int width, const InputMapping& grid, const De
           1,
           grid.scale,
           grid.offset,
-          deform::to_abi(limits)},
+          reference::to_abi(limits)},
       stream);
   std::vector<float> want(output.size());
   std::vector<std::int32_t> want_labels;
