@@ -1,5 +1,5 @@
 if(NOT TARGET perceptile_shim_runtime)
-  add_subdirectory(${PROJECT_SOURCE_DIR}/src/testbed/shim ${PROJECT_BINARY_DIR}/src/testbed/shim)
+  return()
 endif()
 
 # Like the testbed's worker, it gets AddressSanitizer only from its environment.

@@ -1,0 +1,127 @@
+// Verdicts for programs.
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "reports.hpp"
+
+namespace perceptile::testbed {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string dumped(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+Json json_of(const Interval& ratio) {
+  return {
+      {"ratio", ratio.value}, {"low", ratio.low}, {"high", ratio.high}, {"differs", ratio.excludes_one()}};
+}
+
+Json json_of(const Speed& speed) {
+  Json json{{"us", speed.microseconds},
+            {"to_baseline", json_of(speed.to_baseline)},
+            {"control", json_of(speed.control)}};
+  if (speed.to_peer) json["to_peer"] = json_of(*speed.to_peer);
+  return json;
+}
+
+Json json_of(const Timing& timing) {
+  Json json{{"baseline", timing.baseline},
+            {"peer", timing.peer},
+            {"overall", json_of(timing.overall)},
+            {"cases", Json::array()},
+            {"steps", Json::array()}};
+  for (const TimedCase& timed : timing.cases) {
+    const auto [rows, inputs, outputs, activation, variant] = timed.dims;
+    json["cases"].push_back({{"name", timed.name},
+                             {"rows", rows},
+                             {"inputs", inputs},
+                             {"outputs", outputs},
+                             {"activation", activation},
+                             {"variant", variant},
+                             {"flops", timed.flops},
+                             {"bytes", timed.bytes},
+                             {"calls_per_graph", timed.calls_per_graph},
+                             {"warm", json_of(timed.warm)},
+                             {"cold", json_of(timed.cold)}});
+  }
+  for (const TimedStep& step : timing.steps)
+    json["steps"].push_back({{"name", step.name}, {"warm", json_of(step.speed)}});
+  return json;
+}
+
+Json json_of(const Run& run, const Verdict& verdict, const GateResult& gate) {
+  Json json{{"name", gate.name},
+            {"status", name_of(gate.status)},
+            {"detail", gate.detail},
+            {"seconds", gate.seconds}};
+  if (gate.budget_used) json["budget_used"] = *gate.budget_used;
+  if (gate.failing_case) json["case"] = gate.failing_case->text();
+  if (const auto& element = gate.element) {
+    // JSON has no NaN or infinity.
+    const Json got = std::isfinite(element->got) ? Json(element->got)
+                                                 : Json(std::isnan(element->got) ? "nan"
+                                                        : element->got > 0       ? "inf"
+                                                                                 : "-inf");
+    json["element"] = {{"tensor", element->tensor},     {"row", element->row},
+                       {"column", element->col},        {"got", got},
+                       {"expected", element->expected}, {"allowed", element->allowed}};
+  }
+  if (gate.status == Status::fail) json["replay"] = run.replay(verdict, gate);
+  return json;
+}
+
+Json json_of(const Run& run, const Verdict& verdict) {
+  Json json{{"file", verdict.source},
+            {"verdict", name_of(verdict.kind)},
+            {"ran_on", run.ran_on()},
+            {"seed", run.options.seed},
+            {"seconds", verdict.seconds}};
+  if (run.options.gpu) json["card"] = run.options.gpu->name;
+  if (verdict.kind == Verdict::Kind::unsupported) json["reason"] = verdict.reason;
+  if (verdict.operation != nullptr) {
+    json["kernel"] = {{"name", verdict.kernel_name},
+                      {"operation", verdict.operation->name},
+                      {"storage", name_of(verdict.precision.storage)},
+                      {"arithmetic", name_of(verdict.precision.arithmetic)}};
+  }
+  for (const GateResult& gate : verdict.gates) json["gates"].push_back(json_of(run, verdict, gate));
+  json["timings"] = Json::array();
+  for (const Timing& timing : verdict.timings) json["timings"].push_back(json_of(timing));
+  return json;
+}
+
+}  // namespace
+
+std::string operations_json() {
+  Json list = Json::array();
+  for (const Operation& operation : operations()) {
+    Json variants = Json::array();
+    for (const Variant& variant : operation.variants) {
+      if (!variant.name.empty()) variants.push_back(variant.name);
+    }
+    list.push_back({{"name", operation.name}, {"summary", operation.summary}, {"variants", variants}});
+  }
+  return dumped(list);
+}
+
+std::string verdict_json(const Run& run, const Verdict& verdict) { return dumped(json_of(run, verdict)); }
+
+std::string suite_json(const Run& run) {
+  Json json{{"ran_on", run.ran_on()},
+            {"seed", run.options.seed},
+            {"kernels", Json::array()},
+            {"changes", Json::array()}};
+  for (const Verdict& verdict : run.verdicts) json["kernels"].push_back(json_of(run, verdict));
+  for (const Change& change : run.changes) {
+    Json& entry = json["changes"].emplace_back(
+        Json{{"kernel", change.kernel}, {"change", name_of(change.kind)}, {"detail", change.detail}});
+    if (change.ratio) entry["time"] = json_of(*change.ratio);
+  }
+  return dumped(json);
+}
+
+std::string object_json(const std::string& key, std::string_view text) { return dumped(Json{{key, text}}); }
+
+}  // namespace perceptile::testbed

@@ -1,0 +1,238 @@
+// The `perceptile-testbed` program: its flags and its exit codes. docs/testbed.md describes both.
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <iostream>
+#include <random>
+#include <thread>
+
+#include "console.hpp"
+#include "model/files.hpp"
+#include "options.hpp"
+#include "perceptile/io.hpp"
+#include "reports.hpp"
+#include "testbed/build/embedded.hpp"
+#include "testbed/cache.hpp"
+#include "testbed/verify.hpp"
+#include "testbed/worker/worker.hpp"
+
+namespace perceptile::testbed {
+namespace {
+
+constexpr int exit_passed = 0;
+constexpr int exit_rejected = 1;
+constexpr int exit_not_judged = 2;
+/// Plus the signal's number, as a shell reports it.
+constexpr int exit_stopped = 128;
+
+struct Flags {
+  Options options;
+  std::string source, only_case, junit, save, baseline;
+  std::string device = "auto";
+  std::string data = "sample";
+  std::uint32_t seed = std::random_device{}();
+  int memory_megabytes = 8192;
+  int jobs = static_cast<int>(std::clamp(std::thread::hardware_concurrency(), 1U, 8U));
+  bool json = false;
+};
+
+void add_judging(CLI::App& command, Flags& flags) {
+  Options& options = flags.options;
+  command.add_option("--device", flags.device, "auto, cpu (the host shim), cuda or cuda:N")
+      ->type_name("NAME");
+  app::add_path(command, "--data", flags.data, "NAME|PATH",
+                "The images to train on; by default the bundled sample");
+  command.add_option("--seed", flags.seed, "Sets every case; by default a fresh one")->type_name("N");
+  command
+      .add_option("--time-limit", options.seconds, "For one call; by default 10 on a GPU and 60 on the host")
+      ->type_name("SECONDS")
+      ->check(CLI::Range(0.1, 86400.0));
+  command
+      .add_option("--memory-limit", flags.memory_megabytes,
+                  "Of the host's memory, for the compiler or a worker")
+      ->type_name("MB")
+      ->check(CLI::Range(64, 1 << 24))
+      ->capture_default_str();
+}
+
+void add_gates(CLI::App& command, Flags& flags) {
+  Options& options = flags.options;
+  add_judging(command, flags);
+  command.add_option("--gate", options.gates, "Run only this gate after the build; may be repeated")
+      ->type_name("NAME")
+      ->allow_extra_args(false)
+      ->check(CLI::IsMember(std::vector<std::string>(gate_names.begin(), gate_names.end())));
+  command.add_flag("--all", options.past_failures, "Go on after a gate has failed");
+  command
+      .add_option("--seeds", options.seeds,
+                  "Repeat with this many seeds; sanitizers and timing only if named by --gate")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1000));
+  app::add_path(command, "--junit", flags.junit, "FILE", "Also write the result as JUnit XML");
+}
+
+std::optional<Gpu> choose_gpu(const std::string& device) {
+  if (device == "cpu") return {};
+  if (device.starts_with("cuda:") && device.size() > 5 && device.size() < 9 &&
+      device.find_first_not_of("0123456789", 5) == std::string::npos)
+    return find_gpu(std::stoi(device.substr(5)));
+  if (device != "auto" && device != "cuda")
+    throw Error("unknown device '" + device + "' (choose from auto, cpu, cuda, cuda:N)");
+  try {
+    return find_gpu(0);
+  } catch (const Error&) {
+    if (device == "cuda") throw;
+    return {};
+  }
+}
+
+Run start_run(const Flags& flags, const Dataset& data) {
+  if (data.train.is_table())
+    throw Error("the training gate needs images, and '" + flags.data + "' is a table");
+  // Found now, and not after minutes of work.
+  for (const std::filesystem::path file : {flags.junit, flags.save}) {
+    if (file.has_parent_path() && !std::filesystem::is_directory(file.parent_path()))
+      throw Error("there is no folder for '" + file.string() + "'");
+  }
+  Run run{flags.options, {}};
+  run.options.gpu = choose_gpu(flags.device);
+  run.options.seed = flags.seed;
+  run.options.memory_bytes = std::int64_t{flags.memory_megabytes} << 20U;
+  run.options.data = &data;
+  run.options.past_failures |= run.options.weak_checks;
+  if (!flags.only_case.empty()) run.options.only_case = Case::parse(flags.only_case);
+  const Flags defaults;
+  const auto replay = [&](bool given, const char* flag, const std::string& value) {
+    if (given) run.replay_flags.insert(run.replay_flags.end(), {flag, value});
+  };
+  replay(flags.data != defaults.data, "--data", flags.data);
+  replay(run.options.seconds > 0, "--time-limit", app::fixed(run.options.seconds, 1));
+  replay(flags.memory_megabytes != defaults.memory_megabytes, "--memory-limit",
+         std::to_string(flags.memory_megabytes));
+  return run;
+}
+
+void print(std::string_view text) {
+  if (!(std::cout << text << std::flush)) throw Error("cannot write the result to standard output");
+}
+
+int finish(const Run& run, const Flags& flags, const std::string& report) {
+  if (!flags.junit.empty()) write_atomically(flags.junit, junit_xml(run));
+  print(report);
+  const auto any = [&](Verdict::Kind kind) {
+    return std::ranges::count(run.verdicts, kind, &Verdict::kind) > 0;
+  };
+  if (any(Verdict::Kind::reject) || std::ranges::any_of(run.changes, &Change::is_regression))
+    return exit_rejected;
+  return any(Verdict::Kind::pass) ? exit_passed : exit_not_judged;
+}
+
+int verify_one(Run run, const Flags& flags) {
+  const Verdict& verdict = run.verdicts.emplace_back(verify(flags.source, run.options));
+  return finish(run, flags, flags.json ? verdict_json(run, verdict) : verdict_text(run, verdict));
+}
+
+int verify_suite(Run run, const Flags& flags) {
+  const auto saved = flags.baseline.empty() ? std::nullopt : std::optional(load_baseline(flags.baseline));
+  run.verdicts = verify_all(suite_sources(flags.source), run.options, flags.jobs);
+  const Baseline now = Baseline::of(run.verdicts, run.options);
+  if (saved) run.changes = compare(*saved, now);
+  if (!flags.save.empty()) save_baseline(flags.save, now);
+  return finish(run, flags,
+                flags.json                ? suite_json(run)
+                : run.options.weak_checks ? matrix_text(run)
+                                          : suite_text(run));
+}
+
+int prepare_one(Run run, const Flags& flags) {
+  const Prepared prepared = prepare(flags.source, run.options);
+  const std::string path = prepared.shared_object.string();
+  if (prepared.verdict) std::cerr << verdict_text(run, run.verdicts.emplace_back(*prepared.verdict));
+  if (path.empty()) return finish(run, flags, flags.json ? verdict_json(run, run.verdicts.at(0)) : "");
+  print(flags.json ? object_json("shared_object", path) : path + "\n");
+  return exit_passed;
+}
+
+int run_command(int argc, char** argv, Flags& flags) {
+  CLI::App app("Says whether a CUDA kernel is right, fast and fit to train with.", "perceptile-testbed");
+  app.set_version_flag("--version", "perceptile-testbed " PERCEPTILE_VERSION);
+  app.require_subcommand(0, 1);
+  CLI::App& list = *app.add_subcommand("list", "Show the operations");
+  CLI::App& starter = *app.add_subcommand("new", "Print a simple, correct kernel to start from");
+  app::add_path(starter, "operation", flags.source, "OP", "One that `list` shows")->required();
+  CLI::App& one = *app.add_subcommand("verify", "Put a kernel through the gates");
+  app::add_path(one, "file", flags.source, "FILE", "A .cu file, builtin:OP, or cublas:TYPE")->required();
+  add_gates(one, flags);
+  app::add_path(one, "--case", flags.only_case, "KEY=VALUE,...",
+                "Try only this case, as a rejection prints it");
+  app::add_path(one, "--against", flags.options.against, "FILE",
+                "Time it beside this kernel, in place of the built-in one");
+  CLI::App& suite = *app.add_subcommand("suite", "Put many kernels through the gates");
+  app::add_path(suite, "folder", flags.source, "DIR", "Of .cu files; by default the built-in kernels");
+  add_gates(suite, flags);
+  suite.add_option("--jobs", flags.jobs, "Kernels at a time; each is timed alone")
+      ->type_name("N")
+      ->check(CLI::Range(1, 256));
+  CLI::Option* matrix = suite.add_flag("--matrix", flags.options.weak_checks,
+                                       "Run every gate and two weak checks, and print which reject what");
+  app::add_path(suite, "--save", flags.save, "FILE", "Write the speeds, as ratios to cuBLAS or a copy")
+      ->excludes(matrix);
+  app::add_path(suite, "--baseline", flags.baseline, "FILE",
+                "Fail if a kernel is slower than it was in that file")
+      ->excludes(matrix);
+  CLI::App& cached =
+      *app.add_subcommand("prepare", "Verify a kernel once, and print the path of its binary for training");
+  app::add_path(cached, "file", flags.source, "FILE", "A .cu file")->required();
+  add_judging(cached, flags);
+  for (CLI::App* command : {&app, &list, &starter, &one, &suite, &cached})
+    command->add_flag("--json", flags.json, "Print the result as one JSON document");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& help_or_version) {
+    return app.exit(help_or_version);
+  } catch (const CLI::ParseError& error) {
+    throw Error(std::string(error.what()) + "; see --help");
+  }
+
+  if (list.parsed()) {
+    print(flags.json ? operations_json() : operations_text());
+  } else if (starter.parsed()) {
+    const std::string_view source =
+        embedded_file("starters/" + std::string(operation_named(flags.source).name) + ".cu");
+    print(flags.json ? object_json("source", source) : source);
+  } else if (one.parsed() || suite.parsed() || cached.parsed()) {
+    const Dataset data = load_dataset(flags.data);
+    stop_on_signals();
+    return (one.parsed()     ? verify_one
+            : suite.parsed() ? verify_suite
+                             : prepare_one)(start_run(flags, data), flags);
+  } else {
+    throw Error("name a command: list, new, verify, suite or prepare; see --help");
+  }
+  return exit_passed;
+}
+
+int fail(int code, std::string_view message, bool json) {
+  std::cerr << "perceptile-testbed: " << printable_lines(message, "  ") << '\n';
+  if (json) std::cout << object_json("error", message);
+  return code;
+}
+
+}  // namespace
+}  // namespace perceptile::testbed
+
+int main(int argc, char** argv) {
+  using namespace perceptile::testbed;
+  // Looked for before parsing, so that a mistake in another flag is reported in JSON too.
+  const bool json = std::ranges::count(std::span(argv, argc), std::string_view("--json")) > 0;
+  try {
+    serve_if_worker(argc, argv);
+    // A closed pipe should fail a write, and not leave workers and folders behind.
+    static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+    Flags flags;
+    return run_command(argc, argv, flags);
+  } catch (const Interrupted& stop) {
+    return fail(exit_stopped + stop.signal, "stopped by a signal", json);
+  } catch (const std::exception& error) {
+    return fail(exit_not_judged, error.what(), json);
+  }
+}

@@ -1,0 +1,177 @@
+// Verdicts for people.
+#include <cmath>
+
+#include "console.hpp"
+#include "quoting.hpp"
+#include "reports.hpp"
+
+namespace perceptile::testbed {
+namespace {
+
+using app::fixed;
+using app::printable;
+
+std::string padded(std::string_view text, std::size_t width) {
+  return std::string(text) + std::string(text.size() < width ? width - text.size() : 1, ' ');
+}
+
+std::string budget_text(double used) { return fixed(std::ceil(100 * used), 0) + "% of the error budget"; }
+
+/// From a ratio of times.
+std::string speed_text(const std::optional<Interval>& ratio) {
+  if (!ratio) return "";
+  if (!ratio->excludes_one()) return "no difference";
+  return ratio->value < 1 ? fixed(1 / ratio->value, 2) + "x faster" : fixed(ratio->value, 2) + "x slower";
+}
+
+std::string interval_text(const Interval& ratio) {
+  return fixed(ratio.value, 3) + " [" + fixed(ratio.low, 3) + ", " + fixed(ratio.high, 3) + "]";
+}
+
+std::string timing_text(const Timing& timing) {
+  const auto line = [](const std::string& name, const std::string& warm, const std::string& cold,
+                       const std::string& baseline, const std::string& peer) {
+    return "  " + padded(name, 38) + padded(warm, 10) + padded(cold, 10) + padded(baseline, 17) + peer + "\n";
+  };
+  const auto row = [&](const std::string& name, const Speed& speed, const std::string& cold = "") {
+    return line(name, fixed(speed.microseconds, 2), cold, speed_text(speed.to_baseline),
+                speed_text(speed.to_peer));
+  };
+  std::string text = "\n" + line("", "warm us", "cold us", "to " + printable(timing.baseline),
+                                 timing.peer.empty() ? "(cuBLAS was not found)" : "to " + timing.peer);
+  for (const TimedCase& timed : timing.cases)
+    text += row(timed.name, timed.warm, fixed(timed.cold.microseconds, 2));
+  text += row("geometric mean", timing.overall);
+  for (const TimedStep& step : timing.steps) text += row(step.name, step.speed);
+  return text + "  Its time is " + interval_text(timing.overall.to_baseline) +
+         " of the baseline's; the baseline's is " + interval_text(timing.overall.control) + " of its own.\n";
+}
+
+std::string outcome_of(const Verdict& verdict) {
+  if (const GateResult* failure = verdict.first_failure()) return "at the " + failure->name + " gate";
+  if (verdict.kind == Verdict::Kind::unsupported) return verdict.reason.substr(0, verdict.reason.find('\n'));
+  std::string text;
+  std::string missing;
+  for (const GateResult& gate : verdict.gates) {
+    if (gate.name == "rounding" && gate.budget_used) text = budget_text(*gate.budget_used);
+    if (gate.status == Status::not_run) missing += (missing.empty() ? "" : ", ") + gate.name;
+  }
+  const auto add = [&](const std::string& part) { text += (text.empty() ? "" : "; ") + part; };
+  if (!verdict.timings.empty()) {
+    const Timing& timing = verdict.timings[0];
+    add("to " + timing.baseline + " " + speed_text(timing.overall.to_baseline));
+    if (timing.overall.to_peer) add("to " + timing.peer + " " + speed_text(timing.overall.to_peer));
+  }
+  if (!missing.empty()) add("not run: " + missing);
+  return text;
+}
+
+std::string place_of(const Run& run) {
+  return "on " + (run.options.gpu ? run.options.gpu->name : "the host shim, not a GPU") + ", seed " +
+         std::to_string(run.options.seed);
+}
+
+}  // namespace
+
+std::string_view name_of(Status status) {
+  return status == Status::pass ? "pass" : status == Status::fail ? "fail" : "not run";
+}
+
+std::string_view name_of(Verdict::Kind kind) {
+  return kind == Verdict::Kind::pass ? "pass" : kind == Verdict::Kind::reject ? "reject" : "unsupported";
+}
+
+std::string_view name_of(Change::Kind kind) {
+  return std::to_array<std::string_view>({"no difference", "faster", "slower", "lost", "not compared"})
+      .at(static_cast<int>(kind));
+}
+
+std::string printable_lines(std::string_view text, std::string_view indent) {
+  while (text.ends_with('\n')) text.remove_suffix(1);
+  std::string lines;
+  for (std::size_t end = 0; (end = text.find('\n')) != std::string_view::npos; text.remove_prefix(end + 1))
+    lines += printable(text.substr(0, end)) + "\n" + std::string(indent);
+  return lines + printable(text);
+}
+
+std::string Run::replay(const Verdict& verdict, const GateResult& gate) const {
+  std::vector<std::string> words{"perceptile-testbed",
+                                 "verify",
+                                 (verdict.source.starts_with('-') ? "./" : "") + verdict.source,
+                                 "--seed",
+                                 std::to_string(gate.seed),
+                                 "--gate",
+                                 gate.name};
+  if (gate.failing_case && gate.fails_alone) words.insert(words.end(), {"--case", gate.failing_case->text()});
+  if (&gate != verdict.first_failure() && verdict.gates[0].status == Status::fail)
+    words.emplace_back("--all");
+  if (!options.gpu || options.gpu->index > 0)
+    words.insert(words.end(),
+                 {"--device", options.gpu ? "cuda:" + std::to_string(options.gpu->index) : "cpu"});
+  words.insert(words.end(), replay_flags.begin(), replay_flags.end());
+  std::string command;
+  for (const std::string& word : words) command += (command.empty() ? "" : " ") + app::shell_word(word);
+  return command;
+}
+
+std::string operations_text() {
+  std::string text;
+  for (const Operation& operation : operations()) {
+    std::string variants;
+    for (const Variant& variant : operation.variants)
+      variants.append(variants.empty() ? "" : ", ").append(variant.name);
+    text += padded(operation.name, 21) + std::string(operation.summary) + "\n" +
+            (variants.empty() ? "" : padded("", 21) + "with " + variants + "\n");
+  }
+  return text +
+         "Each takes one row or a batch. `perceptile-testbed new NAME` prints a kernel to start from.\n";
+}
+
+std::string verdict_line(const Verdict& verdict) {
+  return padded(name_of(verdict.kind), 13) + padded(printable(Baseline::key_of(verdict)), 36) +
+         printable(outcome_of(verdict)) + "\n";
+}
+
+std::string verdict_text(const Run& run, const Verdict& verdict) {
+  std::string text = printable(verdict.source);
+  if (verdict.operation != nullptr) {
+    text += ": '" + printable(verdict.kernel_name) + "', " + std::string(verdict.operation->name) + ", " +
+            std::string(name_of(verdict.precision.storage)) + " storage, " +
+            std::string(name_of(verdict.precision.arithmetic)) + " arithmetic";
+  }
+  text += "\n" + place_of(run) + "\n\n";
+  const std::string indent(23, ' ');
+  for (const GateResult& gate : verdict.gates) {
+    text += "  " + padded(gate.name, 12) +
+            padded(gate.status == Status::fail ? "FAIL" : name_of(gate.status), 9) +
+            printable_lines(gate.detail, indent) +
+            (gate.budget_used ? "; " + budget_text(*gate.budget_used) : "") + "\n";
+    if (gate.failing_case) text += indent + "case:   " + gate.failing_case->text() + "\n";
+    if (gate.status == Status::fail) text += indent + "replay: " + run.replay(verdict, gate) + "\n";
+  }
+  for (const Timing& timing : verdict.timings) text += timing_text(timing);
+  return text + "\n" + std::string(name_of(verdict.kind)) + " in " + app::duration(verdict.seconds) + ": " +
+         printable(outcome_of(verdict)) + "\n";
+}
+
+std::string suite_text(const Run& run) {
+  std::string text;
+  for (const Verdict& verdict : run.verdicts) {
+    text += verdict_line(verdict);
+    if (const GateResult* failure = verdict.first_failure())
+      text += "    " + printable_lines(failure->detail, "    ") +
+              "\n    replay: " + run.replay(verdict, *failure) + "\n";
+  }
+  if (!run.changes.empty()) text += "\nBeside the baseline:\n";
+  for (const Change& change : run.changes) {
+    text += padded(name_of(change.kind), 15) + padded(printable(change.kernel), 34) +
+            (change.ratio ? interval_text(*change.ratio) + " " : "") + printable(change.detail) + "\n";
+  }
+  const auto count = [&](Verdict::Kind kind) {
+    return std::to_string(std::ranges::count(run.verdicts, kind, &Verdict::kind));
+  };
+  return text + "\n" + count(Verdict::Kind::pass) + " passed, " + count(Verdict::Kind::reject) +
+         " rejected, " + count(Verdict::Kind::unsupported) + " unsupported, " + place_of(run) + "\n";
+}
+
+}  // namespace perceptile::testbed

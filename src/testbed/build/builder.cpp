@@ -1,0 +1,163 @@
+#include "testbed/build/builder.hpp"
+
+#include <cstdlib>
+#include <fstream>
+
+#include "model/files.hpp"
+#include "shim/recipe.hpp"
+#include "testbed/build/embedded.hpp"
+#include "testbed/build/imports.hpp"
+#include "testbed/builtins.hpp"
+
+namespace perceptile::testbed {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::uintmax_t most_source_bytes = 16 << 20;
+
+std::string variable_or(const char* name, const char* otherwise) {
+  const char* value = std::getenv(name);
+  return value != nullptr && *value != '\0' ? value : otherwise;
+}
+
+void write_text(const fs::path& file, std::string_view text) {
+  if (!(std::ofstream(file, std::ios::binary) << text << std::flush))
+    throw Error("cannot write '" + file.string() + "'");
+}
+
+/// The file under its own name in messages. nvcc hands names to a shell, so it only ever sees a copy.
+std::string source_of_file(const fs::path& file) {
+  std::error_code ignored;
+  if (fs::is_regular_file(file, ignored) && fs::file_size(file) > most_source_bytes)
+    throw Error("'" + file.string() + "' is over 16 MB, too large for a kernel's source");
+  std::string text = read_file(file);
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  std::string name = file.filename().string();
+  std::ranges::replace_if(
+      name, [](char c) { return c == '"' || c == '\\' || static_cast<unsigned char>(c) < ' '; }, '_');
+  return "#line 1 \"" + name + "\"\n" + text + "\n";
+}
+
+std::string source_of_builtin(const Builtin& own) {
+  if (own.source.empty()) throw NeedsGpu("it uses tensor cores");
+  return "#include \"" + std::string(own.source) +
+         "\"\nconst perceptile_kernel perceptile_exported_kernel = perceptile::builtin::" +
+         std::string(own.descriptor) + ";\n";
+}
+
+/// Hopper's and later cards' own instructions need the suffix.
+std::string architecture_flag(int capability) {
+  const std::string name = std::to_string(capability) + (capability >= 90 ? "a" : "");
+  return "-gencode=arch=compute_" + name + ",code=sm_" + name;
+}
+
+}  // namespace
+
+std::optional<fs::path> find_cuda_tool(const std::string& name) {
+  return find_program(name, {fs::path(variable_or("CUDACXX", "/")).parent_path(),
+                             fs::path(variable_or("CUDA_HOME", "/usr/local/cuda")) / "bin",
+                             fs::path(variable_or("CUDA_PATH", "/opt/cuda")) / "bin"});
+}
+
+std::optional<fs::path> find_nvcc() { return find_cuda_tool(variable_or("CUDACXX", "nvcc")); }
+
+Builder::Builder(const std::string& source, std::optional<Gpu> gpu, BuildLimits limits)
+    : gpu_(std::move(gpu)), limits_(limits) {
+  const Builtin* builtin = find_builtin(source);
+  const std::string text = builtin != nullptr ? source_of_builtin(*builtin) : source_of_file(source);
+  const auto compiler = gpu_ ? find_nvcc() : find_program(variable_or("PERCEPTILE_HOST_CXX", "g++"));
+  if (!compiler)
+    throw Error(gpu_ ? "nvcc was not found; set CUDACXX, or pass --device cpu"
+                     : "g++ was not found; set PERCEPTILE_HOST_CXX");
+  compiler_ = *compiler;
+  unpack_embedded_files(folder());
+  // Deep enough that no relative #include finds one of our files before the user's.
+  fs::create_directories(folder() / "copy/of/the/source");
+  write_text(folder() / "copy/of/the/source/kernel.cu", text);
+  fs::create_directory_symlink(builtin != nullptr ? folder() / "kernels" : fs::absolute(source).parent_path(),
+                               folder() / "beside");
+}
+
+std::string Builder::run(const fs::path& program, std::initializer_list<Arguments> parts) const {
+  Command command{{program.string()}, folder(), {"LC_ALL=C"}, limits_.seconds, limits_.memory_bytes};
+  for (const Arguments& part : parts)
+    command.arguments.insert(command.arguments.end(), part.begin(), part.end());
+  Process process(std::move(command));
+  try {
+    if (process.finish() != 0) throw BuildFailure("it does not compile:\n" + process.output());
+  } catch (const ProcessFailure& failure) {
+    throw BuildFailure(std::string("the compiler ") + failure.what() + "\n" + process.output());
+  }
+  return process.output();
+}
+
+Builder::Arguments Builder::preprocessing() const {
+  Arguments flags =
+      gpu_ ? Arguments{"-std=c++20", "--expt-relaxed-constexpr",          "-O3",
+                       "-lineinfo",  architecture_flag(gpu_->capability), "-Xcompiler=-fPIC,-fno-gnu-unique"}
+           : shim::preprocess_flags("shim/include");
+  flags.insert(flags.end(), {"-Iinclude", "-Ibeside", "-Ikernels", "copy/of/the/source/kernel.cu"});
+  return flags;
+}
+
+std::string Builder::fingerprint() {
+  run(compiler_, {preprocessing(), {"-E", "-o", "whole.ii"}});
+  std::string text = PERCEPTILE_VERSION "\n" + run(compiler_, {{"--version"}});
+  for (const std::string& flag : gpu_ ? preprocessing() : shim::compile_flags(shim::Build::plain))
+    text += flag + "\n";
+  return text + read_file(folder() / "whole.ii");
+}
+
+void Builder::compile_for_host() {
+  try {
+    run(compiler_, {preprocessing(), {"-o", "whole.ii"}});
+    const shim::Rewritten rewritten = shim::rewrite(read_file(folder() / "whole.ii"));
+    if (!rewritten.unsupported.empty()) throw NeedsGpu(rewritten.unsupported);
+    write_text(folder() / "host.ii", rewritten.text);
+    run(compiler_,
+        {shim::compile_flags(shim::Build::plain), {"-fmax-errors=5", "-c", "host.ii", "-o", "kernel.o"}});
+  } catch (const BuildFailure& failure) {
+    // If nvcc takes the file, the gap is the shim's.
+    const auto nvcc = find_nvcc();
+    if (!nvcc || !std::string_view(failure.what()).starts_with("it does not compile")) throw;
+    run(*nvcc, {{"-std=c++20", "--expt-relaxed-constexpr", architecture_flag(90), "-Iinclude", "-Ibeside",
+                 "-Ikernels", "-ptx", "copy/of/the/source/kernel.cu"}});
+    throw NeedsGpu(std::string("nvcc takes it, but for the host shim ") + failure.what());
+  }
+}
+
+Builder::Built Builder::build() {
+  gpu_ ? void(run(compiler_, {preprocessing(), {"-c", "-o", "kernel.o"}})) : compile_for_host();
+  Built built{folder() / "kernel.so", forbidden_imports(read_file(folder() / "kernel.o"))};
+  if (!gpu_) {
+    run(compiler_, {{"kernel.o", "-o", "kernel.so"}, shim::link_flags(shim::Build::plain, "shim/runtime.o")});
+    return built;
+  }
+  // It is rejected for that, but `--all` goes on to the other gates.
+  const bool uses_cublas = std::ranges::any_of(
+      built.forbidden_imports, [](const std::string& name) { return name.starts_with("cublas"); });
+  run(compiler_,
+      {{"-shared", "--no-device-link", "-Xcompiler=-fPIC", "-Xlinker=--wrap=__cudaRegisterVar,-Bsymbolic",
+        "kernel.o", "probe.cpp", "-o", "kernel.so"},
+       uses_cublas ? Arguments{"-lcublas"} : Arguments{}});
+  return built;
+}
+
+fs::path Builder::build_checked() {
+  if (!fs::exists(folder() / "checked.so")) {
+    run(compiler_, {shim::compile_flags(shim::Build::checked), {"-c", "host.ii", "-o", "checked.o"}});
+    run(compiler_,
+        {{"checked.o", "-o", "checked.so"}, shim::link_flags(shim::Build::checked, "shim/runtime.o")});
+  }
+  return folder() / "checked.so";
+}
+
+std::optional<std::vector<std::string>> Builder::checked_environment() {
+  const std::string answer = run(compiler_, {{"-print-file-name=libasan.so"}});
+  const fs::path library = answer.substr(0, answer.find('\n'));
+  if (!library.is_absolute() || !fs::exists(library)) return {};
+  return shim::checked_environment(library);
+}
+
+}  // namespace perceptile::testbed

@@ -1,0 +1,85 @@
+// The gates that compare one call's results with the oracle.
+#include "testbed/gates/single_calls.hpp"
+
+namespace perceptile::testbed::gates {
+namespace {
+
+Finding check_values(Trial& trial, std::vector<Case> cases) {
+  return check_cases(trial, std::move(cases),
+                     [&](const Problem& problem, std::int64_t workspace) -> std::optional<double> {
+                       Staging staging(problem, trial.kernel().alignment, workspace, nan_poison);
+                       const std::optional<Outcome> outcome = run_call(trial, problem, staging);
+                       if (!outcome) return {};
+                       return require_right(problem, staging, *outcome);
+                     });
+}
+
+/// Every size and spacing, with one kind of values.
+std::vector<Case> all_sizes(Trial& trial, std::span<const Variant> variants, Values values) {
+  const Sizes sizes = sizes_for(trial);
+  std::vector<Case> cases;
+  add_cases(cases, fit(trial, sizes.small, variants, Variants::each), values, Spacing::padded);
+  add_cases(cases, fit(trial, sizes.small, variants, Variants::in_turn), values, Spacing::dense);
+  const std::vector<Shape> large = fit(trial, sizes.large, variants, Variants::in_turn);
+  for (std::size_t i = 0; i < large.size(); ++i)
+    add_cases(cases, {large[i]}, values,
+              (i + (values == Values::integers ? 1 : 0)) % 2 == 0 ? Spacing::dense : Spacing::padded);
+  for (const Shape& shape : fit(trial, {{5, 6, 6}, {1, 6, 6}}, variants, Variants::each)) {
+    if (std::max({shape.dims.rows, shape.dims.inputs, shape.dims.outputs}) <= 128)
+      add_cases(cases, {shape}, values, Spacing::far);
+  }
+  return cases;
+}
+
+}  // namespace
+
+Finding exact(Trial& trial) {
+  const Operation& operation = trial.operation();
+  std::vector<Variant> variants;
+  std::ranges::copy_if(operation.variants, std::back_inserter(variants), &Variant::exact);
+  std::vector<Case> cases = all_sizes(trial, variants, Values::integers);
+  // A product's sums are exact whatever activation follows.
+  if (cases.empty() && operation.is_product) {
+    variants = operation.variants;
+    cases = all_sizes(trial, variants, Values::integers);
+  }
+  // Enough results for a GEMM to choose its largest tile.
+  if (operation.is_product && trial.on_gpu()) {
+    const Size wide = operation.id == PERCEPTILE_LINEAR_BACKWARD ? Size{2047, 1793, 17}
+                      : operation.id == PERCEPTILE_WEIGHT_UPDATE ? Size{17, 1793, 2047}
+                                                                 : Size{2047, 17, 1793};
+    add_cases(cases, fit(trial, {wide}, variants, Variants::in_turn), Values::integers, Spacing::dense);
+  }
+  if (operation.id == PERCEPTILE_DEFORM) {
+    for (Case& own : cases) own.dims.outputs = own.dims.inputs;
+  }
+  if (cases.empty()) return not_run("the kernel supports no variant with exact results");
+  Finding finding = check_values(trial, std::move(cases));
+  finding.budget_used.reset();
+  return finding;
+}
+
+Finding rounding(Trial& trial) {
+  const Operation& operation = trial.operation();
+  std::vector<Case> cases = all_sizes(trial, operation.variants, Values::both_signs);
+  const bool gpu = trial.on_gpu();
+  const bool is_deform = operation.id == PERCEPTILE_DEFORM;
+  const Size middling = is_deform ? Size{6, 784, 841} : gpu ? Size{67, 301, 71} : Size{33, 45, 19};
+  const std::vector<Shape> each_variant = fit(trial, {middling}, operation.variants, Variants::each);
+  const std::int64_t deep = gpu ? 4096 : 600;
+  const std::vector<Shape> others =
+      is_deform ? each_variant
+                : fit(trial, {{1, 841, gpu ? 100 : 9}, {4, deep, 10}, {4, 10, deep}, {deep, 10, 4}},
+                      operation.variants, Variants::in_turn);
+  using enum Values;
+  for (const Values values : {both_signs, positive, sparse, saturating, tiny, mixed, uneven, training}) {
+    if (is_deform && values != both_signs && values != sparse) continue;
+    add_cases(cases, each_variant, values, Spacing::dense);
+    add_cases(cases, others, values, Spacing::dense);
+    for (int form = 0; form < 3 && !each_variant.empty(); ++form)
+      cases.push_back({each_variant[0].dims, values, Spacing::padded, form});
+  }
+  return check_values(trial, std::move(cases));
+}
+
+}  // namespace perceptile::testbed::gates

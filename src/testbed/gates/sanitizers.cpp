@@ -1,0 +1,129 @@
+// The gate for faults that leave the results right.
+#include <future>
+#include <sstream>
+
+#include "testbed/gates/single_calls.hpp"
+
+namespace perceptile::testbed::gates {
+namespace {
+
+constexpr double sanitizer_patience = 6;
+constexpr int reported_faults = 86;  ///< the exit code that the tool is asked to give
+constexpr std::string_view tool_prefix = "========= ";
+
+struct Posed {
+  Problem problem;
+  std::int64_t workspace;
+};
+
+/// The first lines that compute-sanitizer has to say, without its greeting and its summary.
+std::string report_in(const std::string& output) {
+  std::istringstream lines(output);
+  std::string report;
+  int kept = 0;
+  for (std::string line; kept < 5 && std::getline(lines, line);) {
+    const auto holds = [&](std::string_view word) { return line.find(word) != std::string::npos; };
+    if (!line.starts_with(tool_prefix) || line.size() == tool_prefix.size() || holds("COMPUTE-SANITIZER") ||
+        holds("SUMMARY"))
+      continue;
+    report += (kept++ > 0 ? "\n" : "") + line.substr(line.find_first_not_of("= "));
+  }
+  return report;
+}
+
+/// Returns why the tool could not run, or nothing if it found no fault.
+std::optional<std::string> run_under(const Trial& trial, Worker& worker, const std::string& tool,
+                                     const std::string& loadable, const std::vector<Posed>& cases) {
+  const auto report = [&] { return report_in(worker.process().output()); };
+  try {
+    Load load{loadable};
+    worker.ask(load, sanitizer_patience);
+  } catch (const ProcessFailure& failure) {
+    return tool +
+           " did not start: " + (report().empty() ? Trial::rejection_for(failure, worker).detail : report());
+  }
+  if (!report().empty()) return tool + " refuses this machine: " + report();
+  std::optional<Case> last;
+  try {
+    for (const Posed& posed : cases) {
+      if (!report().empty()) break;
+      last = posed.problem.source;
+      Staging staging(posed.problem, trial.kernel().alignment, posed.workspace, nan_poison,
+                      Call::Mode::sanitized);
+      const Outcome outcome = worker.ask(staging.call, sanitizer_patience);
+      if (outcome.status != 0)
+        throw Rejection{tool + ": launch failed: " + outcome.status_text + "\n" + report(), last};
+    }
+    worker.process().restart_clock(sanitizer_patience);
+    const int code = worker.process().finish();
+    if (code == 0 && report().empty()) return {};
+    if (code != reported_faults && report().empty())
+      return tool + " ended with exit code " + std::to_string(code);
+    throw Rejection{tool + ": " + report(), last};
+  } catch (const ProcessFailure& failure) {
+    Rejection rejection = Trial::rejection_for(failure, worker);
+    if (!report().empty()) rejection.detail = tool + ": " + report();
+    rejection.failing_case = last;
+    throw Rejection(rejection);
+  }
+}
+
+Finding on_host(Trial& trial, const std::vector<Posed>& cases) {
+  const auto environment = trial.builder()->checked_environment();
+  if (!environment) return not_run("the compiler has no AddressSanitizer");
+  const std::string checked = trial.builder()->build_checked().string();
+  const auto refusal =
+      run_under(trial, *trial.fresh_worker({}, *environment), "AddressSanitizer", checked, cases);
+  return refusal ? not_run(*refusal)
+                 : Finding{true, "AddressSanitizer and race tracking on " + std::to_string(cases.size()) +
+                                     " cases"};
+}
+
+Finding on_gpu(const Trial& trial, const std::vector<Posed>& cases) {
+  const auto program = find_cuda_tool("compute-sanitizer");
+  if (!program) return not_run("compute-sanitizer was not found");
+  std::vector<std::future<std::optional<std::string>>> runs;
+  for (const std::string tool : {"memcheck", "synccheck", "racecheck", "initcheck"}) {
+    runs.push_back(std::async(std::launch::async, [&, tool] {
+      std::vector<std::string> command{program->string(), "--tool=" + tool,
+                                       "--error-exitcode=" + std::to_string(reported_faults),
+                                       "--show-backtrace=no", "--print-limit=2"};
+      // With padding, a stray access cannot land in the next operand. Whether a call's error matters is for
+      // launch to say.
+      if (tool == "memcheck") command.insert(command.end(), {"--padding=4096", "--report-api-errors=no"});
+      return run_under(trial, *trial.fresh_worker(command), tool, trial.loadable(), cases);
+    }));
+  }
+  std::optional<std::string> refusal;
+  for (auto& run : runs) {
+    if (auto own = run.get()) refusal = std::move(own);
+  }
+  return refusal ? not_run(*refusal)
+                 : Finding{true, "memcheck, synccheck, racecheck and initcheck on " +
+                                     std::to_string(cases.size()) + " cases"};
+}
+
+}  // namespace
+
+Finding sanitizers(Trial& trial) {
+  const Operation& operation = trial.operation();
+  std::vector<Size> sizes = sizes_for(trial).small;
+  if (operation.id != PERCEPTILE_DEFORM) sizes.insert(sizes.end(), {{2, 531, 3}, {2, 3, 531}, {531, 2, 3}});
+  if (operation.id != PERCEPTILE_DEFORM && trial.on_gpu())
+    sizes.insert(sizes.end(), {{64, 128, 64}, {67, 259, 131}});
+  std::vector<Case> cases;
+  add_cases(cases, fit(trial, sizes, operation.variants, Variants::in_turn), Values::both_signs,
+            Spacing::dense);
+  add_cases(cases, fit(trial, {sizes[5]}, operation.variants, Variants::each), Values::both_signs,
+            Spacing::padded);
+  if (trial.options.only_case) cases = {*trial.options.only_case};
+  std::vector<Posed> posed;
+  for (const Case& own : cases) {
+    const auto shape = shape_of(trial, own.dims);
+    if (shape && own.spacing != Spacing::far) posed.push_back({trial.pose(own), shape->workspace});
+  }
+  if (posed.empty()) return not_run("the kernel supports none of its cases");
+  return trial.on_gpu() ? on_gpu(trial, posed) : on_host(trial, posed);
+}
+
+}  // namespace perceptile::testbed::gates

@@ -1,0 +1,116 @@
+#include "testbed/gates/shapes.hpp"
+
+#include "reference/portable.hpp"
+
+namespace perceptile::testbed::gates {
+namespace {
+
+constexpr std::int64_t most_workspace = std::int64_t{1} << 30U;
+
+bool is_affordable(const Trial& trial, const perceptile_dims& dims) {
+  const auto elements = std::max({dims.rows * dims.inputs, dims.rows * dims.outputs,
+                                  trial.operation().is_product ? dims.inputs * dims.outputs : 0});
+  return trial.operation().flops(dims) <= (trial.on_gpu() ? 1e9 : 4e7) &&
+         elements <= (trial.on_gpu() ? 1 << 24 : 1 << 20);
+}
+
+std::vector<Size> neighbours(Size size) {
+  std::vector<Size> sizes{size, {1, size.inputs, size.outputs}};
+  for (std::int64_t step = 2; step <= 256; step *= 2) {
+    const std::int64_t inputs = round_up(size.inputs, step);
+    const std::int64_t outputs = round_up(size.outputs, step);
+    sizes.insert(sizes.end(), {{size.rows, inputs, size.outputs},
+                               {size.rows, size.inputs, outputs},
+                               {size.rows, inputs, outputs},
+                               {round_up(size.rows, step), inputs, outputs},
+                               {1, inputs, outputs}});
+  }
+  return sizes;
+}
+
+Query::Answer workspaces_of(Trial& trial, std::vector<perceptile_dims> shapes) {
+  Query query{0, std::move(shapes)};
+  Query::Answer answer = trial.ask(query);
+  if (answer.size() != query.shapes.size()) throw Rejection{"the worker sent a garbled message"};
+  for (std::size_t i = 0; i < answer.size(); ++i) {
+    if (answer[i] < 0 && answer[i] != Query::unsupported)
+      throw Rejection{"workspace_bytes is negative for " + trial.operation().describe(query.shapes[i])};
+    if (answer[i] > most_workspace) answer[i] = Query::unsupported;
+  }
+  return answer;
+}
+
+}  // namespace
+
+Sizes sizes_for(const Trial& trial) {
+  const Operation& operation = trial.operation();
+  const bool gpu = trial.on_gpu();
+  Sizes sizes;
+  std::mt19937_64 random(trial.seed);
+  const auto up_to = [&](std::int64_t most) { return 1 + static_cast<std::int64_t>(random() % most); };
+  if (operation.id == PERCEPTILE_DEFORM) {
+    sizes.small = {{1, 1, 1}, {3, 12, 20}, {2, 35, 35}, {7, 63, 130}, {1, 784, 841}, {5, 784, 841}};
+    sizes.large = {{gpu ? 300 : 33, 784, 841},
+                   {3, 765, 851},
+                   {2, 1600, 4087},
+                   {9, 1024, 1024},
+                   {up_to(40), up_to(30) * up_to(30), up_to(30) * up_to(30)}};
+    if (gpu) sizes.large.push_back({70000, 6, 6});
+    return sizes;
+  }
+  sizes.small = {{1, 1, 1},   {1, 7, 5},    {2, 3, 2},    {3, 1, 13},   {13, 11, 1},
+                 {5, 17, 10}, {1, 129, 33}, {15, 33, 31}, {17, 31, 65}, {33, 65, 15}};
+  if (!gpu) {
+    sizes.large = {{64, 128, 10}, {1, 841, 130}, {2, 5, 1031},  {3, 1031, 2},
+                   {1031, 3, 5},  {65, 16, 64},  {70000, 1, 1}, {up_to(40), up_to(90), up_to(90)}};
+  } else {
+    sizes.large = {{64, 128, 10},   {64, 64, 64},    {63, 127, 129}, {129, 63, 255}, {257, 129, 127},
+                   {128, 256, 256}, {64, 1600, 128}, {1, 841, 2500}, {1, 1000, 500}, {1, 500, 10},
+                   {8, 2000, 1500}, {32, 841, 500},  {4, 4096, 10},  {5, 37, 4099},  {4096, 16, 100},
+                   {70000, 5, 3},   {2, 70000, 3},   {3, 2, 70000}};
+    for (int i = 0; i < 4; ++i) sizes.large.push_back({up_to(300), up_to(400), up_to(400)});
+  }
+  if (operation.uses_inputs) return sizes;
+  for (auto* list : {&sizes.small, &sizes.large}) {
+    for (Size& size : *list) size.inputs = 0;
+  }
+  return sizes;
+}
+
+std::vector<Shape> fit(Trial& trial, const std::vector<Size>& sizes, std::span<const Variant> variants,
+                       Variants use) {
+  std::vector<perceptile_dims> asked;
+  std::vector<std::size_t> ends;  // of each group, whose first supported member is taken
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    for (std::size_t first = 0; first < (use == Variants::each ? variants.size() : 1); ++first) {
+      for (const Size& size : neighbours(sizes[i])) {
+        for (std::size_t turn = 0; turn < (use == Variants::each ? 1 : variants.size()); ++turn) {
+          const Variant& variant = variants[(i + first + turn) % variants.size()];
+          const perceptile_dims dims{size.rows, trial.operation().uses_inputs ? size.inputs : 0, size.outputs,
+                                     variant.activation, variant.variant};
+          if (is_affordable(trial, dims)) asked.push_back(dims);
+        }
+      }
+      ends.push_back(asked.size());
+    }
+  }
+  const Query::Answer workspaces = workspaces_of(trial, asked);
+  std::vector<Shape> shapes;
+  std::size_t at = 0;
+  for (const std::size_t end : ends) {
+    while (at < end && workspaces[at] == Query::unsupported) ++at;
+    const auto is_same = [&](const Shape& shape) {
+      return std::memcmp(&shape.dims, &asked[at], sizeof shape.dims) == 0;
+    };
+    if (at < end && std::ranges::none_of(shapes, is_same)) shapes.push_back({asked[at], workspaces[at]});
+    at = end;
+  }
+  return shapes;
+}
+
+std::optional<Shape> shape_of(Trial& trial, const perceptile_dims& dims) {
+  const std::int64_t workspace = workspaces_of(trial, {dims})[0];
+  return workspace == Query::unsupported ? std::nullopt : std::optional(Shape{dims, workspace});
+}
+
+}  // namespace perceptile::testbed::gates

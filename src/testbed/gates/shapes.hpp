@@ -1,0 +1,35 @@
+// The sizes that the gates try, fitted to what a kernel supports.
+#pragma once
+
+#include "testbed/trial.hpp"
+
+namespace perceptile::testbed::gates {
+
+struct Size {
+  std::int64_t rows, inputs, outputs;
+};
+
+struct Sizes {
+  std::vector<Size> small;  ///< 1, primes, and tiles with one more or less
+  std::vector<Size> large;  ///< the paper's layers, long sums, 70,000 along each axis, and random ones
+};
+
+/// The host gets smaller ones.
+Sizes sizes_for(const Trial& trial);
+
+struct Shape {
+  perceptile_dims dims;
+  std::int64_t workspace = 0;
+};
+
+enum class Variants : std::uint8_t { in_turn, each };
+
+/// For each size, the nearest that the kernel supports: itself, with one row, or rounded up to a power of two
+/// up to 256. What cannot be fitted, or would cost too much, is left out.
+std::vector<Shape> fit(Trial& trial, const std::vector<Size>& sizes, std::span<const Variant> variants,
+                       Variants use);
+
+/// Nothing if the kernel does not support exactly these.
+std::optional<Shape> shape_of(Trial& trial, const perceptile_dims& dims);
+
+}  // namespace perceptile::testbed::gates

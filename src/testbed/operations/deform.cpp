@@ -1,0 +1,118 @@
+// The deformation. Its reference works in fp32, so the bound allows for the rounding of both sides.
+#include "reference/deform.hpp"
+
+#include "abi/deformation.hpp"
+#include "testbed/operations/bounds.hpp"
+
+namespace perceptile::testbed::declared {
+namespace {
+
+/// The height of the squarest picture with this many pixels.
+std::int64_t height_of(std::int64_t pixels) {
+  auto height = static_cast<std::int64_t>(std::sqrt(static_cast<double>(pixels)));
+  while (pixels % height != 0) --height;
+  return height;
+}
+
+/// Form 0 is the paper's deformation, form 1 adds the other three, and form 2 only resizes. Whole numbers are
+/// only ever resized, in any order.
+Problem pose_deform(const Case& own, Draw& draw) {
+  using Args = perceptile_deform_args;
+  const auto [rows, pixels, cells, activation, type] = own.dims;
+  const bool whole = own.values == Values::integers;
+  const int form = own.form % 3;
+  Deformation limits{.enabled = form != 2 && !whole};
+  if (form == 1) limits = {limits.enabled, {3, 4}, {20, 30}, {5, 10}, 20, 5, 15, 1, 0.6F};
+  Args args{};
+  args.dims = own.dims;
+  args.first = draw.index(6);
+  args.count = args.first + rows + draw.index(6);
+  args.height = height_of(pixels);
+  args.width = pixels / args.height;
+  args.grid_height = height_of(cells);
+  args.grid_width = cells / args.grid_height;
+  args.seed = static_cast<std::uint64_t>(draw.index(INT64_MAX));
+  args.epoch = static_cast<std::int32_t>(draw.index(2300));
+  args.shuffle = form != 2 ? 1 : 0;
+  args.digits = form != 1 ? 1 : 0;
+  args.scale = form == 1 && !whole ? 3.4F : 2;
+  args.offset = form == 1 && !whole ? -0.425F : -1;
+  args.deformation = abi::to_abi(limits);
+  Problem problem(
+      own, draw, args,
+      {vector("images", Tensor::Role::input, Type{type}, args.count * pixels, offsetof(Args, images)),
+       vector("labels", Tensor::Role::input, Type::int32, args.count, offsetof(Args, labels)),
+       matrix("output", Tensor::Role::output, draw, rows, cells, offsetof(Args, output)),
+       vector("output_labels", Tensor::Role::output, Type::int32, rows, offsetof(Args, output_labels))});
+  problem.tensors[0].aligned = problem.tensors[1].aligned = false;
+  for (std::int64_t i = 0; i < args.count * pixels; ++i) {
+    const std::int64_t level = own.values == Values::sparse && draw.index(4) > 0 ? 0 : draw.index(256);
+    const float ink = whole ? static_cast<float>(level % 17) / 16 : static_cast<float>(level) / 255;
+    problem.tensors[0].values.push_back(type == PERCEPTILE_UINT8 ? static_cast<float>(level)
+                                                                 : draw.held(ink));
+  }
+  for (std::int64_t i = 0; i < args.count; ++i)
+    problem.tensors[1].values.push_back(static_cast<float>(draw.index(10)));
+  return problem;
+}
+
+void solve_deform(Problem& problem) {
+  const auto args = problem.typed<perceptile_deform_args>();
+  const std::int64_t pixels = args.dims.inputs;
+  const std::int64_t cells = args.dims.outputs;
+  const bool is_bytes = args.dims.variant == PERCEPTILE_UINT8;
+  const bool exact = problem.source.values == Values::integers && !is_bytes && pixels == cells;
+  const Deformation limits = abi::from_abi(args.deformation);
+  const InputMapping grid{static_cast<int>(args.grid_height), static_cast<int>(args.grid_width), args.scale,
+                          args.offset};
+  // A look-up's position errs in proportion to the coordinates, and a pixel away lies the whole range of ink.
+  const double reach =
+      static_cast<double>(args.width + args.grid_width) + (limits.enabled ? limits.alpha.high : 0);
+  const double unit = args.scale * (bounds::fp32_roundoff * reach + bounds::function_unit(problem));
+  const auto sample_at = [&](std::int64_t row) {
+    const auto position = static_cast<std::uint32_t>(args.first + row);
+    return args.shuffle != 0 ? reference::shuffled(args.seed, args.epoch, args.count, position) : position;
+  };
+  const std::vector<float>& labels = problem.tensors[1].values;
+  Tensor& output = problem.tensors[2];
+  problem.each_row({&output}, [&](std::int64_t row, std::int64_t place) {
+    const std::uint32_t sample = sample_at(row);
+    const auto first = problem.tensors[0].values.begin() + sample * pixels;
+    std::vector<float> ink(first, first + pixels);
+    for (float& value : ink)
+      value = is_bytes ? reference::intensity(static_cast<std::uint8_t>(value)) : value;
+    std::vector<float> values(cells);
+    reference::deform(
+        reference::Image<float>{ink.data(), static_cast<int>(args.height), static_cast<int>(args.width)},
+        grid, limits, {args.seed, static_cast<std::uint32_t>(args.epoch), sample},
+        args.digits != 0 && reference::has_narrow_angle(static_cast<std::int32_t>(labels[sample])),
+        values.data());
+    for (std::int64_t i = 0; i < cells; ++i)
+      output.expected[place * cells + i] = bounds::stored(output, values[i], unit, exact);
+  });
+  problem.tensors[3].expected.clear();
+  for (std::int64_t row = 0; row < args.dims.rows; ++row)
+    problem.tensors[3].expected.push_back({labels[sample_at(row)]});
+}
+
+double deform_flops(const perceptile_dims& dims) {
+  constexpr int blur_for_each_cell = 2 * 2 * 2 * reference::blur_taps;
+  return static_cast<double>(dims.rows * (dims.inputs + blur_for_each_cell * dims.outputs));
+}
+
+}  // namespace
+
+Operation deform() {
+  return {"deform",
+          "an epoch's images, shuffled, resized and deformed",
+          PERCEPTILE_DEFORM,
+          {{"uint8 pixels", 0, PERCEPTILE_UINT8}, {"fp32 pixels", 0, PERCEPTILE_FP32, true}},
+          {{1, 784, 841, 0, PERCEPTILE_UINT8},
+           {64, 784, 841, 0, PERCEPTILE_UINT8},
+           {4096, 784, 841, 0, PERCEPTILE_UINT8}},
+          pose_deform,
+          solve_deform,
+          deform_flops};
+}
+
+}  // namespace perceptile::testbed::declared

@@ -1,0 +1,56 @@
+#include "testbed/operations/operation.hpp"
+
+#include <algorithm>
+
+#include "perceptile/error.hpp"
+
+namespace perceptile::testbed {
+
+const std::vector<Operation>& operations() {
+  using namespace declared;
+  static const std::vector<Operation> all{
+      linear_forward(), linear_backward(), weight_update(), activation_forward(), activation_backward(),
+      loss(),           deform(),          gemm()};
+  return all;
+}
+
+const Operation& operation_named(std::string_view name) {
+  std::string choices;
+  for (const Operation& operation : operations()) {
+    if (operation.name == name) return operation;
+    choices.append(choices.empty() ? "" : ", ").append(operation.name);
+  }
+  throw Error("unknown operation '" + std::string(name) + "' (choose from " + choices + ")");
+}
+
+const Variant* Operation::variant_of(const perceptile_dims& dims) const {
+  const auto found = std::ranges::find_if(variants, [&](const Variant& each) {
+    return each.activation == dims.activation && each.variant == dims.variant;
+  });
+  return found == variants.end() ? nullptr : &*found;
+}
+
+std::string Operation::describe(const perceptile_dims& dims) const {
+  std::string text = std::to_string(dims.rows) + " x " +
+                     (uses_inputs ? std::to_string(dims.inputs) + " x " : "") + std::to_string(dims.outputs);
+  const Variant* variant = variant_of(dims);
+  return variant == nullptr || variant->name.empty() ? text : text + ", " + std::string(variant->name);
+}
+
+double Problem::bytes() const {
+  double total = 0;
+  for (const Tensor& tensor : tensors)
+    total += static_cast<double>(tensor.size() * size_of(tensor.type) *
+                                 (tensor.role == Tensor::Role::updated ? 2 : 1));
+  return total;
+}
+
+void Problem::each_row(std::initializer_list<Tensor*> results,
+                       const std::function<void(std::int64_t, std::int64_t)>& solve) const {
+  const std::int64_t count = ((*results.begin())->rows + stride - 1) / stride;
+  for (Tensor* result : results) result->expected.resize(count * result->cols);
+#pragma omp parallel for if (bytes() > 1e6)
+  for (std::int64_t place = 0; place < count; ++place) solve(place * stride, place);
+}
+
+}  // namespace perceptile::testbed

@@ -1,0 +1,103 @@
+// Each operation is declared once: its arguments, its oracle, its error bounds, its sizes and its work. The
+// testbed and the library's tests read these declarations. To add one, write its file and list it in
+// operation.cpp.
+#pragma once
+
+#include <cstring>
+#include <functional>
+
+#include "testbed/operations/values.hpp"
+
+namespace perceptile::testbed {
+
+/// One call: the arguments, less their pointers and leading dimensions, and the arrays that those are for.
+struct Problem {
+  Case source;
+  Precision precision;
+  std::vector<std::byte> args;
+  std::vector<Tensor> tensors;
+  /// Of a large result, the oracle may work out only every so many rows.
+  std::int64_t stride = 1;
+
+  template <typename Args>
+  Problem(const Case& own, const Draw& draw, const Args& typed, std::vector<Tensor> arrays)
+      : source(own), precision(draw.precision()), args(sizeof typed), tensors(std::move(arrays)) {
+    std::memcpy(args.data(), &typed, sizeof typed);
+  }
+
+  template <typename Args>
+  [[nodiscard]] Args typed() const {
+    Args result{};
+    std::memcpy(&result, args.data(), sizeof result);
+    return result;
+  }
+
+  /// What one call must read and write.
+  [[nodiscard]] double bytes() const;
+  /// Sizes the expectations of `results`, which have the same rows, and calls `solve(row, place)` for each
+  /// row that is wanted, on several threads. `place` counts those rows.
+  void each_row(std::initializer_list<Tensor*> results,
+                const std::function<void(std::int64_t, std::int64_t)>& solve) const;
+};
+
+/// A choice of `perceptile_dims`'s last two fields.
+struct Variant {
+  std::string_view name;
+  std::int32_t activation = 0;
+  std::int32_t variant = 0;
+  bool exact = false;  ///< `Values::integers` leaves no room for rounding in any result
+};
+
+struct Operation {
+  std::string_view name;
+  std::string_view summary;
+  perceptile_operation id;
+  std::vector<Variant> variants;
+  std::vector<perceptile_dims> timed;
+  /// Draws a case's inputs.
+  Problem (*pose)(const Case&, Draw&);
+  /// Works out what is expected of each result, by the reference loops in double.
+  void (*solve)(Problem&);
+  double (*flops)(const perceptile_dims&);
+  bool uses_inputs = true;  ///< whether `dims.inputs` means anything to it
+  bool is_product = false;
+
+  /// As in "64 x 128 x 10, relu".
+  [[nodiscard]] std::string describe(const perceptile_dims& dims) const;
+  [[nodiscard]] const Variant* variant_of(const perceptile_dims& dims) const;
+};
+
+/// In the order of `perceptile_operation`.
+const std::vector<Operation>& operations();
+const Operation& operation_named(std::string_view name);
+
+namespace declared {
+Operation linear_forward();
+Operation linear_backward();
+Operation weight_update();
+Operation activation_forward();
+Operation activation_backward();
+Operation loss();
+Operation deform();
+Operation gemm();
+
+/// One for each activation.
+std::vector<Variant> activation_variants();
+
+inline Tensor matrix(std::string name, Tensor::Role role, const Draw& draw, std::int64_t rows,
+                     std::int64_t cols, std::size_t pointer_at) {
+  return {std::move(name), role, draw.precision().storage, rows, cols, pointer_at, true};
+}
+
+inline Tensor vector(std::string name, Tensor::Role role, Type type, std::int64_t size,
+                     std::size_t pointer_at) {
+  return {std::move(name), role, type, 1, size, pointer_at};
+}
+
+inline std::vector<double> row_of(const Tensor& tensor, std::int64_t row) {
+  const auto first = tensor.values.begin() + row * tensor.cols;
+  return {first, first + tensor.cols};
+}
+}  // namespace declared
+
+}  // namespace perceptile::testbed

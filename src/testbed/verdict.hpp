@@ -1,0 +1,96 @@
+// What the testbed is asked, and what it finds.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+
+#include "perceptile/dataset.hpp"
+#include "testbed/gpu.hpp"
+#include "testbed/operations/judge.hpp"
+#include "testbed/statistics.hpp"
+
+namespace perceptile::testbed {
+
+inline constexpr auto gate_names = std::to_array<std::string_view>(
+    {"build", "exact", "rounding", "memory", "sanitizers", "training", "timing"});
+
+struct Options {
+  std::optional<Gpu> gpu;  ///< with none, kernels run on the host shim
+  std::uint64_t seed = 0;
+  /// The gates run with this many seeds, counting up; sanitizers and timing only if `gates` names them.
+  int seeds = 1;
+  std::vector<std::string> gates;  ///< those to run after the build; all if empty
+  bool past_failures = false;
+  bool skips_timing = false;
+  bool weak_checks = false;  ///< also run those of other harnesses. Speeds then mean nothing
+  std::optional<Case> only_case;
+  std::string against;  ///< the kernel to time it beside, in place of the built-in one
+  double seconds = 0;   ///< for one call; 0 chooses by the device
+  std::int64_t memory_bytes = std::int64_t{8} << 30U;
+  const Dataset* data = nullptr;
+};
+
+enum class Status : std::uint8_t { pass, fail, not_run };
+
+struct GateResult {
+  std::string name;
+  Status status = Status::not_run;
+  std::string detail{};
+  double seconds = 0;
+  std::optional<double> budget_used{};
+  std::uint64_t seed = 0;              ///< of a failure
+  std::optional<Case> failing_case{};  ///< the smallest that was found
+  bool fails_alone = false;            ///< that case needs no earlier call
+  std::optional<Mismatch> element{};
+};
+
+/// The kernel's time in microseconds, and that time as a multiple of the others'.
+struct Speed {
+  double microseconds = 0;
+  Interval to_baseline;
+  Interval control;  ///< the baseline against itself
+  std::optional<Interval> to_peer;
+};
+
+struct TimedCase {
+  std::string name;
+  perceptile_dims dims{};
+  int calls_per_graph = 0;
+  double flops = 0, bytes = 0;
+  Speed cold, warm;
+};
+
+struct TimedStep {
+  std::string name;
+  Speed speed;
+};
+
+struct Timing {
+  std::string baseline;  ///< "built-in", or what `against` named
+  std::string peer;      ///< "cuBLAS" for products, and otherwise "copy"; empty if cuBLAS is missing
+  std::vector<TimedCase> cases;
+  std::vector<TimedStep> steps;
+  Speed overall;  ///< the geometric mean of the warm figures
+};
+
+struct Verdict {
+  enum class Kind : std::uint8_t { pass, reject, unsupported };
+
+  std::string source;
+  Kind kind = Kind::unsupported;
+  std::string reason;  ///< why it is unsupported
+  std::string kernel_name;
+  const Operation* operation = nullptr;  ///< none if it did not load
+  Precision precision;
+  std::vector<GateResult> gates;
+  std::vector<GateResult> weak_checks;
+  std::vector<Timing> timings;
+  double seconds = 0;
+
+  [[nodiscard]] const GateResult* first_failure() const {
+    const auto found = std::ranges::find(gates, Status::fail, &GateResult::status);
+    return found == gates.end() ? nullptr : &*found;
+  }
+};
+
+}  // namespace perceptile::testbed

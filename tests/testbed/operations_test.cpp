@@ -1,0 +1,113 @@
+// The operations' declarations and the testbed's arithmetic, with no kernel's process.
+#include <limits>
+
+#include "abi/host_kernels.hpp"
+#include "support/catch.hpp"
+#include "testbed/baseline.hpp"
+#include "testbed/gates/staging.hpp"
+
+namespace perceptile::testbed {
+namespace {
+
+Problem solved(const Operation& operation, const Case& own) {
+  Draw draw(own, {}, 7);
+  Problem problem = operation.pose(own, draw);
+  operation.solve(problem);
+  return problem;
+}
+
+Case case_for(const Operation& operation, const Variant& variant, Values values, int form) {
+  return {{9, operation.uses_inputs ? 35 : 0, 35, variant.activation, variant.variant},
+          values,
+          Spacing::padded,
+          form};
+}
+
+/// Runs the CPU's own kernel in the staged memory.
+Outcome run_on_cpu(const Operation& operation, gates::Staging& staging) {
+  Outcome outcome;
+  outcome.images.reserve(staging.call.regions.size());
+  for (const Region& region : staging.call.regions) {
+    const void* pointer = outcome.images.emplace_back(region.image).data() + region.lead;
+    std::memcpy(&staging.call.args.at(region.pointer_at), static_cast<const void*>(&pointer), sizeof pointer);
+  }
+  REQUIRE(abi::host_kernels().at(operation.id)->launch(staging.call.args.data(), nullptr, nullptr) == 0);
+  return outcome;
+}
+
+}  // namespace
+
+TEST_CASE("the CPU's kernels meet each operation's declaration and zeros do not") {
+  using enum Values;
+  for (const Operation& operation : operations()) {
+    for (const Variant& variant : operation.variants) {
+      int form = 0;
+      for (const Values values : {integers, both_signs, positive, sparse, saturating, tiny, mixed, uneven}) {
+        const Problem problem = solved(operation, case_for(operation, variant, values, form++));
+        CAPTURE(operation.name, problem.source.text());
+        gates::Staging staging(problem, 4, 0, gates::nan_poison);
+        const Outcome outcome = run_on_cpu(operation, staging);
+        auto results = staging.results(outcome);
+        REQUIRE(judge(problem, results).complaint.empty());
+        REQUIRE(staging.trespass(outcome).empty());
+        for (auto& result : results) std::ranges::fill(result, 0.0F);
+        REQUIRE(!judge(problem, results).complaint.empty());
+      }
+    }
+  }
+}
+
+TEST_CASE("one wrong element is named whether it is NaN or slightly off") {
+  const Operation& operation = operation_named("linear-backward");
+  const Problem problem =
+      solved(operation, case_for(operation, operation.variants[0], Values::both_signs, 0));
+  gates::Staging staging(problem, 4, 0, gates::nan_poison);
+  const auto right = staging.results(run_on_cpu(operation, staging));
+  for (const float error :
+       {1e-4F, std::numeric_limits<float>::quiet_NaN(), std::numeric_limits<float>::infinity()}) {
+    auto results = right;
+    results[2][4 * 35 + 6] += error;
+    const Mismatch element = judge(problem, results).element.value_or(Mismatch{});
+    REQUIRE((element.tensor == "gradient" && element.row == 4 && element.col == 6));
+  }
+}
+
+TEST_CASE("a case that a copy of its input would pass is not telling") {
+  const Operation& operation = operation_named("activation-forward");
+  REQUIRE(!is_telling(solved(operation, {{4, 0, 9, PERCEPTILE_RELU, 0}, Values::positive})));
+  REQUIRE(is_telling(solved(operation, {{4, 0, 9, PERCEPTILE_RELU, 0}, Values::both_signs})));
+}
+
+TEST_CASE("an interval holds 1 for equal times and not for a tenth more") {
+  std::mt19937 random(1);
+  std::normal_distribution<double> noise(10, 0.2);
+  const auto laps = [&](double factor) {
+    std::vector<double> times(21);
+    for (double& time : times) time = factor * noise(random);
+    return times;
+  };
+  int false_alarms = 0;
+  for (int i = 0; i < 20; ++i) {
+    const std::vector<double> baseline = laps(1);
+    const Interval control = ratio_of(laps(1), baseline);
+    false_alarms += widened(ratio_of(laps(1), baseline), control).excludes_one() ? 1 : 0;
+    REQUIRE(widened(ratio_of(laps(1.1), baseline), control).low > 1);
+  }
+  REQUIRE(false_alarms <= 1);
+}
+
+TEST_CASE("a baseline flags a slower or lost kernel and no other") {
+  const auto at = [](double first, double second, const std::string& card = "card") {
+    const auto around = [](double ratio) { return Interval{ratio, 0.98 * ratio, 1.02 * ratio}; };
+    return Baseline{card, {{"k.cu", {true, "cuBLAS", {{"a", around(first)}, {"b", around(second)}}}}}};
+  };
+  const auto kind = [&](const Baseline& now) { return compare(at(2, 3), now).at(0).kind; };
+  REQUIRE(kind(at(2.02, 2.97)) == Change::Kind::none);
+  REQUIRE(kind(at(2.2, 3.3)) == Change::Kind::slower);
+  REQUIRE(kind(at(1.8, 2.7)) == Change::Kind::faster);
+  REQUIRE(kind(at(1, 4.5)) == Change::Kind::slower);
+  REQUIRE(kind(at(2.2, 3.3, "another card")) == Change::Kind::not_compared);
+  REQUIRE(kind({"card", {}}) == Change::Kind::lost);
+}
+
+}  // namespace perceptile::testbed
