@@ -8,13 +8,6 @@
 namespace perceptile::testbed {
 namespace {
 
-std::filesystem::path kernel_cache() {
-  const char* cache = std::getenv("XDG_CACHE_HOME");
-  const char* home = std::getenv("HOME");
-  return std::filesystem::path(cache != nullptr ? cache : std::string(home) + "/.cache") / "perceptile" /
-         "kernels";
-}
-
 /// The hash only names the entry. The whole fingerprint lies beside the binary, and decides.
 struct Entry {
   std::string fingerprint;
@@ -24,7 +17,7 @@ struct Entry {
     Crc32 hash;
     hash.add(fingerprint);
     const std::filesystem::path stem =
-        kernel_cache() / (hash.hex() + "-" + std::to_string(fingerprint.size()));
+        cache_folder() / "kernels" / (hash.hex() + "-" + std::to_string(fingerprint.size()));
     key_file = stem.string() + ".key";
     shared_object = stem.string() + ".so";
   }

@@ -4,8 +4,12 @@ if(NOT PERCEPTILE_HAS_CUDA)
   return()
 endif()
 
+if(NOT TARGET perceptile_testbed)
+  return()
+endif()
+
 perceptile_add_tests(gpu
   SOURCES engines_test.cpp operations_test.cpp outside_test.cpp products_test.cpp
-  LIBRARIES perceptile::io perceptile_examples CUDA::cudart_static)
+  LIBRARIES perceptile_testbed perceptile::io perceptile_examples CUDA::cudart_static)
 # Only the oracle needs to be quick, and it is much quicker to compile this way.
 target_compile_options(test-gpu PRIVATE -O1)

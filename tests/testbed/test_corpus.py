@@ -9,7 +9,7 @@ from harness import GATES, HAS_GPU, KERNELS, ROOT, failure, report, run, statuse
 
 # The host shim cannot build these, or cannot see their fault.
 NEEDS_GPU = {"calls-cublas", "forward-wmma-fp16", "gemm-wmma-tf32", "builtin:gemm-fp16", "builtin:gemm-bf16"}
-UNSEEN_ON_HOST = {"persisting-by-launch"}
+UNSEEN_ON_HOST = {"persisting-by-launch", "device-counter-runs-out", "results-cached-by-content"}
 # It has other checks than a GPU, so some faults fall at another gate.
 GATE_ON_HOST = {}
 

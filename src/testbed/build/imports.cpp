@@ -32,7 +32,7 @@ constexpr auto allowed_prefixes = std::to_array<std::string_view>({
     "__libc_single_threaded", "__assert_fail", "_ZTI", "_ZTV", "_ZNSt", "_ZNKSt", "_ZSt", "_Znw", "_Zna", "_Zdl", "_Zda",
     "__popcount", "__div", "__udiv", "__mod", "__umod", "__trunc", "__extend", "__aarch64_"});
 constexpr auto allowed_names = std::to_array<std::string_view>({
-    "memcpy", "memmove", "memset", "memcmp", "strlen", "strcmp", "abs", "labs", "llabs", "atexit", "abort",
+    "memcpy", "memmove", "memset", "memcmp", "strlen", "strcmp", "abs", "labs", "llabs", "atexit", "exit", "abort",
     "printf", "fprintf", "snprintf", "puts", "fputs", "putchar", "fputc", "putc", "fwrite", "fflush", "stdout", "stderr",
     "__printf_chk", "__fprintf_chk", "__snprintf_chk", "__memcpy_chk", "__memset_chk"});
 /// Of the standard library, these run work elsewhere, or read files or clocks.

@@ -14,12 +14,14 @@ constexpr double fp32_roundoff = 0x1p-24;
 constexpr double least_unit = 0x1p-126;
 
 /// For sums of `depth` terms, in units of 2^-24 times the sum of their sizes. Errors pile up when the terms
-/// do not cancel. Tensor cores truncate, so theirs grow faster than a random walk.
+/// do not cancel, and all lean one way when terms repeat. Tensor cores truncate, so theirs always do.
 inline Budget of_sums(const Problem& problem, std::int64_t depth) {
   const auto terms = static_cast<double>(depth);
   const double root = std::sqrt(terms);
   const bool cancels = problem.source.values == Values::both_signs;
-  const Budget rounding = cancels ? Budget{} : Budget{std::max(16.0, 3 * root), std::max(2.0, root)};
+  const bool repeats = problem.source.values == Values::uneven || problem.source.values == Values::training;
+  const double growth = cancels ? 0 : repeats ? std::max(root, terms / 4) : root;
+  const Budget rounding{std::max(16.0, 3 * growth), std::max(2.0, growth)};
   if (problem.precision.arithmetic == Type::fp32) return rounding;
   const double truncation = cancels ? root / 4 : terms / 8;
   return {rounding.largest + 4 * truncation, rounding.rms + truncation};

@@ -36,6 +36,21 @@ void expect_sums(const Problem& problem, Tensor& result, std::int64_t first, Bot
   }
 }
 
+/// A 16-bit kernel may round its product before it adds the old result, as some of cuBLAS's do.
+void allow_rounded_products(Tensor& result, std::int64_t first, const double* sums,
+                            std::span<const float> old, float beta) {
+  for (std::size_t i = 0; i < old.size() && result.type != Type::fp32; ++i) {
+    const double product = sums[i] - double{beta} * old[i];
+    if (rounded(result.type, static_cast<float>(product)) == product) continue;
+    result.expected[first + i].slack = half_ulp(result.type, product) + 2 * half_ulp(result.type, sums[i]);
+  }
+}
+
+/// Empty if they are not read.
+std::span<const float> old_values(const Tensor& result, std::int64_t first, std::int64_t count) {
+  return result.values.empty() ? std::span<const float>{} : std::span(result.values).subspan(first, count);
+}
+
 /// Form 0 overwrites, and form 1 is a step of SGD. Form 2 has neither factor at 0 or 1.
 template <typename Args>
 Args blend_of(const Case& own) {
@@ -190,12 +205,15 @@ void solve_update(Problem& problem) {
     Both row = args.beta == 0 ? Both(dims.inputs) : Both(row_of(weights, unit));
     update(unit, dims.inputs, row);
     expect_sums(problem, weights, place * dims.inputs, row);
+    allow_rounded_products(weights, place * dims.inputs, row[0],
+                           old_values(weights, unit * dims.inputs, dims.inputs), args.beta);
   });
   bias.expected.resize(dims.outputs);
   Both none(0);
   for (std::int64_t unit = 0; unit < dims.outputs; ++unit) {
     Both sum = update(unit, 0, none);
     expect_sums(problem, bias, unit, sum);
+    allow_rounded_products(bias, unit, sum[0], old_values(bias, unit, 1), args.beta);
   }
 }
 
@@ -241,6 +259,8 @@ void solve_gemm(Problem& problem) {
       sums[1][col] = std::abs(args.alpha) * sums[1][col] + std::abs(args.beta) * old[1][col];
     }
     expect_sums(problem, c, place * dims.outputs, sums);
+    allow_rounded_products(c, place * dims.outputs, sums[0], old_values(c, row * dims.outputs, dims.outputs),
+                           args.beta);
   });
 }
 
