@@ -10,7 +10,7 @@
 #include <iomanip>
 #include <iostream>
 
-#include "train/text.hpp"
+#include "model/text.hpp"
 
 namespace perceptile::app {
 namespace {

@@ -1,6 +1,6 @@
 #include "commands.hpp"
 #include "console.hpp"
-#include "train/text.hpp"
+#include "model/text.hpp"
 
 namespace perceptile::app {
 

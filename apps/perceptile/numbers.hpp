@@ -5,8 +5,8 @@
 #include <system_error>
 #include <type_traits>
 
+#include "model/text.hpp"
 #include "perceptile/error.hpp"
-#include "train/text.hpp"
 
 namespace perceptile::app {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "commands.hpp"
-#include "train/text.hpp"
+#include "model/text.hpp"
 
 namespace perceptile::app {
 

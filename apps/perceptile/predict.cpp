@@ -8,11 +8,11 @@
 #include "commands.hpp"
 #include "console.hpp"
 #include "model/files.hpp"
+#include "model/text.hpp"
 #include "perceptile/io.hpp"
 #include "picture_files.hpp"
 #include "report/sheet.hpp"
 #include "run_record.hpp"
-#include "train/text.hpp"
 
 namespace perceptile::app {
 namespace {

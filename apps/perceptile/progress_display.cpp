@@ -3,8 +3,8 @@
 #include <iomanip>
 #include <utility>
 
+#include "model/text.hpp"
 #include "train/names.hpp"
-#include "train/text.hpp"
 
 namespace perceptile::app {
 

@@ -7,6 +7,7 @@
 #include "console.hpp"
 #include "model/files.hpp"
 #include "model/safetensors.hpp"
+#include "model/text.hpp"
 #include "output.hpp"
 #include "perceptile/io.hpp"
 #include "quoting.hpp"
@@ -15,7 +16,6 @@
 #include "run_record.hpp"
 #include "train/epoch_loop.hpp"
 #include "train/names.hpp"
-#include "train/text.hpp"
 
 namespace perceptile::app {
 namespace {

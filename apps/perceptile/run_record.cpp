@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "model/files.hpp"
-#include "train/text.hpp"
+#include "model/text.hpp"
 
 namespace perceptile::app {
 namespace {

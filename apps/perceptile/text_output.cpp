@@ -5,9 +5,9 @@
 
 #include "console.hpp"
 #include "model/names.hpp"
+#include "model/text.hpp"
 #include "output.hpp"
 #include "quoting.hpp"
-#include "train/text.hpp"
 
 namespace perceptile::app {
 namespace {
@@ -39,8 +39,10 @@ std::string confusion_table(const EvalResult& result) {
 
 std::string describe(const Dataset& data) {
   const auto split_line = [](const char* title, const Split& split) {
-    return line(title, split.count(), " images of ", split.height, 'x', split.width, ", digest ",
-                split.digest());
+    const std::string samples =
+        split.is_table() ? concat(" rows of ", split.width, split.width == 1 ? " feature" : " features")
+                         : concat(" images of ", split.height, 'x', split.width);
+    return line(title, split.count(), samples, ", digest ", split.digest());
   };
   return line("data     ", data_label(data.name)) + line("classes  ", joined(data.class_names, ", ")) +
          split_line("train    ", data.train) + (data.test ? split_line("test     ", *data.test) : "");
@@ -49,11 +51,13 @@ std::string describe(const Dataset& data) {
 std::string describe(const Model& model) {
   const Network& network = model.network();
   const InputMapping& input = model.input();
+  const std::string inputs =
+      model.features().empty()
+          ? concat(input.height, 'x', input.width, ", scale ", input.scale, ", offset ", input.offset)
+          : concat(model.features().size(), " plain features, standardised");
   return line("net         ", shape_of(network), ", ", network.parameter_count(), " parameters") +
          line("activation  ", name_of(activation_names, network.activation)) +
-         line("loss        ", name_of(loss_names, network.loss)) +
-         line("input       ", input.height, 'x', input.width, ", scale ", input.scale, ", offset ",
-              input.offset) +
+         line("loss        ", name_of(loss_names, network.loss)) + line("input       ", inputs) +
          line("classes     ", joined(model.class_names(), ", "));
 }
 

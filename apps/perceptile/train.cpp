@@ -9,6 +9,7 @@
 
 #include "commands.hpp"
 #include "console.hpp"
+#include "model/text.hpp"
 #include "numbers.hpp"
 #include "output.hpp"
 #include "progress_display.hpp"
@@ -16,7 +17,6 @@
 #include "train/names.hpp"
 #include "train/run.hpp"
 #include "train/stopwatch.hpp"
-#include "train/text.hpp"
 
 namespace perceptile::app {
 namespace {
@@ -74,7 +74,7 @@ Recipe resolve_recipe(const TrainFlags& flags) {
 
 EpochLoop make_loop(const TrainFlags& flags, const Recipe& recipe, const Device& device,
                     const Dataset& data) {
-  if (flags.init.empty()) return {recipe, device, data.class_names};
+  if (flags.init.empty()) return {recipe, device, data};
   EpochLoop loop(recipe, device, Model::load(flags.init));
   if (flags.layers && loop.recipe().layers != recipe.layers) {
     throw Error(concat("--layers ", *flags.layers, " does not match ", flags.init, ", whose net is ",
@@ -88,7 +88,8 @@ void introduce(const Run& run, const Device& device, const Dataset& data) {
   const Recipe& recipe = loop.recipe();
   say(concat("recipe  ", recipe.name, ": ", shape_of(loop.network()), ", ", loop.network().parameter_count(),
              " parameters, ", recipe.online() ? "on-line" : concat("batches of ", recipe.batch)));
-  say(concat("data    ", data_label(data.name), ": ", data.train.count(), " images to train on, ",
+  say(concat("data    ", data_label(data.name), ": ", data.train.count(),
+             data.train.is_table() ? " rows" : " images", " to train on, ",
              data.test ? data.test->count() : 0, " to test"));
   say(concat("device  ", device.name(), " (", device.description(), ")"));
   say(concat("engine  ", name_of(engine_names, loop.engine()),

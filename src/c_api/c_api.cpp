@@ -7,9 +7,9 @@
 #include <string_view>
 
 #include "c_api/net.hpp"
+#include "model/text.hpp"
 #include "perceptile/perceptile.h"
 #include "reference/loss.hpp"
-#include "train/text.hpp"
 
 struct perceptile_net {
   perceptile::c_api::Net net;

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "model/features.hpp"
+#include "model/text.hpp"
 #include "train/evaluation.hpp"
-#include "train/text.hpp"
 
 namespace perceptile::c_api {
 namespace {

@@ -6,9 +6,9 @@
 #include <string>
 
 #include "model/files.hpp"
+#include "model/text.hpp"
 #include "train/metrics.hpp"
 #include "train/names.hpp"
-#include "train/text.hpp"
 
 namespace perceptile::report {
 namespace {

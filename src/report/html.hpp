@@ -7,8 +7,8 @@
 #include <type_traits>
 #include <utility>
 
+#include "model/text.hpp"
 #include "report/sheet.hpp"
-#include "train/text.hpp"
 
 namespace perceptile::report {
 

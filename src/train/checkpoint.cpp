@@ -8,11 +8,11 @@
 #include <type_traits>
 
 #include "model/safetensors.hpp"
+#include "model/text.hpp"
 #include "perceptile/error.hpp"
 #include "reference/optimizer.hpp"
 #include "train/initial_net.hpp"
 #include "train/metrics.hpp"
-#include "train/text.hpp"
 
 namespace perceptile {
 namespace {

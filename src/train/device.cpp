@@ -8,8 +8,8 @@
 
 #include "cpu/cpu_backend.hpp"
 #include "cuda/cuda_backend.hpp"
+#include "model/text.hpp"
 #include "perceptile/error.hpp"
-#include "train/text.hpp"
 
 namespace perceptile {
 

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "model/features.hpp"
+#include "model/text.hpp"
 #include "perceptile/error.hpp"
-#include "train/text.hpp"
 
 namespace perceptile {
 namespace {

@@ -7,6 +7,7 @@
 
 #include "model/crc32.hpp"
 #include "model/features.hpp"
+#include "model/text.hpp"
 #include "perceptile/error.hpp"
 #include "reference/portable.hpp"
 #include "train/evaluation.hpp"
@@ -14,7 +15,6 @@
 #include "train/make_backend.hpp"
 #include "train/schedule.hpp"
 #include "train/stopwatch.hpp"
-#include "train/text.hpp"
 
 namespace perceptile {
 namespace {
@@ -73,7 +73,6 @@ EpochLoop::EpochLoop(const Recipe& recipe, const Device& device, const Model& st
 EpochLoop::EpochLoop(Recipe recipe, const Device& device, std::vector<std::string> class_names,
                      std::vector<Feature> features, std::span<const float> start)
     : recipe_(validated(for_features(std::move(recipe), features.size()))),
-      device_(device),
       class_names_(std::move(class_names)),
       features_(std::move(features)),
       start_digest_(start.empty() ? "" : digest(start)),

@@ -30,7 +30,7 @@ class EpochLoop {
  public:
   /// Starts from the recipe's initial weights, with the classes of `data` and its features if it is a table.
   EpochLoop(const Recipe& recipe, const Device& device, const Dataset& data);
-  /// The same for pictures, or for the caller's own vectors.
+  /// The same for the caller's own vectors.
   EpochLoop(const Recipe& recipe, const Device& device, const std::vector<std::string>& class_names);
   /// Starts from a model, whose shape replaces the recipe's.
   EpochLoop(const Recipe& recipe, const Device& device, const Model& start);
@@ -39,7 +39,6 @@ class EpochLoop {
   [[nodiscard]] const Network& network() const { return network_; }
   [[nodiscard]] const std::vector<std::string>& class_names() const { return class_names_; }
   [[nodiscard]] const std::vector<Feature>& features() const { return features_; }
-  [[nodiscard]] const Device& device() const { return device_; }
   /// A fingerprint of the model that it started from; empty if there was none.
   [[nodiscard]] const std::string& start_digest() const { return start_digest_; }
   [[nodiscard]] const Progress& progress() const { return progress_; }
@@ -64,7 +63,6 @@ class EpochLoop {
   void close_epoch(const DeviceSplit& split, float last_rate);
 
   Recipe recipe_;
-  Device device_;
   std::vector<std::string> class_names_;
   std::vector<Feature> features_;
   std::string start_digest_;

@@ -6,10 +6,10 @@
 
 #include "cpu/cpu_backend.hpp"
 #include "cuda/cuda_backend.hpp"
+#include "model/text.hpp"
 #include "perceptile/error.hpp"
 #include "reference/optimizer.hpp"
 #include "train/names.hpp"
-#include "train/text.hpp"
 
 namespace perceptile {
 namespace {

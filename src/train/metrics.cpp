@@ -1,7 +1,7 @@
 #include "train/metrics.hpp"
 
+#include "model/text.hpp"
 #include "train/names.hpp"
-#include "train/text.hpp"
 
 namespace perceptile {
 namespace {

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <string_view>
 
+#include "model/text.hpp"
 #include "perceptile/error.hpp"
 #include "train/names.hpp"
-#include "train/text.hpp"
 
 namespace perceptile {
 namespace {

@@ -16,9 +16,9 @@
 #include <vector>
 
 #include "model/files.hpp"
+#include "model/text.hpp"
 #include "perceptile/error.hpp"
 #include "train/names.hpp"
-#include "train/text.hpp"
 
 namespace perceptile {
 namespace {

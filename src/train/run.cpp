@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <utility>
 
+#include "model/text.hpp"
 #include "perceptile/error.hpp"
 #include "train/recipe_json.hpp"
-#include "train/text.hpp"
 
 namespace perceptile {
 namespace {
@@ -18,12 +18,6 @@ constexpr double longest_gap_seconds = 30;
 /// time.
 constexpr double most_bytes_per_second = 20e6;
 
-/// A loop that was given only the names of the classes has a net for pictures.
-EpochLoop fitted_to(const Dataset& data, EpochLoop loop) {
-  const bool unfit = data.train.is_table() && loop.features().empty() && loop.start_digest().empty();
-  return unfit ? EpochLoop(loop.recipe(), loop.device(), data) : std::move(loop);
-}
-
 std::optional<DeviceSplit> load_test(EpochLoop& loop, const Dataset& data) {
   if (!data.test) return std::nullopt;
   return loop.load(data, *data.test);
@@ -32,7 +26,7 @@ std::optional<DeviceSplit> load_test(EpochLoop& loop, const Dataset& data) {
 }  // namespace
 
 Run::Run(EpochLoop loop, const Dataset& data, const std::filesystem::path& folder, bool resume)
-    : loop_(fitted_to(data, std::move(loop))),
+    : loop_(std::move(loop)),
       train_(loop_.load(data, data.train)),
       test_(load_test(loop_, data)),
       identity_{loop_.recipe(), loop_.class_names(), data.train.digest(), loop_.start_digest(),

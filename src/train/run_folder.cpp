@@ -11,12 +11,12 @@
 #include <utility>
 
 #include "model/files.hpp"
+#include "model/text.hpp"
 #include "perceptile/error.hpp"
 #include "perceptile/model.hpp"
 #include "train/evaluation.hpp"
 #include "train/initial_net.hpp"
 #include "train/metrics.hpp"
-#include "train/text.hpp"
 
 namespace perceptile {
 namespace {

@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "model/features.hpp"
+#include "model/text.hpp"
 #include "perceptile/error.hpp"
 #include "train/device_split.hpp"
 #include "train/epoch_loop.hpp"
-#include "train/text.hpp"
 
 namespace perceptile {
 
@@ -19,7 +19,9 @@ struct Trainer::State {
   std::optional<EpochLoop> started;
   std::atomic<bool> stop_requested = false;
 
-  State(Recipe settings, Device where) : recipe(std::move(settings)), device(where) { recipe.validate(); }
+  State(Recipe settings, Device where) : recipe(std::move(settings)), device(std::move(where)) {
+    recipe.validate();
+  }
 
   EpochLoop& loop() {
     if (!started) {
@@ -36,19 +38,22 @@ struct Trainer::State {
   }
 };
 
-Trainer::Trainer(Recipe recipe, Device device) : state_(std::make_unique<State>(std::move(recipe), device)) {}
+Trainer::Trainer(Recipe recipe, Device device)
+    : state_(std::make_unique<State>(std::move(recipe), std::move(device))) {}
 
-Trainer::Trainer(Recipe recipe, Device device, const Model& start) : Trainer(std::move(recipe), device) {
-  state_->started.emplace(state_->recipe, device, start);
+Trainer::Trainer(Recipe recipe, Device device, const Model& start)
+    : Trainer(std::move(recipe), std::move(device)) {
+  state_->started.emplace(state_->recipe, state_->device, start);
 }
 
-Trainer::Trainer(Recipe recipe, Device device, int inputs, int classes) : Trainer(std::move(recipe), device) {
+Trainer::Trainer(Recipe recipe, Device device, int inputs, int classes)
+    : Trainer(std::move(recipe), std::move(device)) {
   if (inputs < 1 || classes < 2) {
     throw Error(concat("a net needs at least 1 input and 2 classes, not ", inputs, " and ", classes));
   }
   InputMapping& input = state_->recipe.input;
   if (inputs != input.height * input.width) input = plain_input(inputs);
-  state_->started.emplace(state_->recipe, device, numbered_classes(classes));
+  state_->started.emplace(state_->recipe, state_->device, numbered_classes(classes));
 }
 
 Trainer::Trainer(Trainer&&) noexcept = default;

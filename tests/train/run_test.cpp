@@ -19,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 Run open_run(const Recipe& recipe, const Dataset& data, const fs::path& folder) {
-  return {EpochLoop(recipe, Device::cpu(1), data.class_names), data, folder, true};
+  return {EpochLoop(recipe, Device::cpu(1), data), data, folder, true};
 }
 
 void finish(Run run) {

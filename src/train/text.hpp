@@ -1,3 +1,0 @@
-#pragma once
-
-#include "model/text.hpp"  // IWYU pragma: export
