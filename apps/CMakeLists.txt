@@ -11,6 +11,7 @@ add_executable(perceptile
   perceptile/inspect.cpp
   perceptile/json_output.cpp
   perceptile/main.cpp
+  perceptile/outside_kernels.cpp
   perceptile/picture_files.cpp
   perceptile/predict.cpp
   perceptile/progress_display.cpp

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "inputs.hpp"
+#include "outside_kernels.hpp"
 #include "perceptile/perceptile.hpp"
 #include "report/guesses.hpp"
 
@@ -23,6 +24,7 @@ struct TrainFlags {
   bool resume = false;
   std::string init;
   std::string device = "auto";
+  std::vector<std::string> kernels;
   std::optional<std::string> layers, epochs, batch, rate, loss, seed, engine;
   bool no_deform = false;
   bool no_shuffle = false;
@@ -35,6 +37,7 @@ DataFlags data_flags_of(std::vector<std::string> train_arguments);
 struct TrainResult {
   std::string device;
   Engine engine = Engine::step;  ///< the one that ran the most epochs
+  std::vector<OutsideKernel> kernels;
   std::string data;
   std::string test_data;
   int epochs = 0;

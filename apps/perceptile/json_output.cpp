@@ -60,8 +60,14 @@ Json json_of(const Model& model) {
 std::string to_json(const TrainResult& result) {
   const auto& best = result.best;
   const auto& test = result.test;
+  Json kernels = Json::array();
+  for (const OutsideKernel& one : result.kernels) {
+    kernels.push_back(
+        {{"file", one.file}, {"name", one.kernel.descriptor().name}, {"launches", one.kernel.launches()}});
+  }
   return document({{"device", result.device},
                    {"engine", name_of(engine_names, result.engine)},
+                   {"kernels", kernels},
                    {"data", result.data},
                    {"finished", result.signal == 0},
                    {"epochs", result.epochs},

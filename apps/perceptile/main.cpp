@@ -59,6 +59,10 @@ CLI::App* add_command(CLI::App& app, TrainFlags& flags) {
   command.add_flag("--no-shuffle", flags.no_shuffle, "Train in the data's own order");
   add_device(command, flags.device);
   add_setting(command, "--engine", flags.engine, "NAME", "auto, step, resident, sweep or batch");
+  command.add_option("--kernel", flags.kernels, "Verify this .cu file and train with it; may be repeated")
+      ->type_name("FILE")
+      ->allow_extra_args(false)
+      ->check(refuse_empty_path);
   return &command;
 }
 
@@ -225,6 +229,8 @@ int main(int argc, char** argv) {
     return run(argc, argv, json);
   } catch (const perceptile::Diverged& diverged) {
     return fail(exit_failed, diverged.what(), json);
+  } catch (const KernelRejected& rejected) {
+    return fail(exit_failed, rejected.what(), json);
   } catch (const std::bad_alloc&) {
     return fail(exit_bad_input, "out of memory", json);
   } catch (const std::exception& error) {

@@ -8,12 +8,11 @@
 namespace perceptile::app {
 
 /// An empty path is usually an unset shell variable, and must not quietly mean the default.
+inline std::string refuse_empty_path(const std::string& text) { return text.empty() ? "it is empty" : ""; }
+
 inline CLI::Option* add_path(CLI::App& command, const char* flag, std::string& path, const char* type,
                              const char* help) {
-  const auto not_empty = [](const std::string& text) {
-    return std::string(text.empty() ? "it is empty" : "");
-  };
-  return command.add_option(flag, path, help)->type_name(type)->check(not_empty);
+  return command.add_option(flag, path, help)->type_name(type)->check(refuse_empty_path);
 }
 
 inline void add_setting(CLI::App& command, const char* flag, std::optional<std::string>& text,

@@ -8,11 +8,12 @@
 #include "commands.hpp"
 #include "console.hpp"
 #include "model/files.hpp"
+#include "model/names.hpp"
 #include "model/text.hpp"
 #include "perceptile/io.hpp"
+#include "perceptile/pictures.hpp"
 #include "picture_files.hpp"
 #include "report/sheet.hpp"
-#include "run_record.hpp"
 
 namespace perceptile::app {
 namespace {
@@ -23,23 +24,13 @@ constexpr std::size_t most_shown = 1024;
 /// Pictures wait for this many others, since a net reads many for the price of one.
 constexpr std::size_t pictures_at_once = 256;
 
-/// What the run measured, if the model still lies in its folder.
-std::optional<Framing> recorded_framing(const fs::path& model_file) try {
-  const fs::path file = fs::weakly_canonical(model_file);
-  if (file.filename() != "best.safetensors" && file.filename() != "last.safetensors") return std::nullopt;
-  const std::optional<RunRecord> record = RunRecord::load(file.parent_path());
-  return record ? record->framing : std::nullopt;
-} catch (const Error& error) {
-  say(concat("note: ", error.what()));
-  return std::nullopt;
-}
-
-/// Classes that are named by numbers or single letters are taken for writing, framed as MNIST's is.
+/// Where the model does not say, classes that are named by numbers or single letters are taken for writing,
+/// framed as MNIST's is.
 Framing choose_framing(const PredictFlags& flags, const Model& model) {
   const auto is_character = [](const std::string& name) {
     return name.size() == 1 || name.find_first_not_of("0123456789") == std::string::npos;
   };
-  const std::optional<Framing> recorded = recorded_framing(flags.model);
+  const std::optional<Framing>& recorded = model.framing();
   Framing::Kind kind = Framing::Kind::strokes;
   if (flags.framing) {
     kind = value_named(framing_names, *flags.framing, "framing");
@@ -47,7 +38,7 @@ Framing choose_framing(const PredictFlags& flags, const Model& model) {
     kind = recorded->kind;
   } else if (!std::ranges::all_of(model.class_names(), is_character)) {
     kind = Framing::Kind::plain;
-    say("note: no run.json says how the model's training images were framed; assuming --framing plain");
+    say("note: the model does not say how its training images were framed; assuming --framing plain");
   }
   if (recorded && recorded->kind == kind) return *recorded;
   Framing framing{.kind = kind};

@@ -8,12 +8,13 @@
 namespace perceptile::app {
 namespace {
 
-constexpr int record_version = 1;
+/// Version 1 had one more key, which is passed over.
+constexpr int record_version = 2;
 
 RunRecord parse_record(const std::string& text) try {
   const nlohmann::json json = nlohmann::json::parse(text);
-  if (const int version = json.at("format_version"); version != record_version) {
-    throw Error(concat("its format_version is ", version, ", and this program reads ", record_version));
+  if (const int version = json.at("format_version"); version < 1 || version > record_version) {
+    throw Error(concat("its format_version is ", version, ", and this program reads 1 to ", record_version));
   }
   RunRecord record;
   json.at("arguments").get_to(record.arguments);
@@ -22,15 +23,6 @@ RunRecord parse_record(const std::string& text) try {
   json.at("train_count").get_to(record.train_count);
   json.at("train_digest").get_to(record.train_digest);
   json.at("test_digest").get_to(record.test_digest);
-  if (const nlohmann::json& framing = json.at("framing"); !framing.is_null()) {
-    record.framing = {.kind = value_named(framing_names, framing.at("kind").get<std::string>(), "framing"),
-                      .height = framing.at("height"),
-                      .width = framing.at("width"),
-                      .extent = framing.at("extent"),
-                      .stroke = framing.at("stroke"),
-                      .centre = framing.at("centre")};
-    record.framing->validate();
-  }
   return record;
 } catch (const nlohmann::json::exception& error) {
   throw Error(concat("it is not the record of a run: ", error.what()));
@@ -46,18 +38,10 @@ std::optional<RunRecord> RunRecord::load(const std::filesystem::path& folder) {
 }
 
 void RunRecord::save(const std::filesystem::path& folder) const {
-  nlohmann::ordered_json json{{"format_version", record_version}, {"arguments", arguments},
-                              {"directory", directory},           {"devices", devices},
-                              {"train_count", train_count},       {"train_digest", train_digest},
-                              {"test_digest", test_digest},       {"framing", nullptr}};
-  if (framing) {
-    json["framing"] = {{"kind", name_of(framing_names, framing->kind)},
-                       {"height", framing->height},
-                       {"width", framing->width},
-                       {"extent", framing->extent},
-                       {"stroke", framing->stroke},
-                       {"centre", framing->centre}};
-  }
+  const nlohmann::ordered_json json{{"format_version", record_version}, {"arguments", arguments},
+                                    {"directory", directory},           {"devices", devices},
+                                    {"train_count", train_count},       {"train_digest", train_digest},
+                                    {"test_digest", test_digest}};
   // A path need not be UTF-8, and must not cost the run.
   write_atomically(file_in(folder),
                    json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + '\n');

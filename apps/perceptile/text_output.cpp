@@ -51,6 +51,7 @@ std::string describe(const Dataset& data) {
 std::string describe(const Model& model) {
   const Network& network = model.network();
   const InputMapping& input = model.input();
+  const std::optional<Framing>& framing = model.framing();
   const std::string inputs =
       model.features().empty()
           ? concat(input.height, 'x', input.width, ", scale ", input.scale, ", offset ", input.offset)
@@ -58,6 +59,9 @@ std::string describe(const Model& model) {
   return line("net         ", shape_of(network), ", ", network.parameter_count(), " parameters") +
          line("activation  ", name_of(activation_names, network.activation)) +
          line("loss        ", name_of(loss_names, network.loss)) + line("input       ", inputs) +
+         (framing ? line("framing     ", name_of(framing_names, framing->kind), ", ", framing->height, 'x',
+                         framing->width)
+                  : "") +
          line("classes     ", joined(model.class_names(), ", "));
 }
 
@@ -80,6 +84,10 @@ std::string to_text(const TrainResult& result) {
   if (result.test) {
     text += line("test errors  ", share_of(result.test->errors, result.test->count), " on ",
                  data_label(result.test_data));
+  }
+  for (const OutsideKernel& one : result.kernels) {
+    text +=
+        line("kernel       ", one.kernel.descriptor().name, ", launched ", one.kernel.launches(), " times");
   }
   text += line("wall time    ", duration(result.wall_seconds));
   text += line("model        ", result.model);

@@ -12,6 +12,8 @@
 #include "model/text.hpp"
 #include "numbers.hpp"
 #include "output.hpp"
+#include "outside_kernels.hpp"
+#include "perceptile/pictures.hpp"
 #include "progress_display.hpp"
 #include "run_record.hpp"
 #include "train/names.hpp"
@@ -69,6 +71,10 @@ Recipe resolve_recipe(const TrainFlags& flags) {
   if (flags.no_deform) recipe.deformation.enabled = false;
   if (flags.no_shuffle) recipe.shuffle = false;
   recipe.validate();
+  if (!flags.kernels.empty() && recipe.engine != Engine::automatic && recipe.engine != Engine::step) {
+    throw Error(concat("--kernel needs the engine 'step', and '", name_of(engine_names, recipe.engine),
+                       "' has its own fused kernels; choose --engine auto or step"));
+  }
   return recipe;
 }
 
@@ -83,7 +89,14 @@ EpochLoop make_loop(const TrainFlags& flags, const Recipe& recipe, const Device&
   return loop;
 }
 
-void introduce(const Run& run, const Device& device, const Dataset& data) {
+/// Nothing for a table, or for images too long for a picture to be framed like them.
+std::optional<Framing> framing_of(const Split& split) {
+  if (split.is_table() || std::max(split.height, split.width) > Framing::longest_side) return std::nullopt;
+  return Framing::of(split);
+}
+
+void introduce(const Run& run, const Device& device, const Dataset& data,
+               const std::vector<OutsideKernel>& kernels) {
   const EpochLoop& loop = run.loop();
   const Recipe& recipe = loop.recipe();
   say(concat("recipe  ", recipe.name, ": ", shape_of(loop.network()), ", ", loop.network().parameter_count(),
@@ -93,9 +106,11 @@ void introduce(const Run& run, const Device& device, const Dataset& data) {
              data.test ? data.test->count() : 0, " to test"));
   say(concat("device  ", device.name(), " (", device.description(), ")"));
   say(concat("engine  ", name_of(engine_names, loop.engine()),
-             recipe.engine == Engine::automatic
+             recipe.engine == Engine::automatic && kernels.empty()
                  ? " (chosen automatically; each epoch names the one that ran it)"
                  : ""));
+  for (const OutsideKernel& one : kernels)
+    say(concat("kernel  ", one.kernel.descriptor().name, " (", one.file, ")"));
   say(concat("folder  ", run.folder().path().string()));
   if (const Progress& progress = loop.progress(); progress.epochs() > 0 || progress.position > 0) {
     say(concat("resuming with ", progress.epochs(), " of ", recipe.epochs, " epochs done"));
@@ -112,8 +127,7 @@ void record_run(const Run& run, const TrainFlags& flags, const Device& device, c
                    .devices = {},
                    .train_count = data.train.count(),
                    .train_digest = data.train.digest(),
-                   .test_digest = data.test ? data.test->digest() : "",
-                   .framing = data.train.is_table() ? std::nullopt : std::optional(Framing::of(data.train))};
+                   .test_digest = data.test ? data.test->digest() : ""};
   try {
     if (run.loop().progress().epochs() > 0)
       record.devices = RunRecord::load(folder).value_or(RunRecord{}).devices;
@@ -147,12 +161,18 @@ Engine busiest_engine(const EpochLoop& loop) {
 TrainResult train(const TrainFlags& flags) {
   const Stopwatch wall;
   const Recipe recipe = resolve_recipe(flags);
-  const Device device = Device::parse(flags.device);
+  Device device = Device::parse(flags.device);
   const Dataset data = load_data(flags.data);
+  const std::vector<OutsideKernel> kernels = prepare_kernels(flags.kernels, device);
+  std::vector<std::string> kernel_digests;
+  for (const OutsideKernel& one : kernels) {
+    device = device.with_kernel(one.kernel);
+    kernel_digests.push_back(one.source_digest);
+  }
   EpochLoop loop = make_loop(flags, recipe, device, data);
   stop_on_signals();
-  Run run(std::move(loop), data, flags.out, flags.resume);
-  introduce(run, device, data);
+  Run run(std::move(loop), data, flags.out, flags.resume, framing_of(data.train), std::move(kernel_digests));
+  introduce(run, device, data, kernels);
   record_run(run, flags, device, data);
   try {
     train_until_stopped(run, data);
@@ -170,6 +190,7 @@ TrainResult train(const TrainFlags& flags) {
   TrainResult result;
   result.device = device.name();
   result.engine = busiest_engine(run.loop());
+  result.kernels = kernels;
   result.data = data.name;
   result.test_data = flags.data.test.empty() ? data.name : flags.data.test;
   result.epochs = progress.epochs();

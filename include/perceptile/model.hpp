@@ -3,11 +3,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "perceptile/dataset.hpp"
+#include "perceptile/framing.hpp"
 #include "perceptile/network.hpp"
 
 namespace perceptile {
@@ -32,6 +34,10 @@ class Model {
   [[nodiscard]] const std::string& recipe_json() const { return recipe_json_; }
   /// One for each input if the net was trained on a table, and otherwise none.
   [[nodiscard]] const std::vector<Feature>& features() const { return features_; }
+  /// How its training images showed their subject, if that is known: what `frame_picture` should be given.
+  [[nodiscard]] const std::optional<Framing>& framing() const { return framing_; }
+  /// Throws an Error if the framing is out of range, or if the model takes a table.
+  void set_framing(const std::optional<Framing>& framing);
 
   /// What `scores` takes, [rows, inputs]: images resized and mapped, or a table's columns matched by name and
   /// standardised. The labels are not used. Throws an Error if the model takes the other kind.
@@ -49,6 +55,7 @@ class Model {
   std::vector<std::string> class_names_;
   std::string recipe_json_;
   std::vector<Feature> features_;
+  std::optional<Framing> framing_;
 };
 
 }  // namespace perceptile

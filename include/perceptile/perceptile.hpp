@@ -4,6 +4,7 @@
 #include "perceptile/dataset.hpp"  // IWYU pragma: export
 #include "perceptile/device.hpp"   // IWYU pragma: export
 #include "perceptile/error.hpp"    // IWYU pragma: export
+#include "perceptile/framing.hpp"  // IWYU pragma: export
 #include "perceptile/kernel.hpp"   // IWYU pragma: export
 #include "perceptile/model.hpp"    // IWYU pragma: export
 #include "perceptile/network.hpp"  // IWYU pragma: export

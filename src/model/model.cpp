@@ -41,6 +41,16 @@ void expect(std::size_t got, std::size_t wanted, const std::string& what) {
 
 }  // namespace
 
+void Framing::validate() const {
+  if (std::min(height, width) < 1 || std::max(height, width) > longest_side) {
+    throw Error("a framing's height and width must be from 1 to " + std::to_string(longest_side));
+  }
+  const auto is_share = [](float value) { return value >= 0 && value <= 1; };
+  if (!is_share(extent) || extent == 0) throw Error("a framing's extent must be above 0 and at most 1");
+  if (!is_share(2 * stroke)) throw Error("a framing's stroke must be from 0 to 0.5");
+  if (!std::ranges::all_of(centre, is_share)) throw Error("a framing's centre must be from 0 to 1");
+}
+
 Model::Model(Network network, std::vector<float> parameters, InputMapping input,
              std::vector<std::string> class_names, std::string recipe_json, std::vector<Feature> features)
     : network_(std::move(network)),
@@ -69,6 +79,12 @@ Model::Model(Network network, std::vector<float> parameters, InputMapping input,
       throw Error("each feature needs a finite mean and a positive deviation");
     }
   }
+}
+
+void Model::set_framing(const std::optional<Framing>& framing) {
+  if (framing && !features_.empty()) throw Error("a net of plain features has no framing");
+  if (framing) framing->validate();
+  framing_ = framing;
 }
 
 std::vector<float> Model::inputs_for(const Split& split) const {

@@ -70,6 +70,13 @@ std::vector<int> widths_of(const safetensors::Tensors& tensors) {
   return widths;
 }
 
+int parse_side(double value, const std::string& what) {
+  if (value < 1 || value > std::numeric_limits<int>::max() || value != std::floor(value)) {
+    throw Error(what + " is not a positive whole number");
+  }
+  return static_cast<int>(value);
+}
+
 InputMapping parse_input(const std::string& text) {
   const json fields = json::parse(text, nullptr, /*allow_exceptions=*/false);
   const auto number = [&](const char* key) {
@@ -78,14 +85,8 @@ InputMapping parse_input(const std::string& text) {
     }
     return fields[key].get<double>();
   };
-  const auto side = [&](const char* key) {
-    const double value = number(key);
-    if (value < 1 || value > std::numeric_limits<int>::max() || value != std::floor(value)) {
-      throw Error("the input's " + std::string(key) + " is not a positive whole number");
-    }
-    return static_cast<int>(value);
-  };
-  return {side("height"), side("width"), static_cast<float>(number("scale")),
+  return {parse_side(number("height"), "the input's height"),
+          parse_side(number("width"), "the input's width"), static_cast<float>(number("scale")),
           static_cast<float>(number("offset"))};
 }
 
@@ -114,6 +115,27 @@ std::vector<Feature> parse_features(const std::string& text) {
   return features;
 }
 
+Framing parse_framing(const std::string& text) try {
+  const json fields = json::parse(text);
+  return {.kind = value_named(framing_names, fields.at("kind").get<std::string>(), "framing"),
+          .height = parse_side(fields.at("height"), "the framing's height"),
+          .width = parse_side(fields.at("width"), "the framing's width"),
+          .extent = fields.at("extent"),
+          .stroke = fields.at("stroke"),
+          .centre = fields.at("centre")};
+} catch (const json::exception& error) {
+  throw Error(std::string("the metadata entry 'framing' cannot be read: ") + error.what());
+}
+
+json framing_json(const Framing& framing) {
+  return {{"kind", name_of(framing_names, framing.kind)},
+          {"height", framing.height},
+          {"width", framing.width},
+          {"extent", framing.extent},
+          {"stroke", framing.stroke},
+          {"centre", framing.centre}};
+}
+
 }  // namespace
 
 void Model::save(const std::filesystem::path& file) const {
@@ -136,6 +158,7 @@ void Model::save(const std::filesystem::path& file) const {
       throw Error("a class name or a feature's name is not UTF-8");
     }
   });
+  if (framing_) metadata["framing"] = framing_json(*framing_).dump();
   if (!recipe_json_.empty()) metadata["recipe"] = recipe_json_;
   safetensors::save(file, views_of(network_, parameters_), metadata);
 }
@@ -156,13 +179,15 @@ Model Model::load(const std::filesystem::path& file) {
       if (!metadata.contains(key)) throw Error("not a Perceptile model: its metadata has no '" + key + "'");
     }
     require_finite(parameters);
-    return Model(
+    Model model(
         {std::move(widths), value_named(activation_names, metadata.at("activation"), "activation"),
          value_named(loss_names, metadata.at("loss"), "loss")},
         std::move(parameters), parse_input(metadata.at("input")),
         parse_class_names(metadata.at("class_names")),
         metadata.contains("recipe") ? metadata.at("recipe") : "",
         metadata.contains("features") ? parse_features(metadata.at("features")) : std::vector<Feature>());
+    if (metadata.contains("framing")) model.set_framing(parse_framing(metadata.at("framing")));
+    return model;
   });
 }
 

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "perceptile/error.hpp"
+#include "perceptile/framing.hpp"
 #include "perceptile/network.hpp"
 
 namespace perceptile {
@@ -48,5 +49,12 @@ Value value_named(const std::array<Named<Value>, count>& table, std::string_view
   }
   throw Error("unknown " + std::string(what) + " '" + std::string(name) + "' (choose from " + choices + ")");
 }
+
+inline constexpr auto framing_names = std::to_array<Named<Framing::Kind>>({
+    {"strokes", Framing::Kind::strokes},
+    {"object", Framing::Kind::object},
+    {"plain", Framing::Kind::plain},
+    {"whole", Framing::Kind::whole},
+});
 
 }  // namespace perceptile

@@ -17,7 +17,10 @@
 namespace perceptile {
 namespace {
 
-constexpr int format_version = 1;
+/// Only a run with outside kernels is written as version 2, which a reader that would resume without them
+/// refuses.
+constexpr int builtin_kernels_version = 1;
+constexpr int outside_kernels_version = 2;
 
 /// The columns of the tensor "open_epoch", in the form of `visit_metrics`.
 void visit_open_epoch(auto& progress, auto visit) {
@@ -45,17 +48,25 @@ auto taking_from(std::span<const double>& cells) {
   };
 }
 
-std::string class_key(std::size_t index) { return concat("class.", index); }
+/// A list is stored as the entries NAME.0, NAME.1 and so on.
+std::vector<std::string> read_list(const safetensors::Metadata& metadata, std::string_view name) {
+  std::vector<std::string> items;
+  while (metadata.contains(concat(name, '.', items.size())))
+    items.push_back(metadata.at(concat(name, '.', items.size())));
+  return items;
+}
+
+void write_list(safetensors::Metadata& metadata, std::string_view name,
+                const std::vector<std::string>& items) {
+  for (std::size_t k = 0; k < items.size(); ++k) metadata[concat(name, '.', k)] = items[k];
+}
 
 RunIdentity read_identity(const safetensors::File& file) {
-  RunIdentity identity{.recipe = Recipe::from_json(file.metadata("recipe")),
-                       .class_names = {},
-                       .data_digest = file.metadata("data_digest"),
-                       .start_digest = file.metadata("start_digest")};
-  while (file.metadata().contains(class_key(identity.class_names.size()))) {
-    identity.class_names.push_back(file.metadata(class_key(identity.class_names.size())));
-  }
-  return identity;
+  return {.recipe = Recipe::from_json(file.metadata("recipe")),
+          .class_names = read_list(file.metadata(), "class"),
+          .data_digest = file.metadata("data_digest"),
+          .start_digest = file.metadata("start_digest"),
+          .kernels = read_list(file.metadata(), "kernel")};
 }
 
 BackendState read_backend(const safetensors::File& file, const RunIdentity& identity) {
@@ -94,7 +105,7 @@ Progress read_progress(const safetensors::File& file, const Recipe& recipe) {
 }  // namespace
 
 Checkpoint Checkpoint::load(const std::filesystem::path& file) {
-  const safetensors::File stored(file, format_version);
+  const safetensors::File stored(file, outside_kernels_version);
   try {
     Checkpoint checkpoint;
     checkpoint.identity = read_identity(stored);
@@ -107,12 +118,13 @@ Checkpoint Checkpoint::load(const std::filesystem::path& file) {
 }
 
 void Checkpoint::save(const std::filesystem::path& file) const {
-  safetensors::Metadata metadata{{"format_version", std::to_string(format_version)},
+  const int version = identity.kernels.empty() ? builtin_kernels_version : outside_kernels_version;
+  safetensors::Metadata metadata{{"format_version", std::to_string(version)},
                                  {"recipe", identity.recipe.to_json()},
                                  {"data_digest", identity.data_digest},
                                  {"start_digest", identity.start_digest}};
-  for (std::size_t k = 0; k < identity.class_names.size(); ++k)
-    metadata[class_key(k)] = identity.class_names[k];
+  write_list(metadata, "class", identity.class_names);
+  write_list(metadata, "kernel", identity.kernels);
 
   std::vector<double> metrics;
   for (const EpochStats& row : progress.history) visit_metrics(row, appending_to(metrics));

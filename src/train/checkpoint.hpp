@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,10 +16,12 @@ namespace perceptile {
 struct RunIdentity {
   Recipe recipe;
   std::vector<std::string> class_names;
-  std::string data_digest;   ///< of the training split
-  std::string start_digest;  ///< of the weights that it started from, if they were a model's
-  /// Not stored, since they follow from the data or from that model.
+  std::string data_digest;             ///< of the training split
+  std::string start_digest;            ///< of the weights that it started from, if they were a model's
+  std::vector<std::string> kernels{};  ///< a digest of each outside one, in their order
+  // Not stored, since they follow from the data or from that model:
   std::vector<Feature> features{};
+  std::optional<Framing> framing{};
 };
 
 struct Checkpoint {

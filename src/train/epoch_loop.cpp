@@ -68,7 +68,9 @@ EpochLoop::EpochLoop(const Recipe& recipe, const Device& device, const std::vect
 
 EpochLoop::EpochLoop(const Recipe& recipe, const Device& device, const Model& start)
     : EpochLoop(shaped_like(start, recipe), device, start.class_names(), start.features(),
-                start.parameters()) {}
+                start.parameters()) {
+  start_framing_ = start.framing();
+}
 
 EpochLoop::EpochLoop(Recipe recipe, const Device& device, std::vector<std::string> class_names,
                      std::vector<Feature> features, std::span<const float> start)
@@ -176,7 +178,9 @@ Evaluation EpochLoop::evaluate_best(const DeviceSplit& split) {
 Model EpochLoop::model(Weights which) {
   std::vector<float> parameters = backend_->parameters(which);
   if (!all_finite(parameters)) throw Diverged("training diverged: the weights are not finite");
-  return {network_, std::move(parameters), recipe_.input, class_names_, recipe_.to_json(), features_};
+  Model model(network_, std::move(parameters), recipe_.input, class_names_, recipe_.to_json(), features_);
+  model.set_framing(start_framing_);
+  return model;
 }
 
 void EpochLoop::restore(const BackendState& state, Progress progress) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -65,6 +66,7 @@ class EpochLoop {
   Recipe recipe_;
   std::vector<std::string> class_names_;
   std::vector<Feature> features_;
+  std::optional<Framing> start_framing_;
   std::string start_digest_;
   Network network_;
   std::int64_t slice_;  ///< the most samples that one `advance` trains on

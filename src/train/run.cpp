@@ -23,14 +23,26 @@ std::optional<DeviceSplit> load_test(EpochLoop& loop, const Dataset& data) {
   return loop.load(data, *data.test);
 }
 
+std::string listed(const std::vector<std::string>& kernels) {
+  std::string text;
+  for (const std::string& kernel : kernels) text += (text.empty() ? "" : ", ") + kernel;
+  return text.empty() ? "none" : text;
+}
+
 }  // namespace
 
-Run::Run(EpochLoop loop, const Dataset& data, const std::filesystem::path& folder, bool resume)
+Run::Run(EpochLoop loop, const Dataset& data, const std::filesystem::path& folder, bool resume,
+         const std::optional<Framing>& framing, std::vector<std::string> kernels)
     : loop_(std::move(loop)),
       train_(loop_.load(data, data.train)),
       test_(load_test(loop_, data)),
-      identity_{loop_.recipe(), loop_.class_names(), data.train.digest(), loop_.start_digest(),
-                loop_.features()},
+      identity_{loop_.recipe(),
+                loop_.class_names(),
+                data.train.digest(),
+                loop_.start_digest(),
+                std::move(kernels),
+                loop_.features(),
+                framing},
       folder_(folder.empty() ? RunFolder::make_numbered("runs", loop_.recipe().name) : folder, resume) {
   if (std::optional<Checkpoint> checkpoint = folder_.load()) resume_from(std::move(*checkpoint));
   // This finds a full disk at once, and mends a folder whose writer was killed between two files.
@@ -49,6 +61,9 @@ void Run::resume_from(Checkpoint checkpoint) {
                    identity_.data_digest));
   refuse_if(saved.class_names != identity_.class_names, "data: the classes have other names");
   refuse_if(saved.start_digest != identity_.start_digest, "initial weights: --init must be as it was");
+  refuse_if(saved.kernels != identity_.kernels,
+            concat("kernels: their digests were ", listed(saved.kernels), " and are now ",
+                   listed(identity_.kernels), "; each --kernel must be as it was"));
   loop_.restore(checkpoint.backend, std::move(checkpoint.progress));
 }
 

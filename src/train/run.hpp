@@ -3,6 +3,8 @@
 #include <filesystem>
 #include <future>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "perceptile/trainer.hpp"
 #include "train/checkpoint.hpp"
@@ -17,8 +19,9 @@ namespace perceptile {
 class Run {
  public:
   /// An empty `folder` means a new runs/NAME-N. It is touched only once the net and the data, which must
-  /// outlive the run, are on the device.
-  Run(EpochLoop loop, const Dataset& data, const std::filesystem::path& folder, bool resume);
+  /// outlive the run, are on the device. The last two are as in RunIdentity.
+  Run(EpochLoop loop, const Dataset& data, const std::filesystem::path& folder, bool resume,
+      const std::optional<Framing>& framing = {}, std::vector<std::string> kernels = {});
 
   [[nodiscard]] const EpochLoop& loop() const { return loop_; }
   [[nodiscard]] const RunFolder& folder() const { return folder_; }

@@ -112,9 +112,13 @@ void RunFolder::save(Checkpoint checkpoint) const {
   const std::vector<std::string>& classes = checkpoint.identity.class_names;
   const Network network = network_of(recipe, static_cast<int>(classes.size()));
   const std::string json = recipe.to_json();
-  const std::vector<Feature>& features = checkpoint.identity.features;
-  Model(network, std::move(state.best), recipe.input, classes, json, features).save(path_ / best_file);
-  Model(network, std::move(state.parameters), recipe.input, classes, json, features).save(path_ / last_file);
+  const auto save_model = [&](std::vector<float> parameters, const char* file) {
+    Model model(network, std::move(parameters), recipe.input, classes, json, checkpoint.identity.features);
+    model.set_framing(checkpoint.identity.framing);
+    model.save(path_ / file);
+  };
+  save_model(std::move(state.best), best_file);
+  save_model(std::move(state.parameters), last_file);
   write_atomically(path_ / recipe_file, json + '\n');
   write_atomically(path_ / metrics_file, metrics_csv(checkpoint.progress.history));
 }

@@ -4,6 +4,9 @@ endif()
 
 # So that building the tests alone also builds what these run.
 add_custom_target(test-cli ALL DEPENDS perceptile)
+if(TARGET perceptile-testbed)
+  add_dependencies(test-cli perceptile-testbed)
+endif()
 
 add_test(NAME cli COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run)
 # It is the longest test, so its cost makes it start first.

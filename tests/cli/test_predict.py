@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from drawing import ink, jpeg, png, read_png
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
 from support import (
     DEVICE,
     refusal_of,
@@ -163,8 +165,12 @@ def shapes(kind):
 @pytest.mark.parametrize("kind", ["strokes", "object", "plain", "whole"])
 def test_pictures_are_framed_as_the_training_images_were(kind, tmp_path):
     images, labels = shapes(kind)
-    model = result_of(*train(write_split(tmp_path / "data", "train", images, labels), "run"))["model"]
-    assert json.loads(Path("run/run.json").read_text())["framing"]["kind"] == kind
+    trained = result_of(*train(write_split(tmp_path / "data", "train", images, labels), "run"))["model"]
+    model = shutil.move(trained, "alone.safetensors")
+    shutil.rmtree("run")
+    with safe_open(model, "numpy") as file:
+        metadata = file.metadata()
+    assert json.loads(metadata.pop("framing"))["kind"] == kind
 
     large = images[1].repeat(8, axis=0).repeat(8, axis=1)
     if kind in ("strokes", "object"):
@@ -177,11 +183,12 @@ def test_pictures_are_framed_as_the_training_images_were(kind, tmp_path):
 
     trained_on = seen(model, write_rows("rows.csv", images[1:2]))
     assert np.abs(seen(model, "large.png") - trained_on).sum() / trained_on.sum() <= 0.25
-    alone = shutil.copy(model, "alone.safetensors")
-    assert np.abs(seen(alone, "large.png") - trained_on).sum() / trained_on.sum() > 0.25
+    del metadata["crc32"]
+    save_file(load_file(model), unframed := "unframed.safetensors", metadata)
+    assert np.abs(seen(unframed, "large.png") - trained_on).sum() / trained_on.sum() > 0.25
     if kind != "strokes":
         assert (
-            np.abs(seen(alone, "large.png", "--framing", kind) - trained_on).sum() / trained_on.sum() <= 0.25
+            np.abs(seen(unframed, "large.png", "--framing", kind) - trained_on).sum() / trained_on.sum() <= 0.25
         )
 
 

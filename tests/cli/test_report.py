@@ -195,6 +195,12 @@ def test_a_folder_of_the_first_format(tmp_path):
     assert page["weights"].all("img")
 
 
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_record_of_each_format(version, folder):
+    shutil.copy(Path(__file__).with_name("fixtures") / f"run-v{version}.json", folder / "run.json")
+    assert "perceptile train --data sample --layers 4 --epochs 1" in page_of(folder)["command"].text
+
+
 def test_resuming_a_finished_run_keeps_its_record(folder, digits):
     record = (folder / "run.json").read_bytes()
     result_of(*train(digits, folder, "--resume"))
@@ -205,7 +211,7 @@ def test_resuming_a_finished_run_keeps_its_record(folder, digits):
     ("file", "content", "cause"),
     [
         ("run.json", "{", "not the record of a run"),
-        ("run.json", json.dumps({"format_version": 2}), "format_version is 2"),
+        ("run.json", json.dumps({"format_version": 3}), "format_version is 3"),
         ("metrics.csv", "epoch,train_loss\n1,nan\n", "line 2"),
         ("metrics.csv", "epoch,best\n7,1\n", "not epoch 1"),
         ("metrics.csv", "", "no column 'epoch'"),

@@ -53,6 +53,26 @@ TEST_CASE("a model of format version 1 loads and predicts") {
   CHECK(model.predict(inputs) == std::vector<std::int32_t>{1, 0});
 }
 
+TEST_CASE("a model of format version 2 loads and standardises") {
+  const Model model = Model::load(PERCEPTILE_V2_MODEL);
+  CHECK(model.features() == std::vector<Feature>{{"mass", 10, 4}, {"age", -1, 0.5}});
+  const std::vector<float> inputs = model.inputs_for({1, 2, std::vector{14.0F, -0.5F}, {}, {"mass", "age"}});
+  CHECK(model.scores(inputs) == std::vector<float>{3.75, 6});
+}
+
+TEST_CASE("a model keeps its framing") {
+  const Scratch scratch;
+  Model model = Model::load(PERCEPTILE_V1_MODEL);
+  CHECK(!model.framing());
+  const Framing framing{Framing::Kind::object, 16, 12, 0.9F, 0.1F, {0.4F, 0.55F}};
+  model.set_framing(framing);
+  model.save(scratch / "model");
+  CHECK((Model::load(scratch / "model").framing() == framing));
+  CHECK(safetensors::File(scratch / "model", 1).metadata().contains("framing"));
+  CHECK_THROWS_WITH(model.set_framing(Framing{.extent = 0}), mentions("extent"));
+  CHECK_THROWS_WITH(Model::load(PERCEPTILE_V2_MODEL).set_framing(framing), mentions("has no framing"));
+}
+
 TEST_CASE("scores match the reference in double for any number of rows") {
   const Model model =
       small_model(GENERATE(Activation::scaled_tanh, Activation::tanh, Activation::relu, Activation::silu));
@@ -147,6 +167,13 @@ TEST_CASE("a safetensors file that is not a model is refused with the cause") {
                     mentions("unknown activation 'gelu' (choose from scaled-tanh"));
   CHECK_THROWS_WITH(with_entry("input", "[]"), mentions("no number 'height'"));
   CHECK_THROWS_WITH(with_entry("input", R"({"height":1e30})"), mentions("not a positive whole number"));
+  const auto with_framing = [&](const std::string& size) {
+    return with_entry("framing", R"({"kind":"plain","extent":1,"stroke":0.25,"centre":[0.5,0.75],)" + size + "}");
+  };
+  CHECK((with_framing(R"("height":3,"width":2)").framing() == Framing{Framing::Kind::plain, 3, 2, 1, 0.25F, {0.5F, 0.75F}}));
+  CHECK_THROWS_WITH(with_framing(R"("height":3)"), mentions("'framing' cannot be read"));
+  CHECK_THROWS_WITH(with_framing(R"("height":3,"width":4294967298)"), mentions("not a positive whole number"));
+  CHECK_THROWS_WITH(with_framing(R"("height":3,"width":20000)"), mentions("from 1 to 16384"));
   CHECK_THROWS_WITH(with_entry("features", R"([{"name": "a"}])"), mentions("names, means and deviations"));
   CHECK_THROWS_WITH(with_entry("class_names", "[1, 2]"), mentions("not a list of strings"));
   CHECK_THROWS_WITH(with_entry("class_names", R"(["one"])"), mentions("needs 2 class names"));

@@ -109,7 +109,7 @@ TEST_CASE("a state that does not fit its own recipe is refused") {
 
 TEST_CASE("a state of a later version is refused as such") {
   const Scratch scratch;
-  safetensors::save(scratch / "state", {}, {{"format_version", "2"}});
+  safetensors::save(scratch / "state", {}, {{"format_version", "3"}});
   CHECK_THROWS_WITH(Checkpoint::load(scratch / "state"), mentions("version"));
 }
 
@@ -123,6 +123,19 @@ TEST_CASE("the files of format version 1 open and agree with each other") {
   CHECK(weights_of(Model::load(first_version() / "best.safetensors")) == checkpoint.backend.best);
   CHECK(weights_of(Model::load(first_version() / "last.safetensors")) == checkpoint.backend.parameters);
   CHECK(read_file(first_version() / "metrics.csv") == metrics_csv(checkpoint.progress.history));
+}
+
+TEST_CASE("a state of format version 2 resumes only with its kernels") {
+  const Dataset data = toy_data();
+  const Scratch scratch;
+  fs::create_directory(scratch / "run");
+  fs::copy(fs::path(PERCEPTILE_FIXTURES) / "state-v2.safetensors", scratch / "run" / "state.safetensors");
+  CHECK_THROWS_WITH(open_run(toy_batch_recipe(), data, scratch / "run"), mentions("were 0123abcd, 89ef4567 and are now none"));
+  Run run(EpochLoop(toy_batch_recipe(), Device::cpu(1), data), data, scratch / "run", true, {}, {"0123abcd", "89ef4567"});
+  CHECK(run.loop().progress().epochs() == 2);
+  run.save();
+  // A reader of version 1 would go on without them.
+  CHECK_THROWS_WITH(safetensors::File(scratch / "run" / "state.safetensors", 1), mentions("use a newer one"));
 }
 
 TEST_CASE("a run of format version 1 resumes") {

@@ -84,15 +84,4 @@ Framing Framing::of(const Split& split) {
   return framing;
 }
 
-void Framing::validate() const {
-  constexpr int longest_side = 1 << 14;
-  if (std::min(height, width) < 1 || std::max(height, width) > longest_side) {
-    throw Error("a framing's height and width must be from 1 to " + std::to_string(longest_side));
-  }
-  const auto is_share = [](float value) { return value >= 0 && value <= 1; };
-  if (!is_share(extent) || extent == 0) throw Error("a framing's extent must be above 0 and at most 1");
-  if (!is_share(2 * stroke)) throw Error("a framing's stroke must be from 0 to 0.5");
-  if (!std::ranges::all_of(centre, is_share)) throw Error("a framing's centre must be from 0 to 1");
-}
-
 }  // namespace perceptile
