@@ -1,4 +1,4 @@
-"""`train --kernel`. Verifying takes long, so the real testbed judges two files and a script plays it for the rest."""
+"""`train --kernel`. Verifying is slow, so the testbed judges two files and a script plays it for the rest."""
 
 import os
 import shutil
@@ -103,7 +103,9 @@ def test_a_run_resumes_only_with_its_own_kernels(few_digits, correct, cache, sta
 def test_mistakes_are_found_before_anything_is_built(few_digits, stand_in):
     stand_in("touch built")
     for engine in ("resident", "sweep", "batch"):
-        assert "--kernel needs the engine 'step'" in refusal_of(*train(few_digits, "run", "kernel.cu", engine=engine))
+        assert "--kernel needs the engine 'step'" in refusal_of(
+            *train(few_digits, "run", "kernel.cu", engine=engine)
+        )
     assert "absent.cu" in refusal_of(*train(few_digits, "run", "kernel.cu", "absent.cu"))
     assert "it is empty" in refusal_of(*train(few_digits, "run"), "--kernel", "")
     assert not Path("built").exists()

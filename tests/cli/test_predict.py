@@ -188,7 +188,8 @@ def test_pictures_are_framed_as_the_training_images_were(kind, tmp_path):
     assert np.abs(seen(unframed, "large.png") - trained_on).sum() / trained_on.sum() > 0.25
     if kind != "strokes":
         assert (
-            np.abs(seen(unframed, "large.png", "--framing", kind) - trained_on).sum() / trained_on.sum() <= 0.25
+            np.abs(seen(unframed, "large.png", "--framing", kind) - trained_on).sum() / trained_on.sum()
+            <= 0.25
         )
 
 

@@ -168,11 +168,14 @@ TEST_CASE("a safetensors file that is not a model is refused with the cause") {
   CHECK_THROWS_WITH(with_entry("input", "[]"), mentions("no number 'height'"));
   CHECK_THROWS_WITH(with_entry("input", R"({"height":1e30})"), mentions("not a positive whole number"));
   const auto with_framing = [&](const std::string& size) {
-    return with_entry("framing", R"({"kind":"plain","extent":1,"stroke":0.25,"centre":[0.5,0.75],)" + size + "}");
+    return with_entry("framing",
+                      R"({"kind":"plain","extent":1,"stroke":0.25,"centre":[0.5,0.75],)" + size + "}");
   };
-  CHECK((with_framing(R"("height":3,"width":2)").framing() == Framing{Framing::Kind::plain, 3, 2, 1, 0.25F, {0.5F, 0.75F}}));
+  CHECK((with_framing(R"("height":3,"width":2)").framing() ==
+         Framing{Framing::Kind::plain, 3, 2, 1, 0.25F, {0.5F, 0.75F}}));
   CHECK_THROWS_WITH(with_framing(R"("height":3)"), mentions("'framing' cannot be read"));
-  CHECK_THROWS_WITH(with_framing(R"("height":3,"width":4294967298)"), mentions("not a positive whole number"));
+  CHECK_THROWS_WITH(with_framing(R"("height":3,"width":4294967298)"),
+                    mentions("not a positive whole number"));
   CHECK_THROWS_WITH(with_framing(R"("height":3,"width":20000)"), mentions("from 1 to 16384"));
   CHECK_THROWS_WITH(with_entry("features", R"([{"name": "a"}])"), mentions("names, means and deviations"));
   CHECK_THROWS_WITH(with_entry("class_names", "[1, 2]"), mentions("not a list of strings"));

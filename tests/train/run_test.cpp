@@ -130,8 +130,10 @@ TEST_CASE("a state of format version 2 resumes only with its kernels") {
   const Scratch scratch;
   fs::create_directory(scratch / "run");
   fs::copy(fs::path(PERCEPTILE_FIXTURES) / "state-v2.safetensors", scratch / "run" / "state.safetensors");
-  CHECK_THROWS_WITH(open_run(toy_batch_recipe(), data, scratch / "run"), mentions("were 0123abcd, 89ef4567 and are now none"));
-  Run run(EpochLoop(toy_batch_recipe(), Device::cpu(1), data), data, scratch / "run", true, {}, {"0123abcd", "89ef4567"});
+  CHECK_THROWS_WITH(open_run(toy_batch_recipe(), data, scratch / "run"),
+                    mentions("were 0123abcd, 89ef4567 and are now none"));
+  Run run(EpochLoop(toy_batch_recipe(), Device::cpu(1), data), data, scratch / "run", true, {},
+          {"0123abcd", "89ef4567"});
   CHECK(run.loop().progress().epochs() == 2);
   run.save();
   // A reader of version 1 would go on without them.
