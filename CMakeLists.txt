@@ -40,6 +40,7 @@ target_compile_options(perceptile_cpu PRIVATE $<$<CONFIG:Sanitize>:-O1>)
 
 if(PERCEPTILE_APPS)
   add_subdirectory(src/testbed)
+  add_subdirectory(src/translate)
   add_subdirectory(apps)
   add_subdirectory(apps/testbed)
 endif()

@@ -1,0 +1,94 @@
+// One C or C++ text as libclang parsed it, and the function in it that is to be translated.
+#pragma once
+
+#include <clang-c/Index.h>
+
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "perceptile/error.hpp"
+
+namespace perceptile::translate {
+
+/// Why a function is not translated. `what()` is "line N: REASON", or the reason alone if the line is 0.
+class Refusal : public Error {
+ public:
+  Refusal(int at_line, const std::string& why);
+  Refusal(CXCursor at, const std::string& why);
+
+  int line;
+  std::string reason;
+};
+
+enum class Language { c, cxx };
+
+struct SourceOptions {
+  /// Not read. It places `#include "..."`, and a name that ends in ".c" is tried as C before C++.
+  std::filesystem::path path = "source.cpp";
+  std::string function{};  ///< by default the one that no other calls, `main` aside
+  std::vector<std::filesystem::path> include_folders{};
+};
+
+struct Parameter {
+  std::string name;  ///< "argument_N" if it has none
+  CXCursor cursor;
+  bool is_pointer;  ///< arrays and references too
+  bool is_const;    ///< of what a pointer points to
+  /// Canonical and unqualified: the value's type, or for a pointer its elements', below any array dimensions.
+  CXType type;
+};
+
+class Source {
+ public:
+  /// Throws a Refusal if the text parses in neither language, or no single function can be chosen.
+  explicit Source(std::string text, SourceOptions options = {});
+
+  /// As given. Offsets and lines count from its start.
+  [[nodiscard]] const std::string& text() const { return text_; }
+  [[nodiscard]] const SourceOptions& options() const { return options_; }
+  [[nodiscard]] Language language() const { return language_; }
+  /// What the text needs before it, to compile with -std=gnu17 or -std=gnu++20.
+  [[nodiscard]] const std::string& prelude() const { return prelude_; }
+  [[nodiscard]] CXTranslationUnit unit() const { return unit_.get(); }
+
+  /// The definition. For a template it is the instance for float, whose cursors have the template's extents.
+  [[nodiscard]] CXCursor function() const { return function_; }
+  [[nodiscard]] std::string name() const;
+  /// What calls it from the end of the text, as in "perceptile::reference::linear_forward<float>".
+  [[nodiscard]] const std::string& callee() const { return callee_; }
+  [[nodiscard]] std::vector<Parameter> parameters() const;
+  /// Canonical and unqualified.
+  [[nodiscard]] CXType result() const;
+
+ private:
+  std::vector<Refusal> parse(const std::string& appendix);
+  std::vector<Refusal> parse_as(Language language);
+  void choose_function();
+
+  std::string text_;
+  SourceOptions options_;
+  Language language_ = Language::cxx;
+  std::string prelude_;
+  std::string callee_;
+  std::unique_ptr<void, void (*)(CXIndex)> index_;
+  std::unique_ptr<CXTranslationUnitImpl, void (*)(CXTranslationUnit)> unit_;
+  CXCursor function_{};
+};
+
+/// Frees `text`.
+std::string take(CXString text);
+std::string spelling(CXCursor cursor);
+std::string spelling(CXType type);
+std::vector<CXCursor> children(CXCursor cursor);
+/// Visits everything below `cursor`, parents first.
+void for_each_below(CXCursor cursor, const std::function<void(CXCursor)>& visit);
+/// For what a macro produced, the line that uses the macro.
+int line_of(CXCursor cursor);
+/// Canonical and unqualified.
+CXType plain(CXType type);
+
+}  // namespace perceptile::translate
