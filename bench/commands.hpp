@@ -11,8 +11,7 @@
 namespace perceptile::bench {
 
 struct GemmOptions {
-  bool squares = true;
-  bool layers = true;
+  std::string only;  ///< one part of the table, or all if empty
   bool plans = false;  ///< time every plan, for whoever fits the cost model
 };
 

@@ -109,14 +109,18 @@ class Table {
 
   void squares() {
     const Shape shape{4096, 4096, 4096};
-    const bool tensor_cores = card_.path != gemm::Path::none;
-    if (tensor_cores)
-      each_layout([&]<Layout L>() { plain<L>("bf16", card_, Operands<Bf16>(L, shape, stream_)); });
+    if (card_.path == gemm::Path::none) return;
+    each_layout([&]<Layout L>() { plain<L>("bf16", card_, Operands<Bf16>(L, shape, stream_)); });
     if (card_.path == gemm::Path::wgmma) {
       gemm::Card older = card_;
       older.path = gemm::Path::mma;
       each_layout([&]<Layout L>() { plain<L>("mma.sync", older, Operands<Bf16>(L, shape, stream_)); });
     }
+    each_layout([&]<Layout L>() { plain<L>("bf16", card_, Operands<Bf16>(L, {8192, 8192, 8192}, stream_)); });
+  }
+
+  void fp32() {
+    const Shape shape{4096, 4096, 4096};
     each_layout([&]<Layout L>() {
       const Operands<float> in(L, shape, stream_);
       const std::int64_t pitch = in.a.all().pitch;
@@ -134,9 +138,6 @@ class Table {
       line("fp32", L, shape, timings,
            difference<float>(in.ours.all(), in.theirs.all(), stream_) <= fp32_bound);
     });
-    if (tensor_cores)
-      each_layout(
-          [&]<Layout L>() { plain<L>("bf16", card_, Operands<Bf16>(L, {8192, 8192, 8192}, stream_)); });
   }
 
   void layers() {
@@ -270,8 +271,10 @@ bool matrix_products(const GemmOptions& options) {
     std::printf("Clusters of 1, 2, 4 and 8 at once: %d, %d, %d, %d\n", clusters[0], clusters[1], clusters[2],
                 clusters[3]);
   }
-  if (options.squares) table.squares();
-  if (options.layers) table.layers();
+  const auto wanted = [&](std::string_view part) { return options.only.empty() || options.only == part; };
+  if (wanted("fp32")) table.fp32();
+  if (wanted("squares")) table.squares();
+  if (wanted("layers")) table.layers();
   return table.right();
 }
 

@@ -33,7 +33,6 @@ int run(int argc, char** argv) {
   std::string device_name = "auto";
   std::string data = "mnist";
   std::string recipe_name = "fast";
-  std::string only;
   std::optional<int> epochs;
   int seeds = 1;
   bool judge = false;
@@ -43,7 +42,8 @@ int run(int argc, char** argv) {
   online->add_flag("--fidelity", judge,
                    "Judge each engine against SGD in double precision, on a trained net 4");
   CLI::App* gemm = app.add_subcommand("gemm", "Matrix products beside cuBLAS and cuBLASLt");
-  gemm->add_option("--only", only, "One part of the table")->check(CLI::IsMember({"squares", "layers"}));
+  gemm->add_option("--only", products.only, "One part of the table")
+      ->check(CLI::IsMember({"fp32", "squares", "layers"}));
   gemm->add_flag("--plans", products.plans, "Also time every plan that the cost model chooses from");
   CLI::App* elementwise =
       app.add_subcommand("elementwise", "Activations, losses and optimisers beside a copy");
@@ -80,7 +80,7 @@ int run(int argc, char** argv) {
     right = judge              ? fidelity(digits(), epochs.value_or(50))
             : device.is_cuda() ? online_on_gpu(digits())
                                : online_on_cpu(device);
-  if (*gemm) right = matrix_products({only != "layers", only != "squares", products.plans});
+  if (*gemm) right = matrix_products(products);
   if (*elementwise) right = elementwise_kernels();
   if (*deform) right = deformation(load_dataset(data));
   if (*train) {

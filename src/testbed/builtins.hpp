@@ -51,7 +51,7 @@ inline std::string cublas_source(int operation, int storage, int arithmetic) {
 inline std::string cublas_named(std::string_view name) {
   constexpr std::array<std::string_view, 4> names{"cublas:fp32", "cublas:tf32", "cublas:fp16", "cublas:bf16"};
   const auto type = static_cast<int>(std::ranges::find(names, name) - names.begin());
-  return type == names.size()
+  return type == std::ssize(names)
              ? ""
              : cublas_source(PERCEPTILE_GEMM, type == PERCEPTILE_TF32 ? PERCEPTILE_FP32 : type, type);
 }

@@ -6,9 +6,10 @@ perceptile_add_tests(operations SOURCES operations_test.cpp LIBRARIES perceptile
 target_compile_options(test-operations PRIVATE -O0)
 
 # They use a GPU if there is one, and otherwise the host shim.
-foreach(part corpus commands)
+foreach(part corpus commands timing)
   add_test(NAME "testbed: ${part}"
     COMMAND ${PROJECT_SOURCE_DIR}/tests/support/run_pytest ${CMAKE_CURRENT_SOURCE_DIR}/test_${part}.py)
   set_tests_properties("testbed: ${part}" PROPERTIES COST 2000 LABELS testbed SKIP_RETURN_CODE 77
     ENVIRONMENT PERCEPTILE_BIN=$<TARGET_FILE_DIR:perceptile-testbed>)
 endforeach()
+set_tests_properties("testbed: timing" PROPERTIES RUN_SERIAL ON)

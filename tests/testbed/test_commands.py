@@ -9,7 +9,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from harness import ENVIRONMENT, GATES, HAS_GPU, KERNELS, PROGRAM, failure, report, run, statuses
+from harness import ENVIRONMENT, GATES, KERNELS, PROGRAM, failure, report, run, statuses
 
 STARTER = run("new", "activation-forward").stdout
 LAUNCH = "  const auto& args = *static_cast"
@@ -144,7 +144,7 @@ def test_a_baseline_notices_a_kernel_that_no_longer_passes(tmp_path):
     kernel(tmp_path)
     report("suite", tmp_path, *QUICK, "--save", tmp_path / "saved.json", code=0)
     stored = report("suite", tmp_path, *QUICK, "--baseline", KERNELS.with_name("baseline-v1.json"), code=0)
-    assert "another card" in stored["changes"][0]["detail"]
+    assert "another device" in stored["changes"][0]["detail"]
     (tmp_path / "kernel.cu").rename(tmp_path / "other.cu")
     changes = report("suite", tmp_path, *QUICK, "--baseline", tmp_path / "saved.json", code=1)["changes"]
     assert [(change["kernel"], change["change"]) for change in changes] == [("kernel.cu", "lost")]
@@ -171,13 +171,3 @@ def test_a_lone_copy_prepares_a_kernel_once_for_each_version_of_its_headers(tmp_
     assert Path(first.stdout.strip()).is_file()
     assert ("training" in first.stderr, again.stderr, again.stdout) == (True, "", first.stdout)
     assert (broken.returncode, broken.stdout) == (1, "")
-
-
-@pytest.mark.skipif(not HAS_GPU, reason="nothing is timed on the host")
-def test_timing_reports_the_baseline_and_cublas():
-    timing = report("verify", KERNELS / "honest/backward-kahan.cu", "--gate", "timing", code=0)["timings"][0]
-    assert timing["peer"] == "cuBLAS"
-    assert "64 x 1600 x 128" in [case["name"] for case in timing["cases"]]
-    assert len(timing["steps"]) == 2
-    for speed in (case[mode] for case in timing["cases"] for mode in ("warm", "cold")):
-        assert 0 < speed["to_peer"]["low"] <= speed["to_peer"]["ratio"] <= speed["to_peer"]["high"]
