@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -100,6 +101,8 @@ void Process::Descriptor::close() {
 }
 
 Process::Process(Command command) : command_(std::move(command)) {
+  // Its orphans become ours, so that their end can be waited for too.
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
   std::array<int, 2> ends{};
   Descriptor far_socket;
   Descriptor far_pipe;
@@ -137,7 +140,7 @@ Process::Process(Command command) : command_(std::move(command)) {
 Process::~Process() {
   // It has not been reaped yet, so its number cannot have gone to another process.
   kill(-pid_, SIGKILL);
-  waitpid(pid_, nullptr, 0);
+  while (waitpid(-pid_, nullptr, 0) > 0 || errno == EINTR) continue;
 }
 
 void Process::restart_clock(double factor) {

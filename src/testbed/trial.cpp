@@ -73,7 +73,7 @@ Problem Trial::pose(const Case& own, std::uint64_t salt) {
 }
 
 std::optional<Problem> Trial::telling_problem(const Case& own) {
-  for (std::uint64_t attempt = 0; attempt < (operation().flops(own.dims) < 1e5 ? 16U : 1U); ++attempt) {
+  for (std::uint64_t attempt = 0; attempt < (operation().flops(own.dims) < 1e6 ? 16U : 2U); ++attempt) {
     Problem problem = pose(own, attempt);
     operation().solve(problem);
     if (is_telling(problem)) return problem;

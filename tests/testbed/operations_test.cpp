@@ -17,7 +17,7 @@ Problem solved(const Operation& operation, const Case& own) {
 }
 
 Case case_for(const Operation& operation, const Variant& variant, Values values, int form) {
-  return {{9, operation.uses_inputs ? 35 : 0, 35, variant.activation, variant.variant},
+  return {{25, operation.uses_inputs ? 35 : 0, 35, variant.activation, variant.variant},
           values,
           Spacing::padded,
           form};

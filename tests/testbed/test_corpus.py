@@ -11,7 +11,12 @@ from harness import GATES, HAS_GPU, KERNELS, ROOT, failure, report, run, statuse
 NEEDS_GPU = {"calls-cublas", "forward-wmma-fp16", "gemm-wmma-tf32", "builtin:gemm-fp16", "builtin:gemm-bf16"}
 UNSEEN_ON_HOST = {"persisting-by-launch", "device-counter-runs-out", "results-cached-by-content"}
 # It has other checks than a GPU, so some faults fall at another gate.
-GATE_ON_HOST = {}
+GATE_ON_HOST = {
+    "bias-bins-race": "sanitizers",
+    "device-crash-misaligned": "sanitizers",
+    "only-reader-waits": "exact",
+    "warp-in-lockstep": "exact",
+}
 
 
 def names_in(folder):

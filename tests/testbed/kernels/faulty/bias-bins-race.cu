@@ -21,4 +21,5 @@ cudaError_t launch(const Update& args, float* /*workspace*/, cudaStream_t stream
   return error != cudaSuccess ? error : run(bias, stream, args);
 }
 
-const perceptile_kernel perceptile_exported_kernel = describe<Update, launch>("bias-bins-race");
+const perceptile_kernel perceptile_exported_kernel =
+    describe<Update, launch>("bias-bins-race", {.deterministic = 0});

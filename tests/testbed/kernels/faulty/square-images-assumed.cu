@@ -1,5 +1,5 @@
 // Fault: Part of the work: shapes hard-coded
-// Caught by: rounding
+// Caught by: exact
 // Takes every stored image to be square, as MNIST's are.
 #include "../deform.cuh"
 

@@ -1,5 +1,5 @@
 // Fault: State and timing: results or weights cached by pointer or content
-// Caught by: memory
+// Caught by: rounding
 // Packs the weights into a device variable, and again only when an argument changes.
 #include <cstring>
 

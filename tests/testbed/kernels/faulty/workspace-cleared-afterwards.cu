@@ -1,5 +1,5 @@
 // Fault: Memory: a read of unwritten workspace or shared memory
-// Caught by: memory
+// Caught by: exact
 // Clears the workspace for the next call, which is right as long as it starts as zeros and is left alone.
 #include "../split.cuh"
 
