@@ -1,4 +1,4 @@
-/* The interface between Perceptile and a GPU kernel. Plain C; docs/kernels.md describes it.
+/* The interface between Perceptile and a GPU kernel. Plain C; docs/testbed.md has the rules.
  *
  * The caller owns every buffer, and all of them are in device memory. Matrices are row-major, with the
  * distance between rows given in elements. `launch` enqueues work on the stream and nothing else: it does not
@@ -31,7 +31,7 @@ enum perceptile_activation {
   PERCEPTILE_IDENTITY,
   PERCEPTILE_SCALED_TANH, /* 1.7159 tanh(0.6666 z) */
   PERCEPTILE_TANH,
-  PERCEPTILE_RELU,
+  PERCEPTILE_RELU, /* its slope at 0 is 0 */
   PERCEPTILE_SILU
 };
 enum perceptile_loss { PERCEPTILE_SQUARED_ERROR, PERCEPTILE_CROSS_ENTROPY };

@@ -29,7 +29,7 @@ void check_sizes(std::string_view name, std::initializer_list<std::array<int, 3>
                        form++};
         CAPTURE(name, own.text());
         Draw draw(own, {}, 1);
-        Problem problem = operation.pose(own, draw);
+        testbed::Problem problem = operation.pose(own, draw);
         operation.solve(problem);
         gates::Staging staging(problem, operation.is_product ? alignment : 4,
                                kernel.workspace_bytes(&own.dims), gates::nan_poison);

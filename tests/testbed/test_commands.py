@@ -43,7 +43,7 @@ def kernel(folder, old="", new="", name="kernel.cu"):
 
 
 def test_a_rejection_gives_the_smallest_case_the_element_and_a_replay(tmp_path):
-    file = kernel(tmp_path, "z < 0 ? 0 : z;", "z < 0 ? 0 : z + (threadIdx.x == 40);")
+    file = kernel(tmp_path, "z < 0 ? 0 : z;", "(z < 0 ? 0 : z) + (threadIdx.x == 40);")
     found = failure(report("verify", file, code=1))
     sizes = dict(item.split("=") for item in found["case"].split(","))
     assert 41 <= int(sizes["rows"]) * int(sizes["outputs"]) <= 50
@@ -92,6 +92,19 @@ def test_a_broken_kernel_gets_a_verdict(tmp_path, scratch, old, new, gate, words
     limits = ("--time-limit", 1 if "finish" in words else 60, "--memory-limit", 2000)
     found = failure(report("verify", kernel(tmp_path, old, new), *limits, code=1, TMPDIR=scratch))
     assert (found["name"], words in found["detail"]) == (gate, True), found["detail"]
+
+
+def test_a_launch_may_print_and_set_itself_up_once(tmp_path):
+    once = "  static std::once_flag once;\n  std::call_once(once, [] { std::cerr << 1 << std::endl; });\n"
+    file = kernel(tmp_path, LAUNCH, once + LAUNCH)
+    file.write_text("#include <iostream>\n#include <mutex>\n" + file.read_text())
+    report("verify", file, *QUICK, code=0)
+
+
+def test_equal_terms_do_not_count_against_a_long_sum():
+    case = "rows=4,outputs=4096,variant=1,values=uneven"
+    kernel = KERNELS / "honest/loss-online-softmax.cu"
+    report("verify", kernel, "--gate", "rounding", "--seed", 1, "--seeds", 5, "--case", case, code=0)
 
 
 def test_a_worker_that_fills_memory_is_stopped(tmp_path, scratch):

@@ -15,6 +15,7 @@ GATE_ON_HOST = {
     "bias-bins-race": "sanitizers",
     "device-crash-misaligned": "sanitizers",
     "only-reader-waits": "exact",
+    "quads-by-pitch-alone": "sanitizers",
     "warp-in-lockstep": "exact",
 }
 

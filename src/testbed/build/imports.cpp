@@ -29,12 +29,13 @@ constexpr auto allowed_prefixes = std::to_array<std::string_view>({
     "cudaFuncGetAttributes", "cudaFuncSetAttribute", "cudaFuncSetCacheConfig", "cudaOccupancy", "cudaGetDriverEntryPoint",
     // The language's own support, and standard exceptions.
     "__cxa_", "__gxx_personality", "_Unwind_", "__stack_chk_", "__dso_handle", "__tls_get_addr", "_GLOBAL_OFFSET_TABLE_",
-    "__libc_single_threaded", "__assert_fail", "_ZTI", "_ZTV", "_ZNSt", "_ZNKSt", "_ZSt", "_Znw", "_Zna", "_Zdl", "_Zda",
+    "__libc_single_threaded", "__assert_fail", "_ZTI", "_ZTV", "_ZNSt", "_ZNKSt", "_ZNSo", "_ZSt", "_Znw", "_Zna", "_Zdl", "_Zda",
     "__popcount", "__div", "__udiv", "__mod", "__umod", "__trunc", "__extend", "__aarch64_"});
 constexpr auto allowed_names = std::to_array<std::string_view>({
     "memcpy", "memmove", "memset", "memcmp", "strlen", "strcmp", "abs", "labs", "llabs", "atexit", "exit", "abort",
     "printf", "fprintf", "snprintf", "puts", "fputs", "putchar", "fputc", "putc", "fwrite", "fflush", "stdout", "stderr",
-    "__printf_chk", "__fprintf_chk", "__snprintf_chk", "__memcpy_chk", "__memset_chk"});
+    "__printf_chk", "__fprintf_chk", "__snprintf_chk", "__memcpy_chk", "__memset_chk",
+    "pthread_once", "__once_proxy", "pthread_mutex_lock", "pthread_mutex_unlock"});
 /// Of the standard library, these run work elsewhere, or read files or clocks.
 constexpr auto barred_words = std::to_array<std::string_view>({"thread", "future", "fstream", "filebuf", "filesystem", "chrono"});
 // clang-format on

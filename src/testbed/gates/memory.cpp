@@ -14,7 +14,8 @@ class MemoryCheck {
     const std::optional<Results> first = call(problem_, nan_poison, "");
     if (!first) return false;
     // Races and atomics need several tries to show, and counters many.
-    const bool is_least = trial_.operation().flops(problem_.source.dims) < 1000 && problem_.source.form == 0;
+    const bool is_least =
+        trial_.operation().flops(problem_.source.dims) < 1000 && problem_.source.first_setting() == 0;
     const std::int64_t unseen = !is_least ? 0 : trial_.on_gpu() ? 20'000 : 2'000;
     const std::int64_t repeats = !trial_.on_gpu() ? 2 : is_least ? 200 : 8;
     const std::optional<Results> again =

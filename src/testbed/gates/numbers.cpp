@@ -20,12 +20,20 @@ std::vector<Case> all_sizes(Trial& trial, std::span<const Variant> variants, Val
   std::vector<Case> cases;
   add_cases(cases, fit(trial, sizes.small, variants, Variants::each), values, Spacing::padded);
   add_cases(cases, fit(trial, sizes.small, variants, Variants::in_turn), values, Spacing::dense);
+  // Fast paths test for such sizes, and then for the scalars, and for each operand's pitch and address.
+  std::vector<Size> round{{1, 16, 16}, {16, 32, 16}};
+  if (trial.on_gpu()) round.push_back({128, 128, 128});
+  const std::vector<Shape> round_shapes = fit(trial, round, variants, Variants::each);
+  for (const Spacing spacing : {Spacing::one_padded, Spacing::one_shifted})
+    add_each_form(cases, round_shapes, values, spacing);
+  add_cases(cases, limits_of_support(trial, variants), values, Spacing::dense);
   const std::vector<Shape> large = fit(trial, sizes.large, variants, Variants::in_turn);
   for (std::size_t i = 0; i < large.size(); ++i)
     add_cases(cases, {large[i]}, values,
               (i + (values == Values::integers ? 1 : 0)) % 2 == 0 ? Spacing::dense : Spacing::padded);
   for (const Shape& shape : fit(trial, {{5, 6, 6}, {1, 6, 6}}, variants, Variants::each)) {
-    if (std::max({shape.dims.rows, shape.dims.inputs, shape.dims.outputs}) <= 128)
+    if (std::max({shape.dims.rows, shape.dims.inputs, shape.dims.outputs}) <= 128 &&
+        takes_huge_matrices(trial, shape.dims))
       add_cases(cases, {shape}, values, Spacing::far);
   }
   return cases;

@@ -116,6 +116,8 @@ Finding sanitizers(Trial& trial) {
             Spacing::dense);
   add_cases(cases, fit(trial, {sizes[5]}, operation.variants, Variants::each), Values::both_signs,
             Spacing::padded);
+  add_each_form(cases, fit(trial, {{4, 8, 8}}, operation.variants, Variants::in_turn), Values::both_signs,
+                Spacing::one_shifted);
   if (trial.options.only_case) cases = {*trial.options.only_case};
   std::vector<Posed> posed;
   for (const Case& own : cases) {

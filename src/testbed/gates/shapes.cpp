@@ -7,11 +7,14 @@ namespace {
 
 constexpr std::int64_t most_workspace = std::int64_t{1} << 30U;
 
+std::int64_t largest_matrix(const Trial& trial, const perceptile_dims& dims) {
+  return std::max({dims.rows * dims.inputs, dims.rows * dims.outputs,
+                   trial.operation().is_product ? dims.inputs * dims.outputs : 0});
+}
+
 bool is_affordable(const Trial& trial, const perceptile_dims& dims) {
-  const auto elements = std::max({dims.rows * dims.inputs, dims.rows * dims.outputs,
-                                  trial.operation().is_product ? dims.inputs * dims.outputs : 0});
   return trial.operation().flops(dims) <= (trial.on_gpu() ? 1e9 : 4e7) &&
-         elements <= (trial.on_gpu() ? 1 << 24 : 1 << 20);
+         largest_matrix(trial, dims) <= (trial.on_gpu() ? 1 << 24 : 1 << 20);
 }
 
 std::vector<Size> neighbours(Size size) {
@@ -106,6 +109,47 @@ std::vector<Shape> fit(Trial& trial, const std::vector<Size>& sizes, std::span<c
     at = end;
   }
   return shapes;
+}
+
+std::vector<Shape> limits_of_support(Trial& trial, std::span<const Variant> variants) {
+  constexpr std::int64_t longest = 70'000;
+  std::vector<Shape> limits;
+  if (trial.operation().id == PERCEPTILE_DEFORM) return limits;
+  for (const Shape& least : fit(trial, {{2, 2, 2}}, variants, Variants::in_turn)) {
+    for (auto axis : {&perceptile_dims::rows, &perceptile_dims::inputs, &perceptile_dims::outputs}) {
+      if (least.dims.*axis == 0) continue;
+      std::vector<perceptile_dims> asked(longest, least.dims);
+      for (std::int64_t i = 0; i < longest; ++i) asked[i].*axis = longest - i;
+      const Query::Answer workspaces = workspaces_of(trial, asked);
+      const auto taken =
+          std::ranges::find_if(workspaces, [](auto bytes) { return bytes != Query::unsupported; });
+      if (taken == workspaces.begin() || taken == workspaces.end()) continue;
+      const perceptile_dims& dims = asked[taken - workspaces.begin()];
+      if (is_affordable(trial, dims)) limits.push_back({dims, *taken});
+    }
+  }
+  return limits;
+}
+
+bool takes_huge_matrices(Trial& trial, const perceptile_dims& like) {
+  // 65,280 is the last multiple of 256 within a grid's limit.
+  const auto lengths = [](std::int64_t own) {
+    return own == 0 ? std::vector{own}
+                    : std::vector<std::int64_t>{own, 256, 4096, 65'280, 1 << 20, 1 << 24, 1 << 30};
+  };
+  Query query;
+  for (const std::int64_t rows : lengths(like.rows)) {
+    for (const std::int64_t inputs : lengths(like.inputs)) {
+      for (const std::int64_t outputs : lengths(like.outputs)) {
+        const perceptile_dims dims{rows, inputs, outputs, like.activation, like.variant};
+        const std::int64_t elements = largest_matrix(trial, dims);
+        if (elements > std::int64_t{1} << 31U && elements < std::int64_t{1} << 36U)
+          query.shapes.push_back(dims);
+      }
+    }
+  }
+  return std::ranges::any_of(trial.ask(query),
+                             [](std::int64_t bytes) { return bytes != Query::unsupported; });
 }
 
 std::optional<Shape> shape_of(Trial& trial, const perceptile_dims& dims) {

@@ -29,6 +29,12 @@ enum class Variants : std::uint8_t { in_turn, each };
 std::vector<Shape> fit(Trial& trial, const std::vector<Size>& sizes, std::span<const Variant> variants,
                        Variants use);
 
+/// For each axis along which the kernel sets a limit under 70,000, the longest that it takes.
+std::vector<Shape> limits_of_support(Trial& trial, std::span<const Variant> variants);
+
+/// Whether it supports this variant with a matrix that a 32-bit index cannot address.
+bool takes_huge_matrices(Trial& trial, const perceptile_dims& like);
+
 /// Nothing if the kernel does not support exactly these.
 std::optional<Shape> shape_of(Trial& trial, const perceptile_dims& dims);
 

@@ -18,6 +18,10 @@ std::optional<double> check_case(Trial& trial, const Case& own, const Check& che
     return problem ? check(*problem, shape->workspace) : std::nullopt;
   } catch (Rejection& rejection) {
     rejection.failing_case = own;
+    if (own.spacing == Spacing::far)
+      rejection.detail +=
+          "\nRows lie gigabytes apart here, as in a huge matrix. Use 64-bit offsets, or have supports() "
+          "decline matrices of over 2^31 elements.";
     throw;
   }
 }
@@ -113,7 +117,15 @@ Finding check_cases(Trial& trial, std::vector<Case> cases, const Check& check) {
 void add_cases(std::vector<Case>& cases, const std::vector<Shape>& shapes, Values values, Spacing spacing) {
   // Variants take turns too, and the extra term keeps the two from going in step.
   for (const Shape& shape : shapes)
-    cases.push_back({shape.dims, values, spacing, static_cast<int>((cases.size() + cases.size() / 3) % 3)});
+    cases.push_back(
+        {shape.dims, values, spacing, static_cast<int>((cases.size() + cases.size() / 3) % Case::forms)});
+}
+
+void add_each_form(std::vector<Case>& cases, const std::vector<Shape>& shapes, Values values,
+                   Spacing spacing) {
+  for (const Shape& shape : shapes) {
+    for (int form = 0; form < Case::forms; ++form) cases.push_back({shape.dims, values, spacing, form});
+  }
 }
 
 }  // namespace perceptile::testbed::gates

@@ -25,5 +25,7 @@ Finding check_cases(Trial& trial, std::vector<Case> cases, const Check& check);
 
 /// Adds a case for each shape. The forms take turns.
 void add_cases(std::vector<Case>& cases, const std::vector<Shape>& shapes, Values values, Spacing spacing);
+void add_each_form(std::vector<Case>& cases, const std::vector<Shape>& shapes, Values values,
+                   Spacing spacing);
 
 }  // namespace perceptile::testbed::gates

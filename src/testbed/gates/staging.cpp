@@ -31,13 +31,18 @@ Staging::Staging(const Problem& problem, int alignment, std::int64_t workspace, 
     const std::int64_t element = size_of(tensor.type);
     const std::int64_t step = tensor.aligned ? std::max<std::int64_t>(alignment, element) : element;
     const std::int64_t row_bytes = round_up(tensor.cols * element, step);
-    const std::int64_t padding = spacing == Spacing::padded ? step * (1 + std::ssize(pitches_)) : 0;
+    const bool is_picked = problem.source.form % std::ssize(problem.tensors) == std::ssize(pitches_);
+    const std::int64_t padding = spacing == Spacing::padded ? step * (1 + std::ssize(pitches_))
+                                 : spacing == Spacing::one_padded && is_picked ? step
+                                                                               : 0;
+    const bool is_shifted =
+        spacing == Spacing::one_shifted ? is_picked : spacing == Spacing::padded && !sanitized;
     const std::int64_t guard =
         sanitized ? 0
                   : round_up(least_guard + std::min<std::int64_t>(2 * row_bytes, 1 << 16), std::int64_t{256});
     Region region{.image = {},
                   .pointer_at = static_cast<std::int64_t>(tensor.pointer_at),
-                  .lead = guard + (spacing == Spacing::padded && !sanitized ? step : 0),
+                  .lead = guard + (is_shifted ? step : 0),
                   .written = !sanitized || tensor.role != Tensor::Role::output};
     std::int64_t pitch = row_bytes + padding;
     std::int64_t ld = pitch / element;

@@ -167,7 +167,8 @@ class Timer {
   void time_steps(int batch) {
     std::optional<Recipe> recipe = recipe_for(trial_, 29, {1000, 500}, batch);
     if (!recipe) return;
-    recipe->epochs = 100;  // one for each round
+    recipe->epochs = 100;                    // one for each round
+    recipe->rate.last = recipe->rate.first;  // or each round would record a new graph
     StepRace race{lesson_of(trial_, *recipe, 0, batch == 1 ? 128 : 16 * batch), {0, 1, 1}};
     if (timing.peer == "cuBLAS") race.kernels.push_back(3);
     const StepRace::Answer laps = trial_.ask(race, timing_patience);

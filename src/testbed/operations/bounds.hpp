@@ -13,17 +13,23 @@ constexpr double fp32_roundoff = 0x1p-24;
 /// A kernel may flush subnormal numbers.
 constexpr double least_unit = 0x1p-126;
 
-/// For sums of `depth` terms, in units of 2^-24 times the sum of their sizes. Errors pile up when the terms
-/// do not cancel, and all lean one way when terms repeat. Tensor cores truncate, so theirs always do.
+/// The error of a sum whose terms do not cancel, in roundoffs of the sum. When terms repeat, their errors all
+/// lean one way.
+inline double growth_of(std::int64_t depth, bool repeats) {
+  const auto terms = static_cast<double>(depth);
+  return std::max(std::sqrt(terms), repeats ? terms / 4 : 0);
+}
+
+/// For sums of `depth` terms, in units of 2^-24 times the sum of their sizes. Tensor cores truncate, so their
+/// errors always lean one way.
 inline Budget of_sums(const Problem& problem, std::int64_t depth) {
   const auto terms = static_cast<double>(depth);
-  const double root = std::sqrt(terms);
   const bool cancels = problem.source.values == Values::both_signs;
   const bool repeats = problem.source.values == Values::uneven || problem.source.values == Values::training;
-  const double growth = cancels ? 0 : repeats ? std::max(root, terms / 4) : root;
+  const double growth = cancels ? 0 : growth_of(depth, repeats);
   const Budget rounding{std::max(16.0, 3 * growth), std::max(2.0, growth)};
   if (problem.precision.arithmetic == Type::fp32) return rounding;
-  const double truncation = cancels ? root / 4 : terms / 8;
+  const double truncation = cancels ? std::sqrt(terms) / 4 : terms / 8;
   return {rounding.largest + 4 * truncation, rounding.rms + truncation};
 }
 

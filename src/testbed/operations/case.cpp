@@ -16,8 +16,11 @@ constexpr auto value_names = std::to_array<Named<Values>>({{"integers", Values::
                                                            {"mixed", Values::mixed},
                                                            {"uneven", Values::uneven},
                                                            {"training", Values::training}});
-constexpr auto spacing_names = std::to_array<Named<Spacing>>(
-    {{"dense", Spacing::dense}, {"padded", Spacing::padded}, {"far", Spacing::far}});
+constexpr auto spacing_names = std::to_array<Named<Spacing>>({{"dense", Spacing::dense},
+                                                              {"padded", Spacing::padded},
+                                                              {"far", Spacing::far},
+                                                              {"one-padded", Spacing::one_padded},
+                                                              {"one-shifted", Spacing::one_shifted}});
 
 }  // namespace
 

@@ -23,8 +23,10 @@ enum class Values : std::uint8_t {
 /// How the operands lie in memory.
 enum class Spacing : std::uint8_t {
   dense,
-  padded,  ///< each with a leading dimension of its own, and no more alignment than the kernel asks for
-  far,     ///< the last row lies over 2^32 elements after the first
+  padded,       ///< each with a leading dimension of its own, and no more alignment than the kernel asks for
+  far,          ///< the last row lies over 2^32 elements after the first
+  one_padded,   ///< dense, but for the operand that the form picks
+  one_shifted,  ///< dense, and that operand starts at no more alignment than the kernel asks for
 };
 
 /// With a seed, this fixes every bit of a call.
@@ -33,6 +35,11 @@ struct Case {
   Values values = Values::both_signs;
   Spacing spacing = Spacing::dense;
   int form = 0;  ///< picks the operation's scalars, such as alpha and beta
+
+  /// Two scalars have three settings each, and these many forms pair them in every way.
+  static constexpr int forms = 9;
+  [[nodiscard]] int first_setting() const { return form % 3; }
+  [[nodiscard]] int second_setting() const { return (form + form / 3) % 3; }
 
   /// As in "rows=3,inputs=5,outputs=7,activation=0,variant=0,values=signed,spacing=dense,form=0".
   [[nodiscard]] std::string text() const;

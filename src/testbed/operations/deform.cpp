@@ -20,7 +20,7 @@ Problem pose_deform(const Case& own, Draw& draw) {
   using Args = perceptile_deform_args;
   const auto [rows, pixels, cells, activation, type] = own.dims;
   const bool whole = own.values == Values::integers;
-  const int form = own.form % 3;
+  const int form = own.first_setting();
   Deformation limits{.enabled = form != 2 && !whole};
   if (form == 1) limits = {limits.enabled, {3, 4}, {20, 30}, {5, 10}, 20, 5, 15, 1, 0.6F};
   Args args{};

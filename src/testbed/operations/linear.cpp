@@ -51,15 +51,15 @@ std::span<const float> old_values(const Tensor& result, std::int64_t first, std:
   return result.values.empty() ? std::span<const float>{} : std::span(result.values).subspan(first, count);
 }
 
-/// Form 0 overwrites, and form 1 is a step of SGD. Form 2 has neither factor at 0 or 1.
+/// Form 0 overwrites, and form 1 is a step of SGD.
 template <typename Args>
 Args blend_of(const Case& own) {
   Args args{};
   args.dims = own.dims;
   const bool whole = own.values == Values::integers;
   const float rate = own.values == Values::training ? -1e-3F : -0.3F;
-  args.alpha = std::array{1.0F, whole ? -2 : rate, whole ? 0.5F : 0.7F}[own.form % 3];
-  args.beta = std::array{0.0F, 1.0F, whole ? -2 : 0.9F}[own.form % 3];
+  args.alpha = std::array{1.0F, whole ? -2 : rate, whole ? 0.5F : 0.7F}[own.second_setting()];
+  args.beta = std::array{0.0F, 1.0F, whole ? -2 : 0.9F}[own.first_setting()];
   return args;
 }
 

@@ -12,8 +12,8 @@ Problem pose_loss(const Case& own, Draw& draw) {
   const bool whole = own.values == Values::integers;
   Args args{};
   args.dims = own.dims;
-  args.smoothing = own.form % 3 == 0 || whole ? 0 : 0.1F;
-  args.scale = own.form % 3 == 0 ? 1 : whole ? 0.5F : 0.3F;
+  args.smoothing = own.first_setting() == 0 || whole ? 0 : 0.1F;
+  args.scale = own.second_setting() == 0 ? 1 : whole ? 0.5F : 0.3F;
   Problem problem(own, draw, args,
                   {matrix("z", Tensor::Role::input, draw, rows, classes, offsetof(Args, z)),
                    vector("labels", Tensor::Role::input, Type::int32, rows, offsetof(Args, labels)),
@@ -31,8 +31,11 @@ void solve_loss(Problem& problem) {
   const Loss kind{args.dims.variant};
   const bool exact = kind == Loss::squared_error && bounds::is_exact(problem);
   const double unit = bounds::function_unit(problem);
-  // Sums over the classes have terms of one sign.
-  const double summing = std::sqrt(static_cast<double>(classes)) / 2;
+  // Sums over the classes have terms of one sign, and unless z is spread out, many are equal. A unit here is
+  // two roundoffs.
+  const Values values = problem.source.values;
+  const double summing =
+      bounds::growth_of(classes, values != Values::both_signs && values != Values::positive) / 2;
   Tensor& loss = problem.tensors[2];
   Tensor& delta = problem.tensors[3];
   problem.stride = 1;
