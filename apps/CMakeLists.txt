@@ -11,6 +11,8 @@ add_executable(perceptile
   perceptile/inspect.cpp
   perceptile/json_output.cpp
   perceptile/main.cpp
+  perceptile/members.cpp
+  perceptile/members_summary.cpp
   perceptile/outside_kernels.cpp
   perceptile/picture_files.cpp
   perceptile/predict.cpp
@@ -19,7 +21,9 @@ add_executable(perceptile
   perceptile/report.cpp
   perceptile/run_record.cpp
   perceptile/text_output.cpp
-  perceptile/train.cpp)
+  perceptile/train.cpp
+  perceptile/train_recipe.cpp
+  perceptile/voters.cpp)
 perceptile_source_target(perceptile)
 target_compile_definitions(perceptile PRIVATE PERCEPTILE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(perceptile PRIVATE

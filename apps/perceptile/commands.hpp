@@ -12,23 +12,26 @@
 #include "inputs.hpp"
 #include "outside_kernels.hpp"
 #include "perceptile/perceptile.hpp"
-#include "report/guesses.hpp"
+#include "voters.hpp"
 
 namespace perceptile::app {
 
 /// The settings are kept as typed, so that they are all parsed, and refused, in one way.
 struct TrainFlags {
-  std::string recipe = "quick";
+  std::vector<std::string> recipes{"quick"};
   DataFlags data;
   std::string out;
   bool resume = false;
   std::string init;
   std::string device = "auto";
   std::vector<std::string> kernels;
-  std::optional<std::string> layers, epochs, batch, rate, loss, seed, engine;
+  std::optional<std::string> layers, epochs, batch, rate, loss, seed, engine, holdout, fold, members;
   bool no_deform = false;
   bool no_shuffle = false;
+  bool log_test = false;
   std::vector<std::string> arguments;  ///< all of the above as typed, without the folder's
+
+  [[nodiscard]] bool has_members() const { return members || recipes.size() > 1; }
 };
 
 /// The data that `train` would read with these arguments.
@@ -41,15 +44,19 @@ struct TrainResult {
   std::string data;
   std::string test_data;
   int epochs = 0;
-  double train_seconds = 0;  ///< of all finished epochs, those before a resume too
-  double wall_seconds = 0;   ///< of this command
-  std::size_t train_count = 0;
+  double train_seconds = 0;     ///< of all finished epochs, those before a resume too
+  double wall_seconds = 0;      ///< of this command
+  std::size_t train_count = 0;  ///< without the holdout
+  Holdout holdout;
   std::optional<EpochStats> best;
   std::optional<Evaluation> test;
   std::string folder;
   std::string model;
   int signal = 0;  ///< the one that stopped the run early, or 0
 
+  [[nodiscard]] std::int64_t validation_count() const {
+    return holdout.count > 0 ? holdout.count : static_cast<std::int64_t>(train_count);
+  }
   [[nodiscard]] double us_per_sample() const {
     return epochs == 0 ? 0 : 1e6 * train_seconds / epochs / static_cast<double>(train_count);
   }
@@ -57,16 +64,49 @@ struct TrainResult {
 
 TrainResult train(const TrainFlags& flags);
 
+struct MemberResult {
+  std::string folder;  ///< within that of all members
+  Recipe recipe;
+  std::optional<EpochStats> best;
+  std::int64_t errors = 0;
+};
+
+/// It depends neither on the folder's name nor on how the ranks shared the work.
+struct MembersSummary {
+  std::string data;
+  std::string split;  ///< "test", "holdout" or "train"
+  std::int64_t count = 0;
+  std::vector<MemberResult> members;
+  std::optional<std::int64_t> committee;  ///< its errors; none if the members hold out different samples
+
+  [[nodiscard]] double mean() const;
+  [[nodiscard]] std::int64_t lowest() const;
+  [[nodiscard]] std::int64_t highest() const;
+};
+
+struct MembersResult {
+  std::string folder;
+  std::vector<std::string> missing;       ///< the folders of the members that are not finished
+  std::optional<MembersSummary> summary;  ///< if none is missing
+  bool reports = true;                    ///< false for all but one of a launcher's ranks
+  int signal = 0;                         ///< as in TrainResult
+};
+
+MembersResult train_members(const TrainFlags& flags);
+
 struct EvalFlags {
-  std::string model;
+  VoterFlags voters;
   DataFlags data;
+  bool held_out = false;
   std::string device = "auto";
 };
 
 struct EvalResult {
   std::string device;
   std::string data;
-  std::string split;
+  std::string split;  ///< "test", "holdout" or "train"
+  std::vector<std::string> models;
+  int average = 0;
   std::vector<std::string> class_names;
   Evaluation evaluation;
 };
@@ -74,7 +114,8 @@ struct EvalResult {
 EvalResult eval(const EvalFlags& flags);
 
 struct PredictFlags {
-  std::string model;
+  VoterFlags voters;
+  std::string device = "cpu";
   std::vector<std::string> files;
   DataFlags reading;  ///< how files of rows are read
   std::optional<std::string> framing;
@@ -86,7 +127,7 @@ struct PredictFlags {
 struct Prediction {
   std::string file;
   std::size_t row = 0;  ///< counted from 1; 0 for a picture
-  std::optional<report::Guesses> guesses{};
+  std::optional<Guesses> guesses{};
   std::string error{};
 };
 
@@ -96,7 +137,7 @@ struct PredictResult {
 };
 
 /// A file that cannot be read gets a prediction with an error. Only other failures throw.
-PredictResult predict(const PredictFlags& flags);
+PredictResult predict(const PredictFlags& typed);
 
 struct ReportFlags {
   std::string folder;

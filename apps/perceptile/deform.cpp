@@ -4,6 +4,7 @@
 #include "numbers.hpp"
 #include "perceptile/io.hpp"
 #include "report/sheet.hpp"
+#include "train/holdout.hpp"
 
 namespace perceptile::app {
 
@@ -11,7 +12,9 @@ DeformResult deform(const DeformFlags& flags) {
   constexpr int most_rows = 12, columns = 16;
   Recipe recipe = load_recipe(flags.recipe);
   if (flags.seed) recipe.seed = parse_number<std::uint64_t>("--seed", *flags.seed);
-  const report::Sheet sheet = report::deformation_sheet(recipe, load_data(flags.data), most_rows, columns);
+  Dataset data = load_data(flags.data);
+  if (recipe.holdout.count > 0) data = hold_out(data, recipe.holdout);
+  const report::Sheet sheet = report::deformation_sheet(recipe, data, most_rows, columns);
   save_png(flags.out, sheet.pixels(), sheet.height(), sheet.width());
   return {.file = flags.out, .rows = sheet.rows(), .columns = columns};
 }

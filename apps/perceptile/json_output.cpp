@@ -3,6 +3,7 @@
 #include <utility>
 #include <variant>
 
+#include "members_summary.hpp"
 #include "output.hpp"
 #include "train/names.hpp"
 
@@ -43,16 +44,44 @@ Json recipe_of(const Model& model) {
 Json json_of(const Model& model) {
   const Network& network = model.network();
   const InputMapping& input = model.input();
-  return {
-      {"kind", "model"},
-      {"widths", network.widths},
-      {"parameters", network.parameter_count()},
-      {"activation", name_of(activation_names, network.activation)},
-      {"loss", name_of(loss_names, network.loss)},
-      {"input",
-       {{"height", input.height}, {"width", input.width}, {"scale", input.scale}, {"offset", input.offset}}},
-      {"class_names", model.class_names()},
-      {"recipe", recipe_of(model)}};
+  return {{"kind", "model"},
+          {"widths", network.widths},
+          {"parameters", network.parameter_count()},
+          {"activation", name_of(activation_names, network.activation)},
+          {"loss", name_of(loss_names, network.loss)},
+          {"input",
+           {{"height", input.height},
+            {"width", input.width},
+            {"scale", input.scale},
+            {"offset", input.offset},
+            {"padding", input.padding},
+            {"deskew", input.deskew},
+            {"ink_width", input.ink_width}}},
+          {"class_names", model.class_names()},
+          {"recipe", recipe_of(model)}};
+}
+
+Json fold_of(const Holdout& holdout) { return holdout.count > 0 ? Json(holdout.fold) : Json(); }
+
+Json json_of(const MembersSummary& summary) {
+  Json members = Json::array();
+  for (const MemberResult& member : summary.members) {
+    members.push_back({{"folder", member.folder},
+                       {"recipe", member.recipe.name},
+                       {"seed", member.recipe.seed},
+                       {"fold", fold_of(member.recipe.holdout)},
+                       {"best_epoch", member.best ? Json(member.best->epoch) : Json()},
+                       {"errors", member.errors}});
+  }
+  return {{"format_version", summary_version},
+          {"data", summary.data},
+          {"split", summary.split},
+          {"count", summary.count},
+          {"members", members},
+          {"mean", summary.mean()},
+          {"lowest", summary.lowest()},
+          {"highest", summary.highest()},
+          {"committee", summary.committee ? Json(*summary.committee) : Json()}};
 }
 
 }  // namespace
@@ -77,16 +106,29 @@ std::string to_json(const TrainResult& result) {
                    {"train_count", result.train_count},
                    {"best_epoch", best ? Json(best->epoch) : Json()},
                    {"validation_errors", best ? Json(best->validation_errors) : Json()},
+                   {"validation_count", result.validation_count()},
+                   {"fold", fold_of(result.holdout)},
                    {"test_errors", test ? Json(test->errors) : Json()},
                    {"test_count", test ? Json(test->count) : Json()},
                    {"model", result.model}});
+}
+
+std::string to_json(const MembersSummary& summary) { return document(json_of(summary)); }
+
+std::string to_json(const MembersResult& result) {
+  Json json{{"folder", result.folder}, {"finished", result.missing.empty()}, {"missing", result.missing}};
+  if (result.summary) json.update(json_of(*result.summary));
+  return document(json);
 }
 
 std::string to_json(const EvalResult& result) {
   return document({{"device", result.device},
                    {"data", result.data},
                    {"split", result.split},
+                   {"models", result.models},
+                   {"average", result.average},
                    {"errors", result.evaluation.errors},
+                   {"top_two_errors", result.evaluation.top_two_errors},
                    {"count", result.evaluation.count},
                    {"class_names", result.class_names},
                    {"confusion", result.evaluation.confusion}});
@@ -97,11 +139,11 @@ std::string to_json(const PredictResult& result) {
   for (const Prediction& prediction : result.predictions) {
     Json entry{{"file", prediction.file}};
     if (prediction.row > 0) entry["row"] = prediction.row;
-    const auto add = [&](const char* label, const char* confidence, const report::Guess& guess) {
+    const auto add = [&](const char* label, const char* confidence, const Guess& guess) {
       entry[label] = guess.label < 0 ? Json() : Json(result.class_names[guess.label]);
       entry[confidence] = guess.label < 0 ? Json() : Json(std::round(1e6 * guess.confidence) / 1e6);
     };
-    const report::Guesses guesses = prediction.guesses.value_or(report::Guesses{});
+    const Guesses guesses = prediction.guesses.value_or(Guesses{});
     add("label", "confidence", guesses[0]);
     add("second", "second_confidence", guesses[1]);
     if (!prediction.error.empty()) {

@@ -16,6 +16,7 @@
 #include "data_options.hpp"
 #include "options.hpp"
 #include "output.hpp"
+#include "run_record.hpp"
 
 namespace perceptile::app {
 namespace {
@@ -26,11 +27,23 @@ constexpr int exit_bad_input = 2;
 /// Plus the signal's number, as a shell reports it.
 constexpr int exit_stopped = 128;
 
-void add_recipe(CLI::App& command, std::string& recipe) {
+constexpr const char* model_help = "A safetensors file, or a folder of members; several vote as a committee";
+
+std::string recipe_help() {
   std::string help;
   for (const std::string& preset : Recipe::preset_names()) help += preset + ", ";
-  add_path(command, "--recipe", recipe, "NAME|FILE", (help + "or a JSON file").c_str())
-      ->capture_default_str();
+  return help + "or a JSON file";
+}
+
+CLI::Option* add_paths(CLI::App& command, const char* flag, std::vector<std::string>& paths, const char* type,
+                       const std::string& help) {
+  return command.add_option(flag, paths, help)->type_name(type)->check(refuse_empty_path);
+}
+
+void add_averaging(CLI::App& command, VoterFlags& flags) {
+  add_setting(command, "--average", flags.average, "N", "Average over N mild deformations of each image");
+  add_setting(command, "--seed", flags.seed, "N", "Sets those deformations");
+  command.get_option("--seed")->needs("--average");
 }
 
 void add_device(CLI::App& command, std::string& device) {
@@ -41,7 +54,9 @@ void add_device(CLI::App& command, std::string& device) {
 
 CLI::App* add_command(CLI::App& app, TrainFlags& flags) {
   CLI::App& command = *app.add_subcommand("train", "Train a net");
-  add_recipe(command, flags.recipe);
+  add_paths(command, "--recipe", flags.recipes, "NAME|FILE", recipe_help() + "; several make members")
+      ->allow_extra_args(false)
+      ->default_str(flags.recipes.front());
   add_data(command, flags.data)->capture_default_str();
   add_path(command, "--test", flags.data.test, "PATH", "Other data to test on");
   CLI::Option* out =
@@ -57,26 +72,36 @@ CLI::App* add_command(CLI::App& app, TrainFlags& flags) {
   add_setting(command, "--seed", flags.seed, "N", "Sets the initial weights, the order and the deformations");
   command.add_flag("--no-deform", flags.no_deform, "Train on the images as they are");
   command.add_flag("--no-shuffle", flags.no_shuffle, "Train in the data's own order");
+  add_setting(command, "--holdout", flags.holdout, "N",
+              "Validate on N samples that are not trained on; test only with --test");
+  add_setting(command, "--fold", flags.fold, "K|each",
+              "Which N samples, from 1; or the next for each member");
+  add_setting(command, "--members", flags.members, "N",
+              "Train N seeds, shared among the ranks of mpirun or srun");
+  command.add_flag("--log-test", flags.log_test,
+                   "Write each epoch's test errors to metrics.csv; they choose nothing");
   add_device(command, flags.device);
   add_setting(command, "--engine", flags.engine, "NAME", "auto, step, resident, sweep or batch");
-  command.add_option("--kernel", flags.kernels, "Verify this .cu file and train with it; may be repeated")
-      ->type_name("FILE")
-      ->allow_extra_args(false)
-      ->check(refuse_empty_path);
+  add_paths(command, "--kernel", flags.kernels, "FILE",
+            "Verify this .cu file and train with it; may be repeated")
+      ->allow_extra_args(false);
   return &command;
 }
 
 CLI::App* add_command(CLI::App& app, EvalFlags& flags) {
   CLI::App& command = *app.add_subcommand("eval", "Count a model's errors on a data set's test split");
-  add_path(command, "model", flags.model, "FILE", "A safetensors file")->required();
+  add_paths(command, "model", flags.voters.models, "PATH", model_help)->required();
   add_data(command, flags.data)->required();
+  command.add_flag("--held-out", flags.held_out,
+                   "Score the samples that the models' --holdout kept from them");
+  add_averaging(command, flags.voters);
   add_device(command, flags.device);
   return &command;
 }
 
 CLI::App* add_command(CLI::App& app, PredictFlags& flags) {
   CLI::App& command = *app.add_subcommand("predict", "Read photos, drawings and rows without labels");
-  add_path(command, "--model", flags.model, "FILE", "A safetensors file")->required();
+  add_paths(command, "--model", flags.voters.models, "PATH", model_help)->allow_extra_args(false)->required();
   command.add_option("files", flags.files, "Pictures, folders of them, or files of rows")
       ->type_name("PATH")
       ->required();
@@ -84,6 +109,8 @@ CLI::App* add_command(CLI::App& app, PredictFlags& flags) {
   add_setting(command, "--framing", flags.framing, "NAME",
               "strokes, object, plain or whole; by default as the training images");
   command.add_flag("--csv", flags.csv, "Print the result as a table of ImageId and Label");
+  add_averaging(command, flags.voters);
+  add_device(command, flags.device);
   add_reading(command, flags.reading);
   return &command;
 }
@@ -115,22 +142,17 @@ CLI::App* add_command(CLI::App& app, DeformFlags& flags) {
   CLI::App& command = *app.add_subcommand("deform", "Draw a sheet of images as training sees them");
   add_data(command, flags.data)->required();
   add_path(command, "-o,--out", flags.out, "FILE", "The PNG file to write")->required();
-  add_recipe(command, flags.recipe);
+  add_path(command, "--recipe", flags.recipe, "NAME|FILE", recipe_help().c_str())->capture_default_str();
   add_setting(command, "--seed", flags.seed, "N", "Sets the deformations");
   return &command;
 }
 
 /// Those that repeat a run in a new folder.
 std::vector<std::string> lasting_arguments(std::span<char*> words) {
-  std::vector<std::string> kept;
-  for (auto word = std::ranges::find(words, std::string_view("train")) + 1; word < words.end(); ++word) {
-    const std::string_view text = *word;
-    if (text == "--out") {
-      ++word;
-    } else if (!text.starts_with("--out=") && !text.starts_with("--resume") && text != "--json") {
-      kept.emplace_back(text);
-    }
-  }
+  std::vector<std::string> kept =
+      without_flags({std::ranges::find(words, std::string_view("train")) + 1, words.end()}, {"--out"});
+  std::erase_if(kept,
+                [](const std::string& word) { return word.starts_with("--resume") || word == "--json"; });
   return kept;
 }
 
@@ -140,6 +162,18 @@ void print_text(const std::string& text) {
 }
 
 void print(const auto& result, bool json) { print_text(json ? to_json(result) : to_text(result)); }
+
+/// Returns the signal that stopped it, or 0.
+int run_training(const TrainFlags& flags, bool json) {
+  if (flags.has_members()) {
+    const MembersResult result = train_members(flags);
+    if (result.reports) print(result, json);
+    return result.signal;
+  }
+  const TrainResult result = train(flags);
+  print(result, json);
+  return result.signal;
+}
 
 int run(int argc, char** argv, bool& json) {
   CLI::App app("Trains deep multi-layer perceptrons on deformed images.", "perceptile");
@@ -171,9 +205,8 @@ int run(int argc, char** argv, bool& json) {
 
   if (train_command->parsed()) {
     train_flags.arguments = lasting_arguments(std::span(argv, argc).subspan(1));
-    const TrainResult result = train(train_flags);
-    print(result, json);
-    return result.signal == 0 ? exit_done : exit_stopped + result.signal;
+    const int signal = run_training(train_flags, json);
+    return signal == 0 ? exit_done : exit_stopped + signal;
   }
   if (predict_command->parsed()) {
     if (json && predict_flags.csv) throw Error("--csv and --json both go to standard output; choose one");
@@ -219,6 +252,7 @@ DataFlags data_flags_of(std::vector<std::string> train_arguments) {
 
 }  // namespace perceptile::app
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only a failure to report a failure can escape
 int main(int argc, char** argv) {
   using namespace perceptile::app;
   // A limit on file sizes should fail a write, as a full disk does, and not kill the program.

@@ -22,6 +22,7 @@ std::string shape_of(const Network& network);
 std::string data_label(std::string_view name);
 
 std::string to_text(const TrainResult& result);
+std::string to_text(const MembersResult& result);
 std::string to_text(const EvalResult& result);
 std::string to_text(const PredictResult& result);
 std::string to_text(const ReportResult& result);
@@ -29,6 +30,8 @@ std::string to_text(const InspectResult& result);
 std::string to_text(const DeformResult& result);
 
 std::string to_json(const TrainResult& result);
+std::string to_json(const MembersSummary& summary);
+std::string to_json(const MembersResult& result);
 std::string to_json(const EvalResult& result);
 std::string to_json(const PredictResult& result);
 std::string to_json(const ReportResult& result);

@@ -9,6 +9,7 @@
 #include "console.hpp"
 #include "model/files.hpp"
 #include "model/names.hpp"
+#include "model/samples.hpp"
 #include "model/text.hpp"
 #include "perceptile/io.hpp"
 #include "perceptile/pictures.hpp"
@@ -22,7 +23,7 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t most_shown = 1024;
 /// Pictures wait for this many others, since a net reads many for the price of one.
-constexpr std::size_t pictures_at_once = 256;
+constexpr std::size_t pictures_at_once = 1024;
 
 /// Where the model does not say, classes that are named by numbers or single letters are taken for writing,
 /// framed as MNIST's is.
@@ -79,8 +80,12 @@ bool show_paper(const Split& rows, const Framing& framing) {
 /// Takes files one by one, and keeps their predictions in that order.
 class Predictor {
  public:
-  Predictor(const Model& model, const Framing& framing) : model_(&model), framing_(framing), guesser_(model) {
-    result_.class_names = model.class_names();
+  Predictor(const Voters& voters, Device device, const Framing& framing)
+      : voters_(&voters),
+        model_(&voters.committee.members().front()),
+        device_(std::move(device)),
+        framing_(framing) {
+    result_.class_names = voters.committee.class_names();
   }
 
   void add_picture(const fs::path& file) {
@@ -101,7 +106,7 @@ class Predictor {
       return;
     }
     read_waiting();
-    const std::vector<report::Guesses> guesses = naming(file.string(), [&] { return guesser_.guess(rows); });
+    const std::vector<Guesses> guesses = naming(file.string(), [&] { return guess(rows); });
     for (std::size_t i = 0; i < rows.count(); ++i) {
       Prediction& prediction =
           result_.predictions.emplace_back(Prediction{.file = file.string(), .row = i + 1});
@@ -134,6 +139,10 @@ class Predictor {
   }
 
  private:
+  [[nodiscard]] std::vector<Guesses> guess(const Split& samples) const {
+    return voters_->committee.guess(samples, device_, voters_->averaging);
+  }
+
   void add_framed(Prediction prediction, const std::optional<Split>& image) {
     result_.predictions.push_back(std::move(prediction));
     if (!image) return;
@@ -146,20 +155,21 @@ class Predictor {
 
   void read_waiting() {
     const std::vector<std::size_t> places = std::exchange(waiting_, {});
-    const std::vector<report::Guesses> guesses =
-        guesser_.guess({framing_.height, framing_.width, std::exchange(waiting_pixels_, {}),
-                        std::vector<std::int32_t>(places.size())});
+    const std::vector<Guesses> guesses =
+        guess({framing_.height, framing_.width, std::exchange(waiting_pixels_, {}),
+               std::vector<std::int32_t>(places.size())});
     for (std::size_t i = 0; i < places.size(); ++i) result_.predictions[places[i]].guesses = guesses[i];
   }
 
   void keep_view(std::size_t place, const Split& images, std::size_t index) {
     if (place >= most_shown) return;
-    views_.emplace_back(place, report::intensities_for(*model_, report::subset(images, {&index, 1})));
+    views_.emplace_back(place, report::intensities_for(*model_, subset(images, index, 1)));
   }
 
-  const Model* model_;
+  const Voters* voters_;
+  const Model* model_;  ///< the first member, for which files are read and the sheet is drawn
+  Device device_;
   Framing framing_;
-  report::Guesser guesser_;
   PredictResult result_;
   std::vector<std::size_t> waiting_;  ///< places in the result
   std::vector<std::uint8_t> waiting_pixels_;
@@ -171,24 +181,46 @@ bool is_same_file(const fs::path& one, const fs::path& other) {
   return fs::equivalent(one, other, missing);
 }
 
-void check_show(const PredictFlags& flags, const Model& model) {
+/// As in `--model a.safetensors b.safetensors photo.jpg`, which a shell makes of a pattern.
+PredictFlags with_further_models(PredictFlags flags) {
+  const auto first_input = std::ranges::find_if_not(
+      flags.files, [](const std::string& file) { return file.ends_with(".safetensors"); });
+  if (first_input == flags.files.end()) throw Error("name the files to read, after the models; see --help");
+  flags.voters.models.insert(flags.voters.models.end(), flags.files.begin(), first_input);
+  flags.files.erase(flags.files.begin(), first_input);
+  return flags;
+}
+
+void note_other_framings(const Voters& voters, const Framing& framing) {
+  for (std::size_t i = 1; i < voters.files.size(); ++i) {
+    const std::optional<Framing>& own = voters.committee.members()[i].framing();
+    if (own && (own->kind != framing.kind || own->height != framing.height || own->width != framing.width))
+      say(concat("note: ", voters.files[i], " was trained on images of another framing than the one in use"));
+  }
+}
+
+void check_show(const PredictFlags& flags, const Voters& voters) {
   if (flags.show.empty()) return;
-  if (!model.features().empty())
+  if (!voters.committee.members().front().features().empty())
     throw Error("--show: the model takes the rows of a table, so there is nothing to draw");
   const auto is_shown = [&](const std::string& input) { return is_same_file(input, flags.show); };
-  if (is_shown(flags.model) || std::ranges::any_of(flags.files, is_shown)) {
+  if (std::ranges::any_of(voters.files, is_shown) || std::ranges::any_of(flags.files, is_shown)) {
     throw Error(concat("--show ", flags.show, " would overwrite one of the inputs"));
   }
 }
 
 }  // namespace
 
-PredictResult predict(const PredictFlags& flags) {
-  const Model model = Model::load(flags.model);
-  check_show(flags, model);
+PredictResult predict(const PredictFlags& typed) {
+  const PredictFlags flags = with_further_models(typed);
+  const Voters voters = load_voters(flags.voters);
+  const Model& model = voters.committee.members().front();
+  check_show(flags, voters);
   LoadOptions options = load_options(flags.reading);
   options.note = [](const std::string& note) { say("note: " + note); };
-  Predictor predictor(model, model.features().empty() ? choose_framing(flags, model) : Framing{});
+  const Framing framing = model.features().empty() ? choose_framing(flags, model) : Framing{};
+  note_other_framings(voters, framing);
+  Predictor predictor(voters, Device::parse(flags.device), framing);
   const auto attempt = [&](const fs::path& file, const auto& work) {
     try {
       work();

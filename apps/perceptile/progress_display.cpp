@@ -44,9 +44,11 @@ void ProgressDisplay::say_epoch() {
   if (stats.mean_block > 0) {
     engine += concat(" (", fixed(stats.mean_sweeps, 1), " x ", fixed(stats.mean_block, 0), ")");
   }
+  const int held_out = loop_->recipe().holdout.count;
   status_.say(concat("epoch ", stats.epoch, '/', loop_->recipe().epochs, "  loss ", std::setprecision(4),
-                     stats.train_loss, "  validation errors ", share_of(stats.validation_errors, samples_),
-                     "  ", engine, "  ", duration(stats.train_seconds)));
+                     stats.train_loss, "  validation errors ",
+                     share_of(stats.validation_errors, held_out > 0 ? held_out : samples_), "  ", engine,
+                     "  ", duration(stats.train_seconds)));
   since_line_ = {};
 }
 

@@ -2,6 +2,7 @@
 #include <filesystem>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "commands.hpp"
 #include "console.hpp"
@@ -15,6 +16,7 @@
 #include "report/page.hpp"
 #include "run_record.hpp"
 #include "train/epoch_loop.hpp"
+#include "train/holdout.hpp"
 #include "train/names.hpp"
 
 namespace perceptile::app {
@@ -100,13 +102,25 @@ void add_training_facts(report::Page& page, const RunRecord& record) {
                         concat(shape_of(network), ", ", name_of(activation_names, network.activation))});
 }
 
-/// Scores the test split, or the only one, and says how the data differs from the run's.
-void add_data(report::Page& page, const Dataset& data, const RunRecord& record) {
+/// Scores the test split, or the only one, and says how the data differs from the run's. A run that was kept
+/// from the test split is scored on its holdout, unless `test_wanted`. `data` becomes what the page refers
+/// to.
+void add_data(report::Page& page, Dataset& data, const RunRecord& record, bool test_wanted) {
   const bool same_training = record.train_digest.empty() || record.train_digest == data.train.digest();
+  bool blind = false;
+  if (same_training && page.recipe.holdout.count > 0) {
+    Dataset parts = hold_out(data, page.recipe.holdout);
+    blind = !data.test || (record.test_digest.empty() && !test_wanted);
+    data.train = std::move(parts.train);
+    if (blind) data.test = std::move(parts.test);
+  }
   if (!same_training) {
     page.notes.emplace_back(
         "This is not the data that the run trained on. The curves are the run's own; the test "
         "figures and the samples are this data's.");
+  } else if (blind) {
+    page.notes.emplace_back(
+        "The errors below are on the samples that the run held out, which also chose its best epoch.");
   } else if (!data.test) {
     page.notes.emplace_back(
         "The data has no test split, so the errors below are on samples that the net trained on.");
@@ -118,7 +132,8 @@ void add_data(report::Page& page, const Dataset& data, const RunRecord& record) 
   page.tested = data.test ? &*data.test : &data.train;
   page.scored = report::score(*page.model, data, *page.tested);
   const auto errors = static_cast<double>(page.scored.misread.size());
-  page.facts.push_back({data.test || !same_training ? "Test error" : "Training error",
+  const char* usual_name = data.test || !same_training ? "Test error" : "Training error";
+  page.facts.push_back({blind ? "Holdout error" : usual_name,
                         report::percent(errors / static_cast<double>(page.tested->count()), 2),
                         printable(concat(page.scored.misread.size(), " of ", page.tested->count(), " on ",
                                          data_label(data.name)))});
@@ -146,15 +161,16 @@ ReportResult write_report(const ReportFlags& flags) {
 
   const std::optional<RunRecord> saved = RunRecord::load(folder);
   const RunRecord record = saved ? *saved : reconstruct_record(folder, page.recipe, flags.data);
-  page.train_count = record.train_count;
+  page.train_count =
+      record.train_count - std::min<std::size_t>(record.train_count, page.recipe.holdout.count);
   page.command = "perceptile train";
   for (const std::string& argument : record.arguments) page.command += ' ' + shell_word(argument);
   if (!saved)
     page.command +=
         "\n# Rebuilt from recipe.json, since the folder has no run.json. Add --init if the run had it.";
 
-  const std::optional<Dataset> data = find_data(flags.data, record, page.notes);
-  if (data) add_data(page, *data, record);
+  std::optional<Dataset> data = find_data(flags.data, record, page.notes);
+  if (data) add_data(page, *data, record, !flags.data.test.empty());
   add_training_facts(page, record);
   page.title = printable(data ? concat(page.recipe.name, " on ", data->name) : page.recipe.name);
   for (std::string& note : page.notes) {

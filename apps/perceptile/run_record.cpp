@@ -30,6 +30,19 @@ RunRecord parse_record(const std::string& text) try {
 
 }  // namespace
 
+std::vector<std::string> without_flags(const std::vector<std::string>& words,
+                                       const std::set<std::string>& flags) {
+  std::vector<std::string> kept;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    if (flags.contains(words[i])) {
+      ++i;
+    } else if (!flags.contains(words[i].substr(0, words[i].find('=')))) {
+      kept.push_back(words[i]);
+    }
+  }
+  return kept;
+}
+
 std::optional<RunRecord> RunRecord::load(const std::filesystem::path& folder) {
   const std::filesystem::path file = file_in(folder);
   if (!std::filesystem::exists(file)) return std::nullopt;

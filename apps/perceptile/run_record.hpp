@@ -4,10 +4,15 @@
 #include <cstddef>
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 namespace perceptile::app {
+
+/// `words` without those flags, and without the value that each takes.
+std::vector<std::string> without_flags(const std::vector<std::string>& words,
+                                       const std::set<std::string>& flags);
 
 struct RunRecord {
   std::vector<std::string> arguments;  ///< those after `train` that shape the run
@@ -15,7 +20,7 @@ struct RunRecord {
   std::vector<std::string> devices;    ///< each one that has trained, in order
   std::size_t train_count = 0;
   std::string train_digest;
-  std::string test_digest;  ///< empty without a test split
+  std::string test_digest;  ///< empty if the run tests on nothing
 
   static std::filesystem::path file_in(const std::filesystem::path& folder) { return folder / "run.json"; }
   /// Nothing if the folder has no record. Throws an Error if it has one that cannot be read.

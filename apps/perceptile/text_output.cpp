@@ -21,6 +21,15 @@ std::string source_of(const Prediction& prediction) {
   return prediction.row == 0 ? prediction.file : concat(prediction.file, ':', prediction.row);
 }
 
+std::string split_of(std::string_view split, std::string_view data) {
+  return (split == "train" ? "all of " : concat("the ", split == "test" ? "test split" : "holdout", " of ")) +
+         data_label(data);
+}
+
+std::string how_to_resume(const std::string& folder) {
+  return line("stopped and saved; to continue, repeat the command with --out ", folder, " --resume");
+}
+
 std::string confusion_table(const EvalResult& result) {
   std::size_t width = std::to_string(result.evaluation.count).size();
   for (const std::string& name : result.class_names) width = std::max(width, name.size());
@@ -54,7 +63,10 @@ std::string describe(const Model& model) {
   const std::optional<Framing>& framing = model.framing();
   const std::string inputs =
       model.features().empty()
-          ? concat(input.height, 'x', input.width, ", scale ", input.scale, ", offset ", input.offset)
+          ? concat(input.height, 'x', input.width, ", scale ", input.scale, ", offset ", input.offset,
+                   input.padding > 0 ? concat(", padding ", input.padding) : "",
+                   input.deskew ? ", deskewed" : "",
+                   input.ink_width > 0 ? concat(", ink width ", input.ink_width) : "")
           : concat(model.features().size(), " plain features, standardised");
   return line("net         ", shape_of(network), ", ", network.parameter_count(), " parameters") +
          line("activation  ", name_of(activation_names, network.activation)) +
@@ -79,7 +91,8 @@ std::string to_text(const TrainResult& result) {
     text += line("trained      ", result.epochs, result.epochs == 1 ? " epoch in " : " epochs in ",
                  duration(result.train_seconds), " (", fixed(result.us_per_sample(), 2), " us a sample)");
     text += line("best         epoch ", result.best->epoch, ", validation errors ",
-                 share_of(result.best->validation_errors, static_cast<std::int64_t>(result.train_count)));
+                 share_of(result.best->validation_errors, result.validation_count()),
+                 result.holdout.count > 0 ? concat(" on the holdout, fold ", result.holdout.fold) : "");
   }
   if (result.test) {
     text += line("test errors  ", share_of(result.test->errors, result.test->count), " on ",
@@ -91,18 +104,43 @@ std::string to_text(const TrainResult& result) {
   }
   text += line("wall time    ", duration(result.wall_seconds));
   text += line("model        ", result.model);
-  if (result.signal != 0) {
-    text +=
-        line("stopped and saved; to continue, repeat the command with --out ", result.folder, " --resume");
+  return result.signal == 0 ? text : text + how_to_resume(result.folder);
+}
+
+std::string to_text(const MembersResult& result) {
+  if (!result.summary)
+    return line("not finished: ", joined(result.missing, ", ")) + how_to_resume(result.folder);
+  const MembersSummary& summary = *result.summary;
+  const auto row = [](const std::string& title, const auto&... rest) {
+    constexpr int title_width = 13;
+    return line(std::left, std::setw(title_width), title, rest...);
+  };
+  std::string text = line("errors on ", split_of(summary.split, summary.data), ":");
+  for (const MemberResult& member : summary.members) {
+    const Recipe& recipe = member.recipe;
+    text += row(member.folder, share_of(member.errors, summary.count), "  ", recipe.name, ", seed ",
+                recipe.seed, recipe.holdout.count > 0 ? concat(", fold ", recipe.holdout.fold) : "",
+                member.best ? concat(", best epoch ", member.best->epoch) : "");
   }
-  return text;
+  text += row("mean", fixed(summary.mean(), 1), " (",
+              fixed(100 * summary.mean() / static_cast<double>(summary.count), 3), "%)");
+  text += row("range", summary.lowest(), " to ", summary.highest());
+  text += row("committee", summary.committee ? share_of(*summary.committee, summary.count)
+                                             : "not scored, since the members hold out different samples");
+  return text + row("folder", result.folder);
 }
 
 std::string to_text(const EvalResult& result) {
   constexpr std::size_t most_readable_classes = 30;
-  const std::string summary =
-      line("errors  ", share_of(result.evaluation.errors, result.evaluation.count), " on ",
-           result.split == "test" ? "the test split of " : "all of ", data_label(result.data));
+  const Evaluation& counts = result.evaluation;
+  std::string summary = line(
+      "errors  ", share_of(counts.errors, counts.count), " on ", split_of(result.split, result.data),
+      result.models.size() > 1 ? concat(", by a committee of ", result.models.size()) : "",
+      result.average > 0
+          ? concat(", averaged over ", result.average, result.average == 1 ? " deformation" : " deformations")
+          : "");
+  summary += line("the second guess is right for ", counts.errors - counts.top_two_errors,
+                  " of those, which leaves ", share_of(counts.top_two_errors, counts.count));
   return summary + (result.class_names.size() <= most_readable_classes ? confusion_table(result) : "");
 }
 
@@ -111,7 +149,7 @@ std::string to_text(const PredictResult& result) {
   std::size_t width = 0;
   for (const Prediction& prediction : result.predictions)
     width = std::max(width, source_of(prediction).size());
-  const auto spell = [&](const report::Guess& guess) {
+  const auto spell = [&](const Guess& guess) {
     return concat(result.class_names[guess.label], " (", fixed(100.0 * guess.confidence, 1), "%)");
   };
   std::string text;

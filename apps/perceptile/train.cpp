@@ -1,16 +1,16 @@
+#include "train.hpp"
+
 #include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <filesystem>
 #include <map>
 #include <optional>
-#include <string_view>
 #include <utility>
 
-#include "commands.hpp"
+#include "abi/launcher.hpp"
 #include "console.hpp"
 #include "model/text.hpp"
-#include "numbers.hpp"
 #include "output.hpp"
 #include "outside_kernels.hpp"
 #include "perceptile/pictures.hpp"
@@ -36,52 +36,11 @@ void stop_on_signals() {
   sigaction(SIGPIPE, &action, nullptr);
 }
 
-/// "1000,500", or "" for no hidden layer.
-std::vector<int> parse_layers(std::string_view text) {
-  std::vector<int> widths;
-  for (std::size_t first = 0; !text.empty() && first <= text.size();) {
-    const std::size_t comma = std::min(text.find(',', first), text.size());
-    widths.push_back(parse_number<int>("--layers", text.substr(first, comma - first)));
-    first = comma + 1;
-  }
-  return widths;
-}
-
-/// "FIRST:LAST" keeps the recipe's decay and warm-up. A single value is constant from the first step on.
-void override_rate(Schedule& schedule, std::string_view text) {
-  const std::size_t colon = text.find(':');
-  schedule.first = parse_number<double>("--lr", text.substr(0, colon));
-  if (colon == std::string_view::npos) {
-    schedule.last = schedule.first;
-    schedule.warmup = 0;
-  } else {
-    schedule.last = parse_number<double>("--lr", text.substr(colon + 1));
-  }
-}
-
-Recipe resolve_recipe(const TrainFlags& flags) {
-  Recipe recipe = load_recipe(flags.recipe);
-  if (flags.layers) recipe.layers = parse_layers(*flags.layers);
-  if (flags.epochs) recipe.epochs = parse_number<int>("--epochs", *flags.epochs);
-  if (flags.batch) recipe.batch = parse_number<int>("--batch", *flags.batch);
-  if (flags.rate) override_rate(recipe.rate, *flags.rate);
-  if (flags.loss) recipe.loss = value_named(loss_names, *flags.loss, "loss");
-  if (flags.seed) recipe.seed = parse_number<std::uint64_t>("--seed", *flags.seed);
-  if (flags.engine) recipe.engine = value_named(engine_names, *flags.engine, "engine");
-  if (flags.no_deform) recipe.deformation.enabled = false;
-  if (flags.no_shuffle) recipe.shuffle = false;
-  recipe.validate();
-  if (!flags.kernels.empty() && recipe.engine != Engine::automatic && recipe.engine != Engine::step) {
-    throw Error(concat("--kernel needs the engine 'step', and '", name_of(engine_names, recipe.engine),
-                       "' has its own fused kernels; choose --engine auto or step"));
-  }
-  return recipe;
-}
-
-EpochLoop make_loop(const TrainFlags& flags, const Recipe& recipe, const Device& device,
-                    const Dataset& data) {
-  if (flags.init.empty()) return {recipe, device, data};
-  EpochLoop loop(recipe, device, Model::load(flags.init));
+EpochLoop make_loop(const TrainFlags& flags, const Recipe& recipe, const TrainInputs& inputs) {
+  Device device = inputs.device;
+  for (const OutsideKernel& one : inputs.kernels) device = device.with_kernel(one.kernel);
+  if (!inputs.start) return {recipe, device, inputs.data};
+  EpochLoop loop(recipe, device, *inputs.start);
   if (flags.layers && loop.recipe().layers != recipe.layers) {
     throw Error(concat("--layers ", *flags.layers, " does not match ", flags.init, ", whose net is ",
                        shape_of(loop.network())));
@@ -101,8 +60,10 @@ void introduce(const Run& run, const Device& device, const Dataset& data,
   const Recipe& recipe = loop.recipe();
   say(concat("recipe  ", recipe.name, ": ", shape_of(loop.network()), ", ", loop.network().parameter_count(),
              " parameters, ", recipe.online() ? "on-line" : concat("batches of ", recipe.batch)));
-  say(concat("data    ", data_label(data.name), ": ", data.train.count(),
+  const Holdout& holdout = recipe.holdout;
+  say(concat("data    ", data_label(data.name), ": ", data.train.count() - holdout.count,
              data.train.is_table() ? " rows" : " images", " to train on, ",
+             holdout.count > 0 ? concat(holdout.count, " held out (fold ", holdout.fold, "), ") : "",
              data.test ? data.test->count() : 0, " to test"));
   say(concat("device  ", device.name(), " (", device.description(), ")"));
   say(concat("engine  ", name_of(engine_names, loop.engine()),
@@ -140,7 +101,7 @@ void record_run(const Run& run, const TrainFlags& flags, const Device& device, c
 }
 
 void train_until_stopped(Run& run, const Dataset& data) {
-  ProgressDisplay display(run.loop(), std::ssize(data.train.labels));
+  ProgressDisplay display(run.loop(), std::ssize(data.train.labels) - run.loop().recipe().holdout.count);
   try {
     while (!run.loop().finished() && stop_signal == 0) display.update(run.advance());
     run.save();
@@ -158,25 +119,37 @@ Engine busiest_engine(const EpochLoop& loop) {
 
 }  // namespace
 
-TrainResult train(const TrainFlags& flags) {
-  const Stopwatch wall;
-  const Recipe recipe = resolve_recipe(flags);
-  Device device = Device::parse(flags.device);
-  const Dataset data = load_data(flags.data);
-  const std::vector<OutsideKernel> kernels = prepare_kernels(flags.kernels, device);
-  std::vector<std::string> kernel_digests;
-  for (const OutsideKernel& one : kernels) {
-    device = device.with_kernel(one.kernel);
-    kernel_digests.push_back(one.source_digest);
-  }
-  EpochLoop loop = make_loop(flags, recipe, device, data);
+TrainInputs load_train_inputs(const TrainFlags& flags, const Device& device, const Holdout& holdout) {
+  TrainInputs inputs{.device = device, .data = load_data(flags.data), .kernels = {}, .start = {}};
+  if (holdout.count > 0 && flags.data.test.empty()) inputs.data.test.reset();
+  if (!flags.init.empty()) inputs.start = Model::load(flags.init);
+  inputs.kernels = prepare_kernels(flags.kernels, device);
+  return inputs;
+}
+
+TrainResult train_run(const TrainFlags& flags, const Recipe& recipe, const TrainInputs& inputs,
+                      const std::function<void()>& before_training) {
+  const auto& [device, data, kernels, start] = inputs;
+  RunOptions options{.resume = flags.resume, .log_test = flags.log_test, .framing = framing_of(data.train)};
+  for (const OutsideKernel& one : kernels) options.kernels.push_back(one.source_digest);
+  EpochLoop loop = make_loop(flags, recipe, inputs);
   stop_on_signals();
-  Run run(std::move(loop), data, flags.out, flags.resume, framing_of(data.train), std::move(kernel_digests));
+  std::error_code ignored;
+  const bool folder_was_there = std::filesystem::exists(flags.out, ignored);
+  Run run(std::move(loop), data, flags.out, std::move(options));
+  if (before_training && !run.loop().finished()) before_training();
   introduce(run, device, data, kernels);
   record_run(run, flags, device, data);
   try {
     train_until_stopped(run, data);
   } catch (const Diverged&) {
+    throw;
+  } catch (const abi::IdleKernel&) {
+    // Only the first step can find this. A run that has learnt nothing would just be in the next one's way.
+    if (run.loop().progress().epochs() > 0 || run.loop().progress().position > 0) throw;
+    std::filesystem::remove(RunRecord::file_in(run.folder().path()));
+    run.discard();
+    if (!folder_was_there) std::filesystem::remove(run.folder().path(), ignored);
     throw;
   } catch (const Error&) {
     // Not even the first checkpoint could be written, so there is no run to have a record of.
@@ -195,7 +168,8 @@ TrainResult train(const TrainFlags& flags) {
   result.test_data = flags.data.test.empty() ? data.name : flags.data.test;
   result.epochs = progress.epochs();
   for (const EpochStats& stats : progress.history) result.train_seconds += stats.train_seconds;
-  result.train_count = data.train.count();
+  result.train_count = data.train.count() - recipe.holdout.count;
+  result.holdout = recipe.holdout;
   if (const EpochStats* best = progress.best()) result.best = *best;
   result.folder = run.folder().path().string();
   result.model = run.folder().best_model().string();
@@ -204,6 +178,14 @@ TrainResult train(const TrainFlags& flags) {
   } else {
     result.signal = stop_signal;
   }
+  return result;
+}
+
+TrainResult train(const TrainFlags& flags) {
+  const Stopwatch wall;
+  const Recipe recipe = resolve_recipe(flags, flags.recipes.front());
+  TrainResult result =
+      train_run(flags, recipe, load_train_inputs(flags, Device::parse(flags.device), recipe.holdout));
   result.wall_seconds = wall.seconds();
   return result;
 }

@@ -39,8 +39,8 @@ class Model {
   /// Throws an Error if the framing is out of range, or if the model takes a table.
   void set_framing(const std::optional<Framing>& framing);
 
-  /// What `scores` takes, [rows, inputs]: images resized and mapped, or a table's columns matched by name and
-  /// standardised. The labels are not used. Throws an Error if the model takes the other kind.
+  /// What `scores` takes, [rows, inputs]: images treated as `input` says, or a table's columns matched by
+  /// name and standardised. The labels are not used. Throws an Error if the model takes the other kind.
   [[nodiscard]] std::vector<float> inputs_for(const Split& split) const;
   /// The last layer's values before any squashing, [rows, classes], for inputs that are already mapped,
   /// [rows, inputs]. Runs on the calling thread, and is safe from many at once.

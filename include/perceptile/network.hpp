@@ -56,6 +56,11 @@ struct InputMapping {
   int width = 29;
   float scale = 2;
   float offset = -1;
+  /// Rows and columns of the grid that stay background, the odd ones at the bottom and the right. With 1, a
+  /// 28x28 image reaches the 29x29 grid unscaled.
+  int padding = 0;
+  bool deskew = false;  ///< shears each image horizontally until its ink stands upright
+  int ink_width = 0;    ///< unless 0, stretches each image horizontally until its ink spans this many columns
 
   bool operator==(const InputMapping&) const = default;
 };

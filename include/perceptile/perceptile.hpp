@@ -1,12 +1,13 @@
 // All of perceptile::core. `load_dataset` is in perceptile/io.hpp, which needs perceptile::io.
 #pragma once
 
-#include "perceptile/dataset.hpp"  // IWYU pragma: export
-#include "perceptile/device.hpp"   // IWYU pragma: export
-#include "perceptile/error.hpp"    // IWYU pragma: export
-#include "perceptile/framing.hpp"  // IWYU pragma: export
-#include "perceptile/kernel.hpp"   // IWYU pragma: export
-#include "perceptile/model.hpp"    // IWYU pragma: export
-#include "perceptile/network.hpp"  // IWYU pragma: export
-#include "perceptile/recipe.hpp"   // IWYU pragma: export
-#include "perceptile/trainer.hpp"  // IWYU pragma: export
+#include "perceptile/committee.hpp"  // IWYU pragma: export
+#include "perceptile/dataset.hpp"    // IWYU pragma: export
+#include "perceptile/device.hpp"     // IWYU pragma: export
+#include "perceptile/error.hpp"      // IWYU pragma: export
+#include "perceptile/framing.hpp"    // IWYU pragma: export
+#include "perceptile/kernel.hpp"     // IWYU pragma: export
+#include "perceptile/model.hpp"      // IWYU pragma: export
+#include "perceptile/network.hpp"    // IWYU pragma: export
+#include "perceptile/recipe.hpp"     // IWYU pragma: export
+#include "perceptile/trainer.hpp"    // IWYU pragma: export

@@ -85,6 +85,14 @@ struct Initialization {
   bool operator==(const Initialization&) const = default;
 };
 
+/// Training samples that are validated on, and never trained on. The seed has no say in which they are.
+struct Holdout {
+  int count = 0;  ///< with 0, the undeformed training set is validated on
+  int fold = 1;   ///< counted from 1; the folds of one count have no sample in common
+
+  bool operator==(const Holdout&) const = default;
+};
+
 /// Every setting that shapes a run. docs/recipes.md describes the JSON form.
 struct Recipe {
   std::string name = "custom";
@@ -104,6 +112,9 @@ struct Recipe {
   Engine engine = Engine::automatic;
   Precision precision = Precision::bf16;
   float sweep_tolerance = 0.01F;  ///< a block has converged when its deltas move by less than this share
+  Holdout holdout{};
+  /// Above 0, the model is the mean of the weights after each of this share of the epochs, the last ones.
+  double weight_averaging = 0;
 
   static Recipe preset(std::string_view name);
   static std::vector<std::string> preset_names();

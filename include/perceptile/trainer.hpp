@@ -14,12 +14,13 @@
 namespace perceptile {
 
 struct EpochStats {
-  int epoch = 0;                       ///< counted from 1
-  double rate = 0;                     ///< the learning rate of its last step
-  double train_loss = 0;               ///< the mean over the deformed samples, each before its own update
-  std::int64_t train_errors = 0;       ///< counted likewise
-  std::int64_t validation_errors = 0;  ///< on the undeformed training set, after the epoch
-  bool best = false;                   ///< no earlier epoch had fewer validation errors
+  int epoch = 0;                  ///< counted from 1
+  double rate = 0;                ///< the learning rate of its last step
+  double train_loss = 0;          ///< the mean over the deformed samples, each before its own update
+  std::int64_t train_errors = 0;  ///< counted likewise
+  std::int64_t validation_errors =
+      0;              ///< on the holdout, or else the undeformed training set, after the epoch
+  bool best = false;  ///< no earlier epoch had fewer, or these are the averaged weights
   Engine engine = Engine::step;
   double mean_block = 0;     ///< samples in a block of `sweep`; 0 if there was none
   double mean_sweeps = 0;    ///< sweeps for each committed block, counting those of abandoned blocks too
@@ -58,6 +59,7 @@ class Trainer {
   /// The weights as they are now.
   [[nodiscard]] Model model() const;
   /// The weights with the fewest validation errors, the latest on a tie. Before any epoch: the initial ones.
+  /// After the last epoch of a recipe with `weight_averaging`: the averaged ones.
   [[nodiscard]] Model best_model() const;
 
  private:
@@ -69,6 +71,7 @@ struct Evaluation {
   std::int64_t errors = 0;
   std::int64_t count = 0;
   std::vector<std::vector<std::int64_t>> confusion;  ///< [label][prediction], in the model's classes
+  std::int64_t top_two_errors = 0;                   ///< the errors that the second guess gets wrong too
 };
 
 /// Scores the test split, or the training split if there is no other, in fp32. Classes are matched by name.

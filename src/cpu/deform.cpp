@@ -46,10 +46,12 @@ class Deformer {
 
  private:
   void distort(std::uint32_t sample, float* input) {
-    const reference::DrawKey key{epoch_.recipe->seed, static_cast<std::uint32_t>(epoch_.number), sample};
+    const reference::DrawKey key{epoch_.recipe->seed, static_cast<std::uint32_t>(epoch_.number),
+                                 epoch_.alike ? 0 : sample};
     const bool narrow = epoch_.digits && reference::has_narrow_angle(epoch_.split->labels[sample]);
     const reference::Warp warp = reference::draw_warp(epoch_.recipe->deformation, key, narrow);
-    field_.draw(key, warp.sigma);
+    if (!field_is_final_) field_.draw(key, warp.sigma);
+    field_is_final_ = epoch_.alike;
 
     const float centre_y = static_cast<float>(grid_.height - 1) / 2;
     const float centre_x = static_cast<float>(grid_.width - 1) / 2;
@@ -93,6 +95,7 @@ class Deformer {
   Plane resized_;
   Plane stroked_;
   ElasticField field_;
+  bool field_is_final_ = false;
 };
 
 }  // namespace

@@ -16,7 +16,8 @@ struct Epoch {
   const Split* split;
   const Recipe* recipe;
   int number;
-  bool digits;  ///< class k is the digit k, so 1 and 7 get the narrow angle
+  bool digits;         ///< class k is the digit k, so 1 and 7 get the narrow angle
+  bool alike = false;  ///< every image gets the draws of sample 0
 
   /// The index in the split of the sample at `position`.
   [[nodiscard]] std::uint32_t sample(Index position) const;

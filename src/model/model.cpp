@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "model/features.hpp"
+#include "model/preparation.hpp"
+#include "model/samples.hpp"
 #include "perceptile/error.hpp"
 #include "reference/deform.hpp"
 #include "reference/loss.hpp"
@@ -66,6 +68,7 @@ Model::Model(Network network, std::vector<float> parameters, InputMapping input,
       !std::isfinite(input_.offset)) {
     throw Error("the input mapping needs a positive size, and a finite scale and offset");
   }
+  check_preparation(input_);
   expect(parameters_.size(), network_.parameter_count(), "parameters");
   expect(static_cast<std::size_t>(input_.height) * input_.width, network_.inputs(),
          "pixels in its input grid");
@@ -91,21 +94,20 @@ std::vector<float> Model::inputs_for(const Split& split) const {
   require_same_kind(split, input_, features_);
   if (split.is_table()) return std::get<std::vector<float>>(standardised(split, features_).pixels);
 
-  const std::size_t area = static_cast<std::size_t>(split.height) * split.width;
+  const std::size_t rows = whole_samples(split);
+  const Split on_grid = needs_preparation(input_) ? prepared(split, input_) : Split{};
+  const Split& images = needs_preparation(input_) ? on_grid : split;
+  const std::size_t area = static_cast<std::size_t>(images.height) * images.width;
   const std::size_t width = network_.inputs();
   const auto map = [&]<typename Pixel>(const std::vector<Pixel>& pixels) {
-    if (split.height < 1 || split.width < 1 || pixels.size() % area != 0) {
-      throw Error(std::to_string(pixels.size()) + " pixels are not whole images of " +
-                  std::to_string(split.height) + "x" + std::to_string(split.width));
-    }
-    std::vector<float> inputs(pixels.size() / area * width);
-    for (std::size_t row = 0; row < pixels.size() / area; ++row) {
-      const reference::Image<Pixel> image{&pixels[row * area], split.height, split.width};
+    std::vector<float> inputs(rows * width);
+    for (std::size_t row = 0; row < rows; ++row) {
+      const reference::Image<Pixel> image{&pixels[row * area], images.height, images.width};
       reference::deform(image, input_, {.enabled = false}, {}, false, &inputs[row * width]);
     }
     return inputs;
   };
-  return std::visit(map, split.pixels);
+  return std::visit(map, images.pixels);
 }
 
 std::vector<float> Model::scores(std::span<const float> inputs) const {

@@ -7,7 +7,9 @@
 
 #include "model/files.hpp"
 #include "model/names.hpp"
+#include "model/preparation.hpp"
 #include "model/safetensors.hpp"
+#include "model/text.hpp"
 #include "perceptile/error.hpp"
 #include "perceptile/model.hpp"
 
@@ -17,9 +19,10 @@ namespace {
 using nlohmann::json;
 using safetensors::Shape;
 
-/// Only a model of plain features is written as version 2, which a reader that would not standardise refuses.
+/// A model gets the first version that can hold it, so only a reader that would feed it wrongly refuses it.
 constexpr int pictures_version = 1;
 constexpr int features_version = 2;
+constexpr int preparation_version = 3;
 
 std::string weight_name(int layer) { return "layers." + std::to_string(layer) + ".weight"; }
 std::string bias_name(int layer) { return "layers." + std::to_string(layer) + ".bias"; }
@@ -85,9 +88,19 @@ InputMapping parse_input(const std::string& text) {
     }
     return fields[key].get<double>();
   };
-  return {parse_side(number("height"), "the input's height"),
-          parse_side(number("width"), "the input's width"), static_cast<float>(number("scale")),
-          static_cast<float>(number("offset"))};
+  const auto columns = [&](const char* key) {
+    return !fields.contains(key) || number(key) == 0 ? 0
+                                                     : parse_side(number(key), concat("the input's ", key));
+  };
+  if (fields.contains("deskew") && !fields["deskew"].is_boolean())
+    throw Error("the input's deskew is not true or false");
+  return {.height = parse_side(number("height"), "the input's height"),
+          .width = parse_side(number("width"), "the input's width"),
+          .scale = static_cast<float>(number("scale")),
+          .offset = static_cast<float>(number("offset")),
+          .padding = columns("padding"),
+          .deskew = fields.value("deskew", false),
+          .ink_width = columns("ink_width")};
 }
 
 std::vector<std::string> parse_class_names(const std::string& text) {
@@ -139,13 +152,17 @@ json framing_json(const Framing& framing) {
 }  // namespace
 
 void Model::save(const std::filesystem::path& file) const {
-  const json input{
+  json input{
       {"height", input_.height}, {"width", input_.width}, {"scale", input_.scale}, {"offset", input_.offset}};
   json features;
   for (const auto& [name, mean, deviation] : features_) {
     features.push_back({{"name", name}, {"mean", mean}, {"deviation", deviation}});
   }
-  const int version = features_.empty() ? pictures_version : features_version;
+  int version = features_.empty() ? pictures_version : features_version;
+  if (needs_preparation(input_)) {
+    input.update({{"padding", input_.padding}, {"deskew", input_.deskew}, {"ink_width", input_.ink_width}});
+    version = preparation_version;
+  }
   safetensors::Metadata metadata{{"format_version", std::to_string(version)}, {"input", input.dump()}};
   naming("cannot write " + file.string(), [&] {
     require_finite(parameters_);
@@ -164,7 +181,7 @@ void Model::save(const std::filesystem::path& file) const {
 }
 
 Model Model::load(const std::filesystem::path& file) {
-  const safetensors::File stored(file, features_version);
+  const safetensors::File stored(file, preparation_version);
   std::vector<int> widths = naming(file.string(), [&] { return widths_of(stored.tensors()); });
   std::vector<float> parameters;
   for (int layer = 0; layer + 1 < std::ssize(widths); ++layer) {

@@ -1,5 +1,5 @@
 # Figures and the run report. Only the programs use it, so it is not installed.
-add_library(perceptile_report STATIC chart.cpp guesses.cpp history.cpp html.cpp page.cpp sheet.cpp test_sections.cpp)
+add_library(perceptile_report STATIC chart.cpp history.cpp html.cpp page.cpp sheet.cpp test_sections.cpp)
 perceptile_source_target(perceptile_report)
 target_include_directories(perceptile_report SYSTEM PRIVATE ${STB_INCLUDE_DIR})
 target_link_libraries(perceptile_report PUBLIC perceptile::io)

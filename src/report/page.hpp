@@ -25,10 +25,10 @@ struct Page {
   Recipe recipe;
   std::vector<EpochStats> history;
   int best_epoch = 0;
-  std::size_t train_count = 0;  ///< 0 if it is not known
+  std::size_t train_count = 0;  ///< without the holdout; 0 if it is not known
   const Model* model = nullptr;
-  const Dataset* data = nullptr;  ///< null if it is not at hand
-  const Split* tested = nullptr;  ///< one of its splits, or null
+  const Dataset* data = nullptr;  ///< without the holdout; null if it is not at hand
+  const Split* tested = nullptr;  ///< one of its splits, its holdout, or null
   Scored scored;                  ///< that split
 };
 

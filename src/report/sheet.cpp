@@ -6,6 +6,8 @@
 #include <numeric>
 
 #include "cpu/deform.hpp"
+#include "model/preparation.hpp"
+#include "model/samples.hpp"
 #include "perceptile/error.hpp"
 #include "train/device_split.hpp"
 
@@ -42,11 +44,13 @@ Sheet deformation_sheet(Recipe recipe, const Dataset& data, int most_rows, int c
   Recipe plain = recipe;
   plain.deformation.enabled = false;
 
-  Sheet sheet(static_cast<int>(std::min<std::size_t>(most_rows, data.train.count())), columns, recipe.input);
+  Split first = subset(data.train, 0, most_rows);
+  if (needs_preparation(recipe.input)) first = prepared(first, recipe.input);
+  Sheet sheet(static_cast<int>(first.count()), columns, recipe.input);
   const std::size_t area = static_cast<std::size_t>(recipe.input.height) * recipe.input.width;
   std::vector<float> images(sheet.rows() * area);
   for (int column = 0; column < columns; ++column) {
-    const cpu::Epoch epoch{.split = &data.train,
+    const cpu::Epoch epoch{.split = &first,
                            .recipe = column == 0 ? &plain : &recipe,
                            .number = std::max(column - 1, 0),
                            .digits = are_digits(data.class_names)};

@@ -36,7 +36,8 @@ class Sheet {
 /// The images on the model's grid, [count, height, width], with its scale and offset taken off again.
 std::vector<float> intensities_for(const Model& model, const Split& images);
 
-/// A row for each of the first training images: as it is, and then as successive epochs see it.
+/// A row for each of the first training images: as it is, and then as successive epochs see it. The
+/// recipe's holdout must already be gone from `data`.
 Sheet deformation_sheet(Recipe recipe, const Dataset& data, int most_rows, int columns);
 
 /// The first layer's units with the largest weights. Each is scaled by itself, with zero as middle grey.

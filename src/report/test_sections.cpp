@@ -6,6 +6,7 @@
 #include <map>
 #include <utility>
 
+#include "model/samples.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile::report {
@@ -77,7 +78,7 @@ Scored score(const Model& model, const Dataset& data, const Split& split) {
     }
     scored.labels.push_back(match->second);
   }
-  scored.guesses = Guesser(model).guess(split);
+  scored.guesses = Committee(model).guess(split, Device::cpu());
   for (std::size_t i = 0; i < split.count(); ++i) {
     if (scored.guesses[i][0].label != scored.labels[i]) scored.misread.push_back(i);
   }

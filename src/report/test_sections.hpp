@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <vector>
 
+#include "perceptile/committee.hpp"
 #include "perceptile/dataset.hpp"
-#include "report/guesses.hpp"
 #include "report/html.hpp"
 
 namespace perceptile::report {

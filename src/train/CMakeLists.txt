@@ -19,12 +19,16 @@ set_source_files_properties(presets.cpp TARGET_DIRECTORY perceptile_core
 set_source_files_properties(recipe_json.cpp TARGET_DIRECTORY perceptile_core PROPERTIES COMPILE_OPTIONS -O0)
 
 target_sources(perceptile_core PRIVATE
+  ballot.cpp
   checkpoint.cpp
+  committee.cpp
   device.cpp
   device_split.cpp
   epoch_loop.cpp
   evaluation.cpp
+  holdout.cpp
   initial_net.cpp
+  launcher.cpp
   make_backend.cpp
   metrics.cpp
   presets.cpp

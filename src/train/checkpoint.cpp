@@ -17,10 +17,13 @@
 namespace perceptile {
 namespace {
 
-/// Only a run with outside kernels is written as version 2, which a reader that would resume without them
-/// refuses.
-constexpr int builtin_kernels_version = 1;
-constexpr int outside_kernels_version = 2;
+constexpr int newest_state_version = 3;
+
+/// The first that can hold the run, so only a reader that would resume it wrongly refuses it.
+int state_version(const RunIdentity& identity) {
+  if (!identity.logged_digest.empty() || identity.recipe.weight_averaging > 0) return 3;
+  return identity.kernels.empty() ? 1 : 2;
+}
 
 /// The columns of the tensor "open_epoch", in the form of `visit_metrics`.
 void visit_open_epoch(auto& progress, auto visit) {
@@ -66,7 +69,8 @@ RunIdentity read_identity(const safetensors::File& file) {
           .class_names = read_list(file.metadata(), "class"),
           .data_digest = file.metadata("data_digest"),
           .start_digest = file.metadata("start_digest"),
-          .kernels = read_list(file.metadata(), "kernel")};
+          .kernels = read_list(file.metadata(), "kernel"),
+          .logged_digest = file.metadata().contains("logged_digest") ? file.metadata("logged_digest") : ""};
 }
 
 BackendState read_backend(const safetensors::File& file, const RunIdentity& identity) {
@@ -102,15 +106,28 @@ Progress read_progress(const safetensors::File& file, const Recipe& recipe) {
   return progress;
 }
 
+void read_version_3(const safetensors::File& file, Checkpoint& checkpoint) {
+  const RunIdentity& identity = checkpoint.identity;
+  const int epochs = checkpoint.progress.epochs();
+  checkpoint.test_errors = file.values<std::int64_t>("test_errors");
+  if (std::ssize(checkpoint.test_errors) != (identity.logged_digest.empty() ? 0 : epochs))
+    throw Error("its 'test_errors' do not fit its progress");
+  checkpoint.progress.mean_weights = file.values<float>("mean_weights");
+  const bool averaging = averaged_epochs(identity.recipe, epochs) > 0 && epochs < identity.recipe.epochs;
+  if (checkpoint.progress.mean_weights.size() != (averaging ? checkpoint.backend.parameters.size() : 0))
+    throw Error("its 'mean_weights' do not fit its progress");
+}
+
 }  // namespace
 
 Checkpoint Checkpoint::load(const std::filesystem::path& file) {
-  const safetensors::File stored(file, outside_kernels_version);
+  const safetensors::File stored(file, newest_state_version);
   try {
     Checkpoint checkpoint;
     checkpoint.identity = read_identity(stored);
     checkpoint.backend = read_backend(stored, checkpoint.identity);
     checkpoint.progress = read_progress(stored, checkpoint.identity.recipe);
+    if (state_version(checkpoint.identity) >= 3) read_version_3(stored, checkpoint);
     return checkpoint;
   } catch (const Error& error) {
     throw Error(concat(file.string(), " is not the state of a run: ", error.what()));
@@ -118,7 +135,7 @@ Checkpoint Checkpoint::load(const std::filesystem::path& file) {
 }
 
 void Checkpoint::save(const std::filesystem::path& file) const {
-  const int version = identity.kernels.empty() ? builtin_kernels_version : outside_kernels_version;
+  const int version = state_version(identity);
   safetensors::Metadata metadata{{"format_version", std::to_string(version)},
                                  {"recipe", identity.recipe.to_json()},
                                  {"data_digest", identity.data_digest},
@@ -133,15 +150,16 @@ void Checkpoint::save(const std::filesystem::path& file) const {
   const std::array steps{backend.steps};
 
   using safetensors::view;
-  safetensors::save(file,
-                    {{"parameters", view(backend.parameters)},
-                     {"best", view(backend.best)},
-                     {"moments", view(backend.moments)},
-                     {"steps", view(steps)},
-                     {"engine", view(backend.engine)},
-                     {"metrics", view(metrics)},
-                     {"open_epoch", view(open_epoch)}},
-                    metadata);
+  safetensors::Tensors tensors{{"parameters", view(backend.parameters)}, {"best", view(backend.best)},
+                               {"moments", view(backend.moments)},       {"steps", view(steps)},
+                               {"engine", view(backend.engine)},         {"metrics", view(metrics)},
+                               {"open_epoch", view(open_epoch)}};
+  if (version >= 3) {
+    metadata["logged_digest"] = identity.logged_digest;
+    tensors["test_errors"] = view(test_errors);
+    tensors["mean_weights"] = view(progress.mean_weights);
+  }
+  safetensors::save(file, tensors, metadata);
 }
 
 }  // namespace perceptile

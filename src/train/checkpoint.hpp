@@ -1,6 +1,7 @@
 // The state file of a run. docs/formats.md describes it.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -19,6 +20,7 @@ struct RunIdentity {
   std::string data_digest;             ///< of the training split
   std::string start_digest;            ///< of the weights that it started from, if they were a model's
   std::vector<std::string> kernels{};  ///< a digest of each outside one, in their order
+  std::string logged_digest{};         ///< of the test split, if its errors are logged after each epoch
   // Not stored, since they follow from the data or from that model:
   std::vector<Feature> features{};
   std::optional<Framing> framing{};
@@ -28,6 +30,7 @@ struct Checkpoint {
   RunIdentity identity;
   BackendState backend;
   Progress progress;
+  std::vector<std::int64_t> test_errors{};  ///< for each finished epoch, if they are logged
 
   /// Throws an Error if the file is damaged, or if its parts do not fit its recipe.
   static Checkpoint load(const std::filesystem::path& file);

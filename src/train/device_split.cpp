@@ -2,30 +2,29 @@
 
 #include <map>
 #include <string_view>
-#include <utility>
 
 #include "model/features.hpp"
+#include "model/preparation.hpp"
 #include "model/text.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile {
-namespace {
 
-Split relabel(Split split, const std::vector<std::string>& from, const std::vector<std::string>& to) {
+std::vector<std::int32_t> labels_in(const std::vector<std::string>& net_classes, const Dataset& data,
+                                    const Split& split) {
   std::map<std::string_view, std::int32_t> index_of;
-  for (std::int32_t k = 0; k < std::ssize(to); ++k) index_of.emplace(to[k], k);
+  for (std::int32_t k = 0; k < std::ssize(net_classes); ++k) index_of.emplace(net_classes[k], k);
   std::vector<std::int32_t> new_label;
-  for (const std::string& name : from) {
+  for (const std::string& name : data.class_names) {
     const auto match = index_of.find(name);
     if (match == index_of.end())
       throw Error(concat("the data has the class '", name, "', which the model lacks"));
     new_label.push_back(match->second);
   }
-  for (std::int32_t& label : split.labels) label = new_label[label];
-  return split;
+  std::vector<std::int32_t> labels = split.labels;
+  for (std::int32_t& label : labels) label = new_label[label];
+  return labels;
 }
-
-}  // namespace
 
 std::vector<std::string> numbered_classes(int count) {
   std::vector<std::string> names(count);
@@ -40,9 +39,14 @@ DeviceSplit::DeviceSplit(Backend& backend, const InputMapping& input, std::span<
                          const Split& split) {
   if (split.count() == 0) throw Error("the data set holds no images");
   require_same_kind(split, input, features);
-  if (split.is_table() || data.class_names != net_classes) {
-    adapted_ = std::make_unique<Split>(
-        relabel(split.is_table() ? standardised(split, features) : split, data.class_names, net_classes));
+  if (split.is_table()) {
+    adapted_ = std::make_unique<Split>(standardised(split, features));
+  } else if (needs_preparation(input)) {
+    adapted_ = std::make_unique<Split>(prepared(split, input));
+  }
+  if (data.class_names != net_classes) {
+    if (!adapted_) adapted_ = std::make_unique<Split>(split);
+    adapted_->labels = labels_in(net_classes, data, split);
   }
   const Split& matched = adapted_ ? *adapted_ : split;
   labels_ = matched.labels;

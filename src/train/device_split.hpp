@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -15,8 +16,13 @@ std::vector<std::string> numbered_classes(int count);
 /// Whether class k is the digit k, for all ten and no others.
 bool are_digits(const std::vector<std::string>& class_names);
 
-/// A split that a back end has loaded, with its labels counted in a net's classes and its plain features
-/// standardised. It must outlive neither.
+/// The labels of `split`, one of `data`'s, counted in a net's classes. Throws an Error if `data` has a class
+/// that the net lacks.
+std::vector<std::int32_t> labels_in(const std::vector<std::string>& net_classes, const Dataset& data,
+                                    const Split& split);
+
+/// A split that a back end has loaded, with its labels counted in a net's classes, and its images prepared or
+/// its plain features standardised. It must outlive neither.
 class DeviceSplit {
  public:
   /// `split` is one of `data`'s. Throws an Error if it is empty, if the net takes other inputs, or if `data`
@@ -29,9 +35,18 @@ class DeviceSplit {
   [[nodiscard]] std::int64_t count() const { return std::ssize(labels_); }
 
  private:
-  std::unique_ptr<Split> adapted_;  ///< a copy, made only of a table or if the two lists of classes differ
+  std::unique_ptr<Split> adapted_;  ///< a copy, made only if the net cannot take the split as it is
   std::span<const std::int32_t> labels_;
   std::unique_ptr<LoadedSplit> loaded_;
+};
+
+/// What a run trains and validates on.
+struct TrainingSplits {
+  std::unique_ptr<const Dataset> parts;  ///< what the other two refer to, if there is a holdout
+  DeviceSplit train;
+  std::optional<DeviceSplit> held_out;
+
+  [[nodiscard]] const DeviceSplit& validation() const { return held_out ? *held_out : train; }
 };
 
 }  // namespace perceptile

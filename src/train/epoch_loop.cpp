@@ -10,7 +10,9 @@
 #include "model/text.hpp"
 #include "perceptile/error.hpp"
 #include "reference/portable.hpp"
+#include "train/ballot.hpp"
 #include "train/evaluation.hpp"
+#include "train/holdout.hpp"
 #include "train/initial_net.hpp"
 #include "train/make_backend.hpp"
 #include "train/schedule.hpp"
@@ -52,7 +54,19 @@ double mean(auto sum, std::int64_t count) {
   return count == 0 ? 0 : static_cast<double>(sum) / static_cast<double>(count);
 }
 
+/// Held-out rows have no say in them.
+std::vector<Feature> trained_features(const Dataset& data, const Holdout& holdout) {
+  if (!data.train.is_table() || holdout.count == 0) return measure_features(data.train);
+  return measure_features(hold_out(data, holdout).train);
+}
+
 }  // namespace
+
+int averaged_epochs(const Recipe& recipe, int epochs) {
+  if (recipe.weight_averaging == 0 || epochs == 0) return 0;
+  const int in_all = std::max(static_cast<int>(std::lround(recipe.weight_averaging * recipe.epochs)), 1);
+  return std::max(epochs - (recipe.epochs - in_all), 0);
+}
 
 const EpochStats* Progress::best() const {
   const auto latest =
@@ -61,7 +75,7 @@ const EpochStats* Progress::best() const {
 }
 
 EpochLoop::EpochLoop(const Recipe& recipe, const Device& device, const Dataset& data)
-    : EpochLoop(recipe, device, data.class_names, measure_features(data.train), {}) {}
+    : EpochLoop(recipe, device, data.class_names, trained_features(data, validated(recipe).holdout), {}) {}
 
 EpochLoop::EpochLoop(const Recipe& recipe, const Device& device, const std::vector<std::string>& class_names)
     : EpochLoop(recipe, device, class_names, {}, {}) {}
@@ -96,7 +110,16 @@ DeviceSplit EpochLoop::load(const Dataset& data, const Split& split) {
   return {*backend_, recipe_.input, features_, class_names_, data, split};
 }
 
-bool EpochLoop::advance(const DeviceSplit& split) {
+TrainingSplits EpochLoop::load_training(const Dataset& data) {
+  if (recipe_.holdout.count == 0) return {nullptr, load(data, data.train), std::nullopt};
+  auto parts = std::make_unique<const Dataset>(hold_out(data, recipe_.holdout));
+  DeviceSplit train = load(*parts, parts->train);
+  DeviceSplit held_out = load(*parts, parts->test.value());
+  return {std::move(parts), std::move(train), std::move(held_out)};
+}
+
+bool EpochLoop::advance(const TrainingSplits& splits) {
+  const DeviceSplit& split = splits.train;
   if (finished()) throw Error(concat("all ", recipe_.epochs, " epochs of the recipe are done"));
   const std::int64_t first = progress_.position;
   const std::int64_t count = std::min(slice_, split.count() - first);
@@ -114,7 +137,7 @@ bool EpochLoop::advance(const DeviceSplit& split) {
   progress_.seconds += stopwatch.seconds();
 
   if (progress_.position < split.count()) return false;
-  close_epoch(split, rates.back());
+  close_epoch(splits, rates.back());
   return true;
 }
 
@@ -128,16 +151,38 @@ std::int64_t EpochLoop::validation_errors(const DeviceSplit& split) {
       concat("training diverged in epoch ", progress_.epochs() + 1, ": the outputs are not finite"));
 }
 
-void EpochLoop::close_epoch(const DeviceSplit& split, float last_rate) {
-  const std::int64_t errors = validation_errors(split);
+bool EpochLoop::average_weights() {
+  const int count = averaged_epochs(recipe_, progress_.epochs() + 1);
+  if (count == 0) return false;
+  const Stopwatch stopwatch;
+  const std::vector<float> weights = backend_->parameters(Weights::current);
+  if (!all_finite(weights)) throw Diverged("training diverged: the weights are not finite");
+  std::vector<float>& means = progress_.mean_weights;
+  means.resize(weights.size());
+  const float share = 1 / static_cast<float>(count);
+  for (std::size_t i = 0; i < means.size(); ++i) means[i] += share * (weights[i] - means[i]);
+
+  const bool last = progress_.epochs() + 1 == recipe_.epochs;
+  if (last) {
+    BackendState state = backend_->state();
+    state.parameters = std::exchange(means, {});
+    backend_->restore(state);
+  }
+  progress_.seconds += stopwatch.seconds();
+  return last;
+}
+
+void EpochLoop::close_epoch(const TrainingSplits& splits, float last_rate) {
+  const bool averaged = average_weights();
+  const std::int64_t errors = validation_errors(splits.validation());
   const EpochStats* best = progress_.best();
   const PassTotals& totals = progress_.totals;
   const EpochStats stats{.epoch = progress_.epochs() + 1,
                          .rate = last_rate,
-                         .train_loss = mean(totals.loss, split.count()),
+                         .train_loss = mean(totals.loss, splits.train.count()),
                          .train_errors = totals.errors,
                          .validation_errors = errors,
-                         .best = best == nullptr || errors <= best->validation_errors,
+                         .best = averaged || best == nullptr || errors <= best->validation_errors,
                          .engine = totals.engine,
                          .mean_block = mean(totals.swept_samples, totals.blocks),
                          .mean_sweeps = mean(totals.sweeps, totals.blocks),
@@ -171,8 +216,10 @@ StepStats EpochLoop::step(std::span<const float> inputs, std::span<const std::in
   return {.loss = mean(totals.loss, std::ssize(labels)), .errors = totals.errors};
 }
 
-Evaluation EpochLoop::evaluate_best(const DeviceSplit& split) {
-  return tabulate(backend_->scores(split.loaded(), Weights::best, Accuracy::exact), split.labels());
+Evaluation EpochLoop::evaluate(const DeviceSplit& split, Weights which) {
+  Ballot ballot(split.labels().size(), class_names_.size());
+  ballot.cast(network_, backend_->scores(split.loaded(), which, Accuracy::exact));
+  return tabulate(ballot.guesses(), split.labels(), class_names_.size());
 }
 
 Model EpochLoop::model(Weights which) {

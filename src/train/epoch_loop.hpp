@@ -21,11 +21,16 @@ struct Progress {
   std::int64_t position = 0;
   PassTotals totals;
   double seconds = 0;
+  /// Over the epochs of `weight_averaging` so far; empty before them, and after the last.
+  std::vector<float> mean_weights{};
 
   [[nodiscard]] int epochs() const { return static_cast<int>(history.size()); }
   /// The epoch whose weights are the best ones, or null before the first.
   [[nodiscard]] const EpochStats* best() const;
 };
+
+/// How many of a run's first `epochs` belong to its `weight_averaging`.
+int averaged_epochs(const Recipe& recipe, int epochs);
 
 class EpochLoop {
  public:
@@ -47,10 +52,12 @@ class EpochLoop {
   [[nodiscard]] Engine engine() const { return backend_->engine(); }
 
   [[nodiscard]] DeviceSplit load(const Dataset& data, const Split& split);
+  /// `data.train`, parted as the recipe's holdout says.
+  [[nodiscard]] TrainingSplits load_training(const Dataset& data);
   /// Trains on the next slice of an epoch. If that ends the epoch, validates it and returns true.
-  bool advance(const DeviceSplit& split);
+  bool advance(const TrainingSplits& splits);
   StepStats step(std::span<const float> inputs, std::span<const std::int32_t> labels, float rate);
-  [[nodiscard]] Evaluation evaluate_best(const DeviceSplit& split);
+  [[nodiscard]] Evaluation evaluate(const DeviceSplit& split, Weights which);
 
   [[nodiscard]] Model model(Weights which);
   [[nodiscard]] BackendState state() { return backend_->state(); }
@@ -61,7 +68,9 @@ class EpochLoop {
             std::vector<Feature> features, std::span<const float> start);
 
   [[nodiscard]] std::int64_t validation_errors(const DeviceSplit& split);
-  void close_epoch(const DeviceSplit& split, float last_rate);
+  /// Returns true if that made the mean the current weights.
+  bool average_weights();
+  void close_epoch(const TrainingSplits& splits, float last_rate);
 
   Recipe recipe_;
   std::vector<std::string> class_names_;

@@ -3,13 +3,11 @@
 #include <cmath>
 #include <cstddef>
 #include <limits>
-#include <memory>
+#include <vector>
 
-#include "perceptile/error.hpp"
+#include "model/features.hpp"
 #include "reference/loss.hpp"
 #include "train/device_split.hpp"
-#include "train/initial_net.hpp"
-#include "train/make_backend.hpp"
 
 namespace perceptile {
 
@@ -34,30 +32,31 @@ std::int64_t count_errors(std::span<const float> scores, std::span<const std::in
   return errors;
 }
 
-Evaluation tabulate(std::span<const float> scores, std::span<const std::int32_t> labels) {
-  if (!all_finite(scores)) throw Error("the model's outputs are not finite");
-  const std::size_t classes = scores.size() / labels.size();
+Evaluation tabulate(std::span<const Guesses> guesses, std::span<const std::int32_t> labels,
+                    std::size_t classes) {
   Evaluation result{.count = std::ssize(labels), .confusion = {classes, std::vector<std::int64_t>(classes)}};
   for (std::size_t row = 0; row < labels.size(); ++row) {
-    const int predicted = reference::best_class(static_cast<std::int64_t>(classes), &scores[row * classes]);
-    ++result.confusion[labels[row]][predicted];
-    if (predicted != labels[row]) ++result.errors;
+    const auto& [best, second] = guesses[row];
+    ++result.confusion[labels[row]][best.label];
+    if (best.label == labels[row]) continue;
+    ++result.errors;
+    if (second.label != labels[row]) ++result.top_two_errors;
   }
   return result;
 }
 
-Evaluation evaluate(const Model& model, const Dataset& data, const Device& device) {
+Evaluation evaluate(const Committee& committee, const Dataset& data, const Device& device,
+                    const Averaging& averaging) {
   data.validate();
-  Recipe recipe = shaped_like(model, {});
-  recipe.loss = model.network().loss;
-  recipe.engine = Engine::step;  // nothing is trained, and this one runs anywhere
-  const std::unique_ptr<Backend> backend = make_backend(model.network(), recipe, device);
-  BackendState state;
-  state.parameters.assign(model.parameters().begin(), model.parameters().end());
-  backend->restore(state);
-  const DeviceSplit split(*backend, model.input(), model.features(), model.class_names(), data,
-                          data.test ? *data.test : data.train);
-  return tabulate(backend->scores(split.loaded(), Weights::current, Accuracy::exact), split.labels());
+  const Split& split = data.test ? *data.test : data.train;
+  const Model& first = committee.members().front();
+  require_same_kind(split, first.input(), first.features());  // which says more than a missing class would
+  const std::vector<std::int32_t> labels = labels_in(committee.class_names(), data, split);
+  return tabulate(committee.guess(split, device, averaging), labels, committee.class_names().size());
+}
+
+Evaluation evaluate(const Model& model, const Dataset& data, const Device& device) {
+  return evaluate(Committee(model), data, device);
 }
 
 }  // namespace perceptile

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string>
 
@@ -21,6 +22,7 @@ void visit_metrics(auto& row, auto visit) {
   visit("train_seconds", row.train_seconds);
 }
 
-std::string metrics_csv(std::span<const EpochStats> history);
+/// `test_errors` is empty, or makes one more column.
+std::string metrics_csv(std::span<const EpochStats> history, std::span<const std::int64_t> test_errors = {});
 
 }  // namespace perceptile

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "model/preparation.hpp"
 #include "model/text.hpp"
 #include "perceptile/error.hpp"
 #include "train/names.hpp"
@@ -52,6 +53,7 @@ void check(const InputMapping& input) {
   between("input.scale", input.scale, -huge, huge);
   require(input.scale != 0, "input.scale", input.scale, "positive or negative");
   between("input.offset", input.offset, -huge, huge);
+  check_preparation(input);
 }
 
 void check(const Deformation& deformation) {
@@ -101,6 +103,10 @@ void Recipe::validate() const {
   at_least("batch", batch, 1);
   require(sweep_tolerance > 0 && sweep_tolerance < 1, "sweep_tolerance", sweep_tolerance,
           "above 0 and below 1");
+  at_least("holdout.count", holdout.count, 0);
+  at_least("holdout.fold", holdout.fold, 1);
+  if (holdout.count == 0 && holdout.fold != 1) throw Error("'holdout.fold' needs a 'holdout.count' above 0");
+  between("weight_averaging", weight_averaging, 0, 1);
   if ((engine == Engine::resident || engine == Engine::sweep) && !online()) {
     throw Error(
         concat("the engine '", name_of(engine_names, engine),

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "model/files.hpp"
+#include "model/preparation.hpp"
 #include "model/text.hpp"
 #include "perceptile/error.hpp"
 #include "train/names.hpp"
@@ -25,10 +26,11 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr int format_version = 1;
+/// A recipe that leaves every setting of version 2 at its default is written without them, as version 1.
+constexpr int newest_recipe_version = 2;
 
 /// Calls `visit(key, setting)`, with a table of names too for a choice. A dot parts a group from its key.
-void visit_settings(auto& recipe, auto visit) {
+void visit_settings(auto& recipe, auto visit, int version = newest_recipe_version) {
   visit("name", recipe.name);
   visit("layers", recipe.layers);
   visit("activation", recipe.activation, activation_names);
@@ -66,6 +68,18 @@ void visit_settings(auto& recipe, auto visit) {
   visit("engine", recipe.engine, engine_names);
   visit("precision", recipe.precision, precision_names);
   visit("sweep_tolerance", recipe.sweep_tolerance);
+  if (version < 2) return;
+  visit("input.padding", recipe.input.padding);
+  visit("input.deskew", recipe.input.deskew);
+  visit("input.ink_width", recipe.input.ink_width);
+  visit("holdout.count", recipe.holdout.count);
+  visit("holdout.fold", recipe.holdout.fold);
+  visit("weight_averaging", recipe.weight_averaging);
+}
+
+int version_needed(const Recipe& recipe) {
+  return needs_preparation(recipe.input) || recipe.holdout != Holdout{} || recipe.weight_averaging != 0 ? 2
+                                                                                                        : 1;
 }
 
 Json::json_pointer pointer_to(std::string key) {
@@ -91,11 +105,12 @@ Json encode(float value) {
 
 Json encode(Range range) { return Json::array({encode(range.low), encode(range.high)}); }
 
-Json encode_settings(const Recipe& recipe) {
-  Json json{{"format_version", format_version}};
-  visit_settings(recipe, [&](const std::string& key, const auto&... setting) {
+Json encode_settings(const Recipe& recipe, int version = newest_recipe_version) {
+  Json json{{"format_version", version}};
+  const auto add = [&](const std::string& key, const auto&... setting) {
     json[pointer_to(key)] = encode(setting...);
-  });
+  };
+  visit_settings(recipe, add, version);
   return json;
 }
 
@@ -189,9 +204,9 @@ Json parse(std::string_view text) {
 Recipe Recipe::from_json(std::string_view text) {
   const Json json = parse(text);
   if (!json.is_object()) throw Error("a recipe must be a JSON object");
-  if (const Json version = json.value("format_version", Json(format_version)); version != format_version) {
-    throw Error(concat("'format_version' is ", dump(version), ", but this version of Perceptile reads ",
-                       format_version));
+  if (const Json version = json.value("format_version", Json(1)); version != 1 && version != 2) {
+    throw Error(
+        concat("'format_version' is ", dump(version), ", but this version of Perceptile reads 1 and 2"));
   }
   Recipe recipe;
   refuse_unknown_keys(json, encode_settings(recipe));
@@ -211,7 +226,7 @@ Recipe Recipe::load(const std::filesystem::path& file) {
   }
 }
 
-std::string Recipe::to_json() const { return dump(encode_settings(*this), 2); }
+std::string Recipe::to_json() const { return dump(encode_settings(*this, version_needed(*this)), 2); }
 
 std::string first_difference(const Recipe& before, const Recipe& now) {
   const Json old_settings = encode_settings(before);

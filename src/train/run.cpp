@@ -23,6 +23,11 @@ std::optional<DeviceSplit> load_test(EpochLoop& loop, const Dataset& data) {
   return loop.load(data, *data.test);
 }
 
+std::string digest_to_log(const Dataset& data) {
+  if (!data.test) throw Error("--log-test needs a test split; name one with --test");
+  return data.test->digest();
+}
+
 std::string listed(const std::vector<std::string>& kernels) {
   std::string text;
   for (const std::string& kernel : kernels) text += (text.empty() ? "" : ", ") + kernel;
@@ -31,19 +36,20 @@ std::string listed(const std::vector<std::string>& kernels) {
 
 }  // namespace
 
-Run::Run(EpochLoop loop, const Dataset& data, const std::filesystem::path& folder, bool resume,
-         const std::optional<Framing>& framing, std::vector<std::string> kernels)
+Run::Run(EpochLoop loop, const Dataset& data, const std::filesystem::path& folder, RunOptions options)
     : loop_(std::move(loop)),
-      train_(loop_.load(data, data.train)),
+      training_(loop_.load_training(data)),
       test_(load_test(loop_, data)),
       identity_{loop_.recipe(),
                 loop_.class_names(),
                 data.train.digest(),
                 loop_.start_digest(),
-                std::move(kernels),
+                std::move(options.kernels),
+                options.log_test ? digest_to_log(data) : "",
                 loop_.features(),
-                framing},
-      folder_(folder.empty() ? RunFolder::make_numbered("runs", loop_.recipe().name) : folder, resume) {
+                options.framing},
+      folder_(folder.empty() ? RunFolder::make_numbered("runs", loop_.recipe().name) : folder,
+              options.resume) {
   if (std::optional<Checkpoint> checkpoint = folder_.load()) resume_from(std::move(*checkpoint));
   // This finds a full disk at once, and mends a folder whose writer was killed between two files.
   start_checkpoint();
@@ -64,12 +70,17 @@ void Run::resume_from(Checkpoint checkpoint) {
   refuse_if(saved.kernels != identity_.kernels,
             concat("kernels: their digests were ", listed(saved.kernels), " and are now ",
                    listed(identity_.kernels), "; each --kernel must be as it was"));
+  refuse_if(saved.logged_digest != identity_.logged_digest,
+            "logging: --log-test and its test split must be as they were");
+  test_errors_ = std::move(checkpoint.test_errors);
   loop_.restore(checkpoint.backend, std::move(checkpoint.progress));
 }
 
 bool Run::advance() {
   unsaved_ = true;
-  const bool epoch_ended = loop_.advance(train_);
+  const bool epoch_ended = loop_.advance(training_);
+  if (epoch_ended && test_ && !identity_.logged_digest.empty())
+    test_errors_.push_back(loop_.evaluate(*test_, Weights::current).errors);
   if (writing_.valid() && writing_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
     finish_checkpoint();
   }
@@ -83,17 +94,23 @@ void Run::save() {
   finish_checkpoint();
 }
 
+void Run::discard() {
+  finish_checkpoint();
+  folder_.clear();
+}
+
 std::optional<Evaluation> Run::test() {
   if (!test_) return std::nullopt;
-  return loop_.evaluate_best(*test_);
+  return loop_.evaluate(*test_, Weights::best);
 }
 
 void Run::start_checkpoint() {
   BackendState state = loop_.state();
-  const std::size_t floats = state.parameters.size() + state.best.size() + state.moments.size();
+  const std::size_t floats = state.parameters.size() + state.best.size() + state.moments.size() +
+                             loop_.progress().mean_weights.size();
   const double shortest_gap = static_cast<double>(floats * sizeof(float)) / most_bytes_per_second;
   writing_ = std::async(std::launch::async, &RunFolder::save, &folder_,
-                        Checkpoint{identity_, std::move(state), loop_.progress()});
+                        Checkpoint{identity_, std::move(state), loop_.progress(), test_errors_});
   unsaved_ = false;
   const double age = age_.seconds();
   next_checkpoint_ = age + std::max(std::min(age, longest_gap_seconds), shortest_gap);

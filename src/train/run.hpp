@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <future>
 #include <optional>
@@ -15,13 +16,21 @@
 
 namespace perceptile {
 
+struct RunOptions {
+  bool resume = false;
+  /// Scores the test split after each epoch, for metrics.csv. The loop never learns of those figures.
+  bool log_test = false;
+  // As in RunIdentity:
+  std::optional<Framing> framing{};
+  std::vector<std::string> kernels{};
+};
+
 /// An epoch loop that keeps its checkpoints in a folder, and so survives being killed.
 class Run {
  public:
   /// An empty `folder` means a new runs/NAME-N. It is touched only once the net and the data, which must
-  /// outlive the run, are on the device. The last two are as in RunIdentity.
-  Run(EpochLoop loop, const Dataset& data, const std::filesystem::path& folder, bool resume,
-      const std::optional<Framing>& framing = {}, std::vector<std::string> kernels = {});
+  /// outlive the run, are on the device.
+  Run(EpochLoop loop, const Dataset& data, const std::filesystem::path& folder, RunOptions options);
 
   [[nodiscard]] const EpochLoop& loop() const { return loop_; }
   [[nodiscard]] const RunFolder& folder() const { return folder_; }
@@ -30,6 +39,8 @@ class Run {
   bool advance();
   /// Returns once all that has been trained is on the disk.
   void save();
+  /// Deletes the checkpoints. The run must not be used afterwards.
+  void discard();
   /// The best weights on the test split, if there is one.
   [[nodiscard]] std::optional<Evaluation> test();
 
@@ -39,10 +50,11 @@ class Run {
   void finish_checkpoint();
 
   EpochLoop loop_;
-  DeviceSplit train_;
+  TrainingSplits training_;
   std::optional<DeviceSplit> test_;
   RunIdentity identity_;
   RunFolder folder_;
+  std::vector<std::int64_t> test_errors_;
 
   Stopwatch age_;
   double next_checkpoint_ = 0;  ///< the age at which one is due

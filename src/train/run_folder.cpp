@@ -120,7 +120,13 @@ void RunFolder::save(Checkpoint checkpoint) const {
   save_model(std::move(state.best), best_file);
   save_model(std::move(state.parameters), last_file);
   write_atomically(path_ / recipe_file, json + '\n');
-  write_atomically(path_ / metrics_file, metrics_csv(checkpoint.progress.history));
+  // Last, so that whoever finds an epoch in it finds that epoch's models too.
+  write_atomically(path_ / metrics_file, metrics_csv(checkpoint.progress.history, checkpoint.test_errors));
+}
+
+void RunFolder::clear() const {
+  for (const char* file : {metrics_file, recipe_file, last_file, best_file, state_file})
+    fs::remove(path_ / file);
 }
 
 }  // namespace perceptile

@@ -25,6 +25,8 @@ class RunFolder {
   [[nodiscard]] std::optional<Checkpoint> load() const;
   /// Throws Diverged, and writes nothing, if a weight is not finite.
   void save(Checkpoint checkpoint) const;
+  /// Deletes what `save` wrote.
+  void clear() const;
 
  private:
   class Lock {

@@ -31,10 +31,10 @@ struct Trainer::State {
     return *started;
   }
 
-  DeviceSplit load(const Dataset& data) {
+  TrainingSplits load(const Dataset& data) {
     data.validate();
     if (!started) started.emplace(recipe, device, data);
-    return loop().load(data, data.train);
+    return loop().load_training(data);
   }
 };
 
@@ -61,10 +61,10 @@ Trainer& Trainer::operator=(Trainer&&) noexcept = default;
 Trainer::~Trainer() = default;
 
 Model Trainer::fit(const Dataset& data, const std::function<void(const EpochStats&)>& after_epoch) {
-  const DeviceSplit split = state_->load(data);
+  const TrainingSplits splits = state_->load(data);
   EpochLoop& loop = state_->loop();
   while (!state_->stop_requested.exchange(false) && !loop.finished()) {
-    if (loop.advance(split) && after_epoch) after_epoch(loop.progress().history.back());
+    if (loop.advance(splits) && after_epoch) after_epoch(loop.progress().history.back());
   }
   return best_model();
 }
@@ -72,9 +72,9 @@ Model Trainer::fit(const Dataset& data, const std::function<void(const EpochStat
 void Trainer::request_stop() noexcept { state_->stop_requested = true; }
 
 EpochStats Trainer::train_epoch(const Dataset& data) {
-  const DeviceSplit split = state_->load(data);
+  const TrainingSplits splits = state_->load(data);
   EpochLoop& loop = state_->loop();
-  for (bool ended = false; !ended;) ended = loop.advance(split);
+  for (bool ended = false; !ended;) ended = loop.advance(splits);
   return loop.progress().history.back();
 }
 

@@ -62,7 +62,7 @@ struct Toy {
 };
 
 TEST_CASE_METHOD(Toy, "fit and predict from C equal the trainer's with images of another size") {
-  Recipe recipe = GENERATE(toy_recipe(), toy_batch_recipe());
+  Recipe recipe = GENERATE(toy_recipe(), toy_batch_recipe(), toy_averaged_recipe());
   recipe.input.height = recipe.input.width = 5;
   const Handle net = created(recipe);
   REQUIRE(fit(net) == PERCEPTILE_OK);

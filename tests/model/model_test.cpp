@@ -60,6 +60,21 @@ TEST_CASE("a model of format version 2 loads and standardises") {
   CHECK(model.scores(inputs) == std::vector<float>{3.75, 6});
 }
 
+TEST_CASE("a model of format version 3 loads and prepares its images") {
+  const Model model = Model::load(PERCEPTILE_V3_MODEL);
+  CHECK((model.input() == InputMapping{4, 4, 1, 0, 1, true, 1}));
+  // A diagonal becomes upright, in the middle of the three columns that are not padding.
+  const std::vector<float> want{0, 1, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0};
+  CHECK(model.inputs_for({3, 3, std::vector<float>{1, 0, 0, 0, 1, 0, 0, 0, 1}, {}}) == want);
+  CHECK(model.inputs_for({3, 3, std::vector<std::uint8_t>{0, 0, 255, 0, 255, 0, 255, 0, 0}, {}}) == want);
+  CHECK(model.inputs_for({3, 3, std::vector<float>(9), {}}) == std::vector<float>(16));
+
+  const Scratch scratch;
+  model.save(scratch / "model");
+  CHECK((read_file(scratch / "model") == read_file(PERCEPTILE_V3_MODEL)));
+  CHECK_THROWS_WITH(safetensors::File(scratch / "model", 2), mentions("use a newer one"));
+}
+
 TEST_CASE("a model keeps its framing") {
   const Scratch scratch;
   Model model = Model::load(PERCEPTILE_V1_MODEL);
@@ -162,11 +177,17 @@ TEST_CASE("a safetensors file that is not a model is refused with the cause") {
   CHECK_THROWS_WITH(with_tensor("layers.1.bias", view(std::vector{0.0F, HUGE_VALF})), mentions("not finite"));
   CHECK_THROWS_WITH(with_tensor("layers.3.bias", view(std::vector<float>(2))),
                     mentions("tensors other than"));
-  CHECK_THROWS_WITH(with_entry("format_version", "3"), mentions("format_version is 3"));
+  CHECK_THROWS_WITH(with_entry("format_version", "4"), mentions("format_version is 4"));
   CHECK_THROWS_WITH(with_entry("activation", "gelu"),
                     mentions("unknown activation 'gelu' (choose from scaled-tanh"));
   CHECK_THROWS_WITH(with_entry("input", "[]"), mentions("no number 'height'"));
   CHECK_THROWS_WITH(with_entry("input", R"({"height":1e30})"), mentions("not a positive whole number"));
+  const auto with_input = [&](const std::string& more) {
+    return with_entry("input", R"({"height":1,"width":2,"scale":1,"offset":0,)" + more + "}");
+  };
+  CHECK_THROWS_WITH(with_input(R"("deskew":1)"), mentions("deskew is not true or false"));
+  CHECK_THROWS_WITH(with_input(R"("padding":-1)"), mentions("padding is not a positive whole number"));
+  CHECK_THROWS_WITH(with_input(R"("ink_width":3)"), mentions("'input.ink_width' must be from 0 to 2"));
   const auto with_framing = [&](const std::string& size) {
     return with_entry("framing",
                       R"({"kind":"plain","extent":1,"stroke":0.25,"centre":[0.5,0.75],)" + size + "}");

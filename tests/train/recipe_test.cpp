@@ -55,7 +55,7 @@ TEST_CASE("every setting survives being written and read") {
                       .activation = Activation::relu,
                       .loss = Loss::cross_entropy,
                       .label_smoothing = 1.0F / 3,
-                      .input = {5, 6, -0.1F, 1e-20F},
+                      .input = {5, 6, -0.1F, 1e-20F, 1, true, 3},
                       .initialization = {Initialization::Kind::fan_in, 0.3F},
                       .deformation = {false, {1, 2}, {3, 4}, {5, 6}, 7, 8, 9, 10, 0.11F},
                       .optimizer = {Optimizer::Kind::sgd, 0.1F, 0.2F, 0.3F, 0.4F, 0.5F},
@@ -66,10 +66,20 @@ TEST_CASE("every setting survives being written and read") {
                       .seed = std::numeric_limits<std::uint64_t>::max(),
                       .engine = Engine::batch,
                       .precision = Precision::fp16,
-                      .sweep_tolerance = 0.002F};
+                      .sweep_tolerance = 0.002F,
+                      .holdout = {14, 15},
+                      .weight_averaging = 0.16};
   CHECK(Recipe::from_json(recipe.to_json()) == recipe);
   CHECK(Recipe::from_json("{}") == Recipe{});
   CHECK_THAT(Recipe{}.to_json(), mentions("\"range\": 0.05\n"));
+}
+
+TEST_CASE("only a recipe that needs format version 2 is written in it") {
+  const char* setting = GENERATE(R"({"input": {"padding": 1}})", R"({"input": {"deskew": true}})",
+                                 R"({"input": {"ink_width": 1}})", R"({"holdout": {"count": 1}})",
+                                 R"({"weight_averaging": 0.5})");
+  CHECK_THAT(Recipe::from_json(setting).to_json(), mentions("\"format_version\": 2"));
+  CHECK_THAT(Recipe{}.to_json(), mentions("\"format_version\": 1") && !mentions("holdout"));
 }
 
 TEST_CASE("a bad recipe is refused with the key and the cause") {
@@ -78,7 +88,13 @@ TEST_CASE("a bad recipe is refused with the key and the cause") {
       {R"({"rate": {"frist": 1}})", "unknown key 'rate.frist' (choose from first, last, decay, warmup)"},
       {R"({"rate.first": 1})", "unknown key 'rate.first'"},
       {R"({"epochs": 3, "epochs": 4})", "'epochs' is given twice"},
-      {R"({"format_version": 2, "new": 1})", "'format_version' is 2"},
+      {R"({"format_version": 3, "new": 1})", "'format_version' is 3"},
+      {R"({"input": {"padding": 29}})", "'input.padding' must be from 0 to 28"},
+      {R"({"input": {"padding": 1, "ink_width": 29}})", "'input.ink_width' must be from 0 to 28"},
+      {R"({"holdout": {"count": -1}})", "'holdout.count' must be at least 0"},
+      {R"({"holdout": {"count": 5, "fold": 0}})", "'holdout.fold' must be at least 1"},
+      {R"({"holdout": {"fold": 2}})", "'holdout.fold' needs a 'holdout.count'"},
+      {R"({"weight_averaging": 1.5})", "'weight_averaging' must be from 0 to 1"},
       {R"({"rate": 0.1})", "'rate' must be an object"},
       {R"({"epochs": 2.5})", "'epochs' must be a whole number"},
       {R"({"epochs": -1})", "'epochs' must be at least 0"},

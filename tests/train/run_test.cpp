@@ -19,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 Run open_run(const Recipe& recipe, const Dataset& data, const fs::path& folder) {
-  return {EpochLoop(recipe, Device::cpu(1), data), data, folder, true};
+  return {EpochLoop(recipe, Device::cpu(1), data), data, folder, {.resume = true}};
 }
 
 void finish(Run run) {
@@ -37,7 +37,7 @@ std::string untimed_metrics(const fs::path& folder) {
 fs::path first_version() { return fs::path(PERCEPTILE_FIXTURES) / "run-v1"; }
 
 TEST_CASE("a run that is saved and reopened after every slice ends with the same bits") {
-  const Recipe recipe = GENERATE(toy_recipe(), toy_batch_recipe());
+  const Recipe recipe = GENERATE(toy_recipe(), toy_batch_recipe(), toy_averaged_recipe());
   const Dataset data = toy_data();
   const Scratch scratch;
   finish(open_run(recipe, data, scratch / "unbroken"));
@@ -109,7 +109,7 @@ TEST_CASE("a state that does not fit its own recipe is refused") {
 
 TEST_CASE("a state of a later version is refused as such") {
   const Scratch scratch;
-  safetensors::save(scratch / "state", {}, {{"format_version", "3"}});
+  safetensors::save(scratch / "state", {}, {{"format_version", "4"}});
   CHECK_THROWS_WITH(Checkpoint::load(scratch / "state"), mentions("version"));
 }
 
@@ -132,12 +132,42 @@ TEST_CASE("a state of format version 2 resumes only with its kernels") {
   fs::copy(fs::path(PERCEPTILE_FIXTURES) / "state-v2.safetensors", scratch / "run" / "state.safetensors");
   CHECK_THROWS_WITH(open_run(toy_batch_recipe(), data, scratch / "run"),
                     mentions("were 0123abcd, 89ef4567 and are now none"));
-  Run run(EpochLoop(toy_batch_recipe(), Device::cpu(1), data), data, scratch / "run", true, {},
-          {"0123abcd", "89ef4567"});
+  Run run(EpochLoop(toy_batch_recipe(), Device::cpu(1), data), data, scratch / "run",
+          {.resume = true, .kernels = {"0123abcd", "89ef4567"}});
   CHECK(run.loop().progress().epochs() == 2);
   run.save();
   // A reader of version 1 would go on without them.
   CHECK_THROWS_WITH(safetensors::File(scratch / "run" / "state.safetensors", 1), mentions("use a newer one"));
+}
+
+TEST_CASE("a state of format version 3 resumes with its mean weights and its log") {
+  const Dataset data = toy_data();
+  const Scratch scratch;
+  const fs::path state = scratch / "run" / "state.safetensors";
+  fs::create_directory(scratch / "run");
+  fs::copy(fs::path(PERCEPTILE_FIXTURES) / "state-v3.safetensors", state);
+  Checkpoint saved = Checkpoint::load(state);
+  CHECK(saved.identity.recipe == toy_averaged_recipe());
+  CHECK(saved.progress.mean_weights.size() == saved.backend.parameters.size());
+  REQUIRE(saved.test_errors.size() == 3);
+
+  CHECK_THROWS_WITH(open_run(toy_averaged_recipe(), data, scratch / "run"), mentions("--log-test"));
+  finish(Run(EpochLoop(toy_averaged_recipe(), Device::cpu(1), data), data, scratch / "run",
+             {.resume = true, .log_test = true}));
+  const Model model = Model::load(scratch / "run" / "best.safetensors");
+  saved.test_errors.push_back(evaluate(model, data, Device::cpu(1)).errors);
+  CHECK(Checkpoint::load(state).test_errors == saved.test_errors);
+  CHECK_THROWS_WITH(safetensors::File(state, 2), mentions("use a newer one"));
+  // The fixture also pins which samples a fold has, and so what this run trained on.
+  CHECK(max_error(weights_of(model), weights_of(Trainer(toy_averaged_recipe(), Device::cpu(1)).fit(data))) <=
+        1e-4);
+
+  saved.save(state);
+  CHECK_THROWS_WITH(Checkpoint::load(state), mentions("'test_errors' do not fit"));
+  saved.test_errors.pop_back();
+  saved.progress.mean_weights.pop_back();
+  saved.save(state);
+  CHECK_THROWS_WITH(Checkpoint::load(state), mentions("'mean_weights' do not fit"));
 }
 
 TEST_CASE("a run of format version 1 resumes") {

@@ -51,6 +51,15 @@ inline Recipe toy_batch_recipe() {
   return recipe;
 }
 
+/// With all that came with format version 2.
+inline Recipe toy_averaged_recipe() {
+  Recipe recipe = toy_batch_recipe();
+  recipe.input.deskew = true;
+  recipe.holdout = {.count = 150, .fold = 2};
+  recipe.weight_averaging = 0.75;
+  return recipe;
+}
+
 inline std::vector<float> weights_of(const Model& model) {
   return {model.parameters().begin(), model.parameters().end()};
 }

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <span>
 #include <vector>
 
@@ -10,7 +11,10 @@
 #include "support/catch.hpp"
 #include "support/numeric.hpp"
 #include "toy.hpp"
+#include "train/ballot.hpp"
 #include "train/evaluation.hpp"
+#include "train/holdout.hpp"
+#include "train/initial_net.hpp"
 #include "train/schedule.hpp"
 
 namespace perceptile::test {
@@ -214,8 +218,61 @@ TEST_CASE("of equal scores the first one wins") {
   const std::vector<float> scores{1, 1, 0, 1, 1, 0, 0, 2, 1, 0, 2, 1};
   const std::vector<std::int32_t> labels{0, 1, 1, 2};
   CHECK(count_errors(scores, labels) == 2);
-  CHECK(tabulate(scores, labels).confusion ==
+  Ballot ballot(labels.size(), scores.size() / labels.size());
+  ballot.cast({}, scores);
+  CHECK(tabulate(ballot.guesses(), labels, scores.size() / labels.size()).confusion ==
         std::vector<std::vector<std::int64_t>>{{1, 0, 0}, {1, 1, 0}, {0, 1, 0}});
+}
+
+TEST_CASE("a holdout is validated on and not trained on") {
+  const Dataset data = toy_data();
+  Recipe recipe = toy_batch_recipe();
+  const Holdout holdout{.count = 230, .fold = 5};
+  const Dataset parts = hold_out(data, holdout);
+  Trainer on_the_rest(recipe, Device::cpu(1));
+  recipe.holdout = holdout;
+  Trainer trainer(recipe, Device::cpu(1));
+  for (int epoch = 0; epoch < recipe.epochs; ++epoch) {
+    const EpochStats stats = trainer.train_epoch(data);
+    CHECK(stats.train_loss == on_the_rest.train_epoch(parts).train_loss);
+    CHECK(stats.validation_errors == evaluate(trainer.model(), parts, Device::cpu(1)).errors);
+  }
+  CHECK(weights_of(trainer.model()) == weights_of(on_the_rest.model()));
+}
+
+TEST_CASE("the folds part the samples and draw on all of a sorted file") {
+  Dataset data{.name = "", .class_names = {}, .train = {1, 1, std::vector<float>(100), {}}, .test = {}};
+  for (int i = 0; i < 100; ++i) data.train.labels.push_back(i);
+  std::vector<std::int32_t> held;
+  for (int fold = 1; fold <= 4; ++fold) {
+    const Dataset parts = hold_out(data, {25, fold});
+    const std::vector<std::int32_t> own = parts.test.value_or(Split{}).labels;
+    REQUIRE(own.size() == 25);
+    CHECK(own.back() - own.front() > 60);
+    std::vector<std::int32_t> both;
+    std::ranges::merge(own, parts.train.labels, std::back_inserter(both));
+    CHECK(both == data.train.labels);
+    held.insert(held.end(), own.begin(), own.end());
+  }
+  std::ranges::sort(held);
+  CHECK(held == data.train.labels);
+  CHECK_THROWS_WITH(hold_out(data, {30, 4}), mentions("100 samples make only 3 of 30"));
+  CHECK_THROWS_WITH(hold_out(data, {100, 1}), mentions("leaves none"));
+}
+
+TEST_CASE("weight averaging gives the mean of the last epochs' weights") {
+  const Dataset data = toy_data();
+  Recipe recipe = toy_batch_recipe();
+  Trainer plain(recipe, Device::cpu(1));
+  std::vector<float> want(network_of(recipe, 3).parameter_count());
+  plain.fit(data, [&](const EpochStats& stats) {
+    const std::vector<float> weights = weights_of(plain.model());
+    for (std::size_t i = 0; stats.epoch > 1 && i < want.size(); ++i) want[i] += weights[i] / 3;
+  });
+  recipe.weight_averaging = 0.75;
+  CHECK(max_error(weights_of(Trainer(recipe, Device::cpu(1)).fit(data)), want) <= 1e-6);
+  recipe.weight_averaging = 0.01;
+  CHECK(weights_of(Trainer(recipe, Device::cpu(1)).fit(data)) == weights_of(plain.model()));
 }
 
 }  // namespace

@@ -1,0 +1,169 @@
+// `train --members`: several runs in one folder, shared among a launcher's ranks. The ranks tell each other
+// nothing but what they leave in that folder.
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+
+#include "console.hpp"
+#include "members_summary.hpp"
+#include "model/files.hpp"
+#include "model/text.hpp"
+#include "numbers.hpp"
+#include "output.hpp"
+#include "report/history.hpp"
+#include "run_record.hpp"
+#include "train.hpp"
+#include "train/holdout.hpp"
+#include "train/initial_net.hpp"
+#include "train/launcher.hpp"
+#include "train/run_folder.hpp"
+
+namespace perceptile::app {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Member {
+  std::string folder;
+  std::string source;  ///< of its recipe, as typed
+  Recipe recipe;
+};
+
+/// The members take the recipes in turn, and each has the next seed.
+std::vector<Member> plan_members(const TrainFlags& flags) {
+  constexpr int most_members = 10'000;
+  std::vector<Recipe> recipes;
+  for (const std::string& source : flags.recipes) {
+    recipes.push_back(resolve_recipe(flags, source));
+    if (recipes.back().holdout.count != recipes.front().holdout.count)
+      throw Error(concat("the recipes ", flags.recipes.front(), " and ", source,
+                         " must hold out equally many samples"));
+  }
+  const int variants = static_cast<int>(recipes.size());
+  const int count = flags.members ? parse_number<int>("--members", *flags.members) : variants;
+  if (count < variants || count > most_members) {
+    throw Error(concat("--members must be from ", variants, variants > 1 ? ", the number of recipes," : "",
+                       " to ", most_members, ", not ", count));
+  }
+  std::vector<Member> members;
+  for (int i = 0; i < count; ++i) {
+    Member& member = members.emplace_back(
+        Member{concat("member-", i + 1), flags.recipes[i % variants], recipes[i % variants]});
+    member.recipe.seed += i;
+    if (flags.fold == "each") member.recipe.holdout.fold = i / variants + 1;
+  }
+  return members;
+}
+
+Device device_for(const Rank& rank, const std::string& name) {
+  if (name != "auto" && name != "cuda") return Device::parse(name);
+  const std::optional<int> gpu = rank.gpu([](int index) {
+    try {
+      return Device::cuda(index).is_cuda();
+    } catch (const Error&) {
+      return false;
+    }
+  });
+  return gpu ? Device::cuda(*gpu) : Device::parse(name);
+}
+
+/// Its arguments are those that would repeat it alone.
+TrainFlags flags_for(const Member& member, TrainFlags flags, const fs::path& folder) {
+  flags.out = (folder / member.folder).string();
+  flags.arguments = without_flags(flags.arguments, {"--members", "--recipe", "--seed", "--fold"});
+  flags.arguments.insert(flags.arguments.end(),
+                         {"--recipe", member.source, "--seed", concat(member.recipe.seed)});
+  if (member.recipe.holdout.count > 0)
+    flags.arguments.insert(flags.arguments.end(), {"--fold", concat(member.recipe.holdout.fold)});
+  return flags;
+}
+
+/// Returns the signal that stopped it, or 0. A member that diverges does not keep the others from training.
+int train_share(const std::vector<Member>& members, const Rank& rank, const TrainFlags& flags,
+                const TrainInputs& inputs, const fs::path& folder) {
+  std::vector<std::string> failures;
+  for (std::size_t i = rank.index; i < members.size(); i += rank.count) {
+    say(concat("member  ", i + 1, " of ", members.size(),
+               rank.count > 1 ? concat(", on rank ", rank.index, " of ", rank.count) : ""));
+    try {
+      const TrainResult result = train_run(flags_for(members[i], flags, folder), members[i].recipe, inputs,
+                                           [&] { fs::remove(summary_in(folder)); });
+      if (result.signal != 0) return result.signal;
+    } catch (const Diverged& diverged) {
+      failures.push_back(concat(members[i].folder, ": ", diverged.what()));
+    }
+  }
+  if (!failures.empty()) throw Diverged(joined(failures, "; "));
+  return 0;
+}
+
+/// Another rank may still be writing there, or may have been refused because the folder holds another run.
+bool is_finished(const Member& member, const TrainInputs& inputs, const fs::path& folder) {
+  const fs::path own = folder / member.folder;
+  if (!fs::exists(own / "metrics.csv")) return false;
+  const Recipe expected =
+      inputs.start ? for_features(shaped_like(*inputs.start, member.recipe), inputs.start->features().size())
+                   : for_features(member.recipe, inputs.data.train.feature_names.size());
+  if (Recipe::load(own / "recipe.json") != expected) return false;
+  if (std::ssize(report::read_history(own / "metrics.csv")) != expected.epochs) return false;
+  const std::optional<RunRecord> record = RunRecord::load(own);
+  return !record || record->train_digest == inputs.data.train.digest();
+}
+
+fs::path members_folder(const TrainFlags& flags, const std::string& name, bool has_share) {
+  if (flags.out.empty()) return RunFolder::make_numbered("runs", name);
+  const fs::path folder = flags.out;
+  if (fs::exists(folder / "metrics.csv"))
+    throw Error(concat(flags.out, " holds a single run; choose another folder for the members"));
+  // Any other rank's files may be of this very launch.
+  if (!flags.resume && has_share && fs::exists(summary_in(folder)))
+    throw Error(
+        concat(flags.out, " holds other members; continue them with --resume, or choose another folder"));
+  return folder;
+}
+
+}  // namespace
+
+MembersResult train_members(const TrainFlags& flags) {
+  const std::vector<Member> members = plan_members(flags);
+  const Rank rank = Rank::from_environment([](const char* name) { return std::getenv(name); });
+  if (rank.count > 1 && flags.out.empty())
+    throw Error("several ranks need --out, so that they agree on a folder");
+  const Holdout widest =
+      std::ranges::max(members, {}, [](const Member& one) { return one.recipe.holdout.fold; }).recipe.holdout;
+  const TrainInputs inputs = load_train_inputs(flags, device_for(rank, flags.device), widest);
+  if (widest.count > 0) hold_out(inputs.data, widest);  // so that the last member is not the first to fail
+  const fs::path folder =
+      members_folder(flags, members.front().recipe.name, rank.index < std::ssize(members));
+
+  MembersResult result;
+  result.folder = folder.string();
+  const auto find_missing = [&] {
+    std::vector<std::string> missing;
+    for (const Member& member : members) {
+      if (!is_finished(member, inputs, folder)) missing.push_back(member.folder);
+    }
+    return missing;
+  };
+  const bool was_summarised = fs::exists(summary_in(folder)) && find_missing().empty();
+  result.signal = train_share(members, rank, flags, inputs, folder);
+  result.missing = find_missing();
+  result.reports = rank.count == 1;
+  if (!result.missing.empty()) {
+    if (!result.reports)
+      say(concat("rank ", rank.index, " ends; not finished: ", joined(result.missing, ", ")));
+    return result;
+  }
+  if (was_summarised && rank.index > 0) return result;
+
+  std::vector<std::string> folders;
+  folders.reserve(members.size());
+  for (const Member& member : members) folders.push_back(member.folder);
+  result.summary = summarise(folder, folders, inputs.data, inputs.device);
+  if (!flags.data.test.empty()) result.summary->data = flags.data.test;
+  const bool is_first = publish(folder, *result.summary);
+  result.reports = result.reports || is_first || was_summarised;
+  return result;
+}
+
+}  // namespace perceptile::app

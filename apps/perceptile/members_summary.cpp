@@ -1,0 +1,125 @@
+#include "members_summary.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "model/files.hpp"
+#include "model/text.hpp"
+#include "output.hpp"
+#include "report/history.hpp"
+#include "train/epoch_loop.hpp"
+#include "train/holdout.hpp"
+
+namespace perceptile::app {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Waits its turn. It locks a file, since NFS cannot lock a folder. Where even that fails, ranks that finish
+/// together each replace the summary, whole, with the same one.
+class Turn {
+ public:
+  explicit Turn(const fs::path& file) : descriptor_(open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
+    if (descriptor_ >= 0) flock(descriptor_, LOCK_EX);
+  }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+  ~Turn() {
+    if (descriptor_ >= 0) close(descriptor_);
+  }
+
+ private:
+  int descriptor_;
+};
+
+std::vector<std::string> listed_folders(const std::string& text) try {
+  const nlohmann::json json = nlohmann::json::parse(text);
+  if (const nlohmann::json& version = json.at("format_version"); version != summary_version) {
+    throw Error(concat("its format_version is ", version.is_number() ? version.dump() : "no number",
+                       ", and this program reads ", summary_version));
+  }
+  std::vector<std::string> folders;
+  for (const nlohmann::json& member : json.at("members")) folders.push_back(member.at("folder"));
+  if (folders.empty()) throw Error("it lists no member");
+  return folders;
+} catch (const nlohmann::json::exception& error) {
+  throw Error(concat("it is not a summary of members: ", error.what()));
+}
+
+}  // namespace
+
+double MembersSummary::mean() const {
+  double sum = 0;
+  for (const MemberResult& member : members) sum += static_cast<double>(member.errors);
+  return sum / static_cast<double>(members.size());
+}
+
+std::int64_t MembersSummary::lowest() const {
+  return std::ranges::min(members, {}, &MemberResult::errors).errors;
+}
+std::int64_t MembersSummary::highest() const {
+  return std::ranges::max(members, {}, &MemberResult::errors).errors;
+}
+
+MembersSummary summarise(const fs::path& folder, const std::vector<std::string>& members, const Dataset& data,
+                         const Device& device) {
+  MembersSummary summary;
+  summary.data = data.name;
+  const auto errors_of = [&](const auto& voter, const Holdout& holdout) {
+    const bool blind = !data.test && holdout.count > 0;
+    const Evaluation evaluation =
+        blind ? evaluate(voter, hold_out(data, holdout), device) : evaluate(voter, data, device);
+    const char* usual_split = data.test ? "test" : "train";
+    summary.split = blind ? "holdout" : usual_split;
+    summary.count = evaluation.count;
+    return evaluation.errors;
+  };
+
+  std::optional<Committee> committee;
+  for (const std::string& name : members) {
+    Model model = Model::load(folder / name / "best.safetensors");
+    MemberResult member{.folder = name, .recipe = Recipe::load(folder / name / "recipe.json"), .best = {}};
+    const Progress progress{.history = report::read_history(folder / name / "metrics.csv"), .totals = {}};
+    if (const EpochStats* best = progress.best()) member.best = *best;
+    member.errors = errors_of(model, member.recipe.holdout);
+    summary.members.push_back(std::move(member));
+    if (committee) {
+      committee->add(std::move(model));
+    } else {
+      committee.emplace(std::move(model));
+    }
+  }
+  const Holdout& holdout = summary.members.at(0).recipe.holdout;
+  const auto shares_it = [&](const MemberResult& member) { return member.recipe.holdout == holdout; };
+  if (committee && (data.test || std::ranges::all_of(summary.members, shares_it)))
+    summary.committee = errors_of(*committee, holdout);
+  return summary;
+}
+
+bool publish(const fs::path& folder, const MembersSummary& summary) {
+  const fs::path file = summary_in(folder);
+  const std::string text = to_json(summary);
+  const Turn turn(folder / ".summary.lock");
+  if (fs::exists(file) && read_file(file) == text) return false;
+  write_atomically(file, text);
+  return true;
+}
+
+std::vector<std::string> summarised_models(const fs::path& folder) {
+  const fs::path file = summary_in(folder);
+  if (!fs::exists(file)) {
+    throw Error(concat(folder.string(),
+                       " is a folder without the summary.json of finished members; name a model's file"));
+  }
+  const std::string text = read_file(file);
+  std::vector<std::string> models = naming(file.string(), [&] { return listed_folders(text); });
+  for (std::string& model : models) model = (folder / model / "best.safetensors").string();
+  return models;
+}
+
+}  // namespace perceptile::app

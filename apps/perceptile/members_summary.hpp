@@ -1,0 +1,29 @@
+// summary.json, in the folder of `train --members`. docs/formats.md describes it.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "commands.hpp"
+
+namespace perceptile::app {
+
+inline constexpr int summary_version = 1;
+
+inline std::filesystem::path summary_in(const std::filesystem::path& folder) {
+  return folder / "summary.json";
+}
+
+/// Scores the finished runs in those sub-folders, alone and together: on the test split, or else on what they
+/// validated on.
+MembersSummary summarise(const std::filesystem::path& folder, const std::vector<std::string>& members,
+                         const Dataset& data, const Device& device);
+
+/// Writes the summary, unless the folder has it already. Of ranks that try at once, one gets true.
+bool publish(const std::filesystem::path& folder, const MembersSummary& summary);
+
+/// The model file of each member that the folder's summary lists.
+std::vector<std::string> summarised_models(const std::filesystem::path& folder);
+
+}  // namespace perceptile::app

@@ -1,0 +1,32 @@
+// The parts of `train` that one run and a set of members have in common.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "commands.hpp"
+
+namespace perceptile::app {
+
+/// One of the flags' recipes, with their overrides. `--fold each` is left to the caller.
+Recipe resolve_recipe(const TrainFlags& flags, const std::string& name_or_file);
+
+/// What is read or built once, for any number of runs.
+struct TrainInputs {
+  Device device;
+  Dataset data;
+  std::vector<OutsideKernel> kernels;
+  std::optional<Model> start;
+};
+
+/// With a holdout, the data keeps its test split only if `--test` asks for one.
+TrainInputs load_train_inputs(const TrainFlags& flags, const Device& device, const Holdout& holdout);
+
+/// Trains into `flags.out` until the run is finished or a signal stops it. `before_training` is called once
+/// the folder has accepted the run, unless that is already finished.
+TrainResult train_run(const TrainFlags& flags, const Recipe& recipe, const TrainInputs& inputs,
+                      const std::function<void()>& before_training = {});
+
+}  // namespace perceptile::app

@@ -1,0 +1,65 @@
+#include "train/ballot.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "perceptile/error.hpp"
+#include "reference/activation.hpp"
+#include "train/evaluation.hpp"
+
+namespace perceptile {
+namespace {
+
+/// Cross-entropy trains a softmax. Squared error trains each output toward 2p - 1, without making the p add
+/// up.
+void write_confidences(const Network& network, std::span<const float> scores, std::span<float> shares) {
+  if (network.loss == Loss::cross_entropy) {
+    const float highest = std::ranges::max(scores);
+    for (std::size_t k = 0; k < shares.size(); ++k) shares[k] = std::exp(scores[k] - highest);
+  } else {
+    reference::activation_forward(std::ssize(scores), network.output_activation(), scores.data(),
+                                  shares.data());
+    for (float& share : shares) share = std::clamp((share + 1) / 2, 0.0F, 1.0F);
+  }
+  const float total = std::max(1.0F, std::accumulate(shares.begin(), shares.end(), 0.0F));
+  for (float& share : shares) share /= total;
+}
+
+}  // namespace
+
+Ballot::Ballot(std::size_t samples, std::size_t classes)
+    : classes_(classes), sums_(samples * classes), votes_(samples) {}
+
+void Ballot::cast(const Network& network, std::span<const float> scores, std::size_t first,
+                  std::span<const std::size_t> places) {
+  if (!all_finite(scores)) throw Error("the model's outputs are not finite");
+  std::vector<float> confidences(classes_);
+  for (std::size_t sample = first; !scores.empty(); ++sample, scores = scores.subspan(classes_)) {
+    write_confidences(network, scores.first(classes_), confidences);
+    for (std::size_t k = 0; k < classes_; ++k) {
+      Sums& sums = sums_[sample * classes_ + (places.empty() ? k : places[k])];
+      sums.confidence += confidences[k];
+      sums.score += scores[k];
+    }
+    ++votes_[sample];
+  }
+}
+
+std::vector<Guesses> Ballot::guesses() const {
+  std::vector<Guesses> all(votes_.size());
+  for (std::size_t sample = 0; sample < all.size(); ++sample) {
+    const std::span<const Sums> sums = std::span(sums_).subspan(sample * classes_, classes_);
+    auto& [best, second] = all[sample];
+    for (int k = 0; k < std::ssize(sums); ++k) {
+      const auto beats = [&](const Guess& other) { return other.label < 0 || sums[k] > sums[other.label]; };
+      if (beats(second))
+        second = {k, static_cast<float>(sums[k].confidence / static_cast<double>(votes_[sample]))};
+      if (beats(best)) std::swap(best, second);
+    }
+  }
+  return all;
+}
+
+}  // namespace perceptile

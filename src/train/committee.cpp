@@ -1,0 +1,122 @@
+#include "perceptile/committee.hpp"
+
+#include <algorithm>
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <string_view>
+#include <utility>
+
+#include "cpu/deform.hpp"
+#include "model/features.hpp"
+#include "model/preparation.hpp"
+#include "model/samples.hpp"
+#include "model/text.hpp"
+#include "perceptile/error.hpp"
+#include "train/ballot.hpp"
+#include "train/initial_net.hpp"
+#include "train/make_backend.hpp"
+
+namespace perceptile {
+namespace {
+
+/// About two thirds of the paper's. One angle serves all classes, since the label is what is being sought.
+constexpr Deformation mild_deformation{.alpha = {24, 25}, .gamma = {10, 12}, .angle = 8, .narrow_angle = 8};
+
+bool takes_table(const Model& model) { return model.input() == plain_input(model.network().inputs()); }
+
+/// For each of `classes`, its index in `first_classes`. Nothing if the two are the same.
+std::vector<std::size_t> places_of(const std::vector<std::string>& classes,
+                                   const std::vector<std::string>& first_classes) {
+  if (classes == first_classes) return {};
+  std::multimap<std::string_view, std::size_t> unmatched;
+  for (std::size_t k = 0; k < first_classes.size(); ++k) unmatched.emplace(first_classes[k], k);
+  std::vector<std::size_t> places;
+  for (const std::string& name : classes) {
+    const auto match = unmatched.find(name);
+    if (match == unmatched.end())
+      throw Error(concat("it cannot vote with the first model, which lacks its class '", name, "'"));
+    places.push_back(unmatched.extract(match).mapped());
+  }
+  if (!unmatched.empty())
+    throw Error(
+        concat("it cannot vote with the first model, whose class '", unmatched.begin()->first, "' it lacks"));
+  return places;
+}
+
+std::unique_ptr<Backend> scorer_of(const Model& model, const Device& device) {
+  Recipe recipe = shaped_like(model, {});
+  recipe.loss = model.network().loss;
+  recipe.engine = Engine::step;  // nothing is trained, and this one runs anywhere
+  std::unique_ptr<Backend> backend = make_backend(model.network(), recipe, device);
+  BackendState state;
+  state.parameters.assign(model.parameters().begin(), model.parameters().end());
+  backend->restore(state);
+  return backend;
+}
+
+/// Calls `show` with each version of `samples` that the model is to score. A back end deforms only what it
+/// trains on, so the host's threads do it here, and leave it the intensities on the grid.
+void for_each_view(const Model& model, Split samples, const Averaging& averaging, int threads, auto show) {
+  const InputMapping& input = model.input();
+  std::ranges::fill(samples.labels, 0);
+  if (samples.is_table()) samples = standardised(samples, model.features());
+  if (needs_preparation(input)) samples = prepared(samples, input);
+  if (averaging.count == 0) {
+    show(samples);
+    return;
+  }
+  Recipe recipe;
+  recipe.input = {.height = input.height, .width = input.width, .scale = 1, .offset = 0};
+  recipe.deformation = mild_deformation;
+  recipe.shuffle = false;
+  recipe.seed = averaging.seed;
+  Split view{input.height, input.width, std::vector<float>(samples.count() * model.network().inputs()),
+             samples.labels};
+  for (int number = 0; number < averaging.count; ++number) {
+    cpu::deform({.split = &samples, .recipe = &recipe, .number = number, .digits = false, .alike = true}, 0,
+                std::get<std::vector<float>>(view.pixels), threads);
+    show(view);
+  }
+}
+
+}  // namespace
+
+Committee::Committee(Model first) { members_.push_back(std::move(first)); }
+
+void Committee::add(Model model) {
+  if (takes_table(model) != takes_table(members_.front())) {
+    throw Error("it cannot vote with the first model: one takes pictures, and the other a table");
+  }
+  places_of(model.class_names(), class_names());
+  members_.push_back(std::move(model));
+}
+
+std::vector<Guesses> Committee::guess(const Split& split, const Device& device,
+                                      const Averaging& averaging) const {
+  if (averaging.count < 0) throw Error(concat("cannot average over ", averaging.count, " deformations"));
+  if (const std::size_t samples = whole_samples(split); samples != split.count())
+    throw Error(concat("the split has ", samples, " samples, but ", split.count(), " labels"));
+  if (split.count() == 0) return {};
+  for (const Model& model : members_) require_same_kind(split, model.input(), model.features());
+  if (split.is_table() && averaging.count > 0)
+    throw Error("plain features cannot be averaged over deformations");
+
+  constexpr std::size_t most_inputs_at_once = 1 << 24;
+  Ballot ballot(split.count(), class_names().size());
+  for (const Model& model : members_) {
+    const std::vector<std::size_t> places = places_of(model.class_names(), class_names());
+    const std::unique_ptr<Backend> backend = scorer_of(model, device);
+    const std::size_t chunk = std::max<std::size_t>(most_inputs_at_once / model.network().inputs(), 1);
+    for (std::size_t first = 0; first < split.count(); first += chunk) {
+      for_each_view(model, subset(split, first, chunk), averaging, device.threads(), [&](const Split& view) {
+        const std::unique_ptr<LoadedSplit> loaded = backend->load(view, false);
+        ballot.cast(model.network(), backend->scores(*loaded, Weights::current, Accuracy::exact), first,
+                    places);
+      });
+    }
+  }
+  return ballot.guesses();
+}
+
+}  // namespace perceptile

@@ -1,0 +1,25 @@
+// Where mpirun or srun has put this process. Only their variables are read; no MPI library is linked.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+namespace perceptile {
+
+struct Rank {
+  int index = 0;
+  int count = 1;
+  int on_node = 0;  ///< its index among those of its machine
+
+  /// `variable` is as `getenv`. Without a launcher, this is the only rank. Throws an Error if the launcher's
+  /// variables are not numbers that fit each other.
+  static Rank from_environment(const std::function<const char*(const char*)>& variable);
+
+  /// The GPU of its own number if there is one, so that no other is woken. Otherwise the ranks take turns on
+  /// those before it, which is also right if the launcher shows each rank only its own.
+  [[nodiscard]] std::optional<int> gpu(const std::function<bool(int)>& is_usable) const;
+
+  bool operator==(const Rank&) const = default;
+};
+
+}  // namespace perceptile
