@@ -1,0 +1,132 @@
+"""The runs behind docs/results.md, and the small files that keep their results."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[1]
+FORMAT_VERSION = 1
+TABLES = ("paper", "choices", "presets", "committee")
+
+Json = dict[str, Any]
+
+
+class Failure(Exception):
+    """Its message is for the user."""
+
+
+def read_json(file: Path) -> Json:
+    try:
+        document = json.loads(file.read_text(encoding="utf-8"))
+    except (OSError, ValueError) as error:
+        raise Failure(f"cannot read {file}: {error}") from error
+    if not isinstance(document, dict) or document.get("format_version") != FORMAT_VERSION:
+        raise Failure(f"{file} is not of format_version {FORMAT_VERSION}")
+    return document
+
+
+def write_whole(file: Path, text: str) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = file.with_name(f".{file.name}.partial")
+    unfinished.write_text(text, encoding="utf-8")
+    unfinished.replace(file)
+
+
+def merged(recipe: Json, changes: Json) -> Json:
+    return recipe | {
+        key: merged(recipe.get(key, {}), value) if isinstance(value, dict) else value
+        for key, value in changes.items()
+    }
+
+
+@dataclass(frozen=True)
+class Row:
+    """An entry of the plan's `rows`. docs/results.md describes the keys."""
+
+    name: str
+    table: str
+    recipe: str
+    seeds: list[int]
+    changes: Json = field(default_factory=dict)
+    variants: list[Json] = field(default_factory=list)
+    folds: int = 0
+    average: int = 0
+    paper: Json = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not self.name.replace("-", "").isalnum():
+            raise ValueError(f"the name {self.name!r} may have only letters, digits and hyphens")
+        if self.table not in TABLES:
+            raise ValueError(f"the table of {self.name} must be one of {', '.join(TABLES)}")
+        if bool(self.folds) != (self.table == "choices") or bool(self.variants) != (
+            self.table == "committee"
+        ):
+            raise ValueError(f"{self.name}: choices, and no others, need folds; and committees variants")
+        if not self.seeds or not all(isinstance(seed, int) for seed in self.seeds):
+            raise ValueError(f"the seeds of {self.name} must be a list of whole numbers")
+
+    def recipes(self) -> list[Json]:
+        """One for each variant, or just one; none if there is no such preset."""
+        file = ROOT / "data" / "recipes" / f"{self.recipe}.json"
+        if not file.exists():
+            return []
+        recipe = merged(json.loads(file.read_text(encoding="utf-8")), self.changes)
+        return [merged(recipe, variant) for variant in self.variants or [{}]]
+
+
+@dataclass(frozen=True)
+class Piece:
+    """One `perceptile train`, and one result file."""
+
+    plan: "Plan"
+    row: Row
+    seed: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.row.name}-seed-{self.seed}"
+
+    @property
+    def file(self) -> Path:
+        return self.plan.folder / f"{self.name}.json"
+
+    def settings(self) -> Json:
+        """All that its figures depend on, except the program and the card."""
+        return {
+            "data": self.plan.data,
+            "recipes": self.row.recipes(),
+            "seed": self.seed,
+            "folds": self.row.folds,
+            "average": self.row.average,
+            "thresholds": self.plan.thresholds,
+        }
+
+    def result(self) -> Json | None:
+        """None too if the plan or the preset has changed since it was measured."""
+        result = read_json(self.file) if self.file.exists() else {}
+        return result if result.get("settings") == self.settings() else None
+
+
+@dataclass(frozen=True)
+class Plan:
+    folder: Path  # of the plan and the results
+    data: str
+    thresholds: list[float]
+    rows: list[Row]
+
+    @staticmethod
+    def load(folder: Path) -> "Plan":
+        document = read_json(file := folder / "plan.json")
+        try:
+            rows = [Row(**row) for row in document["rows"]]
+            plan = Plan(folder, document["data"], document["thresholds"], rows)
+            names = [piece.name for piece in plan.pieces()]
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise Failure(f"{file} is not a plan: {error!r}") from error
+        if len(set(names)) < len(names):
+            raise Failure(f"{file} repeats a row's name or a seed")
+        return plan
+
+    def pieces(self, only: Row | None = None) -> list[Piece]:
+        return [Piece(self, row, seed) for row in ([only] if only else self.rows) for seed in row.seeds]

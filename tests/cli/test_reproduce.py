@@ -1,0 +1,128 @@
+"""scripts/reproduce, on a plan of toy runs."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from support import DEVICE, ENVIRONMENT, PATIENCE, PROGRAM, ROOT, metrics, result_of
+
+PAGE = ROOT / "docs/results.md"
+TINY = {"layers": [12], "epochs": 4}
+
+
+def reproduce(*words, code=0):
+    done = subprocess.run(
+        [ROOT / "scripts/reproduce", *map(str, words)],
+        env=ENVIRONMENT,
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE,
+    )
+    assert done.returncode == code, done.stderr
+    return done.stdout + done.stderr
+
+
+def measure(*words, code=0):
+    options = ["--results", "results", "--runs", "runs", "--program", PROGRAM, "--device", DEVICE]
+    return reproduce("run", *words, *options, code=code)
+
+
+def write_plan(*rows, data="./digits"):
+    Path("results").mkdir(exist_ok=True)
+    defaults = {"table": "presets", "recipe": "quick", "seeds": [1], "changes": TINY}
+    plan = {
+        "format_version": 1,
+        "data": data,
+        "thresholds": [60, 0],
+        "rows": [defaults | row for row in rows],
+    }
+    Path("results/plan.json").write_text(json.dumps(plan))
+
+
+def tables():
+    reproduce("tables", "--results", "results", "--page", shutil.copy(PAGE, "page.md"))
+    return Path("page.md").read_text()
+
+
+@pytest.fixture(autouse=True)
+def _data(_in_own_folder, digits):
+    shutil.copytree(digits, "results/digits")
+
+
+def test_the_page_shows_the_results_that_are_in_the_repository():
+    reproduce("tables", "--page", shutil.copy(PAGE, "page.md"))
+    assert Path("page.md").read_text() == PAGE.read_text()
+
+
+def test_every_table_is_made_from_small_files(digits):
+    write_plan(
+        {"name": "net", "table": "paper", "seeds": [1, 2], "paper": {"error": 0.5, "hours": 3}},
+        {"name": "blind", "table": "choices", "folds": 2, "changes": TINY | {"holdout": {"count": 50}}},
+        {"name": "both", "table": "committee", "variants": [{}, {"input": {"deskew": True}}], "average": 2},
+        {"name": "later", "recipe": "absent"},
+    )
+    measure("net-seed-2")
+    assert "| `net` | 1, 2 | not measured, " in tables()
+    assert "mean 0." not in tables()
+    log = measure(code=3)
+    assert "net-seed-2: training" not in log
+    assert "there is no preset absent" in log
+
+    def evaluated(pattern, *flags):
+        return [
+            result_of("eval", model, "--data", digits, "--device", DEVICE, *flags)["errors"]
+            for model in sorted(Path("runs").glob(pattern))
+        ]
+
+    net = evaluated("net-*/run/best.safetensors")
+    folds = evaluated("blind-*/run/*/best.safetensors", "--held-out")
+    (together,), (averaged,) = evaluated("both-*/run"), evaluated("both-*/run", "--average", 2)
+    (folder,) = Path("runs").glob("net-seed-1-*/run")
+    rows = metrics(folder)
+    first = next(epoch for epoch, row in enumerate(rows, 1) if int(row["test_errors"]) <= 120)
+    shutil.rmtree("runs")
+
+    result = json.loads(Path("results/net-seed-1.json").read_text())
+    assert "--seed 1" in result["commands"][0]
+    assert (
+        abs(
+            result["runs"][0]["reached"][0]["first"]
+            - sum(float(row["train_seconds"]) for row in rows[:first])
+        )
+        <= 1e-4
+    )
+    page = tables()
+    assert f"| `net` | 1, 2 | {net[0]}, {net[1]} (mean {sum(net) / 4:.3f}%) |" in page
+    assert f"| {result['cards'][0]} | 0.50% | 3 h |" in page
+    assert f"| {folds[0]}, {folds[1]} | {sum(folds)} ({sum(folds):.2f}%) |" in page
+    assert f"| {together} ({together / 2:.2f}%) | {averaged} ({averaged / 2:.2f}%) |" in page
+    assert " s | never, never | never, never |" in page
+    assert "| `later` | 1 | not measured |" in page
+
+    write_plan({"name": "net", "table": "paper", "changes": TINY | {"epochs": 5}})
+    assert "| `net` | 1 | not measured |" in tables()
+
+
+def test_a_spent_budget_saves_and_the_next_call_goes_on():
+    write_plan({"name": "long", "changes": TINY | {"epochs": 10**6}})
+    epochs = [0]
+    for budget in (0.3 * 2**attempt for attempt in range(8)):  # starting may take all of a small one
+        assert "stopped" in measure("--budget", budget, code=3)
+        saved = sum(len(metrics(folder)) for folder in Path("runs").glob("*/run"))
+        epochs += [saved] * (saved > epochs[-1])
+        if len(epochs) == 3:
+            break
+    (log,) = Path("runs").glob("*/log.txt")
+    assert f"resuming with {epochs[1]} of" in log.read_text()
+    assert not Path("results/long-seed-1.json").exists()
+
+
+def test_mistakes_are_named():
+    write_plan({"name": "wrong", "changes": {"layer": [1]}}, {"name": "right"})
+    assert "no piece is named nothing" in measure("nothing", code=2)
+    assert "unknown key 'layer'" in measure(code=2)
+    assert Path("results/right-seed-1.json").exists()
+    write_plan({"name": "../up"})
+    assert "only letters" in measure(code=2)
