@@ -18,7 +18,7 @@ class Failure(Exception):
 
 def read_json(file: Path) -> Json:
     try:
-        document = json.loads(file.read_text(encoding="utf-8"))
+        document = json.loads(file.read_bytes())
     except (OSError, ValueError) as error:
         raise Failure(f"cannot read {file}: {error}") from error
     if not isinstance(document, dict) or document.get("format_version") != FORMAT_VERSION:
@@ -71,7 +71,7 @@ class Row:
         file = ROOT / "data" / "recipes" / f"{self.recipe}.json"
         if not file.exists():
             return []
-        recipe = merged(json.loads(file.read_text(encoding="utf-8")), self.changes)
+        recipe = merged(json.loads(file.read_bytes()), self.changes)
         return [merged(recipe, variant) for variant in self.variants or [{}]]
 
 

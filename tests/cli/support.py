@@ -28,6 +28,8 @@ ENGINE = os.environ.get("PERCEPTILE_TEST_ENGINE", "auto")
 
 # The nets here are too small to gain from threads, which only fight with other tests.
 ENVIRONMENT = {"OMP_NUM_THREADS": "1", **os.environ, "PERCEPTILE_OFFLINE": "1"}
+for name in ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"):  # a launcher may run the tests
+    ENVIRONMENT.pop(name, None)
 PATIENCE = 300  # seconds; only a hang takes that long
 RUN_FILES = {
     "best.safetensors",

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -191,12 +192,13 @@ def test_two_ranks_of_open_mpi_write_the_same_files_as_one(three, digits):
 
 def rank_of(launcher, index):
     """The process id of one of its children."""
-    children = " ".join(file.read_text() for file in Path(f"/proc/{launcher.pid}/task").glob("*/children"))
     entry = f"OMPI_COMM_WORLD_RANK={index}".encode()
-    (pid,) = (
-        pid for pid in children.split() if entry in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")
-    )
-    return int(pid)
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):  # it has ended
+            is_child = f"\nPPid:\t{launcher.pid}\n".encode() in (process / "status").read_bytes()
+            if is_child and entry in (process / "environ").read_bytes().split(b"\0"):
+                return int(process.name)
+    raise AssertionError(f"mpirun has no rank {index}")
 
 
 def test_a_rerun_after_a_lost_rank_trains_only_what_is_missing(digits):
