@@ -28,7 +28,7 @@ EvalResult eval(const EvalFlags& flags) {
   const Voters voters = load_voters(flags.voters);
   const Holdout holdout = flags.held_out ? shared_holdout(voters) : Holdout{};
   const Device device = Device::parse(flags.device);
-  Dataset data = load_data(flags.data);
+  Dataset data = load_data(flags.data, voters.committee.members().front().framing());
   if (flags.held_out) data = hold_out(data, holdout);
   say(concat("device  ", device.name(), " (", device.description(), ")"));
   const char* usual_split = data.test ? "test" : "train";

@@ -40,10 +40,11 @@ LoadOptions load_options(const DataFlags& flags) {
   return options;
 }
 
-Dataset load_data(const DataFlags& flags) {
+Dataset load_data(const DataFlags& flags, const std::optional<Framing>& framing) {
   StatusLine status;
   std::string current_url;
   LoadOptions options = load_options(flags);
+  if (framing) options.dark_background = framing->kind != Framing::Kind::whole;
   options.note = [&](const std::string& note) { status.say("note: " + note); };
   options.progress = [&](const DownloadProgress& download) {
     if (download.url != current_url) status.say("downloading " + download.url);

@@ -44,6 +44,9 @@ struct LoadOptions {
   std::optional<int> header_lines{};
   /// '.' or ','.
   std::optional<char> decimal_mark{};
+  /// Whether pictures in class folders are inverted where they are dark on light. By default the training
+  /// split decides. For a model, set it to whether its framing is another than `whole`.
+  std::optional<bool> dark_background{};
   /// URLs of folders to download from, in order. If empty: $PERCEPTILE_MIRRORS, or else the public mirrors.
   std::vector<std::string> mirrors{};
   /// Called on the calling thread while a file downloads. What it throws ends the download and is passed on.

@@ -40,13 +40,15 @@ bool Labels::add(double number, double largest) {
 
 Dataset make_dataset(std::string name, Samples train, std::optional<Samples> test) {
   std::vector<std::string> classes;
-  for (const auto& entry : train.labels.value().names()) classes.push_back(entry.first);
+  for (const auto& entry : train.labels.value().names()) classes.push_back(utf8_name(entry.first));
   std::ranges::sort(classes, {}, class_order);
+  classes.erase(std::ranges::unique(classes).begin(), classes.end());  // one name in two encodings
 
   const auto labelled = [&](Samples& samples) {
     const Labels& labels = samples.labels.value();
     std::vector<std::int32_t> class_of(labels.names().size());
-    for (const auto& [label, index] : labels.names()) {
+    for (const auto& [bytes, index] : labels.names()) {
+      const std::string label = utf8_name(bytes);
       const auto found = std::ranges::lower_bound(classes, class_order(label), {}, class_order);
       if (found == classes.end() || *found != label) {
         throw Error(name + ": mismatched splits: the test label " + excerpt(label) +
@@ -58,9 +60,7 @@ Dataset make_dataset(std::string name, Samples train, std::optional<Samples> tes
     for (std::int32_t& label : samples.split.labels) label = class_of[label];
     return std::move(samples.split);
   };
-  Dataset data{name, {}, labelled(train), test ? std::optional(labelled(*test)) : std::nullopt};
-  for (const std::string& label : classes) data.class_names.push_back(utf8_name(label));
-  return data;
+  return {name, classes, labelled(train), test ? std::optional(labelled(*test)) : std::nullopt};
 }
 
 }  // namespace perceptile

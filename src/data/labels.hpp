@@ -28,6 +28,12 @@ class Labels {
   std::map<std::string, std::int32_t> names_;
 };
 
+/// What a table calls its rows.
+struct RowIds {
+  std::string name{};                 ///< of their column, if it has one
+  std::vector<std::string> values{};  ///< as they are spelt; empty if there are none
+};
+
 /// A split before the classes are known. Until then each of its own labels is -1.
 struct Samples {
   Split split;
@@ -35,6 +41,7 @@ struct Samples {
   /// If they came from a column of the samples' own table: its name, and "first", "last" or its number.
   std::string label_name{};
   std::string label_place{};
+  RowIds ids{};
 };
 
 /// The classes are the distinct training labels: whole numbers in rising order, and then other names by their

@@ -18,6 +18,7 @@ struct Precedent {
   std::vector<std::string> feature_names{};
   std::string label_name{};  ///< these two as in Samples
   std::string label_place{};
+  bool row_ids = false;  ///< it had a column of them
 };
 
 struct Reading {

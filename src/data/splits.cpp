@@ -1,14 +1,13 @@
 #include "data/splits.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <span>
 #include <utility>
 
 #include "data/array.hpp"
+#include "data/label_file.hpp"
 #include "data/limits.hpp"
 #include "data/pixels.hpp"
-#include "data/table/label_column.hpp"
 #include "data/table/rows.hpp"
 #include "data/table/samples.hpp"
 #include "data/table/shape.hpp"
@@ -20,9 +19,39 @@
 namespace perceptile {
 namespace {
 
+using Shape = std::vector<std::size_t>;
+
+/// Whether an array of two axes that is given to a model of pictures is one picture, and not rows of them.
+bool is_one_picture(const Shape& shape, const Reading& reading) {
+  const auto [height, width] = std::pair(shape[0], shape[1]);
+  if (const std::optional<PictureSize> told = parse_picture_size(reading.options->shape))
+    return std::cmp_equal(told->height, height) && std::cmp_equal(told->width, width);
+  if (std::min(height, width) < 8 || std::max(height, width) > 2 * std::min(height, width)) return false;
+  if (width < 64) return height == width || !is_picture_area(width, reading);
+  const bool may_be_rows = is_picture_area(width, reading) || is_picture_area(width - 1, reading);
+  if (may_be_rows && height == width) {
+    throw Error(
+        concat("it may be one picture or ", height, " flattened ones: give the size of one with --shape"));
+  }
+  return !may_be_rows;
+}
+
+/// With an axis for the count, which one sample for a model may lack, and with flattened images as rows.
+Shape shape_of_samples(Shape shape, const Reading& reading) {
+  if (shape.size() == 3 && std::min(shape[1], shape[2]) == 1 && square_side(shape[1] * shape[2]) >= 8)
+    return {shape[0], shape[1] * shape[2]};
+  if (reading.labels_wanted || !reading.precedent) return shape;
+  if (shape.size() == 3 && shape[2] == 1 && shape[0] == shape[1]) shape.pop_back();
+  if (shape.size() == 1 ||
+      (shape.size() == 2 && !reading.precedent->table && is_one_picture(shape, reading))) {
+    reading.note("read as one sample");
+    shape.insert(shape.begin(), 1);
+  }
+  return shape;
+}
+
 /// Of an array with an axis for the height and one for the width.
-std::pair<std::size_t, std::size_t> image_size(const Array& array) {
-  const std::vector<std::size_t>& shape = array.shape();
+std::pair<std::size_t, std::size_t> image_size(const Array& array, const Shape& shape) {
   if (shape.size() == 3 || (shape.size() == 4 && shape[3] == 1)) return {shape[1], shape[2]};
   if (shape.size() == 4 && shape[1] == 1) return {shape[2], shape[3]};
   throw Error("it holds " + array.shape_text() + " values, not grey images (count x height x width)" +
@@ -30,9 +59,10 @@ std::pair<std::size_t, std::size_t> image_size(const Array& array) {
 }
 
 Samples array_samples(const Array& array, Reading reading) {
-  const std::vector<std::size_t>& shape = array.shape();
+  if (std::ranges::count(array.shape(), 0) > 0)
+    throw Error("it holds no images: its shape is " + array.shape_text());
+  const Shape shape = shape_of_samples(array.shape(), reading);
   const LoadOptions& options = *reading.options;
-  if (std::ranges::count(shape, 0) > 0) throw Error("it holds no images: its shape is " + array.shape_text());
   if (shape[0] > limits::samples)
     throw Error(concat("it holds ", shape[0], " samples, and the limit is ", limits::samples));
 
@@ -52,7 +82,7 @@ Samples array_samples(const Array& array, Reading reading) {
     return table_samples(Table(array.values<float>(), columns), reading);
   }
 
-  const auto [height, width] = flat ? std::pair(side, side) : image_size(array);
+  const auto [height, width] = flat ? std::pair(side, side) : image_size(array, shape);
   if (std::max(height, width) > limits::side) {
     throw Error(
         concat("its shape is ", array.shape_text(), ", and the limit for an image's side is ", limits::side));
@@ -61,36 +91,6 @@ Samples array_samples(const Array& array, Reading reading) {
            array.holds_bytes() ? to_pixels(array.values<std::uint8_t>(), options.range)
                                : to_pixels(array.values<float>(), options.range),
            std::vector<std::int32_t>(shape[0], -1)}};
-}
-
-void check_label_count(std::size_t labels, std::size_t samples) {
-  if (labels == samples) return;
-  throw Error(concat("mismatched files: it holds ", labels, " labels, but there are ", samples, " images"));
-}
-
-/// Column 0 is the class, as in QMNIST, unless every row is one-hot.
-Labels array_labels(const Array& array, std::size_t samples) {
-  const std::vector<std::size_t>& shape = array.shape();
-  if (shape.size() > 2 || shape.back() == 0) {
-    throw Error("it holds " + array.shape_text() + " values, not labels" +
-                (shape.size() > 2 ? ": is it the image file?" : ""));
-  }
-  check_label_count(shape[0], samples);
-  const std::size_t columns = shape.size() == 2 ? shape[1] : 1;
-  Labels labels;
-  if (array.holds_text()) {
-    const std::vector<std::string> names = array.values<std::string>();
-    for (std::size_t row = 0; row < samples; ++row) labels.add(names[row * columns]);
-    return labels;
-  }
-  const std::vector<double> cells = array.values<double>();
-  if (std::optional<Labels> hot = one_hot_labels(std::span(cells), columns)) return std::move(*hot);
-  for (std::size_t row = 0; row < samples; ++row) {
-    if (!labels.add(cells[row * columns], std::numeric_limits<std::int32_t>::max())) {
-      throw Error(concat("the label of image ", row, " is not a whole number of 32 bits"));
-    }
-  }
-  return labels;
 }
 
 }  // namespace
@@ -106,12 +106,9 @@ Samples read_samples(Content content, Reading reading) {
 void read_labels(Content content, const LoadOptions& options, Samples& samples) {
   const LoadOptions own{.note = options.note};  // the others describe the file of samples
   const Reading reading{&own, content.name()};
-  const std::size_t count = samples.split.count();
   samples.labels = naming(content.name(), [&] {
-    if (!is_plain_text(content.head(sniff_length))) return array_labels(Array(content), count);
-    Labels labels = label_file_labels(Table(content, reading, Table::Holds::labels), count, reading);
-    check_label_count(labels.count(), count);
-    return labels;
+    if (!is_plain_text(content.head(sniff_length))) return labels_for(samples, Array(content), reading);
+    return labels_for(samples, Table(content, reading, Table::Holds::labels), reading);
   });
 }
 

@@ -96,6 +96,12 @@ def test_ink_on_a_transparent_background(colour, reader):
     assert_read_as("3", reader, png(np.dstack([np.full((200, 200, len(colour)), colour), alpha])))
 
 
+@pytest.mark.parametrize(("digit", "key"), [("1", 255), ("3", 255), ("3", 0)])
+def test_soft_ink_on_a_colour_that_is_transparent(digit, key, reader):
+    cover = np.mean([ink(digit, pen=pen) for pen in range(4, 17, 2)], axis=0)
+    assert_read_as(digit, reader, png(abs(key - 255 * cover), chunk(b"tRNS", struct.pack(">H", key))))
+
+
 def test_paper_with_transparent_corners(reader):
     y, x = np.indices((200, 200)) - 100
     alpha = np.hypot(x, y) < 98

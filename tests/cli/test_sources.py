@@ -47,6 +47,7 @@ ARRAYS = {
     "flat": npy(IMAGES.reshape(40, -1)),
     "flat-floats": npy(IMAGES.reshape(40, -1) / 255),
     "channel-last": npy(IMAGES[..., None]),
+    "flat-with-a-channel": npy(IMAGES.reshape(40, -1, 1)),
     "version-3": npy(IMAGES, version=(3, 0)),
     "gzip": gzip.compress(npy(IMAGES)),
 }
@@ -64,6 +65,10 @@ def test_npy_labels_may_be_names_or_one_hot_or_a_column():
     images = write("pictures", npy(IMAGES))
     for labels in (
         np.eye(10, dtype=bool)[LABELS],
+        2.0 * np.eye(10)[LABELS] - 1,
+        255 * np.eye(10, dtype="u1")[LABELS],
+        0.9 * np.eye(10)[LABELS] + 0.01,
+        np.c_[np.arange(40) + 10**6, LABELS],
         LABELS[:, None],
         np.char.encode(names),
         names.astype(">U12"),
@@ -72,6 +77,21 @@ def test_npy_labels_may_be_names_or_one_hot_or_a_column():
         assert digests(images, "--labels", write("answers", npy(labels))) == expected
     assert result_of("inspect", images, "--labels", "answers")["class_names"] == sorted(set(names))
     assert digests(write("both.npy", npy(np.c_[LABELS, IMAGES.reshape(40, -1)]))) == expected
+
+
+@pytest.mark.parametrize(
+    ("labels", "cause"),
+    [
+        (np.eye(10)[LABELS] * (np.arange(40) != 7)[:, None], "row 8"),
+        (np.eye(10)[LABELS] * (1 + (np.arange(40) == 7))[:, None], "row 8"),
+        (np.c_[np.arange(40).clip(1), LABELS], "2 columns"),
+        (np.c_[np.arange(40), LABELS, LABELS], "3 columns"),
+        (np.c_[np.arange(40), LABELS].astype(str), "not labels"),
+    ],
+    ids=["a row of zeros", "a stray 2", "an id twice", "ids and two more", "text"],
+)
+def test_npy_labels_whose_first_column_is_not_the_class(labels, cause):
+    assert cause in refusal_of("inspect", write("pictures", npy(IMAGES)), "--labels", write("l", npy(labels)))
 
 
 def test_npz_in_each_layout():
@@ -154,7 +174,9 @@ def write_classes(folder, change=lambda index, image: image, names="0123456789")
 
 
 @pytest.mark.parametrize(
-    "splits", [["."], ["train", "test"], ["set/Training", "set/Testing"], ["train/train", "val"]], ids=str
+    "splits",
+    [["."], [".", "test"], ["train", "test"], ["set/Training", "set/Testing"], ["train/train", "val"]],
+    ids=str,
 )
 def test_class_folders_in_each_layout(splits):
     for split in splits:
@@ -177,6 +199,63 @@ def test_class_folders_in_each_layout(splits):
 def test_pictures_are_made_alike(change, note):
     assert digests(write_classes("data", change)) == [digest_as_idx(IMAGES[BY_CLASS], LABELS[BY_CLASS])]
     assert note in run("inspect", "data")[1]
+
+
+def test_folders_that_are_not_read_are_named():
+    write_classes("data/train")
+    write_classes("data/eval")
+    write("data/test/1.png", png(IMAGES[0]))
+    assert "passed over data/eval, data/test; --test" in run("inspect", "data")[1]
+    assert "passed over data/test\n" in run(*train("data", "run", test="data/eval", epochs=0))[1]
+    Path("data/train").rename("data/validation")
+    assert "--test" in refusal_of("inspect", "data")
+
+
+@pytest.mark.parametrize(
+    ("test", "other"),
+    [
+        ("test.csv", "a/1.png"),
+        ("test.csv", "train/a/1.png"),
+        ("test.csv", "train.zip"),
+        ("test/a/1.png", "all.csv"),
+    ],
+)
+def test_a_test_split_is_not_trained_on_beside_data_of_another_kind(test, other):
+    for name in (test, test.replace("a/", "b/"), other, other.replace("a/", "b/")):
+        write(f"data/{name}", png(IMAGES[0]) if name.endswith(".png") else b"x,label\n1,a\n2,b\n")
+    assert "is a test split" in refusal_of("inspect", "data")
+
+
+def test_class_folders_beside_a_training_file_are_named():
+    write("data/train.csv", b"x,label\n1,a\n2,b\n")
+    write("data/plots/1.png", png(IMAGES[0]))
+    assert "passed over data/plots" in run("inspect", "data")[1]
+
+
+def test_a_class_called_train_may_have_subfolders_and_links():
+    for index, folder in enumerate(["bus", "car", "train", "train", "train/steam", "../elsewhere"]):
+        write(f"data/{folder}/{index}.png", png(IMAGES[index]))
+    Path("data/car/more").symlink_to("../../elsewhere")
+    Path("data/bus/up").symlink_to("..")
+    result = result_of("inspect", "data")
+    assert (result["class_names"], result["splits"][0]["count"]) == (["bus", "car", "train"], 6)
+    for file in Path("data/train").glob("*.png"):
+        file.unlink()
+    assert "--test" in refusal_of("inspect", "data")
+
+
+@pytest.mark.parametrize("inverted", [True, False])
+def test_the_training_pictures_decide_what_is_inverted(inverted):
+    def paper(smudged):
+        smudge = np.pad(np.full((4, 4), 220, "u1"), (0, 24))
+        return lambda index, image: 255 - np.maximum(image, smudge * (index < smudged))
+
+    write_classes("data/train", paper(0 if inverted else 20))
+    write_classes("data/test", paper(20 if inverted else 0))
+    assert digests("data")[1] == digests("data/test", "--range", "255:0" if inverted else "0:255")[0]
+    result = result_of(*train("data", "run", "--no-deform", epochs=20))
+    assert result["test_errors"] < 15
+    assert result_of("eval", result["model"], "--data", "data/test")["errors"] == result["test_errors"]
 
 
 def test_class_folders_train_and_keep_their_names():

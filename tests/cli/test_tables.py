@@ -88,6 +88,13 @@ SAVED_DIGITS = {
     "pandas": lambda: text([["", *range(785)], *([i, *row] for i, row in enumerate(ROWS))]),
     "pandas-without-index": lambda: text([range(785), *ROWS]),
     "r": lambda: text([HEADED[0], *([f'"{i + 1}"', *row] for i, row in enumerate(ROWS))], " "),
+    "ids-and-a-writer": lambda: text(
+        [["image_id", *HEADED[0], "writer"], *([900 - i, *row, i % 5] for i, row in enumerate(ROWS))]
+    ),
+    "ids-without-a-header": lambda: text([900 - 7 * i, *row] for i, row in enumerate(ROWS)),
+    "saved-twice-by-pandas": lambda: text(
+        [["", "Unnamed: 0", *HEADED[0]], *([i, i, *row] for i, row in enumerate(ROWS))]
+    ),
     "gzip": lambda: gzip.compress(text(HEADED).encode()),
 }
 
@@ -101,6 +108,7 @@ def grouped(cell):
     return f"{cell:,}" if isinstance(cell, float) else cell
 
 
+NUMBERED_PETS = [[*row[:2], int(row[2] == "dog")] for row in PETS[1:]]
 SAVED_PETS = {
     "plain": text(PETS),
     "no-header": text(PETS[1:]),
@@ -112,6 +120,9 @@ SAVED_PETS = {
     "thousands-points": text(PETS, ";", cell=lambda cell: grouped(cell).translate({44: ".", 46: ","})),
     "units": text([PETS[0], ["g", "years", ""], *PETS[1:]]),
     "totals": text([*PETS, ["Total", 34, ""]]),
+    "totals-named-last": text([*PETS, [*np.sum([row[:2] for row in PETS[1:]], 0), "all"]]),
+    "totals-in-numbers": text([PETS[0], *NUMBERED_PETS, np.sum(NUMBERED_PETS, 0)]),
+    "named-ids": text([["PetId", *PETS[0]], *([7 * i, *row] for i, row in enumerate(PETS[1:]))]),
     "ids": text([["Id", *PETS[0]], *([i, *row] for i, row in enumerate(PETS[1:]))]),
     "names": text([["name", *PETS[0]], *([f'"Rex, no. {i}"', *row] for i, row in enumerate(PETS[1:]))]),
     "windows-1252": text([["Größe", *PETS[0][1:]], *PETS[1:]]).encode("cp1252"),
@@ -170,6 +181,9 @@ THOUSANDS = "a;class\n1.200;x\n3.400;y\n"
             ["--decimal", "comma"],
             {"digest": digest(np.float32([1.5, 2.5] * 3), [0, 1] * 3, 1, 1)},
         ),
+        (text([[9000, 9100, "kind"], *PETS[1:]]), "line 1", ["--header", "1"], {"digest": PETS_DIGEST}),
+        ("kind,4,6,8\n" + "a,9,2,4.5\nb,3,7,9\n" * 3, "header or data", ["--header", "1"], {"count": 6}),
+        ("kind,4,6,8\n" + "a,9,2,4.5\nb,3,7,9\n" * 3, "header or data", ["--header", "0"], {"count": 7}),
         ("12,2\n" + text(PETS[1:]), "line 1", ["--header", "1"], {"digest": PETS_DIGEST}),
     ],
     ids=lambda value: " ".join(value) if isinstance(value, list) else "",
@@ -193,6 +207,7 @@ def test_a_doubt_names_the_flag_that_settles_it(content, cause, flags, expected)
         (text(with_cell(HEADED, 5, 0, 16777217)), "up to 7 digits"),
         (text(HEADED + HEADED), "line 42"),
         (text(with_cell(PETS, 2, 2, "")), "label is missing"),
+        (text(with_cell(PETS, 2, 2, "NA")), "line 3, column 3 ('kind') holds 'NA'"),
         (text(with_cell(PETS, 2, 2, "Cat")), "'Cat' and 'cat'"),
         (text(with_cell(PETS, 2, 0, "1e99")), "'1e99'"),
         (text(with_cell(PETS, 2, 0, "1,5"), ";"), "decimal mark"),
@@ -247,14 +262,73 @@ def test_dark_ink_on_paper_gets_a_note_and_a_flag():
         text([["id", "label"], *enumerate(LABELS)]),
         text(np.eye(10, dtype=int)[LABELS]),
         text([["name"], *([f"number {label}"] for label in LABELS)]),
+        text([label] for label in [0, *LABELS]),
+        text([["", 0], *enumerate(LABELS)]),
+        text(2 * np.eye(10, dtype=int)[LABELS] - 1),
     ],
-    ids=["column", "row", "ids", "one-hot", "names"],
+    ids=["column", "row", "ids", "one-hot", "names", "pandas", "pandas-with-index", "plus-minus-one"],
 )
 def test_labels_in_a_file_of_their_own(labels):
     assert "--labels" in refusal_of("inspect", save(text(PIXELS)))
     assert split_of(text(PIXELS), "--labels", save(labels, "answers"))["digest"] == DIGITS_DIGEST
     save(labels, "table_labels.txt")
     assert split_of(text(PIXELS))["digest"] == DIGITS_DIGEST
+
+
+@pytest.mark.parametrize(("name", "spell"), [("id", lambda i: 2**40 + i), ("file", "{}.png".format)])
+def test_labels_are_matched_to_samples_by_their_ids(name, spell):
+    save(text([[name, *NAMES], *([spell(i), *row] for i, row in enumerate(PIXELS))]), "X.csv")
+    answers = [[name, "answer"], *([spell(i), LABELS[i]] for i in reversed(range(40)))]
+    save(text(answers), "y.csv")
+    assert result_of("inspect", ".")["splits"][0]["digest"] == DIGITS_DIGEST
+    assert "order of its rows" in run("inspect", save(text(PIXELS)), "--labels", "y.csv")[1]
+    save(text(with_cell(answers, 1, 0, spell(40))), "y.csv")
+    assert f"no label for the id '{spell(39)}'" in refusal_of("inspect", "X.csv")
+    save(text([*answers, answers[1]]), "y.csv")
+    assert "twice" in refusal_of("inspect", "X.csv")
+
+
+def test_labels_that_never_repeat_get_a_note():
+    assert "does it hold ids?" in run("inspect", save(text([7 * i, *row] for i, row in enumerate(PIXELS))))[1]
+
+
+def test_row_numbers_that_pandas_made_up_are_not_matched():
+    def samples(first):
+        return text([["id", *NAMES], *([first - i, *row] for i, row in enumerate(PIXELS))])
+
+    save(text([["", "label"], *enumerate(LABELS)]), "table_labels.csv")
+    assert split_of(samples(900))["digest"] == DIGITS_DIGEST
+    assert "another order" in refusal_of("inspect", save(samples(39)))
+
+
+def test_a_label_file_and_a_column_that_disagree():
+    table = text([["mass", "age", "class"], *([*row[:2], i % 4] for i, row in enumerate(PETS[1:]))])
+    save(text(row[2:] for row in PETS), "table_labels.csv")
+    assert "--label-column none" in refusal_of("inspect", save(table))
+    assert {"width": 3, "classes": 2}.items() <= split_of(table, "--label-column", "none").items()
+    assert {"width": 2, "classes": 4}.items() <= split_of(table, "--label-column", "class").items()
+    assert split_of(text(PETS).replace("kind", "class"))["digest"] == PETS_DIGEST
+
+
+def test_the_splits_may_differ_in_encoding():
+    table = text(PETS).replace("dog", "Kätzchen").replace("cat", "Hund")
+    save(table, "train.csv")
+    save(table.encode("cp1252"), "test.csv")
+    assert [split["digest"] for split in result_of("inspect", ".")["splits"]] == [PETS_DIGEST] * 2
+
+
+def test_na_is_a_class_among_other_codes():
+    table = text(PETS).replace("dog", "NA").replace("cat", "EU")
+    assert result_of("inspect", save(table))["class_names"] == ["EU", "NA"]
+
+
+def test_a_test_file_is_not_trained_on_in_place_of_another():
+    save(text(ROWS), "digits.csv")
+    save(text(ROWS[:20]), "test.csv")
+    assert "--test" in refusal_of("inspect", ".")
+    assert result_of(*train("digits.csv", "run", test=".", epochs=0))["test_count"] == 20
+    Path("test.csv").rename("train.csv")
+    assert "passed over ./digits.csv" in run("inspect", ".")[1]
 
 
 def test_kaggles_folder_has_a_test_file_without_labels():

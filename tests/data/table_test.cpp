@@ -134,6 +134,21 @@ TEST_CASE("rows of features reach a model whether or not they have labels") {
   CHECK_THROWS_WITH(inputs_in("3,1,1\n5,2,0\n", model), mentions("--label-column"));
 }
 
+TEST_CASE("ids without a header do not shift the features") {
+  const Model model = model_of({1, 2, 1, 0}, {{"", 0, 1}, {"", 0, 1}});
+  const Floats features{0.5F, 1, 1.5F, 2, 2.5F, 1, 3.5F, 1};
+  CHECK(inputs_in("201,0.5,1\n202,1.5,2\n203,2.5,1\n204,3.5,1\n", model) == features);
+  CHECK(inputs_in("201,0.5,1,7\n202,1.5,2,7\n203,2.5,1,8\n204,3.5,1,8\n", model) == features);
+  CHECK(inputs_in("5,1\n6,2\n7,1\n8,1\n", model) == Floats{5, 1, 6, 2, 7, 1, 8, 1});
+  CHECK_THROWS_WITH(inputs_in("9,0.5,1\n4,1.5,2\n7,2.5,1\n1,3.5,1\n", model),
+                    mentions("--label-column first"));
+}
+
+TEST_CASE("a header of numbers is known from the model") {
+  const Model model = model_of({1, 2, 1, 0}, {{"400", 0, 1}, {"410", 0, 1}});
+  CHECK(inputs_in("400,410\n3,1.5\n", model) == Floats{3, 1.5});
+}
+
 TEST_CASE("rows of pixels reach a model whether or not they have labels") {
   const std::string content = GENERATE(as<std::string>{}, "0,255,0,0\n", "7,0,255,0,0\n",
                                        "a,b,c,d,label\n0,1,0,0,7\n", test::idx({1, 2, 2}, {0, 255, 0, 0}));

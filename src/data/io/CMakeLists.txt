@@ -3,7 +3,8 @@ find_library(MINIZIP_LIBRARY minizip REQUIRED)
 find_path(STB_INCLUDE_DIR stb_image_write.h PATH_SUFFIXES stb REQUIRED)
 
 add_library(perceptile_io STATIC
-  archive.cpp cache.cpp class_folders.cpp fashion.cpp find.cpp http.cpp load.cpp png.cpp sample.cpp words.cpp)
+  archive.cpp cache.cpp class_folders.cpp fashion.cpp find.cpp http.cpp load.cpp png.cpp sample.cpp walk.cpp
+  words.cpp)
 add_library(perceptile::io ALIAS perceptile_io)
 perceptile_source_target(perceptile_io)
 target_include_directories(perceptile_io SYSTEM PRIVATE ${STB_INCLUDE_DIR})

@@ -4,10 +4,12 @@
 #include <array>
 #include <fstream>
 #include <map>
+#include <span>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "data/io/walk.hpp"
 #include "data/io/words.hpp"
 #include "data/pictures/decode.hpp"
 #include "data/pixels.hpp"
@@ -15,6 +17,7 @@
 #include "model/sniff.hpp"
 #include "model/text.hpp"
 #include "perceptile/error.hpp"
+#include "perceptile/framing.hpp"
 
 namespace perceptile {
 namespace {
@@ -64,17 +67,34 @@ fs::path unwrapped(fs::path folder) {
   return folder;
 }
 
-/// Adds the pictures at any depth, and counts the other files.
-void list_pictures(const fs::path& folder, std::vector<fs::path>& pictures, std::size_t& others) {
-  for (fs::recursive_directory_iterator entry(folder); entry != fs::end(entry); ++entry) {
-    if (is_clutter(entry->path())) {
-      entry.disable_recursion_pending();
-    } else if (is_picture_file(*entry)) {
-      pictures.push_back(entry->path());
-    } else if (!entry->is_directory()) {
-      ++others;
-    }
-  }
+/// Whether `folder` has the class folders beside it over again, as test/ has beside 0/ and 1/.
+bool repeats_classes(const fs::path& folder) {
+  return !has_pictures(folder) && std::ranges::any_of(subfolders(folder), [&](const fs::path& inner) {
+    const fs::path beside = folder.parent_path() / inner.filename();
+    return fs::is_directory(beside) && has_pictures(beside);
+  });
+}
+
+/// The folder of class folders in one that is named for a split. A class may be called "train" too, but then
+/// it holds more pictures than folders.
+std::optional<fs::path> split_in(const fs::path& named, bool beside_classes) {
+  const fs::path twice = named / named.filename();
+  fs::path split = unwrapped(fs::is_directory(twice) && !has_pictures(twice) ? twice : named);
+  const auto classes = std::ssize(class_folders_in(split));
+  if (classes == 0 || (beside_classes && std::ranges::count_if(entries_of(split), is_picture_file) > classes))
+    return std::nullopt;
+  return split;
+}
+
+/// The pictures at any depth. The other files are added to `others`.
+std::vector<fs::path> list_pictures(const fs::path& folder, std::size_t& others) {
+  FolderWalk walk = walk_folder(folder);
+  if (!walk.failures.empty()) throw Error(walk.failures[0].message);
+  others += std::erase_if(walk.files, [](const fs::path& file) {
+    std::error_code broken_link;
+    return !is_picture_file(fs::directory_entry(file, broken_link));
+  });
+  return walk.files;
 }
 
 /// Each new pixel is the mean of the old ones that it touches.
@@ -118,29 +138,36 @@ PictureSize most_common_size(const std::vector<Picture>& pictures) {
 }
 
 /// Of four: those that are nearer to the picture's lightest level than to its darkest.
-std::ptrdiff_t light_corners(const Picture& picture) {
-  const std::vector<std::uint8_t>& pixels = picture.pixels;
+std::size_t light_corners(std::span<const std::uint8_t> pixels, std::size_t width) {
   const auto [darkest, lightest] = std::ranges::minmax(pixels);
   const int middle = darkest == lightest ? 127 : (darkest + lightest) / 2;
-  const std::array corners{pixels.front(), pixels[picture.width - 1], pixels[pixels.size() - picture.width],
-                           pixels.back()};
+  const std::array corners{pixels.front(), pixels[width - 1], pixels[pixels.size() - width], pixels.back()};
   return std::ranges::count_if(corners, [&](int level) { return level > middle; });
 }
 
-/// Inverts those on light paper, unless the pictures are scenes with no plain background. Returns how many.
-std::size_t darken_backgrounds(std::vector<Picture>& pictures) {
-  std::array<std::size_t, 5> with_corners{};
-  for (const Picture& picture : pictures) ++with_corners[light_corners(picture)];
-  const std::size_t dark = with_corners.front();
-  const std::size_t light = with_corners.back();
-  if ((dark + light) * 4 < pictures.size() * 3) return 0;
+/// Inverts those on light paper, unless the pictures are scenes with no plain background. The test is the one
+/// that gives a model its framing, so that the model tells later what was done.
+void darken_backgrounds(Split& split, const Reading& reading) {
+  const std::optional<bool> told = reading.options->dark_background;
+  if (told == false) return;
+  Split darkened = split;
+  const std::span pixels(std::get<std::vector<std::uint8_t>>(darkened.pixels));
+  const std::size_t area = pixels.size() / split.count();
+  std::size_t all_light_corners = 0;
+  for (std::size_t first = 0; first < pixels.size(); first += area)
+    all_light_corners += light_corners(pixels.subspan(first, area), split.width);
+  // A doubtful one goes with the majority.
+  const std::size_t enough = all_light_corners > 2 * split.count() ? 1 : 4;
   std::size_t inverted = 0;
-  for (Picture& picture : pictures) {
-    if (light_corners(picture) < (light > dark ? 1 : 4)) continue;  // a doubtful one goes with the majority
-    for (std::uint8_t& level : picture.pixels) level = 255 - level;
+  for (std::size_t first = 0; first < pixels.size(); first += area) {
+    if (light_corners(pixels.subspan(first, area), split.width) < enough) continue;
+    for (std::uint8_t& level : pixels.subspan(first, area)) level = 255 - level;
     ++inverted;
   }
-  return inverted;
+  if (inverted == 0 || (!told && !has_dark_background(darkened))) return;
+  split = std::move(darkened);
+  reading.note(concat("inverted ", inverted, " of ", split.count(),
+                      " pictures, which were dark on light; --range 0:255 keeps them"));
 }
 
 }  // namespace
@@ -151,30 +178,49 @@ bool has_picture_suffix(const fs::path& file) {
   return std::ranges::count(suffixes, lower_case(file.extension().native())) > 0;
 }
 
+bool has_dark_background(const Split& split) { return Framing::of(split).kind != Framing::Kind::whole; }
+
+std::vector<fs::path> class_folders_in(const fs::path& folder) {
+  std::vector<fs::path> found = subfolders(folder);
+  std::erase_if(found, [](const fs::path& inner) { return !has_pictures(inner); });
+  return found;
+}
+
 std::optional<SourceFiles> find_class_folders(const fs::path& folder) {
   const fs::path root = unwrapped(folder);
   const std::vector<fs::path> inner = subfolders(root);
-  std::map<Part, SplitFiles> splits;
+  const auto classes = std::ranges::count_if(inner, [](const fs::path& named) {
+    return Meaning(named.filename()).part == Part::unnamed && has_pictures(named);
+  });
+  const std::string advice = ": name one folder, and its test folder with --test";
+  std::map<Part, fs::path> splits;
+  std::vector<Location> others;
   for (const fs::path& named : inner) {
     const Part part = Meaning(named.filename()).part;
-    if (part == Part::unnamed) continue;
-    const fs::path twice = named / named.filename();
-    const fs::path split = unwrapped(fs::is_directory(twice) && !has_pictures(twice) ? twice : named);
-    // A class may be called "train" too, but then it holds pictures and not folders of them.
-    if (std::ranges::none_of(subfolders(split), has_pictures)) continue;
-    if (const auto [other, is_new] = splits.emplace(part, SplitFiles{{split}}); !is_new) {
-      throw Error(folder.string() + " holds several data sets, among them " + other->second.samples.name() +
-                  " and " + split.string() + ": name one folder, and its test folder with --test");
+    if (const auto split = part == Part::unnamed ? std::nullopt : split_in(named, classes > 0)) {
+      if (const auto [other, is_new] = splits.emplace(part, *split); !is_new) {
+        throw Error(concat(folder.string(), " holds several data sets, among them ", other->second.string(),
+                           " and ", split->string(), advice));
+      }
+    } else if (has_pictures(named) || std::ranges::any_of(subfolders(unwrapped(named)), has_pictures)) {
+      others.push_back({named});
     }
   }
-  if (splits.size() > 1) return SourceFiles{splits.begin()->second, splits.rbegin()->second};
-  if (splits.size() == 1) return SourceFiles{splits.begin()->second};
+  if (splits.empty()) return classes > 0 ? std::optional(SourceFiles{{{root}}}) : std::nullopt;
 
-  const auto is_class = [](const fs::path& named) {
-    return Meaning(named.filename()).part == Part::unnamed && has_pictures(named);
-  };
-  if (std::ranges::none_of(inner, is_class)) return std::nullopt;
-  return SourceFiles{{{root}}};
+  const auto& [first_part, first] = *splits.begin();
+  const fs::path& last = splits.rbegin()->second;
+  if (first_part != Part::train && last.parent_path() == root && repeats_classes(last))
+    return SourceFiles{{{root}}, SplitFiles{{last}}};
+  SourceFiles found{{{first}}, std::nullopt, others};
+  if (splits.size() > 1) found.test = {{last}};
+  if (splits.size() > 2) found.passed_over.push_back({splits[Part::validation]});
+  if (first_part == Part::train ? splits.size() == 1 && classes > 1 : !others.empty()) {
+    found.doubt =
+        concat(folder.string(), ": the training data may be in ", first.string(), " or beside it, as ",
+               others[0].name(), " is", advice, "; if that is a class, rename it");
+  }
+  return found;
 }
 
 Samples read_class_folders(const fs::path& folder, const Reading& reading) {
@@ -186,27 +232,30 @@ Samples read_class_folders(const fs::path& folder, const Reading& reading) {
   std::size_t others = 0;
   bool resized = false;
   for (const fs::path& named : subfolders(folder)) {
-    std::vector<fs::path> files;
-    list_pictures(named, files, others);
-    if (files.empty())
-      reading.note("left out the folder " + named.filename().string() + ", which has no pictures");
-    std::ranges::sort(files);
+    const std::string name = named.filename().string();
+    if (repeats_classes(named)) {
+      reading.note("the folder " + name + " is not a class, since it has the class folders over again");
+      continue;
+    }
+    const std::vector<fs::path> files = list_pictures(named, others);
+    if (files.empty()) {
+      reading.note("left out the folder " + name + ", which has no pictures");
+    } else if (Meaning(name).part != Part::unnamed) {
+      reading.note("took the folder " + name + " as a class, and not as a split");
+    }
     for (const fs::path& file : files) {
       Picture picture = read_picture(file);
       const PictureSize size = wanted ? *wanted : kept_size(picture);
       resized |= !wanted && size.area() != picture.pixels.size();
       pictures.push_back(averaged(std::move(picture), size));
-      labels.add(named.filename().string());
+      labels.add(name);
     }
   }
   if (pictures.empty()) throw Error("its folders hold no pictures");
   if (others > 0)
     reading.note(concat("left out ", others,
                         others == 1 ? " file that is not a picture" : " files that are not pictures"));
-  if (const std::size_t inverted = options.range ? 0 : darken_backgrounds(pictures)) {
-    reading.note(concat("inverted ", inverted, " of ", pictures.size(),
-                        " pictures, which were dark on light; --range 0:255 keeps them"));
-  }
+  if (has_pictures(folder)) reading.note("left out the pictures that are in no class folder");
 
   const PictureSize size = most_common_size(pictures);
   std::vector<std::uint8_t> pixels;
@@ -219,9 +268,10 @@ Samples read_class_folders(const fs::path& folder, const Reading& reading) {
   if (resized)
     reading.note(
         concat("resized the pictures to ", size.height, 'x', size.width, "; --shape gives another size"));
-  return {{size.height, size.width, to_pixels(std::move(pixels), options.range),
-           std::vector<std::int32_t>(labels.count(), -1)},
-          std::move(labels)};
+  Split split{size.height, size.width, to_pixels(std::move(pixels), options.range),
+              std::vector<std::int32_t>(labels.count(), -1)};
+  if (!options.range) darken_backgrounds(split, reading);
+  return {std::move(split), std::move(labels)};
 }
 
 }  // namespace perceptile

@@ -81,6 +81,12 @@ Location first_match(const Candidates& candidates, const Meaning& like, Part par
   return found == candidates.end() ? Location() : found->location;
 }
 
+std::string lone_test_doubt(const fs::path& source, const Location& test, const Location& other,
+                            const char* advice) {
+  return source.string() + ": " + test.name() + " is a test split, and " + other.name() +
+         " may be the training data: " + advice;
+}
+
 /// The splits of the best candidate's family. There must be one that holds samples.
 SourceFiles pair_up(const Candidates& candidates, const fs::path& source, const char* advice) {
   const Candidate& best = *std::ranges::find_if(candidates, holds_samples);
@@ -101,7 +107,18 @@ SourceFiles pair_up(const Candidates& candidates, const fs::path& source, const 
   if (!train) train = files_of(Part::unnamed);
   std::optional<SplitFiles> test = files_of(Part::test);
   if (!test) test = files_of(Part::validation);
-  return train ? SourceFiles{*train, test} : SourceFiles{test.value()};
+  SourceFiles found = train ? SourceFiles{*train, test} : SourceFiles{test.value()};
+  for (const Candidate& other : candidates) {
+    const auto is_taken = [&](const std::optional<SplitFiles>& files) {
+      const std::string name = other.location.name();
+      return files && (name == files->samples.name() || name == files->samples.name() + ".gz");
+    };
+    if (!holds_samples(other) || is_taken(train) || is_taken(test)) continue;
+    found.passed_over.push_back(other.location);
+    if (!train && other.part != Part::test && found.doubt.empty())
+      found.doubt = lone_test_doubt(source, found.train.samples, other.location, advice);
+  }
+  return found;
 }
 
 /// The splits inside `files.samples` if it is an archive, and otherwise `files` as the only one.
@@ -136,20 +153,47 @@ Location find_labels(const fs::path& samples) {
   return beside.empty() && in_own_folder ? search(folder.parent_path(), 1) : beside;
 }
 
-SourceFiles find_in_folder(const fs::path& folder) {
-  const std::optional<SourceFiles> pictures = find_class_folders(folder);
+/// Files or class folders, with those of the other kind as passed over.
+SourceFiles choose_in_folder(const fs::path& folder) {
+  std::optional<SourceFiles> pictures = find_class_folders(folder);
   if (pictures && pictures->test) return *pictures;
   // Two folders of plots beside train.csv are not classes.
   const Candidates candidates = scan(folder, deepest_folder);
   const auto best = std::ranges::find_if(candidates, holds_samples);
-  if (pictures && (best == candidates.end() || best->is_vague())) return *pictures;
+  if (pictures && (best == candidates.end() || best->is_vague())) {
+    if (best != candidates.end()) pictures->passed_over.push_back(best->location);
+    return *pictures;
+  }
   if (best == candidates.end()) {
     throw Error(folder.string() +
                 ": found no IDX file of images, such as train-images-idx3-ubyte.gz, no CSV or NumPy file, "
                 "and no class "
                 "folders of pictures; for other names, give the file itself and its labels with --labels");
   }
-  return pair_up(candidates, folder, "name one file, and its test file with --test");
+  SourceFiles files = pair_up(candidates, folder, "name one file, and its test file with --test");
+  if (!pictures) return files;
+  for (const fs::path& named : class_folders_in(pictures->train.samples.file))
+    files.passed_over.push_back({named});
+  return files;
+}
+
+/// A test split is trained on only if nothing else may be the training data, not even an unread train.zip.
+SourceFiles find_in_folder(const fs::path& folder) {
+  SourceFiles found = choose_in_folder(folder);
+  const auto part_of = [&](const fs::path& path) { return Meaning(path.lexically_relative(folder)).part; };
+  const Part part = part_of(found.train.samples.file);
+  if (part == Part::unnamed || part == Part::train || !found.doubt.empty()) return found;
+  std::vector<Location> rivals = found.passed_over;
+  for (const fs::path& entry : fs::directory_iterator(folder)) {
+    if (!is_clutter(entry) && part_of(entry) == Part::train) rivals.push_back({entry});
+  }
+  const auto rival =
+      std::ranges::find_if(rivals, [&](const Location& other) { return part_of(other.file) != Part::test; });
+  if (rival != rivals.end()) {
+    found.doubt = lone_test_doubt(folder, found.train.samples, *rival,
+                                  "name the training data itself, and the test split with --test");
+  }
+  return found;
 }
 
 }  // namespace
@@ -158,6 +202,8 @@ SourceFiles find_splits(const fs::path& source) {
   const SourceFiles outer =
       fs::is_directory(source) ? find_in_folder(source) : SourceFiles{{{source}, find_labels(source)}};
   SourceFiles found = look_inside(outer.train);
+  found.passed_over.insert(found.passed_over.end(), outer.passed_over.begin(), outer.passed_over.end());
+  if (found.doubt.empty()) found.doubt = outer.doubt;
   if (outer.test) {
     const SourceFiles test = look_inside(*outer.test);
     found.test = test.test.value_or(test.train);

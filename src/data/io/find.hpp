@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <vector>
 
 #include "data/io/archive.hpp"
 
@@ -16,6 +17,9 @@ struct SplitFiles {
 struct SourceFiles {
   SplitFiles train;  ///< or the only split
   std::optional<SplitFiles> test{};
+  std::vector<Location> passed_over{};  ///< other samples that were found
+  /// Set if one of those may be the training data instead: the message that refuses to train on `train`.
+  std::string doubt{};
 };
 
 /// `source` is a file or a folder. Throws an Error if it holds no data set, or several.

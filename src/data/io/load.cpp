@@ -1,8 +1,11 @@
+#include "data/io/load.hpp"
+
 #include <algorithm>
 #include <optional>
 #include <type_traits>
 #include <utility>
 
+#include "data/encoding.hpp"
 #include "data/io/cache.hpp"
 #include "data/io/class_folders.hpp"
 #include "data/io/fashion.hpp"
@@ -14,6 +17,7 @@
 #include "data/table/shape.hpp"
 #include "model/features.hpp"
 #include "model/files.hpp"
+#include "model/text.hpp"
 #include "perceptile/error.hpp"
 #include "perceptile/io.hpp"
 
@@ -58,6 +62,25 @@ void remark_on_levels(const Split& split, const Reading& reading) {
   std::visit(remark, split.pixels);
 }
 
+/// For samples with a column of labels, and a file of them too. One that does not fit them, such as a list of
+/// the classes' names, is no rival.
+void check_label_file(const Location& file, Samples& samples, const Reading& reading) {
+  const Labels own = samples.labels.value();
+  try {
+    if (reading.options->label_column.empty()) read_labels(open_content(file), {}, samples);
+  } catch (const Error&) {
+    samples.labels = own;
+  }
+  if (samples.labels.value().indices() != own.indices()) {
+    const std::string& column = samples.label_name.empty() ? samples.label_place : samples.label_name;
+    throw Error(concat(reading.file, ": the labels may be in ", file.name(), " or in its own column ",
+                       excerpt(column),
+                       ": use --label-column none for the file, or name the column with --label-column"));
+  }
+  samples.labels = own;
+  reading.note("passed over " + file.name() + ", since it has labels of its own; --labels takes a file");
+}
+
 /// A source whose files have been found. Each split is read only if it is asked for.
 class Source {
  public:
@@ -83,6 +106,7 @@ class Source {
       return read_pair(sample::train_images(),
                        labels.empty() ? sample::train_labels() : open_content({labels}), {&options_});
     }
+    if (!files_->doubt.empty()) throw Error(files_->doubt);
     Samples samples = read(files_->train, labels, {&options_});
     if (!samples.labels) {
       throw Error(files_->train.samples.name() +
@@ -92,17 +116,35 @@ class Source {
     return samples;
   }
 
+  void note_passed_over(const fs::path& test) const {
+    constexpr std::size_t most_named = 3;
+    if (!files_ || !options_.note) return;
+    std::string names;
+    std::size_t count = 0;
+    for (const Location& other : files_->passed_over) {
+      if (std::error_code absent; fs::equivalent(other.file, test, absent)) continue;
+      if (++count <= most_named) names += (count > 1 ? ", " : "") + other.name();
+    }
+    if (count > most_named) names += concat(" and ", count - most_named, " more");
+    if (count > 0)
+      options_.note("passed over " + names +
+                    (has_test() || !test.empty() ? "" : "; --test names a test split"));
+  }
+
   [[nodiscard]] bool has_test() const { return !files_ || files_->test; }
 
   /// The test split, or the only one. Kaggle's test.csv has no labels, and is passed over unless it was
   /// `asked_for`.
   [[nodiscard]] std::optional<Samples> test(const Samples& train, bool asked_for) const {
     const Split& like = train.split;
-    Reading reading{.options = &options_,
+    LoadOptions options = options_;
+    Reading reading{.options = &options,
                     .precedent = Precedent{like.is_table(), like.height, like.width, like.feature_names,
-                                           train.label_name, train.label_place}};
+                                           train.label_name, train.label_place, !train.ids.values.empty()}};
     if (!files_) return read_pair(sample::test_images(), sample::test_labels(), reading);
     const SplitFiles files = files_->test.value_or(files_->train);
+    if (!options.dark_background && !like.is_table() && fs::is_directory(files.samples.file))
+      options.dark_background = has_dark_background(like);
     Samples samples = read(files, {}, reading);
     if (samples.labels) return samples;
     reading.file = files.samples.name();
@@ -128,6 +170,8 @@ class Source {
                           : read_samples(open_content(files.samples), reading);
     if (!named.empty() || (!samples.labels && !files.labels.empty())) {
       read_labels(open_content(named.empty() ? files.labels : Location{named}), options_, samples);
+    } else if (!files.labels.empty()) {
+      check_label_file(files.labels, samples, reading);
     }
     if (!fs::is_directory(file) || options_.transposed) turn_upright(samples.split, file, reading);
     if (!fs::is_directory(file)) remark_on_levels(samples.split, reading);
@@ -155,6 +199,7 @@ Dataset load_dataset(const fs::path& source, const LoadOptions& options) try {
   check_options(options);
   const Source own(source, options);
   Samples train = own.train(options.labels);
+  own.note_passed_over(options.test);
   std::optional<Samples> test;
   if (!options.test.empty()) {
     test = Source(options.test, options).test(train, true);
@@ -171,19 +216,23 @@ Dataset load_dataset(const fs::path& source, const LoadOptions& options) try {
   refuse_unreadable(error, source);
 }
 
-Split load_rows(const fs::path& file, const Model& model, const LoadOptions& options) try {
+Samples load_rows_with_ids(const fs::path& file, const Model& model, const LoadOptions& options) try {
   check_options(options);
   const InputMapping& input = model.input();
   Precedent precedent{input == plain_input(input.width), input.height, input.width};
   for (const Feature& feature : model.features()) precedent.feature_names.push_back(feature.name);
   const Reading reading{
       .options = &options, .file = file.string(), .labels_wanted = false, .precedent = std::move(precedent)};
-  Split split = read_samples(open_content(find_rows(file)), reading).split;
-  turn_upright(split, file, reading);
-  remark_on_levels(split, reading);
-  return split;
+  Samples samples = read_samples(open_content(find_rows(file)), reading);
+  turn_upright(samples.split, file, reading);
+  remark_on_levels(samples.split, reading);
+  return samples;
 } catch (const fs::filesystem_error& error) {
   refuse_unreadable(error, file);
+}
+
+Split load_rows(const fs::path& file, const Model& model, const LoadOptions& options) {
+  return load_rows_with_ids(file, model, options).split;
 }
 
 }  // namespace perceptile

@@ -1,5 +1,6 @@
 #include "data/table/label_column.hpp"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -11,6 +12,7 @@
 
 #include "data/encoding.hpp"
 #include "data/table/layout.hpp"
+#include "data/table/row_ids.hpp"
 #include "data/table/shape.hpp"
 #include "model/text.hpp"
 #include "perceptile/error.hpp"
@@ -111,7 +113,16 @@ std::size_t column_by_content(const Table& table, Columns columns, Columns text,
     if (likeness >= most) best.push_back(column);
     most = std::max(most, likeness);
   }
-  if (best.size() == 1) return best[0];
+  if (best.size() == 1) {
+    // Leaving out the wrong one would shift every feature.
+    const std::size_t front = columns.front();
+    if (reading.precedent && reading.precedent->table && best[0] != front && !table.is_text(best[0]) &&
+        !table.is_text(front) && could_be_ids(table, front)) {
+      throw Error("it has a column too many, either ids in " + table.place(front) + " or labels in " +
+                  table.place(best[0]) + ": name the one to leave out with --label-column first or last");
+    }
+    return best[0];
+  }
   if (const auto same = reading.precedent ? column_at(columns, reading.precedent->label_place) : std::nullopt)
     return *same;
   if (best.empty())
@@ -143,26 +154,17 @@ void check_spellings(const Labels& labels, const Reading& reading) {
   }
 }
 
-Labels labels_from_row(const Table& table, std::size_t column, std::size_t first, const Reading& reading) {
-  constexpr double largest_exact_float = (1 << 24) - 1;
-  const bool names = table.columns()[column].words > first + 1 || table.is_text(column);
-  Labels labels;
-  for (std::size_t row = first; row < table.rows(); ++row) {
-    if (!names && labels.add(table.at(row, column), largest_exact_float)) continue;
-    const std::string label = table.spelling(row, column);
-    if (is_missing(label))
-      throw Error(table.place(row, column) + " holds " + excerpt(label) + ", so its label is missing");
-    if (!names || label.find_first_of("\r\n") != std::string::npos) {
-      throw Error(table.place(row, column) + " holds " + excerpt(label) +
-                  ", but labels are all names, or all whole numbers of up to 7 digits; " +
-                  (row == 0 && std::isnan(table.at(row, column))
-                       ? "if that line is a header, use --header 1"
-                       : "if they are elsewhere, use --label-column"));
-    }
-    labels.add(label);
-  }
-  if (names) check_spellings(labels, reading);
-  return labels;
+/// R writes NA for a missing value, but among codes such as EU and AS it is one of them. A test label has to
+/// be among the training labels anyway.
+void check_na_is_class(const Labels& labels, const std::string& place, const Reading& reading) {
+  if (reading.precedent) return;
+  const auto codes = std::ranges::count_if(labels.names(), [](const auto& entry) {
+    return entry.first.size() == 2 &&
+           std::ranges::all_of(entry.first, [](char c) { return c >= 'A' && c <= 'Z'; });
+  });
+  if (2 * (codes - 1) <= std::ssize(labels.names()) - 1)
+    throw Error(place + " holds 'NA', so its label is missing; if that is a class, rename it");
+  reading.note("took the label 'NA' as a class, and not as a missing value");
 }
 
 }  // namespace
@@ -200,7 +202,8 @@ std::optional<std::size_t> find_label_column(const Table& table, Columns columns
     if (!one_more_than_pictures) return std::nullopt;
     throw Error(concat(
         "its rows have one value more than a picture has pixels, though the labels are in another file: "
-        "name the column to leave out with --label-column, or use --shape features"));
+        "name that file with --labels and the column to leave out with --label-column, or use --shape "
+        "features"));
   }
   if (no_number_to_spare || is_picture_area(numeric, reading)) {
     if (text.empty()) return std::nullopt;
@@ -212,40 +215,33 @@ std::optional<std::size_t> find_label_column(const Table& table, Columns columns
   return column_by_content(table, columns, text, one_more_than_pictures, reading);
 }
 
-Labels column_labels(const Table& table, std::size_t column, const Reading& reading) {
-  return labels_from_row(table, column, 0, reading);
-}
-
-Labels label_file_labels(const Table& table, std::size_t samples, const Reading& reading) {
-  const std::size_t width = table.columns().size();
-  // numpy's tofile, and a list that was printed, put them all in one line.
-  if (table.rows() == 1 && width == samples && width > 1 &&
-      std::ranges::all_of(table.cells(), [](float cell) { return std::isfinite(cell); })) {
-    return column_labels(Table({table.cells().begin(), table.cells().end()}, 1), 0, reading);
+Labels column_labels(const Table& table, std::size_t column, const Reading& reading, std::size_t first) {
+  constexpr double largest_exact_float = (1 << 24) - 1;
+  const bool names = table.columns()[column].words > first + 1 || table.is_text(column);
+  Labels labels;
+  for (std::size_t row = first; row < table.rows(); ++row) {
+    if (!names && labels.add(table.at(row, column), largest_exact_float)) continue;
+    const std::string label = table.spelling(row, column);
+    if (is_missing(label) && !(names && label == "NA"))
+      throw Error(table.place(row, column) + " holds " + excerpt(label) + ", so its label is missing");
+    if (!names || label.find_first_of("\r\n") != std::string::npos) {
+      throw Error(table.place(row, column) + " holds " + excerpt(label) +
+                  ", but labels are all names, or all whole numbers of up to 7 digits; " +
+                  (row == 0 && std::isnan(table.at(row, column))
+                       ? "if that line is a header, use --header 1"
+                       : "if they are elsewhere, use --label-column"));
+    }
+    labels.add(label);
   }
-  if (std::optional<Labels> hot = one_hot_labels(table.cells(), width)) return std::move(*hot);
-
-  std::optional<std::size_t> column;
-  if (width == 1 || (width == 2 && numbers_rows(table, 0))) column = width - 1;
-  for (std::size_t other = 0; other < width; ++other) {
-    if (is_label_word(table.columns()[other].name)) column = other;
+  if (const auto na = labels.names().find("NA"); na != labels.names().end()) {
+    const std::size_t row =
+        first + (std::ranges::find(labels.indices(), na->second) - labels.indices().begin());
+    check_na_is_class(labels, table.place(row, column), reading);
   }
-  if (!column)
-    throw Error(concat("it has ", width, " columns, and no header that calls one of them 'label'"));
-  // Above names, a header shows only by the count, and by not coming again.
-  const std::string top = table.spelling(0, *column);
-  bool header = !table.has_header() && table.rows() == samples + 1 && table.is_text(*column);
-  for (std::size_t row = 1; header && row < table.rows(); ++row) header = table.spelling(row, *column) != top;
-  if (header) reading.note("took its first line, " + excerpt(top) + ", as a header");
-  return labels_from_row(table, *column, header ? 1 : 0, reading);
-}
-
-bool numbers_rows(const Table& table, std::size_t column) {
-  const float first = table.at(0, column);
-  for (std::size_t row = 0; row < table.rows(); ++row) {
-    if (table.at(row, column) != first + static_cast<float>(row)) return false;
-  }
-  return first == 0 || first == 1;
+  check_spellings(labels, reading);
+  if (labels.count() >= 20 && labels.names().size() == labels.count())
+    reading.note("no label comes twice in " + table.place(column) + ": does it hold ids?");
+  return labels;
 }
 
 }  // namespace perceptile

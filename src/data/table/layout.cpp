@@ -128,7 +128,9 @@ class Preamble {
       : text_(text),
         later_(later_half(lines)),
         typical_(&typical_line(lines)),
-        wanted_(lower_case(reading.options->label_column)) {}
+        wanted_(lower_case(reading.options->label_column)) {
+    if (reading.precedent) features_ = reading.precedent->feature_names;
+  }
 
   [[nodiscard]] bool names_label(const Line& line) const {
     return std::ranges::any_of(line.cells, [&](std::string_view cell) {
@@ -140,6 +142,10 @@ class Preamble {
   bool is_data(const Line& line) {
     if (line.comment) return false;
     if (&line == typical_ && (line.numbers > 0 || !names_label(line))) return true;
+    if (!header_seen_ && (names_features(line) || is_series_header(line))) {
+      header_seen_ = true;
+      return false;
+    }
     const bool full = line.cells.size() >= typical_->cells.size();
     if ((header_seen_ && line.numbers > 0) || (full && shares_a_word(line))) return true;
     if (typical_->numbers == 0) return full && !names_label(line);
@@ -150,6 +156,18 @@ class Preamble {
   }
 
  private:
+  /// The training file's header shows as one even if its names are numbers.
+  [[nodiscard]] bool names_features(const Line& line) const {
+    return features_.size() > 1 && !features_[0].empty() &&
+           !std::ranges::search(line.cells, features_).empty();
+  }
+
+  /// What pandas writes above a column with no name and its index.
+  [[nodiscard]] bool is_series_header(const Line& line) const {
+    return line.cells.size() == 2 && line.cells[0].empty() && line.cells[1] == "0" &&
+           !typical_->cells[0].empty();
+  }
+
   /// A class may be called "target", but a header does not come again in the rows below it.
   [[nodiscard]] bool shares_a_word(const Line& line) const {
     return std::ranges::any_of(later_, [&](const Line& other) {
@@ -178,6 +196,7 @@ class Preamble {
   std::span<const Line> later_;
   const Line* typical_;
   std::string wanted_;
+  std::span<const std::string> features_;
   bool header_seen_ = false;
 };
 

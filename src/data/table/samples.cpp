@@ -7,6 +7,7 @@
 #include "data/encoding.hpp"
 #include "data/pixels.hpp"
 #include "data/table/label_column.hpp"
+#include "data/table/row_ids.hpp"
 #include "data/table/shape.hpp"
 #include "model/text.hpp"
 #include "perceptile/error.hpp"
@@ -14,35 +15,39 @@
 namespace perceptile {
 namespace {
 
-/// A net would learn the labels of a sorted file from its row numbers.
-bool starts_with_row_names(const Table& table, const Reading& reading) {
-  const LoadOptions& options = *reading.options;
-  const std::string name = lower_case(table.columns()[0].name);
-  const std::size_t others = table.columns().size() - 1;
-  if (others == 0 || options.label_column == "1" ||
-      (!name.empty() && lower_case(options.label_column) == name))
-    return false;
-  if (name == "id" || name == "index" || name == "imageid" || name == "unnamed: 0") return true;
-  if (table.has_header()) return name.empty();
-  // A few rows, or one picture of each class, count up by their labels.
-  return table.rows() >= 20 && options.label_column != "first" && !is_picture_area(others, reading) &&
-         numbers_rows(table, 0);
-}
-
-/// Those that may be labels or values.
-std::vector<std::size_t> columns_in_use(const Table& table, const Reading& reading) {
+/// Those that may be labels or values. Of several columns of ids, `ids` gets the first that has a name.
+std::vector<std::size_t> columns_in_use(const Table& table, const Reading& reading, RowIds& ids) {
   std::vector<std::size_t> columns;
   for (std::size_t column = 0; column < table.columns().size(); ++column) {
     if (table.columns()[column].blanks == table.rows()) {
       reading.note("left out " + table.place(column) + ", which is empty");
-    } else if (column == 0 && starts_with_row_names(table, reading)) {
+    } else if (holds_ids(table, column, reading)) {
       reading.note("left out " + table.place(column) + ", which only names the rows");
+      if (ids.name.empty()) ids = read_ids(table, column);
     } else {
       columns.push_back(column);
     }
   }
   if (columns.empty()) throw Error("it has no column of values");
   return columns;
+}
+
+std::vector<std::string> names_of_columns(const Table& table, const std::vector<std::size_t>& columns) {
+  std::vector<std::string> names;
+  names.reserve(columns.size());
+  for (const std::size_t column : columns) names.push_back(table.columns()[column].name);
+  return names;
+}
+
+/// Beside a picture's pixels, a writer's number or a weight is no feature.
+void keep_pixels(const Table& table, std::vector<std::size_t>& columns, const Reading& reading) {
+  std::vector<std::size_t> kept = pixel_columns(names_of_columns(table, columns), reading);
+  for (std::size_t& place : kept) place = columns[place];
+  for (const std::size_t column : columns) {
+    if (!std::ranges::binary_search(kept, column))
+      reading.note("left out " + table.place(column) + ", which is no pixel; --shape features keeps it");
+  }
+  columns = std::move(kept);
 }
 
 /// Leaves out the columns that hold only text, and refuses those that hold some.
@@ -67,8 +72,8 @@ void keep_numbers(const Table& table, std::vector<std::size_t>& columns, const R
 }  // namespace
 
 Samples table_samples(Table table, const Reading& reading) {
-  std::vector<std::size_t> columns = columns_in_use(table, reading);
   Samples samples;
+  std::vector<std::size_t> columns = columns_in_use(table, reading, samples.ids);
   std::string labels_found;
   if (const std::optional<std::size_t> label = find_label_column(table, columns, reading)) {
     if (reading.labels_wanted) samples.labels = column_labels(table, *label, reading);
@@ -76,14 +81,19 @@ Samples table_samples(Table table, const Reading& reading) {
     samples.label_place = *label == columns.front()  ? "first"
                           : *label == columns.back() ? "last"
                                                      : concat(*label + 1);
-    labels_found = ", with labels in " + table.place(*label);
+    labels_found = reading.labels_wanted || !reading.labels_elsewhere
+                       ? ", with labels in " + table.place(*label)
+                       : ", without " + table.place(*label) + "; --label-column none keeps it";
     std::erase(columns, *label);
   }
+  // Such as the names of files.
+  if (samples.ids.name.empty() && !columns.empty() && table.is_text(columns[0]) &&
+      could_be_ids(table, columns[0]))
+    samples.ids = read_ids(table, columns[0]);
   keep_numbers(table, columns, reading);
+  keep_pixels(table, columns, reading);
 
-  std::vector<std::string> names;
-  names.reserve(columns.size());
-  for (const std::size_t column : columns) names.push_back(table.columns()[column].name);
+  std::vector<std::string> names = names_of_columns(table, columns);
   std::vector<std::int32_t> unknown(table.rows(), -1);
   std::vector<float> cells = std::move(table).take(columns);
   if (const std::optional<PictureSize> size = find_picture_size(cells, names, reading)) {

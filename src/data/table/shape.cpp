@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 #include <map>
+#include <numeric>
 #include <vector>
 
 #include "data/encoding.hpp"
@@ -19,13 +20,17 @@ namespace {
 constexpr std::size_t least_side = 8;
 constexpr std::size_t mnist_side = 28;
 
-/// What the names share apart from their digits: "pixel" for pixel0, pixel1. Nothing if they differ in more.
+/// "pixel" for pixel0 and Pixel1.
+std::string stem_of(const std::string& name) {
+  std::string stem = lower_case(name);
+  std::erase_if(stem, [](char c) { return c >= '0' && c <= '9'; });
+  return stem;
+}
+
+bool is_pixel_stem(const std::string& stem) { return stem.starts_with("pix") || stem.starts_with("px"); }
+
+/// Nothing if the names differ in more than their digits.
 std::optional<std::string> common_stem(std::span<const std::string> names) {
-  const auto stem_of = [](const std::string& name) {
-    std::string stem = lower_case(name);
-    std::erase_if(stem, [](char c) { return c >= '0' && c <= '9'; });
-    return stem;
-  };
   const std::string stem = stem_of(names[0]);
   const bool shared =
       std::ranges::all_of(names, [&](const std::string& name) { return stem_of(name) == stem; });
@@ -86,6 +91,20 @@ bool is_picture_area(std::size_t columns, const Reading& reading) {
          (square_side(columns) > 1 || PictureSize{like->height, like->width}.area() == columns);
 }
 
+std::vector<std::size_t> pixel_columns(std::span<const std::string> names, const Reading& reading) {
+  std::vector<std::size_t> all(names.size());
+  std::iota(all.begin(), all.end(), 0);
+  const std::string& shape = reading.options->shape;
+  if (shape == "features" || (reading.precedent && reading.precedent->table)) return all;
+  const std::string stem = stem_of(names[names.size() / 2]);
+  std::vector<std::size_t> alike = all;
+  std::erase_if(alike, [&](std::size_t column) { return stem_of(names[column]) != stem; });
+  const bool expected = (reading.precedent || !shape.empty()) && is_picture_area(alike.size(), reading);
+  const bool usual = alike.size() == mnist_side * mnist_side ||
+                     (is_pixel_stem(stem) && alike.size() >= least_side * least_side);
+  return usual || (expected && alike.size() >= least_side * least_side) ? alike : all;
+}
+
 void order_pixels(std::span<float> cells, std::span<const std::string> names) {
   std::map<std::size_t, std::size_t> column_of;
   for (const std::string& name : names) {
@@ -124,7 +143,7 @@ std::optional<PictureSize> find_picture_size(std::span<const float> cells, std::
 
   const std::optional<std::string> stem = common_stem(names);
   if (!stem) return std::nullopt;
-  const bool named_pixels = stem->starts_with("pix") || stem->starts_with("px") || options.range;
+  const bool named_pixels = is_pixel_stem(*stem) || options.range;
   if (side > 1 && (named_pixels || side == mnist_side)) return square;
   if (side < least_side) {
     // Hundreds of bytes in a row are seldom anything but pixels.

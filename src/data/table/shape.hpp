@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "data/reading.hpp"
 
@@ -26,6 +27,9 @@ std::size_t square_side(std::size_t area);
 /// Whether that many columns make a picture: of the options' shape, or else like the precedent, or else a
 /// square of 8x8 or more.
 bool is_picture_area(std::size_t columns, const Reading& reading);
+
+/// The places in `names` of a picture's pixels, such as pixel0 to pixel783. All of them if they show none.
+std::vector<std::size_t> pixel_columns(std::span<const std::string> names, const Reading& reading);
 
 /// The size of the picture that each row of `cells` is, or nothing for plain features. There is a name,
 /// perhaps empty, for each column. Where both are likely, throws an Error that names --shape.

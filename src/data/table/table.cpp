@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
 #include <limits>
 #include <string_view>
@@ -12,6 +13,7 @@
 #include "data/table/layout.hpp"
 #include "data/table/number.hpp"
 #include "data/table/rows.hpp"
+#include "data/table/stray_rows.hpp"
 #include "model/text.hpp"
 #include "perceptile/error.hpp"
 
@@ -84,7 +86,7 @@ Table::Table(Content& content, const Reading& reading, Holds holds) : text_(read
   }
   if (rows() > limits::samples)
     throw Error(concat("it has more than ", limits::samples, " rows, which is the limit"));
-  if (holds == Holds::samples) leave_out_totals(reading);
+  if (holds == Holds::samples) check_first_and_last_row(reading);
   tally();
 }
 
@@ -96,17 +98,16 @@ Table::Table(std::vector<float> cells, std::size_t columns) : columns_(columns),
   }
 }
 
-void Table::leave_out_totals(const Reading& reading) {
-  constexpr auto words = std::to_array<std::string_view>({"total", "totals", "total:", "grand total", "sum"});
-  const std::size_t last = rows() - 1;
-  const std::string word = spelling(last, 0);
-  if (last == 0 || std::ranges::count(words, lower_case(word)) == 0) return;
-  for (std::size_t row = 0; row < last; ++row) {
-    if (std::isnan(at(row, 0)) && spelling(row, 0) == word) return;  // it is a class
+void Table::check_first_and_last_row(const Reading& reading) {
+  if (!has_header_ && !reading.options->header_lines && may_start_with_header(*this)) {
+    throw Error(line_at(text_, row_starts_.front()) +
+                " is unlike the other rows, and may be a header or data: give the number of lines above the "
+                "data with --header");
   }
+  if (!ends_with_totals(*this)) return;
   reading.note("left out " + line_at(text_, row_starts_.back()) + ", a row of totals");
   row_starts_.pop_back();
-  cells_.resize(last * columns_.size());
+  cells_.resize(cells_.size() - columns_.size());
 }
 
 void Table::tally() {
@@ -118,7 +119,12 @@ void Table::tally() {
 }
 
 std::string Table::spelling(std::size_t row, std::size_t column) const {
-  if (row_starts_.empty()) return concat(at(row, column));
+  if (row_starts_.empty()) {
+    std::array<char, 64> text{};
+    return {
+        text.data(),
+        std::to_chars(text.data(), text.data() + text.size(), at(row, column), std::chars_format::fixed).ptr};
+  }
   Rows rows(text_, separator_, row_starts_[row]);
   rows.next();
   return unescaped(rows.cells()[column]);

@@ -48,7 +48,7 @@ class Table {
   [[nodiscard]] std::vector<float> take(std::span<const std::size_t> kept) &&;
 
  private:
-  void leave_out_totals(const Reading& reading);
+  void check_first_and_last_row(const Reading& reading);
   void tally();
 
   std::vector<Column> columns_;
