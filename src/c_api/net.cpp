@@ -35,6 +35,11 @@ Split split_of(const Samples& samples, const Model& model) {
     if (!all_finite(copy)) throw Error("an input is not finite");
     split.feature_names.resize(width);
   } else {
+    const auto is_line = [](const auto& image) { return image.height == 1 || image.width == 1; };
+    if (is_line(split) && !is_line(model.input()) && !(model.framing() && is_line(*model.framing()))) {
+      throw Error(concat("the net takes images, not vectors of ", height, "x", width,
+                         ": give the height and the width that they had before they were flattened"));
+    }
     const auto stray = std::ranges::find_if_not(copy, [](float pixel) { return pixel >= 0 && pixel <= 1; });
     if (stray != copy.end()) throw Error(concat("pixels run from 0 to 1, but one is ", *stray));
   }

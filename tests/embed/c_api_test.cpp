@@ -193,17 +193,24 @@ TEST_CASE_METHOD(Toy, "bad samples are refused by every call and change nothing"
   refused(net.get(), pixels.data(), 1, 0, 16, "0x16");
   refused(net.get(), pixels.data(), std::numeric_limits<std::int64_t>::max(), 1, 16, "cannot be");
   if (vectors) refused(net.get(), pixels.data(), 1, 4, 4, "1x16, not 4x4");
+  if (!vectors) refused(net.get(), pixels.data(), 1, 1, 16, "flattened");
+  if (!vectors) refused(net.get(), pixels.data(), 1, 16, 1, "flattened");
+  const int high = vectors ? 1 : 4;
+  const int wide = 16 / high;
 
   const std::int32_t stray = 3;
-  check_refusal(perceptile_step(net.get(), pixels.data(), 1, 1, 16, &stray, 0.1F, nullptr) != 0, "label 3");
-  check_refusal(perceptile_fit(net.get(), pixels.data(), 1, 1, 16, &stray, nullptr, nullptr) != 0, "label");
-  check_refusal(perceptile_step(net.get(), pixels.data(), 1, 1, 16, nullptr, 0.1F, nullptr) != 0, "'labels'");
+  check_refusal(perceptile_step(net.get(), pixels.data(), 1, high, wide, &stray, 0.1F, nullptr) != 0,
+                "label 3");
+  check_refusal(perceptile_fit(net.get(), pixels.data(), 1, high, wide, &stray, nullptr, nullptr) != 0,
+                "label");
+  check_refusal(perceptile_step(net.get(), pixels.data(), 1, high, wide, nullptr, 0.1F, nullptr) != 0,
+                "'labels'");
   check_refusal(perceptile_class_name(net.get(), stray) == nullptr, "label 3");
 
   pixels[5] = 255;
   if (!vectors) refused(net.get(), pixels.data(), 1, 4, 4, "from 0 to 1, but one is 255");
   pixels[5] = std::nanf("");
-  refused(net.get(), pixels.data(), 1, 1, 16, vectors ? "not finite" : "nan");
+  refused(net.get(), pixels.data(), 1, high, wide, vectors ? "not finite" : "nan");
   CHECK(same_bits(saved_weights(net), before));
 }
 
