@@ -13,6 +13,7 @@ add_executable(perceptile
   perceptile/main.cpp
   perceptile/members.cpp
   perceptile/members_summary.cpp
+  perceptile/output_file.cpp
   perceptile/outside_kernels.cpp
   perceptile/picture_files.cpp
   perceptile/predict.cpp

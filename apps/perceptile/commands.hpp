@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "data/labels.hpp"
 #include "inputs.hpp"
 #include "outside_kernels.hpp"
 #include "perceptile/perceptile.hpp"
@@ -134,6 +135,7 @@ struct Prediction {
 struct PredictResult {
   std::vector<std::string> class_names;
   std::vector<Prediction> predictions;
+  RowIds ids;  ///< those of the last file of rows
 };
 
 /// A file that cannot be read gets a prediction with an error. Only other failures throw.

@@ -28,20 +28,14 @@ bool is_meant_as_picture(const fs::path& file) {
   return is_picture(head) || std::ranges::any_of(endings, ends_with);
 }
 
-std::vector<fs::path> pictures_under(const fs::path& folder) {
-  std::vector<fs::path> files;
-  for (fs::recursive_directory_iterator entry(folder), end; entry != end; ++entry) {
-    std::error_code dangling;
-    if (entry->path().filename().native().starts_with('.')) {
-      entry.disable_recursion_pending();
-    } else if (!entry->is_directory(dangling) && is_meant_as_picture(entry->path())) {
-      files.push_back(entry->path());
-    }
-  }
-  if (files.empty()) throw Error(folder.string() + ": the folder holds no pictures");
+FolderWalk pictures_under(const fs::path& folder) {
+  FolderWalk walk = walk_folder(folder);
+  std::erase_if(walk.files, [](const fs::path& file) { return !is_meant_as_picture(file); });
+  if (walk.files.empty() && walk.failures.empty())
+    throw Error(folder.string() + ": the folder holds no pictures");
   std::ranges::sort(
-      files, [](const fs::path& a, const fs::path& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
-  return files;
+      walk.files, [](const fs::path& a, const fs::path& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
+  return walk;
 }
 
 }  // namespace perceptile::app

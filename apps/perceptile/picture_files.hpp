@@ -1,7 +1,8 @@
 #pragma once
 
 #include <filesystem>
-#include <vector>
+
+#include "data/io/walk.hpp"
 
 namespace perceptile::app {
 
@@ -9,7 +10,7 @@ namespace perceptile::app {
 bool is_meant_as_picture(const std::filesystem::path& file);
 
 /// Those of a folder and its subfolders that are not hidden, with 2.png before 10.png. Throws an Error if
-/// there are none.
-std::vector<std::filesystem::path> pictures_under(const std::filesystem::path& folder);
+/// there are none, and no subfolder failed.
+FolderWalk pictures_under(const std::filesystem::path& folder);
 
 }  // namespace perceptile::app

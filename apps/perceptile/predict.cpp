@@ -7,10 +7,13 @@
 
 #include "commands.hpp"
 #include "console.hpp"
+#include "data/io/load.hpp"
+#include "data/io/png.hpp"
 #include "model/files.hpp"
 #include "model/names.hpp"
 #include "model/samples.hpp"
 #include "model/text.hpp"
+#include "output_file.hpp"
 #include "perceptile/io.hpp"
 #include "perceptile/pictures.hpp"
 #include "picture_files.hpp"
@@ -95,7 +98,9 @@ class Predictor {
   }
 
   void add_rows(const fs::path& file, const LoadOptions& options) {
-    const Split rows = load_rows(file, *model_, options);
+    Samples samples = load_rows_with_ids(file, *model_, options);
+    result_.ids = std::move(samples.ids);
+    const Split& rows = samples.split;
     if (!rows.is_table() && show_paper(rows, framing_)) {
       say(concat("note: ", file.string(),
                  ": the background of its rows is not 0, so they are read as photos"));
@@ -204,9 +209,9 @@ void check_show(const PredictFlags& flags, const Voters& voters) {
   if (!voters.committee.members().front().features().empty())
     throw Error("--show: the model takes the rows of a table, so there is nothing to draw");
   const auto is_shown = [&](const std::string& input) { return is_same_file(input, flags.show); };
-  if (std::ranges::any_of(voters.files, is_shown) || std::ranges::any_of(flags.files, is_shown)) {
-    throw Error(concat("--show ", flags.show, " would overwrite one of the inputs"));
-  }
+  if (std::ranges::all_of(flags.files, is_shown))
+    throw Error(concat("--show ", flags.show, " would overwrite the input"));
+  check_output("--show", flags.show, png_signature);
 }
 
 }  // namespace
@@ -231,10 +236,13 @@ PredictResult predict(const PredictFlags& typed) {
     }
   };
   for (const fs::path path : flags.files) {
+    if (is_same_file(path, flags.show)) continue;  // an earlier sheet, which *.png brings in
     attempt(path, [&] {
       if (!fs::is_directory(path))
         return is_meant_as_picture(path) ? predictor.add_picture(path) : predictor.add_rows(path, options);
-      for (const fs::path& file : pictures_under(path)) {
+      const FolderWalk walk = pictures_under(path);
+      for (const auto& [folder, message] : walk.failures) predictor.add_failure(folder, message);
+      for (const fs::path& file : walk.files) {
         if (!is_same_file(file, flags.show)) attempt(file, [&] { predictor.add_picture(file); });
       }
     });
@@ -243,7 +251,7 @@ PredictResult predict(const PredictFlags& typed) {
   PredictResult result = predictor.finish();
   if (!flags.show.empty()) {
     const report::Sheet sheet = predictor.sheet();
-    save_png(flags.show, sheet.pixels(), sheet.height(), sheet.width());
+    save_signed_png(flags.show, sheet.pixels(), sheet.height(), sheet.width());
     if (result.predictions.size() > most_shown)
       say(concat("note: ", flags.show, " shows the first ", most_shown));
   }

@@ -10,6 +10,7 @@
 #include "model/safetensors.hpp"
 #include "model/text.hpp"
 #include "output.hpp"
+#include "output_file.hpp"
 #include "perceptile/io.hpp"
 #include "quoting.hpp"
 #include "report/history.hpp"
@@ -59,9 +60,9 @@ RunRecord reconstruct_record(const fs::path& folder, const Recipe& recipe, const
 }
 
 /// What the flags name, or else what the run used. The page can do without, and then says so.
-std::optional<Dataset> find_data(const DataFlags& given, const RunRecord& record,
+std::optional<Dataset> find_data(const DataFlags& given, const RunRecord& record, const Model& model,
                                  std::vector<std::string>& notes) {
-  if (!given.source.empty()) return load_data(given);
+  if (!given.source.empty()) return load_data(given, model.framing());
   const std::string advice = "Name it with --data to add the test figures and the samples.";
   try {
     const DataFlags recorded = data_flags_of(record.arguments);
@@ -70,7 +71,7 @@ std::optional<Dataset> find_data(const DataFlags& given, const RunRecord& record
       return std::nullopt;
     }
     const WorkingFolder there(record.directory);
-    return load_data(recorded);
+    return load_data(recorded, model.framing());
   } catch (const Error& error) {
     notes.push_back(concat("The run's data could not be read (", error.what(), "). ", advice));
     return std::nullopt;
@@ -147,6 +148,8 @@ ReportResult write_report(const ReportFlags& flags) {
     throw Error(concat(flags.folder, " is not a folder; name the one that `train` wrote"));
   if (!fs::exists(folder / "metrics.csv"))
     throw Error(concat(flags.folder, " is not a run's folder: it has no metrics.csv"));
+  ReportResult result{.file = flags.out.empty() ? (folder / "report.html").string() : flags.out};
+  check_output("-o", result.file, report::page_signature);
   const Model model = Model::load(folder / "best.safetensors");
   report::Page page;
   page.model = &model;
@@ -169,7 +172,7 @@ ReportResult write_report(const ReportFlags& flags) {
     page.command +=
         "\n# Rebuilt from recipe.json, since the folder has no run.json. Add --init if the run had it.";
 
-  std::optional<Dataset> data = find_data(flags.data, record, page.notes);
+  std::optional<Dataset> data = find_data(flags.data, record, model, page.notes);
   if (data) add_data(page, *data, record, !flags.data.test.empty());
   add_training_facts(page, record);
   page.title = printable(data ? concat(page.recipe.name, " on ", data->name) : page.recipe.name);
@@ -178,7 +181,6 @@ ReportResult write_report(const ReportFlags& flags) {
     say("note: " + note);
   }
 
-  ReportResult result{.file = flags.out.empty() ? (folder / "report.html").string() : flags.out};
   write_atomically(result.file, report::to_html(page));
   if (data) {
     result.errors = page.scored.misread.size();

@@ -169,9 +169,12 @@ std::string to_csv(const PredictResult& result) {
   const std::vector<Prediction>& all = result.predictions;
   const bool one_table = std::ranges::all_of(
       all, [&](const Prediction& one) { return one.row > 0 && one.file == all.front().file; });
-  std::string text = "ImageId,Label\n";
+  const bool own_ids = one_table && !result.ids.values.empty();
+  std::string text =
+      (own_ids && !result.ids.name.empty() ? csv_cell(result.ids.name) : "ImageId") + ",Label\n";
   for (const Prediction& one : all) {
-    text += (one_table ? std::to_string(one.row) : csv_cell(source_of(one))) + ',';
+    const std::string place = one_table ? std::to_string(one.row) : source_of(one);
+    text += csv_cell(own_ids ? result.ids.values.at(one.row - 1) : place) + ',';
     text += (one.guesses ? csv_cell(result.class_names[one.guesses->front().label]) : "") + '\n';
   }
   return text;

@@ -112,6 +112,7 @@ Html weights_section(const Model& model) {
 std::string to_html(const Page& page) {
   Html html;
   html << "<!DOCTYPE html>\n<html lang='en'><head><meta charset='utf-8'>\n"
+          "<meta name='generator' content='Perceptile'>\n"
           "<meta http-equiv='Content-Security-Policy' content=\"default-src 'none'; img-src data:; style-src "
           "'unsafe-inline'\">\n"
           "<meta name='viewport' content='width=device-width, initial-scale=1'>\n<title>"

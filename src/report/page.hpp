@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "perceptile/trainer.hpp"
@@ -31,6 +32,9 @@ struct Page {
   const Split* tested = nullptr;  ///< one of its splits, its holdout, or null
   Scored scored;                  ///< that split
 };
+
+/// Near the start of every page.
+inline constexpr std::string_view page_signature = "<meta name='generator' content='Perceptile'>";
 
 std::string to_html(const Page& page);
 

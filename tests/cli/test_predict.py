@@ -89,6 +89,59 @@ def test_a_folder_gives_its_pictures_in_order(reader):
     assert read_png(Path("scans/seen.png").read_bytes()).shape == (31, 121)
 
 
+def test_links_are_followed_and_an_unreadable_subfolder_does_not_stop_the_rest(reader):
+    write_digit("scans/7.png", "7")
+    write_digit("elsewhere/3.png", "3")
+    Path("scans/link").symlink_to("../elsewhere")
+    Path("scans/loop").symlink_to(".")
+    # Nested beyond the longest path, which not even root can open.
+    Path("scans/deep").mkdir()
+    for _ in range(17):
+        Path("outer").mkdir()
+        Path("scans/deep").rename(Path("outer", "d" * 250))
+        Path("outer").rename("scans/deep")
+    failure, *others = result_of("predict", "--model", reader, "scans", code=2)
+    assert "cannot read scans/deep/" in failure["error"]
+    assert [(one["file"], one["label"]) for one in others] == [
+        ("scans/7.png", "7"),
+        ("scans/link/3.png", "3"),
+    ]
+
+
+def test_only_an_earlier_output_is_replaced(reader, finished):
+    photo = write_digit("scans/a.png", "7")
+    before = Path(photo).read_bytes()
+    commands = {
+        "predicted.png": ["predict", "--model", reader, write_digit("scans/b.png", "3"), "--show"],
+        "deformed.png": ["deform", "--data", "sample", "-o"],
+        "page.html": ["report", finished, "-o"],
+    }
+    for output, command in commands.items():
+        assert "overwrite" in refusal_of(*command, photo)
+        assert f"{command[-1]}: cannot write nowhere/" in refusal_of(*command, f"nowhere/{output}")
+        Path(output).touch()
+        run(*command, output)
+        run(*command, output)
+    assert "overwrite" in refusal_of("predict", "--model", reader, "scans", "--show", photo)
+    assert "overwrite" in refusal_of("report", finished, "-o", "deformed.png")
+    again = ["predict", "--model", reader, "--show", "predicted.png", "predicted.png"]
+    assert "overwrite" in refusal_of(*again)
+    assert [one["file"] for one in result_of(*again, photo)] == [photo]
+    assert Path(photo).read_bytes() == before
+
+
+def test_an_array_may_be_one_sample(reader):
+    image = sample("test")[0][0]
+    shapes = [(1, 28, 28), (28, 28), (784,), (28, 28, 1)]
+    for number, shape in enumerate(shapes):
+        np.save(f"{number}.npy", image.reshape(shape))
+    predictions = result_of("predict", "--model", reader, *(f"{number}.npy" for number in range(4)))
+    assert [one["confidence"] for one in predictions] == [predictions[0]["confidence"]] * 4
+    np.save("large.npy", np.pad(image, 18))
+    assert "--shape" in result_of("predict", "--model", reader, "large.npy", code=2)[0]["error"]
+    assert len(result_of("predict", "--model", reader, "large.npy", "--shape", "64x64")) == 1
+
+
 def test_unreadable_files_do_not_stop_the_rest(reader):
     Path("page.png").write_text("<html>404</html>")
     Path("empty").mkdir()
@@ -132,6 +185,10 @@ def test_a_model_of_plain_features_takes_rows_by_their_column_names():
     model = result_of(*train(write_flowers("flowers.csv"), "run", epochs=20, lr=0.02))["model"]
     Path("new.csv").write_text("width<i>,length\n0.5,50\n2.5,10\n")
     assert run("predict", "--model", model, "new.csv", "--csv")[0] == "ImageId,Label\n1,'=long\n2,<b>wide\n"
+    Path("ids.csv").write_text("FlowerId,width<i>,length\n017,0.5,50\n=5,2.5,10\n")
+    assert (
+        run("predict", "--model", model, "ids.csv", "--csv")[0] == "FlowerId,Label\n017,'=long\n'=5,<b>wide\n"
+    )
     (failure,) = result_of("predict", "--model", model, write_digit("seven.png", "7"), code=2)
     assert "rows of a table" in failure["error"]
 
