@@ -23,6 +23,9 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 include(cmake/Cuda.cmake)
 include(cmake/Warnings.cmake)
 
+# For code outside the library. These checks of every pointer add a third to the time to compile. ASan watches it still.
+set(PERCEPTILE_LIGHT_SANITIZING $<$<CONFIG:Sanitize>:-fno-sanitize=null,vptr,pointer-overflow,alignment>)
+
 add_library(perceptile_core STATIC)
 add_library(perceptile::core ALIAS perceptile_core)
 target_include_directories(perceptile_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)

@@ -30,7 +30,7 @@ target_compile_definitions(perceptile PRIVATE PERCEPTILE_VERSION="${PROJECT_VERS
 target_link_libraries(perceptile PRIVATE
   perceptile_report perceptile::io perceptile::core CLI11::CLI11 nlohmann_json::nlohmann_json)
 # The library does the work. This code takes no time to run, but long to optimise.
-target_compile_options(perceptile PRIVATE -O0)
+target_compile_options(perceptile PRIVATE -O0 ${PERCEPTILE_LIGHT_SANITIZING})
 
 # OpenCV's shared libraries bring a dozen more, which every command would have to find and load. The program takes
 # the few functions that it uses from the archives instead, if they link with nothing that it does not need anyway.

@@ -11,7 +11,7 @@
 namespace perceptile::bench {
 
 struct GemmOptions {
-  std::string only;  ///< one part of the table, or all if empty
+  std::string only;    ///< one part of the table, or all if empty
   bool plans = false;  ///< time every plan, for whoever fits the cost model
 };
 

@@ -1,7 +1,7 @@
 """Times PyTorch on robust-kbench's MNIST shapes, beside the built-in kernels.
 
-Ours are timed by `perceptile-testbed`, and PyTorch's here in the same way: fp32, the same number of calls in a CUDA
-graph between two events, each call on its own operands, which are written anew before every replay.
+Ours are timed by `perceptile-testbed`, and PyTorch's here in the same way: fp32, the same number of calls in
+a CUDA graph between two events, each call on its own operands, which are written anew before every replay.
 """
 
 import argparse
@@ -29,7 +29,7 @@ def forward(case: Case) -> Call:
     rows, inputs, outputs = case["rows"], case["inputs"], case["outputs"]
     operands = [uniform(rows, inputs), uniform(outputs, inputs), uniform(outputs)]
     if case["activation"] == RELU:  # with cuBLASLt's fused epilogue
-        return operands, lambda x, weights, bias: torch._addmm_activation(bias, x, weights.T)  # noqa: SLF001
+        return operands, lambda x, weights, bias: torch._addmm_activation(bias, x, weights.T)
     return operands, functional.linear
 
 

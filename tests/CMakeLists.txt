@@ -8,7 +8,7 @@ target_link_libraries(perceptile_test_main PUBLIC Catch2::Catch2)
 set_source_files_properties(support/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 target_compile_options(perceptile_test_main PRIVATE "$<$<CONFIG:Sanitize>:-g0;-fno-sanitize=all>")
 
-set(PERCEPTILE_OMITTED_SUITES "" CACHE STRING "C++ suites to leave out, as when another build runs them")
+set(PERCEPTILE_OMITTED_SUITES "" CACHE STRING "Suites to leave out, as when another build runs them")
 
 # perceptile_add_tests(NAME SOURCES file... [LIBRARIES target...]) builds the program test-NAME and registers each
 # of its cases under the label NAME.
@@ -18,8 +18,7 @@ function(perceptile_add_tests name)
   perceptile_internal_target(test-${name})
   # The linker keeps the first copy of an inline function, so the copies without sanitizers come last.
   target_link_libraries(test-${name} PRIVATE ${arg_LIBRARIES} perceptile::core perceptile_test_main)
-  # In a test's own code these checks of every pointer add a third to the time to compile. ASan watches it still.
-  target_compile_options(test-${name} PRIVATE $<$<CONFIG:Sanitize>:-fno-sanitize=null,vptr,pointer-overflow,alignment>)
+  target_compile_options(test-${name} PRIVATE ${PERCEPTILE_LIGHT_SANITIZING})
   if(name IN_LIST PERCEPTILE_OMITTED_SUITES)
     set_target_properties(test-${name} PROPERTIES EXCLUDE_FROM_ALL ON)
     return()

@@ -108,7 +108,11 @@ def test_equal_terms_do_not_count_against_a_long_sum():
 
 
 def test_a_worker_that_fills_memory_is_stopped(tmp_path, scratch):
-    hog = "  for (;;) {\n    volatile char* more = new char[1 << 20];\n    for (int i = 0; i < 1 << 20; i += 4096) more[i] = 1;\n  }\n"
+    hog = """  for (;;) {
+    volatile char* more = new char[1 << 20];
+    for (int i = 0; i < 1 << 20; i += 4096) more[i] = 1;
+  }
+"""
     file = kernel(tmp_path, LAUNCH, hog + LAUNCH)
     assert (
         "1000 MB" in failure(report("verify", file, "--memory-limit", 1000, code=1, TMPDIR=scratch))["detail"]

@@ -18,13 +18,12 @@ struct alignas(4) NarrowPairRaw {
 
 #define PERCEPTILE_SHIM_OPERATIONS(X) X(add, +) X(sub, -) X(mul, *) X(div, /)
 #define PERCEPTILE_SHIM_COMPARISONS(X) X(eq, ==) X(ne, !=) X(lt, <) X(le, <=) X(gt, >) X(ge, >=)
-#define PERCEPTILE_SHIM_FUNCTIONS(X)                                                                         \
-  X(ceil, ceilf)                                                                                             \
-  X(floor, floorf)                                                                                           \
-  X(rint, rintf)                                                                                             \
-  X(trunc, truncf) X(sqrt, sqrtf) X(rsqrt, rsqrtf) X(rcp, __frcp_rn) X(exp, expf) X(exp2, exp2f)             \
-      X(exp10, exp10f) X(log, logf) X(log2, log2f) X(log10, log10f) X(sin, sinf) X(cos, cosf) X(tanh, tanhf) \
-          X(tanh_approx, tanhf)
+// clang-format off
+#define PERCEPTILE_SHIM_FUNCTIONS(X)                                                                \
+  X(ceil, ceilf) X(floor, floorf) X(rint, rintf) X(trunc, truncf) X(sqrt, sqrtf) X(rsqrt, rsqrtf)   \
+  X(rcp, __frcp_rn) X(exp, expf) X(exp2, exp2f) X(exp10, exp10f) X(log, logf) X(log2, log2f)        \
+  X(log10, log10f) X(sin, sinf) X(cos, cosf) X(tanh, tanhf) X(tanh_approx, tanhf)
+// clang-format on
 
 template <int FractionBits>
 struct Narrow {
