@@ -252,7 +252,6 @@ DataFlags data_flags_of(std::vector<std::string> train_arguments) {
 
 }  // namespace perceptile::app
 
-// NOLINTNEXTLINE(bugprone-exception-escape): only a failure to report a failure can escape
 int main(int argc, char** argv) {
   using namespace perceptile::app;
   // A limit on file sizes should fail a write, as a full disk does, and not kill the program.

@@ -35,8 +35,10 @@ void check_sizes(std::string_view name, std::initializer_list<std::array<int, 3>
                                kernel.workspace_bytes(&own.dims), gates::nan_poison);
         const Outcome outcome = rig->run(kernel, staging.call);
         REQUIRE(outcome.status == 0);
-        REQUIRE(judge(problem, staging.results(outcome)).complaint == std::string());
-        REQUIRE(staging.trespass(outcome) == std::string());
+        const std::string complaints =
+            judge(problem, staging.results(outcome)).complaint + staging.trespass(outcome);
+        INFO(complaints);
+        REQUIRE(complaints.empty());
       }
     }
   }

@@ -14,5 +14,4 @@ void perceptile::test::skip(const std::string& reason) {
   std::_Exit(77);
 }
 
-// NOLINTNEXTLINE(bugprone-exception-escape): Catch2 reports what the tests throw
 int main(int argc, char** argv) { return Catch::Session().run(argc, argv) == 0 ? 0 : 1; }

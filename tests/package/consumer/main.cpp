@@ -3,7 +3,7 @@
 #include <perceptile/io.hpp>
 #include <perceptile/perceptile.hpp>
 
-int main() {  // NOLINT(bugprone-exception-escape): the test shows what ended it
+int main() {
   const auto data = perceptile::load_dataset("sample");
   auto recipe = perceptile::Recipe::preset("quick");
   recipe.layers = {24};
