@@ -12,3 +12,4 @@ target_include_directories(perceptile_translate SYSTEM PUBLIC ${LIBCLANG_INCLUDE
 target_link_libraries(perceptile_translate PUBLIC perceptile::core ${LIBCLANG_LIBRARY})
 # Its time goes on libclang and on other processes.
 target_compile_options(perceptile_translate PRIVATE -O0)
+add_subdirectory(compiler)

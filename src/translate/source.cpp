@@ -264,6 +264,12 @@ int line_of(CXCursor cursor) {
   return static_cast<int>(line);
 }
 
+bool is_in_prelude(CXCursor cursor) {
+  CXFile file = nullptr;
+  clang_getExpansionLocation(clang_getCursorLocation(cursor), &file, nullptr, nullptr, nullptr);
+  return take(clang_getFileName(file)) == prelude_path;
+}
+
 CXType plain(CXType type) { return clang_getUnqualifiedType(clang_getCanonicalType(type)); }
 
 }  // namespace perceptile::translate

@@ -88,6 +88,7 @@ std::vector<CXCursor> children(CXCursor cursor);
 void for_each_below(CXCursor cursor, const std::function<void(CXCursor)>& visit);
 /// For what a macro produced, the line that uses the macro.
 int line_of(CXCursor cursor);
+bool is_in_prelude(CXCursor cursor);
 /// Canonical and unqualified.
 CXType plain(CXType type);
 

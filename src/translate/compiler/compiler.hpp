@@ -12,7 +12,7 @@ namespace perceptile::translate {
 
 /// Defines `cudaError_t NAME_launch(PARAMETERS[, RESULT* result], cudaStream_t stream)`, which only enqueues
 /// work. Pointers, arrays of any rank and references all become plain device pointers to their elements.
-/// Enumerations and structures are declared afresh, with the same layout, outside any namespace.
+/// Enumerations become their underlying types. Structures are declared afresh, with the same layout.
 struct Translation {
   std::string kernels;   ///< includes, constants, types, and the __device__ and __global__ functions
   std::string launcher;  ///< the host code, which needs `kernels` before it
@@ -27,7 +27,8 @@ Translation translate(const Source& source);
 
 /// What follows `translate(source).text()` to make it a kernel of the ABI. `operation` is a name of the
 /// testbed's, such as "linear-forward". Throws a Refusal unless the function has the parameters of that
-/// operation's reference.
-std::string abi_descriptor(const Source& source, std::string_view operation);
+/// operation's reference. It is declared deterministic unless `translation` has atomics.
+std::string abi_descriptor(const Source& source, std::string_view operation,
+                           std::string_view translation = {});
 
 }  // namespace perceptile::translate

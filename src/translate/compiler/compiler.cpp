@@ -1,0 +1,70 @@
+#include "translate/compiler/compiler.hpp"
+
+#include <algorithm>
+
+#include "translate/compiler/counting.hpp"
+#include "translate/compiler/flow.hpp"
+#include "translate/compiler/lowering.hpp"
+#include "translate/compiler/print.hpp"
+#include "translate/compiler/reshape.hpp"
+#include "translate/compiler/schedule.hpp"
+
+namespace perceptile::translate {
+namespace compiler {
+namespace {
+
+/// The analysis must be able to tell what each pointer points into, and how far it moves.
+void refuse_loose_pointers(const Expr& node, bool is_argument, int line) {
+  if (is(node, Node::Kind::address)) throw Refusal(line, "it keeps the address of a variable or a field");
+  if (node->type.kind == Type::Kind::none) throw Refusal(line, "it uses a value of no known type");
+  if (is(node, Node::Kind::cast) && node->type.is_pointer()) {
+    const Type& from = *node->operands[0]->type.element;
+    const Type& to = *node->type.element;
+    if (node->operands[0]->type.is_array() && !is_argument)
+      throw Refusal(line, "it keeps a pointer into an array of fixed size");
+    if (from != to && !(from.is_whole() && to.is_whole() && from.bytes == to.bytes))
+      throw Refusal(line, "it casts a pointer to " + from.name + " into one to " + to.name);
+  }
+  if (is(node, Node::Kind::binary) && node->operands[0]->type.is_array())
+    throw Refusal(line, "it keeps a pointer into an array of fixed size");
+  for (const Expr& operand : node->operands) refuse_loose_pointers(operand, node->function != nullptr, line);
+}
+
+void prepare(Function& function, Program& program) {
+  for_each_statement(function.body, [](const Statement& statement) {
+    for (const Expr& expression : expressions_of(statement))
+      refuse_loose_pointers(expression, false, statement.line);
+  });
+  remove_dead_code(function.body);
+  count_loops(function.body, program);
+  remove_dead_code(function.body);
+}
+
+}  // namespace
+}  // namespace compiler
+
+Translation translate(const Source& source) {
+  using namespace compiler;
+  Program program;
+  Function& entry = program.entry;
+  entry = Lowering(program).function(source.function());
+  for (Function& helper : program.functions) prepare(helper, program);
+  prepare(entry, program);
+
+  Expr result;
+  if (entry.result.kind != Type::Kind::none) {
+    entry.parameters.push_back(program.declare("result", pointer_to(entry.result)));
+    result = element(use(entry.parameters.back()));
+  }
+  relax_exits(entry.body, {});
+  entry.body = without_jumps(entry.body, Statement::Kind::finish, result, program);
+  relax_exits(entry.body, {});
+  count_loops(entry.body, program);
+  remove_dead_code(entry.body);
+  if (!stores(entry.body)) throw Refusal(source.function(), entry.name + " has no effect");
+  split_searches(entry.body, {}, program);
+  schedule(program, result);
+  return print(program);
+}
+
+}  // namespace perceptile::translate

@@ -1,0 +1,274 @@
+#include "translate/compiler/flow.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "translate/source.hpp"
+
+namespace perceptile::translate::compiler {
+namespace {
+
+bool is_memory(const Expr& node) {
+  if (const Var variable = variable_of(node))
+    return variable->storage == Variable::Storage::table || variable->storage == Variable::Storage::global;
+  if (is(node, Node::Kind::element)) return node->operands[0]->type.is_pointer();
+  return node->function != nullptr && touches_memory(node->function->body);
+}
+
+bool may_divide_by_zero(const Expr& node) {
+  return (is(node, Node::Kind::binary, "/") || is(node, Node::Kind::binary, "%")) && node->type.is_whole() &&
+         constant_value(node->operands[1]).value_or(0) == 0;
+}
+
+Variables used_by(const Statement& statement) {
+  Variables found;
+  for (const Expr& expression : expressions_of(statement)) found = std::move(found) | used(expression);
+  return found;
+}
+
+/// Before each test of the loop's condition.
+Variables live_at_test(const Statement& loop, const Variables& after) {
+  Variables live = after | (loop.value ? used(loop.value) : Variables{});
+  if (loop.counting) live = std::move(live) | used(loop.counting->step);
+  const Variables at_end = live_before(loop.other, {live});
+  return live | live_before(loop.body, {at_end, after, at_end});
+}
+
+bool sweep(Block& block, Live live) {
+  bool changed = false;
+  for (std::size_t at = block.size(); at-- > 0;) {
+    Statement& statement = block[at];
+    bool is_dead = false;
+    if (statement.kind == Statement::Kind::assign || statement.kind == Statement::Kind::forget) {
+      const Var holder = holder_of(statement.target);
+      is_dead = holder != nullptr && !live.next.contains(holder);
+    } else if (statement.kind == Statement::Kind::branch) {
+      changed = sweep(statement.body, live) || changed;
+      changed = sweep(statement.other, live) || changed;
+      is_dead = statement.body.empty() && statement.other.empty();
+      statement =
+          branch(statement.value, std::move(statement.body), std::move(statement.other), statement.line);
+    } else if (statement.kind == Statement::Kind::loop) {
+      changed = sweep(statement.body, live_in_body(statement, live.next)) || changed;
+      is_dead =
+          statement.counting && statement.body.empty() && !live.next.contains(statement.counting->counter);
+    }
+    if (!is_dead) live.next = live_before(statement, live);
+    if (is_dead) block.erase(block.begin() + static_cast<std::ptrdiff_t>(at));
+    changed = changed || is_dead;
+  }
+  return changed;
+}
+
+void erase_assignments(Block& block, const Variables& unread) {
+  std::erase_if(block, [&](const Statement& statement) {
+    const Var holder = statement.target ? holder_of(statement.target) : nullptr;
+    return holder != nullptr && unread.contains(holder);
+  });
+  for (Statement& statement : block) {
+    erase_assignments(statement.body, unread);
+    erase_assignments(statement.other, unread);
+  }
+}
+
+/// Within loops, where a `finish` must become a `leave` of each. `done` may be null if nothing follows.
+Block leaving(const Block& block, const Expr& result, const Expr& done) {
+  Block out;
+  for (Statement statement : block) {
+    const int line = statement.line;
+    const Statement leave{Statement::Kind::leave, line};
+    if (statement.kind == Statement::Kind::finish) {
+      if (statement.value) out.push_back(assign(result, statement.value, line));
+      if (done) out.push_back(assign(done, number(1, bool_type()), line));
+      out.push_back(leave);
+      break;
+    }
+    const bool ends_here =
+        statement.kind == Statement::Kind::loop && jumps(statement.body, Statement::Kind::finish);
+    statement.body = leaving(statement.body, result, done);
+    statement.other = leaving(statement.other, result, done);
+    out.push_back(std::move(statement));
+    if (ends_here) out.push_back(branch(done, {leave}, {}, line));
+  }
+  return out;
+}
+
+Block structured(const Block& block, Statement::Kind kind, const Expr& result, Program& program,
+                 int& budget) {
+  Block out;
+  for (auto at = block.begin(); at != block.end(); ++at) {
+    if (--budget < 0) throw Refusal(at->line, "the function has too many ways out");
+    if (!jumps({*at}, kind)) {
+      out.push_back(*at);
+      continue;
+    }
+    const auto then_the_rest = [&](Block first) {
+      first.insert(first.end(), at + 1, block.end());
+      return structured(first, kind, result, program, budget);
+    };
+    if (at->kind == Statement::Kind::branch) {
+      out.push_back(branch(at->value, then_the_rest(at->body), then_the_rest(at->other), at->line));
+    } else if (at->kind == Statement::Kind::loop) {
+      const Block rest = then_the_rest({});
+      bool needs_flag = !rest.empty();
+      for_each_statement(at->body, [&](const Statement& inner) {
+        needs_flag = needs_flag || (inner.kind == Statement::Kind::loop && jumps(inner.body, kind));
+      });
+      const Expr done = needs_flag ? use(program.declare("done", bool_type())) : nullptr;
+      if (done) out.push_back(assign(done, number(0, bool_type()), at->line));
+      out.push_back(*at);
+      out.back().body = leaving(at->body, result, done);
+      if (!rest.empty()) out.push_back(branch(negation(done), rest, {}, at->line));
+    } else if (at->value) {
+      out.push_back(assign(result, at->value, at->line));
+    }
+    break;
+  }
+  return out;
+}
+
+}  // namespace
+
+Variables operator|(Variables a, const Variables& b) {
+  a.insert(b.begin(), b.end());
+  return a;
+}
+
+Variables operator&(const Variables& a, const Variables& b) { return a - (a - b); }
+
+Variables operator-(Variables a, const Variables& b) {
+  for (const Var variable : b) a.erase(variable);
+  return a;
+}
+
+Var holder_of(const Expr& place) {
+  if (is_memory(place)) return nullptr;
+  const bool is_part = is(place, Node::Kind::element) || is(place, Node::Kind::field);
+  return is_part ? holder_of(place->operands[0]) : variable_of(place);
+}
+
+Variables used(const Expr& expression) {
+  Variables found;
+  any_node(expression, [&](const Expr& node) {
+    if (node->variable != nullptr && node->variable->storage == Variable::Storage::local)
+      found.insert(node->variable);
+    return false;
+  });
+  return found;
+}
+
+Variables mentioned(const Block& block) {
+  Variables found;
+  for_each_statement(block,
+                     [&](const Statement& statement) { found = std::move(found) | used_by(statement); });
+  return found;
+}
+
+Variables assigned(const Block& block) {
+  Variables found;
+  for_each_statement(block, [&](const Statement& statement) {
+    if (statement.counting) found.insert(statement.counting->counter);
+    if (statement.target && holder_of(statement.target) != nullptr) found.insert(holder_of(statement.target));
+  });
+  return found;
+}
+
+bool touches_memory(const Expr& expression) { return any_node(expression, is_memory); }
+
+bool touches_memory(const Block& block) { return any_node(block, is_memory); }
+
+bool stores(const Block& block) {
+  return std::ranges::any_of(block, [](const Statement& statement) {
+    return (statement.target && holder_of(statement.target) == nullptr) || stores(statement.body) ||
+           stores(statement.other);
+  });
+}
+
+bool has_loop(const Block& block) {
+  return std::ranges::any_of(block, [](const Statement& statement) {
+    return statement.kind == Statement::Kind::loop || has_loop(statement.body) || has_loop(statement.other);
+  });
+}
+
+bool jumps(const Block& block, Statement::Kind kind) {
+  return std::ranges::any_of(block, [&](const Statement& statement) {
+    if (statement.kind == Statement::Kind::loop && kind != Statement::Kind::finish) return false;
+    return statement.kind == kind || jumps(statement.body, kind) || jumps(statement.other, kind);
+  });
+}
+
+bool is_harmless(const Expr& expression) {
+  return !any_node(expression, [](const Expr& node) {
+    return is_memory(node) || may_divide_by_zero(node) || node->function != nullptr;
+  });
+}
+
+Expr without_traps(const Expr& expression) {
+  return rewrite(expression, [](const Expr& node) -> Expr {
+    if (!may_divide_by_zero(node)) return nullptr;
+    return call(node->text == "/" ? "safe_quotient" : "safe_remainder", node->type,
+                {without_traps(node->operands[0]), without_traps(node->operands[1])});
+  });
+}
+
+Variables live_before(const Statement& statement, const Live& after) {
+  switch (statement.kind) {
+    case Statement::Kind::forget:
+      return after.next - used(statement.target);
+    case Statement::Kind::assign:
+      if (variable_of(statement.target) != nullptr && statement.operation.empty())
+        return (after.next - used(statement.target)) | used(statement.value);
+      [[fallthrough]];
+    case Statement::Kind::evaluate:
+      return after.next | used_by(statement);
+    case Statement::Kind::branch:
+      return used_by(statement) | live_before(statement.body, after) | live_before(statement.other, after);
+    case Statement::Kind::loop: {
+      if (statement.tests_last) return live_before(statement.body, live_in_body(statement, after.next));
+      const Variables live = live_at_test(statement, after.next);
+      if (!statement.counting) return live;
+      return (live - Variables{statement.counting->counter}) | used(statement.counting->start);
+    }
+    case Statement::Kind::leave:
+      return after.on_leave;
+    case Statement::Kind::skip:
+      return after.on_skip;
+    case Statement::Kind::finish:
+      break;
+  }
+  return used_by(statement);
+}
+
+Variables live_before(const Block& block, const Live& after) { return live_at_each(block, after).front(); }
+
+std::vector<Variables> live_at_each(const Block& block, const Live& after) {
+  std::vector<Variables> live(block.size() + 1, after.next);
+  for (std::size_t at = block.size(); at-- > 0;)
+    live[at] = live_before(block[at], {live[at + 1], after.on_leave, after.on_skip});
+  return live;
+}
+
+Live live_in_body(const Statement& loop, const Variables& after) {
+  const Variables at_end = live_before(loop.other, {live_at_test(loop, after)});
+  return {at_end, after, at_end};
+}
+
+void remove_dead_code(Block& block, const Variables& after) {
+  do {
+    // A variable that feeds only itself is live, and yet of no use.
+    Variables read = after;
+    for_each_statement(block, [&](const Statement& statement) {
+      Variables own = used_by(statement);
+      if (statement.target && holder_of(statement.target) != nullptr) own.erase(holder_of(statement.target));
+      read = std::move(read) | own;
+    });
+    erase_assignments(block, assigned(block) - read);
+  } while (sweep(block, {after}));
+}
+
+Block without_jumps(const Block& block, Statement::Kind kind, const Expr& result, Program& program) {
+  int budget = 2000;
+  return structured(block, kind, result, program, budget);
+}
+
+}  // namespace perceptile::translate::compiler

@@ -1,0 +1,47 @@
+// How values and control flow through statements. Only local variables are followed.
+#pragma once
+
+#include "translate/compiler/ir.hpp"
+
+namespace perceptile::translate::compiler {
+
+Variables operator|(Variables a, const Variables& b);
+Variables operator&(const Variables& a, const Variables& b);
+Variables operator-(Variables a, const Variables& b);
+
+/// The variable that `place` is, or is part of. Null for a place in memory.
+Var holder_of(const Expr& place);
+Variables used(const Expr& expression);
+Variables mentioned(const Block& block);
+/// In whole or in part.
+Variables assigned(const Block& block);
+
+bool touches_memory(const Expr& expression);
+bool touches_memory(const Block& block);
+bool stores(const Block& block);
+bool has_loop(const Block& block);
+/// Whether a statement of this kind leaves the block.
+bool jumps(const Block& block, Statement::Kind kind);
+/// Whether it can be evaluated where the source would not: it reads no memory and cannot trap.
+bool is_harmless(const Expr& expression);
+/// With divisions that give 0 for a divisor of 0.
+Expr without_traps(const Expr& expression);
+
+/// The variables whose values are still needed at each way out of a block.
+struct Live {
+  Variables next{}, on_leave{}, on_skip{};
+};
+
+Variables live_before(const Statement& statement, const Live& after);
+Variables live_before(const Block& block, const Live& after);
+/// For each statement, and for the end.
+std::vector<Variables> live_at_each(const Block& block, const Live& after);
+/// At the ways out of a loop's body.
+Live live_in_body(const Statement& loop, const Variables& after);
+
+void remove_dead_code(Block& block, const Variables& after = {});
+
+/// Turns each `finish`, or each `leave` of a switch, into branches. A result goes to `result`.
+Block without_jumps(const Block& block, Statement::Kind kind, const Expr& result, Program& program);
+
+}  // namespace perceptile::translate::compiler

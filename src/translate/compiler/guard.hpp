@@ -1,0 +1,27 @@
+// What the launcher checks before it trusts a proof.
+#pragma once
+
+#include "translate/compiler/independence.hpp"
+
+namespace perceptile::translate::compiler {
+
+struct Guard {
+  Block extents;            ///< comes before the tests
+  std::vector<Expr> tests;  ///< all must hold
+  Expr in_place{};          ///< if this holds too, an array is passed twice
+  std::vector<std::string> notes{};
+};
+
+/// Null for none.
+Expr all_of(const std::vector<Expr>& tests);
+/// Without what `known` implies. Throws a Refusal, for `line`, if the launcher cannot evaluate them.
+std::vector<Expr> tests_for(Atoms& atoms, const std::vector<Proof>& proofs, const Conditions& known,
+                            int line);
+
+/// That no array that is written overlaps another, unless the two are the same and `may_coincide`. What the
+/// extents assume joins `needed`.
+Guard overlap_guard(Survey& survey, const Surroundings& surroundings, const Conditions& known,
+                    const std::function<bool(Var, Var)>& may_coincide, std::vector<Proof>& needed,
+                    Program& program);
+
+}  // namespace perceptile::translate::compiler

@@ -1,0 +1,257 @@
+// An index is a sum of terms, each a stride times something that varies. Order the terms so that each stride
+// exceeds the span of all those before it, and equal indices have equal terms, as equal numbers have equal
+// digits.
+#include "translate/compiler/independence.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "translate/compiler/digits.hpp"
+
+namespace perceptile::translate::compiler {
+namespace {
+
+constexpr int most_orders = 120;
+/// A condition that fails for loops this long is not worth a test.
+constexpr int long_loop = 64;
+
+struct Term {
+  Polynomial stride;
+  Polynomial in_a, in_b;
+  bool must_agree;
+  int depth;
+};
+
+Polynomial magnitude(const Polynomial& stride) {
+  return stride.terms().rbegin()->second < 0 ? -stride : stride;
+}
+
+/// The terms of `index` that are multiples of `stride`.
+Polynomial multiples_of(const Atoms& atoms, Polynomial index, const Polynomial& stride) {
+  Polynomial found;
+  while (const std::optional<int> atom = atoms.innermost(index)) {
+    if (index.factor_of(*atom).divided_by(stride)) found = found + index - index.with(*atom, 0);
+    index = index.with(*atom, 0);
+  }
+  if (index.divided_by(stride)) return found + index;
+  for (const auto& [monomial, amount] : index.terms()) {
+    if (Polynomial(monomial, amount).divided_by(stride)) found = found + Polynomial(monomial, amount);
+  }
+  return found;
+}
+
+class Prover {
+ public:
+  Prover(Atoms& atoms, const Access& a, const Access& b)
+      : atoms_(atoms), a_(a), b_(b), facts_(atoms, invariant_facts(atoms, a)) {
+    for (const Polynomial& fact : invariant_facts(atoms, b)) facts_.add(fact);
+  }
+
+  Proof prove(const std::vector<int>& counters) {
+    const Ranges plain(atoms_, facts_);
+    by_strides(a_.index, b_.index, counters, plain);
+    if (!is_done()) {
+      Digits digits(atoms_, plain);
+      digits.resolve(a_.index);
+      const Polynomial second = digits.resolve(b_.index);
+      const Polynomial first = digits.resolve(a_.index);
+      if (first != a_.index || second != b_.index)
+        by_strides(first, digits.resolve(b_.index), digits.of(counters), digits.ranges());
+    }
+    if (!is_done() && a_.index != b_.index) by_distance(plain, counters);
+    std::ranges::stable_sort(found_, {}, &Conditions::size);
+    const bool has_rival = found_.size() > 1 && !is_done() && found_[1].size() == found_[0].size();
+    found_.resize(std::min<std::size_t>(found_.size(), has_rival ? 2 : 1));
+    return {found_};
+  }
+
+ private:
+  [[nodiscard]] bool is_done() const { return std::ranges::any_of(found_, &Conditions::empty); }
+
+  void accept(const Ranges& ranges, Facts typical) {
+    for (const Polynomial& condition : ranges.assumed) {
+      if (typical.prove(-condition - 1)) return;
+      typical.add(condition);
+    }
+    if (std::ranges::count(found_, ranges.assumed) == 0) found_.push_back(ranges.assumed);
+  }
+
+  /// The facts, and that the loops are not trivial.
+  [[nodiscard]] Facts typical_facts(const Polynomial& a, const Polynomial& b,
+                                    const std::vector<int>& counters) const {
+    Facts typical = facts_;
+    std::set<int> all = a.atoms();
+    all.merge(b.atoms());
+    for (const int atom : all) {
+      const Polynomial span = atoms_[atom].right - atoms_[atom].left;
+      if (atoms_[atom].kind == Atom::Kind::counter && !atoms_.varies(span) && !span.constant())
+        typical.add(span - (std::ranges::count(counters, atom) > 0 ? long_loop : 1));
+    }
+    return typical;
+  }
+
+  /// The greatest value of `first - second`, each in an iteration of its own.
+  std::optional<Polynomial> excess(Ranges& ranges, const Polynomial& first, const Access& one,
+                                   const Polynomial& second, const Access& other) {
+    const std::optional<Polynomial> high = ranges.highest(tightened(atoms_, first, one.limits));
+    const std::optional<Polynomial> low =
+        high ? ranges.lowest(tightened(atoms_, second, other.limits)) : std::nullopt;
+    return low ? std::optional(*high - *low) : std::nullopt;
+  }
+
+  bool exceeds(Ranges& ranges, const Polynomial& stride, const Polynomial& in_a, const Polynomial& in_b) {
+    const std::optional<Polynomial> up = excess(ranges, in_a, a_, in_b, b_);
+    if (!up || !ranges.assume(stride - *up - 1)) return false;
+    const std::optional<Polynomial> down = excess(ranges, in_b, b_, in_a, a_);
+    return down && ranges.assume(stride - *down - 1);
+  }
+
+  /// The one value that a test such as `i == 0` leaves to a counter.
+  [[nodiscard]] std::optional<Polynomial> pinned(const Access& access, int counter) const {
+    for (const Polynomial& limit : access.limits) {
+      const Polynomial value = Polynomial::of(counter) - limit;
+      if (!atoms_.varies(value) && std::ranges::count(access.limits, -limit) > 0) return value;
+    }
+    return std::nullopt;
+  }
+
+  void by_strides(Polynomial a, Polynomial b, const std::vector<int>& counters, const Ranges& ranges) {
+    typical_ = typical_facts(a, b, counters);
+    std::vector<Term> terms;
+    for (const int counter : counters) {
+      const Polynomial own = Polynomial::of(counter);
+      const auto at_a = pinned(a_, counter);
+      const auto at_b = pinned(b_, counter);
+      if (at_a && at_a == at_b) continue;
+      if (at_a) a = a + (b.factor_of(counter) - a.factor_of(counter)) * (own - *at_a);
+      if (at_b) b = b + (a.factor_of(counter) - b.factor_of(counter)) * (own - *at_b);
+      const Polynomial stride = a.factor_of(counter);
+      if (stride == 0 || stride != b.factor_of(counter) || atoms_.varies(stride)) return;
+      terms.push_back({magnitude(stride), stride * own, stride * own, true, counter});
+      a = a.with(counter, 0);
+      b = b.with(counter, 0);
+    }
+    if (terms.empty()) return accept(ranges, typical_);
+    const auto add_free = [](std::vector<Term>& list, const Polynomial& stride, const Polynomial& part,
+                             bool is_a, int depth) {
+      auto term = std::ranges::find_if(
+          list, [&](const Term& one) { return !one.must_agree && one.stride == magnitude(stride); });
+      if (term == list.end()) term = list.insert(term, {magnitude(stride), 0, 0, false, depth});
+      Polynomial& sum = is_a ? term->in_a : term->in_b;
+      sum = sum + part;
+    };
+    for (Polynomial* index : {&a, &b}) {
+      while (const std::optional<int> atom = atoms_.innermost(*index)) {
+        const Polynomial factor = index->factor_of(*atom);
+        add_free(terms, atoms_.varies(factor) ? 1 : factor, factor * Polynomial::of(*atom), index == &a,
+                 *atom);
+        *index = index->with(*atom, 0);
+      }
+    }
+
+    // A fixed distance is small change, as in a[3 * i + 1], or a term of its own, as in a[i + n].
+    const Polynomial distance = a - b;
+    const auto search = [&](std::vector<Term> list, const Polynomial& change) {
+      const auto size = [](const Term& term) {
+        return std::tuple(term.stride.terms().rbegin()->first.size(), term.stride.terms().rbegin()->second,
+                          -term.depth);
+      };
+      std::ranges::stable_sort(list, {}, size);
+      orders_ = 0;
+      place(list, change, 0, ranges, std::nullopt, 0);
+    };
+    search(terms, distance);
+    if (distance == 0) return;
+    std::vector<Term> whole = terms;
+    add_free(whole, distance, distance, true, 0);
+    search(whole, 0);
+    if (distance.terms().size() == 1) return;
+    for (const auto& [monomial, amount] : distance.terms())
+      add_free(terms, {monomial, amount}, {monomial, amount}, true, 0);
+    search(terms, 0);
+  }
+
+  /// Tries each of the terms as the next. Free terms need no room of their own at the bottom, nor on top of a
+  /// free term whose stride, `run`, divides theirs; there is no `run` at the bottom, and it is 0 on top of
+  /// any other.
+  void place(const std::vector<Term>& terms, const Polynomial& in_a, const Polynomial& in_b,
+             const Ranges& ranges, const std::optional<Polynomial>& run, std::size_t first_free) {
+    if (terms.empty()) return accept(ranges, typical_);
+    for (std::size_t at = 0; at < terms.size() && !is_done() && orders_ < most_orders; ++at) {
+      const Term& term = terms[at];
+      const bool is_easy = !term.must_agree && (!run || term.stride.divided_by(*run));
+      if (is_easy && at < first_free) continue;
+      ++orders_;
+      Ranges next = ranges;
+      if (!is_easy && !exceeds(next, term.stride, in_a, in_b)) continue;
+      if (next.assumed.size() > ranges.assumed.size() && typical_.prove(-next.assumed.back() - 1)) continue;
+      std::vector<Term> rest = terms;
+      rest.erase(rest.begin() + static_cast<std::ptrdiff_t>(at));
+      place(rest, in_a + term.in_a, in_b + term.in_b, next,
+            is_easy           ? run
+            : term.must_agree ? 0
+                              : term.stride,
+            is_easy ? at : 0);
+    }
+  }
+
+  /// That they never meet at all.
+  void by_distance(const Ranges& plain, const std::vector<int>& counters) {
+    typical_ = typical_facts(a_.index, b_.index, counters);
+    const auto apart = [&](Ranges ranges, const Polynomial& in_a, const Polynomial& in_b, bool a_is_lower) {
+      const auto most = a_is_lower ? excess(ranges, in_a, a_, in_b, b_) : excess(ranges, in_b, b_, in_a, a_);
+      if (most && ranges.assume(-*most - 1)) accept(ranges, typical_);
+    };
+    for (const bool a_is_lower : {true, false}) apart(plain, a_.index, b_.index, a_is_lower);
+    for (const int atom : a_.index.atoms()) {
+      const Polynomial stride = magnitude(a_.index.factor_of(atom));
+      if (!atoms_[atom].varies || atoms_.varies(stride) || stride == 1 || is_done()) continue;
+      const Polynomial rows_a = multiples_of(atoms_, a_.index, stride);
+      const Polynomial rows_b = multiples_of(atoms_, b_.index, stride);
+      const Polynomial column_a = a_.index - rows_a;
+      const Polynomial column_b = b_.index - rows_b;
+      const std::optional<int64_t> gap = (column_a - column_b).constant();
+      if (gap && !atoms_.varies(column_a) && stride.constant() && *gap % *stride.constant() != 0)
+        accept(plain, typical_);
+      Ranges ranges = plain;
+      if (!exceeds(ranges, stride, column_a, column_b)) continue;
+      for (const bool a_is_lower : {true, false}) apart(ranges, column_a, column_b, a_is_lower);
+
+      // Opposite triangles of a matrix. Mirror images share the diagonal, but reach it in one iteration.
+      const Polynomial row_a = *rows_a.divided_by(stride);
+      const Polynomial row_b = *rows_b.divided_by(stride);
+      const bool is_mirrored = row_a == column_b && row_b == column_a && a_.facts == b_.facts;
+      for (const int sign : {1, -1}) {
+        const Polynomial side_a = (row_a - column_a) * sign;
+        const Polynomial side_b = (column_b - row_b) * sign;
+        const Facts at_a(atoms_, a_.facts);
+        const Facts at_b(atoms_, b_.facts);
+        if (at_a.prove(side_a) && at_b.prove(side_b) &&
+            (is_mirrored || at_a.prove(side_a - 1) || at_b.prove(side_b - 1)))
+          accept(ranges, typical_);
+      }
+    }
+  }
+
+  Atoms& atoms_;
+  const Access& a_;
+  const Access& b_;
+  Facts facts_;
+  Facts typical_ = facts_;
+  std::vector<Conditions> found_;
+  int orders_ = 0;
+};
+
+}  // namespace
+
+Conditions invariant_facts(const Atoms& atoms, const Access& access) {
+  Conditions facts = access.facts;
+  std::erase_if(facts, [&](const Polynomial& fact) { return atoms.varies(fact); });
+  return facts;
+}
+
+Proof prove_independent(Atoms& atoms, const Access& a, const Access& b, const std::vector<int>& counters) {
+  return Prover(atoms, a, b).prove(counters);
+}
+
+}  // namespace perceptile::translate::compiler

@@ -1,0 +1,211 @@
+// The compiler's own form of a program. Expressions are pure and shared; only statements have effects. There
+// are no scopes: the printer declares each variable where its values are needed.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+namespace perceptile::translate::compiler {
+
+using std::int64_t;
+
+struct Type {
+  enum class Kind { none, boolean, integer, real, record, pointer, array };
+
+  Kind kind = Kind::none;
+  std::string name = "void";  ///< with a pointer's star, but without an array's dimensions
+  int64_t bytes = 0;
+  bool is_signed = false;
+  std::shared_ptr<const Type> element{};
+  int64_t length = 0;  ///< of an array, or a record's number of fields
+
+  [[nodiscard]] bool is_whole() const { return kind == Kind::integer || kind == Kind::boolean; }
+  [[nodiscard]] bool is_real() const { return kind == Kind::real; }
+  [[nodiscard]] bool is_number() const { return is_whole() || is_real(); }
+  [[nodiscard]] bool is_pointer() const { return kind == Kind::pointer; }
+  [[nodiscard]] bool is_array() const { return kind == Kind::array; }
+  bool operator==(const Type& other) const { return name == other.name && length == other.length; }
+};
+
+Type bool_type();
+Type int_type();
+Type wide_type();  ///< int64_t
+Type pointer_to(const Type& element, bool is_const = false);
+/// C's usual arithmetic conversions.
+Type common_type(const Type& a, const Type& b);
+/// Whether every value of `from` is one of `to`.
+bool holds_all(const Type& to, const Type& from);
+
+struct Node;
+struct Function;
+using Expr = std::shared_ptr<const Node>;
+
+struct Variable {
+  enum class Storage {
+    local,
+    constant,  ///< a named number
+    table,     ///< constant, in device memory
+    global,    ///< in device memory, where it outlasts a kernel
+  };
+
+  int id;
+  std::string name;
+  Type type;
+  Storage storage = Storage::local;
+  Expr initial{};  ///< of a constant or a table
+};
+using Var = const Variable*;
+
+struct InOrderOfCreation {
+  bool operator()(Var a, Var b) const { return a->id < b->id; }
+};
+using Variables = std::set<Var, InOrderOfCreation>;
+
+struct Node {
+  enum class Kind {
+    number,
+    variable,
+    unary,
+    binary,
+    choice,
+    cast,
+    call,
+    element,  ///< of a pointer or an array; `text` is "*" where no index was written
+    field,
+    address,
+    list,
+    launch,  ///< the grid, the block, then the arguments
+  };
+
+  Kind kind;
+  Type type;
+  std::string
+      text{};  ///< the literal, operator, field or built-in function; not empty for a cast that was written
+  std::vector<Expr> operands{};
+  int64_t value = 0;
+  Var variable = nullptr;
+  const Function* function = nullptr;
+};
+
+struct Statement;
+using Block = std::vector<Statement>;
+
+/// The counter starts at `start`, and moves by `step`, which is positive, until it reaches or passes `limit`.
+/// The loop assigns none of their variables.
+struct Counting {
+  Var counter;
+  Expr start, limit, step;
+  bool down;
+};
+
+/// How the threads of a grid share a loop from 0.
+enum class Sharing { none, strided, unrolled };
+
+struct Statement {
+  enum class Kind {
+    forget,  ///< the target's value is undefined from here on
+    assign,
+    evaluate,  ///< a call that the compiler made for its effect
+    branch,
+    loop,
+    leave,  ///< break
+    skip,   ///< continue
+    finish  ///< return
+  };
+
+  Kind kind;
+  int line = 0;
+  Expr target{};
+  std::string operation{};  ///< "+" for `+=`
+  Expr value{};             ///< or the condition
+  Block body{};
+  Block other{};  ///< a branch's alternative, or the assignments that end each iteration of a loop
+  std::optional<Counting> counting{};
+  bool tests_last = false;
+  Sharing sharing = Sharing::none;
+};
+
+struct Function {
+  enum class Kind { helper, kernel, launcher };
+
+  Kind kind = Kind::helper;
+  std::string name{};
+  Type result{};
+  std::vector<Var> parameters{};
+  Block body{};
+  std::string note{};
+  int breadth = 0;  ///< that of the Nest that it spreads over threads
+  bool only_reduces = false;
+  bool is_restricted = false;  ///< its pointers do not overlap
+};
+
+struct Record {
+  std::string name;
+  std::vector<std::pair<std::string, Type>> fields;
+};
+
+/// Owns what expressions point to.
+struct Program {
+  std::deque<Variable> variables;
+  std::deque<Function> functions;
+  std::vector<Record> records;
+  Function entry;
+
+  Var declare(std::string name, Type type, Variable::Storage storage = Variable::Storage::local,
+              Expr initial = {});
+};
+
+Expr make(Node node);
+Expr number(int64_t value, const Type& type = int_type());
+Expr real_number(double value, const Type& type);
+/// Text that the compiler does not look into.
+Expr verbatim(std::string text, const Type& type);
+Expr use(Var variable);
+Expr convert(const Expr& value, const Type& type);
+/// Converts the operands as C does, and folds what is trivial.
+Expr binary(const Expr& left, const std::string& operation, const Expr& right);
+Expr negation(const Expr& condition);
+Expr choice(const Expr& condition, const Expr& yes, const Expr& no);
+Expr call(std::string name, const Type& type, std::vector<Expr> arguments);
+/// `name` is "smaller" or "larger". As with std::min and std::max, `a` wins a tie or a comparison with NaN.
+Expr extreme(const std::string& name, const Expr& a, const Expr& b);
+/// A null index stands for `*base`.
+Expr element(const Expr& base, const Expr& index = {});
+Expr address_of(const Expr& place);
+
+Statement assign(const Expr& target, const Expr& value, int line = 0, std::string operation = {});
+Statement evaluate(const Expr& effect);
+Statement branch(const Expr& condition, Block yes, Block no = {}, int line = 0);
+/// for (counter = 0; counter < count; ++counter)
+Statement repeat(Var counter, const Expr& count, Block body, int line);
+void append(Block& block, const Block& more);
+
+std::optional<int64_t> constant_value(const Expr& expression);
+bool same(const Expr& a, const Expr& b);
+bool is(const Expr& expression, Node::Kind kind, std::string_view text = {});
+/// Null unless the expression is just that.
+Var variable_of(const Expr& expression);
+/// Without the casts that change no value.
+Expr uncast(const Expr& expression);
+/// What an assignment leaves in its target.
+Expr assigned_value(const Statement& assignment);
+
+bool any_node(const Expr& expression, const std::function<bool(const Expr&)>& test);
+void for_each_statement(const Block& block, const std::function<void(const Statement&)>& visit);
+/// The statement's own, and not those of the statements within it.
+std::vector<Expr> expressions_of(const Statement& statement);
+bool any_node(const Block& block, const std::function<bool(const Expr&)>& test);
+
+/// Gives the replacement of a node, or null to go on to its operands.
+using Rule = std::function<Expr(const Expr&)>;
+Expr rewrite(const Expr& expression, const Rule& rule);
+void rewrite(Block& block, const Rule& rule);
+Rule replacing(const Expr& old, const Expr& replacement);
+
+}  // namespace perceptile::translate::compiler

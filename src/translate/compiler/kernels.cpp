@@ -1,0 +1,234 @@
+#include "translate/compiler/kernels.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "translate/compiler/counting.hpp"
+#include "translate/compiler/flow.hpp"
+
+namespace perceptile::translate::compiler {
+namespace {
+
+Expr invoke(Node::Kind kind, const Function& function, std::vector<Expr> operands) {
+  for (const Var parameter : function.parameters) operands.push_back(use(parameter));
+  return make({kind, {}, "", std::move(operands), 0, nullptr, &function});
+}
+
+Statement launch_alone(const Function& kernel) {
+  return evaluate(invoke(Node::Kind::launch, kernel, {number(1), number(1)}));
+}
+
+Expr combiner(const std::string& operation) { return verbatim(operation + "{}", {}); }
+
+Statement atomically(const Update& update) {
+  const std::string& type = update.target->type.name;
+  const Expr address = address_of(update.target);
+  const bool is_word = type == "int" || type == "unsigned";
+  for (const auto& [operation, native] : {std::pair("Sum", "atomicAdd"),
+                                          {"Least", "atomicMin"},
+                                          {"Greatest", "atomicMax"},
+                                          {"BitOr", "atomicOr"},
+                                          {"BitAnd", "atomicAnd"},
+                                          {"BitXor", "atomicXor"}}) {
+    if (update.operation == operation &&
+        (is_word || (update.target->type.is_real() && update.operation == "Sum")))
+      return evaluate(call(native, {}, {address, update.operand}));
+  }
+  return evaluate(call("atomic_combine", {}, {address, update.operand, combiner(update.operation)}));
+}
+
+/// One thread's share: the nest with each of its parallel loops replaced by that loop's body.
+Block thread_body(const Statement& statement, const Nest& nest, bool with_atomics) {
+  if (with_atomics && nest.atomic.contains(&statement)) return {atomically(*update_of(statement))};
+  Statement copy = statement;
+  copy.body.clear();
+  copy.other.clear();
+  for (const Statement& inner : statement.body) append(copy.body, thread_body(inner, nest, with_atomics));
+  for (const Statement& inner : statement.other) append(copy.other, thread_body(inner, nest, with_atomics));
+  const bool is_parallel = std::ranges::count(nest.loops, &statement) > 0;
+  const auto is_counter = [&](const Statement* loop) {
+    return variable_of(statement.target) == loop->counting->counter;
+  };
+  if (statement.kind == Statement::Kind::forget && std::ranges::any_of(nest.loops, is_counter)) return {};
+  return is_parallel ? copy.body : Block{copy};
+}
+
+std::string describe(const Nest& nest, bool with_atomics) {
+  std::string counters;
+  for (const Statement* loop : nest.loops)
+    counters += (counters.empty() ? "" : ", ") + loop->counting->counter->name;
+  std::string text = "the threads share " +
+                     std::string(nest.loops.size() == 1 ? "the loop over " : "the loops over ") + counters +
+                     ".";
+  if (!nest.reductions.empty())
+    text += " Each block combines its threads' results, and adds them in atomically.";
+  return with_atomics && !nest.atomic.empty() ? text + " Updates that may collide are atomic." : text;
+}
+
+}  // namespace
+
+struct Kernels::Shape {
+  std::vector<Expr> counts;
+  Block on_host, on_device;  ///< what computes them
+  std::vector<Expr> host_tests;
+  Expr items;
+  bool is_known = true;  ///< to the launcher
+};
+
+Expr Kernels::home(Var variable) {
+  Expr& place = homes_[variable];
+  // Atomics need a whole word.
+  const Type type = variable->type.is_whole() ? common_type(variable->type, int_type()) : variable->type;
+  if (!place) place = use(program_.declare("saved_" + variable->name, type, Variable::Storage::global));
+  return place;
+}
+
+Function& Kernels::define(std::string name, Block body, const Predicates& predicates) {
+  Block whole;
+  for (const Expr& predicate : predicates)
+    whole.push_back(branch(negation(predicate), {{Statement::Kind::finish}}));
+  append(whole, body);
+  remove_dead_code(whole);
+  Function kernel{.kind = Function::Kind::kernel, .name = program_.entry.name + name};
+  for (const Var variable : live_before(whole, {})) {
+    if (variable->type.is_array()) on_device_.insert(variable);
+    if (on_device_.contains(variable)) kernel.body.push_back(assign(use(variable), home(variable)));
+  }
+  append(kernel.body, whole);
+  const Variables inputs = live_before(kernel.body, {});
+  kernel.parameters.assign(inputs.begin(), inputs.end());
+  return program_.functions.emplace_back(std::move(kernel));
+}
+
+Statement Kernels::send(Var parameter) {
+  return launch_alone(
+      program_.functions.emplace_back(Function{.kind = Function::Kind::kernel,
+                                               .name = program_.entry.name + "_send",
+                                               .parameters = {parameter},
+                                               .body = {assign(home(parameter), use(parameter))}}));
+}
+
+Block Kernels::serial(Block block, const Variables& after, const Predicates& predicates,
+                      const std::string& note) {
+  remove_dead_code(block, after);
+  const Variables results = assigned(block) & after;
+  on_device_ = std::move(on_device_) | results;
+  const auto is_idle = [&](const Statement& one) {
+    const Var source =
+        one.kind == Statement::Kind::assign && one.operation.empty() ? variable_of(one.value) : nullptr;
+    return one.kind == Statement::Kind::forget ||
+           (source != nullptr && on_device_.contains(source) && same(home(source), one.target));
+  };
+  if (std::ranges::all_of(block, is_idle)) return {};
+  for (const Var variable : results) block.push_back(assign(home(variable), use(variable)));
+  Function& kernel = define("_serial", std::move(block), predicates);
+  kernel.note = note;
+  return {launch_alone(kernel)};
+}
+
+Kernels::Shape Kernels::shape_of(const Nest& nest, bool is_predicated) {
+  Shape shape;
+  for (const Statement* loop : nest.loops) {
+    Expr count = without_traps(trip_count(*loop->counting));
+    if (uncast(count)->type == int_type()) count = uncast(count);
+    const bool is_known = !touches_memory(count) && (used(count) & on_device_).empty() &&
+                          (!is_predicated || is_harmless(count));
+    if (variable_of(count) == nullptr && !constant_value(count)) {
+      const Expr named = use(program_.declare(loop->counting->counter->name + "_count", count->type));
+      (is_known ? shape.on_host : shape.on_device).push_back(assign(named, count));
+      count = named;
+    }
+    if (is_known && constant_value(count).value_or(0) <= 0)
+      shape.host_tests.push_back(binary(count, ">", number(0)));
+    if (!is_known) count = extreme("larger", count, number(0));
+    shape.is_known = shape.is_known && is_known;
+    shape.counts.push_back(count);
+    shape.items = shape.items ? binary(convert(shape.items, wide_type()), "*", count) : count;
+  }
+  return shape;
+}
+
+Block Kernels::launch(const Statement& loop, const Nest& nest, const Shape& shape,
+                      const Predicates& predicates, bool with_atomics) {
+  const Block work = thread_body(loop, nest, with_atomics);
+  const bool is_light = !has_loop(work);
+  // An unrolled loop's item is an int for as long as it fits.
+  const Var item = program_.declare("item", is_light ? int_type() : wide_type());
+  Block each;
+  Expr rest = use(item);
+  for (std::size_t at = nest.loops.size(); at-- > 0;) {
+    const Counting& counting = *nest.loops[at]->counting;
+    const Expr iteration = at == 0 ? rest : binary(rest, "%", shape.counts[at]);
+    each.insert(each.begin(), assign(use(counting.counter), counter_at(counting, iteration)));
+    rest = binary(rest, "/", shape.counts[at]);
+  }
+  append(each, work);
+
+  Block body = shape.on_device;
+  Block ending;
+  for (const Var flag : nest.flags) {
+    on_device_.insert(flag);
+    rewrite(each, replacing(use(flag), home(flag)));
+  }
+  for (const Update& reduction : nest.reductions) {
+    const Var variable = variable_of(reduction.target);
+    if (variable != nullptr) on_device_.insert(variable);
+    const Expr place = variable != nullptr ? home(variable) : reduction.target;
+    const Expr partial =
+        variable != nullptr ? reduction.target : use(program_.declare("partial", place->type));
+    if (variable == nullptr) rewrite(each, replacing(place, partial));
+    const Expr identity = identity_of(reduction.operation, partial->type);
+    body.push_back(assign(partial, identity));
+    std::vector<Expr> arguments = {address_of(place), convert(partial, place->type)};
+    // Many blocks would queue for a compare-and-swap.
+    const bool adds = reduction.operation == "Sum" && (place->type.is_real() || place->type.bytes == 4);
+    if (!adds)
+      arguments.insert(arguments.end(), {convert(identity, place->type), combiner(reduction.operation)});
+    ending.push_back(evaluate(call(adds ? "add_into" : "reduce_into", {}, arguments)));
+  }
+  body.push_back(repeat(item, shape.items, each, loop.line));
+  body.back().sharing = is_light ? Sharing::unrolled : Sharing::strided;
+  append(body, ending);
+
+  Function& kernel =
+      define(with_atomics && nest.never_collides ? "_atomic_kernel" : "_kernel", body, predicates);
+  kernel.note = "Line " + std::to_string(loop.line) + ": " + describe(nest, with_atomics);
+  kernel.breadth = nest.breadth();
+  kernel.only_reduces = !nest.stores;
+  const Expr& in_place = nest.guard.in_place;
+  kernel.is_restricted = !in_place;
+  const Expr most =
+      verbatim(nest.reductions.empty() && shape.is_known ? "most_blocks" : "resident_blocks", int_type());
+  const Expr per_thread = is_light ? verbatim("elements_per_thread", int_type()) : number(1);
+  const std::vector<Expr> grid = {
+      shape.is_known ? call("blocks_for", int_type(), {uncast(shape.items), per_thread, most}) : most,
+      verbatim("threads_per_block", int_type())};
+  if (!in_place || !is_light) return {evaluate(invoke(Node::Kind::launch, kernel, grid))};
+
+  // Without __restrict__ a load waits for the store before it, so only a call in place goes without.
+  Function wrapper = kernel;
+  wrapper.body = {evaluate(invoke(Node::Kind::call, kernel, {}))};
+  wrapper.note.clear();
+  kernel.kind = Function::Kind::helper;
+  kernel.name = program_.entry.name + "_loop";
+  Function& apart = program_.functions.emplace_back(wrapper);
+  Function& aliased = program_.functions.emplace_back(wrapper);
+  apart.is_restricted = true;
+  aliased.name = program_.entry.name + "_in_place";
+  return {branch(in_place, {evaluate(invoke(Node::Kind::launch, aliased, grid))},
+                 {evaluate(invoke(Node::Kind::launch, apart, grid))})};
+}
+
+Block Kernels::parallel(const Statement& loop, const Nest& nest, const Predicates& predicates,
+                        const std::function<Block(const Block&)>& guarded) {
+  const Shape shape = shape_of(nest, !predicates.empty());
+  Block run = launch(loop, nest, shape, predicates, !nest.never_collides);
+  if (nest.never_collides)
+    run = {branch(nest.never_collides, run, launch(loop, nest, shape, predicates, true))};
+  run = guarded(run);
+  Block block = shape.on_host;
+  append(block, shape.host_tests.empty() ? run : Block{branch(all_of(shape.host_tests), run)});
+  return block;
+}
+
+}  // namespace perceptile::translate::compiler

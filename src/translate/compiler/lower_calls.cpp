@@ -1,0 +1,209 @@
+#include <algorithm>
+#include <utility>
+
+#include "translate/compiler/flow.hpp"
+#include "translate/compiler/lowering.hpp"
+#include "translate/compiler/names.hpp"
+
+namespace perceptile::translate::compiler {
+namespace {
+
+bool is_from_library(CXCursor declaration) {
+  CXFile file = nullptr;
+  const CXSourceLocation location = clang_getCursorLocation(declaration);
+  clang_getExpansionLocation(location, &file, nullptr, nullptr, nullptr);
+  return file == nullptr || clang_Location_isInSystemHeader(location) != 0 || is_in_prelude(declaration);
+}
+
+/// Null unless `bytes` is visibly a multiple of `size`.
+Expr in_elements(const Expr& bytes, int64_t size) {
+  if (size == 1) return bytes;
+  if (const auto known = constant_value(bytes))
+    return *known % size == 0 ? number(*known / size, wide_type()) : nullptr;
+  if (is(bytes, Node::Kind::cast) && bytes->operands[0]->type.is_whole())
+    return in_elements(bytes->operands[0], size);
+  if (!is(bytes, Node::Kind::binary, "*")) return nullptr;
+  for (const int side : {1, 0}) {
+    if (const Expr part = in_elements(bytes->operands[side], size)) {
+      const Expr& rest = bytes->operands[1 - side];
+      return binary(
+          convert(is(rest, Node::Kind::cast) && rest->operands[0]->type.is_whole() ? rest->operands[0] : rest,
+                  wide_type()),
+          "*", convert(part, wide_type()));
+    }
+  }
+  return nullptr;
+}
+
+Expr typed_pointer(const Expr& pointer) {
+  const bool is_erased = is(pointer, Node::Kind::cast) && pointer->type.element->kind == Type::Kind::none;
+  return is_erased ? typed_pointer(pointer->operands[0]) : pointer;
+}
+
+}  // namespace
+
+Expr Lowering::invocation(CXCursor cursor) {
+  const CXCursor callee = clang_getCursorReferenced(cursor);
+  std::vector<CXCursor> given(std::max(clang_Cursor_getNumArguments(cursor), 0));
+  for (std::size_t at = 0; at < given.size(); ++at) given[at] = clang_Cursor_getArgument(cursor, at);
+  const std::string written = spelling(callee);
+  const bool is_method = callee.kind == CXCursor_CXXMethod && clang_CXXMethod_isStatic(callee) == 0;
+  if (is_method || callee.kind == CXCursor_Constructor) {
+    const Type own = type(clang_getCursorType(cursor), cursor);
+    const bool is_generated = clang_CXXMethod_isDefaulted(callee) != 0;
+    if (is_generated && !is_method) return given.empty() ? make({Node::Kind::list, own}) : value(given[0]);
+    if (!is_generated || written != "operator=" || given.size() != 2)
+      throw Refusal(cursor, "it calls the method " + written);
+    const Expr stored = value(given[1]);
+    const Expr target = value(given[0]);
+    emit(assign(target, stored));
+    return target;
+  }
+  if (callee.kind != CXCursor_FunctionDecl && callee.kind != CXCursor_CXXMethod)
+    throw Refusal(cursor, "it calls through a pointer");
+  const CXCursor definition = clang_getCursorDefinition(callee);
+  if (clang_Cursor_isNull(definition) != 0 || is_from_library(definition))
+    return library_call(cursor, written.starts_with("__builtin_") ? written.substr(10) : written, given);
+
+  const auto known = std::ranges::find_if(
+      helpers_, [&](const auto& one) { return clang_equalCursors(one.first, definition) != 0; });
+  const Function* helper = known != helpers_.end() ? known->second : nullptr;
+  Function fresh = helper != nullptr && loop_depth_ > 0 ? *helper : function(definition);
+  if (given.size() != fresh.parameters.size())
+    throw Refusal(cursor, written + " gets the wrong number of arguments");
+  std::vector<Expr> arguments;
+  for (std::size_t at = 0; at < given.size(); ++at) {
+    const Type& wanted = fresh.parameters[at]->type;
+    const Expr argument = value(given[at]);
+    if (argument->type.is_array() && argument->type.element->is_array())
+      throw Refusal(cursor, "it passes a local array of arrays");
+    arguments.push_back(
+        convert(wanted.is_pointer() && !argument->type.element ? pointer_at(argument) : argument, wanted));
+  }
+  if (stores(fresh.body) || (loop_depth_ == 0 && has_loop(fresh.body)))
+    return inlined(std::move(fresh), arguments);
+
+  if (helper == nullptr) {
+    if (written.starts_with("operator")) fresh.name = "apply_operator";
+    helper = helpers_.emplace_back(definition, &program_.functions.emplace_back(std::move(fresh))).second;
+  }
+  return make({Node::Kind::call, helper->result, "", arguments, 0, nullptr, helper});
+}
+
+Expr Lowering::inlined(Function callee, const std::vector<Expr>& arguments) {
+  Variables exposed;
+  for (const Expr& argument : arguments) {
+    if (is(argument, Node::Kind::address) && holder_of(argument->operands[0]) != nullptr)
+      exposed.insert(holder_of(argument->operands[0]));
+  }
+  const Variables changed = assigned(callee.body);
+  for (std::size_t at = 0; at < arguments.size(); ++at) {
+    const Expr& argument = arguments[at];
+    const Expr inner = is(argument, Node::Kind::cast) ? argument->operands[0] : argument;
+    Variables inputs = used(argument);
+    bool is_steady = variable_of(inner) != nullptr || is(inner, Node::Kind::number);
+    if (is(inner, Node::Kind::address) && holder_of(inner->operands[0]) != nullptr) {
+      inputs.erase(holder_of(inner->operands[0]));
+      is_steady = !touches_memory(inner);
+    }
+    if (is_steady && (inputs & exposed).empty() && !changed.contains(callee.parameters[at])) {
+      rewrite(callee.body, replacing(use(callee.parameters[at]), argument));
+    } else {
+      emit(assign(use(callee.parameters[at]), argument));
+    }
+  }
+  const Expr result = use(program_.declare(callee.name + "_result", callee.result));
+  if (callee.result.kind != Type::Kind::none) emit({.kind = Statement::Kind::forget, .target = result});
+  append(block_, without_jumps(callee.body, Statement::Kind::finish, result, program_));
+  return result;
+}
+
+Expr Lowering::library_call(CXCursor cursor, const std::string& callee, const std::vector<CXCursor>& given) {
+  const Refusal unknown(cursor, "it calls " + callee + ", which has no counterpart in a kernel");
+  if (callee == "malloc" || callee == "calloc" || callee == "free") throw Refusal(cursor, "it uses the heap");
+  if (callee == "memset" || callee == "memcpy" || callee == "fill" || callee == "fill_n" ||
+      callee == "copy" || callee == "copy_n") {
+    if (given.size() != 3) throw Refusal(unknown);
+    fill_or_copy(cursor, callee, given);
+    return verbatim("nullptr", {});
+  }
+  const bool is_limit =
+      spelling(clang_getCursorSemanticParent(clang_getCursorReferenced(cursor))) == "numeric_limits";
+  if (is_limit || callee.starts_with("inf") || callee.starts_with("huge_val") || callee.starts_with("nan"))
+    return literal(cursor);
+  const bool is_extreme = (callee == "min" || callee == "max") && given.size() == 2;
+  const bool is_test =
+      callee == "isnan" || callee.starts_with("isinf") || callee == "isfinite" || callee == "signbit";
+  const bool is_absolute = callee == "abs" || callee == "labs" || callee == "llabs";
+  const bool is_clamp = callee == "clamp" && given.size() == 3;
+  const std::string stem = math_stem(callee);
+  if (!is_extreme && !is_test && !is_absolute && !is_clamp && callee != "swap" && stem.empty())
+    throw Refusal(unknown);
+
+  std::vector<Expr> arguments(given.size());
+  std::ranges::transform(given, arguments.begin(), [&](CXCursor argument) { return value(argument); });
+  const Type own = type(clang_getCursorType(cursor), cursor);
+  if (callee == "swap") {
+    const Expr first = kept(arguments[0], "first");
+    emit(assign(arguments[0], arguments[1]));
+    emit(assign(arguments[1], first));
+    return first;
+  }
+  if (!own.is_number()) throw Refusal(unknown);
+  if (is_extreme)
+    return convert(extreme(callee == "min" ? "smaller" : "larger", arguments[0], arguments[1]), own);
+  if (is_clamp) return extreme("smaller", extreme("larger", arguments[0], arguments[1]), arguments[2]);
+  const Type real = own.is_real()                  ? own
+                    : arguments[0]->type.is_real() ? arguments[0]->type
+                                                   : Type{Type::Kind::real, "double", 8, true};
+  if (is_test)
+    return convert(
+        call(callee.starts_with("isinf") ? "isinf" : callee, bool_type(), {convert(arguments[0], real)}),
+        own);
+  if (is_absolute && own.is_whole())
+    return call(own.bytes == 8 ? "llabs" : "abs", own, {convert(arguments[0], own)});
+  for (std::size_t at = 0; at < arguments.size(); ++at)
+    arguments[at] =
+        convert(arguments[at], at == 1 && (stem == "ldexp" || stem == "scalbn") ? int_type() : real);
+  return call((is_absolute ? "fabs" : stem) + (real.bytes == 4 ? "f" : ""), own, arguments);
+}
+
+void Lowering::fill_or_copy(CXCursor cursor, const std::string& callee, const std::vector<CXCursor>& given) {
+  const std::array<Expr, 3> argument = {typed_pointer(value(given[0])), typed_pointer(value(given[1])),
+                                        typed_pointer(value(given[2]))};
+  const bool is_of_bytes = callee.starts_with("mem");
+  const Expr& to = argument[callee.starts_with("copy") ? 2 : 0];
+  const Expr& from = argument[is_of_bytes ? 1 : callee.starts_with("copy") ? 0 : 2];
+  if (!to->type.element || !argument[0]->type.element || to->type.element->is_array() ||
+      to->type.element->bytes == 0)
+    throw Refusal(cursor, "the type of what " + callee + " writes is not known");
+  const Type& own = *to->type.element;
+  const Expr count = is_of_bytes              ? in_elements(argument[2], own.bytes)
+                     : callee.ends_with("_n") ? argument[1]
+                                              : binary(argument[1], "-", argument[0]);
+  if (!count)
+    throw Refusal(cursor, "the size given to " + callee + " is not visibly a whole number of elements");
+
+  const auto steady = [&](const Expr& expression, const char* name) {
+    return touches_memory(expression) ? kept(expression, name) : expression;
+  };
+  const Var index = program_.declare("index", wide_type());
+  Expr stored;
+  if (callee == "memset") {
+    const std::optional<int64_t> byte = constant_value(from);
+    if (byte == 0) stored = own.is_number() ? number(0, own) : make({Node::Kind::list, own});
+    if (own.kind == Type::Kind::integer && (own.bytes == 1 || byte == -1)) stored = steady(from, "filler");
+    if (byte == 255 && own.kind == Type::Kind::integer) stored = number(-1);
+    if (!stored) throw Refusal(cursor, "memset fills wider elements with a byte other than 0");
+  } else if (callee.starts_with("fill")) {
+    stored = steady(from, "filler");
+  } else {
+    if (!from->type.element || (is_of_bytes && *from->type.element != own))
+      throw Refusal(cursor, "it copies between types");
+    stored = element(steady(from, "from"), use(index));
+  }
+  const Statement store = assign(element(steady(to, "to"), use(index)), stored, line_);
+  emit(repeat(index, steady(convert(count, wide_type()), "count"), {store}, line_));
+}
+
+}  // namespace perceptile::translate::compiler

@@ -1,0 +1,332 @@
+#include <algorithm>
+#include <utility>
+
+#include "translate/compiler/flow.hpp"
+#include "translate/compiler/lowering.hpp"
+#include "translate/compiler/names.hpp"
+#include "translate/compiler/updates.hpp"
+
+namespace perceptile::translate::compiler {
+namespace {
+
+constexpr int deepest_expression = 400;
+
+std::vector<CXCursor> operands_of(CXCursor cursor) {
+  std::vector<CXCursor> found = children(cursor);
+  std::erase_if(found, [](CXCursor child) { return clang_isExpression(child.kind) == 0; });
+  return found;
+}
+
+CXCursor unwrapped(CXCursor cursor) {
+  const bool wraps = cursor.kind == CXCursor_ParenExpr || cursor.kind == CXCursor_UnexposedExpr;
+  return wraps && operands_of(cursor).size() == 1 ? unwrapped(operands_of(cursor)[0]) : cursor;
+}
+
+/// Whether this is what `assert` expands to.
+bool is_assertion(CXCursor cursor) {
+  bool fails = false;
+  for_each_below(cursor, [&](CXCursor part) { fails = fails || spelling(part) == "__assert_fail"; });
+  return fails && cursor.kind == CXCursor_ParenExpr;
+}
+
+CXType below(CXType type) {
+  return type.kind == CXType_Pointer ? clang_getPointeeType(type) : clang_getArrayElementType(type);
+}
+
+/// Such a pointer is flat here, so only subscripts may move it.
+void refuse_pointer_to_rows(CXCursor cursor) {
+  if (clang_getArrayElementType(below(plain(clang_getCursorType(cursor)))).kind != CXType_Invalid)
+    throw Refusal(cursor, "arithmetic on a pointer to arrays is not supported");
+}
+
+Expr zero_of(const Type& type) { return type.is_number() ? number(0, type) : make({Node::Kind::list, type}); }
+
+/// As smaller or larger, where that is exactly what the choice is.
+Expr chosen(const Expr& condition, const Expr& yes, const Expr& no) {
+  const std::string name = yes->type.is_number() ? extreme_chosen(condition, yes, no) : "";
+  const bool is_exact = !name.empty() && (yes->type.is_whole() || uncast(condition)->text.size() == 1);
+  return is_exact ? extreme(name, no, yes) : choice(condition, yes, no);
+}
+
+}  // namespace
+
+Expr pointer_at(const Expr& place) {
+  const bool is_in_memory = is(place, Node::Kind::element) && place->operands[0]->type.is_pointer();
+  return is_in_memory ? binary(place->operands[0], "+", place->operands[1]) : address_of(place);
+}
+
+Expr Lowering::value(CXCursor cursor) {
+  if (++nesting_ > deepest_expression) throw Refusal(cursor, "the expression is nested too deeply");
+  const Expr lowered = [&]() -> Expr {
+    switch (cursor.kind) {
+        // clang-format off
+      case CXCursor_IntegerLiteral:
+      case CXCursor_FloatingLiteral:
+      case CXCursor_CharacterLiteral:
+      case CXCursor_CXXBoolLiteralExpr:
+      case CXCursor_UnaryExpr: return literal(cursor);
+      case CXCursor_GNUNullExpr:
+      case CXCursor_CXXNullPtrLiteralExpr: return number(0);
+      case CXCursor_DeclRefExpr: return name(cursor);
+      case CXCursor_ParenExpr: return value(operands_of(cursor)[0]);
+      case CXCursor_UnexposedExpr:
+      case CXCursor_CompoundLiteralExpr: return conversion(cursor, false);
+      case CXCursor_CStyleCastExpr:
+      case CXCursor_CXXStaticCastExpr:
+      case CXCursor_CXXConstCastExpr:
+      case CXCursor_CXXReinterpretCastExpr:
+      case CXCursor_CXXFunctionalCastExpr: return conversion(cursor, true);
+      case CXCursor_ArraySubscriptExpr: return subscript(cursor);
+      case CXCursor_MemberRefExpr: return member(cursor);
+      case CXCursor_UnaryOperator: return unary(cursor, true);
+      case CXCursor_BinaryOperator:
+      case CXCursor_CompoundAssignOperator: return operation(cursor, true);
+      case CXCursor_ConditionalOperator: return conditional(cursor);
+      case CXCursor_InitListExpr: return list(cursor);
+      case CXCursor_CallExpr: return invocation(cursor);
+      case CXCursor_CXXNewExpr: throw Refusal(cursor, "it uses the heap");
+      // clang-format on
+      default:
+        throw Refusal(cursor, "this expression (" + take(clang_getCursorKindSpelling(cursor.kind)) +
+                                  ") is not supported");
+    }
+  }();
+  --nesting_;
+  return lowered;
+}
+
+Expr Lowering::settled(CXCursor cursor) {
+  Expr lowered = value(cursor);
+  if (!waiting_.empty()) lowered = kept(lowered, "value");
+  flush();
+  return lowered;
+}
+
+void Lowering::effect(CXCursor cursor) {
+  if (is_assertion(cursor)) return;
+  const CXCursor inner = unwrapped(cursor);
+  if (inner.kind == CXCursor_UnaryOperator) {
+    unary(inner, false);
+  } else if (inner.kind == CXCursor_BinaryOperator || inner.kind == CXCursor_CompoundAssignOperator) {
+    operation(inner, false);
+  } else if (inner.kind == CXCursor_ConditionalOperator) {
+    const std::vector<CXCursor> parts = operands_of(inner);
+    const Expr condition = settled(parts[0]);
+    Block yes = block_of(parts[1]);
+    emit(branch(condition, std::move(yes), block_of(parts[2])));
+  } else {
+    value(inner);
+  }
+  flush();
+}
+
+Expr Lowering::kept(const Expr& expression, const std::string& name) {
+  const Expr copy = use(program_.declare(name, expression->type));
+  emit(assign(copy, expression));
+  return copy;
+}
+
+Expr Lowering::literal(CXCursor cursor) {
+  const Type own = type(clang_getCursorType(cursor), cursor);
+  const std::unique_ptr<void, void (*)(CXEvalResult)> result(clang_Cursor_Evaluate(cursor),
+                                                             clang_EvalResult_dispose);
+  const CXEvalResultKind kind = result ? clang_EvalResult_getKind(result.get()) : CXEval_UnExposed;
+  if (kind == CXEval_Int && own.is_whole()) return number(clang_EvalResult_getAsLongLong(result.get()), own);
+  if (kind == CXEval_Float && own.is_real())
+    return real_number(clang_EvalResult_getAsDouble(result.get()), own);
+  throw Refusal(cursor, "this expression must be a constant");
+}
+
+const Lowering::Binding* Lowering::binding(CXCursor declaration) const {
+  for (auto bound = bindings_.rbegin(); bound != bindings_.rend(); ++bound) {
+    if (clang_equalCursors(bound->declaration, declaration) != 0) return &*bound;
+  }
+  return nullptr;
+}
+
+Expr Lowering::name(CXCursor cursor) {
+  const CXCursor declaration = clang_getCursorReferenced(cursor);
+  if (const Binding* bound = binding(declaration)) return bound->place;
+  std::string written = spelling(declaration);
+  const bool is_enumerator = declaration.kind == CXCursor_EnumConstantDecl;
+  if (!is_enumerator && declaration.kind != CXCursor_VarDecl)
+    throw Refusal(cursor, written + " is not a variable");
+  const CXCursor initialiser = is_enumerator ? cursor : clang_Cursor_getVarDeclInitializer(declaration);
+  const bool is_const =
+      clang_isConstQualifiedType(clang_getCanonicalType(clang_getCursorType(declaration))) != 0;
+  const Type own = type(clang_getCursorType(cursor), cursor);
+  if (!is_enumerator && (!is_const || own.is_pointer() || clang_Cursor_isNull(initialiser) != 0))
+    throw Refusal(cursor, written + " is a global or static variable, and not a constant");
+  const CXCursor scope = clang_getCursorSemanticParent(declaration);
+  if (is_enumerator && clang_EnumDecl_isScoped(scope) != 0) written = spelling(scope) + "_" + written;
+  const Var named =
+      own.is_number()
+          ? program_.declare(written, own, Variable::Storage::constant, convert(literal(initialiser), own))
+          : program_.declare(written, own, Variable::Storage::table, value(initialiser));
+  return bindings_.emplace_back(Binding{declaration, use(named)}).place;
+}
+
+Expr Lowering::conversion(CXCursor cursor, bool is_written) {
+  const std::vector<CXCursor> parts = operands_of(cursor);
+  // A default argument, or T().
+  if (parts.empty()) return literal(cursor);
+  if (parts.size() > 1) throw Refusal(cursor, "this expression is not supported");
+  const Expr from = value(parts[0]);
+  const CXType given = plain(clang_getCursorType(cursor));
+  // libclang gives a parameter's type as it was written, and a pointer to rows is flat here.
+  const auto has_elements = [](CXType one) { return clang_getArrayElementType(one).kind != CXType_Invalid; };
+  if (has_elements(given) || has_elements(clang_getPointeeType(given))) {
+    if (is_written && from->type.is_pointer()) throw Refusal(cursor, "only a parameter may point to arrays");
+    return from;
+  }
+  if (given.kind == CXType_Void) return from;
+  const Type to = type(given, cursor);
+  if (to.is_pointer() && (constant_value(from) == 0 || is(from, Node::Kind::call, "nullptr")))
+    return verbatim("nullptr", to);
+  const bool involves_pointer =
+      to.is_pointer() || (from->type.is_pointer() && to.kind != Type::Kind::boolean);
+  if (involves_pointer && (!to.is_pointer() || !from->type.element))
+    throw Refusal(cursor, "it converts between a pointer and a number");
+  const Expr converted = convert(from, to);
+  if (!is_written || converted == from || !is(converted, Node::Kind::cast)) return converted;
+  return make({Node::Kind::cast, to, "written", converted->operands});
+}
+
+Expr Lowering::subscript(CXCursor cursor) {
+  std::vector<CXCursor> indices;
+  CXCursor base = cursor;
+  for (; base.kind == CXCursor_ArraySubscriptExpr; base = unwrapped(operands_of(base)[0]))
+    indices.insert(indices.begin(), operands_of(base)[1]);
+  const Binding* bound =
+      base.kind == CXCursor_DeclRefExpr ? binding(clang_getCursorReferenced(base)) : nullptr;
+  if (bound == nullptr || bound->row_lengths.empty()) {
+    const Expr left = value(operands_of(cursor)[0]);
+    if (left->type.is_pointer()) refuse_pointer_to_rows(operands_of(cursor)[0]);
+    const Expr right = value(operands_of(cursor)[1]);
+    if (!left->type.element && !right->type.element) throw Refusal(cursor, "this subscript is not supported");
+    return left->type.element ? element(left, right) : element(right, left);
+  }
+  const auto [declaration, pointer, lengths] = *bound;
+  Expr index = value(indices[0]);
+  for (std::size_t at = 0; at < lengths.size(); ++at) {
+    index = binary(convert(index, wide_type()), "*", lengths[at]);
+    if (at + 1 < indices.size()) index = binary(index, "+", value(indices[at + 1]));
+  }
+  return indices.size() > lengths.size() ? element(pointer, index) : binary(pointer, "+", index);
+}
+
+Expr Lowering::member(CXCursor cursor) {
+  const std::vector<CXCursor> parts = operands_of(cursor);
+  if (parts.empty() || clang_getCursorReferenced(cursor).kind != CXCursor_FieldDecl)
+    throw Refusal(cursor, "members other than fields are not supported");
+  const Expr whole = value(parts[0]);
+  return make({Node::Kind::field,
+               type(clang_getCursorType(cursor), cursor),
+               unreserved(spelling(cursor)),
+               {whole->type.is_pointer() ? element(whole) : whole}});
+}
+
+Expr Lowering::unary(CXCursor cursor, bool is_needed) {
+  const CXCursor part = operands_of(cursor)[0];
+  refuse_pointer_to_rows(part);
+  const Expr operand = value(part);
+  const CXUnaryOperatorKind kind = clang_getCursorUnaryOperatorKind(cursor);
+  const std::string symbol = take(clang_getUnaryOperatorKindSpelling(kind));
+  if (symbol == "++" || symbol == "--") {
+    const bool waits = is_needed && (kind == CXUnaryOperator_PostInc || kind == CXUnaryOperator_PostDec);
+    const Statement step = assign(operand, number(1), line_, symbol.substr(1));
+    if (waits && holder_of(operand) != nullptr) {
+      waiting_.insert(waiting_.begin(), step);
+      return operand;
+    }
+    const Expr result = waits ? kept(operand, "old") : operand;
+    emit(step);
+    return result;
+  }
+  if (symbol == "*") return element(operand);
+  if (symbol == "&") return pointer_at(operand);
+  if (symbol == "!") return negation(operand);
+  const Type promoted = common_type(operand->type, int_type());
+  if (symbol == "+") return convert(operand, promoted);
+  if (symbol == "-" && is(operand, Node::Kind::number) && operand->type == int_type())
+    return number(-operand->value);
+  if (symbol != "-" && symbol != "~") throw Refusal(cursor, "the operator " + symbol + " is not supported");
+  return make({Node::Kind::unary, promoted, symbol, {convert(operand, promoted)}});
+}
+
+Expr Lowering::operation(CXCursor cursor, bool is_needed) {
+  const std::vector<CXCursor> parts = operands_of(cursor);
+  const std::string symbol =
+      take(clang_getBinaryOperatorKindSpelling(clang_getCursorBinaryOperatorKind(cursor)));
+  for (const CXCursor part : parts) refuse_pointer_to_rows(part);
+  if (symbol == ",") {
+    append(block_, block_of(parts[0]));
+    if (is_needed) return value(parts[1]);
+    effect(parts[1]);
+    return nullptr;
+  }
+  if (symbol == "=" || cursor.kind == CXCursor_CompoundAssignOperator) {
+    Expr stored = value(parts[1]);
+    const Expr target = value(parts[0]);
+    const bool is_reused = is_needed && symbol == "=" && holder_of(target) == nullptr;
+    if (is_reused && !is(stored, Node::Kind::number)) stored = kept(convert(stored, target->type), "value");
+    emit(assign(target, stored, line_, symbol.substr(0, symbol.size() - 1)));
+    return is_reused ? stored : target;
+  }
+  const Expr left = value(parts[0]);
+  if (symbol != "&&" && symbol != "||") return binary(left, symbol, value(parts[1]));
+
+  const bool left_waits = !waiting_.empty();
+  Expr right;
+  const Block effects = block_of([&] { right = settled(parts[1]); });
+  if (effects.empty() && !left_waits) return binary(left, symbol, right);
+  const Expr result = kept(convert(left, bool_type()), "holds");
+  Block second = effects;
+  second.push_back(assign(result, right, line_));
+  flush();
+  emit(branch(symbol == "&&" ? result : negation(result), second));
+  return result;
+}
+
+Expr Lowering::conditional(CXCursor cursor) {
+  const std::vector<CXCursor> parts = operands_of(cursor);
+  Expr condition;
+  append(block_, block_of([&] { condition = settled(parts[0]); }));
+  Expr yes;
+  Expr no;
+  Block first = block_of([&] { yes = settled(parts[1]); });
+  Block second = block_of([&] { no = settled(parts[2]); });
+  if (yes->type.is_number()) yes = convert(yes, type(clang_getCursorType(cursor), cursor));
+  if (first.empty() && second.empty()) return chosen(condition, yes, convert(no, yes->type));
+  const Expr result = use(program_.declare("chosen", yes->type));
+  first.push_back(assign(result, yes, line_));
+  second.push_back(assign(result, no, line_));
+  emit(branch(condition, first, second));
+  return result;
+}
+
+Expr Lowering::list(CXCursor cursor) {
+  if (plain(clang_getCursorType(cursor)).kind == CXType_Void)
+    throw Refusal(cursor, "this initialiser is not supported");
+  const Type own = type(clang_getCursorType(cursor), cursor);
+  const std::vector<CXCursor> parts = operands_of(cursor);
+  if (parts.empty()) return zero_of(own);
+  if (own.is_number()) return convert(value(parts[0]), own);
+  std::vector<Expr> items;
+  for (const CXCursor part : parts) {
+    if (plain(clang_getCursorType(part)).kind == CXType_Void)
+      throw Refusal(part, "designated initialisers are not supported");
+    const Type* slot = own.element.get();
+    for (const Record& record : program_.records) {
+      if (!own.is_array() && record.name == own.name && items.size() < record.fields.size())
+        slot = &record.fields[items.size()].second;
+    }
+    const Expr item = value(part);
+    if (slot == nullptr || slot->is_number() != item->type.is_number())
+      throw Refusal(part, "the initialiser leaves out braces");
+    items.push_back(convert(item, *slot));
+  }
+  return make({Node::Kind::list, own, "", items});
+}
+
+}  // namespace perceptile::translate::compiler

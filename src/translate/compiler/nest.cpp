@@ -1,0 +1,334 @@
+#include "translate/compiler/nest.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "translate/compiler/counting.hpp"
+#include "translate/compiler/flow.hpp"
+#include "translate/compiler/study.hpp"
+#include "translate/source.hpp"
+
+namespace perceptile::translate::compiler {
+namespace {
+
+constexpr int64_t short_loop = 8;
+constexpr int64_t exact_in_float = int64_t{1} << 24;
+
+/// What it takes for some loops' iterations to be independent.
+struct Verdict {
+  std::vector<Proof> needed;
+  std::set<const Statement*> accumulated, atomic;
+  std::optional<std::vector<Proof>> instead_of_atomics = std::vector<Proof>{};
+};
+
+bool is_short(const Statement* loop) {
+  return constant_value(trip_count(*loop->counting)).value_or(INT64_MAX) <= short_loop;
+}
+
+/// The loop that ends a body, if what comes before it can be repeated by every thread.
+const Statement* inner_loop(const Block& body, const Variables& shared) {
+  if (body.empty()) return nullptr;
+  const Block prefix(body.begin(), body.end() - 1);
+  if (stores(prefix) || has_loop(prefix) || jumps(prefix, Statement::Kind::leave) ||
+      !(assigned(prefix) & shared).empty())
+    return nullptr;
+  const Statement& last = body.back();
+  if (last.kind == Statement::Kind::branch && last.other.empty())
+    return inner_loop(last.body, shared | (mentioned(prefix) & assigned(last.body)));
+  return last.counting && last.other.empty() ? &last : nullptr;
+}
+
+/// Whether `variable` appears only in statements that pass the test, and there only as the target.
+bool is_only_target(const Block& block, Var variable, const std::function<bool(const Statement&)>& test) {
+  return std::ranges::all_of(block, [&](const Statement& statement) {
+    if (!mentioned({statement}).contains(variable) || test(statement)) return true;
+    const auto mentions = [&](const Expr& expression) { return used(expression).contains(variable); };
+    return std::ranges::none_of(expressions_of(statement), mentions) &&
+           is_only_target(statement.body, variable, test) && is_only_target(statement.other, variable, test);
+  });
+}
+
+bool depends_on(const Atoms& atoms, const Polynomial& value, int counter) {
+  return std::ranges::any_of(value.atoms(), [&](int atom) {
+    const Atom& own = atoms[atom];
+    return atom == counter || (atom > counter && own.varies &&
+                               (own.kind == Atom::Kind::unknown || depends_on(atoms, own.left, counter) ||
+                                depends_on(atoms, own.right, counter)));
+  });
+}
+
+class Analysis {
+ public:
+  Analysis(const Statement& loop, const Variables& after, const Surroundings& surroundings)
+      : loop_(loop),
+        changed_(assigned({loop})),
+        surroundings_(surroundings),
+        study_(loop, surroundings, true) {
+    find_reductions(after);
+    Variables live = after;
+    for (const Statement* level = &loop; level != nullptr; level = inner_loop(level->body, shared_)) {
+      const Variables inside = live_in_body(*level, live).next;
+      if (const std::optional<Refusal> obstacle = obstacle_to(*level, live, inside))
+        note(*obstacle);
+      else
+        candidates_.push_back(level);
+      live = inside;
+    }
+  }
+
+  Nest finish(bool checks_overlap, Program& program) {
+    choose_loops();
+    Verdict verdict = judge(nest_.loops);
+    Survey& main = study_.main();
+    Conditions known;
+    for (const Statement* level : nest_.loops) {
+      const Atom& counter = main.atoms[main.counters.at(level)];
+      known.push_back(counter.right - counter.left);
+    }
+    for (const Access& access : main.accesses) {
+      const bool is_accumulated = verdict.accumulated.contains(access.store);
+      nest_.stores = nest_.stores || (access.store != nullptr && !is_accumulated);
+      const auto is_listed = [&](const Update& one) { return same(one.target, access.update->target); };
+      if (is_accumulated && std::ranges::none_of(nest_.reductions, is_listed))
+        nest_.reductions.push_back(*access.update);
+    }
+    nest_.atomic = verdict.atomic;
+    if (!verdict.atomic.empty() && verdict.instead_of_atomics) {
+      const std::vector<Expr> tests = tests_for(main.atoms, *verdict.instead_of_atomics, known, loop_.line);
+      if (tests.empty()) nest_.atomic.clear();
+      if (tests.size() <= 2) nest_.never_collides = all_of(tests);
+    }
+
+    const bool is_plain = verdict.atomic.empty() && verdict.accumulated.empty();
+    const auto may_coincide = [&](Var a, Var b) {
+      return is_plain && is_safe_in_place(a, b, verdict.needed);
+    };
+    std::vector<Proof> needed = verdict.needed;
+    needed.push_back({{main.assumed}});
+    if (checks_overlap)
+      nest_.guard = overlap_guard(main, surroundings_, known, may_coincide, needed, program);
+    std::vector<Expr> tests = tests_for(main.atoms, needed, known, loop_.line);
+    for (const Statement* level : nest_.loops) add_float_test(*level, tests);
+    nest_.guard.tests.insert(nest_.guard.tests.begin(), tests.begin(), tests.end());
+    order_loops();
+    return nest_;
+  }
+
+ private:
+  void note(const Refusal& obstacle) {
+    if (!obstacle_) obstacle_ = obstacle;
+  }
+
+  /// Any other variable that outlives an iteration of the whole nest rules it out.
+  void find_reductions(const Variables& after) {
+    const Variables outliving =
+        (changed_ & (after | live_before(loop_, {after}))) - Variables{loop_.counting->counter};
+    for (const Var variable : outliving) {
+      std::optional<Update> first;
+      const auto updates = [&](const Statement& statement) {
+        const std::optional<Update> update = update_of(statement);
+        if (!update || variable_of(update->target) != variable) return false;
+        first = first.value_or(*update);
+        return update->operation == first->operation;
+      };
+      Expr flag;
+      const auto sets = [&](const Statement& statement) {
+        if (statement.kind != Statement::Kind::assign || !statement.operation.empty() ||
+            variable_of(statement.target) != variable)
+          return false;
+        flag = flag ? flag : statement.value;
+        return used(flag).empty() && is_harmless(flag) && same(flag, statement.value);
+      };
+      if (is_only_target(loop_.body, variable, updates)) {
+        nest_.reductions.push_back(*first);
+      } else if (is_only_target(loop_.body, variable, sets)) {
+        nest_.flags.insert(variable);
+      } else {
+        throw Refusal(loop_.line, variable->name + " keeps its value from one iteration to the next");
+      }
+      shared_.insert(variable);
+    }
+  }
+
+  [[nodiscard]] std::optional<Refusal> obstacle_to(const Statement& level, const Variables& after,
+                                                   const Variables& inside) const {
+    const Counting& counting = *level.counting;
+    const bool is_outermost = &level == &loop_;
+    if (jumps(level.body, Statement::Kind::leave)) return Refusal(level.line, "the loop may end early");
+    const Variables carried = (assigned(level.body) & inside) - shared_;
+    if (!carried.empty())
+      return Refusal(level.line,
+                     (*carried.begin())->name + " keeps its value from one iteration to the next");
+    const auto counter = study_.main().counters.find(&level);
+    const Expr count = without_traps(trip_count(counting));
+    int assignments = 0;
+    for_each_statement(Block{loop_}, [&](const Statement& one) {
+      assignments +=
+          (one.counting && one.counting->counter == counting.counter) ||
+                  (one.kind == Statement::Kind::assign && variable_of(one.target) == counting.counter)
+              ? 1
+              : 0;
+    });
+    const bool is_fixed = is_outermost || (is_harmless(count) && (used(count) & changed_).empty() &&
+                                           assignments == 1 && !after.contains(counting.counter));
+    if (!is_fixed || counter == study_.main().counters.end() ||
+        study_.main().atoms[counter->second].kind != Atom::Kind::counter)
+      return Refusal(level.line, "the number of iterations is not known beforehand");
+    return std::nullopt;
+  }
+
+  [[nodiscard]] bool is_fixed_place(const Expr& place) const {
+    const Expr& whole = is(place, Node::Kind::field) ? place->operands[0] : place;
+    return is(whole, Node::Kind::element) && (used(place) & changed_).empty() &&
+           is_harmless(whole->operands[1]) &&
+           (variable_of(whole->operands[0]) != nullptr || is_harmless(whole->operands[0]));
+  }
+
+  /// Throws a Refusal if two iterations may collide.
+  Verdict judge(const std::vector<const Statement*>& loops) {
+    Verdict verdict;
+    const auto is_sign_test = [](const Polynomial& condition) { return (condition + 1).terms().size() == 1; };
+    for (const auto& [first, second] : study_.pairs()) {
+      const Access& a = study_.main().accesses[first];
+      const Access& b = study_.main().accesses[second];
+      const Proof proof = study_.prove(first, second, loops);
+      const bool commute = a.update && b.update && a.update->operation == b.update->operation &&
+                           a.update->target->type.bytes >= 4 &&
+                           a.update->target->type == b.update->target->type;
+      if (proof.is_certain() ||
+          (a.stores_invariant && b.stores_invariant && same(a.store->value, b.store->value)))
+        continue;
+      if (proof.is_possible() && (!commute || std::ranges::all_of(proof.alternatives[0], is_sign_test))) {
+        verdict.needed.push_back(proof);
+      } else if (!commute) {
+        const std::string other = b.store != nullptr ? "writes" : "reads";
+        throw Refusal(a.line, "one iteration may write an element of " + a.array->name + " that another " +
+                                  other + (b.line != a.line ? " on line " + std::to_string(b.line) : ""));
+      } else if (first == second && is_fixed_place(a.update->target)) {
+        verdict.accumulated.insert(a.store);
+      } else {
+        verdict.atomic.insert({a.store, b.store});
+        if (!proof.is_possible()) verdict.instead_of_atomics.reset();
+        if (verdict.instead_of_atomics) verdict.instead_of_atomics->push_back(proof);
+      }
+    }
+    for (const Statement* statement : verdict.accumulated) verdict.atomic.erase(statement);
+    return verdict;
+  }
+
+  /// A loop gets atomics if it spreads its updates about, or there is no other way.
+  void choose_loops() {
+    std::vector<const Statement*> possible;
+    for (const Statement* level : candidates_) {
+      try {
+        const Verdict verdict = judge({level});
+        const auto spreads = [&](const Access& access) {
+          return !verdict.atomic.contains(access.store) ||
+                 depends_on(study_.main().atoms, access.index, study_.main().counters.at(level));
+        };
+        possible.push_back(level);
+        if (!is_short(level) && std::ranges::all_of(study_.main().accesses, spreads))
+          nest_.loops.push_back(level);
+      } catch (const Refusal& obstacle) {
+        note(obstacle);
+      }
+    }
+    if (possible.empty()) throw Refusal(*obstacle_);
+    nest_.is_short = std::ranges::all_of(possible, is_short);
+    if (nest_.loops.empty())
+      std::ranges::copy_if(possible, std::back_inserter(nest_.loops),
+                           [&](const Statement* level) { return nest_.is_short || !is_short(level); });
+  }
+
+  bool is_safe_in_place(Var one, Var other, const std::vector<Proof>& needed) {
+    const std::vector<Access>& all = study_.main().accesses;
+    for (std::size_t a = 0; a < all.size(); ++a) {
+      for (std::size_t b = 0; b < all.size() && all[a].store != nullptr; ++b) {
+        if (!(all[a].array == one && all[b].array == other) &&
+            !(all[a].array == other && all[b].array == one))
+          continue;
+        for (const std::size_t with : {a, b}) {
+          const Proof proof = study_.prove(a, with, nest_.loops);
+          if (!proof.is_certain() && std::ranges::count(needed, proof) == 0) return false;
+        }
+      }
+    }
+    return true;
+  }
+
+  /// A counter that is compared in float is exact only so far.
+  void add_float_test(const Statement& level, std::vector<Expr>& tests) const {
+    const auto rounds = [&](const Expr& node) {
+      return is(node, Node::Kind::cast) && node->type.name == "float" &&
+             variable_of(node->operands[0]) == level.counting->counter;
+    };
+    if (!any_node(level.value, rounds)) return;
+    for (const Expr& end : {level.counting->start, level.counting->limit}) {
+      if (touches_memory(end) || !(used(end) & surroundings_.on_device).empty())
+        throw Refusal(level.line, "the loop's bound is a float from memory");
+      if (std::abs(constant_value(end).value_or(exact_in_float)) >= exact_in_float)
+        tests.push_back(binary(call("llabs", wide_type(), {convert(without_traps(end), wide_type())}), "<",
+                               number(exact_in_float)));
+    }
+  }
+
+  /// The loop that walks most through neighbouring elements comes last, and a write counts double.
+  void order_loops() {
+    const auto merit = [&](const Statement* level) {
+      int sum = 0;
+      for (const Access& access : study_.main().accesses) {
+        const int64_t stride =
+            std::abs(access.index.factor_of(study_.main().counters.at(level)).constant().value_or(0));
+        if (stride >= 1 && stride <= short_loop) sum += access.store != nullptr ? 2 : 1;
+      }
+      return sum;
+    };
+    const auto best =
+        std::max_element(nest_.loops.rbegin(), nest_.loops.rend(),
+                         [&](const Statement* a, const Statement* b) { return merit(a) < merit(b); });
+    std::rotate(std::next(best).base(), best.base(), nest_.loops.end());
+  }
+
+  const Statement& loop_;
+  Variables changed_;
+  const Surroundings& surroundings_;
+  Study study_;
+  Variables shared_;  ///< the reductions and flags
+  std::vector<const Statement*> candidates_;
+  std::optional<Refusal> obstacle_;
+  Nest nest_;
+};
+
+}  // namespace
+
+Nest analyse_nest(const Statement& loop, const Variables& after, const Surroundings& surroundings,
+                  bool checks_overlap, Program& program) {
+  if (!loop.counting || !loop.other.empty())
+    throw Refusal(loop.line, "the loop does not count by a fixed step to a fixed end");
+  return Analysis(loop, after, surroundings).finish(checks_overlap, program);
+}
+
+Guard analyse_cut(const Statement& loop, std::size_t shared, std::size_t cut,
+                  const Surroundings& surroundings, bool checks_overlap, Program& program) {
+  Study study(loop, surroundings, false);
+  std::vector<Proof> needed = {{{study.main().assumed}}};
+  for (const auto& [first, second] : study.pairs()) {
+    const Access& a = study.main().accesses[first];
+    const Access& b = study.main().accesses[second];
+    if (b.part >= shared && (a.part < cut) == (b.part < cut)) continue;
+    // What the shared statements read is read again later, and so must stay as it is.
+    if (b.part < shared && a.part < cut) throw Refusal(a.line, "the loop cannot be cut in two");
+    for (const std::size_t with : {first, second}) {
+      needed.push_back(study.prove(first, with, {&loop}));
+      if (!needed.back().is_possible()) throw Refusal(a.line, "the loop cannot be cut in two");
+    }
+  }
+  const auto never = [](Var, Var) { return false; };
+  Guard guard =
+      checks_overlap ? overlap_guard(study.main(), surroundings, {}, never, needed, program) : Guard{};
+  const std::vector<Expr> tests = tests_for(study.main().atoms, needed, {}, loop.line);
+  guard.tests.insert(guard.tests.begin(), tests.begin(), tests.end());
+  return guard;
+}
+
+}  // namespace perceptile::translate::compiler

@@ -1,0 +1,54 @@
+// Polynomials with whole coefficients over numbered atoms.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <vector>
+
+namespace perceptile::translate::compiler {
+
+/// Its atoms in ascending order, with repeats for powers.
+using Monomial = std::vector<int>;
+
+struct ByDegree {
+  bool operator()(const Monomial& a, const Monomial& b) const {
+    return a.size() != b.size() ? a.size() < b.size() : a < b;
+  }
+};
+
+/// Arithmetic throws a Refusal where a coefficient would overflow, or the terms become too many.
+class Polynomial {
+ public:
+  Polynomial(std::int64_t constant = 0) : Polynomial({}, constant) {}
+  Polynomial(const Monomial& monomial, std::int64_t coefficient) { add(monomial, coefficient); }
+  static Polynomial of(int atom) { return {{atom}, 1}; }
+
+  [[nodiscard]] const std::map<Monomial, std::int64_t, ByDegree>& terms() const { return terms_; }
+  [[nodiscard]] std::optional<std::int64_t> constant() const;
+  /// Of a monomial, which may be the empty one.
+  [[nodiscard]] std::int64_t coefficient(const Monomial& monomial) const;
+  [[nodiscard]] std::set<int> atoms() const;
+  /// The c for which this is c * atom + terms without that atom.
+  [[nodiscard]] Polynomial factor_of(int atom) const;
+  [[nodiscard]] Polynomial with(int atom, const Polynomial& value) const;
+  void replace(int atom, const Polynomial& value);
+  /// Only if nothing remains.
+  [[nodiscard]] std::optional<Polynomial> divided_by(const Polynomial& divisor) const;
+  /// Whether each of its terms is one of ours.
+  [[nodiscard]] bool contains(const Polynomial& part) const;
+
+  friend Polynomial operator+(Polynomial a, const Polynomial& b);
+  friend Polynomial operator-(Polynomial a, const Polynomial& b);
+  friend Polynomial operator*(const Polynomial& a, const Polynomial& b);
+  Polynomial operator-() const { return 0 - *this; }
+  bool operator==(const Polynomial&) const = default;
+
+ private:
+  void add(const Monomial& monomial, std::int64_t amount);
+
+  std::map<Monomial, std::int64_t, ByDegree> terms_;
+};
+
+}  // namespace perceptile::translate::compiler

@@ -1,0 +1,323 @@
+#include "translate/compiler/print.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "translate/compiler/flow.hpp"
+#include "translate/compiler/names.hpp"
+#include "translate/compiler/support.hpp"
+
+namespace perceptile::translate::compiler {
+namespace {
+
+constexpr std::size_t line_width = 110;
+
+constexpr std::string_view includes = R"(#include <cuda_runtime.h>
+#include <limits.h>
+#include <math.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <type_traits>
+)";
+
+/// Breaks after the comma or operator that lies in the fewest brackets, and binds the least.
+std::string wrapped(const std::string& text, std::size_t indent, std::size_t hanging) {
+  if (indent + text.size() <= line_width) return std::string(indent, ' ') + text + "\n";
+  std::size_t best = 0;
+  int best_cost = INT32_MAX;
+  int depth = 0;
+  for (std::size_t at = 1; indent + at <= line_width && at < text.size(); ++at) {
+    const char before = text[at - 1];
+    depth += before == '(' || before == '[' ? 1 : before == ')' || before == ']' ? -1 : 0;
+    const std::size_t rank = std::string_view(";,&|?:+-=*/").find(before);
+    const bool opens_arguments = before == '(' && at >= 3 && text.compare(at - 3, 2, ">>") == 0;
+    const bool is_operator = text[at] == ' ' && rank != std::string_view::npos &&
+                             (rank < 2 || text[at - 2] == ' ' || text[at - 2] == before);
+    const int cost = opens_arguments ? 8 * depth - 9 : 8 * depth + static_cast<int>(rank / 2);
+    if ((is_operator || opens_arguments) && at > 16 && cost <= best_cost)
+      std::tie(best, best_cost) = std::pair(at, cost);
+  }
+  if (best == 0) return std::string(indent, ' ') + text + "\n";
+  return std::string(indent, ' ') + text.substr(0, best) + "\n" +
+         wrapped(text.substr(text.find_first_not_of(' ', best)), hanging, hanging);
+}
+
+std::string commented(const std::string& text) {
+  const std::size_t end = text.size() + 3 <= line_width ? std::string::npos : text.rfind(' ', line_width - 3);
+  return "// " + text.substr(0, end) + "\n" +
+         (end == std::string::npos ? "" : commented(text.substr(end + 1)));
+}
+
+std::string declarator(const Type& type, const std::string& name) {
+  return type.is_array() ? declarator(*type.element, name + "[" + std::to_string(type.length) + "]")
+                         : type.name + " " + name;
+}
+
+class Printer {
+ public:
+  explicit Printer(const Program& program) : program_(program) {}
+
+  Translation translation() {
+    const Function& entry = program_.entry;
+    for (const Record& record : program_.records) names_.emplace_back(&record, record.name);
+    names_.emplace_back(&entry, entry.name + "_launch");
+    gather(entry, true);
+    Translation result;
+    std::string kernels;
+    for (const Var global : globals_) kernels += definition(global);
+    if (!kernels.empty()) kernels.insert(0, "\n");
+    for (const Function* function : functions_) {
+      kernels += "\n" + definition(*function);
+      if (!function->note.empty() && std::ranges::count(result.notes, function->note) == 0)
+        result.notes.push_back(function->note);
+    }
+    std::string launcher = "// Takes device pointers, and only enqueues work on the stream.\n";
+    if (std::ranges::count(globals_, Variable::Storage::global, &Variable::storage) > 0) {
+      result.notes.emplace_back(
+          "Values pass between kernels in __device__ variables, so two calls must not run at once.");
+      launcher += commented(result.notes.back());
+    }
+    launcher += definition(entry);
+
+    result.kernels = "// " + entry.name +
+                     ", translated by perceptile-translate. Line numbers are those of the source.\n" +
+                     std::string(includes);
+    for (const Record& record : program_.records) {
+      result.kernels += "\nstruct " + record.name + " {\n";
+      for (const auto& [name, type] : record.fields) result.kernels += "  " + declarator(type, name) + ";\n";
+      result.kernels += "};\n";
+    }
+    result.kernels +=
+        "\nnamespace {\n\n" + device_support(kernels, launcher) + kernels + "\n}  // namespace\n";
+    const std::string support = host_support(launcher);
+    result.launcher = (support.empty() ? "" : "namespace {\n" + support + "\n}  // namespace\n\n") + launcher;
+    return result;
+  }
+
+ private:
+  [[nodiscard]] bool is_named(const void* thing) const {
+    return std::ranges::count(names_, thing, &Names::value_type::first) > 0;
+  }
+
+  std::string name(const void* thing, const std::string& wanted) {
+    std::string free = wanted;
+    for (int number = 2; std::ranges::count(names_, free, &Names::value_type::second) > 0; ++number)
+      free = wanted + "_" + std::to_string(number);
+    return names_.emplace_back(thing, free).second;
+  }
+
+  void gather(const Expr& node, bool is_on_host) {
+    if (const Var variable = node->variable;
+        variable != nullptr && variable->storage != Variable::Storage::local && !is_named(variable)) {
+      if (variable->initial) gather(variable->initial, false);
+      name(variable, unreserved_globally(variable->name));
+      globals_.push_back(variable);
+    }
+    if (const Function* callee = node->function) {
+      const bool calls_on_host = is_on_host && is(node, Node::Kind::call) && on_host_.insert(callee).second;
+      if (calls_on_host || !is_named(callee)) gather(*callee, calls_on_host);
+      if (!is_named(callee)) {
+        name(callee, unreserved_globally(callee->name));
+        functions_.push_back(callee);
+      }
+    }
+    for (const Expr& operand : node->operands) gather(operand, is_on_host);
+  }
+
+  void gather(const Function& function, bool is_on_host) {
+    for_each_statement(function.body, [&](const Statement& statement) {
+      for (const Expr& expression : expressions_of(statement)) gather(expression, is_on_host);
+    });
+  }
+
+  std::string definition(Var global) {
+    const std::string own = declarator(global->type, print(use(global), names_));
+    const char* const kind = global->storage == Variable::Storage::constant ? "constexpr "
+                             : global->initial                              ? "__device__ const "
+                                                                            : "__device__ ";
+    return wrapped(kind + own + (global->initial ? " = " + print(global->initial, names_, true) : "") + ";",
+                   0, 4);
+  }
+
+  std::string definition(const Function& function) {
+    const Names outer = names_;
+    const bool is_launcher = function.kind == Function::Kind::launcher;
+    const std::string own = std::ranges::find(names_, &function, &Names::value_type::first)->second;
+    const Variables needed = mentioned(function.body);
+    std::string parameters;
+    for (const Var parameter : function.parameters) {
+      const std::string called = name(parameter, unreserved(parameter->name));
+      parameters += (parameters.empty() ? "" : ", ") + parameter->type.name;
+      if (function.is_restricted && parameter->type.is_pointer()) parameters += " __restrict__";
+      parameters += needed.contains(parameter) ? " " + called : " /*" + called + "*/";
+    }
+    if (is_launcher) parameters += (parameters.empty() ? "" : ", ") + std::string("cudaStream_t stream");
+    const std::string head = is_launcher                               ? "cudaError_t"
+                             : function.kind == Function::Kind::kernel ? "__global__ void"
+                             : function.breadth > 0                    ? "__device__ __forceinline__ void"
+                             : on_host_.contains(&function) ? "__host__ __device__ " + function.result.name
+                                                            : "__device__ " + function.result.name;
+    text_ = function.note.empty() ? "" : commented(function.note);
+    line(head + " " + own + "(" + parameters + ") {");
+    Block body = function.body;
+    if (is_launcher)
+      body.push_back({.kind = Statement::Kind::finish, .value = verbatim("cudaGetLastError()", {})});
+    block(body, {});
+    line("}");
+    names_ = outer;
+    return text_;
+  }
+
+  void line(const std::string& text) { text_ += wrapped(text, indent_, indent_ + 4); }
+
+  std::string declared(Var variable) {
+    return declarator(variable->type, name(variable, unreserved(variable->name)));
+  }
+
+  [[nodiscard]] std::string condition(const Expr& value) const {
+    return print(value, names_, value->type == bool_type());
+  }
+
+  [[nodiscard]] std::string assignment(const Statement& statement) const {
+    const std::string target = print(statement.target, names_);
+    const bool steps =
+        (statement.operation == "+" || statement.operation == "-") && constant_value(statement.value) == 1;
+    if (steps && statement.target->type != bool_type())
+      return statement.operation + statement.operation + target;
+    const Type& type = statement.target->type;
+    const Expr& value = statement.value;
+    const bool converts =
+        statement.operation.empty() || (is(value, Node::Kind::cast) && type.is_number() &&
+                                        common_type(type, value->operands[0]->type) == value->type);
+    return target + " " + statement.operation + "= " + print(value, names_, converts);
+  }
+
+  /// Declares what the statement needs from outside. True if that printed the statement too.
+  bool declare(const Block& statements, std::size_t at, const std::vector<Variables>& live) {
+    const Statement& statement = statements[at];
+    Variables needed = mentioned({statement});
+    if (statement.kind == Statement::Kind::branch || statement.kind == Statement::Kind::loop) {
+      const Variables in_header =
+          statement.kind == Statement::Kind::loop ? mentioned(statement.other) : Variables{};
+      needed = needed & (live[at] | live[at + 1] | in_header |
+                         (statement.tests_last ? used(statement.value) : Variables{}));
+      if (statement.counting && !live[at + 1].contains(statement.counting->counter))
+        needed.erase(statement.counting->counter);
+    }
+    const bool is_whole = statement.kind == Statement::Kind::assign && statement.operation.empty();
+    const Var defined = is_whole ? variable_of(statement.target) : nullptr;
+    for (const Var variable : needed) {
+      if (!is_named(variable) && (variable != defined || live[at].contains(variable)))
+        line(declared(variable) + (variable->type.is_array() ? ";" : "{};"));
+    }
+    if (defined == nullptr || is_named(defined)) return false;
+    const bool is_const =
+        !defined->type.is_pointer() &&
+        !assigned(Block(statements.begin() + static_cast<std::ptrdiff_t>(at) + 1, statements.end()))
+             .contains(defined);
+    const std::string value = print(statement.value, names_, true);
+    line((is_const ? "const " : "") + declared(defined) + " = " + value + ";");
+    return true;
+  }
+
+  void block(const Block& statements, const Live& after) {
+    const std::size_t outer = names_.size();
+    indent_ += 2;
+    const std::vector<Variables> live = live_at_each(statements, after);
+    for (std::size_t at = 0; at < statements.size(); ++at) {
+      if (statements[at].kind != Statement::Kind::forget && !declare(statements, at, live))
+        statement(statements[at], {live[at + 1], after.on_leave, after.on_skip});
+    }
+    indent_ -= 2;
+    names_.resize(outer);
+  }
+
+  void statement(const Statement& one, const Live& after) {
+    switch (one.kind) {
+        // clang-format off
+      case Statement::Kind::forget: return;
+      case Statement::Kind::assign: return line(assignment(one) + ";");
+      case Statement::Kind::evaluate: return line(print(one.value, names_) + ";");
+      case Statement::Kind::branch: return branches(one, after, "");
+      case Statement::Kind::loop: return loop(one, after.next);
+      case Statement::Kind::leave: return line("break;");
+      case Statement::Kind::skip: return line(is_in_lambda_ ? "return;" : "continue;");
+      case Statement::Kind::finish: return line(one.value ? "return " + print(one.value, names_, true) + ";" : "return;");
+        // clang-format on
+    }
+  }
+
+  void branches(const Statement& one, const Live& after, const std::string& lead) {
+    const std::string head = lead + "if (" + condition(one.value) + ") ";
+    if (lead.empty() && one.other.empty() && one.body.size() == 1 && !has_loop(one.body) &&
+        one.body[0].kind != Statement::Kind::branch) {
+      const std::size_t start = text_.size();
+      block(one.body, after);
+      const std::string only = text_.substr(start);
+      const bool fits =
+          !only.empty() && std::ranges::count(only, '\n') == 1 && head.size() + only.size() - 3 <= line_width;
+      text_.resize(start);
+      if (fits) return line(head + only.substr(indent_ + 2, only.size() - indent_ - 3));
+    }
+    line(head + "{");
+    block(one.body, after);
+    const bool chains =
+        one.other.size() == 1 && one.other[0].kind == Statement::Kind::branch &&
+        std::ranges::all_of(used(one.other[0].value), [&](Var variable) { return is_named(variable); });
+    if (chains) return branches(one.other[0], after, "} else ");
+    if (!one.other.empty()) line("} else {");
+    block(one.other, after);
+    line("}");
+  }
+
+  void loop(const Statement& one, const Variables& after) {
+    const std::size_t outer = names_.size();
+    const std::optional<Counting>& counting = one.counting;
+    std::string first;
+    Block steps = one.other;
+    if (counting) {
+      const std::string start = print(counting->start, names_, true);
+      first = (is_named(counting->counter) ? print(use(counting->counter), names_)
+                                           : declared(counting->counter)) +
+              " = " + start;
+      steps.push_back(assign(use(counting->counter), counting->step, 0, counting->down ? "-" : "+"));
+    }
+    std::string step;
+    for (const Statement& part : steps) {
+      if (part.kind == Statement::Kind::assign) step += (step.empty() ? "" : ", ") + assignment(part);
+    }
+    const std::string test = one.value ? condition(one.value) : "true";
+    if (one.sharing != Sharing::none) {
+      const std::string& item = names_.back().second;
+      const std::string count = print(uncast(counting->limit), names_);
+      is_in_lambda_ = one.sharing == Sharing::unrolled;
+      line(is_in_lambda_ ? "for_each_item(" + count + ", [&](auto " + item + ") {"
+                         : "for (int64_t " + item + " = grid_thread(); " + item + " < " + count + "; " +
+                               item + " += grid_threads()) {");
+    } else {
+      line(one.tests_last ? "do {"
+           : step.empty() ? "while (" + test + ") {"
+                          : "for (" + first + "; " + test + "; " + step + ") {");
+    }
+    block(one.body, live_in_body(one, after));
+    line(std::exchange(is_in_lambda_, false) ? "});" : one.tests_last ? "} while (" + test + ");" : "}");
+    names_.resize(outer);
+  }
+
+  const Program& program_;
+  Names names_;
+  std::vector<Var> globals_;
+  std::vector<const Function*> functions_;  ///< each after those that it calls
+  std::set<const Function*> on_host_;
+  std::string text_;
+  std::size_t indent_ = 0;
+  bool is_in_lambda_ = false;
+};
+
+}  // namespace
+
+Translation print(const Program& program) { return Printer(program).translation(); }
+
+}  // namespace perceptile::translate::compiler

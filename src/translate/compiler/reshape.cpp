@@ -1,0 +1,256 @@
+#include "translate/compiler/reshape.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "translate/compiler/flow.hpp"
+#include "translate/source.hpp"
+
+namespace perceptile::translate::compiler {
+namespace {
+
+/// Without the branches that constants decide, and what follows a jump.
+Block decided(const Block& block) {
+  Block out;
+  for (Statement statement : block) {
+    statement.body = decided(statement.body);
+    statement.other = decided(statement.other);
+    if (statement.kind == Statement::Kind::loop && !statement.body.empty() &&
+        statement.body.back().kind == Statement::Kind::skip)
+      statement.body.pop_back();
+    const auto known =
+        statement.kind == Statement::Kind::branch ? constant_value(statement.value) : std::nullopt;
+    append(out, !known ? Block{statement} : *known != 0 ? statement.body : statement.other);
+    if (!out.empty() && out.back().kind >= Statement::Kind::leave) break;
+  }
+  return out;
+}
+
+void refute(Block& block, const std::set<const Statement*>& never_taken) {
+  for (Statement& statement : block) {
+    if (never_taken.contains(&statement)) statement.value = number(0, bool_type());
+    refute(statement.body, never_taken);
+    refute(statement.other, never_taken);
+  }
+}
+
+void relax_loop(Statement& loop, const Variables& after) {
+  const Survey found = survey(loop, {}, {.trusts_reads = false});
+  if (!found.assumed.empty()) return;
+  refute(loop.body, found.never_taken);
+  if (!loop.counting || !loop.other.empty() || after.contains(loop.counting->counter)) return;
+  for (Statement& statement : loop.body) {
+    const bool only_leaves = statement.body.size() == 1 && statement.body[0].kind == Statement::Kind::leave;
+    if (only_leaves && found.taken_for_good.contains(&statement) && is_harmless(statement.value))
+      statement.body[0].kind = Statement::Kind::skip;
+    // Later iterations now get this far.
+    const bool is_idle = !any_node(Block{statement}, [](const Expr& node) { return !is_harmless(node); });
+    if (!is_idle || has_loop({statement}) || !(assigned({statement}) & after).empty()) return;
+  }
+}
+
+Expr specialised(const Expr& expression, const Expr& condition, bool outcome) {
+  return rewrite(expression, [&](const Expr& node) -> Expr {
+    if (!is(node, Node::Kind::choice) || !same(uncast(node->operands[0]), condition)) return nullptr;
+    return specialised(node->operands[outcome ? 1 : 2], condition, outcome);
+  });
+}
+
+void specialise(Block& block, const Expr& condition, bool outcome) {
+  for (Statement& statement : block) {
+    if (statement.kind == Statement::Kind::branch && same(uncast(statement.value), condition))
+      statement.value = number(outcome ? 1 : 0, bool_type());
+    if (statement.kind == Statement::Kind::branch &&
+        same(uncast(statement.value), uncast(negation(condition))))
+      statement.value = number(outcome ? 0 : 1, bool_type());
+    specialise(statement.body, condition, outcome);
+    specialise(statement.other, condition, outcome);
+  }
+}
+
+Block stores_for(const Expr& place, const Expr& value, int line, Program& program) {
+  if (!place->type.is_array()) return {assign(place, value, line)};
+  Block block;
+  const int64_t given = std::ssize(value->operands);
+  const bool is_zero = given == 1 && same(value->operands[0], number(0, value->operands[0]->type));
+  if (given < place->type.length) {
+    const Var index = program.declare("index", int_type());
+    const Type& inner = *place->type.element;
+    const Expr zero = inner.is_number() ? number(0, inner) : make({Node::Kind::list, inner});
+    block.push_back(repeat(index, number(place->type.length),
+                           stores_for(element(place, use(index)), zero, line, program), line));
+  }
+  for (int64_t at = 0; at < given && (!is_zero || block.empty()); ++at)
+    append(block, stores_for(element(place, number(at)), value->operands[at], line, program));
+  return block;
+}
+
+void expand_initialisers(Block& block, Var array, Program& program) {
+  Block out;
+  for (Statement& statement : block) {
+    expand_initialisers(statement.body, array, program);
+    expand_initialisers(statement.other, array, program);
+    if (!statement.target || variable_of(statement.target) != array)
+      out.push_back(statement);
+    else if (statement.value)
+      append(out, stores_for(statement.target, statement.value, statement.line, program));
+  }
+  block = std::move(out);
+}
+
+std::optional<Block> search_in_two(const Statement& loop, const Variables& after, Program& program) {
+  if (!loop.counting || loop.counting->down || loop.body.empty() || stores(loop.body) || !loop.other.empty())
+    return std::nullopt;
+  const Block prefix(loop.body.begin(), loop.body.end() - 1);
+  const Statement& test = loop.body.back();
+  const Expr counter = use(loop.counting->counter);
+  const auto notes_place = [&](const Statement& one) {
+    return one.kind == Statement::Kind::assign && one.operation.empty() &&
+           variable_of(one.target) != nullptr && same(uncast(one.value), counter) &&
+           one.target->type.is_whole();
+  };
+  const auto note = std::ranges::find_if(test.body, notes_place);
+  const Expr order = test.kind == Statement::Kind::branch ? uncast(test.value) : counter;
+  if (note == test.body.end() || !test.other.empty() || test.body.size() > 2 ||
+      !is(order, Node::Kind::binary) || (order->text != "<" && order->text != ">") ||
+      jumps(prefix, Statement::Kind::leave) || after.contains(loop.counting->counter))
+    return std::nullopt;
+
+  // The best value is kept in a variable, or read again from the best place.
+  Block block;
+  Statement keep = test;
+  keep.body.erase(keep.body.begin() + (note - test.body.begin()));
+  for (int side = 0; side < 2 && keep.body.empty(); ++side) {
+    const Expr& held = order->operands[side];
+    const Expr& rival = order->operands[1 - side];
+    if (same(held, rival) || !same(rewrite(rival, replacing(counter, note->target)), held) ||
+        !(used(rival) & assigned(loop.body)).empty())
+      continue;
+    const Expr best = use(program.declare("best_value", held->type));
+    block.push_back(assign(best, held, test.line));
+    keep = branch(rewrite(order, replacing(held, best)), {assign(best, rival, test.line)}, {}, test.line);
+  }
+  const std::optional<Update> update = update_of(keep);
+  const Variables carried = live_in_body(loop, after).next & assigned(loop.body);
+  if (!update || variable_of(update->target) == nullptr || !(mentioned(prefix) & carried).empty() ||
+      !(used(update->operand) & carried).empty() || update->operand->type != keep.body[0].value->type ||
+      uncast(keep.body[0].value)->type.bytes > update->target->type.bytes)
+    return std::nullopt;
+  // Both loops must compute the very same values, so none may be open to fused rounding.
+  const auto may_fuse = [](const Expr& node) {
+    return is(node, Node::Kind::binary, "*") && node->type.is_real();
+  };
+  if (any_node(loop.body, may_fuse)) return std::nullopt;
+
+  const Expr old = use(program.declare("old_" + variable_of(update->target)->name, update->target->type));
+  const Expr first = use(program.declare("first_" + variable_of(note->target)->name, wide_type()));
+  const Expr none = verbatim("INT64_MAX", wide_type());
+  Block find = {assign(old, update->target, loop.line), assign(first, none, loop.line), loop, loop};
+  find[2].body.back() = keep;
+  find[3].body.back() = branch(binary(update->operand, "==", update->target),
+                               {assign(first, extreme("smaller", first, counter), test.line)}, {}, test.line);
+  const Expr improved = binary(binary(first, "!=", none), "&&", binary(old, "!=", update->target));
+  find.push_back(branch(improved, {assign(note->target, first, note->line)}, {}, note->line));
+  if (block.empty()) return find;
+  append(block, find);
+  // An empty loop reads nothing.
+  return Block{branch(rewrite(loop.value, replacing(counter, loop.counting->start)), block, {}, loop.line)};
+}
+
+}  // namespace
+
+void relax_exits(Block& block, const Variables& after) {
+  const std::vector<Variables> live = live_at_each(block, {after});
+  for (std::size_t at = 0; at < block.size(); ++at) {
+    Statement& statement = block[at];
+    bool has_exit = false;
+    for_each_statement(statement.body, [&](const Statement& one) {
+      has_exit = has_exit || one.kind == Statement::Kind::leave || one.kind == Statement::Kind::finish;
+    });
+    if (statement.kind == Statement::Kind::loop && has_exit) relax_loop(statement, live[at + 1]);
+    if (statement.kind != Statement::Kind::branch) continue;
+    relax_exits(statement.body, live[at + 1]);
+    relax_exits(statement.other, live[at + 1]);
+  }
+  block = decided(block);
+}
+
+std::optional<Statement> unswitched(const Statement& loop, const Variables& on_device) {
+  const Variables unknown = assigned({loop}) | on_device;
+  const auto is_invariant = [&](const Expr& test) {
+    return is_harmless(test) && (used(test) & unknown).empty() && !used(test).empty();
+  };
+  Expr condition;
+  for_each_statement(loop.body, [&](const Statement& one) {
+    if (!condition && one.kind == Statement::Kind::branch && is_invariant(one.value))
+      condition = uncast(one.value);
+  });
+  any_node(loop.body, [&](const Expr& node) {
+    if (!condition && is(node, Node::Kind::choice) && !node->type.is_real() &&
+        is_invariant(node->operands[0]))
+      condition = uncast(node->operands[0]);
+    return false;
+  });
+  if (!condition) return std::nullopt;
+  const auto copy = [&](bool outcome) {
+    Block own = {loop};
+    specialise(own, condition, outcome);
+    rewrite(own, [&](const Expr& node) { return specialised(node, condition, outcome); });
+    return decided(own);
+  };
+  return branch(condition, copy(true), copy(false), loop.line);
+}
+
+std::vector<Cut> cuts_of(const Statement& loop, const Variables& after) {
+  const Block& body = loop.body;
+  if (!loop.counting || !loop.other.empty() || touches_memory(loop.counting->start) ||
+      touches_memory(loop.counting->limit) || jumps(body, Statement::Kind::leave) ||
+      after.contains(loop.counting->counter))
+    return {};
+  const Live live = live_in_body(loop, after);
+  const std::vector<Variables> live_at = live_at_each(body, live);
+  const auto is_sharable = [&](const Statement& one) {
+    return !stores({one}) && !has_loop({one}) && (assigned({one}) & live.next).empty();
+  };
+  const auto rest = std::ranges::find_if_not(body, is_sharable);
+  const Block shared(body.begin(), rest);
+  std::vector<Cut> cuts;
+  for (auto at = rest; at != body.end(); ++at) {
+    const Block first(rest, at);
+    const Block second(at, body.end());
+    const Variables both = (assigned(first) & mentioned(second)) | (mentioned(first) & assigned(second));
+    const bool flows = !(assigned(first) & both & live_at[at - body.begin()]).empty() ||
+                       !(both & live.next).empty() ||
+                       !(mentioned(shared) & (assigned(first) | assigned(second)) & live.next).empty();
+    if (first.empty() || flows || jumps(first, Statement::Kind::skip)) continue;
+    Block loops = {loop, loop};
+    loops[0].body = loops[1].body = shared;
+    append(loops[0].body, first);
+    append(loops[1].body, second);
+    remove_dead_code(loops, after);
+    if (loops.size() == 2)
+      cuts.push_back({shared.size(), static_cast<std::size_t>(at - body.begin()), loops});
+  }
+  return cuts;
+}
+
+void split_searches(Block& block, const Variables& after, Program& program) {
+  const std::vector<Variables> live = live_at_each(block, {after});
+  Block out;
+  for (std::size_t at = 0; at < block.size(); ++at) {
+    if (block[at].kind == Statement::Kind::branch) {
+      split_searches(block[at].body, live[at + 1], program);
+      split_searches(block[at].other, live[at + 1], program);
+    }
+    append(out, search_in_two(block[at], live[at + 1], program).value_or(Block{block[at]}));
+  }
+  block = std::move(out);
+}
+
+void make_global(Block& block, Var array, Program& program) {
+  expand_initialisers(block, array, program);
+  rewrite(block,
+          replacing(use(array), use(program.declare(array->name, array->type, Variable::Storage::global))));
+}
+
+}  // namespace perceptile::translate::compiler

@@ -1,0 +1,209 @@
+#include "translate/compiler/support.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <span>
+
+namespace perceptile::translate::compiler {
+namespace {
+
+struct Piece {
+  std::string_view name;
+  std::string_view text;
+};
+
+// Each may use those above it.
+constexpr auto device_pieces = std::to_array<Piece>({
+    {"threads_per_block", "constexpr int threads_per_block = 256;  // a power of two\n"},
+    {"elements_per_thread",
+     "constexpr int elements_per_thread = 4;  // whose loads are in flight together\n"},
+    {"most_blocks", "constexpr int most_blocks = 1 << 20;\n"},
+    {"resident_blocks",
+     "constexpr int resident_blocks = 1024;  // for a reduction, or a count that only the device knows\n"},
+    {"smaller", R"(
+template <typename T>
+__host__ __device__ T smaller(T a, T b) { return b < a ? b : a; }
+)"},
+    {"larger", R"(
+template <typename T>
+__host__ __device__ T larger(T a, T b) { return a < b ? b : a; }
+)"},
+    {"safe_quotient", R"(
+// The source may never get as far as this division, so it must not trap.
+template <typename T>
+__host__ __device__ T safe_quotient(T a, T b) { return b == 0 ? 0 : a / b; }
+)"},
+    {"safe_remainder", R"(
+template <typename T>
+__host__ __device__ T safe_remainder(T a, T b) { return b == 0 ? 0 : a % b; }
+)"},
+    {"grid_thread", R"(
+__device__ int64_t grid_thread() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
+)"},
+    {"grid_threads", "__device__ int64_t grid_threads() { return int64_t{gridDim.x} * blockDim.x; }\n"},
+    {"for_each_item", R"(
+// Calls `body` for each item below `count`. A whole tile is unrolled, with no tests and in 32 bits, so that a
+// thread's loads are in flight together.
+template <typename Body>
+__device__ __forceinline__ void for_each_item(int64_t count, Body body) {
+  constexpr int64_t tile = threads_per_block * elements_per_thread;
+  for (int64_t first = blockIdx.x * tile; first < count; first += gridDim.x * tile) {
+    if (first + tile <= count && first + tile <= INT_MAX) {
+      const int own = int(first) + int(threadIdx.x);
+#pragma unroll
+      for (int k = 0; k < elements_per_thread; ++k) body(own + k * threads_per_block);
+    } else {
+      for (int64_t item = first + threadIdx.x; item < count && item < first + tile; item += threads_per_block)
+        body(item);
+    }
+  }
+}
+)"},
+    {"Sum", R"(
+struct Sum {
+  template <typename T>
+  __device__ T operator()(T a, T b) const { return a + b; }
+};
+)"},
+    {"Product", R"(
+struct Product {
+  template <typename T>
+  __device__ T operator()(T a, T b) const { return a * b; }
+};
+)"},
+    {"Least", R"(
+struct Least {
+  template <typename T>
+  __device__ T operator()(T a, T b) const { return b < a ? b : a; }
+};
+)"},
+    {"Greatest", R"(
+struct Greatest {
+  template <typename T>
+  __device__ T operator()(T a, T b) const { return a < b ? b : a; }
+};
+)"},
+    {"BitOr", R"(
+struct BitOr {
+  template <typename T>
+  __device__ T operator()(T a, T b) const { return a | b; }
+};
+)"},
+    {"BitAnd", R"(
+struct BitAnd {
+  template <typename T>
+  __device__ T operator()(T a, T b) const { return a & b; }
+};
+)"},
+    {"BitXor", R"(
+struct BitXor {
+  template <typename T>
+  __device__ T operator()(T a, T b) const { return a ^ b; }
+};
+)"},
+    {"atomic_combine", R"(
+// *address = combine(*address, value), as one step.
+template <typename T, typename Combine>
+__device__ void atomic_combine(T* address, T value, Combine combine) {
+  using Word = std::conditional_t<sizeof(T) == 4, unsigned, unsigned long long>;
+  for (Word seen = 0;;) {
+    T old;
+    memcpy(&old, &seen, sizeof old);
+    const T combined = combine(old, value);
+    Word wanted;
+    memcpy(&wanted, &combined, sizeof wanted);
+    const Word found = atomicCAS(reinterpret_cast<Word*>(address), seen, wanted);
+    if (found == seen) return;
+    seen = found;
+  }
+}
+)"},
+    {"reduce_into", R"(
+// Combines the values of all of a block's threads, and the result with *address.
+template <typename T, typename Combine>
+__device__ void reduce_into(T* address, T value, T identity, Combine combine) {
+  __shared__ T values[threads_per_block];
+  values[threadIdx.x] = value;
+  for (unsigned half = threads_per_block / 2; half > 0; half /= 2) {
+    __syncthreads();
+    if (threadIdx.x < half) values[threadIdx.x] = combine(values[threadIdx.x], values[threadIdx.x + half]);
+  }
+  if (threadIdx.x == 0 && values[0] != identity) atomic_combine(address, values[0], combine);
+  __syncthreads();
+}
+)"},
+    {"add_into", R"(
+// Adds the values of all of a block's threads to *address.
+template <typename T>
+__device__ void add_into(T* address, T value) {
+  __shared__ T values[threads_per_block];
+  values[threadIdx.x] = value;
+  for (unsigned half = threads_per_block / 2; half > 0; half /= 2) {
+    __syncthreads();
+    if (threadIdx.x < half) values[threadIdx.x] += values[threadIdx.x + half];
+  }
+  if (threadIdx.x == 0 && values[0] != 0) atomicAdd(address, values[0]);
+  __syncthreads();
+}
+)"},
+});
+
+constexpr auto host_pieces = std::to_array<Piece>({
+    {"blocks_for", R"(
+unsigned blocks_for(int64_t items, int per_thread, int most) {
+  const int64_t needed = (items - 1) / (threads_per_block * per_thread) + 1;
+  return unsigned(needed < most ? needed : most);
+}
+)"},
+    {"ByteExtent", R"(
+struct ByteExtent {
+  intptr_t begin, end;
+};
+)"},
+    {"extent_of", R"(
+// Of elements [first, end).
+template <typename T>
+ByteExtent extent_of(const T* array, int64_t first, int64_t end) {
+  const auto base = reinterpret_cast<uintptr_t>(array);
+  return {intptr_t(base + first * sizeof(T)), intptr_t(base + end * sizeof(T))};
+}
+)"},
+    {"are_apart", R"(
+bool are_apart(ByteExtent a, ByteExtent b) { return a.end <= b.begin || b.end <= a.begin; }
+)"},
+});
+
+bool has_word(const std::string& text, std::string_view word) {
+  const auto is_letter = [&](std::size_t at) {
+    return at < text.size() && (std::isalnum(static_cast<unsigned char>(text[at])) != 0 || text[at] == '_');
+  };
+  for (std::size_t at = text.find(word); at != std::string::npos; at = text.find(word, at + 1)) {
+    if (!is_letter(at - 1) && !is_letter(at + word.size())) return true;
+  }
+  return false;
+}
+
+std::string pieces_for(std::span<const Piece> pieces, const std::string& user) {
+  std::string text;
+  for (auto piece = pieces.rbegin(); piece != pieces.rend(); ++piece) {
+    if (has_word(user, piece->name) || has_word(text, piece->name)) text.insert(0, piece->text);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string device_support(const std::string& kernels, const std::string& launcher) {
+  return pieces_for(device_pieces, kernels + launcher);
+}
+
+std::string host_support(const std::string& launcher) { return pieces_for(host_pieces, launcher); }
+
+bool is_support_name(std::string_view name) {
+  return std::ranges::count(device_pieces, name, &Piece::name) +
+             std::ranges::count(host_pieces, name, &Piece::name) >
+         0;
+}
+
+}  // namespace perceptile::translate::compiler

@@ -1,0 +1,23 @@
+// Updates that can be made in any order: sums, products, extremes and bitwise operations.
+#pragma once
+
+#include "translate/compiler/ir.hpp"
+
+namespace perceptile::translate::compiler {
+
+struct Update {
+  Expr target;
+  std::string operation;  ///< the support code's name for it, as "Sum"
+  Expr operand;           ///< of the target's type
+};
+
+/// Also for `if (x > target) target = x`.
+std::optional<Update> update_of(const Statement& statement);
+/// The value that leaves the other operand as it is.
+Expr identity_of(const std::string& operation, const Type& type);
+
+/// "smaller" or "larger" if `condition ? yes : no` is that one of the two, ties and NaN aside; otherwise
+/// empty.
+std::string extreme_chosen(const Expr& condition, const Expr& yes, const Expr& no);
+
+}  // namespace perceptile::translate::compiler
