@@ -53,6 +53,14 @@ std::string fixed(double value, int decimals) {
   return concat(std::fixed, std::setprecision(decimals), value);
 }
 
+std::string printable_lines(std::string_view text, std::string_view indent) {
+  while (text.ends_with('\n')) text.remove_suffix(1);
+  std::string lines;
+  for (std::size_t end = 0; (end = text.find('\n')) != std::string_view::npos; text.remove_prefix(end + 1))
+    lines += printable(text.substr(0, end)) + "\n" + std::string(indent);
+  return lines + printable(text);
+}
+
 std::string duration(double seconds) {
   if (seconds < 60) return fixed(seconds, seconds < 10 ? 2 : 1) + " s";
   const auto whole = std::llround(seconds);

@@ -12,6 +12,8 @@ namespace perceptile::app {
 /// `text` with control characters and broken UTF-8 spelled as \xNN, so that a file's name or content cannot
 /// command the terminal or forge a line of the log.
 std::string printable(std::string_view text);
+/// `printable` for each line.
+std::string printable_lines(std::string_view text, std::string_view indent = {});
 
 /// As in "0.42 s", "12.3 s", "4 min 05 s" and "2 h 07 min".
 std::string duration(double seconds);

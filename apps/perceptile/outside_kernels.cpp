@@ -128,7 +128,12 @@ std::filesystem::path verified_binary(const std::string& file, const Device& dev
 std::vector<OutsideKernel> prepare_kernels(const std::vector<std::string>& files, const Device& device) {
   // All are read first, so that a mistyped name costs no build.
   std::vector<Crc32> digests(files.size());
-  for (std::size_t i = 0; i < files.size(); ++i) digests[i].add(read_file(files[i]));
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    const std::filesystem::path path = files[i];
+    const bool is_bundle = std::filesystem::exists(path / "bundle.json");
+    digests[i].add(is_bundle ? read_file(path / "kernel.cu") + read_file(path / "launcher.cu")
+                             : read_file(path));
+  }
   std::vector<OutsideKernel> kernels;
   kernels.reserve(files.size());
   for (std::size_t i = 0; i < files.size(); ++i) {

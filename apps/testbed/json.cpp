@@ -87,6 +87,10 @@ Json json_of(const Run& run, const Verdict& verdict) {
                       {"arithmetic", name_of(verdict.precision.arithmetic)}};
   }
   for (const GateResult& gate : verdict.gates) json["gates"].push_back(json_of(run, verdict, gate));
+  if (verdict.parallel) json["parallel"] = *verdict.parallel;
+  if (const auto& own = verdict.bandwidth)
+    json["bandwidth"] = {
+        {"bytes", own->bytes}, {"us", own->microseconds}, {"to_copy", json_of(own->to_copy)}};
   json["timings"] = Json::array();
   for (const Timing& timing : verdict.timings) json["timings"].push_back(json_of(timing));
   return json;

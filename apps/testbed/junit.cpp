@@ -7,7 +7,7 @@ namespace {
 
 /// XML has no way at all to write most control characters, a surrogate, U+FFFE or U+FFFF.
 std::string escaped(std::string_view text) {
-  const std::string lines = printable_lines(text);
+  const std::string lines = app::printable_lines(text);
   std::string safe;
   for (std::size_t i = 0; i < lines.size(); ++i) {
     const std::string_view rest = std::string_view(lines).substr(i);

@@ -3,7 +3,6 @@
 #include <csignal>
 #include <iostream>
 #include <random>
-#include <thread>
 
 #include "console.hpp"
 #include "model/files.hpp"
@@ -11,7 +10,9 @@
 #include "perceptile/io.hpp"
 #include "reports.hpp"
 #include "testbed/build/embedded.hpp"
+#include "testbed/bundle/bundle.hpp"
 #include "testbed/cache.hpp"
+#include "testbed/jobs.hpp"
 #include "testbed/verify.hpp"
 #include "testbed/worker/worker.hpp"
 
@@ -31,7 +32,7 @@ struct Flags {
   std::string data = "sample";
   std::uint32_t seed = std::random_device{}();
   int memory_megabytes = 8192;
-  int jobs = static_cast<int>(std::clamp(std::thread::hardware_concurrency(), 1U, 8U));
+  int jobs = usual_jobs();
   bool json = false;
 };
 
@@ -68,21 +69,6 @@ void add_gates(CLI::App& command, Flags& flags) {
       ->type_name("N")
       ->check(CLI::Range(1, 1000));
   app::add_path(command, "--junit", flags.junit, "FILE", "Also write the result as JUnit XML");
-}
-
-std::optional<Gpu> choose_gpu(const std::string& device) {
-  if (device == "cpu") return {};
-  if (device.starts_with("cuda:") && device.size() > 5 && device.size() < 9 &&
-      device.find_first_not_of("0123456789", 5) == std::string::npos)
-    return find_gpu(std::stoi(device.substr(5)));
-  if (device != "auto" && device != "cuda")
-    throw Error("unknown device '" + device + "' (choose from auto, cpu, cuda, cuda:N)");
-  try {
-    return find_gpu(0);
-  } catch (const Error&) {
-    if (device == "cuda") throw;
-    return {};
-  }
 }
 
 Run start_run(const Flags& flags, const Dataset& data) {
@@ -127,7 +113,9 @@ int finish(const Run& run, const Flags& flags, const std::string& report) {
 }
 
 int verify_one(Run run, const Flags& flags) {
-  const Verdict& verdict = run.verdicts.emplace_back(verify(flags.source, run.options));
+  const Verdict& verdict = run.verdicts.emplace_back(std::filesystem::is_directory(flags.source)
+                                                         ? bundle::verify_bundle(flags.source, run.options)
+                                                         : verify(flags.source, run.options));
   return finish(run, flags, flags.json ? verdict_json(run, verdict) : verdict_text(run, verdict));
 }
 
@@ -143,8 +131,15 @@ int verify_suite(Run run, const Flags& flags) {
                                           : suite_text(run));
 }
 
+std::string file_to_train_with(const std::string& source) {
+  if (!std::filesystem::is_directory(source)) return source;
+  if (bundle::load_bundle(source).operation.empty())
+    throw Error("'" + source + "' was made without --op, so it cannot train");
+  return bundle::launcher_file(source).string();
+}
+
 int prepare_one(Run run, const Flags& flags) {
-  const Prepared prepared = prepare(flags.source, run.options);
+  const Prepared prepared = prepare(file_to_train_with(flags.source), run.options);
   const std::string path = prepared.shared_object.string();
   if (prepared.verdict) std::cerr << verdict_text(run, run.verdicts.emplace_back(*prepared.verdict));
   if (path.empty()) return finish(run, flags, flags.json ? verdict_json(run, run.verdicts.at(0)) : "");
@@ -160,7 +155,8 @@ int run_command(int argc, char** argv, Flags& flags) {
   CLI::App& starter = *app.add_subcommand("new", "Print a simple, correct kernel to start from");
   app::add_path(starter, "operation", flags.source, "OP", "One that `list` shows")->required();
   CLI::App& one = *app.add_subcommand("verify", "Put a kernel through the gates");
-  app::add_path(one, "file", flags.source, "FILE", "A .cu file, builtin:OP, or cublas:TYPE")->required();
+  app::add_path(one, "file", flags.source, "FILE", "A .cu file, a bundle, builtin:OP, or cublas:TYPE")
+      ->required();
   add_gates(one, flags);
   app::add_path(one, "--case", flags.only_case, "KEY=VALUE,...",
                 "Try only this case, as a rejection prints it");
@@ -181,7 +177,7 @@ int run_command(int argc, char** argv, Flags& flags) {
       ->excludes(matrix);
   CLI::App& cached =
       *app.add_subcommand("prepare", "Verify a kernel once, and print the path of its binary for training");
-  app::add_path(cached, "file", flags.source, "FILE", "A .cu file")->required();
+  app::add_path(cached, "file", flags.source, "FILE", "A .cu file, or a bundle made with --op")->required();
   add_judging(cached, flags);
   for (CLI::App* command : {&app, &list, &starter, &one, &suite, &cached})
     command->add_flag("--json", flags.json, "Print the result as one JSON document");
@@ -212,7 +208,7 @@ int run_command(int argc, char** argv, Flags& flags) {
 }
 
 int fail(int code, std::string_view message, bool json) {
-  std::cerr << "perceptile-testbed: " << printable_lines(message, "  ") << '\n';
+  std::cerr << "perceptile-testbed: " << app::printable_lines(message, "  ") << '\n';
   if (json) std::cout << object_json("error", message);
   return code;
 }

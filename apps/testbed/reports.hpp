@@ -20,8 +20,6 @@ struct Run {
 std::string_view name_of(Status status);
 std::string_view name_of(Verdict::Kind kind);
 std::string_view name_of(Change::Kind kind);
-/// `printable` for each line.
-std::string printable_lines(std::string_view text, std::string_view indent = {});
 
 std::string operations_text();
 std::string verdict_text(const Run& run, const Verdict& verdict);

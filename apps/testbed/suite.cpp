@@ -1,11 +1,11 @@
 // Many kernels through the gates.
-#include <atomic>
-#include <future>
+#include <mutex>
 
 #include "console.hpp"
 #include "perceptile/error.hpp"
 #include "reports.hpp"
 #include "testbed/builtins.hpp"
+#include "testbed/jobs.hpp"
 #include "testbed/verify.hpp"
 
 namespace perceptile::testbed {
@@ -27,25 +27,13 @@ std::vector<std::string> suite_sources(const std::string& folder) {
 
 std::vector<Verdict> verify_all(const std::vector<std::string>& sources, const Options& options, int jobs) {
   std::vector<Verdict> verdicts(sources.size());
-  std::atomic<std::size_t> next = 0;
   std::mutex speaking;
-  const auto work = [&] {
-    try {
-      for (std::size_t i = next++; i < sources.size(); i = next++) {
-        verdicts[i] = verify(sources[i], options);
-        const std::scoped_lock turn(speaking);
-        app::say(std::string(name_of(verdicts[i].kind)) + " " + sources[i] + " (" +
-                 app::duration(verdicts[i].seconds) + ")");
-      }
-    } catch (...) {
-      next = sources.size();
-      throw;
-    }
-  };
-  std::vector<std::future<void>> threads;
-  while (std::ssize(threads) < std::min<std::ptrdiff_t>(jobs, std::ssize(sources)))
-    threads.push_back(std::async(std::launch::async, work));
-  for (auto& thread : threads) thread.get();
+  for_each_job(sources.size(), jobs, [&](std::size_t i) {
+    verdicts[i] = verify(sources[i], options);
+    const std::scoped_lock turn(speaking);
+    app::say(std::string(name_of(verdicts[i].kind)) + " " + sources[i] + " (" +
+             app::duration(verdicts[i].seconds) + ")");
+  });
   return verdicts;
 }
 

@@ -10,6 +10,7 @@ namespace {
 
 using app::fixed;
 using app::printable;
+using app::printable_lines;
 
 std::string padded(std::string_view text, std::size_t width) {
   return std::string(text) + std::string(text.size() < width ? width - text.size() : 1, ' ');
@@ -86,14 +87,6 @@ std::string_view name_of(Change::Kind kind) {
       .at(static_cast<int>(kind));
 }
 
-std::string printable_lines(std::string_view text, std::string_view indent) {
-  while (text.ends_with('\n')) text.remove_suffix(1);
-  std::string lines;
-  for (std::size_t end = 0; (end = text.find('\n')) != std::string_view::npos; text.remove_prefix(end + 1))
-    lines += printable(text.substr(0, end)) + "\n" + std::string(indent);
-  return lines + printable(text);
-}
-
 std::string Run::replay(const Verdict& verdict, const GateResult& gate) const {
   std::vector<std::string> words{"perceptile-testbed",
                                  "verify",
@@ -102,6 +95,8 @@ std::string Run::replay(const Verdict& verdict, const GateResult& gate) const {
                                  std::to_string(gate.seed),
                                  "--gate",
                                  gate.name};
+  // A translation's own gates always run.
+  if (std::ranges::count(gate_names, gate.name) == 0) words.resize(words.size() - 2);
   if (gate.failing_case && gate.fails_alone) words.insert(words.end(), {"--case", gate.failing_case->text()});
   if (&gate != verdict.first_failure() && verdict.gates[0].status == Status::fail)
     words.emplace_back("--all");

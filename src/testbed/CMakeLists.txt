@@ -1,21 +1,25 @@
 find_package(Threads REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
 find_package(ZLIB REQUIRED)
 
 add_subdirectory(shim)
 add_subdirectory(operations)
 
 add_library(perceptile_testbed STATIC
-  baseline.cpp cache.cpp process.cpp snapshot.cpp statistics.cpp trial.cpp verify.cpp
+  baseline.cpp cache.cpp gpu.cpp process.cpp snapshot.cpp statistics.cpp trial.cpp verify.cpp
   build/builder.cpp build/embedded.cpp build/imports.cpp
+  bundle/bundle.cpp bundle/entry.cpp bundle/expectation.cpp bundle/function.cpp bundle/invoker.cpp bundle/judge.cpp
+  bundle/oracle.cpp bundle/session.cpp bundle/tracer.cpp bundle/verify.cpp
   gates/lessons.cpp gates/memory.cpp gates/numbers.cpp gates/sanitizers.cpp gates/shapes.cpp gates/single_calls.cpp
   gates/staging.cpp gates/timing.cpp gates/training.cpp gates/weak.cpp
   worker/host_rig.cpp worker/lesson.cpp worker/rig.cpp worker/worker.cpp)
 perceptile_source_target(perceptile_testbed)
 target_compile_definitions(perceptile_testbed PRIVATE PERCEPTILE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(perceptile_testbed PUBLIC perceptile_operations
-  PRIVATE perceptile_shim_build Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})
+  PRIVATE perceptile_shim_build nlohmann_json::nlohmann_json Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})
 # The operations' library does the arithmetic. This code waits for other processes, and is slow to optimise.
 target_compile_options(perceptile_testbed PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+set_source_files_properties(bundle/bundle.cpp PROPERTIES COMPILE_OPTIONS -O0)
 if(PERCEPTILE_HAS_CUDA)
   target_sources(perceptile_testbed PRIVATE
     worker/cublas.cpp worker/far_memory.cpp worker/gpu_rig.cpp worker/linked.cpp worker/poison.cu worker/race.cpp)
@@ -38,6 +42,7 @@ macro(embed_folder name folder)
   endforeach()
 endmacro()
 embed_folder(include ${PROJECT_SOURCE_DIR}/include)
+embed_folder(include/harness ${CMAKE_CURRENT_SOURCE_DIR}/bundle/harness)
 embed_folder(kernels ${PROJECT_SOURCE_DIR}/kernels)
 embed_folder(starters ${CMAKE_CURRENT_SOURCE_DIR}/starters)
 embed_folder(shim/include ${CMAKE_CURRENT_SOURCE_DIR}/shim/include)

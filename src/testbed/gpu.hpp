@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 namespace perceptile::testbed {
@@ -12,5 +13,7 @@ struct Gpu {
 
 /// Starts no context. Throws an Error that says why, if there is no such card.
 Gpu find_gpu(int index);
+/// By a name that --device takes. Nothing means the host shim.
+std::optional<Gpu> choose_gpu(const std::string& device);
 
 }  // namespace perceptile::testbed

@@ -73,6 +73,13 @@ struct Timing {
   Speed overall;  ///< the geometric mean of the warm figures
 };
 
+/// A translation's speed on one large input.
+struct Bandwidth {
+  double bytes = 0;  ///< that the function must read and write
+  double microseconds = 0;
+  Interval to_copy;  ///< its bytes a second, as a share of those of a copy that moves as many
+};
+
 struct Verdict {
   enum class Kind : std::uint8_t { pass, reject, unsupported };
 
@@ -85,8 +92,15 @@ struct Verdict {
   std::vector<GateResult> gates;
   std::vector<GateResult> weak_checks;
   std::vector<Timing> timings;
+  std::optional<bool> parallel;  ///< of a translation, as is the next
+  std::optional<Bandwidth> bandwidth;
   double seconds = 0;
 
+  /// It must be one of `gates`.
+  GateResult& gate(std::string_view name) { return *std::ranges::find(gates, name, &GateResult::name); }
+  [[nodiscard]] const GateResult& gate(std::string_view name) const {
+    return *std::ranges::find(gates, name, &GateResult::name);
+  }
   [[nodiscard]] const GateResult* first_failure() const {
     const auto found = std::ranges::find(gates, Status::fail, &GateResult::status);
     return found == gates.end() ? nullptr : &*found;

@@ -145,12 +145,11 @@ Verdict verify(const std::string& source, const Options& options, const Keep& ke
   }
 
   // With every gate asked for, the rounding gate is the one that must have run.
-  const bool judged =
-      options.gates.empty()
-          ? verdict.gates[2].status == Status::pass
-          : std::ranges::all_of(options.gates, [&](const std::string& name) {
-              return std::ranges::find(verdict.gates, name, &GateResult::name)->status == Status::pass;
-            });
+  const bool judged = options.gates.empty()
+                          ? verdict.gates[2].status == Status::pass
+                          : std::ranges::all_of(options.gates, [&](const std::string& name) {
+                              return verdict.gate(name).status == Status::pass;
+                            });
   verdict.kind = verdict.first_failure() != nullptr ? Verdict::Kind::reject
                  : judged                           ? Verdict::Kind::pass
                                                     : Verdict::Kind::unsupported;

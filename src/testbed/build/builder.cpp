@@ -33,10 +33,7 @@ std::string source_of_file(const fs::path& file) {
     throw Error("'" + file.string() + "' is over 16 MB, too large for a kernel's source");
   std::string text = read_file(file);
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  std::string name = file.filename().string();
-  std::ranges::replace_if(
-      name, [](char c) { return c == '"' || c == '\\' || static_cast<unsigned char>(c) < ' '; }, '_');
-  return "#line 1 \"" + name + "\"\n" + text + "\n";
+  return line_marker(file, 1) + text + "\n";
 }
 
 std::string source_of_builtin(const Builtin& own) {
@@ -54,6 +51,13 @@ std::string architecture_flag(int capability) {
 
 }  // namespace
 
+std::string line_marker(const fs::path& file, int line) {
+  std::string name = file.filename().string();
+  std::ranges::replace_if(
+      name, [](char c) { return c == '"' || c == '\\' || static_cast<unsigned char>(c) < ' '; }, '_');
+  return "#line " + std::to_string(line) + " \"" + name + "\"\n";
+}
+
 std::optional<fs::path> find_cuda_tool(const std::string& name) {
   return find_program(name, {fs::path(variable_or("CUDACXX", "/")).parent_path(),
                              fs::path(variable_or("CUDA_HOME", "/usr/local/cuda")) / "bin",
@@ -65,7 +69,16 @@ std::optional<fs::path> find_nvcc() { return find_cuda_tool(variable_or("CUDACXX
 Builder::Builder(const std::string& source, std::optional<Gpu> gpu, BuildLimits limits)
     : gpu_(std::move(gpu)), limits_(limits) {
   const Builtin* builtin = find_builtin(source);
-  const std::string text = builtin != nullptr ? source_of_builtin(*builtin) : source_of_file(source);
+  builtin != nullptr ? set_up(source_of_builtin(*builtin), folder() / "kernels")
+                     : set_up(source_of_file(source), fs::absolute(source).parent_path());
+}
+
+Builder::Builder(const SourceText& source, std::optional<Gpu> gpu, BuildLimits limits)
+    : gpu_(std::move(gpu)), limits_(limits) {
+  set_up(source.text, folder() / "kernels");
+}
+
+void Builder::set_up(const std::string& text, const fs::path& beside) {
   const auto compiler = gpu_ ? find_nvcc() : find_program(variable_or("PERCEPTILE_HOST_CXX", "g++"));
   if (!compiler)
     throw Error(gpu_ ? "nvcc was not found; set CUDACXX, or pass --device cpu"
@@ -75,8 +88,7 @@ Builder::Builder(const std::string& source, std::optional<Gpu> gpu, BuildLimits 
   // Deep enough that no relative #include finds one of our files before the user's.
   fs::create_directories(folder() / "copy/of/the/source");
   write_text(folder() / "copy/of/the/source/kernel.cu", text);
-  fs::create_directory_symlink(builtin != nullptr ? folder() / "kernels" : fs::absolute(source).parent_path(),
-                               folder() / "beside");
+  fs::create_directory_symlink(beside, folder() / "beside");
 }
 
 std::string Builder::run(const fs::path& program, std::initializer_list<Arguments> parts) const {
@@ -109,14 +121,15 @@ std::string Builder::fingerprint() {
   return text + read_file(folder() / "whole.ii");
 }
 
-void Builder::compile_for_host() {
+void Builder::compile_for_host(const Arguments& flags, const std::string& object) {
   try {
-    run(compiler_, {preprocessing(), {"-o", "whole.ii"}});
-    const shim::Rewritten rewritten = shim::rewrite(read_file(folder() / "whole.ii"));
-    if (!rewritten.unsupported.empty()) throw NeedsGpu(rewritten.unsupported);
-    write_text(folder() / "host.ii", rewritten.text);
-    run(compiler_,
-        {shim::compile_flags(shim::Build::plain), {"-fmax-errors=5", "-c", "host.ii", "-o", "kernel.o"}});
+    if (!fs::exists(folder() / "host.ii")) {
+      run(compiler_, {preprocessing(), {"-o", "whole.ii"}});
+      const shim::Rewritten rewritten = shim::rewrite(read_file(folder() / "whole.ii"));
+      if (!rewritten.unsupported.empty()) throw NeedsGpu(rewritten.unsupported);
+      write_text(folder() / "host.ii", rewritten.text);
+    }
+    run(compiler_, {flags, {"-fmax-errors=5", "-c", "host.ii", "-o", object}});
   } catch (const BuildFailure& failure) {
     // If nvcc takes the file, the gap is the shim's.
     const auto nvcc = find_nvcc();
@@ -128,7 +141,8 @@ void Builder::compile_for_host() {
 }
 
 Builder::Built Builder::build() {
-  gpu_ ? void(run(compiler_, {preprocessing(), {"-c", "-o", "kernel.o"}})) : compile_for_host();
+  gpu_ ? void(run(compiler_, {preprocessing(), {"-c", "-o", "kernel.o"}}))
+       : compile_for_host(shim::compile_flags(shim::Build::plain), "kernel.o");
   Built built{folder() / "kernel.so", forbidden_imports(read_file(folder() / "kernel.o"))};
   if (!gpu_) {
     run(compiler_, {{"kernel.o", "-o", "kernel.so"}, shim::link_flags(shim::Build::plain, "shim/runtime.o")});
@@ -146,11 +160,21 @@ Builder::Built Builder::build() {
 
 fs::path Builder::build_checked() {
   if (!fs::exists(folder() / "checked.so")) {
-    run(compiler_, {shim::compile_flags(shim::Build::checked), {"-c", "host.ii", "-o", "checked.o"}});
+    compile_for_host(shim::compile_flags(shim::Build::checked), "checked.o");
     run(compiler_,
         {{"checked.o", "-o", "checked.so"}, shim::link_flags(shim::Build::checked, "shim/runtime.o")});
   }
   return folder() / "checked.so";
+}
+
+fs::path Builder::build_sequential(const Arguments& flags, const std::string& support,
+                                   const Arguments& link_flags) {
+  run(compiler_,
+      {flags, {"-fPIC", "-fmax-errors=5", "-Iinclude", "-Ikernels", "-c", "copy/of/the/source/kernel.cu"}});
+  write_text(folder() / "support.c", support);
+  run(compiler_, {{"-shared", "-fPIC", "-w", "-Iinclude", "kernel.o", "-xc", "support.c", "-o", "kernel.so"},
+                  link_flags});
+  return folder() / "kernel.so";
 }
 
 std::optional<std::vector<std::string>> Builder::checked_environment() {

@@ -26,11 +26,19 @@ struct BuildLimits {
   std::int64_t memory_bytes = std::int64_t{8} << 30U;
 };
 
+/// A source that is in no file.
+struct SourceText {
+  std::string text;
+};
+/// The directive that gives the next line this place in messages.
+std::string line_marker(const std::filesystem::path& file, int line);
+
 class Builder {
  public:
   /// `source` is a file, or the name of a portable built-in kernel. With no `gpu` it builds for the host.
   /// Throws an Error if the file cannot be read or there is no compiler.
   Builder(const std::string& source, std::optional<Gpu> gpu, BuildLimits limits);
+  Builder(const SourceText& source, std::optional<Gpu> gpu, BuildLimits limits);
 
   /// Also the folder for a worker to run in.
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_.path(); }
@@ -42,18 +50,22 @@ class Builder {
     std::vector<std::string> forbidden_imports;
   };
   Built build();
-  /// For the host, with AddressSanitizer and race tracking. It follows `build`.
+  /// For the host, with AddressSanitizer and race tracking.
   std::filesystem::path build_checked();
   /// For a worker that loads that one; nothing if the compiler has no AddressSanitizer.
   std::optional<std::vector<std::string>> checked_environment();
 
- private:
   using Arguments = std::vector<std::string>;
+  /// For a source that is not CUDA: compiles it with `flags`, and links it with `support`, which is C.
+  std::filesystem::path build_sequential(const Arguments& flags, const std::string& support,
+                                         const Arguments& link_flags);
 
+ private:
+  void set_up(const std::string& text, const std::filesystem::path& beside);
   /// Returns what it printed.
   std::string run(const std::filesystem::path& program, std::initializer_list<Arguments> parts) const;
   [[nodiscard]] Arguments preprocessing() const;
-  void compile_for_host();
+  void compile_for_host(const Arguments& flags, const std::string& object);
 
   TemporaryFolder folder_;
   std::optional<Gpu> gpu_;

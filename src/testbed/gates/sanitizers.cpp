@@ -1,35 +1,16 @@
 // The gate for faults that leave the results right.
 #include <future>
-#include <sstream>
 
+#include "testbed/gates/sanitizer_tool.hpp"
 #include "testbed/gates/single_calls.hpp"
 
 namespace perceptile::testbed::gates {
 namespace {
 
-constexpr double sanitizer_patience = 6;
-constexpr int reported_faults = 86;  ///< the exit code that the tool is asked to give
-constexpr std::string_view tool_prefix = "========= ";
-
 struct Posed {
   Problem problem;
   std::int64_t workspace;
 };
-
-/// The first lines that compute-sanitizer has to say, without its greeting and its summary.
-std::string report_in(const std::string& output) {
-  std::istringstream lines(output);
-  std::string report;
-  int kept = 0;
-  for (std::string line; kept < 5 && std::getline(lines, line);) {
-    const auto holds = [&](std::string_view word) { return line.find(word) != std::string::npos; };
-    if (!line.starts_with(tool_prefix) || line.size() == tool_prefix.size() || holds("COMPUTE-SANITIZER") ||
-        holds("SUMMARY"))
-      continue;
-    report += (kept++ > 0 ? "\n" : "") + line.substr(line.find_first_not_of("= "));
-  }
-  return report;
-}
 
 /// Returns why the tool could not run, or nothing if it found no fault.
 std::optional<std::string> run_under(const Trial& trial, Worker& worker, const std::string& tool,
@@ -85,13 +66,8 @@ Finding on_gpu(const Trial& trial, const std::vector<Posed>& cases) {
   std::vector<std::future<std::optional<std::string>>> runs;
   for (const std::string tool : {"memcheck", "synccheck", "racecheck", "initcheck"}) {
     runs.push_back(std::async(std::launch::async, [&, tool] {
-      std::vector<std::string> command{program->string(), "--tool=" + tool,
-                                       "--error-exitcode=" + std::to_string(reported_faults),
-                                       "--show-backtrace=no", "--print-limit=2"};
-      // With padding, a stray access cannot land in the next operand. Whether a call's error matters is for
-      // launch to say.
-      if (tool == "memcheck") command.insert(command.end(), {"--padding=4096", "--report-api-errors=no"});
-      return run_under(trial, *trial.fresh_worker(command), tool, trial.loadable(), cases);
+      return run_under(trial, *trial.fresh_worker(sanitizer_command(*program, tool)), tool, trial.loadable(),
+                       cases);
     }));
   }
   std::optional<std::string> refusal;

@@ -19,6 +19,9 @@ struct perceptile_shim_control {
   const char* (*take_fault)(void);
   /* Totals since the object was loaded. */
   void (*activity)(uint64_t* launches, uint64_t* blocks, uint64_t* threads);
+  /* Since the last call, in a checked build: the kernels' accesses to global and shared memory, and those
+   * that cannot overlap, which are the busiest thread's in each launch and those of host code. */
+  void (*take_work)(uint64_t* work, uint64_t* span);
 };
 /* NOLINTEND(modernize-*) */
 

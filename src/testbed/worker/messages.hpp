@@ -15,7 +15,7 @@ namespace perceptile::testbed {
 using Bytes = std::vector<std::byte>;
 
 /// Every answer starts with a text, and ends there unless that is empty.
-enum class Request : std::uint8_t { load, query, call, lesson, race, step_race };
+enum class Request : std::uint8_t { load, query, call, lesson, race, step_race, trace, invoke };
 
 /// A descriptor, without its pointers. It has no name if it is cuBLAS's, and that is not installed.
 struct Description {

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <thread>
 
+#include "testbed/bundle/messages.hpp"
 #include "testbed/worker/lesson.hpp"
 #include "testbed/worker/rig.hpp"
 
@@ -103,6 +104,12 @@ void respond(Respond answer_to) {
         break;
       case Request::step_race:
         respond<StepRace>([&](const StepRace& race) { return race_steps(race, device(), kernels); });
+        break;
+      case Request::trace:
+        respond<bundle::Trace>(bundle::trace);
+        break;
+      case Request::invoke:
+        respond<bundle::Invoke>([&](bundle::Invoke& call) { return bundle::invoke(call, gpu); });
         break;
     }
   }

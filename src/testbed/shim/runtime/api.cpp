@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <climits>
+#include <cstdlib>
 #include <cstring>
 #include <map>
 #include <optional>
+#include <utility>
 
 #include "../control.h"
 #include "checker.hpp"
@@ -39,6 +41,9 @@ constexpr cudaDeviceProp device_properties{
     .maxBlocksPerMultiProcessor = 32,
 };
 
+constexpr std::size_t most_allocated_bytes = std::size_t{1} << 31U;
+
+std::map<void*, std::size_t> allocations;
 std::optional<void*> expected_stream;
 std::map<const void*, int> dynamic_limits;
 
@@ -143,17 +148,45 @@ cudaError_t launch_kernel(const Configuration& configuration, const void* kernel
 
 void enrol(const void* kernel, Unpack unpack) noexcept { enrolled()[kernel] = unpack; }
 
+cudaError_t allocate(void** memory, std::size_t bytes) noexcept {
+  *memory = nullptr;
+  if (bytes == 0) return finish_call();
+  if (bytes > most_allocated_bytes || posix_memalign(memory, 256, bytes) != 0)
+    return finish_call(cudaErrorMemoryAllocation);
+  std::memset(*memory, 0xFF, bytes);
+  allocations[*memory] = bytes;
+  track_buffer(*memory, bytes, 0);
+  return finish_call();
+}
+
+cudaError_t release(void* memory) noexcept {
+  const auto allocation = allocations.extract(memory);
+  if (allocation.empty()) return finish_call(memory == nullptr ? cudaSuccess : cudaErrorInvalidValue);
+  forget_buffers_in({memory, allocation.mapped()});
+  std::free(memory);
+  return finish_call();
+}
+
+cudaStream_t given_stream() noexcept { return static_cast<cudaStream_t>(expected_stream.value_or(nullptr)); }
+
 }  // namespace perceptile::shim
 
 using namespace perceptile::shim;
 
 // NOLINTBEGIN(readability-identifier-naming): the names are CUDA's
 extern "C" [[gnu::visibility("default")]] const perceptile_shim_control perceptile_shim{
-    [](void* stream) { expected_stream = stream; }, track_buffer, forget_buffers, take_fault,
+    [](void* stream) { expected_stream = stream; },
+    track_buffer,
+    forget_buffers,
+    take_fault,
     [](std::uint64_t* launches, std::uint64_t* blocks, std::uint64_t* threads) {
       *launches = activity.launches;
       *blocks = activity.blocks;
       *threads = activity.threads;
+    },
+    [](std::uint64_t* work, std::uint64_t* span) {
+      *work = std::exchange(load.work, 0);
+      *span = std::exchange(load.span, 0);
     }};
 
 cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments, size_t shared_bytes,

@@ -167,11 +167,14 @@ void check_untracked(const char* data, std::size_t bytes, Access access, const v
 
 }  // namespace
 
-void track_buffer(void* data, std::size_t bytes, int written) {
-  const Span span(data, bytes);
+void forget_buffers_in(Span span) {
   std::erase_if(buffers,
                 [&](const Region& old) { return old.span.holds(span.start) || span.holds(old.span.start); });
-  if (checking) buffers.push_back({span, Space::buffer, "", written != 0});
+}
+
+void track_buffer(void* data, std::size_t bytes, int written) {
+  forget_buffers_in({data, bytes});
+  if (checking) buffers.push_back({{data, bytes}, Space::buffer, "", written != 0});
 }
 
 void forget_buffers() { buffers.clear(); }
@@ -185,6 +188,8 @@ void check_access(const volatile void* pointer, std::size_t bytes, Access access
   const std::uintptr_t address = address_of(data);
   if (bytes == 0) return;
   if (!running.on_device) {
+    // Its own variables are no work on the data.
+    if (address - address_of(__builtin_frame_address(0)) > 4096) ++load.span;
     if (const Region* buffer = region_holding(buffers, address)) {
       record_fault(Fault::memcheck, "host code " + verb(access) + " " + byte_of(*buffer, data), caller);
     } else if (is_poisoned(data, bytes)) {
@@ -200,6 +205,7 @@ void check_access(const volatile void* pointer, std::size_t bytes, Access access
   if (region == nullptr) return check_untracked(data, bytes, access, caller);
   if (!region->span.holds(address) || bytes > region->span.end() - address)
     fail(Fault::memcheck, out_of_bounds(*region, data, bytes, access), caller);
+  ++load.of_thread[running.thread];
   touch(*region, data, bytes, access, caller);
 }
 

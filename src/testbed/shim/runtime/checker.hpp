@@ -33,6 +33,7 @@ struct Region {
 
 void track_buffer(void* data, std::size_t bytes, int written);
 void forget_buffers();
+void forget_buffers_in(Span span);
 void track_variable(Span span, const char* name);
 
 /// Comes before the access, by a kernel or by the host code around it.

@@ -7,6 +7,7 @@
 #include <boost/context/detail/fcontext.hpp>
 #include <numeric>
 #include <random>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -159,6 +160,16 @@ void run_block(uint3 index) {
   context::jump_fcontext(enter(take_ready()), static_cast<void*>(&launch.host));
 }
 
+/// Returns the accesses of the block's busiest thread.
+std::uint64_t settle_load() {
+  std::uint64_t most = 0;
+  for (std::uint64_t& own : std::span(load.of_thread).first(launch.threads)) {
+    load.work += own;
+    most = std::max(most, std::exchange(own, 0));
+  }
+  return most;
+}
+
 void deal_turns(dim3 size) {
   int count = 0;
   for (unsigned z = 0; z < size.z; ++z) {
@@ -199,14 +210,17 @@ cudaError_t run_grid(dim3 grid, dim3 size, const Work& work) {
   std::uint64_t stride = shuffler() % count;
   while (std::gcd(stride, count) != 1) ++stride;
 
+  std::uint64_t busiest = 0;
   running.on_device = true;
   running.arguments = {work.arguments, work.bytes};
   for (std::uint64_t done = 0; done < count && launch.status == cudaSuccess; ++done) {
     run_block({static_cast<unsigned>(at % grid.x), static_cast<unsigned>(at / grid.x % grid.y),
                static_cast<unsigned>(at / grid.x / grid.y)});
     at = (at + stride) % count;
+    if (checking) busiest = std::max(busiest, settle_load());
   }
   running.on_device = false;
+  load.span += busiest;
 
   if (launch.status == cudaSuccess) {
     activity = {activity.launches + 1, activity.blocks + count, activity.threads + count * launch.threads};

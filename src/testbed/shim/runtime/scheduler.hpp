@@ -2,6 +2,7 @@
 // only then does it keep its fiber, so a kernel that never waits uses a single one.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -39,6 +40,13 @@ struct Activity {
   std::uint64_t launches = 0, blocks = 0, threads = 0;
 };
 inline Activity activity;
+
+/// See `take_work` in control.h.
+struct Load {
+  std::uint64_t work = 0, span = 0;
+  std::array<std::uint64_t, most_threads> of_thread{};  ///< in the block that is running
+};
+inline Load load;
 
 cudaError_t run_grid(dim3 grid, dim3 size, const Work& work);
 

@@ -29,6 +29,12 @@ cudaError_t launch_kernel(const Configuration& configuration, const void* kernel
 using Unpack = cudaError_t (*)(const Configuration& configuration, const void* kernel, void** arguments);
 void enrol(const void* kernel, Unpack unpack) noexcept;
 
+/// For hosted.h. New memory holds NaNs, and counts as unwritten.
+cudaError_t allocate(void** memory, std::size_t bytes) noexcept;
+cudaError_t release(void* memory) noexcept;
+/// The one that work must go to, if there is one.
+cudaStream_t given_stream() noexcept;
+
 void enter_kernel(const char* name) noexcept;
 void launch_bounds(int most, int blocks = 0, int cluster = 0) noexcept;
 /// A thread that returns early is excused from later barriers. One that gets here has gone past them.

@@ -1,0 +1,100 @@
+// Reads what `score` is given.
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "model/files.hpp"
+#include "model/text.hpp"
+#include "score.hpp"
+
+namespace perceptile::translate {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::uintmax_t most_code_bytes = 16 << 20;
+
+std::string text_of(const fs::path& file) {
+  std::string text = read_file(file);
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
+    throw Error("'" + file.string() + "' is in UTF-16; save it as UTF-8");
+  if (text.starts_with("\x1F\x8B")) throw Error("'" + file.string() + "' is compressed; unpack it first");
+  return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
+}
+
+Problems read_folder(const fs::path& folder) {
+  Problems problems;
+  for (const fs::path& file : fs::recursive_directory_iterator(folder)) {
+    const std::string ending = lower_case(file.extension().string());
+    if (fs::is_regular_file(file) &&
+        (ending == ".c" || ending == ".cc" || ending == ".cpp" || ending == ".cxx"))
+      problems.list.push_back({read_code(file), file, "", {{file.lexically_relative(folder).string()}}});
+  }
+  std::ranges::sort(problems.list, {}, &Problem::path);
+  return problems;
+}
+
+/// Throws an Error that says what is wrong with it.
+Problem read_record(const std::string& line, const std::string& label) {
+  const auto record = nlohmann::json::parse(line, nullptr, false);
+  if (!record.is_object()) throw Error("it is not a JSON object");
+  const auto text = [&](const char* key) {
+    if (!record.contains(key) || record[key].is_null()) return std::string();
+    if (!record[key].is_string()) throw Error(concat(key, " is not a string"));
+    return record[key].get<std::string>();
+  };
+  Problem problem{.text = text("cpp_code"), .function = text("function"), .samples = {{label}}};
+  if (problem.text.empty()) throw Error("it has no cpp_code");
+  const std::string kernel = text("cuda_code");
+  const std::string wrapper = text("cuda_wrapper");
+  // An empty sample is a translator's miss, and no request for ours.
+  if (record.contains("cuda_code") && !record["cuda_code"].is_null()) problem.samples[0].candidate = kernel;
+  if (!wrapper.empty())
+    problem.samples[0].candidate =
+        wrapper.find(kernel) != std::string::npos ? wrapper : kernel + "\n" + wrapper;
+  return problem;
+}
+
+Problems read_lines(const fs::path& file) {
+  Problems problems;
+  std::map<std::pair<std::string, std::string>, std::size_t> places;
+  std::istringstream lines(text_of(file));
+  bool has_records = lower_case(file.extension().string()).starts_with(".json");
+  std::int64_t number = 0;
+  for (std::string line; std::getline(lines, line);) {
+    const std::string label = concat("line ", ++number);
+    const std::size_t first = line.find_first_not_of(" \t\r");
+    if (first == std::string::npos) continue;
+    has_records = has_records || (line[first] == '{' && problems.list.empty());
+    try {
+      Problem problem = has_records || line[first] == '{' ? read_record(line, label)
+                                                          : Problem{.text = line, .samples = {{label}}};
+      const auto [place, is_new] = places.try_emplace({problem.text, problem.function}, problems.list.size());
+      if (is_new) {
+        problems.list.push_back(std::move(problem));
+      } else {
+        problems.list[place->second].samples.push_back(problem.samples[0]);
+      }
+    } catch (const Error& error) {
+      problems.bad_lines.push_back({number, error.what()});
+    }
+  }
+  return problems;
+}
+
+}  // namespace
+
+std::string read_code(const fs::path& file) {
+  if (fs::is_regular_file(file) && fs::file_size(file) > most_code_bytes)
+    throw Error("'" + file.string() + "' is over 16 MB, too large for a source");
+  return text_of(file);
+}
+
+Problems read_problems(const fs::path& path) {
+  Problems problems = fs::is_directory(path) ? read_folder(path) : read_lines(path);
+  if (!problems.list.empty()) return problems;
+  const std::vector<BadLine>& bad = problems.bad_lines;
+  throw Error(concat("'", path.string(), "' holds no function",
+                     bad.empty() ? "" : concat("; line ", bad[0].line, ": ", bad[0].reason)));
+}
+
+}  // namespace perceptile::translate

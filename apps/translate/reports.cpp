@@ -1,0 +1,112 @@
+#include "reports.hpp"
+
+#include <iomanip>
+#include <nlohmann/json.hpp>
+
+#include "console.hpp"
+#include "model/text.hpp"
+
+namespace perceptile::translate {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using app::printable;
+using app::printable_lines;
+
+std::string dumped(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+std::string place_of(const Settings& settings) {
+  const testbed::Options& options = settings.options;
+  return concat("on ", options.gpu ? options.gpu->name : "the host shim, not a GPU", ", seed ", options.seed);
+}
+
+Json json_of(const Attempt& attempt) {
+  return {{"source", attempt.label},
+          {"function", attempt.function},
+          {"status", name_of(attempt.judgement.status)},
+          {"parallel", attempt.is(Judgement::Status::verified)},
+          {"compiles", attempt.judgement.compiles},
+          {"reason", attempt.judgement.reason},
+          {"notes", attempt.notes}};
+}
+
+Json with_place(Json json, const Settings& settings) {
+  json["ran_on"] = settings.options.gpu ? "gpu" : "host";
+  json["seed"] = settings.options.seed;
+  return json;
+}
+
+}  // namespace
+
+std::string attempt_line(const Attempt& attempt) {
+  return concat(printable(attempt.label), attempt.function.empty() ? "" : ", ", printable(attempt.function),
+                ": ", name_of(attempt.judgement.status));
+}
+
+std::string attempt_text(const Attempt& attempt, const Settings& settings, const std::string& bundle) {
+  const Judgement& judgement = attempt.judgement;
+  std::string text =
+      attempt_line(attempt) + (judgement.verdict.gates.empty() ? "" : ", " + place_of(settings)) + "\n";
+  if (!judgement.reason.empty()) text += "  " + printable_lines(judgement.reason, "  ") + "\n";
+  for (const testbed::GateResult& gate : judgement.verdict.gates) {
+    if (gate.status == testbed::Status::pass && attempt.is(Judgement::Status::verified))
+      text += concat("  ", std::left, std::setw(12), gate.name, printable(gate.detail), "\n");
+  }
+  for (const std::string& note : attempt.notes)
+    text += "  note        " + printable_lines(note, std::string(14, ' ')) + "\n";
+  return text + (bundle.empty()
+                     ? ""
+                     : "Wrote " + printable(bundle) + ", which `perceptile-testbed verify` takes.\n");
+}
+
+std::string attempt_json(const Attempt& attempt, const Settings& settings, const std::string& bundle) {
+  Json json = with_place(json_of(attempt), settings);
+  if (attempt.bundle) json["cases"] = attempt.bundle->cases.size();
+  if (!bundle.empty()) json["bundle"] = bundle;
+  return dumped(json);
+}
+
+std::string score_text(const Score& score, const Settings& settings) {
+  std::string text;
+  for (const BadLine& bad : score.bad_lines)
+    text += concat("line ", bad.line, ": bad: ", printable(bad.reason), "\n");
+  for (const Attempt& own : score.attempts) {
+    if (!own.is(Judgement::Status::verified))
+      text += attempt_line(own) + "\n  " + printable_lines(own.judgement.reason, "  ") + "\n";
+  }
+  text += (text.empty() ? "Judged " : "\nJudged ") + place_of(settings) + "\n";
+  const auto row = [&](const std::string& name, const std::string& figure) {
+    text += concat("  ", std::left, std::setw(12), name, figure, "\n");
+  };
+  row("compiled", app::share_of(score.compiled, score.total));
+  row("verified", app::share_of(score.verified, score.total));
+  row("serial", app::share_of(score.serial, score.total));
+  row("refused", app::share_of(score.refused, score.total));
+  row("wrong", app::share_of(score.wrong, score.total));
+  for (const auto& [k, chance] : score.pass_at) row(concat("Pass@", k), app::fixed(100 * chance, 2) + "%");
+  return text;
+}
+
+std::string score_json(const Score& score, const Settings& settings) {
+  Json json =
+      with_place({{"total", score.total},
+                  {"compiled", score.compiled},
+                  {"verified", score.verified},
+                  {"serial", score.serial},
+                  {"refused", score.refused},
+                  {"wrong", score.wrong},
+                  {"compile_rate", static_cast<double>(score.compiled) / static_cast<double>(score.total)}},
+                 settings);
+  for (const auto& [k, chance] : score.pass_at) json["pass_at"][std::to_string(k)] = chance;
+  json["bad_lines"] = Json::array();
+  for (const BadLine& bad : score.bad_lines)
+    json["bad_lines"].push_back({{"line", bad.line}, {"reason", bad.reason}});
+  for (const Attempt& own : score.attempts) json["results"].push_back(json_of(own));
+  return dumped(json);
+}
+
+std::string error_json(std::string_view message) { return dumped({{"error", message}}); }
+
+}  // namespace perceptile::translate

@@ -1,0 +1,30 @@
+// A folder with a sequential function, its translation and their cases. docs/translate.md gives the format.
+#pragma once
+
+#include "testbed/bundle/function.hpp"
+#include "testbed/verdict.hpp"
+
+namespace perceptile::testbed::bundle {
+
+struct Bundle {
+  Function function;
+  std::string kernels;
+  std::string launcher;   ///< as a file, it includes the kernels
+  std::string operation;  ///< whose descriptor the launcher exports, if any
+  std::vector<Input> cases;
+  std::vector<Input> timed;  ///< large inputs, the largest first, which the function has not been tried on
+};
+
+/// Throws an Error unless `folder` is a bundle, is empty, or does not exist.
+void require_room_for_bundle(const std::filesystem::path& folder);
+/// Leaves alone any other files in the folder.
+void save_bundle(const std::filesystem::path& folder, const Bundle& bundle);
+/// Throws an Error that names the folder and the flaw.
+Bundle load_bundle(const std::filesystem::path& folder);
+/// The .cu file that holds, or includes, all of a bundle's CUDA.
+std::filesystem::path launcher_file(const std::filesystem::path& folder);
+
+/// Judges it afresh against its function, and then by its operation's gates if it has one.
+Verdict verify_bundle(const std::filesystem::path& folder, const Options& options);
+
+}  // namespace perceptile::testbed::bundle

@@ -1,0 +1,197 @@
+#include "testbed/bundle/expectation.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <iomanip>
+#include <limits>
+
+#include "model/text.hpp"
+#include "testbed/statistics.hpp"
+
+namespace perceptile::testbed::bundle {
+namespace {
+
+constexpr std::int64_t guard_band_bytes = 4096;
+constexpr std::int64_t array_alignment = 256;
+constexpr std::byte guard_byte{0xA5};
+
+constexpr double free_units = 4;
+constexpr double spread_factor = 4;
+/// A result that one rounding flips stays put in this many runs with a chance of 2^-24.
+constexpr int most_shakes = 24;
+/// An error over this share of the value is no rounding to speak of.
+constexpr double loose_share = 0.01;
+
+/// 0 between two NaNs and between equal infinities, and infinite between one of them and anything else.
+double distance(long double one, long double other) {
+  if (one == other || (std::isnan(one) && std::isnan(other))) return 0;
+  return std::isfinite(one - other) ? static_cast<double>(std::abs(one - other)) : HUGE_VAL;
+}
+
+/// The median size of the values written. A sum that cancels to nearly 0 has the error of its neighbours.
+double typical_size(const Footprint& array, const Parameter& parameter, const Field& member) {
+  std::vector<double> sizes;
+  for (std::int64_t at = 0, seen = 0; at < array.extent.count; ++at) {
+    if (array.is_written[at] == 0 || seen++ % (array.written / 1000 + 1) != 0) continue;
+    const auto value =
+        static_cast<double>(load(member.scalar, &array.after[at * parameter.bytes + member.offset]));
+    if (std::isfinite(value)) sizes.push_back(std::abs(value));
+  }
+  return sizes.empty() ? 0 : median(std::move(sizes));
+}
+
+}  // namespace
+
+struct Expectation::Suspect {
+  std::size_t array;
+  std::int64_t element, place;  ///< from the start of the extent, in elements and in members
+  long double got, expected;
+  double size, allowed;
+};
+
+Expectation::Expectation(Oracle& oracle, Input input) : oracle_(&oracle), input_(std::move(input)) {
+  Trace question = oracle.question(input_);
+  question.wants_images = true;
+  traced_ = oracle.ask(std::move(question));
+  spreads_.resize(traced_.arrays.size());
+}
+
+bool Expectation::is_exact() const {
+  for (std::size_t i = 0; i < input_.arguments.size(); ++i) {
+    const Parameter& parameter = function().parameters[i];
+    if (parameter.is_array && !input_.arguments[i].fill.whole &&
+        std::ranges::any_of(parameter.members, is_real, &Field::scalar))
+      return false;
+  }
+  return true;
+}
+
+std::int64_t Expectation::lead_of(std::size_t array) const {
+  const std::int64_t bytes = oracle_->function().parameters[array].bytes;
+  const std::int64_t start = (traced_.arrays[array].extent.first + input_.arguments[array].shift) * bytes;
+  return guard_band_bytes + (start % array_alignment + array_alignment) % array_alignment;
+}
+
+Invoke Expectation::stage(bool on_device, bool result_on_device) const {
+  const Function& function = oracle_->function();
+  Invoke question;
+  for (std::size_t i = 0; i < function.parameters.size(); ++i) {
+    const Parameter& parameter = function.parameters[i];
+    const Argument& argument = input_.arguments[i];
+    const Bytes& before = traced_.arrays[i].before;
+    const bool is_result = function.returns && i + 1 == function.parameters.size();
+    Buffer& buffer =
+        question.buffers.emplace_back(Buffer{Bytes(lead_of(i), guard_byte), lead_of(i), std::ssize(before),
+                                             is_result ? result_on_device : on_device});
+    buffer.image.reserve(buffer.lead + before.size() + guard_band_bytes);
+    buffer.image.insert(buffer.image.end(), before.begin(), before.end());
+    buffer.image.insert(buffer.image.end(), guard_band_bytes, guard_byte);
+
+    const double value = clamped(parameter.scalar(), argument.value);
+    Operand& operand = question.operands.emplace_back(
+        Operand{static_cast<long long>(clamped(Scalar::i64, value)),
+                parameter.scalar() == Scalar::f32 ? static_cast<float>(value) : value});
+    if (!parameter.is_array || argument.is_null) continue;
+    operand.buffer = argument.within >= 0 ? argument.within : static_cast<int>(i);
+    operand.offset = lead_of(operand.buffer) + ((argument.within >= 0 ? argument.shift : 0) -
+                                                traced_.arrays[operand.buffer].extent.first) *
+                                                   parameter.bytes;
+  }
+  return question;
+}
+
+std::string Expectation::find_suspects(std::size_t array, const Bytes& image,
+                                       std::vector<Suspect>& suspects) const {
+  const Parameter& parameter = oracle_->function().parameters[array];
+  const Footprint& own = traced_.arrays[array];
+  const std::int64_t lead = lead_of(array);
+  const auto intact = [](auto first, auto last) {
+    return std::count(first, last, guard_byte) == last - first;
+  };
+  if (image.size() != lead + own.after.size() + guard_band_bytes ||
+      !intact(image.end() - guard_band_bytes, image.end()))
+    return concat("it writes past the ", own.extent.first + own.extent.count, " elements of ",
+                  parameter.name);
+  if (!intact(image.begin(), image.begin() + lead)) return "it writes before the start of " + parameter.name;
+  if (std::equal(own.after.begin(), own.after.end(), image.begin() + lead)) return {};
+
+  const std::int64_t members = std::ssize(parameter.members);
+  for (std::int64_t m = 0; m < members; ++m) {
+    const auto [offset, scalar] = parameter.members[m];
+    const bool single = scalar == Scalar::f32;
+    const double typical = is_real(scalar) ? typical_size(own, parameter, parameter.members[m]) : 0;
+    for (std::int64_t at = 0; at < own.extent.count; ++at) {
+      const long double got = load(scalar, &image[lead + at * parameter.bytes + offset]);
+      const long double expected = load(scalar, &own.after[at * parameter.bytes + offset]);
+      if (got == expected) continue;
+      const double size =
+          std::isfinite(expected) ? std::max(typical, std::abs(static_cast<double>(expected))) : 0;
+      // Atomics flush what is below the least normal number.
+      const double allowed = !is_real(scalar) || own.is_written[at] == 0 ? 0
+                             : single ? free_units * 0x1p-23 * size + std::numeric_limits<float>::min()
+                                      : free_units * 0x1p-52 * size + std::numeric_limits<double>::min();
+      if (distance(got, expected) > allowed)
+        suspects.push_back({array, at, at * members + m, got, expected, size, allowed});
+    }
+  }
+  return {};
+}
+
+void Expectation::shake() {
+  Trace question = oracle_->question(input_, 4 * traced_.steps + 1000);
+  question.wants_images = true;
+  question.shake = ++shakes_;
+  for (const Footprint& array : traced_.arrays) question.extents.push_back(array.extent);
+  const Traced shaken = oracle_->ask(std::move(question));
+  for (std::size_t i = 0; i < shaken.arrays.size(); ++i) {
+    const Bytes& after = traced_.arrays[i].after;
+    if (shaken.arrays[i].after == after) continue;
+    const Parameter& parameter = oracle_->function().parameters[i];
+    spreads_[i].resize(traced_.arrays[i].extent.count * parameter.members.size());
+    auto spread = spreads_[i].begin();
+    for (std::size_t at = 0; at < after.size(); at += parameter.bytes) {
+      for (const auto [offset, scalar] : parameter.members) {
+        *spread = std::max(*spread, distance(load(scalar, &shaken.arrays[i].after.at(at + offset)),
+                                             load(scalar, &after[at + offset])));
+        ++spread;
+      }
+    }
+  }
+}
+
+Comparison Expectation::compare(const std::vector<Bytes>& images) {
+  std::vector<Suspect> suspects;
+  for (std::size_t i = 0; i < traced_.arrays.size(); ++i) {
+    const std::string overrun = find_suspects(i, images.at(i), suspects);
+    if (!overrun.empty()) return {Comparison::Kind::overwrites, overrun};
+  }
+  const auto bound = [&](const Suspect& own) {
+    return own.allowed + (spreads_[own.array].empty() ? 0 : spread_factor * spreads_[own.array][own.place]);
+  };
+  const std::int64_t loose = std::ranges::count_if(
+      suspects, [](const Suspect& own) { return distance(own.got, own.expected) > loose_share * own.size; });
+  for (;; shake()) {
+    std::erase_if(suspects,
+                  [&](const Suspect& own) { return distance(own.got, own.expected) <= bound(own); });
+    if (suspects.empty() || shakes_ == most_shakes) break;
+  }
+  if (suspects.empty())
+    return {4 * loose > traced_.total(&Footprint::changed) ? Comparison::Kind::inconclusive
+                                                           : Comparison::Kind::agrees};
+
+  const Suspect& first = suspects.front();
+  const Footprint& own = traced_.arrays[first.array];
+  const Parameter& parameter = oracle_->function().parameters[first.array];
+  const bool written = own.is_written[first.element] != 0;
+  const auto digits = std::setprecision(parameter.scalar() == Scalar::f32 ? 9
+                                        : is_real(parameter.scalar())     ? 17
+                                                                          : 20);
+  return {written ? Comparison::Kind::differs : Comparison::Kind::overwrites,
+          concat(parameter.name, "[", own.extent.first + first.element, "] is ", digits, first.got,
+                 written ? ", and the function gives " : ", and the function leaves it at ", first.expected,
+                 bound(first) > 0 ? concat(" to within ", std::setprecision(2), bound(first)) : "",
+                 suspects.size() > 1 ? concat("; ", suspects.size() - 1, " more values differ") : "")};
+}
+
+}  // namespace perceptile::testbed::bundle

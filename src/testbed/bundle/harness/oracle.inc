@@ -1,0 +1,71 @@
+/* Linked with the sequential function, which is compiled with ThreadSanitizer's, UndefinedBehaviorSanitizer's and
+ * coverage calls but with none of their libraries: the calls go to the worker. Plain C, compiled at run time. */
+#include "interface.h"
+
+static void call(const struct perceptile_slot* slots);
+extern const char __ehdr_start[], _end[];
+struct perceptile_oracle_table perceptile_oracle = {call, __ehdr_start, _end};
+
+/* Static initialisers run before the worker has filled the table. */
+#define TELL(hook, ...) if (perceptile_oracle.hook) perceptile_oracle.hook(__VA_ARGS__)
+
+#define ACCESSES(kind, bytes) \
+  void __tsan_##kind##read##bytes(void* at) { TELL(touch, at, bytes, 0); } \
+  void __tsan_##kind##write##bytes(void* at) { TELL(touch, at, bytes, 1); }
+ACCESSES(, 1) ACCESSES(, 2) ACCESSES(, 4) ACCESSES(, 8) ACCESSES(, 16)
+ACCESSES(unaligned_, 2) ACCESSES(unaligned_, 4) ACCESSES(unaligned_, 8) ACCESSES(unaligned_, 16)
+void __tsan_read_range(const void* at, unsigned long bytes) { TELL(touch, at, bytes, 0); }
+void __tsan_write_range(void* at, unsigned long bytes) { TELL(touch, at, bytes, 1); }
+void __tsan_init(void) {}
+void __tsan_vptr_update(void) {}
+char __tsan_atomic8_load(const char* at) { return *at; }
+void __sanitizer_cov_trace_pc(void) { TELL(step); }
+void perceptile_take_branch(int number) { TELL(take_branch, number); }
+
+struct place { const char* file; unsigned line; };
+#define UNDEFINED(check, what) void __ubsan_handle_##check(struct place* at) { TELL(fail, what, at->line); }
+UNDEFINED(add_overflow, "overflows an integer")
+UNDEFINED(sub_overflow, "overflows an integer")
+UNDEFINED(mul_overflow, "overflows an integer")
+UNDEFINED(negate_overflow, "overflows an integer")
+UNDEFINED(divrem_overflow, "divides an integer by zero")
+UNDEFINED(shift_out_of_bounds, "shifts out of range")
+UNDEFINED(out_of_bounds, "indexes an array out of its bounds")
+UNDEFINED(float_cast_overflow, "converts a float to an integer that cannot hold it")
+UNDEFINED(vla_bound_not_positive, "declares an array with no elements")
+UNDEFINED(missing_return, "ends without returning a value")
+UNDEFINED(builtin_unreachable, "reaches code that it calls unreachable")
+
+/* The linker sends the function's calls of NAME to __wrap_NAME. */
+void* __wrap_memmove(void* to, const void* from, unsigned long bytes) {
+  __tsan_read_range(from, bytes);
+  __tsan_write_range(to, bytes);
+  for (unsigned long i = 0; i < bytes; ++i) {
+    const unsigned long at = to < from ? i : bytes - 1 - i;
+    ((char*)to)[at] = ((const char*)from)[at];
+  }
+  return to;
+}
+void* __wrap_memcpy(char* to, const char* from, unsigned long bytes) {
+  if (to != from && to < from + bytes && from < to + bytes) TELL(fail, "calls memcpy on memory that overlaps", 0);
+  return __wrap_memmove(to, from, bytes);
+}
+void* __wrap_memset(char* to, int value, unsigned long bytes) {
+  __tsan_write_range(to, bytes);
+  while (bytes > 0) to[--bytes] = (char)value;
+  return to;
+}
+
+/* A device's library may miss by a few units where this one does not. */
+#define LIBRARY(name, real, unit, parameters, arguments) \
+  real __real_##name parameters; \
+  real __wrap_##name parameters { \
+    const double miss = perceptile_oracle.enter_library ? perceptile_oracle.enter_library() : 0; \
+    return (real)(__real_##name arguments * (1 + miss * (unit))); \
+  }
+#define UNARY(name) LIBRARY(name, double, 0x1p-52, (double x), (x)) LIBRARY(name##f, float, 0x1p-23, (float x), (x))
+#define BINARY(name) \
+  LIBRARY(name, double, 0x1p-52, (double x, double y), (x, y)) LIBRARY(name##f, float, 0x1p-23, (float x, float y), (x, y))
+/* These would follow the worker's changes to the rounding mode. */
+#define NEAREST(name, result, float_result) \
+  LIBRARY(name, result, 0, (double x), (x)) LIBRARY(name##f, float_result, 0, (float x), (x))

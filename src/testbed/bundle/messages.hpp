@@ -1,0 +1,109 @@
+// What a worker is asked about a sequential function and its translations.
+#pragma once
+
+#include "testbed/bundle/function.hpp"
+#include "testbed/worker/messages.hpp"
+
+namespace perceptile::testbed::bundle {
+
+/// Elements of an array, counted from its pointer.
+struct Extent {
+  std::int64_t first = 0, count = 0;
+};
+
+/// What a run did to one array, and to those that point into it.
+struct Footprint {
+  Extent extent;  ///< from element 0 or the lowest that it touched, to the highest
+  std::int64_t touched = 0, read = 0, written = 0;  ///< elements; read means before any write
+  std::int64_t changed = 0;                         ///< to another value, which is finite
+  Bytes before, after;
+  std::vector<std::uint8_t> is_written;
+
+  auto fields() { return std::tie(extent, touched, read, written, changed, before, after, is_written); }
+};
+
+struct Traced {
+  std::string fault;        ///< why this input is of no use, as in "divides an integer by zero on line 3"
+  bool too_large = false;   ///< that is for want of steps or room
+  bool not_finite = false;  ///< an operation overflowed, or made a NaN
+  std::int64_t accesses = 0, steps = 0;
+  std::vector<std::uint8_t> branches;  ///< whether each was taken
+  std::vector<Footprint> arrays;       ///< one for each parameter
+
+  [[nodiscard]] std::int64_t total(std::int64_t Footprint::* count) const {
+    std::int64_t sum = 0;
+    for (const Footprint& array : arrays) sum += array.*count;
+    return sum;
+  }
+  auto fields() { return std::tie(fault, too_large, not_finite, accesses, steps, branches, arrays); }
+};
+
+/// Runs the instrumented function on arrays that have no ends.
+struct Trace {
+  static constexpr Request request = Request::trace;
+  using Answer = Traced;
+
+  std::string shared_object;
+  std::vector<Parameter> parameters;
+  std::vector<Argument> arguments;
+  std::int64_t most_steps = 0;     ///< basic blocks and accesses
+  std::int64_t most_elements = 0;  ///< on either side of a pointer
+  bool wants_images = false;
+  bool twice = false;  ///< to see that nothing but its arguments sets its results
+  /// If not 0, it seeds a run that rounds at random, on inputs that are a few units off, and which returns
+  /// the `after` of these extents.
+  std::uint64_t shake = 0;
+  std::vector<Extent> extents{};
+
+  auto fields() {
+    return std::tie(shared_object, parameters, arguments, most_steps, most_elements, wants_images, twice,
+                    shake, extents);
+  }
+};
+
+/// Memory for a translation: an array between two guard bands.
+struct Buffer {
+  Bytes image;
+  std::int64_t lead = 0, bytes = 0;  ///< where the array lies
+  bool on_device = true;
+
+  auto fields() { return std::tie(image, lead, bytes, on_device); }
+};
+
+struct Operand {
+  long long whole = 0;
+  double real = 0;
+  int buffer = -1;
+  std::int64_t offset = 0;
+};
+
+struct Invoked {
+  std::string fault;  ///< that the device reported
+  std::string error;  ///< that a call returned
+  std::vector<Bytes> images;
+  std::uint64_t work = 0, span = 0;  ///< as the shim counts them
+  std::vector<double> seconds, copy_seconds;
+
+  auto fields() { return std::tie(fault, error, images, work, span, seconds, copy_seconds); }
+};
+
+/// Calls a translation. With no operands, it only loads it.
+struct Invoke {
+  static constexpr Request request = Request::invoke;
+  using Answer = Invoked;
+
+  std::string shared_object;
+  std::vector<Operand> operands{};  ///< the stream follows them
+  std::vector<Buffer> buffers{};
+  bool keeps_to_stream = false;
+  int laps = 0;  ///< if any, each is timed, beside a copy of `copied_bytes`
+  std::int64_t copied_bytes = 0;
+
+  auto fields() { return std::tie(shared_object, operands, buffers, keeps_to_stream, laps, copied_bytes); }
+};
+
+/// These are the worker's side.
+Traced trace(const Trace& question);
+Invoked invoke(Invoke& question, int gpu);
+
+}  // namespace perceptile::testbed::bundle

@@ -1,0 +1,94 @@
+#include "testbed/bundle/oracle.hpp"
+
+#include "model/text.hpp"
+
+namespace perceptile::testbed::bundle {
+namespace {
+
+constexpr double seconds_for_a_run = 10;
+constexpr double steps_in_that_time = 4e7;
+
+/// The code that completes harness/oracle.inc, and the linker's flag that goes with it.
+struct Instruments {
+  std::string code = "#include <stdbool.h>\n#include \"harness/oracle.inc\"\n";
+  std::string wraps = "-Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset";
+
+  explicit Instruments(const Function& function) {
+    for (const char* name : {"exp",  "exp2",  "exp10", "expm1", "log",    "log2",  "log10", "log1p", "sin",
+                             "cos",  "tan",   "asin",  "acos",  "atan",   "sinh",  "cosh",  "tanh",  "erf",
+                             "erfc", "asinh", "cbrt",  "acosh", "lgamma", "atanh", "tgamma"})
+      wrap("UNARY", name);
+    for (const char* name : {"pow", "atan2", "hypot"}) wrap("BINARY", name);
+    for (const char* name : {"rint", "nearbyint"}) wrap("NEAREST", name, ", double, float");
+    for (const char* name : {"lrint", "llrint"}) wrap("NEAREST", name, ", long, long");
+    add_call(function);
+  }
+
+ private:
+  void wrap(const char* macro, const char* name, const char* results = "") {
+    code += concat(macro, "(", name, results, ")\n");
+    wraps += concat(",--wrap=", name, ",--wrap=", name, "f");
+  }
+
+  /// References, enumerations and pointers of any type are passed as these plain types are.
+  void add_call(const Function& function) {
+    const std::size_t count = function.parameters.size() - (function.returns ? 1 : 0);
+    std::string types;
+    std::string values;
+    for (std::size_t i = 0; i < count; ++i) {
+      const Parameter& parameter = function.parameters[i];
+      const char* form = parameter.is_array ? "pointer" : is_real(parameter.scalar()) ? "real" : "whole";
+      types += concat(i > 0 ? ", " : "", parameter.is_array ? "void*" : name_of(parameter.scalar()));
+      values += concat(i > 0 ? ", " : "", "slots[", i, "].", form);
+    }
+    const std::string_view result = function.returns ? name_of(function.parameters.back().scalar()) : "void";
+    code += "extern void* perceptile_function;\nstatic void call(const struct perceptile_slot* slots) {\n";
+    if (function.returns) {
+      code += concat(result, "* result = slots[", count, "].pointer;\n",
+                     "__tsan_write_range(result, sizeof *result);\n*result = ");
+    }
+    code += concat("((", result, " (*)(", types, "))perceptile_function)(", values, ");\n}\n");
+  }
+};
+
+}  // namespace
+
+Oracle::Oracle(Function function, std::int64_t memory_bytes)
+    : function_(std::move(function)),
+      memory_bytes_(memory_bytes),
+      builder_(
+          SourceText{function_.source + "\nvoid* perceptile_function = (void*)&" + function_.callee + ";\n"},
+          {}, {.memory_bytes = memory_bytes}) {
+  const Instruments instruments(function_);
+  // Unoptimised, every access in the source is made, and no loop is taken to end.
+  shared_object_ = builder_.build_sequential(
+      {function_.is_c ? "-xc" : "-xc++", function_.is_c ? "-std=gnu17" : "-std=gnu++20",
+       function_.is_c ? "-fgnu89-inline" : "-fpermissive", "-D_GLIBCXX_BITS_SPECFUN_H", "-O0", "-w",
+       "-Wno-narrowing", "-fno-builtin", "-ffp-contract=off", "-fno-stack-protector",
+       "-fsanitize-coverage=trace-pc",
+       "-fsanitize=thread,signed-integer-overflow,integer-divide-by-zero,shift-exponent,bounds",
+       "-fsanitize=float-cast-overflow,vla-bound,return,unreachable",
+       "--param=tsan-instrument-func-entry-exit=0"},
+      instruments.code, {instruments.wraps, "-Wl,-Bsymbolic,-z,defs"});
+}
+
+Trace Oracle::question(const Input& input, std::int64_t most_steps, std::int64_t most_elements) const {
+  return {shared_object_, function_.parameters, input.arguments, most_steps, most_elements};
+}
+
+Traced Oracle::ask(Trace question) {
+  if (!worker_)
+    worker_ =
+        std::make_unique<Worker>(Command{{}, builder_.folder(), {}, seconds_for_a_run, memory_bytes_}, -1);
+  try {
+    return worker_->ask(question, 1 + static_cast<double>(question.most_steps) / steps_in_that_time);
+  } catch (const ProcessFailure& failure) {
+    worker_.reset();
+    Traced traced;
+    traced.fault = failure.what();
+    traced.too_large = failure.broke_limit;
+    return traced;
+  }
+}
+
+}  // namespace perceptile::testbed::bundle

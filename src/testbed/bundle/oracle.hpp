@@ -1,0 +1,38 @@
+// The sequential function, built with instruments and run in a worker.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "testbed/build/builder.hpp"
+#include "testbed/bundle/messages.hpp"
+#include "testbed/worker/worker.hpp"
+
+namespace perceptile::testbed::bundle {
+
+/// No case that a bundle holds needs more.
+inline constexpr std::int64_t most_case_steps = 400'000'000;
+inline constexpr std::int64_t most_case_elements = std::int64_t{1} << 26U;
+
+class Oracle {
+ public:
+  /// Throws a BuildFailure. A source that calls `perceptile_take_branch(N)` has those calls reported.
+  Oracle(Function function, std::int64_t memory_bytes);
+
+  [[nodiscard]] const Function& function() const { return function_; }
+
+  /// The question for a run of `input` that returns no images.
+  [[nodiscard]] Trace question(const Input& input, std::int64_t most_steps = most_case_steps,
+                               std::int64_t most_elements = most_case_elements) const;
+  /// If the function ends the worker, that is its fault on this input.
+  Traced ask(Trace question);
+
+ private:
+  Function function_;
+  std::int64_t memory_bytes_;
+  Builder builder_;
+  std::string shared_object_;
+  std::unique_ptr<Worker> worker_;
+};
+
+}  // namespace perceptile::testbed::bundle

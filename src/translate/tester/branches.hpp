@@ -1,0 +1,21 @@
+// The source with a call at each branch, so that the oracle can tell which ones ran.
+#pragma once
+
+#include "translate/source.hpp"
+
+namespace perceptile::translate {
+
+struct Branch {
+  int line = 0;
+  bool computes = false;  ///< it is more than an early exit or a missing `else`
+};
+
+struct MarkedSource {
+  std::string text;              ///< with its prelude
+  std::vector<Branch> branches;  ///< by the number that `perceptile_take_branch` gets
+};
+
+/// Branches in macros and in headers are not marked.
+MarkedSource mark_branches(const Source& source);
+
+}  // namespace perceptile::translate

@@ -1,0 +1,216 @@
+#include "translate/tester/roles.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "translate/tester/signature.hpp"
+
+namespace perceptile::translate {
+namespace {
+
+/// The parameters that a value comes from, a bit for each.
+struct Origins {
+  std::uint64_t any = 0, factors = 0, divisors = 0;
+
+  Origins& operator|=(const Origins& other) {
+    return *this = {any | other.any, factors | other.factors, divisors | other.divisors};
+  }
+  bool operator==(const Origins&) const = default;
+};
+
+bool holds_address(CXCursor cursor) {
+  const CXType type = plain(clang_getCursorType(cursor));
+  return type.kind == CXType_Pointer || clang_getArrayElementType(type).kind != CXType_Invalid;
+}
+
+/// Follows the parameters through assignments and calls, without regard to order.
+class OriginFinder {
+ public:
+  explicit OriginFinder(const Source& source) {
+    std::uint64_t bit = 1;
+    for (const Parameter& parameter : source.parameters()) {
+      variables_[clang_hashCursor(parameter.cursor)].any = bit;
+      if (parameter.is_pointer) arrays_ |= bit;
+      bit <<= 1U;
+    }
+    const std::vector<CXCursor> functions = functions_reached(source);
+    for (auto before = decltype(variables_){}; before != variables_;) {
+      before = variables_;
+      for (const CXCursor function : functions) visit(function);
+    }
+  }
+
+  Origins in_loops, in_indices, in_conditions;
+  std::uint64_t used = 0, nullable = 0;
+  std::set<double> constants;
+
+ private:
+  void assign(CXCursor target, const Origins& origins) {
+    while (target.kind != CXCursor_DeclRefExpr && clang_isExpression(target.kind) != 0) {
+      const std::vector<CXCursor> below = children(target);
+      // What is stored in an array is data.
+      if (below.size() != 1 || target.kind == CXCursor_UnaryOperator) return;
+      target = below[0];
+    }
+    variables_[clang_hashCursor(clang_getCursorReferenced(target))] |= origins;
+  }
+
+  void note_constant(CXCursor cursor) {
+    CXEvalResult result = clang_Cursor_Evaluate(cursor);
+    if (result == nullptr) return;
+    const CXEvalResultKind kind = clang_EvalResult_getKind(result);
+    const double value = kind == CXEval_Int     ? static_cast<double>(clang_EvalResult_getAsLongLong(result))
+                         : kind == CXEval_Float ? clang_EvalResult_getAsDouble(result)
+                                                : HUGE_VAL;
+    clang_EvalResult_dispose(result);
+    if (std::abs(value) < 1e15) constants.insert({value - 1, value, value + 1});
+  }
+
+  void note_condition(CXCursor condition, const Origins& origins) {
+    in_conditions |= origins;
+    const std::vector<CXCursor> below = children(condition);
+    const bool converts = condition.kind == CXCursor_UnexposedExpr && below.size() == 1;
+    if (holds_address(converts ? below[0] : condition)) nullable |= origins.any & arrays_;
+  }
+
+  Origins visit_operator(CXCursor cursor, const std::vector<CXCursor>& sides, Origins left, Origins right) {
+    const CXBinaryOperatorKind kind = clang_getCursorBinaryOperatorKind(cursor);
+    if (kind == CXBinaryOperator_Mul) {
+      left.factors = left.any;
+      right.factors = right.any;
+    }
+    if (kind == CXBinaryOperator_AddAssign || kind == CXBinaryOperator_SubAssign) right.factors = right.any;
+    if (kind == CXBinaryOperator_Div || kind == CXBinaryOperator_Rem || kind == CXBinaryOperator_DivAssign ||
+        kind == CXBinaryOperator_RemAssign)
+      right.divisors = right.any;
+    if (kind >= CXBinaryOperator_LT && kind <= CXBinaryOperator_NE)
+      std::ranges::for_each(sides, [&](CXCursor side) { note_constant(side); });
+    if (kind == CXBinaryOperator_EQ || kind == CXBinaryOperator_NE || kind == CXBinaryOperator_LAnd ||
+        kind == CXBinaryOperator_LOr) {
+      note_condition(sides[0], left);
+      note_condition(sides[1], right);
+    }
+    if (holds_address(cursor) && holds_address(sides[0]) != holds_address(sides[1]) &&
+        kind != CXBinaryOperator_Comma)
+      in_indices |= holds_address(sides[0]) ? right : left;
+    if (kind >= CXBinaryOperator_Assign && kind < CXBinaryOperator_Comma) assign(sides[0], right);
+    return left |= right;
+  }
+
+  Origins visit(CXCursor cursor) {
+    const std::vector<CXCursor> below = children(cursor);
+    std::vector<Origins> parts;
+    Origins all;
+    for (const CXCursor child : below) all |= parts.emplace_back(visit(child));
+    switch (cursor.kind) {
+      case CXCursor_DeclRefExpr:
+        all = variables_[clang_hashCursor(clang_getCursorReferenced(cursor))];
+        used |= all.any;
+        return all;
+      case CXCursor_VarDecl:
+        variables_[clang_hashCursor(cursor)] |= all;
+        return {};
+      case CXCursor_BinaryOperator:
+      case CXCursor_CompoundAssignOperator:
+        return visit_operator(cursor, below, parts.at(0), parts.at(1));
+      case CXCursor_ArraySubscriptExpr:
+        in_indices |= parts.at(1);
+        return {parts[0].any & arrays_};
+      case CXCursor_UnaryOperator:
+        if (clang_getCursorUnaryOperatorKind(cursor) == CXUnaryOperator_LNot)
+          note_condition(below.at(0), all);
+        return clang_getCursorUnaryOperatorKind(cursor) == CXUnaryOperator_Deref ? Origins{all.any & arrays_}
+                                                                                 : all;
+      case CXCursor_CallExpr:
+        visit_call(cursor, parts);
+        return all;
+      case CXCursor_ForStmt:
+      case CXCursor_WhileStmt:
+      case CXCursor_DoStmt:
+        visit_loop(cursor, below, parts);
+        return {};
+      case CXCursor_CaseStmt:
+        note_constant(below.at(0));
+        return {};
+      case CXCursor_IfStmt:
+      case CXCursor_SwitchStmt:
+      case CXCursor_ConditionalOperator:
+        note_condition(below.at(0), parts.at(0));
+        if (cursor.kind != CXCursor_ConditionalOperator) return {};
+        return parts.at(1) |= parts.at(2);
+      default:
+        return all;
+    }
+  }
+
+  void visit_call(CXCursor call, const std::vector<Origins>& parts) {
+    const CXCursor callee = clang_getCursorDefinition(clang_getCursorReferenced(call));
+    const int count = std::min<int>(clang_Cursor_getNumArguments(call), parts.size());
+    if (const std::string name = spelling(call); name.starts_with("mem") && count == 3)
+      in_loops |= parts.back();
+    if (clang_Location_isInSystemHeader(clang_getCursorLocation(callee)) != 0) return;
+    for (int i = 0; i < std::min(count, clang_Cursor_getNumArguments(callee)); ++i)
+      variables_[clang_hashCursor(clang_Cursor_getArgument(callee, i))] |= parts[parts.size() - count + i];
+  }
+
+  void visit_loop(CXCursor loop, const std::vector<CXCursor>& below, const std::vector<Origins>& parts) {
+    const std::size_t body = loop.kind == CXCursor_DoStmt ? 0 : below.size() - 1;
+    for (std::size_t i = 0; i < below.size(); ++i) {
+      // A `for` may lack any of its parts, so its condition is known by being a truth value.
+      const CXBinaryOperatorKind kind = clang_getCursorBinaryOperatorKind(below[i]);
+      const bool decides = loop.kind != CXCursor_ForStmt || below[i].kind == CXCursor_UnexposedExpr ||
+                           (kind >= CXBinaryOperator_LT && kind <= CXBinaryOperator_LOr);
+      if (i != body && decides) in_loops |= parts[i];
+    }
+  }
+
+  std::map<unsigned, Origins> variables_;
+  std::uint64_t arrays_ = 0;
+};
+
+std::vector<double> enumerators_of(CXType type) {
+  std::vector<double> values;
+  if (type.kind != CXType_Enum) return values;
+  for (const CXCursor child : children(clang_getTypeDeclaration(type))) {
+    if (child.kind == CXCursor_EnumConstantDecl)
+      values.push_back(static_cast<double>(clang_getEnumConstantDeclValue(child)));
+  }
+  return values;
+}
+
+}  // namespace
+
+Roles find_roles(const Source& source) {
+  const OriginFinder found(source);
+  Roles roles{{}, {found.constants.begin(), found.constants.end()}};
+  for (const Parameter& parameter : source.parameters()) {
+    const auto in = [bit = std::uint64_t{1} << roles.uses.size()](std::uint64_t set) {
+      return (set & bit) != 0;
+    };
+    Use use{
+        Role::value, enumerators_of(parameter.type), in(found.nullable),
+        clang_isRestrictQualifiedType(clang_getCanonicalType(clang_getCursorType(parameter.cursor))) != 0};
+    const bool is_real = parameter.type.kind == CXType_Float || parameter.type.kind == CXType_Double;
+    const bool counts = !is_real && parameter.type.kind != CXType_Bool && use.enumerators.empty();
+    if (parameter.is_pointer) {
+      if (counts && in(found.in_indices.any)) use.role = Role::offset;
+      if (counts && in(found.in_loops.any) && clang_Type_getSizeOf(parameter.type) > 1)
+        use.role = Role::bound;
+    } else if (counts) {
+      use.role = in(found.in_loops.any)          ? Role::bound
+                 : in(found.in_indices.divisors) ? Role::divisor
+                 : in(found.in_indices.factors)  ? Role::stride
+                 : in(found.in_indices.any)      ? Role::offset
+                 : in(found.in_conditions.any)   ? Role::flag
+                 : in(found.used)                ? Role::value
+                                                 : Role::unused;
+    }
+    roles.uses.push_back(use);
+  }
+  if (source.result().kind != CXType_Void) roles.uses.push_back({Role::value, {}, false, true});
+  return roles;
+}
+
+}  // namespace perceptile::translate

@@ -1,0 +1,35 @@
+// What each parameter is for, by where its value flows. A wrong guess costs the search time, not its
+// soundness.
+#pragma once
+
+#include <cstdint>
+
+#include "translate/source.hpp"
+
+namespace perceptile::translate {
+
+enum class Role : std::uint8_t {
+  unused,
+  value,    ///< or an array of them
+  flag,     ///< reaches a condition and no loop or index
+  offset,   ///< is added to an index; an array of indices
+  stride,   ///< is a factor in an index
+  divisor,  ///< divides an index
+  bound     ///< reaches a loop's condition; an array of such limits
+};
+
+struct Use {
+  Role role = Role::unused;
+  std::vector<double> enumerators{};
+  bool may_be_null = false;  ///< the function asks whether it is
+  bool is_restricted = false;
+};
+
+struct Roles {
+  std::vector<Use> uses;          ///< one for each parameter, and for a result
+  std::vector<double> constants;  ///< that conditions compare with, and their neighbours
+};
+
+Roles find_roles(const Source& source);
+
+}  // namespace perceptile::translate

@@ -1,0 +1,383 @@
+#include "translate/tester/search.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+#include <map>
+
+#include "train/stopwatch.hpp"
+#include "translate/tester/sketch.hpp"
+
+namespace perceptile::translate {
+namespace {
+
+using testbed::bundle::Footprint;
+using testbed::bundle::Input;
+using testbed::bundle::Traced;
+
+/// Just past warps, blocks and the limits of grids.
+constexpr auto awkward_sizes = std::to_array<std::int64_t>(
+    {3, 5, 9, 17, 33, 67, 131, 259, 521, 1031, 2053, 4099, 8209, 16411, 33013, 70001, 140009, 300007});
+
+// Budgets, in the oracle's steps.
+constexpr std::int64_t small_run = 200'000, medium_run = 100'000, large_run = 1'000'000, huge_run = 4'000'000;
+constexpr std::int64_t longest_run = 60'000'000, whole_search = 250'000'000, all_cases = 40'000'000;
+constexpr std::int64_t most_searched_elements = 1 << 22;
+constexpr double most_search_seconds = 60;
+
+/// What makes an input a worse case, the gravest last.
+enum Blemish : std::uint8_t { not_finite = 1, negative_index = 2, no_effect = 4, undefined = 8 };
+
+struct Tried {
+  Sketch sketch;
+  Input input;
+  Traced traced;
+  unsigned blemishes = undefined;
+};
+
+class InputSearch {
+ public:
+  InputSearch(testbed::bundle::Oracle& oracle, const Roles& roles, std::size_t branches, std::uint32_t seed)
+      : oracle_(oracle),
+        roles_(roles),
+        sketcher_(oracle.function(), roles),
+        seed_(seed << 12U),
+        taken_(branches) {}
+
+  FoundInputs run() && {
+    const Tried first = find_first();
+    fit_strides(first);
+    keep(attempt(first.sketch, least_run_, true));
+    const Tried balanced = add_large_cases(first);
+    for (int style = 0; style < Sketch::styles; ++style) keep(find(style, 1, 9));
+    add_edges(first);
+    cover_branches();
+    add_irregular_cases(first);
+    if (kept_.empty()) kept_.push_back(first);
+    std::ranges::stable_sort(
+        kept_, {}, [](const Tried& own) { return std::pair(own.input.irregular, own.traced.steps); });
+    FoundInputs found{{}, timed_inputs(balanced)};
+    for (const Tried& own : kept_) found.cases.push_back(own.input);
+    return found;
+  }
+
+ private:
+  Tried run_on(const Sketch& sketch, const Input& input, std::int64_t steps, bool twice) {
+    Tried own{sketch, input, {}};
+    if (spent_ > whole_search || watch_.seconds() > most_search_seconds) return own;
+    auto question = oracle_.question(input, std::max(steps, least_run_), most_searched_elements);
+    question.twice = twice;
+    own.traced = oracle_.ask(std::move(question));
+    spent_ += own.traced.steps;
+    if (!own.traced.fault.empty()) return own;
+    const bool negative =
+        std::ranges::any_of(own.traced.arrays, [](const Footprint& array) { return array.extent.first < 0; });
+    own.blemishes = (own.traced.not_finite ? not_finite : 0) | (negative ? negative_index : 0) |
+                    (own.traced.total(&Footprint::changed) == 0 ? no_effect : 0);
+    for (Footprint& array : own.traced.arrays)
+      array = {array.extent, array.touched, array.read, array.written, array.changed, {}, {}, {}};
+    return own;
+  }
+
+  Tried attempt(const Sketch& sketch, std::int64_t steps, bool twice = false) {
+    return run_on(sketch, sketcher_.input(sketch), steps, twice);
+  }
+
+  [[nodiscard]] bool is_fit(const Tried& own) const { return (own.blemishes & ~unavoidable_) == 0; }
+
+  void keep(const Tried& own) {
+    if (is_fit(own)) keep_if_defined(own);
+  }
+
+  void keep_if_defined(Tried own) {
+    if (own.blemishes >= undefined || (kept_steps_ > all_cases && kept_.size() > 1)) return;
+    if ((own.blemishes & negative_index & ~unavoidable_) != 0) own.input.irregular = true;
+    for (std::size_t i = 0; i < own.traced.branches.size(); ++i)
+      taken_[i] = taken_[i] || own.traced.branches[i] != 0;
+    kept_steps_ += own.traced.steps;
+    kept_.push_back(std::move(own));
+  }
+
+  /// The best of a few sketches. The later ones stray further from what was asked for.
+  Tried find(int style, std::int64_t low, std::int64_t high, int attempts = 16) {
+    Tried best;
+    for (int i = 0; i < attempts && !is_fit(best); ++i) {
+      Sketch sketch =
+          sketcher_.sketch(++seed_, i < 8 ? (style + i / 2 * 2) % Sketch::styles : i % 6, low, high);
+      sketch.is_round = i >= 4 && i % 3 == 0;
+      sketch.is_wild = i >= 24 && i % 2 == 0;
+      if (i >= 4 && i % 5 == 0) std::ranges::fill(sketch.sizes, sketch.sizes[0]);
+      // Steps, paddings and the sides of windows are bounds too, and must be small beside the others.
+      for (std::size_t at = 0; i >= 2 && at < sketch.sizes.size(); ++at) {
+        if (testbed::bundle::scramble(seed_, at) % 3 == 0) sketch.sizes[at] = 1 + sketch.sizes[at] % 2;
+      }
+      Tried own = attempt(sketch, small_run, true);
+      if (own.traced.too_large) high = std::max(low, (low + high) / 2);
+      if (!own.traced.fault.empty()) ++faults_[own.traced.fault];
+      if (own.blemishes < best.blemishes) best = std::move(own);
+    }
+    return best;
+  }
+
+  Tried find_first() {
+    Tried best;
+    const auto look = [&](std::int64_t low, std::int64_t high, int attempts) {
+      if (best.blemishes == 0) return;
+      Tried own = find(1, low, high, attempts);
+      if (own.blemishes < best.blemishes) best = std::move(own);
+    };
+    look(2, 9, 48);
+    look(9, 40, 16);
+    if (best.blemishes >= no_effect) look(60, 1100, 12);
+    if (best.blemishes >= no_effect && faults_.contains("does not end")) {
+      least_run_ = longest_run;  // its loops may have large constant bounds
+      look(1, 3, 3);
+      least_run_ = 2 * best.traced.steps;
+    }
+    if (best.blemishes >= undefined) {
+      const auto& fault =
+          std::ranges::max_element(faults_, {}, [](const auto& entry) { return entry.second; })->first;
+      throw Refusal(0, "no input was found on which the function is well defined: it " + fault);
+    }
+    if (best.blemishes >= no_effect) throw Refusal(0, "it has no effect on any input that was tried");
+    unavoidable_ = best.blemishes;
+    return best;
+  }
+
+  /// Gives each stride the least product of bounds with which the function touches the most elements.
+  void fit_strides(const Tried& first) {
+    const std::vector<int> bounds = sketcher_.scalars(Role::bound);
+    Sketch sketch = first.sketch;
+    sketch.is_dense = true;
+    sketch.is_round = false;
+    sketch.total = -1;
+    std::vector<std::vector<int>> products{{}};
+    for (const int bound : bounds) {
+      // With primes for sizes, no two products are equal.
+      sketch.sizes[bound] =
+          std::array{5, 3, 7, 2}.at((std::ranges::find(bounds, bound) - bounds.begin()) % 4);
+      for (std::size_t i = 0, count = products.size(); i < count && products.size() < 64; ++i) {
+        if (products[i].size() < 3) products.emplace_back(products[i]).push_back(bound);
+      }
+    }
+    std::vector<int> strides = sketcher_.scalars(Role::stride);
+    std::ranges::reverse(strides);
+    for (const int stride : strides) {
+      std::pair<std::int64_t, double> best{0, 0};
+      std::vector<int> chosen;
+      for (const std::vector<int>& product : products) {
+        sketcher_.spans[stride] = product;
+        const Tried own = attempt(sketch, small_run);
+        const std::pair merit(own.traced.total(&Footprint::touched), -own.input.arguments[stride].value);
+        if (merit <= best) continue;
+        best = merit;
+        chosen = product;
+      }
+      sketcher_.spans[stride] = chosen;
+    }
+  }
+
+  /// Takes these sizes up the ladder in turn, each for as long as that gives the function more to do.
+  Tried grow(Tried own, const std::vector<int>& sizes, std::int64_t most_size, std::int64_t steps) {
+    const auto raise = [&](const std::vector<int>& raised) {
+      Sketch next = own.sketch;
+      for (const int size : raised) {
+        const auto* rung = std::ranges::upper_bound(awkward_sizes, next.sizes[size] * 3 / 2);
+        if (rung == awkward_sizes.end() || *rung > most_size) return false;
+        next.sizes[size] = *rung;
+      }
+      if (2 * own.traced.steps > steps) return false;
+      // A sum may overflow, or a product vanish, only now.
+      for (const int style : {next.style, 0, 5}) {
+        next.style = style;
+        Tried larger = attempt(next, steps);
+        if (larger.traced.too_large || (is_fit(larger) && larger.traced.steps <= own.traced.steps)) break;
+        if (!is_fit(larger)) continue;
+        own = std::move(larger);
+        return true;
+      }
+      return false;
+    };
+    if (!is_fit(own) || sizes.empty()) return own;
+    for (bool raised = true; raised;) {
+      raised = false;
+      for (const int size : sizes) raised = raise({size}) || raised;
+      raised = raised || (sizes.size() > 1 && raise(sizes));
+    }
+    return own;
+  }
+
+  Tried grow_all(const Tried& own, std::int64_t most_size, std::int64_t steps) {
+    return is_fit(own) ? grow(own, sketcher_.growing(own.sketch), most_size, steps) : own;
+  }
+
+  /// A small start, or `first` if the function has no use for one.
+  Tried start(int style, std::int64_t high, const Tried& first) {
+    const Tried own = find(style, std::min<std::int64_t>(2, high), high);
+    return is_fit(own) ? own : first;
+  }
+
+  /// Returns one that is large in every direction.
+  Tried add_large_cases(const Tried& first) {
+    const Tried balanced = grow_all(start(1, 5, first), 8209, large_run);
+    keep(balanced);
+    keep(grow_all(start(0, 9, first), 4099, large_run / 2));
+    keep(grow_all(start(2, 9, first), 259, medium_run));
+    keep(grow_all(start(3, 9, first), 67, medium_run));
+    Tried round = start(0, 9, first);
+    round.sketch.is_round = true;
+    keep(grow_all(attempt(round.sketch, small_run), 1031, medium_run));
+    const std::vector<int> sizes = sketcher_.growing(first.sketch);
+    for (std::size_t i = 0; i < sizes.size(); ++i) {
+      const auto long_in = [&](const Tried& own, std::int64_t most_size, std::int64_t steps) {
+        const std::vector<int> own_sizes = sketcher_.growing(own.sketch);
+        const Tried longer = grow(own, {own_sizes[i % own_sizes.size()]}, most_size, steps);
+        if (longer.traced.steps > own.traced.steps) keep(longer);
+      };
+      if (sizes.size() > 1) long_in(start(static_cast<int>(i % 2), 3, first), 2053, large_run);
+      if (sizes.size() <= 3) long_in(start(0, 1, first), sizes.size() == 1 ? 300007 : 70001, huge_run);
+    }
+    return balanced;
+  }
+
+  void add_edges(const Tried& first) {
+    Sketch ones = first.sketch;
+    std::ranges::fill(ones.sizes, 1);
+    keep_if_defined(attempt(ones, small_run, true));
+    for (const int size : sketcher_.growing(first.sketch)) {
+      for (const std::int64_t value : {1, 0, -1}) {
+        Sketch sketch = first.sketch;
+        sketch.sizes[size] = value;
+        Tried own = attempt(sketch, small_run, true);
+        own.input.irregular = value <= 0;
+        keep_if_defined(own);
+      }
+    }
+  }
+
+  void cover_branches() {
+    const auto adds_to = [](const Tried& own, const std::vector<bool>& taken) {
+      for (std::size_t i = 0; i < own.traced.branches.size(); ++i) {
+        if (own.traced.branches[i] != 0 && !taken[i]) return true;
+      }
+      return false;
+    };
+    for (int i = 0; i < 400 && std::ranges::count(taken_, false) > 0 && least_run_ < small_run; ++i) {
+      Sketch sketch = sketcher_.sketch(++seed_, i % Sketch::styles, i % 7 == 0 ? 0 : 1, i % 5 == 0 ? 40 : 6);
+      sketch.is_wild = i % 4 != 0;
+      if (i % 3 == 0 && !roles_.constants.empty()) {
+        const double constant = roles_.constants[i / 3 % roles_.constants.size()];
+        sketch.sizes[testbed::bundle::scramble(seed_, 0) % sketch.sizes.size()] =
+            std::llround(std::clamp(constant, 0.0, 1e5));
+      }
+      if (adds_to(attempt(sketch, i % 3 == 0 ? large_run : small_run), taken_))
+        keep_if_defined(attempt(sketch, large_run, true));
+    }
+    // A branch that only small cases take has not met a second block.
+    std::vector<bool> at_size(taken_.size());
+    std::ranges::stable_sort(kept_, std::greater{}, [](const Tried& own) { return own.traced.steps; });
+    int grown = 0;
+    for (Tried own : std::vector(kept_)) {
+      if (own.traced.steps < medium_run / 4 && is_fit(own) && adds_to(own, at_size) && grown++ < 8)
+        keep(own = grow_all(own, 4099, medium_run * 2));
+      for (std::size_t i = 0; i < own.traced.branches.size() && is_fit(own); ++i)
+        at_size[i] = at_size[i] || own.traced.branches[i] != 0;
+    }
+  }
+
+  void add_irregular_cases(const Tried& first) {
+    const Tried small = start(0, 9, first);
+    const Tried medium = grow_all(small, 2053, medium_run / 2);
+    const auto add = [&](const std::function<void(Input&)>& change) {
+      for (const Tried* base : {&medium, &small}) {
+        Input input = base->input;
+        input.irregular = true;
+        change(input);
+        const Tried own = run_on(base->sketch, input, small_run, true);
+        if ((own.blemishes & ~(unavoidable_ | negative_index)) == 0) return keep_if_defined(own);
+      }
+    };
+    const std::vector<testbed::bundle::Parameter>& parameters = oracle_.function().parameters;
+    const int count = static_cast<int>(parameters.size());
+    add([&](Input& input) {
+      for (int i = 0; i < count; ++i) input.arguments[i].shift = 1 + i % 2;
+    });
+    for (const int stride : sketcher_.scalars(Role::stride)) {
+      for (const double value : {0, 1, -2}) add([&](Input& input) { input.arguments[stride].value = value; });
+    }
+    for (const int offset : sketcher_.scalars(Role::offset))
+      add([&](Input& input) { input.arguments[offset].value = -3; });
+    int pairs = 0;
+    for (int i = 0; i < count; ++i) {
+      if (parameters[i].is_array && roles_.uses[i].role >= Role::offset)
+        add([&](Input& input) {
+          input.arguments[i].fill = {{}, 0, roles_.uses[i].role == Role::bound ? 9.0 : 999.0};
+        });
+      for (int other = 0; other < count && medium.traced.arrays[i].written > 0; ++other) {
+        const Footprint& its = medium.traced.arrays[other];
+        if (!parameters[i].can_overlap(parameters[other]) || its.touched == 0 ||
+            (its.written > 0 && other <= i) || roles_.uses[i].is_restricted ||
+            roles_.uses[other].is_restricted || ++pairs > 8)
+          continue;
+        for (const std::int64_t shift : {0, 1, -2})
+          add([&](Input& input) { input.arguments[i] = {.within = other, .shift = shift}; });
+      }
+    }
+  }
+
+  /// Scales a large case, by how its work and its arrays grow when its sizes double.
+  std::vector<Input> timed_inputs(const Tried& balanced) {
+    std::vector<int> sizes = sketcher_.growing(balanced.sketch);
+    std::erase_if(sizes, [&](int size) { return balanced.sketch.sizes[size] < 9; });
+    const auto scaled = [&](double factor) {
+      Sketch sketch = balanced.sketch;
+      sketch.is_dense = true;
+      for (const int size : sizes) {
+        const std::int64_t own = std::llround(static_cast<double>(sketch.sizes[size]) * factor);
+        sketch.sizes[size] = own >= 256 ? own / 32 * 32 : own;
+      }
+      return sketch;
+    };
+    const auto longest = [](const Tried& own) {
+      return std::ranges::max(own.traced.arrays, {},
+                              [](const Footprint& array) { return array.extent.count; })
+          .extent.count;
+    };
+    const Tried half = attempt(scaled(0.5), large_run);
+    const Tried whole = attempt(scaled(1), large_run);
+    if (!is_fit(half) || !is_fit(whole) || whole.traced.steps < half.traced.steps * 5 / 4)
+      return {balanced.input};
+    const auto factor_for = [](double goal, double before, double now) {
+      return now > before ? std::pow(goal / now, 1 / std::log2(now / before)) : HUGE_VAL;
+    };
+    std::vector<Input> inputs;
+    for (const double share : {1.0, 0.25, 0.03}) {
+      inputs.push_back(sketcher_.input(scaled(std::min(
+          factor_for(share * 0.7 * testbed::bundle::most_case_steps, half.traced.steps, whole.traced.steps),
+          factor_for(share * 0.5 * testbed::bundle::most_case_elements, longest(half), longest(whole))))));
+    }
+    inputs.push_back(balanced.input);
+    return inputs;
+  }
+
+  testbed::bundle::Oracle& oracle_;
+  const Roles& roles_;
+  Sketcher sketcher_;
+  std::uint32_t seed_;
+  std::vector<bool> taken_;
+  std::vector<Tried> kept_;
+  std::map<std::string, int> faults_;
+  unsigned unavoidable_ = 0;  ///< the blemishes of the best input
+  std::int64_t least_run_ = 0, spent_ = 0, kept_steps_ = 0;
+  Stopwatch watch_;
+};
+
+}  // namespace
+
+FoundInputs search_inputs(testbed::bundle::Oracle& oracle, const Roles& roles, std::size_t branches,
+                          std::uint32_t seed) {
+  return InputSearch(oracle, roles, branches, seed).run();
+}
+
+}  // namespace perceptile::translate

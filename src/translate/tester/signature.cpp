@@ -1,0 +1,128 @@
+#include "translate/tester/signature.hpp"
+
+#include <algorithm>
+#include <optional>
+
+namespace perceptile::translate {
+namespace {
+
+using testbed::bundle::Field;
+using testbed::bundle::Scalar;
+
+constexpr std::size_t most_parameters = 63;
+
+std::optional<Scalar> scalar_for(CXType type) {
+  if (type.kind == CXType_Enum) type = plain(clang_getEnumDeclIntegerType(clang_getTypeDeclaration(type)));
+  if (type.kind == CXType_Bool) return Scalar::boolean;
+  if (type.kind == CXType_Float) return Scalar::f32;
+  if (type.kind == CXType_Double) return Scalar::f64;
+  if (type.kind < CXType_Char_U || type.kind > CXType_LongLong) return {};
+  const bool is_signed = type.kind >= CXType_Char_S;
+  switch (clang_Type_getSizeOf(type)) {
+    case 1:
+      return is_signed ? Scalar::i8 : Scalar::u8;
+    case 2:
+      return is_signed ? Scalar::i16 : Scalar::u16;
+    case 4:
+      return is_signed ? Scalar::i32 : Scalar::u32;
+    case 8:
+      return is_signed ? Scalar::i64 : Scalar::u64;
+    default:
+      return {};
+  }
+}
+
+/// Whether the type is made of numbers alone.
+bool add_members(CXType type, std::int64_t offset, std::vector<Field>& members) {
+  if (const auto scalar = scalar_for(type)) {
+    members.push_back({offset, *scalar});
+    return true;
+  }
+  if (type.kind == CXType_ConstantArray) {
+    const CXType element = plain(clang_getArrayElementType(type));
+    for (std::int64_t i = 0; i < clang_getArraySize(type); ++i) {
+      if (!add_members(element, offset + i * clang_Type_getSizeOf(element), members)) return false;
+    }
+    return true;
+  }
+  const CXCursor record = clang_getTypeDeclaration(type);
+  if (type.kind != CXType_Record || record.kind == CXCursor_UnionDecl) return false;
+  return std::ranges::all_of(children(record), [&](CXCursor child) {
+    if (child.kind != CXCursor_FieldDecl)
+      return child.kind != CXCursor_CXXBaseSpecifier && clang_Cursor_isAnonymousRecordDecl(child) == 0;
+    return clang_Cursor_isBitField(child) == 0 &&
+           add_members(plain(clang_getCursorType(child)), offset + clang_Cursor_getOffsetOfField(child) / 8,
+                       members);
+  });
+}
+
+/// What the function first casts a `void*` to.
+CXType type_behind(const Parameter& parameter, CXCursor function) {
+  std::optional<CXType> found;
+  for_each_below(function, [&](CXCursor cursor) {
+    const CXType pointee = plain(clang_getPointeeType(plain(clang_getCursorType(cursor))));
+    if (found || clang_isExpression(cursor.kind) == 0 || !scalar_for(pointee)) return;
+    for_each_below(cursor, [&](CXCursor below) {
+      if (clang_equalCursors(clang_getCursorReferenced(below), parameter.cursor) != 0) found = pointee;
+    });
+  });
+  return found.value_or(parameter.type);
+}
+
+testbed::bundle::Parameter described(const Parameter& parameter, CXCursor function) {
+  const CXType type = parameter.type.kind == CXType_Void ? type_behind(parameter, function) : parameter.type;
+  if (type.kind == CXType_Void) return {parameter.name, true, 1, {{0, Scalar::u8}}};
+  testbed::bundle::Parameter own{parameter.name, parameter.is_pointer, clang_Type_getSizeOf(type), {}};
+  if (own.bytes <= 0 || own.bytes > testbed::bundle::most_element_bytes ||
+      !add_members(type, 0, own.members) || own.members.empty() || (!own.is_array && !scalar_for(type))) {
+    throw Refusal(parameter.cursor, "the Tester cannot make values for " + parameter.name +
+                                        ", whose type is " + spelling(clang_getCursorType(parameter.cursor)));
+  }
+  return own;
+}
+
+}  // namespace
+
+std::string compilable(const Source& source, const std::string& text) {
+  return source.prelude() + testbed::bundle::with_local_headers(text, source.options().path);
+}
+
+testbed::bundle::Function function_of(const Source& source) {
+  testbed::bundle::Function function{compilable(source, source.text()),
+                                     source.language() == Language::c,
+                                     source.name(),
+                                     source.callee(),
+                                     {},
+                                     source.result().kind != CXType_Void};
+  for (const Parameter& parameter : source.parameters())
+    function.parameters.push_back(described(parameter, source.function()));
+  if (function.parameters.size() > most_parameters)
+    throw Refusal(source.function(), "it has over 63 parameters");
+  if (function.returns) {
+    const auto scalar = scalar_for(source.result());
+    if (!scalar)
+      throw Refusal(source.function(),
+                    "the Tester cannot compare results of type " + spelling(source.result()));
+    function.parameters.push_back({"result", true, size_of(*scalar), {{0, *scalar}}});
+  }
+  if (std::ranges::none_of(function.parameters, &testbed::bundle::Parameter::is_array))
+    throw Refusal(source.function(), "it has no effect: it takes no pointer and returns nothing");
+  return function;
+}
+
+std::vector<CXCursor> functions_reached(const Source& source) {
+  std::vector<CXCursor> reached{source.function()};
+  for (std::size_t i = 0; i < reached.size(); ++i) {
+    for_each_below(reached[i], [&](CXCursor cursor) {
+      if (cursor.kind != CXCursor_CallExpr) return;
+      const CXCursor callee = clang_getCursorDefinition(clang_getCursorReferenced(cursor));
+      const auto is_it = [&](CXCursor other) { return clang_equalCursors(other, callee) != 0; };
+      if (callee.kind == CXCursor_FunctionDecl && std::ranges::none_of(reached, is_it) &&
+          clang_Location_isInSystemHeader(clang_getCursorLocation(callee)) == 0)
+        reached.push_back(callee);
+    });
+  }
+  return reached;
+}
+
+}  // namespace perceptile::translate

@@ -1,0 +1,18 @@
+// A parsed function in the terms of a bundle, which needs no libclang.
+#pragma once
+
+#include "testbed/bundle/function.hpp"
+#include "translate/source.hpp"
+
+namespace perceptile::translate {
+
+/// Throws a Refusal if no input can be made for a parameter.
+testbed::bundle::Function function_of(const Source& source);
+
+/// `text`, which is the source's own or an edit of it, with all that a compiler needs.
+std::string compilable(const Source& source, const std::string& text);
+
+/// The function, and those that it calls, directly or not, outside system headers.
+std::vector<CXCursor> functions_reached(const Source& source);
+
+}  // namespace perceptile::translate
