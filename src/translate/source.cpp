@@ -39,6 +39,8 @@ constexpr auto customs = std::to_array<Custom>({
      "template <class A, class B> auto max(A a, B b) { return a < b ? b : a; }"},
     {"MIN", "#define MIN(a, b) ((b) < (a) ? (b) : (a))"},
     {"MAX", "#define MAX(a, b) ((a) < (b) ? (b) : (a))"},
+    {"rsqrtf", "#define rsqrtf(x) (1 / sqrtf(x))"},
+    {"rsqrt", "#define rsqrt(x) (1 / sqrt(x))"},
     {"TRUE", "#define TRUE 1"},
     {"FALSE", "#define FALSE 0"},
     {"uchar", "typedef unsigned char uchar;"},

@@ -81,6 +81,15 @@ class Surveyor {
     return 0;
   }
 
+  /// How many of its array's elements a pointer of this type points to, or 0 if a cast has made that a
+  /// fraction.
+  [[nodiscard]] int64_t width_of(const Polynomial& pointer, const Type& type) const {
+    const Polynomial array = array_of(pointer);
+    if (array == 0) return 1;
+    const int64_t own = atoms_[*array.atoms().begin()].expression->type.element->bytes;
+    return own > 0 && type.element->bytes % own == 0 ? type.element->bytes / own : 0;
+  }
+
   void learn(const Conditions& facts) {
     state_.facts = std::move(state_.facts) + facts;
     state_.limits = std::move(state_.limits) + facts;
@@ -245,7 +254,12 @@ class Surveyor {
     }
     const Expr& base = place->operands[0];
     const Polynomial index = value(place->operands[1]).number;
-    if (base->type.is_pointer()) return list(value(base).number + index);
+    if (base->type.is_pointer()) {
+      const Polynomial pointer = value(base).number;
+      const int64_t width = width_of(pointer, base->type);
+      const Polynomial part = width > 1 ? atoms_.add({Atom::Kind::counter, 0, width - 1}) : 0;
+      return list(pointer + (width > 0 ? index * width + part : unknown({})));
+    }
     const bool is_global =
         variable_of(base) != nullptr && variable_of(base)->storage == Variable::Storage::global;
     return is_global ? list(atoms_.given(Atom::Kind::array, base, true) + index) : touch(base);
@@ -350,6 +364,11 @@ class Surveyor {
     const Type& type = expression->type;
     if (type.is_real() || (expression->operands[1]->type.is_pointer() && array_of(a) != array_of(b)))
       return std::nullopt;
+    const Type& left = expression->operands[0]->type;
+    if (const int64_t width = left.is_pointer() ? width_of(a, left) : 1; width != 1) {
+      if (!type.is_pointer()) return std::nullopt;
+      return Value{a + (width == 0 ? unknown({}) : b * (symbol == "+" ? width : -width))};
+    }
     if (symbol == "+") return Value{a + b};
     if (symbol == "*") return Value{a * b};
     if (symbol == "-") return Value{with_remainders(a - b)};

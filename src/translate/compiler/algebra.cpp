@@ -5,11 +5,13 @@
 #include <utility>
 
 #include "translate/compiler/flow.hpp"
+#include "translate/source.hpp"
 
 namespace perceptile::translate::compiler {
 namespace {
 
 constexpr int most_range_steps = 3000;
+constexpr int most_proof_steps = 40000;
 
 bool is_extreme(const Atom& atom) {
   return atom.kind == Atom::Kind::smaller || atom.kind == Atom::Kind::larger;
@@ -54,6 +56,10 @@ Polynomial Atoms::combine(Atom::Kind kind, const Polynomial& left, const Polynom
       {kind, left, right, nullptr, varies(left) || varies(right), !is_on_host(left) || !is_on_host(right)});
 }
 
+void Atoms::spend() const {
+  if (++steps_ > most_proof_steps) throw Refusal(0, "its arithmetic on indices is too intricate to analyse");
+}
+
 bool Atoms::varies(const Polynomial& value) const { return innermost(value).has_value(); }
 
 bool Atoms::is_on_host(const Polynomial& value) const {
@@ -68,8 +74,10 @@ Polynomial Atoms::invariant_part(const Polynomial& value) const {
 
 std::optional<int> Atoms::innermost(const Polynomial& value) const {
   std::optional<int> found;
-  for (const int atom : value.atoms()) {
-    if (atoms_[atom].varies) found = atom;
+  for (const auto& [monomial, amount] : value.terms()) {
+    for (const int atom : monomial) {
+      if (atoms_[atom].varies) found = std::max(atom, found.value_or(0));
+    }
   }
   return found;
 }
@@ -144,6 +152,7 @@ void Facts::add(const Polynomial& fact) {
   }
   const Polynomial value = solved(fact);
   if (is_evident(value)) return;
+  answers_ = std::make_shared<Answers>();
   int best = 0;
   int best_merit = 0;
   for (const int atom : value.atoms()) {
@@ -160,6 +169,15 @@ void Facts::add(const Polynomial& fact) {
 
 bool Facts::prove(const Polynomial& condition, int splits) const {
   if (const auto known = condition.constant()) return *known >= 0;
+  const auto [answer, is_new] = answers_->try_emplace({splits, condition.terms()}, false);
+  if (is_new) {
+    atoms_->spend();
+    answer->second = search(condition, splits);
+  }
+  return answer->second;
+}
+
+bool Facts::search(const Polynomial& condition, int splits) const {
   const Polynomial value = solved(condition);
   if (is_evident(value)) return true;
   for (const Polynomial& fact : unsolved_) {

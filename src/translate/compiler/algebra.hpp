@@ -49,8 +49,12 @@ class Atoms {
   [[nodiscard]] Expr expression(const Polynomial& value) const;
   [[nodiscard]] Expr test(const Polynomial& condition) const;
 
+  /// Counts a step of a proof, and throws a Refusal after too many.
+  void spend() const;
+
  private:
   std::deque<Atom> atoms_;
+  mutable int steps_ = 0;
 };
 
 /// Each fact is solved for one atom, in terms of a new one that is not negative. A condition then holds if it
@@ -63,6 +67,9 @@ class Facts {
   [[nodiscard]] bool prove(const Polynomial& condition, int splits = 4) const;
 
  private:
+  using Answers = std::map<std::pair<int, Polynomial::Terms>, bool>;
+
+  [[nodiscard]] bool search(const Polynomial& condition, int splits) const;
   [[nodiscard]] Polynomial solved(Polynomial value) const;
   [[nodiscard]] bool has_sign(int atom) const;
   [[nodiscard]] bool is_evident(const Polynomial& value) const;
@@ -70,7 +77,9 @@ class Facts {
   const Atoms* atoms_;
   std::vector<std::pair<int, Polynomial>> solutions_;
   Conditions unsolved_;
-  int slack_ = 0;  ///< the new atoms have negative numbers
+  std::shared_ptr<Answers> answers_ =
+      std::make_shared<Answers>();  ///< shared by copies, until one learns more
+  int slack_ = 0;                   ///< the new atoms have negative numbers
 };
 
 /// Invariant bounds of varying values. Where a sign is needed and cannot be proved, it joins `assumed`.

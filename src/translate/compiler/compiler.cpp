@@ -22,7 +22,7 @@ void refuse_loose_pointers(const Expr& node, bool is_argument, int line) {
     const Type& to = *node->type.element;
     if (node->operands[0]->type.is_array() && !is_argument)
       throw Refusal(line, "it keeps a pointer into an array of fixed size");
-    if (from != to && !(from.is_whole() && to.is_whole() && from.bytes == to.bytes))
+    if (from != to && (from.bytes == 0 || to.bytes == 0 || node->operands[0]->type.is_array()))
       throw Refusal(line, "it casts a pointer to " + from.name + " into one to " + to.name);
   }
   if (is(node, Node::Kind::binary) && node->operands[0]->type.is_array())
@@ -31,11 +31,13 @@ void refuse_loose_pointers(const Expr& node, bool is_argument, int line) {
 }
 
 void prepare(Function& function, Program& program) {
+  shift_out_bytes(function.body);
+  restate_constants(function.body);
+  remove_dead_code(function.body);
   for_each_statement(function.body, [](const Statement& statement) {
     for (const Expr& expression : expressions_of(statement))
       refuse_loose_pointers(expression, false, statement.line);
   });
-  remove_dead_code(function.body);
   count_loops(function.body, program);
   remove_dead_code(function.body);
 }

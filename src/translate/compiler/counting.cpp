@@ -55,9 +55,11 @@ std::optional<Stride> stride_of(const Statement& statement) {
 }
 
 /// The variables that every iteration moves by the same amount.
-std::map<Var, Stride, InOrderOfCreation> inductions_of(const Statement& loop) {
+using Inductions = std::map<Var, Stride, InOrderOfCreation>;
+
+Inductions inductions_of(const Statement& loop) {
   const Variables changed = assigned({loop});
-  std::map<Var, Stride, InOrderOfCreation> found;
+  Inductions found;
   Variables irregular;
   for (const Block* part : {&loop.body, &loop.other}) {
     bool may_be_skipped = false;
@@ -125,6 +127,19 @@ Expr limit_of(const Bound& bound, const Stride& stride) {
              : end;
 }
 
+/// For `low < high`, where the two approach each other by ones. Otherwise null.
+Expr steps_until_meeting(const Expr& test, const Inductions& inductions) {
+  if (!is(test, Node::Kind::binary, "<") && !is(test, Node::Kind::binary, ">")) return nullptr;
+  const Expr& low = test->operands[test->text == "<" ? 0 : 1];
+  const Expr& high = test->operands[test->text == "<" ? 1 : 0];
+  const auto moves = [&](const Expr& end, bool down) {
+    const auto own = variable_of(end) != nullptr ? inductions.find(variable_of(end)) : inductions.end();
+    return own != inductions.end() && own->second.down == down && constant_value(own->second.amount) == 1;
+  };
+  return moves(low, false) && moves(high, true) ? trip_count({nullptr, low, high, number(2), false})
+                                                : nullptr;
+}
+
 class Counter {
  public:
   Counter(Statement loop, Block& before, Program& program)
@@ -156,7 +171,10 @@ class Counter {
       loop_.body.insert(loop_.body.begin(), first.other.begin(), first.other.end());
     }
     if (!loop_.value) return;
-    const auto inductions = inductions_of(loop_);
+    const Inductions inductions = inductions_of(loop_);
+    if (const Expr count = ends_early() ? nullptr : steps_until_meeting(uncast(loop_.value), inductions)) {
+      return count_steps(count);
+    }
     Var variable = nullptr;
     Expr limit;
     Expr test;
@@ -187,11 +205,14 @@ class Counter {
       loop_.body.insert(loop_.body.begin(), exits.begin(), exits.end());
     } else if (exits.empty() && !ends_early() && !touches_memory(limit)) {
       // A pointer, or a variable that moves in mid-iteration, becomes one more induction.
-      const Expr count = trip_count({variable, use(variable), limit, stride.amount, stride.down});
-      const Statement counted = repeat(program_.declare("step", wide_type()), count, {}, loop_.line);
-      loop_.counting = counted.counting;
-      loop_.value = counted.value;
+      count_steps(trip_count({variable, use(variable), limit, stride.amount, stride.down}));
     }
+  }
+
+  void count_steps(const Expr& count) {
+    const Statement counted = repeat(program_.declare("step", wide_type()), count, {}, loop_.line);
+    loop_.counting = counted.counting;
+    loop_.value = counted.value;
   }
 
   /// Removes the variable's one step, if nothing in the iteration sees its result.
@@ -237,7 +258,7 @@ class Counter {
     const Expr distance =
         counting.down ? binary(counting.start, "-", counter) : binary(counter, "-", counting.start);
     const Expr iteration = binary(distance, "/", counting.step);
-    const Expr count = extreme("larger", without_traps(trip_count(counting)), number(0));
+    Expr count = extreme("larger", without_traps(trip_count(counting)), number(0));
     Block after;
     for (const auto& [variable, stride] : inductions_of(loop_)) {
       const bool is_narrow = variable->type == int_type() && stride.amount->type == int_type();
@@ -247,10 +268,12 @@ class Counter {
       rewrite(loop_.other, replacing(use(variable), copy));
       const Expr moved = binary(is_narrow ? iteration : widened(iteration), "*", stride.amount);
       loop_.body.insert(loop_.body.begin(), assign(copy, binary(use(variable), sign, moved), loop_.line));
-      // The count may depend on one of them, which must therefore move last.
-      const Expr total = binary(count, "*", without_traps(stride.amount));
-      after.insert(used(count).contains(variable) ? after.end() : after.begin(),
-                   assign(use(variable), total, loop_.line, sign));
+      if (used(count).contains(variable)) {
+        after.insert(after.begin(), assign(use(program_.declare("steps", wide_type())), count, loop_.line));
+        count = after.front().target;
+      }
+      after.push_back(
+          assign(use(variable), binary(count, "*", without_traps(stride.amount)), loop_.line, sign));
       while (!loop_.other.empty() && mentioned(loop_.other).contains(variable_of(copy))) {
         const auto last = std::find_if(loop_.other.rbegin(), loop_.other.rend(), [&](const Statement& one) {
           return mentioned({one}).contains(variable_of(copy));

@@ -58,6 +58,7 @@ std::optional<Polynomial> Digits::divide(int atom) {
       const Polynomial low = atoms_.add({Atom::Kind::counter, 0, *base - 1});
       ranges_.facts().add(last);
       ranges_.facts().add(*base - 1);
+      if (!base->constant()) leading_.merge(high.atoms());
       splits_.emplace_back(counter, high * *base + low);
       return wants_quotient ? whole + high : lower + factor * low;
     }
@@ -69,6 +70,14 @@ std::optional<Polynomial> Digits::divide(int atom) {
     }
   }
   return std::nullopt;
+}
+
+void Digits::drop_overflow(std::vector<int>& digits, const Polynomial& a, const Polynomial& b) {
+  if (digits.size() < 3) return;
+  std::erase_if(digits, [&](int digit) {
+    return leading_.contains(digit) && a.factor_of(digit) == 0 && b.factor_of(digit) == 0 &&
+           ranges_.assume(-atoms_[digit].right);
+  });
 }
 
 std::vector<int> Digits::of(const std::vector<int>& counters) const {

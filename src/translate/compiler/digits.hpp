@@ -13,6 +13,9 @@ class Digits {
   Polynomial resolve(const Polynomial& value);
   /// The atoms that together determine these counters.
   [[nodiscard]] std::vector<int> of(const std::vector<int>& counters) const;
+  /// In a chain that ends in `rest % batch`, what is left over is in no index. Takes it out of `digits`, on
+  /// the condition that it is always 0.
+  void drop_overflow(std::vector<int>& digits, const Polynomial& a, const Polynomial& b);
   /// With what had to be assumed.
   [[nodiscard]] const Ranges& ranges() const { return ranges_; }
 
@@ -24,6 +27,7 @@ class Digits {
   Atoms& atoms_;
   Ranges ranges_;
   std::vector<std::pair<int, Polynomial>> splits_;
+  std::set<int> leading_;              ///< the quotients by sizes
   std::map<int, Polynomial> results_;  ///< of each quotient and remainder
   std::map<int, int> rotations_;       ///< for a counter i, the digit that (i + shift) % n is
 };

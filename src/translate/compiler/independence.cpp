@@ -55,8 +55,10 @@ class Prover {
       digits.resolve(a_.index);
       const Polynomial second = digits.resolve(b_.index);
       const Polynomial first = digits.resolve(a_.index);
+      std::vector<int> parts = digits.of(counters);
+      digits.drop_overflow(parts, first, second);
       if (first != a_.index || second != b_.index)
-        by_strides(first, digits.resolve(b_.index), digits.of(counters), digits.ranges());
+        by_strides(first, digits.resolve(b_.index), parts, digits.ranges());
     }
     if (!is_done() && a_.index != b_.index) by_distance(plain, counters);
     std::ranges::stable_sort(found_, {}, &Conditions::size);

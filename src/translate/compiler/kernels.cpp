@@ -37,14 +37,17 @@ Statement atomically(const Update& update) {
   return evaluate(call("atomic_combine", {}, {address, update.operand, combiner(update.operation)}));
 }
 
+using Recast = std::function<std::optional<Block>(const Statement&)>;
+
 /// One thread's share: the nest with each of its parallel loops replaced by that loop's body.
-Block thread_body(const Statement& statement, const Nest& nest, bool with_atomics) {
-  if (with_atomics && nest.atomic.contains(&statement)) return {atomically(*update_of(statement))};
+/// `recast` gives what stands for a statement, if anything else does.
+Block thread_body(const Statement& statement, const Nest& nest, const Recast& recast) {
+  if (std::optional<Block> other = recast(statement)) return *other;
   Statement copy = statement;
   copy.body.clear();
   copy.other.clear();
-  for (const Statement& inner : statement.body) append(copy.body, thread_body(inner, nest, with_atomics));
-  for (const Statement& inner : statement.other) append(copy.other, thread_body(inner, nest, with_atomics));
+  for (const Statement& inner : statement.body) append(copy.body, thread_body(inner, nest, recast));
+  for (const Statement& inner : statement.other) append(copy.other, thread_body(inner, nest, recast));
   const bool is_parallel = std::ranges::count(nest.loops, &statement) > 0;
   const auto is_counter = [&](const Statement* loop) {
     return variable_of(statement.target) == loop->counting->counter;
@@ -148,20 +151,67 @@ Kernels::Shape Kernels::shape_of(const Nest& nest, bool is_predicated) {
   return shape;
 }
 
-Block Kernels::launch(const Statement& loop, const Nest& nest, const Shape& shape,
-                      const Predicates& predicates, bool with_atomics) {
-  const Block work = thread_body(loop, nest, with_atomics);
-  const bool is_light = !has_loop(work);
-  // An unrolled loop's item is an int for as long as it fits.
-  const Var item = program_.declare("item", is_light ? int_type() : wide_type());
-  Block each;
-  Expr rest = use(item);
+Block Kernels::counters_at(const Expr& item, const Nest& nest, const Shape& shape) {
+  Block block;
+  Expr rest = item;
   for (std::size_t at = nest.loops.size(); at-- > 0;) {
     const Counting& counting = *nest.loops[at]->counting;
     const Expr iteration = at == 0 ? rest : binary(rest, "%", shape.counts[at]);
-    each.insert(each.begin(), assign(use(counting.counter), counter_at(counting, iteration)));
+    block.insert(block.begin(), assign(use(counting.counter), counter_at(counting, iteration)));
     rest = binary(rest, "/", shape.counts[at]);
   }
+  return block;
+}
+
+/// In rounds that fit the table of claims: one kernel finds the last item to write each address, and another
+/// lets only that one write.
+Block Kernels::launch_contest(const Statement& loop, const Nest& nest, const Shape& shape,
+                              const Predicates& predicates) {
+  const Expr first = use(program_.declare("first", wide_type()));
+  const Expr items = use(program_.declare("items", wide_type()));
+  const Expr slots = use(program_.declare("slots", wide_type()));
+  const Expr stores_each = number(std::ssize(nest.contested));
+  const Expr most_items = binary(verbatim("most_claims", wide_type()), "/", stores_each);
+  const Expr blocks = call("blocks_for", int_type(), {items, number(1), verbatim("most_blocks", int_type())});
+  const std::vector<Expr> grid = {blocks, verbatim("threads_per_block", int_type())};
+  Block round = {assign(items, extreme("smaller", binary(shape.items, "-", first), most_items)),
+                 assign(slots, binary(binary(number(2), "*", stores_each), "*", items)),
+                 evaluate(call("clear_claims", {}, {slots, verbatim("stream", {})}))};
+  for (const bool claims : {true, false}) {
+    const Var item = program_.declare("item", wide_type());
+    Block each = counters_at(binary(first, "+", use(item)), nest, shape);
+    append(each, thread_body(loop, nest, [&](const Statement& one) -> std::optional<Block> {
+             if (one.kind != Statement::Kind::assign || holder_of(one.target) != nullptr) return std::nullopt;
+             if (!nest.contested.contains(&one)) return claims ? Block{} : Block{one};
+             const std::vector<Expr> arguments = {address_of(one.target), use(item), slots};
+             return Block{claims ? evaluate(call("claim", {}, arguments))
+                                 : branch(call("holds_claim", bool_type(), arguments), {one})};
+           }));
+    Block body = {repeat(item, items, each, loop.line)};
+    body.back().sharing = Sharing::strided;
+    Function& kernel = define(claims ? "_claim" : "_kernel", body, predicates);
+    kernel.note =
+        "Line " + std::to_string(loop.line) + ": " +
+        (claims ? "iterations may write the same element, so each first claims it, and the latest wins."
+                : describe(nest, false));
+    kernel.breadth = nest.breadth();
+    round.push_back(evaluate(invoke(Node::Kind::launch, kernel, grid)));
+  }
+  Statement rounds = repeat(variable_of(first), shape.items, round, loop.line);
+  rounds.counting->step = most_items;
+  return {rounds};
+}
+
+Block Kernels::launch(const Statement& loop, const Nest& nest, const Shape& shape,
+                      const Predicates& predicates, bool with_atomics) {
+  const Block work = thread_body(loop, nest, [&](const Statement& one) {
+    return with_atomics && nest.atomic.contains(&one) ? std::optional(Block{atomically(*update_of(one))})
+                                                      : std::nullopt;
+  });
+  const bool is_light = !has_loop(work);
+  // An unrolled loop's item is an int for as long as it fits.
+  const Var item = program_.declare("item", is_light ? int_type() : wide_type());
+  Block each = counters_at(use(item), nest, shape);
   append(each, work);
 
   Block body = shape.on_device;
@@ -222,7 +272,8 @@ Block Kernels::launch(const Statement& loop, const Nest& nest, const Shape& shap
 Block Kernels::parallel(const Statement& loop, const Nest& nest, const Predicates& predicates,
                         const std::function<Block(const Block&)>& guarded) {
   const Shape shape = shape_of(nest, !predicates.empty());
-  Block run = launch(loop, nest, shape, predicates, !nest.never_collides);
+  Block run = nest.contested.empty() ? launch(loop, nest, shape, predicates, !nest.never_collides)
+                                     : launch_contest(loop, nest, shape, predicates);
   if (nest.never_collides)
     run = {branch(nest.never_collides, run, launch(loop, nest, shape, predicates, true))};
   run = guarded(run);

@@ -26,9 +26,13 @@ class Kernels {
  private:
   struct Shape;
 
+  static Block counters_at(const Expr& item, const Nest& nest, const Shape& shape);
+
   Expr home(Var variable);
   Function& define(std::string name, Block body, const Predicates& predicates);
   Shape shape_of(const Nest& nest, bool is_predicated);
+  Block launch_contest(const Statement& loop, const Nest& nest, const Shape& shape,
+                       const Predicates& predicates);
   Block launch(const Statement& loop, const Nest& nest, const Shape& shape, const Predicates& predicates,
                bool with_atomics);
 

@@ -57,6 +57,12 @@ bool depends_on(const Atoms& atoms, const Polynomial& value, int counter) {
   });
 }
 
+const Statement& counted(const Statement& loop) {
+  if (!loop.counting || !loop.other.empty())
+    throw Refusal(loop.line, "the loop does not count by a fixed step to a fixed end");
+  return loop;
+}
+
 class Analysis {
  public:
   Analysis(const Statement& loop, const Variables& after, const Surroundings& surroundings)
@@ -80,11 +86,7 @@ class Analysis {
     choose_loops();
     Verdict verdict = judge(nest_.loops);
     Survey& main = study_.main();
-    Conditions known;
-    for (const Statement* level : nest_.loops) {
-      const Atom& counter = main.atoms[main.counters.at(level)];
-      known.push_back(counter.right - counter.left);
-    }
+
     for (const Access& access : main.accesses) {
       const bool is_accumulated = verdict.accumulated.contains(access.store);
       nest_.stores = nest_.stores || (access.store != nullptr && !is_accumulated);
@@ -94,7 +96,8 @@ class Analysis {
     }
     nest_.atomic = verdict.atomic;
     if (!verdict.atomic.empty() && verdict.instead_of_atomics) {
-      const std::vector<Expr> tests = tests_for(main.atoms, *verdict.instead_of_atomics, known, loop_.line);
+      const std::vector<Expr> tests =
+          tests_for(main.atoms, *verdict.instead_of_atomics, known_at_launch(), loop_.line);
       if (tests.empty()) nest_.atomic.clear();
       if (tests.size() <= 2) nest_.never_collides = all_of(tests);
     }
@@ -103,18 +106,71 @@ class Analysis {
     const auto may_coincide = [&](Var a, Var b) {
       return is_plain && is_safe_in_place(a, b, verdict.needed);
     };
-    std::vector<Proof> needed = verdict.needed;
+    add_guard(verdict.needed, may_coincide, checks_overlap, program);
+    order_loops();
+    return nest_;
+  }
+
+  Nest finish_as_contest(bool checks_overlap, Program& program) {
+    Survey& main = study_.main();
+    const Refusal refusal(loop_.line, "its stores cannot be put in order");
+    // Items must be numbered in the order of the iterations.
+    const Statement* level = &loop_;
+    for (std::size_t at = 0; at < candidates_.size() && candidates_[at] == level; ++at) {
+      nest_.loops.push_back(level);
+      level = inner_loop(level->body, shared_);
+    }
+    if (nest_.loops.empty() || !shared_.empty()) throw Refusal(refusal);
+    for (const auto& [first, second] : study_.pairs()) {
+      const Access& a = main.accesses[first];
+      const Access& b = main.accesses[second];
+      if (b.store == nullptr || a.update || b.update || a.store->target->type != b.store->target->type)
+        throw Refusal(refusal);
+      if (!study_.prove(first, second, nest_.loops).is_certain()) nest_.contested.insert({a.store, b.store});
+    }
+    // Each item can make only so many claims.
+    for_each_statement(nest_.loops.back()->body, [&](const Statement& inner) {
+      if (inner.kind != Statement::Kind::loop) return;
+      const auto refuse_contested = [&](const Statement& one) {
+        if (nest_.contested.contains(&one)) throw Refusal(refusal);
+      };
+      for_each_statement(inner.body, refuse_contested);
+      for_each_statement(inner.other, refuse_contested);
+    });
+    const auto is_known = [&](const Statement* own) {
+      const Expr count = trip_count(*own->counting);
+      return is_harmless(without_traps(count)) && (used(count) & surroundings_.on_device).empty();
+    };
+    if (nest_.contested.empty() || !std::ranges::all_of(nest_.loops, is_known)) throw Refusal(refusal);
+    nest_.stores = true;
+    nest_.is_short = std::ranges::all_of(nest_.loops, is_short);
+    add_guard({}, [](Var, Var) { return false; }, checks_overlap, program);
+    return nest_;
+  }
+
+ private:
+  /// That the nest is not empty.
+  Conditions known_at_launch() {
+    Conditions known;
+    for (const Statement* level : nest_.loops) {
+      const Atom& counter = study_.main().atoms[study_.main().counters.at(level)];
+      known.push_back(counter.right - counter.left);
+    }
+    return known;
+  }
+
+  void add_guard(std::vector<Proof> needed, const std::function<bool(Var, Var)>& may_coincide,
+                 bool checks_overlap, Program& program) {
+    Survey& main = study_.main();
+    const Conditions known = known_at_launch();
     needed.push_back({{main.assumed}});
     if (checks_overlap)
       nest_.guard = overlap_guard(main, surroundings_, known, may_coincide, needed, program);
     std::vector<Expr> tests = tests_for(main.atoms, needed, known, loop_.line);
     for (const Statement* level : nest_.loops) add_float_test(*level, tests);
     nest_.guard.tests.insert(nest_.guard.tests.begin(), tests.begin(), tests.end());
-    order_loops();
-    return nest_;
   }
 
- private:
   void note(const Refusal& obstacle) {
     if (!obstacle_) obstacle_ = obstacle;
   }
@@ -303,9 +359,12 @@ class Analysis {
 
 Nest analyse_nest(const Statement& loop, const Variables& after, const Surroundings& surroundings,
                   bool checks_overlap, Program& program) {
-  if (!loop.counting || !loop.other.empty())
-    throw Refusal(loop.line, "the loop does not count by a fixed step to a fixed end");
-  return Analysis(loop, after, surroundings).finish(checks_overlap, program);
+  return Analysis(counted(loop), after, surroundings).finish(checks_overlap, program);
+}
+
+Nest analyse_contest(const Statement& loop, const Variables& after, const Surroundings& surroundings,
+                     bool checks_overlap, Program& program) {
+  return Analysis(counted(loop), after, surroundings).finish_as_contest(checks_overlap, program);
 }
 
 Guard analyse_cut(const Statement& loop, std::size_t shared, std::size_t cut,

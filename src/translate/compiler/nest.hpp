@@ -11,7 +11,8 @@ struct Nest {
   std::vector<Update> reductions;       ///< without operands; of a variable, or of a fixed place in memory
   Variables flags;                      ///< only ever set, and to one value
   std::set<const Statement*> atomic;
-  Expr never_collides{};  ///< if this holds, the atomics are not needed
+  std::set<const Statement*> contested;  ///< stores of which the latest iteration's must prevail
+  Expr never_collides{};                 ///< if this holds, the atomics are not needed
   Guard guard;
   bool is_short = false;  ///< its loops have only a few iterations
   bool stores = false;    ///< other than by reduction
@@ -23,6 +24,10 @@ struct Nest {
 /// `after` is what is live after the loop. Throws a Refusal that says why no loop can go to threads.
 Nest analyse_nest(const Statement& loop, const Variables& after, const Surroundings& surroundings,
                   bool checks_overlap, Program& program);
+
+/// The last resort, for a loop that reads no array that it writes, and so needs only the right store to win.
+Nest analyse_contest(const Statement& loop, const Variables& after, const Surroundings& surroundings,
+                     bool checks_overlap, Program& program);
 
 /// What lets the statements of the loop's body from `cut` on run in a loop of their own, which repeats the
 /// first `shared`. Throws a Refusal if nothing does.

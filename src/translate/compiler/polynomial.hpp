@@ -21,11 +21,13 @@ struct ByDegree {
 /// Arithmetic throws a Refusal where a coefficient would overflow, or the terms become too many.
 class Polynomial {
  public:
+  using Terms = std::map<Monomial, std::int64_t, ByDegree>;
+
   Polynomial(std::int64_t constant = 0) : Polynomial({}, constant) {}
   Polynomial(const Monomial& monomial, std::int64_t coefficient) { add(monomial, coefficient); }
   static Polynomial of(int atom) { return {{atom}, 1}; }
 
-  [[nodiscard]] const std::map<Monomial, std::int64_t, ByDegree>& terms() const { return terms_; }
+  [[nodiscard]] const Terms& terms() const { return terms_; }
   [[nodiscard]] std::optional<std::int64_t> constant() const;
   /// Of a monomial, which may be the empty one.
   [[nodiscard]] std::int64_t coefficient(const Monomial& monomial) const;
@@ -48,7 +50,7 @@ class Polynomial {
  private:
   void add(const Monomial& monomial, std::int64_t amount);
 
-  std::map<Monomial, std::int64_t, ByDegree> terms_;
+  Terms terms_;
 };
 
 }  // namespace perceptile::translate::compiler

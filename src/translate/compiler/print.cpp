@@ -74,7 +74,8 @@ class Printer {
         result.notes.push_back(function->note);
     }
     std::string launcher = "// Takes device pointers, and only enqueues work on the stream.\n";
-    if (std::ranges::count(globals_, Variable::Storage::global, &Variable::storage) > 0) {
+    if (std::ranges::count(globals_, Variable::Storage::global, &Variable::storage) > 0 ||
+        kernels.find("holds_claim(") != std::string::npos) {
       result.notes.emplace_back(
           "Values pass between kernels in __device__ variables, so two calls must not run at once.");
       launcher += commented(result.notes.back());

@@ -157,7 +157,99 @@ std::optional<Block> search_in_two(const Statement& loop, const Variables& after
   return Block{branch(rewrite(loop.value, replacing(counter, loop.counting->start)), block, {}, loop.line)};
 }
 
+using Constants = std::map<Var, Expr, InOrderOfCreation>;
+
+Constants constants_after(const Block& block, Constants known);
+
+/// Those that are the same after the statement as before it, or that it sets.
+Constants constants_after(const Statement& statement, Constants known) {
+  const bool runs_through = statement.kind == Statement::Kind::loop &&
+                            !jumps(statement.body, Statement::Kind::skip) &&
+                            !jumps(statement.body, Statement::Kind::leave);
+  const Constants at_end =
+      runs_through ? constants_after(statement.other, constants_after(statement.body, known)) : Constants{};
+  for (const Var variable : assigned({statement})) {
+    if (!at_end.contains(variable) || !known.contains(variable) ||
+        !same(at_end.at(variable), known.at(variable)))
+      known.erase(variable);
+  }
+  if (statement.counting) known.erase(statement.counting->counter);
+  const bool sets = statement.kind == Statement::Kind::assign && statement.operation.empty() &&
+                    variable_of(statement.target) != nullptr;
+  if (sets && is(uncast(statement.value), Node::Kind::number))
+    known[variable_of(statement.target)] = statement.value;
+  return known;
+}
+
+Constants constants_after(const Block& block, Constants known) {
+  for (const Statement& statement : block) known = constants_after(statement, std::move(known));
+  return known;
+}
+
+void restate(Block& block, Constants known) {
+  for (Statement& statement : block) {
+    Constants after = constants_after(statement, known);
+    const bool is_loop = statement.kind == Statement::Kind::loop;
+    restate(statement.body, is_loop ? after : known);
+    if (!is_loop) restate(statement.other, known);
+    for (const Var variable : is_loop ? assigned(statement.body) : Variables{}) {
+      if (after.contains(variable))
+        statement.body.insert(statement.body.begin(),
+                              assign(use(variable), after.at(variable), statement.line));
+    }
+    known = std::move(after);
+  }
+}
+
+/// The number, if `pointer` is a cast of its address to a pointer to bytes.
+Expr word_behind(const Expr& pointer) {
+  if (!is(pointer, Node::Kind::cast) || !pointer->type.is_pointer() ||
+      !is(pointer->operands[0], Node::Kind::address))
+    return nullptr;
+  const Expr& word = pointer->operands[0]->operands[0];
+  const Type& part = *pointer->type.element;
+  return part.kind == Type::Kind::integer && part.bytes == 1 && word->type.is_whole() &&
+                 variable_of(word) != nullptr
+             ? word
+             : nullptr;
+}
+
 }  // namespace
+
+void restate_constants(Block& block) { restate(block, {}); }
+
+void shift_out_bytes(Block& block) {
+  std::map<Var, Expr, InOrderOfCreation> words;  // null for a pointer that is set in any other way
+  Variables written;
+  for_each_statement(block, [&](const Statement& one) {
+    if (one.kind != Statement::Kind::assign) return;
+    if (is(one.target, Node::Kind::element)) written = std::move(written) | used(one.target->operands[0]);
+    if (variable_of(one.target) == nullptr) return;
+    const auto [word, is_new] = words.emplace(variable_of(one.target), word_behind(one.value));
+    if (!is_new) word->second = nullptr;
+  });
+  const Rule shifted = [&](const Expr& node) -> Expr {
+    if (!is(node, Node::Kind::element) || !(used(node->operands[0]) & written).empty()) return nullptr;
+    const Var pointer = variable_of(node->operands[0]);
+    const Expr word =
+        pointer != nullptr && words.contains(pointer) ? words.at(pointer) : word_behind(node->operands[0]);
+    return word ? convert(binary(word, ">>", binary(number(8), "*", node->operands[1])), node->type)
+                : nullptr;
+  };
+  rewrite(block, shifted);
+}
+
+bool chooses_stores(const Statement& loop) {
+  const Variables changed = assigned({loop});
+  bool found = false;
+  for_each_statement(loop.body, [&](const Statement& one) {
+    found = found ||
+            (one.kind == Statement::Kind::branch && stores(one.body) && stores(one.other) &&
+             is_harmless(one.value) && (used(one.value) & changed).empty() &&
+             !(one.body[0].target && one.other[0].target && same(one.body[0].target, one.other[0].target)));
+  });
+  return found;
+}
 
 void relax_exits(Block& block, const Variables& after) {
   const std::vector<Variables> live = live_at_each(block, {after});

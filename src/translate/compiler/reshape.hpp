@@ -9,6 +9,17 @@ namespace perceptile::translate::compiler {
 /// every later iteration too.
 void relax_exits(Block& block, const Variables& after);
 
+/// Where each iteration leaves a variable at the constant that it found there, says so at the iteration's
+/// start.
+void restate_constants(Block& block);
+
+/// Makes shifts of reads through a pointer to the bytes of a whole number.
+void shift_out_bytes(Block& block);
+
+/// Whether an invariant condition chooses between two stores. Proofs about such a pair are long, and
+/// needless.
+bool chooses_stores(const Statement& loop);
+
 /// A copy of the loop for each outcome of an invariant condition within it.
 std::optional<Statement> unswitched(const Statement& loop, const Variables& on_device);
 

@@ -221,13 +221,14 @@ class Scheduler {
     return block;
   }
 
-  std::optional<Nest> nest_of(const Statement& loop, const Variables& after, const Context& context) {
+  std::optional<Nest> nest_of(const Statement& loop, const Variables& after, const Context& context,
+                              decltype(analyse_nest)& analyse) {
     for (const Var variable : live_before(loop, {after}) & mentioned({loop})) {
       if (variable->type.is_array()) around_.on_device.insert(variable);
     }
     try {
       if (++analyses_ > most_analyses) throw Refusal(loop.line, "the function has too many loops to analyse");
-      Nest nest = analyse_nest(loop, after, around_, context.checks_overlap, program_);
+      Nest nest = analyse(loop, after, around_, context.checks_overlap, program_);
       if (after.contains(loop.counting->counter) && touches_memory(trip_count(*loop.counting)))
         throw Refusal(loop.line, "the counter's last value depends on memory");
       const bool has_effect = nest.stores || !nest.reductions.empty() || !nest.flags.empty();
@@ -266,8 +267,24 @@ class Scheduler {
     return breadth_of(header.body, false) > 0 ? std::optional(Block{header}) : std::nullopt;
   }
 
+  std::optional<Block> plan_unswitched(const Statement& loop, const Variables& after,
+                                       const Context& context) {
+    const std::optional<Statement> copies =
+        context.unswitchings < most_unswitchings ? unswitched(loop, around_.on_device) : std::nullopt;
+    if (!copies) return std::nullopt;
+    Block block = {*copies};
+    count_loops(block, program_);
+    remove_dead_code(block, after);
+    Context inner = context;
+    ++inner.unswitchings;
+    return plan(block, {after}, inner);
+  }
+
   std::optional<Block> plan_loop(const Statement& loop, const Variables& after, const Context& context) {
-    const std::optional<Nest> nest = nest_of(loop, after, context);
+    const auto in_copies = [&] { return plan_unswitched(loop, after, context); };
+    const bool copies_first = chooses_stores(loop);
+    if (std::optional<Block> copies = copies_first ? attempt(in_copies) : std::nullopt) return copies;
+    const std::optional<Nest> nest = nest_of(loop, after, context, analyse_nest);
     const int breadth = nest ? nest->breadth() : 0;
     int loops = 0;
     for_each_statement(Block{loop},
@@ -276,20 +293,14 @@ class Scheduler {
     const auto consider = [&](const std::function<std::optional<Block>()>& make_plan) {
       if (!better && breadth <= loops && analyses_ < most_analyses) better = attempt(make_plan, breadth);
     };
-    consider([&]() -> std::optional<Block> {
-      const std::optional<Statement> copies =
-          context.unswitchings < most_unswitchings ? unswitched(loop, around_.on_device) : std::nullopt;
-      if (!copies) return std::nullopt;
-      Block block = {*copies};
-      count_loops(block, program_);
-      remove_dead_code(block, after);
-      Context inner = context;
-      ++inner.unswitchings;
-      return plan(block, {after}, inner);
-    });
+    if (!copies_first) consider(in_copies);
     const std::vector<Cut> cuts = cuts_of(loop, after);
     for (std::size_t at = 0; at < std::min(cuts.size(), most_cuts); ++at)
       consider([&] { return plan_cut(loop, cuts[at], after, context); });
+    if (!nest && !better) {
+      if (const std::optional<Nest> contest = nest_of(loop, after, context, analyse_contest))
+        return plan_nest(loop, *contest, after, context);
+    }
     if (breadth <= 1 && loops > 1) consider([&] { return plan_repeats(loop, after, context); });
     return better || !nest ? better : plan_nest(loop, *nest, after, context);
   }

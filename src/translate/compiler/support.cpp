@@ -21,6 +21,7 @@ constexpr auto device_pieces = std::to_array<Piece>({
     {"most_blocks", "constexpr int most_blocks = 1 << 20;\n"},
     {"resident_blocks",
      "constexpr int resident_blocks = 1024;  // for a reduction, or a count that only the device knows\n"},
+    {"most_claims", "constexpr int64_t most_claims = 1 << 17;  // in one round\n"},
     {"smaller", R"(
 template <typename T>
 __host__ __device__ T smaller(T a, T b) { return b < a ? b : a; }
@@ -147,6 +148,37 @@ __device__ void add_into(T* address, T value) {
   __syncthreads();
 }
 )"},
+    {"claim_table", R"(
+// A hash table of the latest item that writes each address. `slots` of it are in use, at most half of them full.
+struct Claim {
+  unsigned long long address;
+  int item;
+};
+__device__ Claim claim_table[2 * most_claims];
+
+__global__ void clear_claim_table(int64_t slots) {
+  for (int64_t slot = grid_thread(); slot < slots; slot += grid_threads()) claim_table[slot] = {};
+}
+
+__device__ Claim& claim_on(const void* address, int64_t slots) {
+  const auto key = reinterpret_cast<unsigned long long>(address);
+  for (int64_t slot = (key * 0x9E3779B97F4A7C15 >> 32) % slots;; slot = (slot + 1) % slots) {
+    const unsigned long long seen = atomicCAS(&claim_table[slot].address, 0ull, key);
+    if (seen == 0 || seen == key) return claim_table[slot];
+  }
+}
+)"},
+    {"claim", R"(
+// Enters an item in the claim_table.
+__device__ void claim(const void* address, int64_t item, int64_t slots) {
+  atomicMax(&claim_on(address, slots).item, int(item));
+}
+)"},
+    {"holds_claim", R"(
+__device__ bool holds_claim(const void* address, int64_t item, int64_t slots) {
+  return claim_on(address, slots).item == item;
+}
+)"},
 });
 
 constexpr auto host_pieces = std::to_array<Piece>({
@@ -154,6 +186,11 @@ constexpr auto host_pieces = std::to_array<Piece>({
 unsigned blocks_for(int64_t items, int per_thread, int most) {
   const int64_t needed = (items - 1) / (threads_per_block * per_thread) + 1;
   return unsigned(needed < most ? needed : most);
+}
+)"},
+    {"clear_claims", R"(
+void clear_claims(int64_t slots, cudaStream_t stream) {
+  clear_claim_table<<<blocks_for(slots, 1, most_blocks), threads_per_block, 0, stream>>>(slots);
 }
 )"},
     {"ByteExtent", R"(
@@ -201,6 +238,7 @@ std::string device_support(const std::string& kernels, const std::string& launch
 std::string host_support(const std::string& launcher) { return pieces_for(host_pieces, launcher); }
 
 bool is_support_name(std::string_view name) {
+  if (name == "Claim" || name == "claim_on" || name == "clear_claim_table") return true;
   return std::ranges::count(device_pieces, name, &Piece::name) +
              std::ranges::count(host_pieces, name, &Piece::name) >
          0;
