@@ -104,8 +104,29 @@ class Surveyor {
     for (const Var variable : assigned({loop})) {
       const bool moves = variable->type.is_pointer() && !replaced.contains(variable);
       const Polynomial array = moves ? array_of(value(use(variable)).number) : 0;
-      state_.values[variable] = {array + unknown(variable->type)};
+      const std::optional<Polynomial> place = noted_place(loop, variable);
+      state_.values[variable] = {place ? *place : array + unknown(variable->type)};
     }
+  }
+
+  /// A variable that is only ever set to the counter, as in a search, stays within the counter's range.
+  std::optional<Polynomial> noted_place(const Statement& loop, Var variable) {
+    const std::optional<Counting>& counting = loop.counting;
+    bool notes = counting && !counting->down && constant_value(counting->step) > 0 &&
+                 variable != counting->counter && state_.values.contains(variable) &&
+                 holds_all(variable->type, counting->counter->type) && !touches_memory(counting->start) &&
+                 !touches_memory(counting->limit) && (used(counting->start) & assigned({loop})).empty() &&
+                 !assigned(loop.other).contains(variable);
+    for_each_statement(loop.body, [&](const Statement& one) {
+      const bool sets = (one.target && holder_of(one.target) == variable) ||
+                        (one.counting && one.counting->counter == variable);
+      notes = notes && (!sets || (one.kind == Statement::Kind::assign && one.operation.empty() &&
+                                  variable_of(uncast(one.value)) == counting->counter));
+    });
+    if (!notes) return std::nullopt;
+    const Polynomial any =
+        atoms_.add({Atom::Kind::counter, value(counting->start).number, value(counting->limit).number - 1});
+    return atoms_.add({Atom::Kind::either, state_.values.at(variable).number, any});
   }
 
   int count(const Counting& counting, const Polynomial& start) {

@@ -13,7 +13,6 @@ struct Surroundings {
   std::map<Var, Expr, InOrderOfCreation>
       definitions;      ///< of those that always equal a polynomial in the parameters
   Variables on_device;  ///< the launcher does not have their values
-  Variables derived;    ///< pointers that were made from another
 };
 
 struct Access {

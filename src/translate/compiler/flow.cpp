@@ -34,6 +34,15 @@ Variables live_at_test(const Statement& loop, const Variables& after) {
   return live | live_before(loop.body, {at_end, after, at_end});
 }
 
+/// Other than on variables.
+bool has_effect(const Statement& loop) {
+  const Block whole = {loop};
+  bool calls = false;
+  for_each_statement(whole,
+                     [&](const Statement& one) { calls = calls || one.kind == Statement::Kind::evaluate; });
+  return calls || stores(whole) || jumps(whole, Statement::Kind::finish);
+}
+
 bool sweep(Block& block, Live live) {
   bool changed = false;
   for (std::size_t at = block.size(); at-- > 0;) {
@@ -50,8 +59,7 @@ bool sweep(Block& block, Live live) {
           branch(statement.value, std::move(statement.body), std::move(statement.other), statement.line);
     } else if (statement.kind == Statement::Kind::loop) {
       changed = sweep(statement.body, live_in_body(statement, live.next)) || changed;
-      is_dead =
-          statement.counting && statement.body.empty() && !live.next.contains(statement.counting->counter);
+      is_dead = !has_effect(statement) && (assigned({statement}) & live.next).empty();
     }
     if (!is_dead) live.next = live_before(statement, live);
     if (is_dead) block.erase(block.begin() + static_cast<std::ptrdiff_t>(at));

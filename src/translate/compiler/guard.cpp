@@ -45,35 +45,25 @@ class Greatest {
 struct Reach {
   Greatest before, end;  ///< minus the first index, and one past the last
   bool is_written = false;
-  int vague_line = 0;  ///< of an index that comes from data
+  int vague_line = 0;         ///< of an index that comes from data
+  std::vector<Proof> needed;  ///< for the bounds to hold
   Expr extent;
 };
 
-bool depends_on_data(const Atoms& atoms, const Polynomial& value) {
-  return std::ranges::any_of(value.atoms(), [&](int atom) {
-    const Atom& own = atoms[atom];
-    return own.kind == Atom::Kind::unknown ||
-           (own.kind == Atom::Kind::remainder && depends_on_data(atoms, own.left));
-  });
-}
-
-void widen(Reach& reach, const Access& access, Atoms& atoms, const Conditions& known,
-           std::vector<Proof>& needed) {
+void widen(Reach& reach, const Access& access, Atoms& atoms, const Conditions& known) {
   Conditions facts = invariant_facts(atoms, access);
   facts.insert(facts.end(), known.begin(), known.end());
   const Polynomial index = tightened(atoms, access.index, access.limits);
   for (const int sign : {1, -1}) {
     Ranges ranges(atoms, Facts(atoms, facts));
-    const std::optional<Polynomial> farthest =
-        sign < 0 && depends_on_data(atoms, index) ? std::nullopt : ranges.highest(index * sign);
+    const std::optional<Polynomial> farthest = ranges.highest(index * sign);
     if (!farthest || !atoms.is_on_host(*farthest)) {
       reach.vague_line = access.line;
-      if (sign < 0) reach.before.add(0, Facts(atoms, known));
-      continue;
+      return;
     }
     (sign > 0 ? reach.end : reach.before)
         .add(ranges.simplified(*farthest) + (sign > 0 ? 1 : 0), ranges.facts());
-    needed.push_back({{ranges.assumed}});
+    reach.needed.push_back({{ranges.assumed}});
   }
 }
 
@@ -139,34 +129,34 @@ Guard overlap_guard(Survey& survey, const Surroundings& surroundings, const Cond
              earlier.facts == access->facts;
     };
     if (reaches.contains(access->array) && std::none_of(survey.accesses.begin(), access, repeats))
-      widen(reaches[access->array], *access, survey.atoms, known, needed);
+      widen(reaches[access->array], *access, survey.atoms, known);
   }
 
   const Type extent_type{Type::Kind::record, "ByteExtent"};
   for (auto& [array, reach] : reaches) {
-    const auto is_derived = [&](const auto& one) {
-      return surroundings.derived.contains(one.first) &&
-             (one.first == array || one.second.is_written || reach.is_written);
-    };
-    if (surroundings.on_device.contains(array) ||
-        (reach.vague_line != 0 && std::ranges::any_of(reaches, is_derived)))
-      throw Refusal(reach.vague_line, "it is not known whether " + array->name + " overlaps another pointer");
-    if (reach.vague_line != 0)
-      guard.notes.push_back(
-          array->name +
-          " is indexed by data, so the caller must see that it overlaps no array that is written" +
-          (reach.is_written ? " or read." : "."));
-    reach.extent = use(program.declare(array->name + "_extent", extent_type));
-    const Expr first = reach.before.expression(survey.atoms, -1, 0);
-    guard.extents.push_back(assign(
-        reach.extent,
-        call("extent_of", extent_type, {use(array), first, reach.end.expression(survey.atoms, 1, 1)})));
+    if (surroundings.on_device.contains(array)) reach.vague_line = survey.accesses.front().line;
+    const auto storage = reach.vague_line != 0 ? Variable::Storage::global : Variable::Storage::local;
+    reach.extent = use(program.declare(array->name + "_extent", extent_type, storage));
+    if (reach.vague_line != 0) {
+      guard.unseen.push_back({array, reach.vague_line, reach.extent,
+                              use(program.declare(array->name + "_reached", extent_type))});
+    } else {
+      needed.insert(needed.end(), reach.needed.begin(), reach.needed.end());
+      const Expr first = reach.before.expression(survey.atoms, -1, 0);
+      const Expr end = reach.end.expression(survey.atoms, 1, 1);
+      guard.extents.push_back(assign(reach.extent, call("extent_of", extent_type, {use(array), first, end})));
+    }
   }
+  if (!guard.unseen.empty())
+    guard.is_clear = use(program.declare("is_clear", bool_type(), Variable::Storage::global));
   for (auto a = reaches.begin(); a != reaches.end(); ++a) {
     for (auto b = std::next(a); b != reaches.end(); ++b) {
       if (!a->second.is_written && !b->second.is_written) continue;
-      guard.tests.push_back(call("are_apart", bool_type(), {a->second.extent, b->second.extent}));
-      if (*a->first->type.element != *b->first->type.element || !may_coincide(a->first, b->first)) continue;
+      const bool is_seen = a->second.vague_line == 0 && b->second.vague_line == 0;
+      (is_seen ? guard.tests : guard.device_tests)
+          .push_back(call("are_apart", bool_type(), {a->second.extent, b->second.extent}));
+      if (!is_seen || *a->first->type.element != *b->first->type.element || !may_coincide(a->first, b->first))
+        continue;
       const Expr coincide = binary(use(a->first), "==", use(b->first));
       guard.tests.back() = binary(coincide, "||", guard.tests.back());
       guard.in_place = guard.in_place ? binary(guard.in_place, "||", coincide) : coincide;

@@ -5,11 +5,22 @@
 
 namespace perceptile::translate::compiler {
 
+/// An array whose extent only the device can find, as when it is indexed by data.
+struct Unseen {
+  Var array;
+  int line;
+  Expr extent;   ///< in device memory
+  Expr partial;  ///< one thread's part of it
+};
+
 struct Guard {
   Block extents;            ///< comes before the tests
   std::vector<Expr> tests;  ///< all must hold
   Expr in_place{};          ///< if this holds too, an array is passed twice
-  std::vector<std::string> notes{};
+  std::vector<Unseen> unseen{};
+  std::vector<Expr> device_tests{};  ///< of their extents
+  Block inspection{};                ///< one thread's share of finding those
+  Expr is_clear{};                   ///< in device memory: whether all tests of both kinds held
 };
 
 /// Null for none.

@@ -37,25 +37,6 @@ Statement atomically(const Update& update) {
   return evaluate(call("atomic_combine", {}, {address, update.operand, combiner(update.operation)}));
 }
 
-using Recast = std::function<std::optional<Block>(const Statement&)>;
-
-/// One thread's share: the nest with each of its parallel loops replaced by that loop's body.
-/// `recast` gives what stands for a statement, if anything else does.
-Block thread_body(const Statement& statement, const Nest& nest, const Recast& recast) {
-  if (std::optional<Block> other = recast(statement)) return *other;
-  Statement copy = statement;
-  copy.body.clear();
-  copy.other.clear();
-  for (const Statement& inner : statement.body) append(copy.body, thread_body(inner, nest, recast));
-  for (const Statement& inner : statement.other) append(copy.other, thread_body(inner, nest, recast));
-  const bool is_parallel = std::ranges::count(nest.loops, &statement) > 0;
-  const auto is_counter = [&](const Statement* loop) {
-    return variable_of(statement.target) == loop->counting->counter;
-  };
-  if (statement.kind == Statement::Kind::forget && std::ranges::any_of(nest.loops, is_counter)) return {};
-  return is_parallel ? copy.body : Block{copy};
-}
-
 std::string describe(const Nest& nest, bool with_atomics) {
   std::string counters;
   for (const Statement* loop : nest.loops)
@@ -161,6 +142,33 @@ Block Kernels::counters_at(const Expr& item, const Nest& nest, const Shape& shap
     rest = binary(rest, "/", shape.counts[at]);
   }
   return block;
+}
+
+/// Finds the extents that the launcher cannot, and tests them.
+Block Kernels::inspect(const Statement& loop, const Nest& nest, const Shape& shape,
+                       const Predicates& predicates) {
+  const Guard& guard = nest.guard;
+  const Var item = program_.declare("item", wide_type());
+  Block each = counters_at(use(item), nest, shape);
+  append(each, guard.inspection);
+  Block body = shape.on_device;
+  for (const Unseen& own : guard.unseen)
+    body.push_back(assign(own.partial, verbatim("no_extent()", own.partial->type)));
+  body.push_back(repeat(item, shape.items, each, loop.line));
+  body.back().sharing = Sharing::strided;
+  std::string names;
+  for (const Unseen& own : guard.unseen) {
+    body.push_back(evaluate(call("extend_into", {}, {address_of(own.extent), own.partial})));
+    names += (names.empty() ? "" : ", ") + own.array->name;
+  }
+  Function& kernel = define("_inspect", body, predicates);
+  kernel.note = "Line " + std::to_string(loop.line) + ": a dry run finds what it reaches of " + names +
+                ", to rule out an overlap.";
+  const Expr most = verbatim("resident_blocks", int_type());
+  const Expr blocks =
+      shape.is_known ? call("blocks_for", int_type(), {uncast(shape.items), number(1), most}) : most;
+  return {evaluate(invoke(Node::Kind::launch, kernel, {blocks, verbatim("threads_per_block", int_type())})),
+          launch_alone(define("_check", {assign(guard.is_clear, all_of(guard.device_tests))}, predicates))};
 }
 
 /// In rounds that fit the table of claims: one kernel finds the last item to write each address, and another
@@ -272,11 +280,25 @@ Block Kernels::launch(const Statement& loop, const Nest& nest, const Shape& shap
 Block Kernels::parallel(const Statement& loop, const Nest& nest, const Predicates& predicates,
                         const std::function<Block(const Block&)>& guarded) {
   const Shape shape = shape_of(nest, !predicates.empty());
-  Block run = nest.contested.empty() ? launch(loop, nest, shape, predicates, !nest.never_collides)
-                                     : launch_contest(loop, nest, shape, predicates);
-  if (nest.never_collides)
-    run = {branch(nest.never_collides, run, launch(loop, nest, shape, predicates, true))};
+  const Guard& guard = nest.guard;
+  Block run = guard.is_clear ? inspect(loop, nest, shape, predicates) : Block{};
+  Predicates needed = predicates;
+  if (guard.is_clear) needed.push_back(guard.is_clear);
+  if (!nest.contested.empty()) {
+    append(run, launch_contest(loop, nest, shape, needed));
+  } else if (nest.never_collides) {
+    const Block plain_stores = launch(loop, nest, shape, needed, false);
+    run.push_back(branch(nest.never_collides, plain_stores, launch(loop, nest, shape, needed, true)));
+  } else {
+    append(run, launch(loop, nest, shape, needed, true));
+  }
   run = guarded(run);
+  if (guard.is_clear) {
+    Block reset = {assign(guard.is_clear, number(0, bool_type()))};
+    for (const Unseen& own : guard.unseen)
+      reset.push_back(assign(own.extent, verbatim("no_extent()", own.extent->type)));
+    run.insert(run.begin(), launch_alone(define("_reset", reset, {})));
+  }
   Block block = shape.on_host;
   append(block, shape.host_tests.empty() ? run : Block{branch(all_of(shape.host_tests), run)});
   return block;

@@ -31,6 +31,7 @@ class Kernels {
   Expr home(Var variable);
   Function& define(std::string name, Block body, const Predicates& predicates);
   Shape shape_of(const Nest& nest, bool is_predicated);
+  Block inspect(const Statement& loop, const Nest& nest, const Shape& shape, const Predicates& predicates);
   Block launch_contest(const Statement& loop, const Nest& nest, const Shape& shape,
                        const Predicates& predicates);
   Block launch(const Statement& loop, const Nest& nest, const Shape& shape, const Predicates& predicates,

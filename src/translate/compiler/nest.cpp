@@ -5,6 +5,7 @@
 
 #include "translate/compiler/counting.hpp"
 #include "translate/compiler/flow.hpp"
+#include "translate/compiler/inspection.hpp"
 #include "translate/compiler/study.hpp"
 #include "translate/source.hpp"
 
@@ -166,6 +167,9 @@ class Analysis {
     needed.push_back({{main.assumed}});
     if (checks_overlap)
       nest_.guard = overlap_guard(main, surroundings_, known, may_coincide, needed, program);
+    if (nest_.guard.is_clear)
+      nest_.guard.inspection =
+          inspection_of(thread_body(loop_, nest_), nest_.guard.unseen, surroundings_, program);
     std::vector<Expr> tests = tests_for(main.atoms, needed, known, loop_.line);
     for (const Statement* level : nest_.loops) add_float_test(*level, tests);
     nest_.guard.tests.insert(nest_.guard.tests.begin(), tests.begin(), tests.end());
@@ -357,6 +361,21 @@ class Analysis {
 
 }  // namespace
 
+Block thread_body(const Statement& statement, const Nest& nest, const Recast& recast) {
+  if (std::optional<Block> other = recast ? recast(statement) : std::nullopt) return *other;
+  Statement copy = statement;
+  copy.body.clear();
+  copy.other.clear();
+  for (const Statement& inner : statement.body) append(copy.body, thread_body(inner, nest, recast));
+  for (const Statement& inner : statement.other) append(copy.other, thread_body(inner, nest, recast));
+  const bool is_parallel = std::ranges::count(nest.loops, &statement) > 0;
+  const auto is_counter = [&](const Statement* loop) {
+    return variable_of(statement.target) == loop->counting->counter;
+  };
+  if (statement.kind == Statement::Kind::forget && std::ranges::any_of(nest.loops, is_counter)) return {};
+  return is_parallel ? copy.body : Block{copy};
+}
+
 Nest analyse_nest(const Statement& loop, const Variables& after, const Surroundings& surroundings,
                   bool checks_overlap, Program& program) {
   return Analysis(counted(loop), after, surroundings).finish(checks_overlap, program);
@@ -385,6 +404,7 @@ Guard analyse_cut(const Statement& loop, std::size_t shared, std::size_t cut,
   const auto never = [](Var, Var) { return false; };
   Guard guard =
       checks_overlap ? overlap_guard(study.main(), surroundings, {}, never, needed, program) : Guard{};
+  if (guard.is_clear) throw Refusal(loop.line, "the loop cannot be cut in two");
   const std::vector<Expr> tests = tests_for(study.main().atoms, needed, {}, loop.line);
   guard.tests.insert(guard.tests.begin(), tests.begin(), tests.end());
   return guard;

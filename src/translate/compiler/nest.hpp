@@ -21,6 +21,12 @@ struct Nest {
   [[nodiscard]] int breadth() const { return is_short ? 1 : static_cast<int>(loops.size()) + 1; }
 };
 
+/// Gives what stands for a statement, if anything else does.
+using Recast = std::function<std::optional<Block>(const Statement&)>;
+
+/// One thread's share: the nest with each of its parallel loops replaced by that loop's body.
+Block thread_body(const Statement& statement, const Nest& nest, const Recast& recast = {});
+
 /// `after` is what is live after the loop. Throws a Refusal that says why no loop can go to threads.
 Nest analyse_nest(const Statement& loop, const Variables& after, const Surroundings& surroundings,
                   bool checks_overlap, Program& program);

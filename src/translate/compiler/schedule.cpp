@@ -95,8 +95,6 @@ class Scheduler {
       if (variable == nullptr) return;
       assignments[variable] +=
           one.counting || !one.operation.empty() || parameters.contains(variable) ? 2 : 1;
-      if (variable->type.is_pointer() && one.operation.empty() && used(one.value).count(variable) == 0)
-        around_.derived.insert(variable);
     });
     for_each_statement(body, [&](const Statement& one) {
       const Var variable = one.kind == Statement::Kind::assign ? variable_of(one.target) : nullptr;
@@ -199,13 +197,17 @@ class Scheduler {
 
   Block guarded(const Guard& guard, const Block& fast, const Statement& loop, const Variables& after,
                 const Context& context) {
-    if (guard.tests.empty()) return fast;
-    std::string note = "Line " + std::to_string(loop.line) +
-                       ": one thread runs the loop as written if the launcher's checks fail.";
-    for (const std::string& caveat : guard.notes) note += " " + caveat;
+    if (guard.tests.empty() && !guard.is_clear) return fast;
+    Predicates predicates = context.predicates;
+    if (guard.is_clear) predicates.push_back(negation(guard.is_clear));
+    const Block slow = kernels_.serial(
+        {loop}, after, predicates,
+        "Line " + std::to_string(loop.line) + ": one thread runs the loop as written if a check fails.");
     Block block = guard.extents;
-    block.push_back(
-        branch(all_of(guard.tests), fast, kernels_.serial({loop}, after, context.predicates, note)));
+    append(block, guard.tests.empty()
+                      ? fast
+                      : Block{branch(all_of(guard.tests), fast, guard.is_clear ? Block{} : slow)});
+    if (guard.is_clear) append(block, slow);
     return block;
   }
 

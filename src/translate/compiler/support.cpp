@@ -148,6 +148,30 @@ __device__ void add_into(T* address, T value) {
   __syncthreads();
 }
 )"},
+    {"ByteExtent", R"(
+struct ByteExtent {
+  intptr_t begin, end;
+};
+)"},
+    {"are_apart", R"(
+__host__ __device__ bool are_apart(ByteExtent a, ByteExtent b) { return a.end <= b.begin || b.end <= a.begin; }
+)"},
+    {"no_extent", R"(
+__device__ ByteExtent no_extent() { return {INTPTR_MAX, INTPTR_MIN}; }
+)"},
+    {"extended", R"(
+template <typename T>
+__device__ ByteExtent extended(ByteExtent extent, const T* element) {
+  const auto begin = reinterpret_cast<intptr_t>(element);
+  return {smaller(extent.begin, begin), larger(extent.end, begin + intptr_t{sizeof(T)})};
+}
+)"},
+    {"extend_into", R"(
+__device__ void extend_into(ByteExtent* whole, ByteExtent part) {
+  reduce_into(&whole->begin, part.begin, no_extent().begin, Least{});
+  reduce_into(&whole->end, part.end, no_extent().end, Greatest{});
+}
+)"},
     {"claim_table", R"(
 // A hash table of the latest item that writes each address. `slots` of it are in use, at most half of them full.
 struct Claim {
@@ -193,11 +217,7 @@ void clear_claims(int64_t slots, cudaStream_t stream) {
   clear_claim_table<<<blocks_for(slots, 1, most_blocks), threads_per_block, 0, stream>>>(slots);
 }
 )"},
-    {"ByteExtent", R"(
-struct ByteExtent {
-  intptr_t begin, end;
-};
-)"},
+
     {"extent_of", R"(
 // Of elements [first, end).
 template <typename T>
@@ -206,9 +226,7 @@ ByteExtent extent_of(const T* array, int64_t first, int64_t end) {
   return {intptr_t(base + first * sizeof(T)), intptr_t(base + end * sizeof(T))};
 }
 )"},
-    {"are_apart", R"(
-bool are_apart(ByteExtent a, ByteExtent b) { return a.end <= b.begin || b.end <= a.begin; }
-)"},
+
 });
 
 bool has_word(const std::string& text, std::string_view word) {

@@ -1,0 +1,12 @@
+// A dry run of a loop, which writes nothing and notes the bytes that it would reach in some arrays.
+#pragma once
+
+#include "translate/compiler/guard.hpp"
+
+namespace perceptile::translate::compiler {
+
+/// The part of `work` that widens each `partial`. Throws a Refusal if an index needs what the work writes.
+Block inspection_of(const Block& work, const std::vector<Unseen>& arrays, const Surroundings& surroundings,
+                    Program& program);
+
+}  // namespace perceptile::translate::compiler
