@@ -25,6 +25,9 @@ Polynomial terms_with_sign(const Polynomial& value, int sign) {
   return part;
 }
 
+/// Other than the constant.
+bool has_terms(const Polynomial& value, int sign) { return !terms_with_sign(value, sign).constant(); }
+
 }  // namespace
 
 Polynomial Atoms::add(Atom atom) {
@@ -247,13 +250,24 @@ std::optional<Polynomial> Ranges::highest(const Polynomial& value) {
   const Polynomial factor = value.factor_of(*atom);
   const std::optional<Polynomial> least = lowest(factor);
   const std::optional<Polynomial> most = highest(factor);
-  const bool looks_negative = most && (facts_.prove(-*most) || terms_with_sign(*most, 1) == 0);
+  const Polynomial rest = value.with(*atom, 0);
+  if (!atoms_->varies(factor) && has_terms(factor, 1) && has_terms(factor, -1) && !facts_.prove(factor) &&
+      !facts_.prove(-factor)) {
+    // A difference of sizes is as likely to have one sign as the other.
+    const auto at_end = [&](bool is_upper) {
+      const std::optional<Polynomial> end = bound(*atom, is_upper);
+      return end ? highest(rest + factor * *end) : std::nullopt;
+    };
+    const std::optional<Polynomial> at_top = at_end(true);
+    return join(Atom::Kind::either, true, at_top, at_end(false));
+  }
+  const bool looks_negative =
+      most && (facts_.prove(-*most) || (!has_terms(*most, 1) && has_terms(*most, -1)));
   const bool rises = least && (facts_.prove(*least) || (!looks_negative && assume(*least)));
   if (!rises && !(most && assume(-*most))) return std::nullopt;
 
   // Where the parts of an extreme cancel against the rest, as in min(i + 8, n) - i, each is tried in place.
   const Atom& own = (*atoms_)[*atom];
-  const Polynomial rest = value.with(*atom, 0);
   const auto cancels = [&](const Polynomial& part) {
     return std::ranges::any_of(
         part.atoms(), [&](int other) { return (*atoms_)[other].varies && rest.factor_of(other) != 0; });

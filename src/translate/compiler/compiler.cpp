@@ -48,6 +48,7 @@ void prepare(Function& function, Program& program) {
 Translation translate(const Source& source) {
   using namespace compiler;
   Program program;
+  program.line = line_of(source.function());
   Function& entry = program.entry;
   entry = Lowering(program).function(source.function());
   for (Function& helper : program.functions) prepare(helper, program);

@@ -147,6 +147,7 @@ class Counter {
 
   /// Appends the loop, and what must follow it.
   void finish() {
+    if (loop_.tests_last) peel();
     if (!loop_.counting && !loop_.tests_last) recognise();
     const Block after = loop_.counting ? close_inductions() : Block{};
     if (loop_.counting && !jumps(loop_.body, Statement::Kind::skip))
@@ -158,6 +159,16 @@ class Counter {
  private:
   [[nodiscard]] bool ends_early() const {
     return jumps(loop_.body, Statement::Kind::leave) || jumps(loop_.body, Statement::Kind::finish);
+  }
+
+  /// A do loop that counts is its first iteration, and then a while loop.
+  void peel() {
+    const std::optional<Bound> bound = bound_of(uncast(loop_.value), assigned({loop_}));
+    if (!bound || !inductions_of(loop_).contains(bound->variable) || !stores(loop_.body) || ends_early())
+      return;
+    if (jumps(loop_.body, Statement::Kind::skip)) return;
+    append(before_, loop_.body);
+    loop_.tests_last = false;
   }
 
   void recognise() {

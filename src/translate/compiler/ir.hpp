@@ -156,6 +156,7 @@ struct Program {
   std::deque<Function> functions;
   std::vector<Record> records;
   Function entry;
+  int line = 0;  ///< of the entry
 
   Var declare(std::string name, Type type, Variable::Storage storage = Variable::Storage::local,
               Expr initial = {});

@@ -70,7 +70,7 @@ class Scheduler {
       launcher = plan(body, {}, {});
     }
     if (breadth_of(launcher) == 0)
-      throw obstacles_.empty() ? Refusal(0, "it has no loop whose work could go to threads")
+      throw obstacles_.empty() ? Refusal(program_.line, "it has no loop whose work could go to threads")
                                : Refusal(obstacles_.begin()->second);
     const Variables inputs = on_device & live_before(body, {});
     for (const Var parameter : program_.entry.parameters) {
@@ -233,6 +233,11 @@ class Scheduler {
       Nest nest = analyse(loop, after, around_, context.checks_overlap, program_);
       if (after.contains(loop.counting->counter) && touches_memory(trip_count(*loop.counting)))
         throw Refusal(loop.line, "the counter's last value depends on memory");
+      // Each of many launches would need a whole grid, and most of it would have nothing to do.
+      const auto is_open = [&](const Statement* level) {
+        return touches_memory(trip_count(*level->counting));
+      };
+      if (context.is_repeated && std::ranges::any_of(nest.loops, is_open)) return std::nullopt;
       const bool has_effect = nest.stores || !nest.reductions.empty() || !nest.flags.empty();
       return has_effect && !(nest.is_short && context.is_repeated) ? std::optional(nest) : std::nullopt;
     } catch (const Refusal& obstacle) {

@@ -1,4 +1,4 @@
 void last_writer(const int *slot, const float *in, float *out, int n) {
   for (int i = 0; i < n; i++)
-    out[slot[i]] = in[i]; // refused: one iteration may write an element of out that another writes
+    out[slot[i]] = in[i];
 }

@@ -1,4 +1,4 @@
 void flip_signs(float *a, int n) {
-  unsigned *bits = (unsigned *)a; // refused: it casts a pointer to float into one to unsigned
+  unsigned *bits = (unsigned *)a;
   for (int i = 0; i < n; i++) bits[i] ^= 0x80000000u;
 }

@@ -1,0 +1,151 @@
+"""The compiler, on the corpus. With PERCEPTILE_WHOLE_CORPUS=1 all of it is verified, and not only a sample.
+
+A function that must be refused says so on the line at fault, as `// refused: PART OF THE REASON`.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from programs import ROOT, report, run, write
+
+CORPUS = {file.stem: file for file in sorted(Path(__file__).with_name("corpus").iterdir())}
+IS_WHOLE = os.environ.get("PERCEPTILE_WHOLE_CORPUS") == "1"
+SAMPLE = {"gather_palette", "reduce_range", "loop_fold_halves"}
+
+# Habits that the corpus has no room for.
+HABITS = {
+    "bytes of a word": """void f(unsigned key, char* a, int n) {
+        for (int i = 0; i < n; i++) { char* bytes = (char*)&key; a[i] ^= bytes[i % 4]; } }""",
+    "reset at the end": """void f(int* a, int* sums, int n, int m) { int t = 0;
+        for (int i = 0; i < n; i++) { for (int j = 0; j < m; j++) t += a[i * m + j]; sums[i] = t; t = 0; } }""",
+    "do loop": "void f(int* a, int n) { int i = 0; do { a[i] = i; i++; } while (i < n); }",
+    "first of the greatest": """int f(float* a, int n) { int best = 0;
+        for (int i = 1; i < n; i++) if (a[i] > a[best]) best = i;
+        return best; }""",
+    "last match": "void f(int* a, int n, int* at) { for (int i = 0; i < n; i++) if (a[i] > 0) *at = i; }",
+    "stride is a difference": """void f(float* a, float* b, int n, int w, int k) {
+        for (int i = 0; i < n; i++) b[i] = a[i * (w - k)]; }""",
+    "gather in a helper": """float at(float* t, int* m, int i) { return m[i] < 0 ? 0 : t[m[i]]; }
+        void f(float* t, int* m, float* o, int n) { for (int i = 0; i < n; i++) o[i] = at(t, m, i); }""",
+    "counter outlives its loop": """int f(int* a, int n, int step) { int i;
+        for (i = 3; i < n; i += step) a[i] = i;
+        return i; }""",
+    "falling through": """void f(int* a, int n) { for (int i = 0; i < n; i++) {
+        switch (a[i] & 3) { case 0: a[i] = 1; case 1: a[i] += 2; break; case 2: continue; } a[i] *= 3; } }""",
+}
+
+# Each would be wrong in parallel, though it looks much like a loop that is not.
+NEAR_MISSES = {
+    "a[i] = a[i + 1];": "another reads",
+    "a[i / 2] = a[i] + 1;": "another reads",
+    "a[(unsigned char)i] = a[(unsigned char)i] / 2;": "one iteration may write",
+    "s += x[i]; *a = s;": "s keeps its value",
+    "if (x[i] > 0) s = i; a[i] = s;": "s keeps its value",
+    "a[s] = i; if (x[i] > 0) s++;": "s keeps its value",
+    "*a += x[i];": "one iteration may write",
+    "a[i] = 1; if (x[i] > 0) break;": "may end early",
+    "a[i] = x[i] > 0; x[n + a[i]] += 1;": "one iteration may write",
+    "a[i] = 1; n -= a[i + 1];": "does not count",
+}
+
+OPERATIONS = {
+    "linear-forward": ("linear", "linear_forward"),
+    "linear-backward": ("linear", "linear_backward"),
+    "weight-update": ("linear", "weight_update"),
+    "activation-forward": ("activation", "activation_forward"),
+    "activation-backward": ("activation", "activation_backward"),
+    "loss": ("loss", "loss_and_delta"),
+}
+
+only_in_whole = pytest.mark.skipif(not IS_WHOLE, reason="set PERCEPTILE_WHOLE_CORPUS=1")
+
+
+def compiled(files):
+    done = run(*files, program="test-compile")
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout.split("\f")[:-1]
+
+
+def expected_refusal(file):
+    lines = enumerate(file.read_text().splitlines(), 1)
+    return next(((at, line.split("// refused: ")[1]) for at, line in lines if "// refused: " in line), None)
+
+
+def assert_verified(file, *flags):
+    result = report(file, *flags)
+    assert (result["status"], result["parallel"]) == ("verified", True)
+
+
+@pytest.fixture(scope="module")
+def translations():
+    return dict(zip(CORPUS, compiled(CORPUS.values()), strict=True))
+
+
+@pytest.mark.parametrize("name", CORPUS)
+def test_a_function_is_spread_over_threads_or_refused_at_its_line(translations, name):
+    if refusal := expected_refusal(CORPUS[name]):
+        assert translations[name].startswith(f"refused: line {refusal[0]}: ")
+        assert refusal[1] in translations[name]
+    else:
+        assert "the threads share the loop" in translations[name]
+
+
+@pytest.mark.parametrize(
+    ("name", "counters"),
+    [("inner_product_by_rows", "i, j"), ("nest_transpose", "c, r"), ("inner_unit_columns", "b, p")],
+)
+def test_neighbouring_threads_write_neighbouring_elements(translations, name, counters):
+    assert f"the threads share the loops over {counters}." in translations[name]
+
+
+def test_near_misses_are_refused(tmp_path):
+    frame = "void f(int* a, float* x, int n) {{ int s = 0; for (int i = 0; i < n; i++) {{ {} }} }}"
+    files = [write(tmp_path / f"{at}.c", frame.format(body)) for at, body in enumerate(NEAR_MISSES)]
+    for (body, reason), text in zip(NEAR_MISSES.items(), compiled(files), strict=True):
+        assert text.startswith("refused: line 1: "), body
+        assert reason in text, body
+
+
+@pytest.mark.parametrize(
+    "name",
+    [name for name, file in CORPUS.items() if not expected_refusal(file) and (IS_WHOLE or name in SAMPLE)],
+)
+def test_a_translation_is_verified_and_parallel(name):
+    assert_verified(CORPUS[name])
+
+
+@pytest.mark.parametrize("name", HABITS)
+def test_a_habit_is_understood(tmp_path, name):
+    file = write(tmp_path / "habit.c", HABITS[name])
+    assert "the threads share the loop" in compiled([file])[0]
+    if IS_WHOLE:
+        assert_verified(file)
+
+
+@pytest.mark.parametrize("operation", OPERATIONS if IS_WHOLE else ["activation-forward"])
+def test_a_reference_loop_becomes_a_kernel_of_the_abi(tmp_path, operation):
+    header, function = OPERATIONS[operation]
+    source, bundle = ROOT / "kernels" / "reference" / f"{header}.hpp", tmp_path / "bundle"
+    assert_verified(source, "--function", function, "--op", operation, "-o", bundle)
+    gates = [] if IS_WHOLE else ["--gate", "exact"]
+    assert report("verify", bundle, *gates, program="perceptile-testbed")["verdict"] == "pass"
+
+
+def test_an_operation_needs_the_parameters_of_its_reference():
+    assert "(rows, classes, kind," in report(CORPUS["loop_saxpy"], "--op", "loss", code=1)["reason"]
+
+
+@only_in_whole
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="there is no nvcc")
+def test_nvcc_takes_every_translation(tmp_path, translations):
+    texts = [text for text in translations.values() if not text.startswith("refused")]
+    includes = re.findall(r"^#include.*\n", texts[0], re.MULTILINE)
+    parts = [f"namespace part_{at} {{\n{text}}}\n" for at, text in enumerate(texts)]
+    file = write(tmp_path / "all.cu", "".join(includes) + re.sub(r"#include.*", "", "".join(parts)))
+    flags = ["-std=c++20", "-arch=sm_90a", "-Werror=all-warnings", "-c", "-o", tmp_path / "all.o"]
+    done = subprocess.run(["nvcc", *flags, file], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
