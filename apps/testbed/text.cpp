@@ -135,9 +135,11 @@ std::string verdict_text(const Run& run, const Verdict& verdict) {
             std::string(name_of(verdict.precision.arithmetic)) + " arithmetic";
   }
   text += "\n" + place_of(run) + "\n\n";
-  const std::string indent(23, ' ');
+  std::size_t width = 12;
+  for (const GateResult& gate : verdict.gates) width = std::max(width, gate.name.size() + 2);
+  const std::string indent(width + 11, ' ');
   for (const GateResult& gate : verdict.gates) {
-    text += "  " + padded(gate.name, 12) +
+    text += "  " + padded(gate.name, width) +
             padded(gate.status == Status::fail ? "FAIL" : name_of(gate.status), 9) +
             printable_lines(gate.detail, indent) +
             (gate.budget_used ? "; " + budget_text(*gate.budget_used) : "") + "\n";

@@ -4,6 +4,8 @@
 #include <iostream>
 
 #include "console.hpp"
+#include "model/files.hpp"
+#include "model/text.hpp"
 #include "options.hpp"
 #include "reports.hpp"
 #include "testbed/build/embedded.hpp"
@@ -20,10 +22,11 @@ constexpr int exit_stopped = 128;
 
 struct Flags {
   Settings settings;
-  std::string file, bundle, function, candidate;
+  std::string file, out, function, candidate;
   std::string device = "auto";
   std::uint32_t seed = 1;
   int jobs = testbed::usual_jobs();
+  int rounds = 3;
   bool json = false;
 };
 
@@ -31,29 +34,104 @@ void print(std::string_view text) {
   if (!(std::cout << text << std::flush)) throw Error("cannot write the result to standard output");
 }
 
+/// Unlike CLI::Range, it refuses NaN.
+CLI::Validator number_from(double low, double high) {
+  return {[=](const std::string& text) {
+            const double number = std::strtod(text.c_str(), nullptr);
+            return number >= low && number <= high ? "" : concat("it must be from ", low, " to ", high);
+          },
+          ""};
+}
+
+/// Found now, and not after the work.
+void check_destination(const Flags& flags) {
+  namespace fs = std::filesystem;
+  if (direction_of(flags.file) == Direction::to_cuda) {
+    if (!flags.settings.operation.empty()) testbed::operation_named(flags.settings.operation);
+    if (!flags.out.empty()) testbed::bundle::require_room_for_bundle(flags.out);
+    return;
+  }
+  if (!flags.settings.operation.empty()) throw Error("--op needs a C or C++ source");
+  if (fs::exists(flags.out)) throw Error("'" + flags.out + "' exists, so it was left alone");
+  if (!flags.out.empty() && !fs::is_directory(fs::absolute(flags.out).parent_path()))
+    throw Error("there is no folder for '" + flags.out + "'");
+}
+
 int translate_file(const Flags& flags) {
-  // Found now, and not after the work.
-  if (!flags.settings.operation.empty()) testbed::operation_named(flags.settings.operation);
-  if (!flags.bundle.empty()) testbed::bundle::require_room_for_bundle(flags.bundle);
+  check_destination(flags);
   Problem problem{read_code(flags.file), flags.file, flags.function, {{flags.file}}};
   if (!flags.candidate.empty())
     problem.samples[0].candidate =
         testbed::bundle::with_local_headers(read_code(flags.candidate), flags.candidate);
 
-  Attempt result = attempt(problem, flags.settings).at(0);
-  const std::string written = result.bundle ? flags.bundle : "";
-  if (!written.empty()) {
+  Attempt result = attempt(problem, flags.settings).back();
+  const bool is_verified = result.is(Judgement::Status::verified);
+  const std::string written = is_verified ? flags.out : "";
+  if (!written.empty() && result.bundle) {
     result.bundle->operation = flags.settings.operation;
     testbed::bundle::save_bundle(written, *result.bundle);
+  } else if (!written.empty()) {
+    write_atomically(written, result.translation);
   }
   print((flags.json ? attempt_json : attempt_text)(result, flags.settings, written));
-  return result.bundle ? exit_done : result.is_bad_input ? exit_bad_input : exit_not_verified;
+  return is_verified                                   ? exit_done
+         : result.is_bad_input || result.is_unanswered ? exit_bad_input
+                                                       : exit_not_verified;
 }
 
-int score_file(const Flags& flags) {
+int score_file(Flags& flags) {
+  flags.settings.wants_all_samples = true;
   const Score result = score(read_problems(flags.file), flags.settings, flags.jobs);
   print((flags.json ? score_json : score_text)(result, flags.settings));
   return exit_done;
+}
+
+int coverify_folder(Flags& flags) {
+  if (flags.settings.endpoint.url.empty()) throw Error("coverify needs --endpoint and --model");
+  if (!std::filesystem::is_directory(flags.file)) throw Error("'" + flags.file + "' is not a folder");
+  if (flags.out.empty()) flags.out = std::filesystem::path(flags.file) / "coverified";
+  flags.settings.skips_compiler = true;
+  const Coverified result =
+      coverify(read_problems(flags.file).list, flags.out, flags.settings, flags.rounds, flags.jobs);
+  print(flags.json ? coverified_json(result) : coverified_text(result, flags.out));
+  return result.unanswered == 0 ? exit_done : exit_bad_input;
+}
+
+void add_model_flags(CLI::App& command, Settings& settings) {
+  testbed::Endpoint& endpoint = settings.endpoint;
+  CLI::Option* url = command
+                         .add_option("--endpoint", endpoint.url,
+                                     "An OpenAI-compatible server, as in http://localhost:8080/v1")
+                         ->type_name("URL")
+                         ->group("Model")
+                         ->check([](const std::string& text) {
+                           return text.starts_with("http://") || text.starts_with("https://")
+                                      ? ""
+                                      : "it must start with http:// or https://";
+                         });
+  url->needs(app::add_path(command, "--model", endpoint.model, "NAME",
+                           "The model to ask for; a key comes from PERCEPTILE_API_KEY")
+                 ->group("Model")
+                 ->needs(url));
+  command.add_flag("--no-compiler", settings.skips_compiler, "Ask the model about every function")
+      ->group("Model")
+      ->needs(url);
+  const auto add = [&]<typename Number>(const char* flag, Number& number, Number low, Number high,
+                                        const char* help) {
+    command.add_option(flag, number, help)
+        ->type_name("N")
+        ->group("Model")
+        ->needs(url)
+        ->capture_default_str()
+        ->check(number_from(low, high));
+  };
+  add("--samples", settings.samples, 1, 1000, "Fresh tries at each function");
+  add("--repairs", settings.repairs, 0, 100, "Times that a sample is told what is wrong with it");
+  add("--extra-inputs", settings.extra_inputs, 0, 100, "Test inputs to ask for");
+  add("--temperature", endpoint.temperature, 0.0, 2.0, "Of the sampling");
+  add("--max-tokens", endpoint.most_tokens, 1, 1'000'000, "In a reply");
+  add("--request-timeout", endpoint.seconds, 0.1, 86400.0, "Seconds for one request");
+  add("--retries", endpoint.retries, 0, 100, "After a time-out, a 429 or a 5xx");
 }
 
 void add_shared_flags(CLI::App& command, Flags& flags) {
@@ -64,10 +142,11 @@ void add_shared_flags(CLI::App& command, Flags& flags) {
       .add_option("--time-limit", flags.settings.options.seconds,
                   "For one call of a translation; by default 20")
       ->type_name("SECONDS")
-      ->check(CLI::Range(0.1, 86400.0));
+      ->check(number_from(0.1, 86400));
   command.add_flag("--strict", flags.settings.is_strict,
                    "Hold any translation to irregular inputs too, such as arguments that overlap");
   command.add_flag("--json", flags.json, "Print the result as one JSON document");
+  add_model_flags(command, flags.settings);
 }
 
 int run_command(int argc, char** argv) {
@@ -77,21 +156,35 @@ int run_command(int argc, char** argv) {
   app.set_version_flag("--version", "perceptile-translate " PERCEPTILE_VERSION);
   app.require_subcommand(0, 1);
   CLI::App& many = *app.add_subcommand("score", "Translate or judge many functions, and count the verdicts");
+  CLI::App& rounds = *app.add_subcommand(
+      "coverify", "Let a model translate a folder in rounds, learning from what is verified");
   for (CLI::Option* own :
-       {app::add_path(app, "file", flags.file, "FILE", "The C or C++ source"),
-        app::add_path(app, "-o,--out", flags.bundle, "BUNDLE",
-                      "The folder to write, if the translation is verified"),
+       {app::add_path(app, "file", flags.file, "FILE", "C or C++; with a model, also CUDA or Fortran"),
+        app::add_path(app, "-o,--out", flags.out, "BUNDLE",
+                      "The folder to write, if the translation is verified; for one into C++, the file"),
         app::add_path(app, "--function", flags.function, "NAME", "By default the one that no other calls"),
         app::add_path(app, "--op", flags.settings.operation, "OP",
                       "Add this operation's descriptor, so that the bundle can train"),
         app::add_path(app, "--candidate", flags.candidate, "FILE.cu",
-                      "Judge this translation, in place of the compiler's")})
+                      "Judge this translation, in place of the compiler's")}) {
     many.excludes(own);
+    rounds.excludes(own);
+  }
   app::add_path(many, "file", flags.file, "FILE|DIR",
                 "JSON lines, a function on each line, or a folder of sources")
       ->required();
-  many.add_option("--jobs", flags.jobs, "Functions at a time")->type_name("N")->check(CLI::Range(1, 256));
-  for (CLI::App* command : {&app, &many}) add_shared_flags(*command, flags);
+  app::add_path(rounds, "folder", flags.file, "DIR", "Sources, a function in each")->required();
+  app::add_path(rounds, "-o,--out", flags.out, "DIR",
+                "For the progress and the exports; by default coverified/ in the folder");
+  rounds.add_option("--rounds", flags.rounds, "In all, with those already done")
+      ->type_name("N")
+      ->capture_default_str()
+      ->check(number_from(1, 1000));
+  for (CLI::App* command : {&many, &rounds})
+    command->add_option("--jobs", flags.jobs, "Functions at a time")
+        ->type_name("N")
+        ->check(number_from(1, 256));
+  for (CLI::App* command : {&app, &many, &rounds}) add_shared_flags(*command, flags);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& help_or_version) {
@@ -99,8 +192,9 @@ int run_command(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     throw Error(std::string(error.what()) + "; see --help");
   }
-  if (flags.file.empty()) throw Error("name a file to translate, or the command score; see --help");
+  if (flags.file.empty()) throw Error("name a file to translate, or a command; see --help");
 
+  flags.settings.endpoint.key = testbed::take_api_key();
   testbed::stop_on_signals();
   flags.settings.options.gpu = testbed::choose_gpu(flags.device);
   flags.settings.options.seed = flags.seed;
@@ -108,7 +202,7 @@ int run_command(int argc, char** argv) {
   const testbed::TemporaryFolder headers;
   testbed::unpack_embedded_files(headers.path());
   flags.settings.include_folders = {headers.path() / "include", headers.path() / "kernels"};
-  return many.parsed() ? score_file(flags) : translate_file(flags);
+  return many.parsed() ? score_file(flags) : rounds.parsed() ? coverify_folder(flags) : translate_file(flags);
 }
 
 int fail(int code, std::string_view message, bool json) {

@@ -25,8 +25,8 @@ Problems read_folder(const fs::path& folder) {
   Problems problems;
   for (const fs::path& file : fs::recursive_directory_iterator(folder)) {
     const std::string ending = lower_case(file.extension().string());
-    if (fs::is_regular_file(file) &&
-        (ending == ".c" || ending == ".cc" || ending == ".cpp" || ending == ".cxx"))
+    if (fs::is_regular_file(file) && (ending == ".c" || ending == ".cc" || ending == ".cpp" ||
+                                      ending == ".cxx" || direction_of(file) != Direction::to_cuda))
       problems.list.push_back({read_code(file), file, "", {{file.lexically_relative(folder).string()}}});
   }
   std::ranges::sort(problems.list, {}, &Problem::path);
@@ -35,7 +35,7 @@ Problems read_folder(const fs::path& folder) {
 
 /// Throws an Error that says what is wrong with it.
 Problem read_record(const std::string& line, const std::string& label) {
-  const auto record = nlohmann::json::parse(line, nullptr, false);
+  const auto record = nlohmann::ordered_json::parse(line, nullptr, false);
   if (!record.is_object()) throw Error("it is not a JSON object");
   const auto text = [&](const char* key) {
     if (!record.contains(key) || record[key].is_null()) return std::string();

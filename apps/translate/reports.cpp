@@ -26,10 +26,12 @@ Json json_of(const Attempt& attempt) {
   return {{"source", attempt.label},
           {"function", attempt.function},
           {"status", name_of(attempt.judgement.status)},
-          {"parallel", attempt.is(Judgement::Status::verified)},
+          {"parallel", attempt.bundle.has_value()},
+          {"translator", attempt.translator},
           {"compiles", attempt.judgement.compiles},
           {"reason", attempt.judgement.reason},
-          {"notes", attempt.notes}};
+          {"notes", attempt.notes},
+          {"translation", attempt.translation}};
 }
 
 Json with_place(Json json, const Settings& settings) {
@@ -45,7 +47,7 @@ std::string attempt_line(const Attempt& attempt) {
                 ": ", name_of(attempt.judgement.status));
 }
 
-std::string attempt_text(const Attempt& attempt, const Settings& settings, const std::string& bundle) {
+std::string attempt_text(const Attempt& attempt, const Settings& settings, const std::string& written) {
   const Judgement& judgement = attempt.judgement;
   std::string text =
       attempt_line(attempt) + (judgement.verdict.gates.empty() ? "" : ", " + place_of(settings)) + "\n";
@@ -56,15 +58,16 @@ std::string attempt_text(const Attempt& attempt, const Settings& settings, const
   }
   for (const std::string& note : attempt.notes)
     text += "  note        " + printable_lines(note, std::string(14, ' ')) + "\n";
-  return text + (bundle.empty()
-                     ? ""
-                     : "Wrote " + printable(bundle) + ", which `perceptile-testbed verify` takes.\n");
+  if (!written.empty()) return text + "Wrote " + printable(written) + "\n";
+  return text + (attempt.is(Judgement::Status::verified) && attempt.translator != "candidate"
+                     ? "Pass -o to keep the translation.\n"
+                     : "");
 }
 
-std::string attempt_json(const Attempt& attempt, const Settings& settings, const std::string& bundle) {
+std::string attempt_json(const Attempt& attempt, const Settings& settings, const std::string& written) {
   Json json = with_place(json_of(attempt), settings);
   if (attempt.bundle) json["cases"] = attempt.bundle->cases.size();
-  if (!bundle.empty()) json["bundle"] = bundle;
+  if (!written.empty()) json["written"] = written;
   return dumped(json);
 }
 
@@ -105,6 +108,26 @@ std::string score_json(const Score& score, const Settings& settings) {
     json["bad_lines"].push_back({{"line", bad.line}, {"reason", bad.reason}});
   for (const Attempt& own : score.attempts) json["results"].push_back(json_of(own));
   return dumped(json);
+}
+
+std::string coverified_text(const Coverified& result, const std::string& folder) {
+  std::string text;
+  for (std::size_t i = 0; i < result.verified_by_round.size(); ++i)
+    text += concat("Verified after round ", i + 1, ": ",
+                   app::share_of(result.verified_by_round[i], result.total), "\n");
+  if (result.unanswered > 0)
+    text +=
+        concat("The endpoint failed on ", result.unanswered, ". Run the same command to try them again.\n");
+  return text + concat("Wrote ", result.pairs, " lines to ", printable(folder), "/translator.jsonl, and ",
+                       result.tests, " to tester.jsonl\n");
+}
+
+std::string coverified_json(const Coverified& result) {
+  return dumped({{"total", result.total},
+                 {"verified_by_round", result.verified_by_round},
+                 {"unanswered", result.unanswered},
+                 {"pairs", result.pairs},
+                 {"tests", result.tests}});
 }
 
 std::string error_json(std::string_view message) { return dumped({{"error", message}}); }

@@ -1,16 +1,18 @@
 // The forms that results take. docs/translate.md describes them.
 #pragma once
 
-#include "score.hpp"
+#include "coverify.hpp"
 
 namespace perceptile::translate {
 
 std::string attempt_line(const Attempt& attempt);
-/// `bundle` is the folder that was written, if one was.
-std::string attempt_text(const Attempt& attempt, const Settings& settings, const std::string& bundle);
-std::string attempt_json(const Attempt& attempt, const Settings& settings, const std::string& bundle);
+/// `written` is the bundle or the file that was written, if one was.
+std::string attempt_text(const Attempt& attempt, const Settings& settings, const std::string& written);
+std::string attempt_json(const Attempt& attempt, const Settings& settings, const std::string& written);
 std::string score_text(const Score& score, const Settings& settings);
 std::string score_json(const Score& score, const Settings& settings);
+std::string coverified_text(const Coverified& result, const std::string& folder);
+std::string coverified_json(const Coverified& result);
 std::string error_json(std::string_view message);
 
 }  // namespace perceptile::translate

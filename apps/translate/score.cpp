@@ -10,12 +10,13 @@ namespace perceptile::translate {
 namespace {
 
 /// The unbiased estimate: one less the chance that k of the samples, drawn without replacement, all miss.
+/// A function with fewer samples, such as the compiler's one, has them all drawn.
 double pass_chance(const std::vector<Attempt>& samples, int k) {
   const auto count = static_cast<double>(samples.size());
   const auto misses = static_cast<double>(std::ranges::count_if(
       samples, [](const Attempt& own) { return !own.is(Judgement::Status::verified); }));
   double all_miss = 1;
-  for (int i = 0; i < k; ++i) all_miss *= std::max(misses - i, 0.0) / (count - i);
+  for (int i = 0; i < k && i < count; ++i) all_miss *= std::max(misses - i, 0.0) / (count - i);
   return 1 - all_miss;
 }
 
@@ -43,9 +44,9 @@ Score score(const Problems& problems, const Settings& settings, int jobs) {
                                            : result.refused);
   }
   const auto functions = static_cast<double>(by_problem.size() + problems.bad_lines.size());
-  const auto fewest = std::ssize(*std::ranges::min_element(by_problem, {}, &std::vector<Attempt>::size));
-  for (const int k : {1, 5, 10, 100, static_cast<int>(fewest)}) {
-    if (k > fewest) continue;
+  const auto most = std::ssize(*std::ranges::max_element(by_problem, {}, &std::vector<Attempt>::size));
+  for (const int k : {1, 5, 10, 100, static_cast<int>(most)}) {
+    if (k > most) continue;
     double sum = 0;
     for (const std::vector<Attempt>& samples : by_problem) sum += pass_chance(samples, k);
     result.pass_at[k] = sum / functions;

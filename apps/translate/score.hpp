@@ -17,7 +17,7 @@ struct Problems {
   std::vector<BadLine> bad_lines;
 };
 
-/// A folder of C and C++ files, or a file whose lines are JSON records or whole functions.
+/// A folder of sources, or a file whose lines are JSON records or whole functions.
 Problems read_problems(const std::filesystem::path& path);
 /// A file of C, C++ or CUDA.
 std::string read_code(const std::filesystem::path& file);

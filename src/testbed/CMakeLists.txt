@@ -1,3 +1,4 @@
+find_package(CURL 7.85 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(ZLIB REQUIRED)
@@ -6,7 +7,7 @@ add_subdirectory(shim)
 add_subdirectory(operations)
 
 add_library(perceptile_testbed STATIC
-  baseline.cpp cache.cpp gpu.cpp process.cpp snapshot.cpp statistics.cpp trial.cpp verify.cpp
+  baseline.cpp cache.cpp chat.cpp gpu.cpp process.cpp snapshot.cpp statistics.cpp trial.cpp verify.cpp
   build/builder.cpp build/embedded.cpp build/imports.cpp
   bundle/bundle.cpp bundle/entry.cpp bundle/expectation.cpp bundle/function.cpp bundle/invoker.cpp bundle/judge.cpp
   bundle/oracle.cpp bundle/session.cpp bundle/tracer.cpp bundle/verify.cpp
@@ -16,10 +17,10 @@ add_library(perceptile_testbed STATIC
 perceptile_source_target(perceptile_testbed)
 target_compile_definitions(perceptile_testbed PRIVATE PERCEPTILE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(perceptile_testbed PUBLIC perceptile_operations
-  PRIVATE perceptile_shim_build nlohmann_json::nlohmann_json Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})
+  PRIVATE perceptile_shim_build CURL::libcurl nlohmann_json::nlohmann_json Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})
 # The operations' library does the arithmetic. This code waits for other processes, and is slow to optimise.
 target_compile_options(perceptile_testbed PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
-set_source_files_properties(bundle/bundle.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(bundle/bundle.cpp chat.cpp PROPERTIES COMPILE_OPTIONS -O0)
 if(PERCEPTILE_HAS_CUDA)
   target_sources(perceptile_testbed PRIVATE
     worker/cublas.cpp worker/far_memory.cpp worker/gpu_rig.cpp worker/linked.cpp worker/poison.cu worker/race.cpp)

@@ -28,7 +28,7 @@ using Clock = std::chrono::steady_clock;
 constexpr std::size_t most_kept_output = 16 << 10;
 constexpr std::size_t most_output = 1 << 20;
 
-std::atomic<int> stopping_signal = 0;
+std::atomic<int> seen_signal = 0;
 
 void require_success(bool done, const std::string& what) {
   if (!done) throw Error("cannot " + what + ": " + std::strerror(errno));
@@ -67,7 +67,13 @@ std::int64_t resident_bytes(pid_t group) {
 
 void stop_on_signals() {
   for (const int number : {SIGINT, SIGTERM, SIGHUP})
-    static_cast<void>(std::signal(number, [](int seen) { stopping_signal = seen; }));
+    static_cast<void>(std::signal(number, [](int seen) { seen_signal = seen; }));
+}
+
+int stopping_signal() { return seen_signal; }
+
+void throw_if_stopped() {
+  if (const int number = seen_signal) throw Interrupted(number);
 }
 
 TemporaryFolder::TemporaryFolder() {
@@ -149,7 +155,7 @@ void Process::restart_clock(double factor) {
 }
 
 void Process::check_limits() {
-  if (const int number = stopping_signal) throw Interrupted(number);
+  throw_if_stopped();
   const auto now = Clock::now();
   if (std::chrono::duration<double>(now - started_).count() > seconds_)
     throw ProcessFailure("did not finish within " + std::to_string(std::lround(std::ceil(seconds_))) + " s",

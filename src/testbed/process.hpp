@@ -20,6 +20,9 @@ struct Interrupted : std::exception {
 };
 /// Makes SIGINT, SIGTERM and SIGHUP unwind the stack, which ends every process and removes every folder.
 void stop_on_signals();
+/// The signal that it has seen, or 0.
+int stopping_signal();
+void throw_if_stopped();
 
 /// The process broke a limit, or ended while it was still needed.
 struct ProcessFailure : std::runtime_error {

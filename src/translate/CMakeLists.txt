@@ -13,5 +13,5 @@ target_link_libraries(perceptile_translate PUBLIC perceptile::core ${LIBCLANG_LI
 # Its time goes on libclang and on other processes.
 target_compile_options(perceptile_translate PRIVATE -O0)
 add_subdirectory(compiler)
-
 add_subdirectory(tester)
+add_subdirectory(model)

@@ -15,6 +15,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::uintmax_t most_source_bytes = 16 << 20;
+/// So deep, and so named, that no relative #include finds one of our files before the user's.
+constexpr const char* source_copy = "copy/of/the/source/perceptile-copy.cu";
 
 std::string variable_or(const char* name, const char* otherwise) {
   const char* value = std::getenv(name);
@@ -85,9 +87,8 @@ void Builder::set_up(const std::string& text, const fs::path& beside) {
                      : "g++ was not found; set PERCEPTILE_HOST_CXX");
   compiler_ = *compiler;
   unpack_embedded_files(folder());
-  // Deep enough that no relative #include finds one of our files before the user's.
-  fs::create_directories(folder() / "copy/of/the/source");
-  write_text(folder() / "copy/of/the/source/kernel.cu", text);
+  fs::create_directories((folder() / source_copy).parent_path());
+  write_text(folder() / source_copy, text);
   fs::create_directory_symlink(beside, folder() / "beside");
 }
 
@@ -109,7 +110,7 @@ Builder::Arguments Builder::preprocessing() const {
       gpu_ ? Arguments{"-std=c++20", "--expt-relaxed-constexpr",          "-O3",
                        "-lineinfo",  architecture_flag(gpu_->capability), "-Xcompiler=-fPIC,-fno-gnu-unique"}
            : shim::preprocess_flags("shim/include");
-  flags.insert(flags.end(), {"-Iinclude", "-Ibeside", "-Ikernels", "copy/of/the/source/kernel.cu"});
+  flags.insert(flags.end(), {"-Iinclude", "-Ibeside", "-Ikernels", source_copy});
   return flags;
 }
 
@@ -135,7 +136,7 @@ void Builder::compile_for_host(const Arguments& flags, const std::string& object
     const auto nvcc = find_nvcc();
     if (!nvcc || !std::string_view(failure.what()).starts_with("it does not compile")) throw;
     run(*nvcc, {{"-std=c++20", "--expt-relaxed-constexpr", architecture_flag(90), "-Iinclude", "-Ibeside",
-                 "-Ikernels", "-ptx", "copy/of/the/source/kernel.cu"}});
+                 "-Ikernels", "-ptx", source_copy}});
     throw NeedsGpu(std::string("nvcc takes it, but for the host shim ") + failure.what());
   }
 }
@@ -170,7 +171,7 @@ fs::path Builder::build_checked() {
 fs::path Builder::build_sequential(const Arguments& flags, const std::string& support,
                                    const Arguments& link_flags) {
   run(compiler_,
-      {flags, {"-fPIC", "-fmax-errors=5", "-Iinclude", "-Ikernels", "-c", "copy/of/the/source/kernel.cu"}});
+      {flags, {"-fPIC", "-fmax-errors=5", "-Iinclude", "-Ikernels", "-c", source_copy, "-o", "kernel.o"}});
   write_text(folder() / "support.c", support);
   run(compiler_, {{"-shared", "-fPIC", "-w", "-Iinclude", "kernel.o", "-xc", "support.c", "-o", "kernel.so"},
                   link_flags});

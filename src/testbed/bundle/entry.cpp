@@ -73,11 +73,26 @@ std::vector<Definition> definitions_in(shim::Tokens& tokens) {
 
 }  // namespace
 
-std::string Entry::harness(const Function& function) const {
+std::string Entry::harness(const Function& function, bool must_match_types) const {
+  std::string kinds;
+  for (const Parameter& parameter : function.parameters)
+    kinds += concat(parameter.is_array            ? 0
+                    : is_real(parameter.scalar()) ? -parameter.bytes
+                                                  : parameter.bytes,
+                    ", ");
   return concat(
       "\n#line 1 \"harness\"\n#ifdef PERCEPTILE_HOST_SHIM\n#include <perceptile_shim/hosted.h>\n#endif\n",
       "#define PERCEPTILE_ENTRY ::", name, "\n#define PERCEPTILE_RESULT ",
-      returns_result ? std::ssize(function.parameters) - 1 : -1, "\n#include \"harness/candidate.inc\"\n");
+      returns_result ? std::ssize(function.parameters) - 1 : -1,
+      must_match_types ? "\n#define PERCEPTILE_KINDS " + kinds : "",
+      "\n#include \"harness/candidate.inc\"\n");
+}
+
+bool has_host_function(const std::string& text) {
+  const std::string code = code_of(text);
+  shim::Tokens tokens(code);
+  return std::ranges::any_of(definitions_in(tokens),
+                             [](const Definition& own) { return own.on_host && own.name != "main"; });
 }
 
 Entry find_entry(const std::string& text, const Function& function) {
@@ -103,7 +118,7 @@ Entry find_entry(const std::string& text, const Function& function) {
         concat("Define cudaError_t ", function.name, "_launch(", names,
                "cudaStream_t stream) on device pointers, or a wrapper of any name that ",
                "takes host pointers and copies");
-    if (has_kernel && std::ranges::none_of(defined, &Definition::on_host))
+    if (has_kernel && !has_host_function(text))
       throw NoLauncher("it has a kernel, but nothing that launches it. " + advice);
     throw BuildFailure("no host function has the function's parameters. " + advice);
   }

@@ -15,13 +15,15 @@ struct Entry {
   bool returns_result = false;  ///< in place of storing it through a pointer
 
   /// What follows the translation's text, so that a worker can call it.
-  [[nodiscard]] std::string harness(const Function& function) const;
+  [[nodiscard]] std::string harness(const Function& function, bool must_match_types) const;
 };
 
 /// There is a kernel, and nothing that says how to launch it.
 struct NoLauncher : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
+
+bool has_host_function(const std::string& text);
 
 /// The host function in `text` that has `function`'s parameters, and then perhaps a result and a stream.
 /// Throws NoLauncher or a BuildFailure, which says what is expected.

@@ -30,7 +30,8 @@ class Judge {
   void run(std::span<Expectation> cases) {
     entry_ = find_entry(candidate_.text, oracle_.function());
     for (Expectation& own : cases) (own.input().irregular ? irregular_ : regular_).push_back(&own);
-    const SourceText source{candidate_.text + entry_.harness(oracle_.function())};
+    const SourceText source{candidate_.text +
+                            entry_.harness(oracle_.function(), candidate_.must_match_types)};
     verdict_.gate("timing").detail = "nothing is timed on the host";
     if (!options_.gpu) return run_on_shim(source);
 
@@ -134,7 +135,8 @@ class Judge {
     if (spread > 0) {
       return pass("parallel",
                   concat("the work is spread over threads in ", spread, " of ", parallelism.size(),
-                         " large cases, up to ", std::lround(std::ranges::max(parallelism)), " ways"));
+                         " large cases, up to ", std::lround(std::ranges::max(parallelism)),
+                         " ways; the largest has ", std::llround(most_work), " accesses"));
     }
     verdict_.gate("parallel").detail = "one thread, or the host, does much of the work in every large case";
     if (candidate_.must_be_parallel) throw GateFailure{"parallel", verdict_.gate("parallel").detail};

@@ -15,7 +15,9 @@ struct Candidate {
   bool is_strict = true;
   bool must_be_parallel = false;         ///< otherwise a serial one passes, and the verdict says that it is
   bool wants_compute_sanitizer = false;  ///< on a GPU, even if the shim has checked it
-  std::vector<Input> timed{};            ///< on a GPU, the first of these that the function can run is timed
+  /// The function was written after it, and so could have narrowed a scalar's type unseen.
+  bool must_match_types = false;
+  std::vector<Input> timed{};  ///< on a GPU, the first of these that the function can run is timed
 };
 
 /// The gates are build, exact, rounding, memory, sanitizers, parallel, irregular and timing. A failure's

@@ -53,23 +53,34 @@ struct Instruments {
 
 }  // namespace
 
-Oracle::Oracle(Function function, std::int64_t memory_bytes)
+Oracle::Oracle(Function function, std::int64_t memory_bytes, const std::filesystem::path& fortran)
     : function_(std::move(function)),
       memory_bytes_(memory_bytes),
       builder_(
           SourceText{function_.source + "\nvoid* perceptile_function = (void*)&" + function_.callee + ";\n"},
           {}, {.memory_bytes = memory_bytes}) {
   const Instruments instruments(function_);
+  std::vector<std::string> flags = instrument_flags();
+  flags.insert(flags.end(), {function_.is_c ? "-xc" : "-xc++", function_.is_c ? "-std=gnu17" : "-std=gnu++20",
+                             function_.is_c ? "-fgnu89-inline" : "-fpermissive", "-D_GLIBCXX_BITS_SPECFUN_H",
+                             "-Wno-narrowing", "-fno-builtin",
+                             "-fsanitize=bounds,float-cast-overflow,vla-bound,return,unreachable"});
+  std::vector<std::string> link{instruments.wraps, "-Wl,-Bsymbolic,-z,defs"};
+  if (!fortran.empty())
+    link.insert(link.end(),
+                {concat("-DPERCEPTILE_BLOCKS=", most_blocks), "-xnone", fortran.string(), "-lgfortran"});
+  shared_object_ = builder_.build_sequential(flags, instruments.code, link);
+}
+
+std::vector<std::string> Oracle::instrument_flags() {
   // Unoptimised, every access in the source is made, and no loop is taken to end.
-  shared_object_ = builder_.build_sequential(
-      {function_.is_c ? "-xc" : "-xc++", function_.is_c ? "-std=gnu17" : "-std=gnu++20",
-       function_.is_c ? "-fgnu89-inline" : "-fpermissive", "-D_GLIBCXX_BITS_SPECFUN_H", "-O0", "-w",
-       "-Wno-narrowing", "-fno-builtin", "-ffp-contract=off", "-fno-stack-protector",
-       "-fsanitize-coverage=trace-pc",
-       "-fsanitize=thread,signed-integer-overflow,integer-divide-by-zero,shift-exponent,bounds",
-       "-fsanitize=float-cast-overflow,vla-bound,return,unreachable",
-       "--param=tsan-instrument-func-entry-exit=0"},
-      instruments.code, {instruments.wraps, "-Wl,-Bsymbolic,-z,defs"});
+  return {"-O0",
+          "-w",
+          "-ffp-contract=off",
+          "-fno-stack-protector",
+          "-fsanitize-coverage=trace-pc",
+          "-fsanitize=thread,signed-integer-overflow,integer-divide-by-zero,shift-exponent",
+          "--param=tsan-instrument-func-entry-exit=0"};
 }
 
 Trace Oracle::question(const Input& input, std::int64_t most_steps, std::int64_t most_elements) const {

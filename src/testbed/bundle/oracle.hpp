@@ -14,10 +14,16 @@ namespace perceptile::testbed::bundle {
 inline constexpr std::int64_t most_case_steps = 400'000'000;
 inline constexpr std::int64_t most_case_elements = std::int64_t{1} << 26U;
 
+/// Blocks of Fortran are numbered by their addresses, below this.
+inline constexpr int most_blocks = 1 << 13;
+
 class Oracle {
  public:
   /// Throws a BuildFailure. A source that calls `perceptile_take_branch(N)` has those calls reported.
-  Oracle(Function function, std::int64_t memory_bytes);
+  /// It may call into `fortran`, an object built with `instrument_flags`, whose blocks are then its branches.
+  Oracle(Function function, std::int64_t memory_bytes, const std::filesystem::path& fortran = {});
+
+  static std::vector<std::string> instrument_flags();
 
   [[nodiscard]] const Function& function() const { return function_; }
 

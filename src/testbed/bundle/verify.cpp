@@ -53,6 +53,13 @@ Verdict verify_bundle(const std::filesystem::path& folder, const Options& option
     verdict.parallel = own.parallel;
     verdict.bandwidth = own.bandwidth;
   }
+  for (const std::string& name : options.gates) {
+    const auto gate = std::ranges::find(verdict.gates, name, &GateResult::name);
+    if (verdict.kind != Verdict::Kind::pass || (gate != verdict.gates.end() && gate->status == Status::pass))
+      continue;
+    verdict.kind = Verdict::Kind::unsupported;
+    verdict.reason = "a gate that was asked for could not run";
+  }
   verdict.source = folder.string();
   verdict.seconds = watch.seconds();
   return verdict;

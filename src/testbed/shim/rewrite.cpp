@@ -38,6 +38,7 @@ class Rewriter {
     if (token == "__global__") kernel(at);
     if (token == "__launch_bounds__") launch_bounds(at);
     if (token == "__shared__") shared(at);
+    if (token == "__device__") device_variable(at);
     if (token == "void" && tokens_[at + 1] == "*") cast_of_kernel(at);
     if (is_triple(at, "<") && tokens_[at - 1] != "operator") launch(at);
     if (is_any(token, {"asm", "__asm", "__asm__"})) assembly(at);
@@ -84,11 +85,49 @@ class Rewriter {
       body.after += "::perceptile::shim::launch_bounds" + tokens_.spelling(at + 1, close) + ";";
   }
 
+  int start_of_statement(int at) {
+    while (at > 0 && !is_any(tokens_[at - 1], {";", "{", "}", ":"})) --at;
+    return at;
+  }
+
+  /// `__device__ T a;` becomes `T a_shim_variable; static auto& a = ...;`, since AddressSanitizer leaves out
+  /// an access to a variable by its name.
+  void device_variable(int at) {
+    tokens_[at].erased = true;
+    if (tokens_[at - 1] == "]") return;  // a lambda
+    std::vector<int> names{-1};
+    bool is_value = false;
+    int angles = 0;
+    int end = start_of_statement(at);
+    for (; end < tokens_.size() && tokens_[end] != ";"; end = next(end)) {
+      const Token& token = tokens_[end];
+      if (is_any(token, {"alignas", "__attribute__"})) {
+        ++end;
+      } else if (!is_value && (is_any(token, {"(", "operator", "template", "extern", "const", "constexpr",
+                                              "__shared__"}) ||
+                               (token == "{" && is_any(tokens_[end - 2], {"struct", "class", "enum"})))) {
+        return;
+      } else if (is_any(token, {"<", ">"})) {
+        angles += token == "<" ? 1 : -1;
+      } else if (angles == 0 && is_any(token, {"=", ","})) {
+        is_value = token == "=";
+        if (!is_value) names.push_back(-1);
+      } else if (angles == 0 && !is_value && token.is_word()) {
+        names.back() = end;
+      }
+    }
+    for (const int place : names) {
+      const std::string name(tokens_[place].text);
+      tokens_[place].after += "_shim_variable";
+      tokens_[end].after +=
+          " static auto& " + name + " = ::perceptile::shim::unseen(" + name + "_shim_variable);";
+    }
+  }
+
   /// `__shared__ T a[4];` becomes `typedef T a_type[4]; static auto& a = ...;`. Being static, the reference
   /// needs no capture in a lambda, like the variable it stands for.
   void shared(int at) {
-    int first = at;
-    while (first > 0 && !is_any(tokens_[first - 1], {";", "{", "}", ":"})) --first;
+    const int first = start_of_statement(at);
     const int end = find(at, {";"});
     bool dynamic = false;
     int angles = 0;

@@ -24,7 +24,7 @@ constexpr auto awkward_sizes = std::to_array<std::int64_t>(
 constexpr std::int64_t small_run = 200'000, medium_run = 100'000, large_run = 1'000'000, huge_run = 4'000'000;
 constexpr std::int64_t longest_run = 60'000'000, whole_search = 250'000'000, all_cases = 40'000'000;
 constexpr std::int64_t most_searched_elements = 1 << 22;
-constexpr double most_search_seconds = 60;
+constexpr double most_search_seconds = 60, most_timed_bytes = 6e8;
 
 /// What makes an input a worse case, the gravest last.
 enum Blemish : std::uint8_t { not_finite = 1, negative_index = 2, no_effect = 4, undefined = 8 };
@@ -38,17 +38,19 @@ struct Tried {
 
 class InputSearch {
  public:
-  InputSearch(testbed::bundle::Oracle& oracle, const Roles& roles, std::size_t branches, std::uint32_t seed)
+  InputSearch(testbed::bundle::Oracle& oracle, Roles roles, std::size_t branches, std::uint32_t seed)
       : oracle_(oracle),
-        roles_(roles),
-        sketcher_(oracle.function(), roles),
+        roles_(std::move(roles)),
+        sketcher_(oracle.function(), roles_),
         seed_(seed << 12U),
         taken_(branches) {}
 
-  FoundInputs run() && {
-    const Tried first = find_first();
+  FoundInputs run() {
+    first_ = find_first();
+    if (find_hidden_bounds()) first_ = find_first();
+    const Tried& first = first_;
     fit_strides(first);
-    keep(attempt(first.sketch, least_run_, true));
+    keep(attempt(first.sketch, std::max(small_run, 2 * first.traced.steps), true));
     const Tried balanced = add_large_cases(first);
     for (int style = 0; style < Sketch::styles; ++style) keep(find(style, 1, 9));
     add_edges(first);
@@ -57,9 +59,41 @@ class InputSearch {
     if (kept_.empty()) kept_.push_back(first);
     std::ranges::stable_sort(
         kept_, {}, [](const Tried& own) { return std::pair(own.input.irregular, own.traced.steps); });
-    FoundInputs found{{}, timed_inputs(balanced)};
+    FoundInputs found{{}, timed_inputs(balanced), {}};
     for (const Tried& own : kept_) found.cases.push_back(own.input);
     return found;
+  }
+
+  std::vector<Input> around(double number) {
+    kept_.clear();
+    spent_ = kept_steps_ = 0;
+    watch_ = {};
+    if (least_run_ > small_run) return {};
+    const Tried small = start(0, 3, first_);
+    const bool could_be_size = number == std::trunc(number) && number > 9 && number < most_searched_elements;
+    for (const int size : could_be_size ? sketcher_.growing(small.sketch) : std::vector<int>{}) {
+      for (const int past : {0, 1}) {
+        Sketch sketch = small.sketch;
+        sketch.is_round = false;
+        sketch.sizes[size] = std::llround(number) + past;
+        keep(attempt(sketch, 2 * huge_run));
+      }
+    }
+    const Tried base = grow_all(small, 67, small_run / 10);
+    for (std::size_t i = 0; i < roles_.uses.size(); ++i) {
+      const Use& use = roles_.uses[i];
+      if ((use.role != Role::value && use.role != Role::flag) || !use.enumerators.empty()) continue;
+      for (const double value : {number, -number}) {
+        Input input = base.input;
+        input.arguments[i].value = value;
+        input.arguments[i].fill.values = {value - 1, value, value + 1, 2 * value};
+        input.arguments[i].fill.whole = input.arguments[i].fill.whole && value == std::trunc(value);
+        keep(run_on(base.sketch, input, small_run, true));
+      }
+    }
+    std::vector<Input> inputs;
+    for (const Tried& own : kept_) inputs.push_back(own.input);
+    return inputs;
   }
 
  private:
@@ -100,7 +134,8 @@ class InputSearch {
   }
 
   /// The best of a few sketches. The later ones stray further from what was asked for.
-  Tried find(int style, std::int64_t low, std::int64_t high, int attempts = 16) {
+  Tried find(int style, std::int64_t low, std::int64_t high, int attempts = 16,
+             std::int64_t steps = small_run) {
     Tried best;
     for (int i = 0; i < attempts && !is_fit(best); ++i) {
       Sketch sketch =
@@ -112,7 +147,7 @@ class InputSearch {
       for (std::size_t at = 0; i >= 2 && at < sketch.sizes.size(); ++at) {
         if (testbed::bundle::scramble(seed_, at) % 3 == 0) sketch.sizes[at] = 1 + sketch.sizes[at] % 2;
       }
-      Tried own = attempt(sketch, small_run, true);
+      Tried own = attempt(sketch, steps, true);
       if (own.traced.too_large) high = std::max(low, (low + high) / 2);
       if (!own.traced.fault.empty()) ++faults_[own.traced.fault];
       if (own.blemishes < best.blemishes) best = std::move(own);
@@ -122,14 +157,15 @@ class InputSearch {
 
   Tried find_first() {
     Tried best;
-    const auto look = [&](std::int64_t low, std::int64_t high, int attempts) {
+    const auto look = [&](std::int64_t low, std::int64_t high, int attempts, std::int64_t steps = small_run) {
       if (best.blemishes == 0) return;
-      Tried own = find(1, low, high, attempts);
+      Tried own = find(1, low, high, attempts, steps);
       if (own.blemishes < best.blemishes) best = std::move(own);
     };
     look(2, 9, 48);
     look(9, 40, 16);
     if (best.blemishes >= no_effect) look(60, 1100, 12);
+    if (best.blemishes >= no_effect && best.blemishes < undefined) look(70'000, 140'000, 4, huge_run);
     if (best.blemishes >= no_effect && faults_.contains("does not end")) {
       least_run_ = longest_run;  // its loops may have large constant bounds
       look(1, 3, 3);
@@ -143,6 +179,27 @@ class InputSearch {
     if (best.blemishes >= no_effect) throw Refusal(0, "it has no effect on any input that was tried");
     unavoidable_ = best.blemishes;
     return best;
+  }
+
+  /// A scalar is a bound, whatever the source suggests, if the work follows it: a float, or a count for
+  /// std::fill.
+  bool find_hidden_bounds() {
+    bool found = false;
+    for (std::size_t i = 0; i < roles_.uses.size() && least_run_ < small_run; ++i) {
+      Use& use = roles_.uses[i];
+      if (use.role == Role::bound || use.role == Role::unused || oracle_.function().parameters[i].is_array)
+        continue;
+      const auto touched_with = [&](double value) {
+        Input input = first_.input;
+        input.arguments[i].value = value;
+        return run_on(first_.sketch, input, large_run, false).traced.total(&Footprint::touched);
+      };
+      const std::int64_t less = touched_with(1500);
+      if (less < 1500 || touched_with(3000) < less * 3 / 2) continue;
+      use.role = Role::bound;
+      found = true;
+    }
+    return found;
   }
 
   /// Gives each stride the least product of bounds with which the function touches the most elements.
@@ -178,22 +235,32 @@ class InputSearch {
     }
   }
 
+  /// At a larger size a sum may overflow, a product vanish, or a divisor be 0.
+  Tried attempt_in_any_style(Sketch sketch, std::int64_t steps) {
+    Tried own;
+    for (const int style : {sketch.style, 0, 2, 5}) {
+      sketch.style = style;
+      own = attempt(sketch, steps);
+      if (own.traced.too_large || is_fit(own)) break;
+    }
+    return own;
+  }
+
   /// Takes these sizes up the ladder in turn, each for as long as that gives the function more to do.
   Tried grow(Tried own, const std::vector<int>& sizes, std::int64_t most_size, std::int64_t steps) {
     const auto raise = [&](const std::vector<int>& raised) {
       Sketch next = own.sketch;
-      for (const int size : raised) {
-        const auto* rung = std::ranges::upper_bound(awkward_sizes, next.sizes[size] * 3 / 2);
-        if (rung == awkward_sizes.end() || *rung > most_size) return false;
-        next.sizes[size] = *rung;
-      }
-      if (2 * own.traced.steps > steps) return false;
-      // A sum may overflow, or a product vanish, only now.
-      for (const int style : {next.style, 0, 5}) {
-        next.style = style;
-        Tried larger = attempt(next, steps);
-        if (larger.traced.too_large || (is_fit(larger) && larger.traced.steps <= own.traced.steps)) break;
-        if (!is_fit(larger)) continue;
+      // The work may go up in steps, as over tiles, so a small case looks several rungs ahead.
+      for (int rungs = own.traced.steps < medium_run / 10 ? 7 : 1; rungs > 0 && 2 * own.traced.steps <= steps;
+           --rungs) {
+        for (const int size : raised) {
+          const auto* rung = std::ranges::upper_bound(awkward_sizes, next.sizes[size] * 3 / 2);
+          if (rung == awkward_sizes.end() || *rung > most_size) return false;
+          next.sizes[size] = *rung;
+        }
+        Tried larger = attempt_in_any_style(next, steps);
+        if (!is_fit(larger)) return false;
+        if (larger.traced.steps <= own.traced.steps) continue;
         own = std::move(larger);
         return true;
       }
@@ -263,7 +330,8 @@ class InputSearch {
       }
       return false;
     };
-    for (int i = 0; i < 400 && std::ranges::count(taken_, false) > 0 && least_run_ < small_run; ++i) {
+    for (int i = 0; i < 400 && std::ranges::find(taken_, false) != taken_.end() && least_run_ < small_run;
+         ++i) {
       Sketch sketch = sketcher_.sketch(++seed_, i % Sketch::styles, i % 7 == 0 ? 0 : 1, i % 5 == 0 ? 40 : 6);
       sketch.is_wild = i % 4 != 0;
       if (i % 3 == 0 && !roles_.constants.empty()) {
@@ -330,20 +398,29 @@ class InputSearch {
   std::vector<Input> timed_inputs(const Tried& balanced) {
     std::vector<int> sizes = sketcher_.growing(balanced.sketch);
     std::erase_if(sizes, [&](int size) { return balanced.sketch.sizes[size] < 9; });
+    int style = 0;  // whole numbers spare the runs that find the error bounds
     const auto scaled = [&](double factor) {
       Sketch sketch = balanced.sketch;
       sketch.is_dense = true;
+      sketch.style = style;
       for (const int size : sizes) {
         const std::int64_t own = std::llround(static_cast<double>(sketch.sizes[size]) * factor);
         sketch.sizes[size] = own >= 256 ? own / 32 * 32 : own;
       }
       return sketch;
     };
-    const auto longest = [](const Tried& own) {
-      return std::ranges::max(own.traced.arrays, {},
-                              [](const Footprint& array) { return array.extent.count; })
-          .extent.count;
+    // As a share of the room that a timed case has.
+    const auto bulk = [&](const Tried& own) {
+      double bytes = 0;
+      double longest = 0;
+      for (std::size_t i = 0; i < own.traced.arrays.size(); ++i) {
+        bytes +=
+            static_cast<double>(own.traced.arrays[i].extent.count * oracle_.function().parameters[i].bytes);
+        longest = std::max(longest, static_cast<double>(own.traced.arrays[i].extent.count));
+      }
+      return std::max(bytes / most_timed_bytes, 2 * longest / testbed::bundle::most_case_elements);
     };
+    if (!is_fit(attempt(scaled(1), large_run))) style = balanced.sketch.style;
     const Tried half = attempt(scaled(0.5), large_run);
     const Tried whole = attempt(scaled(1), large_run);
     if (!is_fit(half) || !is_fit(whole) || whole.traced.steps < half.traced.steps * 5 / 4)
@@ -355,17 +432,18 @@ class InputSearch {
     for (const double share : {1.0, 0.25, 0.03}) {
       inputs.push_back(sketcher_.input(scaled(std::min(
           factor_for(share * 0.7 * testbed::bundle::most_case_steps, half.traced.steps, whole.traced.steps),
-          factor_for(share * 0.5 * testbed::bundle::most_case_elements, longest(half), longest(whole))))));
+          factor_for(share, bulk(half), bulk(whole))))));
     }
     inputs.push_back(balanced.input);
     return inputs;
   }
 
   testbed::bundle::Oracle& oracle_;
-  const Roles& roles_;
+  Roles roles_;
   Sketcher sketcher_;
   std::uint32_t seed_;
   std::vector<bool> taken_;
+  Tried first_;
   std::vector<Tried> kept_;
   std::map<std::string, int> faults_;
   unsigned unavoidable_ = 0;  ///< the blemishes of the best input
@@ -375,9 +453,12 @@ class InputSearch {
 
 }  // namespace
 
-FoundInputs search_inputs(testbed::bundle::Oracle& oracle, const Roles& roles, std::size_t branches,
+FoundInputs search_inputs(testbed::bundle::Oracle& oracle, Roles roles, std::size_t branches,
                           std::uint32_t seed) {
-  return InputSearch(oracle, roles, branches, seed).run();
+  const auto search = std::make_shared<InputSearch>(oracle, std::move(roles), branches, seed);
+  FoundInputs found = search->run();
+  found.around = [search](double number) { return search->around(number); };
+  return found;
 }
 
 }  // namespace perceptile::translate

@@ -94,7 +94,8 @@ double Sketcher::scalar(const Sketch& sketch, int parameter, std::int64_t larges
     if (sketch.is_dense) return span;
     return spans[parameter].empty() ? dice.among({1, 1, 2, 3}) : span + dice.among({0, 3});
   }
-  if (use.role >= Role::stride) return static_cast<double>(sketch.sizes[parameter]);
+  if (use.role >= Role::stride)
+    return static_cast<double>(sketch.sizes[parameter]) - (is_real(type) && sketch.style % 2 != 0 ? 0.5 : 0);
   if (!roles_.constants.empty() && dice.one_in(sketch.is_wild ? 2 : 6)) return dice.among(roles_.constants);
   if (use.role == Role::flag && dice.one_in(4))
     return std::round(static_cast<double>(largest) * dice.among({0.6, 1}));

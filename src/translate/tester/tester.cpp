@@ -1,16 +1,35 @@
 #include "translate/tester/tester.hpp"
 
 #include <array>
-#include <set>
+#include <cctype>
+#include <cstdlib>
 
 #include "model/text.hpp"
-#include "translate/tester/search.hpp"
 #include "translate/tester/signature.hpp"
 
 namespace perceptile::translate {
 namespace {
 
 constexpr std::int64_t most_added_steps = 20'000'000, most_added_elements = 1 << 22;
+constexpr int most_probes = 16;
+constexpr std::size_t most_cases = 1000;
+
+/// Those of any language of C's kind, or of Fortran, in order.
+std::vector<double> numbers_in(const std::string& code) {
+  const auto is_word = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  std::vector<double> numbers;
+  for (const char* at = code.c_str(); *at != '\0';) {
+    char* end = nullptr;
+    if (*at == '\'' && at[1] != '\0' && at[2] == '\'') numbers.push_back(at[1]);
+    const double number =
+        std::isdigit(static_cast<unsigned char>(*at)) != 0 ? std::strtod(at, &end) : HUGE_VAL;
+    if (number < 1e15) numbers.push_back(number);
+    at = end != nullptr ? end
+         : is_word(*at) ? std::find_if_not(at, code.c_str() + code.size(), is_word)
+                        : at + 1;
+  }
+  return numbers;
+}
 
 }  // namespace
 
@@ -24,17 +43,41 @@ Tester::Tester(const Source& source, testbed::Options options)
   testbed::bundle::Function instrumented = function_;
   instrumented.source = std::move(marked.text);
   branches_ = std::move(marked.branches);
+  find_cases(source, std::move(instrumented), {});
+}
+
+Tester::Tester(const Source& source, testbed::Options options, testbed::bundle::Function function,
+               const std::filesystem::path& fortran)
+    : options_(std::move(options)), function_(std::move(function)) {
+  const auto match = [](const testbed::bundle::Parameter& one, const testbed::bundle::Parameter& other) {
+    return one.is_array == other.is_array && one.members == other.members;
+  };
+  const testbed::bundle::Function own = function_of(source);
+  if (own.returns != function_.returns || !std::ranges::equal(own.parameters, function_.parameters, match))
+    throw Refusal(source.function(), "its signature is not the one that was asked for");
+  find_cases(source, function_, fortran);
+}
+
+void Tester::find_cases(const Source& source, testbed::bundle::Function instrumented,
+                        const std::filesystem::path& fortran) {
   try {
-    oracle_ = std::make_unique<testbed::bundle::Oracle>(std::move(instrumented), options_.memory_bytes);
+    oracle_ =
+        std::make_unique<testbed::bundle::Oracle>(std::move(instrumented), options_.memory_bytes, fortran);
   } catch (const testbed::BuildFailure& failure) {
     throw Refusal(0, std::string("the function cannot be built: ") + failure.what());
   }
-  FoundInputs found = search_inputs(*oracle_, find_roles(source), branches_.size(),
-                                    static_cast<std::uint32_t>(options_.seed));
-  timed_ = std::move(found.timed);
-  for (testbed::bundle::Input& input : found.cases) {
-    const std::string& fault = cases_.emplace_back(*oracle_, std::move(input)).traced().fault;
-    if (!fault.empty()) throw Refusal(0, "on an input that it had run before, the function " + fault);
+  found_ = search_inputs(*oracle_, find_roles(source),
+                         fortran.empty() ? branches_.size() : testbed::bundle::most_blocks,
+                         static_cast<std::uint32_t>(options_.seed));
+  add_found(found_.cases);
+}
+
+void Tester::add_found(const std::vector<testbed::bundle::Input>& inputs) {
+  for (const testbed::bundle::Input& input : inputs) {
+    testbed::bundle::Expectation own(*oracle_, input);
+    if (!own.traced().fault.empty())
+      throw Refusal(0, "on an input that it had run before, the function " + own.traced().fault);
+    cases_.push_back(std::move(own));
   }
 }
 
@@ -42,45 +85,56 @@ std::vector<int> Tester::unreached_lines() const {
   std::set<int> lines;
   for (std::size_t i = 0; i < branches_.size(); ++i) {
     const auto takes_it = [&](const testbed::bundle::Expectation& own) {
-      return i < own.traced().branches.size() && own.traced().branches[i] != 0;
+      return !own.input().irregular && i < own.traced().branches.size() && own.traced().branches[i] != 0;
     };
     if (branches_[i].computes && std::ranges::none_of(cases_, takes_it)) lines.insert(branches_[i].line);
   }
   return {lines.begin(), lines.end()};
 }
 
-std::string Tester::add(const testbed::bundle::Input& input) {
-  try {
-    input.check(function_);
-  } catch (const Error& error) {
-    return error.what();
-  }
+bool Tester::add(testbed::bundle::Input input) {
   testbed::bundle::Trace question = oracle_->question(input, most_added_steps, most_added_elements);
   question.twice = true;
-  std::string fault = oracle_->ask(std::move(question)).fault;
-  if (fault.empty()) {
-    testbed::bundle::Expectation own(*oracle_, input);
-    fault = own.traced().fault;
-    if (fault.empty()) cases_.push_back(std::move(own));
-  }
-  return fault.empty() ? "" : "on it the function " + fault;
+  const testbed::bundle::Traced traced = oracle_->ask(std::move(question));
+  if (!traced.fault.empty() || traced.not_finite) return false;
+  input.irregular = traced.total(&testbed::bundle::Footprint::read) == 0 &&
+                    traced.total(&testbed::bundle::Footprint::written) <= (function_.returns ? 1 : 0);
+  for (const testbed::bundle::Footprint& array : traced.arrays)
+    input.irregular = input.irregular || array.extent.first < 0;
+  add_found({input});
+  return true;
 }
 
-Judgement Tester::judge(const std::string& text, Terms terms) {
-  Judgement result{.verdict = testbed::bundle::judge({text, terms.is_strict}, *oracle_, cases_, options_)};
+void Tester::probe(const std::string& code) {
+  int probes = 0;
+  for (const double number : numbers_in(code)) {
+    if (probes == most_probes || cases_.size() > most_cases || !probed_.insert(number).second) continue;
+    add_found(found_.around(number));
+    ++probes;
+  }
+}
+
+Judgement Tester::judge(const std::string& text, Origin origin, bool is_strict) {
+  if (origin != Origin::compiler) probe(text);
+  testbed::Options options = options_;
+  if (origin == Origin::sequential) options.gpu.reset();
+  Judgement result{.verdict = testbed::bundle::judge({.text = text,
+                                                      .is_strict = is_strict || origin == Origin::compiler,
+                                                      .must_match_types = origin == Origin::original},
+                                                     *oracle_, cases_, options)};
   const testbed::Verdict& verdict = result.verdict;
-  result.compiles = verdict.gates[0].status == testbed::Status::pass;
+  result.compiles = verdict.gate("build").status == testbed::Status::pass;
   const std::vector<int> unreached = unreached_lines();
   if (const testbed::GateResult* failure = verdict.first_failure()) {
     result.status = Judgement::Status::wrong;
     result.reason = failure->detail;
   } else if (verdict.kind != testbed::Verdict::Kind::pass) {
     result.reason = verdict.reason;
-  } else if (!unreached.empty() && !terms.keeps_branches) {
+  } else if (!unreached.empty() && origin != Origin::compiler) {
     result.reason =
         concat("line ", unreached[0], ": no input was found that runs this branch of the function, ",
                "so its translation is unchecked; all else agrees");
-  } else if (verdict.parallel.value_or(false)) {
+  } else if (verdict.parallel.value_or(false) || origin >= Origin::original) {
     result.status = Judgement::Status::verified;
   } else {
     result.status = verdict.parallel ? Judgement::Status::serial : Judgement::Status::refused;
@@ -91,7 +145,8 @@ Judgement Tester::judge(const std::string& text, Terms terms) {
 
 testbed::bundle::Bundle Tester::bundle(const std::string& kernels, const std::string& launcher,
                                        const Judgement& judgement) const {
-  testbed::bundle::Bundle own{function_, kernels, "#include \"kernel.cu\"\n\n" + launcher, "", {}, timed_};
+  testbed::bundle::Bundle own{function_, kernels, "#include \"kernel.cu\"\n\n" + launcher,
+                              "",        {},      found_.timed};
   const bool irregular_too = judgement.verdict.gate("irregular").status == testbed::Status::pass;
   for (const testbed::bundle::Expectation& each : cases_) {
     if (irregular_too || !each.input().irregular) own.cases.push_back(each.input());

@@ -2,10 +2,13 @@
 // docs/translate.md. A program that uses it must call `testbed::serve_if_worker` first in `main`.
 #pragma once
 
+#include <set>
+
 #include "testbed/bundle/bundle.hpp"
 #include "testbed/bundle/judge.hpp"
 #include "translate/source.hpp"
 #include "translate/tester/branches.hpp"
+#include "translate/tester/search.hpp"
 
 namespace perceptile::translate {
 
@@ -19,50 +22,59 @@ struct Judgement {
 
   Status status = Status::refused;
   bool compiles = false;
-  /// For a person or a model: the compiler's errors, a counterexample, or why it is not judged or not
-  /// parallel.
+  /// For a person or a model: the compiler's errors, a counterexample, or why it is serial or not judged.
   std::string reason{};
   testbed::Verdict verdict{};
 };
 
 std::string_view name_of(Judgement::Status status);
 
-struct Terms {
-  bool is_strict = false;  ///< it must be right on irregular inputs too
-  /// It is the compiler's, which copies each branch as it stands, so one that no case takes is no obstacle.
-  bool keeps_branches = false;
+enum class Origin : std::uint8_t {
+  /// It copies each branch as it stands, so one that no case takes is no obstacle. It is held to irregular
+  /// inputs.
+  compiler,
+  outside,    ///< a person's or a model's CUDA
+  original,   ///< CUDA that the function was translated from, which need not be parallel
+  sequential  ///< C++ that defines the function again
 };
 
-/// For one thread at a time. It keeps nothing of the Source.
+/// For one thread at a time. It keeps nothing of the Source. Its constructors throw a Refusal if the function
+/// cannot be built or given inputs, is never well defined, or does nothing.
 class Tester {
  public:
-  /// Throws a Refusal if the function cannot be built or given inputs, is never well defined, or does
-  /// nothing.
   Tester(const Source& source, testbed::Options options);
+  /// The oracle is `function`, which calls into `fortran`. `source` only tells what the parameters are for.
+  Tester(const Source& source, testbed::Options options, testbed::bundle::Function function,
+         const std::filesystem::path& fortran);
 
   [[nodiscard]] const testbed::bundle::Function& function() const { return function_; }
-  [[nodiscard]] std::size_t case_count() const { return cases_.size(); }
   /// The lines of code that computes something, and that no case runs.
   [[nodiscard]] std::vector<int> unreached_lines() const;
 
-  /// One more case; `Fill::Order::listed` gives an array's very values. Returns why it is of no use, or
-  /// nothing.
-  std::string add(const testbed::bundle::Input& input);
+  /// One more case, if the function is well defined and finite on it.
+  bool add(testbed::bundle::Input input);
+  /// Adds cases that meet the numbers in `code`, where a hidden limit or a special case would be.
+  void probe(const std::string& code);
 
-  /// `text` is a whole .cu file, or plain C++ that defines the function again.
-  Judgement judge(const std::string& text, Terms terms = {});
+  /// `text` is a whole file. If `is_strict`, it must be right on irregular inputs too.
+  Judgement judge(const std::string& text, Origin origin, bool is_strict);
 
   /// With the cases by which `kernels + launcher` was verified.
   [[nodiscard]] testbed::bundle::Bundle bundle(const std::string& kernels, const std::string& launcher,
                                                const Judgement& judgement) const;
 
  private:
+  void find_cases(const Source& source, testbed::bundle::Function instrumented,
+                  const std::filesystem::path& fortran);
+  void add_found(const std::vector<testbed::bundle::Input>& inputs);
+
   testbed::Options options_;
   testbed::bundle::Function function_;
   std::unique_ptr<testbed::bundle::Oracle> oracle_;
   std::vector<Branch> branches_;
+  FoundInputs found_;
+  std::set<double> probed_{0, 1, 2};
   std::vector<testbed::bundle::Expectation> cases_;
-  std::vector<testbed::bundle::Input> timed_;
 };
 
 }  // namespace perceptile::translate

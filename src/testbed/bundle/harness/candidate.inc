@@ -1,5 +1,6 @@
 // Follows a translation, and is compiled with it at run time: by nvcc, or by g++ for the host shim. It takes
 // PERCEPTILE_ENTRY, the function to call, and PERCEPTILE_RESULT, the slot for that one's value, or -1.
+// PERCEPTILE_KINDS, if it is defined, lists the `kind_of` that each parameter must have.
 #include <type_traits>
 #include <utility>
 
@@ -22,8 +23,17 @@ Value from_slot(const perceptile_slot& slot) {
   }
 }
 
+template <typename Value>
+constexpr int kind_of = std::is_pointer_v<Value> || std::is_reference_v<Value> ? 0
+                        : std::is_floating_point_v<Value>                      ? -(int)sizeof(Value)
+                                                                               : (int)sizeof(Value);
+
 template <typename Result, typename... Values, size_t... Place>
 int unpack(Result (*entry)(Values...), const perceptile_slot* slots, std::index_sequence<Place...>) {
+#ifdef PERCEPTILE_KINDS
+  constexpr int kinds[] = {PERCEPTILE_KINDS 0};
+  static_assert(((kind_of<Values> == kinds[Place]) && ...), "the two functions' parameters differ in type");
+#endif
   if constexpr (std::is_same_v<Result, cudaError_t>) {
     return entry(from_slot<Values>(slots[Place])...);
   } else if constexpr (PERCEPTILE_RESULT >= 0 && !std::is_void_v<Result>) {

@@ -19,7 +19,12 @@ void __tsan_write_range(void* at, unsigned long bytes) { TELL(touch, at, bytes, 
 void __tsan_init(void) {}
 void __tsan_vptr_update(void) {}
 char __tsan_atomic8_load(const char* at) { return *at; }
-void __sanitizer_cov_trace_pc(void) { TELL(step); }
+void __sanitizer_cov_trace_pc(void) {
+  TELL(step);
+#ifdef PERCEPTILE_BLOCKS
+  TELL(take_branch, ((const char*)__builtin_return_address(0) - __ehdr_start) / 4 % PERCEPTILE_BLOCKS);
+#endif
+}
 void perceptile_take_branch(int number) { TELL(take_branch, number); }
 
 struct place { const char* file; unsigned line; };

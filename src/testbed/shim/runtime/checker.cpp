@@ -61,9 +61,11 @@ std::string verb(Access access) {
 std::string byte_of(const Region& region, const char* data) {
   const std::string size = std::to_string(region.span.bytes) + " bytes";
   const std::string offset = std::to_string(static_cast<std::intptr_t>(address_of(data) - region.span.start));
+  const std::string name = region.name;
   constexpr std::array spaces{"a global buffer", "the variable ", "the shared variable ",
                               "dynamic shared memory"};
-  return "byte " + offset + " of " + spaces[static_cast<int>(region.space)] + region.name + " (" + size + ")";
+  return "byte " + offset + " of " + spaces[static_cast<int>(region.space)] +
+         name.substr(0, name.find("_shim_")) + " (" + size + ")";
 }
 
 std::string out_of_bounds(const Region& region, const char* data, std::size_t bytes, Access access) {

@@ -8,6 +8,13 @@
 
 namespace perceptile::shim {
 
+/// The same variable, by an address that the compiler does not know.
+template <typename T>
+T& unseen(T& variable) {
+  T* volatile address = &variable;
+  return *address;
+}
+
 /// Arguments are evaluated once, and each thread gets a copy.
 template <typename Call, typename... Arguments>
 cudaError_t start(const Configuration& configuration, const void* kernel, Call call, Arguments... arguments) {

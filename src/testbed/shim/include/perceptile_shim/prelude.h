@@ -23,9 +23,9 @@ void* memset(void*, int, size_t) noexcept __asm__("perceptile_shim_fill");
 
 #include <type_traits>
 
-// __global__, __shared__, __launch_bounds__ and __noinline__ are left for the rewriter.
+// __global__, __device__, __shared__, __launch_bounds__ and __noinline__ are left for the rewriter.
+#define __device__ __device__
 #define __host__
-#define __device__
 #define __constant__
 #define __managed__
 #define __grid_constant__

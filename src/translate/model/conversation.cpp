@@ -1,0 +1,34 @@
+#include "translate/model/conversation.hpp"
+
+#include "model/text.hpp"
+#include "translate/model/prompts.hpp"
+
+namespace perceptile::translate {
+
+std::vector<testbed::ChatMessage> opening(const std::vector<Exchange>& examples, const std::string& request) {
+  std::vector<testbed::ChatMessage> messages;
+  for (const Exchange& example : examples)
+    messages.insert(messages.end(), {{"user", example.request}, {"assistant", example.answer}});
+  messages.push_back({"user", request});
+  return messages;
+}
+
+Draft converse(const testbed::Endpoint& endpoint, std::vector<testbed::ChatMessage> messages, int repairs,
+               std::uint32_t seed, const std::function<std::string(const std::string& code)>& flaw_of) {
+  const std::size_t opening_turns = messages.size();
+  for (Draft draft;; ++draft.repairs) {
+    const testbed::ChatReply reply = testbed::chat(endpoint, messages, seed + draft.repairs);
+    // The block may have ended before the limit was reached.
+    const auto code = reply.code();
+    draft.flaw = code ? flaw_of(*code) : "the reply holds no code";
+    if (reply.is_cut_off && !draft.flaw.empty())
+      draft.flaw =
+          concat("the reply was cut off at ", endpoint.most_tokens, " tokens", code ? "; " + draft.flaw : "");
+    if (draft.flaw.empty() || draft.repairs == repairs) return draft;
+    // Only the last try is shown, so that the prompt does not grow.
+    messages.resize(opening_turns);
+    messages.insert(messages.end(), {{"assistant", reply.text}, {"user", request_for_repair(draft.flaw)}});
+  }
+}
+
+}  // namespace perceptile::translate
