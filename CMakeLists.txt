@@ -21,6 +21,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 include(cmake/Cuda.cmake)
+include(cmake/StaticOpenCV.cmake)
 include(cmake/Warnings.cmake)
 
 # For code outside the library. These checks of every pointer add a third to the time to compile. ASan watches it still.

@@ -31,27 +31,4 @@ target_link_libraries(perceptile PRIVATE
   perceptile_report perceptile::io perceptile::core CLI11::CLI11 nlohmann_json::nlohmann_json)
 # The library does the work. This code takes no time to run, but long to optimise.
 target_compile_options(perceptile PRIVATE -O0 ${PERCEPTILE_LIGHT_SANITIZING})
-
-# OpenCV's shared libraries bring a dozen more, which every command would have to find and load. The program takes
-# the few functions that it uses from the archives instead, if they link with nothing that it does not need anyway.
-find_library(PERCEPTILE_OPENCV_CORE_ARCHIVE libopencv_core.a)
-find_library(PERCEPTILE_OPENCV_IMGPROC_ARCHIVE libopencv_imgproc.a)
-set(archives ${PERCEPTILE_OPENCV_IMGPROC_ARCHIVE} ${PERCEPTILE_OPENCV_CORE_ARCHIVE})
-if(PERCEPTILE_OPENCV_CORE_ARCHIVE AND PERCEPTILE_OPENCV_IMGPROC_ARCHIVE)
-  include(CheckCXXSourceCompiles)
-  block()
-    set(CMAKE_REQUIRED_INCLUDES ${PERCEPTILE_OPENCV_INCLUDE_DIR})
-    set(CMAKE_REQUIRED_LIBRARIES ${archives} -Wl,--gc-sections openblas z)
-    check_cxx_source_compiles("
-      #include \"${CMAKE_CURRENT_SOURCE_DIR}/perceptile/static_opencv.cpp\"
-      #include <opencv2/imgproc.hpp>
-      int main() { cv::Mat image; cv::resize(image, image, {}); cv::GaussianBlur(image, image, {}, 1); }"
-      PERCEPTILE_STATIC_OPENCV)
-  endblock()
-endif()
-if(PERCEPTILE_STATIC_OPENCV)
-  target_sources(perceptile PRIVATE perceptile/static_opencv.cpp)
-  target_include_directories(perceptile SYSTEM PRIVATE ${PERCEPTILE_OPENCV_INCLUDE_DIR})
-  target_link_libraries(perceptile PRIVATE ${archives} openblas z)
-  target_link_options(perceptile PRIVATE LINKER:--as-needed LINKER:--gc-sections)
-endif()
+perceptile_link_opencv_statically(perceptile)

@@ -9,6 +9,7 @@ add_executable(perceptile-bench main.cpp cpu_online.cpp train.cpp)
 perceptile_source_target(perceptile-bench)
 target_include_directories(perceptile-bench SYSTEM PRIVATE ${PERCEPTILE_CBLAS_FOLDER})
 target_link_libraries(perceptile-bench PRIVATE perceptile::core perceptile::io CLI11::CLI11 BLAS::BLAS OpenMP::OpenMP_CXX)
+perceptile_link_opencv_statically(perceptile-bench)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 if(PERCEPTILE_HAS_CUDA)

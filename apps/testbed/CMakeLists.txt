@@ -10,3 +10,4 @@ target_compile_definitions(perceptile-testbed PRIVATE PERCEPTILE_VERSION="${PROJ
 target_link_libraries(perceptile-testbed PRIVATE perceptile_testbed perceptile::io CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_link_options(perceptile-testbed PRIVATE LINKER:--as-needed LINKER:--gc-sections)
 target_compile_options(perceptile-testbed PRIVATE -O0)
+perceptile_link_opencv_statically(perceptile-testbed)

@@ -13,3 +13,4 @@ perceptile_add_tests(gpu
   LIBRARIES perceptile_testbed perceptile::io perceptile_examples CUDA::cudart_static)
 # Only the oracle needs to be quick, and it is much quicker to compile this way.
 target_compile_options(test-gpu PRIVATE -O1)
+perceptile_link_opencv_statically(test-gpu)
