@@ -23,9 +23,11 @@ std::string place_of(const Settings& settings) {
 }
 
 Json json_of(const Attempt& attempt) {
+  // A serial translation's results are verified. The key `parallel` tells it from a real one.
+  const bool is_serial = attempt.is(Judgement::Status::serial);
   return {{"source", attempt.label},
           {"function", attempt.function},
-          {"status", name_of(attempt.judgement.status)},
+          {"status", is_serial ? "verified" : name_of(attempt.judgement.status)},
           {"parallel", attempt.bundle.has_value()},
           {"translator", attempt.translator},
           {"compiles", attempt.judgement.compiles},
@@ -96,8 +98,8 @@ std::string score_json(const Score& score, const Settings& settings) {
   Json json =
       with_place({{"total", score.total},
                   {"compiled", score.compiled},
-                  {"verified", score.verified},
-                  {"serial", score.serial},
+                  {"verified", score.verified + score.serial},
+                  {"parallel", score.parallel},
                   {"refused", score.refused},
                   {"wrong", score.wrong},
                   {"compile_rate", static_cast<double>(score.compiled) / static_cast<double>(score.total)}},

@@ -38,6 +38,7 @@ Score score(const Problems& problems, const Settings& settings, int jobs) {
   for (const Attempt& own : result.attempts) {
     ++result.total;
     result.compiled += own.judgement.compiles ? 1 : 0;
+    result.parallel += own.bundle ? 1 : 0;
     ++(own.is(Judgement::Status::verified) ? result.verified
        : own.is(Judgement::Status::serial) ? result.serial
        : own.is(Judgement::Status::wrong)  ? result.wrong

@@ -27,6 +27,7 @@ struct Score {
   std::vector<BadLine> bad_lines;
   /// Of samples. A bad line counts as one that is refused.
   std::int64_t total = 0, compiled = 0, verified = 0, serial = 0, refused = 0, wrong = 0;
+  std::int64_t parallel = 0;  ///< the verified ones that are CUDA
   /// By k, the chance that one of k samples of a function is verified.
   std::map<int, double> pass_at{};
 };

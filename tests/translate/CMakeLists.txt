@@ -2,6 +2,8 @@ if(NOT TARGET perceptile-translate OR CMAKE_BUILD_TYPE STREQUAL Sanitize)
   return()
 endif()
 
+add_subdirectory(compiler)
+
 file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
 foreach(script IN LISTS scripts)
   string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" part ${script})

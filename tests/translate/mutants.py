@@ -58,7 +58,7 @@ def judge_mutants(folder, *flags):
     mutants = {}
     for result in report("score", folder, *flags)["results"]:
         text = result["translation"]
-        for name, mutate in MUTATIONS.items() if result["status"] == "verified" else ():
+        for name, mutate in MUTATIONS.items() if result["parallel"] else ():
             if mutate(text) != text:
                 source = (folder / result["source"]).read_text()
                 mutants[result["source"], name] = {"cpp_code": source, "cuda_code": mutate(text)}

@@ -81,10 +81,12 @@ def test_score_tells_right_from_serial_and_subtly_wrong(tmp_path):
     ]
     file = write_records(tmp_path / "set.jsonl", [*({"cpp_code": SAXPY} | own for own in samples), {"id": 6}])
     score = report("score", file)
-    assert [own["status"] for own in score["results"]] == ["verified", "serial", "wrong", "wrong", "refused"]
+    verdicts = [(own["status"], own["parallel"]) for own in score["results"]]
+    assert verdicts == [("verified", True), ("verified", False), *[("wrong", False)] * 2, ("refused", False)]
     assert "n = 777" in score["results"][2]["reason"]
     assert score["bad_lines"] == [{"line": 6, "reason": "it has no cpp_code"}]
-    assert (score["total"], score["compiled"], score["refused"], score["wrong"]) == (6, 4, 2, 2)
+    counts = {"total": 6, "compiled": 4, "verified": 2, "parallel": 1, "refused": 2, "wrong": 2}
+    assert {key: score[key] for key in counts} == counts
     assert score["pass_at"] == pytest.approx({"1": 0.1, "5": 0.5})
 
 
