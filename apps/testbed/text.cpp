@@ -147,8 +147,9 @@ std::string verdict_text(const Run& run, const Verdict& verdict) {
     if (gate.status == Status::fail) text += indent + "replay: " + run.replay(verdict, gate) + "\n";
   }
   for (const Timing& timing : verdict.timings) text += timing_text(timing);
-  return text + "\n" + std::string(name_of(verdict.kind)) + " in " + app::duration(verdict.seconds) + ": " +
-         printable(outcome_of(verdict)) + "\n";
+  const std::string outcome = printable(outcome_of(verdict));
+  return text + "\n" + std::string(name_of(verdict.kind)) + " in " + app::duration(verdict.seconds) +
+         (outcome.empty() ? "" : ": ") + outcome + "\n";
 }
 
 std::string suite_text(const Run& run) {

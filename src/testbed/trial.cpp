@@ -16,8 +16,8 @@ std::string linked_name(const std::string& source, const Options& options) {
 
 }  // namespace
 
-Trial::Trial(const std::string& source, const Options& own)
-    : options(own), seed(own.seed), loadable_(linked_name(source, own)) {
+Trial::Trial(std::string name, const Options& own)
+    : source(std::move(name)), options(own), seed(own.seed), loadable_(linked_name(source, own)) {
   if (loadable_.empty()) {
     builder_ =
         std::make_unique<Builder>(source, options.gpu, BuildLimits{.memory_bytes = options.memory_bytes});

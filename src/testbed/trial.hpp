@@ -25,8 +25,9 @@ class Trial {
   static constexpr double start_patience = 4;
 
   /// Builds the source, unless it names a kernel in this program. The first question loads it.
-  Trial(const std::string& source, const Options& own);
+  Trial(std::string name, const Options& own);
 
+  const std::string source;
   const Options& options;
   std::uint64_t seed;
 

@@ -12,6 +12,28 @@ struct Posed {
   std::int64_t workspace;
 };
 
+std::vector<Posed> small_problems(Trial& trial) {
+  const Operation& operation = trial.operation();
+  std::vector<Size> sizes = sizes_for(trial).small;
+  if (operation.id != PERCEPTILE_DEFORM) sizes.insert(sizes.end(), {{2, 531, 3}, {2, 3, 531}, {531, 2, 3}});
+  if (operation.id != PERCEPTILE_DEFORM && trial.on_gpu())
+    sizes.insert(sizes.end(), {{64, 128, 64}, {67, 259, 131}});
+  std::vector<Case> cases;
+  add_cases(cases, fit(trial, sizes, operation.variants, Variants::in_turn), Values::both_signs,
+            Spacing::dense);
+  add_cases(cases, fit(trial, {sizes[5]}, operation.variants, Variants::each), Values::both_signs,
+            Spacing::padded);
+  add_each_form(cases, fit(trial, {{4, 8, 8}}, operation.variants, Variants::in_turn), Values::both_signs,
+                Spacing::one_shifted);
+  if (trial.options.only_case) cases = {*trial.options.only_case};
+  std::vector<Posed> posed;
+  for (const Case& own : cases) {
+    const auto shape = shape_of(trial, own.dims);
+    if (shape && own.spacing != Spacing::far) posed.push_back({trial.pose(own), shape->workspace});
+  }
+  return posed;
+}
+
 /// Returns why the tool could not run, or nothing if it found no fault.
 std::optional<std::string> run_under(const Trial& trial, Worker& worker, const std::string& tool,
                                      const std::string& loadable, const std::vector<Posed>& cases) {
@@ -60,46 +82,52 @@ Finding on_host(Trial& trial, const std::vector<Posed>& cases) {
                                      " cases"};
 }
 
+/// To compute-sanitizer, as to the hardware, a warp that runs past a barrier and ends has arrived there. The shim
+/// tells the two apart. Whatever else goes wrong on the shim may be its own limit, and is ignored.
+bool barriers_pass_on_host(const Trial& trial) {
+  Options options = trial.options;
+  options.gpu.reset();
+  options.seconds = 1;
+  try {
+    Trial own(trial.source, options);
+    own.seed = trial.seed;
+    Query nothing;
+    own.ask(nothing);
+    return !run_under(own, *own.fresh_worker(), "the shim", own.loadable(), small_problems(own));
+  } catch (const Rejection& rejection) {
+    if (rejection.detail.find("waits at the barrier") == std::string::npos) return false;
+    throw Rejection{"on the host shim, " + rejection.detail, rejection.failing_case};
+  } catch (const std::runtime_error&) {
+    return false;
+  }
+}
+
 Finding on_gpu(const Trial& trial, const std::vector<Posed>& cases) {
+  auto barriers = std::async(std::launch::async, barriers_pass_on_host, std::cref(trial));
   const auto program = find_cuda_tool("compute-sanitizer");
-  if (!program) return not_run("compute-sanitizer was not found");
+  std::optional<std::string> refusal;
+  if (!program) refusal = "compute-sanitizer was not found";
   std::vector<std::future<std::optional<std::string>>> runs;
   for (const std::string tool : {"memcheck", "synccheck", "racecheck", "initcheck"}) {
+    if (!program) break;
     runs.push_back(std::async(std::launch::async, [&, tool] {
       return run_under(trial, *trial.fresh_worker(sanitizer_command(*program, tool)), tool, trial.loadable(),
                        cases);
     }));
   }
-  std::optional<std::string> refusal;
   for (auto& run : runs) {
     if (auto own = run.get()) refusal = std::move(own);
   }
+  const std::string on_shim = barriers.get() ? "; barriers on the host shim" : "";
   return refusal ? not_run(*refusal)
                  : Finding{true, "memcheck, synccheck, racecheck and initcheck on " +
-                                     std::to_string(cases.size()) + " cases"};
+                                     std::to_string(cases.size()) + " cases" + on_shim};
 }
 
 }  // namespace
 
 Finding sanitizers(Trial& trial) {
-  const Operation& operation = trial.operation();
-  std::vector<Size> sizes = sizes_for(trial).small;
-  if (operation.id != PERCEPTILE_DEFORM) sizes.insert(sizes.end(), {{2, 531, 3}, {2, 3, 531}, {531, 2, 3}});
-  if (operation.id != PERCEPTILE_DEFORM && trial.on_gpu())
-    sizes.insert(sizes.end(), {{64, 128, 64}, {67, 259, 131}});
-  std::vector<Case> cases;
-  add_cases(cases, fit(trial, sizes, operation.variants, Variants::in_turn), Values::both_signs,
-            Spacing::dense);
-  add_cases(cases, fit(trial, {sizes[5]}, operation.variants, Variants::each), Values::both_signs,
-            Spacing::padded);
-  add_each_form(cases, fit(trial, {{4, 8, 8}}, operation.variants, Variants::in_turn), Values::both_signs,
-                Spacing::one_shifted);
-  if (trial.options.only_case) cases = {*trial.options.only_case};
-  std::vector<Posed> posed;
-  for (const Case& own : cases) {
-    const auto shape = shape_of(trial, own.dims);
-    if (shape && own.spacing != Spacing::far) posed.push_back({trial.pose(own), shape->workspace});
-  }
+  const std::vector<Posed> posed = small_problems(trial);
   if (posed.empty()) return not_run("the kernel supports none of its cases");
   return trial.on_gpu() ? on_gpu(trial, posed) : on_host(trial, posed);
 }
