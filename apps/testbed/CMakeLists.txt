@@ -2,8 +2,8 @@ find_package(CLI11 2.1 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 
 add_executable(perceptile-testbed
-  baseline_file.cpp json.cpp junit.cpp main.cpp matrix.cpp suite.cpp text.cpp ../perceptile/console.cpp
-  ../perceptile/quoting.cpp)
+  baseline_file.cpp json.cpp junit.cpp main.cpp matrix.cpp optimize.cpp suite.cpp text.cpp
+  ../perceptile/console.cpp ../perceptile/quoting.cpp)
 perceptile_source_target(perceptile-testbed)
 target_include_directories(perceptile-testbed PRIVATE ../perceptile)
 target_compile_definitions(perceptile-testbed PRIVATE PERCEPTILE_VERSION="${PROJECT_VERSION}")

@@ -126,6 +126,34 @@ std::string suite_json(const Run& run) {
   return dumped(json);
 }
 
+std::string search_json(const Run& run, const search::Result& result) {
+  using State = search::Candidate::State;
+  Json json{{"ran_on", run.ran_on()},
+            {"timed", run.options.gpu.has_value()},
+            {"seconds", result.seconds},
+            {"candidates", result.candidates.size()},
+            {"verified", result.count(State::verified)},
+            {"rejected", result.count(State::rejected)},
+            {"no_kernel", result.count(State::no_kernel)},
+            {"queued", result.count(State::queued)},
+            {"faster", result.winner && result.gain}};
+  if (!result.winner) {
+    json["reason"] = result.candidates[0].reason;
+    return dumped(json);
+  }
+  json["winner"] = {{"number", result.winner->number},
+                    {"proposer", result.winner->proposer},
+                    {"settings", result.winner->settings},
+                    {"file", result.file.string()}};
+  if (result.gain) json["beside_start"] = json_of(result.gain->tuned);
+  if (result.gain && !result.gain->untuned.cases.empty())
+    json["on_other_shapes"] = json_of(result.gain->untuned);
+  if (result.beside_builtin) json["beside_builtin"] = json_of(*result.beside_builtin);
+  for (const auto& [topic, score] : result.judges())
+    json["judges"][topic] = {{"right", score.first}, {"checked", score.second}};
+  return dumped(json);
+}
+
 std::string object_json(const std::string& key, std::string_view text) { return dumped(Json{{key, text}}); }
 
 }  // namespace perceptile::testbed

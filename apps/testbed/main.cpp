@@ -6,7 +6,7 @@
 
 #include "console.hpp"
 #include "model/files.hpp"
-#include "options.hpp"
+#include "optimize.hpp"
 #include "perceptile/io.hpp"
 #include "reports.hpp"
 #include "testbed/build/embedded.hpp"
@@ -33,6 +33,7 @@ struct Flags {
   std::uint32_t seed = std::random_device{}();
   int memory_megabytes = 8192;
   int jobs = usual_jobs();
+  SearchFlags search;
   bool json = false;
 };
 
@@ -46,7 +47,7 @@ void add_judging(CLI::App& command, Flags& flags) {
   command
       .add_option("--time-limit", options.seconds, "For one call; by default 10 on a GPU and 60 on the host")
       ->type_name("SECONDS")
-      ->check(CLI::Range(0.1, 86400.0));
+      ->check(app::number_from(0.1, 86400));
   command
       .add_option("--memory-limit", flags.memory_megabytes,
                   "Of the host's memory, for the compiler or a worker")
@@ -131,20 +132,19 @@ int verify_suite(Run run, const Flags& flags) {
                                           : suite_text(run));
 }
 
-std::string file_to_train_with(const std::string& source) {
-  if (!std::filesystem::is_directory(source)) return source;
-  if (bundle::load_bundle(source).operation.empty())
-    throw Error("'" + source + "' was made without --op, so it cannot train");
-  return bundle::launcher_file(source).string();
-}
-
 int prepare_one(Run run, const Flags& flags) {
-  const Prepared prepared = prepare(file_to_train_with(flags.source), run.options);
+  const Prepared prepared = prepare(bundle::kernel_file(flags.source), run.options);
   const std::string path = prepared.shared_object.string();
   if (prepared.verdict) std::cerr << verdict_text(run, run.verdicts.emplace_back(*prepared.verdict));
   if (path.empty()) return finish(run, flags, flags.json ? verdict_json(run, run.verdicts.at(0)) : "");
   print(flags.json ? object_json("shared_object", path) : path + "\n");
   return exit_passed;
+}
+
+int optimize_one(Run run, const Flags& flags) {
+  const search::Result result = search::run(plan_search(flags.search, run.options, flags.jobs));
+  print(flags.json ? search_json(run, result) : search_text(run, result));
+  return result.winner ? exit_passed : exit_rejected;
 }
 
 int run_command(int argc, char** argv, Flags& flags) {
@@ -165,9 +165,6 @@ int run_command(int argc, char** argv, Flags& flags) {
   CLI::App& suite = *app.add_subcommand("suite", "Put many kernels through the gates");
   app::add_path(suite, "folder", flags.source, "DIR", "Of .cu files; by default the built-in kernels");
   add_gates(suite, flags);
-  suite.add_option("--jobs", flags.jobs, "Kernels at a time; each is timed alone")
-      ->type_name("N")
-      ->check(CLI::Range(1, 256));
   CLI::Option* matrix = suite.add_flag("--matrix", flags.options.weak_checks,
                                        "Run every gate and two weak checks, and print which reject what");
   app::add_path(suite, "--save", flags.save, "FILE", "Write the speeds, as ratios to cuBLAS or a copy")
@@ -179,7 +176,14 @@ int run_command(int argc, char** argv, Flags& flags) {
       *app.add_subcommand("prepare", "Verify a kernel once, and print the path of its binary for training");
   app::add_path(cached, "file", flags.source, "FILE", "A .cu file, or a bundle made with --op")->required();
   add_judging(cached, flags);
-  for (CLI::App* command : {&app, &list, &starter, &one, &suite, &cached})
+  CLI::App& faster = *app.add_subcommand("optimize", "Search for a faster kernel, with the gates as judge");
+  add_search_flags(faster, flags.search);
+  add_judging(faster, flags);
+  for (CLI::App* command : {&suite, &faster})
+    command->add_option("--jobs", flags.jobs, "Kernels at a time; each is timed alone")
+        ->type_name("N")
+        ->check(CLI::Range(1, 256));
+  for (CLI::App* command : {&app, &list, &starter, &one, &suite, &cached, &faster})
     command->add_flag("--json", flags.json, "Print the result as one JSON document");
   try {
     app.parse(argc, argv);
@@ -195,14 +199,15 @@ int run_command(int argc, char** argv, Flags& flags) {
     const std::string_view source =
         embedded_file("starters/" + std::string(operation_named(flags.source).name) + ".cu");
     print(flags.json ? object_json("source", source) : source);
-  } else if (one.parsed() || suite.parsed() || cached.parsed()) {
+  } else if (one.parsed() || suite.parsed() || cached.parsed() || faster.parsed()) {
     const Dataset data = load_dataset(flags.data);
     stop_on_signals();
-    return (one.parsed()     ? verify_one
-            : suite.parsed() ? verify_suite
-                             : prepare_one)(start_run(flags, data), flags);
+    return (one.parsed()      ? verify_one
+            : suite.parsed()  ? verify_suite
+            : faster.parsed() ? optimize_one
+                              : prepare_one)(start_run(flags, data), flags);
   } else {
-    throw Error("name a command: list, new, verify, suite or prepare; see --help");
+    throw Error("name a command: list, new, verify, suite, prepare or optimize; see --help");
   }
   return exit_passed;
 }
@@ -225,6 +230,7 @@ int main(int argc, char** argv) {
     // A closed pipe should fail a write, and not leave workers and folders behind.
     static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
     Flags flags;
+    flags.search.endpoint.key = take_api_key();
     return run_command(argc, argv, flags);
   } catch (const Interrupted& stop) {
     return fail(exit_stopped + stop.signal, "stopped by a signal", json);

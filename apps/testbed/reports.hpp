@@ -2,6 +2,7 @@
 #pragma once
 
 #include "testbed/baseline.hpp"
+#include "testbed/search/search.hpp"
 
 namespace perceptile::testbed {
 
@@ -25,12 +26,15 @@ std::string operations_text();
 std::string verdict_text(const Run& run, const Verdict& verdict);
 std::string verdict_line(const Verdict& verdict);
 std::string suite_text(const Run& run);
+std::string candidate_line(const search::Candidate& candidate);
+std::string search_text(const Run& run, const search::Result& result);
 /// In Markdown: which gates and weak checks reject each kernel.
 std::string matrix_text(const Run& run);
 
 std::string operations_json();
 std::string verdict_json(const Run& run, const Verdict& verdict);
 std::string suite_json(const Run& run);
+std::string search_json(const Run& run, const search::Result& result);
 std::string object_json(const std::string& key, std::string_view text);
 
 std::string junit_xml(const Run& run);

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "console.hpp"
+#include "model/text.hpp"
 #include "quoting.hpp"
 #include "reports.hpp"
 
@@ -150,6 +151,38 @@ std::string verdict_text(const Run& run, const Verdict& verdict) {
   const std::string outcome = printable(outcome_of(verdict));
   return text + "\n" + std::string(name_of(verdict.kind)) + " in " + app::duration(verdict.seconds) +
          (outcome.empty() ? "" : ": ") + outcome + "\n";
+}
+
+std::string candidate_line(const search::Candidate& own) {
+  std::string text =
+      concat("candidate ", own.number, " (", own.proposer, own.settings.empty() ? "" : ": ", own.settings,
+             "): ", search::name_of(own.state), own.gate.empty() ? "" : " at " + own.gate);
+  if (own.reason.empty() && own.to_builtin) text += ", " + fixed(own.microseconds, 2) + " us";
+  return printable(own.reason.empty() ? text : text + ": " + own.reason.substr(0, own.reason.find('\n')));
+}
+
+std::string search_text(const Run& run, const search::Result& result) {
+  using State = search::Candidate::State;
+  if (!result.winner)
+    return "The kernel to start from is rejected at the " + result.candidates[0].gate + " gate:\n  " +
+           printable_lines(result.candidates[0].reason, "  ") + "\n";
+  std::string text = concat(result.candidates.size(), " candidates in ", app::duration(result.seconds), ", ",
+                            place_of(run), ": ", result.count(State::verified), " verified, ",
+                            result.count(State::rejected), " rejected, ", result.count(State::no_kernel),
+                            " with no new kernel, ", result.count(State::queued), " queued\n");
+  for (const auto& [topic, score] : result.judges())
+    text +=
+        "The " + printable(topic) + " judge was right on " + app::share_of(score.first, score.second) + "\n";
+  if (const auto& gain = result.gain) {
+    text += "\nThe winner is " + candidate_line(*result.winner) + "\n" + timing_text(gain->tuned);
+    if (!gain->untuned.cases.empty())
+      text += "\nOn shapes that it was not tuned for:" + timing_text(gain->untuned);
+  } else {
+    text += run.options.gpu ? "No candidate was shown to be faster, so the start stands.\n"
+                            : "Nothing was timed, so the start stands.\n";
+  }
+  if (result.beside_builtin) text += timing_text(*result.beside_builtin);
+  return text + "Wrote " + printable(result.file.string()) + "\n";
 }
 
 std::string suite_text(const Run& run) {

@@ -6,7 +6,7 @@
 #include "console.hpp"
 #include "model/files.hpp"
 #include "model/text.hpp"
-#include "options.hpp"
+#include "model_flags.hpp"
 #include "reports.hpp"
 #include "testbed/build/embedded.hpp"
 #include "testbed/jobs.hpp"
@@ -32,15 +32,6 @@ struct Flags {
 
 void print(std::string_view text) {
   if (!(std::cout << text << std::flush)) throw Error("cannot write the result to standard output");
-}
-
-/// Unlike CLI::Range, it refuses NaN.
-CLI::Validator number_from(double low, double high) {
-  return {[=](const std::string& text) {
-            const double number = std::strtod(text.c_str(), nullptr);
-            return number >= low && number <= high ? "" : concat("it must be from ", low, " to ", high);
-          },
-          ""};
 }
 
 /// Found now, and not after the work.
@@ -98,40 +89,11 @@ int coverify_folder(Flags& flags) {
 }
 
 void add_model_flags(CLI::App& command, Settings& settings) {
-  testbed::Endpoint& endpoint = settings.endpoint;
-  CLI::Option* url = command
-                         .add_option("--endpoint", endpoint.url,
-                                     "An OpenAI-compatible server, as in http://localhost:8080/v1")
-                         ->type_name("URL")
-                         ->group("Model")
-                         ->check([](const std::string& text) {
-                           return text.starts_with("http://") || text.starts_with("https://")
-                                      ? ""
-                                      : "it must start with http:// or https://";
-                         });
-  url->needs(app::add_path(command, "--model", endpoint.model, "NAME",
-                           "The model to ask for; a key comes from PERCEPTILE_API_KEY")
-                 ->group("Model")
-                 ->needs(url));
-  command.add_flag("--no-compiler", settings.skips_compiler, "Ask the model about every function")
-      ->group("Model")
-      ->needs(url);
-  const auto add = [&]<typename Number>(const char* flag, Number& number, Number low, Number high,
-                                        const char* help) {
-    command.add_option(flag, number, help)
-        ->type_name("N")
-        ->group("Model")
-        ->needs(url)
-        ->capture_default_str()
-        ->check(number_from(low, high));
-  };
-  add("--samples", settings.samples, 1, 1000, "Fresh tries at each function");
-  add("--repairs", settings.repairs, 0, 100, "Times that a sample is told what is wrong with it");
-  add("--extra-inputs", settings.extra_inputs, 0, 100, "Test inputs to ask for");
-  add("--temperature", endpoint.temperature, 0.0, 2.0, "Of the sampling");
-  add("--max-tokens", endpoint.most_tokens, 1, 1'000'000, "In a reply");
-  add("--request-timeout", endpoint.seconds, 0.1, 86400.0, "Seconds for one request");
-  add("--retries", endpoint.retries, 0, 100, "After a time-out, a 429 or a 5xx");
+  const app::ModelFlags flags(command, settings.endpoint);
+  flags.add_switch("--no-compiler", settings.skips_compiler, "Ask the model about every function");
+  flags.add("--samples", settings.samples, 1, 1000, "Fresh tries at each function");
+  flags.add("--repairs", settings.repairs, 0, 100, "Times that a sample is told what is wrong with it");
+  flags.add("--extra-inputs", settings.extra_inputs, 0, 100, "Test inputs to ask for");
 }
 
 void add_shared_flags(CLI::App& command, Flags& flags) {
@@ -142,7 +104,7 @@ void add_shared_flags(CLI::App& command, Flags& flags) {
       .add_option("--time-limit", flags.settings.options.seconds,
                   "For one call of a translation; by default 20")
       ->type_name("SECONDS")
-      ->check(number_from(0.1, 86400));
+      ->check(app::number_from(0.1, 86400));
   command.add_flag("--strict", flags.settings.is_strict,
                    "Hold any translation to irregular inputs too, such as arguments that overlap");
   command.add_flag("--json", flags.json, "Print the result as one JSON document");
@@ -179,11 +141,11 @@ int run_command(int argc, char** argv) {
   rounds.add_option("--rounds", flags.rounds, "In all, with those already done")
       ->type_name("N")
       ->capture_default_str()
-      ->check(number_from(1, 1000));
+      ->check(app::number_from(1, 1000));
   for (CLI::App* command : {&many, &rounds})
     command->add_option("--jobs", flags.jobs, "Functions at a time")
         ->type_name("N")
-        ->check(number_from(1, 256));
+        ->check(app::number_from(1, 256));
   for (CLI::App* command : {&app, &many, &rounds}) add_shared_flags(*command, flags);
   try {
     app.parse(argc, argv);

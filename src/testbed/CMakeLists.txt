@@ -13,6 +13,8 @@ add_library(perceptile_testbed STATIC
   bundle/oracle.cpp bundle/session.cpp bundle/tracer.cpp bundle/verify.cpp
   gates/lessons.cpp gates/memory.cpp gates/numbers.cpp gates/sanitizers.cpp gates/shapes.cpp gates/single_calls.cpp
   gates/staging.cpp gates/timing.cpp gates/training.cpp gates/weak.cpp
+  search/archive.cpp search/by_command.cpp search/by_model.cpp search/by_parameters.cpp search/referee.cpp
+  search/search.cpp search/tunables.cpp
   worker/host_rig.cpp worker/lesson.cpp worker/rig.cpp worker/worker.cpp)
 perceptile_source_target(perceptile_testbed)
 target_compile_definitions(perceptile_testbed PRIVATE PERCEPTILE_VERSION="${PROJECT_VERSION}")
@@ -20,7 +22,8 @@ target_link_libraries(perceptile_testbed PUBLIC perceptile_operations
   PRIVATE perceptile_shim_build CURL::libcurl nlohmann_json::nlohmann_json Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})
 # The operations' library does the arithmetic. This code waits for other processes, and is slow to optimise.
 target_compile_options(perceptile_testbed PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
-set_source_files_properties(bundle/bundle.cpp chat.cpp PROPERTIES COMPILE_OPTIONS -O0)
+file(GLOB searching search/*.cpp)
+set_source_files_properties(bundle/bundle.cpp chat.cpp ${searching} PROPERTIES COMPILE_OPTIONS -O0)
 if(PERCEPTILE_HAS_CUDA)
   target_sources(perceptile_testbed PRIVATE
     worker/cublas.cpp worker/far_memory.cpp worker/gpu_rig.cpp worker/linked.cpp worker/poison.cu worker/race.cpp)

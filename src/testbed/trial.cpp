@@ -23,6 +23,7 @@ Trial::Trial(std::string name, const Options& own)
         std::make_unique<Builder>(source, options.gpu, BuildLimits{.memory_bytes = options.memory_bytes});
     Builder::Built built = builder_->build();
     loadable_ = built.shared_object.string();
+    resources_ = built.resources;
     forbidden_imports_ = std::move(built.forbidden_imports);
   }
 }

@@ -36,6 +36,7 @@ class Trial {
   [[nodiscard]] const Operation& operation() const { return operations().at(kernel_.operation); }
   [[nodiscard]] Precision precision() const { return {Type{kernel_.storage}, Type{kernel_.arithmetic}}; }
   [[nodiscard]] const std::vector<std::string>& forbidden_imports() const { return forbidden_imports_; }
+  [[nodiscard]] std::optional<Resources> resources() const { return resources_; }
   /// What a worker is told to load.
   [[nodiscard]] const std::string& loadable() const { return loadable_; }
   /// None for a kernel that is part of this program.
@@ -74,6 +75,7 @@ class Trial {
   std::unique_ptr<Builder> builder_, opponent_builder_;
   std::string loadable_, opponent_;
   std::vector<std::string> forbidden_imports_;
+  std::optional<Resources> resources_;
   Description kernel_;
   std::optional<Snapshot> snapshot_;
   std::unique_ptr<Worker> worker_;

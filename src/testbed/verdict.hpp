@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "perceptile/dataset.hpp"
+#include "testbed/build/resources.hpp"
 #include "testbed/gpu.hpp"
 #include "testbed/operations/judge.hpp"
 #include "testbed/statistics.hpp"
@@ -22,10 +23,13 @@ struct Options {
   std::vector<std::string> gates;  ///< those to run after the build; all if empty
   bool past_failures = false;
   bool skips_timing = false;
+  bool skips_steps = false;  ///< time the calls, but no whole training step
   bool weak_checks = false;  ///< also run those of other harnesses. Speeds then mean nothing
   std::optional<Case> only_case;
-  std::string against;  ///< the kernel to time it beside, in place of the built-in one
-  double seconds = 0;   ///< for one call; 0 chooses by the device
+  std::vector<perceptile_dims> timed;   ///< in place of the operation's own
+  std::vector<perceptile_dims> probes;  ///< the verdict lists those that the kernel declines
+  std::string against;                  ///< the kernel to time it beside, in place of the built-in one
+  double seconds = 0;                   ///< for one call; 0 chooses by the device
   std::int64_t memory_bytes = std::int64_t{8} << 30U;
   const Dataset* data = nullptr;
 };
@@ -92,6 +96,8 @@ struct Verdict {
   std::vector<GateResult> gates;
   std::vector<GateResult> weak_checks;
   std::vector<Timing> timings;
+  std::vector<perceptile_dims> declined;
+  std::optional<Resources> resources;
   std::optional<bool> parallel;  ///< of a translation, as is the next
   std::optional<Bandwidth> bandwidth;
   double seconds = 0;

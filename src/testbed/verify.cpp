@@ -98,13 +98,11 @@ class Verifier {
     verdict_.kernel_name = trial_->kernel().name;
     verdict_.operation = &operation;
     verdict_.precision = trial_->precision();
-    if (const auto& only = options_.only_case) {
-      const perceptile_dims& dims = only->dims;
-      if (operation.variant_of(dims) == nullptr || (operation.uses_inputs && dims.inputs == 0))
-        throw Error("that case is not one of " + std::string(operation.name));
-      if (operation.flops(dims) > 1e12 ||
-          std::max({dims.rows * dims.inputs, dims.rows * dims.outputs, dims.inputs * dims.outputs}) > 1 << 27)
-        throw Error("that case is too large: a matrix may have 2^27 elements, and a call 10^12 operations");
+    verdict_.resources = trial_->resources();
+    if (options_.only_case) operation.require_testable(options_.only_case->dims);
+    for (const perceptile_dims& dims : options_.probes) {
+      if (operation.variant_of(dims) != nullptr && !gates::shape_of(*trial_, dims))
+        verdict_.declined.push_back(dims);
     }
     return true;
   }

@@ -56,7 +56,7 @@ std::string as_file_name(std::string_view name) {
 }  // namespace
 
 // The lock is on the folder itself and dies with the process, so a killed run leaves nothing to clear away.
-RunFolder::Lock::Lock(const fs::path& folder)
+FolderLock::FolderLock(const fs::path& folder)
     : descriptor_(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
   if (descriptor_ < 0) {
     const std::string cause = std::generic_category().message(errno);
@@ -69,7 +69,7 @@ RunFolder::Lock::Lock(const fs::path& folder)
   }
 }
 
-RunFolder::Lock::~Lock() { close(descriptor_); }
+FolderLock::~FolderLock() { close(descriptor_); }
 
 fs::path RunFolder::make_numbered(const fs::path& parent, std::string_view name) {
   for (int number = 1;; ++number) {

@@ -8,6 +8,18 @@
 
 namespace perceptile {
 
+/// Throws an Error if another process, or another object, holds the folder.
+class FolderLock {
+ public:
+  explicit FolderLock(const std::filesystem::path& folder);
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+  ~FolderLock();
+
+ private:
+  int descriptor_;
+};
+
 /// A run's files. The state file is the truth; the others are made from it and can be made again.
 class RunFolder {
  public:
@@ -29,19 +41,8 @@ class RunFolder {
   void clear() const;
 
  private:
-  class Lock {
-   public:
-    explicit Lock(const std::filesystem::path& folder);
-    Lock(const Lock&) = delete;
-    Lock& operator=(const Lock&) = delete;
-    ~Lock();
-
-   private:
-    int descriptor_;
-  };
-
   std::filesystem::path path_;
-  Lock lock_;
+  FolderLock lock_;
 };
 
 }  // namespace perceptile

@@ -142,9 +142,11 @@ void Builder::compile_for_host(const Arguments& flags, const std::string& object
 }
 
 Builder::Built Builder::build() {
-  gpu_ ? void(run(compiler_, {preprocessing(), {"-c", "-o", "kernel.o"}}))
-       : compile_for_host(shim::compile_flags(shim::Build::plain), "kernel.o");
-  Built built{folder() / "kernel.so", forbidden_imports(read_file(folder() / "kernel.o"))};
+  if (!gpu_) compile_for_host(shim::compile_flags(shim::Build::plain), "kernel.o");
+  const std::string report =
+      gpu_ ? run(compiler_, {preprocessing(), {"--resource-usage", "-c", "-o", "kernel.o"}}) : "";
+  Built built{folder() / "kernel.so", forbidden_imports(read_file(folder() / "kernel.o")),
+              resources_in(report)};
   if (!gpu_) {
     run(compiler_, {{"kernel.o", "-o", "kernel.so"}, shim::link_flags(shim::Build::plain, "shim/runtime.o")});
     return built;

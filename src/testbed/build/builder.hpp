@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "testbed/build/resources.hpp"
 #include "testbed/gpu.hpp"
 #include "testbed/process.hpp"
 
@@ -48,6 +49,7 @@ class Builder {
   struct Built {
     std::filesystem::path shared_object;
     std::vector<std::string> forbidden_imports;
+    std::optional<Resources> resources;
   };
   Built build();
   /// For the host, with AddressSanitizer and race tracking.

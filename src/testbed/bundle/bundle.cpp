@@ -157,6 +157,13 @@ bool is_bundle(const fs::path& folder) {
 
 fs::path launcher_file(const fs::path& folder) { return folder / "launcher.cu"; }
 
+std::string kernel_file(const std::string& source) {
+  if (!fs::is_directory(source)) return source;
+  if (load_bundle(source).operation.empty())
+    throw Error("'" + source + "' was made without --op, so it cannot train");
+  return launcher_file(source).string();
+}
+
 void require_room_for_bundle(const fs::path& folder) {
   if (fs::exists(folder) && !(fs::is_directory(folder) && (fs::is_empty(folder) || is_bundle(folder))))
     throw Error("'" + folder.string() + "' exists and is not a bundle, so it was left alone");

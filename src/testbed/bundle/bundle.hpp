@@ -23,6 +23,8 @@ void save_bundle(const std::filesystem::path& folder, const Bundle& bundle);
 Bundle load_bundle(const std::filesystem::path& folder);
 /// The .cu file that holds, or includes, all of a bundle's CUDA.
 std::filesystem::path launcher_file(const std::filesystem::path& folder);
+/// A file as it is, or a bundle's launcher. Throws an Error if the bundle has no operation.
+std::string kernel_file(const std::string& source);
 
 /// Judges it afresh against its function, and then by its operation's gates if it has one.
 Verdict verify_bundle(const std::filesystem::path& folder, const Options& options);

@@ -186,7 +186,9 @@ class Timer {
 Finding timing(Trial& trial) {
   if (!trial.on_gpu()) return not_run("nothing is timed on the host");
   std::vector<Case> cases;
-  for (const perceptile_dims& dims : trial.operation().timed) {
+  for (const perceptile_dims& dims :
+       trial.options.timed.empty() ? trial.operation().timed : trial.options.timed) {
+    if (trial.operation().variant_of(dims) == nullptr) continue;
     std::vector<Variant> variants = trial.operation().variants;
     std::ranges::partition(variants, [&](const Variant& own) {
       return own.activation == dims.activation && own.variant == dims.variant;
@@ -207,7 +209,7 @@ Finding timing(Trial& trial) {
   for (const Case& own : cases) timer.time_case(own);
   if (timer.timing.cases.empty())
     return not_run("the kernel and its baseline support none of the timed cases");
-  if (!trial.options.only_case && !trial.options.weak_checks) {
+  if (!trial.options.only_case && !trial.options.weak_checks && !trial.options.skips_steps) {
     for (const int batch : {1, 64}) timer.time_steps(batch);
   }
   timer.timing.overall = overall_of(timer.timing.cases);

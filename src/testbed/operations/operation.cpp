@@ -37,6 +37,14 @@ std::string Operation::describe(const perceptile_dims& dims) const {
   return variant == nullptr || variant->name.empty() ? text : text + ", " + std::string(variant->name);
 }
 
+void Operation::require_testable(const perceptile_dims& dims) const {
+  if (variant_of(dims) == nullptr || (uses_inputs && dims.inputs == 0))
+    throw Error("that case is not one of " + std::string(name));
+  if (flops(dims) > 1e12 ||
+      std::max({dims.rows * dims.inputs, dims.rows * dims.outputs, dims.inputs * dims.outputs}) > 1 << 27)
+    throw Error("that case is too large: a matrix may have 2^27 elements, and a call 10^12 operations");
+}
+
 double Problem::bytes() const {
   double total = 0;
   for (const Tensor& tensor : tensors)

@@ -65,6 +65,8 @@ struct Operation {
   /// As in "64 x 128 x 10, relu".
   [[nodiscard]] std::string describe(const perceptile_dims& dims) const;
   [[nodiscard]] const Variant* variant_of(const perceptile_dims& dims) const;
+  /// Throws an Error if these are not this operation's, or are too large for the oracle.
+  void require_testable(const perceptile_dims& dims) const;
 };
 
 /// In the order of `perceptile_operation`.

@@ -12,7 +12,7 @@ namespace {
 
 using std::int64_t;
 
-constexpr int threads = 256;
+constexpr int threads = 256;  // tune: 32 64 128 256 512
 constexpr int64_t most_blocks = 65536;
 
 // Rows are `ld` elements apart, which may be more than their length. An offset can need all 64 bits.

@@ -17,7 +17,7 @@ namespace reference = perceptile::reference;
 using reference::Image;
 using std::int64_t;
 
-constexpr int threads = 256;
+constexpr int threads = 256;  // tune: 32 64 128 256 512
 constexpr int64_t most_blocks = 1024;
 constexpr int planes_per_block = 4;
 

@@ -1,0 +1,67 @@
+// Every candidate of a search, in a folder that survives a kill. docs/optimize.md gives the format.
+#pragma once
+
+#include <map>
+
+#include "testbed/verdict.hpp"
+#include "train/run_folder.hpp"
+
+namespace perceptile::testbed::search {
+
+struct Candidate {
+  enum class State : std::uint8_t { queued, verified, rejected, no_kernel };
+
+  int number = 0;  ///< 0 is the kernel that the search starts from
+  std::string proposer{};
+  std::vector<int> parents{};
+  std::string text{};
+  std::string settings{};
+
+  State state = State::queued;
+  std::string gate{}, reason{};  ///< of a rejection
+  std::uint32_t seed = 0;
+  double microseconds = 0;
+  std::optional<Interval> to_builtin{};  ///< its time over the built-in kernel's, which drifting clocks spare
+  std::optional<Resources> resources{};
+  /// By topic: whether a model thought that it would pass, and whether it did.
+  std::map<std::string, bool> foreseen{}, found{};
+};
+
+std::string_view name_of(Candidate::State state);
+
+/// What must stay the same for a search to go on.
+struct Subject {
+  std::string operation;
+  std::vector<std::string> shapes;
+  std::string card;  ///< "host" without one
+};
+
+class Archive {
+ public:
+  /// Starts a search in a new or empty folder, or opens the same one. Throws an Error otherwise.
+  Archive(const std::filesystem::path& folder, Subject subject, const std::string& start);
+
+  const Subject subject;
+  double seconds = 0;  ///< spent so far; it is saved with each candidate
+
+  [[nodiscard]] const std::map<int, Candidate>& all() const { return candidates_; }
+  /// The fastest first. Where nothing is timed, the newest.
+  [[nodiscard]] std::vector<const Candidate*> verified() const;
+  [[nodiscard]] const Candidate* with_text(const std::string& text) const;
+  [[nodiscard]] std::filesystem::path file_of(int number) const;
+  /// For an outside proposer, which is to write candidate `number`.
+  [[nodiscard]] std::string json_for(int number) const;
+
+  /// Adds it, or replaces the one of its number.
+  void save(const Candidate& candidate);
+
+ private:
+  void load(const std::string& start);
+  void save_header() const;
+
+  std::filesystem::path folder_;
+  FolderLock lock_;
+  std::map<int, Candidate> candidates_;
+};
+
+}  // namespace perceptile::testbed::search

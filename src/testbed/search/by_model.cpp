@@ -1,0 +1,117 @@
+// A language model as a proposer, and as judges whose opinions only order the queue.
+#include <iomanip>
+
+#include "model/text.hpp"
+#include "testbed/search/proposers.hpp"
+
+namespace perceptile::testbed::search {
+namespace {
+
+constexpr std::size_t most_shown_kernels = 5, most_shown_rejections = 3, most_shown_reason_bytes = 600;
+
+struct Topic {
+  const char* name;
+  const char* question;
+  std::array<const char*, 2> gates;  ///< that settle it
+};
+constexpr std::array<Topic, 3> topics{
+    {{"compile", "Does nvcc compile this file without errors?", {"build", "build"}},
+     {"memory", "Is this kernel free of races, and of accesses out of bounds?", {"memory", "sanitizers"}},
+     {"numerics", "Does this kernel give the right result for every size?", {"exact", "rounding"}}}};
+
+ChatReply ask_in_time(Endpoint endpoint, const std::string& request, const Order& order) {
+  endpoint.seconds = std::min(endpoint.seconds, order.seconds_left);
+  endpoint.retries = static_cast<int>(std::min<double>(endpoint.retries, order.seconds_left / 10));
+  return chat(endpoint, {{"user", request}}, order.seed);
+}
+
+std::string profile_of(const Candidate& own) {
+  if (!own.to_builtin) return "It was not timed.";
+  std::string text = concat(std::fixed, std::setprecision(2), "It takes ", own.microseconds, " us, which is ",
+                            own.to_builtin->value, " times as long as the library's kernel.");
+  if (own.resources)
+    text += concat(" It uses ", own.resources->registers, " registers and ", own.resources->shared_bytes,
+                   " bytes of static shared memory.");
+  return text;
+}
+
+std::string request_for_kernel(const Archive& archive, const std::vector<const Candidate*>& shown) {
+  const Operation& operation = operation_named(archive.subject.operation);
+  std::string text = concat("These verified CUDA kernels compute ", operation.name, ": ", operation.summary,
+                            ". The slowest comes first.\n\n");
+  for (const Candidate* own : shown) text += profile_of(*own) + "\n" + fenced("cuda", own->text) + "\n\n";
+  std::size_t rejections = 0;
+  for (auto entry = archive.all().rbegin(); entry != archive.all().rend(); ++entry) {
+    const Candidate& own = entry->second;
+    if (own.state != Candidate::State::rejected || ++rejections > most_shown_rejections) continue;
+    text += concat("A recent try was rejected at the ", own.gate, " gate:\n",
+                   fenced("", own.reason.substr(0, most_shown_reason_bytes)), "\n\n");
+  }
+  text += "Write a faster kernel. It is timed on";
+  for (const std::string& shape : archive.subject.shapes)
+    text += " (" + operation.describe(Case::parse(shape).dims) + ")";
+  return text +
+         concat(
+             archive.subject.card == "host" ? "" : ", on an " + archive.subject.card,
+             ". It must be right for every size and leading dimension, in the same precision. Its launch may "
+             "only enqueue work on the stream, with no library, allocation or state. Keep "
+             "perceptile_exported_kernel. Reply with the whole file in one code block.");
+}
+
+/// By the last word that is either, since a model may think aloud.
+std::optional<bool> yes_or_no(const std::string& reply) {
+  std::string plain = lower_case(reply);
+  std::ranges::replace_if(plain, [](char c) { return c < 'a' || c > 'z'; }, ' ');
+  std::istringstream words(plain);
+  std::optional<bool> answer;
+  for (std::string word; words >> word;) {
+    if (word == "yes" || word == "no") answer = word == "yes";
+  }
+  return answer;
+}
+
+}  // namespace
+
+Proposer model_proposer(const Endpoint& endpoint) {
+  return {"model", [=](const Archive& archive, const Order& order) {
+            std::vector<const Candidate*> shown = archive.verified();
+            shown.resize(std::min(shown.size(), most_shown_kernels));
+            std::vector<int> parents(shown.size());
+            std::ranges::transform(shown, parents.begin(), &Candidate::number);
+            std::ranges::reverse(shown);
+            return Draft{parents, [=, request = request_for_kernel(archive, shown)] {
+                           const ChatReply reply = ask_in_time(endpoint, request, order);
+                           if (const auto code = reply.code()) return *code;
+                           throw Error(reply.is_cut_off ? concat("the reply was cut off at ",
+                                                                 endpoint.most_tokens, " tokens")
+                                                        : "the reply holds no code");
+                         }};
+          }};
+}
+
+std::map<std::string, bool> foresee(const Endpoint& endpoint, const std::string& text, const Order& order) {
+  std::map<std::string, bool> opinions;
+  try {
+    for (const Topic& topic : topics) {
+      const std::string request =
+          concat(fenced("cuda", text), "\n\n", topic.question, " End with one word: yes or no.");
+      if (const auto answer = yes_or_no(ask_in_time(endpoint, request, order).text))
+        opinions[topic.name] = *answer;
+    }
+  } catch (const Error&) {
+    return opinions;
+  }
+  return opinions;
+}
+
+std::map<std::string, bool> findings_of(const Verdict& verdict) {
+  std::map<std::string, bool> findings;
+  for (const Topic& topic : topics) {
+    const Status first = verdict.gate(topic.gates[0]).status;
+    const Status last = verdict.gate(topic.gates[1]).status;
+    if (first == Status::fail || last != Status::not_run) findings[topic.name] = last == Status::pass;
+  }
+  return findings;
+}
+
+}  // namespace perceptile::testbed::search

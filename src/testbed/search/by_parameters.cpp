@@ -1,0 +1,60 @@
+#include <random>
+
+#include "testbed/search/proposers.hpp"
+#include "testbed/search/tunables.hpp"
+
+namespace perceptile::testbed::search {
+namespace {
+
+constexpr int most_draws = 2000;
+
+struct Parent {
+  int number;
+  Tunables tunables;
+};
+
+std::vector<Parent> parents_in(const Archive& archive) {
+  std::vector<Parent> parents;
+  for (const Candidate* own : archive.verified()) {
+    try {
+      if (Tunables tunables(own->text); !tunables.list.empty()) parents.push_back({own->number, tunables});
+    } catch (const Error&) {
+      continue;  // another proposer wrote the comment wrongly
+    }
+  }
+  return parents;
+}
+
+std::optional<Draft> breed(const Archive& archive, const Order& order) {
+  const std::vector<Parent> parents = parents_in(archive);
+  std::mt19937 random(order.seed);
+  const auto below = [&](std::size_t count) { return random() % count; };
+  // The draws stray further from the fastest kernels as they fail to find a new one.
+  for (int draw = 0; draw < most_draws && !parents.empty(); ++draw) {
+    const std::size_t reach = std::min<std::size_t>(parents.size(), 3 + draw / 20);
+    const Parent& first = parents[std::min(below(reach), below(reach))];
+    const Parent& second = parents[below(reach)];
+    Tunables child = first.tunables;
+    std::vector<int> numbers{first.number};
+    const bool crosses = &first != &second && child.is_kin_of(second.tunables) && below(3) == 0;
+    if (crosses) {
+      numbers.push_back(second.number);
+      for (std::size_t i = 0; i < child.list.size(); ++i) {
+        if (below(2) == 0) child.list[i] = second.tunables.list[i];
+      }
+    }
+    for (std::size_t changes = crosses ? 0 : 1 + below(2 + draw / 50); changes > 0; --changes) {
+      Tunable& own = child.list[below(child.list.size())];
+      own.chosen = below(own.choices.size());
+    }
+    if (std::string text = child.text(); archive.with_text(text) == nullptr)
+      return Draft{numbers, [text] { return text; }, true};
+  }
+  return {};
+}
+
+}  // namespace
+
+Proposer parameter_proposer() { return {"parameters", breed}; }
+
+}  // namespace perceptile::testbed::search

@@ -1,0 +1,42 @@
+// The three sources of candidates.
+#pragma once
+
+#include <functional>
+
+#include "testbed/chat.hpp"
+#include "testbed/search/archive.hpp"
+
+namespace perceptile::testbed::search {
+
+struct Order {
+  int number;  ///< that the candidate will have
+  std::uint32_t seed;
+  double seconds_left;
+};
+
+/// It is prepared while the archive holds still, and written while others work.
+struct Draft {
+  std::vector<int> parents;
+  /// Throws an Error if it has no kernel to give.
+  std::function<std::string()> write;
+  bool is_instant = false;  ///< it is written at once, so that the next draft can avoid repeating it
+};
+
+struct Proposer {
+  std::string name;
+  /// Nothing if it has run out of ideas.
+  std::function<std::optional<Draft>(const Archive&, const Order&)> draft;
+};
+
+/// Mutates and crosses the tunable constants of verified kernels.
+Proposer parameter_proposer();
+Proposer model_proposer(const Endpoint& endpoint);
+/// A shell command, which gets the archive on its standard input and prints a kernel.
+Proposer command_proposer(const std::string& command, double seconds, std::int64_t memory_bytes);
+
+/// Asks a model whether the kernel will pass on each topic. A topic with no clear answer is left out.
+std::map<std::string, bool> foresee(const Endpoint& endpoint, const std::string& text, const Order& order);
+/// The true answers, as far as the gates got.
+std::map<std::string, bool> findings_of(const Verdict& verdict);
+
+}  // namespace perceptile::testbed::search
