@@ -44,6 +44,15 @@ constexpr auto customs = std::to_array<Custom>({
     {"TRUE", "#define TRUE 1"},
     {"FALSE", "#define FALSE 0"},
     {"uchar", "typedef unsigned char uchar;"},
+    {"__host__", "#define __host__"},
+    {"__device__", "#define __device__"},
+    {"int2", "typedef struct { int x, y; } int2;"},
+    {"float2", "typedef struct { float x, y; } float2;"},
+    {"float3", "typedef struct { float x, y, z; } float3;"},
+    {"float4", "typedef struct { float x, y, z, w; } float4;"},
+    {"double2", "typedef struct { double x, y; } double2;"},
+    {"uchar3", "typedef struct { unsigned char x, y, z; } uchar3;"},
+    {"uchar4", "typedef struct { unsigned char x, y, z, w; } uchar4;"},
     {"swap", "", "#include <utility>\nusing std::swap;"},
     {"std", "", "#include <algorithm>\n#include <cstdint>\n#include <cstring>\n#include <limits>"},
 });
@@ -273,5 +282,21 @@ bool is_in_prelude(CXCursor cursor) {
 }
 
 CXType plain(CXType type) { return clang_getUnqualifiedType(clang_getCanonicalType(type)); }
+
+CXType type_behind(CXCursor parameter, CXCursor function) {
+  const auto pointee_of = [](CXCursor own) { return plain(clang_getPointeeType(plain(clang_getCursorType(own)))); };
+  CXType found = pointee_of(parameter);
+  for_each_below(function, [&](CXCursor cursor) {
+    if (found.kind != CXType_Void || clang_isExpression(cursor.kind) == 0 ||
+        clang_getPointeeType(plain(clang_getCursorType(cursor))).kind == CXType_Invalid)
+      return;
+    const CXType pointee = pointee_of(cursor);
+    if (pointee.kind < CXType_Bool || pointee.kind > CXType_Double) return;
+    for_each_below(cursor, [&](CXCursor below) {
+      if (clang_equalCursors(clang_getCursorReferenced(below), parameter) != 0) found = pointee;
+    });
+  });
+  return found;
+}
 
 }  // namespace perceptile::translate

@@ -91,5 +91,7 @@ int line_of(CXCursor cursor);
 bool is_in_prelude(CXCursor cursor);
 /// Canonical and unqualified.
 CXType plain(CXType type);
+/// The type of number to which the function first takes a `void*` parameter to point, or else void.
+CXType type_behind(CXCursor parameter, CXCursor function);
 
 }  // namespace perceptile::translate

@@ -64,7 +64,7 @@ Oracle::Oracle(Function function, std::int64_t memory_bytes, const std::filesyst
   flags.insert(flags.end(), {function_.is_c ? "-xc" : "-xc++", function_.is_c ? "-std=gnu17" : "-std=gnu++20",
                              function_.is_c ? "-fgnu89-inline" : "-fpermissive", "-D_GLIBCXX_BITS_SPECFUN_H",
                              "-Wno-narrowing", "-fno-builtin",
-                             "-fsanitize=bounds,float-cast-overflow,vla-bound,return,unreachable"});
+                             "-fsanitize=alignment,bounds,float-cast-overflow,vla-bound,return,unreachable"});
   std::vector<std::string> link{instruments.wraps, "-Wl,-Bsymbolic,-z,defs"};
   if (!fortran.empty())
     link.insert(link.end(),

@@ -40,7 +40,7 @@ class Surveyor {
     const std::optional<Counting>& counting = loop.counting;
     line_ = loop.line;
     const Polynomial start = counting ? value(counting->start).number : 0;
-    obscure(loop);
+    obscure(loop, true);
     const State outside = state_;
     int counter = -1;
     if (counting) counter = survey_.counters[&loop] = count(*counting, start);
@@ -96,7 +96,7 @@ class Surveyor {
   }
 
   /// Forgets the values of what the loop assigns. A pointer that only moves keeps its array.
-  void obscure(const Statement& loop) {
+  void obscure(const Statement& loop, bool is_on_entry = false) {
     Variables replaced;
     for_each_statement(Block{loop}, [&](const Statement& one) {
       if (one.target && one.operation.empty()) replaced = std::move(replaced) | assigned({one});
@@ -104,29 +104,38 @@ class Surveyor {
     for (const Var variable : assigned({loop})) {
       const bool moves = variable->type.is_pointer() && !replaced.contains(variable);
       const Polynomial array = moves ? array_of(value(use(variable)).number) : 0;
-      const std::optional<Polynomial> place = noted_place(loop, variable);
+      const std::optional<Polynomial> place = bounded(loop, variable, is_on_entry);
       state_.values[variable] = {place ? *place : array + unknown(variable->type)};
     }
   }
 
-  /// A variable that is only ever set to the counter, as in a search, stays within the counter's range.
-  std::optional<Polynomial> noted_place(const Statement& loop, Var variable) {
+  /// A variable that is only ever set to the counter, as in a search, stays within the counter's range. One
+  /// that counts some of the iterations is at most their number: on entry, of those before the last.
+  std::optional<Polynomial> bounded(const Statement& loop, Var variable, bool is_on_entry) {
     const std::optional<Counting>& counting = loop.counting;
-    bool notes = counting && !counting->down && constant_value(counting->step) > 0 &&
-                 variable != counting->counter && state_.values.contains(variable) &&
-                 holds_all(variable->type, counting->counter->type) && !touches_memory(counting->start) &&
-                 !touches_memory(counting->limit) && (used(counting->start) & assigned({loop})).empty() &&
-                 !assigned(loop.other).contains(variable);
+    if (!counting || counting->down || constant_value(counting->step) <= 0 || variable == counting->counter ||
+        !state_.values.contains(variable) || !holds_all(variable->type, counting->counter->type) ||
+        touches_memory(counting->start) || touches_memory(counting->limit) ||
+        !(used(counting->start) & assigned({loop})).empty() || assigned(loop.other).contains(variable))
+      return std::nullopt;
+    bool notes = true;
+    bool tallies = variable->type.is_whole();
+    int changes = 0;
     for_each_statement(loop.body, [&](const Statement& one) {
-      const bool sets = (one.target && holder_of(one.target) == variable) ||
-                        (one.counting && one.counting->counter == variable);
-      notes = notes && (!sets || (one.kind == Statement::Kind::assign && one.operation.empty() &&
-                                  variable_of(uncast(one.value)) == counting->counter));
+      const bool repeats = one.kind == Statement::Kind::loop && assigned({one}).contains(variable);
+      tallies = tallies && !repeats;
+      if (!(one.target && holder_of(one.target) == variable) && !(one.counting && one.counting->counter == variable))
+        return;
+      notes = notes && one.kind == Statement::Kind::assign && one.operation.empty() &&
+              variable_of(uncast(one.value)) == counting->counter;
+      tallies = tallies && one.operation == "+" && constant_value(one.value) == 1 && ++changes == 1;
     });
-    if (!notes) return std::nullopt;
-    const Polynomial any =
-        atoms_.add({Atom::Kind::counter, value(counting->start).number, value(counting->limit).number - 1});
-    return atoms_.add({Atom::Kind::either, state_.values.at(variable).number, any});
+    if (!notes && !tallies) return std::nullopt;
+    const Polynomial before = state_.values.at(variable).number;
+    const Polynomial first = value(counting->start).number;
+    const Polynomial last = value(counting->limit).number - 1;
+    if (notes) return atoms_.add({Atom::Kind::either, before, atoms_.add({Atom::Kind::counter, first, last})});
+    return before + atoms_.add({Atom::Kind::counter, 0, is_on_entry ? atoms_.combine(Atom::Kind::larger, last - first, 0) : 1});
   }
 
   int count(const Counting& counting, const Polynomial& start) {
@@ -185,15 +194,21 @@ class Surveyor {
         return fork(one);
       case Statement::Kind::loop:
         return loop(one);
+      case Statement::Kind::leave:
+        if (const int counter = enclosing_.back(); enclosing_.size() == 1 && counter >= 0 &&
+                                                   is_natural(Polynomial::of(counter) - atoms_[counter].right))
+          survey_.last_exits.insert(&one);
+        break;
       case Statement::Kind::finish:
         if (one.value) {
           const Value result = value(one.value);
           results_.emplace_back(result, state_.limits);
         }
-        [[fallthrough]];
+        break;
       default:
-        state_.is_reached = false;
+        break;
     }
+    state_.is_reached = false;
   }
 
   void assignment(const Statement& one) {

@@ -13,6 +13,7 @@ struct Surroundings {
   std::map<Var, Expr, InOrderOfCreation>
       definitions;      ///< of those that always equal a polynomial in the parameters
   Variables on_device;  ///< the launcher does not have their values
+  Variables unset;      ///< only loops give them values
 };
 
 struct Access {
@@ -43,6 +44,7 @@ struct Survey {
   int stray_line = 0;  ///< of an access whose array is not known
   /// Branches whose condition never holds, and those where it holds for good once it has held.
   std::set<const Statement*> never_taken, taken_for_good;
+  std::set<const Statement*> last_exits;  ///< from the outermost loop, which only its last iteration takes
 };
 
 Survey survey(const Statement& loop, const Surroundings& surroundings, SurveyOptions options = {});

@@ -1,6 +1,7 @@
 #include "translate/compiler/algebra.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <ranges>
 #include <utility>
 
@@ -27,6 +28,14 @@ Polynomial terms_with_sign(const Polynomial& value, int sign) {
 
 /// Other than the constant.
 bool has_terms(const Polynomial& value, int sign) { return !terms_with_sign(value, sign).constant(); }
+
+/// For whole numbers, 2 * x - 1 >= 0 is x - 1 >= 0.
+Polynomial in_lowest_terms(const Polynomial& fact) {
+  const int64_t constant = fact.coefficient({});
+  int64_t divisor = 0;
+  for (const auto& [monomial, amount] : fact.terms()) divisor = monomial.empty() ? divisor : std::gcd(divisor, amount);
+  return divisor < 2 ? fact : *(fact - (constant % divisor + divisor) % divisor).divided_by(divisor);
+}
 
 }  // namespace
 
@@ -153,7 +162,7 @@ void Facts::add(const Polynomial& fact) {
     add(fact.with(atom, own.right));
     break;
   }
-  const Polynomial value = solved(fact);
+  const Polynomial value = in_lowest_terms(solved(fact));
   if (is_evident(value)) return;
   answers_ = std::make_shared<Answers>();
   int best = 0;

@@ -19,7 +19,8 @@ struct Guard {
   Expr in_place{};          ///< if this holds too, an array is passed twice
   std::vector<Unseen> unseen{};
   std::vector<Expr> device_tests{};  ///< of their extents
-  Block inspection{};                ///< one thread's share of finding those
+  Expr doubt{}, is_doubted{};        ///< that a presumption fails: in one thread, and in device memory
+  Block inspection{};                ///< one thread's share of the dry run, which finds all these
   Expr is_clear{};                   ///< in device memory: whether all tests of both kinds held
 };
 

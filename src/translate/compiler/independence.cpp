@@ -61,6 +61,10 @@ class Prover {
         by_strides(first, digits.resolve(b_.index), parts, digits.ranges());
     }
     if (!is_done() && a_.index != b_.index) by_distance(plain, counters);
+    const std::ptrdiff_t others = std::ssize(found_);
+    if (!is_done()) by_tested_digits(plain, counters);
+    // A proof that ignores such a test assumes much more, in as few conditions.
+    std::ranges::rotate(found_, found_.begin() + others);
     std::ranges::stable_sort(found_, {}, &Conditions::size);
     const bool has_rival = found_.size() > 1 && !is_done() && found_[1].size() == found_[0].size();
     found_.resize(std::min<std::size_t>(found_.size(), has_rival ? 2 : 1));
@@ -197,6 +201,25 @@ class Prover {
     }
   }
 
+  /// Where a condition such as `i % step == 0` or `i / width > 0` picks the iterations.
+  void by_tested_digits(const Ranges& plain, const std::vector<int>& counters) {
+    const auto is_other = [&](const Polynomial& limit) {
+      const std::set<int> own = limit.atoms();
+      const Atom::Kind kind = own.size() == 1 ? atoms_[*own.begin()].kind : Atom::Kind::unknown;
+      return !atoms_.varies(limit) || (kind != Atom::Kind::quotient && kind != Atom::Kind::remainder);
+    };
+    for (Access* access : {&a_, &b_}) std::erase_if(access->limits, is_other);
+    if (a_.limits.empty() && b_.limits.empty()) return;
+    Digits digits(atoms_, plain);
+    // The second round applies the splits that came late in the first.
+    for (Access* access : {&a_, &b_, &a_, &b_}) {
+      for (Polynomial& limit : access->limits) limit = digits.resolve(limit);
+      access->index = digits.resolve(access->index);
+    }
+    by_strides(a_.index, b_.index, digits.of(counters), digits.ranges());
+    if (!is_done() && a_.index != b_.index) by_distance(digits.ranges(), digits.of(counters));
+  }
+
   /// That they never meet at all.
   void by_distance(const Ranges& plain, const std::vector<int>& counters) {
     typical_ = typical_facts(a_.index, b_.index, counters);
@@ -236,8 +259,7 @@ class Prover {
   }
 
   Atoms& atoms_;
-  const Access& a_;
-  const Access& b_;
+  Access a_, b_;
   Facts facts_;
   Facts typical_ = facts_;
   std::vector<Conditions> found_;

@@ -147,15 +147,16 @@ class Inspector {
 
 }  // namespace
 
-Block inspection_of(const Block& work, const std::vector<Unseen>& arrays, const Surroundings& surroundings,
-                    Program& program) {
-  Variables partials;
+Block inspection_of(const Block& work, const Guard& guard, const Surroundings& surroundings, Program& program) {
+  const std::vector<Unseen>& arrays = guard.unseen;
+  Variables partials = guard.doubt ? used(guard.doubt) : Variables{};
   for (const Unseen& own : arrays) partials.insert(variable_of(own.partial));
   // Within a loop, a `continue` has somewhere to go.
   Block whole = {repeat(program.declare("item", int_type()), number(1),
                         Inspector(arrays, surroundings, program).block(work), 0)};
   remove_dead_code(whole, partials);
   if (any_node(whole, [](const Expr& node) { return is(node, Node::Kind::call, stale_read); })) {
+    if (guard.doubt) throw Refusal(0, "whether its iterations are independent depends on what they write");
     throw Refusal(arrays[0].line,
                   "which elements of " + arrays[0].array->name +
                       " it reaches depends on what the loop writes, so an overlap cannot be ruled out");

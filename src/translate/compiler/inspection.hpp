@@ -5,8 +5,9 @@
 
 namespace perceptile::translate::compiler {
 
-/// The part of `work` that widens each `partial`. Throws a Refusal if an index needs what the work writes.
-Block inspection_of(const Block& work, const std::vector<Unseen>& arrays, const Surroundings& surroundings,
+/// The part of `work` that widens each `partial` of the guard, or sets its `doubt`. Throws a Refusal if that
+/// needs what the work writes.
+Block inspection_of(const Block& work, const Guard& guard, const Surroundings& surroundings,
                     Program& program);
 
 }  // namespace perceptile::translate::compiler

@@ -154,16 +154,20 @@ Block Kernels::inspect(const Statement& loop, const Nest& nest, const Shape& sha
   Block body = shape.on_device;
   for (const Unseen& own : guard.unseen)
     body.push_back(assign(own.partial, verbatim("no_extent()", own.partial->type)));
+  if (guard.doubt) body.push_back(assign(guard.doubt, number(0)));
   body.push_back(repeat(item, shape.items, each, loop.line));
   body.back().sharing = Sharing::strided;
+  if (guard.doubt) body.push_back(branch(guard.doubt, {assign(guard.is_doubted, number(1))}));
   std::string names;
   for (const Unseen& own : guard.unseen) {
     body.push_back(evaluate(call("extend_into", {}, {address_of(own.extent), own.partial})));
     names += (names.empty() ? "" : ", ") + own.array->name;
   }
   Function& kernel = define("_inspect", body, predicates);
-  kernel.note = "Line " + std::to_string(loop.line) + ": a dry run finds what it reaches of " + names +
-                ", to rule out an overlap.";
+  kernel.note = "Line " + std::to_string(loop.line) + ": a dry run " +
+                (guard.doubt ? "checks that the data keep the iterations apart" : "") +
+                (guard.doubt && !names.empty() ? ", and " : "") +
+                (names.empty() ? "." : "finds what it reaches of " + names + ", to rule out an overlap.");
   const Expr most = verbatim("resident_blocks", int_type());
   const Expr blocks =
       shape.is_known ? call("blocks_for", int_type(), {uncast(shape.items), number(1), most}) : most;
@@ -295,6 +299,7 @@ Block Kernels::parallel(const Statement& loop, const Nest& nest, const Predicate
   run = guarded(run);
   if (guard.is_clear) {
     Block reset = {assign(guard.is_clear, number(0, bool_type()))};
+    if (guard.doubt) reset.push_back(assign(guard.is_doubted, number(0)));
     for (const Unseen& own : guard.unseen)
       reset.push_back(assign(own.extent, verbatim("no_extent()", own.extent->type)));
     run.insert(run.begin(), launch_alone(define("_reset", reset, {})));

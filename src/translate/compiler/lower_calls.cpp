@@ -35,19 +35,56 @@ Expr in_elements(const Expr& bytes, int64_t size) {
   return nullptr;
 }
 
-Expr typed_pointer(const Expr& pointer) {
-  const bool is_erased = is(pointer, Node::Kind::cast) && pointer->type.element->kind == Type::Kind::none;
-  return is_erased ? typed_pointer(pointer->operands[0]) : pointer;
+bool may_act(CXCursor cursor) {
+  const CXUnaryOperatorKind unary = clang_getCursorUnaryOperatorKind(cursor);
+  return cursor.kind == CXCursor_CallExpr ||
+         clang_getCursorBinaryOperatorKind(cursor) >= CXBinaryOperator_Assign ||
+         (unary >= CXUnaryOperator_PostInc && unary <= CXUnaryOperator_PreDec) ||
+         std::ranges::any_of(children(cursor), may_act);
 }
 
 }  // namespace
+
+Expr typed_pointer(const Expr& pointer) {
+  const bool is_erased = is(pointer, Node::Kind::cast) && pointer->type.is_pointer() &&
+                         pointer->type.element->kind == Type::Kind::none;
+  return is_erased ? typed_pointer(pointer->operands[0]) : pointer;
+}
+
+bool Lowering::leaves_out(CXCursor cursor) {
+  const std::string callee = spelling(cursor);
+  const bool ends = (callee == "exit" || callee == "abort") && callers_.size() == 1;
+  const bool prints = callee == "printf" || callee == "fprintf" || callee == "puts" || callee == "putchar" ||
+                      callee == "perror" || callee == "fflush";
+  if (cursor.kind != CXCursor_CallExpr || !(ends || prints) ||
+      !is_from_library(clang_getCursorReferenced(cursor)) || std::ranges::any_of(children(cursor), may_act))
+    return false;
+  program_.omissions.push_back("Line " + std::to_string(line_) + ": the call of " + callee +
+                               (ends ? " only returns." : " is left out."));
+  if (ends) emit({Statement::Kind::finish});
+  return true;
+}
+
+bool is_plain_lambda(CXCursor cursor) {
+  const CXType type = plain(clang_getCursorType(cursor));
+  bool captures = false;
+  const auto note = [](CXCursor /*field*/, CXClientData found) {
+    *static_cast<bool*>(found) = true;
+    return CXVisit_Break;
+  };
+  return spelling(type).starts_with("(lambda at ") && clang_Type_visitFields(type, note, &captures) != 0 &&
+         !captures;
+}
 
 Expr Lowering::invocation(CXCursor cursor) {
   const CXCursor callee = clang_getCursorReferenced(cursor);
   std::vector<CXCursor> given(std::max(clang_Cursor_getNumArguments(cursor), 0));
   for (std::size_t at = 0; at < given.size(); ++at) given[at] = clang_Cursor_getArgument(cursor, at);
   const std::string written = spelling(callee);
-  const bool is_method = callee.kind == CXCursor_CXXMethod && clang_CXXMethod_isStatic(callee) == 0;
+  const bool is_lambda = written == "operator()" && !given.empty() && is_plain_lambda(given[0]);
+  if (is_lambda) given.erase(given.begin());
+  const bool is_method =
+      callee.kind == CXCursor_CXXMethod && clang_CXXMethod_isStatic(callee) == 0 && !is_lambda;
   if (is_method || callee.kind == CXCursor_Constructor) {
     const Type own = type(clang_getCursorType(cursor), cursor);
     const bool is_generated = clang_CXXMethod_isDefaulted(callee) != 0;
@@ -127,6 +164,13 @@ Expr Lowering::library_call(CXCursor cursor, const std::string& callee, const st
     fill_or_copy(cursor, callee, given);
     return verbatim("nullptr", {});
   }
+  if ((callee == "sincos" || callee == "sincosf") && given.size() == 3) {
+    const Expr angle = kept(value(given[0]), "angle");
+    const std::string suffix = callee.substr(6);
+    emit(assign(element(value(given[1])), call("sin" + suffix, angle->type, {angle})));
+    emit(assign(element(value(given[2])), call("cos" + suffix, angle->type, {angle})));
+    return angle;
+  }
   const bool is_limit =
       spelling(clang_getCursorSemanticParent(clang_getCursorReferenced(cursor))) == "numeric_limits";
   if (is_limit || callee.starts_with("inf") || callee.starts_with("huge_val") || callee.starts_with("nan"))
@@ -144,9 +188,14 @@ Expr Lowering::library_call(CXCursor cursor, const std::string& callee, const st
   std::ranges::transform(given, arguments.begin(), [&](CXCursor argument) { return value(argument); });
   const Type own = type(clang_getCursorType(cursor), cursor);
   if (callee == "swap") {
+    // The first store must not move the second place.
+    const Expr second = rewrite(arguments[1], [&](const Expr& node) {
+      return is(node, Node::Kind::element) ? element(node->operands[0], kept(node->operands[1], "place"))
+                                           : nullptr;
+    });
     const Expr first = kept(arguments[0], "first");
-    emit(assign(arguments[0], arguments[1]));
-    emit(assign(arguments[1], first));
+    emit(assign(arguments[0], second));
+    emit(assign(second, first));
     return first;
   }
   if (!own.is_number()) throw Refusal(unknown);

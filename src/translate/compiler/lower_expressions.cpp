@@ -114,7 +114,7 @@ void Lowering::effect(CXCursor cursor) {
     const Expr condition = settled(parts[0]);
     Block yes = block_of(parts[1]);
     emit(branch(condition, std::move(yes), block_of(parts[2])));
-  } else {
+  } else if (!leaves_out(inner)) {
     value(inner);
   }
   flush();
@@ -187,7 +187,7 @@ Expr Lowering::conversion(CXCursor cursor, bool is_written) {
       to.is_pointer() || (from->type.is_pointer() && to.kind != Type::Kind::boolean);
   if (involves_pointer && (!to.is_pointer() || !from->type.element))
     throw Refusal(cursor, "it converts between a pointer and a number");
-  const Expr converted = convert(from, to);
+  const Expr converted = convert(typed_pointer(from), to);
   if (!is_written || converted == from || !is(converted, Node::Kind::cast)) return converted;
   return make({Node::Kind::cast, to, "written", converted->operands});
 }

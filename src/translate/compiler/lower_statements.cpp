@@ -163,7 +163,8 @@ Var Lowering::parameter(CXCursor declaration, bool is_entry) {
     bound.row_lengths.insert(bound.row_lengths.begin(),
                              is_fixed ? number(clang_getArraySize(rows[at])) : settled(lengths[at]));
   }
-  const Type pointee = type(inner, declaration);
+  const bool is_erased = is_entry && plain(inner).kind == CXType_Void;
+  const Type pointee = type(is_erased ? type_behind(declaration, callers_.back()) : inner, declaration);
   if (pointee.is_pointer()) throw Refusal(declaration, "pointers to pointers are not supported");
   const Var pointer =
       program_.declare(written, pointer_to(pointee, is_const || clang_isConstQualifiedType(inner) != 0));
@@ -268,7 +269,7 @@ void Lowering::statement(CXCursor cursor) {
 }
 
 void Lowering::declaration(CXCursor cursor) {
-  if (cursor.kind != CXCursor_VarDecl) return;
+  if (cursor.kind != CXCursor_VarDecl || is_plain_lambda(cursor)) return;
   const CXType given = clang_getCanonicalType(clang_getCursorType(cursor));
   // Like globals, these are lowered where they are used.
   if (clang_Cursor_hasVarDeclGlobalStorage(cursor) != 0) return;

@@ -55,6 +55,8 @@ class Lowering {
   Expr list(CXCursor cursor);
 
   // lower_calls.cpp
+  /// Whether this is a call that only prints, or that ends the process, and has been dealt with.
+  bool leaves_out(CXCursor cursor);
   Expr invocation(CXCursor cursor);
   Expr library_call(CXCursor cursor, const std::string& callee, const std::vector<CXCursor>& given);
   void fill_or_copy(CXCursor cursor, const std::string& callee, const std::vector<CXCursor>& given);
@@ -75,5 +77,9 @@ class Lowering {
 
 /// A pointer to `place`, as a sum if it is an element in memory.
 Expr pointer_at(const Expr& place);
+/// Without its casts to `void*`.
+Expr typed_pointer(const Expr& pointer);
+/// Whether its type is that of a lambda that captures nothing.
+bool is_plain_lambda(CXCursor cursor);
 
 }  // namespace perceptile::translate::compiler

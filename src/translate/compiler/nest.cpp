@@ -6,6 +6,7 @@
 #include "translate/compiler/counting.hpp"
 #include "translate/compiler/flow.hpp"
 #include "translate/compiler/inspection.hpp"
+#include "translate/compiler/presumptions.hpp"
 #include "translate/compiler/study.hpp"
 #include "translate/source.hpp"
 
@@ -19,6 +20,7 @@ constexpr int64_t exact_in_float = int64_t{1} << 24;
 struct Verdict {
   std::vector<Proof> needed;
   std::set<const Statement*> accumulated, atomic;
+  std::map<Var, Expr, InOrderOfCreation> falls;  ///< of the offsets that must not
   std::optional<std::vector<Proof>> instead_of_atomics = std::vector<Proof>{};
 };
 
@@ -70,13 +72,14 @@ class Analysis {
       : loop_(loop),
         changed_(assigned({loop})),
         surroundings_(surroundings),
-        study_(loop, surroundings, true) {
+        study_(loop, surroundings, true),
+        segments_(segments_of(loop)) {
     find_reductions(after);
     Variables live = after;
     for (const Statement* level = &loop; level != nullptr; level = inner_loop(level->body, shared_)) {
       const Variables inside = live_in_body(*level, live).next;
       if (const std::optional<Refusal> obstacle = obstacle_to(*level, live, inside))
-        note(*obstacle);
+        note(*obstacle, level);
       else
         candidates_.push_back(level);
       live = inside;
@@ -107,6 +110,7 @@ class Analysis {
     const auto may_coincide = [&](Var a, Var b) {
       return is_plain && is_safe_in_place(a, b, verdict.needed);
     };
+    for (const auto& [offsets, falls] : verdict.falls) doubts_.push_back(falls);
     add_guard(verdict.needed, may_coincide, checks_overlap, program);
     order_loops();
     return nest_;
@@ -167,16 +171,34 @@ class Analysis {
     needed.push_back({{main.assumed}});
     if (checks_overlap)
       nest_.guard = overlap_guard(main, surroundings_, known, may_coincide, needed, program);
-    if (nest_.guard.is_clear)
-      nest_.guard.inspection =
-          inspection_of(thread_body(loop_, nest_), nest_.guard.unseen, surroundings_, program);
+    const Block work = with_doubts(program);
+    if (nest_.guard.is_clear) nest_.guard.inspection = inspection_of(work, nest_.guard, surroundings_, program);
     std::vector<Expr> tests = tests_for(main.atoms, needed, known, loop_.line);
     for (const Statement* level : nest_.loops) add_float_test(*level, tests);
     nest_.guard.tests.insert(nest_.guard.tests.begin(), tests.begin(), tests.end());
   }
 
-  void note(const Refusal& obstacle) {
-    if (!obstacle_) obstacle_ = obstacle;
+  /// A thread's work, with the checks of what was presumed.
+  Block with_doubts(Program& program) {
+    if (doubts_.empty() && nest_.afresh.empty()) return thread_body(loop_, nest_);
+    Guard& guard = nest_.guard;
+    const auto on_device = [&](const char* name) {
+      return use(program.declare(name, bool_type(), Variable::Storage::global));
+    };
+    guard.doubt = use(program.declare("doubt", bool_type()));
+    guard.is_doubted = on_device("is_doubted");
+    if (!guard.is_clear) guard.is_clear = on_device("is_clear");
+    guard.device_tests.push_back(negation(guard.is_doubted));
+    Block work;
+    for (const Expr& doubt : doubts_)
+      work.push_back(branch(doubt, {assign(guard.doubt, number(1)), {Statement::Kind::finish}}));
+    append(work, thread_body(loop_, nest_));
+    return watching_reads(work, nest_.afresh, guard.doubt, program);
+  }
+
+  /// The outermost loop's is the one to report.
+  void note(const Refusal& obstacle, const Statement* level) {
+    if (!obstacle_ || level == &loop_) obstacle_ = obstacle;
   }
 
   /// Any other variable that outlives an iteration of the whole nest rules it out.
@@ -203,6 +225,9 @@ class Analysis {
         nest_.reductions.push_back(*first);
       } else if (is_only_target(loop_.body, variable, sets)) {
         nest_.flags.insert(variable);
+      } else if (!after.contains(variable) &&
+                 seems_set_afresh(loop_, variable, surroundings_.unset.contains(variable))) {
+        nest_.afresh.insert(variable);
       } else {
         throw Refusal(loop_.line, variable->name + " keeps its value from one iteration to the next");
       }
@@ -244,6 +269,22 @@ class Analysis {
            (variable_of(whole->operands[0]) != nullptr || is_harmless(whole->operands[0]));
   }
 
+  /// Whether the two accesses can meet only in one row of a sparse matrix.
+  bool keeps_to_segments(std::size_t first, std::size_t second, std::span<const Statement* const> inner, Verdict& verdict) {
+    const std::vector<Access>& all = study_.main().accesses;
+    const auto a = segments_.find(all[first].part);
+    const auto b = segments_.find(all[second].part);
+    if (a == segments_.end() || b == segments_.end() || a->second.offsets != b->second.offsets) return false;
+    const auto is_of_offsets = [&](const Access& access) { return access.array == a->second.offsets; };
+    const auto moves_them = [&](const Access& access) { return is_of_offsets(access) && access.store != nullptr; };
+    if (std::ranges::none_of(all, is_of_offsets) || std::ranges::any_of(all, moves_them)) return false;
+    const Proof proof = study_.prove_aligned(first, loop_.body[a->first], second, loop_.body[b->first], inner);
+    if (!proof.is_possible()) return false;
+    verdict.needed.push_back(proof);
+    verdict.falls.emplace(a->second.offsets, a->second.falls);
+    return true;
+  }
+
   /// Throws a Refusal if two iterations may collide.
   Verdict judge(const std::vector<const Statement*>& loops) {
     Verdict verdict;
@@ -261,6 +302,7 @@ class Analysis {
       if (proof.is_possible() && (!commute || std::ranges::all_of(proof.alternatives[0], is_sign_test))) {
         verdict.needed.push_back(proof);
       } else if (!commute) {
+        if (loops[0] == &loop_ && keeps_to_segments(first, second, std::span(loops).subspan(1), verdict)) continue;
         const std::string other = b.store != nullptr ? "writes" : "reads";
         throw Refusal(a.line, "one iteration may write an element of " + a.array->name + " that another " +
                                   other + (b.line != a.line ? " on line " + std::to_string(b.line) : ""));
@@ -290,7 +332,7 @@ class Analysis {
         if (!is_short(level) && std::ranges::all_of(study_.main().accesses, spreads))
           nest_.loops.push_back(level);
       } catch (const Refusal& obstacle) {
-        note(obstacle);
+        note(obstacle, level);
       }
     }
     if (possible.empty()) throw Refusal(*obstacle_);
@@ -353,7 +395,9 @@ class Analysis {
   Variables changed_;
   const Surroundings& surroundings_;
   Study study_;
-  Variables shared_;  ///< the reductions and flags
+  std::map<std::size_t, Segment> segments_;
+  std::vector<Expr> doubts_;  ///< none may hold in any iteration
+  Variables shared_;  ///< the reductions, the flags, and those set afresh
   std::vector<const Statement*> candidates_;
   std::optional<Refusal> obstacle_;
   Nest nest_;
@@ -373,7 +417,10 @@ Block thread_body(const Statement& statement, const Nest& nest, const Recast& re
     return variable_of(statement.target) == loop->counting->counter;
   };
   if (statement.kind == Statement::Kind::forget && std::ranges::any_of(nest.loops, is_counter)) return {};
-  return is_parallel ? copy.body : Block{copy};
+  if (!is_parallel) return {copy};
+  for (const Var variable : nest.afresh)
+    copy.body.insert(copy.body.begin(), {.kind = Statement::Kind::forget, .target = use(variable)});
+  return copy.body;
 }
 
 Nest analyse_nest(const Statement& loop, const Variables& after, const Surroundings& surroundings,

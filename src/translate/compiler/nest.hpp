@@ -10,6 +10,7 @@ struct Nest {
   std::vector<const Statement*> loops;  ///< neighbouring threads differ in the last
   std::vector<Update> reductions;       ///< without operands; of a variable, or of a fixed place in memory
   Variables flags;                      ///< only ever set, and to one value
+  Variables afresh;                     ///< presumed to be set by each iteration that reads them
   std::set<const Statement*> atomic;
   std::set<const Statement*> contested;  ///< stores of which the latest iteration's must prevail
   Expr never_collides{};                 ///< if this holds, the atomics are not needed

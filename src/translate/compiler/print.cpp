@@ -65,6 +65,7 @@ class Printer {
     names_.emplace_back(&entry, entry.name + "_launch");
     gather(entry, true);
     Translation result;
+    result.notes = program_.omissions;
     std::string kernels;
     for (const Var global : globals_) kernels += definition(global);
     if (!kernels.empty()) kernels.insert(0, "\n");

@@ -26,19 +26,20 @@ Block decided(const Block& block) {
   return out;
 }
 
-void refute(Block& block, const std::set<const Statement*>& never_taken) {
+void edit(Block& block, const std::set<const Statement*>& chosen, void (*change)(Statement&)) {
   for (Statement& statement : block) {
-    if (never_taken.contains(&statement)) statement.value = number(0, bool_type());
-    refute(statement.body, never_taken);
-    refute(statement.other, never_taken);
+    if (chosen.contains(&statement)) change(statement);
+    edit(statement.body, chosen, change);
+    edit(statement.other, chosen, change);
   }
 }
 
 void relax_loop(Statement& loop, const Variables& after) {
   const Survey found = survey(loop, {}, {.trusts_reads = false});
   if (!found.assumed.empty()) return;
-  refute(loop.body, found.never_taken);
+  edit(loop.body, found.never_taken, [](Statement& one) { one.value = number(0, bool_type()); });
   if (!loop.counting || !loop.other.empty() || after.contains(loop.counting->counter)) return;
+  edit(loop.body, found.last_exits, [](Statement& one) { one.kind = Statement::Kind::skip; });
   for (Statement& statement : loop.body) {
     const bool only_leaves = statement.body.size() == 1 && statement.body[0].kind == Statement::Kind::leave;
     if (only_leaves && found.taken_for_good.contains(&statement) && is_harmless(statement.value))

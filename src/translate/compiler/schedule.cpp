@@ -15,6 +15,8 @@ namespace {
 constexpr int most_unswitchings = 3;
 constexpr std::size_t most_cuts = 3;
 constexpr int most_analyses = 400;
+/// With fewer, one thread is quicker than a reduction or a dry run. That matters in a loop of launches.
+constexpr int least_shared_items = 64;
 
 struct Context {
   Predicates predicates{};
@@ -104,6 +106,9 @@ class Scheduler {
       steady.insert(variable);
       around_.definitions[variable] = one.value;
     });
+    Block outside = body;
+    std::erase_if(outside, [](const Statement& one) { return one.kind == Statement::Kind::forget || has_loop({one}); });
+    around_.unset = assigned(body) - assigned(outside) - parameters;
     analyses_ = 0;
   }
 
@@ -214,9 +219,14 @@ class Scheduler {
   Block plan_nest(const Statement& loop, const Nest& nest, const Variables& after, const Context& context) {
     const Counting& counting = *loop.counting;
     const Variables others = after - Variables{counting.counter};
-    Block block = kernels_.parallel(loop, nest, context.predicates, [&](const Block& fast) {
-      return guarded(nest.guard, fast, loop, others, context);
-    });
+    Guard guard = nest.guard;
+    if (context.is_repeated && (guard.is_clear || !nest.reductions.empty() || !nest.contested.empty())) {
+      Expr items = number(1, wide_type());
+      for (const Statement* level : nest.loops) items = binary(items, "*", without_traps(trip_count(*level->counting)));
+      guard.tests.push_back(binary(items, ">=", number(least_shared_items)));
+    }
+    Block block = kernels_.parallel(loop, nest, context.predicates,
+                                    [&](const Block& fast) { return guarded(guard, fast, loop, others, context); });
     const Expr end = counter_at(counting, extreme("larger", without_traps(trip_count(counting)), number(0)));
     if (after.contains(counting.counter))
       append(block, plan({assign(use(counting.counter), end, loop.line)}, {after}, context));
@@ -235,7 +245,8 @@ class Scheduler {
         throw Refusal(loop.line, "the counter's last value depends on memory");
       // Each of many launches would need a whole grid, and most of it would have nothing to do.
       const auto is_open = [&](const Statement* level) {
-        return touches_memory(trip_count(*level->counting));
+        const Expr count = trip_count(*level->counting);
+        return touches_memory(count) || !(used(count) & around_.on_device).empty();
       };
       if (context.is_repeated && std::ranges::any_of(nest.loops, is_open)) return std::nullopt;
       const bool has_effect = nest.stores || !nest.reductions.empty() || !nest.flags.empty();

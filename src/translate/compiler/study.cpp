@@ -64,6 +64,14 @@ Proof Study::prove(std::size_t a, std::size_t b, const std::vector<const Stateme
   return proof;
 }
 
+Proof Study::prove_aligned(std::size_t a, const Statement& around_a, std::size_t b, const Statement& around_b, std::span<const Statement* const> loops) {
+  std::vector<int> counters = {main_.counters.at(&around_a)};
+  for (const Statement* loop : loops) counters.push_back(main_.counters.at(loop));
+  Access other = main_.accesses[b];
+  other.index.replace(main_.counters.at(&around_b), Polynomial::of(counters[0]));
+  return prove_independent(main_.atoms, main_.accesses[a], other, counters);
+}
+
 /// An invariant of the tiled survey, in the atoms of the main one.
 Polynomial Study::imported(const Polynomial& value) {
   Polynomial sum;

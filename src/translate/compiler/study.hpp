@@ -1,6 +1,8 @@
 // A loop's accesses, and the proofs about pairs of them, each of which is made once.
 #pragma once
 
+#include <span>
+
 #include "translate/compiler/independence.hpp"
 
 namespace perceptile::translate::compiler {
@@ -16,6 +18,9 @@ class Study {
   [[nodiscard]] std::vector<std::pair<std::size_t, std::size_t>> pairs() const;
   /// That store `a` and access `b` meet only within one iteration of the `loops`.
   Proof prove(std::size_t a, std::size_t b, const std::vector<const Statement*>& loops);
+  /// That they meet only where the counters of two inner loops, one around each, are equal, and
+  /// those of the `loops` within them.
+  Proof prove_aligned(std::size_t a, const Statement& around_a, std::size_t b, const Statement& around_b, std::span<const Statement* const> loops);
 
  private:
   struct Known {

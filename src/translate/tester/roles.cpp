@@ -25,6 +25,13 @@ bool holds_address(CXCursor cursor) {
   return type.kind == CXType_Pointer || clang_getArrayElementType(type).kind != CXType_Invalid;
 }
 
+bool is_cast_to_bytes(CXCursor cursor) {
+  if (cursor.kind == CXCursor_ParenExpr) return is_cast_to_bytes(children(cursor).at(0));
+  const CXType type = plain(clang_getCursorType(cursor));
+  return (cursor.kind == CXCursor_CStyleCastExpr || cursor.kind == CXCursor_CXXReinterpretCastExpr) &&
+         type.kind == CXType_Pointer && clang_Type_getSizeOf(clang_getPointeeType(type)) == 1;
+}
+
 /// Follows the parameters through assignments and calls, without regard to order.
 class OriginFinder {
  public:
@@ -43,7 +50,8 @@ class OriginFinder {
   }
 
   Origins in_loops, in_indices, in_conditions;
-  std::uint64_t used = 0, nullable = 0;
+  std::uint64_t used = 0, nullable = 0, in_bytes = 0;
+  bool asks_if_finite = false;
   std::set<double> constants;
 
  private:
@@ -95,6 +103,7 @@ class OriginFinder {
     if (holds_address(cursor) && holds_address(sides[0]) != holds_address(sides[1]) &&
         kind != CXBinaryOperator_Comma)
       in_indices |= holds_address(sides[0]) ? right : left;
+    if (is_cast_to_bytes(sides[0])) in_bytes |= right.any;
     if (kind >= CXBinaryOperator_Assign && kind < CXBinaryOperator_Comma) assign(sides[0], right);
     return left |= right;
   }
@@ -148,8 +157,10 @@ class OriginFinder {
   void visit_call(CXCursor call, const std::vector<Origins>& parts) {
     const CXCursor callee = clang_getCursorDefinition(clang_getCursorReferenced(call));
     const int count = std::min<int>(clang_Cursor_getNumArguments(call), parts.size());
-    if (const std::string name = spelling(call); name.starts_with("mem") && count == 3)
-      in_loops |= parts.back();
+    const std::string name = spelling(call);
+    if (name.starts_with("mem") && count == 3) in_loops |= parts.back();
+    for (const char* test : {"isnan", "isinf", "isfinite"})
+      asks_if_finite = asks_if_finite || name.find(test) != std::string::npos;
     if (clang_Location_isInSystemHeader(clang_getCursorLocation(callee)) != 0) return;
     for (int i = 0; i < std::min(count, clang_Cursor_getNumArguments(callee)); ++i)
       variables_[clang_hashCursor(clang_Cursor_getArgument(callee, i))] |= parts[parts.size() - count + i];
@@ -184,14 +195,14 @@ std::vector<double> enumerators_of(CXType type) {
 
 Roles find_roles(const Source& source) {
   const OriginFinder found(source);
-  Roles roles{{}, {found.constants.begin(), found.constants.end()}};
+  Roles roles{{}, {found.constants.begin(), found.constants.end()}, found.asks_if_finite};
   for (const Parameter& parameter : source.parameters()) {
     const auto in = [bit = std::uint64_t{1} << roles.uses.size()](std::uint64_t set) {
       return (set & bit) != 0;
     };
     Use use{
         Role::value, enumerators_of(parameter.type), in(found.nullable),
-        clang_isRestrictQualifiedType(clang_getCanonicalType(clang_getCursorType(parameter.cursor))) != 0};
+        clang_isRestrictQualifiedType(clang_getCanonicalType(clang_getCursorType(parameter.cursor))) != 0, in(found.in_bytes)};
     const bool is_real = parameter.type.kind == CXType_Float || parameter.type.kind == CXType_Double;
     const bool counts = !is_real && parameter.type.kind != CXType_Bool && use.enumerators.empty();
     if (parameter.is_pointer) {

@@ -23,11 +23,13 @@ struct Use {
   std::vector<double> enumerators{};
   bool may_be_null = false;  ///< the function asks whether it is
   bool is_restricted = false;
+  bool counts_bytes = false;  ///< it moves a pointer that was cast to bytes, as a pitch does
 };
 
 struct Roles {
   std::vector<Use> uses;          ///< one for each parameter, and for a result
   std::vector<double> constants;  ///< that conditions compare with, and their neighbours
+  bool asks_if_finite = false;
 };
 
 Roles find_roles(const Source& source);

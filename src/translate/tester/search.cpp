@@ -12,6 +12,7 @@
 namespace perceptile::translate {
 namespace {
 
+using testbed::bundle::Fill;
 using testbed::bundle::Footprint;
 using testbed::bundle::Input;
 using testbed::bundle::Traced;
@@ -54,21 +55,40 @@ class InputSearch {
     const Tried balanced = add_large_cases(first);
     for (int style = 0; style < Sketch::styles; ++style) keep(find(style, 1, 9));
     add_edges(first);
+    add_special_values(first);
     cover_branches();
     add_irregular_cases(first);
     if (kept_.empty()) kept_.push_back(first);
     std::ranges::stable_sort(
         kept_, {}, [](const Tried& own) { return std::pair(own.input.irregular, own.traced.steps); });
-    FoundInputs found{{}, timed_inputs(balanced), {}};
+    FoundInputs found{{}, timed_inputs(balanced), {}, {}};
     for (const Tried& own : kept_) found.cases.push_back(own.input);
     return found;
   }
 
-  std::vector<Input> around(double number) {
+  /// Those that `look` keeps, with budgets of their own.
+  std::vector<Input> more(void (InputSearch::*look)(double), double number) {
     kept_.clear();
     spent_ = kept_steps_ = 0;
     watch_ = {};
-    if (least_run_ > small_run) return {};
+    if (least_run_ <= small_run) (this->*look)(number);
+    std::vector<Input> inputs;
+    for (const Tried& own : kept_) inputs.push_back(own.input);
+    return inputs;
+  }
+
+  void beyond(double number) {
+    const Tried least = start(0, 1, first_);
+    for (const int size : sketcher_.growing(least.sketch)) {
+      Sketch sketch = least.sketch;
+      sketch.is_round = false;
+      sketch.is_dense = true;
+      sketch.sizes[size] = std::llround(number) + 1;
+      if (kept_steps_ < all_cases / 2) keep(attempt(sketch, all_cases));
+    }
+  }
+
+  void around(double number) {
     const Tried small = start(0, 3, first_);
     const bool could_be_size = number == std::trunc(number) && number > 9 && number < most_searched_elements;
     for (const int size : could_be_size ? sketcher_.growing(small.sketch) : std::vector<int>{}) {
@@ -91,12 +111,42 @@ class InputSearch {
         keep(run_on(base.sketch, input, small_run, true));
       }
     }
-    std::vector<Input> inputs;
-    for (const Tried& own : kept_) inputs.push_back(own.input);
-    return inputs;
+    // A search that starts from the number goes wrong only if every value is past it.
+    for (const double value : number > 9 ? std::vector{number, -number} : std::vector<double>{}) {
+      keep(with_values(small, [&](Fill& fill, bool /*is_real*/) {
+        fill = {Fill::Order::random, std::min(2 * value, 3 * value), std::max(2 * value, 3 * value), true, fill.seed};
+      }));
+    }
   }
 
  private:
+  /// `base`, with a change to each of its arrays of values.
+  Tried with_values(const Tried& base, const std::function<void(Fill&, bool)>& change) {
+    Input input = base.input;
+    for (std::size_t i = 0; i < roles_.uses.size(); ++i) {
+      const testbed::bundle::Parameter& parameter = oracle_.function().parameters[i];
+      if (parameter.is_array && roles_.uses[i].role == Role::value && roles_.uses[i].enumerators.empty())
+        change(input.arguments[i].fill, is_real(parameter.scalar()));
+    }
+    return run_on(base.sketch, input, small_run, true);
+  }
+
+  /// Ties, for rounding and for comparisons with the scalars, and what is not finite if the function asks.
+  void add_special_values(const Tried& first) {
+    const Tried base = grow_all(start(1, 5, first), 259, small_run / 10);
+    std::vector<double> ties = {-2.5, -1.5, -0.5, 0.5, 1.5, 2.5};
+    for (const int scalar : sketcher_.scalars(Role::value)) ties.push_back(base.input.arguments[scalar].value);
+    for (const int flag : sketcher_.scalars(Role::flag)) ties.push_back(base.input.arguments[flag].value);
+    keep(with_values(base, [&](Fill& fill, bool is_real) {
+      fill.values = ties;
+      fill.whole = !is_real;
+    }));
+    if (!roles_.asks_if_finite) return;
+    keep_if_defined(with_values(base, [](Fill& fill, bool is_real) {
+      if (is_real) fill.values = {std::nan(""), HUGE_VAL, -HUGE_VAL};
+    }));
+  }
+
   Tried run_on(const Sketch& sketch, const Input& input, std::int64_t steps, bool twice) {
     Tried own{sketch, input, {}};
     if (spent_ > whole_search || watch_.seconds() > most_search_seconds) return own;
@@ -457,7 +507,8 @@ FoundInputs search_inputs(testbed::bundle::Oracle& oracle, Roles roles, std::siz
                           std::uint32_t seed) {
   const auto search = std::make_shared<InputSearch>(oracle, std::move(roles), branches, seed);
   FoundInputs found = search->run();
-  found.around = [search](double number) { return search->around(number); };
+  found.around = [search](double number) { return search->more(&InputSearch::around, number); };
+  found.beyond = [search](double number) { return search->more(&InputSearch::beyond, number); };
   return found;
 }
 

@@ -13,6 +13,8 @@ struct FoundInputs {
   std::vector<testbed::bundle::Input> timed;
   /// More cases, whose sizes, flags and values meet a number.
   std::function<std::vector<testbed::bundle::Input>(double)> around;
+  /// More cases, each with one size just past a number, if the function can run them.
+  std::function<std::vector<testbed::bundle::Input>(double)> beyond;
 };
 
 /// Throws a Refusal if there are none. `oracle` must outlive the result.

@@ -56,21 +56,8 @@ bool add_members(CXType type, std::int64_t offset, std::vector<Field>& members) 
   });
 }
 
-/// What the function first casts a `void*` to.
-CXType type_behind(const Parameter& parameter, CXCursor function) {
-  std::optional<CXType> found;
-  for_each_below(function, [&](CXCursor cursor) {
-    const CXType pointee = plain(clang_getPointeeType(plain(clang_getCursorType(cursor))));
-    if (found || clang_isExpression(cursor.kind) == 0 || !scalar_for(pointee)) return;
-    for_each_below(cursor, [&](CXCursor below) {
-      if (clang_equalCursors(clang_getCursorReferenced(below), parameter.cursor) != 0) found = pointee;
-    });
-  });
-  return found.value_or(parameter.type);
-}
-
 testbed::bundle::Parameter described(const Parameter& parameter, CXCursor function) {
-  const CXType type = parameter.type.kind == CXType_Void ? type_behind(parameter, function) : parameter.type;
+  const CXType type = parameter.type.kind == CXType_Void ? type_behind(parameter.cursor, function) : parameter.type;
   if (type.kind == CXType_Void) return {parameter.name, true, 1, {{0, Scalar::u8}}};
   testbed::bundle::Parameter own{parameter.name, parameter.is_pointer, clang_Type_getSizeOf(type), {}};
   if (own.bytes <= 0 || own.bytes > testbed::bundle::most_element_bytes ||

@@ -1,8 +1,11 @@
 #include "translate/tester/tester.hpp"
 
 #include <array>
+#include <bit>
 #include <cctype>
+#include <cmath>
 #include <cstdlib>
+#include <cstring>
 
 #include "model/text.hpp"
 #include "translate/tester/signature.hpp"
@@ -24,11 +27,32 @@ std::vector<double> numbers_in(const std::string& code) {
     const double number =
         std::isdigit(static_cast<unsigned char>(*at)) != 0 ? std::strtod(at, &end) : HUGE_VAL;
     if (number < 1e15) numbers.push_back(number);
+    if (const char* next = number == 1 ? end + std::strspn(end, "uUlL ") : ""; std::strncmp(next, "<<", 2) == 0)
+      numbers.push_back(std::exp2(std::min(std::strtoul(next + 2, nullptr, 10), 40UL)));
     at = end != nullptr ? end
          : is_word(*at) ? std::find_if_not(at, code.c_str() + code.size(), is_word)
                         : at + 1;
   }
   return numbers;
+}
+
+/// How many threads there are if the code puts a limit on its blocks, and no thread goes round again. 0 if no
+/// such limit is suspected beyond the usual cases and within reach.
+double suspected_grid(const std::string& code) {
+  if (code.find("gridDim") != std::string::npos) return 0;
+  double threads = 0;
+  std::vector<double> limits;
+  for (const double number : numbers_in(code)) {
+    const bool is_power = std::has_single_bit(static_cast<std::uint64_t>(number));
+    if (is_power && number <= 1024) threads = std::max(threads, number);
+    if (is_power || std::fmod(number, 100) == 0 || number == 65535) limits.push_back(number);
+  }
+  double most = 0;
+  for (const double limit : limits) {
+    const double grid = limit * (limit == threads && limit < 1024 ? 1 : std::max(threads, 1.0));
+    if (grid > 1 << 18 && grid < most_added_elements) most = std::max(most, grid);
+  }
+  return most;
 }
 
 }  // namespace
@@ -38,7 +62,7 @@ std::string_view name_of(Judgement::Status status) {
 }
 
 Tester::Tester(const Source& source, testbed::Options options)
-    : options_(std::move(options)), function_(function_of(source)) {
+    : options_(std::move(options)), function_(function_of(source)), original_(source.text()) {
   MarkedSource marked = mark_branches(source);
   testbed::bundle::Function instrumented = function_;
   instrumented.source = std::move(marked.text);
@@ -112,10 +136,14 @@ void Tester::probe(const std::string& code) {
     add_found(found_.around(number));
     ++probes;
   }
+  if (const double grid = suspected_grid(code); grid > probed_grid_) add_found(found_.beyond(probed_grid_ = grid));
 }
 
 Judgement Tester::judge(const std::string& text, Origin origin, bool is_strict) {
-  if (origin != Origin::compiler) probe(text);
+  if (origin != Origin::compiler) {
+    probe(text);
+    probe(original_);
+  }
   testbed::Options options = options_;
   if (origin == Origin::sequential) options.gpu.reset();
   Judgement result{.verdict = testbed::bundle::judge({.text = text,

@@ -70,10 +70,12 @@ class Tester {
 
   testbed::Options options_;
   testbed::bundle::Function function_;
+  std::string original_;
   std::unique_ptr<testbed::bundle::Oracle> oracle_;
   std::vector<Branch> branches_;
   FoundInputs found_;
   std::set<double> probed_{0, 1, 2};
+  double probed_grid_ = 0;
   std::vector<testbed::bundle::Expectation> cases_;
 };
 
