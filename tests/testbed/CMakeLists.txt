@@ -2,11 +2,13 @@ if(NOT TARGET perceptile-testbed OR CMAKE_BUILD_TYPE STREQUAL Sanitize)
   return()
 endif()
 
-perceptile_add_tests(operations SOURCES operations_test.cpp LIBRARIES perceptile_testbed)
-target_compile_options(test-operations PRIVATE -O0)
+foreach(part operations search)
+  perceptile_add_tests(${part} SOURCES ${part}_test.cpp LIBRARIES perceptile_testbed)
+  target_compile_options(test-${part} PRIVATE -O0)
+endforeach()
 
 # They use a GPU if there is one, and otherwise the host shim.
-foreach(part corpus commands timing)
+foreach(part corpus commands optimize timing)
   add_test(NAME "testbed: ${part}"
     COMMAND ${PROJECT_SOURCE_DIR}/tests/support/run_pytest ${CMAKE_CURRENT_SOURCE_DIR}/test_${part}.py)
   set_tests_properties("testbed: ${part}" PROPERTIES COST 2000 LABELS testbed SKIP_RETURN_CODE 77

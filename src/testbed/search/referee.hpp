@@ -1,5 +1,4 @@
-// Judges candidates: by all the gates, and by whether they can stand in for the kernel that the search began
-// with.
+// Judges candidates: by all the gates, and by whether they can stand in for the start.
 #pragma once
 
 #include "testbed/search/archive.hpp"

@@ -25,8 +25,8 @@ struct Plan {
 
 struct Result {
   std::vector<Candidate> candidates;
-  std::optional<Candidate>
-      winner{};  ///< the start, unless another is shown to be faster; nothing if it is rejected
+  /// The start, unless another is shown to be faster. Nothing if the start is rejected.
+  std::optional<Candidate> winner{};
   std::filesystem::path file{};   ///< a copy of the winner
   std::optional<Retrial> gain{};  ///< of a winner other than the start
   std::optional<Timing> beside_builtin{};

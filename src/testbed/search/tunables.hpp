@@ -1,5 +1,4 @@
-// The constants that a kernel offers to the search, as in `constexpr int threads = 256;  // tune: 64 128
-// 256`.
+// The constants that a kernel offers to the search, as in `constexpr int rows = 2;  // tune: 1 2 4`.
 #pragma once
 
 #include <string>
