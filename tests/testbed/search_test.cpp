@@ -31,7 +31,8 @@ double imagined_time(const std::string& text, const Options& options) {
   const Tunables tunables(text);
   double time = 10;
   for (std::size_t i = 0; i < tunables.list.size(); ++i)
-    time += std::abs(std::stod(tunables.list[i].choices[tunables.list[i].chosen]) - std::array{6, 3, 8}.at(i));
+    time +=
+        std::abs(std::stod(tunables.list[i].choices[tunables.list[i].chosen]) - std::array{6, 3, 8}.at(i));
   return time;
 }
 
@@ -50,7 +51,8 @@ Verdict imagined_verdict(const std::string& file, const Options& options) {
     return verdict;
   }
   const double time = imagined_time(text, options);
-  const double ratio = time / (options.against.empty() ? 10 : imagined_time(read_file(options.against), options));
+  const double ratio =
+      time / (options.against.empty() ? 10 : imagined_time(read_file(options.against), options));
   Timing& timing = verdict.timings.emplace_back();
   timing.overall = {time, {ratio, ratio * 0.99, ratio * 1.01}, {}, {}};
   for (const perceptile_dims& dims : options.timed) timing.cases.emplace_back().dims = dims;
@@ -79,7 +81,8 @@ Result search_among(const std::vector<std::string>& texts) {
 }
 
 TEST_CASE("tunable constants are found and rewritten in place") {
-  Tunables tunables("// int a = 1;  // tune: 1 2\nconstexpr int b = 3;  // tune: 1 2 2\n#define C x // tune: x y");
+  Tunables tunables(
+      "// int a = 1;  // tune: 1 2\nconstexpr int b = 3;  // tune: 1 2 2\n#define C x // tune: x y");
   CHECK(tunables.settings() == "b=3 C=x");
   CHECK(tunables.list.at(0).choices == std::vector<std::string>{"1", "2", "3"});
   tunables.list[0].chosen = tunables.list.at(1).chosen = 1;
@@ -88,12 +91,15 @@ TEST_CASE("tunable constants are found and rewritten in place") {
 }
 
 TEST_CASE("a bad declaration of a tunable constant is refused by its line") {
-  for (const std::string line : {"int a = 1, b = 2;  // tune: 1", "int a = 1;  // tune:", "f();  // tune: 1"}) {
+  for (const std::string line :
+       {"int a = 1, b = 2;  // tune: 1", "int a = 1;  // tune:", "f();  // tune: 1"}) {
+    std::string outcome;
     try {
-      FAIL(Tunables("\n" + line).settings());
+      outcome = Tunables("\n" + line).settings();
     } catch (const Error& error) {
-      CHECK(std::string(error.what()).starts_with("line 2: "));
+      outcome = error.what();
     }
+    CHECK(outcome.starts_with("line 2: "));
   }
 }
 

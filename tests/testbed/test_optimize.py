@@ -25,7 +25,12 @@ def log_of(folder):
 def in_turn(*commands):
     """A proposer that runs the first command for candidate 1, and so on."""
     script = "import json, os, sys; os.execlp('sh', 'sh', '-c', sys.argv[json.load(sys.stdin)['number']])"
-    return ("--proposer", shlex.join([sys.executable, "-c", script, *commands]), "--candidates", len(commands))
+    return (
+        "--proposer",
+        shlex.join([sys.executable, "-c", script, *commands]),
+        "--candidates",
+        len(commands),
+    )
 
 
 def printing(name):
@@ -159,4 +164,5 @@ def test_the_walk_through(tmp_path):
     done = run("-ec", f'cd "$1"\n{script}', "sh", tmp_path, program="sh", **variables)
     assert done.returncode == 0, done.stdout + done.stderr
     assert [own["verdict"] for own in log_of(tmp_path / "search")] == ["verified"] * 2
-    assert json.loads((tmp_path / "eval.json").read_text())["error_rate"] < 0.5
+    scored = json.loads((tmp_path / "eval.json").read_text())
+    assert scored["errors"] < scored["count"] / 2

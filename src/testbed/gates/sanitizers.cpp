@@ -82,8 +82,8 @@ Finding on_host(Trial& trial, const std::vector<Posed>& cases) {
                                      " cases"};
 }
 
-/// To compute-sanitizer, as to the hardware, a warp that runs past a barrier and ends has arrived there. The shim
-/// tells the two apart. Whatever else goes wrong on the shim may be its own limit, and is ignored.
+/// To compute-sanitizer, as to the hardware, a warp that runs past a barrier and ends has arrived there. The
+/// shim tells the two apart. Whatever else goes wrong on the shim may be its own limit, and is ignored.
 bool barriers_pass_on_host(const Trial& trial) {
   Options options = trial.options;
   options.gpu.reset();
