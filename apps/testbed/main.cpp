@@ -1,10 +1,10 @@
 // The `perceptile-testbed` program: its flags and its exit codes. docs/testbed.md describes both.
 #include <CLI/CLI.hpp>
-#include <csignal>
 #include <iostream>
 #include <random>
 
 #include "console.hpp"
+#include "judging_program.hpp"
 #include "model/files.hpp"
 #include "optimize.hpp"
 #include "perceptile/io.hpp"
@@ -14,16 +14,12 @@
 #include "testbed/cache.hpp"
 #include "testbed/jobs.hpp"
 #include "testbed/verify.hpp"
-#include "testbed/worker/worker.hpp"
 
 namespace perceptile::testbed {
 namespace {
 
 constexpr int exit_passed = 0;
 constexpr int exit_rejected = 1;
-constexpr int exit_not_judged = 2;
-/// Plus the signal's number, as a shell reports it.
-constexpr int exit_stopped = 128;
 
 struct Flags {
   Options options;
@@ -110,7 +106,7 @@ int finish(const Run& run, const Flags& flags, const std::string& report) {
   };
   if (any(Verdict::Kind::reject) || std::ranges::any_of(run.changes, &Change::is_regression))
     return exit_rejected;
-  return any(Verdict::Kind::pass) ? exit_passed : exit_not_judged;
+  return any(Verdict::Kind::pass) ? exit_passed : app::exit_not_judged;
 }
 
 int verify_one(Run run, const Flags& flags) {
@@ -147,7 +143,9 @@ int optimize_one(Run run, const Flags& flags) {
   return result.winner ? exit_passed : exit_rejected;
 }
 
-int run_command(int argc, char** argv, Flags& flags) {
+int run_command(int argc, char** argv, const std::string& api_key) {
+  Flags flags;
+  flags.search.endpoint.key = api_key;
   CLI::App app("Says whether a CUDA kernel is right, fast and fit to train with.", "perceptile-testbed");
   app.set_version_flag("--version", "perceptile-testbed " PERCEPTILE_VERSION);
   app.require_subcommand(0, 1);
@@ -212,29 +210,10 @@ int run_command(int argc, char** argv, Flags& flags) {
   return exit_passed;
 }
 
-int fail(int code, std::string_view message, bool json) {
-  std::cerr << "perceptile-testbed: " << app::printable_lines(message, "  ") << '\n';
-  if (json) std::cout << object_json("error", message);
-  return code;
-}
-
 }  // namespace
 }  // namespace perceptile::testbed
 
 int main(int argc, char** argv) {
-  using namespace perceptile::testbed;
-  // Looked for before parsing, so that a mistake in another flag is reported in JSON too.
-  const bool json = std::ranges::count(std::span(argv, argc), std::string_view("--json")) > 0;
-  try {
-    serve_if_worker(argc, argv);
-    // A closed pipe should fail a write, and not leave workers and folders behind.
-    static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
-    Flags flags;
-    flags.search.endpoint.key = take_api_key();
-    return run_command(argc, argv, flags);
-  } catch (const Interrupted& stop) {
-    return fail(exit_stopped + stop.signal, "stopped by a signal", json);
-  } catch (const std::exception& error) {
-    return fail(exit_not_judged, error.what(), json);
-  }
+  return perceptile::app::run_judging_program("perceptile-testbed", argc, argv,
+                                              perceptile::testbed::run_command);
 }

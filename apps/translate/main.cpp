@@ -1,9 +1,9 @@
 // The `perceptile-translate` program: its flags and its exit codes. docs/translate.md describes both.
 #include <CLI/CLI.hpp>
-#include <csignal>
 #include <iostream>
 
 #include "console.hpp"
+#include "judging_program.hpp"
 #include "model/files.hpp"
 #include "model/text.hpp"
 #include "model_flags.hpp"
@@ -16,9 +16,6 @@ namespace {
 
 constexpr int exit_done = 0;
 constexpr int exit_not_verified = 1;
-constexpr int exit_bad_input = 2;
-/// Plus the signal's number, as a shell reports it.
-constexpr int exit_stopped = 128;
 
 struct Flags {
   Settings settings;
@@ -66,7 +63,7 @@ int translate_file(const Flags& flags) {
   }
   print((flags.json ? attempt_json : attempt_text)(result, flags.settings, written));
   return is_verified                                   ? exit_done
-         : result.is_bad_input || result.is_unanswered ? exit_bad_input
+         : result.is_bad_input || result.is_unanswered ? app::exit_not_judged
                                                        : exit_not_verified;
 }
 
@@ -85,7 +82,7 @@ int coverify_folder(Flags& flags) {
   const Coverified result =
       coverify(read_problems(flags.file).list, flags.out, flags.settings, flags.rounds, flags.jobs);
   print(flags.json ? coverified_json(result) : coverified_text(result, flags.out));
-  return result.unanswered == 0 ? exit_done : exit_bad_input;
+  return result.unanswered == 0 ? exit_done : app::exit_not_judged;
 }
 
 void add_model_flags(CLI::App& command, Settings& settings) {
@@ -111,7 +108,7 @@ void add_shared_flags(CLI::App& command, Flags& flags) {
   add_model_flags(command, flags.settings);
 }
 
-int run_command(int argc, char** argv) {
+int run_command(int argc, char** argv, const std::string& api_key) {
   Flags flags;
   CLI::App app("Translates a sequential C or C++ function to CUDA, and verifies the result against it.",
                "perceptile-translate");
@@ -156,7 +153,7 @@ int run_command(int argc, char** argv) {
   }
   if (flags.file.empty()) throw Error("name a file to translate, or a command; see --help");
 
-  flags.settings.endpoint.key = testbed::take_api_key();
+  flags.settings.endpoint.key = api_key;
   testbed::stop_on_signals();
   flags.settings.options.gpu = testbed::choose_gpu(flags.device);
   flags.settings.options.seed = flags.seed;
@@ -167,25 +164,10 @@ int run_command(int argc, char** argv) {
   return many.parsed() ? score_file(flags) : rounds.parsed() ? coverify_folder(flags) : translate_file(flags);
 }
 
-int fail(int code, std::string_view message, bool json) {
-  std::cerr << "perceptile-translate: " << app::printable_lines(message, "  ") << '\n';
-  if (json) std::cout << error_json(message);
-  return code;
-}
-
 }  // namespace
 }  // namespace perceptile::translate
 
 int main(int argc, char** argv) {
-  using namespace perceptile::translate;
-  const bool json = std::ranges::count(std::span(argv, argc), std::string_view("--json")) > 0;
-  try {
-    perceptile::testbed::serve_if_worker(argc, argv);
-    static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
-    return run_command(argc, argv);
-  } catch (const perceptile::testbed::Interrupted& stop) {
-    return fail(exit_stopped + stop.signal, "stopped by a signal", json);
-  } catch (const std::exception& error) {
-    return fail(exit_bad_input, error.what(), json);
-  }
+  return perceptile::app::run_judging_program("perceptile-translate", argc, argv,
+                                              perceptile::translate::run_command);
 }

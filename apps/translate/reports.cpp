@@ -132,6 +132,4 @@ std::string coverified_json(const Coverified& result) {
                  {"tests", result.tests}});
 }
 
-std::string error_json(std::string_view message) { return dumped({{"error", message}}); }
-
 }  // namespace perceptile::translate

@@ -13,6 +13,5 @@ std::string score_text(const Score& score, const Settings& settings);
 std::string score_json(const Score& score, const Settings& settings);
 std::string coverified_text(const Coverified& result, const std::string& folder);
 std::string coverified_json(const Coverified& result);
-std::string error_json(std::string_view message);
 
 }  // namespace perceptile::translate

@@ -1,0 +1,44 @@
+// The `main` of the two programs that run other people's code in workers: the testbed and the translator.
+#pragma once
+
+#include <algorithm>
+#include <csignal>
+#include <iostream>
+#include <nlohmann/json.hpp>
+#include <span>
+
+#include "console.hpp"
+#include "testbed/chat.hpp"
+#include "testbed/process.hpp"
+#include "testbed/worker/worker.hpp"
+
+namespace perceptile::app {
+
+inline constexpr int exit_not_judged = 2;
+/// Plus the signal's number, as a shell reports it.
+inline constexpr int exit_stopped = 128;
+
+inline int run_judging_program(std::string_view name, int argc, char** argv,
+                               int (*run)(int argc, char** argv, const std::string& api_key)) {
+  const auto fail = [&](int code, std::string_view message) {
+    std::cerr << name << ": " << printable_lines(message, "  ") << '\n';
+    // Not left to the parser, so that a mistake in another flag is reported in JSON too.
+    if (std::ranges::count(std::span(argv, argc), std::string_view("--json")) > 0) {
+      using Json = nlohmann::ordered_json;
+      std::cout << Json{{"error", message}}.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+    }
+    return code;
+  };
+  try {
+    testbed::serve_if_worker(argc, argv);
+    // A closed pipe should fail a write, and not leave workers and folders behind.
+    static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+    return run(argc, argv, testbed::take_api_key());
+  } catch (const testbed::Interrupted& stop) {
+    return fail(exit_stopped + stop.signal, "stopped by a signal");
+  } catch (const std::exception& error) {
+    return fail(exit_not_judged, error.what());
+  }
+}
+
+}  // namespace perceptile::app
