@@ -284,7 +284,9 @@ bool is_in_prelude(CXCursor cursor) {
 CXType plain(CXType type) { return clang_getUnqualifiedType(clang_getCanonicalType(type)); }
 
 CXType type_behind(CXCursor parameter, CXCursor function) {
-  const auto pointee_of = [](CXCursor own) { return plain(clang_getPointeeType(plain(clang_getCursorType(own)))); };
+  const auto pointee_of = [](CXCursor own) {
+    return plain(clang_getPointeeType(plain(clang_getCursorType(own))));
+  };
   CXType found = pointee_of(parameter);
   for_each_below(function, [&](CXCursor cursor) {
     if (found.kind != CXType_Void || clang_isExpression(cursor.kind) == 0 ||

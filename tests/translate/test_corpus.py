@@ -36,12 +36,31 @@ HABITS = {
         return i; }""",
     "falling through": """void f(int* a, int n) { for (int i = 0; i < n; i++) {
         switch (a[i] & 3) { case 0: a[i] = 1; case 1: a[i] += 2; break; case 2: continue; } a[i] *= 3; } }""",
+    "tally within a row": """void f(int* a, int* o, int n, int m) { for (int i = 0; i < n; i++) { int k = 0;
+        for (int j = 0; j < m; j++) if (a[i * m + j] > 0) o[i * m + k++] = j; } }""",
+    "break in the last iteration": """void f(int* a, int* b, int n) {
+        for (int i = 0; i < n; i++) { a[i] = i; if (i == n - 1) break; b[i] = -i; } }""",
+    "every other element": """void f(int* a, int n) {
+        for (int i = 0; i < n; i++) if (i % 2 == 0) a[i] += a[i + 1]; }""",
+    "set by a search": """void f(int* a, int* o, int n, int m) { int at = 0; for (int i = 0; i < n; i++) {
+        for (int j = 0; j < m; j++) if (a[i * m + j] > 0) at = j;
+        o[i] = at; } }""",
+    "rows of a sparse matrix": """void f(int* starts, int* a, int n) {
+        for (int i = 0; i < n; i++) for (int j = starts[i]; j < starts[i + 1]; j++) a[j] = a[j] / 2 + i; }""",
+    "dry runs in a loop of launches": """void f(int* a, int* k, int* t, int n, int m) { for (int r = 1; r < n; r++)
+        for (int j = 0; j < m; j++) a[r * m + j] = (a[(r - 1) * m + (j + 1) % m] + t[k[j]]) % 100; }""",
+    "printing": """void f(int* a, int n) { for (int i = 0; i < n; i++) a[i] = i; printf("%d done", n); }""",
+    "pitch in bytes": """void f(void* a, size_t pitch, int w, int h) {
+        for (int y = 0; y < h; y++) for (int x = 0; x < w; x++) ((float*)((char*)a + y * pitch))[x] = x - y; }""",
+    "vectors": "void f(float2* a, float4* b, int n) { for (int i = 0; i < n; i++) a[i].y = b[i].x * b[i].w; }",
+    "swap that moves its index": """void f(int* a, int* o, int n) {
+        for (int i = 0; i < n; i++) { int k = i & 1, t[2] = {a[i] & 1, 0}; swap(k, t[k]); o[i] = t[0] - t[1]; } }""",
 }
 
 # Each would be wrong in parallel, though it looks much like a loop that is not.
 NEAR_MISSES = {
     "a[i] = a[i + 1];": "another reads",
-    "a[i / 2] = a[i] + 1;": "another reads",
+    "a[i / 2] = a[i] + 1;": "another writes",
     "a[(unsigned char)i] = a[(unsigned char)i] / 2;": "one iteration may write",
     "s += x[i]; *a = s;": "s keeps its value",
     "if (x[i] > 0) s = i; a[i] = s;": "s keeps its value",
@@ -50,6 +69,15 @@ NEAR_MISSES = {
     "a[i] = 1; if (x[i] > 0) break;": "may end early",
     "a[i] = x[i] > 0; x[n + a[i]] += 1;": "one iteration may write",
     "a[i] = 1; n -= a[i + 1];": "does not count",
+    "int k = 0; for (int j = 0; j < 4; j++) if (x[j] > 0) k++; a[4 * i + k] = a[4 * i] + 1;": "another writes",
+    "int k = 0; for (int j = 0; j < 4; j++) if (x[j] > 0) a[4 * i + k] /= 2, k += 2;": "one iteration may",
+    "a[i] = 1; if (i == n - 2) break;": "may end early",
+    "if (i % 2 == 0) a[i] += a[i + 2];": "another reads",
+    "for (int j = 0; j < 4; j++) if (a[i] /= 2) s = j; x[i] = s;": "depends on what they write",
+    "for (int j = a[i]; j <= a[i + 1]; j++) x[j] = x[j] / 2 + i;": "one iteration may write",
+    "for (int j = a[i]; j < a[i + 1]; j++) x[j] = x[j + 1];": "another reads",
+    'printf("%d", a[i]++);': "it calls printf",
+    "if (x[i] < 0) exit(1); a[i] = 1;": "it calls exit",
 }
 
 OPERATIONS = {
@@ -108,6 +136,23 @@ def test_near_misses_are_refused(tmp_path):
     for (body, reason), text in zip(NEAR_MISSES.items(), compiled(files), strict=True):
         assert text.startswith("refused: line 1: "), body
         assert reason in text, body
+
+
+def test_a_pointer_to_void_may_not_move(tmp_path):
+    text = "void f(void* a, int n) { a += 4; for (int i = 0; i < n; i++) ((int*)a)[i] = i; }"
+    assert "arithmetic on a pointer to void" in compiled([write(tmp_path / "f.c", text)])[0]
+
+
+def test_an_array_may_be_passed_twice_only_if_the_dry_run_sees_its_values(tmp_path):
+    frame = "void f(int* a, int* b, int* t, int* o, int n) {{ for (int i = 0; i < n; i++) {{ {} }} }}"
+    bodies = ["o[i] = t[a[i]]; b[i] = i;", "b[i] = i; o[i] = t[a[i]];"]
+    texts = compiled([write(tmp_path / f"{at}.c", frame.format(body)) for at, body in enumerate(bodies)])
+    assert [("_inspect<<<" in text, "a == b" in text) for text in texts] == [(True, True), (True, False)]
+
+
+def test_the_constants_are_marked_for_tuning(translations):
+    tunable = re.findall(r"constexpr int (\w+) = (\d+);  // tune:.* \2\b", translations["reduce_dot"])
+    assert [name for name, _ in tunable] == ["threads_per_block", "elements_per_thread", "resident_blocks"]
 
 
 @pytest.mark.parametrize(

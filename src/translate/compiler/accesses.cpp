@@ -124,7 +124,8 @@ class Surveyor {
     for_each_statement(loop.body, [&](const Statement& one) {
       const bool repeats = one.kind == Statement::Kind::loop && assigned({one}).contains(variable);
       tallies = tallies && !repeats;
-      if (!(one.target && holder_of(one.target) == variable) && !(one.counting && one.counting->counter == variable))
+      if (!(one.target && holder_of(one.target) == variable) &&
+          !(one.counting && one.counting->counter == variable))
         return;
       notes = notes && one.kind == Statement::Kind::assign && one.operation.empty() &&
               variable_of(uncast(one.value)) == counting->counter;
@@ -134,8 +135,10 @@ class Surveyor {
     const Polynomial before = state_.values.at(variable).number;
     const Polynomial first = value(counting->start).number;
     const Polynomial last = value(counting->limit).number - 1;
-    if (notes) return atoms_.add({Atom::Kind::either, before, atoms_.add({Atom::Kind::counter, first, last})});
-    return before + atoms_.add({Atom::Kind::counter, 0, is_on_entry ? atoms_.combine(Atom::Kind::larger, last - first, 0) : 1});
+    if (notes)
+      return atoms_.add({Atom::Kind::either, before, atoms_.add({Atom::Kind::counter, first, last})});
+    return before + atoms_.add({Atom::Kind::counter, 0,
+                                is_on_entry ? atoms_.combine(Atom::Kind::larger, last - first, 0) : 1});
   }
 
   int count(const Counting& counting, const Polynomial& start) {
@@ -195,8 +198,9 @@ class Surveyor {
       case Statement::Kind::loop:
         return loop(one);
       case Statement::Kind::leave:
-        if (const int counter = enclosing_.back(); enclosing_.size() == 1 && counter >= 0 &&
-                                                   is_natural(Polynomial::of(counter) - atoms_[counter].right))
+        if (const int counter = enclosing_.back();
+            enclosing_.size() == 1 && counter >= 0 &&
+            is_natural(Polynomial::of(counter) - atoms_[counter].right))
           survey_.last_exits.insert(&one);
         break;
       case Statement::Kind::finish:

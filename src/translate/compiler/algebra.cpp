@@ -33,7 +33,8 @@ bool has_terms(const Polynomial& value, int sign) { return !terms_with_sign(valu
 Polynomial in_lowest_terms(const Polynomial& fact) {
   const int64_t constant = fact.coefficient({});
   int64_t divisor = 0;
-  for (const auto& [monomial, amount] : fact.terms()) divisor = monomial.empty() ? divisor : std::gcd(divisor, amount);
+  for (const auto& [monomial, amount] : fact.terms())
+    divisor = monomial.empty() ? divisor : std::gcd(divisor, amount);
   return divisor < 2 ? fact : *(fact - (constant % divisor + divisor) % divisor).divided_by(divisor);
 }
 

@@ -158,6 +158,7 @@ Guard overlap_guard(Survey& survey, const Surroundings& surroundings, const Cond
       if (!is_seen || *a->first->type.element != *b->first->type.element || !may_coincide(a->first, b->first))
         continue;
       const Expr coincide = binary(use(a->first), "==", use(b->first));
+      guard.twins.emplace_back(a->first, b->first);
       guard.tests.back() = binary(coincide, "||", guard.tests.back());
       guard.in_place = guard.in_place ? binary(guard.in_place, "||", coincide) : coincide;
     }

@@ -14,9 +14,10 @@ struct Unseen {
 };
 
 struct Guard {
-  Block extents;            ///< comes before the tests
-  std::vector<Expr> tests;  ///< all must hold
-  Expr in_place{};          ///< if this holds too, an array is passed twice
+  Block extents;                             ///< comes before the tests
+  std::vector<Expr> tests;                   ///< all must hold
+  Expr in_place{};                           ///< if this holds too, an array is passed twice
+  std::vector<std::pair<Var, Var>> twins{};  ///< the parameters that it may be passed as
   std::vector<Unseen> unseen{};
   std::vector<Expr> device_tests{};  ///< of their extents
   Expr doubt{}, is_doubted{};        ///< that a presumption fails: in one thread, and in device memory

@@ -14,8 +14,8 @@ constexpr const char* stale_read = "stale";
 
 class Inspector {
  public:
-  Inspector(const std::vector<Unseen>& arrays, const Surroundings& surroundings, Program& program)
-      : arrays_(arrays), surroundings_(surroundings), program_(program) {}
+  Inspector(const Guard& guard, const Surroundings& surroundings, Program& program)
+      : guard_(guard), surroundings_(surroundings), program_(program) {}
 
   Block block(const Block& statements) {
     const std::size_t outer = noted_.size();
@@ -59,7 +59,11 @@ class Inspector {
     if (one.kind == Statement::Kind::evaluate) return;
     if (one.value) one.value = fresh(one.value);
     if (one.target && holder_of(one.target) == nullptr) {
-      written_.insert(array_of(one.target));
+      const Var array = array_of(one.target);
+      written_.insert(array);
+      for (const auto& [first, second] : guard_.twins) {
+        if (first == array || second == array) written_.insert({first, second});
+      }
       for (Expr& place : noted_) {
         if (place && depends_on_stores(place)) place = nullptr;
       }
@@ -119,9 +123,10 @@ class Inspector {
     for (const Expr& operand : operands) note(operand, out);
     if (node->function != nullptr && touches_memory(node->function->body)) follow(node, out);
     if (!is(node, Node::Kind::element)) return;
-    const auto own = std::ranges::find(arrays_, array_of(node), &Unseen::array);
+    const auto own = std::ranges::find(guard_.unseen, array_of(node), &Unseen::array);
     const auto is_it = [&](const Expr& place) { return place && same(place, node); };
-    if (own == arrays_.end() || !operands[0]->type.is_pointer() || std::ranges::any_of(noted_, is_it)) return;
+    if (own == guard_.unseen.end() || !operands[0]->type.is_pointer() || std::ranges::any_of(noted_, is_it))
+      return;
     noted_.push_back(node);
     const Expr address = address_of(element(fresh(operands[0]), fresh(operands[1])));
     out.push_back(assign(own->partial, call("extended", own->partial->type, {own->partial, address})));
@@ -137,7 +142,7 @@ class Inspector {
     append(out, block(body));
   }
 
-  const std::vector<Unseen>& arrays_;
+  const Guard& guard_;
   const Surroundings& surroundings_;
   Program& program_;
   std::map<Var, Var> arrays_of_;  ///< of the pointers that the work sets
@@ -147,13 +152,14 @@ class Inspector {
 
 }  // namespace
 
-Block inspection_of(const Block& work, const Guard& guard, const Surroundings& surroundings, Program& program) {
+Block inspection_of(const Block& work, const Guard& guard, const Surroundings& surroundings,
+                    Program& program) {
   const std::vector<Unseen>& arrays = guard.unseen;
   Variables partials = guard.doubt ? used(guard.doubt) : Variables{};
   for (const Unseen& own : arrays) partials.insert(variable_of(own.partial));
   // Within a loop, a `continue` has somewhere to go.
   Block whole = {repeat(program.declare("item", int_type()), number(1),
-                        Inspector(arrays, surroundings, program).block(work), 0)};
+                        Inspector(guard, surroundings, program).block(work), 0)};
   remove_dead_code(whole, partials);
   if (any_node(whole, [](const Expr& node) { return is(node, Node::Kind::call, stale_read); })) {
     if (guard.doubt) throw Refusal(0, "whether its iterations are independent depends on what they write");

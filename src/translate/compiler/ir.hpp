@@ -155,7 +155,7 @@ struct Program {
   std::deque<Variable> variables;
   std::deque<Function> functions;
   std::vector<Record> records;
-  std::vector<std::string> omissions;  ///< notes on what the translation does not do
+  std::set<std::pair<int, std::string>> omissions;  ///< the calls that are left out, with their lines
   Function entry;
   int line = 0;  ///< of the entry
 

@@ -53,27 +53,13 @@ Expr typed_pointer(const Expr& pointer) {
 
 bool Lowering::leaves_out(CXCursor cursor) {
   const std::string callee = spelling(cursor);
-  const bool ends = (callee == "exit" || callee == "abort") && callers_.size() == 1;
   const bool prints = callee == "printf" || callee == "fprintf" || callee == "puts" || callee == "putchar" ||
                       callee == "perror" || callee == "fflush";
-  if (cursor.kind != CXCursor_CallExpr || !(ends || prints) ||
-      !is_from_library(clang_getCursorReferenced(cursor)) || std::ranges::any_of(children(cursor), may_act))
+  if (cursor.kind != CXCursor_CallExpr || !prints || !is_from_library(clang_getCursorReferenced(cursor)) ||
+      std::ranges::any_of(children(cursor), may_act))
     return false;
-  program_.omissions.push_back("Line " + std::to_string(line_) + ": the call of " + callee +
-                               (ends ? " only returns." : " is left out."));
-  if (ends) emit({Statement::Kind::finish});
+  program_.omissions.emplace(line_, callee);
   return true;
-}
-
-bool is_plain_lambda(CXCursor cursor) {
-  const CXType type = plain(clang_getCursorType(cursor));
-  bool captures = false;
-  const auto note = [](CXCursor /*field*/, CXClientData found) {
-    *static_cast<bool*>(found) = true;
-    return CXVisit_Break;
-  };
-  return spelling(type).starts_with("(lambda at ") && clang_Type_visitFields(type, note, &captures) != 0 &&
-         !captures;
 }
 
 Expr Lowering::invocation(CXCursor cursor) {
@@ -81,10 +67,7 @@ Expr Lowering::invocation(CXCursor cursor) {
   std::vector<CXCursor> given(std::max(clang_Cursor_getNumArguments(cursor), 0));
   for (std::size_t at = 0; at < given.size(); ++at) given[at] = clang_Cursor_getArgument(cursor, at);
   const std::string written = spelling(callee);
-  const bool is_lambda = written == "operator()" && !given.empty() && is_plain_lambda(given[0]);
-  if (is_lambda) given.erase(given.begin());
-  const bool is_method =
-      callee.kind == CXCursor_CXXMethod && clang_CXXMethod_isStatic(callee) == 0 && !is_lambda;
+  const bool is_method = callee.kind == CXCursor_CXXMethod && clang_CXXMethod_isStatic(callee) == 0;
   if (is_method || callee.kind == CXCursor_Constructor) {
     const Type own = type(clang_getCursorType(cursor), cursor);
     const bool is_generated = clang_CXXMethod_isDefaulted(callee) != 0;
@@ -163,13 +146,6 @@ Expr Lowering::library_call(CXCursor cursor, const std::string& callee, const st
     if (given.size() != 3) throw Refusal(unknown);
     fill_or_copy(cursor, callee, given);
     return verbatim("nullptr", {});
-  }
-  if ((callee == "sincos" || callee == "sincosf") && given.size() == 3) {
-    const Expr angle = kept(value(given[0]), "angle");
-    const std::string suffix = callee.substr(6);
-    emit(assign(element(value(given[1])), call("sin" + suffix, angle->type, {angle})));
-    emit(assign(element(value(given[2])), call("cos" + suffix, angle->type, {angle})));
-    return angle;
   }
   const bool is_limit =
       spelling(clang_getCursorSemanticParent(clang_getCursorReferenced(cursor))) == "numeric_limits";

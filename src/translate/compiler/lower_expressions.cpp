@@ -33,6 +33,12 @@ CXType below(CXType type) {
   return type.kind == CXType_Pointer ? clang_getPointeeType(type) : clang_getArrayElementType(type);
 }
 
+/// A parameter of this type has been given another, and would move by elements rather than bytes.
+void refuse_pointer_to_void(CXCursor cursor) {
+  if (below(plain(clang_getCursorType(cursor))).kind == CXType_Void)
+    throw Refusal(cursor, "arithmetic on a pointer to void is not supported");
+}
+
 /// Such a pointer is flat here, so only subscripts may move it.
 void refuse_pointer_to_rows(CXCursor cursor) {
   if (clang_getArrayElementType(below(plain(clang_getCursorType(cursor)))).kind != CXType_Invalid)
@@ -233,6 +239,7 @@ Expr Lowering::unary(CXCursor cursor, bool is_needed) {
   const CXUnaryOperatorKind kind = clang_getCursorUnaryOperatorKind(cursor);
   const std::string symbol = take(clang_getUnaryOperatorKindSpelling(kind));
   if (symbol == "++" || symbol == "--") {
+    refuse_pointer_to_void(part);
     const bool waits = is_needed && (kind == CXUnaryOperator_PostInc || kind == CXUnaryOperator_PostDec);
     const Statement step = assign(operand, number(1), line_, symbol.substr(1));
     if (waits && holder_of(operand) != nullptr) {
@@ -259,6 +266,7 @@ Expr Lowering::operation(CXCursor cursor, bool is_needed) {
   const std::string symbol =
       take(clang_getBinaryOperatorKindSpelling(clang_getCursorBinaryOperatorKind(cursor)));
   for (const CXCursor part : parts) refuse_pointer_to_rows(part);
+  if (symbol[0] == '+' || symbol[0] == '-') refuse_pointer_to_void(parts[0]);
   if (symbol == ",") {
     append(block_, block_of(parts[0]));
     if (is_needed) return value(parts[1]);

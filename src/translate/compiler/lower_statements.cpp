@@ -269,7 +269,7 @@ void Lowering::statement(CXCursor cursor) {
 }
 
 void Lowering::declaration(CXCursor cursor) {
-  if (cursor.kind != CXCursor_VarDecl || is_plain_lambda(cursor)) return;
+  if (cursor.kind != CXCursor_VarDecl) return;
   const CXType given = clang_getCanonicalType(clang_getCursorType(cursor));
   // Like globals, these are lowered where they are used.
   if (clang_Cursor_hasVarDeclGlobalStorage(cursor) != 0) return;

@@ -55,7 +55,7 @@ class Lowering {
   Expr list(CXCursor cursor);
 
   // lower_calls.cpp
-  /// Whether this is a call that only prints, or that ends the process, and has been dealt with.
+  /// Whether this is a call that only prints. If so, it is noted as left out.
   bool leaves_out(CXCursor cursor);
   Expr invocation(CXCursor cursor);
   Expr library_call(CXCursor cursor, const std::string& callee, const std::vector<CXCursor>& given);
@@ -79,7 +79,5 @@ class Lowering {
 Expr pointer_at(const Expr& place);
 /// Without its casts to `void*`.
 Expr typed_pointer(const Expr& pointer);
-/// Whether its type is that of a lambda that captures nothing.
-bool is_plain_lambda(CXCursor cursor);
 
 }  // namespace perceptile::translate::compiler

@@ -24,6 +24,8 @@ struct Verdict {
   std::optional<std::vector<Proof>> instead_of_atomics = std::vector<Proof>{};
 };
 
+bool never(Var /*one*/, Var /*other*/) { return false; }
+
 bool is_short(const Statement* loop) {
   return constant_value(trip_count(*loop->counting)).value_or(INT64_MAX) <= short_loop;
 }
@@ -111,7 +113,13 @@ class Analysis {
       return is_plain && is_safe_in_place(a, b, verdict.needed);
     };
     for (const auto& [offsets, falls] : verdict.falls) doubts_.push_back(falls);
-    add_guard(verdict.needed, may_coincide, checks_overlap, program);
+    try {
+      add_guard(verdict.needed, may_coincide, checks_overlap, program);
+    } catch (const Refusal&) {
+      // The dry run may be possible so long as no array is passed twice.
+      if (nest_.guard.twins.empty()) throw;
+      add_guard(verdict.needed, never, checks_overlap, program);
+    }
     order_loops();
     return nest_;
   }
@@ -149,7 +157,7 @@ class Analysis {
     if (nest_.contested.empty() || !std::ranges::all_of(nest_.loops, is_known)) throw Refusal(refusal);
     nest_.stores = true;
     nest_.is_short = std::ranges::all_of(nest_.loops, is_short);
-    add_guard({}, [](Var, Var) { return false; }, checks_overlap, program);
+    add_guard({}, never, checks_overlap, program);
     return nest_;
   }
 
@@ -172,7 +180,8 @@ class Analysis {
     if (checks_overlap)
       nest_.guard = overlap_guard(main, surroundings_, known, may_coincide, needed, program);
     const Block work = with_doubts(program);
-    if (nest_.guard.is_clear) nest_.guard.inspection = inspection_of(work, nest_.guard, surroundings_, program);
+    if (nest_.guard.is_clear)
+      nest_.guard.inspection = inspection_of(work, nest_.guard, surroundings_, program);
     std::vector<Expr> tests = tests_for(main.atoms, needed, known, loop_.line);
     for (const Statement* level : nest_.loops) add_float_test(*level, tests);
     nest_.guard.tests.insert(nest_.guard.tests.begin(), tests.begin(), tests.end());
@@ -270,15 +279,19 @@ class Analysis {
   }
 
   /// Whether the two accesses can meet only in one row of a sparse matrix.
-  bool keeps_to_segments(std::size_t first, std::size_t second, std::span<const Statement* const> inner, Verdict& verdict) {
+  bool keeps_to_segments(std::size_t first, std::size_t second, std::span<const Statement* const> inner,
+                         Verdict& verdict) {
     const std::vector<Access>& all = study_.main().accesses;
     const auto a = segments_.find(all[first].part);
     const auto b = segments_.find(all[second].part);
     if (a == segments_.end() || b == segments_.end() || a->second.offsets != b->second.offsets) return false;
     const auto is_of_offsets = [&](const Access& access) { return access.array == a->second.offsets; };
-    const auto moves_them = [&](const Access& access) { return is_of_offsets(access) && access.store != nullptr; };
+    const auto moves_them = [&](const Access& access) {
+      return is_of_offsets(access) && access.store != nullptr;
+    };
     if (std::ranges::none_of(all, is_of_offsets) || std::ranges::any_of(all, moves_them)) return false;
-    const Proof proof = study_.prove_aligned(first, loop_.body[a->first], second, loop_.body[b->first], inner);
+    const Proof proof =
+        study_.prove_aligned(first, loop_.body[a->first], second, loop_.body[b->first], inner);
     if (!proof.is_possible()) return false;
     verdict.needed.push_back(proof);
     verdict.falls.emplace(a->second.offsets, a->second.falls);
@@ -302,7 +315,8 @@ class Analysis {
       if (proof.is_possible() && (!commute || std::ranges::all_of(proof.alternatives[0], is_sign_test))) {
         verdict.needed.push_back(proof);
       } else if (!commute) {
-        if (loops[0] == &loop_ && keeps_to_segments(first, second, std::span(loops).subspan(1), verdict)) continue;
+        if (loops[0] == &loop_ && keeps_to_segments(first, second, std::span(loops).subspan(1), verdict))
+          continue;
         const std::string other = b.store != nullptr ? "writes" : "reads";
         throw Refusal(a.line, "one iteration may write an element of " + a.array->name + " that another " +
                                   other + (b.line != a.line ? " on line " + std::to_string(b.line) : ""));
@@ -397,7 +411,7 @@ class Analysis {
   Study study_;
   std::map<std::size_t, Segment> segments_;
   std::vector<Expr> doubts_;  ///< none may hold in any iteration
-  Variables shared_;  ///< the reductions, the flags, and those set afresh
+  Variables shared_;          ///< the reductions, the flags, and those set afresh
   std::vector<const Statement*> candidates_;
   std::optional<Refusal> obstacle_;
   Nest nest_;
@@ -448,7 +462,6 @@ Guard analyse_cut(const Statement& loop, std::size_t shared, std::size_t cut,
       if (!needed.back().is_possible()) throw Refusal(a.line, "the loop cannot be cut in two");
     }
   }
-  const auto never = [](Var, Var) { return false; };
   Guard guard =
       checks_overlap ? overlap_guard(study.main(), surroundings, {}, never, needed, program) : Guard{};
   if (guard.is_clear) throw Refusal(loop.line, "the loop cannot be cut in two");

@@ -57,7 +57,8 @@ bool seems_set_afresh(const Statement& loop, Var variable, bool starts_unset) {
   bool is_searched_for = false;
   for_each_statement(loop.body, [&](const Statement& one) {
     if (!is_set_first && names_itself(one, variable)) is_set_first = replaces(one, variable);
-    is_searched_for = is_searched_for || (one.kind == Statement::Kind::loop && assigned(one.body).contains(variable));
+    is_searched_for =
+        is_searched_for || (one.kind == Statement::Kind::loop && assigned(one.body).contains(variable));
   });
   return variable->type.is_number() && is_set_first == true && (starts_unset || is_searched_for);
 }
@@ -73,18 +74,21 @@ std::map<std::size_t, Segment> segments_of(const Statement& loop) {
   std::map<Var, Expr, InOrderOfCreation> values;  // in terms of the row
   const auto expanded = [&](const Expr& expression) {
     return rewrite(expression, [&](const Expr& node) {
-      return node->variable != nullptr && values.contains(node->variable) ? values.at(node->variable) : nullptr;
+      return node->variable != nullptr && values.contains(node->variable) ? values.at(node->variable)
+                                                                          : nullptr;
     });
   };
-  const auto by_ones = [](const Statement& one) { return one.counting && constant_value(one.counting->step) == 1; };
+  const auto by_ones = [](const Statement& one) {
+    return one.counting && constant_value(one.counting->step) == 1;
+  };
   const Variables changed = assigned(loop.body);
   std::map<std::size_t, Segment> found;
   for (std::size_t at = 0; by_ones(loop) && at < loop.body.size(); ++at) {
     const Statement& one = loop.body[at];
     if (jumps({one}, Statement::Kind::skip)) break;
     if (by_ones(one) && !one.counting->down) {
-      const std::optional<Segment> own =
-          segment_of(expanded(one.counting->start), expanded(one.counting->limit), use(loop.counting->counter));
+      const std::optional<Segment> own = segment_of(
+          expanded(one.counting->start), expanded(one.counting->limit), use(loop.counting->counter));
       if (own && !changed.contains(own->offsets)) found.emplace(at, *own);
     }
     const Var defined = one.target ? variable_of(one.target) : nullptr;

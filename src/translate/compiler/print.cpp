@@ -65,7 +65,8 @@ class Printer {
     names_.emplace_back(&entry, entry.name + "_launch");
     gather(entry, true);
     Translation result;
-    result.notes = program_.omissions;
+    for (const auto& [at, callee] : program_.omissions)
+      result.notes.push_back("Line " + std::to_string(at) + ": the call of " + callee + " is left out.");
     std::string kernels;
     for (const Var global : globals_) kernels += definition(global);
     if (!kernels.empty()) kernels.insert(0, "\n");

@@ -15,7 +15,7 @@ namespace {
 constexpr int most_unswitchings = 3;
 constexpr std::size_t most_cuts = 3;
 constexpr int most_analyses = 400;
-/// With fewer, one thread is quicker than a reduction or a dry run. That matters in a loop of launches.
+/// In a loop of launches, fewer are not worth a reduction or a dry run, and go to one thread.
 constexpr int least_shared_items = 64;
 
 struct Context {
@@ -107,7 +107,8 @@ class Scheduler {
       around_.definitions[variable] = one.value;
     });
     Block outside = body;
-    std::erase_if(outside, [](const Statement& one) { return one.kind == Statement::Kind::forget || has_loop({one}); });
+    std::erase_if(
+        outside, [](const Statement& one) { return one.kind == Statement::Kind::forget || has_loop({one}); });
     around_.unset = assigned(body) - assigned(outside) - parameters;
     analyses_ = 0;
   }
@@ -222,11 +223,13 @@ class Scheduler {
     Guard guard = nest.guard;
     if (context.is_repeated && (guard.is_clear || !nest.reductions.empty() || !nest.contested.empty())) {
       Expr items = number(1, wide_type());
-      for (const Statement* level : nest.loops) items = binary(items, "*", without_traps(trip_count(*level->counting)));
+      for (const Statement* level : nest.loops)
+        items = binary(items, "*", without_traps(trip_count(*level->counting)));
       guard.tests.push_back(binary(items, ">=", number(least_shared_items)));
     }
-    Block block = kernels_.parallel(loop, nest, context.predicates,
-                                    [&](const Block& fast) { return guarded(guard, fast, loop, others, context); });
+    Block block = kernels_.parallel(loop, nest, context.predicates, [&](const Block& fast) {
+      return guarded(guard, fast, loop, others, context);
+    });
     const Expr end = counter_at(counting, extreme("larger", without_traps(trip_count(counting)), number(0)));
     if (after.contains(counting.counter))
       append(block, plan({assign(use(counting.counter), end, loop.line)}, {after}, context));

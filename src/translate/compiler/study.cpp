@@ -64,7 +64,8 @@ Proof Study::prove(std::size_t a, std::size_t b, const std::vector<const Stateme
   return proof;
 }
 
-Proof Study::prove_aligned(std::size_t a, const Statement& around_a, std::size_t b, const Statement& around_b, std::span<const Statement* const> loops) {
+Proof Study::prove_aligned(std::size_t a, const Statement& around_a, std::size_t b, const Statement& around_b,
+                           std::span<const Statement* const> loops) {
   std::vector<int> counters = {main_.counters.at(&around_a)};
   for (const Statement* loop : loops) counters.push_back(main_.counters.at(loop));
   Access other = main_.accesses[b];

@@ -20,7 +20,8 @@ class Study {
   Proof prove(std::size_t a, std::size_t b, const std::vector<const Statement*>& loops);
   /// That they meet only where the counters of two inner loops, one around each, are equal, and
   /// those of the `loops` within them.
-  Proof prove_aligned(std::size_t a, const Statement& around_a, std::size_t b, const Statement& around_b, std::span<const Statement* const> loops);
+  Proof prove_aligned(std::size_t a, const Statement& around_a, std::size_t b, const Statement& around_b,
+                      std::span<const Statement* const> loops);
 
  private:
   struct Known {

@@ -15,12 +15,16 @@ struct Piece {
 
 // Each may use those above it.
 constexpr auto device_pieces = std::to_array<Piece>({
-    {"threads_per_block", "constexpr int threads_per_block = 256;  // a power of two\n"},
-    {"elements_per_thread",
-     "constexpr int elements_per_thread = 4;  // whose loads are in flight together\n"},
     {"most_blocks", "constexpr int most_blocks = 1 << 20;\n"},
-    {"resident_blocks",
-     "constexpr int resident_blocks = 1024;  // for a reduction, or a count that only the device knows\n"},
+    {"threads_per_block", R"(// A power of two.
+constexpr int threads_per_block = 256;  // tune: 32 64 128 256 512
+)"},
+    {"elements_per_thread", R"(// Their loads are in flight together.
+constexpr int elements_per_thread = 4;  // tune: 1 2 4 8
+)"},
+    {"resident_blocks", R"(// For a reduction, or a count that only the device knows.
+constexpr int resident_blocks = 1024;  // tune: 256 512 1024 2048 4096
+)"},
     {"most_claims", "constexpr int64_t most_claims = 1 << 17;  // in one round\n"},
     {"smaller", R"(
 template <typename T>

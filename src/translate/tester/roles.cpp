@@ -200,9 +200,9 @@ Roles find_roles(const Source& source) {
     const auto in = [bit = std::uint64_t{1} << roles.uses.size()](std::uint64_t set) {
       return (set & bit) != 0;
     };
-    Use use{
-        Role::value, enumerators_of(parameter.type), in(found.nullable),
-        clang_isRestrictQualifiedType(clang_getCanonicalType(clang_getCursorType(parameter.cursor))) != 0, in(found.in_bytes)};
+    Use use{Role::value, enumerators_of(parameter.type), in(found.nullable),
+            clang_isRestrictQualifiedType(clang_getCanonicalType(clang_getCursorType(parameter.cursor))) != 0,
+            in(found.in_bytes)};
     const bool is_real = parameter.type.kind == CXType_Float || parameter.type.kind == CXType_Double;
     const bool counts = !is_real && parameter.type.kind != CXType_Bool && use.enumerators.empty();
     if (parameter.is_pointer) {

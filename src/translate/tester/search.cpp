@@ -114,7 +114,8 @@ class InputSearch {
     // A search that starts from the number goes wrong only if every value is past it.
     for (const double value : number > 9 ? std::vector{number, -number} : std::vector<double>{}) {
       keep(with_values(small, [&](Fill& fill, bool /*is_real*/) {
-        fill = {Fill::Order::random, std::min(2 * value, 3 * value), std::max(2 * value, 3 * value), true, fill.seed};
+        fill = {Fill::Order::random, std::min(2 * value, 3 * value), std::max(2 * value, 3 * value), true,
+                fill.seed};
       }));
     }
   }
@@ -135,7 +136,8 @@ class InputSearch {
   void add_special_values(const Tried& first) {
     const Tried base = grow_all(start(1, 5, first), 259, small_run / 10);
     std::vector<double> ties = {-2.5, -1.5, -0.5, 0.5, 1.5, 2.5};
-    for (const int scalar : sketcher_.scalars(Role::value)) ties.push_back(base.input.arguments[scalar].value);
+    for (const int scalar : sketcher_.scalars(Role::value))
+      ties.push_back(base.input.arguments[scalar].value);
     for (const int flag : sketcher_.scalars(Role::flag)) ties.push_back(base.input.arguments[flag].value);
     keep(with_values(base, [&](Fill& fill, bool is_real) {
       fill.values = ties;
@@ -252,7 +254,8 @@ class InputSearch {
     return found;
   }
 
-  /// Gives each stride the least product of bounds with which the function touches the most elements.
+  /// Gives each stride the least product of bounds with which the function touches the most elements,
+  /// and none before the start of an array.
   void fit_strides(const Tried& first) {
     const std::vector<int> bounds = sketcher_.scalars(Role::bound);
     Sketch sketch = first.sketch;
@@ -271,12 +274,14 @@ class InputSearch {
     std::vector<int> strides = sketcher_.scalars(Role::stride);
     std::ranges::reverse(strides);
     for (const int stride : strides) {
-      std::pair<std::int64_t, double> best{0, 0};
+      std::tuple<bool, std::int64_t, double> best{false, 0, 0};
       std::vector<int> chosen;
       for (const std::vector<int>& product : products) {
         sketcher_.spans[stride] = product;
         const Tried own = attempt(sketch, small_run);
-        const std::pair merit(own.traced.total(&Footprint::touched), -own.input.arguments[stride].value);
+        const bool is_within = (own.blemishes & ~unavoidable_ & (negative_index | undefined)) == 0;
+        const std::tuple merit(is_within, own.traced.total(&Footprint::touched),
+                               -own.input.arguments[stride].value);
         if (merit <= best) continue;
         best = merit;
         chosen = product;

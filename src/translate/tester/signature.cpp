@@ -57,7 +57,8 @@ bool add_members(CXType type, std::int64_t offset, std::vector<Field>& members) 
 }
 
 testbed::bundle::Parameter described(const Parameter& parameter, CXCursor function) {
-  const CXType type = parameter.type.kind == CXType_Void ? type_behind(parameter.cursor, function) : parameter.type;
+  const CXType type =
+      parameter.type.kind == CXType_Void ? type_behind(parameter.cursor, function) : parameter.type;
   if (type.kind == CXType_Void) return {parameter.name, true, 1, {{0, Scalar::u8}}};
   testbed::bundle::Parameter own{parameter.name, parameter.is_pointer, clang_Type_getSizeOf(type), {}};
   if (own.bytes <= 0 || own.bytes > testbed::bundle::most_element_bytes ||

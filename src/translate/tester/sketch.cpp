@@ -91,7 +91,8 @@ double Sketcher::scalar(const Sketch& sketch, int parameter, std::int64_t larges
   if (use.role == Role::stride && sketch.total < 0) {
     double span = 1;
     for (const int bound : spans[parameter]) span *= static_cast<double>(sketch.sizes[bound]);
-    if (!sketch.is_dense) span = spans[parameter].empty() ? dice.among({1, 1, 2, 3}) : span + dice.among({0, 3});
+    if (!sketch.is_dense)
+      span = spans[parameter].empty() ? dice.among({1, 1, 2, 3}) : span + dice.among({0, 3});
     return use.counts_bytes ? span * sizeof(double) : span;
   }
   if (use.role >= Role::stride)

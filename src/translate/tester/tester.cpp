@@ -17,17 +17,22 @@ constexpr std::int64_t most_added_steps = 20'000'000, most_added_elements = 1 <<
 constexpr int most_probes = 16;
 constexpr std::size_t most_cases = 1000;
 
-/// Those of any language of C's kind, or of Fortran, in order.
+/// Those of any language of C's kind, or of Fortran, in order, but for those in line comments.
 std::vector<double> numbers_in(const std::string& code) {
   const auto is_word = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
   std::vector<double> numbers;
   for (const char* at = code.c_str(); *at != '\0';) {
+    if (std::strncmp(at, "//", 2) == 0) {
+      at += std::strcspn(at, "\n");
+      continue;
+    }
     char* end = nullptr;
     if (*at == '\'' && at[1] != '\0' && at[2] == '\'') numbers.push_back(at[1]);
     const double number =
         std::isdigit(static_cast<unsigned char>(*at)) != 0 ? std::strtod(at, &end) : HUGE_VAL;
     if (number < 1e15) numbers.push_back(number);
-    if (const char* next = number == 1 ? end + std::strspn(end, "uUlL ") : ""; std::strncmp(next, "<<", 2) == 0)
+    if (const char* next = number == 1 ? end + std::strspn(end, "uUlL ") : "";
+        std::strncmp(next, "<<", 2) == 0)
       numbers.push_back(std::exp2(std::min(std::strtoul(next + 2, nullptr, 10), 40UL)));
     at = end != nullptr ? end
          : is_word(*at) ? std::find_if_not(at, code.c_str() + code.size(), is_word)
@@ -136,7 +141,8 @@ void Tester::probe(const std::string& code) {
     add_found(found_.around(number));
     ++probes;
   }
-  if (const double grid = suspected_grid(code); grid > probed_grid_) add_found(found_.beyond(probed_grid_ = grid));
+  if (const double grid = suspected_grid(code); grid > probed_grid_)
+    add_found(found_.beyond(probed_grid_ = grid));
 }
 
 Judgement Tester::judge(const std::string& text, Origin origin, bool is_strict) {
