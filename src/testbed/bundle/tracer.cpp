@@ -121,14 +121,19 @@ class Tracer {
   }
 
  private:
-  [[nodiscard]] std::byte* origin_of(std::size_t array) const {
+  [[nodiscard]] std::byte* middle_of(std::size_t array) const {
     return space_.get() + array * stretch_bytes + stretch_bytes / 2;
   }
 
+  /// It is aligned as the translation's pointer will be.
+  [[nodiscard]] std::byte* origin_of(std::size_t array) const {
+    return middle_of(array) + question_.arguments[array].shift * question_.parameters[array].bytes;
+  }
+
   void open(std::size_t i, Extent supplied) {
-    const std::int64_t reach = (question_.most_elements + 0xFFFF) & ~0xFFFF;
+    const std::int64_t reach = (question_.most_elements + std::abs(question_.arguments[i].shift) + 0xFFFF) & ~0xFFFF;
     const std::int64_t bytes = reach * question_.parameters[i].bytes;
-    if (mprotect(origin_of(i) - bytes, 2 * bytes, PROT_READ | PROT_WRITE) != 0)
+    if (mprotect(middle_of(i) - bytes, 2 * bytes, PROT_READ | PROT_WRITE) != 0)
       throw Error("the worker is out of memory");
     EndlessArray& array = arrays_[i];
     array = {&question_.parameters[i], &question_.arguments[i].fill, origin_of(i), map_zeros(2 * reach)};

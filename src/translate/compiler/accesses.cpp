@@ -280,14 +280,20 @@ class Surveyor {
     return shared + atoms_.add({Atom::Kind::either, left, tightened(atoms_, b - shared, b_limits)});
   }
 
-  /// Evaluates a place's indices, and lists the access if it is to memory. Parts of an element count as all
-  /// of it.
+  /// Evaluates a place's indices, and lists the access if it is to memory.
   Access* touch(const Expr& place) {
     const Var whole = variable_of(place);
     if (whole != nullptr)
       return whole->storage == Variable::Storage::global ? list(atoms_.given(Atom::Kind::array, place, true))
                                                          : nullptr;
-    if (is(place, Node::Kind::field)) return touch(place->operands[0]);
+    if (is(place, Node::Kind::field)) {
+      Access* access = touch(place->operands[0]);
+      const Expr& record = place->operands[0];
+      if (access != nullptr && !access->field && is(record, Node::Kind::element) &&
+          record->type == *access->array->type.element)
+        access->field = place;
+      return access;
+    }
     if (!is(place, Node::Kind::element)) {
       value(place);
       return nullptr;

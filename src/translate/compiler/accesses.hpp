@@ -26,6 +26,7 @@ struct Access {
   const Statement* store = nullptr;  ///< null for a read
   std::optional<Update> update{};    ///< if the store is one; its read is then not listed
   bool stores_invariant = false;
+  Expr field{};  ///< of the element, if it reaches no other
 };
 
 struct SurveyOptions {

@@ -216,8 +216,13 @@ bool Facts::search(const Polynomial& condition, int splits) const {
       return first == one_is_enough ? first : prove(condition.with(*atom, own.right), splits - 1);
     }
     const bool divides = own.kind == Atom::Kind::quotient || own.kind == Atom::Kind::remainder;
-    if (!divides || !prove(own.right - 1, 0) || !(prove(own.left, splits - 1) || prove(whole - 1, 0)))
+    if (!divides) continue;
+    if (!prove(own.right - 1, 0)) {
+      // A remainder has the sign of its dividend, whatever the divisor is.
+      if (condition == whole && own.kind == Atom::Kind::remainder) return prove(own.left, splits - 1);
       continue;
+    }
+    if (!prove(own.left, splits - 1) && !prove(whole - 1, 0)) continue;
     const Polynomial rest = own.kind == Atom::Kind::quotient ? own.left - own.right * whole : whole;
     for (const Polynomial& fact : {whole, rest, own.right - 1 - rest}) extended.add(fact);
     is_extended = true;

@@ -102,9 +102,12 @@ std::vector<Expr> tests_for(Atoms& atoms, const std::vector<Proof>& proofs, cons
   single.insert(single.begin(), known.begin(), known.end());
   for (const Proof& proof : proofs) {
     if (proof.alternatives.size() == 1) continue;
-    const Expr one = all_of(tests_of(proof.alternatives[0], single));
-    const Expr other = all_of(tests_of(proof.alternatives[1], single));
-    const Expr either = one && other ? binary(one, "||", other) : nullptr;
+    Expr either;
+    for (const Conditions& conditions : proof.alternatives) {
+      const Expr own = all_of(tests_of(conditions, single));
+      either = own && either ? binary(either, "||", own) : own;
+      if (!own) break;
+    }
     if (either && std::ranges::none_of(tests, [&](const Expr& test) { return same(test, either); }))
       tests.push_back(either);
   }

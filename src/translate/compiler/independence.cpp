@@ -67,12 +67,25 @@ class Prover {
     std::ranges::rotate(found_, found_.begin() + others);
     std::ranges::stable_sort(found_, {}, &Conditions::size);
     const bool has_rival = found_.size() > 1 && !is_done() && found_[1].size() == found_[0].size();
-    found_.resize(std::min<std::size_t>(found_.size(), has_rival ? 2 : 1));
-    return {found_};
+    const auto others_start = found_.begin() + std::min<std::ptrdiff_t>(std::ssize(found_), has_rival ? 2 : 1);
+    Proof proof{{found_.begin(), others_start}};
+    // The shortest proofs may hold only for short loops.
+    const auto suits_any_count = [&](const Conditions& own) { return !limits_count(own, counters); };
+    if (const auto general = std::ranges::find_if(found_, suits_any_count); general >= others_start && general != found_.end())
+      proof.alternatives.push_back(*general);
+    return proof;
   }
 
  private:
   [[nodiscard]] bool is_done() const { return std::ranges::any_of(found_, &Conditions::empty); }
+
+  [[nodiscard]] bool limits_count(const Conditions& conditions, const std::vector<int>& counters) const {
+    std::set<int> ends;
+    for (const int counter : counters) ends.merge(atoms_[counter].right.atoms());
+    return std::ranges::any_of(conditions, [&](const Polynomial& condition) {
+      return std::ranges::any_of(ends, [&](int end) { return condition.factor_of(end) != 0; });
+    });
+  }
 
   void accept(const Ranges& ranges, Facts typical) {
     for (const Polynomial& condition : ranges.assumed) {

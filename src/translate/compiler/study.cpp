@@ -38,7 +38,9 @@ std::vector<std::pair<std::size_t, std::size_t>> Study::pairs() const {
     if (all[a].store == nullptr) continue;
     found.emplace_back(a, a);
     for (std::size_t b = 0; b < all.size(); ++b) {
-      if (all[a].array == all[b].array && (b > a || all[b].store == nullptr)) found.emplace_back(a, b);
+      const bool may_meet = all[a].array == all[b].array &&
+                            (!all[a].field || !all[b].field || all[a].field->text == all[b].field->text);
+      if (may_meet && (b > a || all[b].store == nullptr)) found.emplace_back(a, b);
     }
   }
   return found;

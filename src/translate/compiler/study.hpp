@@ -14,7 +14,7 @@ class Study {
 
   Survey& main() { return main_; }
   [[nodiscard]] const Survey& main() const { return main_; }
-  /// Each store with itself, and then with each other access to its array.
+  /// Each store with itself, and then with each other access to its array and field.
   [[nodiscard]] std::vector<std::pair<std::size_t, std::size_t>> pairs() const;
   /// That store `a` and access `b` meet only within one iteration of the `loops`.
   Proof prove(std::size_t a, std::size_t b, const std::vector<const Statement*>& loops);
