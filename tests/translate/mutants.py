@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """usage: tests/translate/mutants.py [FOLDER [FLAG...]]
 
-Breaks each verified translation of a folder's functions in six ways, and has the Tester judge the results. The
-folder is by default the corpus, and the flags go to `perceptile-translate score`. It fails if a mutant is not
-rejected by running it, unless EQUIVALENT says why that one changes nothing.
+Breaks each verified translation of a folder's functions in six ways, and has the Tester judge the results.
+The folder is by default the corpus, and the flags go to `perceptile-translate score`. It fails if a mutant is
+not rejected by running it, unless EQUIVALENT says why that one changes nothing.
 """
 
 import re
@@ -15,15 +15,19 @@ from programs import report, write_records
 
 EQUIVALENT = {}
 
-PLAIN_UPDATES = """
-template <class T, class U> __device__ T plainAdd(T* at, U v) { T old = *at; *at = old + v; return old; }
-template <class T, class U> __device__ T plainOr(T* at, U v) { T old = *at; *at = old | v; return old; }
-template <class T, class U> __device__ T plainAnd(T* at, U v) { T old = *at; *at = old & v; return old; }
-template <class T, class U> __device__ T plainXor(T* at, U v) { T old = *at; *at = old ^ v; return old; }
-template <class T, class U> __device__ T plainMin(T* at, U v) { T old = *at; if (v < old) *at = v; return old; }
-template <class T, class U> __device__ T plainMax(T* at, U v) { T old = *at; if (v > old) *at = v; return old; }
-template <class T> __device__ T plainCAS(T* at, T seen, T v) { T old = *at; if (old == seen) *at = v; return old; }
-"""
+PLAIN_UPDATES = "".join(
+    f"template <class T, class... U> __device__ T plain{name}(T* at, U... given) {{\n"
+    f"  const T old = *at, v[] = {{T(given)...}};\n  {update};\n  return old;\n}}\n"
+    for name, update in {
+        "Add": "*at = old + v[0]",
+        "Or": "*at = old | v[0]",
+        "And": "*at = old & v[0]",
+        "Xor": "*at = old ^ v[0]",
+        "Min": "if (v[0] < old) *at = v[0]",
+        "Max": "if (v[0] > old) *at = v[0]",
+        "CAS": "if (old == v[0]) *at = v[1]",
+    }.items()
+)
 
 
 def leaving_if(condition):

@@ -21,7 +21,8 @@ HABITS = {
     "bytes of a word": """void f(unsigned key, char* a, int n) {
         for (int i = 0; i < n; i++) { char* bytes = (char*)&key; a[i] ^= bytes[i % 4]; } }""",
     "reset at the end": """void f(int* a, int* sums, int n, int m) { int t = 0;
-        for (int i = 0; i < n; i++) { for (int j = 0; j < m; j++) t += a[i * m + j]; sums[i] = t; t = 0; } }""",
+        for (int i = 0; i < n; i++) { for (int j = 0; j < m; j++) t += a[i * m + j];
+        sums[i] = t; t = 0; } }""",
     "do loop": "void f(int* a, int n) { int i = 0; do { a[i] = i; i++; } while (i < n); }",
     "first of the greatest": """int f(float* a, int n) { int best = 0;
         for (int i = 1; i < n; i++) if (a[i] > a[best]) best = i;
@@ -47,14 +48,20 @@ HABITS = {
         o[i] = at; } }""",
     "rows of a sparse matrix": """void f(int* starts, int* a, int n) {
         for (int i = 0; i < n; i++) for (int j = starts[i]; j < starts[i + 1]; j++) a[j] = a[j] / 2 + i; }""",
-    "dry runs in a loop of launches": """void f(int* a, int* k, int* t, int n, int m) { for (int r = 1; r < n; r++)
-        for (int j = 0; j < m; j++) a[r * m + j] = (a[(r - 1) * m + (j + 1) % m] + t[k[j]]) % 100; }""",
+    "dry runs in a loop of launches": """void f(int* a, int* k, int* t, int n, int m) {
+        for (int r = 1; r < n; r++) for (int j = 0; j < m; j++)
+        a[r * m + j] = (a[(r - 1) * m + (j + 1) % m] + t[k[j]]) % 100; }""",
     "printing": """void f(int* a, int n) { for (int i = 0; i < n; i++) a[i] = i; printf("%d done", n); }""",
     "pitch in bytes": """void f(void* a, size_t pitch, int w, int h) {
-        for (int y = 0; y < h; y++) for (int x = 0; x < w; x++) ((float*)((char*)a + y * pitch))[x] = x - y; }""",
-    "vectors": "void f(float2* a, float4* b, int n) { for (int i = 0; i < n; i++) a[i].y = b[i].x * b[i].w; }",
+        for (int y = 0; y < h; y++) for (int x = 0; x < w; x++)
+        ((float*)((char*)a + y * pitch))[x] = x - y; }""",
+    "vectors": """void f(float2* a, float4* b, int n) {
+        for (int i = 0; i < n; i++) a[i].y = b[i].x * b[i].w; }""",
+    "one field from its neighbour's other": """void f(float2* a, int n) {
+        for (int i = 0; i < n; i++) a[i].y = a[i + 1].x; }""",
     "swap that moves its index": """void f(int* a, int* o, int n) {
-        for (int i = 0; i < n; i++) { int k = i & 1, t[2] = {a[i] & 1, 0}; swap(k, t[k]); o[i] = t[0] - t[1]; } }""",
+        for (int i = 0; i < n; i++) { int k = i & 1, t[2] = {a[i] & 1, 0};
+        swap(k, t[k]); o[i] = t[0] - t[1]; } }""",
 }
 
 # Each would be wrong in parallel, though it looks much like a loop that is not.
@@ -69,7 +76,7 @@ NEAR_MISSES = {
     "a[i] = 1; if (x[i] > 0) break;": "may end early",
     "a[i] = x[i] > 0; x[n + a[i]] += 1;": "one iteration may write",
     "a[i] = 1; n -= a[i + 1];": "does not count",
-    "int k = 0; for (int j = 0; j < 4; j++) if (x[j] > 0) k++; a[4 * i + k] = a[4 * i] + 1;": "another writes",
+    "int k = 0; for (int j = 0; j < 4; j++) if (x[j] > 0) k++; a[4 * i + k] = -a[4 * i];": "another writes",
     "int k = 0; for (int j = 0; j < 4; j++) if (x[j] > 0) a[4 * i + k] /= 2, k += 2;": "one iteration may",
     "a[i] = 1; if (i == n - 2) break;": "may end early",
     "if (i % 2 == 0) a[i] += a[i + 2];": "another reads",
@@ -136,6 +143,14 @@ def test_near_misses_are_refused(tmp_path):
     for (body, reason), text in zip(NEAR_MISSES.items(), compiled(files), strict=True):
         assert text.startswith("refused: line 1: "), body
         assert reason in text, body
+
+
+@pytest.mark.parametrize(
+    "body", ["a[i].x = a[i + 1].x;", "a[i] = a[i + 1];", "float2 next = a[i + 1]; a[i].y = next.y;"]
+)
+def test_a_field_meets_itself_and_its_whole_element(tmp_path, body):
+    text = f"void f(float2* a, int n) {{ for (int i = 0; i < n; i++) {{ {body} }} }}"
+    assert "another reads" in compiled([write(tmp_path / "f.c", text)])[0]
 
 
 def test_a_pointer_to_void_may_not_move(tmp_path):
