@@ -137,7 +137,7 @@ int prepare_one(Run run, const Flags& flags) {
   return exit_passed;
 }
 
-int optimize_one(Run run, const Flags& flags) {
+int optimize_one(const Run& run, const Flags& flags) {
   const search::Result result = search::run(plan_search(flags.search, run.options, flags.jobs));
   print(flags.json ? search_json(run, result) : search_text(run, result));
   return result.winner ? exit_passed : exit_rejected;
@@ -200,10 +200,10 @@ int run_command(int argc, char** argv, const std::string& api_key) {
   } else if (one.parsed() || suite.parsed() || cached.parsed() || faster.parsed()) {
     const Dataset data = load_dataset(flags.data);
     stop_on_signals();
-    return (one.parsed()      ? verify_one
-            : suite.parsed()  ? verify_suite
-            : faster.parsed() ? optimize_one
-                              : prepare_one)(start_run(flags, data), flags);
+    if (faster.parsed()) return optimize_one(start_run(flags, data), flags);
+    return (one.parsed()     ? verify_one
+            : suite.parsed() ? verify_suite
+                             : prepare_one)(start_run(flags, data), flags);
   } else {
     throw Error("name a command: list, new, verify, suite, prepare or optimize; see --help");
   }

@@ -18,8 +18,8 @@ double seconds_in(const std::string& budget) {
                                    : unit == "m"               ? 60
                                    : unit == "h"               ? 3600
                                                                : 0);
-  if (!(seconds > 0 && seconds < 1e8)) throw Error("--budget must be a time such as 90s, 5m or 1h");
-  return seconds;
+  if (seconds > 0 && seconds < 1e8) return seconds;
+  throw Error("--budget must be a time such as 90s, 5m or 1h");
 }
 
 perceptile_dims shape_in(std::string text, const Operation& operation) {

@@ -153,12 +153,16 @@ std::string verdict_text(const Run& run, const Verdict& verdict) {
          (outcome.empty() ? "" : ": ") + outcome + "\n";
 }
 
-std::string candidate_line(const search::Candidate& own) {
+std::string candidate_line(const search::Candidate& candidate) {
   std::string text =
-      concat("candidate ", own.number, " (", own.proposer, own.settings.empty() ? "" : ": ", own.settings,
-             "): ", search::name_of(own.state), own.gate.empty() ? "" : " at " + own.gate);
-  if (own.reason.empty() && own.to_builtin) text += ", " + fixed(own.microseconds, 2) + " us";
-  return printable(own.reason.empty() ? text : text + ": " + own.reason.substr(0, own.reason.find('\n')));
+      concat("candidate ", candidate.number, " (", candidate.proposer, candidate.settings.empty() ? "" : ": ",
+             candidate.settings, "): ", search::name_of(candidate.state),
+             candidate.gate.empty() ? "" : " at " + candidate.gate);
+  if (candidate.reason.empty() && candidate.to_builtin)
+    text += ", " + fixed(candidate.microseconds, 2) + " us";
+  return printable(candidate.reason.empty()
+                       ? text
+                       : text + ": " + candidate.reason.substr(0, candidate.reason.find('\n')));
 }
 
 std::string search_text(const Run& run, const search::Result& result) {

@@ -24,7 +24,7 @@ class Attempter {
   void run(const Sample& sample, std::vector<Attempt>& results) {
     try {
       read_original();
-      if (sample.candidate) return results.push_back(check(sample, "candidate", *sample.candidate));
+      if (sample.candidate) return results.push_back(check(sample, "candidate", sample.candidate));
       std::vector<std::string> notes;
       if (direction_ == Direction::to_cuda && !settings_.skips_compiler) {
         Attempt own = check(sample, "compiler", {});

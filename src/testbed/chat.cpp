@@ -27,7 +27,7 @@ struct HttpAnswer {
   std::string body{};
 };
 
-std::string completions_url(std::string url) {
+std::string completions_url(const std::string& url) {
   const std::size_t query = std::min(url.find('?'), url.size());
   std::string path = url.substr(0, query);
   while (path.ends_with('/')) path.pop_back();

@@ -76,7 +76,7 @@ class Source {
   std::string callee_;
   std::unique_ptr<void, void (*)(CXIndex)> index_;
   std::unique_ptr<CXTranslationUnitImpl, void (*)(CXTranslationUnit)> unit_;
-  CXCursor function_{};
+  CXCursor function_ = clang_getNullCursor();
 };
 
 /// Frees `text`.

@@ -34,8 +34,8 @@ std::vector<double> mapped(double scale, double offset) {
   return values;
 }
 
-std::string with_words_reversed(std::string bytes, std::size_t first, std::size_t last) {
-  for (std::size_t at = first; at < last; at += 4) std::reverse(&bytes[at], &bytes[at + 4]);
+std::string with_words_reversed(std::string bytes, std::size_t from, std::size_t to) {
+  for (std::size_t at = from; at < to; at += 4) std::reverse(&bytes[at], &bytes[at + 4]);
   return bytes;
 }
 

@@ -85,8 +85,9 @@ double clamped(Scalar scalar, double value) {
   if (scalar == Scalar::boolean) return value > 0 ? 1 : 0;
   return with_type(scalar, [&]<typename Number>(Number) {
     constexpr double most = 0x1p62;
-    return std::clamp(std::trunc(value), std::max<double>(std::numeric_limits<Number>::lowest(), -most),
-                      std::min<double>(std::numeric_limits<Number>::max(), most));
+    using Limits = std::numeric_limits<Number>;
+    return std::clamp(std::trunc(value), std::max(static_cast<double>(Limits::lowest()), -most),
+                      std::min(static_cast<double>(Limits::max()), most));
   });
 }
 

@@ -131,7 +131,8 @@ class Tracer {
   }
 
   void open(std::size_t i, Extent supplied) {
-    const std::int64_t reach = (question_.most_elements + std::abs(question_.arguments[i].shift) + 0xFFFF) & ~0xFFFF;
+    const std::int64_t reach =
+        (question_.most_elements + std::abs(question_.arguments[i].shift) + 0xFFFF) & ~0xFFFF;
     const std::int64_t bytes = reach * question_.parameters[i].bytes;
     if (mprotect(middle_of(i) - bytes, 2 * bytes, PROT_READ | PROT_WRITE) != 0)
       throw Error("the worker is out of memory");

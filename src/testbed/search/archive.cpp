@@ -68,7 +68,7 @@ Candidate candidate_in(const Json& json) {
   return own;
 }
 
-const fs::path& made(const fs::path& folder) {
+fs::path made(fs::path folder) {
   std::error_code failure;
   fs::create_directories(folder, failure);
   if (failure) throw Error("cannot make the folder '" + folder.string() + "': " + failure.message());
@@ -79,8 +79,8 @@ const fs::path& made(const fs::path& folder) {
 
 std::string_view name_of(Candidate::State state) { return perceptile::name_of(state_names, state); }
 
-Archive::Archive(const fs::path& folder, Subject own, const std::string& start)
-    : subject(std::move(own)), folder_(folder), lock_(made(folder)) {
+Archive::Archive(const fs::path& folder, Subject wanted, const std::string& start)
+    : subject(std::move(wanted)), folder_(folder), lock_(made(folder)) {
   if (fs::exists(folder / "search.json")) {
     naming(folder.string(), [&] { load(start); });
   } else if (!std::ranges::all_of(fs::directory_iterator(folder), is_unfinished_write)) {

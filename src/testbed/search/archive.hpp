@@ -39,7 +39,7 @@ struct Subject {
 class Archive {
  public:
   /// Starts a search in a new or empty folder, or opens the same one. Throws an Error otherwise.
-  Archive(const std::filesystem::path& folder, Subject subject, const std::string& start);
+  Archive(const std::filesystem::path& folder, Subject wanted, const std::string& start);
 
   const Subject subject;
   double seconds = 0;  ///< spent so far; it is saved with each candidate

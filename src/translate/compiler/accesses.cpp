@@ -124,9 +124,9 @@ class Surveyor {
     for_each_statement(loop.body, [&](const Statement& one) {
       const bool repeats = one.kind == Statement::Kind::loop && assigned({one}).contains(variable);
       tallies = tallies && !repeats;
-      if (!(one.target && holder_of(one.target) == variable) &&
-          !(one.counting && one.counting->counter == variable))
-        return;
+      const bool sets_it = (one.target && holder_of(one.target) == variable) ||
+                           (one.counting && one.counting->counter == variable);
+      if (!sets_it) return;
       notes = notes && one.kind == Statement::Kind::assign && one.operation.empty() &&
               variable_of(uncast(one.value)) == counting->counter;
       tallies = tallies && one.operation == "+" && constant_value(one.value) == 1 && ++changes == 1;
@@ -370,6 +370,7 @@ class Surveyor {
       return Value{either(type, yes.number, yes_limits, no.number, no_limits)};
     }
     std::vector<Value> parts;
+    parts.reserve(operands.size());
     for (const Expr& operand : operands) parts.push_back(value(operand));
     if (is(expression, Node::Kind::unary, "!"))
       return Value{unknown(type), parts[0].if_false, parts[0].if_true};

@@ -209,7 +209,7 @@ class Counter {
       test = test ? binary(test, "&&", part) : part;
     }
     if (variable == nullptr) return;
-    const Stride stride = inductions.at(variable);
+    const Stride& stride = inductions.at(variable);
     if (take_step(variable)) {
       loop_.counting = {variable, take_start(variable), limit, stride.amount, stride.down};
       loop_.value = test;
@@ -247,12 +247,13 @@ class Counter {
       --at;
       if (at->kind > Statement::Kind::assign || holder_of(at->target) == nullptr) break;
       if (mentioned({*at}).contains(counter)) {
-        const Statement first = *at;
+        const Statement& first = *at;
         const bool sets_it = first.kind == Statement::Kind::assign && first.operation.empty() &&
                              variable_of(first.target) == counter;
         if (!sets_it || !(used(first.value) & changed).empty()) break;
+        Expr start = first.value;
         before_.erase(at);
-        return first.value;
+        return start;
       }
       changed.insert(holder_of(at->target));
     }

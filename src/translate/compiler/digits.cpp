@@ -64,7 +64,7 @@ std::optional<Polynomial> Digits::divide(int atom) {
     }
     if (!wants_quotient && factor == 1 && !atoms_.varies(lower) &&
         ranges_.assume(divisor - 1 - own.right + own.left)) {
-      const Polynomial digit = atoms_.add({Atom::Kind::counter, 0, divisor - 1});
+      Polynomial digit = atoms_.add({Atom::Kind::counter, 0, divisor - 1});
       rotations_[counter] = *digit.atoms().begin();
       return digit;
     }

@@ -233,7 +233,7 @@ Variables live_before(const Statement& statement, const Live& after) {
       return used_by(statement) | live_before(statement.body, after) | live_before(statement.other, after);
     case Statement::Kind::loop: {
       if (statement.tests_last) return live_before(statement.body, live_in_body(statement, after.next));
-      const Variables live = live_at_test(statement, after.next);
+      Variables live = live_at_test(statement, after.next);
       if (!statement.counting) return live;
       return (live - Variables{statement.counting->counter}) | used(statement.counting->start);
     }

@@ -67,11 +67,13 @@ class Prover {
     std::ranges::rotate(found_, found_.begin() + others);
     std::ranges::stable_sort(found_, {}, &Conditions::size);
     const bool has_rival = found_.size() > 1 && !is_done() && found_[1].size() == found_[0].size();
-    const auto others_start = found_.begin() + std::min<std::ptrdiff_t>(std::ssize(found_), has_rival ? 2 : 1);
+    const auto others_start =
+        found_.begin() + std::min<std::ptrdiff_t>(std::ssize(found_), has_rival ? 2 : 1);
     Proof proof{{found_.begin(), others_start}};
     // The shortest proofs may hold only for short loops.
     const auto suits_any_count = [&](const Conditions& own) { return !limits_count(own, counters); };
-    if (const auto general = std::ranges::find_if(found_, suits_any_count); general >= others_start && general != found_.end())
+    if (const auto general = std::ranges::find_if(found_, suits_any_count);
+        general >= others_start && general != found_.end())
       proof.alternatives.push_back(*general);
     return proof;
   }
@@ -128,7 +130,7 @@ class Prover {
   /// The one value that a test such as `i == 0` leaves to a counter.
   [[nodiscard]] std::optional<Polynomial> pinned(const Access& access, int counter) const {
     for (const Polynomial& limit : access.limits) {
-      const Polynomial value = Polynomial::of(counter) - limit;
+      Polynomial value = Polynomial::of(counter) - limit;
       if (!atoms_.varies(value) && std::ranges::count(access.limits, -limit) > 0) return value;
     }
     return std::nullopt;

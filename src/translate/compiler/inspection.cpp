@@ -38,7 +38,7 @@ class Inspector {
 
   [[nodiscard]] Expr fresh(const Expr& expression) const {
     const auto is_written = [&](const Expr& base) {
-      return base->type.element && written_.count(array_of(base)) > 0;
+      return base->type.element && written_.contains(array_of(base));
     };
     return rewrite(expression, [&](const Expr& node) {
       const bool reads = is(node, Node::Kind::element) || node->function != nullptr;

@@ -114,7 +114,7 @@ Expr use(Var variable) { return make({Node::Kind::variable, variable->type, "", 
 
 Expr convert(const Expr& value, const Type& type) {
   if (value->type == type) return value;
-  const Expr inner = uncast(value);
+  Expr inner = uncast(value);
   if (inner->type == type) return inner;
   if (is(inner, Node::Kind::number) && inner->type == int_type() && type.is_real())
     return number(inner->value, type);

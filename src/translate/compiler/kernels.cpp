@@ -67,7 +67,7 @@ Expr Kernels::home(Var variable) {
   return place;
 }
 
-Function& Kernels::define(std::string name, Block body, const Predicates& predicates) {
+Function& Kernels::define(const std::string& name, const Block& body, const Predicates& predicates) {
   Block whole;
   for (const Expr& predicate : predicates)
     whole.push_back(branch(negation(predicate), {{Statement::Kind::finish}}));
@@ -105,7 +105,7 @@ Block Kernels::serial(Block block, const Variables& after, const Predicates& pre
   };
   if (std::ranges::all_of(block, is_idle)) return {};
   for (const Var variable : results) block.push_back(assign(home(variable), use(variable)));
-  Function& kernel = define("_serial", std::move(block), predicates);
+  Function& kernel = define("_serial", block, predicates);
   kernel.note = note;
   return {launch_alone(kernel)};
 }

@@ -29,7 +29,7 @@ class Kernels {
   static Block counters_at(const Expr& item, const Nest& nest, const Shape& shape);
 
   Expr home(Var variable);
-  Function& define(std::string name, Block body, const Predicates& predicates);
+  Function& define(const std::string& name, const Block& body, const Predicates& predicates);
   Shape shape_of(const Nest& nest, bool is_predicated);
   Block inspect(const Statement& loop, const Nest& nest, const Shape& shape, const Predicates& predicates);
   Block launch_contest(const Statement& loop, const Nest& nest, const Shape& shape,

@@ -177,7 +177,7 @@ Expr Lowering::conversion(CXCursor cursor, bool is_written) {
   // A default argument, or T().
   if (parts.empty()) return literal(cursor);
   if (parts.size() > 1) throw Refusal(cursor, "this expression is not supported");
-  const Expr from = value(parts[0]);
+  Expr from = value(parts[0]);
   const CXType given = plain(clang_getCursorType(cursor));
   // libclang gives a parameter's type as it was written, and a pointer to rows is flat here.
   const auto has_elements = [](CXType one) { return clang_getArrayElementType(one).kind != CXType_Invalid; };
@@ -193,7 +193,7 @@ Expr Lowering::conversion(CXCursor cursor, bool is_written) {
       to.is_pointer() || (from->type.is_pointer() && to.kind != Type::Kind::boolean);
   if (involves_pointer && (!to.is_pointer() || !from->type.element))
     throw Refusal(cursor, "it converts between a pointer and a number");
-  const Expr converted = convert(typed_pointer(from), to);
+  Expr converted = convert(typed_pointer(from), to);
   if (!is_written || converted == from || !is(converted, Node::Kind::cast)) return converted;
   return make({Node::Kind::cast, to, "written", converted->operands});
 }
@@ -235,7 +235,7 @@ Expr Lowering::member(CXCursor cursor) {
 Expr Lowering::unary(CXCursor cursor, bool is_needed) {
   const CXCursor part = operands_of(cursor)[0];
   refuse_pointer_to_rows(part);
-  const Expr operand = value(part);
+  Expr operand = value(part);
   const CXUnaryOperatorKind kind = clang_getCursorUnaryOperatorKind(cursor);
   const std::string symbol = take(clang_getUnaryOperatorKindSpelling(kind));
   if (symbol == "++" || symbol == "--") {

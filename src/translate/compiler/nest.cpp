@@ -62,10 +62,9 @@ bool depends_on(const Atoms& atoms, const Polynomial& value, int counter) {
   });
 }
 
-const Statement& counted(const Statement& loop) {
+void require_counted(const Statement& loop) {
   if (!loop.counting || !loop.other.empty())
     throw Refusal(loop.line, "the loop does not count by a fixed step to a fixed end");
-  return loop;
 }
 
 class Analysis {
@@ -360,8 +359,7 @@ class Analysis {
     const std::vector<Access>& all = study_.main().accesses;
     for (std::size_t a = 0; a < all.size(); ++a) {
       for (std::size_t b = 0; b < all.size() && all[a].store != nullptr; ++b) {
-        if (!(all[a].array == one && all[b].array == other) &&
-            !(all[a].array == other && all[b].array == one))
+        if (std::minmax(all[a].array, all[b].array, std::less{}) != std::minmax(one, other, std::less{}))
           continue;
         for (const std::size_t with : {a, b}) {
           const Proof proof = study_.prove(a, with, nest_.loops);
@@ -439,12 +437,14 @@ Block thread_body(const Statement& statement, const Nest& nest, const Recast& re
 
 Nest analyse_nest(const Statement& loop, const Variables& after, const Surroundings& surroundings,
                   bool checks_overlap, Program& program) {
-  return Analysis(counted(loop), after, surroundings).finish(checks_overlap, program);
+  require_counted(loop);
+  return Analysis(loop, after, surroundings).finish(checks_overlap, program);
 }
 
 Nest analyse_contest(const Statement& loop, const Variables& after, const Surroundings& surroundings,
                      bool checks_overlap, Program& program) {
-  return Analysis(counted(loop), after, surroundings).finish_as_contest(checks_overlap, program);
+  require_counted(loop);
+  return Analysis(loop, after, surroundings).finish_as_contest(checks_overlap, program);
 }
 
 Guard analyse_cut(const Statement& loop, std::size_t shared, std::size_t cut,

@@ -85,7 +85,7 @@ Expr identity_of(const std::string& operation, const Type& type) {
   if (operation == "Product") return number(1, type);
   const bool is_least = operation == "Least";
   if (!is_least && operation != "Greatest" && operation != "BitAnd") return number(0, type);
-  if (type.is_real()) return real_number(is_least ? INFINITY : -INFINITY, type);
+  if (type.is_real()) return real_number(is_least ? HUGE_VAL : -HUGE_VAL, type);
   if (type.kind == Type::Kind::boolean) return number(operation == "Greatest" ? 0 : 1, type);
   if (operation == "BitAnd" || !type.is_signed)
     return convert(number(operation == "Greatest" ? 0 : -1), type);

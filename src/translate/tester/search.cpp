@@ -73,6 +73,7 @@ class InputSearch {
     watch_ = {};
     if (least_run_ <= small_run) (this->*look)(number);
     std::vector<Input> inputs;
+    inputs.reserve(kept_.size());
     for (const Tried& own : kept_) inputs.push_back(own.input);
     return inputs;
   }

@@ -29,7 +29,7 @@ class Sketcher {
   [[nodiscard]] std::vector<int> growing(const Sketch& sketch) const;
   /// With sizes from `low` to `high`.
   [[nodiscard]] Sketch sketch(std::uint32_t seed, int style, std::int64_t low, std::int64_t high) const;
-  [[nodiscard]] testbed::bundle::Input input(const Sketch& sketch) const;
+  [[nodiscard]] testbed::bundle::Input input(const Sketch& outline) const;
 
   /// For each stride, the bounds whose product it must reach so that rows do not meet.
   std::vector<std::vector<int>> spans;
