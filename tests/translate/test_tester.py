@@ -115,6 +115,62 @@ def test_a_lost_update_of_a_device_variable_is_found(tmp_path):
     )
 
 
+TOTAL = """void total(const float* x, float* sum, int n) {
+  TYPE s = 0; for (int i = 0; i < n; i++) s += x[i]; *sum = s; }"""
+GREATEST = """void greatest(const float* x, float* most, int n) {
+  float m = x[0]; for (int i = 1; i < n; i++) if (x[i] > m) m = x[i]; *most = m; }"""
+BLEND = """void blend(const float* x, float* y, int n, float b) {
+  for (int i = 0; i < n; i++) y[i] = b == 0 ? x[i] : x[i] + b * y[i]; }"""
+GATE = """void gate(const float* x, float* y, int n, const float* g) {
+  for (int i = 0; i < n; i++) y[i] = x[i] > 0 ? g[i] : 0; }"""
+
+
+def judged(tmp_path, source, kernel, more="", blocks="(n + 63) / 64", before=""):
+    """The kernel's thread i has x, y, n and the parameter in `more`."""
+    parameters = "const float* x, float* y, int n" + (f", {more}" if more else "")
+    candidate = f"""
+    __global__ void kernel({parameters}) {{ int i = blockIdx.x * blockDim.x + threadIdx.x; {kernel} }}
+    void launch({parameters}) {{
+      {before} kernel<<<{blocks}, 64>>>(x, y, n{", " + more.split()[-1] if more else ""}); }}"""
+    flags = ["--candidate", write(tmp_path / "f.cu", candidate), "--json"]
+    return json.loads(run(write(tmp_path / "f.c", source), *flags).stdout)
+
+
+@pytest.mark.parametrize(
+    ("adds_in", "start", "status"),
+    [
+        ("float", "float v = i < n ? x[i] : 0;", "verified"),
+        ("double", "float v = i < n ? x[i] : 0;", "wrong"),
+        ("float", "if (i >= n) return; float v = x[i];", "wrong"),
+    ],
+)
+def test_a_sum_by_shuffles_needs_every_lane_and_the_precision_of_the_function(tmp_path, adds_in, start, status):
+    kernel = "for (int d = 16; d; d /= 2) v += __shfl_down_sync(~0U, v, d); if (i % 32 == 0) atomicAdd(y, v);"
+    result = judged(tmp_path, TOTAL.replace("TYPE", adds_in), start + kernel, before="cudaMemset(y, 0, 4);")
+    assert result["status"] == status, result["reason"]
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "reason"), [("-1e30F", "n", "whole -3e+30..-2e+30"), ("x[0]", "n - n / 99", "ascending")]
+)
+def test_a_greatest_value_may_be_anywhere_and_of_any_size(tmp_path, start, end, reason):
+    kernel = f"if (i > 0) return; float m = {start}; for (; i < {end}; i++) m = fmaxf(m, x[i]); *y = m;"
+    result = judged(tmp_path, GREATEST, kernel, blocks="1")
+    assert result["status"] == "wrong"
+    assert reason in result["reason"]
+
+
+def test_an_output_that_the_function_does_not_read_holds_nan(tmp_path):
+    result = judged(tmp_path, BLEND, "if (i < n) y[i] = x[i] + b * y[i];", "float b")
+    assert result["reason"].startswith("y[0] is nan")
+
+
+@pytest.mark.parametrize(("index", "status"), [("i", "verified"), ("i + 1", "wrong")])
+def test_a_load_may_come_before_the_test_that_guards_it_but_not_pass_the_end(tmp_path, index, status):
+    kernel = f"if (i < n) {{ volatile float early = g[{index}]; y[i] = x[i] > 0 ? g[i] : 0; }}"
+    assert judged(tmp_path, GATE, kernel, "const float* g")["status"] == status
+
+
 def test_a_reference_loop_becomes_a_bundle_that_trains(tmp_path):
     source, bundle = ROOT / "kernels" / "reference" / "activation.hpp", tmp_path / "bundle"
     report(source, "--function", "activation_backward", "--op", "activation-backward", "-o", bundle)

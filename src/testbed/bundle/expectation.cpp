@@ -1,6 +1,7 @@
 #include "testbed/bundle/expectation.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <iomanip>
@@ -41,6 +42,16 @@ double typical_size(const Footprint& array, const Parameter& parameter, const Fi
   return sizes.empty() ? 0 : median(std::move(sizes));
 }
 
+/// A caller need not set what the function overwrites unread, so there a translation finds NaN.
+void poison_outputs(const Footprint& array, const Parameter& parameter, std::byte* elements) {
+  for (const auto [offset, scalar] : parameter.members) {
+    for (std::int64_t at = 0; at < array.extent.count && is_real(scalar); ++at) {
+      if (array.is_written[at] != 0 && array.is_read[at] == 0)
+        store(scalar, elements + at * parameter.bytes + offset, std::nan(""));
+    }
+  }
+}
+
 }  // namespace
 
 struct Expectation::Suspect {
@@ -51,10 +62,50 @@ struct Expectation::Suspect {
 };
 
 Expectation::Expectation(Oracle& oracle, Input input) : oracle_(&oracle), input_(std::move(input)) {
-  Trace question = oracle.question(input_);
+  run({});
+}
+
+void Expectation::run(std::vector<Extent> least) {
+  Trace question = oracle_->question(input_);
   question.wants_images = true;
-  traced_ = oracle.ask(std::move(question));
-  spreads_.resize(traced_.arrays.size());
+  question.extents = std::move(least);
+  traced_ = oracle_->ask(std::move(question));
+  spreads_.assign(traced_.arrays.size(), {});
+  shakes_ = 0;
+}
+
+std::vector<Extent> Expectation::extents() const {
+  std::vector<Extent> found(traced_.arrays.size());
+  std::ranges::transform(traced_.arrays, found.begin(), &Footprint::extent);
+  return found;
+}
+
+bool Expectation::widen() {
+  std::vector<Extent> wider = extents();
+  bool grows = false;
+  for (int choice = 0; choice < 3; ++choice) {
+    Input other = input_;
+    for (Argument& argument : other.arguments) {
+      Fill& fill = argument.fill;
+      if (fill.order == Fill::Order::random)
+        fill = {.order = Fill::Order::listed, .values = {std::array{fill.low, fill.high, 1.0}.at(choice)}};
+    }
+    const Traced traced = oracle_->ask(oracle_->question(other, 4 * traced_.steps + 1000));
+    for (std::size_t i = 0; i < traced.arrays.size(); ++i) {
+      const auto [first, count] = traced.arrays[i].extent;
+      // With no size of 0, no array is empty.
+      const bool has_one = !input_.irregular && function().parameters[i].is_array &&
+                           !input_.arguments[i].is_null && input_.arguments[i].within < 0;
+      const std::int64_t needed = std::max<std::int64_t>(first + count, has_one ? 1 : 0) - wider[i].first;
+      grows = grows || needed > wider[i].count;
+      wider[i].count = std::max(wider[i].count, needed);
+    }
+  }
+  if (!grows) return false;
+  run(wider);
+  if (!traced_.fault.empty())
+    throw Error("on an input that it had run before, the function " + traced_.fault);
+  return true;
 }
 
 bool Expectation::is_exact() const {
@@ -87,6 +138,7 @@ Invoke Expectation::stage(bool on_device, bool result_on_device) const {
     buffer.image.reserve(buffer.lead + before.size() + guard_band_bytes);
     buffer.image.insert(buffer.image.end(), before.begin(), before.end());
     buffer.image.insert(buffer.image.end(), guard_band_bytes, guard_byte);
+    poison_outputs(traced_.arrays[i], parameter, buffer.image.data() + buffer.lead);
 
     const double value = clamped(parameter.scalar(), argument.value);
     Operand& operand = question.operands.emplace_back(
@@ -142,7 +194,7 @@ void Expectation::shake() {
   Trace question = oracle_->question(input_, 4 * traced_.steps + 1000);
   question.wants_images = true;
   question.shake = ++shakes_;
-  for (const Footprint& array : traced_.arrays) question.extents.push_back(array.extent);
+  question.extents = extents();
   const Traced shaken = oracle_->ask(std::move(question));
   for (std::size_t i = 0; i < shaken.arrays.size(); ++i) {
     const Bytes& after = traced_.arrays[i].after;

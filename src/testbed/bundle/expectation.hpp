@@ -34,10 +34,15 @@ class Expectation {
   [[nodiscard]] Invoke stage(bool on_device, bool result_on_device) const;
   /// `images` are those buffers afterwards.
   Comparison compare(const std::vector<Bytes>& images);
+  /// Lengthens the arrays to what the function would touch at these sizes on other values, as a caller's
+  /// would be. Returns whether any grew.
+  bool widen();
 
  private:
   struct Suspect;
 
+  void run(std::vector<Extent> least);
+  [[nodiscard]] std::vector<Extent> extents() const;
   [[nodiscard]] std::int64_t lead_of(std::size_t array) const;
   /// Returns what is wrong with the guard bands.
   std::string find_suspects(std::size_t array, const Bytes& image, std::vector<Suspect>& suspects) const;

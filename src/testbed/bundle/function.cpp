@@ -34,15 +34,17 @@ auto with_type(Scalar scalar, Use use) {
   return use(double{});
 }
 
-std::string text_of(const Fill& fill) {
+std::string text_of(const Fill& fill, Scalar scalar) {
   std::string values;
   for (std::size_t i = 0; i < std::min<std::size_t>(fill.values.size(), 8); ++i)
-    values += concat(i > 0 ? ", " : "", fill.values[i]);
+    values += concat(i > 0 ? ", " : "", clamped(scalar, fill.values[i]));
   if (fill.values.size() > 8) values += ", ...";
   if (fill.order == Fill::Order::listed) return "{" + values + "}";
-  if (fill.order == Fill::Order::ascending) return concat("ascending from ", fill.low);
-  return concat(fill.order == Fill::Order::distinct ? "distinct " : "", fill.whole ? "whole " : "", fill.low,
-                "..", fill.high, values.empty() ? "" : " and {" + values + "}");
+  if (fill.order == Fill::Order::ascending)
+    return concat(fill.high < 0 ? "descending from " : "ascending from ", fill.low);
+  return concat(fill.order == Fill::Order::distinct ? "distinct " : "", fill.whole ? "whole " : "",
+                clamped(scalar, fill.low), "..", clamped(scalar, fill.high),
+                values.empty() ? "" : " and {" + values + "}");
 }
 
 std::string pasted(const std::string& text, const std::filesystem::path& file,
@@ -160,7 +162,9 @@ std::string Input::text(const Function& function) const {
     } else if (argument.within >= 0) {
       text += concat(" = ", function.parameters[argument.within].name, " + ", argument.shift);
     } else {
-      text += "[] " + text_of(argument.fill) + (argument.shift != 0 ? ", not aligned" : "");
+      text += "[] " +
+              text_of(argument.fill, parameter.members.size() == 1 ? parameter.scalar() : Scalar::f64) +
+              (argument.shift != 0 ? ", not aligned" : "");
     }
   }
   return text;

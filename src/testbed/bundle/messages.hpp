@@ -17,9 +17,11 @@ struct Footprint {
   std::int64_t touched = 0, read = 0, written = 0;  ///< elements; read means before any write
   std::int64_t changed = 0;                         ///< to another value, which is finite
   Bytes before, after;
-  std::vector<std::uint8_t> is_written;
+  std::vector<std::uint8_t> is_written, is_read;
 
-  auto fields() { return std::tie(extent, touched, read, written, changed, before, after, is_written); }
+  auto fields() {
+    return std::tie(extent, touched, read, written, changed, before, after, is_written, is_read);
+  }
 };
 
 struct Traced {
@@ -51,9 +53,9 @@ struct Trace {
   bool wants_images = false;
   bool twice = false;  ///< to see that nothing but its arguments sets its results
   /// If not 0, it seeds a run that rounds at random, on inputs that are a few units off, and which returns
-  /// the `after` of these extents.
+  /// the `after` of exactly these extents.
   std::uint64_t shake = 0;
-  std::vector<Extent> extents{};
+  std::vector<Extent> extents{};  ///< otherwise, the least that the footprints cover
 
   auto fields() {
     return std::tie(shared_object, parameters, arguments, most_steps, most_elements, wants_images, twice,

@@ -48,6 +48,8 @@ Session::Outcome Session::check(Expectation& own, int laps, std::int64_t copied_
   } catch (const ProcessFailure& ended) {
     throw failure(numbers, Trial::rejection_for(ended, worker_).detail, ended.broke_limit);
   }
+  if (invoked.fault.find("out of bounds") != std::string::npos && own.widen())
+    return check(own, laps, copied_bytes);
   if (!invoked.fault.empty()) throw failure("sanitizers", invoked.fault);
   if (!invoked.error.empty()) throw failure(numbers, "the launch failed: " + invoked.error);
   const Comparison comparison = own.compare(std::exchange(invoked.images, {}));

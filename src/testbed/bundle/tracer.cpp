@@ -140,6 +140,8 @@ class Tracer {
     array = {&question_.parameters[i], &question_.arguments[i].fill, origin_of(i), map_zeros(2 * reach)};
     array.marks = reinterpret_cast<std::uint8_t*>(array.mark_memory.get()) + reach;
     for (std::int64_t at = 0; at < supplied.count; ++at) array.supply(supplied.first + at, question_.shake);
+    array.first = supplied.first;
+    array.end = supplied.first + supplied.count;
     slots_[i].pointer = array.origin;
   }
 
@@ -200,10 +202,13 @@ class Tracer {
                                   : static_cast<std::int64_t>((from + bytes - 1) / size) - reach;
     array.first = std::min(array.first, first);
     array.end = std::max(array.end, last + 1);
+    // Writing a part of an element keeps the rest.
+    const bool needs_value = !writes || from % size != 0 || bytes % size != 0;
     for (std::int64_t element = first; element <= last; ++element) {
       std::uint8_t& mark = array.marks[element];
       if (mark == 0) array.supply(element, question_.shake);
-      mark |= writes ? was_written : (mark & was_written) != 0 ? 0 : was_read;
+      if (needs_value && (mark & was_written) == 0) mark |= was_read;
+      if (writes) mark |= was_written;
       ++traced_.accesses;
       step();
     }
@@ -218,12 +223,14 @@ class Tracer {
     found.before.resize(keeps ? found.extent.count * size : size);
     found.after.resize(found.before.size());
     found.is_written.resize(keeps ? found.extent.count : 0);
+    found.is_read.resize(found.is_written.size());
     for (std::int64_t at = 0; at < found.extent.count; ++at) {
       const std::int64_t element = found.extent.first + at;
       const std::uint8_t mark = array.marks[element];
       const bool written = (mark & was_written) != 0;
       found.touched += mark > has_value ? 1 : 0;
       found.read += (mark & was_read) != 0 ? 1 : 0;
+      if (keeps) found.is_read[at] = mark & was_read;
       if (!written && !keeps) continue;
       std::byte* before = &found.before[keeps ? at * size : 0];
       const std::byte* after = written ? array.origin + element * size : before;

@@ -123,14 +123,15 @@ class InputSearch {
 
  private:
   /// `base`, with a change to each of its arrays of values.
-  Tried with_values(const Tried& base, const std::function<void(Fill&, bool)>& change) {
+  Tried with_values(const Tried& base, const std::function<void(Fill&, bool)>& change,
+                    std::int64_t steps = small_run) {
     Input input = base.input;
     for (std::size_t i = 0; i < roles_.uses.size(); ++i) {
       const testbed::bundle::Parameter& parameter = oracle_.function().parameters[i];
       if (parameter.is_array && roles_.uses[i].role == Role::value && roles_.uses[i].enumerators.empty())
         change(input.arguments[i].fill, is_real(parameter.scalar()));
     }
-    return run_on(base.sketch, input, small_run, true);
+    return run_on(base.sketch, input, steps, true);
   }
 
   /// Ties, for rounding and for comparisons with the scalars, and what is not finite if the function asks.
@@ -163,7 +164,7 @@ class InputSearch {
     own.blemishes = (own.traced.not_finite ? not_finite : 0) | (negative ? negative_index : 0) |
                     (own.traced.total(&Footprint::changed) == 0 ? no_effect : 0);
     for (Footprint& array : own.traced.arrays)
-      array = {array.extent, array.touched, array.read, array.written, array.changed, {}, {}, {}};
+      array = {array.extent, array.touched, array.read, array.written, array.changed, {}, {}, {}, {}};
     return own;
   }
 
@@ -352,16 +353,33 @@ class InputSearch {
     round.sketch.is_round = true;
     keep(grow_all(attempt(round.sketch, small_run), 1031, medium_run));
     const std::vector<int> sizes = sketcher_.growing(first.sketch);
+    Tried reduction;
     for (std::size_t i = 0; i < sizes.size(); ++i) {
       const auto long_in = [&](const Tried& own, std::int64_t most_size, std::int64_t steps) {
         const std::vector<int> own_sizes = sketcher_.growing(own.sketch);
-        const Tried longer = grow(own, {own_sizes[i % own_sizes.size()]}, most_size, steps);
+        Tried longer = grow(own, {own_sizes[i % own_sizes.size()]}, most_size, steps);
         if (longer.traced.steps > own.traced.steps) keep(longer);
+        return longer;
       };
       if (sizes.size() > 1) long_in(start(static_cast<int>(i % 2), 3, first), 2053, large_run);
-      if (sizes.size() <= 3) long_in(start(0, 1, first), sizes.size() == 1 ? 300007 : 70001, huge_run);
+      if (sizes.size() > 3) continue;
+      const Tried longest = long_in(start(0, 1, first), sizes.size() == 1 ? 300007 : 70001, huge_run);
+      if (1000 * longest.traced.total(&Footprint::written) < longest.traced.total(&Footprint::read))
+        reduction = longest;
     }
+    if (is_fit(reduction)) add_long_reductions(reduction);
     return balanced;
+  }
+
+  /// Among random values an extreme comes early, and the errors of a sum that is too narrow cancel.
+  void add_long_reductions(const Tried& base) {
+    for (const Fill& values : {Fill{Fill::Order::ascending, 0, 1}, Fill{Fill::Order::ascending, 0, -1},
+                               Fill{Fill::Order::random, 0.1, 3, false}}) {
+      const auto change = [&](Fill& fill, bool is_real) {
+        fill = {values.order, values.low, values.high, values.whole || !is_real, fill.seed};
+      };
+      keep(with_values(base, change, huge_run));
+    }
   }
 
   void add_edges(const Tried& first) {

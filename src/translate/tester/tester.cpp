@@ -30,7 +30,7 @@ std::vector<double> numbers_in(const std::string& code) {
     if (*at == '\'' && at[1] != '\0' && at[2] == '\'') numbers.push_back(at[1]);
     const double number =
         std::isdigit(static_cast<unsigned char>(*at)) != 0 ? std::strtod(at, &end) : HUGE_VAL;
-    if (number < 1e15) numbers.push_back(number);
+    if (number < 1e37) numbers.push_back(number);
     if (const char* next = number == 1 ? end + std::strspn(end, "uUlL ") : "";
         std::strncmp(next, "<<", 2) == 0)
       numbers.push_back(std::exp2(std::min(std::strtoul(next + 2, nullptr, 10), 40UL)));
@@ -48,6 +48,7 @@ double suspected_grid(const std::string& code) {
   double threads = 0;
   std::vector<double> limits;
   for (const double number : numbers_in(code)) {
+    if (number >= most_added_elements) continue;
     const bool is_power = std::has_single_bit(static_cast<std::uint64_t>(number));
     if (is_power && number <= 1024) threads = std::max(threads, number);
     if (is_power || std::fmod(number, 100) == 0 || number == 65535) limits.push_back(number);

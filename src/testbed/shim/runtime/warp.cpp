@@ -73,6 +73,13 @@ std::int64_t combine(Collective kind, std::int64_t a, std::int64_t b) {
   }
 }
 
+/// What a shuffle reads from a lane that takes no part, which CUDA leaves undefined. In every type these are
+/// in turn huge, negative and 0, so that a sum, a maximum and a minimum all go wrong.
+std::int64_t junk() {
+  static unsigned turn = 0;
+  return std::array<std::int64_t, 3>{0x7B7B7B7B7B7B7B7B, -0x0505050505050506, 0}[turn++ % 3];
+}
+
 void release(Warp& warp, unsigned group) {
   const int first = std::countr_zero(group);
   const int index = static_cast<int>(&warp - warps.data());
@@ -85,7 +92,7 @@ void release(Warp& warp, unsigned group) {
   each_lane(group, [&](int lane) {
     Lane& own = warp.lanes[lane];
     if (kind == Collective::shuffle) {
-      own.result = (group & lane_bit(own.source)) != 0 ? warp.lanes[own.source].value : 0;
+      own.result = (group & lane_bit(own.source)) != 0 ? warp.lanes[own.source].value : junk();
     } else if (kind == Collective::match) {
       own.result = lanes_where(warp, group, [&](const Lane& other) { return other.value == own.value; });
     } else {

@@ -61,6 +61,10 @@ cudaError_t cudaStreamCreate(cudaStream_t* stream) {
   *stream = (cudaStream_t)stream;
   return cudaSuccess;
 }
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) { return cudaStreamCreate(stream); }
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned, int) {
+  return cudaStreamCreate(stream);
+}
 }
 #pragma GCC visibility pop
 // NOLINTEND(readability-identifier-naming,misc-definitions-in-headers)
