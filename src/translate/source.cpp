@@ -125,8 +125,12 @@ Source::Source(std::string text, SourceOptions options)
   const std::vector<Refusal> first = parse_as(c_first ? Language::c : Language::cxx);
   if (!first.empty()) {
     const std::vector<Refusal> second = parse_as(c_first ? Language::cxx : Language::c);
-    // The language that complains less is more likely the one that was meant.
-    if (!second.empty()) throw Refusal(second.size() < first.size() ? second.front() : first.front());
+    // The language that complains less is more likely the one that was meant. A missing header, such as
+    // <iostream> in C, ends the complaints early.
+    const auto weight = [](const std::vector<Refusal>& errors) {
+      return std::pair(errors.back().reason.ends_with("file not found"), errors.size());
+    };
+    if (!second.empty()) throw Refusal(weight(second) < weight(first) ? second.front() : first.front());
   }
   choose_function();
 }

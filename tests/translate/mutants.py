@@ -15,7 +15,10 @@ from programs import report, write_records
 
 EQUIVALENT = {
     ("loop_fixed_length.c", "only block 0"): "its 1,024 elements make one block",
-    ("nest_skip_connection.c", "atomic removed"): "no sizes make its sums collide, which the compiler cannot prove",
+    (
+        "nest_skip_connection.c",
+        "atomic removed",
+    ): "no sizes make its sums collide, which the compiler cannot prove",
     ("nest_transpose_in_place.c", "bound one over"): "the inner loop of the added row is empty",
 }
 

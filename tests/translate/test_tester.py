@@ -144,7 +144,9 @@ def judged(tmp_path, source, kernel, more="", blocks="(n + 63) / 64", before="")
         ("float", "if (i >= n) return; float v = x[i];", "wrong"),
     ],
 )
-def test_a_sum_by_shuffles_needs_every_lane_and_the_precision_of_the_function(tmp_path, adds_in, start, status):
+def test_a_sum_by_shuffles_needs_every_lane_and_the_precision_of_the_function(
+    tmp_path, adds_in, start, status
+):
     kernel = "for (int d = 16; d; d /= 2) v += __shfl_down_sync(~0U, v, d); if (i % 32 == 0) atomicAdd(y, v);"
     result = judged(tmp_path, TOTAL.replace("TYPE", adds_in), start + kernel, before="cudaMemset(y, 0, 4);")
     assert result["status"] == status, result["reason"]
@@ -184,6 +186,7 @@ def test_a_reference_loop_becomes_a_bundle_that_trains(tmp_path):
     ("text", "reason"),
     [
         ("void f(int n, int* y) {\n y[0] = n +; }", "line 2: it does not parse"),
+        ("#include <new>\nvoid f(int* y) { y[0] = n, y[1] = m; }", "undeclared identifier 'n'"),
         ("void f(int n, int* y) { y[0] = n / (n - n); }", "divides an integer by zero on line 1"),
         ("void f(int n, int* y) { for (;;) y[0] = n; }", "does not end"),
         ("void f(int n, int* y) { int unset; y[0] = unset + 0 * n; }", "read before it is set"),
