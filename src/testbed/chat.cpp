@@ -151,7 +151,7 @@ std::optional<std::string> ChatReply::code() const {
   return {};
 }
 
-ChatReply chat(const Endpoint& endpoint, const std::vector<ChatMessage>& messages, std::uint32_t seed) {
+ChatReply chat(Endpoint endpoint, const std::vector<ChatMessage>& messages, std::uint32_t seed) {
   nlohmann::json request{{"model", endpoint.model},
                          {"temperature", endpoint.temperature},
                          {"max_tokens", endpoint.most_tokens},
@@ -159,7 +159,9 @@ ChatReply chat(const Endpoint& endpoint, const std::vector<ChatMessage>& message
   for (const auto& [role, content] : messages)
     request["messages"].push_back({{"role", role}, {"content", content}});
   const std::string body = request.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  const Stopwatch watch;
   for (int tries = 0;; ++tries) {
+    endpoint.seconds = std::min(endpoint.seconds, std::max(endpoint.patience - watch.seconds(), 1.0));
     const HttpAnswer answer = post(endpoint, body);
     const auto json = nlohmann::json::parse(answer.body, nullptr, false);
     const long status = answer.result == CURLE_OK ? answer.status : 0;
@@ -172,10 +174,11 @@ ChatReply chat(const Endpoint& endpoint, const std::vector<ChatMessage>& message
                        answer.result == CURLE_GOT_NOTHING || answer.result == CURLE_SEND_ERROR ||
                        answer.result == CURLE_RECV_ERROR || answer.result == CURLE_HTTP2_STREAM;
     const bool may_pass = broke || status == 200 || status == 408 || status == 429 || status >= 500;
-    if ((may_pass || is_absent) && tries < endpoint.retries) {
-      pause_for(
-          std::min(std::max(static_cast<double>(answer.retry_after), std::ldexp(first_pause_seconds, tries)),
-                   longest_pause_seconds));
+    const double pause =
+        std::min(std::max(static_cast<double>(answer.retry_after), std::ldexp(first_pause_seconds, tries)),
+                 longest_pause_seconds);
+    if ((may_pass || is_absent) && tries < endpoint.retries && watch.seconds() + pause < endpoint.patience) {
+      pause_for(pause);
     } else if (may_pass || answer.result == CURLE_WRITE_ERROR || status == 400 || status == 413 ||
                status == 422) {
       throw ChatFailure(complaint);

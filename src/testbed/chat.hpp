@@ -1,6 +1,7 @@
 // A client for the OpenAI-compatible chat API. It needs no libclang.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -16,8 +17,9 @@ struct Endpoint {
   std::string key;
   double temperature = 0.7;
   int most_tokens = 2048;
-  double seconds = 120;  ///< for one request
-  int retries = 4;       ///< after a time-out, a broken connection, a 429 or a 5xx
+  double seconds = 120;        ///< for one request
+  int retries = 4;             ///< after a time-out, a broken connection, a 429 or a 5xx
+  double patience = HUGE_VAL;  ///< seconds for all tries and pauses together
 };
 
 /// Takes $PERCEPTILE_API_KEY out of the environment, so that no compiler or worker inherits it.
@@ -41,7 +43,7 @@ struct ChatFailure : Error {
 };
 
 /// Throws a ChatFailure, or a plain Error if no request can succeed. Neither they nor a reply hold the key.
-ChatReply chat(const Endpoint& endpoint, const std::vector<ChatMessage>& messages, std::uint32_t seed);
+ChatReply chat(Endpoint endpoint, const std::vector<ChatMessage>& messages, std::uint32_t seed);
 
 /// `text` in a Markdown fence that it cannot close.
 std::string fenced(std::string_view language, const std::string& text);

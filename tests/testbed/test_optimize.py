@@ -106,6 +106,15 @@ def test_a_stored_search_goes_on_with_a_model_whose_judges_grant_nothing(tmp_pat
     assert "rejected at the exact gate" in request
 
 
+def test_no_retry_waits_past_the_budget(tmp_path, server):
+    search = shutil.copytree(Path(__file__).with_name("search-v1"), tmp_path / "search")
+    server.script = [fails(500), fails(429, Retry_After="60")]
+    flags = ["--from", search / "kernels/0.cu", "--shape", "64x1000", "--device", "cpu", "--budget", "60s"]
+    report("optimize", OPERATION, "-o", search, *flags, *ONE_BY_ONE, *server.flags, "--candidates", 2, code=0)
+    assert len(server.requests) == 2
+    assert "answered 429" in log_of(search)[2]["reason"]
+
+
 def test_a_start_that_is_rejected_wins_nothing(tmp_path):
     (tmp_path / "start.cu").write_text(STARTER + "not CUDA")
     result = report("optimize", OPERATION, "--from", tmp_path / "start.cu", "-o", tmp_path / "search", code=1)

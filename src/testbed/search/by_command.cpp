@@ -44,7 +44,7 @@ std::string kernel_from(const std::string& command, const std::string& archive, 
 Proposer command_proposer(const std::string& command, double seconds, std::int64_t memory_bytes) {
   return {"command", [=](const Archive& archive, const Order& order) {
             return Draft{{archive.verified().at(0)->number}, [=, json = archive.json_for(order.number)] {
-                           return kernel_from(command, json, std::min(seconds, order.seconds_left),
+                           return kernel_from(command, json, std::min(seconds, order.seconds_left()),
                                               memory_bytes);
                          }};
           }};

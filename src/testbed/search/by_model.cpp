@@ -20,9 +20,8 @@ constexpr std::array<Topic, 3> topics{
      {"numerics", "Does this kernel give the right result for every size?", {"exact", "rounding"}}}};
 
 ChatReply ask_in_time(Endpoint endpoint, const std::string& request, const Order& order) {
-  endpoint.seconds = std::min(endpoint.seconds, order.seconds_left);
-  endpoint.retries = static_cast<int>(std::min<double>(endpoint.retries, order.seconds_left / 10));
-  return chat(endpoint, {{"user", request}}, order.seed);
+  endpoint.patience = order.seconds_left();
+  return chat(std::move(endpoint), {{"user", request}}, order.seed);
 }
 
 std::string profile_of(const Candidate& own) {

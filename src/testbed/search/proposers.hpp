@@ -1,17 +1,22 @@
 // The three sources of candidates.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 
 #include "testbed/chat.hpp"
 #include "testbed/search/archive.hpp"
+#include "train/stopwatch.hpp"
 
 namespace perceptile::testbed::search {
 
 struct Order {
   int number;  ///< that the candidate will have
   std::uint32_t seed;
-  double seconds_left;
+  double seconds;  ///< of the budget, when it was given
+  Stopwatch age{};
+
+  [[nodiscard]] double seconds_left() const { return std::max(seconds - age.seconds(), 1.0); }
 };
 
 /// It is prepared while the archive holds still, and written while others work.

@@ -109,7 +109,7 @@ class Search {
     for (std::size_t tries = 0; tries < misses_.size() && proposed_ < plan_.candidates; ++tries) {
       const std::size_t own = turns_++ % misses_.size();
       const Order order{last_number_ + 1, static_cast<std::uint32_t>(plan_.options.seed + last_number_ + 1),
-                        std::max(plan_.seconds - spent(), 1.0)};
+                        plan_.seconds - spent()};
       const auto draft =
           misses_[own] < most_misses ? plan_.proposers[own].draft(archive_, order) : std::nullopt;
       if (!draft) continue;
