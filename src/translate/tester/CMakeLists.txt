@@ -1,4 +1,5 @@
-add_library(perceptile_tester STATIC branches.cpp roles.cpp search.cpp signature.cpp sketch.cpp tester.cpp)
+add_library(perceptile_tester STATIC
+  branches.cpp explorer.cpp roles.cpp search.cpp signature.cpp sketch.cpp tester.cpp timed_inputs.cpp)
 perceptile_source_target(perceptile_tester)
 target_link_libraries(perceptile_tester PUBLIC perceptile_translate perceptile_testbed)
 # It waits for compilers and workers.

@@ -1,4 +1,4 @@
-// Finds inputs on which a function is well defined and does something, by running it.
+// Chooses the cases on which a translation is compared with its function.
 #pragma once
 
 #include <functional>
