@@ -109,14 +109,14 @@ int finish(const Run& run, const Flags& flags, const std::string& report) {
   return any(Verdict::Kind::pass) ? exit_passed : app::exit_not_judged;
 }
 
-int verify_one(Run run, const Flags& flags) {
+int verify_one(Run& run, const Flags& flags) {
   const Verdict& verdict = run.verdicts.emplace_back(std::filesystem::is_directory(flags.source)
                                                          ? bundle::verify_bundle(flags.source, run.options)
                                                          : verify(flags.source, run.options));
   return finish(run, flags, flags.json ? verdict_json(run, verdict) : verdict_text(run, verdict));
 }
 
-int verify_suite(Run run, const Flags& flags) {
+int verify_suite(Run& run, const Flags& flags) {
   const auto saved = flags.baseline.empty() ? std::nullopt : std::optional(load_baseline(flags.baseline));
   run.verdicts = verify_all(suite_sources(flags.source), run.options, flags.jobs);
   const Baseline now = Baseline::of(run.verdicts, run.options);
@@ -128,7 +128,7 @@ int verify_suite(Run run, const Flags& flags) {
                                           : suite_text(run));
 }
 
-int prepare_one(Run run, const Flags& flags) {
+int prepare_one(Run& run, const Flags& flags) {
   const Prepared prepared = prepare(bundle::kernel_file(flags.source), run.options);
   const std::string path = prepared.shared_object.string();
   if (prepared.verdict) std::cerr << verdict_text(run, run.verdicts.emplace_back(*prepared.verdict));
@@ -200,10 +200,10 @@ int run_command(int argc, char** argv, const std::string& api_key) {
   } else if (one.parsed() || suite.parsed() || cached.parsed() || faster.parsed()) {
     const Dataset data = load_dataset(flags.data);
     stop_on_signals();
-    if (faster.parsed()) return optimize_one(start_run(flags, data), flags);
-    return (one.parsed()     ? verify_one
-            : suite.parsed() ? verify_suite
-                             : prepare_one)(start_run(flags, data), flags);
+    Run run = start_run(flags, data);
+    if (one.parsed()) return verify_one(run, flags);
+    if (suite.parsed()) return verify_suite(run, flags);
+    return cached.parsed() ? prepare_one(run, flags) : optimize_one(run, flags);
   } else {
     throw Error("name a command: list, new, verify, suite, prepare or optimize; see --help");
   }
