@@ -8,6 +8,7 @@
 #include <limits>
 
 #include "model/text.hpp"
+#include "perceptile/error.hpp"
 #include "testbed/statistics.hpp"
 
 namespace perceptile::testbed::bundle {
