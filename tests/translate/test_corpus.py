@@ -170,6 +170,13 @@ def test_the_constants_are_marked_for_tuning(translations):
     assert [name for name, _ in tunable] == ["threads_per_block", "elements_per_thread", "resident_blocks"]
 
 
+@pytest.mark.parametrize(("term", "unrolled"), [("a[i * m + j]", 1), ("expf(a[i * m + j])", 0)])
+def test_only_a_light_inner_loop_is_unrolled_by_a_tunable_count(tmp_path, term, unrolled):
+    loops = f"for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) o[i] += {term};"
+    (text,) = compiled([write(tmp_path / "f.c", f"void f(int n, int m, float* a, float* o) {{ {loops} }}")])
+    assert text.count("#pragma unroll inner_unrolling") == text.count("inner_unrolling = 16;  // tune") == unrolled
+
+
 @pytest.mark.parametrize(
     "name",
     [name for name, file in CORPUS.items() if not expected_refusal(file) and (IS_WHOLE or name in SAMPLE)],

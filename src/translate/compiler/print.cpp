@@ -55,6 +55,15 @@ std::string declarator(const Type& type, const std::string& name) {
                          : type.name + " " + name;
 }
 
+/// A short body of loads and arithmetic, repeated an unknown number of times, waits for memory unless it is
+/// unrolled far.
+bool gains_from_unrolling(const Statement& loop) {
+  const auto is_assignment = [](const Statement& one) { return one.kind == Statement::Kind::assign; };
+  return loop.counting && !constant_value(loop.counting->limit) && loop.body.size() <= 3 &&
+         std::ranges::all_of(loop.body, is_assignment) && touches_memory(loop.body) &&
+         !any_node(loop.body, [](const Expr& node) { return is(node, Node::Kind::call); });
+}
+
 class Printer {
  public:
   explicit Printer(const Program& program) : program_(program) {}
@@ -300,11 +309,15 @@ class Printer {
                          : "for (int64_t " + item + " = grid_thread(); " + item + " < " + count + "; " +
                                item + " += grid_threads()) {");
     } else {
+      if (is_in_shared_loop_ && gains_from_unrolling(one)) text_ += "#pragma unroll inner_unrolling\n";
       line(one.tests_last ? "do {"
            : step.empty() ? "while (" + test + ") {"
                           : "for (" + first + "; " + test + "; " + step + ") {");
     }
+    const bool was_in_shared_loop = is_in_shared_loop_;
+    is_in_shared_loop_ |= one.sharing != Sharing::none;
     block(one.body, live_in_body(one, after));
+    is_in_shared_loop_ = was_in_shared_loop;
     line(std::exchange(is_in_lambda_, false) ? "});" : one.tests_last ? "} while (" + test + ");" : "}");
     names_.resize(outer);
   }
@@ -317,6 +330,7 @@ class Printer {
   std::string text_;
   std::size_t indent_ = 0;
   bool is_in_lambda_ = false;
+  bool is_in_shared_loop_ = false;
 };
 
 }  // namespace
