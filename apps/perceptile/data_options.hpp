@@ -2,7 +2,7 @@
 #pragma once
 
 #include "inputs.hpp"
-#include "options.hpp"
+#include "common/options.hpp"
 
 namespace perceptile::app {
 

@@ -1,5 +1,5 @@
 #include "commands.hpp"
-#include "console.hpp"
+#include "common/console.hpp"
 #include "model/files.hpp"
 #include "model/text.hpp"
 #include "train/holdout.hpp"

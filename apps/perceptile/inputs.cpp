@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "console.hpp"
+#include "common/console.hpp"
 #include "model/names.hpp"
 #include "numbers.hpp"
 

@@ -1,21 +1,14 @@
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <utility>
 #include <variant>
 
+#include "common/json_document.hpp"
 #include "members_summary.hpp"
 #include "output.hpp"
 #include "train/names.hpp"
 
 namespace perceptile::app {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-/// In ASCII, so that no name can command a terminal. A path need not be UTF-8, and must not cost the result.
-std::string document(const Json& json) {
-  return json.dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
-}
 
 Json json_of(const Dataset& data) {
   Json splits = Json::array();

@@ -12,9 +12,9 @@
 #include <vector>
 
 #include "commands.hpp"
-#include "console.hpp"
+#include "common/console.hpp"
 #include "data_options.hpp"
-#include "options.hpp"
+#include "common/options.hpp"
 #include "output.hpp"
 #include "run_record.hpp"
 
@@ -24,8 +24,6 @@ namespace {
 constexpr int exit_done = 0;
 constexpr int exit_failed = 1;
 constexpr int exit_bad_input = 2;
-/// Plus the signal's number, as a shell reports it.
-constexpr int exit_stopped = 128;
 
 constexpr const char* model_help = "A safetensors file, or a folder of members; several vote as a committee";
 
@@ -156,12 +154,7 @@ std::vector<std::string> lasting_arguments(std::span<char*> words) {
   return kept;
 }
 
-void print_text(const std::string& text) {
-  std::cout << text << std::flush;
-  if (!std::cout) throw Error("cannot write the result to standard output");
-}
-
-void print(const auto& result, bool json) { print_text(json ? to_json(result) : to_text(result)); }
+void print(const auto& result, bool json) { print_result(json ? to_json(result) : to_text(result)); }
 
 /// Returns the signal that stopped it, or 0.
 int run_training(const TrainFlags& flags, bool json) {
@@ -195,13 +188,7 @@ int run(int argc, char** argv, bool& json) {
                             inspect_command, deform_command}) {
     command->add_flag("--json", json, "Print the result as one JSON document");
   }
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::Success& help_or_version) {
-    return app.exit(help_or_version);
-  } catch (const CLI::ParseError& error) {
-    throw Error(std::string(error.what()) + "; see --help");
-  }
+  if (!parse_flags(app, argc, argv)) return 0;
 
   if (train_command->parsed()) {
     train_flags.arguments = lasting_arguments(std::span(argv, argc).subspan(1));
@@ -211,7 +198,7 @@ int run(int argc, char** argv, bool& json) {
   if (predict_command->parsed()) {
     if (json && predict_flags.csv) throw Error("--csv and --json both go to standard output; choose one");
     const PredictResult result = predict(predict_flags);
-    print_text(json ? to_json(result) : predict_flags.csv ? to_csv(result) : to_text(result));
+    print_result(json ? to_json(result) : predict_flags.csv ? to_csv(result) : to_text(result));
     const auto was_read = [](const Prediction& prediction) { return prediction.error.empty(); };
     return std::ranges::all_of(result.predictions, was_read) ? exit_done : exit_bad_input;
   }

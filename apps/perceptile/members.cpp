@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "console.hpp"
+#include "common/console.hpp"
 #include "members_summary.hpp"
 #include "model/files.hpp"
 #include "model/text.hpp"

@@ -6,7 +6,7 @@
 #include <variant>
 
 #include "commands.hpp"
-#include "console.hpp"
+#include "common/console.hpp"
 #include "data/io/load.hpp"
 #include "data/io/png.hpp"
 #include "model/files.hpp"

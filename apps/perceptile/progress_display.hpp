@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "console.hpp"
+#include "common/console.hpp"
 #include "train/epoch_loop.hpp"
 #include "train/stopwatch.hpp"
 

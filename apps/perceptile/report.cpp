@@ -5,14 +5,14 @@
 #include <utility>
 
 #include "commands.hpp"
-#include "console.hpp"
+#include "common/console.hpp"
 #include "model/files.hpp"
 #include "model/safetensors.hpp"
 #include "model/text.hpp"
 #include "output.hpp"
 #include "output_file.hpp"
 #include "perceptile/io.hpp"
-#include "quoting.hpp"
+#include "common/quoting.hpp"
 #include "report/history.hpp"
 #include "report/page.hpp"
 #include "run_record.hpp"

@@ -3,11 +3,11 @@
 #include <iomanip>
 #include <variant>
 
-#include "console.hpp"
+#include "common/console.hpp"
 #include "model/names.hpp"
 #include "model/text.hpp"
 #include "output.hpp"
-#include "quoting.hpp"
+#include "common/quoting.hpp"
 
 namespace perceptile::app {
 namespace {

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "abi/launcher.hpp"
-#include "console.hpp"
+#include "common/console.hpp"
 #include "model/text.hpp"
 #include "output.hpp"
 #include "outside_kernels.hpp"

@@ -1,17 +1,13 @@
 // Verdicts for programs.
 #include <cmath>
-#include <nlohmann/json.hpp>
 
+#include "common/json_document.hpp"
 #include "reports.hpp"
 
 namespace perceptile::testbed {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-std::string dumped(const Json& json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
-}
+using app::Json;
 
 Json json_of(const Interval& ratio) {
   return {
@@ -107,10 +103,10 @@ std::string operations_json() {
     }
     list.push_back({{"name", operation.name}, {"summary", operation.summary}, {"variants", variants}});
   }
-  return dumped(list);
+  return app::document(list);
 }
 
-std::string verdict_json(const Run& run, const Verdict& verdict) { return dumped(json_of(run, verdict)); }
+std::string verdict_json(const Run& run, const Verdict& verdict) { return app::document(json_of(run, verdict)); }
 
 std::string suite_json(const Run& run) {
   Json json{{"ran_on", run.ran_on()},
@@ -123,7 +119,7 @@ std::string suite_json(const Run& run) {
         Json{{"kernel", change.kernel}, {"change", name_of(change.kind)}, {"detail", change.detail}});
     if (change.ratio) entry["time"] = json_of(*change.ratio);
   }
-  return dumped(json);
+  return app::document(json);
 }
 
 std::string search_json(const Run& run, const search::Result& result) {
@@ -139,7 +135,7 @@ std::string search_json(const Run& run, const search::Result& result) {
             {"faster", result.winner && result.gain}};
   if (!result.winner) {
     json["reason"] = result.candidates[0].reason;
-    return dumped(json);
+    return app::document(json);
   }
   json["winner"] = {{"number", result.winner->number},
                     {"proposer", result.winner->proposer},
@@ -151,9 +147,9 @@ std::string search_json(const Run& run, const search::Result& result) {
   if (result.beside_builtin) json["beside_builtin"] = json_of(*result.beside_builtin);
   for (const auto& [topic, score] : result.judges())
     json["judges"][topic] = {{"right", score.first}, {"checked", score.second}};
-  return dumped(json);
+  return app::document(json);
 }
 
-std::string object_json(const std::string& key, std::string_view text) { return dumped(Json{{key, text}}); }
+std::string object_json(const std::string& key, std::string_view text) { return app::document(Json{{key, text}}); }
 
 }  // namespace perceptile::testbed

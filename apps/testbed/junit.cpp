@@ -1,5 +1,5 @@
 // Verdicts for a CI server: a suite for each kernel, and a test for each gate.
-#include "console.hpp"
+#include "common/console.hpp"
 #include "reports.hpp"
 
 namespace perceptile::testbed {

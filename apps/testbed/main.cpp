@@ -1,10 +1,9 @@
 // The `perceptile-testbed` program: its flags and its exit codes. docs/testbed.md describes both.
 #include <CLI/CLI.hpp>
-#include <iostream>
 #include <random>
 
-#include "console.hpp"
-#include "judging_program.hpp"
+#include "common/console.hpp"
+#include "common/judging_program.hpp"
 #include "model/files.hpp"
 #include "optimize.hpp"
 #include "perceptile/io.hpp"
@@ -94,13 +93,9 @@ Run start_run(const Flags& flags, const Dataset& data) {
   return run;
 }
 
-void print(std::string_view text) {
-  if (!(std::cout << text << std::flush)) throw Error("cannot write the result to standard output");
-}
-
 int finish(const Run& run, const Flags& flags, const std::string& report) {
   if (!flags.junit.empty()) write_atomically(flags.junit, junit_xml(run));
-  print(report);
+  app::print_result(report);
   const auto any = [&](Verdict::Kind kind) {
     return std::ranges::count(run.verdicts, kind, &Verdict::kind) > 0;
   };
@@ -133,13 +128,13 @@ int prepare_one(Run& run, const Flags& flags) {
   const std::string path = prepared.shared_object.string();
   if (prepared.verdict) std::cerr << verdict_text(run, run.verdicts.emplace_back(*prepared.verdict));
   if (path.empty()) return finish(run, flags, flags.json ? verdict_json(run, run.verdicts.at(0)) : "");
-  print(flags.json ? object_json("shared_object", path) : path + "\n");
+  app::print_result(flags.json ? object_json("shared_object", path) : path + "\n");
   return exit_passed;
 }
 
 int optimize_one(const Run& run, const Flags& flags) {
   const search::Result result = search::run(plan_search(flags.search, run.options, flags.jobs));
-  print(flags.json ? search_json(run, result) : search_text(run, result));
+  app::print_result(flags.json ? search_json(run, result) : search_text(run, result));
   return result.winner ? exit_passed : exit_rejected;
 }
 
@@ -183,20 +178,14 @@ int run_command(int argc, char** argv, const std::string& api_key) {
         ->check(CLI::Range(1, 256));
   for (CLI::App* command : {&app, &list, &starter, &one, &suite, &cached, &faster})
     command->add_flag("--json", flags.json, "Print the result as one JSON document");
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::Success& help_or_version) {
-    return app.exit(help_or_version);
-  } catch (const CLI::ParseError& error) {
-    throw Error(std::string(error.what()) + "; see --help");
-  }
+  if (!app::parse_flags(app, argc, argv)) return 0;
 
   if (list.parsed()) {
-    print(flags.json ? operations_json() : operations_text());
+    app::print_result(flags.json ? operations_json() : operations_text());
   } else if (starter.parsed()) {
     const std::string_view source =
         embedded_file("starters/" + std::string(operation_named(flags.source).name) + ".cu");
-    print(flags.json ? object_json("source", source) : source);
+    app::print_result(flags.json ? object_json("source", source) : source);
   } else if (one.parsed() || suite.parsed() || cached.parsed() || faster.parsed()) {
     const Dataset data = load_dataset(flags.data);
     stop_on_signals();

@@ -1,5 +1,5 @@
 // The table of fault against gate.
-#include "console.hpp"
+#include "common/console.hpp"
 #include "model/files.hpp"
 #include "reports.hpp"
 

@@ -1,6 +1,6 @@
 #include "optimize.hpp"
 
-#include "console.hpp"
+#include "common/console.hpp"
 #include "model/files.hpp"
 #include "reports.hpp"
 #include "testbed/build/embedded.hpp"

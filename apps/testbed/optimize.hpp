@@ -1,7 +1,7 @@
 // From the flags of `optimize` to a search's plan.
 #pragma once
 
-#include "model_flags.hpp"
+#include "common/model_flags.hpp"
 #include "testbed/search/search.hpp"
 
 namespace perceptile::testbed {

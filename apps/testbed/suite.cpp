@@ -1,7 +1,7 @@
 // Many kernels through the gates.
 #include <mutex>
 
-#include "console.hpp"
+#include "common/console.hpp"
 #include "perceptile/error.hpp"
 #include "reports.hpp"
 #include "testbed/builtins.hpp"

@@ -1,9 +1,9 @@
 // Verdicts for people.
 #include <cmath>
 
-#include "console.hpp"
+#include "common/console.hpp"
 #include "model/text.hpp"
-#include "quoting.hpp"
+#include "common/quoting.hpp"
 #include "reports.hpp"
 
 namespace perceptile::testbed {
@@ -68,11 +68,6 @@ std::string outcome_of(const Verdict& verdict) {
   return text;
 }
 
-std::string place_of(const Run& run) {
-  return "on " + (run.options.gpu ? run.options.gpu->name : "the host shim, not a GPU") + ", seed " +
-         std::to_string(run.options.seed);
-}
-
 }  // namespace
 
 std::string_view name_of(Status status) {
@@ -135,7 +130,7 @@ std::string verdict_text(const Run& run, const Verdict& verdict) {
             std::string(name_of(verdict.precision.storage)) + " storage, " +
             std::string(name_of(verdict.precision.arithmetic)) + " arithmetic";
   }
-  text += "\n" + place_of(run) + "\n\n";
+  text += "\n" + run.options.place() + "\n\n";
   std::size_t width = 12;
   for (const GateResult& gate : verdict.gates) width = std::max(width, gate.name.size() + 2);
   const std::string indent(width + 11, ' ');
@@ -171,7 +166,7 @@ std::string search_text(const Run& run, const search::Result& result) {
     return "The kernel to start from is rejected at the " + result.candidates[0].gate + " gate:\n  " +
            printable_lines(result.candidates[0].reason, "  ") + "\n";
   std::string text = concat(result.candidates.size(), " candidates in ", app::duration(result.seconds), ", ",
-                            place_of(run), ": ", result.count(State::verified), " verified, ",
+                            run.options.place(), ": ", result.count(State::verified), " verified, ",
                             result.count(State::rejected), " rejected, ", result.count(State::no_kernel),
                             " with no new kernel, ", result.count(State::queued), " queued\n");
   for (const auto& [topic, score] : result.judges())
@@ -206,7 +201,7 @@ std::string suite_text(const Run& run) {
     return std::to_string(std::ranges::count(run.verdicts, kind, &Verdict::kind));
   };
   return text + "\n" + count(Verdict::Kind::pass) + " passed, " + count(Verdict::Kind::reject) +
-         " rejected, " + count(Verdict::Kind::unsupported) + " unsupported, " + place_of(run) + "\n";
+         " rejected, " + count(Verdict::Kind::unsupported) + " unsupported, " + run.options.place() + "\n";
 }
 
 }  // namespace perceptile::testbed

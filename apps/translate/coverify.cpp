@@ -3,7 +3,7 @@
 #include <mutex>
 #include <nlohmann/json.hpp>
 
-#include "console.hpp"
+#include "common/console.hpp"
 #include "model/crc32.hpp"
 #include "model/files.hpp"
 #include "model/text.hpp"

@@ -1,12 +1,11 @@
 // The `perceptile-translate` program: its flags and its exit codes. docs/translate.md describes both.
 #include <CLI/CLI.hpp>
-#include <iostream>
 
-#include "console.hpp"
-#include "judging_program.hpp"
+#include "common/console.hpp"
+#include "common/judging_program.hpp"
 #include "model/files.hpp"
 #include "model/text.hpp"
-#include "model_flags.hpp"
+#include "common/model_flags.hpp"
 #include "reports.hpp"
 #include "testbed/build/embedded.hpp"
 #include "testbed/jobs.hpp"
@@ -26,10 +25,6 @@ struct Flags {
   int rounds = 3;
   bool json = false;
 };
-
-void print(std::string_view text) {
-  if (!(std::cout << text << std::flush)) throw Error("cannot write the result to standard output");
-}
 
 /// Found now, and not after the work.
 void check_destination(const Flags& flags) {
@@ -61,7 +56,7 @@ int translate_file(const Flags& flags) {
   } else if (!written.empty()) {
     write_atomically(written, result.translation);
   }
-  print((flags.json ? attempt_json : attempt_text)(result, flags.settings, written));
+  app::print_result((flags.json ? attempt_json : attempt_text)(result, flags.settings, written));
   return is_verified                                   ? exit_done
          : result.is_bad_input || result.is_unanswered ? app::exit_not_judged
                                                        : exit_not_verified;
@@ -70,7 +65,7 @@ int translate_file(const Flags& flags) {
 int score_file(Flags& flags) {
   flags.settings.wants_all_samples = true;
   const Score result = score(read_problems(flags.file), flags.settings, flags.jobs);
-  print((flags.json ? score_json : score_text)(result, flags.settings));
+  app::print_result((flags.json ? score_json : score_text)(result, flags.settings));
   return exit_done;
 }
 
@@ -81,7 +76,7 @@ int coverify_folder(Flags& flags) {
   flags.settings.skips_compiler = true;
   const Coverified result =
       coverify(read_problems(flags.file).list, flags.out, flags.settings, flags.rounds, flags.jobs);
-  print(flags.json ? coverified_json(result) : coverified_text(result, flags.out));
+  app::print_result(flags.json ? coverified_json(result) : coverified_text(result, flags.out));
   return result.unanswered == 0 ? exit_done : app::exit_not_judged;
 }
 
@@ -144,13 +139,7 @@ int run_command(int argc, char** argv, const std::string& api_key) {
         ->type_name("N")
         ->check(app::number_from(1, 256));
   for (CLI::App* command : {&app, &many, &rounds}) add_shared_flags(*command, flags);
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::Success& help_or_version) {
-    return app.exit(help_or_version);
-  } catch (const CLI::ParseError& error) {
-    throw Error(std::string(error.what()) + "; see --help");
-  }
+  if (!app::parse_flags(app, argc, argv)) return 0;
   if (flags.file.empty()) throw Error("name a file to translate, or a command; see --help");
 
   flags.settings.endpoint.key = api_key;

@@ -1,26 +1,17 @@
 #include "reports.hpp"
 
 #include <iomanip>
-#include <nlohmann/json.hpp>
 
-#include "console.hpp"
+#include "common/console.hpp"
+#include "common/json_document.hpp"
 #include "model/text.hpp"
 
 namespace perceptile::translate {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using app::Json;
 using app::printable;
 using app::printable_lines;
-
-std::string dumped(const Json& json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
-}
-
-std::string place_of(const Settings& settings) {
-  const testbed::Options& options = settings.options;
-  return concat("on ", options.gpu ? options.gpu->name : "the host shim, not a GPU", ", seed ", options.seed);
-}
 
 Json json_of(const Attempt& attempt) {
   // A serial translation's results are verified. The key `parallel` tells it from a real one.
@@ -52,7 +43,7 @@ std::string attempt_line(const Attempt& attempt) {
 std::string attempt_text(const Attempt& attempt, const Settings& settings, const std::string& written) {
   const Judgement& judgement = attempt.judgement;
   std::string text =
-      attempt_line(attempt) + (judgement.verdict.gates.empty() ? "" : ", " + place_of(settings)) + "\n";
+      attempt_line(attempt) + (judgement.verdict.gates.empty() ? "" : ", " + settings.options.place()) + "\n";
   if (!judgement.reason.empty()) text += "  " + printable_lines(judgement.reason, "  ") + "\n";
   for (const testbed::GateResult& gate : judgement.verdict.gates) {
     if (gate.status == testbed::Status::pass && attempt.is(Judgement::Status::verified))
@@ -70,7 +61,7 @@ std::string attempt_json(const Attempt& attempt, const Settings& settings, const
   Json json = with_place(json_of(attempt), settings);
   if (attempt.bundle) json["cases"] = attempt.bundle->cases.size();
   if (!written.empty()) json["written"] = written;
-  return dumped(json);
+  return app::document(json);
 }
 
 std::string score_text(const Score& score, const Settings& settings) {
@@ -81,7 +72,7 @@ std::string score_text(const Score& score, const Settings& settings) {
     if (!own.is(Judgement::Status::verified))
       text += attempt_line(own) + "\n  " + printable_lines(own.judgement.reason, "  ") + "\n";
   }
-  text += (text.empty() ? "Judged " : "\nJudged ") + place_of(settings) + "\n";
+  text += (text.empty() ? "Judged " : "\nJudged ") + settings.options.place() + "\n";
   const auto row = [&](const std::string& name, const std::string& figure) {
     text += concat("  ", std::left, std::setw(12), name, figure, "\n");
   };
@@ -109,7 +100,7 @@ std::string score_json(const Score& score, const Settings& settings) {
   for (const BadLine& bad : score.bad_lines)
     json["bad_lines"].push_back({{"line", bad.line}, {"reason", bad.reason}});
   for (const Attempt& own : score.attempts) json["results"].push_back(json_of(own));
-  return dumped(json);
+  return app::document(json);
 }
 
 std::string coverified_text(const Coverified& result, const std::string& folder) {
@@ -125,7 +116,7 @@ std::string coverified_text(const Coverified& result, const std::string& folder)
 }
 
 std::string coverified_json(const Coverified& result) {
-  return dumped({{"total", result.total},
+  return app::document({{"total", result.total},
                  {"verified_by_round", result.verified_by_round},
                  {"unanswered", result.unanswered},
                  {"pairs", result.pairs},

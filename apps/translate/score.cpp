@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "console.hpp"
+#include "common/console.hpp"
 #include "reports.hpp"
 #include "testbed/jobs.hpp"
 

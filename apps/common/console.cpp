@@ -1,4 +1,4 @@
-#include "console.hpp"
+#include "common/console.hpp"
 
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -11,6 +11,7 @@
 #include <iostream>
 
 #include "model/text.hpp"
+#include "perceptile/error.hpp"
 
 namespace perceptile::app {
 namespace {
@@ -72,6 +73,10 @@ std::string duration(double seconds) {
 std::string share_of(std::int64_t part, std::int64_t whole) {
   return concat(part, " of ", whole, " (",
                 fixed(100 * static_cast<double>(part) / static_cast<double>(whole), 2), "%)");
+}
+
+void print_result(std::string_view text) {
+  if (!(std::cout << text << std::flush)) throw Error("cannot write the result to standard output");
 }
 
 bool on_terminal() {

@@ -1,7 +1,7 @@
 // The flags that name a language model, for the translator and the search.
 #pragma once
 
-#include "options.hpp"
+#include "common/options.hpp"
 #include "testbed/chat.hpp"
 
 namespace perceptile::app {

@@ -1,4 +1,4 @@
-// Kinds of flag that several commands take.
+// Parsing, and kinds of flag that several commands take.
 #pragma once
 
 #include <CLI/CLI.hpp>
@@ -6,6 +6,7 @@
 #include <string>
 
 #include "model/text.hpp"
+#include "perceptile/error.hpp"
 
 namespace perceptile::app {
 
@@ -31,6 +32,17 @@ inline void add_setting(CLI::App& command, const char* flag, std::optional<std::
   command.add_option_function<std::string>(
              flag, [&text](const std::string& typed) { text = typed; }, help)
       ->type_name(type);
+}
+
+/// False if it only had to print the help or the version.
+inline bool parse_flags(CLI::App& program, int argc, char** argv) try {
+  program.parse(argc, argv);
+  return true;
+} catch (const CLI::Success& help_or_version) {
+  program.exit(help_or_version);
+  return false;
+} catch (const CLI::ParseError& error) {
+  throw Error(std::string(error.what()) + "; see --help");
 }
 
 }  // namespace perceptile::app

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <csignal>
 #include <iostream>
-#include <nlohmann/json.hpp>
 #include <span>
 
-#include "console.hpp"
+#include "common/console.hpp"
+#include "common/json_document.hpp"
 #include "testbed/chat.hpp"
 #include "testbed/process.hpp"
 #include "testbed/worker/worker.hpp"
@@ -15,18 +15,14 @@
 namespace perceptile::app {
 
 inline constexpr int exit_not_judged = 2;
-/// Plus the signal's number, as a shell reports it.
-inline constexpr int exit_stopped = 128;
 
 inline int run_judging_program(std::string_view name, int argc, char** argv,
                                int (*run)(int argc, char** argv, const std::string& api_key)) {
   const auto fail = [&](int code, std::string_view message) {
     std::cerr << name << ": " << printable_lines(message, "  ") << '\n';
     // Not left to the parser, so that a mistake in another flag is reported in JSON too.
-    if (std::ranges::count(std::span(argv, argc), std::string_view("--json")) > 0) {
-      using Json = nlohmann::ordered_json;
-      std::cout << Json{{"error", message}}.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
-    }
+    if (std::ranges::count(std::span(argv, argc), std::string_view("--json")) > 0)
+      std::cout << document({{"error", message}});
     return code;
   };
   try {

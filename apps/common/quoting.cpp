@@ -1,9 +1,9 @@
-#include "quoting.hpp"
+#include "common/quoting.hpp"
 
 #include <algorithm>
 #include <cctype>
 
-#include "console.hpp"
+#include "common/console.hpp"
 
 namespace perceptile::app {
 namespace {

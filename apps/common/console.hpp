@@ -1,4 +1,4 @@
-// Standard error, where everything but a command's result goes.
+// What a program tells its caller: the result on standard output, and all else on standard error.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +8,9 @@
 #include "train/stopwatch.hpp"
 
 namespace perceptile::app {
+
+/// Plus the signal's number, as a shell reports it.
+inline constexpr int exit_stopped = 128;
 
 /// `text` with control characters and broken UTF-8 spelled as \xNN, so that a file's name or content cannot
 /// command the terminal or forge a line of the log.
@@ -20,6 +23,8 @@ std::string duration(double seconds);
 /// As in "31 of 1000 (3.10%)".
 std::string share_of(std::int64_t part, std::int64_t whole);
 std::string fixed(double value, int decimals);
+
+void print_result(std::string_view text);
 
 bool on_terminal();
 void say(std::string_view line);
