@@ -90,13 +90,14 @@ class Replacement {
 
 }  // namespace
 
+std::string environment(const char* variable, const char* otherwise) {
+  const char* value = std::getenv(variable);
+  return value != nullptr && *value != '\0' ? value : otherwise;
+}
+
 fs::path cache_folder() {
-  const auto path_in = [](const char* variable) {
-    const char* value = std::getenv(variable);
-    return fs::path(value != nullptr ? value : "");
-  };
-  if (const fs::path cache = path_in("XDG_CACHE_HOME"); cache.is_absolute()) return cache / "perceptile";
-  if (const fs::path home = path_in("HOME"); !home.empty()) return home / ".cache" / "perceptile";
+  if (const fs::path cache = environment("XDG_CACHE_HOME"); cache.is_absolute()) return cache / "perceptile";
+  if (const fs::path home = environment("HOME"); !home.empty()) return home / ".cache" / "perceptile";
   throw Error("there is no cache folder: set HOME or XDG_CACHE_HOME");
 }
 

@@ -14,6 +14,9 @@
 
 namespace perceptile {
 
+/// An empty variable counts as unset.
+std::string environment(const char* variable, const char* otherwise = "");
+
 /// $XDG_CACHE_HOME/perceptile, or else ~/.cache/perceptile. It need not exist yet.
 std::filesystem::path cache_folder();
 

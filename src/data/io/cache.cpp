@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <iterator>
 #include <sstream>
 #include <system_error>
@@ -18,11 +17,6 @@ namespace perceptile {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::string environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 bool offline() {
   const std::string value = environment("PERCEPTILE_OFFLINE");

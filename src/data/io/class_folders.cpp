@@ -137,7 +137,8 @@ PictureSize most_common_size(const std::vector<Picture>& pictures) {
   return {best->first.first, best->first.second};
 }
 
-/// Of four: those that are nearer to the picture's lightest level than to its darkest.
+/// Of four: those that are nearer to the picture's lightest level than to its darkest. A blank sample still
+/// has a background, so a flat picture is judged by its level.
 std::size_t light_corners(std::span<const std::uint8_t> pixels, std::size_t width) {
   const auto [darkest, lightest] = std::ranges::minmax(pixels);
   const int middle = darkest == lightest ? 127 : (darkest + lightest) / 2;

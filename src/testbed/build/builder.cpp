@@ -1,6 +1,5 @@
 #include "testbed/build/builder.hpp"
 
-#include <cstdlib>
 #include <fstream>
 
 #include "model/files.hpp"
@@ -17,11 +16,6 @@ namespace fs = std::filesystem;
 constexpr std::uintmax_t most_source_bytes = 16 << 20;
 /// So deep, and so named, that no relative #include finds one of our files before the user's.
 constexpr const char* source_copy = "copy/of/the/source/perceptile-copy.cu";
-
-std::string variable_or(const char* name, const char* otherwise) {
-  const char* value = std::getenv(name);
-  return value != nullptr && *value != '\0' ? value : otherwise;
-}
 
 void write_text(const fs::path& file, std::string_view text) {
   if (!(std::ofstream(file, std::ios::binary) << text << std::flush))
@@ -61,12 +55,12 @@ std::string line_marker(const fs::path& file, int line) {
 }
 
 std::optional<fs::path> find_cuda_tool(const std::string& name) {
-  return find_program(name, {fs::path(variable_or("CUDACXX", "/")).parent_path(),
-                             fs::path(variable_or("CUDA_HOME", "/usr/local/cuda")) / "bin",
-                             fs::path(variable_or("CUDA_PATH", "/opt/cuda")) / "bin"});
+  return find_program(name, {fs::path(environment("CUDACXX", "/")).parent_path(),
+                             fs::path(environment("CUDA_HOME", "/usr/local/cuda")) / "bin",
+                             fs::path(environment("CUDA_PATH", "/opt/cuda")) / "bin"});
 }
 
-std::optional<fs::path> find_nvcc() { return find_cuda_tool(variable_or("CUDACXX", "nvcc")); }
+std::optional<fs::path> find_nvcc() { return find_cuda_tool(environment("CUDACXX", "nvcc")); }
 
 Builder::Builder(const std::string& source, std::optional<Gpu> gpu, BuildLimits limits)
     : gpu_(std::move(gpu)), limits_(limits) {
@@ -81,7 +75,7 @@ Builder::Builder(const SourceText& source, std::optional<Gpu> gpu, BuildLimits l
 }
 
 void Builder::set_up(const std::string& text, const fs::path& beside) {
-  const auto compiler = gpu_ ? find_nvcc() : find_program(variable_or("PERCEPTILE_HOST_CXX", "g++"));
+  const auto compiler = gpu_ ? find_nvcc() : find_program(environment("PERCEPTILE_HOST_CXX", "g++"));
   if (!compiler)
     throw Error(gpu_ ? "nvcc was not found; set CUDACXX, or pass --device cpu"
                      : "g++ was not found; set PERCEPTILE_HOST_CXX");
