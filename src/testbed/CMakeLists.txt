@@ -7,7 +7,7 @@ add_subdirectory(shim)
 add_subdirectory(operations)
 
 add_library(perceptile_testbed STATIC
-  baseline.cpp cache.cpp chat.cpp gpu.cpp process.cpp snapshot.cpp statistics.cpp trial.cpp verify.cpp
+  baseline.cpp cache.cpp chat.cpp gpu.cpp gpu_turn.cpp process.cpp snapshot.cpp statistics.cpp trial.cpp verify.cpp
   build/builder.cpp build/embedded.cpp build/imports.cpp
   bundle/bundle.cpp bundle/entry.cpp bundle/expectation.cpp bundle/function.cpp bundle/invoker.cpp bundle/judge.cpp
   bundle/oracle.cpp bundle/session.cpp bundle/tracer.cpp bundle/verify.cpp

@@ -7,8 +7,9 @@ namespace perceptile::testbed {
 
 struct Gpu {
   int index = 0;
-  std::string name;
+  std::string name{};
   int capability = 0;  ///< as in 90
+  std::string address{};  ///< on the bus; unlike the index, it is the same in every process
 };
 
 /// Starts no context. Throws an Error that says why, if there is no such card.

@@ -32,6 +32,10 @@ struct Options {
   double seconds = 0;                   ///< for one call; 0 chooses by the device
   std::int64_t memory_bytes = std::int64_t{8} << 30U;
   const Dataset* data = nullptr;
+
+  [[nodiscard]] std::string place() const {
+    return "on " + (gpu ? gpu->name : "the host shim, not a GPU") + ", seed " + std::to_string(seed);
+  }
 };
 
 enum class Status : std::uint8_t { pass, fail, not_run };

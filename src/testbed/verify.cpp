@@ -1,11 +1,9 @@
 #include "testbed/verify.hpp"
 
-#include <mutex>
-#include <shared_mutex>
-
 #include "perceptile/error.hpp"
 #include "testbed/gates/gates.hpp"
 #include "testbed/gates/shapes.hpp"
+#include "testbed/gpu_turn.hpp"
 #include "train/stopwatch.hpp"
 
 namespace perceptile::testbed {
@@ -16,9 +14,6 @@ using Gate = gates::Finding (*)(Trial&);
 /// Those after the build, in the order of `gate_names`.
 constexpr std::array<Gate, 6> later_gates{gates::exact,      gates::rounding, gates::memory,
                                           gates::sanitizers, gates::training, gates::timing};
-
-/// Timing has the GPU to itself.
-std::shared_mutex gpu_turns;
 
 void record(GateResult& result, const Rejection& rejection, std::uint64_t seed) {
   result = {result.name, Status::fail,           rejection.detail,      result.seconds,   {},
@@ -64,9 +59,8 @@ class Verifier {
 
   /// Whether later gates can run.
   bool run(Gate gate, GateResult& result, int seeds) {
-    std::shared_lock shared(gpu_turns, std::defer_lock);
-    std::unique_lock alone(gpu_turns, std::defer_lock);
-    gate == gates::timing && !options_.weak_checks && options_.gpu ? alone.lock() : shared.lock();
+    const bool is_timed = gate == gates::timing && !options_.weak_checks;
+    const GpuTurn turn(options_.gpu, is_timed ? GpuTurn::Kind::alone : GpuTurn::Kind::shared);
     const Stopwatch watch;
     bool go_on = true;
     try {
@@ -91,7 +85,7 @@ class Verifier {
 
  private:
   bool load() {
-    const std::shared_lock shared(gpu_turns);
+    const GpuTurn turn(options_.gpu, GpuTurn::Kind::shared);
     Query nothing;
     trial_->ask(nothing);
     const Operation& operation = trial_->operation();

@@ -2,10 +2,9 @@ if(NOT TARGET perceptile-testbed OR CMAKE_BUILD_TYPE STREQUAL Sanitize)
   return()
 endif()
 
-foreach(part operations search)
-  perceptile_add_tests(${part} SOURCES ${part}_test.cpp LIBRARIES perceptile_testbed)
-  target_compile_options(test-${part} PRIVATE -O0)
-endforeach()
+perceptile_add_tests(testbed
+  SOURCES gpu_turn_test.cpp operations_test.cpp search_test.cpp LIBRARIES perceptile_testbed)
+target_compile_options(test-testbed PRIVATE -O0)
 
 # They use a GPU if there is one, and otherwise the host shim.
 foreach(part corpus commands optimize timing)

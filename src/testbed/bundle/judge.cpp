@@ -8,6 +8,7 @@
 #include "testbed/bundle/session.hpp"
 #include "testbed/gates/sanitizer_tool.hpp"
 #include "train/stopwatch.hpp"
+#include "testbed/gpu_turn.hpp"
 
 namespace perceptile::testbed::bundle {
 namespace {
@@ -45,6 +46,7 @@ class Judge {
           concat("only the host shim can tell, and it needs a GPU: ", reason.what());
     }
     const auto start = [&] { return Session(command(builder), options_.gpu->index, binary, entry_); };
+    std::optional<GpuTurn> turn(std::in_place, options_.gpu, GpuTurn::Kind::shared);
     {
       Session session = start();
       run_regular(session);
@@ -56,6 +58,7 @@ class Judge {
       verdict_.gate("timing").detail = entry_.on_device ? "not asked for" : "it takes host pointers";
       return;
     }
+    turn.emplace(options_.gpu, GpuTurn::Kind::alone);
     Session session = start();
     time(session);
   }

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "cuda/runtime.hpp"
+#include "model/text.hpp"
 #include "testbed/gpu.hpp"
 #include "testbed/worker/far_memory.hpp"
 #include "testbed/worker/gpu_parts.hpp"
@@ -137,7 +138,8 @@ Gpu find_gpu(int index) {
   cudaDeviceProp properties{};
   if (const cudaError_t status = cudaGetDeviceProperties(&properties, index))
     throw Error("GPU " + std::to_string(index) + " cannot be used: " + cudaGetErrorString(status));
-  return {index, properties.name, 10 * properties.major + properties.minor};
+  return {index, properties.name, 10 * properties.major + properties.minor,
+ concat(properties.pciDomainID, "-", properties.pciBusID, "-", properties.pciDeviceID)};
 }
 
 std::unique_ptr<Rig> gpu_rig(int index) {
