@@ -95,8 +95,9 @@ class GpuRig final : public Rig {
       replay(launch, fill, outcome);
     } else {
       fill();
-      if (mode == Call::Mode::plain) poison_shared_memory(stream_);
       wait();
+      // With a wait after this, another process could get the card and wipe the poison away.
+      if (mode == Call::Mode::plain) poison_shared_memory(stream_);
       for (std::int64_t i = 0; i < count && outcome.status == 0; ++i) outcome.status = launch(stream_);
     }
     wait();
