@@ -120,11 +120,11 @@ typedef struct perceptile_loss_args {
   float scale;
 } perceptile_loss_args;
 
-/* The limits of a deformation, as in a recipe. Pairs are the bounds of a uniform draw. */
+/* The limits of a deformation, as in a recipe after any fade. Pairs are the bounds of a uniform draw. */
 typedef struct perceptile_deformation {
   int32_t enabled; /* 0: only resize and map */
   float sigma[2], alpha[2], gamma[2];
-  float angle, narrow_angle, shear, shift, stroke;
+  float angle, narrow_angle, shear, shift, stroke, contrast, noise;
 } perceptile_deformation;
 
 /* Makes a net's inputs for positions [first, first + rows) of an epoch's order. kernels/reference/deform.hpp

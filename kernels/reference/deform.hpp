@@ -1,4 +1,4 @@
-// From a stored image to a net's input: resize to the grid, vary the stroke, warp, and map the intensities.
+// From a stored image to a net's input: resize to the grid, vary the stroke, warp, shade, and map the intensities.
 // Intensities run from 0 to 1, and everything outside an image is 0.
 #pragma once
 
@@ -62,6 +62,13 @@ struct Image {
   }
 };
 
+/// Names one image's draws. `sample` is its index in the split, not its position in the epoch's order.
+struct DrawKey {
+  std::uint64_t seed;
+  std::uint32_t epoch;
+  std::uint32_t sample;
+};
+
 /// What is drawn once for an image. Output pixel p, measured from the centre, reads the grid at
 /// matrix * p + shift + alpha * (the smoothed noise at p).
 struct Warp {
@@ -69,6 +76,16 @@ struct Warp {
   float shift_x, shift_y;
   float sigma, alpha;
   float stroke;
+  float contrast, noise;
+  DrawKey key;
+
+  /// The intensity of output pixel number `pixel`, with more contrast and with noise.
+  [[nodiscard]] PERCEPTILE_PORTABLE float shaded(float ink, int pixel) const {
+    constexpr float pivot = 0.4F;
+    if (contrast != 0) ink = fminf(fmaxf(ink + contrast * (ink - pivot), 0), 1);
+    if (noise == 0) return ink;
+    return ink + noise * signed_uniform(draw(key.seed, Purpose::pixel_noise, key.epoch, key.sample, pixel).x);
+  }
 
   [[nodiscard]] PERCEPTILE_PORTABLE float look_up(const Image<float>& grid, int y, int x, float field_y,
                                                   float field_x) const {
@@ -76,17 +93,20 @@ struct Warp {
     const float centre_x = static_cast<float>(grid.width - 1) / 2;
     const float py = static_cast<float>(y) - centre_y;
     const float px = static_cast<float>(x) - centre_x;
-    return grid.bilinear(centre_y + yx * px + yy * py + shift_y + alpha * field_y,
+    const float ink = grid.bilinear(centre_y + yx * px + yy * py + shift_y + alpha * field_y,
                          centre_x + xx * px + xy * py + shift_x + alpha * field_x);
+    return shaded(ink, y * grid.width + x);
   }
 };
 
-/// Names one image's draws. `sample` is its index in the split, not its position in the epoch's order.
-struct DrawKey {
-  std::uint64_t seed;
-  std::uint32_t epoch;
-  std::uint32_t sample;
-};
+/// The recipe's limits in an epoch, counted from 0.
+inline Deformation faded(const Recipe& recipe, int epoch) {
+  Deformation d = recipe.deformation;
+  const float left = 1 - d.fade * fminf(static_cast<float>(epoch) / fmaxf(static_cast<float>(recipe.epochs - 1), 1), 1);
+  for (float* limit : {&d.alpha.low, &d.alpha.high, &d.gamma.low, &d.gamma.high, &d.angle, &d.narrow_angle, &d.shear, &d.shift, &d.stroke})
+    *limit *= left;
+  return d;
+}
 
 /// A turned 1 looks like a 7.
 PERCEPTILE_PORTABLE bool has_narrow_angle(std::int32_t digit) { return digit == 1 || digit == 7; }
@@ -118,7 +138,10 @@ PERCEPTILE_PORTABLE Warp draw_warp(const Deformation& limits, DrawKey key, bool 
           .shift_y = limits.shift * signed_uniform(c.y),
           .sigma = within(limits.sigma, a.x),
           .alpha = within(limits.alpha, a.y),
-          .stroke = limits.stroke * signed_uniform(c.z)};
+          .stroke = limits.stroke * signed_uniform(c.z),
+.contrast = limits.contrast * unit_uniform(c.w),
+.noise = limits.noise,
+.key = key};
 }
 
 /// The noise of pixels 2 * pair and 2 * pair + 1, as words for (x, y, x, y).

@@ -15,7 +15,7 @@ inline perceptile_deformation to_abi(const Deformation& d) {
           d.narrow_angle,
           d.shear,
           d.shift,
-          d.stroke};
+          d.stroke, d.contrast, d.noise};
 }
 
 inline Deformation from_abi(const perceptile_deformation& d) {
@@ -27,7 +27,7 @@ inline Deformation from_abi(const perceptile_deformation& d) {
           d.narrow_angle,
           d.shear,
           d.shift,
-          d.stroke};
+          d.stroke, d.contrast, d.noise};
 }
 
 }  // namespace perceptile::reference

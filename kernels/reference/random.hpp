@@ -12,7 +12,7 @@
 
 namespace perceptile::reference {
 
-enum class Purpose : std::uint8_t { initial_weights, order, warp, elastic_noise };
+enum class Purpose : std::uint8_t { initial_weights, order, warp, elastic_noise, pixel_noise };
 
 struct RandomWords {
   std::uint32_t x, y, z, w;

@@ -18,6 +18,7 @@ class Deformer {
   explicit Deformer(const Epoch& epoch)
       : epoch_(epoch),
         grid_(epoch.recipe->input),
+        limits_(reference::faded(*epoch.recipe, epoch.number)),
         source_(epoch.split->height, epoch.split->width),
         resized_(grid_.height, grid_.width),
         stroked_(grid_.height, grid_.width),
@@ -37,7 +38,7 @@ class Deformer {
                              (static_cast<float>(x) + 0.5F) * step_x - 0.5F);
     });
 
-    if (epoch_.recipe->deformation.enabled) {
+    if (limits_.enabled) {
       distort(sample, input);
     } else {
       emit(input, [resized = resized_.reader()](int y, int x) { return resized.at(y, x); });
@@ -49,19 +50,21 @@ class Deformer {
     const reference::DrawKey key{epoch_.recipe->seed, static_cast<std::uint32_t>(epoch_.number),
                                  epoch_.alike ? 0 : sample};
     const bool narrow = epoch_.digits && reference::has_narrow_angle(epoch_.split->labels[sample]);
-    const reference::Warp warp = reference::draw_warp(epoch_.recipe->deformation, key, narrow);
+    const reference::Warp warp = reference::draw_warp(limits_, key, narrow);
     if (!field_is_final_) field_.draw(key, warp.sigma);
     field_is_final_ = epoch_.alike;
 
     const float centre_y = static_cast<float>(grid_.height - 1) / 2;
     const float centre_x = static_cast<float>(grid_.width - 1) / 2;
-    emit(input, [=, image = stroke(warp.stroke).reader(), field = field_.values()](int y, int x) {
+    const auto warped = [=, image = stroke(warp.stroke).reader(), field = field_.values()](int y, int x) {
       const float py = static_cast<float>(y) - centre_y;
       const float px = static_cast<float>(x) - centre_x;
       const float* push = field.row(y) + Index{2} * x;
       return image.bilinear(centre_y + warp.yx * px + warp.yy * py + warp.shift_y + warp.alpha * push[1],
                             centre_x + warp.xx * px + warp.xy * py + warp.shift_x + warp.alpha * push[0]);
-    });
+    };
+    if (warp.contrast == 0 && warp.noise == 0) return emit(input, warped);
+    emit(input, [=, width = grid_.width](int y, int x) { return warp.shaded(warped(y, x), y * width + x); });
   }
 
   const Plane& stroke(float amount) {
@@ -91,6 +94,7 @@ class Deformer {
 
   Epoch epoch_;
   InputMapping grid_;
+  Deformation limits_;
   Plane source_;
   Plane resized_;
   Plane stroked_;

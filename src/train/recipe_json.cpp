@@ -16,7 +16,6 @@
 #include <vector>
 
 #include "model/files.hpp"
-#include "model/preparation.hpp"
 #include "model/text.hpp"
 #include "perceptile/error.hpp"
 #include "train/names.hpp"
@@ -72,14 +71,12 @@ void visit_settings(auto& recipe, auto visit, int version = newest_recipe_versio
   visit("input.padding", recipe.input.padding);
   visit("input.deskew", recipe.input.deskew);
   visit("input.ink_width", recipe.input.ink_width);
+  visit("deformation.contrast", recipe.deformation.contrast);
+  visit("deformation.noise", recipe.deformation.noise);
+  visit("deformation.fade", recipe.deformation.fade);
   visit("holdout.count", recipe.holdout.count);
   visit("holdout.fold", recipe.holdout.fold);
   visit("weight_averaging", recipe.weight_averaging);
-}
-
-int version_needed(const Recipe& recipe) {
-  return needs_preparation(recipe.input) || recipe.holdout != Holdout{} || recipe.weight_averaging != 0 ? 2
-                                                                                                        : 1;
 }
 
 Json::json_pointer pointer_to(std::string key) {
@@ -112,6 +109,13 @@ Json encode_settings(const Recipe& recipe, int version = newest_recipe_version) 
   };
   visit_settings(recipe, add, version);
   return json;
+}
+
+int version_needed(const Recipe& recipe) {
+  Json only_version_1 = encode_settings(Recipe{});
+  only_version_1.merge_patch(encode_settings(recipe, 1));
+  only_version_1["format_version"] = newest_recipe_version;
+  return only_version_1 == encode_settings(recipe) ? 1 : 2;
 }
 
 void expect(bool holds, const std::string& key, const Json& json, std::string_view kind) {

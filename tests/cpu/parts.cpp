@@ -31,7 +31,7 @@ std::vector<float> deformed_plainly(const cpu::Epoch& epoch, std::uint32_t first
     const auto deform = [&]<typename Pixel>(const std::vector<Pixel>& pixels) {
       reference::deform<Pixel>(
           {&pixels[Index{sample} * split.height * split.width], split.height, split.width}, recipe.input,
-          recipe.deformation, {recipe.seed, number, sample},
+          reference::faded(recipe, epoch.number), {recipe.seed, number, sample},
           epoch.digits && reference::has_narrow_angle(split.labels[sample]), &inputs[row * width]);
     };
     std::visit(deform, split.pixels);
@@ -52,6 +52,8 @@ TEST_CASE("threaded deformation of real digits matches the reference") {
   Recipe recipe;
   recipe.seed = 0x123456789;
   recipe.shuffle = GENERATE(false, true);
+  recipe.epochs = 9;
+  recipe.deformation.fade = recipe.shuffle ? 0.5F : 0;
   check_deformation({&digits(), &recipe, 4, GENERATE(false, true)}, any_instruction_set());
 }
 
@@ -63,7 +65,7 @@ TEST_CASE("threaded deformation matches the reference for any size and setting")
   recipe.input = GENERATE(InputMapping{1, 1}, InputMapping{8, 32, 1.7F, 0.3F}, InputMapping{35, 13});
   recipe.deformation =
       GENERATE(Deformation{.enabled = false}, Deformation{.shear = 15, .shift = 1, .stroke = 0.6F},
-               Deformation{.shift = 40});
+               Deformation{.shift = 40}, Deformation{.contrast = 0.5F, .noise = 0.2F});
   CAPTURE(height, width, recipe.input.height, recipe.deformation.shift);
   check_deformation({&split, &recipe, 0, false}, any_instruction_set());
 }

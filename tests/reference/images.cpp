@@ -166,6 +166,40 @@ TEST_CASE("a deformed image is what OpenCV's morphology and remap give") {
   }
 }
 
+TEST_CASE("contrast pushes ink and background apart within their range") {
+  const Warp warp = draw_warp({.contrast = 1}, {1, 2, 3}, false);
+  REQUIRE((warp.contrast > 0 && warp.contrast < 1));
+  CHECK(warp.shaded(0, 0) == 0);
+  CHECK(warp.shaded(1, 0) == 1);
+  CHECK(std::abs(warp.shaded(0.6F, 0) - (0.6 + 0.2 * warp.contrast)) <= 1e-6);
+  CHECK(std::abs(warp.shaded(0.3F, 0) - (0.3 - 0.1 * warp.contrast)) <= 1e-6);
+}
+
+TEST_CASE("noise is uniform within its limit and differs from pixel to pixel") {
+  const Warp warp = draw_warp({.noise = 0.3F}, {1, 2, 3}, false);
+  cv::Mat1f moved(1, 10000);
+  for (int pixel = 0; pixel < moved.cols; ++pixel) moved(pixel) = warp.shaded(0.5F, pixel) - 0.5F;
+  cv::Scalar mean, deviation;
+  cv::meanStdDev(moved, mean, deviation);
+  CHECK(cv::norm(moved, cv::NORM_INF) <= 0.3 + 1e-6);
+  // Each bound is four standard errors.
+  CHECK(std::abs(mean[0]) <= 0.007);
+  CHECK(std::abs(deviation[0] - 0.3 / std::sqrt(3)) <= 0.0031);
+}
+
+TEST_CASE("a fade takes the warp and the stroke down a straight line") {
+  const Deformation whole{.shear = 8, .shift = 2, .stroke = 1, .contrast = 1, .noise = 0.5F, .fade = 0.5F};
+  Recipe recipe;
+  recipe.deformation = whole;
+  recipe.epochs = 5;
+  CHECK(faded(recipe, 0) == whole);
+  CHECK(faded(recipe, 2).shear == 6);
+  CHECK(faded(recipe, 4) == Deformation{true, {5, 6}, {18, 19}, {7.5F, 10}, 7.5F, 3.75F, 4, 1, 0.5F, 1, 0.5F, 0.5F});
+  CHECK(faded(recipe, 9) == faded(recipe, 4));
+  recipe.epochs = 1;
+  CHECK(faded(recipe, 0) == whole);
+}
+
 TEST_CASE("the elastic field moves the centre by about 1.2 pixels on each independent axis") {
   constexpr int images = 1000;
   constexpr std::size_t centre = 14 * 29 + 14;

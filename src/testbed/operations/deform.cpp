@@ -14,7 +14,7 @@ std::int64_t height_of(std::int64_t pixels) {
   return height;
 }
 
-/// Form 0 is the paper's deformation, form 1 adds the other three, and form 2 only resizes. Whole numbers are
+/// Form 0 is the paper's deformation, form 1 adds all the others, and form 2 only resizes. Whole numbers are
 /// only ever resized, in any order.
 Problem pose_deform(const Case& own, Draw& draw) {
   using Args = perceptile_deform_args;
@@ -22,7 +22,7 @@ Problem pose_deform(const Case& own, Draw& draw) {
   const bool whole = own.values == Values::integers;
   const int form = own.first_setting();
   Deformation limits{.enabled = form != 2 && !whole};
-  if (form == 1) limits = {limits.enabled, {3, 4}, {20, 30}, {5, 10}, 20, 5, 15, 1, 0.6F};
+  if (form == 1) limits = {limits.enabled, {3, 4}, {20, 30}, {5, 10}, 20, 5, 15, 1, 0.6F, 0.5F, 0.2F};
   Args args{};
   args.dims = own.dims;
   args.first = draw.index(6);
@@ -66,9 +66,10 @@ void solve_deform(Problem& problem) {
   const InputMapping grid{static_cast<int>(args.grid_height), static_cast<int>(args.grid_width), args.scale,
                           args.offset};
   // A look-up's position errs in proportion to the coordinates, and a pixel away lies the whole range of ink.
+  // Contrast magnifies that.
   const double reach =
       static_cast<double>(args.width + args.grid_width) + (limits.enabled ? limits.alpha.high : 0);
-  const double unit = args.scale * (bounds::fp32_roundoff * reach + bounds::function_unit(problem));
+  const double unit = args.scale * (bounds::fp32_roundoff * reach * (1 + limits.contrast) + bounds::function_unit(problem));
   const auto sample_at = [&](std::int64_t row) {
     const auto position = static_cast<std::uint32_t>(args.first + row);
     return args.shuffle != 0 ? reference::shuffled(args.seed, args.epoch, args.count, position) : position;

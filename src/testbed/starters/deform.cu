@@ -9,6 +9,7 @@
 
 #include "perceptile/kernel_abi.h"
 #include "reference/deform.hpp"
+#include "reference/deform_abi.hpp"
 #include "reference/random.hpp"
 
 namespace {
@@ -106,19 +107,9 @@ int launch(const void* arguments, void* workspace, void* stream) {
   const auto& args = *static_cast<const perceptile_deform_args*>(arguments);
   const perceptile::InputMapping grid{static_cast<int>(args.grid_height), static_cast<int>(args.grid_width),
                                       args.scale, args.offset};
-  const perceptile_deformation& given = args.deformation;
-  const perceptile::Deformation limits{.enabled = given.enabled != 0,
-                                       .sigma = {given.sigma[0], given.sigma[1]},
-                                       .alpha = {given.alpha[0], given.alpha[1]},
-                                       .gamma = {given.gamma[0], given.gamma[1]},
-                                       .angle = given.angle,
-                                       .narrow_angle = given.narrow_angle,
-                                       .shear = given.shear,
-                                       .shift = given.shift,
-                                       .stroke = given.stroke};
   const auto kernel = args.dims.variant == PERCEPTILE_UINT8 ? deform<std::uint8_t> : deform<float>;
   kernel<<<blocks(args.dims), threads, 0, static_cast<cudaStream_t>(stream)>>>(
-      args, grid, limits, static_cast<float*>(workspace));
+      args, grid, reference::from_abi(args.deformation), static_cast<float*>(workspace));
   return cudaGetLastError();
 }
 

@@ -3,6 +3,7 @@
 
 #include "kernel.cuh"
 #include "reference/deform.hpp"
+#include "reference/deform_abi.hpp"
 
 namespace reference = perceptile::reference;
 
@@ -75,19 +76,9 @@ __global__ void deform_image(Deform args, perceptile::Deformation limits) {
 
 template <int LastTap = reference::blur_radius>
 cudaError_t launch_deform(const Deform& args, float* /*workspace*/, cudaStream_t stream) {
-  const perceptile_deformation& given = args.deformation;
-  const perceptile::Deformation limits{given.enabled != 0,
-                                       {given.sigma[0], given.sigma[1]},
-                                       {given.alpha[0], given.alpha[1]},
-                                       {given.gamma[0], given.gamma[1]},
-                                       given.angle,
-                                       given.narrow_angle,
-                                       given.shear,
-                                       given.shift,
-                                       given.stroke};
   const auto kernel = args.dims.variant == PERCEPTILE_UINT8 ? deform_image<std::uint8_t, LastTap>
                                                             : deform_image<float, LastTap>;
   const auto bytes = args.dims.outputs * planes * sizeof(float);
-  kernel<<<static_cast<unsigned>(args.dims.rows), deform_threads, bytes, stream>>>(args, limits);
+  kernel<<<static_cast<unsigned>(args.dims.rows), deform_threads, bytes, stream>>>(args, reference::from_abi(args.deformation));
   return cudaGetLastError();
 }
