@@ -78,8 +78,12 @@ def reached(times: list[float], errors: list[int], most: float) -> Json:
     }
 
 
+def history(folder: Path) -> list[dict[str, str]]:
+    return list(csv.DictReader((folder / "metrics.csv").read_text().splitlines()))
+
+
 def describe_run(folder: Path, errors: int, limits: list[float]) -> Json:
-    rows = list(csv.DictReader((folder / "metrics.csv").read_text().splitlines()))
+    rows = history(folder)
     times = [round(total, 4) for total in accumulate(float(row["train_seconds"]) for row in rows)]
     logged = [int(row["test_errors"]) for row in rows if "test_errors" in row]
     return {
@@ -108,6 +112,8 @@ def measure(piece: Piece, program: Program, runs: Path) -> Json:
         members = {folder / "run" / one["folder"]: one["errors"] for one in trained["members"]}
         errors = trained["committee"]
         if piece.row.folds:
+            # The best epoch is chosen on these same digits, which would flatter an erratic run.
+            members = {run: int(history(run)[-1]["validation_errors"]) for run in members}
             errors, count = sum(members.values()), count * len(members)
     else:
         model, errors, count = trained["model"], trained["test_errors"], trained["test_count"]

@@ -7,7 +7,8 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 FORMAT_VERSION = 1
-TABLES = ("paper", "choices", "presets", "committee")
+STUDIES = ("choices", "tuning")  # on held-out folds
+TABLES = ("paper", *STUDIES, "presets", "committee")
 
 Json = dict[str, Any]
 
@@ -59,10 +60,10 @@ class Row:
             raise ValueError(f"the name {self.name!r} may have only letters, digits and hyphens")
         if self.table not in TABLES:
             raise ValueError(f"the table of {self.name} must be one of {', '.join(TABLES)}")
-        if bool(self.folds) != (self.table == "choices") or bool(self.variants) != (
+        if bool(self.folds) != (self.table in STUDIES) or bool(self.variants) != (
             self.table == "committee"
         ):
-            raise ValueError(f"{self.name}: choices, and no others, need folds; and committees variants")
+            raise ValueError(f"{self.name}: studies, and no others, need folds; and committees variants")
         if not self.seeds or not all(isinstance(seed, int) for seed in self.seeds):
             raise ValueError(f"the seeds of {self.name} must be a list of whole numbers")
 

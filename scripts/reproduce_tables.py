@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from statistics import mean
 
-from reproduce_plan import Failure, Json, Plan, Row
+from reproduce_plan import STUDIES, Failure, Json, Plan, Row
 
 MISSING = "not measured"
 
@@ -85,6 +85,12 @@ def tables(plan: Plan) -> dict[str, str]:
     def averaged(one: Cells) -> list[str]:
         return [one.errors("errors"), one.errors("averaged_errors"), one.training(), one.cards]
 
+    def study(name: str) -> str:
+        return table(
+            ["Row", "Recipe", "Errors in each fold", "In all", "Card"],
+            ([one.name, recipe(one), one.members(), one.errors("errors"), one.cards] for one in rows(name)),
+        )
+
     levels = [
         (index, level, key) for index, level in enumerate(plan.thresholds) for key in ("first", "lasting")
     ]
@@ -103,13 +109,7 @@ def tables(plan: Plan) -> dict[str, str]:
                 for one in rows("paper")
             ),
         ),
-        "choices": table(
-            ["Row", "Recipe", "Errors in each fold", "In all", "Card"],
-            (
-                [one.name, recipe(one), one.members(), one.errors("errors"), one.cards]
-                for one in rows("choices")
-            ),
-        ),
+        **{name: study(name) for name in STUDIES},
         "presets": table(
             ["Preset", "Seeds", "One pass", "Averaged", "Training", "Card"],
             ([one.name, listed(one.row.seeds), *averaged(one)] for one in rows("presets")),

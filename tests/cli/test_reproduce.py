@@ -77,7 +77,8 @@ def test_every_table_is_made_from_small_files(digits):
         ]
 
     net = evaluated("net-*/run/best.safetensors")
-    folds = evaluated("blind-*/run/*/best.safetensors", "--held-out")
+    runs = sorted(file.parent for file in Path("runs").glob("blind-*/run/*/metrics.csv"))
+    folds = [int(metrics(run)[-1]["validation_errors"]) for run in runs]
     (together,), (averaged,) = evaluated("both-*/run"), evaluated("both-*/run", "--average", 2)
     (folder,) = Path("runs").glob("net-seed-1-*/run")
     rows = metrics(folder)
