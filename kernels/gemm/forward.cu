@@ -10,30 +10,35 @@ namespace {
 
 constexpr int forward_threads = 128;
 
-/// A block owns one output.
+/// Up to this many sums, the card holds a block for each at once.
+constexpr int few_sums = 1024;
+
+/// A block owns one output of one sample.
 __global__ void __launch_bounds__(forward_threads)
-    forward_one_row(Global<const float> input, Global<const float> weights, const float* bias,
-                    Activation activation, float* z, float* output) {
+    forward_by_sums(Global<const float> input, Global<const float> weights, const float* bias,
+                    Activation activation, Global<float> z, Global<float> output) {
   const int thread = static_cast<int>(threadIdx.x);
   const int unit = static_cast<int>(blockIdx.x);
+  const int sample = static_cast<int>(blockIdx.y);
   const float* row = weights.at(unit, 0);
+  const float* values = input.at(sample, 0);
   const int in_quads = weights.aligned(16) && input.aligned(16) ? weights.cols / 4 * 4 : 0;
   tile::await_earlier_kernels();
   const float own_bias = bias[unit];
   float sum = 0;
   in_batches<3, 4 * forward_threads>(
       4 * thread, in_quads,
-      [&](int col) { return std::array{tile::load_quad(row + col), tile::load_quad(input.data + col)}; },
+      [&](int col) { return std::array{tile::load_quad(row + col), tile::load_quad(values + col)}; },
       [&](const auto& pair) {
         for (int i = 0; i < 4; ++i) sum += pair[0][i] * pair[1][i];
       });
   in_batches<8, forward_threads>(
-      in_quads + thread, weights.cols, [&](int col) { return std::array{row[col], input.data[col]}; },
+      in_quads + thread, weights.cols, [&](int col) { return std::array{row[col], values[col]}; },
       [&](const auto& pair) { sum += pair[0] * pair[1]; });
   sum = tile::reduce_block(sum) + own_bias;
   if (thread == 0) {
-    z[unit] = sum;
-    output[unit] = reference::activate(activation, sum).value;
+    *z.at(sample, unit) = sum;
+    *output.at(sample, unit) = reference::activate(activation, sum).value;
   }
 }
 
@@ -64,9 +69,9 @@ cudaError_t forward(const perceptile_linear_forward_args& args, void* /*workspac
   const auto weights = view(args.weights, outputs, inputs);
   const Activate finish{view(perceptile_input{args.bias, 0}, 1, outputs), Activation{activation},
                         view(args.z, rows, outputs), view(args.output, rows, outputs)};
-  if (rows == 1) {
-    return tile::launch(forward_one_row, {dim3(weights.rows), forward_threads}, stream, input, weights,
-                        finish.bias.data, finish.activation, finish.z.data, finish.output.data);
+  if (rows == 1 || rows * outputs <= few_sums) {
+    return tile::launch(forward_by_sums, {dim3(weights.rows, input.rows), forward_threads}, stream, input, weights,
+                        finish.bias.data, finish.activation, finish.z, finish.output);
   }
   return multiply<Major::depth, Major::depth>(input, weights, {input.rows, weights.rows, input.cols}, finish,
                                               stream);

@@ -39,16 +39,21 @@ class Operand {
       : matrix_(matrix),
         row_(own_row() + (along_depth ? first : 0)),
         col_(own_col() + (along_depth ? 0 : first)),
-        interior_(matrix.aligned(16) && first + Extent <= (along_depth ? matrix.rows : matrix.cols)) {}
+        next_(matrix.at(row_, col_)) {
+    const bool is_inside = first + Extent <= (along_depth ? matrix.rows : matrix.cols);
+    last_whole_ = is_inside && matrix.aligned(16) ? (along_depth ? matrix.cols : matrix.rows) - Depth : -1;
+  }
 
+  /// Takes the stages in order. No FMA overlaps this, so a whole stage costs only a test and its loads.
   __device__ void fetch(int depth) {
-    const int row = row_ + (along_depth ? 0 : depth);
-    const int col = col_ + (along_depth ? depth : 0);
-    if (interior_ && depth + Depth <= (along_depth ? matrix_.cols : matrix_.rows)) {
+    if (depth <= last_whole_) [[likely]] {
 #pragma unroll
       for (int i = 0; i < loads; ++i)
-        fetched_[i] = tile::load_quad(matrix_.at(row + rows_on(i), col + cols_on(i)));
+        fetched_[i] = tile::load_quad(next_ + rows_on(i) * matrix_.pitch + cols_on(i));
+      next_ += along_depth ? Depth : Depth * matrix_.pitch;
     } else {
+      const int row = row_ + (along_depth ? 0 : depth);
+      const int col = col_ + (along_depth ? depth : 0);
 #pragma unroll
       for (int i = 0; i < loads; ++i) {
         fetched_[i] = row + rows_on(i) < matrix_.rows
@@ -98,7 +103,8 @@ class Operand {
   Global<const float> matrix_;
   int row_;
   int col_;
-  bool interior_;
+  const float* next_;
+  int last_whole_;
   Quad<float> fetched_[loads];
 };
 

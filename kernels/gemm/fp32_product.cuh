@@ -21,10 +21,11 @@ struct Blend {
   }
 };
 
-/// Tiles would be mostly empty, or the product over before their pipeline had filled.
+/// Tiles would be mostly empty, or too few to finish a small product sooner.
 inline bool is_thin(tile::Shape shape) {
-  return std::min({shape.rows, shape.cols, shape.depth}) <= 16 ||
-         static_cast<double>(shape.rows) * shape.cols * shape.depth <= 4e7;
+  const double sums = static_cast<double>(shape.rows) * shape.cols;
+  return std::min(shape.rows, shape.cols) <= 16 || (sums <= 2e5 && sums * shape.depth <= 4e7) ||
+         (shape.depth <= 8 && sums <= 1e6);
 }
 
 template <Major OrderA, Major OrderB, typename Finish>

@@ -57,10 +57,49 @@ struct BlendWithBias {
   float* bias;
 
   __device__ void operator()(int row, int col, Quad<float> sums) const {
-    if (col < weights.result.cols) return weights(row, col, sums);
-    bias[row] = weights.alpha * sums[0] + (weights.beta == 0 ? 0 : weights.beta * bias[row]);
+    col < weights.result.cols ? weights(row, col, sums) : blend_bias(row, sums[0]);
+  }
+
+  __device__ void blend_bias(int row, float sum) const {
+    bias[row] = weights.alpha * sum + (weights.beta == 0 ? 0 : weights.beta * bias[row]);
   }
 };
+
+constexpr int few_rows = 4;
+constexpr int units_per_warp = 4;
+
+/// For up to `few_rows` samples, where the stores are the bound. A warp owns 128 columns of a few units, and
+/// keeps the samples' inputs for those columns in registers.
+__global__ void __launch_bounds__(threads)
+    update_from_few_rows(Global<const float> delta, Global<const float> input, unsigned blocks_across,
+                         const BlendWithBias finish) {
+  const int col = static_cast<int>(blockIdx.x % blocks_across * 32 + threadIdx.x % 32) * 4;
+  const int first = static_cast<int>(blockIdx.x / blocks_across * (threads / 32) + threadIdx.x / 32) * units_per_warp;
+  tile::await_earlier_kernels();
+  if (col >= input.cols) return;
+  Quad<float> x[few_rows] = {};
+  float d[few_rows][units_per_warp] = {};
+#pragma unroll
+  for (int row = 0; row < few_rows; ++row) {
+    if (row >= input.rows) continue;
+    x[row] = load_ragged(input, row, col);
+#pragma unroll
+    for (int i = 0; i < units_per_warp; ++i) d[row][i] = *delta.at(row, min(first + i, delta.cols - 1));
+  }
+#pragma unroll
+  for (int i = 0; i < units_per_warp; ++i) {
+    if (first + i >= delta.cols) break;
+    Quad<float> sums{};
+    float total = 0;
+#pragma unroll
+    for (int row = 0; row < few_rows; ++row) {
+      for (int j = 0; j < 4; ++j) sums[j] += d[row][i] * x[row][j];
+      total += d[row][i];
+    }
+    finish.weights(first + i, col, sums);
+    if (col == 0) finish.blend_bias(first + i, total);
+  }
+}
 
 cudaError_t update(const perceptile_weight_update_args& args, void* /*workspace*/, cudaStream_t stream) {
   const auto [rows, inputs, outputs, activation, variant] = args.dims;
@@ -73,6 +112,11 @@ cudaError_t update(const perceptile_weight_update_args& args, void* /*workspace*
     return elementwise::map_quads(op, weights.rows, weights.cols, stream);
   }
   const BlendWithBias finish{{weights, args.alpha, args.beta}, bias};
+  if (rows <= few_rows && inputs > 0) {
+    const unsigned across = ceil_div(weights.cols, 128);
+    const dim3 blocks(across * ceil_div(weights.rows, threads / 32 * units_per_warp));
+    return tile::launch(update_from_few_rows, {blocks, threads}, stream, delta, input, across, finish);
+  }
   const tile::Shape with_ones{weights.rows, round_up(weights.cols, 4) + 1, delta.rows};
   const tile::Shape shape{weights.rows, weights.cols, delta.rows};
   const bool fused = is_thin(shape) && is_thin(with_ones);
