@@ -174,7 +174,8 @@ def test_the_constants_are_marked_for_tuning(translations):
 def test_only_a_light_inner_loop_is_unrolled_by_a_tunable_count(tmp_path, term, unrolled):
     loops = f"for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) o[i] += {term};"
     (text,) = compiled([write(tmp_path / "f.c", f"void f(int n, int m, float* a, float* o) {{ {loops} }}")])
-    assert text.count("#pragma unroll inner_unrolling") == text.count("inner_unrolling = 16;  // tune") == unrolled
+    for part in ("#pragma unroll inner_unrolling", "inner_unrolling = 8;  // tune", "__launch_bounds__"):
+        assert text.count(part) == unrolled
 
 
 @pytest.mark.parametrize(

@@ -64,6 +64,16 @@ bool gains_from_unrolling(const Statement& loop) {
          !any_node(loop.body, [](const Expr& node) { return is(node, Node::Kind::call); });
 }
 
+/// Unless it is told that one block may have all the registers, ptxas keeps only a few loads in flight.
+std::string kernel_head(const Block& body) {
+  bool unrolls = false;
+  for_each_statement(body, [&](const Statement& shared) {
+    if (shared.sharing == Sharing::none) return;
+    for_each_statement(shared.body, [&](const Statement& inner) { unrolls |= gains_from_unrolling(inner); });
+  });
+  return unrolls ? "__global__ void __launch_bounds__(threads_per_block, 1)" : "__global__ void";
+}
+
 class Printer {
  public:
   explicit Printer(const Program& program) : program_(program) {}
@@ -167,7 +177,7 @@ class Printer {
     }
     if (is_launcher) parameters += (parameters.empty() ? "" : ", ") + std::string("cudaStream_t stream");
     const std::string head = is_launcher                               ? "cudaError_t"
-                             : function.kind == Function::Kind::kernel ? "__global__ void"
+                             : function.kind == Function::Kind::kernel ? kernel_head(function.body)
                              : function.breadth > 0                    ? "__device__ __forceinline__ void"
                              : on_host_.contains(&function) ? "__host__ __device__ " + function.result.name
                                                             : "__device__ " + function.result.name;

@@ -23,7 +23,7 @@ constexpr int threads_per_block = 256;  // tune: 32 64 128 256 512
 constexpr int elements_per_thread = 4;  // tune: 1 2 4 8
 )"},
     {"inner_unrolling", R"(// Of a short loop within a thread.
-[[maybe_unused]] constexpr int inner_unrolling = 16;  // tune: 4 8 16 32 64
+[[maybe_unused]] constexpr int inner_unrolling = 8;  // tune: 4 8 16 32 64
 )"},
     {"resident_blocks", R"(// For a reduction, or a count that only the device knows.
 constexpr int resident_blocks = 1024;  // tune: 256 512 1024 2048 4096
