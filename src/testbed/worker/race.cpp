@@ -151,7 +151,7 @@ class Course {
     const Runner& runner = race_.runners[index];
     if (runner.kernel == Runner::copy) {
       std::byte* from = spare_.data() + lane * copy_pitch();
-      return cuda::copy<std::byte>(from + copy_pitch() / 2, from, tracks_[0].bytes() / 2, stream_);
+      return copy_by_kernel(from + copy_pitch() / 2, from, tracks_[0].bytes() / 2, stream_);
     }
     const int status = kernels_[runner.kernel].descriptor().launch(tracks_[runner.track].args(lane),
                                                                    workspace_.data(), stream_);
