@@ -120,7 +120,7 @@ typedef struct perceptile_loss_args {
   float scale;
 } perceptile_loss_args;
 
-/* The limits of a deformation, as in a recipe after any fade. Pairs are the bounds of a uniform draw. */
+/* The limits of a deformation, as in a recipe. Pairs are the bounds of a uniform draw. */
 typedef struct perceptile_deformation {
   int32_t enabled; /* 0: only resize and map */
   float sigma[2], alpha[2], gamma[2];

@@ -43,7 +43,6 @@ struct Deformation {
   float stroke = 0;           ///< blend of up to this much toward the 3x3 dilation or the 2x2 erosion
   float contrast = 0;         ///< raised by up to this share, which undoes the warp's blur
   float noise = 0;            ///< each pixel's intensity is moved by up to this much
-  float fade = 0;             ///< the share of the warp and the stroke that is gone by the last epoch
 
   bool operator==(const Deformation&) const = default;
 };

@@ -99,15 +99,6 @@ struct Warp {
   }
 };
 
-/// The recipe's limits in an epoch, counted from 0.
-inline Deformation faded(const Recipe& recipe, int epoch) {
-  Deformation d = recipe.deformation;
-  const float left = 1 - d.fade * fminf(static_cast<float>(epoch) / fmaxf(static_cast<float>(recipe.epochs - 1), 1), 1);
-  for (float* limit : {&d.alpha.low, &d.alpha.high, &d.gamma.low, &d.gamma.high, &d.angle, &d.narrow_angle, &d.shear, &d.shift, &d.stroke})
-    *limit *= left;
-  return d;
-}
-
 /// A turned 1 looks like a 7.
 PERCEPTILE_PORTABLE bool has_narrow_angle(std::int32_t digit) { return digit == 1 || digit == 7; }
 

@@ -5,7 +5,6 @@
 #include <optional>
 
 #include "perceptile/kernel_abi.h"
-#include "reference/deform.hpp"
 #include "reference/deform_abi.hpp"
 
 namespace perceptile::abi {
@@ -51,7 +50,7 @@ inline perceptile_deform_args deform_call(const Images& images, const Recipe& re
       .digits = images.digits ? 1 : 0,
       .scale = grid.scale,
       .offset = grid.offset,
-      .deformation = to_abi(treatment.epoch ? reference::faded(recipe, *treatment.epoch) : Deformation{.enabled = false})};
+      .deformation = to_abi(treatment.epoch ? recipe.deformation : Deformation{.enabled = false})};
 }
 
 }  // namespace perceptile::abi

@@ -18,7 +18,6 @@ class Deformer {
   explicit Deformer(const Epoch& epoch)
       : epoch_(epoch),
         grid_(epoch.recipe->input),
-        limits_(reference::faded(*epoch.recipe, epoch.number)),
         source_(epoch.split->height, epoch.split->width),
         resized_(grid_.height, grid_.width),
         stroked_(grid_.height, grid_.width),
@@ -38,7 +37,7 @@ class Deformer {
                              (static_cast<float>(x) + 0.5F) * step_x - 0.5F);
     });
 
-    if (limits_.enabled) {
+    if (epoch_.recipe->deformation.enabled) {
       distort(sample, input);
     } else {
       emit(input, [resized = resized_.reader()](int y, int x) { return resized.at(y, x); });
@@ -50,7 +49,7 @@ class Deformer {
     const reference::DrawKey key{epoch_.recipe->seed, static_cast<std::uint32_t>(epoch_.number),
                                  epoch_.alike ? 0 : sample};
     const bool narrow = epoch_.digits && reference::has_narrow_angle(epoch_.split->labels[sample]);
-    const reference::Warp warp = reference::draw_warp(limits_, key, narrow);
+    const reference::Warp warp = reference::draw_warp(epoch_.recipe->deformation, key, narrow);
     if (!field_is_final_) field_.draw(key, warp.sigma);
     field_is_final_ = epoch_.alike;
 
@@ -94,7 +93,6 @@ class Deformer {
 
   Epoch epoch_;
   InputMapping grid_;
-  Deformation limits_;
   Plane source_;
   Plane resized_;
   Plane stroked_;

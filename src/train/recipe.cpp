@@ -67,7 +67,6 @@ void check(const Deformation& deformation) {
   between("deformation.stroke", deformation.stroke, 0, 1);
   between("deformation.contrast", deformation.contrast, 0, 10);
   between("deformation.noise", deformation.noise, 0, 1);
-  between("deformation.fade", deformation.fade, 0, 1);
 }
 
 void check(const Optimizer& optimizer) {

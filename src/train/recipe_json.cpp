@@ -73,7 +73,6 @@ void visit_settings(auto& recipe, auto visit, int version = newest_recipe_versio
   visit("input.ink_width", recipe.input.ink_width);
   visit("deformation.contrast", recipe.deformation.contrast);
   visit("deformation.noise", recipe.deformation.noise);
-  visit("deformation.fade", recipe.deformation.fade);
   visit("holdout.count", recipe.holdout.count);
   visit("holdout.fold", recipe.holdout.fold);
   visit("weight_averaging", recipe.weight_averaging);

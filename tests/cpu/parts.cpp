@@ -31,7 +31,7 @@ std::vector<float> deformed_plainly(const cpu::Epoch& epoch, std::uint32_t first
     const auto deform = [&]<typename Pixel>(const std::vector<Pixel>& pixels) {
       reference::deform<Pixel>(
           {&pixels[Index{sample} * split.height * split.width], split.height, split.width}, recipe.input,
-          reference::faded(recipe, epoch.number), {recipe.seed, number, sample},
+          recipe.deformation, {recipe.seed, number, sample},
           epoch.digits && reference::has_narrow_angle(split.labels[sample]), &inputs[row * width]);
     };
     std::visit(deform, split.pixels);
@@ -52,8 +52,6 @@ TEST_CASE("threaded deformation of real digits matches the reference") {
   Recipe recipe;
   recipe.seed = 0x123456789;
   recipe.shuffle = GENERATE(false, true);
-  recipe.epochs = 9;
-  recipe.deformation.fade = recipe.shuffle ? 0.5F : 0;
   check_deformation({&digits(), &recipe, 4, GENERATE(false, true)}, any_instruction_set());
 }
 

@@ -187,19 +187,6 @@ TEST_CASE("noise is uniform within its limit and differs from pixel to pixel") {
   CHECK(std::abs(deviation[0] - 0.3 / std::sqrt(3)) <= 0.0031);
 }
 
-TEST_CASE("a fade takes the warp and the stroke down a straight line") {
-  const Deformation whole{.shear = 8, .shift = 2, .stroke = 1, .contrast = 1, .noise = 0.5F, .fade = 0.5F};
-  Recipe recipe;
-  recipe.deformation = whole;
-  recipe.epochs = 5;
-  CHECK(faded(recipe, 0) == whole);
-  CHECK(faded(recipe, 2).shear == 6);
-  CHECK(faded(recipe, 4) == Deformation{true, {5, 6}, {18, 19}, {7.5F, 10}, 7.5F, 3.75F, 4, 1, 0.5F, 1, 0.5F, 0.5F});
-  CHECK(faded(recipe, 9) == faded(recipe, 4));
-  recipe.epochs = 1;
-  CHECK(faded(recipe, 0) == whole);
-}
-
 TEST_CASE("the elastic field moves the centre by about 1.2 pixels on each independent axis") {
   constexpr int images = 1000;
   constexpr std::size_t centre = 14 * 29 + 14;
