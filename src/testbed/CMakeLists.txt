@@ -26,8 +26,7 @@ file(GLOB searching search/*.cpp)
 set_source_files_properties(bundle/bundle.cpp chat.cpp ${searching} PROPERTIES COMPILE_OPTIONS -O0)
 if(PERCEPTILE_HAS_CUDA)
   target_sources(perceptile_testbed PRIVATE
-    worker/copy.cu worker/cublas.cpp worker/far_memory.cpp worker/gpu_rig.cpp worker/linked.cpp worker/poison.cu
-    worker/race.cpp)
+    worker/cublas.cpp worker/far_memory.cpp worker/gpu_rig.cpp worker/linked.cpp worker/poison.cu worker/race.cpp)
   target_link_libraries(perceptile_testbed PRIVATE CUDA::cudart_static)
 else()
   target_sources(perceptile_testbed PRIVATE worker/no_gpu.cpp)

@@ -20,9 +20,6 @@ const perceptile_kernel* cublas_kernel(perceptile_operation operation, perceptil
 /// Leaves NaN in every multiprocessor's shared memory, which compute-sanitizer's initcheck does not watch.
 void poison_shared_memory(cudaStream_t stream);
 
-/// Rounds `bytes` up to a multiple of 16, to which both places must be aligned.
-void copy_by_kernel(std::byte* to, const std::byte* from, std::size_t bytes, cudaStream_t stream);
-
 Laps run_race(const std::vector<Kernel>& kernels, const Race& race, const cuda::Stream& stream);
 
 }  // namespace perceptile::testbed

@@ -151,7 +151,7 @@ class Course {
     const Runner& runner = race_.runners[index];
     if (runner.kernel == Runner::copy) {
       std::byte* from = spare_.data() + lane * copy_pitch();
-      return copy_by_kernel(from + copy_pitch() / 2, from, tracks_[0].bytes() / 2, stream_);
+      return cuda::copy<std::byte>(from + copy_pitch() / 2, from, tracks_[0].bytes() / 2, stream_);
     }
     const int status = kernels_[runner.kernel].descriptor().launch(tracks_[runner.track].args(lane),
                                                                    workspace_.data(), stream_);
@@ -172,6 +172,9 @@ class Course {
     const int calls = graph != nullptr ? race_.calls_per_graph : 1;
     window_ = (window_ + race_.calls_per_graph) % (Race::windows - race_.calls_per_graph);
     lanes.refresh(window_, calls, stream_);
+    // Like the others' operands, what is copied has just been written, and so lies in L2 in every round.
+    if (race_.runners[runner].kernel == Runner::copy)
+      check(cudaMemsetAsync(spare_.data(), 0xff, calls * copy_pitch(), stream_), "poison");
     if (workspace_.size() > 0)
       check(cudaMemsetAsync(workspace_.data(), 0xff, workspace_.size(), stream_), "poison");
     if (graph != nullptr) {
