@@ -18,12 +18,22 @@ constexpr double longest_wait = 300;
 
 std::shared_mutex turns_of_threads;
 
-/// -1 if there is no cache folder to write in, which is no reason not to judge.
-int open_lock_file(const Gpu& gpu) try {
+/// The descriptor that holds the lock. It is -1 if there is no cache folder to write in, which is no reason not
+/// to judge.
+int take_lock(const std::string& name, int operation) try {
   std::filesystem::create_directories(cache_folder());
-  return open((cache_folder() / ("gpu-" + gpu.address + ".lock")).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+  const int descriptor = open((cache_folder() / name).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+  const Stopwatch watch;
+  while (flock(descriptor, operation | LOCK_NB) != 0 && errno == EWOULDBLOCK && stopping_signal() == 0 &&
+         watch.seconds() < longest_wait)
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  return descriptor;
 } catch (const std::runtime_error&) {
   return -1;
+}
+
+void release_lock(int descriptor) {
+  if (descriptor >= 0) close(descriptor);
 }
 
 }  // namespace
@@ -35,15 +45,12 @@ GpuTurn::GpuTurn(const std::optional<Gpu>& gpu, Kind kind) {
   } else {
     shared_ = std::shared_lock(turns_of_threads);
   }
-  descriptor_ = open_lock_file(*gpu);
-  const Stopwatch watch;
-  while (flock(descriptor_, (kind == Kind::alone ? LOCK_EX : LOCK_SH) | LOCK_NB) != 0 &&
-         errno == EWOULDBLOCK && stopping_signal() == 0 && watch.seconds() < longest_wait)
-    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  // A timing holds the queue while it waits, or another run's overlapping gates could keep it out for good.
+  const int queue = take_lock("gpu-" + gpu->address + ".queue", LOCK_EX);
+  descriptor_ = take_lock("gpu-" + gpu->address + ".lock", kind == Kind::alone ? LOCK_EX : LOCK_SH);
+  release_lock(queue);
 }
 
-GpuTurn::~GpuTurn() {
-  if (descriptor_ >= 0) close(descriptor_);
-}
+GpuTurn::~GpuTurn() { release_lock(descriptor_); }
 
 }  // namespace perceptile::testbed

@@ -9,7 +9,7 @@
 
 namespace perceptile::testbed {
 
-/// Waits for this process's other threads and, through a file in the cache folder, for the user's other runs
+/// Waits for this process's other threads and, through files in the cache folder, for the user's other runs
 /// of the testbed on the same card. Without a GPU it does nothing.
 class GpuTurn {
  public:
