@@ -100,11 +100,6 @@ double microseconds(const Work& work) {
   return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
 }
 
-CpuTiming summary(std::vector<double> times) {
-  std::ranges::sort(times);
-  return {times[times.size() / 2], times.front(), times.back()};
-}
-
 }  // namespace
 
 CpuOnlineTimes time_cpu_online(const Network& network, int threads) {
@@ -142,7 +137,7 @@ CpuOnlineTimes time_cpu_online(const Network& network, int threads) {
     ours.push_back(our_time / static_cast<double>(count));
     theirs.push_back(their_time / static_cast<double>(count));
   }
-  return {summary(ours), summary(theirs), worst, openblas_get_corename()};
+  return {Timing::of(ours), Timing::of(theirs), worst, openblas_get_corename()};
 }
 
 }  // namespace perceptile::bench

@@ -3,19 +3,14 @@
 #include <string>
 
 #include "perceptile/network.hpp"
+#include "timing.hpp"
 
 namespace perceptile::bench {
 
-/// Microseconds per sample over the rounds of a run.
-struct CpuTiming {
-  double median;
-  double lowest;
-  double highest;
-};
-
+/// For a sample.
 struct CpuOnlineTimes {
-  CpuTiming step;       ///< our engine
-  CpuTiming openblas;   ///< sgemv and sger on as many threads
+  Timing step;       ///< our engine
+  Timing openblas;   ///< sgemv and sger on as many threads
   double change_error;  ///< between the two weight changes over a round, relative; the largest seen
   /// The kernels that OpenBLAS chose. It falls back to slow ones ("Prescott") on a processor newer than
   /// itself.

@@ -6,11 +6,6 @@
 
 namespace perceptile::bench {
 
-Timing Timing::of(std::vector<double> samples) {
-  std::ranges::sort(samples);
-  return {samples[samples.size() / 2], samples.front(), samples.back()};
-}
-
 std::vector<Timing> race(const cuda::Stream& stream, const std::vector<Enqueue>& entrants, int calls,
                          int rounds) {
   std::vector<cuda::Graph> graphs;

@@ -4,19 +4,9 @@
 #include <vector>
 
 #include "cuda/runtime.hpp"
+#include "timing.hpp"
 
 namespace perceptile::bench {
-
-/// Microseconds a call.
-struct Timing {
-  double median;
-  double lowest;
-  double highest;
-
-  static Timing of(std::vector<double> samples);
-  /// Half the range, as a percentage of the median.
-  [[nodiscard]] double spread() const { return 50 * (highest - lowest) / median; }
-};
 
 using Enqueue = std::function<void()>;
 
