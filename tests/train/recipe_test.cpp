@@ -38,7 +38,7 @@ TEST_CASE("the paper's presets have the paper's parameter counts") {
 }
 
 TEST_CASE("each preset carries the name of its file") {
-  REQUIRE(Recipe::preset_names().size() == 7);
+  REQUIRE(Recipe::preset_names().size() == 8);
   for (const std::string& name : Recipe::preset_names()) CHECK(Recipe::preset(name).name == name);
   CHECK_THROWS_WITH(Recipe::preset("paper-6"), mentions("'paper-6'") && mentions("paper-5, quick"));
 }
@@ -57,7 +57,7 @@ TEST_CASE("every setting survives being written and read") {
                       .label_smoothing = 1.0F / 3,
                       .input = {5, 6, -0.1F, 1e-20F, 1, true, 3},
                       .initialization = {Initialization::Kind::fan_in, 0.3F},
-                      .deformation = {false, {1, 2}, {3, 4}, {5, 6}, 7, 8, 9, 10, 0.11F},
+                      .deformation = {false, {1, 2}, {3, 4}, {5, 6}, 7, 8, 9, 10, 0.11F, 0.12F, 0.13F},
                       .optimizer = {Optimizer::Kind::sgd, 0.1F, 0.2F, 0.3F, 0.4F, 0.5F},
                       .rate = {1.0 / 7, 0, Schedule::Decay::linear, 0.2},
                       .epochs = 12,
