@@ -60,9 +60,7 @@ class Row:
             raise ValueError(f"the name {self.name!r} may have only letters, digits and hyphens")
         if self.table not in TABLES:
             raise ValueError(f"the table of {self.name} must be one of {', '.join(TABLES)}")
-        if bool(self.folds) != (self.table in STUDIES) or bool(self.variants) != (
-            self.table == "committee"
-        ):
+        if bool(self.folds) != (self.table in STUDIES) or bool(self.variants) != (self.table == "committee"):
             raise ValueError(f"{self.name}: studies, and no others, need folds; and committees variants")
         if not self.seeds or not all(isinstance(seed, int) for seed in self.seeds):
             raise ValueError(f"the seeds of {self.name} must be a list of whole numbers")

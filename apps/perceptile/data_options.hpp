@@ -1,8 +1,8 @@
 // The flags that say which data to read, and how.
 #pragma once
 
-#include "inputs.hpp"
 #include "common/options.hpp"
+#include "inputs.hpp"
 
 namespace perceptile::app {
 

@@ -13,8 +13,8 @@
 
 #include "commands.hpp"
 #include "common/console.hpp"
-#include "data_options.hpp"
 #include "common/options.hpp"
+#include "data_options.hpp"
 #include "output.hpp"
 #include "run_record.hpp"
 

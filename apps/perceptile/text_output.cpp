@@ -4,10 +4,10 @@
 #include <variant>
 
 #include "common/console.hpp"
+#include "common/quoting.hpp"
 #include "model/names.hpp"
 #include "model/text.hpp"
 #include "output.hpp"
-#include "common/quoting.hpp"
 
 namespace perceptile::app {
 namespace {

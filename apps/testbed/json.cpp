@@ -106,7 +106,9 @@ std::string operations_json() {
   return app::document(list);
 }
 
-std::string verdict_json(const Run& run, const Verdict& verdict) { return app::document(json_of(run, verdict)); }
+std::string verdict_json(const Run& run, const Verdict& verdict) {
+  return app::document(json_of(run, verdict));
+}
 
 std::string suite_json(const Run& run) {
   Json json{{"ran_on", run.ran_on()},
@@ -150,6 +152,8 @@ std::string search_json(const Run& run, const search::Result& result) {
   return app::document(json);
 }
 
-std::string object_json(const std::string& key, std::string_view text) { return app::document(Json{{key, text}}); }
+std::string object_json(const std::string& key, std::string_view text) {
+  return app::document(Json{{key, text}});
+}
 
 }  // namespace perceptile::testbed

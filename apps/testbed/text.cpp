@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "common/console.hpp"
-#include "model/text.hpp"
 #include "common/quoting.hpp"
+#include "model/text.hpp"
 #include "reports.hpp"
 
 namespace perceptile::testbed {

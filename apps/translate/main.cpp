@@ -3,9 +3,9 @@
 
 #include "common/console.hpp"
 #include "common/judging_program.hpp"
+#include "common/model_flags.hpp"
 #include "model/files.hpp"
 #include "model/text.hpp"
-#include "common/model_flags.hpp"
 #include "reports.hpp"
 #include "testbed/build/embedded.hpp"
 #include "testbed/jobs.hpp"

@@ -117,10 +117,10 @@ std::string coverified_text(const Coverified& result, const std::string& folder)
 
 std::string coverified_json(const Coverified& result) {
   return app::document({{"total", result.total},
-                 {"verified_by_round", result.verified_by_round},
-                 {"unanswered", result.unanswered},
-                 {"pairs", result.pairs},
-                 {"tests", result.tests}});
+                        {"verified_by_round", result.verified_by_round},
+                        {"unanswered", result.unanswered},
+                        {"pairs", result.pairs},
+                        {"tests", result.tests}});
 }
 
 }  // namespace perceptile::translate

@@ -70,8 +70,8 @@ cudaError_t forward(const perceptile_linear_forward_args& args, void* /*workspac
   const Activate finish{view(perceptile_input{args.bias, 0}, 1, outputs), Activation{activation},
                         view(args.z, rows, outputs), view(args.output, rows, outputs)};
   if (rows == 1 || rows * outputs <= few_sums) {
-    return tile::launch(forward_by_sums, {dim3(weights.rows, input.rows), forward_threads}, stream, input, weights,
-                        finish.bias.data, finish.activation, finish.z, finish.output);
+    return tile::launch(forward_by_sums, {dim3(weights.rows, input.rows), forward_threads}, stream, input,
+                        weights, finish.bias.data, finish.activation, finish.z, finish.output);
   }
   return multiply<Major::depth, Major::depth>(input, weights, {input.rows, weights.rows, input.cols}, finish,
                                               stream);

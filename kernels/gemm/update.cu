@@ -74,7 +74,8 @@ __global__ void __launch_bounds__(threads)
     update_from_few_rows(Global<const float> delta, Global<const float> input, unsigned blocks_across,
                          const BlendWithBias finish) {
   const int col = static_cast<int>(blockIdx.x % blocks_across * 32 + threadIdx.x % 32) * 4;
-  const int first = static_cast<int>(blockIdx.x / blocks_across * (threads / 32) + threadIdx.x / 32) * units_per_warp;
+  const int first =
+      static_cast<int>(blockIdx.x / blocks_across * (threads / 32) + threadIdx.x / 32) * units_per_warp;
   tile::await_earlier_kernels();
   if (col >= input.cols) return;
   Quad<float> x[few_rows] = {};

@@ -1,5 +1,5 @@
-// From a stored image to a net's input: resize to the grid, vary the stroke, warp, shade, and map the intensities.
-// Intensities run from 0 to 1, and everything outside an image is 0.
+// From a stored image to a net's input: resize to the grid, vary the stroke, warp, shade, and map the
+// intensities. Intensities run from 0 to 1, and everything outside an image is 0.
 #pragma once
 
 #include <cmath>
@@ -94,7 +94,7 @@ struct Warp {
     const float py = static_cast<float>(y) - centre_y;
     const float px = static_cast<float>(x) - centre_x;
     const float ink = grid.bilinear(centre_y + yx * px + yy * py + shift_y + alpha * field_y,
-                         centre_x + xx * px + xy * py + shift_x + alpha * field_x);
+                                    centre_x + xx * px + xy * py + shift_x + alpha * field_x);
     return shaded(ink, y * grid.width + x);
   }
 };
@@ -130,9 +130,9 @@ PERCEPTILE_PORTABLE Warp draw_warp(const Deformation& limits, DrawKey key, bool 
           .sigma = within(limits.sigma, a.x),
           .alpha = within(limits.alpha, a.y),
           .stroke = limits.stroke * signed_uniform(c.z),
-.contrast = limits.contrast * unit_uniform(c.w),
-.noise = limits.noise,
-.key = key};
+          .contrast = limits.contrast * unit_uniform(c.w),
+          .noise = limits.noise,
+          .key = key};
 }
 
 /// The noise of pixels 2 * pair and 2 * pair + 1, as words for (x, y, x, y).

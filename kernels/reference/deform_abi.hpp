@@ -15,7 +15,9 @@ inline perceptile_deformation to_abi(const Deformation& d) {
           d.narrow_angle,
           d.shear,
           d.shift,
-          d.stroke, d.contrast, d.noise};
+          d.stroke,
+          d.contrast,
+          d.noise};
 }
 
 inline Deformation from_abi(const perceptile_deformation& d) {
@@ -27,7 +29,9 @@ inline Deformation from_abi(const perceptile_deformation& d) {
           d.narrow_angle,
           d.shear,
           d.shift,
-          d.stroke, d.contrast, d.noise};
+          d.stroke,
+          d.contrast,
+          d.noise};
 }
 
 }  // namespace perceptile::reference

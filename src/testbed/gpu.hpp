@@ -8,7 +8,7 @@ namespace perceptile::testbed {
 struct Gpu {
   int index = 0;
   std::string name{};
-  int capability = 0;  ///< as in 90
+  int capability = 0;     ///< as in 90
   std::string address{};  ///< on the bus; unlike the index, it is the same in every process
 };
 

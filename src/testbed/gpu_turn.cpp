@@ -18,8 +18,8 @@ constexpr double longest_wait = 300;
 
 std::shared_mutex turns_of_threads;
 
-/// The descriptor that holds the lock. It is -1 if there is no cache folder to write in, which is no reason not
-/// to judge.
+/// The descriptor that holds the lock. It is -1 if there is no cache folder to write in, which is no reason
+/// not to judge.
 int take_lock(const std::string& name, int operation) try {
   std::filesystem::create_directories(cache_folder());
   const int descriptor = open((cache_folder() / name).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);

@@ -48,7 +48,15 @@ void check_sizes(std::string_view name, std::initializer_list<std::array<int, 3>
 
 TEST_CASE("a layer's operations are right for one row and for thin batches", "[sanitize]") {
   for (const char* name : {"linear-forward", "linear-backward", "weight-update"})
-    check_sizes(name, {{1, 1, 1}, {1, 841, 131}, {1, 15, 1031}, {2, 63, 65}, {4, 133, 259}, {67, 129, 10}, {67, 129, 17}, {5, 4099, 7}, {5, 1031, 211}});
+    check_sizes(name, {{1, 1, 1},
+                       {1, 841, 131},
+                       {1, 15, 1031},
+                       {2, 63, 65},
+                       {4, 133, 259},
+                       {67, 129, 10},
+                       {67, 129, 17},
+                       {5, 4099, 7},
+                       {5, 1031, 211}});
   for (const char* name : {"activation-forward", "activation-backward"})
     check_sizes(name, {{1, 0, 1}, {67, 0, 129}});
 }

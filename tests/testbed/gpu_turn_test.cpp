@@ -57,7 +57,9 @@ TEST_CASE("a timing waits for another run's gate and lets no new one start") {
   const OtherRun other;
   const int gate = other.take("lock", LOCK_SH);
   auto timing = std::async(std::launch::async, [&] { const GpuTurn turn(other.card, GpuTurn::Kind::alone); });
-  const auto waits = [&] { return timing.wait_for(std::chrono::milliseconds(20)) == std::future_status::timeout; };
+  const auto waits = [&] {
+    return timing.wait_for(std::chrono::milliseconds(20)) == std::future_status::timeout;
+  };
   for (int tries = 0; tries < 500 && other.can_take("queue", LOCK_EX) && waits();) ++tries;
   CHECK(!other.can_take("queue", LOCK_EX));
   CHECK(waits());

@@ -78,7 +78,7 @@ TEST_CASE("only a recipe that needs format version 2 is written in it") {
   const char* setting = GENERATE(R"({"input": {"padding": 1}})", R"({"input": {"deskew": true}})",
                                  R"({"input": {"ink_width": 1}})", R"({"holdout": {"count": 1}})",
                                  R"({"weight_averaging": 0.5})", R"({"deformation": {"contrast": 1}})",
-R"({"deformation": {"noise": 0.1}})");
+                                 R"({"deformation": {"noise": 0.1}})");
   CHECK_THAT(Recipe::from_json(setting).to_json(), mentions("\"format_version\": 2"));
   CHECK_THAT(Recipe{}.to_json(), mentions("\"format_version\": 1") && !mentions("holdout"));
 }

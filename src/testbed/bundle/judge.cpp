@@ -7,8 +7,8 @@
 #include "model/text.hpp"
 #include "testbed/bundle/session.hpp"
 #include "testbed/gates/sanitizer_tool.hpp"
-#include "train/stopwatch.hpp"
 #include "testbed/gpu_turn.hpp"
+#include "train/stopwatch.hpp"
 
 namespace perceptile::testbed::bundle {
 namespace {

@@ -140,7 +140,7 @@ Gpu find_gpu(int index) {
   if (const cudaError_t status = cudaGetDeviceProperties(&properties, index))
     throw Error("GPU " + std::to_string(index) + " cannot be used: " + cudaGetErrorString(status));
   return {index, properties.name, 10 * properties.major + properties.minor,
- concat(properties.pciDomainID, "-", properties.pciBusID, "-", properties.pciDeviceID)};
+          concat(properties.pciDomainID, "-", properties.pciBusID, "-", properties.pciDeviceID)};
 }
 
 std::unique_ptr<Rig> gpu_rig(int index) {

@@ -79,6 +79,7 @@ cudaError_t launch_deform(const Deform& args, float* /*workspace*/, cudaStream_t
   const auto kernel = args.dims.variant == PERCEPTILE_UINT8 ? deform_image<std::uint8_t, LastTap>
                                                             : deform_image<float, LastTap>;
   const auto bytes = args.dims.outputs * planes * sizeof(float);
-  kernel<<<static_cast<unsigned>(args.dims.rows), deform_threads, bytes, stream>>>(args, reference::from_abi(args.deformation));
+  kernel<<<static_cast<unsigned>(args.dims.rows), deform_threads, bytes, stream>>>(
+      args, reference::from_abi(args.deformation));
   return cudaGetLastError();
 }
