@@ -137,6 +137,15 @@ def test_neighbouring_threads_write_neighbouring_elements(translations, name, co
     assert f"the threads share the loops over {counters}." in translations[name]
 
 
+def test_a_stride_that_is_a_difference_of_sizes_is_taken_as_positive(tmp_path):
+    text = """void f(float* out, int planes, int height, int width, int taps) {
+      int rows = height - taps + 1, cols = width - taps + 1;
+      for (int p = 0; p < planes; p++) for (int y = 0; y < rows; y++) for (int x = 0; x < cols; x++)
+        out[(p * rows + y) * cols + x] = x;
+    }"""
+    assert "the threads share the loops over p, y, x." in compiled([write(tmp_path / "f.c", text)])[0]
+
+
 def test_near_misses_are_refused(tmp_path):
     frame = "void f(int* a, float* x, int n) {{ int s = 0; for (int i = 0; i < n; i++) {{ {} }} }}"
     files = [write(tmp_path / f"{at}.c", frame.format(body)) for at, body in enumerate(NEAR_MISSES)]

@@ -22,10 +22,6 @@ struct Term {
   int depth;
 };
 
-Polynomial magnitude(const Polynomial& stride) {
-  return stride.terms().rbegin()->second < 0 ? -stride : stride;
-}
-
 /// The terms of `index` that are multiples of `stride`.
 Polynomial multiples_of(const Atoms& atoms, Polynomial index, const Polynomial& stride) {
   Polynomial found;
@@ -80,6 +76,12 @@ class Prover {
 
  private:
   [[nodiscard]] bool is_done() const { return std::ranges::any_of(found_, &Conditions::empty); }
+
+  /// A wrong guess only costs the proof. The facts settle a difference of sizes, as in width - taps + 1.
+  [[nodiscard]] Polynomial magnitude(const Polynomial& stride) const {
+    const Polynomial guess = stride.terms().rbegin()->second < 0 ? -stride : stride;
+    return facts_.prove(-guess - 1) ? -guess : guess;
+  }
 
   [[nodiscard]] bool limits_count(const Conditions& conditions, const std::vector<int>& counters) const {
     std::set<int> ends;
@@ -153,7 +155,7 @@ class Prover {
       b = b.with(counter, 0);
     }
     if (terms.empty()) return accept(ranges, typical_);
-    const auto add_free = [](std::vector<Term>& list, const Polynomial& stride, const Polynomial& part,
+    const auto add_free = [&](std::vector<Term>& list, const Polynomial& stride, const Polynomial& part,
                              bool is_a, int depth) {
       auto term = std::ranges::find_if(
           list, [&](const Term& one) { return !one.must_agree && one.stride == magnitude(stride); });
