@@ -1,4 +1,5 @@
 // The operations' declarations and the testbed's arithmetic, with no kernel's process.
+#include <set>
 #include <limits>
 
 #include "abi/host_kernels.hpp"
@@ -94,6 +95,17 @@ TEST_CASE("an interval holds 1 for equal times and not for a tenth more") {
     REQUIRE(widened(ratio_of(laps(1.1), baseline), control).low > 1);
   }
   REQUIRE(false_alarms <= 1);
+}
+
+TEST_CASE("a deformation is posed with contrast and noise in every pairing") {
+  std::set<std::pair<bool, bool>> seen;
+  for (int form = 0; form < Case::forms; ++form) {
+    const Case own{{1, 9, 9, 0, PERCEPTILE_UINT8}, Values::both_signs, Spacing::dense, form};
+    Draw draw(own, {}, 1);
+    const auto limits = operation_named("deform").pose(own, draw).typed<perceptile_deform_args>().deformation;
+    if (limits.enabled != 0) seen.emplace(limits.contrast > 0, limits.noise > 0);
+  }
+  CHECK(seen.size() == 4);
 }
 
 TEST_CASE("a baseline flags a slower or lost kernel and no other") {

@@ -23,6 +23,10 @@ Problem pose_deform(const Case& own, Draw& draw) {
   const int form = own.first_setting();
   Deformation limits{.enabled = form != 2 && !whole};
   if (form == 1) limits = {limits.enabled, {3, 4}, {20, 30}, {5, 10}, 20, 5, 15, 1, 0.6F, 0.5F, 0.2F};
+  // A fast path may test for either.
+  const int shading = own.second_setting();
+  if (shading == 1) limits.contrast = 0;
+  if (shading == 2) limits.noise = 0;
   Args args{};
   args.dims = own.dims;
   args.first = draw.index(6);
