@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <thread>
 
 #include "model/files.hpp"
@@ -17,6 +18,7 @@ namespace {
 constexpr double longest_wait = 300;
 
 std::shared_mutex turns_of_threads;
+std::atomic<bool> has_given_up = false;
 
 /// The descriptor that holds the lock. It is -1 if there is no cache folder to write in, which is no reason
 /// not to judge.
@@ -25,8 +27,10 @@ int take_lock(const std::string& name, int operation) try {
   const int descriptor = open((cache_folder() / name).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
   const Stopwatch watch;
   while (flock(descriptor, operation | LOCK_NB) != 0 && errno == EWOULDBLOCK && stopping_signal() == 0 &&
-         watch.seconds() < longest_wait)
+         !has_given_up) {
+    if (watch.seconds() > longest_wait) has_given_up = true;
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
   return descriptor;
 } catch (const std::runtime_error&) {
   return -1;
@@ -50,6 +54,8 @@ GpuTurn::GpuTurn(const std::optional<Gpu>& gpu, Kind kind) {
   descriptor_ = take_lock("gpu-" + gpu->address + ".lock", kind == Kind::alone ? LOCK_EX : LOCK_SH);
   release_lock(queue);
 }
+
+bool GpuTurn::may_overlap_other_runs() { return has_given_up; }
 
 GpuTurn::~GpuTurn() { release_lock(descriptor_); }
 

@@ -20,6 +20,9 @@ class GpuTurn {
   GpuTurn& operator=(const GpuTurn&) = delete;
   ~GpuTurn();
 
+  /// Once a wait has lasted too long, this process waits for no other again.
+  static bool may_overlap_other_runs();
+
  private:
   std::shared_lock<std::shared_mutex> shared_;
   std::unique_lock<std::shared_mutex> alone_;
