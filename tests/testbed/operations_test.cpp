@@ -1,6 +1,6 @@
 // The operations' declarations and the testbed's arithmetic, with no kernel's process.
-#include <set>
 #include <limits>
+#include <set>
 
 #include "abi/host_kernels.hpp"
 #include "support/catch.hpp"

@@ -156,7 +156,7 @@ class Prover {
     }
     if (terms.empty()) return accept(ranges, typical_);
     const auto add_free = [&](std::vector<Term>& list, const Polynomial& stride, const Polynomial& part,
-                             bool is_a, int depth) {
+                              bool is_a, int depth) {
       auto term = std::ranges::find_if(
           list, [&](const Term& one) { return !one.must_agree && one.stride == magnitude(stride); });
       if (term == list.end()) term = list.insert(term, {magnitude(stride), 0, 0, false, depth});
