@@ -64,14 +64,16 @@ bool gains_from_unrolling(const Statement& loop) {
          !any_node(loop.body, [](const Expr& node) { return is(node, Node::Kind::call); });
 }
 
-/// Unless it is told that one block may have all the registers, ptxas keeps only a few loads in flight.
-std::string kernel_head(const Block& body) {
-  bool unrolls = false;
+/// Of those that a thread runs alone, within a loop that the threads share.
+std::set<const Statement*> loops_to_unroll(const Block& body) {
+  std::set<const Statement*> loops;
   for_each_statement(body, [&](const Statement& shared) {
     if (shared.sharing == Sharing::none) return;
-    for_each_statement(shared.body, [&](const Statement& inner) { unrolls |= gains_from_unrolling(inner); });
+    for_each_statement(shared.body, [&](const Statement& inner) {
+      if (gains_from_unrolling(inner)) loops.insert(&inner);
+    });
   });
-  return unrolls ? "__global__ void __launch_bounds__(threads_per_block, 1)" : "__global__ void";
+  return loops;
 }
 
 class Printer {
@@ -176,16 +178,19 @@ class Printer {
       parameters += needed.contains(parameter) ? " " + called : " /*" + called + "*/";
     }
     if (is_launcher) parameters += (parameters.empty() ? "" : ", ") + std::string("cudaStream_t stream");
+    Block body = function.body;
+    if (is_launcher)
+      body.push_back({.kind = Statement::Kind::finish, .value = verbatim("cudaGetLastError()", {})});
+    unrolled_ = loops_to_unroll(body);
+    // Unless it is told that one block may have all the registers, ptxas keeps only a few loads in flight.
+    const std::string bounds = unrolled_.empty() ? "" : " __launch_bounds__(threads_per_block, 1)";
     const std::string head = is_launcher                               ? "cudaError_t"
-                             : function.kind == Function::Kind::kernel ? kernel_head(function.body)
+                             : function.kind == Function::Kind::kernel ? "__global__ void" + bounds
                              : function.breadth > 0                    ? "__device__ __forceinline__ void"
                              : on_host_.contains(&function) ? "__host__ __device__ " + function.result.name
                                                             : "__device__ " + function.result.name;
     text_ = function.note.empty() ? "" : commented(function.note);
     line(head + " " + own + "(" + parameters + ") {");
-    Block body = function.body;
-    if (is_launcher)
-      body.push_back({.kind = Statement::Kind::finish, .value = verbatim("cudaGetLastError()", {})});
     block(body, {});
     line("}");
     names_ = outer;
@@ -319,15 +324,12 @@ class Printer {
                          : "for (int64_t " + item + " = grid_thread(); " + item + " < " + count + "; " +
                                item + " += grid_threads()) {");
     } else {
-      if (is_in_shared_loop_ && gains_from_unrolling(one)) text_ += "#pragma unroll inner_unrolling\n";
+      if (unrolled_.contains(&one)) text_ += "#pragma unroll inner_unrolling\n";
       line(one.tests_last ? "do {"
            : step.empty() ? "while (" + test + ") {"
                           : "for (" + first + "; " + test + "; " + step + ") {");
     }
-    const bool was_in_shared_loop = is_in_shared_loop_;
-    is_in_shared_loop_ |= one.sharing != Sharing::none;
     block(one.body, live_in_body(one, after));
-    is_in_shared_loop_ = was_in_shared_loop;
     line(std::exchange(is_in_lambda_, false) ? "});" : one.tests_last ? "} while (" + test + ");" : "}");
     names_.resize(outer);
   }
@@ -340,7 +342,7 @@ class Printer {
   std::string text_;
   std::size_t indent_ = 0;
   bool is_in_lambda_ = false;
-  bool is_in_shared_loop_ = false;
+  std::set<const Statement*> unrolled_;  ///< in the function that is being printed
 };
 
 }  // namespace
