@@ -73,8 +73,8 @@ void solve_deform(Problem& problem) {
   // Contrast magnifies that.
   const double reach =
       static_cast<double>(args.width + args.grid_width) + (limits.enabled ? limits.alpha.high : 0);
-  const double unit =
-      args.scale * (bounds::fp32_roundoff * reach * (1 + limits.contrast) + bounds::function_unit(problem));
+  const double gain = limits.enabled ? 1 + limits.contrast : 1;
+  const double unit = args.scale * (bounds::fp32_roundoff * reach * gain + bounds::function_unit(problem));
   const auto sample_at = [&](std::int64_t row) {
     const auto position = static_cast<std::uint32_t>(args.first + row);
     return args.shuffle != 0 ? reference::shuffled(args.seed, args.epoch, args.count, position) : position;
