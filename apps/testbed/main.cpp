@@ -1,5 +1,6 @@
 // The `perceptile-testbed` program: its flags and its exit codes. docs/testbed.md describes both.
 #include <CLI/CLI.hpp>
+#include <iostream>
 #include <random>
 
 #include "common/console.hpp"
