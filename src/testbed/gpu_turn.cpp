@@ -55,7 +55,7 @@ GpuTurn::GpuTurn(const std::optional<Gpu>& gpu, Kind kind) {
   release_lock(queue);
 }
 
-bool GpuTurn::may_overlap_other_runs() { return has_given_up; }
+const char* GpuTurn::caveat() { return has_given_up ? "; another run may have shared the card" : ""; }
 
 GpuTurn::~GpuTurn() { release_lock(descriptor_); }
 

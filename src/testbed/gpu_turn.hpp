@@ -20,8 +20,9 @@ class GpuTurn {
   GpuTurn& operator=(const GpuTurn&) = delete;
   ~GpuTurn();
 
-  /// Once a wait has lasted too long, this process waits for no other again.
-  static bool may_overlap_other_runs();
+  /// Once a wait has lasted too long, this process waits for no other again. Until then this is empty;
+  /// afterwards it is the words to add to a timing.
+  static const char* caveat();
 
  private:
   std::shared_lock<std::shared_mutex> shared_;

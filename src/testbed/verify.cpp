@@ -69,8 +69,7 @@ class Verifier {
         gates::Finding finding = gate(*trial_);
         result.status = finding.ran ? Status::pass : Status::not_run;
         result.detail = finding.detail + (i > 0 ? ", in each of " + std::to_string(i + 1) + " seeds" : "");
-        if (is_timed && GpuTurn::may_overlap_other_runs())
-          result.detail += "; another run may have shared the card";
+        if (is_timed) result.detail += GpuTurn::caveat();
         result.budget_used = std::max(result.budget_used, finding.budget_used);
         if (finding.timing) verdict_.timings.push_back(*std::move(finding.timing));
       }

@@ -177,10 +177,11 @@ class Judge {
       if (!own.traced().fault.empty()) continue;
       try {
         const Bandwidth& found = verdict_.bandwidth.emplace(session.time(own));
-        pass("timing", concat(std::fixed, std::setprecision(1), found.bytes / 1e6, " MB in ",
-                              found.microseconds, " us: ", std::setprecision(0),
-                              found.bytes / found.microseconds / 1e3, " GB/s, ", 100 * found.to_copy.value,
-                              "% of a copy's\non the input ", input.text(oracle_.function())));
+        pass("timing",
+             concat(std::fixed, std::setprecision(1), found.bytes / 1e6, " MB in ", found.microseconds,
+                    " us: ", std::setprecision(0), found.bytes / found.microseconds / 1e3, " GB/s, ",
+                    100 * found.to_copy.value, "% of a copy's", GpuTurn::caveat(), "\non the input ",
+                    input.text(oracle_.function())));
       } catch (const GateFailure& failure) {
         if (!failure.broke_limit) throw;
         verdict_.gate("timing").detail = failure.detail;
