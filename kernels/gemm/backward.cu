@@ -1,6 +1,6 @@
 // The gradient of a dense layer's inputs in fp32, behind the kernel ABI.
-#include "gemm/fp32_product.cuh"
-#include "gemm/one_row.cuh"
+#include "gemm/in_batches.cuh"
+#include "gemm/split_depth.cuh"
 
 namespace perceptile::gemm::fp32 {
 namespace {
@@ -24,7 +24,10 @@ __global__ void __launch_bounds__(32 * backward_warps)
   Quad<float> sums{};
   const auto add_rows = [&](auto load) {
     in_batches<8, 8 * backward_warps>(
-        thread / 4, weights.rows, [&](int row) { return Scaled{load(row), delta[row]}; },
+        thread / 4, weights.rows,
+        [&](int row) {
+          return Scaled{load(row), delta[row]};
+        },
         [&](const Scaled& term) {
           for (int i = 0; i < 4; ++i) sums[i] += term.factor * term.quad[i];
         });
@@ -47,7 +50,15 @@ __global__ void __launch_bounds__(32 * backward_warps)
   }
 }
 
-cudaError_t backward(const perceptile_linear_backward_args& args, void* /*workspace*/, cudaStream_t stream) {
+tile::Shape backward_shape(const perceptile_dims& dims) {
+  return {static_cast<int>(dims.rows), static_cast<int>(dims.inputs), static_cast<int>(dims.outputs)};
+}
+
+std::int64_t backward_workspace(const perceptile_dims* dims) {
+  return Split(backward_shape(*dims)).workspace_bytes();
+}
+
+cudaError_t backward(const perceptile_linear_backward_args& args, void* workspace, cudaStream_t stream) {
   const auto [rows, inputs, outputs, activation, variant] = args.dims;
   const auto delta = view(args.delta, rows, outputs);
   const auto weights = view(args.weights, outputs, inputs);
@@ -56,13 +67,13 @@ cudaError_t backward(const perceptile_linear_backward_args& args, void* /*worksp
     const tile::Grid grid{dim3(ceil_div(weights.cols, backward_cols)), 32 * backward_warps};
     return tile::launch(backward_one_row, grid, stream, delta.data, weights, gradient.data);
   }
-  return multiply<Major::depth, Major::extent>(delta, weights, {delta.rows, weights.cols, delta.cols},
-                                               Blend{gradient}, stream);
+  return multiply_batch<Major::extent>(delta, weights, backward_shape(args.dims), Blend{gradient}, workspace,
+                                       stream);
 }
 
 }  // namespace
 }  // namespace perceptile::gemm::fp32
 
 const perceptile_kernel perceptile::builtin::linear_backward =
-    describe<perceptile_linear_backward_args, gemm::fp32::backward>(PERCEPTILE_LINEAR_BACKWARD,
-                                                                    "linear backward");
+    describe<perceptile_linear_backward_args, gemm::fp32::backward>(
+        PERCEPTILE_LINEAR_BACKWARD, "linear backward", gemm::fp32::backward_workspace);

@@ -1,8 +1,8 @@
 // A dense layer's forward pass in fp32, behind the kernel ABI.
 #include <array>
 
-#include "gemm/fp32_product.cuh"
-#include "gemm/one_row.cuh"
+#include "gemm/in_batches.cuh"
+#include "gemm/split_depth.cuh"
 #include "reference/activation.hpp"
 
 namespace perceptile::gemm::fp32 {
@@ -28,12 +28,17 @@ __global__ void __launch_bounds__(forward_threads)
   float sum = 0;
   in_batches<3, 4 * forward_threads>(
       4 * thread, in_quads,
-      [&](int col) { return std::array{tile::load_quad(row + col), tile::load_quad(values + col)}; },
+      [&](int col) {
+        return std::array{tile::load_quad(row + col), tile::load_quad(values + col)};
+      },
       [&](const auto& pair) {
         for (int i = 0; i < 4; ++i) sum += pair[0][i] * pair[1][i];
       });
   in_batches<8, forward_threads>(
-      in_quads + thread, weights.cols, [&](int col) { return std::array{row[col], values[col]}; },
+      in_quads + thread, weights.cols,
+      [&](int col) {
+        return std::array{row[col], values[col]};
+      },
       [&](const auto& pair) { sum += pair[0] * pair[1]; });
   sum = tile::reduce_block(sum) + own_bias;
   if (thread == 0) {
@@ -63,7 +68,15 @@ struct Activate {
   }
 };
 
-cudaError_t forward(const perceptile_linear_forward_args& args, void* /*workspace*/, cudaStream_t stream) {
+tile::Shape forward_shape(const perceptile_dims& dims) {
+  return {static_cast<int>(dims.rows), static_cast<int>(dims.outputs), static_cast<int>(dims.inputs)};
+}
+
+std::int64_t forward_workspace(const perceptile_dims* dims) {
+  return Split(forward_shape(*dims)).workspace_bytes();
+}
+
+cudaError_t forward(const perceptile_linear_forward_args& args, void* workspace, cudaStream_t stream) {
   const auto [rows, inputs, outputs, activation, variant] = args.dims;
   const auto input = view(args.input, rows, inputs);
   const auto weights = view(args.weights, outputs, inputs);
@@ -73,13 +86,12 @@ cudaError_t forward(const perceptile_linear_forward_args& args, void* /*workspac
     return tile::launch(forward_by_sums, {dim3(weights.rows, input.rows), forward_threads}, stream, input,
                         weights, finish.bias.data, finish.activation, finish.z, finish.output);
   }
-  return multiply<Major::depth, Major::depth>(input, weights, {input.rows, weights.rows, input.cols}, finish,
-                                              stream);
+  return multiply_batch<Major::depth>(input, weights, forward_shape(args.dims), finish, workspace, stream);
 }
 
 }  // namespace
 }  // namespace perceptile::gemm::fp32
 
 const perceptile_kernel perceptile::builtin::linear_forward =
-    describe<perceptile_linear_forward_args, gemm::fp32::forward>(PERCEPTILE_LINEAR_FORWARD,
-                                                                  "linear forward");
+    describe<perceptile_linear_forward_args, gemm::fp32::forward>(PERCEPTILE_LINEAR_FORWARD, "linear forward",
+                                                                  gemm::fp32::forward_workspace);

@@ -1,5 +1,5 @@
 // The tiled fp32 GEMM, for every card and any alignment. A block owns a tile, and each thread a grid of quads
-// in it; where tiles are few, each warp sums a slice of the depth for the whole of a narrow one. Operands
+// in it; where tiles are few, they are narrow, and groups of warps each sum a slice of the depth. Operands
 // pass through registers into shared memory, turned so that a thread's values for one depth are neighbours.
 // With 8 x 16 sums a thread, 128 of every 134 instructions in the inner loop are the FMAs that bound it.
 #pragma once
@@ -15,15 +15,19 @@ using tile::Major;
 using tile::Quad;
 constexpr int threads = 256;
 
-/// A tile of `Rows` by `Cols`, of which a thread has `Down` by `Across` quads, `Depth` to a stage.
-template <int Rows, int Cols, int Down, int Across, int Depth>
+/// A tile of `Rows` by `Cols`, of which a thread has `Down` by `Across` quads, `Depth` to a stage. With
+/// `InParts`, each row of the grid sums its own part of the depth.
+template <int Rows, int Cols, int Down, int Across, int Depth, bool InParts = false>
 struct Tile {
   static constexpr int rows = Rows, cols = Cols, down = Down, across = Across, depth = Depth;
+  static constexpr bool in_parts = InParts;
   static constexpr int slices = threads * 16 * Down * Across / (Rows * Cols);
+  static constexpr int slice_threads = threads / slices;
 };
 using Large = Tile<128, 256, 2, 4, 8>;
 using Small = Tile<64, 64, 1, 1, 16>;
 using Deep = Tile<64, 32, 2, 2, 64>;
+using Flat = Tile<64, 128, 2, 2, 32, true>;
 
 /// One operand's way from global memory to a thread's registers.
 template <Major Order, int Extent, int Quads, int Depth>
@@ -35,11 +39,11 @@ class Operand {
     float values[Depth][Extent + (swizzled ? 0 : 4)];
   };
 
-  __device__ Operand(const Global<const float>& matrix, int first)
+  __device__ Operand(const Global<const float>& matrix, int first, int first_depth)
       : matrix_(matrix),
         row_(own_row() + (along_depth ? first : 0)),
         col_(own_col() + (along_depth ? 0 : first)),
-        next_(matrix.at(row_, col_)) {
+        next_(along_depth ? matrix.at(row_, col_ + first_depth) : matrix.at(row_ + first_depth, col_)) {
     const bool is_inside = first + Extent <= (along_depth ? matrix.rows : matrix.cols);
     last_whole_ = is_inside && matrix.aligned(16) ? (along_depth ? matrix.cols : matrix.rows) - Depth : -1;
   }
@@ -108,6 +112,26 @@ class Operand {
   Quad<float> fetched_[loads];
 };
 
+/// A thread's first row and column in the tile, and its slice of the depth.
+struct Seat {
+  int row, col, slice;
+};
+
+/// A warp is 4 x 8 or 8 x 4 threads, so that its reads from shared memory meet in no bank. Four neighbouring
+/// lanes form a square, and so read two quads of each operand. Four of one would make `Small` 10% slower.
+template <typename T>
+__device__ Seat seat_of(int thread) {
+  const int warp = thread % T::slice_threads / 32;
+  const int slice = T::slices > 1 ? thread / T::slice_threads : 0;
+  const int of_four = thread % 32 / 16 * 2 + thread % 2;
+  const int of_eight = thread / 2 % 8;
+  if constexpr (constexpr int warps_across = T::cols / (32 * T::across); warps_across > 0) {
+    return {4 * (warp / warps_across * 4 + of_four), 4 * (warp % warps_across * 8 + of_eight), slice};
+  } else {
+    return {4 * of_eight, 4 * of_four, slice};
+  }
+}
+
 /// Calls `finish(row, col, sums)` for each quad of the result that starts inside it.
 template <Major OrderA, Major OrderB, typename T, typename Finish>
 __global__ void __launch_bounds__(threads, T::down* T::across > 1 ? 1 : 2)
@@ -126,13 +150,14 @@ __global__ void __launch_bounds__(threads, T::down* T::across > 1 ? 1 : 2)
 
   const tile::Shape shape = schedule.entries[0].shape;
   const tile::Place at = schedule[static_cast<int>(blockIdx.x)];
-  // A warp is 4 x 8 or 8 x 4 threads, so that each of its reads from shared memory is one transaction.
   const int thread = static_cast<int>(threadIdx.x);
-  const int own_row = 4 * (T::slices > 1 ? thread % 32 / 4 : thread / 64 * 4 + thread % 32 / 8);
-  const int own_col = 4 * (T::slices > 1 ? thread % 4 : thread / 32 % 2 * 8 + thread % 8);
-  const int slice = T::slices > 1 ? thread / 32 : 0;
-  Left left(a, at.row);
-  Right right(b, at.col);
+  const Seat own = seat_of<T>(thread);
+  const int first_depth = T::in_parts ? static_cast<int>(blockIdx.y) * shape.depth : 0;
+  // A ragged tile fetches far more slowly, so one at the edge moves in, and drops the sums of its neighbour.
+  const int top = max(min(at.row, round_up(shape.rows, 4) - T::rows), 0);
+  const int side = max(min(at.col, round_up(shape.cols, 4) - T::cols), 0);
+  Left left(a, top, first_depth);
+  Right right(b, side, first_depth);
   Quad<float> sums[4 * T::down][T::across] = {};
   Quad<float> x[2][T::down];
   Quad<float> y[2][T::across];
@@ -142,16 +167,16 @@ __global__ void __launch_bounds__(threads, T::down* T::across > 1 ? 1 : 2)
     __syncthreads();
   };
   const auto read = [&](int stage, int k) {
-    Left::read(shared.stages.left[stage], slice * own_depth + k, own_row, x[k % 2]);
-    Right::read(shared.stages.right[stage], slice * own_depth + k, own_col, y[k % 2]);
+    Left::read(shared.stages.left[stage], own.slice * own_depth + k, own.row, x[k % 2]);
+    Right::read(shared.stages.right[stage], own.slice * own_depth + k, own.col, y[k % 2]);
   };
 
   tile::await_earlier_kernels();
-  left.fetch(0);
-  right.fetch(0);
+  left.fetch(first_depth);
+  right.fetch(first_depth);
   share(0);
   read(0, 0);
-  for (int done = 0, stage = 0; done < shape.depth; done += T::depth) {
+  for (int done = first_depth, stage = 0; done < first_depth + shape.depth; done += T::depth) {
     left.fetch(done + T::depth);
     right.fetch(done + T::depth);
 #pragma unroll
@@ -171,9 +196,9 @@ __global__ void __launch_bounds__(threads, T::down* T::across > 1 ? 1 : 2)
   }
 
   const auto emit = [&](int i, int q, Quad<float> quad) {
-    const int row = at.row + i / 4 * (T::rows / T::down) + own_row + i % 4;
-    const int col = at.col + q * (T::cols / T::across) + own_col;
-    if (row < shape.rows && col < shape.cols) finish(row, col, quad);
+    const int row = top + i / 4 * (T::rows / T::down) + own.row + i % 4;
+    const int col = side + q * (T::cols / T::across) + own.col;
+    if (row >= at.row && row < shape.rows && col >= at.col && col < shape.cols) finish(row, col, quad);
   };
   constexpr int quads = 4 * T::across;  // in four rows
 #pragma unroll
@@ -183,25 +208,32 @@ __global__ void __launch_bounds__(threads, T::down* T::across > 1 ? 1 : 2)
       for (int n = 0; n < quads; ++n)
         emit(first + n / T::across, n % T::across, sums[first + n / T::across][n % T::across]);
     } else {
-      static_assert(T::slices == quads, "each warp adds up one of a lane's quads");
+      static_assert(quads % T::slices == 0, "the slices share out the quads that are to be added up");
       __syncthreads();
 #pragma unroll
       for (int n = 0; n < quads; ++n) shared.parts[n][thread] = sums[first + n / T::across][n % T::across];
       __syncthreads();
-      Quad<float> total{};
 #pragma unroll
-      for (int other = thread % 32; other < threads; other += 32) total += shared.parts[slice][other];
-      emit(first + slice / T::across, slice % T::across, total);
+      for (int turn = 0; turn < quads / T::slices; ++turn) {
+        const int n = turn * T::slices + own.slice;
+        Quad<float> total{};
+#pragma unroll
+        for (int other = 0; other < T::slices; ++other)
+          total += shared.parts[n][other * T::slice_threads + thread % T::slice_threads];
+        emit(first + n / T::across, n % T::across, total);
+      }
     }
   }
 }
 
+/// With several `parts`, the shape's depth is that of one, and a multiple of the tile's.
 template <Major OrderA, Major OrderB, typename T, typename Finish>
 [[nodiscard]] cudaError_t launch(const Global<const float>& a, const Global<const float>& b,
-                                 tile::Shape shape, const Finish& finish, cudaStream_t stream) {
+                                 tile::Shape shape, const Finish& finish, cudaStream_t stream,
+                                 int parts = 1) {
   tile::Schedule<1> schedule{{T::rows, T::cols}};
   schedule.add(shape);
-  return tile::launch(kernel<OrderA, OrderB, T, Finish>, {dim3(schedule.tiles), threads}, stream, a, b,
+  return tile::launch(kernel<OrderA, OrderB, T, Finish>, {dim3(schedule.tiles, parts), threads}, stream, a, b,
                       schedule, finish);
 }
 

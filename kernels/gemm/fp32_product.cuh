@@ -28,28 +28,46 @@ inline bool is_thin(tile::Shape shape) {
          (shape.depth <= 8 && sums <= 1e6);
 }
 
+/// What a product takes in each tile. The unit is a `Small` tile's time for one term of its sums.
+struct Costs {
+  int multiprocessors = 0;
+
+  [[nodiscard]] cudaError_t ask_device() {
+    int device = 0;
+    if (const cudaError_t error = cudaGetDevice(&device)) return error;
+    return cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device);
+  }
+
+  template <typename T>
+  [[nodiscard]] double waves(tile::Shape shape, int parts = 1) const {
+    return ceil_div(parts * tile::Tiling{T::rows, T::cols}.count(shape), multiprocessors);
+  }
+
+  [[nodiscard]] double large(tile::Shape shape) const { return waves<Large>(shape) * 5 * shape.depth; }
+  [[nodiscard]] double small(tile::Shape shape) const { return waves<Small>(shape) * shape.depth; }
+  /// Adding up the slices takes as long as 128 more of the depth.
+  [[nodiscard]] double deep(tile::Shape shape) const {
+    return waves<Deep>(shape) * 0.4 * (shape.depth + 128);
+  }
+  /// The constant is for storing the parts and adding them up.
+  [[nodiscard]] double in_parts(tile::Shape part, int count) const {
+    return waves<Flat>(part, count) * 1.35 * part.depth + 210;
+  }
+  [[nodiscard]] double least(tile::Shape shape) const {
+    return std::min({large(shape), small(shape), deep(shape)});
+  }
+};
+
 template <Major OrderA, Major OrderB, typename Finish>
 [[nodiscard]] cudaError_t multiply(const Global<const float>& a, const Global<const float>& b,
                                    tile::Shape shape, const Finish& finish, cudaStream_t stream) {
-  int device = 0;
-  int multiprocessors = 0;
-  if (const cudaError_t error = cudaGetDevice(&device)) return error;
-  if (const cudaError_t error =
-          cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device))
-    return error;
-  if (is_thin(shape)) return thin::launch<OrderA, OrderB>(a, b, shape, finish, multiprocessors, stream);
-
-  // Waves of tiles, by each tile's time. Adding up the slices takes as long as 128 more of the depth.
-  const auto cost = [&]<typename T>(T /*tile*/, double time, int extra_depth = 0) {
-    return ceil_div(tile::Tiling{T::rows, T::cols}.count(shape), multiprocessors) * time *
-           (shape.depth + extra_depth);
-  };
-  const double large = cost(Large{}, 5);
-  const double small = cost(Small{}, 1);
-  if (cost(Deep{}, 0.4, 128) < std::min(large, small))
-    return launch<OrderA, OrderB, Deep>(a, b, shape, finish, stream);
-  return large < small ? launch<OrderA, OrderB, Large>(a, b, shape, finish, stream)
-                       : launch<OrderA, OrderB, Small>(a, b, shape, finish, stream);
+  Costs costs;
+  if (const cudaError_t error = costs.ask_device()) return error;
+  if (is_thin(shape)) return thin::launch<OrderA, OrderB>(a, b, shape, finish, costs.multiprocessors, stream);
+  const double least = costs.least(shape);
+  if (costs.small(shape) == least) return launch<OrderA, OrderB, Small>(a, b, shape, finish, stream);
+  if (costs.large(shape) == least) return launch<OrderA, OrderB, Large>(a, b, shape, finish, stream);
+  return launch<OrderA, OrderB, Deep>(a, b, shape, finish, stream);
 }
 
 }  // namespace perceptile::gemm::fp32

@@ -45,8 +45,9 @@ class Launcher {
   }
 
   template <typename Args>
-  void run_builtin(const Args& args) const {
-    launch(builtin(Call<Args>::operation, args.dims), &args, nullptr);
+  void run_builtin(const Args& args) {
+    const perceptile_kernel& kernel = builtin(Call<Args>::operation, args.dims);
+    launch(kernel, &args, boundary_.open(kernel, args.dims, rehearsing()));
   }
 
   /// Goes through `calls` and launches nothing. It makes room for them, and sees which kernels they go to.

@@ -26,7 +26,7 @@ class Machine {
   Machine& operator=(const Machine&) = delete;
   virtual ~Machine() = default;
 
-  /// They store fp32 at any alignment, and only the deformation needs a workspace.
+  /// They store fp32 at any alignment.
   [[nodiscard]] virtual const KernelTable& builtin() const = 0;
   [[nodiscard]] virtual void* stream() const = 0;
   /// Takes note of a `launch` that has failed, and puts its result into words.

@@ -67,6 +67,11 @@ TEST_CASE("a layer's operations are right in each tile") {
                 {{2047, 33, 1793}, {2047, 1793, 33}, {33, 1793, 2047}, {701, 131, 709}, {1031, 259, 263}});
 }
 
+TEST_CASE("a small batch is right with the depth in parts", "[sanitize]") {
+  check_sizes("linear-forward", {{33, 2051, 771}, {67, 1796, 516}});
+  check_sizes("linear-backward", {{33, 771, 2051}, {67, 516, 1796}});
+}
+
 TEST_CASE("the fp32 product is right in each layout with each of its kernels", "[sanitize]") {
   check_sizes("gemm",
               {{1, 1, 1}, {63, 33, 65}, {127, 257, 131}, {259, 701, 263}, {701, 83, 709}, {1921, 17, 2047}});

@@ -1,5 +1,4 @@
-// What a layer's kernels for a single sample share. Each walks the weights once, so L2's bandwidth bounds the
-// large layers and its latency the small.
+// For kernels that walk an array once. Only enough loads in flight keep L2's latency from bounding them.
 #pragma once
 
 namespace perceptile::gemm::fp32 {
