@@ -19,6 +19,7 @@ from reproduce_plan import FORMAT_VERSION, ROOT, Failure, Json, Piece, Plan, wri
 from reproduce_tables import MISSING, with_tables
 
 EXIT_FAILED, EXIT_UNFINISHED = 2, 3
+LONGEST_BUDGET = 2e6  # seconds; a wait is 32 bits of milliseconds
 
 
 class Stopped(Exception):
@@ -46,9 +47,13 @@ class Program:
                 process.terminate()
                 process.communicate()
                 raise Stopped from None
-        result: Json = json.loads(out or "{}")
-        if process.returncode != 0:
-            raise Failure(result.get("error", f"perceptile ended with {process.returncode}; see {log.name}"))
+        try:
+            result: Json = dict(json.loads(out))
+        except (TypeError, ValueError):
+            result = {}
+        if process.returncode != 0 or not result:
+            silence = f"{self.file} ended with {process.returncode} and no result; see {log.name}"
+            raise Failure(result.get("error", silence))
         return result
 
     def version(self) -> str:
@@ -176,6 +181,12 @@ def run_pieces(pieces: list[Piece], program: Program, runs: Path) -> bool:
     return succeeded
 
 
+def seconds(text: str) -> float:
+    if not float(text) >= 0:
+        raise ValueError
+    return min(float(text), LONGEST_BUDGET)
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/reproduce", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
@@ -200,8 +211,8 @@ def parse_arguments() -> argparse.Namespace:
     )
     running.add_argument(
         "--budget",
-        type=float,
-        default=1e6,
+        type=seconds,
+        default=LONGEST_BUDGET,
         metavar="SECONDS",
         help="then save and stop, which takes a few more",
     )

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import UnionType
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -35,10 +36,21 @@ def write_whole(file: Path, text: str) -> None:
 
 
 def merged(recipe: Json, changes: Json) -> Json:
+    """Whether a change suits its setting is for the program to say."""
     return recipe | {
-        key: merged(recipe.get(key, {}), value) if isinstance(value, dict) else value
-        for key, value in changes.items()
+        key: merged(old, new) if isinstance(old := recipe.get(key), dict) and isinstance(new, dict) else new
+        for key, new in changes.items()
     }
+
+
+def require(what: str, value: object, kind: type | UnionType, words: str) -> None:
+    if not isinstance(value, kind):
+        raise ValueError(f"{what} must be {words}")
+
+
+def require_list(what: str, values: object, kind: type | UnionType, words: str) -> None:
+    if not isinstance(values, list) or not all(isinstance(value, kind) for value in values):
+        raise ValueError(f"{what} must be a list of {words}")
 
 
 @dataclass(frozen=True)
@@ -62,8 +74,12 @@ class Row:
             raise ValueError(f"the table of {self.name} must be one of {', '.join(TABLES)}")
         if bool(self.folds) != (self.table in STUDIES) or bool(self.variants) != (self.table == "committee"):
             raise ValueError(f"{self.name}: studies, and no others, need folds; and committees variants")
-        if not self.seeds or not all(isinstance(seed, int) for seed in self.seeds):
-            raise ValueError(f"the seeds of {self.name} must be a list of whole numbers")
+        require_list(f"the seeds of {self.name}", self.seeds or None, int, "whole numbers")
+        require_list(f"the variants of {self.name}", self.variants, dict, "objects")
+        for key in ("changes", "paper"):
+            require(f"'{key}' of {self.name}", getattr(self, key), dict, "an object")
+        for key in ("folds", "average"):
+            require(f"'{key}' of {self.name}", getattr(self, key), int, "a whole number")
 
     def recipes(self) -> list[Json]:
         """One for each variant, or just one; none if there is no such preset."""
@@ -113,6 +129,10 @@ class Plan:
     data: str
     thresholds: list[float]
     rows: list[Row]
+
+    def __post_init__(self) -> None:
+        require("'data'", self.data, str, "a name or a path")
+        require_list("'thresholds'", self.thresholds, int | float, "numbers")
 
     @staticmethod
     def load(folder: Path) -> "Plan":

@@ -127,3 +127,33 @@ def test_mistakes_are_named():
     assert Path("results/right-seed-1.json").exists()
     write_plan({"name": "../up"})
     assert "only letters" in measure(code=2)
+
+
+@pytest.mark.parametrize(
+    ("row", "plan", "words"),
+    [
+        ({"changes": [1]}, {}, "'changes' of net must be an object"),
+        ({"changes": {"epochs": {"a": 1}}}, {}, "'epochs'"),
+        ({"table": "committee", "variants": [1]}, {}, "variants of net must be a list of objects"),
+        ({"average": "2"}, {}, "'average' of net must be a whole number"),
+        ({"seeds": []}, {}, "seeds of net"),
+        ({}, {"data": 3}, "'data' must be"),
+        ({}, {"thresholds": 1}, "'thresholds' must be"),
+        ({}, {"thresholds": ["1"]}, "'thresholds' must be"),
+    ],
+)
+def test_a_value_of_the_wrong_kind_is_named(row, plan, words):
+    write_plan({"name": "net"} | row)
+    file = Path("results/plan.json")
+    file.write_text(json.dumps(json.loads(file.read_text()) | plan))
+    assert words in measure(code=2)
+
+
+def test_any_budget_and_any_program_get_an_answer():
+    write_plan({"name": "net"})
+    assert "invalid seconds value" in measure("--budget", "nan", code=2)
+    for program in map(shutil.which, ("true", "echo")):
+        assert "no result" in reproduce(
+            "run", "--results=results", "--runs=runs", "--program", program, code=2
+        )
+    assert "errors in 200" in measure("--budget", "inf")
