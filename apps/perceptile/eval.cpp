@@ -2,6 +2,7 @@
 #include "common/console.hpp"
 #include "model/files.hpp"
 #include "model/text.hpp"
+#include "run_record.hpp"
 #include "train/holdout.hpp"
 
 namespace perceptile::app {
@@ -22,6 +23,18 @@ Holdout shared_holdout(const Voters& voters) {
   return shared;
 }
 
+/// In other data, or another order, the fold falls on other samples. Only a run's folder can tell.
+void require_trained_on(const Voters& voters, const Dataset& data) {
+  const std::string digest = data.train.digest();
+  for (const std::string& file : voters.files) {
+    const std::optional<RunRecord> record = RunRecord::load(std::filesystem::path(file).parent_path());
+    if (record && record->train_digest != digest) {
+      throw Error(concat("--held-out: ", file, " was trained on other data: the training set's digest was ",
+                         record->train_digest, " and is now ", digest));
+    }
+  }
+}
+
 }  // namespace
 
 EvalResult eval(const EvalFlags& flags) {
@@ -29,7 +42,10 @@ EvalResult eval(const EvalFlags& flags) {
   const Holdout holdout = flags.held_out ? shared_holdout(voters) : Holdout{};
   const Device device = Device::parse(flags.device);
   Dataset data = load_data(flags.data, voters.committee.members().front().framing());
-  if (flags.held_out) data = hold_out(data, holdout);
+  if (flags.held_out) {
+    require_trained_on(voters, data);
+    data = hold_out(data, holdout);
+  }
   say(concat("device  ", device.name(), " (", device.description(), ")"));
   const char* usual_split = data.test ? "test" : "train";
   return {.device = device.name(),

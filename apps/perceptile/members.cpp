@@ -1,6 +1,7 @@
 // `train --members`: several runs in one folder, shared among a launcher's ranks. The ranks tell each other
 // nothing but what they leave in that folder.
 #include <algorithm>
+#include <charconv>
 #include <cstdlib>
 #include <filesystem>
 
@@ -22,6 +23,8 @@ namespace perceptile::app {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::string_view member_prefix = "member-";
 
 struct Member {
   std::string folder;
@@ -48,7 +51,7 @@ std::vector<Member> plan_members(const TrainFlags& flags) {
   std::vector<Member> members;
   for (int i = 0; i < count; ++i) {
     Member& member = members.emplace_back(
-        Member{concat("member-", i + 1), flags.recipes[i % variants], recipes[i % variants]});
+        Member{concat(member_prefix, i + 1), flags.recipes[i % variants], recipes[i % variants]});
     member.recipe.seed += i;
     if (flags.fold == "each") member.recipe.holdout.fold = i / variants + 1;
   }
@@ -110,19 +113,37 @@ bool is_finished(const Member& member, const TrainInputs& inputs, const fs::path
   return !record || record->train_digest == inputs.data.train.digest();
 }
 
-fs::path members_folder(const TrainFlags& flags, const std::string& name, bool has_share) {
+fs::path members_folder(const TrainFlags& flags, const std::string& name, int count, const Rank& rank) {
   if (flags.out.empty()) return RunFolder::make_numbered("runs", name);
   const fs::path folder = flags.out;
   if (fs::exists(folder / "metrics.csv"))
     throw Error(concat(flags.out, " holds a single run; choose another folder for the members"));
   // Any other rank's files may be of this very launch.
-  if (!flags.resume && has_share && fs::exists(summary_in(folder)))
+  if (!flags.resume && rank.index < count && fs::exists(summary_in(folder)))
     throw Error(
         concat(flags.out, " holds other members; continue them with --resume, or choose another folder"));
+  if (const int last = last_member_in(folder); last > count) {
+    throw Error(concat(flags.out, " holds ", member_prefix, last, ", which a committee of ", count,
+                       " would leave out; give --members ", last, " or more, or choose another folder"));
+  }
   return folder;
 }
 
 }  // namespace
+
+int last_member_in(const fs::path& folder) {
+  int last = 0;
+  std::error_code no_folder;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, no_folder)) {
+    const std::string name = entry.path().filename().string();
+    if (!name.starts_with(member_prefix) || !entry.is_directory()) continue;
+    int number = 0;
+    const char* end = name.data() + name.size();
+    if (std::from_chars(name.data() + member_prefix.size(), end, number).ptr == end)
+      last = std::max(last, number);
+  }
+  return last;
+}
 
 MembersResult train_members(const TrainFlags& flags) {
   const std::vector<Member> members = plan_members(flags);
@@ -134,7 +155,7 @@ MembersResult train_members(const TrainFlags& flags) {
   const TrainInputs inputs = load_train_inputs(flags, device_for(rank, flags.device), widest);
   if (widest.count > 0) hold_out(inputs.data, widest);  // so that the last member is not the first to fail
   const fs::path folder =
-      members_folder(flags, members.front().recipe.name, rank.index < std::ssize(members));
+      members_folder(flags, members.front().recipe.name, static_cast<int>(members.size()), rank);
 
   MembersResult result;
   result.folder = folder.string();

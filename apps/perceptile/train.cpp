@@ -27,13 +27,20 @@ namespace {
 std::atomic<int> stop_signal = 0;
 
 void stop_on_signals() {
-  struct sigaction action{};
+  struct sigaction action {};
   action.sa_handler = [](int signal) { stop_signal = signal; };
   action.sa_flags = SA_RESTART;
   for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
   // Ctrl-C also ends a `tee` that reads the log, and the next line must not kill the run before it has saved.
   action.sa_handler = SIG_IGN;
   sigaction(SIGPIPE, &action, nullptr);
+}
+
+/// A model from elsewhere may have no recipe that can be read.
+bool has_held_out(const Model& model, const Holdout& holdout) try {
+  return Recipe::from_json(model.recipe_json()).holdout == holdout;
+} catch (const Error&) {
+  return false;
 }
 
 EpochLoop make_loop(const TrainFlags& flags, const Recipe& recipe, const TrainInputs& inputs) {
@@ -44,6 +51,11 @@ EpochLoop make_loop(const TrainFlags& flags, const Recipe& recipe, const TrainIn
   if (flags.layers && loop.recipe().layers != recipe.layers) {
     throw Error(concat("--layers ", *flags.layers, " does not match ", flags.init, ", whose net is ",
                        shape_of(loop.network())));
+  }
+  if (recipe.holdout.count > 0 && !has_held_out(*inputs.start, recipe.holdout)) {
+    say(concat(
+        "note: ", flags.init,
+        " did not hold out this fold; if it was trained on this data, the holdout's errors are too low"));
   }
   return loop;
 }
@@ -184,6 +196,8 @@ TrainResult train_run(const TrainFlags& flags, const Recipe& recipe, const Train
 TrainResult train(const TrainFlags& flags) {
   const Stopwatch wall;
   const Recipe recipe = resolve_recipe(flags, flags.recipes.front());
+  if (last_member_in(flags.out) > 0)
+    throw Error(concat(flags.out, " holds members; continue them with --members, or choose another folder"));
   TrainResult result =
       train_run(flags, recipe, load_train_inputs(flags, Device::parse(flags.device), recipe.holdout));
   result.wall_seconds = wall.seconds();

@@ -1,6 +1,7 @@
 // The parts of `train` that one run and a set of members have in common.
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <optional>
 #include <string>
@@ -12,6 +13,9 @@ namespace perceptile::app {
 
 /// One of the flags' recipes, with their overrides. `--fold each` is left to the caller.
 Recipe resolve_recipe(const TrainFlags& flags, const std::string& name_or_file);
+
+/// The highest K of the sub-folders `member-K`, or 0.
+int last_member_in(const std::filesystem::path& folder);
 
 /// What is read or built once, for any number of runs.
 struct TrainInputs {

@@ -63,6 +63,24 @@ def test_a_holdout_that_cannot_be_had_is_refused(digits, finished):
     assert "2/best.safetensors: it held out other" in held_out(*models, data=digits, code=2)["error"]
 
 
+def test_a_holdout_is_not_looked_for_in_other_data():
+    rows = np.column_stack([np.random.default_rng(1).normal(size=(60, 3)), np.arange(60) % 2])
+    for name, ordered in (("a.csv", rows), ("b.csv", rows[::-1])):
+        np.savetxt(name, ordered, fmt="%g", delimiter=",", header="x,y,z,label", comments="")
+    model = result_of(*train("a.csv", "run", holdout=10))["model"]
+    assert held_out(model, data="a.csv")["count"] == 10
+    assert "was trained on other data" in held_out(model, data="b.csv", code=2)["error"]
+
+
+def test_a_start_that_may_know_the_holdout_gets_a_note(digits, finished):
+    def is_noted(out, start, fold):
+        return "did not hold out this fold" in run(*train(digits, out, holdout=9, fold=fold, init=start))[1]
+
+    assert is_noted("first", finished / "best.safetensors", 1)
+    blind = result_of(*train(digits, "blind", holdout=9, fold=1))["model"]
+    assert [is_noted(fold, blind, fold) for fold in (1, 2)] == [False, True]
+
+
 def test_logged_test_errors_choose_nothing(digits, finished, tmp_path):
     images, labels = (part[:200] for part in sample("test"))
     mislabelled = write_split(shutil.copytree(digits, tmp_path / "data"), "t10k", images, np.roll(labels, 1))

@@ -132,6 +132,8 @@ def test_what_is_refused_changes_nothing(three, digits, finished):
     folder = shutil.copytree(three, Path("members"))
     assert "holds other members" in refusal_of(*train(digits, folder, members=3))
     assert "'epochs' was 2" in refusal_of(*train(digits, folder, "--resume", members=4, epochs=3))
+    assert "give --members 3 or more" in refusal_of(*train(digits, folder, "--resume", members=2))
+    assert "holds members" in refusal_of(*train(digits, folder))
     assert untimed_files(folder) == untimed_files(three)
     assert "a single run" in refusal_of(*train(digits, finished, "--resume", members=2))
     assert "--members must be from 1" in refusal_of(*train(digits, "new", members=0))
