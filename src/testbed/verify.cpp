@@ -147,8 +147,9 @@ Verdict verify(const std::string& source, const Options& options, const Keep& ke
                  : judged                           ? Verdict::Kind::pass
                                                     : Verdict::Kind::unsupported;
   if (verdict.kind == Verdict::Kind::unsupported && verdict.reason.empty())
-    verdict.reason = options.gates.empty() ? "it supports none of the testbed's cases"
-                                           : "a gate that was asked for could not run";
+    verdict.reason = options.gates.empty()
+                         ? "it supports none of the testbed's cases; name one that it takes with --case"
+                         : "a gate that was asked for could not run";
   if (verdict.kind == Verdict::Kind::pass && keep && verifier.trial().builder() != nullptr)
     keep(*verifier.trial().builder(), verifier.trial().loadable());
   verdict.seconds = watch.seconds();

@@ -55,6 +55,14 @@ def test_a_rejection_gives_the_smallest_case_the_element_and_a_replay(tmp_path):
         "-c", found["replay"] + " --json", program="bash", PATH=f"{PROGRAM.parent}:{ENVIRONMENT['PATH']}"
     )
     assert failure(json.loads(again.stdout))["element"] == element
+    assert failure(json.loads(again.stdout))["replay"] == found["replay"]
+
+
+def test_a_case_that_could_not_fail_is_not_called_unsupported():
+    verdict = report(
+        "verify", "builtin:activation-forward", "--gate", "exact", "--case", "rows=4,outputs=4", code=2
+    )
+    assert "a constant or a copy" in verdict["gates"][1]["detail"]
 
 
 def test_names_and_messages_stay_text(tmp_path, scratch):

@@ -9,7 +9,12 @@ from harness import GATES, HAS_GPU, KERNELS, ROOT, failure, report, run, statuse
 
 # The host shim cannot build these, or cannot see their fault.
 NEEDS_GPU = {"calls-cublas", "forward-wmma-fp16", "gemm-wmma-tf32", "builtin:gemm-fp16", "builtin:gemm-bf16"}
-UNSEEN_ON_HOST = {"persisting-by-launch", "device-counter-runs-out", "results-cached-by-content"}
+UNSEEN_ON_HOST = {
+    "persisting-by-launch",
+    "device-counter-runs-out",
+    "results-cached-by-content",
+    "grid-x-clamped",
+}
 # It has other checks than a GPU, so some faults fall at another gate.
 GATE_ON_HOST = {
     "bias-bins-race": "sanitizers",
@@ -84,6 +89,16 @@ def test_the_built_in_kernels_pass():
     assert len(verdicts) == 10
     for name, verdict in verdicts.items():
         check_passes(name, verdict)
+
+
+@pytest.mark.parametrize(
+    ("operation", "case"),
+    [("linear-backward", "rows=33,inputs=772,outputs=2051"), ("gemm", "rows=132,inputs=70,outputs=1604")],
+)
+def test_the_built_in_tiles_are_right(operation, case):
+    """The host's own cases are too small for them. The first has its depth in parts."""
+    verdict = report("verify", f"builtin:{operation}", "--case", case, "--gate", "exact", code=0)
+    assert statuses(verdict)["exact"] == "pass"
 
 
 def test_each_operation_has_a_starter_that_passes(tmp_path):

@@ -39,6 +39,17 @@ std::vector<Case> all_sizes(Trial& trial, std::span<const Variant> variants, Val
   return cases;
 }
 
+/// A layout or a loss may have a launch of its own, with its own limits. A long sum may be split, and must
+/// then meet `alpha` and `beta` once.
+void add_thin_sizes(std::vector<Case>& cases, Trial& trial, std::span<const Variant> variants,
+                    Values values) {
+  add_cases(cases, fit(trial, sizes_for(trial).thin, variants, Variants::each), values, Spacing::dense);
+  const perceptile_operation id = trial.operation().id;
+  if (id != PERCEPTILE_GEMM && id != PERCEPTILE_WEIGHT_UPDATE) return;
+  const Size deep = id == PERCEPTILE_GEMM ? Size{2, 9001, 3} : Size{9001, 2, 3};
+  add_each_form(cases, fit(trial, {deep}, variants, Variants::each), values, Spacing::dense);
+}
+
 }  // namespace
 
 Finding exact(Trial& trial) {
@@ -51,6 +62,7 @@ Finding exact(Trial& trial) {
     variants = operation.variants;
     cases = all_sizes(trial, variants, Values::integers);
   }
+  add_thin_sizes(cases, trial, variants, Values::integers);
   // Enough results for a GEMM to choose its largest tile.
   if (operation.is_product && trial.on_gpu()) {
     const Size wide = operation.id == PERCEPTILE_LINEAR_BACKWARD ? Size{2047, 1793, 17}
@@ -61,7 +73,7 @@ Finding exact(Trial& trial) {
   if (operation.id == PERCEPTILE_DEFORM) {
     for (Case& own : cases) own.dims.outputs = own.dims.inputs;
   }
-  if (cases.empty()) return not_run("the kernel supports no variant with exact results");
+  if (cases.empty()) return not_run("the kernel supports no case with exact results");
   Finding finding = check_values(trial, std::move(cases));
   finding.budget_used.reset();
   return finding;
@@ -86,6 +98,16 @@ Finding rounding(Trial& trial) {
     add_cases(cases, others, values, Spacing::dense);
     for (int form = 0; form < 3 && !each_variant.empty(); ++form)
       cases.push_back({each_variant[0].dims, values, Spacing::padded, form});
+  }
+  std::vector<Variant> inexact;
+  std::ranges::remove_copy_if(operation.variants, std::back_inserter(inexact), &Variant::exact);
+  add_thin_sizes(cases, trial, inexact, both_signs);
+  // More elements than 65,535 blocks of 256 have threads, and than a float can divide into rows.
+  if (gpu &&
+      (operation.id == PERCEPTILE_ACTIVATION_FORWARD || operation.id == PERCEPTILE_ACTIVATION_BACKWARD)) {
+    const std::vector<Variant> identity_last(operation.variants.rbegin(), operation.variants.rend());
+    add_cases(cases, fit(trial, {{4099, 0, 4093}}, identity_last, Variants::in_turn), both_signs,
+              Spacing::padded);
   }
   return check_values(trial, std::move(cases));
 }

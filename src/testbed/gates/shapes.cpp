@@ -64,8 +64,13 @@ Sizes sizes_for(const Trial& trial) {
   sizes.small = {{1, 1, 1},   {1, 7, 5},    {2, 3, 2},    {3, 1, 13},   {13, 11, 1},
                  {5, 17, 10}, {1, 129, 33}, {15, 33, 31}, {17, 31, 65}, {33, 65, 15}};
   if (!gpu) {
-    sizes.large = {{64, 128, 10}, {1, 841, 130}, {2, 5, 1031},  {3, 1031, 2},
-                   {1031, 3, 5},  {65, 16, 64},  {70000, 1, 1}, {up_to(40), up_to(90), up_to(90)}};
+    sizes.large = {{64, 128, 10},
+                   {1, 841, 130},
+                   {2, 5, 1031},
+                   {3, 1031, 2},
+                   {1031, 3, 5},
+                   {65, 16, 64},
+                   {up_to(40), up_to(90), up_to(90)}};
   } else {
     sizes.large = {{64, 128, 10},   {64, 64, 64},    {63, 127, 129}, {129, 63, 255}, {257, 129, 127},
                    {128, 256, 256}, {64, 1600, 128}, {1, 841, 2500}, {1, 1000, 500}, {1, 500, 10},
@@ -73,8 +78,14 @@ Sizes sizes_for(const Trial& trial) {
                    {70000, 5, 3},   {2, 70000, 3},   {3, 2, 70000}};
     for (int i = 0; i < 4; ++i) sizes.large.push_back({up_to(300), up_to(400), up_to(400)});
   }
-  if (operation.uses_inputs) return sizes;
-  for (auto* list : {&sizes.small, &sizes.large}) {
+  // A plain softmax may take time in the square of the classes.
+  sizes.thin = {{70000, 1, operation.is_product ? 1 : 2},
+                {1, 2, operation.id == PERCEPTILE_LOSS ? 4099 : 70000}};
+  if (operation.uses_inputs) {
+    sizes.thin.push_back({1, 70000, 2});
+    return sizes;
+  }
+  for (auto* list : {&sizes.small, &sizes.large, &sizes.thin}) {
     for (Size& size : *list) size.inputs = 0;
   }
   return sizes;

@@ -12,6 +12,7 @@ struct Size {
 struct Sizes {
   std::vector<Size> small;  ///< 1, primes, and tiles with one more or less
   std::vector<Size> large;  ///< the paper's layers, long sums, 70,000 along each axis, and random ones
+  std::vector<Size> thin;   ///< very long on one axis, yet cheap enough for every variant
 };
 
 /// The host gets smaller ones.

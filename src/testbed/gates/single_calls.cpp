@@ -52,8 +52,8 @@ Rejection shrunk(Trial& trial, Rejection rejection, const Check& check) {
 
 /// A kernel that keeps state may fail only after other calls, and then a smaller case proves nothing.
 Rejection smallest(Trial& trial, Rejection first, const Check& check) {
-  first.fails_alone = first.broke_limit;
-  if (first.broke_limit || trial.options.only_case) return first;
+  first.fails_alone = first.broke_limit || trial.options.only_case;
+  if (first.fails_alone) return first;
   for (const Rejection& candidate : {shrunk(trial, first, check), first}) {
     trial.dismiss_worker();
     try {
@@ -107,7 +107,13 @@ Finding check_cases(Trial& trial, std::vector<Case> cases, const Check& check) {
       throw smallest(trial, rejection, check);
     }
   }
-  if (checked == 0) return not_run("the kernel supports none of its cases");
+  if (checked == 0) {
+    const bool is_any_supported =
+        std::ranges::any_of(cases, [&](const Case& own) { return shape_of(trial, own.dims).has_value(); });
+    return not_run(is_any_supported
+                       ? "no case that the kernel takes could tell it from zeros, a constant or a copy"
+                       : "the kernel supports none of its cases");
+  }
   return {true,
           std::to_string(checked) + (checked == 1 ? " case" : " cases") +
               (declined_far ? "; it declines rows that lie gigabytes apart" : ""),

@@ -50,7 +50,7 @@ void judge_tensor(const Problem& problem, const Tensor& tensor, const std::vecto
   if (shown.allowed > 0) text << " within " << shown.allowed;
   if (wrong > 0) text << "; " << wrong << " of " << tensor.size() << " elements are wrong";
   if (wrong == 0) text << "; the RMS error is " << rms << " units, over the limit of " << tensor.budget.rms;
-  if (std::isnan(shown.got)) text << " (memory that nothing wrote holds NaN)";
+  if (std::isnan(shown.got)) text << " (it was computed, or comes from memory that nothing wrote)";
   verdict.complaint = text.str();
   verdict.element = shown;
 }

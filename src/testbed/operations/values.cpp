@@ -60,7 +60,8 @@ void Draw::fill_row(std::span<float> row, Meaning meaning, bool at_edge, std::sp
       return each([&] { return !empty && index(is_weight ? 2 : 4) == 0 ? range * uniform() : 0.0F; });
     }
     case Values::saturating: {
-      const float centre = is_z ? static_cast<float>(120 * (index(3) - 1)) : 0;
+      // In the lowest rows, exp underflows for every element.
+      const float centre = is_z ? static_cast<float>(120 * (index(4) - 2)) : 0;
       const float bound = is_weight || meaning == Meaning::delta ? 1.0F : is_z ? 60.0F : 200.0F;
       return each([&] { return centre + bound * uniform(); });
     }
