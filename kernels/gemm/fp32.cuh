@@ -153,7 +153,8 @@ __global__ void __launch_bounds__(threads, T::down* T::across > 1 ? 1 : 2)
   const int thread = static_cast<int>(threadIdx.x);
   const Seat own = seat_of<T>(thread);
   const int first_depth = T::in_parts ? static_cast<int>(blockIdx.y) * shape.depth : 0;
-  // A ragged tile fetches far more slowly, so one at the edge moves in, and drops the sums of its neighbour.
+  // A ragged tile fetches far more slowly. So one at the edge moves in by whole quads, and drops the sums
+  // that are its neighbour's.
   const int top = max(min(at.row, round_up(shape.rows, 4) - T::rows), 0);
   const int side = max(min(at.col, round_up(shape.cols, 4) - T::cols), 0);
   Left left(a, top, first_depth);

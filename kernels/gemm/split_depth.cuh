@@ -62,6 +62,7 @@ template <Major OrderB, typename Finish>
   const Split split(shape);
   if (split.count == 1 || costs.in_parts(split.part, split.count) >= costs.least(shape))
     return multiply<Major::depth, OrderB>(a, b, shape, finish, stream);
+  if (workspace == nullptr) return cudaErrorInvalidValue;
   const int per_row = ceil_div(shape.cols, 4);
   const Parts parts{static_cast<Quad<float>*>(workspace), per_row, shape.rows * per_row};
   if (const cudaError_t error =
