@@ -24,10 +24,7 @@ __global__ void __launch_bounds__(32 * backward_warps)
   Quad<float> sums{};
   const auto add_rows = [&](auto load) {
     in_batches<8, 8 * backward_warps>(
-        thread / 4, weights.rows,
-        [&](int row) {
-          return Scaled{load(row), delta[row]};
-        },
+        thread / 4, weights.rows, [&](int row) { return Scaled{load(row), delta[row]}; },
         [&](const Scaled& term) {
           for (int i = 0; i < 4; ++i) sums[i] += term.factor * term.quad[i];
         });

@@ -28,17 +28,12 @@ __global__ void __launch_bounds__(forward_threads)
   float sum = 0;
   in_batches<3, 4 * forward_threads>(
       4 * thread, in_quads,
-      [&](int col) {
-        return std::array{tile::load_quad(row + col), tile::load_quad(values + col)};
-      },
+      [&](int col) { return std::array{tile::load_quad(row + col), tile::load_quad(values + col)}; },
       [&](const auto& pair) {
         for (int i = 0; i < 4; ++i) sum += pair[0][i] * pair[1][i];
       });
   in_batches<8, forward_threads>(
-      in_quads + thread, weights.cols,
-      [&](int col) {
-        return std::array{row[col], values[col]};
-      },
+      in_quads + thread, weights.cols, [&](int col) { return std::array{row[col], values[col]}; },
       [&](const auto& pair) { sum += pair[0] * pair[1]; });
   sum = tile::reduce_block(sum) + own_bias;
   if (thread == 0) {
