@@ -8,7 +8,7 @@
 namespace perceptile::bench {
 
 std::vector<double> double_sgd(const Network& net, std::span<const float> start, const Rows& rows,
-                               float rate) {
+                               const reference::OnlineStep<double>& step) {
   using Vector = std::vector<double>;
   const cuda::Stream stream;
   const Blas blas(stream);
@@ -22,7 +22,8 @@ std::vector<double> double_sgd(const Network& net, std::span<const float> start,
   const cuda::Buffer<double> gradient(std::ranges::max(net.widths), stream);
   const double one = 1;
   const double zero = 0;
-  const double step = -double{rate};
+  const double factor = -step.rate;
+  const double keep = step.keep(1);
 
   for (std::int64_t row = 0; row < std::ssize(rows.labels); ++row) {
     const Rows sample = rows.slice(row, 1);
@@ -39,8 +40,8 @@ std::vector<double> double_sgd(const Network& net, std::span<const float> start,
       reference::activation_forward(out, net.activation, z.back().data(), values.data());
     }
     double loss = 0;
-    reference::loss_and_delta(1, net.classes(), net.loss, net.output_activation(), 0.0, 1.0, z.back().data(),
-                              sample.labels.data(), &loss, values.data());
+    reference::loss_and_delta(1, net.classes(), net.loss, net.output_activation(), step.smoothing, 1.0,
+                              z.back().data(), sample.labels.data(), &loss, values.data());
     for (int layer = net.layers() - 1; layer >= 0; --layer) {
       const int in = net.inputs(layer);
       const int out = net.outputs(layer);
@@ -54,8 +55,10 @@ std::vector<double> double_sgd(const Network& net, std::span<const float> start,
         values.resize(in);
         reference::activation_backward(in, net.activation, z[layer - 1].data(), values.data(), values.data());
       }
-      check(cublasDger(blas, in, out, &step, inputs[layer].data(), 1, delta, 1, weights, in));
-      check(cublasDaxpy(blas, out, &step, delta, 1, parameters.data() + net.bias_offset(layer), 1));
+      if (keep != 1)
+        check(cublasDscal(blas, (in + 1) * out, &keep, weights, 1));  // the biases follow the weights
+      check(cublasDger(blas, in, out, &factor, inputs[layer].data(), 1, delta, 1, weights, in));
+      check(cublasDaxpy(blas, out, &factor, delta, 1, parameters.data() + net.bias_offset(layer), 1));
     }
   }
   return parameters.download(stream);

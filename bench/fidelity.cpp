@@ -1,58 +1,85 @@
-// Is it on-line SGD? Each engine starts from the same trained net 4, and its weight change is compared with
+// Is it on-line SGD? Each engine starts from the same trained net, and its weight change is compared with
 // that of step-by-step SGD in double precision.
 #include "reference/fidelity.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
+#include <utility>
 
 #include "commands.hpp"
 #include "cuda/cuda_backend.hpp"
 #include "double_sgd.hpp"
-#include "online/sweep_control.hpp"
+#include "online/block_length.hpp"
 #include "train/initial_net.hpp"
+#include "train/schedule.hpp"
 #include "train/stopwatch.hpp"
 
 namespace perceptile::bench {
 namespace {
 
 constexpr int compared = 512;
-constexpr double sweep_bound = 1e-2;
+constexpr int judged_blocks = 3;
 constexpr double fp32_bound = 1e-3;
+constexpr double sweep_bound = 1e-2;
+constexpr double relu_bound = 5e-2;
+/// This makes up some tenth of net 4's change, so it neither hides the rest nor is hidden by it.
+constexpr float weight_decay = 1e-3F;
+
+Recipe net_4(Loss loss) {
+  Recipe recipe = Recipe::preset("paper-4");
+  recipe.loss = loss;
+  return recipe;
+}
+
+Recipe relu_net() {
+  Recipe recipe = Recipe::preset("record");
+  recipe.activation = Activation::relu;
+  recipe.deformation.contrast = 0.3F;
+  recipe.optimizer = {};
+  recipe.rate = {.first = 8e-3, .last = 2e-4};
+  recipe.epochs = 800;
+  recipe.batch = 1;
+  return recipe;
+}
+
+/// NaN is the worst of all.
+double worse(double one, double other) { return std::isnan(one) || other <= one ? one : other; }
 
 class Trial {
  public:
-  Trial(const Dataset& data, Loss loss, int epochs)
-      : data_(data), recipe_(Recipe::preset("paper-4")), epoch_(epochs) {
-    recipe_.loss = loss;
-    net_ = network_of(recipe_, 10);
+  /// Trains on the first `epochs` of the recipe.
+  Trial(const char* name, const Dataset& data, Recipe recipe, int epochs)
+      : data_(data), recipe_(std::move(recipe)), epoch_(epochs), net_(network_of(recipe_, 10)) {
+    recipe_.precision = Precision::fp16;
     start_.parameters = initial_weights(net_, recipe_.initialization, recipe_.seed);
     const auto trainer = backend(Engine::automatic);
     const auto split = trainer->load(data.train, true);
     PassTotals totals;
-    for (int epoch = 0; epoch < epochs; ++epoch) {
-      const auto rate = static_cast<float>(1e-3 * std::pow(0.997, epoch));
-      totals = trainer->train(*split, epoch, 0, count(), {&rate, 1});
-    }
-    start_.parameters = trainer->parameters(Weights::current);
-    rows_ = deformed(data.train, recipe_, epochs, 0, online::block_lengths.back());
-    std::printf("%s, after %d epochs, with %ld errors in the last\n",
-                loss == Loss::squared_error ? "Squared error" : "Cross-entropy", epochs, totals.errors);
+    for (int epoch = 0; epoch < epochs; ++epoch)
+      totals = trainer->train(*split, epoch, 0, count(), learning_rates(recipe_, count(), epoch, 0, count()));
+    start_ = trainer->state();
+    rows_ = deformed(data.train, recipe_, epochs, 0,
+                     static_cast<int>(std::min<std::int64_t>(
+                         std::int64_t{judged_blocks} * online::block_lengths.back(), count())));
+    std::printf("%s, after %d epochs, with %ld errors in the last\n", name, epochs, totals.errors);
   }
 
-  bool fp32_engines() const {
+  void set_weight_decay(float decay) { recipe_.optimizer.weight_decay = decay; }
+
+  [[nodiscard]] bool fp32_engines() const {
     const Rows rows = rows_.slice(0, 256);
-    const std::vector<double> want = double_sgd(net_, start_.parameters, rows, 1e-3F);
-    const double step = error(*backend(Engine::step), start_.parameters, rows, 1e-3F, want);
-    const double resident = error(*backend(Engine::resident), start_.parameters, rows, 1e-3F, want);
+    const std::vector<double> want = oracle(start_.parameters, rows, 1e-3F);
+    const double step = error(*backend(Engine::step), start_, rows, 1e-3F, want);
+    const double resident = error(*backend(Engine::resident), start_, rows, 1e-3F, want);
     const bool right = step <= fp32_bound && resident <= fp32_bound;
     std::printf("  rate 1e-03, 256 samples: step %.4f%%, resident %.4f%%%s\n", 100 * step, 100 * resident,
                 right ? "" : "  WRONG");
     return right;
   }
 
-  /// At a rate where SGD itself amplifies rounding, each block is judged from the weights that it met.
-  bool sweep(float rate, bool block_by_block) {
+  /// Where SGD itself amplifies rounding, only single blocks can be judged.
+  bool sweep(float rate, bool only_blocks) {
     // One epoch lets the block length settle at this rate. A second is timed, and its length is the one
     // judged.
     const auto engine = backend(Engine::sweep);
@@ -61,49 +88,40 @@ class Trial {
     const Stopwatch watch;
     const PassTotals totals = engine->train(*split, epoch_ + 2, 0, count(), {&rate, 1});
     const double microseconds = 1e6 * watch.seconds() / static_cast<double>(count());
-    BackendState state = start_;
-    state.engine = engine->state().engine;
-    const int length = block_by_block ? std::min(static_cast<int>(state.engine.at(0)), compared) : compared;
+    BackendState start = start_;
+    start.engine = engine->state().engine;
+    const auto [blocks, rounding] = worst_block(*engine, start, rate);
+    std::printf("  rate %.0e, decay %.0e: worst block of %d: sweep %.3f%%", rate,
+                recipe_.optimizer.weight_decay, online::SweepMemory::restored(start.engine).length,
+                100 * blocks);
+    if (kinked()) std::printf(", steps in fp16 %.3f%%", 100 * rounding);
 
-    double worst = 0;
-    for (int first = 0; first + length <= compared; first += length) {
-      const Rows rows = rows_.slice(first, length);
-      engine->restore(state);
-      const double own =
-          error(*engine, state.parameters, rows, rate, double_sgd(net_, state.parameters, rows, rate));
-      if (!(own <= worst) && !std::isnan(worst)) worst = own;
-      state.parameters = engine->parameters(Weights::current);
-    }
+    const Rows rows = rows_.slice(0, compared);
+    const std::vector<double> want = oracle(start_.parameters, rows, rate);
+    const double whole = only_blocks ? 0 : error(*engine, start, rows, rate, want);
     // A mini-batch takes the mean gradient, so this rate makes it the sum.
-    const Rows batch = rows_.slice(0, compared);
-    const double plain = error(*backend(Engine::step, compared), start_.parameters, batch, rate * compared,
-                               double_sgd(net_, start_.parameters, batch, rate));
-    bool right = worst <= sweep_bound;
-    if (!block_by_block && plain > sweep_bound) mini_batch_failed_ = true;
-    std::printf(
-        "  rate %.0e, %s %d: sweep %.3f%%, mini-batch of %d %.2f%%; blocks of %.0f, %.1f sweeps, %.2f us a "
-        "sample%s\n",
-        rate, block_by_block ? "worst block of" : "samples", length, 100 * worst, compared, 100 * plain,
-        static_cast<double>(totals.swept_samples) / static_cast<double>(totals.blocks),
-        static_cast<double>(totals.sweeps) / static_cast<double>(totals.blocks), microseconds,
-        right ? "" : "  WRONG");
-    if (const std::int64_t longer = state.engine.at(0); longer > compared) {
-      const Rows rows = rows_.slice(0, longer);
-      state.parameters = start_.parameters;
-      engine->restore(state);
-      const double whole =
-          error(*engine, state.parameters, rows, rate, double_sgd(net_, state.parameters, rows, rate));
-      std::printf("    over a whole block of %ld: sweep %.3f%%%s\n", longer, 100 * whole,
-                  whole <= sweep_bound ? "" : "  WRONG");
-      right = right && whole <= sweep_bound;
-    }
+    const double plain = error(*backend(Engine::step, compared), start_, rows, rate * compared, want);
+    const double bound = kinked() ? relu_bound : sweep_bound;
+    if (!only_blocks && plain > bound) mini_batch_failed_ = true;
+    std::printf("; %d samples:", compared);
+    if (!only_blocks) std::printf(" sweep %.3f%%,", 100 * whole);
+    const bool right = worse(blocks, whole) <= bound;
+    std::printf(" mini-batch %.2f%%; blocks of %.0f, %.1f sweeps, %.2f us a sample%s\n", 100 * plain,
+                static_cast<double>(totals.swept_samples) / static_cast<double>(totals.blocks),
+                static_cast<double>(totals.sweeps) / static_cast<double>(totals.blocks), microseconds,
+                right ? "" : "  WRONG");
     return right;
   }
 
   /// At some rate. At the lowest a mini-batch may itself be close to on-line SGD.
-  [[nodiscard]] bool mini_batch_failed() const { return mini_batch_failed_; }
+  [[nodiscard]] bool mini_batch_failed() const {
+    std::printf("  The mini-batch %s\n", mini_batch_failed_ ? "fails the check, as it must."
+                                                            : "passes, so the check proves nothing.  WRONG");
+    return mini_batch_failed_;
+  }
 
  private:
+  [[nodiscard]] bool kinked() const { return net_.activation == Activation::relu; }
   [[nodiscard]] std::int64_t count() const { return std::ssize(data_.train.labels); }
 
   [[nodiscard]] std::unique_ptr<Backend> backend(Engine engine, int batch = 1) const {
@@ -115,10 +133,40 @@ class Trial {
     return made;
   }
 
-  static double error(Backend& engine, const std::vector<float>& from, const Rows& rows, float rate,
+  [[nodiscard]] std::vector<double> oracle(const std::vector<float>& from, const Rows& rows,
+                                           float rate) const {
+    return double_sgd(net_, from, rows, {rate, recipe_.label_smoothing, recipe_.optimizer.weight_decay});
+  }
+
+  static double error(Backend& engine, const BackendState& from, const Rows& rows, float rate,
                       const std::vector<double>& want) {
+    engine.restore(from);
     engine.train_rows(rows.inputs, rows.labels, rate);
-    return reference::change_error(from, engine.parameters(Weights::current), want);
+    return reference::change_error(from.parameters, engine.parameters(Weights::current), want);
+  }
+
+  /// Of the first blocks of one walk, each from the weights that it met, and for ReLU the same for single
+  /// steps with fp16 operands. A walk's later blocks stop sooner than its first, so each is reached from the
+  /// walk's start.
+  [[nodiscard]] std::pair<double, double> worst_block(Backend& engine, const BackendState& start,
+                                                      float rate) const {
+    const std::int64_t length = online::SweepMemory::restored(start.engine).length;
+    const auto rounded = kinked() ? backend(Engine::batch) : nullptr;
+    BackendState met = start;
+    std::pair<double, double> worst;
+    for (std::int64_t end = length;
+         end <= std::min<std::int64_t>(judged_blocks * length, std::ssize(rows_.labels)); end += length) {
+      const Rows block = rows_.slice(end - length, length);
+      const Rows walk = rows_.slice(0, end);
+      const std::vector<double> want = oracle(met.parameters, block, rate);
+      engine.restore(start);
+      engine.train_rows(walk.inputs, walk.labels, rate);
+      std::vector<float> after = engine.parameters(Weights::current);
+      worst = {worse(worst.first, reference::change_error(met.parameters, after, want)),
+               rounded ? worse(worst.second, error(*rounded, met, block, rate, want)) : 0};
+      met.parameters = std::move(after);
+    }
+    return worst;
   }
 
   const Dataset& data_;
@@ -134,19 +182,22 @@ class Trial {
 
 bool fidelity(const Dataset& data, int epochs) {
   std::printf(
-      "Relative Frobenius error of the weight change. Bounds: 0.1%% for fp32 engines, 1%% for sweep.\n");
-
+      "Relative Frobenius error of the weight change. Bounds: 0.1%% for fp32 engines, 1%% for sweep, 5%% "
+      "with ReLU.\n");
   bool right = true;
   for (const Loss loss : {Loss::squared_error, Loss::cross_entropy}) {
-    Trial trial(data, loss, epochs);
+    Trial trial(loss == Loss::squared_error ? "Net 4, squared error" : "Net 4, cross-entropy", data,
+                net_4(loss), epochs);
     right = trial.fp32_engines() && right;
-    for (const float rate : {1e-3F, 3e-4F, 1e-4F, 1e-5F}) right = trial.sweep(rate, rate > 5e-4F) && right;
-    std::printf("  The mini-batch %s\n", trial.mini_batch_failed()
-                                             ? "fails the check, as it must."
-                                             : "passes, so the check proves nothing.  WRONG");
-    right = right && trial.mini_batch_failed();
+    for (const float decay : {0.0F, weight_decay}) {
+      trial.set_weight_decay(decay);
+      for (const float rate : {1e-3F, 3e-4F, 1e-4F, 1e-5F}) right = trial.sweep(rate, rate > 5e-4F) && right;
+    }
+    right = trial.mini_batch_failed() && right;
   }
-  return right;
+  Trial relu("841-4096-2048-1024-10, ReLU, cross-entropy", data, relu_net(), epochs);
+  for (const float rate : {8e-3F, 2e-3F, 2e-4F}) right = relu.sweep(rate, rate > 5e-3F) && right;
+  return relu.mini_batch_failed() && right;
 }
 
 }  // namespace perceptile::bench

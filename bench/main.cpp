@@ -39,8 +39,7 @@ int run(int argc, char** argv) {
   GemmOptions products;
 
   CLI::App* online = app.add_subcommand("online", "The on-line engines beside gemv + ger");
-  online->add_flag("--fidelity", judge,
-                   "Judge each engine against SGD in double precision, on a trained net 4");
+  online->add_flag("--fidelity", judge, "Judge each engine against SGD in double precision, on trained nets");
   CLI::App* gemm = app.add_subcommand("gemm", "Matrix products beside cuBLAS and cuBLASLt");
   gemm->add_option("--only", products.only, "One part of the table")
       ->check(CLI::IsMember({"fp32", "squares", "layers"}));

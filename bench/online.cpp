@@ -105,7 +105,7 @@ bool online_on_gpu(const Dataset& data) {
 
     state.parameters = entrants.back().backend->parameters(Weights::current);
     const Rows rows = deformed(data.train, recipe, rounds + 1, 0, 256);
-    const std::vector<double> want = double_sgd(net, state.parameters, rows, rate);
+    const std::vector<double> want = double_sgd(net, state.parameters, rows, {rate});
     for (Entrant& entrant : entrants) {
       entrant.backend->restore(state);
       entrant.backend->train_rows(rows.inputs, rows.labels, rate);

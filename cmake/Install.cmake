@@ -9,7 +9,7 @@ foreach(program perceptile perceptile-testbed perceptile-translate)
 endforeach()
 install(DIRECTORY include/perceptile TYPE INCLUDE)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/perceptile)
-install(FILES CONTRIBUTING.md LICENSE README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/perceptile)
+install(FILES CHANGELOG.md CONTRIBUTING.md LICENSE README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/perceptile)
 # The sample is compiled into perceptile::io, and its credit goes with it.
 install(FILES data/sample/README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/perceptile/data/sample)
 

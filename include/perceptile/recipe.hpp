@@ -113,7 +113,7 @@ struct Recipe {
   std::uint64_t seed = 1;
   Engine engine = Engine::automatic;
   Precision precision = Precision::bf16;
-  float sweep_tolerance = 0.01F;  ///< a block has converged when its deltas move by less than this share
+  float sweep_tolerance = 0.01F;  ///< the error that a block's weight change may have, as a share of it
   Holdout holdout{};
   /// Above 0, the model is the mean of the weights after each of this share of the epochs, the last ones.
   double weight_averaging = 0;
@@ -128,10 +128,10 @@ struct Recipe {
   /// Throws an Error that names the first setting that is out of range or at odds with another.
   void validate() const;
 
-  /// Plain SGD after every sample, which is what `resident` and `sweep` compute.
+  /// SGD without momentum after every sample, which is what `sweep` computes. So does `resident`, but
+  /// without weight decay.
   [[nodiscard]] bool online() const {
-    return batch == 1 && optimizer.kind == Optimizer::Kind::sgd && optimizer.momentum == 0 &&
-           optimizer.weight_decay == 0;
+    return batch == 1 && optimizer.kind == Optimizer::Kind::sgd && optimizer.momentum == 0;
   }
 
   bool operator==(const Recipe&) const = default;

@@ -29,6 +29,7 @@ void loss_gradient(const LossSettings& settings, Global<const float> scores, con
 struct Tally {
   double loss;
   std::int64_t errors;
+  std::int64_t overflows;  ///< scores that are not finite
 };
 constexpr int tally_parts = 128;
 
@@ -39,6 +40,9 @@ void tally(const LossSettings& settings, Global<const float> scores, const std::
 /// One step of the optimiser that has this many `moments`. They lie one after another, `count` apart.
 void optimize(const reference::StepConstants<float>& step, int moments, const float* gradient,
               float* parameters, float* moment_values, std::int64_t count, cudaStream_t stream);
+
+/// Takes the parameters into their running means, as number `member`.
+void add_to_mean(const float* parameters, int member, float* means, std::int64_t count, cudaStream_t stream);
 
 /// Copies a matrix of any alignment, rounding to `T`.
 template <typename T>

@@ -106,20 +106,29 @@ __global__ void __launch_bounds__(threads) tally_kernel(LossSettings settings, G
   tile::await_earlier_kernels();
   float loss = 0;
   float errors = 0;
-  for (int first = static_cast<int>(blockIdx.x) * threads; first < scores.rows;
-       first += tally_parts * threads) {
-    const int row = first + static_cast<int>(threadIdx.x);
+  float overflows = 0;
+  const int lanes = lanes_per_row(scores.rows, scores.cols, tally_parts * threads);
+  const int rows = threads / lanes;
+  for (int first = static_cast<int>(blockIdx.x) * rows; first < scores.rows; first += tally_parts * rows) {
+    const int row = first + static_cast<int>(threadIdx.x) / lanes;
     const bool live = row < scores.rows;
     const int label = live ? labels[row] : 0;
-    loss += row_loss(settings, scores.at(row, 0), live ? scores.cols : 0, label, 1,
-                     [](int /*k*/, float /*delta*/) {});
-    if (live && reference::best_class(scores.cols, scores.at(row, 0)) != label) ++errors;
+    const float* z = scores.at(row, 0);
+    const float labelled = live ? z[label] : 0;
+    float rivals = 0;  // classes that win against the label, as in reference::best_class
+    loss += row_loss(settings, z, live ? scores.cols : 0, label, lanes, [&](int k, float /*delta*/) {
+      if (z[k] > labelled || (z[k] == labelled && k < label)) ++rivals;
+      if (!isfinite(z[k])) ++overflows;
+    });
+    if (tile::reduce_lanes(rivals, lanes) > 0 && threadIdx.x % lanes == 0) ++errors;
   }
   loss = tile::reduce_block(loss);
   errors = tile::reduce_block(errors);
+  overflows = tile::reduce_block(overflows);
   if (threadIdx.x == 0) {
     parts[blockIdx.x].loss += loss;
     parts[blockIdx.x].errors += static_cast<std::int64_t>(errors);
+    parts[blockIdx.x].overflows += static_cast<std::int64_t>(overflows);
   }
 }
 

@@ -6,6 +6,24 @@
 
 namespace perceptile::elementwise {
 
+/// A class's log-probability is z - peak - log_sum.
+struct Softmax {
+  float peak;
+  float log_sum;
+};
+
+/// Of one row, by an aligned group of `lanes` lanes. The whole warp must call.
+__device__ inline Softmax softmax_of(const float* z, int classes, int lanes) {
+  const int first = tile::lane() & (lanes - 1);
+  float peak = -INFINITY;
+  for (int k = first; k < classes; k += lanes) peak = fmaxf(peak, z[k]);
+  peak = tile::reduce_lanes(peak, lanes, tile::Max{});
+  // __expf loses accuracy only where its result is negligible: no argument here is positive.
+  float sum = 0;
+  for (int k = first; k < classes; k += lanes) sum += __expf(z[k] - peak);
+  return {peak, logf(tile::reduce_lanes(sum, lanes))};
+}
+
 /// One row's loss, by an aligned group of `lanes` lanes. Calls `emit(k, delta)` for this lane's classes,
 /// after the last read of z[k], and returns their part of the loss. The whole warp must call; a group with no
 /// row passes 0 classes.
@@ -37,15 +55,9 @@ __device__ float row_loss(const LossSettings& settings, const float* z, int clas
     }
     return loss;
   }
-  // __expf loses accuracy only where its result is negligible: no argument here is positive.
-  float peak = -INFINITY;
-  for (int k = first; k < classes; k += lanes) peak = fmaxf(peak, z[k]);
-  peak = tile::reduce_lanes(peak, lanes, tile::Max{});
-  float sum = 0;
-  for (int k = first; k < classes; k += lanes) sum += __expf(z[k] - peak);
-  const float log_sum = logf(tile::reduce_lanes(sum, lanes));
+  const Softmax softmax = softmax_of(z, classes, lanes);
   each_term([&](float score, float target) {
-    const float log_probability = score - peak - log_sum;
+    const float log_probability = score - softmax.peak - softmax.log_sum;
     return reference::LossTerm<float>{-target * log_probability, __expf(log_probability) - target};
   });
   return loss;

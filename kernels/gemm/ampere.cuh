@@ -3,8 +3,8 @@
 // its speed.
 #pragma once
 
-#include "gemm/epilogues.cuh"
 #include "gemm/gemm.hpp"
+#include "gemm/sweep_epilogues.cuh"
 #include "tile/block_product.cuh"
 #include "tile/drain.cuh"
 #include "tile/launch.cuh"
@@ -15,7 +15,6 @@ template <typename Epilogue>
 struct Arguments {
   Product<Epilogue> products[Epilogue::group];
   tile::Schedule<Epilogue::group> schedule;
-  Gate gate;
 };
 
 template <typename Epilogue, int Rows, int Cols>
@@ -24,9 +23,9 @@ __global__ void __launch_bounds__(tile::BlockProduct<Rows, Cols>::threads)
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
   const tile::Place at = args.schedule[static_cast<int>(blockIdx.x)];
   const tile::Shape shape = args.schedule.entries[at.product].shape;
-  const auto& [a, b, epilogue, correction, b_is_settled] = args.products[at.product];
+  const auto& [a, b, epilogue, correction, b_is_settled, gate] = args.products[at.product];
   tile::await_earlier_kernels();
-  if (!args.gate.open()) return;
+  if (!gate.open()) return;
 
   tile::BlockProduct<Rows, Cols> block;
   block.template add<order_of_a(Epilogue::layout), order_of_b(Epilogue::layout)>(
@@ -44,8 +43,13 @@ __global__ void __launch_bounds__(tile::BlockProduct<Rows, Cols>::threads)
                              .row_step = 16,
                              .col_step = 0,
                              .chunks = block.strips};
-  tile::Drain drain(epilogue, to, tile::aligned_shared_memory() + tile::warp() * tile::chunk_bytes);
-  drain.run(block.sums);
+  if constexpr (Epilogue::exit == Exit::fragments) {
+    const int staging = tile::Chunk::bytes + block.strips * Epilogue::fetched_bytes;
+    tile::FragmentDrain(epilogue, to, tile::aligned_shared_memory() + tile::warp() * staging).run(block.sums);
+  } else {
+    tile::Drain(epilogue, to, tile::aligned_shared_memory() + tile::warp() * tile::chunk_bytes)
+        .run(block.sums);
+  }
 #endif
 }
 

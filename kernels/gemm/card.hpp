@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 
@@ -19,6 +20,16 @@ struct Card {
   /// The current device, with the best path that both it and this build have. PERCEPTILE_GEMM=mma in the
   /// environment puts a Hopper card on the path of the older ones.
   static Card current();
+
+  /// What is left while another kernel holds `taken` multiprocessors, each of which may break up a cluster.
+  /// One that holds more than a quarter of them is counted on to hand them over.
+  [[nodiscard]] Card without(int taken) const {
+    Card rest = *this;
+    if (4 * taken > multiprocessors) return rest;
+    rest.multiprocessors -= taken;
+    for (int& count : rest.clusters) count = std::max(count - taken, 0);
+    return rest;
+  }
 };
 
 }  // namespace perceptile::gemm

@@ -76,17 +76,11 @@ __device__ PerPass<uint2> fetch(const Backward<T>& e, Lines lines) {
 
 template <typename T>
 __device__ void finish(const Backward<T>& e, Lines lines, Sums sums, const PerPass<uint2>& slopes) {
-  constexpr float largest_half = 65504;
-  bool in_range = true;
   lines.each_overlapped([&](int pass, int row) {
     const Quad<T> slope = tile::from_bits<T>(slopes[pass]);
-    for (int i = 0; i < 4; ++i) {
-      sums[pass][i] *= static_cast<float>(slope[i]);
-      in_range &= fabsf(sums[pass][i]) <= largest_half;
-    }
+    for (int i = 0; i < 4; ++i) sums[pass][i] *= static_cast<float>(slope[i]);
     store_quad(e.delta.at(row, lines.col), sums[pass]);
   });
-  if (!in_range && e.gate != nullptr) *e.gate = 0;
 }
 
 struct OptimizerState {
@@ -124,20 +118,6 @@ __device__ void finish(const Update<T>& e, Lines lines, const Sums& sums, Optimi
     });
   };
   reference::with_moments(e.moments, step);
-}
-
-template <typename T>
-__device__ float fetch(const LowerGram<T>& e, Lines /*lines*/) {
-  return e.factor.get();
-}
-
-template <typename T>
-__device__ void finish(const LowerGram<T>& e, Lines lines, Sums sums, float factor) {
-  lines.each_overlapped([&](int pass, int row) {
-    // Selected, not multiplied by zero: a later row that has overflowed must not reach an earlier one.
-    for (int i = 0; i < 4; ++i) sums[pass][i] = lines.col + i < row ? factor * sums[pass][i] : 0.0F;
-    store_quad(e.gram.at(row, lines.col), sums[pass]);
-  });
 }
 
 }  // namespace perceptile::gemm

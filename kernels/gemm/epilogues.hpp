@@ -22,8 +22,12 @@ struct Traits {
   static constexpr int widest = 256;
   static constexpr int bytes_per_sum = 2;
   static constexpr int group = 1;  ///< the products that one launch can take
-  static constexpr bool lower = false;
   static constexpr bool can_correct = false;
+  static constexpr Exit exit = Exit::quads;
+  static constexpr int fetched_bytes = 0;
+
+  /// Whether only the results below the diagonal are wanted.
+  static constexpr bool lower() { return false; }
 };
 
 /// A factor that is either given, or read on the device so that a captured graph outlives a change of it.
@@ -47,7 +51,6 @@ struct Store : Traits<T, Operands> {
 template <typename T>
 struct Forward : Traits<T, Layout::nt> {
   static constexpr int bytes_per_sum = 4;
-  static constexpr bool can_correct = true;
 
   const float* bias = nullptr;
   Activation activation = Activation::identity;
@@ -60,11 +63,9 @@ struct Forward : Traits<T, Layout::nt> {
 template <typename T>
 struct Backward : Traits<T, Layout::nn> {
   static constexpr int bytes_per_sum = 4;
-  static constexpr bool can_correct = true;
 
   Global<const T> slope;
   Global<T> delta;
-  int* gate = nullptr;  ///< if given, it is closed when a delta is NaN or beyond fp16's range
 };
 
 /// The sums are a layer's gradient, and take it through the optimiser. The layer's inputs have a column of
@@ -83,16 +84,6 @@ struct Update : Traits<T, Layout::tn> {
   float* bias = nullptr;  ///< a contiguous copy of that column, for `Forward`
   Factor gradient_scale;
   reference::StepConstants<float> step{};
-};
-
-/// factor * sums strictly below the diagonal, and zero elsewhere. Tiles wholly above it are not written.
-template <typename T>
-struct LowerGram : Traits<T, Layout::nt> {
-  static constexpr int group = 11;
-  static constexpr bool lower = true;
-
-  Global<T> gram;
-  Factor factor;
 };
 
 }  // namespace perceptile::gemm

@@ -16,11 +16,16 @@ namespace perceptile::gemm {
 struct Gate {
   const int* flag = nullptr;
 
-  [[nodiscard]] PERCEPTILE_PORTABLE bool open() const { return flag == nullptr || *flag != 0; }
+  /// Read from L2, since the reader may have started before the flag's writer had left its multiprocessor.
+  [[nodiscard]] PERCEPTILE_PORTABLE int value() const {
+    return flag == nullptr ? 1 : *static_cast<const volatile int*>(flag);
+  }
+  [[nodiscard]] PERCEPTILE_PORTABLE bool open() const { return value() != 0; }
 };
 
 /// A second term, lower * b, that goes into the same sums. `lower` is [rows, rows] with zeros above its
-/// diagonal, where most of it is skipped; `b` is [rows, cols].
+/// diagonal, where most of it is skipped; `b` is [rows, cols]. The term is summed first, while the
+/// launch just before still runs, so that launch must write none of the three.
 template <typename T>
 struct Correction {
   Global<const T> lower;
@@ -39,16 +44,19 @@ struct Product {
   Correction<T> correction{};
   /// The launch just before this one does not write b, so reading b may start while that one runs.
   bool b_is_settled = false;
+  Gate gate{};
 
   [[nodiscard]] tile::Shape shape() const {
     if (Epilogue::layout == Layout::tn) return {a.cols, b.cols, a.rows};
-    return {a.rows, Epilogue::layout == Layout::nt ? b.rows : b.cols, a.cols};
+    return {a.rows, Epilogue::layout == Layout::nt ? b.rows : b.cols, a.cols, epilogue.lower()};
   }
 };
 
 struct Options {
-  Gate gate{};
   std::optional<Plan> plan{};  ///< one of `candidates`, in place of the cost model's choice
+  /// If given, the products run beside the launch just before, which holds this many multiprocessors. Neither
+  /// may write what the other uses. The launch after them waits for both.
+  std::optional<int> beside{};
 };
 
 template <typename Epilogue>
@@ -56,13 +64,13 @@ concept OnlyStores = std::is_same_v<Epilogue, Store<typename Epilogue::Element, 
 
 template <typename Epilogue>
 Work work_of(std::span<const tile::Shape> shapes, bool corrected = false) {
-  return {shapes,          Epilogue::layout, Epilogue::widest,    Epilogue::bytes_per_sum,
-          Epilogue::lower, corrected,        OnlyStores<Epilogue>};
+  return {shapes,    Epilogue::layout,     Epilogue::widest, Epilogue::bytes_per_sum,
+          corrected, OnlyStores<Epilogue>, Epilogue::exit,   Epilogue::fetched_bytes};
 }
 
 /// Enqueues products that do not depend on each other, as many to a launch as the epilogue's `group` allows.
-/// Any sizes will do. Throws an Error if an operand's rows are not aligned to 16 bytes, or the card has no
-/// path.
+/// Only the first may have a correction. Any sizes will do. Throws an Error if an operand's rows are not
+/// aligned to 16 bytes, or the card has no path.
 template <typename Epilogue>
 void multiply(const Card& card, cudaStream_t stream, std::span<const Product<Epilogue>> products,
               const Options& options = {});

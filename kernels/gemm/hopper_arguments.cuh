@@ -32,12 +32,14 @@ struct Arguments {
 
   Plan plan;
   SharedPlan shared;
-  Gate gate;
   Gate correction_gate;
   bool corrected;
   bool b_is_settled;
-  bool sinks;  ///< the result goes to `sink`, and not through the epilogue
+  bool gated;
+  bool beside;  ///< it does not wait for the launch before
+  bool sinks;   ///< the result goes to `sink`, and not through the epilogue
   tile::Schedule<Epilogue::group> schedule;
+  Gate gates[Epilogue::group];
   Epilogue epilogues[Epilogue::group];
   Term<T, order_of_a(Epilogue::layout), order_of_b(Epilogue::layout)> terms[Epilogue::group];
   Term<T, Major::depth, Major::extent> correction;

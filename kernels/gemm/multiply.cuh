@@ -12,23 +12,24 @@ namespace perceptile::gemm {
 
 template <typename Epilogue>
 cudaError_t launch_wgmma(const Card& card, cudaStream_t stream, std::span<const Product<Epilogue>> products,
-                         const Plan& plan, Gate gate) {
+                         const Plan& plan, bool beside) {
   hopper::Arguments<Epilogue> args{};
-  args.schedule.tiling = plan.tiling(Epilogue::lower);
+  args.schedule.tiling = plan.tiling();
   args.plan = plan;
-  args.shared = SharedPlan::of(card, plan);
-  args.gate = gate;
-  // A block must not leave while copies are under way, as it does at a closed gate.
-  args.b_is_settled = gate.flag == nullptr && products.size() == 1 && products[0].b_is_settled;
+  args.shared = SharedPlan::of(card, work_of<Epilogue>({}), plan);
+  args.beside = beside;
+  args.b_is_settled = std::ranges::all_of(products, &Product<Epilogue>::b_is_settled);
   for (std::size_t i = 0; i < products.size(); ++i) {
-    if (!args.terms[i].describe(products[i].a, products[i].b, plan)) return cudaErrorInvalidValue;
     args.epilogues[i] = products[i].epilogue;
+    if (!args.terms[i].describe(products[i].a, products[i].b, plan)) return cudaErrorInvalidValue;
+    args.gates[i] = products[i].gate;
+    args.gated |= products[i].gate.flag != nullptr;
     args.schedule.add(products[i].shape());
   }
   if (const auto& [lower, b, correction_gate] = products[0].correction; lower.data != nullptr) {
     if (!args.correction.describe(lower, b, plan)) return cudaErrorInvalidValue;
     args.correction_gate = correction_gate;
-    args.corrected = true;
+    args.corrected = args.schedule.bottom_up = true;
   }
   if constexpr (OnlyStores<Epilogue>) {
     const auto& store = products[0].epilogue;
@@ -46,11 +47,10 @@ cudaError_t launch_wgmma(const Card& card, cudaStream_t stream, std::span<const 
 }
 
 template <int Rows, int Cols, typename Epilogue>
-cudaError_t launch_mma(cudaStream_t stream, std::span<const Product<Epilogue>> products, Gate gate) {
+cudaError_t launch_mma(cudaStream_t stream, std::span<const Product<Epilogue>> products) {
   using Block = tile::BlockProduct<Rows, Cols>;
   ampere::Arguments<Epilogue> args{};
-  args.schedule.tiling = {Rows, Cols, Epilogue::lower};
-  args.gate = gate;
+  args.schedule.tiling = {Rows, Cols};
   std::ranges::copy(products, args.products);
   for (const Product<Epilogue>& product : products) args.schedule.add(product.shape());
   return tile::launch(ampere::kernel<Epilogue, Rows, Cols>,
@@ -59,7 +59,7 @@ cudaError_t launch_mma(cudaStream_t stream, std::span<const Product<Epilogue>> p
 
 template <typename Epilogue>
 void check_operands(const Product<Epilogue>& product) {
-  const auto& [a, b, epilogue, correction, b_is_settled] = product;
+  const auto& [a, b, epilogue, correction, b_is_settled, gate] = product;
   const tile::Shape shape = product.shape();
   if (shape.rows < 1 || shape.cols < 1 || shape.depth < 1)
     throw Error("a matrix product has an empty operand");
@@ -69,6 +69,8 @@ void check_operands(const Product<Epilogue>& product) {
   if (!a.aligned(16) || !b.aligned(16) || !correction.lower.aligned(16) || !correction.b.aligned(16)) {
     throw Error("the 16-bit matrix kernels need every operand's rows aligned to 16 bytes");
   }
+  if (Epilogue::exit == Exit::fragments && shape.cols % 8 != 0)
+    throw Error("this epilogue needs columns in multiples of 8");
   if (!Epilogue::can_correct && correction.lower.data != nullptr)
     throw Error("this epilogue takes no correction");
 }
@@ -76,7 +78,6 @@ void check_operands(const Product<Epilogue>& product) {
 template <typename Epilogue>
 void multiply(const Card& card, cudaStream_t stream, std::span<const Product<Epilogue>> products,
               const Options& options) {
-  static_assert(Epilogue::group == 1 || !Epilogue::can_correct, "a launch holds one correction");
   if (card.path == Path::none)
     throw Error("the 16-bit matrix kernels need a GPU of compute capability 8.0 or later");
   for (std::size_t done = 0; done < products.size(); done += Epilogue::group) {
@@ -84,18 +85,21 @@ void multiply(const Card& card, cudaStream_t stream, std::span<const Product<Epi
     std::vector<tile::Shape> shapes;
     for (const Product<Epilogue>& product : group) {
       check_operands(product);
+      if (!shapes.empty() && product.correction.lower.data != nullptr)
+        throw Error("only a launch's first product can have a correction");
       shapes.push_back(product.shape());
     }
     const Work work = work_of<Epilogue>(shapes, group[0].correction.lower.data != nullptr);
-    const Plan plan = options.plan ? *options.plan : choose(card, work);
+    const Card free = card.without(options.beside.value_or(0));
+    const Plan plan = options.plan ? *options.plan : choose(free, work);
     if (card.path == Path::wgmma) {
-      check(launch_wgmma(card, stream, group, plan, options.gate), "start a matrix product");
+      check(launch_wgmma(free, stream, group, plan, options.beside.has_value()), "start a matrix product");
     } else if (plan.rows == 64) {
-      check(launch_mma<64, 64>(stream, group, options.gate), "start a matrix product");
+      check(launch_mma<64, 64>(stream, group), "start a matrix product");
     } else if (plan.cols <= 128) {
-      check(launch_mma<128, Epilogue::widest / 2>(stream, group, options.gate), "start a matrix product");
+      check(launch_mma<128, Epilogue::widest / 2>(stream, group), "start a matrix product");
     } else if constexpr (Epilogue::widest == 256) {
-      check(launch_mma<128, 256>(stream, group, options.gate), "start a matrix product");
+      check(launch_mma<128, 256>(stream, group), "start a matrix product");
     }
   }
 }

@@ -26,26 +26,52 @@ constexpr double late_cluster_start = 0.173;
 constexpr double long_launch = 100;
 constexpr double slowdown_per_read = 40;
 
-double estimate_wgmma(const Card& card, const Work& work, const Plan& plan) {
+/// One block's work on one tile.
+double tile_time(const Work& work, const Plan& plan, tile::Shape shape) {
+  const int rows = std::min(plan.rows, shape.rows);
+  const int cols = std::min(plan.cols, shape.cols);
+  const int chunks = ceil_div(cols, 64);
+  const double step =
+      std::max({shortest_step, step_per_sum * plan.rows * plan.cols, step_per_row * (rows + cols)});
+  const double bytes = static_cast<double>(plan.rows) * cols * work.bytes_per_sum / plan.split;
   const bool sinks = work.only_stores && plan.can_sink();
+  double time = ceil_div(ceil_div(shape.depth, 64), plan.split) * step +
+                (sinks ? sink_per_byte * bytes : drain_per_chunk * chunks + drain_per_byte * bytes);
+  if (plan.split > 1)
+    time += exchange + exchange_per_sum * plan.rows * 64 * chunks + exchange_per_block * plan.split;
+  return time;
+}
+
+/// The same for a fragment epilogue, while `blocks` are at work, and with up to `correction` steps of a
+/// lower-triangular term. It is fitted to the launches of whole sweeps.
+double fragment_tile_time(const Plan& plan, tile::Shape shape, int correction, double blocks) {
+  constexpr double fastest_step = 0.135;
+  constexpr double per_shared_row = 4.37e-4;  // TMA's writes to shared memory, and each warpgroup's reads
+  constexpr double per_l2_row = 8.86e-6;
+  constexpr double per_tile = 0.9;
+  constexpr double per_chunk = 0.547;
+  constexpr double per_sum = 3.38e-5;
+  const int cols = std::min(plan.cols, shape.cols);
+  const int shared_rows = plan.rows + cols + plan.rows / 64 * (64 + plan.cols);
+  const int l2_rows = plan.rows + cols / plan.pair;
+  const double step = std::max({fastest_step, step_per_sum * plan.rows * plan.cols,
+                                per_shared_row * shared_rows, per_l2_row * blocks * l2_rows});
+  // A correction starts early on the multiprocessors that the last launch leaves first.
+  return (ceil_div(shape.depth, 64) + correction / 2.0) * step + per_tile + per_chunk * ceil_div(cols, 64) +
+         per_sum * plan.rows * cols;
+}
+
+double estimate_wgmma(const Card& card, const Work& work, const Plan& plan) {
   double tiles = 0;
+  for (const tile::Shape& shape : work.shapes) tiles += plan.tiling().count(shape);
+  const double blocks = std::min<double>(tiles * plan.cluster(), card.multiprocessors);
   double total = 0;
   double longest = 0;
   for (const tile::Shape& shape : work.shapes) {
-    const int rows = std::min(plan.rows, shape.rows);
-    const int cols = std::min(plan.cols, shape.cols);
-    const int chunks = ceil_div(cols, 64);
-    const int steps = ceil_div(shape.depth, 64) + (work.corrected ? ceil_div(shape.rows, 64) : 0);
-    const double step =
-        std::max({shortest_step, step_per_sum * plan.rows * plan.cols, step_per_row * (rows + cols)});
-    const double bytes = static_cast<double>(plan.rows) * cols * work.bytes_per_sum / plan.split;
-    double time = ceil_div(steps, plan.split) * step +
-                  (sinks ? sink_per_byte * bytes : drain_per_chunk * chunks + drain_per_byte * bytes);
-    if (plan.split > 1)
-      time += exchange + exchange_per_sum * plan.rows * 64 * chunks + exchange_per_block * plan.split;
-    const int count = plan.tiling(work.lower).count(shape);
-    tiles += count;
-    total += count * time;
+    const int correction = work.corrected && &shape == work.shapes.data() ? ceil_div(shape.rows, 64) : 0;
+    const double time = work.exit == Exit::fragments ? fragment_tile_time(plan, shape, correction, blocks)
+                                                     : tile_time(work, plan, shape);
+    total += plan.tiling().count(shape) * time;
     longest = std::max(longest, time);
   }
   const double waves =
@@ -61,7 +87,7 @@ double estimate_wgmma(const Card& card, const Work& work, const Plan& plan) {
 /// Shared memory bounds mma.sync, so a tile costs what its warps load from there.
 double estimate_mma(const Card& card, const Work& work, const Plan& plan) {
   double tiles = 0;
-  for (const tile::Shape& shape : work.shapes) tiles += plan.tiling(work.lower).count(shape);
+  for (const tile::Shape& shape : work.shapes) tiles += plan.tiling().count(shape);
   const int warps = plan.cols > 128 ? 8 : 4;
   const int warp_rows = plan.rows * plan.cols / 64 / warps;
   const double step = warps * (warp_rows + 64) + plan.rows + plan.cols;
@@ -72,11 +98,14 @@ double estimate_mma(const Card& card, const Work& work, const Plan& plan) {
 
 }  // namespace
 
-SharedPlan SharedPlan::of(const Card& card, const Plan& plan) {
+SharedPlan SharedPlan::of(const Card& card, const Work& work, const Plan& plan) {
   constexpr int most_stages = 12;
   constexpr int alignment_and_barriers = 1024 + 3 * 8 * most_stages;
   const int warps = plan.rows / 16;
-  const int staging = 16 * 64 * 4 * (plan.split > 1 ? 2 * ceil_div(plan.cols, 64) : 1);
+  const int chunks = ceil_div(plan.cols, 64);
+  constexpr int chunk = 16 * 64;
+  const int staging = work.exit == Exit::fragments ? 2 * chunk + chunks * work.fetched_bytes
+                                                   : 4 * chunk * (plan.split > 1 ? 2 * chunks : 1);
   const int stage_bytes = (plan.rows + round_up(plan.cols, 64)) * row_bytes;
   const int fixed = warps * staging + alignment_and_barriers;
 
@@ -97,7 +126,7 @@ std::vector<Plan> candidates(const Card& card, const Work& work) {
     for (int cols = granule; cols <= std::min(work.widest, 2 * rows); cols += granule) {
       plans.push_back({rows, cols});
       if (card.clusters[1] > 0) plans.push_back({.rows = rows, .cols = cols, .pair = 2});
-      for (int power = 1; power < 4 && rows * cols <= 128 * 64; ++power) {
+      for (int power = 1; power < 4 && work.exit == Exit::quads && rows * cols <= 128 * 64; ++power) {
         if (card.clusters[power] > 0) plans.push_back({.rows = rows, .cols = cols, .split = 1 << power});
       }
     }

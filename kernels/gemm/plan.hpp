@@ -17,15 +17,19 @@ enum class Layout : std::uint8_t { nt, nn, tn };
 /// as long to copy.
 constexpr int granule_of(Layout layout) { return layout == Layout::nt ? 32 : 64; }
 
+/// The way from the sums to an epilogue: tile/drain.cuh or tile/fragment_drain.cuh.
+enum class Exit : std::uint8_t { quads, fragments };
+
 /// One launch, as far as its cost goes.
 struct Work {
-  std::span<const tile::Shape> shapes;
+  std::span<const tile::Shape> shapes{};
   Layout layout = Layout::nt;
   int widest = 256;          ///< the most columns whose sums leave the epilogue enough registers
   int bytes_per_sum = 2;     ///< that the epilogue moves
-  bool lower = false;        ///< only the results below the diagonal are wanted
-  bool corrected = false;    ///< a lower-triangular term is added
+  bool corrected = false;    ///< a lower-triangular term is added to the first product
   bool only_stores = false;  ///< the epilogue does nothing but round
+  Exit exit = Exit::quads;
+  int fetched_bytes = 0;  ///< that a fragment epilogue keeps in shared memory for each chunk
 };
 
 struct Plan {
@@ -35,7 +39,7 @@ struct Plan {
   int split = 1;  ///< wgmma: the blocks that share one tile's depth
 
   [[nodiscard]] PERCEPTILE_PORTABLE int cluster() const { return pair * split; }
-  [[nodiscard]] tile::Tiling tiling(bool lower) const { return {rows * pair, cols, lower}; }
+  [[nodiscard]] tile::Tiling tiling() const { return {rows * pair, cols}; }
 
   /// Whether TMA can store its tiles, which it does in whole chunks of 64 columns.
   [[nodiscard]] bool can_sink() const { return split == 1 && cols % 64 == 0; }
@@ -50,7 +54,7 @@ struct SharedPlan {
   int stages;
   int bytes;
 
-  static SharedPlan of(const Card& card, const Plan& plan);
+  static SharedPlan of(const Card& card, const Work& work, const Plan& plan);
 };
 
 /// Every plan that the card's path can run.

@@ -1,4 +1,4 @@
-// The products that train in fp16: mini-batches and sweeps.
+// The products that train in fp16.
 #include "gemm/multiply.cuh"
 
 namespace perceptile::gemm {
@@ -6,6 +6,5 @@ namespace perceptile::gemm {
 PERCEPTILE_INSTANTIATE_MULTIPLY(Forward<__half>);
 PERCEPTILE_INSTANTIATE_MULTIPLY(Backward<__half>);
 PERCEPTILE_INSTANTIATE_MULTIPLY(Update<__half>);
-PERCEPTILE_INSTANTIATE_MULTIPLY(LowerGram<__half>);
 
 }  // namespace perceptile::gemm

@@ -1,15 +1,145 @@
-// The decisions of the `sweep` engine: when a block is committed, and how long the next ones are. They depend
-// on sums and counts alone, never on a clock, so runs repeat bit for bit. The CPU and the GPU share them.
+// The decisions of the `sweep` engine within a walk: when a block is committed, and with which gains the next
+// is solved. They depend on sums and counts alone, never on a clock, so runs repeat bit for bit. The CPU and
+// the GPU share them.
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <cstdint>
 
-#include "reference/portable.hpp"
+#include "perceptile/recipe.hpp"
+#include "reference/output_solve.hpp"
 
 namespace perceptile::online {
+
+using reference::Gains;
+
+/// Weight decay, by which every step multiplies the weights with keep = 1 - rate * decay. The engines store
+/// row t's deltas divided by keep^(t + 1). Then each of its products is the plain one times keep^t, and a
+/// commit of B rows is the plain one times keep^B.
+struct Decay {
+  float log_keep = 0;  ///< keep itself would round to 1 at small rates
+
+  static Decay of(double rate, double decay) { return {static_cast<float>(std::log1p(-rate * decay))}; }
+
+  /// keep^steps
+  [[nodiscard]] PERCEPTILE_PORTABLE float kept(int steps) const {
+    return std::exp(static_cast<float>(steps) * log_keep);
+  }
+  /// 1 - keep^steps
+  [[nodiscard]] PERCEPTILE_PORTABLE float lost(int steps) const {
+    return -std::expm1(static_cast<float>(steps) * log_keep);
+  }
+};
+
+constexpr int watched_units = 32;
+
+/// What a sweep's verdict rests on: sums over the block's rows and classes.
+struct SweepSums {
+  float size = 0;      ///< the squares of the output deltas; infinite if anything has overflowed
+  float moved = 0;     ///< of their change since the last sweep
+  float residual = 0;  ///< of the change that they would have made without the solve, so no gain can hide it
+  /// The same for the first `watched_units` outputs of the last hidden layer. In a young net they can be far
+  /// from settled while the scores hardly show it.
+  float hidden_size = 0, hidden_moved = 0;
+  /// The normal equations of a fit of y to u and v. Only a block's second sweep has them:
+  /// u and v are the solve's two terms in the first, and y is the change of the scores since.
+  float uu = 0, uv = 0, vv = 0, uy = 0, vy = 0;
+
+  PERCEPTILE_PORTABLE void add_delta(float solved, float unsolved, float old) {
+    size += solved * solved;
+    moved += (solved - old) * (solved - old);
+    residual += (unsolved - old) * (unsolved - old);
+  }
+
+  PERCEPTILE_PORTABLE void add_hidden_output(float now, float old) {
+    hidden_size += now * now;
+    hidden_moved += (now - old) * (now - old);
+  }
+
+  /// The largest of the changes, each as a share of what has changed.
+  [[nodiscard]] PERCEPTILE_PORTABLE float movement() const {
+    const auto share = [](float change, float whole) { return change == 0 ? 0 : std::sqrt(change / whole); };
+    return std::fmax(share(std::fmax(moved, residual), size), share(hidden_moved, hidden_size));
+  }
+
+  PERCEPTILE_PORTABLE void add_observation(float u, float v, float y) {
+    uu += u * u;
+    uv += u * v;
+    vv += v * v;
+    uy += u * y;
+    vy += v * y;
+  }
+
+  /// How much the hidden layers move the scores, beside the output layer's own updates. NaN if nothing shows
+  /// it.
+  [[nodiscard]] PERCEPTILE_PORTABLE float hidden_share() const {
+    if (hidden_moved / hidden_size > moved / size) return 1;  // the scores do not show all that they do
+    return std::fmax(std::abs(uy - uu) / uu, std::abs(vy - uv) / (std::sqrt(uu) * std::sqrt(vv)));
+  }
+
+  PERCEPTILE_PORTABLE void add(const SweepSums& other) {
+    size += other.size;
+    moved += other.moved;
+    residual += other.residual;
+    hidden_size += other.hidden_size;
+    hidden_moved += other.hidden_moved;
+    uu += other.uu;
+    uv += other.uv;
+    vv += other.vv;
+    uy += other.uy;
+    vy += other.vy;
+  }
+};
+
+constexpr Gains min_gains{1, 0};
+constexpr Gains max_gains{4, 16};  ///< the hidden term also stands in for the layers below it
+
+/// Least squares underrates the hidden term in the direction where it is strongest, which the solve has
+/// already damped. Half the right gain there makes sweeps diverge, and half as much again does no harm.
+constexpr float hidden_surplus = 1.7F;
+
+/// Moves the gains a quarter of the way to one block's least-squares fit, since blocks differ.
+PERCEPTILE_PORTABLE Gains refitted(Gains gains, const SweepSums& sums) {
+  // Solved for the step from the present slopes, with a ridge, since u and v can be parallel or v zero.
+  const float slope = gains.hidden / hidden_surplus;
+  const float unit = 1 / sums.uu;
+  const float uu = 1.01F;
+  const float uv = unit * sums.uv;
+  const float vv = 1.01F * unit * sums.vv + 1e-4F;
+  const float ur = unit * (sums.uy - gains.output * sums.uu - slope * sums.uv);
+  const float vr = unit * (sums.vy - gains.output * sums.uv - slope * sums.vv);
+  const float free_step = (ur * vv - vr * uv) / (uu * vv - uv * uv);
+  if (!std::isfinite(free_step)) return gains;
+  const auto within = [](float value, float low, float high) {
+    return std::fmin(std::fmax(value, low), high);
+  };
+  const float output = within(gains.output + free_step, min_gains.output, max_gains.output);
+  const float hidden = within(hidden_surplus * (slope + (vr - uv * (output - gains.output)) / vv),
+                              min_gains.hidden, max_gains.hidden);
+  return {gains.output + (output - gains.output) / 4, gains.hidden + (hidden - gains.hidden) / 4};
+}
+
+struct StopRule {
+  float tolerance = 0;
+  /// False for ReLU. A unit that crosses the kink changes its weights' update long before it moves an output.
+  bool smooth = true;
+
+  static StopRule of(const Network& net, const Recipe& recipe) {
+    return {recipe.sweep_tolerance, net.activation != Activation::relu};
+  }
+
+  /// Of the block's weight change, as a share of it. `contraction` is the factor by which the next sweep
+  /// would shrink this one's `movement`.
+  [[nodiscard]] PERCEPTILE_PORTABLE float estimated_error(float movement, float contraction,
+                                                          float hidden_share) const {
+    // The weights are further off than the next sweep would move the deltas: about twice as far where the
+    // output layer does nearly all the moving, and up to seven times where the hidden layers, which lag, do
+    // much of it.
+    const float margin = 3 + 4 * std::fmin(hidden_share, 1.0F);
+    return smooth ? margin * movement * std::fmin(contraction, 1.0F) : movement;
+  }
+};
 
 enum class Verdict : std::uint8_t {
   again,     ///< sweep once more
@@ -22,84 +152,95 @@ enum class Verdict : std::uint8_t {
 struct BlockWalk {
   /// Past this, two blocks of half the length are the cheaper way on.
   static constexpr int most_sweeps = 32;
-
-  /// What is left unconverged pulls all rows the same way, while their true gradients mostly cancel. So a
-  /// block longer
-  /// than this gets a tolerance that is tighter in proportion.
-  static constexpr int plain_tolerance_rows = 512;
+  /// The solve takes a block's chunks one after another, which costs time. But within a chunk it is a plain
+  /// sweep, and that diverges if the rows push hard on each other.
+  static constexpr int min_chunks = 16;
+  static constexpr int max_chunks = 64;
 
   int count = 0;
   int length = 0;
   int first = 0;  ///< the block is samples [first, first + rows)
   int rows = 0;
-  int block_sweeps = 0;  ///< with none so far, there are no deltas for the forward `low` term
+  int block_sweeps = 0;  ///< with none so far, there are no deltas for the `low` terms
   int blocks = 0;
-  int sweeps = 0;  ///< wasted ones too
+  int sweeps = 0;          ///< wasted ones too
+  float movement = 0;      ///< in the block's last sweep
+  float contraction = 0;   ///< its ratio to the one before
+  float hidden_share = 0;  ///< in its second
+  /// A second sweep has no earlier movement to show its contraction. But both grow with the rate and the
+  /// length, and this is their ratio in the blocks that took a third. It starts high, so that the walk's
+  /// first block takes one unless it hardly moves.
+  float contraction_per_movement = 16;
+  int chunks = min_chunks;  ///< at most
+  Gains gains{};
+  Gains next_gains{};  ///< for the next block
 
-  static BlockWalk over(int count, int length) {
-    return {.count = count, .length = length, .rows = std::min(count, length)};
+  static BlockWalk over(int count, int length, Gains gains = {}, int chunks = min_chunks) {
+    return {.count = count,
+            .length = length,
+            .rows = std::min(count, length),
+            .chunks = chunks,
+            .gains = gains,
+            .next_gains = gains};
   }
 
   [[nodiscard]] PERCEPTILE_PORTABLE bool done() const { return first == count; }
 
-  /// Judges a sweep by two sums of squares over the block's output deltas: of their change since the last
-  /// sweep (ignored in a block's first), and of themselves. Moves on to the next block unless told `again`.
-  PERCEPTILE_PORTABLE Verdict judge(float moved, float size, float tolerance) {
+  [[nodiscard]] PERCEPTILE_PORTABLE int chunk_rows() const {
+    int chunk = 4;
+    while (chunk * chunks < rows) chunk *= 2;
+    return chunk;
+  }
+
+  /// Moves on to the next block unless the verdict is `again`. A first sweep has nothing to be compared with,
+  /// so every block takes two or more.
+  PERCEPTILE_PORTABLE Verdict judge(const SweepSums& sums, StopRule rule) {
     ++sweeps;
     const bool compared = ++block_sweeps > 1;
-    const bool finite = std::isfinite(size) && (!compared || std::isfinite(moved));
-    if (rows > plain_tolerance_rows) tolerance *= float{plain_tolerance_rows} / static_cast<float>(rows);
-    if (finite && compared && moved <= tolerance * tolerance * size) {
-      ++blocks;
-      first += rows;
-      rows = std::min(std::min(2 * rows, length), count - first);
-      block_sweeps = 0;
-      return Verdict::commit;
+    const bool finite = std::isfinite(sums.size) &&
+                        (!compared || (std::isfinite(sums.moved) && std::isfinite(sums.residual)));
+    if (finite && compared) {
+      if (block_sweeps == 2) {
+        next_gains = refitted(gains, sums);
+        hidden_share = sums.hidden_share();
+      }
+      const float earlier = movement;
+      movement = std::fmin(sums.movement(), 1.0F);  // so that the next cannot seem to contract from afar
+      const float latest = block_sweeps == 2 ? contraction_per_movement * movement : movement / earlier;
+      if (block_sweeps == 3) {
+        const float share = blocks == 0 ? 1 : 0.5F;
+        // One block that happens to end exactly must not vouch for any movement in the next.
+        const float seen = std::fmax(std::fmin(latest / earlier, 16.0F), 1.0F);
+        contraction_per_movement += share * (seen - contraction_per_movement);
+      }
+      // Movements do not fall evenly, so one small ratio may be luck.
+      const float trusted = block_sweeps > 3 ? std::fmax(latest, contraction) : latest;
+      contraction = latest;
+      if (rule.estimated_error(movement, trusted, hidden_share) <= rule.tolerance) {
+        ++blocks;
+        first += rows;
+        start_block(std::min(std::min(2 * rows, length), count - first));
+        return Verdict::commit;
+      }
     }
     if (finite && block_sweeps < most_sweeps) return Verdict::again;
     if (rows == 1) return Verdict::diverged;
-    rows /= 2;
-    block_sweeps = 0;
+    start_block(rows / 2);
     return Verdict::shorten;
   }
-};
 
-constexpr std::array block_lengths{16, 32, 64, 128, 256, 384, 512, 768, 1024, 1536, 2048};
-constexpr int first_block_length = 64;
-
-/// A model of what a block costs on some device, in any one unit of time.
-struct BlockCosts {
-  double sweep;           ///< a sweep, however short
-  double sweep_per_row;   ///< the products with the weights
-  double sweep_per_pair;  ///< the `low` terms, times the length squared
-  double commit;
-  double commit_per_row;
-
-  [[nodiscard]] double per_sample(int length, double sweeps) const {
-    const double one_sweep = sweep + length * (sweep_per_row + length * sweep_per_pair);
-    return (sweeps * one_sweep + commit) / length + commit_per_row;
+ private:
+  PERCEPTILE_PORTABLE void start_block(int new_rows) {
+    // Where the hidden term is weak, the sweeps go to what the solve cannot see, and finer chunks save none.
+    if (block_sweeps > 7 && next_gains.hidden > 0.2F) {
+      if (chunks < max_chunks) chunks *= 2;
+    } else if (chunks > min_chunks && (block_sweeps <= 4 || next_gains.hidden <= 0.2F)) {
+      chunks /= 2;
+    }
+    rows = new_rows;
+    block_sweeps = 0;
+    gains = next_gains;
   }
 };
-
-/// Sweeps per `length` samples, over a finished walk.
-inline double sweeps_per_length(const BlockWalk& walk) {
-  return static_cast<double>(walk.sweeps) / ceil_div(walk.count, walk.length);
-}
-
-/// The length for the next walk: the cheapest within a factor of two of this one's. A block needs two sweeps
-/// at the least, and the sweeps beyond those grow about in proportion to its length.
-inline int next_length(const BlockWalk& walk, const BlockCosts& costs) {
-  const double extra_per_row = std::max(sweeps_per_length(walk) - 2, 0.0) / walk.length;
-  const auto cost = [&](int length) { return costs.per_sample(length, 2 + extra_per_row * length); };
-  int best = walk.length;
-  for (const int length : block_lengths) {
-    const bool near = length <= 2 * walk.length && walk.length <= 2 * length;
-    const bool converges = length < walk.length || 2 + extra_per_row * length < BlockWalk::most_sweeps / 2.0;
-    if (near && converges && cost(length) < cost(best)) best = length;
-  }
-  const bool struggles = sweeps_per_length(walk) > BlockWalk::most_sweeps * 0.75;
-  const auto* half = std::ranges::lower_bound(block_lengths, walk.length / 2);
-  return struggles ? *half : best;
-}
 
 }  // namespace perceptile::online

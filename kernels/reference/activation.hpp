@@ -54,6 +54,20 @@ PERCEPTILE_PORTABLE Activated<Real> activate(Activation activation, Real z) {
   return {z, Real(1)};
 }
 
+/// Whether `slope_from_output` serves this activation.
+PERCEPTILE_PORTABLE bool output_gives_slope(Activation activation) {
+  return activation == Activation::scaled_tanh || activation == Activation::tanh ||
+         activation == Activation::relu;
+}
+
+template <typename Real>
+PERCEPTILE_PORTABLE Real slope_from_output(Activation activation, Real output) {
+  if (activation == Activation::relu) return output > 0 ? Real(1) : Real(0);
+  const bool scaled = activation == Activation::scaled_tanh;
+  return (scaled ? Real(scaled_tanh_height * scaled_tanh_steepness) : Real(1)) -
+         (scaled ? Real(scaled_tanh_steepness / scaled_tanh_height) : Real(1)) * output * output;
+}
+
 /// Calls `body` with `activation` as a compile-time constant, which takes the choice out of a loop.
 template <typename Body>
 PERCEPTILE_PORTABLE void with_constant(Activation activation, Body body) {

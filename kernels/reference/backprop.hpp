@@ -1,6 +1,7 @@
 // Back-propagation from the reference operations. In double it is the oracle for every engine.
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <numeric>
@@ -33,27 +34,28 @@ struct Pass {
   [[nodiscard]] Real total_loss() const { return std::accumulate(loss.begin(), loss.end(), Real(0)); }
 };
 
-/// Fills `pass`. The two hooks may add to a layer's z, and to the gradient that a layer sends down, before
-/// use.
-template <typename Real, typename AfterForward, typename AfterBackward>
-void propagate(const Network& net, std::span<const Real> parameters, std::span<const std::int32_t> labels,
-               Real smoothing, Pass<Real>& pass, AfterForward after_forward, AfterBackward after_backward) {
-  const int last = net.layers() - 1;
-  for (int layer = 0; layer <= last; ++layer) {
+/// Fills the inputs and z of `pass`. `adjust(layer, z)` may change a layer's z before use.
+template <typename Real, typename Adjust>
+void forward_pass(const Network& net, std::span<const Real> parameters, Pass<Real>& pass, Adjust adjust) {
+  for (int layer = 0; layer < net.layers(); ++layer) {
     std::vector<Real>& z = pass.z[layer];
     linear_forward(pass.rows(), net.inputs(layer), net.outputs(layer), pass.input[layer].data(),
                    &parameters[net.weight_offset(layer)], &parameters[net.bias_offset(layer)], z.data());
-    after_forward(layer, z);
-    if (layer < last)
+    adjust(layer, z);
+    if (layer + 1 < net.layers())
       activation_forward(std::ssize(z), net.activation, z.data(), pass.input[layer + 1].data());
   }
-  loss_and_delta(pass.rows(), net.classes(), net.loss, net.output_activation(), smoothing, Real(1),
-                 pass.z[last].data(), labels.data(), pass.loss.data(), pass.delta[last].data());
-  for (int layer = last; layer > 0; --layer) {
+}
+
+/// Fills the hidden layers' deltas from the last layer's. `adjust(layer, gradient)` may change the gradient
+/// that a layer sends down before use.
+template <typename Real, typename Adjust>
+void backward_pass(const Network& net, std::span<const Real> parameters, Pass<Real>& pass, Adjust adjust) {
+  for (int layer = net.layers() - 1; layer > 0; --layer) {
     std::vector<Real>& below = pass.delta[layer - 1];
     linear_backward(pass.rows(), net.inputs(layer), net.outputs(layer), pass.delta[layer].data(),
                     &parameters[net.weight_offset(layer)], below.data());
-    after_backward(layer, below);
+    adjust(layer, below);
     activation_backward(std::ssize(below), net.activation, pass.z[layer - 1].data(), below.data(),
                         below.data());
   }
@@ -64,7 +66,10 @@ Pass<Real> propagate(const Network& net, std::span<const Real> parameters, std::
                      std::span<const std::int32_t> labels, Real smoothing) {
   Pass<Real> pass(net, inputs);
   const auto nothing = [](int /*layer*/, std::vector<Real>& /*values*/) {};
-  propagate(net, parameters, labels, smoothing, pass, nothing, nothing);
+  forward_pass(net, parameters, pass, nothing);
+  loss_and_delta(pass.rows(), net.classes(), net.loss, net.output_activation(), smoothing, Real(1),
+                 pass.z.back().data(), labels.data(), pass.loss.data(), pass.delta.back().data());
+  backward_pass(net, parameters, pass, nothing);
   return pass;
 }
 
@@ -79,16 +84,27 @@ void add_gradient(const Network& net, const Pass<Real>& pass, Real alpha, Real b
   }
 }
 
+/// The constants of on-line SGD.
+template <typename Real>
+struct OnlineStep {
+  Real rate;
+  Real smoothing = 0;
+  Real weight_decay = 0;
+
+  /// The share of a weight that is left after this many steps.
+  [[nodiscard]] Real keep(std::int64_t steps) const { return std::pow(1 - rate * weight_decay, Real(steps)); }
+};
+
 /// On-line SGD: one update after each row. Returns the summed loss.
 template <typename Real>
 Real train_online(const Network& net, std::span<Real> parameters, std::span<const Real> inputs,
-                  std::span<const std::int32_t> labels, Real rate, Real smoothing = 0) {
+                  std::span<const std::int32_t> labels, const OnlineStep<Real>& step) {
   const std::size_t width = net.inputs();
   Real loss = 0;
   for (std::size_t row = 0; row < labels.size(); ++row) {
     const Pass<Real> pass = propagate<Real>(net, parameters, inputs.subspan(row * width, width),
-                                            labels.subspan(row, 1), smoothing);
-    add_gradient(net, pass, -rate, Real(1), parameters);
+                                            labels.subspan(row, 1), step.smoothing);
+    add_gradient(net, pass, -step.rate, step.keep(1), parameters);
     loss += pass.loss[0];
   }
   return loss;

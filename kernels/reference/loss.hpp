@@ -21,9 +21,9 @@ struct LossTerm {
   Real delta;
 };
 
-template <typename Real>
+template <typename Math = StandardMath, typename Real>
 PERCEPTILE_PORTABLE LossTerm<Real> squared_error_term(Activation activation, Real z, Real label) {
-  const Activated<Real> unit = activate(activation, z);
+  const Activated<Real> unit = activate<Math>(activation, z);
   const Real miss = unit.value - (2 * label - 1);
   return {miss * miss / 2, miss * unit.slope};
 }
@@ -41,6 +41,15 @@ PERCEPTILE_PORTABLE std::int32_t best_class(std::int64_t classes, const Real* z)
     if (z[k] > z[best]) best = k;
   }
   return best;
+}
+
+/// The logarithm of softmax's denominator.
+template <typename Real>
+Real log_sum_exp(std::int64_t classes, const Real* z) {
+  const Real peak = z[best_class(classes, z)];
+  Real sum = 0;
+  for (std::int64_t k = 0; k < classes; ++k) sum += std::exp(z[k] - peak);
+  return peak + std::log(sum);
 }
 
 /// loss [rows], and delta [rows, classes] = scale * its gradient. `activation` applies to squared error

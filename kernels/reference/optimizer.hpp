@@ -66,6 +66,11 @@ PERCEPTILE_PORTABLE void optimizer_step(const StepConstants<Real>& c, Real gradi
   if constexpr (Moments == 2) adamw_step(c, gradient, parameter, first, second);
 }
 
+/// A running mean of parameters, once it has taken in `parameter` as number `count`.
+PERCEPTILE_PORTABLE float next_mean(float mean, float parameter, int count) {
+  return mean + 1 / static_cast<float>(count) * (parameter - mean);
+}
+
 /// Calls `body` with `moments` as a compile-time constant.
 template <typename Body>
 PERCEPTILE_PORTABLE void with_moments(int moments, Body body) {

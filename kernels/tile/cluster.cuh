@@ -72,6 +72,15 @@ __device__ inline void send(int rank, std::uint32_t to, Barrier barrier, std::ui
       : "memory");
 }
 
+/// The same for 16 bytes from registers.
+__device__ inline void send(int rank, std::uint32_t to, Barrier barrier, uint4 words) {
+  asm volatile(
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%1, %2, %3, %4}, [%5];" ::"r"(
+          in_block(rank, to)),
+      "r"(words.x), "r"(words.y), "r"(words.z), "r"(words.w), "r"(in_block(rank, barrier.address))
+      : "memory");
+}
+
 /// True in one lane of the warp, in a way that lets the compiler keep that lane's operands in uniform
 /// registers.
 __device__ inline bool elected() {

@@ -12,6 +12,7 @@
 #include "tile/cluster.cuh"
 #include "tile/quad.cuh"
 #include "tile/registers.cuh"
+#include "tile/shared.cuh"
 
 namespace perceptile::tile {
 
@@ -100,7 +101,7 @@ class Drain {
  private:
   static constexpr int row_bytes = chunk_bytes / 16;
   using Fetched = decltype(fetch(std::declval<Epilogue>(), Lines{}));
-  static constexpr bool fetches_early = sizeof(Fetched) <= 64;  ///< if the registers hold two chunks' worth
+  static constexpr bool fetches_early = sizeof(Fetched) <= 160;  ///< if the registers hold two chunks' worth
 
   [[nodiscard]] __device__ Lines lines(int chunk) const {
     const int row = to_.row + chunk * to_.row_step;
@@ -112,11 +113,6 @@ class Drain {
   /// The swizzle puts the four rows that half a warp writes at once on different banks.
   __device__ static std::uint32_t offset(int row, int col) { return (col ^ (row & 3) * 8) * sizeof(float); }
 
-  template <typename T>
-  __device__ static T* pointer(std::uint32_t address) {
-    return static_cast<T*>(__cvta_shared_to_generic(address));
-  }
-
   template <int Cols>
   __device__ static void stage(const Strip<Cols>& sums, int chunk, std::uint32_t address) {
 #pragma unroll
@@ -125,7 +121,7 @@ class Drain {
 #pragma unroll
       for (int i = 0; i < 32; i += 2) {
         const float* pair = sums.values + 32 * candidate + i;
-        *pointer<float2>(address + sums.row(i) * row_bytes + offset(sums.row(i), sums.col(i))) =
+        *shared_pointer<float2>(address + sums.row(i) * row_bytes + offset(sums.row(i), sums.col(i))) =
             make_float2(pair[0], pair[1]);
       }
     }
@@ -162,9 +158,9 @@ class Drain {
       const int origin =
           2 * (own_passes_ == 1 ? split_.rank : pass) + lane() / 16;  // modulo 4, its row where it was staged
       const bool own = CanSplit && split_.count > 1 && pass * split_.count / passes == split_.rank;
-      quads[pass] =
-          load_quad(pointer<float>(chunk + (own ? to_.chunks * chunk_bytes : 0) +
-                                   (2 * pass + lane() / 16) * row_bytes + offset(origin, lane() % 16 * 4)));
+      quads[pass] = load_quad(shared_pointer<float>(chunk + (own ? to_.chunks * chunk_bytes : 0) +
+                                                    (2 * pass + lane() / 16) * row_bytes +
+                                                    offset(origin, lane() % 16 * 4)));
     }
     if constexpr (CanSplit) fold<passes / 2>(quads);
     return quads;

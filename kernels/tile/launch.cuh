@@ -1,6 +1,7 @@
 // Launches that overlap. On Hopper a kernel's blocks may start, and set themselves up, while the kernel
 // before it in the stream still runs (programmatic dependent launch). In return every kernel that is launched
-// from here calls `await_earlier_kernels` before it touches global memory.
+// from here calls `await_earlier_kernels` before it touches what that kernel may use. Only then does it admit
+// the next, which may therefore read at once what all but the last kernel have written.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -9,11 +10,18 @@
 
 namespace perceptile::tile {
 
+/// The next kernel may start once one thread of every block has come here.
+__device__ inline void admit_next_kernel() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
 __device__ inline void await_earlier_kernels() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
-  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
 #endif
+  admit_next_kernel();
 }
 
 struct Grid {

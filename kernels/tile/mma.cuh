@@ -6,6 +6,11 @@
 
 namespace perceptile::tile {
 
+/// Starts to copy 16 aligned bytes.
+__device__ inline void copy_piece(std::uint32_t to, const void* from) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
+}
+
 /// Starts to copy `Extent` indices from `index`, at `depth`, with all `Threads` of the block. What lies
 /// outside the matrix arrives as zeros. Its rows must be aligned to 16 bytes.
 /// `Inside` promises that nothing does.
@@ -69,6 +74,12 @@ struct Fragment {
     }
   }
 };
+
+/// Turns over the 8 by 8 elements of which each lane holds a word.
+__device__ inline std::uint32_t transposed(std::uint32_t word) {
+  asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(word));
+  return word;
+}
 
 #define PERCEPTILE_MMA(type)                                                                        \
   asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                                        \

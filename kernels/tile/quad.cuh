@@ -71,6 +71,24 @@ __device__ QuadBits<T> to_bits(Quad<float> values) {
   return bits;
 }
 
+/// Two values of a 16-bit type in one word.
+template <typename T>
+__device__ std::uint32_t pack(float low, float high) {
+  return to_bits<T>({{low, high, 0, 0}}).x;
+}
+
+/// The two fp16 values of a word.
+__device__ inline float2 unpack(std::uint32_t word) {
+  const Quad<__half> halves = from_bits<__half>({word, 0});
+  return {__half2float(halves[0]), __half2float(halves[1])};
+}
+
+/// Of eight fp16 values. An exponent of all ones, plus one, carries into the sign.
+__device__ inline bool all_finite(uint4 words) {
+  const auto carry = [](std::uint32_t word) { return (word & 0x7c007c00U) + 0x04000400U; };
+  return ((carry(words.x) | carry(words.y) | carry(words.z) | carry(words.w)) & 0x80008000U) == 0;
+}
+
 template <typename T>
 __device__ void store_quad(T* address, Quad<float> values) {
   *reinterpret_cast<QuadBits<T>*>(address) = to_bits<T>(values);

@@ -24,6 +24,11 @@ __device__ inline std::uint32_t shared_address(const void* pointer) {
   return static_cast<std::uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
+template <typename T>
+__device__ T* shared_pointer(std::uint32_t address) {
+  return static_cast<T*>(__cvta_shared_to_generic(address));
+}
+
 /// The kernel's dynamic shared memory, aligned for tiles. That costs up to `swizzle_bytes` of it.
 __device__ inline std::uint32_t aligned_shared_memory() {
   extern __shared__ unsigned char dynamic_shared[];

@@ -1,6 +1,7 @@
 #include "cpu/cpu_backend.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <utility>
 
@@ -11,6 +12,7 @@
 #include "cpu/outside_learner.hpp"
 #include "cpu/pass.hpp"
 #include "perceptile/error.hpp"
+#include "reference/loss.hpp"
 #include "reference/optimizer.hpp"
 
 namespace perceptile::cpu {
@@ -45,7 +47,8 @@ void check_labels(std::span<const std::int32_t> labels, int classes) {
 
 std::unique_ptr<Learner> make_learner(const Network& net, const Recipe& recipe, Team& team) {
   if (recipe.engine == Engine::sweep) return make_sweep_learner(net, recipe, team);
-  return recipe.online() ? make_online_learner(net, recipe, team) : make_batch_learner(net, recipe, team);
+  const bool plain = recipe.online() && recipe.optimizer.weight_decay == 0;
+  return plain ? make_online_learner(net, recipe, team) : make_batch_learner(net, recipe, team);
 }
 
 class CpuBackend final : public Backend {
@@ -60,6 +63,7 @@ class CpuBackend final : public Backend {
   void restore(const BackendState& state) override {
     const std::size_t count = net_.parameter_count();
     if (state.parameters.size() != count || (!state.best.empty() && state.best.size() != count) ||
+        (!state.mean.empty() && state.mean.size() != count) ||
         (!state.moments.empty() && state.moments.size() != count * learned_.moments.size())) {
       throw Error("the saved state does not match the net and its optimiser");
     }
@@ -72,6 +76,7 @@ class CpuBackend final : public Backend {
     }
     learned_.steps = state.steps;
     learned_.engine = state.engine;
+    mean_ = state.mean;
   }
 
   BackendState state() override {
@@ -79,7 +84,8 @@ class CpuBackend final : public Backend {
                        .best = parameters(Weights::best),
                        .moments = {},
                        .steps = learned_.steps,
-                       .engine = learned_.engine};
+                       .engine = learned_.engine,
+                       .mean = mean_};
     for (const Layers& moment : learned_.moments) append_flat(net_, moment, state.moments);
     return state;
   }
@@ -93,6 +99,15 @@ class CpuBackend final : public Backend {
   void keep_as_best() override {
     for (int layer = 0; layer < net_.layers(); ++layer) copy(learned_.weights[layer], best_[layer]);
   }
+
+  void add_to_mean(int count) override {
+    const std::vector<float> weights = parameters(Weights::current);
+    mean_.resize(weights.size());
+    for (std::size_t i = 0; i < mean_.size(); ++i)
+      mean_[i] = reference::next_mean(mean_[i], weights[i], count);
+  }
+
+  void take_mean() override { read_flat(net_, std::exchange(mean_, {}), learned_.weights); }
 
   [[nodiscard]] Engine engine() const override {
     return recipe_.engine == Engine::sweep ? Engine::sweep : Engine::step;
@@ -160,6 +175,18 @@ class CpuBackend final : public Backend {
     return all;
   }
 
+  std::optional<std::int64_t> errors(const LoadedSplit& split, Accuracy accuracy) override {
+    const std::vector<float> all = scores(split, Weights::current, accuracy);
+    if (!std::ranges::all_of(all, [](float score) { return std::isfinite(score); })) return std::nullopt;
+    std::int64_t wrong = 0;
+    for (const float* row = all.data();
+         const std::int32_t label : dynamic_cast<const HostSplit&>(split).split->labels) {
+      wrong += reference::best_class(net_.classes(), row) == label ? 0 : 1;
+      row += net_.classes();
+    }
+    return wrong;
+  }
+
  private:
   [[nodiscard]] const Layers& layers(Weights which) const {
     return which == Weights::best ? best_ : learned_.weights;
@@ -180,6 +207,7 @@ class CpuBackend final : public Backend {
   Team team_;
   Learned learned_;
   Layers best_;
+  std::vector<float> mean_;
   std::unique_ptr<Learner> learner_;       ///< not made for a back end that only scores
   std::optional<OutsideLearner> outside_;  ///< takes its place if there are outside kernels
 };
@@ -203,7 +231,7 @@ std::unique_ptr<Backend> make_backend(const Network& network, const Recipe& reci
                 " needs a GPU; on the CPU choose auto, step or sweep");
   }
   if (recipe.engine == Engine::sweep && !recipe.online()) {
-    throw Error("the engine sweep needs on-line SGD: a batch of 1, no momentum and no weight decay");
+    throw Error("the engine sweep needs on-line SGD: a batch of 1 and no momentum");
   }
   require_memory(floats_needed(network, recipe.optimizer), "the net");
   return std::make_unique<CpuBackend>(network, recipe, Team(threads, set), kernels);

@@ -48,7 +48,7 @@ class Learner {
 
 // The team must outlive the learner.
 
-/// `step` for an on-line recipe.
+/// `step` for an on-line recipe without weight decay.
 std::unique_ptr<Learner> make_online_learner(const Network& net, const Recipe& recipe, const Team& team);
 /// `step` for every other.
 std::unique_ptr<Learner> make_batch_learner(const Network& net, const Recipe& recipe, Team& team);

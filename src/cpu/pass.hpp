@@ -30,6 +30,7 @@ class Pass {
   [[nodiscard]] View input(int layer, Interval rows) const { return input_[layer].with_rows(rows); }
   [[nodiscard]] View delta(int layer, Interval rows) const { return delta_[layer].with_rows(rows); }
   [[nodiscard]] View scores(Interval rows) const { return z_.back().with_rows(rows); }
+  [[nodiscard]] std::int32_t label(Index row) const { return labels_[row]; }
 
   /// Ordinary propagation through the whole net.
   void forward(const Worker& worker, const Layers& weights, Interval rows) const;

@@ -7,7 +7,7 @@
 
 #include "cpu/learner.hpp"
 #include "cpu/sweep_block.hpp"
-#include "online/sweep_control.hpp"
+#include "online/block_length.hpp"
 
 namespace perceptile::cpu {
 namespace {
@@ -31,12 +31,6 @@ online::BlockCosts block_costs(const Network& net) {
           .commit_per_row = all + first};
 }
 
-/// The engine's state is the block length.
-int saved_length(const std::vector<std::int64_t>& state) {
-  const bool understood = state.size() == 1 && std::ranges::count(online::block_lengths, state[0]) == 1;
-  return understood ? static_cast<int>(state[0]) : online::first_block_length;
-}
-
 class SweepLearner final : public Learner {
  public:
   SweepLearner(Network net, Recipe recipe, Team& team)
@@ -47,15 +41,16 @@ class SweepLearner final : public Learner {
     PassTotals totals{.engine = Engine::sweep};
     team_.stay_together([&] {
       while (totals.swept_samples < samples.count) {
-        const int length = saved_length(learned.engine);
-        const Index count = std::min(samples.count - totals.swept_samples, Index{blocks_per_walk} * length);
-        BlockWalk walk = BlockWalk::over(static_cast<int>(count), length);
+        online::SweepMemory memory = online::SweepMemory::restored(learned.engine);
+        const Index count =
+            std::min(samples.count - totals.swept_samples, Index{blocks_per_walk} * memory.length);
+        BlockWalk walk = memory.walk_over(static_cast<int>(count));
         if (!finish(walk, learned, samples, rates[0], totals)) {
           totals.loss = std::numeric_limits<double>::quiet_NaN();  // as from any other engine
           break;
         }
-        // Less than a block says nothing about how a whole one converges.
-        learned.engine = {count < length ? length : online::next_length(walk, block_costs(net_))};
+        memory.learn_from(walk, block_costs(net_));
+        learned.engine = memory.saved();
       }
     });
     return totals;
@@ -64,12 +59,11 @@ class SweepLearner final : public Learner {
  private:
   /// False if training has diverged.
   bool finish(BlockWalk& walk, Learned& learned, const Samples& samples, float rate, PassTotals& totals) {
-    if (!block_ || block_->capacity() < walk.rows)
-      block_.emplace(net_, recipe_.label_smoothing, walk.rows, team_);
+    if (!block_ || block_->capacity() < walk.rows) block_.emplace(net_, recipe_, walk.rows, team_);
     SweepBlock& block = *block_;
     while (!walk.done()) {
       block.fetch(samples, totals.swept_samples + walk.first, walk.rows);
-      const Verdict verdict = block.converge(walk, learned.weights, rate, recipe_.sweep_tolerance);
+      const Verdict verdict = block.converge(walk, learned.weights, rate);
       if (verdict == Verdict::diverged) return false;
       if (verdict == Verdict::commit) block.commit(learned.weights, totals);
     }

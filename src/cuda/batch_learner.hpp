@@ -9,13 +9,13 @@ namespace perceptile::cuda {
 /// The `batch` engine. A step of a net of n layers is 2n + 1 launches: its products, the loss, and all
 /// updates in one.
 template <typename T>
-class BatchLearner final : public Learner {
+class BatchLearner final : public Learner, Scorer {
  public:
   explicit BatchLearner(Training& training) : training_(training), net_(training) {}
 
   [[nodiscard]] Engine engine() const override { return Engine::batch; }
   [[nodiscard]] perceptile_type input_type() const override { return type_of<T>; }
-  [[nodiscard]] Scorer* scorer() override { return &net_; }
+  [[nodiscard]] Scorer* scorer() override { return this; }
 
   int train(const Samples& samples, std::span<const float> rates) override {
     const int batch = std::min(training_.recipe.batch, samples.count());
@@ -26,7 +26,7 @@ class BatchLearner final : public Learner {
       const Global<float> scores = samples.scores.slice(first, rows);
       const float rate = rates[rates.size() == 1 ? 0 : first / batch];
       net_.bind(samples.inputs<T>().slice(first, rows), scores);
-      for (int layer = 0; layer <= last; ++layer) net_.launch(net_.forward(layer));
+      forward_pass();
       elementwise::loss_gradient<T>(training_.loss(), scores, samples.labels + first, delta_scale,
                                     net_.delta(last), training_.stream);
       for (int layer = last; layer > 0; --layer) net_.launch(net_.backward(layer));
@@ -39,6 +39,14 @@ class BatchLearner final : public Learner {
   }
 
  private:
+  void forward_pass() const {
+    for (int layer = 0; layer < net_.layers(); ++layer) net_.launch(net_.forward(layer));
+  }
+
+  void score(const Samples& samples) override {
+    net_.score(samples, [&] { forward_pass(); });
+  }
+
   Training& training_;
   TensorNet<T> net_;
 };

@@ -4,10 +4,10 @@ namespace perceptile::cuda {
 namespace {
 
 // Measured on Hopper. The rates are for one multiprocessor, so that they scale to other cards.
-constexpr double product_launch = 4.5;
+constexpr double product_launch = 3.7;
 constexpr double small_launch = 1.2;
 constexpr double exchange = 1.5;
-constexpr double wgmma_flops = 4e6;
+constexpr double wgmma_flops = 4.4e6;
 constexpr double mma_flops = 1.5e6;
 constexpr double memory_bytes = 2e4;
 
@@ -27,7 +27,8 @@ online::BlockCosts sweep_costs(const Network& network, const gemm::Card& card) {
   const auto parameters = static_cast<double>(network.parameter_count());
   return {.sweep = product_launch * (2 * network.layers() + 2),
           .sweep_per_row = 2 * weights / flops,
-          .sweep_per_pair = widths / flops,
+          .sweep_per_pair =
+              widths / flops / 2,  // much of it runs beside the solve and in the gaps between launches
           .commit = moving(10 * parameters, card),
           .commit_per_row = 2 * parameters / flops};
 }

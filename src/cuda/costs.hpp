@@ -2,8 +2,8 @@
 // a clock.
 #pragma once
 
+#include "online/block_length.hpp"
 #include "online/resident_plan.hpp"
-#include "online/sweep_control.hpp"
 #include "perceptile/network.hpp"
 
 namespace perceptile::cuda {

@@ -41,11 +41,9 @@ class CudaBackend final : public Backend {
                           : training_.moments.upload(state.moments, stream());
     training_.steps = state.steps;
     ++training_.version;
-    if (!sweep_) return;
-    const auto& saved = state.engine;
-    const bool understood = saved.size() == 2 && std::ranges::count(online::block_lengths, saved[0]) == 1;
-    sweep_->memory() =
-        understood ? SweepLearner::Memory{static_cast<int>(saved[0]), saved[1] != 0} : SweepLearner::Memory{};
+    mean_ = {state.mean.empty() ? 0 : best_.size(), stream()};
+    mean_.upload(state.mean, stream());
+    if (sweep_) sweep_->memory() = online::SweepMemory::restored(state.engine);
   }
 
   BackendState state() override {
@@ -54,8 +52,9 @@ class CudaBackend final : public Backend {
                        best_.download(stream()),
                        training_.moments.download(stream()),
                        training_.steps,
-                       {}};
-    if (sweep_) state.engine = {sweep_->memory().length, sweep_->memory().ahead ? 1 : 0};
+                       {},
+                       mean_.download(stream())};
+    if (sweep_) state.engine = sweep_->memory().saved();
     return state;
   }
 
@@ -67,6 +66,21 @@ class CudaBackend final : public Backend {
   void keep_as_best() override {
     const DeviceScope scope(device_);
     copy<float>(best_.data(), training_.parameters.data(), best_.size(), stream());
+  }
+
+  void add_to_mean(int count) override {
+    const DeviceScope scope(device_);
+    if (mean_.size() == 0) mean_ = {best_.size(), stream()};
+    elementwise::add_to_mean(training_.parameters.data(), count, mean_.data(),
+                             static_cast<std::int64_t>(mean_.size()), stream());
+  }
+
+  void take_mean() override {
+    const DeviceScope scope(device_);
+    copy<float>(training_.parameters.data(), mean_.data(), mean_.size(), stream());
+    ++training_.version;
+    stream().wait();
+    mean_ = {};
   }
 
   [[nodiscard]] Engine engine() const override { return sweep_leads() ? Engine::sweep : learner_->engine(); }
@@ -101,23 +115,53 @@ class CudaBackend final : public Backend {
   std::vector<float> scores(const LoadedSplit& split, Weights which, Accuracy accuracy) override {
     const DeviceScope scope(device_);
     const auto& images = dynamic_cast<const DeviceImages&>(split);
-    Learner* leader = sweep_leads() ? sweep_.get() : learner_;
-    Scorer* fast = accuracy == Accuracy::fast && which == Weights::current ? leader->scorer() : nullptr;
-    Feed& source = feed(fast != nullptr ? leader->input_type() : PERCEPTILE_FP32);
     const std::size_t classes = training_.network.classes();
     std::vector<float> result;
-    for (std::int64_t first = 0; first < images.count(); first += source.chunk()) {
-      const int count = static_cast<int>(std::min<std::int64_t>(source.chunk(), images.count() - first));
-      const Samples samples = source.next(images, {training_.recipe.input}, first, count);
-      fast != nullptr ? fast->score(samples) : step_.score(weights(which).data(), samples);
+    score_chunks(images, which, accuracy, [&](std::int64_t first, const Samples& samples) {
       result.resize(images.count() * classes);  // while the GPU works
-      copy<float>(&result[first * classes], samples.scores.data, count * classes, stream());
-    }
+      copy<float>(&result[first * classes], samples.scores.data, samples.count() * classes, stream());
+    });
     stream().wait();
     return result;
   }
 
+  std::optional<std::int64_t> errors(const LoadedSplit& split, Accuracy accuracy) override {
+    const DeviceScope scope(device_);
+    tallies_.clear(stream());
+    score_chunks(dynamic_cast<const DeviceImages&>(split), Weights::current, accuracy,
+                 [&](std::int64_t /*first*/, const Samples& samples) {
+                   elementwise::tally(training_.loss(), samples.scores, samples.labels, tallies_.data(),
+                                      stream());
+                 });
+    const elementwise::Tally total = tally();
+    return total.overflows == 0 ? std::optional(total.errors) : std::nullopt;
+  }
+
  private:
+  /// Calls `use(first, samples)` when the scores of the undeformed images from `first` on are under way.
+  template <typename Use>
+  void score_chunks(const DeviceImages& images, Weights which, Accuracy accuracy, Use use) {
+    Learner* leader = sweep_leads() ? sweep_.get() : learner_;
+    Scorer* fast = accuracy == Accuracy::fast && which == Weights::current ? leader->scorer() : nullptr;
+    Feed& source = feed(fast != nullptr ? leader->input_type() : PERCEPTILE_FP32);
+    for (std::int64_t first = 0; first < images.count(); first += source.chunk()) {
+      const int count = static_cast<int>(std::min<std::int64_t>(source.chunk(), images.count() - first));
+      const Samples samples = source.next(images, {training_.recipe.input}, first, count);
+      fast != nullptr ? fast->score(samples) : step_.score(weights(which).data(), samples);
+      use(first, samples);
+    }
+  }
+
+  [[nodiscard]] elementwise::Tally tally() const {
+    elementwise::Tally total{};
+    for (const elementwise::Tally& part : tallies_.download(stream())) {
+      total.loss += part.loss;
+      total.errors += part.errors;
+      total.overflows += part.overflows;
+    }
+    return total;
+  }
+
   [[nodiscard]] const Stream& stream() const { return training_.stream; }
   [[nodiscard]] const Buffer<float>& weights(Weights which) const {
     return which == Weights::best ? best_ : training_.parameters;
@@ -130,7 +174,8 @@ class CudaBackend final : public Backend {
     const Recipe& recipe = training_.recipe;
     const gemm::Card& card = training_.card;
     const bool tensor_cores = card.path != gemm::Path::none;
-    const auto plan = online::ResidentPlan::of(network.widths, card);
+    const bool decays = recipe.optimizer.weight_decay != 0;
+    const auto plan = decays ? std::nullopt : online::ResidentPlan::of(network.widths, card);
     Engine engine = recipe.engine;
     if ((engine == Engine::sweep || engine == Engine::batch) && !tensor_cores) {
       throw Error("this engine needs a GPU of compute capability 8.0 or later; use auto");
@@ -140,6 +185,8 @@ class CudaBackend final : public Backend {
     }
     if (engine == Engine::batch && recipe.precision == Precision::fp32)
       throw Error("the batch engine needs bf16 or fp16");
+    if (engine == Engine::resident && decays)
+      throw Error("the resident engine has no weight decay; use auto");
     if (engine == Engine::resident && !plan) {
       throw Error("the resident engine needs 1 to " + std::to_string(online::most_hidden_layers) +
                   " hidden layers whose activations fit in shared memory; use auto");
@@ -201,11 +248,8 @@ class CudaBackend final : public Backend {
       if (learner == nullptr) throw Diverged("training diverged: a single sample overflows fp16");
     }
 
-    PassTotals totals;
-    for (const elementwise::Tally& part : tallies_.download(stream())) {
-      totals.loss += part.loss;
-      totals.errors += part.errors;
-    }
+    const elementwise::Tally total = tally();
+    PassTotals totals{.loss = total.loss, .errors = total.errors};
     if (sweep_) {
       const SweepLearner::Counts counts = sweep_->take_counts();
       totals.swept_samples = counts.samples;
@@ -220,6 +264,7 @@ class CudaBackend final : public Backend {
   int device_;
   Training training_;
   Buffer<float> best_;
+  Buffer<float> mean_;
   StepLearner step_;                    ///< also scores in fp32 for the others
   std::optional<StepLearner> outside_;  ///< trains with outside kernels, and never scores
   std::unique_ptr<Learner> owned_;

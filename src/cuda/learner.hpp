@@ -34,9 +34,9 @@ struct Training {
   [[nodiscard]] int moment_count() const { return reference::moment_count(recipe.optimizer); }
 };
 
-/// Inputs of every type are padded with zeros to a whole quad, which a column of ones follows: the bias's
+/// Inputs of every type are padded with zeros to a multiple of 8, which a column of ones follows: the bias's
 /// input.
-constexpr int padded(int width) { return round_up(width, 4); }
+constexpr int padded(int width) { return round_up(width, 8); }
 constexpr std::int64_t pitch_for(int width) { return round_up<std::int64_t>(padded(width) + 1, 64); }
 
 template <typename T>

@@ -3,8 +3,7 @@
 #include <map>
 #include <utility>
 
-#include "cuda/tensor_net.hpp"
-#include "online/sweep.hpp"
+#include "cuda/sweep_net.hpp"
 
 namespace perceptile::cuda {
 
@@ -12,12 +11,6 @@ namespace perceptile::cuda {
 /// enough, and picks the block length between walks.
 class SweepLearner final : public Learner {
  public:
-  /// What a resumed run needs, beside the parameters.
-  struct Memory {
-    int length = online::first_block_length;
-    bool ahead = false;  ///< of the rival, in the last walk
-  };
-
   struct Counts {
     std::int64_t samples = 0, blocks = 0, sweeps = 0;
   };
@@ -30,7 +23,7 @@ class SweepLearner final : public Learner {
   int train(const Samples& samples, std::span<const float> rates) override;
 
   [[nodiscard]] Scorer* scorer() override { return &net_; }
-  [[nodiscard]] Memory& memory() { return memory_; }
+  [[nodiscard]] online::SweepMemory& memory() { return memory_; }
   /// Since the last call.
   Counts take_counts() { return std::exchange(counts_, {}); }
 
@@ -41,22 +34,15 @@ class SweepLearner final : public Learner {
     Graph single, long_run;
   };
 
-  void enqueue_sweep(int length);
   const Graphs& graphs(int length);
-  online::SweepState walk(online::SweepState state);
+  online::WalkProgress walk(const online::WalkJob& job, const online::BlockWalk& blocks);
 
   Training& training_;
-  TensorNet<__half> net_;
+  SweepNet net_;
   online::BlockCosts costs_;
   double rival_cost_;
-  Buffer<online::SweepState> state_;
-  Matrix<__half> block_;
-  Matrix<float> scores_;
-  Matrix<float> previous_;
-  std::vector<Matrix<__half>> input_grams_;  ///< for each layer
-  std::vector<Matrix<__half>> delta_grams_;  ///< for each but the first
   std::map<int, Graphs> graphs_;
-  Memory memory_;
+  online::SweepMemory memory_;
   Counts counts_;
 };
 

@@ -5,7 +5,8 @@
 namespace perceptile::cuda {
 
 template <typename T>
-TensorNet<T>::TensorNet(Training& training) : training_(training), layers_(training.network.layers()) {
+TensorNet<T>::TensorNet(Training& training, bool stores_slopes)
+    : training_(training), stores_slopes_(stores_slopes), layers_(training.network.layers()) {
   const Network& net = training.network;
   for (int index = 0; index < layers(); ++index) {
     Layer& layer = layers_[index];
@@ -53,7 +54,7 @@ void TensorNet<T>::begin(int rows) {
       layer.delta = {rows, cols, pitch_for(cols), stream};
       if (index + 1 == layers()) break;
       layer.output = {rows, cols, pitch_for(cols), stream};
-      layer.slope = {rows, cols, pitch_for(cols), stream};
+      if (stores_slopes_) layer.slope = {rows, cols, pitch_for(cols), stream};
       elementwise::fill(Global<T>{layer.output.data() + cols, rows, 1, pitch_for(cols)}, 1, stream);
     }
     capacity_ = rows;
@@ -137,16 +138,6 @@ std::vector<gemm::Product<gemm::Update<T>>> TensorNet<T>::updates(
                          step}});
   }
   return products;
-}
-
-template <typename T>
-void TensorNet<T>::score(const Samples& samples) {
-  begin(least_rows);
-  for (int first = 0; first < samples.count(); first += least_rows) {
-    const int rows = std::min(least_rows, samples.count() - first);
-    bind(samples.inputs<T>().slice(first, rows), samples.scores.slice(first, rows));
-    for (int layer = 0; layer < layers(); ++layer) launch(forward(layer));
-  }
 }
 
 template class TensorNet<__half>;

@@ -1,7 +1,8 @@
 // A net on the tensor cores, with 16-bit operands `T`, fp32 sums and fp32 master weights. It builds the
-// products of a step; the `batch` and `sweep` engines decide when to launch them.
+// products of a mini-batch's step. The `sweep` engine builds its own from the same matrices.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "cuda/learner.hpp"
@@ -13,12 +14,20 @@ namespace perceptile::cuda {
 constexpr float delta_scale = 256;
 
 template <typename T>
-class TensorNet final : public Scorer {
+class TensorNet {
  public:
   /// It always has room for this many rows, so up to here its matrices never move.
   static constexpr int least_rows = 4096;
 
-  explicit TensorNet(Training& training);
+  /// All widths are padded, and the weights have the bias as one more column.
+  struct Layer {
+    Matrix<float> state[3];  ///< the weights, then their moments
+    Matrix<T> rounded;
+    Buffer<float> bias;
+    Matrix<T> output, slope, delta;
+  };
+
+  explicit TensorNet(Training& training, bool stores_slopes = true);
 
   /// Makes room, and brings the weights up to date with the flat parameters.
   void begin(int rows);
@@ -29,6 +38,7 @@ class TensorNet final : public Scorer {
   void bind(Global<const T> inputs, Global<float> scores);
 
   [[nodiscard]] int layers() const { return static_cast<int>(layers_.size()); }
+  [[nodiscard]] const Layer& layer(int index) const { return layers_[index]; }
   /// With the column of ones.
   [[nodiscard]] Global<const T> input(int layer) const;
   [[nodiscard]] Global<T> delta(int layer) const { return layers_[layer].delta.top(inputs_.rows); }
@@ -40,29 +50,31 @@ class TensorNet final : public Scorer {
       gemm::Factor gradient_scale, const reference::StepConstants<float>& step) const;
 
   template <typename Products>
-  void launch(const Products& products, gemm::Gate gate = {}) const {
+  void launch(const Products& products, const gemm::Options& options = {}) const {
     if constexpr (requires { products.size(); }) {
-      gemm::multiply(training_.card, training_.stream, std::span(products), {.gate = gate});
+      gemm::multiply(training_.card, training_.stream, std::span(products), options);
     } else {
-      gemm::multiply(training_.card, training_.stream, products, {.gate = gate});
+      gemm::multiply(training_.card, training_.stream, products, options);
     }
   }
 
-  void score(const Samples& samples) override;
+  /// Binds the samples a few thousand at a time, and calls `forward_pass()` for each.
+  template <typename ForwardPass>
+  void score(const Samples& samples, ForwardPass forward_pass) {
+    begin(least_rows);
+    for (int first = 0; first < samples.count(); first += least_rows) {
+      const int rows = std::min(least_rows, samples.count() - first);
+      bind(samples.inputs<T>().slice(first, rows), samples.scores.slice(first, rows));
+      forward_pass();
+    }
+  }
 
  private:
-  /// All widths are padded, and the weights have the bias as one more column.
-  struct Layer {
-    Matrix<float> state[3];  ///< the weights, then their moments
-    Matrix<T> rounded;
-    Buffer<float> bias;
-    Matrix<T> output, slope, delta;
-  };
-
   template <typename Copy>
   void each_part(Copy copy_part);
 
   Training& training_;
+  bool stores_slopes_;
   std::vector<Layer> layers_;
   int capacity_ = 0;
   std::int64_t version_ = -1;

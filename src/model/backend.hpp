@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -40,7 +41,8 @@ struct BackendState {
       moments;             ///< empty, the velocities, or AdamW's first then second moments; as `parameters`
   std::int64_t steps = 0;  ///< optimiser steps so far
   std::vector<std::int64_t>
-      engine;  ///< the engine's own; empty at the start, and ignored if it is not understood
+      engine;                 ///< the engine's own; empty at the start, and ignored if it is not understood
+  std::vector<float> mean{};  ///< of `add_to_mean`; empty before it, and after `take_mean`
 };
 
 enum class Weights : std::uint8_t { current, best };
@@ -62,6 +64,10 @@ class Backend {
   [[nodiscard]] virtual std::vector<float> parameters(Weights which) = 0;
   /// Copies the current parameters over the best ones, on the device.
   virtual void keep_as_best() = 0;
+  /// Takes the current parameters into a running mean, as number `count` of its members.
+  virtual void add_to_mean(int count) = 0;
+  /// Makes that mean the current parameters, and forgets it.
+  virtual void take_mean() = 0;
 
   /// The engine that the next pass starts with; never `automatic`.
   [[nodiscard]] virtual Engine engine() const = 0;
@@ -82,6 +88,9 @@ class Backend {
   /// The last layer's values before any squashing, [count, classes], for the undeformed split.
   [[nodiscard]] virtual std::vector<float> scores(const LoadedSplit& split, Weights which,
                                                   Accuracy accuracy) = 0;
+  /// How many of those rows have their first highest score at another class than their label, with the
+  /// current parameters. Nothing, if a score is not finite.
+  [[nodiscard]] virtual std::optional<std::int64_t> errors(const LoadedSplit& split, Accuracy accuracy) = 0;
 };
 
 }  // namespace perceptile

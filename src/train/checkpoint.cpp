@@ -112,9 +112,9 @@ void read_version_3(const safetensors::File& file, Checkpoint& checkpoint) {
   checkpoint.test_errors = file.values<std::int64_t>("test_errors");
   if (std::ssize(checkpoint.test_errors) != (identity.logged_digest.empty() ? 0 : epochs))
     throw Error("its 'test_errors' do not fit its progress");
-  checkpoint.progress.mean_weights = file.values<float>("mean_weights");
+  checkpoint.backend.mean = file.values<float>("mean_weights");
   const bool averaging = averaged_epochs(identity.recipe, epochs) > 0 && epochs < identity.recipe.epochs;
-  if (checkpoint.progress.mean_weights.size() != (averaging ? checkpoint.backend.parameters.size() : 0))
+  if (checkpoint.backend.mean.size() != (averaging ? checkpoint.backend.parameters.size() : 0))
     throw Error("its 'mean_weights' do not fit its progress");
 }
 
@@ -157,7 +157,7 @@ void Checkpoint::save(const std::filesystem::path& file) const {
   if (version >= 3) {
     metadata["logged_digest"] = identity.logged_digest;
     tensors["test_errors"] = view(test_errors);
-    tensors["mean_weights"] = view(progress.mean_weights);
+    tensors["mean_weights"] = view(backend.mean);
   }
   safetensors::save(file, tensors, metadata);
 }

@@ -144,8 +144,7 @@ bool EpochLoop::advance(const TrainingSplits& splits) {
 std::int64_t EpochLoop::validation_errors(const DeviceSplit& split) {
   // A net that overflows 16 bits may be sound in 32.
   for (const Accuracy accuracy : {Accuracy::fast, Accuracy::exact}) {
-    const std::vector<float> scores = backend_->scores(split.loaded(), Weights::current, accuracy);
-    if (all_finite(scores)) return count_errors(scores, split.labels());
+    if (const auto errors = backend_->errors(split.loaded(), accuracy)) return *errors;
   }
   throw Diverged(
       concat("training diverged in epoch ", progress_.epochs() + 1, ": the outputs are not finite"));
@@ -155,19 +154,9 @@ bool EpochLoop::average_weights() {
   const int count = averaged_epochs(recipe_, progress_.epochs() + 1);
   if (count == 0) return false;
   const Stopwatch stopwatch;
-  const std::vector<float> weights = backend_->parameters(Weights::current);
-  if (!all_finite(weights)) throw Diverged("training diverged: the weights are not finite");
-  std::vector<float>& means = progress_.mean_weights;
-  means.resize(weights.size());
-  const float share = 1 / static_cast<float>(count);
-  for (std::size_t i = 0; i < means.size(); ++i) means[i] += share * (weights[i] - means[i]);
-
+  backend_->add_to_mean(count);
   const bool last = progress_.epochs() + 1 == recipe_.epochs;
-  if (last) {
-    BackendState state = backend_->state();
-    state.parameters = std::exchange(means, {});
-    backend_->restore(state);
-  }
+  if (last) backend_->take_mean();
   progress_.seconds += stopwatch.seconds();
   return last;
 }

@@ -21,8 +21,6 @@ struct Progress {
   std::int64_t position = 0;
   PassTotals totals;
   double seconds = 0;
-  /// Over the epochs of `weight_averaging` so far; empty before them, and after the last.
-  std::vector<float> mean_weights{};
 
   [[nodiscard]] int epochs() const { return static_cast<int>(history.size()); }
   /// The epoch whose weights are the best ones, or null before the first.

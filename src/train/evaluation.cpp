@@ -6,30 +6,15 @@
 #include <vector>
 
 #include "model/features.hpp"
-#include "reference/loss.hpp"
 #include "train/device_split.hpp"
 
 namespace perceptile {
 
 bool all_finite(std::span<const float> values) {
-  // With no early exit the loop vectorises. It runs after every epoch, while a GPU waits.
+  // With no early exit the loop vectorises.
   unsigned finite = 1;
   for (const float value : values) finite &= std::abs(value) <= std::numeric_limits<float>::max() ? 1U : 0U;
   return finite != 0;
-}
-
-std::int64_t count_errors(std::span<const float> scores, std::span<const std::int32_t> labels) {
-  const std::size_t classes = scores.size() / labels.size();
-  std::int64_t errors = 0;
-  for (std::size_t row = 0; row < labels.size(); ++row) {
-    const std::span<const float> z = scores.subspan(row * classes, classes);
-    // Counting the label's rivals costs no mispredicted branches, unlike a search for the winner.
-    const float own = z[labels[row]];
-    int at_least_as_high = 0;
-    for (const float score : z) at_least_as_high += score >= own ? 1 : 0;
-    if (at_least_as_high != 1 && reference::best_class(std::ssize(z), z.data()) != labels[row]) ++errors;
-  }
-  return errors;
 }
 
 Evaluation tabulate(std::span<const Guesses> guesses, std::span<const std::int32_t> labels,

@@ -1,4 +1,4 @@
-// From scores, [labels.size(), classes], to errors. A row's prediction is its first highest score.
+// From guesses to errors.
 #pragma once
 
 #include <cstddef>
@@ -10,8 +10,6 @@
 namespace perceptile {
 
 bool all_finite(std::span<const float> values);
-
-std::int64_t count_errors(std::span<const float> scores, std::span<const std::int32_t> labels);
 
 Evaluation tabulate(std::span<const Guesses> guesses, std::span<const std::int32_t> labels,
                     std::size_t classes);

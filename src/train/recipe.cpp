@@ -110,10 +110,11 @@ void Recipe::validate() const {
   if (holdout.count == 0 && holdout.fold != 1) throw Error("'holdout.fold' needs a 'holdout.count' above 0");
   between("weight_averaging", weight_averaging, 0, 1);
   if ((engine == Engine::resident || engine == Engine::sweep) && !online()) {
-    throw Error(
-        concat("the engine '", name_of(engine_names, engine),
-               "' computes on-line SGD: it needs a batch of 1 and sgd without momentum or weight decay"));
+    throw Error(concat("the engine '", name_of(engine_names, engine),
+                       "' computes on-line SGD: it needs a batch of 1 and sgd without momentum"));
   }
+  if (engine == Engine::resident && optimizer.weight_decay != 0)
+    throw Error("the engine 'resident' has no weight decay; choose auto, sweep or step");
 }
 
 }  // namespace perceptile

@@ -106,8 +106,8 @@ std::optional<Evaluation> Run::test() {
 
 void Run::start_checkpoint() {
   BackendState state = loop_.state();
-  const std::size_t floats = state.parameters.size() + state.best.size() + state.moments.size() +
-                             loop_.progress().mean_weights.size();
+  const std::size_t floats =
+      state.parameters.size() + state.best.size() + state.moments.size() + state.mean.size();
   const double shortest_gap = static_cast<double>(floats * sizeof(float)) / most_bytes_per_second;
   writing_ = std::async(std::launch::async, &RunFolder::save, &folder_,
                         Checkpoint{identity_, std::move(state), loop_.progress(), test_errors_});

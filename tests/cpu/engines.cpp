@@ -131,6 +131,22 @@ TEST_CASE("a pass over a split equals its deformed rows given batch by batch at 
   CHECK(std::abs(totals.loss - sums.loss) <= 1e-12 * sums.loss);
 }
 
+TEST_CASE("errors are counted with the first of equal scores winning and not at all if one is infinite") {
+  Problem problem = Problem::random({{841, 10}}, 0);
+  std::ranges::fill(problem.start.parameters, 0.0F);
+  float* biases = &problem.start.parameters[problem.net.bias_offset(0)];
+  biases[3] = biases[7] = 1;
+  Split split = digits();
+  std::ranges::replace(split.labels, 9, 7);  // so that the two classes differ in size
+  const auto errors = [&] {
+    const auto backend = problem.backend();
+    return backend->errors(*backend->load(split, true), Accuracy::exact);
+  };
+  CHECK(errors() == std::ssize(split.labels) - std::ranges::count(split.labels, 3));
+  biases[9] = -INFINITY;
+  CHECK_FALSE(errors().has_value());
+}
+
 TEST_CASE("a run that is saved and restored at every cut ends with the same bits") {
   Problem problem = any_stepwise_problem();
   const std::int64_t batch = problem.recipe.batch;

@@ -65,6 +65,10 @@ struct Problem {
     return problem;
   }
 
+  [[nodiscard]] reference::OnlineStep<double> step(float rate) const {
+    return {rate, recipe.label_smoothing, recipe.optimizer.weight_decay};
+  }
+
   [[nodiscard]] std::unique_ptr<Backend> backend(
       int threads = 2, cpu::InstructionSet set = cpu::best_instruction_set()) const {
     auto made = cpu::make_backend(net, recipe, threads, set);
@@ -78,8 +82,8 @@ struct OnlineOracle {
   OnlineOracle(const Problem& problem, float rate)
       : start(widened(problem.start.parameters)),
         end(start),
-        loss(reference::train_online<double>(problem.net, end, widened(problem.inputs), problem.labels, rate,
-                                             problem.recipe.label_smoothing)) {}
+        loss(reference::train_online<double>(problem.net, end, widened(problem.inputs), problem.labels,
+                                             problem.step(rate))) {}
 
   [[nodiscard]] double change_error(Backend& backend) const {
     return reference::change_error(start, backend.parameters(Weights::current), end);

@@ -1,112 +1,10 @@
 // The engines against the reference loops in double, on random nets and on real digits.
 #include "cpu/cpu_backend.hpp"
-#include "cpu/deform.hpp"
-#include "gpu/guarded.hpp"
+#include "gpu/problems.hpp"
 #include "online/resident_plan.hpp"
-#include "perceptile/io.hpp"
-#include "reference/backprop.hpp"
-#include "reference/fidelity.hpp"
 #include "train/initial_net.hpp"
 
 namespace perceptile::test {
-namespace {
-
-const Split& digits() {
-  static const Dataset sample = load_dataset("sample");
-  return sample.train;
-}
-
-struct Problem {
-  Network net;
-  Recipe recipe{};
-  gemm::Card card = require_gpu();
-  BackendState start{};
-  std::vector<float> inputs{};
-  std::vector<std::int32_t> labels{};
-
-  static Problem random(const Network& net, std::size_t rows) {
-    Problem problem{net};
-    problem.start.parameters = random_values(net.parameter_count(), 1, -0.05, 0.05);
-    problem.inputs = random_values(rows * net.inputs(), 2);
-    problem.labels = random_labels(rows, net.classes(), 3);
-    return problem;
-  }
-
-  /// Deformed digits, and weights that have had ten epochs.
-  static Problem partly_trained(Loss loss, std::size_t rows) {
-    Problem problem = random({{841, 300, 150, 10}, Activation::scaled_tanh, loss}, rows);
-    const auto backend = problem.backend(Engine::resident);
-    PassTotals totals;
-    for (int epoch = 0; epoch < 10; ++epoch) totals = train_epoch(*backend, epoch, 1e-3F);
-    REQUIRE(totals.errors <= std::ssize(digits().labels) / 3);
-    problem.start.parameters = backend->parameters(Weights::current);
-    const cpu::Epoch epoch{&digits(), &problem.recipe, 10, true};
-    cpu::deform(epoch, 0, problem.inputs);
-    for (std::size_t row = 0; row < rows; ++row)
-      problem.labels[row] = digits().labels[epoch.sample(static_cast<int>(row))];
-    return problem;
-  }
-
-  static PassTotals train_epoch(Backend& backend, int epoch, float rate) {
-    return backend.train(*backend.load(digits(), true), epoch, 0, std::ssize(digits().labels), {&rate, 1});
-  }
-
-  [[nodiscard]] std::unique_ptr<Backend> backend(Engine engine) const {
-    Recipe settings = recipe;
-    settings.engine = engine;
-    auto made = cuda::make_backend(net, settings, 0, card);
-    made->restore(start);
-    return made;
-  }
-};
-
-/// The recipe's steps in double.
-struct Oracle {
-  Oracle(const Problem& problem, float step_rate) : rate(step_rate), end(widened(problem.start.parameters)) {
-    const std::vector<double> inputs = widened(problem.inputs);
-    const std::size_t batch = problem.recipe.batch;
-    const std::size_t width = problem.net.inputs();
-    if (problem.recipe.online()) {
-      loss = reference::train_online<double>(problem.net, end, inputs, problem.labels, rate,
-                                             problem.recipe.label_smoothing);
-      return;
-    }
-    std::vector<double> moments(2 * end.size());
-    for (std::size_t first = 0; first < problem.labels.size(); first += batch) {
-      const std::size_t rows = std::min(batch, problem.labels.size() - first);
-      loss += reference::train_batch<double>(
-          problem.net, problem.recipe, end, moments, std::span(inputs).subspan(first * width, rows * width),
-          std::span(problem.labels).subspan(first, rows), rate, static_cast<int>(first / batch) + 1);
-    }
-  }
-
-  /// Each layer's weights and its biases are judged on their own, so that a small part cannot hide in a large
-  /// one.
-  PassTotals check(const Problem& problem, Engine engine, double bound) const {
-    CAPTURE(problem.net.widths, problem.net.activation, problem.net.loss, engine, problem.card.path, rate);
-    const auto backend = problem.backend(engine);
-    const PassTotals totals = backend->train_rows(problem.inputs, problem.labels, rate);
-    const std::vector<float> got = backend->parameters(Weights::current);
-    for (int part = 0; part < 2 * problem.net.layers(); ++part) {
-      const auto offset = [&](int i) {
-        return i % 2 == 0 ? problem.net.weight_offset(i / 2) : problem.net.bias_offset(i / 2);
-      };
-      const auto own = [&](const auto& all) {
-        return std::span(all).subspan(offset(part), offset(part + 1) - offset(part));
-      };
-      CAPTURE(part);
-      REQUIRE(reference::change_error(own(problem.start.parameters), own(got), own(end)) <= bound);
-    }
-    REQUIRE(std::abs(totals.loss - loss) <= bound * loss);
-    return totals;
-  }
-
-  float rate;
-  std::vector<double> end;
-  double loss = 0;
-};
-
-}  // namespace
 
 TEST_CASE("step and resident are within a thousandth of on-line SGD on real digits") {
   for (const Loss loss : {Loss::squared_error, Loss::cross_entropy}) {
@@ -165,94 +63,6 @@ TEST_CASE("resident is right with weights in registers and shared memory and L2 
   problem.card.shared_bytes = 64 * 1024;
   REQUIRE(online::ResidentPlan::of(problem.net.widths, problem.card)->layers[0].home == online::Home::shared);
   oracle.check(problem, Engine::resident, 1e-3);
-}
-
-TEST_CASE("sweep is within a hundredth of on-line SGD where a mini-batch is not") {
-  for (const Loss loss : {Loss::squared_error, Loss::cross_entropy}) {
-    const auto cards = require_tensor_cores();
-    Problem problem = Problem::partly_trained(loss, 512);
-    for (const auto& [rate, length] : {std::pair(3e-4F, 128), {1e-4F, 384}, {1e-5F, 1024}}) {
-      const Oracle oracle(problem, rate);
-      problem.start.engine = {length, 1};
-      for (const gemm::Card& card : cards) {
-        problem.card = card;
-        REQUIRE(oracle.check(problem, Engine::sweep, 1e-2).swept_samples == 512);
-      }
-      Problem plain = problem;
-      plain.recipe.batch = 512;
-      const auto backend = plain.backend(Engine::step);
-      backend->train_rows(plain.inputs, plain.labels, 512 * rate);
-      REQUIRE(reference::change_error(plain.start.parameters, backend->parameters(Weights::current),
-                                      oracle.end) > 1e-2);
-    }
-  }
-}
-
-TEST_CASE("a rate that overflows a long block gives shorter blocks and the right answer") {
-  require_tensor_cores();
-  Problem problem = Problem::random({{200, 60, 4}, Activation::silu, Loss::squared_error}, 600);
-  for (float& input : problem.inputs)
-    input = 1 + input / 2;  // alike, so that each sample moves all later ones
-  problem.start.engine = {1024, 1};
-  problem.recipe.sweep_tolerance = 2e-3F;
-  REQUIRE(Oracle(problem, 1e-2F).check(problem, Engine::sweep, 1e-2).blocks > 2);
-}
-
-TEST_CASE("sweep never commits weights that are not finite") {
-  require_tensor_cores();
-  int divergences = 0;
-  for (const Network& net : {Network{{200, 60, 4}, Activation::relu, Loss::squared_error},
-                             Network{{200, 60, 4}, Activation::silu, Loss::cross_entropy},
-                             Network{{200, 60, 60, 4}, Activation::relu, Loss::cross_entropy}}) {
-    Problem problem = Problem::random(net, 64);
-    const auto backend = problem.backend(Engine::sweep);
-    for (unsigned seed = 1; seed <= 8; ++seed) {
-      CAPTURE(net.widths, net.loss, seed);
-      problem.start.parameters = random_values(net.parameter_count(), seed, -0.05, 0.05);
-      backend->restore(problem.start);
-      try {
-        backend->train_rows(problem.inputs, problem.labels, seed % 2 == 0 ? 1 : 10);
-      } catch (const Diverged&) {
-        ++divergences;
-      }
-      REQUIRE(std::ranges::all_of(backend->parameters(Weights::current),
-                                  [](float value) { return std::isfinite(value); }));
-    }
-  }
-  REQUIRE(divergences >= 8);
-}
-
-TEST_CASE("a sample beyond the range of fp16 stops sweep exactly there and auto goes on") {
-  require_tensor_cores();
-  Problem problem = Problem::random({{200, 60, 4}}, 64);
-  problem.inputs[40 * 200] = 1e5F;
-  const auto backend = problem.backend(Engine::sweep);
-  REQUIRE_THROWS_AS(backend->train_rows(problem.inputs, problem.labels, 1e-4F), Diverged);
-  REQUIRE(backend->state().steps == 40);
-  const PassTotals totals =
-      problem.backend(Engine::automatic)->train_rows(problem.inputs, problem.labels, 1e-4F);
-  REQUIRE(totals.swept_samples == 40);
-  REQUIRE(std::isfinite(totals.loss));
-
-  problem.inputs.resize(40 * 200);
-  problem.labels.resize(40);
-  REQUIRE(reference::change_error(problem.start.parameters, backend->parameters(Weights::current),
-                                  Oracle(problem, 1e-4F).end) <= 1e-2);
-}
-
-TEST_CASE("sweep is within a hundredth of on-line SGD over its longest blocks") {
-  require_tensor_cores();
-  Problem problem = Problem::partly_trained(Loss::squared_error, 4000);
-  problem.start.engine = {2048, 1};
-  REQUIRE(Oracle(problem, 1e-5F).check(problem, Engine::sweep, 1e-2).blocks == 2);
-}
-
-TEST_CASE("sweep with ReLU is within a twentieth of on-line SGD") {
-  require_tensor_cores();
-  // Rounding to fp16 puts about one unit in 2,000 on the other side of the kink, and the error is the root of
-  // that.
-  const Problem problem = Problem::random({{300, 200, 100, 10}, Activation::relu, Loss::cross_entropy}, 512);
-  Oracle(problem, 1e-3F).check(problem, Engine::sweep, 5e-2);
 }
 
 TEST_CASE("mini-batches follow each optimiser with a ragged last batch") {
@@ -338,6 +148,50 @@ TEST_CASE("the GPU scores as the CPU does and keeps the best weights apart") {
   REQUIRE(max_error(backend->scores(*split, Weights::best, Accuracy::exact), want) <= 1e-5);
   backend->keep_as_best();
   REQUIRE(max_error(backend->scores(*split, Weights::best, Accuracy::exact), want) > 0.1);
+}
+
+TEST_CASE("the GPU counts errors as the CPU does with ties and with many classes", "[sanitize]") {
+  const int classes = GENERATE(10, 70);
+  Problem problem = Problem::random({{841, 20, classes}}, 1);
+  Split split = digits();
+  std::ranges::replace(split.labels, 9, 7);  // so that the classes that tie below differ in size
+  const auto errors = [&](Backend& backend) {
+    return backend.errors(*backend.load(split, true), Accuracy::exact);
+  };
+  const auto on_cpu = cpu::make_backend(problem.net, problem.recipe, 1);
+  on_cpu->restore(problem.start);
+  REQUIRE(errors(*problem.backend(Engine::step)).value() == errors(*on_cpu).value());
+
+  // Classes 3 and 7 tie at the top, and the first wins.
+  std::ranges::fill(problem.start.parameters, 0.0F);
+  float* biases = &problem.start.parameters[problem.net.bias_offset(1)];
+  biases[3] = biases[7] = 1;
+  on_cpu->restore(problem.start);
+  const std::int64_t others = std::ssize(split.labels) - std::ranges::count(split.labels, 3);
+  REQUIRE(errors(*on_cpu).value() == others);
+  REQUIRE(errors(*problem.backend(Engine::step)).value() == others);
+  biases[classes - 1] = -INFINITY;
+  on_cpu->restore(problem.start);
+  REQUIRE_FALSE(errors(*on_cpu).has_value());
+  REQUIRE_FALSE(errors(*problem.backend(Engine::step)).has_value());
+}
+
+TEST_CASE("the GPU averages weights and carries the mean through its state", "[sanitize]") {
+  const Problem problem = Problem::random({{21, 34, 5}}, 30);
+  auto backend = problem.backend(Engine::automatic);
+  std::vector<double> want(problem.net.parameter_count());
+  for (int member = 1; member <= 3; ++member) {
+    backend->train_rows(problem.inputs, problem.labels, 1e-2F);
+    backend->add_to_mean(member);
+    const BackendState state = backend->state();
+    for (std::size_t i = 0; i < want.size(); ++i) want[i] += state.parameters[i] / 3.0;
+    backend = problem.backend(Engine::automatic);
+    backend->restore(state);
+  }
+  backend->take_mean();
+  REQUIRE(reference::change_error(problem.start.parameters, backend->parameters(Weights::current), want) <=
+          1e-5);
+  REQUIRE(backend->state().mean.empty());
 }
 
 TEST_CASE("a net that cannot fit on the GPU is refused with the sizes") {

@@ -1,49 +1,10 @@
 // The 16-bit products, element by element against double precision, on every path and with every plan.
+#include "gpu/products.hpp"
 #include "classify.hpp"
-#include "gemm/gemm.hpp"
-#include "gpu/guarded.hpp"
 #include "reference/activation.hpp"
 
 namespace perceptile::test {
 namespace {
-
-using gemm::Layout;
-using tile::Shape;
-
-template <typename T>
-constexpr double half_ulp = std::is_same_v<T, __half> ? 0x1p-11 : 0x1p-8;
-
-template <typename T>
-struct Operands {
-  Operands(const cuda::Stream& stream, Layout layout, Shape size, double scale = 1)
-      : shape(size),
-        a(stream, layout == Layout::tn ? shape.depth : shape.rows,
-          layout == Layout::tn ? shape.rows : shape.depth),
-        b(stream, layout == Layout::nt ? shape.cols : shape.depth,
-          layout == Layout::nt ? shape.depth : shape.cols) {
-    const std::vector<double> left = a.randomise(1);
-    const std::vector<double> right = b.randomise(2, scale);
-    sums = product_of(layout == Layout::tn ? Strided{left, 1, shape.rows} : Strided{left, shape.depth, 1},
-                      layout == Layout::nt ? Strided{right, shape.depth, 1} : Strided{right, 1, shape.cols},
-                      shape.rows, shape.cols, shape.depth);
-  }
-
-  Shape shape;
-  Guarded<T> a, b;
-  std::vector<double> sums;
-};
-
-/// Calls `check(card, plan)` for every plan of every path.
-template <typename Epilogue, typename Check>
-void each_plan(Shape shape, Check check) {
-  for (const gemm::Card& card : require_tensor_cores()) {
-    for (const gemm::Plan& plan : gemm::candidates(card, gemm::work_of<Epilogue>({&shape, 1}))) {
-      CAPTURE(shape.rows, shape.cols, shape.depth, Epilogue::layout, card.path, plan.rows, plan.cols,
-              plan.pair, plan.split);
-      check(card, plan);
-    }
-  }
-}
 
 template <typename T, Layout L>
 void check_plain(Shape shape) {
@@ -69,33 +30,11 @@ void check_layouts(Shape shape) {
   check_plain<T, Layout::tn>(shape);
 }
 
-/// A lower-triangular term, and what it adds to the sums.
-struct Correction {
-  Correction(const cuda::Stream& stream, Shape shape)
-      : lower(stream, shape.rows, shape.rows),
-        b(stream, shape.rows, shape.cols),
-        flags(std::vector{0, 1}, stream) {
-    std::vector<double> values = random_values<double>(lower.size(), 3, -0.1, 0.1);
-    for (int i = 0; i < shape.rows * shape.rows; ++i) values[i] *= i % shape.rows < i / shape.rows ? 1 : 0;
-    added = product_of({lower.set(values), shape.rows, 1}, {b.randomise(4), 1, shape.cols}, shape.rows,
-                       shape.cols, shape.rows);
-  }
-
-  [[nodiscard]] gemm::Correction<__half> term(int open) const {
-    return {lower.view(), b.view(), {flags.data() + open}};
-  }
-
-  Guarded<__half> lower, b;
-  cuda::Buffer<int> flags;
-  std::vector<double> added;
-};
-
 template <typename T>
-void check_forward(Activation activation, int correct = -1) {
+void check_forward(Activation activation) {
   const Shape shape{193, 140, 75};
   const cuda::Stream stream;
   const Operands<T> in(stream, Layout::nt, shape, 0.5);
-  const Correction correction(stream, shape);
   Guarded<float> bias(stream, 1, shape.cols);
   Guarded<T> output(stream, shape.rows, shape.cols);
   Guarded<T> slope(stream, shape.rows, shape.cols);
@@ -103,17 +42,13 @@ void check_forward(Activation activation, int correct = -1) {
   std::vector<double> outputs;
   std::vector<double> slopes;
   for (std::size_t i = 0; i < in.sums.size(); ++i) {
-    const auto unit = reference::activate(
-        activation, in.sums[i] + biases[i % shape.cols] + (correct == 1 ? correction.added[i] : 0));
+    const auto unit = reference::activate(activation, in.sums[i] + biases[i % shape.cols]);
     outputs.push_back(unit.value);
     slopes.push_back(unit.slope);
   }
   gemm::Product<gemm::Forward<T>> product{
       in.a.view(), in.b.view(), {{}, bias.data(), activation, output.view(), slope.view(), {}}};
-  if constexpr (std::is_same_v<T, __half>) {
-    if (correct >= 0) product.correction = correction.term(correct);
-  }
-  product.b_is_settled = correct != 0;
+  product.b_is_settled = activation != Activation::tanh;
   const double approximation =
       std::is_same_v<T, __half> ? 2e-5 : 4e-3;  // bf16 uses tanh.approx, good to 2^-11
   each_plan<gemm::Forward<T>>(shape, [&](const gemm::Card& card, const gemm::Plan& plan) {
@@ -195,7 +130,7 @@ TEST_CASE("16-bit products are right when the pipeline wraps in a split or betwe
   check_plain<__half, Layout::nt>({2100, 2056, 65});  // more tiles than blocks, and more rows than a band
 }
 
-TEST_CASE("the forward epilogue adds the bias and stores each activation with its slope") {
+TEST_CASE("the forward epilogue adds the bias and stores each activation with its slope", "[sanitize]") {
   require_tensor_cores();
   for (const Activation activation : {Activation::identity, Activation::scaled_tanh, Activation::tanh,
                                       Activation::relu, Activation::silu}) {
@@ -205,24 +140,17 @@ TEST_CASE("the forward epilogue adds the bias and stores each activation with it
   }
 }
 
-TEST_CASE("a correction counts only while its gate is open", "[sanitize]") {
-  require_tensor_cores();
-  check_forward<__half>(Activation::scaled_tanh, 0);
-  check_forward<__half>(Activation::scaled_tanh, 1);
-}
-
-TEST_CASE("the backward epilogue multiplies the corrected sums by the slopes", "[sanitize]") {
+TEST_CASE("the backward epilogue multiplies the sums by the slopes", "[sanitize]") {
   require_tensor_cores();
   const Shape shape{300, 268, 12};
   const cuda::Stream stream;
   const Operands<__half> in(stream, Layout::nn, shape);
-  const Correction correction(stream, shape);
   Guarded<__half> slope(stream, shape.rows, shape.cols);
   Guarded<__half> delta(stream, shape.rows, shape.cols);
   std::vector<double> want = slope.randomise(5);
-  for (std::size_t i = 0; i < want.size(); ++i) want[i] *= in.sums[i] + correction.added[i];
+  for (std::size_t i = 0; i < want.size(); ++i) want[i] *= in.sums[i];
   const gemm::Product<gemm::Backward<__half>> product{
-      in.a.view(), in.b.view(), {{}, slope.view(), delta.view()}, correction.term(1)};
+      in.a.view(), in.b.view(), {{}, slope.view(), delta.view()}};
   each_plan<gemm::Backward<__half>>(shape, [&](const gemm::Card& card, const gemm::Plan& plan) {
     delta.poison();
     gemm::multiply(card, stream, product, {.plan = plan});
@@ -235,33 +163,6 @@ TEST_CASE("the update epilogue makes each optimiser's step and keeps the copies 
   check_update<__half>({.weight_decay = 0.1F});
   check_update<__half>({.momentum = 0.9F});
   check_update<__nv_bfloat16>({.kind = Optimizer::Kind::adamw, .weight_decay = 0.1F});
-}
-
-TEST_CASE("a group of Gram matrices is strictly lower triangular and obeys its gate", "[sanitize]") {
-  require_tensor_cores();
-  constexpr int rows = 272;
-  const cuda::Stream stream;
-  const cuda::Buffer<int> closed(1, stream);
-  const std::vector<double> zeros(std::size_t{rows} * rows);
-  std::vector<Guarded<__half>> inputs;
-  std::vector<Guarded<__half>> grams;
-  std::vector<std::vector<double>> want;
-  std::vector<gemm::Product<gemm::LowerGram<__half>>> products;
-  for (const int depth : {1, 130}) {
-    const std::vector<double> values = inputs.emplace_back(stream, rows, depth).randomise(depth);
-    want.push_back(product_of({values, depth, 1}, {values, depth, 1}, rows, rows, depth));
-    for (int i = 0; i < rows * rows; ++i) want.back()[i] *= i % rows < i / rows ? -0.5 : 0;
-    products.push_back({inputs.back().view(),
-                        inputs.back().view(),
-                        {{}, grams.emplace_back(stream, rows, rows).view(), {-0.5F}}});
-  }
-  each_plan<gemm::LowerGram<__half>>({rows, rows, 130}, [&](const gemm::Card& card, const gemm::Plan& plan) {
-    for (auto& gram : grams) gram.set(zeros);
-    gemm::multiply<gemm::LowerGram<__half>>(card, stream, products, {.gate = {closed.data()}, .plan = plan});
-    REQUIRE(max_error(grams[1].get(), zeros) <= 0);
-    gemm::multiply<gemm::LowerGram<__half>>(card, stream, products, {.plan = plan});
-    for (int i = 0; i < 2; ++i) REQUIRE(budget_used(grams[i].get(), want[i], 1e-5, half_ulp<__half>) <= 1);
-  });
 }
 
 TEST_CASE("a 16-bit product that cannot be served is refused") {

@@ -25,13 +25,13 @@ gemm::Plan plan_for(const gemm::Card& card, Shape shape) {
 
 TEST_CASE("a schedule gives each tile of each product once") {
   const bool lower = GENERATE(false, true);
-  const Shape shapes[] = {{1, 1, 1}, {4200, 700, 5}, {300, 300, 9}};
-  tile::Schedule<3> schedule{.tiling = {256, 96, lower}};
+  const Shape shapes[] = {{1, 1, 1, lower}, {4200, 700, 5}, {4200, 700, 5, lower}, {300, 300, 9, lower}};
+  tile::Schedule<4> schedule{.tiling = {256, 96}, .bottom_up = GENERATE(false, true)};
   std::set<std::tuple<int, int, int>> want;
   for (int product = 0; const Shape& shape : shapes) {
     schedule.add(shape);
     for (int row = 0; row < shape.rows; row += 256) {
-      for (int col = 0; col < shape.cols && (!lower || col < row + 256); col += 96)
+      for (int col = 0; col < shape.cols && (!shape.lower || col < row + 256); col += 96)
         want.emplace(product, row, col);
     }
     ++product;
@@ -51,7 +51,7 @@ TEST_CASE("a large product gets the widest tile and a pair of blocks") {
 TEST_CASE("a product of few rows is spread over most of the card in one wave") {
   const Shape shape{128, 2000, 2500};
   const gemm::Plan plan = plan_for(hopper, shape);
-  const int blocks = plan.tiling(false).count(shape) * plan.cluster();
+  const int blocks = plan.tiling().count(shape) * plan.cluster();
   REQUIRE(plan.split > 1);
   REQUIRE(blocks > hopper.multiprocessors / 2);
   REQUIRE(blocks <= hopper.multiprocessors);
@@ -59,9 +59,10 @@ TEST_CASE("a product of few rows is spread over most of the card in one wave") {
 }
 
 TEST_CASE("every plan fits in shared memory with a pipeline of three stages or more") {
-  const Shape shape{512, 512, 512};
-  for (const gemm::Plan& plan : gemm::candidates(hopper, {.shapes = {&shape, 1}})) {
-    const auto shared = gemm::SharedPlan::of(hopper, plan);
+  const gemm::Work work =
+      GENERATE(gemm::Work{}, gemm::Work{.exit = gemm::Exit::fragments, .fetched_bytes = 2048});
+  for (const gemm::Plan& plan : gemm::candidates(hopper, work)) {
+    const auto shared = gemm::SharedPlan::of(hopper, work, plan);
     REQUIRE(shared.bytes <= hopper.shared_bytes);
     REQUIRE(shared.stages >= 3);
   }

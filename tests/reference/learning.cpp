@@ -123,35 +123,71 @@ TEST_CASE("a mini-batch moves by the mean of what its rows would do alone") {
   Values first = problem.parameters;
   Values second = problem.parameters;
   Values both = problem.parameters;
-  train_online<double>(problem.net, first, inputs.first(7), labels.first(1), 0.1);
-  train_online<double>(problem.net, second, inputs.last(7), labels.last(1), 0.1);
+  train_online<double>(problem.net, first, inputs.first(7), labels.first(1), {0.1});
+  train_online<double>(problem.net, second, inputs.last(7), labels.last(1), {0.1});
   train_batch<double>(problem.net, Recipe{}, both, {}, inputs, labels, 0.1, 1);
   for (std::size_t i = 0; i < first.size(); ++i) first[i] = (first[i] + second[i]) / 2;
   CHECK(change_error(problem.parameters, both, first) <= 1e-12);
 }
 
-TEST_CASE("as many sweeps as rows equal step-by-step SGD and one sweep does not") {
-  constexpr int rows = 24;
-  constexpr double rate = 0.03;
-  constexpr double smoothing = 0.1;
-  const Problem problem(any_kind_of_net(), rows);
-  CAPTURE(problem.net.activation, problem.net.loss);
+/// The error of each sweep's weight change against step-by-step SGD, and of the last one's loss.
+std::pair<Values, double> sweep_errors(const Problem& problem, const OnlineStep<double>& step, Gains gains,
+                                       int sweeps) {
   Values stepped = problem.parameters;
-  const double loss =
-      train_online<double>(problem.net, stepped, problem.inputs, problem.labels, rate, smoothing);
-
+  const double loss = train_online<double>(problem.net, stepped, problem.inputs, problem.labels, step);
   Pass<double> pass(problem.net, problem.inputs);
-  const auto error_after = [&](int more_sweeps) {
-    for (int i = 0; i < more_sweeps; ++i) {
-      sweep<double>(problem.net, problem.parameters, problem.labels, rate, smoothing, pass);
-    }
+  Values errors;
+  for (int i = 0; i < sweeps; ++i) {
+    sweep<double>(problem.net, problem.parameters, problem.labels, step, gains, 8, pass);
     Values swept = problem.parameters;
-    commit<double>(problem.net, pass, rate, swept);
-    return change_error(problem.parameters, swept, stepped);
-  };
-  CHECK(error_after(1) >= 0.01);
-  CHECK(error_after(rows - 1) <= 1e-10);
-  CHECK(std::abs(pass.total_loss() - loss) <= 1e-10 * loss);
+    commit<double>(problem.net, pass, step, swept);
+    errors.push_back(change_error(problem.parameters, swept, stepped));
+  }
+  return {errors, std::abs(pass.total_loss() / loss - 1)};
+}
+
+TEST_CASE("as many sweeps as rows equal step-by-step SGD with any gains and one plain sweep does not") {
+  constexpr int rows = 40;
+  Network net = any_kind_of_net();
+  net.widths.back() = GENERATE(3, 19);  // one group of classes, and two
+  const OnlineStep<double> step{.rate = 0.03, .smoothing = 0.1, .weight_decay = GENERATE(0.0, 0.7)};
+  const Gains gains = GENERATE(Gains{0, 0}, Gains{1, 0}, Gains{4, 2});
+  CAPTURE(net.activation, net.loss, net.classes(), step.weight_decay, gains.output);
+  const auto [errors, loss_error] = sweep_errors(Problem(net, rows), step, gains, rows);
+  if (gains.output == 0 && step.weight_decay == 0) CHECK(errors.front() >= 0.01);
+  CHECK(errors.back() <= 1e-10);
+  CHECK(loss_error <= 1e-10);
+}
+
+TEST_CASE("each of the solve's terms brings a sweep closer to step-by-step SGD") {
+  // With linear units and one hidden layer the two terms are all that one row does to another's scores.
+  Problem problem({{6, 12, 4}, Activation::identity, GENERATE(Loss::squared_error, Loss::cross_entropy)},
+                  256);
+  for (double& input : problem.inputs) input += 1;
+  const auto error = [&](Gains gains) { return sweep_errors(problem, {1e-3}, gains, 3).first.back(); };
+  CHECK(error({1, 0}) <= error({0, 0}) / 1.5);
+  CHECK(error({1, 1}) <= error({1, 0}) / 1.5);
+}
+
+TEST_CASE("a slope that comes from the output is the activation's own") {
+  const Activation activation = GENERATE(Activation::scaled_tanh, Activation::tanh, Activation::relu);
+  REQUIRE(output_gives_slope(activation));
+  for (const double z : {-9.0, -0.7, 0.0, 0.01, 2.5}) {
+    const Activated<double> unit = activate(activation, z);
+    CHECK(std::abs(slope_from_output(activation, unit.value) - unit.slope) <= 1e-15);
+  }
+}
+
+TEST_CASE("on-line weight decay is the optimiser's at a batch of one") {
+  const Problem problem(any_kind_of_net(), 1);
+  Recipe recipe;
+  recipe.optimizer.weight_decay = 0.5F;
+  Values online = problem.parameters;
+  Values batch = problem.parameters;
+  train_online<double>(problem.net, online, problem.inputs, problem.labels,
+                       {.rate = 0.1, .weight_decay = 0.5});
+  train_batch<double>(problem.net, recipe, batch, {}, problem.inputs, problem.labels, 0.1, 1);
+  CHECK(max_error(online, batch) <= 1e-15);
 }
 
 TEST_CASE("the change error is 1 for an engine that does nothing and NaN for one that overflows") {

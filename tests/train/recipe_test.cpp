@@ -114,6 +114,7 @@ TEST_CASE("a bad recipe is refused with the key and the cause") {
       {R"({"rate": {"last": 0}})", "'rate.last' must be above 0"},
       {R"({"optimizer": {"kind": "adamw", "momentum": 0.9}})", "'optimizer.momentum' belongs to sgd"},
       {R"({"engine": "sweep", "batch": 2})", "'sweep' computes on-line SGD"},
+      {R"({"engine": "resident", "optimizer": {"weight_decay": 0.1}})", "'resident' has no weight decay"},
       {R"([1])", "must be a JSON object"},
       {R"({"epochs": })", "not valid JSON"},
       {std::string(100'000, '['), "nested"},

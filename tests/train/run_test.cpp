@@ -148,7 +148,7 @@ TEST_CASE("a state of format version 3 resumes with its mean weights and its log
   fs::copy(fs::path(PERCEPTILE_FIXTURES) / "state-v3.safetensors", state);
   Checkpoint saved = Checkpoint::load(state);
   CHECK(saved.identity.recipe == toy_averaged_recipe());
-  CHECK(saved.progress.mean_weights.size() == saved.backend.parameters.size());
+  CHECK(saved.backend.mean.size() == saved.backend.parameters.size());
   REQUIRE(saved.test_errors.size() == 3);
 
   CHECK_THROWS_WITH(open_run(toy_averaged_recipe(), data, scratch / "run"), mentions("--log-test"));
@@ -165,7 +165,7 @@ TEST_CASE("a state of format version 3 resumes with its mean weights and its log
   saved.save(state);
   CHECK_THROWS_WITH(Checkpoint::load(state), mentions("'test_errors' do not fit"));
   saved.test_errors.pop_back();
-  saved.progress.mean_weights.pop_back();
+  saved.backend.mean.pop_back();
   saved.save(state);
   CHECK_THROWS_WITH(Checkpoint::load(state), mentions("'mean_weights' do not fit"));
 }

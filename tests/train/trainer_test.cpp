@@ -147,7 +147,7 @@ TEST_CASE("step is on-line SGD on vectors of any width") {
   const std::vector<std::int32_t> labels = random_labels(50, 4, 2);
   std::vector<double> expected = widened(start.parameters());
   const auto loss =
-      reference::train_online<double>(start.network(), expected, widened(inputs), labels, 0.125);
+      reference::train_online<double>(start.network(), expected, widened(inputs), labels, {0.125});
 
   CHECK(std::abs(trainer.step(inputs, labels, 0.125F).loss - loss / 50) <= 1e-5);
   CHECK(max_error(weights_of(trainer.model()), expected) <= 1e-5);
@@ -217,7 +217,6 @@ TEST_CASE("classes are matched by name") {
 TEST_CASE("of equal scores the first one wins") {
   const std::vector<float> scores{1, 1, 0, 1, 1, 0, 0, 2, 1, 0, 2, 1};
   const std::vector<std::int32_t> labels{0, 1, 1, 2};
-  CHECK(count_errors(scores, labels) == 2);
   Ballot ballot(labels.size(), scores.size() / labels.size());
   ballot.cast({}, scores);
   CHECK(tabulate(ballot.guesses(), labels, scores.size() / labels.size()).confusion ==
