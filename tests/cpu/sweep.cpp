@@ -5,6 +5,7 @@
 #include "cpu/problems.hpp"
 #include "online/block_length.hpp"
 #include "reference/sweep.hpp"
+#include "support/young_net.hpp"
 
 namespace perceptile::test {
 namespace {
@@ -40,14 +41,9 @@ TEST_CASE("sweep is within 1% of on-line SGD over 512 real digits and a mini-bat
 }
 
 TEST_CASE("sweep is within 1% of on-line SGD on young nets whose scores hardly show their hidden layers") {
-  const Activation activation = GENERATE(Activation::scaled_tanh, Activation::silu);
-  Problem problem = Problem::random(
-      {{20, 30, 30, 30, GENERATE(2, 10)}, activation, GENERATE(Loss::squared_error, Loss::cross_entropy)},
-      64);
-  problem.start.parameters = random_values(problem.net.parameter_count(), 1, -0.05, 0.05);
-  for (float& input : problem.inputs) input *= 2;
+  auto problem = any_young_net<Problem>();
   const float rate = GENERATE(0.01F, 0.03F, 0.1F);
-  CAPTURE(activation, problem.net.classes(), problem.net.loss, rate);
+  CAPTURE(problem.net.activation, problem.net.classes(), problem.net.loss, rate);
   problem.recipe.engine = Engine::sweep;
   const auto backend = problem.backend();
   backend->train_rows(problem.inputs, problem.labels, rate);

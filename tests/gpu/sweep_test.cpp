@@ -2,6 +2,7 @@
 #include "cpu/cpu_backend.hpp"
 #include "gpu/problems.hpp"
 #include "online/block_length.hpp"
+#include "support/young_net.hpp"
 
 namespace perceptile::test {
 
@@ -151,14 +152,9 @@ TEST_CASE("the GPU's solve needs as few sweeps as the CPU's and fits the same ga
 
 TEST_CASE("sweep is within 1% of on-line SGD on young nets whose scores hardly show their hidden layers") {
   require_tensor_cores();
-  const Activation activation = GENERATE(Activation::scaled_tanh, Activation::silu);
-  Problem problem = Problem::random(
-      {{20, 30, 30, 30, GENERATE(2, 10)}, activation, GENERATE(Loss::squared_error, Loss::cross_entropy)},
-      64);
-  problem.start.parameters = random_values(problem.net.parameter_count(), 1, -0.05, 0.05);
-  for (float& input : problem.inputs) input *= 2;
+  auto problem = any_young_net<Problem>();
   const float rate = GENERATE(0.01F, 0.03F, 0.1F);
-  CAPTURE(activation, problem.net.classes(), problem.net.loss, rate);
+  CAPTURE(problem.net.activation, problem.net.classes(), problem.net.loss, rate);
   const auto backend = problem.backend(Engine::sweep);
   backend->train_rows(problem.inputs, problem.labels, rate);
   CHECK(reference::change_error(problem.start.parameters, backend->parameters(Weights::current),
