@@ -58,15 +58,11 @@ __device__ inline void prefetch(const HiddenDeltas& e, const Chunk& chunk) { chu
 __device__ inline void finish(const HiddenDeltas& e, const Chunk& chunk, ChunkSums& sums, float log_keep) {
   apply_decay(chunk, sums, log_keep);
   reference::with_constant(e.activation, [&](auto activation) {
-    const auto slope = [&](float saved) {
-      return reference::output_gives_slope(activation) ? reference::slope_from_output(activation, saved)
-                                                       : saved;
-    };
 #pragma unroll
     for (int word = 0; word < Chunk::words; ++word) {
       const float2 saved = tile::unpack(chunk.fetched_word(word));
-      sums.values[2 * word] *= slope(saved.x);
-      sums.values[2 * word + 1] *= slope(saved.y);
+      sums.values[2 * word] *= reference::slope_from_saved(activation, saved.x);
+      sums.values[2 * word + 1] *= reference::slope_from_saved(activation, saved.y);
     }
   });
   bool in_range = true;

@@ -20,13 +20,14 @@ constexpr int first_block_length = 64;
 struct BlockCosts {
   double sweep;           ///< a sweep, however short
   double sweep_per_row;   ///< the products with the weights
-  double sweep_per_pair;  ///< the `low` terms, times the length squared
+  double sweep_per_pair;  ///< the Gram matrices and the `low` terms, times the length squared
   double commit;
   double commit_per_row;
 
   [[nodiscard]] double per_sample(int length, double sweeps) const {
-    const double one_sweep = sweep + length * (sweep_per_row + length * sweep_per_pair);
-    return (sweeps * one_sweep + commit) / length + commit_per_row;
+    // A block's first sweep has Gram matrices but no `low` terms, and its last the reverse.
+    return (sweeps * sweep + commit) / length + sweeps * sweep_per_row +
+           (sweeps - 1) * length * sweep_per_pair + commit_per_row;
   }
 };
 
@@ -56,12 +57,12 @@ struct SweepMemory {
   int length = first_block_length;
   bool ahead = false;  ///< of the GPU's other engine, in the last walk
   Gains gains{};
-  int chunks = BlockWalk::min_chunks;
+  float stiffness = 0;
 
-  /// As `BackendState::engine`, with each gain as the bits of its float.
+  /// As `BackendState::engine`, with each float as its bits.
   [[nodiscard]] std::vector<std::int64_t> saved() const {
     return {length, ahead ? 1 : 0, std::bit_cast<std::int32_t>(gains.output),
-            std::bit_cast<std::int32_t>(gains.hidden), chunks};
+            std::bit_cast<std::int32_t>(gains.hidden), std::bit_cast<std::int32_t>(stiffness)};
   }
 
   /// What is missing or out of range starts afresh.
@@ -70,24 +71,24 @@ struct SweepMemory {
     if (saved.empty() || std::ranges::count(block_lengths, saved[0]) == 0) return memory;
     memory.length = static_cast<int>(saved[0]);
     memory.ahead = saved.size() > 1 && saved[1] != 0;
-    const auto read = [&](std::size_t index, float Gains::* gain) {
+    const auto read = [&](std::size_t index, float& field, float low, float high) {
       if (index >= saved.size()) return;
       const auto value = std::bit_cast<float>(static_cast<std::int32_t>(saved[index]));
-      if (value >= min_gains.*gain && value <= max_gains.*gain) memory.gains.*gain = value;
+      if (value >= low && value <= high) field = value;
     };
-    read(2, &Gains::output);
-    read(3, &Gains::hidden);
-    if (saved.size() > 4 && std::has_single_bit(static_cast<std::uint64_t>(saved[4])) &&
-        saved[4] >= BlockWalk::min_chunks && saved[4] <= BlockWalk::max_chunks)
-      memory.chunks = static_cast<int>(saved[4]);
+    read(2, memory.gains.output, min_gains.output, max_gains.output);
+    read(3, memory.gains.hidden, min_gains.hidden, max_gains.hidden);
+    read(4, memory.stiffness, 0, 1);
     return memory;
   }
 
-  [[nodiscard]] BlockWalk walk_over(int count) const { return BlockWalk::over(count, length, gains, chunks); }
+  [[nodiscard]] BlockWalk walk_over(int count) const {
+    return BlockWalk::over(count, length, gains, stiffness);
+  }
 
   void learn_from(const BlockWalk& walk, const BlockCosts& costs) {
     gains = walk.gains;
-    chunks = walk.chunks;
+    stiffness = walk.stiffness;
     // Less than a block says nothing about how a whole one converges.
     if (walk.count >= walk.length) length = next_length(walk, costs);
   }

@@ -91,20 +91,50 @@ __global__ void __launch_bounds__(solve_threads)
 
 #if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 800
 
-/// W W^T for the 16 rows of `weights` from `first`. All warps share the depth, and get the whole.
-__device__ Right weight_products(tile::Global<const __half> weights, int first) {
+/// The mean slopes of the last hidden layer's four units from `col`, which depends on the lane's place in its
+/// quad.
+__device__ tile::Quad<float> mean_slopes(const SolveCall& call, int rows, int col) {
+  static_assert(reference::sampled_rows == 16);
+  tile::Quad<float> sums{};
+#pragma unroll
+  for (int row = lane() / 4, half = 0; half < 2; ++half, row += 8) {
+    const bool inside = row < rows && col < call.saved.cols;
+    const uint2 words = inside ? __ldcg(reinterpret_cast<const uint2*>(call.saved.at(row, col))) : uint2{};
+    for (int i = 0; i < 4; ++i) {
+      const float2 pair = tile::unpack(i < 2 ? words.x : words.y);
+      sums[i] += inside ? reference::slope_from_saved(call.activation, i % 2 == 0 ? pair.x : pair.y) : 0;
+    }
+  }
+  for (int i = 0; i < 4; ++i) {
+    for (int distance = 4; distance < 32; distance *= 2)
+      sums[i] += __shfl_xor_sync(tile::whole_warp, sums[i], distance);
+    sums[i] = __fdividef(sums[i], static_cast<float>(min(max(rows, 1), 16)));
+  }
+  return sums;
+}
+
+/// The 16 rows of reference::sloped_weights from `first`, times each other. All warps share the depth, and
+/// get the whole.
+__device__ Right weight_products(const SolveCall& call, int rows, int first) {
   __shared__ float parts[solve_warps][ClassTile::size][32];
+  const tile::Global<const __half>& weights = call.weights;
   ClassTile sums;
-#pragma unroll 8
+#pragma unroll 4
   for (int depth = 16 * tile::warp(); depth < weights.cols; depth += 16 * solve_warps) {
+    const int col = depth + lane() % 4 * 4;
     const auto load = [&](int row) {
-      const int col = depth + lane() % 4 * 4;
       const bool inside = row < weights.rows && col < weights.cols;
       return inside ? __ldcg(reinterpret_cast<const uint2*>(weights.at(row, col))) : uint2{};
     };
     const uint2 upper = load(first + lane() / 4);
     const uint2 lower = load(first + lane() / 4 + 8);
-    mma(sums, 0, Left{{upper.x, lower.x, upper.y, lower.y}}, Right{{upper.x, upper.y, lower.x, lower.y}});
+    const tile::Quad<float> slopes = mean_slopes(call, rows, col);
+    const auto sloped = [&](std::uint32_t word, int i) {
+      const float2 pair = tile::unpack(word);
+      return tile::pack<__half>(pair.x * slopes[i], pair.y * slopes[i + 1]);
+    };
+    const Left left{{sloped(upper.x, 0), sloped(lower.x, 0), sloped(upper.y, 2), sloped(lower.y, 2)}};
+    mma(sums, 0, left, Right{{left.words[0], left.words[2], left.words[1], left.words[3]}});
   }
   for (int i = 0; i < ClassTile::size; ++i) parts[tile::warp()][i][lane()] = sums.values[i];
   __syncthreads();
@@ -116,6 +146,24 @@ __device__ Right weight_products(tile::Global<const __half> weights, int first) 
   }
   const Left packed = as_left(sums);  // it is symmetric, so its rows serve as columns
   return {{packed.words[0], packed.words[2], packed.words[1], packed.words[3]}};
+}
+
+/// One warp adds the pairs in the Gram matrices' first tiles.
+__device__ void add_coupling(const SolveCall& call, Gains gains, const Right& products, SweepSums& sums) {
+  const auto first_tile = [](const tile::Global<const __half>& gram) {
+    return cast_bits<Left>(__ldcg(reinterpret_cast<const uint4*>(gram.data) + lane()));
+  };
+  const Left output = first_tile(call.output_gram);
+  const Left hidden = first_tile(call.hidden_gram);
+  float squares = 0;
+  for (const std::uint32_t word : products.words) {
+    const float2 pair = tile::unpack(word);
+    squares += pair.x * pair.x + pair.y * pair.y;
+  }
+  const float norm = sqrtf(tile::reduce_lanes(squares));
+#pragma unroll
+  for (int i = 0; i < ClassTile::size; ++i)
+    sums.add_pair(gains, value_of(output, i), norm * value_of(hidden, i));
 }
 
 /// How far the watched units have moved in the 128 rows from `first_row`.
@@ -223,7 +271,7 @@ __global__ void __launch_bounds__(solve_threads)
     old.words[word] = sweep.number > 0 && stored(word) != nullptr ? __ldcg(stored(word)) : 0;
   const FirstSweep first = sweep.number == 1 ? workspace.first_sweep[block].load() : FirstSweep{};
   const Right products = sweep.number > 0 ? workspace.products[block].load()
-                                          : weight_products(call.weights, group * class_group);
+                                          : weight_products(call, sweep.rows, group * class_group);
   SweepSums sums = watch(call.inputs, part * part_rows, sweep, workspace.watched[block]);
   Chain chain(call, workspace.mailbox + std::int64_t{solve_threads} * parts * group, stamp, part, cluster,
               sweep.chunk_rows);
@@ -274,7 +322,7 @@ __global__ void __launch_bounds__(solve_threads)
     if (live) sweep.scores[std::int64_t{outputs.row(i)} * call.scores.cols + outputs.col(i)] = score;
     // A squashed output can have a finite delta although its score has overflowed.
     sums.add_delta(isfinite(score) || !live ? value_of(solved, i) : INFINITY, value_of(unsolved, i),
-                   value_of(old, i));
+                   value_of(old, i), live ? shift.values[i] : 0);
     sums.add_observation(live ? first.u.values[i] : 0, live ? first.v.values[i] : 0,
                          now.scores.values[i] - first.scores.values[i]);
   }
@@ -285,6 +333,7 @@ __global__ void __launch_bounds__(solve_threads)
     workspace.first_sweep[block].store(now);
     workspace.products[block].store(products);
   }
+  if (sweep.number == 1 && block == 0 && tile::warp() == 0) add_coupling(call, sweep.gains, products, sums);
   if (!reduce_grid(sums, workspace.sums, block, stamp)) return;
   *workspace.launches = stamp;
   give_verdict(state, sums, call.rule, call.state->progress);

@@ -81,7 +81,10 @@ struct SolveCall {
   float delta_scale;
   tile::Global<const float> scores;    ///< this sweep's, [length, classes]
   tile::Global<const __half> inputs;   ///< the output layer's, without the ones
-  tile::Global<const __half> weights;  ///< its own. The launch just before must write neither.
+  tile::Global<const __half> weights;  ///< its own. The launch just before must not write these or `saved`.
+  Activation activation;
+  tile::Global<const __half>
+      saved;  ///< what the last hidden layer keeps for its slopes; empty if there is none
   /// Of the inputs of the output layer and of the layer below, packed as by gemm::LowerGram. They have the
   /// longest block's rows and columns, and without a hidden layer the second is zeros.
   tile::Global<const __half> output_gram, hidden_gram;

@@ -45,8 +45,15 @@ struct SweepSums {
   /// The normal equations of a fit of y to u and v. Only a block's second sweep has them:
   /// u and v are the solve's two terms in the first, and y is the change of the scores since.
   float uu = 0, uv = 0, vv = 0, uy = 0, vy = 0;
+  /// The squares of the solve's shifts of the scores, and their products with what they did to the deltas.
+  float shifted = 0, response = 0;
+  /// Over the pairs of `sampled_rows`: the mean square of the shift that one row's delta gives the other's
+  /// scores, at most. Only a block's second sweep has it.
+  float coupling = 0;
 
-  PERCEPTILE_PORTABLE void add_delta(float solved, float unsolved, float old) {
+  PERCEPTILE_PORTABLE void add_delta(float solved, float unsolved, float old, float shift) {
+    shifted += shift * shift;
+    response += shift * (solved - unsolved);
     size += solved * solved;
     moved += (solved - old) * (solved - old);
     residual += (unsolved - old) * (unsolved - old);
@@ -71,6 +78,20 @@ struct SweepSums {
     vy += v * y;
   }
 
+  /// The Gram entries come with the rate, and the second with the norm of what the hidden term passes
+  /// through.
+  PERCEPTILE_PORTABLE void add_pair(Gains gains, float output_gram, float hidden_gram) {
+    constexpr int pairs = reference::sampled_rows * (reference::sampled_rows - 1) / 2;
+    const float shift = gains.output * output_gram + gains.hidden * hidden_gram;
+    coupling += shift * shift / pairs;
+  }
+
+  /// The share of a row's change of delta that comes back as a change of a later row's. NaN if nothing shows
+  /// it.
+  [[nodiscard]] PERCEPTILE_PORTABLE float stiffness() const {
+    return std::sqrt(coupling) * std::abs(response) / shifted;
+  }
+
   /// How much the hidden layers move the scores, beside the output layer's own updates. NaN if nothing shows
   /// it.
   [[nodiscard]] PERCEPTILE_PORTABLE float hidden_share() const {
@@ -89,34 +110,32 @@ struct SweepSums {
     vv += other.vv;
     uy += other.uy;
     vy += other.vy;
+    shifted += other.shifted;
+    response += other.response;
+    coupling += other.coupling;
   }
 };
 
 constexpr Gains min_gains{1, 0};
-constexpr Gains max_gains{4, 16};  ///< the hidden term also stands in for the layers below it
-
-/// Least squares underrates the hidden term in the direction where it is strongest, which the solve has
-/// already damped. Half the right gain there makes sweeps diverge, and half as much again does no harm.
-constexpr float hidden_surplus = 1.7F;
+constexpr Gains max_gains{4, 64};  ///< the hidden term also stands in for the layers below it
 
 /// Moves the gains a quarter of the way to one block's least-squares fit, since blocks differ.
 PERCEPTILE_PORTABLE Gains refitted(Gains gains, const SweepSums& sums) {
-  // Solved for the step from the present slopes, with a ridge, since u and v can be parallel or v zero.
-  const float slope = gains.hidden / hidden_surplus;
+  // Solved for the step from the present gains, with a ridge, since u and v can be parallel or v zero.
   const float unit = 1 / sums.uu;
   const float uu = 1.01F;
   const float uv = unit * sums.uv;
   const float vv = 1.01F * unit * sums.vv + 1e-4F;
-  const float ur = unit * (sums.uy - gains.output * sums.uu - slope * sums.uv);
-  const float vr = unit * (sums.vy - gains.output * sums.uv - slope * sums.vv);
+  const float ur = unit * (sums.uy - gains.output * sums.uu - gains.hidden * sums.uv);
+  const float vr = unit * (sums.vy - gains.output * sums.uv - gains.hidden * sums.vv);
   const float free_step = (ur * vv - vr * uv) / (uu * vv - uv * uv);
   if (!std::isfinite(free_step)) return gains;
   const auto within = [](float value, float low, float high) {
     return std::fmin(std::fmax(value, low), high);
   };
   const float output = within(gains.output + free_step, min_gains.output, max_gains.output);
-  const float hidden = within(hidden_surplus * (slope + (vr - uv * (output - gains.output)) / vv),
-                              min_gains.hidden, max_gains.hidden);
+  const float hidden =
+      within(gains.hidden + (vr - uv * (output - gains.output)) / vv, min_gains.hidden, max_gains.hidden);
   return {gains.output + (output - gains.output) / 4, gains.hidden + (hidden - gains.hidden) / 4};
 }
 
@@ -152,10 +171,12 @@ enum class Verdict : std::uint8_t {
 struct BlockWalk {
   /// Past this, two blocks of half the length are the cheaper way on.
   static constexpr int most_sweeps = 32;
-  /// The solve takes a block's chunks one after another, which costs time. But within a chunk it is a plain
-  /// sweep, and that diverges if the rows push hard on each other.
-  static constexpr int min_chunks = 16;
-  static constexpr int max_chunks = 64;
+  /// The solve takes a block's chunks one after another, which costs time, so it has no more than these
+  /// unless it must.
+  static constexpr int usual_chunks = 16;
+  /// Within a chunk the sweep is a plain one, which diverges once its rows times their stiffness is much
+  /// above 1.
+  static constexpr float max_chunk_stiffness = 0.9F;
 
   int count = 0;
   int length = 0;
@@ -171,15 +192,17 @@ struct BlockWalk {
   /// length, and this is their ratio in the blocks that took a third. It starts high, so that the walk's
   /// first block takes one unless it hardly moves.
   float contraction_per_movement = 16;
-  int chunks = min_chunks;  ///< at most
+  float stiffness = 0;  ///< a running mean over the blocks before this one
+  float next_stiffness = 0;
   Gains gains{};
   Gains next_gains{};  ///< for the next block
 
-  static BlockWalk over(int count, int length, Gains gains = {}, int chunks = min_chunks) {
+  static BlockWalk over(int count, int length, Gains gains = {}, float stiffness = 0) {
     return {.count = count,
             .length = length,
             .rows = std::min(count, length),
-            .chunks = chunks,
+            .stiffness = stiffness,
+            .next_stiffness = stiffness,
             .gains = gains,
             .next_gains = gains};
   }
@@ -188,7 +211,8 @@ struct BlockWalk {
 
   [[nodiscard]] PERCEPTILE_PORTABLE int chunk_rows() const {
     int chunk = 4;
-    while (chunk * chunks < rows) chunk *= 2;
+    while (chunk * usual_chunks < rows) chunk *= 2;
+    while (chunk > 2 && static_cast<float>(chunk) * stiffness > max_chunk_stiffness) chunk /= 2;
     return chunk;
   }
 
@@ -203,6 +227,9 @@ struct BlockWalk {
       if (block_sweeps == 2) {
         next_gains = refitted(gains, sums);
         hidden_share = sums.hidden_share();
+        const float seen = sums.stiffness();
+        if (rows >= reference::sampled_rows && std::isfinite(seen))
+          next_stiffness += (std::fmin(seen, 1.0F) - stiffness) / 4;
       }
       const float earlier = movement;
       movement = std::fmin(sums.movement(), 1.0F);  // so that the next cannot seem to contract from afar
@@ -231,15 +258,10 @@ struct BlockWalk {
 
  private:
   PERCEPTILE_PORTABLE void start_block(int new_rows) {
-    // Where the hidden term is weak, the sweeps go to what the solve cannot see, and finer chunks save none.
-    if (block_sweeps > 7 && next_gains.hidden > 0.2F) {
-      if (chunks < max_chunks) chunks *= 2;
-    } else if (chunks > min_chunks && (block_sweeps <= 4 || next_gains.hidden <= 0.2F)) {
-      chunks /= 2;
-    }
     rows = new_rows;
     block_sweeps = 0;
     gains = next_gains;
+    stiffness = next_stiffness;
   }
 };
 

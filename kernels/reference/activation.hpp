@@ -54,18 +54,20 @@ PERCEPTILE_PORTABLE Activated<Real> activate(Activation activation, Real z) {
   return {z, Real(1)};
 }
 
-/// Whether `slope_from_output` serves this activation.
+/// Whether a unit's output is enough to give its slope.
 PERCEPTILE_PORTABLE bool output_gives_slope(Activation activation) {
   return activation == Activation::scaled_tanh || activation == Activation::tanh ||
          activation == Activation::relu;
 }
 
+/// `saved` is the unit's output if that gives the slope, and else the slope itself.
 template <typename Real>
-PERCEPTILE_PORTABLE Real slope_from_output(Activation activation, Real output) {
-  if (activation == Activation::relu) return output > 0 ? Real(1) : Real(0);
+PERCEPTILE_PORTABLE Real slope_from_saved(Activation activation, Real saved) {
+  if (!output_gives_slope(activation)) return saved;
+  if (activation == Activation::relu) return saved > 0 ? Real(1) : Real(0);
   const bool scaled = activation == Activation::scaled_tanh;
   return (scaled ? Real(scaled_tanh_height * scaled_tanh_steepness) : Real(1)) -
-         (scaled ? Real(scaled_tanh_steepness / scaled_tanh_height) : Real(1)) * output * output;
+         (scaled ? Real(scaled_tanh_steepness / scaled_tanh_height) : Real(1)) * saved * saved;
 }
 
 /// Calls `body` with `activation` as a compile-time constant, which takes the choice out of a loop.

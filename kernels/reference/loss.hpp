@@ -43,14 +43,21 @@ PERCEPTILE_PORTABLE std::int32_t best_class(std::int64_t classes, const Real* z)
   return best;
 }
 
-/// The logarithm of softmax's denominator.
+/// Softmax's denominator is exp(peak + log_sum). Apart, the two keep the digits of a small log-probability.
 template <typename Real>
-Real log_sum_exp(std::int64_t classes, const Real* z) {
-  const Real peak = z[best_class(classes, z)];
-  Real sum = 0;
-  for (std::int64_t k = 0; k < classes; ++k) sum += std::exp(z[k] - peak);
-  return peak + std::log(sum);
-}
+struct Softmax {
+  Real peak;
+  Real log_sum;
+
+  Softmax(std::int64_t classes, const Real* z) : peak(z[best_class(classes, z)]) {
+    Real sum = 0;
+    for (std::int64_t k = 0; k < classes; ++k) sum += std::exp(z[k] - peak);
+    log_sum = std::log(sum);
+  }
+
+  [[nodiscard]] Real log_denominator() const { return peak + log_sum; }
+  [[nodiscard]] Real log_probability(Real z) const { return z - peak - log_sum; }
+};
 
 /// loss [rows], and delta [rows, classes] = scale * its gradient. `activation` applies to squared error
 /// alone.
@@ -59,14 +66,12 @@ void loss_and_delta(std::int64_t rows, std::int64_t classes, Loss kind, Activati
                     Real scale, const Real* z, const std::int32_t* labels, Real* loss, Real* delta) {
   for (std::int64_t row = 0; row < rows; ++row) {
     const Real* scores = z + row * classes;
-    const Real peak = scores[best_class(classes, scores)];
-    Real sum = 0;
-    for (std::int64_t k = 0; k < classes; ++k) sum += std::exp(scores[k] - peak);
+    const Softmax<Real> softmax(classes, scores);
     Real total = 0;
     for (std::int64_t k = 0; k < classes; ++k) {
       const Real label = smoothed_label(k == labels[row], smoothing, classes);
       const LossTerm<Real> term = kind == Loss::cross_entropy
-                                      ? cross_entropy_term(scores[k] - peak - std::log(sum), label)
+                                      ? cross_entropy_term(softmax.log_probability(scores[k]), label)
                                       : squared_error_term(activation, scores[k], label);
       total += term.loss;
       delta[row * classes + k] = scale * term.delta;

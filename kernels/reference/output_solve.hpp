@@ -22,13 +22,16 @@ struct Gains {
 /// Classes are solved in groups of this many, each apart from the others.
 constexpr int class_group = 16;
 
+/// A block's first rows stand for all of it in the hidden units' mean slopes.
+constexpr int sampled_rows = 16;
+
 /// One row of the output layer, as a sweep's forward pass has left it.
 template <typename Real>
 class OutputRow {
  public:
   OutputRow(const Network& net, Real smoothing, const Real* scores, std::int32_t label)
       : net_(&net), smoothing_(smoothing), scores_(scores), label_(label) {
-    if (net.loss == Loss::cross_entropy) log_sum_ = log_sum_exp(net.classes(), scores);
+    if (net.loss == Loss::cross_entropy) log_sum_ = Softmax<Real>(net.classes(), scores).log_denominator();
   }
 
   /// The deltas of the group of classes from `first`, once their scores have moved by `shift` and no others

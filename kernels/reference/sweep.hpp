@@ -49,6 +49,25 @@ void add_low_term(const OnlineStep<Real>& step, std::int64_t rows, const std::ve
   }
 }
 
+/// The output layer's weights, each times the mean slope of the hidden unit that it reads. Zeros if there is
+/// none.
+template <typename Real>
+std::vector<Real> sloped_weights(const Network& net, std::span<const Real> parameters,
+                                 const Pass<Real>& pass) {
+  const int last = net.layers() - 1;
+  const std::int64_t width = net.inputs(last);
+  const std::int64_t rows = std::min<std::int64_t>(pass.rows(), sampled_rows);
+  std::vector<Real> weights(net.classes() * width);
+  for (std::int64_t unit = 0; unit < width && last > 0; ++unit) {
+    Real slopes = 0;
+    for (std::int64_t row = 0; row < rows; ++row)
+      slopes += activate(net.activation, pass.z[last - 1][row * width + unit]).slope;
+    for (std::int64_t i = unit; i < std::ssize(weights); i += width)
+      weights[i] = slopes / Real(rows) * parameters[net.weight_offset(last) + i];
+  }
+  return weights;
+}
+
 /// Replaces the last sweep's output deltas in `pass`, and moves the scores to match. A row sees the changes
 /// of all earlier chunks of `chunk` rows.
 template <typename Real>
@@ -58,7 +77,7 @@ void solve_output_layer(const Network& net, std::span<const Real> parameters,
   const int last = net.layers() - 1;
   const int classes = net.classes();
   const std::int64_t width = net.inputs(last);
-  const Real* weights = &parameters[net.weight_offset(last)];
+  const std::vector<Real> weights = sloped_weights(net, parameters, pass);
   std::vector<Real> change(pass.delta[last].size());
   for (std::int64_t row = 0; row < pass.rows(); ++row) {
     std::vector<Real> shift(classes);
@@ -71,9 +90,9 @@ void solve_output_layer(const Network& net, std::span<const Real> parameters,
       shift[k] *= gains.output;
       const int first = k / class_group * class_group;
       for (int j = first; j < std::min(first + class_group, classes); ++j) {
-        const Real* unit = weights + k * width;
+        const Real* unit = &weights[k * width];
         shift[k] +=
-            gains.hidden * std::inner_product(unit, unit + width, weights + j * width, Real(0)) * hidden[j];
+            gains.hidden * std::inner_product(unit, unit + width, &weights[j * width], Real(0)) * hidden[j];
       }
     }
     Real* z = &pass.z[last][row * classes];

@@ -2,17 +2,21 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <numeric>
 #include <utility>
 
 namespace perceptile::cpu {
 
 using reference::class_group;
+using reference::sampled_rows;
 
 OutputSolve::OutputSolve(const Network& net, float smoothing, Index capacity, const Team& team)
     : net_(net),
       smoothing_(smoothing),
       team_(team),
       change_(capacity, net.classes()),
+      sloped_(net.classes(), net.inputs(net.layers() - 1)),
       products_(net.classes(), class_group),
       u_(capacity, net.classes()),
       v_(capacity, net.classes()),
@@ -57,6 +61,33 @@ void OutputSolve::watch(View hidden_outputs) {
   }
 }
 
+void OutputSolve::find_products(const Call& call, const Pass& pass, Interval group) const {
+  if (net_.layers() == 1) return;
+  const View slopes = pass.slopes(net_.layers() - 2, {0, std::min(call.walk.rows, sampled_rows)});
+  for (Index unit = 0; unit < slopes.columns; ++unit) {
+    float sum = 0;
+    for (Index row = 0; row < slopes.rows; ++row) sum += slopes.row(row)[unit];
+    for (Index k = group.begin; k < group.end; ++k)
+      sloped_.row(k)[unit] = sum / static_cast<float>(slopes.rows) * call.weights.row(k)[unit];
+  }
+  const View sloped = sloped_.with_rows(group);
+  const Interval all{0, group.size()};
+  multiply_tile({all, all}, 1, plain(sloped), transposed(sloped), 0,
+                products_.with_rows(group).with_columns(all));
+}
+
+void OutputSolve::add_coupling(const Call& call, online::SweepSums& sums) const {
+  float squares = 0;
+  for (Index k = 0; k < std::min(net_.classes(), class_group); ++k)
+    squares = std::inner_product(products_.row(k), products_.row(k) + class_group, products_.row(k), squares);
+  for (Index row = 0; row < std::min(call.walk.rows, sampled_rows); ++row) {
+    for (Index earlier = 0; earlier < row; ++earlier) {
+      sums.add_pair(call.walk.gains, call.rate * call.output_gram.row(row)[earlier],
+                    call.rate * std::sqrt(squares) * call.hidden_gram.row(row)[earlier]);
+    }
+  }
+}
+
 void OutputSolve::solve_group(const Call& call, const Pass& pass, Interval group,
                               online::SweepSums& sums) const {
   const online::BlockWalk& walk = call.walk;
@@ -64,10 +95,8 @@ void OutputSolve::solve_group(const Call& call, const Pass& pass, Interval group
   const View delta = pass.delta(net_.layers() - 1, {0, walk.rows}).with_columns(group);
   const View products = products_.with_rows(group).with_columns({0, group.size()});
   const Interval all{0, group.size()};
-  if (walk.block_sweeps == 0) {
-    const View weights = call.weights.with_rows(group).with_columns({0, call.weights.columns - 1});
-    multiply_tile({all, all}, 1, plain(weights), transposed(weights), 0, products);
-  }
+  if (walk.block_sweeps == 0) find_products(call, pass, group);
+  if (walk.block_sweeps == 1 && group.begin == 0) add_coupling(call, sums);
   for (Index row = 0; row < walk.rows && walk.block_sweeps == 1; ++row) {
     const float kept = call.decay.kept(static_cast<int>(row));
     for (Index k = group.begin; k < group.end; ++k) {
@@ -98,7 +127,7 @@ void OutputSolve::solve_group(const Call& call, const Pass& pass, Interval group
       rows_[row].group_deltas(static_cast<int>(group.begin), shift.data(), solved.data());
       for (Index k = 0; k < group.size(); ++k) {
         const float old = walk.block_sweeps > 0 ? delta.row(row)[k] : 0;
-        sums.add_delta(delta.row(row)[k] = scale * solved[k], scale * unsolved[k], old);
+        sums.add_delta(delta.row(row)[k] = scale * solved[k], scale * unsolved[k], old, shift[k]);
         change_.row(row)[group.begin + k] = delta.row(row)[k] - old;
         scores.row(row)[k] += shift[k];
       }

@@ -31,6 +31,8 @@ class OutputSolve {
 
  private:
   void watch(View hidden_outputs);
+  void find_products(const Call& call, const Pass& pass, Interval group) const;
+  void add_coupling(const Call& call, online::SweepSums& sums) const;
   void solve_group(const Call& call, const Pass& pass, Interval group, online::SweepSums& sums) const;
 
   Network net_;
@@ -38,7 +40,8 @@ class OutputSolve {
   const Team& team_;
   std::vector<reference::OutputRow<float>> rows_;
   Matrix change_;    ///< of the deltas since the last sweep
-  Matrix products_;  ///< the weights' rows with each other, within each group
+  Matrix sloped_;    ///< as reference::sloped_weights
+  Matrix products_;  ///< its rows with each other, within each group
   Matrix u_, v_;     ///< the two terms, in this sweep
   Matrix hidden_;    ///< v before it has passed through the weights
   Matrix first_scores_;

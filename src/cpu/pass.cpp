@@ -62,7 +62,7 @@ void Pass::backward_layer(const Worker& worker, int layer, Interval rows, const 
     const Tile tile = tile_of(rows.size(), net_.inputs(layer), share, team_.shares());
     const View below = tile.of(delta(layer - 1, rows));
     product(tile, below);
-    const View slope = tile.of(z_[layer - 1].with_rows(rows));
+    const View slope = tile.of(slopes(layer - 1, rows));
     for (Index row = 0; row < below.rows; ++row) {
       for (Index unit = 0; unit < below.columns; ++unit) below.row(row)[unit] *= slope.row(row)[unit];
     }

@@ -29,6 +29,9 @@ class Pass {
   /// With the column of ones.
   [[nodiscard]] View input(int layer, Interval rows) const { return input_[layer].with_rows(rows); }
   [[nodiscard]] View delta(int layer, Interval rows) const { return delta_[layer].with_rows(rows); }
+  [[nodiscard]] View slopes(int hidden_layer, Interval rows) const {
+    return z_[hidden_layer].with_rows(rows);
+  }
   [[nodiscard]] View scores(Interval rows) const { return z_.back().with_rows(rows); }
   [[nodiscard]] std::int32_t label(Index row) const { return labels_[row]; }
 

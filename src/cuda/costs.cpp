@@ -4,11 +4,12 @@ namespace perceptile::cuda {
 namespace {
 
 // Measured on Hopper. The rates are for one multiprocessor, so that they scale to other cards.
-constexpr double product_launch = 3.7;
+constexpr double product_launch = 4.35;
 constexpr double small_launch = 1.2;
 constexpr double exchange = 1.5;
-constexpr double wgmma_flops = 4.4e6;
-constexpr double mma_flops = 1.5e6;
+constexpr double wgmma_flops = 6.2e6;
+constexpr double mma_flops = 2.1e6;
+constexpr double triangle_slowdown = 2.25;  ///< triangles fill tiles and waves badly
 constexpr double memory_bytes = 2e4;
 
 double moving(double bytes, const gemm::Card& card) { return bytes / (memory_bytes * card.multiprocessors); }
@@ -27,8 +28,7 @@ online::BlockCosts sweep_costs(const Network& network, const gemm::Card& card) {
   const auto parameters = static_cast<double>(network.parameter_count());
   return {.sweep = product_launch * (2 * network.layers() + 2),
           .sweep_per_row = 2 * weights / flops,
-          .sweep_per_pair =
-              widths / flops / 2,  // much of it runs beside the solve and in the gaps between launches
+          .sweep_per_pair = triangle_slowdown * widths / flops,
           .commit = moving(10 * parameters, card),
           .commit_per_row = 2 * parameters / flops};
 }

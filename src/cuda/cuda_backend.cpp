@@ -225,8 +225,8 @@ class CudaBackend final : public Backend {
     return images;
   }
 
-  /// `sweep` starts each pass, if only to find that it is still the slower. What it gives up on goes to the
-  /// other engine.
+  /// `sweep` starts each pass, if only to find that it is still the slower. When it gives up, the other
+  /// engine takes a turn. Each is twice as long as the last, since a young net soon suits `sweep` better.
   PassTotals pass(const DeviceImages& images, const Treatment& treatment, std::int64_t first,
                   std::int64_t count, std::span<const float> rates) {
     const bool worth_sweeping = sweep_ && (learner_ == nullptr || count >= online::first_block_length);
@@ -235,9 +235,12 @@ class CudaBackend final : public Backend {
     // The caller's own rows pass through the feed too, but they are not images to deform.
     abi::Launcher* deformer = outside_ && treatment.epoch ? &outside_->launcher() : nullptr;
     tallies_.clear(stream());
+    std::int64_t turn = 4096;
     for (std::int64_t done = 0; done < count;) {
+      const bool stands_in = worth_sweeping && learner != sweep_.get();
       Feed& source = feed(learner->input_type());
-      const int asked = static_cast<int>(std::min<std::int64_t>(source.chunk(), count - done));
+      const std::int64_t wanted = std::min(count - done, stands_in ? turn : count);
+      const int asked = static_cast<int>(std::min<std::int64_t>(source.chunk(), wanted));
       const Samples samples = source.next(images, treatment, first + done, asked, deformer);
       const int trained =
           learner->train(samples, rates.size() == 1 ? rates : rates.subspan(done / training_.recipe.batch));
@@ -245,6 +248,10 @@ class CudaBackend final : public Backend {
                          stream());
       done += trained;
       if (trained < asked) learner = learner_;
+      if (stands_in) {
+        learner = sweep_.get();
+        turn = 2 * std::int64_t{asked};
+      }
       if (learner == nullptr) throw Diverged("training diverged: a single sample overflows fp16");
     }
 

@@ -34,14 +34,16 @@ const SweepLearner::Graphs& SweepLearner::graphs(int length) {
 
 online::WalkProgress SweepLearner::walk(const online::WalkJob& job, const online::BlockWalk& blocks) {
   const Stream& stream = training_.stream;
-  const Graphs& replays = graphs(blocks.length);
   online::WalkProgress now{blocks};
   const online::SweepState start{job, now};
   copy(net_.state(), &start, 1, stream);
   while (!now.walk.done() && now.diverged == 0) {
-    // Every block takes two sweeps or more, so these cannot run past the end.
-    int sweeps =
-        2 * ceil_div(now.walk.count - now.walk.first, now.walk.length) - std::min(now.walk.block_sweeps, 1);
+    // A short last block gets shorter launches. Every block takes two sweeps or more, so these cannot run
+    // into it.
+    const int left = now.walk.count - now.walk.first;
+    const Graphs& replays =
+        graphs(*std::ranges::lower_bound(online::block_lengths, std::min(left, blocks.length)));
+    int sweeps = 2 * std::max(left / blocks.length, 1) - std::min(now.walk.block_sweeps, 1);
     for (; sweeps >= Graphs::sweeps_in_long; sweeps -= Graphs::sweeps_in_long)
       replays.long_run.launch(stream);
     for (; sweeps > 0; --sweeps) replays.single.launch(stream);

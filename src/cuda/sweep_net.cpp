@@ -41,15 +41,28 @@ void SweepNet::score(const Samples& samples) {
   });
 }
 
-gemm::Product<gemm::HiddenOutputs> SweepNet::hidden_layer(int layer) const {
-  const auto plain = net_.forward(layer);
-  const gemm::Forward<__half>& e = plain.epilogue;
-  return {plain.a, plain.b, {{}, e.bias, e.activation, e.output, e.slope}, {}, plain.b_is_settled};
+template <typename Epilogue>
+gemm::Product<Epilogue> SweepNet::forward(int layer, const Epilogue& epilogue) const {
+  const Global<const __half> weights = net_.layer(layer).rounded.all();
+  return {.a = net_.input(layer).with_cols(weights.cols),
+          .b = weights,
+          .epilogue = epilogue,
+          .b_is_settled = layer > 0};
+}
+
+gemm::Product<gemm::HiddenOutputs> SweepNet::hidden_layer(int index) const {
+  const auto& layer = net_.layer(index);
+  return forward<gemm::HiddenOutputs>(
+      index, {{}, layer.bias.data(), training_.network.activation, layer.output.all(), layer.slope.all()});
 }
 
 gemm::Product<gemm::ScoresOrGram> SweepNet::output_layer() const {
-  const auto plain = net_.forward(last_);
-  return {plain.a, plain.b, {{}, {}, plain.epilogue.bias, plain.epilogue.scores}, {}, plain.b_is_settled};
+  return forward<gemm::ScoresOrGram>(last_, {{}, {}, net_.layer(last_).bias.data(), net_.scores()});
+}
+
+Global<const __half> SweepNet::saved(int hidden_layer) const {
+  const auto& layer = net_.layer(hidden_layer);
+  return reference::output_gives_slope(training_.network.activation) ? layer.output.all() : layer.slope.all();
 }
 
 template <typename Epilogue>
@@ -97,6 +110,8 @@ void SweepNet::enqueue_solve() const {
                               .scores = products[0].epilogue.scores,
                               .inputs = products[0].a,
                               .weights = products[0].b,
+                              .activation = training_.network.activation,
+                              .saved = last_ > 0 ? saved(last_ - 1) : Global<const __half>{},
                               .output_gram = output_gram_.all(),
                               .hidden_gram = hidden_gram_.all(),
                               .delta = net_.delta(last_),
@@ -125,13 +140,12 @@ void SweepNet::enqueue_grams() const {
 void SweepNet::enqueue_backward(int layer) const {
   const Global<const __half> weights = net_.layer(layer).rounded.all();
   const Global<const __half> inputs = net_.input(layer).with_cols(weights.cols);
-  const Global<const __half> slopes = net_.layer(layer - 1).slope.all();
   net_.launch(gemm::Product<gemm::HiddenDeltas>{
       .a = net_.delta(layer),
       .b = weights,
       .epilogue = {{},
                    training_.network.activation,
-                   slopes.data != nullptr ? slopes : inputs,
+                   saved(layer - 1),
                    net_.delta(layer - 1),
                    log_keep(),
                    &state()->progress.commit},

@@ -30,8 +30,12 @@ class SweepNet final : public Scorer {
   static constexpr int longest = online::block_lengths.back();
   static_assert(longest <= TensorNet<__half>::least_rows);
 
-  [[nodiscard]] gemm::Product<gemm::HiddenOutputs> hidden_layer(int layer) const;
+  template <typename Epilogue>
+  [[nodiscard]] gemm::Product<Epilogue> forward(int layer, const Epilogue& epilogue) const;
+  [[nodiscard]] gemm::Product<gemm::HiddenOutputs> hidden_layer(int index) const;
   [[nodiscard]] gemm::Product<gemm::ScoresOrGram> output_layer() const;
+  /// As reference::slope_from_saved takes it.
+  [[nodiscard]] Global<const __half> saved(int hidden_layer) const;
   /// Turns a forward product into a sweep's.
   template <typename Epilogue>
   [[nodiscard]] gemm::Product<Epilogue> corrected(int layer, gemm::Product<Epilogue> product) const;

@@ -42,6 +42,7 @@ class TensorNet {
   /// With the column of ones.
   [[nodiscard]] Global<const T> input(int layer) const;
   [[nodiscard]] Global<T> delta(int layer) const { return layers_[layer].delta.top(inputs_.rows); }
+  [[nodiscard]] Global<float> scores() const { return scores_; }
 
   [[nodiscard]] gemm::Product<gemm::Forward<T>> forward(int layer) const;
   /// Makes the deltas of the layer below.

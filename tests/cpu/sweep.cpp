@@ -61,7 +61,7 @@ TEST_CASE("a block equals as many reference sweeps for any shape and thread coun
   problem.recipe.label_smoothing = 0.1F;
   problem.recipe.optimizer.weight_decay = GENERATE(0.0F, 1.0F);
   const online::Gains gains{1.5F, 0.5F};
-  const online::SweepMemory memory{.length = 256, .gains = gains, .chunks = widths.size() == 3 ? 64 : 16};
+  const online::SweepMemory memory{.length = 256, .gains = gains, .stiffness = widths.size() == 3 ? 0.2F : 0};
   problem.start.engine = memory.saved();
   const int threads = GENERATE(1, 2, 6);
   CAPTURE(widths, problem.net.activation, problem.net.loss, problem.recipe.optimizer.weight_decay, threads);
@@ -77,6 +77,19 @@ TEST_CASE("a block equals as many reference sweeps for any shape and thread coun
   reference::commit<double>(problem.net, pass, problem.step(0.005F), expected);
   CHECK(reference::change_error(problem.start.parameters, backend->parameters(Weights::current), expected) <=
         1e-4);
+}
+
+TEST_CASE("the engine finds how hard equal rows push on each other and cuts its chunks to suit") {
+  // With equal inputs and linear outputs, a row's delta moves every later row's by rate * (a . a + 1) of it.
+  Problem problem = Problem::random({{49, 3}, Activation::identity, Loss::squared_error}, 8192);
+  std::ranges::fill(problem.inputs, 1.0F);
+  problem.recipe.engine = Engine::sweep;
+  const auto backend = problem.backend();
+  backend->train_rows(problem.inputs, problem.labels, 0.004F);
+  const auto memory = online::SweepMemory::restored(backend->state().engine);
+  CHECK(std::abs(memory.stiffness / memory.gains.output - 0.2F) <= 0.002F);
+  CHECK(online::BlockWalk::over(2048, 2048, memory.gains, memory.stiffness).chunk_rows() <= 4);
+  CHECK(OnlineOracle(problem, 0.004F).change_error(*backend) <= 0.01);
 }
 
 TEST_CASE("a rate that overflows a long block gives shorter blocks and the right answer") {

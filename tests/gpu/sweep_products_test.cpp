@@ -92,9 +92,7 @@ TEST_CASE("hidden deltas are the corrected sums times the slopes and close the g
   cuda::Buffer<int> gate(1, stream);
   std::vector<double> want = decayed(in, correction, 1, std::vector<double>(shape.cols));
   const std::vector<double> values = saved.randomise(5);
-  for (std::size_t i = 0; i < want.size(); ++i)
-    want[i] *= reference::output_gives_slope(activation) ? reference::slope_from_output(activation, values[i])
-                                                         : values[i];
+  for (std::size_t i = 0; i < want.size(); ++i) want[i] *= reference::slope_from_saved(activation, values[i]);
   gemm::Product<gemm::HiddenDeltas> product{in.a.view(),
                                             in.b.view(),
                                             {{}, activation, saved.view(), delta.view(), {}, gate.data()},

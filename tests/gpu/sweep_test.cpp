@@ -81,6 +81,15 @@ TEST_CASE("a sample beyond the range of fp16 stops sweep exactly there and auto 
                                   Oracle(problem, 1e-4F).end) <= 1e-2);
 }
 
+TEST_CASE("auto comes back to sweep within an epoch") {
+  require_tensor_cores();
+  Problem problem = Problem::random({{200, 60, 4}}, 40 + 4096 + 100);
+  problem.inputs[40 * 200] = 1e5F;
+  const auto backend = problem.backend(Engine::automatic);
+  REQUIRE(backend->train_rows(problem.inputs, problem.labels, 1e-6F).swept_samples == 140);
+  REQUIRE(backend->state().steps == std::ssize(problem.labels));
+}
+
 TEST_CASE("sweep is within a hundredth of on-line SGD over its longest blocks") {
   require_tensor_cores();
   Problem problem = Problem::partly_trained(Loss::squared_error, 4000);
@@ -134,7 +143,7 @@ TEST_CASE("the GPU's solve needs as few sweeps as the CPU's and fits the same ga
   problem.recipe.engine = Engine::sweep;
   problem.recipe.optimizer.weight_decay = 0.2F;
   problem.start.engine =
-      online::SweepMemory{length, true, {1.2F, 0.5F}, widths.back() == 10 ? 64 : 16}.saved();
+      online::SweepMemory{length, true, {1.2F, 0.5F}, widths.back() == 10 ? 0.3F : 0}.saved();
   const auto on_cpu = cpu::make_backend(problem.net, problem.recipe, 2);
   on_cpu->restore(problem.start);
   const auto on_gpu = problem.backend(Engine::sweep);
@@ -143,11 +152,11 @@ TEST_CASE("the GPU's solve needs as few sweeps as the CPU's and fits the same ga
   CAPTURE(widths, length, problem.net.loss, want.sweeps, got.sweeps);
   REQUIRE(got.blocks == 4);
   REQUIRE(std::abs(got.sweeps - want.sweeps) <= 2);
-  const auto gains = [](Backend& backend) {
-    return online::SweepMemory::restored(backend.state().engine).gains;
-  };
-  REQUIRE(std::abs(gains(*on_gpu).output - gains(*on_cpu).output) <= 0.02F);
-  REQUIRE(std::abs(gains(*on_gpu).hidden - gains(*on_cpu).hidden) / online::hidden_surplus <= 0.02F);
+  const auto gpu = online::SweepMemory::restored(on_gpu->state().engine);
+  const auto cpu = online::SweepMemory::restored(on_cpu->state().engine);
+  REQUIRE(std::abs(gpu.gains.output - cpu.gains.output) <= 0.02F);
+  REQUIRE(std::abs(gpu.gains.hidden - cpu.gains.hidden) <= 0.02F);
+  REQUIRE(std::abs(gpu.stiffness - cpu.stiffness) <= 0.02F * cpu.stiffness);
 }
 
 TEST_CASE("sweep is within 1% of on-line SGD on young nets whose scores hardly show their hidden layers") {

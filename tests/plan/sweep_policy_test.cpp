@@ -146,26 +146,30 @@ TEST_CASE("the gains settle on the least-squares fit within their bounds") {
   const auto near = [](Gains got, Gains want) {
     return std::abs(got.output - want.output) + std::abs(got.hidden - want.hidden) <= 1e-4;
   };
-  CHECK(near(learnt_from({1.7F, 0.6F}), {1.7F, 0.6F * online::hidden_surplus}));
+  CHECK(near(learnt_from({1.7F, 0.6F}), {1.7F, 0.6F}));
   CHECK(near(learnt_from({1.7F, 0.6F}, 0), {1.7F, 0}));
   CHECK(near(learnt_from({90, 90}), online::max_gains));
   CHECK(near(learnt_from({-3, -3}), online::min_gains));
   CHECK(learnt_from({infinity, 0}) == Gains{});
 }
 
-TEST_CASE("chunks get finer while blocks are slow and the hidden term is strong") {
-  const float hidden = GENERATE(0.0F, 0.7F);
-  BlockWalk walk = BlockWalk::over(100'000, 256, {1, hidden});
-  const auto block_of = [&](int sweeps) {
-    for (int sweep = 1; sweep <= sweeps; ++sweep) walk.judge(moved_by(sweep < sweeps ? 1 : 0), rule);
+TEST_CASE("chunks follow the stiffness that the blocks show") {
+  BlockWalk walk = BlockWalk::over(100'000, 256);
+  const auto chunk_after = [&](float stiffness) {
+    SweepSums sums{.size = 1, .shifted = 4, .response = 2, .coupling = 4 * stiffness * stiffness};
+    for (int sweep = 0; sweep < 60; ++sweep) walk.judge(sums, rule);
     return walk.chunk_rows();
   };
-  for (const int chunk : {8, 4, 4}) CHECK(block_of(9) == (hidden > 0 ? chunk : 16));
-  for (const int chunk : {8, 16, 16}) CHECK(block_of(3) == (hidden > 0 ? chunk : 16));
+  CHECK(chunk_after(0.001F) == 16);
+  CHECK(chunk_after(0.2F) == 4);
+  CHECK(chunk_after(not_a_number) == 4);
+  CHECK(chunk_after(1e9F) == 2);
+  CHECK(chunk_after(0.1F) == 8);
+  CHECK(chunk_after(0.05F) == 16);
 }
 
 TEST_CASE("the engine's memory survives saving and what is missing or damaged starts afresh") {
-  const SweepMemory memory{384, true, {1.2345678F, 0.3F}, 32};
+  const SweepMemory memory{384, true, {1.2345678F, 0.3F}, 0.07F};
   std::vector<std::int64_t> saved = memory.saved();
   CHECK(SweepMemory::restored(saved).saved() == saved);
   CHECK(SweepMemory::restored(saved).gains == memory.gains);

@@ -174,7 +174,7 @@ TEST_CASE("a slope that comes from the output is the activation's own") {
   REQUIRE(output_gives_slope(activation));
   for (const double z : {-9.0, -0.7, 0.0, 0.01, 2.5}) {
     const Activated<double> unit = activate(activation, z);
-    CHECK(std::abs(slope_from_output(activation, unit.value) - unit.slope) <= 1e-15);
+    CHECK(std::abs(slope_from_saved(activation, unit.value) - unit.slope) <= 1e-15);
   }
 }
 
