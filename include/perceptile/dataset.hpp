@@ -22,6 +22,9 @@ struct Split {
   /// Empty for images. A table has one for each column, "" where it has no header, and holds floats of any
   /// range with a `height` of 1.
   std::vector<std::string> feature_names{};
+  /// Empty, or the name of each training sample's group, such as its writer. A recipe's holdout then takes
+  /// whole groups, so that none is both trained and validated on.
+  std::vector<std::string> groups{};
 
   [[nodiscard]] bool is_table() const { return !feature_names.empty(); }
   [[nodiscard]] std::size_t count() const { return labels.size(); }
@@ -38,7 +41,7 @@ struct Dataset {
   /// Reads one pair of IDX files, gzipped or not, as the training split.
   static Dataset from_idx(const std::filesystem::path& images, const std::filesystem::path& labels);
 
-  /// Throws an Error if sizes disagree, a label has no class or a pixel is not finite.
+  /// Throws an Error if sizes disagree, a label has no class, a group has no name or a pixel is not finite.
   void validate() const;
 };
 

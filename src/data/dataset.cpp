@@ -10,6 +10,7 @@
 #include "data/splits.hpp"
 #include "model/crc32.hpp"
 #include "model/files.hpp"
+#include "model/text.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile {
@@ -31,6 +32,10 @@ void validate_split(const Split& split, std::size_t classes) {
                            !std::holds_alternative<std::vector<float>>(split.pixels))) {
     throw Error("a table needs floats, a height of 1 and a feature name for each column");
   }
+  if (!split.groups.empty() && split.groups.size() != split.count())
+    throw Error(concat("it has ", split.count(), " samples, but the groups of ", split.groups.size()));
+  if (const auto gap = std::ranges::find(split.groups, ""); gap != split.groups.end())
+    throw Error(concat("the group of sample ", gap - split.groups.begin(), " has no name"));
   for (const std::int32_t label : split.labels) {
     if (label < 0 || static_cast<std::size_t>(label) >= classes) {
       throw Error("the label " + std::to_string(label) + " has no class: there are " +

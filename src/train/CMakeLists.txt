@@ -26,6 +26,7 @@ target_sources(perceptile_core PRIVATE
   device_split.cpp
   epoch_loop.cpp
   evaluation.cpp
+  group_folds.cpp
   holdout.cpp
   initial_net.cpp
   launcher.cpp

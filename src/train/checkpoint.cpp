@@ -17,10 +17,11 @@
 namespace perceptile {
 namespace {
 
-constexpr int newest_state_version = 3;
+constexpr int newest_state_version = 4;
 
 /// The first that can hold the run, so only a reader that would resume it wrongly refuses it.
 int state_version(const RunIdentity& identity) {
+  if (!identity.groups_digest.empty()) return 4;
   if (!identity.logged_digest.empty() || identity.recipe.weight_averaging > 0) return 3;
   return identity.kernels.empty() ? 1 : 2;
 }
@@ -65,12 +66,16 @@ void write_list(safetensors::Metadata& metadata, std::string_view name,
 }
 
 RunIdentity read_identity(const safetensors::File& file) {
+  const auto if_present = [&](const char* key) {
+    return file.metadata().contains(key) ? file.metadata(key) : "";
+  };
   return {.recipe = Recipe::from_json(file.metadata("recipe")),
           .class_names = read_list(file.metadata(), "class"),
           .data_digest = file.metadata("data_digest"),
           .start_digest = file.metadata("start_digest"),
           .kernels = read_list(file.metadata(), "kernel"),
-          .logged_digest = file.metadata().contains("logged_digest") ? file.metadata("logged_digest") : ""};
+          .logged_digest = if_present("logged_digest"),
+          .groups_digest = if_present("groups_digest")};
 }
 
 BackendState read_backend(const safetensors::File& file, const RunIdentity& identity) {
@@ -159,6 +164,7 @@ void Checkpoint::save(const std::filesystem::path& file) const {
     tensors["test_errors"] = view(test_errors);
     tensors["mean_weights"] = view(backend.mean);
   }
+  if (version >= 4) metadata["groups_digest"] = identity.groups_digest;
   safetensors::save(file, tensors, metadata);
 }
 

@@ -21,6 +21,7 @@ struct RunIdentity {
   std::string start_digest;            ///< of the weights that it started from, if they were a model's
   std::vector<std::string> kernels{};  ///< a digest of each outside one, in their order
   std::string logged_digest{};         ///< of the test split, if its errors are logged after each epoch
+  std::string groups_digest{};         ///< of the training split's groups, if it has any
   // Not stored, since they follow from the data or from that model:
   std::vector<Feature> features{};
   std::optional<Framing> framing{};

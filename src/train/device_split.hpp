@@ -47,6 +47,8 @@ struct TrainingSplits {
   std::optional<DeviceSplit> held_out;
 
   [[nodiscard]] const DeviceSplit& validation() const { return held_out ? *held_out : train; }
+  /// With groups, this may differ from the recipe's count.
+  [[nodiscard]] std::int64_t holdout_count() const { return held_out ? held_out->count() : 0; }
 };
 
 }  // namespace perceptile

@@ -7,6 +7,7 @@
 
 #include "model/text.hpp"
 #include "perceptile/error.hpp"
+#include "train/holdout.hpp"
 #include "train/recipe_json.hpp"
 
 namespace perceptile {
@@ -46,6 +47,7 @@ Run::Run(EpochLoop loop, const Dataset& data, const std::filesystem::path& folde
                 loop_.start_digest(),
                 std::move(options.kernels),
                 options.log_test ? digest_to_log(data) : "",
+                groups_digest(data.train),
                 loop_.features(),
                 options.framing},
       folder_(folder.empty() ? RunFolder::make_numbered("runs", loop_.recipe().name) : folder,
@@ -60,6 +62,9 @@ void Run::resume_from(Checkpoint checkpoint) {
     if (differs) throw Error(concat("cannot resume ", folder_.path().string(), " with other ", what));
   };
   const RunIdentity& saved = checkpoint.identity;
+  // First, since a column that is no longer the groups becomes a feature, and so changes the rest too.
+  const std::string groups = groups_difference(saved.groups_digest, identity_.groups_digest);
+  refuse_if(!groups.empty(), "groups: " + groups);
   const std::string setting = first_difference(saved.recipe, identity_.recipe);
   refuse_if(!setting.empty(), "settings: " + setting);
   refuse_if(saved.data_digest != identity_.data_digest,

@@ -34,6 +34,7 @@ class Run {
 
   [[nodiscard]] const EpochLoop& loop() const { return loop_; }
   [[nodiscard]] const RunFolder& folder() const { return folder_; }
+  [[nodiscard]] const TrainingSplits& splits() const { return training_; }
 
   /// As `EpochLoop::advance`. Starts a checkpoint if one is due, and throws the failure of an earlier one.
   bool advance();

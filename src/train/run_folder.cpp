@@ -78,6 +78,11 @@ fs::path RunFolder::make_numbered(const fs::path& parent, std::string_view name)
   }
 }
 
+std::optional<Recipe> RunFolder::stored_recipe(const fs::path& folder) {
+  if (std::error_code absent; !fs::exists(folder / state_file, absent)) return std::nullopt;
+  return Checkpoint::load(folder / state_file).identity.recipe;
+}
+
 RunFolder::RunFolder(fs::path folder, bool resume) : path_(existing_folder(std::move(folder))), lock_(path_) {
   if (!fs::exists(path_ / state_file)) {
     // The state is written first, so none of these is left over from a run that was killed early.

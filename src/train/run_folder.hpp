@@ -26,6 +26,9 @@ class RunFolder {
   /// Makes the first `parent`/NAME-N that does not exist yet, and returns its path.
   static std::filesystem::path make_numbered(const std::filesystem::path& parent, std::string_view name);
 
+  /// That of the run in `folder`, which need not be locked. Nothing if no checkpoint has been written there.
+  static std::optional<Recipe> stored_recipe(const std::filesystem::path& folder);
+
   /// Makes the folder if need be, and locks it for as long as this object, or its process, lives. Throws an
   /// Error if another run is using it, or if it holds a run that is not to be resumed or cannot be.
   RunFolder(std::filesystem::path folder, bool resume);

@@ -109,7 +109,7 @@ TEST_CASE("a state that does not fit its own recipe is refused") {
 
 TEST_CASE("a state of a later version is refused as such") {
   const Scratch scratch;
-  safetensors::save(scratch / "state", {}, {{"format_version", "4"}});
+  safetensors::save(scratch / "state", {}, {{"format_version", "5"}});
   CHECK_THROWS_WITH(Checkpoint::load(scratch / "state"), mentions("version"));
 }
 
@@ -168,6 +168,26 @@ TEST_CASE("a state of format version 3 resumes with its mean weights and its log
   saved.backend.mean.pop_back();
   saved.save(state);
   CHECK_THROWS_WITH(Checkpoint::load(state), mentions("'mean_weights' do not fit"));
+}
+
+TEST_CASE("a state of format version 4 resumes only with its groups") {
+  Dataset data = toy_grouped_data();
+  Recipe recipe = toy_batch_recipe();
+  recipe.holdout = {.count = 230, .fold = 2};
+  const Scratch scratch;
+  const fs::path state = scratch / "run" / "state.safetensors";
+  fs::create_directory(scratch / "run");
+  fs::copy(fs::path(PERCEPTILE_FIXTURES) / "state-v4.safetensors", state);
+  REQUIRE(Checkpoint::load(state).progress.position > 0);
+
+  finish(open_run(recipe, data, scratch / "run"));
+  const Model unbroken = Trainer(recipe, Device::cpu(1)).fit(data);
+  CHECK(max_error(weights_of(Model::load(scratch / "run" / "best.safetensors")), weights_of(unbroken)) <=
+        1e-4);
+  // A reader of version 3 would go on with other samples.
+  CHECK_THROWS_WITH(safetensors::File(state, 3), mentions("use a newer one"));
+  data.train.groups[0] = data.train.groups[1];
+  CHECK_THROWS_WITH(open_run(recipe, data, scratch / "run"), mentions("with other groups"));
 }
 
 TEST_CASE("a run of format version 1 resumes") {

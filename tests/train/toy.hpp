@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <random>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -30,6 +31,13 @@ inline Dataset toy_data(unsigned seed = 1) {
           .class_names = {"top", "upper", "lower"},
           .train = toy_split(1150, seed),
           .test = toy_split(200, seed + 100)};
+}
+
+inline Dataset toy_grouped_data() {
+  Dataset data = toy_data();
+  for (std::size_t i = 0; i < data.train.count(); ++i)
+    data.train.groups.push_back(std::to_string(i * i % 23));
+  return data;
 }
 
 inline Recipe toy_recipe() {
