@@ -35,8 +35,8 @@ struct TrainFlags {
   [[nodiscard]] bool has_members() const { return members || recipes.size() > 1; }
 };
 
-/// The data that `train` would read with these arguments.
-DataFlags data_flags_of(std::vector<std::string> train_arguments);
+/// What `train` would make of these arguments.
+TrainFlags train_flags_of(std::vector<std::string> train_arguments);
 
 struct TrainResult {
   std::string device;
@@ -49,6 +49,7 @@ struct TrainResult {
   double wall_seconds = 0;      ///< of this command
   std::size_t train_count = 0;  ///< without the holdout
   Holdout holdout;
+  std::int64_t holdout_count = 0;  ///< whole groups may have more or fewer samples than `holdout` asks for
   std::optional<EpochStats> best;
   std::optional<Evaluation> test;
   std::string folder;
@@ -56,7 +57,7 @@ struct TrainResult {
   int signal = 0;  ///< the one that stopped the run early, or 0
 
   [[nodiscard]] std::int64_t validation_count() const {
-    return holdout.count > 0 ? holdout.count : static_cast<std::int64_t>(train_count);
+    return holdout_count > 0 ? holdout_count : static_cast<std::int64_t>(train_count);
   }
   [[nodiscard]] double us_per_sample() const {
     return epochs == 0 ? 0 : 1e6 * train_seconds / epochs / static_cast<double>(train_count);
@@ -70,17 +71,22 @@ struct MemberResult {
   Recipe recipe;
   std::optional<EpochStats> best;
   std::int64_t errors = 0;
+  std::int64_t count = 0;  ///< the samples that they are counted in
 };
 
 /// It depends neither on the folder's name nor on how the ranks shared the work.
 struct MembersSummary {
   std::string data;
-  std::string split;  ///< "test", "holdout" or "train"
-  std::int64_t count = 0;
+  std::string split;      ///< "test", "holdout" or "train"
+  bool by_group = false;  ///< it is a holdout of whole groups
   std::vector<MemberResult> members;
   std::optional<std::int64_t> committee;  ///< its errors; none if the members hold out different samples
 
+  /// That of every member; none if their folds differ in size.
+  [[nodiscard]] std::optional<std::int64_t> count() const;
   [[nodiscard]] double mean() const;
+  /// All the members' errors, as a share of all their samples.
+  [[nodiscard]] double error_rate() const;
   [[nodiscard]] std::int64_t lowest() const;
   [[nodiscard]] std::int64_t highest() const;
 };

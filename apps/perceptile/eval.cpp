@@ -26,9 +26,15 @@ Holdout shared_holdout(const Voters& voters) {
 /// In other data, or another order, the fold falls on other samples. Only a run's folder can tell.
 void require_trained_on(const Voters& voters, const Dataset& data) {
   const std::string digest = data.train.digest();
+  const std::string groups = groups_digest(data.train);
   for (const std::string& file : voters.files) {
     const std::optional<RunRecord> record = RunRecord::load(std::filesystem::path(file).parent_path());
-    if (record && record->train_digest != digest) {
+    if (!record) continue;
+    if (record->groups_digest != groups) {
+      throw Error(concat("--held-out: ", file, " was trained with other groups: ",
+                         groups_difference(record->groups_digest, groups)));
+    }
+    if (record->train_digest != digest) {
       throw Error(concat("--held-out: ", file, " was trained on other data: the training set's digest was ",
                          record->train_digest, " and is now ", digest));
     }
@@ -41,7 +47,7 @@ EvalResult eval(const EvalFlags& flags) {
   const Voters voters = load_voters(flags.voters);
   const Holdout holdout = flags.held_out ? shared_holdout(voters) : Holdout{};
   const Device device = Device::parse(flags.device);
-  Dataset data = load_data(flags.data, voters.committee.members().front().framing());
+  Dataset data = load_data(flags.data, &voters.committee.members().front(), flags.held_out);
   if (flags.held_out) {
     require_trained_on(voters, data);
     data = hold_out(data, holdout);

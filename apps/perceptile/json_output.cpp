@@ -65,11 +65,13 @@ Json json_of(const MembersSummary& summary) {
                        {"fold", fold_of(member.recipe.holdout)},
                        {"best_epoch", member.best ? Json(member.best->epoch) : Json()},
                        {"errors", member.errors}});
+    if (summary.by_group) members.back()["count"] = member.count;
   }
-  return {{"format_version", summary_version},
+  const std::optional<std::int64_t> count = summary.count();
+  return {{"format_version", summary.by_group ? newest_summary_version : 1},
           {"data", summary.data},
           {"split", summary.split},
-          {"count", summary.count},
+          {"count", count ? Json(*count) : Json()},
           {"members", members},
           {"mean", summary.mean()},
           {"lowest", summary.lowest()},

@@ -224,7 +224,7 @@ int fail(int code, std::string_view message, bool json) {
 
 }  // namespace
 
-DataFlags data_flags_of(std::vector<std::string> train_arguments) {
+TrainFlags train_flags_of(std::vector<std::string> train_arguments) {
   CLI::App app;
   TrainFlags flags;
   CLI::App* command = add_command(app, flags)->allow_extras();  // a later version's flags
@@ -234,7 +234,7 @@ DataFlags data_flags_of(std::vector<std::string> train_arguments) {
   } catch (const CLI::ParseError& error) {
     throw Error(std::string("the recorded arguments are not those of `train`: ") + error.what());
   }
-  return flags.data;
+  return flags;
 }
 
 }  // namespace perceptile::app

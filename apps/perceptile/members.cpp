@@ -110,7 +110,8 @@ bool is_finished(const Member& member, const TrainInputs& inputs, const fs::path
   if (Recipe::load(own / "recipe.json") != expected) return false;
   if (std::ssize(report::read_history(own / "metrics.csv")) != expected.epochs) return false;
   const std::optional<RunRecord> record = RunRecord::load(own);
-  return !record || record->train_digest == inputs.data.train.digest();
+  const Split& train = inputs.data.train;
+  return !record || (record->train_digest == train.digest() && record->groups_digest == groups_digest(train));
 }
 
 fs::path members_folder(const TrainFlags& flags, const std::string& name, int count, const Rank& rank) {

@@ -39,9 +39,10 @@ class Turn {
 
 std::vector<std::string> listed_folders(const std::string& text) try {
   const nlohmann::json json = nlohmann::json::parse(text);
-  if (const nlohmann::json& version = json.at("format_version"); version != summary_version) {
+  if (const nlohmann::json& version = json.at("format_version");
+      version != 1 && version != newest_summary_version) {
     throw Error(concat("its format_version is ", version.is_number() ? version.dump() : "no number",
-                       ", and this program reads ", summary_version));
+                       ", and this program reads 1 to ", newest_summary_version));
   }
   std::vector<std::string> folders;
   for (const nlohmann::json& member : json.at("members")) folders.push_back(member.at("folder"));
@@ -51,12 +52,25 @@ std::vector<std::string> listed_folders(const std::string& text) try {
   throw Error(concat("it is not a summary of members: ", error.what()));
 }
 
+double total_of(const std::vector<MemberResult>& members, std::int64_t MemberResult::* field) {
+  double sum = 0;
+  for (const MemberResult& member : members) sum += static_cast<double>(member.*field);
+  return sum;
+}
+
 }  // namespace
 
+std::optional<std::int64_t> MembersSummary::count() const {
+  const auto [smallest, largest] = std::ranges::minmax_element(members, {}, &MemberResult::count);
+  return smallest->count == largest->count ? std::optional(largest->count) : std::nullopt;
+}
+
 double MembersSummary::mean() const {
-  double sum = 0;
-  for (const MemberResult& member : members) sum += static_cast<double>(member.errors);
-  return sum / static_cast<double>(members.size());
+  return total_of(members, &MemberResult::errors) / static_cast<double>(members.size());
+}
+
+double MembersSummary::error_rate() const {
+  return total_of(members, &MemberResult::errors) / total_of(members, &MemberResult::count);
 }
 
 std::int64_t MembersSummary::lowest() const {
@@ -70,14 +84,12 @@ MembersSummary summarise(const fs::path& folder, const std::vector<std::string>&
                          const Device& device) {
   MembersSummary summary;
   summary.data = data.name;
-  const auto errors_of = [&](const auto& voter, const Holdout& holdout) {
+  const auto score = [&](const auto& voter, const Holdout& holdout) {
     const bool blind = !data.test && holdout.count > 0;
-    const Evaluation evaluation =
-        blind ? evaluate(voter, hold_out(data, holdout), device) : evaluate(voter, data, device);
     const char* usual_split = data.test ? "test" : "train";
     summary.split = blind ? "holdout" : usual_split;
-    summary.count = evaluation.count;
-    return evaluation.errors;
+    summary.by_group = blind && !data.train.groups.empty();
+    return blind ? evaluate(voter, hold_out(data, holdout), device) : evaluate(voter, data, device);
   };
 
   std::optional<Committee> committee;
@@ -86,7 +98,9 @@ MembersSummary summarise(const fs::path& folder, const std::vector<std::string>&
     MemberResult member{.folder = name, .recipe = Recipe::load(folder / name / "recipe.json"), .best = {}};
     const Progress progress{.history = report::read_history(folder / name / "metrics.csv"), .totals = {}};
     if (const EpochStats* best = progress.best()) member.best = *best;
-    member.errors = errors_of(model, member.recipe.holdout);
+    const Evaluation evaluation = score(model, member.recipe.holdout);
+    member.errors = evaluation.errors;
+    member.count = evaluation.count;
     summary.members.push_back(std::move(member));
     if (committee) {
       committee->add(std::move(model));
@@ -97,7 +111,7 @@ MembersSummary summarise(const fs::path& folder, const std::vector<std::string>&
   const Holdout& holdout = summary.members.at(0).recipe.holdout;
   const auto shares_it = [&](const MemberResult& member) { return member.recipe.holdout == holdout; };
   if (committee && (data.test || std::ranges::all_of(summary.members, shares_it)))
-    summary.committee = errors_of(*committee, holdout);
+    summary.committee = score(*committee, holdout).errors;
   return summary;
 }
 

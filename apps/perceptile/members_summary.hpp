@@ -9,7 +9,8 @@
 
 namespace perceptile::app {
 
-inline constexpr int summary_version = 1;
+/// Version 2 gives each member a count of its own, and is written only for holdouts by group.
+inline constexpr int newest_summary_version = 2;
 
 inline std::filesystem::path summary_in(const std::filesystem::path& folder) {
   return folder / "summary.json";

@@ -8,8 +8,12 @@
 
 namespace perceptile::app {
 
-ProgressDisplay::ProgressDisplay(const EpochLoop& loop, std::int64_t samples)
-    : loop_(&loop), samples_(samples), older_{epochs_done(), {}}, newer_(older_) {}
+ProgressDisplay::ProgressDisplay(const EpochLoop& loop, const TrainingSplits& splits)
+    : loop_(&loop),
+      samples_(splits.train.count()),
+      validation_samples_(splits.validation().count()),
+      older_{epochs_done(), {}},
+      newer_(older_) {}
 
 void ProgressDisplay::update(bool epoch_ended) {
   // `sweep` speeds up tenfold as the rate falls, so only the recent pace says how long the rest will take.
@@ -44,11 +48,10 @@ void ProgressDisplay::say_epoch() {
   if (stats.mean_block > 0) {
     engine += concat(" (", fixed(stats.mean_sweeps, 1), " x ", fixed(stats.mean_block, 0), ")");
   }
-  const int held_out = loop_->recipe().holdout.count;
   status_.say(concat("epoch ", stats.epoch, '/', loop_->recipe().epochs, "  loss ", std::setprecision(4),
                      stats.train_loss, "  validation errors ",
-                     share_of(stats.validation_errors, held_out > 0 ? held_out : samples_), "  ", engine,
-                     "  ", duration(stats.train_seconds)));
+                     share_of(stats.validation_errors, validation_samples_), "  ", engine, "  ",
+                     duration(stats.train_seconds)));
   since_line_ = {};
 }
 

@@ -12,7 +12,7 @@ namespace perceptile::app {
 /// A line for each epoch, and a bar with the time left.
 class ProgressDisplay {
  public:
-  ProgressDisplay(const EpochLoop& loop, std::int64_t samples);
+  ProgressDisplay(const EpochLoop& loop, const TrainingSplits& splits);
 
   void update(bool epoch_ended);
 
@@ -29,7 +29,7 @@ class ProgressDisplay {
   };
 
   const EpochLoop* loop_;
-  std::int64_t samples_;
+  std::int64_t samples_, validation_samples_;
   Mark older_, newer_;
   Stopwatch since_line_;
   StatusLine status_;

@@ -8,7 +8,6 @@
 #include "common/console.hpp"
 #include "common/quoting.hpp"
 #include "model/files.hpp"
-#include "model/safetensors.hpp"
 #include "model/text.hpp"
 #include "output.hpp"
 #include "output_file.hpp"
@@ -16,6 +15,7 @@
 #include "report/history.hpp"
 #include "report/page.hpp"
 #include "run_record.hpp"
+#include "train/checkpoint.hpp"
 #include "train/epoch_loop.hpp"
 #include "train/holdout.hpp"
 #include "train/names.hpp"
@@ -42,12 +42,12 @@ class WorkingFolder {
 RunRecord reconstruct_record(const fs::path& folder, const Recipe& recipe, const DataFlags& given) {
   RunRecord record;
   if (const fs::path state = folder / "state.safetensors"; fs::exists(state)) {
-    record.train_digest = safetensors::File(state).metadata("data_digest");
+    const RunIdentity identity = Checkpoint::load(state).identity;
+    record.train_digest = identity.data_digest;
+    record.groups_digest = identity.groups_digest;
   }
-  const std::vector<std::string> presets = Recipe::preset_names();
-  const bool is_preset =
-      std::ranges::count(presets, recipe.name) > 0 && Recipe::preset(recipe.name) == recipe;
-  record.arguments = {"--recipe", is_preset ? recipe.name : (folder / "recipe.json").string()};
+  const bool unchanged = is_preset(recipe.name) && Recipe::preset(recipe.name) == recipe;
+  record.arguments = {"--recipe", unchanged ? recipe.name : (folder / "recipe.json").string()};
 
   constexpr std::string_view mnist_digest = "86ecf30d";
   std::string source = given.source;
@@ -56,22 +56,35 @@ RunRecord reconstruct_record(const fs::path& folder, const Recipe& recipe, const
   record.arguments.insert(record.arguments.end(), {"--data", source.empty() ? "DATA" : source});
   if (!given.labels.empty()) record.arguments.insert(record.arguments.end(), {"--labels", given.labels});
   if (!given.test.empty()) record.arguments.insert(record.arguments.end(), {"--test", given.test});
+  if (!given.groups.empty()) record.arguments.insert(record.arguments.end(), {"--groups", given.groups});
+  if (given.group_column)
+    record.arguments.insert(record.arguments.end(), {"--group-column", *given.group_column});
   return record;
+}
+
+/// With other groups, the run's own samples would give a holdout that the net has trained on.
+Dataset load_run_data(const DataFlags& flags, const RunRecord& record, const Model& model) {
+  const bool grouped = !record.groups_digest.empty() || record.train_digest.empty();  // or it may have been
+  Dataset data = load_data(flags, &model, grouped);
+  const std::string difference = groups_difference(record.groups_digest, groups_digest(data.train));
+  if (!difference.empty() && record.train_digest == data.train.digest())
+    throw Error("these are the run's samples with other groups: " + difference);
+  return data;
 }
 
 /// What the flags name, or else what the run used. The page can do without, and then says so.
 std::optional<Dataset> find_data(const DataFlags& given, const RunRecord& record, const Model& model,
                                  std::vector<std::string>& notes) {
-  if (!given.source.empty()) return load_data(given, model.framing());
+  if (!given.source.empty()) return load_run_data(given, record, model);
   const std::string advice = "Name it with --data to add the test figures and the samples.";
   try {
-    const DataFlags recorded = data_flags_of(record.arguments);
+    const DataFlags recorded = train_flags_of(record.arguments).data;
     if (record.directory.empty() && recorded.source == "DATA") {
       notes.push_back("The folder does not say which data the run used. " + advice);
       return std::nullopt;
     }
     const WorkingFolder there(record.directory);
-    return load_data(recorded, model.framing());
+    return load_run_data(recorded, record, model);
   } catch (const Error& error) {
     notes.push_back(concat("The run's data could not be read (", error.what(), "). ", advice));
     return std::nullopt;
@@ -112,6 +125,7 @@ void add_data(report::Page& page, Dataset& data, const RunRecord& record, bool t
   if (same_training && page.recipe.holdout.count > 0) {
     Dataset parts = hold_out(data, page.recipe.holdout);
     blind = !data.test || (record.test_digest.empty() && !test_wanted);
+    page.holdout_count = data.train.count() - parts.train.count();
     data.train = std::move(parts.train);
     if (blind) data.test = std::move(parts.test);
   }
@@ -164,8 +178,8 @@ ReportResult write_report(const ReportFlags& flags) {
 
   const std::optional<RunRecord> saved = RunRecord::load(folder);
   const RunRecord record = saved ? *saved : reconstruct_record(folder, page.recipe, flags.data);
-  page.train_count =
-      record.train_count - std::min<std::size_t>(record.train_count, page.recipe.holdout.count);
+  page.holdout_count = record.groups_digest.empty() ? page.recipe.holdout.count : record.holdout_count;
+  page.train_count = record.train_count - std::min(record.train_count, page.holdout_count);
   page.command = "perceptile train";
   for (const std::string& argument : record.arguments) page.command += ' ' + shell_word(argument);
   if (!saved)

@@ -8,12 +8,13 @@
 namespace perceptile::app {
 namespace {
 
-/// Version 1 had one more key, which is passed over.
-constexpr int record_version = 2;
+/// Version 1 had one more key, which is passed over. Only a run with groups needs version 3.
+constexpr int record_version = 3;
 
 RunRecord parse_record(const std::string& text) try {
   const nlohmann::json json = nlohmann::json::parse(text);
-  if (const int version = json.at("format_version"); version < 1 || version > record_version) {
+  const int version = json.at("format_version");
+  if (version < 1 || version > record_version) {
     throw Error(concat("its format_version is ", version, ", and this program reads 1 to ", record_version));
   }
   RunRecord record;
@@ -23,6 +24,10 @@ RunRecord parse_record(const std::string& text) try {
   json.at("train_count").get_to(record.train_count);
   json.at("train_digest").get_to(record.train_digest);
   json.at("test_digest").get_to(record.test_digest);
+  if (version >= 3) {
+    json.at("groups_digest").get_to(record.groups_digest);
+    json.at("holdout_count").get_to(record.holdout_count);
+  }
   return record;
 } catch (const nlohmann::json::exception& error) {
   throw Error(concat("it is not the record of a run: ", error.what()));
@@ -51,10 +56,15 @@ std::optional<RunRecord> RunRecord::load(const std::filesystem::path& folder) {
 }
 
 void RunRecord::save(const std::filesystem::path& folder) const {
-  const nlohmann::ordered_json json{{"format_version", record_version}, {"arguments", arguments},
-                                    {"directory", directory},           {"devices", devices},
-                                    {"train_count", train_count},       {"train_digest", train_digest},
-                                    {"test_digest", test_digest}};
+  nlohmann::ordered_json json{{"format_version", groups_digest.empty() ? 2 : record_version},
+                              {"arguments", arguments},
+                              {"directory", directory},
+                              {"devices", devices},
+                              {"train_count", train_count},
+                              {"train_digest", train_digest},
+                              {"test_digest", test_digest}};
+  if (!groups_digest.empty())
+    json.update({{"groups_digest", groups_digest}, {"holdout_count", holdout_count}});
   // A path need not be UTF-8, and must not cost the run.
   write_atomically(file_in(folder),
                    json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + '\n');

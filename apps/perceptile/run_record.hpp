@@ -20,7 +20,9 @@ struct RunRecord {
   std::vector<std::string> devices;    ///< each one that has trained, in order
   std::size_t train_count = 0;
   std::string train_digest;
-  std::string test_digest;  ///< empty if the run tests on nothing
+  std::string test_digest;        ///< empty if the run tests on nothing
+  std::string groups_digest{};    ///< empty if it has no groups
+  std::size_t holdout_count = 0;  ///< stored only with groups; otherwise the recipe has it
 
   static std::filesystem::path file_in(const std::filesystem::path& folder) { return folder / "run.json"; }
   /// Nothing if the folder has no record. Throws an Error if it has one that cannot be read.

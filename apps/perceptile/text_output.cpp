@@ -118,14 +118,13 @@ std::string to_text(const MembersResult& result) {
   std::string text = line("errors on ", split_of(summary.split, summary.data), ":");
   for (const MemberResult& member : summary.members) {
     const Recipe& recipe = member.recipe;
-    text += row(member.folder, share_of(member.errors, summary.count), "  ", recipe.name, ", seed ",
+    text += row(member.folder, share_of(member.errors, member.count), "  ", recipe.name, ", seed ",
                 recipe.seed, recipe.holdout.count > 0 ? concat(", fold ", recipe.holdout.fold) : "",
                 member.best ? concat(", best epoch ", member.best->epoch) : "");
   }
-  text += row("mean", fixed(summary.mean(), 1), " (",
-              fixed(100 * summary.mean() / static_cast<double>(summary.count), 3), "%)");
+  text += row("mean", fixed(summary.mean(), 1), " (", fixed(100 * summary.error_rate(), 3), "%)");
   text += row("range", summary.lowest(), " to ", summary.highest());
-  text += row("committee", summary.committee ? share_of(*summary.committee, summary.count)
+  text += row("committee", summary.committee ? share_of(*summary.committee, summary.members.front().count)
                                              : "not scored, since the members hold out different samples");
   return text + row("folder", result.folder);
 }

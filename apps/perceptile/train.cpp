@@ -16,6 +16,7 @@
 #include "perceptile/pictures.hpp"
 #include "progress_display.hpp"
 #include "run_record.hpp"
+#include "train/holdout.hpp"
 #include "train/names.hpp"
 #include "train/run.hpp"
 #include "train/stopwatch.hpp"
@@ -36,9 +37,11 @@ void stop_on_signals() {
   sigaction(SIGPIPE, &action, nullptr);
 }
 
-/// A model from elsewhere may have no recipe that can be read.
-bool has_held_out(const Model& model, const Holdout& holdout) try {
-  return Recipe::from_json(model.recipe_json()).holdout == holdout;
+/// A model from elsewhere may have no recipe that can be read, and only a run's record tells of its groups.
+bool has_held_out(const Model& model, const std::filesystem::path& file, const Holdout& holdout,
+                  const Split& split) try {
+  return Recipe::from_json(model.recipe_json()).holdout == holdout &&
+         RunRecord::load(file.parent_path()).value_or(RunRecord{}).groups_digest == groups_digest(split);
 } catch (const Error&) {
   return false;
 }
@@ -52,7 +55,8 @@ EpochLoop make_loop(const TrainFlags& flags, const Recipe& recipe, const TrainIn
     throw Error(concat("--layers ", *flags.layers, " does not match ", flags.init, ", whose net is ",
                        shape_of(loop.network())));
   }
-  if (recipe.holdout.count > 0 && !has_held_out(*inputs.start, recipe.holdout)) {
+  if (recipe.holdout.count > 0 &&
+      !has_held_out(*inputs.start, flags.init, recipe.holdout, inputs.data.train)) {
     say(concat(
         "note: ", flags.init,
         " did not hold out this fold; if it was trained on this data, the holdout's errors are too low"));
@@ -72,10 +76,11 @@ void introduce(const Run& run, const Device& device, const Dataset& data,
   const Recipe& recipe = loop.recipe();
   say(concat("recipe  ", recipe.name, ": ", shape_of(loop.network()), ", ", loop.network().parameter_count(),
              " parameters, ", recipe.online() ? "on-line" : concat("batches of ", recipe.batch)));
-  const Holdout& holdout = recipe.holdout;
-  say(concat("data    ", data_label(data.name), ": ", data.train.count() - holdout.count,
+  const std::int64_t held_out = run.splits().holdout_count();
+  const char* how = data.train.groups.empty() ? "" : " in whole groups";
+  say(concat("data    ", data_label(data.name), ": ", run.splits().train.count(),
              data.train.is_table() ? " rows" : " images", " to train on, ",
-             holdout.count > 0 ? concat(holdout.count, " held out (fold ", holdout.fold, "), ") : "",
+             held_out > 0 ? concat(held_out, " held out", how, " (fold ", recipe.holdout.fold, "), ") : "",
              data.test ? data.test->count() : 0, " to test"));
   say(concat("device  ", device.name(), " (", device.description(), ")"));
   say(concat("engine  ", name_of(engine_names, loop.engine()),
@@ -100,7 +105,9 @@ void record_run(const Run& run, const TrainFlags& flags, const Device& device, c
                    .devices = {},
                    .train_count = data.train.count(),
                    .train_digest = data.train.digest(),
-                   .test_digest = data.test ? data.test->digest() : ""};
+                   .test_digest = data.test ? data.test->digest() : "",
+                   .groups_digest = groups_digest(data.train),
+                   .holdout_count = static_cast<std::size_t>(run.splits().holdout_count())};
   try {
     if (run.loop().progress().epochs() > 0)
       record.devices = RunRecord::load(folder).value_or(RunRecord{}).devices;
@@ -112,8 +119,8 @@ void record_run(const Run& run, const TrainFlags& flags, const Device& device, c
   record.save(folder);
 }
 
-void train_until_stopped(Run& run, const Dataset& data) {
-  ProgressDisplay display(run.loop(), std::ssize(data.train.labels) - run.loop().recipe().holdout.count);
+void train_until_stopped(Run& run) {
+  ProgressDisplay display(run.loop(), run.splits());
   try {
     while (!run.loop().finished() && stop_signal == 0) display.update(run.advance());
     run.save();
@@ -132,7 +139,12 @@ Engine busiest_engine(const EpochLoop& loop) {
 }  // namespace
 
 TrainInputs load_train_inputs(const TrainFlags& flags, const Device& device, const Holdout& holdout) {
+  if (holdout.count == 0 && !flags.holdout && (!flags.data.groups.empty() || flags.data.group_column)) {
+    throw Error(concat(flags.data.groups.empty() ? "--group-column" : "--groups",
+                       " needs --holdout N to keep the groups apart, or --holdout 0 to train on them all"));
+  }
   TrainInputs inputs{.device = device, .data = load_data(flags.data), .kernels = {}, .start = {}};
+  if (holdout.count == 0) inputs.data.train.groups.clear();
   if (holdout.count > 0 && flags.data.test.empty()) inputs.data.test.reset();
   if (!flags.init.empty()) inputs.start = Model::load(flags.init);
   inputs.kernels = prepare_kernels(flags.kernels, device);
@@ -153,7 +165,7 @@ TrainResult train_run(const TrainFlags& flags, const Recipe& recipe, const Train
   introduce(run, device, data, kernels);
   record_run(run, flags, device, data);
   try {
-    train_until_stopped(run, data);
+    train_until_stopped(run);
   } catch (const Diverged&) {
     throw;
   } catch (const abi::IdleKernel&) {
@@ -180,8 +192,9 @@ TrainResult train_run(const TrainFlags& flags, const Recipe& recipe, const Train
   result.test_data = flags.data.test.empty() ? data.name : flags.data.test;
   result.epochs = progress.epochs();
   for (const EpochStats& stats : progress.history) result.train_seconds += stats.train_seconds;
-  result.train_count = data.train.count() - recipe.holdout.count;
+  result.train_count = run.splits().train.count();
   result.holdout = recipe.holdout;
+  result.holdout_count = run.splits().holdout_count();
   if (const EpochStats* best = progress.best()) result.best = *best;
   result.folder = run.folder().path().string();
   result.model = run.folder().best_model().string();

@@ -53,6 +53,11 @@ struct LoadOptions {
   std::function<void(const DownloadProgress&)> progress{};
   /// Called with a line for the user when the data is not taken as it stands, or a mirror is passed over.
   std::function<void(const std::string&)> note{};
+  /// A file with each training sample's group, in any format that `labels` may have.
+  std::filesystem::path groups{};
+  /// The column that holds the groups: a name in the header, "first", "last" or a number from 1. It is one of
+  /// `groups`, or else of the samples' own table, where it is then no feature.
+  std::string group_column{};
 };
 
 /// `source` is "mnist", "fashion-mnist", "sample" (5,000 digits that are compiled in), a file (IDX, CSV or

@@ -71,71 +71,30 @@ bool only_count(const std::vector<std::string>& ids) {
   return true;
 }
 
-Labels joined_by_id(const Labels& labels, const RowIds& own, const RowIds& wanted) {
-  std::vector<const std::string*> name_of(labels.names().size());
-  for (const auto& [name, index] : labels.names()) name_of[index] = &name;
-  std::map<std::string, std::int32_t> label_of;
-  for (std::size_t row = 0; row < labels.count(); ++row) {
-    if (!label_of.emplace(own.values[row], labels.indices()[row]).second)
+std::vector<std::size_t> joined_by_id(const RowIds& own, const RowIds& wanted, const std::string& entry) {
+  std::map<std::string, std::size_t> row_of;
+  for (std::size_t row = 0; row < own.values.size(); ++row) {
+    if (!row_of.emplace(own.values[row], row).second)
       throw Error("it has the id " + excerpt(own.values[row]) + " twice, and not in the samples' order");
   }
-  Labels joined;
+  std::vector<std::size_t> rows;
   for (const std::string& id : wanted.values) {
-    const auto found = label_of.find(id);
-    if (found == label_of.end()) {
-      throw Error("mismatched files: it has no label for the id " + excerpt(id) +
-                  "; to pair the rows by position, remove its column of ids");
+    const auto found = row_of.find(id);
+    if (found == row_of.end()) {
+      throw Error(concat("mismatched files: it has no ", entry, " for the id ", excerpt(id),
+                         "; to pair the rows by position, remove its column of ids"));
     }
-    joined.add(*name_of[found->second]);
+    rows.push_back(found->second);
   }
-  return joined;
+  return rows;
 }
 
-Labels in_order_of(const Samples& samples, Labels labels, const RowIds& ids, const Reading& reading) {
-  const std::vector<std::string>& wanted = samples.ids.values;
-  if (wanted.empty() && !only_count(ids.values)) {
-    reading.note("its labels are taken in the order of its rows, since the samples have no ids to match");
-  }
-  if (wanted.empty() || wanted == ids.values) return labels;
-  if (wanted.size() == labels.count() && only_count(wanted) && only_count(ids.values)) return labels;
-  // pandas numbers rows anew if it is not told otherwise, so such numbers may be no ids at all.
-  const auto may_be_new = [](const RowIds& some) { return some.name.empty() && only_count(some.values); };
-  if (may_be_new(ids) || may_be_new(samples.ids)) {
-    if (std::set(wanted.begin(), wanted.end()) != std::set(ids.values.begin(), ids.values.end())) {
-      reading.note("its labels are taken in the order of its rows, since one file only numbers them");
-      return labels;
-    }
-    throw Error(
-        "its rows have the samples' numbers in another order: call that column 'id' in both files to "
-        "match them by it, or remove it to pair them by position");
-  }
-  reading.note("matched its labels to the samples by their ids");
-  return joined_by_id(labels, ids, samples.ids);
-}
-
-/// Of the columns beside the labels: the one named as the samples' ids are, or else the last that holds ids.
-std::optional<std::size_t> label_file_ids(const Table& table, std::optional<std::size_t> labels,
-                                          const Samples& samples, const Reading& reading) {
-  std::optional<std::size_t> found;
-  for (std::size_t column = 0; column < table.columns().size(); ++column) {
-    if (column == labels) continue;
-    const std::string& name = table.columns()[column].name;
-    if (!name.empty() && lower_case(name) == lower_case(samples.ids.name)) return column;
-    if (holds_ids(table, column, reading)) found = column;
-  }
-  const bool pair = table.columns().size() == 2 && labels != 0;
-  return !found && pair && could_be_ids(table, 0) ? 0 : found;
-}
-
-/// A header of one column shows only by the count: pandas's 0, or a name that does not come again.
-bool starts_with_lone_header(const Table& table, std::size_t samples) {
-  if (table.has_header() || table.rows() != samples + 1) return false;
-  const std::string top = table.spelling(0, 0);
-  if (!table.is_text(0)) return top == "0";
-  for (std::size_t row = 1; row < table.rows(); ++row) {
-    if (table.spelling(row, 0) == top) return false;
-  }
-  return true;
+Labels labels_in_rows(const Labels& labels, const std::vector<std::size_t>& rows) {
+  std::vector<const std::string*> name_of(labels.names().size());
+  for (const auto& [name, index] : labels.names()) name_of[index] = &name;
+  Labels chosen;
+  for (const std::size_t row : rows) chosen.add(*name_of[labels.indices()[row]]);
+  return chosen;
 }
 
 Labels label_table_labels(const Samples& samples, const Table& table, const Reading& reading) {
@@ -162,11 +121,56 @@ Labels label_table_labels(const Samples& samples, const Table& table, const Read
   if (!column)
     throw Error(concat("it has ", width, " columns, and no header that calls one of them 'label'"));
   Labels labels = column_labels(table, *column, reading);
-  if (!ids) return labels;
-  return in_order_of(samples, std::move(labels), read_ids(table, *ids), reading);
+  const auto rows = ids ? rows_by_id(samples, read_ids(table, *ids), "label", reading) : std::nullopt;
+  return rows ? labels_in_rows(labels, *rows) : labels;
 }
 
 }  // namespace
+
+std::optional<std::vector<std::size_t>> rows_by_id(const Samples& samples, const RowIds& ids,
+                                                   const std::string& entry, const Reading& reading) {
+  const std::vector<std::string>& wanted = samples.ids.values;
+  const std::string in_order = "its " + entry + "s are taken in the order of its rows, since ";
+  if (wanted.empty() && !only_count(ids.values)) reading.note(in_order + "the samples have no ids to match");
+  if (wanted.empty() || wanted == ids.values) return std::nullopt;
+  if (wanted.size() == ids.values.size() && only_count(wanted) && only_count(ids.values)) return std::nullopt;
+  // pandas numbers rows anew if it is not told otherwise, so such numbers may be no ids at all.
+  const auto may_be_new = [](const RowIds& some) { return some.name.empty() && only_count(some.values); };
+  if (may_be_new(ids) || may_be_new(samples.ids)) {
+    if (std::set(wanted.begin(), wanted.end()) != std::set(ids.values.begin(), ids.values.end())) {
+      reading.note(in_order + "one file only numbers them");
+      return std::nullopt;
+    }
+    throw Error(
+        "its rows have the samples' numbers in another order: call that column 'id' in both files to "
+        "match them by it, or remove it to pair them by position");
+  }
+  reading.note("matched its " + entry + "s to the samples by their ids");
+  return joined_by_id(ids, samples.ids, entry);
+}
+
+std::optional<std::size_t> label_file_ids(const Table& table, std::optional<std::size_t> entries,
+                                          const Samples& samples, const Reading& reading) {
+  std::optional<std::size_t> found;
+  for (std::size_t column = 0; column < table.columns().size(); ++column) {
+    if (column == entries) continue;
+    const std::string& name = table.columns()[column].name;
+    if (!name.empty() && lower_case(name) == lower_case(samples.ids.name)) return column;
+    if (holds_ids(table, column, reading)) found = column;
+  }
+  const bool pair = table.columns().size() == 2 && entries != 0;
+  return !found && pair && could_be_ids(table, 0) ? 0 : found;
+}
+
+bool starts_with_lone_header(const Table& table, std::size_t samples) {
+  if (table.has_header() || table.rows() != samples + 1) return false;
+  const std::string top = table.spelling(0, 0);
+  if (!table.is_text(0)) return top == "0";
+  for (std::size_t row = 1; row < table.rows(); ++row) {
+    if (table.spelling(row, 0) == top) return false;
+  }
+  return true;
+}
 
 Labels labels_for(const Samples& samples, const Table& table, const Reading& reading) {
   Labels labels = label_table_labels(samples, table, reading);

@@ -42,6 +42,7 @@ struct Samples {
   std::string label_name{};
   std::string label_place{};
   RowIds ids{};
+  std::string group_name{};  ///< of the table's own column of groups, if it has one with a name
 };
 
 /// The classes are the distinct training labels: whole numbers in rising order, and then other names by their

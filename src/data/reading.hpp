@@ -18,7 +18,8 @@ struct Precedent {
   std::vector<std::string> feature_names{};
   std::string label_name{};  ///< these two as in Samples
   std::string label_place{};
-  bool row_ids = false;  ///< it had a column of them
+  bool row_ids = false;      ///< it had a column of them
+  std::string group_name{};  ///< as in Samples
 };
 
 struct Reading {
@@ -27,6 +28,8 @@ struct Reading {
   bool labels_elsewhere = false;  ///< there is a file of them, so only a header or the user can name a column
   bool labels_wanted = true;      ///< if not, a column of them is left out unread
   std::optional<Precedent> precedent{};
+  bool groups_wanted = false;    ///< if not, a column of them is left out unread, and may be absent
+  const Model* model = nullptr;  ///< the one that the samples are for, if there is one
 
   void note(const std::string& text) const {
     if (options->note) options->note(file + ": " + text);

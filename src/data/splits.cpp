@@ -69,10 +69,10 @@ Samples array_samples(const Array& array, Reading reading) {
   const bool flat = shape.size() == 2;
   const bool features = options.shape == "features" || (reading.precedent && reading.precedent->table);
   // Rows of bytes that make squares are pictures, and need no detour through floats.
+  const bool names_column =
+      !options.label_column.empty() || (!options.group_column.empty() && options.groups.empty());
   const std::size_t side =
-      flat && array.holds_bytes() && options.shape.empty() && options.label_column.empty()
-          ? square_side(shape[1])
-          : 0;
+      flat && array.holds_bytes() && options.shape.empty() && !names_column ? square_side(shape[1]) : 0;
   if (features || (flat && side < 2)) {
     std::size_t columns = 1;
     for (const std::size_t extent : std::span(shape).subspan(1)) columns *= extent;

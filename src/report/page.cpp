@@ -35,7 +35,7 @@ Html curves_section(const Page& page) {
   };
   const bool as_share = page.train_count > 0;
   const double per_error = as_share ? 100 / static_cast<double>(page.train_count) : 1;
-  const int held_out = page.recipe.holdout.count;
+  const auto held_out = static_cast<double>(page.holdout_count);
   const double per_validation_error = as_share && held_out > 0 ? 100.0 / held_out : per_error;
   const bool brief = page.history.back().train_seconds < 1;
   return Html() << "<section id='curves'><h2>Training</h2><div class='charts'>"

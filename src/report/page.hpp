@@ -26,7 +26,8 @@ struct Page {
   Recipe recipe;
   std::vector<EpochStats> history;
   int best_epoch = 0;
-  std::size_t train_count = 0;  ///< without the holdout; 0 if it is not known
+  std::size_t train_count = 0;    ///< without the holdout; 0 if it is not known
+  std::size_t holdout_count = 0;  ///< known if `train_count` is
   const Model* model = nullptr;
   const Dataset* data = nullptr;  ///< without the holdout; null if it is not at hand
   const Split* tested = nullptr;  ///< one of its splits, its holdout, or null

@@ -103,7 +103,7 @@ def test_members_are_runs_of_successive_seeds(three, digits, finished):
 
     shutil.copy(FIXTURES / "summary-v1.json", folder / "summary.json")
     assert errors_of(folder) == errors_of(*models[:2])
-    for text, cause in [("{", "not a summary"), ('{"format_version": 2}', "format_version is 2")]:
+    for text, cause in [("{", "not a summary"), ('{"format_version": 3}', "format_version is 3")]:
         (folder / "summary.json").write_text(text)
         assert cause in refusal_of("eval", folder, "--data", digits)
 

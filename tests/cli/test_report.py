@@ -211,7 +211,7 @@ def test_resuming_a_finished_run_keeps_its_record(folder, digits):
     ("file", "content", "cause"),
     [
         ("run.json", "{", "not the record of a run"),
-        ("run.json", json.dumps({"format_version": 3}), "format_version is 3"),
+        ("run.json", json.dumps({"format_version": 4}), "format_version is 4"),
         ("metrics.csv", "epoch,train_loss\n1,nan\n", "line 2"),
         ("metrics.csv", "epoch,best\n7,1\n", "not epoch 1"),
         ("metrics.csv", "", "no column 'epoch'"),

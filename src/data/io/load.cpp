@@ -1,11 +1,14 @@
 #include "data/io/load.hpp"
 
 #include <algorithm>
+#include <map>
 #include <optional>
+#include <set>
 #include <type_traits>
 #include <utility>
 
 #include "data/encoding.hpp"
+#include "data/group_file.hpp"
 #include "data/io/cache.hpp"
 #include "data/io/class_folders.hpp"
 #include "data/io/fashion.hpp"
@@ -81,10 +84,34 @@ void check_label_file(const Location& file, Samples& samples, const Reading& rea
   reading.note("passed over " + file.name() + ", since it has labels of its own; --labels takes a file");
 }
 
+/// Gives the training samples the groups of their file, unless their own table has given them some.
+void add_groups(Samples& train, const fs::path& source, const LoadOptions& options) {
+  std::vector<std::string>& groups = train.split.groups;
+  if (!options.groups.empty()) groups = read_groups(open_content({options.groups}), options, train);
+  if (groups.empty() && !options.group_column.empty())
+    throw Error("--group-column: " + source.string() +
+                " is not a table; name the groups' file with --groups");
+  if (groups.empty()) return;
+
+  const Reading reading{&options, (options.groups.empty() ? source : options.groups).string()};
+  const std::set<std::string_view> names(groups.begin(), groups.end());
+  reading.note(concat("its ", groups.size(), " training samples are in ", names.size(),
+                      names.size() == 1 ? " group" : " groups",
+                      names.size() == groups.size() ? ", one each: are those ids?" : ""));
+  std::map<std::string, std::string_view> spelling_of;
+  for (const std::string_view name : names) {
+    if (const auto [other, is_new] = spelling_of.emplace(lower_case(name), name); !is_new) {
+      reading.note(excerpt(other->second) + " and " + excerpt(name) + " count as two groups");
+      return;
+    }
+  }
+}
+
 /// A source whose files have been found. Each split is read only if it is asked for.
 class Source {
  public:
-  Source(const fs::path& name, const LoadOptions& options) : options_(options) {
+  Source(const fs::path& name, const LoadOptions& options, const Model* model)
+      : options_(options), model_(model) {
     const bool published = name.native() == "mnist" || name.native() == "fashion-mnist";
     if (published || name.native() == "sample") {
       // How these are stored is known, and the options that say so are meant for the user's own files.
@@ -101,13 +128,13 @@ class Source {
   }
 
   /// The training split, or the only one. `labels`, unless it is empty, replaces the source's own.
-  [[nodiscard]] Samples train(const fs::path& labels) const {
+  [[nodiscard]] Samples train(const fs::path& labels, bool groups_wanted) const {
     if (!files_) {
       return read_pair(sample::train_images(),
                        labels.empty() ? sample::train_labels() : open_content({labels}), {&options_});
     }
     if (!files_->doubt.empty()) throw Error(files_->doubt);
-    Samples samples = read(files_->train, labels, {&options_});
+    Samples samples = read(files_->train, labels, {.options = &options_, .groups_wanted = groups_wanted});
     if (!samples.labels) {
       throw Error(files_->train.samples.name() +
                   ": found no labels for these samples; name their file with --labels, or their column with "
@@ -138,9 +165,10 @@ class Source {
   [[nodiscard]] std::optional<Samples> test(const Samples& train, bool asked_for) const {
     const Split& like = train.split;
     LoadOptions options = options_;
-    Reading reading{.options = &options,
-                    .precedent = Precedent{like.is_table(), like.height, like.width, like.feature_names,
-                                           train.label_name, train.label_place, !train.ids.values.empty()}};
+    Reading reading{
+        .options = &options,
+        .precedent = Precedent{like.is_table(), like.height, like.width, like.feature_names, train.label_name,
+                               train.label_place, !train.ids.values.empty(), train.group_name}};
     if (!files_) return read_pair(sample::test_images(), sample::test_labels(), reading);
     const SplitFiles files = files_->test.value_or(files_->train);
     if (!options.dark_background && !like.is_table() && fs::is_directory(files.samples.file))
@@ -164,6 +192,7 @@ class Source {
     reading.file = files.samples.name();
     reading.labels_elsewhere = !named.empty() || !files.labels.empty();
     reading.labels_wanted = named.empty();
+    reading.model = model_;
     // If the samples are something else, that is the cause to name, and not the lack of labels.
     Samples samples = fs::is_directory(file)
                           ? naming(reading.file, [&] { return read_class_folders(file, reading); })
@@ -179,6 +208,7 @@ class Source {
   }
 
   LoadOptions options_;
+  const Model* model_;
   std::optional<SourceFiles> files_;  ///< none for the sample
 };
 
@@ -195,14 +225,20 @@ std::string name_of(const fs::path& source) {
 
 }  // namespace
 
-Dataset load_dataset(const fs::path& source, const LoadOptions& options) try {
+Dataset load_dataset(const fs::path& source, const LoadOptions& options) {
+  return load_dataset_for(nullptr, true, source, options);
+}
+
+Dataset load_dataset_for(const Model* model, bool groups_wanted, const fs::path& source,
+                         const LoadOptions& options) try {
   check_options(options);
-  const Source own(source, options);
-  Samples train = own.train(options.labels);
+  const Source own(source, options, model);
+  Samples train = own.train(options.labels, groups_wanted);
+  if (groups_wanted) add_groups(train, source, options);
   own.note_passed_over(options.test);
   std::optional<Samples> test;
   if (!options.test.empty()) {
-    test = Source(options.test, options).test(train, true);
+    test = Source(options.test, options, model).test(train, true);
   } else if (own.has_test()) {
     test = own.test(train, false);
   }

@@ -4,6 +4,8 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <functional>
+#include <iomanip>
 #include <iterator>
 #include <map>
 #include <set>
@@ -31,26 +33,6 @@ std::vector<std::size_t> columns_where(Columns columns, auto holds) {
   return found;
 }
 
-std::optional<std::size_t> column_named(const Table& table, Columns columns, const std::string& name) {
-  const auto found = columns_where(columns, [&](std::size_t column) {
-    return lower_case(table.columns()[column].name) == lower_case(name);
-  });
-  const auto exact =
-      columns_where(found, [&](std::size_t column) { return table.columns()[column].name == name; });
-  if (name.empty() || found.empty()) return std::nullopt;
-  return exact.empty() ? found[0] : exact[0];
-}
-
-/// `place` is "first", "last", or a number that counts from 1.
-std::optional<std::size_t> column_at(Columns columns, const std::string& place) {
-  if (place == "first") return columns.front();
-  if (place == "last") return columns.back();
-  std::size_t number = 0;
-  const char* last = place.data() + place.size();
-  const bool whole = std::from_chars(place.data(), last, number).ptr == last;
-  return whole && std::ranges::count(columns, number - 1) > 0 ? std::optional(number - 1) : std::nullopt;
-}
-
 std::optional<std::size_t> column_by_header(const Table& table, Columns columns, const Reading& reading) {
   const std::optional<Precedent>& precedent = reading.precedent;
   if (const auto same = precedent ? column_named(table, columns, precedent->label_name) : std::nullopt)
@@ -67,6 +49,25 @@ std::optional<std::size_t> column_by_header(const Table& table, Columns columns,
   // Beside an x, or among the other columns, y is a coordinate.
   const std::array ends{columns.front(), columns.back()};
   return precedent || column_named(table, columns, "x") ? std::nullopt : column_named(table, ends, "y");
+}
+
+/// Of the columns that a model does not take, such as its labels and its groups, the only one that holds
+/// nothing but its classes.
+std::optional<std::size_t> column_of_classes(const Table& table, Columns columns, const Reading& reading) {
+  if (reading.model == nullptr || reading.labels_elsewhere) return std::nullopt;
+  const std::set<std::string> classes(reading.model->class_names().begin(),
+                                      reading.model->class_names().end());
+  const auto found = columns_where(columns, [&](std::size_t column) {
+    for (std::size_t row = 0; row < table.rows(); ++row) {
+      const float number = table.at(row, column);
+      const bool whole = std::isfinite(number) && number == std::floor(number);
+      if (!(whole && classes.contains(concat(std::setprecision(8), number))) &&
+          !classes.contains(utf8_name(table.spelling(row, column))))
+        return false;
+    }
+    return is_spare_column(table, column, reading);
+  });
+  return found.size() == 1 ? std::optional(found[0]) : std::nullopt;
 }
 
 /// How much a column looks like labels.
@@ -131,11 +132,6 @@ std::size_t column_by_content(const Table& table, Columns columns, Columns text,
               label_advice);
 }
 
-bool is_missing(const std::string& label) {
-  const std::set<std::string_view> marks{"", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "#N/A"};
-  return marks.contains(label) || (label.starts_with('#') && label.ends_with('!'));  // as in #DIV/0!
-}
-
 /// "cat", "Cat" and "cat." are one class that was typed in three ways. "a" and "A" are two letters.
 void check_spellings(const Labels& labels, const Reading& reading) {
   std::map<std::string, std::string> spelling_of;
@@ -169,6 +165,42 @@ void check_na_is_class(const Labels& labels, const std::string& place, const Rea
 
 }  // namespace
 
+std::optional<std::size_t> column_named(const Table& table, Columns columns, const std::string& name) {
+  const auto found = columns_where(columns, [&](std::size_t column) {
+    return lower_case(table.columns()[column].name) == lower_case(name);
+  });
+  const auto exact =
+      columns_where(found, [&](std::size_t column) { return table.columns()[column].name == name; });
+  if (name.empty() || found.empty()) return std::nullopt;
+  return exact.empty() ? found[0] : exact[0];
+}
+
+std::optional<std::size_t> column_at(Columns columns, const std::string& place) {
+  if (place == "first") return columns.front();
+  if (place == "last") return columns.back();
+  std::size_t number = 0;
+  const char* last = place.data() + place.size();
+  const bool whole = std::from_chars(place.data(), last, number).ptr == last;
+  return whole && std::ranges::count(columns, number - 1) > 0 ? std::optional(number - 1) : std::nullopt;
+}
+
+bool is_missing(const std::string& cell) {
+  const std::set<std::string_view> marks{"", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "#N/A"};
+  return marks.contains(cell) || (cell.starts_with('#') && cell.ends_with('!'));  // as in #DIV/0!
+}
+
+bool is_spare_column(const Table& table, std::size_t column, const Reading& reading) {
+  const std::string name = lower_case(table.columns()[column].name);
+  const auto lacks_it = [&](const auto& features, auto name_of) {
+    const auto may_be_it = [&](const std::string& feature) {
+      return feature.empty() || lower_case(feature) == name;
+    };
+    return !name.empty() && !features.empty() && std::ranges::none_of(features, may_be_it, name_of);
+  };
+  if (reading.model != nullptr) return lacks_it(reading.model->features(), &Feature::name);
+  return reading.precedent && lacks_it(reading.precedent->feature_names, std::identity());
+}
+
 std::optional<std::size_t> find_label_column(const Table& table, Columns columns, const Reading& reading) {
   const LoadOptions& options = *reading.options;
   const std::optional<Precedent>& precedent = reading.precedent;
@@ -196,6 +228,8 @@ std::optional<std::size_t> find_label_column(const Table& table, Columns columns
     if (table.has_header() && !precedent->label_name.empty()) return std::nullopt;  // that name is not here
     if (const auto same = column_at(columns, precedent->label_place)) return same;
   }
+
+  if (const auto known = column_of_classes(table, columns, reading)) return known;
 
   const bool one_more_than_pictures = numeric > 1 && is_picture_area(numeric - 1, reading);
   if (reading.labels_elsewhere) {

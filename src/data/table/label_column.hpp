@@ -4,12 +4,25 @@
 #include <cstddef>
 #include <optional>
 #include <span>
+#include <string>
 
 #include "data/labels.hpp"
 #include "data/reading.hpp"
 #include "data/table/table.hpp"
 
 namespace perceptile {
+
+/// The one of `columns` with that name, in any letter case if none has it exactly.
+std::optional<std::size_t> column_named(const Table& table, std::span<const std::size_t> columns,
+                                        const std::string& name);
+/// `place` is "first", "last", or a number that counts from 1.
+std::optional<std::size_t> column_at(std::span<const std::size_t> columns, const std::string& place);
+
+/// Whether a cell is empty, or is what a program writes for a missing value.
+bool is_missing(const std::string& cell);
+
+/// Whether the model or the training split takes its features by name, and has none named as this column.
+bool is_spare_column(const Table& table, std::size_t column, const Reading& reading);
 
 /// Which of `columns` holds the labels, if any does. Where that is in doubt, throws an Error that names
 /// --label-column.

@@ -93,6 +93,7 @@ char find_separator(std::string_view text, std::size_t start, bool labels, std::
         "its commas may part the cells or mark decimals: say which with --decimal point or --decimal comma");
   }
   // Spaces also stand inside labels such as "Type 2", so they must explain more than the others do.
+  if (labels && best.narrowest > 1 && spaces.words > 0) return best.separator;
   const bool explains_more =
       spaces.words < best.words || (best.narrowest == 1 && (!labels || spaces.words == 0));
   return spaces.numbers > best.numbers && explains_more ? ' ' : best.separator;

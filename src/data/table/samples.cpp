@@ -6,6 +6,7 @@
 
 #include "data/encoding.hpp"
 #include "data/pixels.hpp"
+#include "data/table/group_column.hpp"
 #include "data/table/label_column.hpp"
 #include "data/table/row_ids.hpp"
 #include "data/table/shape.hpp"
@@ -16,10 +17,13 @@ namespace perceptile {
 namespace {
 
 /// Those that may be labels or values. Of several columns of ids, `ids` gets the first that has a name.
-std::vector<std::size_t> columns_in_use(const Table& table, const Reading& reading, RowIds& ids) {
+std::vector<std::size_t> columns_in_use(const Table& table, std::optional<std::size_t> groups,
+                                        const Reading& reading, RowIds& ids) {
   std::vector<std::size_t> columns;
   for (std::size_t column = 0; column < table.columns().size(); ++column) {
-    if (table.columns()[column].blanks == table.rows()) {
+    if (column == groups) {
+      reading.note("left out " + table.place(column) + ", which holds the groups");
+    } else if (table.columns()[column].blanks == table.rows()) {
       reading.note("left out " + table.place(column) + ", which is empty");
     } else if (holds_ids(table, column, reading)) {
       reading.note("left out " + table.place(column) + ", which only names the rows");
@@ -50,30 +54,40 @@ void keep_pixels(const Table& table, std::vector<std::size_t>& columns, const Re
   columns = std::move(kept);
 }
 
-/// Leaves out the columns that hold only text, and refuses those that hold some.
-void keep_numbers(const Table& table, std::vector<std::size_t>& columns, const Reading& reading) {
+std::size_t non_numbers(const Table::Column& column) { return column.words + column.blanks; }
+
+/// Leaves out the columns that hold only text, and those with some that are known to be no features.
+void drop_text(const Table& table, std::vector<std::size_t>& columns, const Reading& reading) {
   std::erase_if(columns, [&](std::size_t column) {
-    const std::size_t others = table.columns()[column].words + table.columns()[column].blanks;
-    if (others == 0) return false;
-    if (others == table.rows()) {
-      reading.note("left out " + table.place(column) + ", which holds text; only numbers are features");
-      return true;
-    }
+    const std::size_t others = non_numbers(table.columns()[column]);
+    if (others == 0 || (others < table.rows() && !is_spare_column(table, column, reading))) return false;
+    reading.note("left out " + table.place(column) + ", which holds text; only numbers are features");
+    return true;
+  });
+  if (columns.empty()) throw Error("it has no column of numbers beside its labels");
+}
+
+void require_numbers(const Table& table, const std::vector<std::size_t>& columns) {
+  for (const std::size_t column : columns) {
+    if (non_numbers(table.columns()[column]) == 0) continue;
     std::size_t row = 0;
     while (std::isfinite(table.at(row, column))) ++row;
     const std::string cell = table.spelling(row, column);
     throw Error(table.place(row, column) + (cell.empty() ? " is empty" : " holds " + excerpt(cell)) +
                 ", where a number is needed" +
                 (row == 0 && !table.has_header() ? "; if that line is a header, use --header 1" : ""));
-  });
-  if (columns.empty()) throw Error("it has no column of numbers beside its labels");
+  }
 }
 
 }  // namespace
 
 Samples table_samples(Table table, const Reading& reading) {
   Samples samples;
-  std::vector<std::size_t> columns = columns_in_use(table, reading, samples.ids);
+  const std::optional<std::size_t> group_column = find_group_column(table, reading);
+  std::vector<std::string> groups;
+  if (group_column) samples.group_name = table.columns()[*group_column].name;
+  if (group_column && reading.groups_wanted) groups = column_groups(table, *group_column);
+  std::vector<std::size_t> columns = columns_in_use(table, group_column, reading, samples.ids);
   std::string labels_found;
   if (const std::optional<std::size_t> label = find_label_column(table, columns, reading)) {
     if (reading.labels_wanted) samples.labels = column_labels(table, *label, reading);
@@ -90,8 +104,9 @@ Samples table_samples(Table table, const Reading& reading) {
   if (samples.ids.name.empty() && !columns.empty() && table.is_text(columns[0]) &&
       could_be_ids(table, columns[0]))
     samples.ids = read_ids(table, columns[0]);
-  keep_numbers(table, columns, reading);
+  drop_text(table, columns, reading);
   keep_pixels(table, columns, reading);
+  require_numbers(table, columns);
 
   std::vector<std::string> names = names_of_columns(table, columns);
   std::vector<std::int32_t> unknown(table.rows(), -1);
@@ -107,6 +122,7 @@ Samples table_samples(Table table, const Reading& reading) {
                      std::move(names)};
     reading.note(concat("read as ", columns.size(), " plain features", labels_found));
   }
+  samples.split.groups = std::move(groups);
   return samples;
 }
 

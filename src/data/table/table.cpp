@@ -119,7 +119,7 @@ void Table::tally() {
 }
 
 std::string Table::spelling(std::size_t row, std::size_t column) const {
-  if (row_starts_.empty()) {
+  if (is_array()) {
     std::array<char, 64> text{};
     return {
         text.data(),
@@ -128,6 +128,23 @@ std::string Table::spelling(std::size_t row, std::size_t column) const {
   Rows rows(text_, separator_, row_starts_[row]);
   rows.next();
   return unescaped(rows.cells()[column]);
+}
+
+std::vector<std::string> Table::spellings(std::size_t row) const {
+  Rows rows(text_, separator_, row_starts_[row]);
+  rows.next();
+  std::vector<std::string> cells;
+  for (const std::string_view cell : rows.cells().first(columns_.size())) cells.push_back(unescaped(cell));
+  return cells;
+}
+
+std::optional<std::size_t> Table::row_above_empty_line() const {
+  for (std::size_t row = 0; row + 1 < row_starts_.size(); ++row) {
+    const auto lines =
+        std::string_view(text_).substr(row_starts_[row], row_starts_[row + 1] - row_starts_[row]);
+    if (std::ranges::count(lines, '\n') > 1 || std::ranges::count(lines, '\r') > 1) return row;
+  }
+  return std::nullopt;
 }
 
 bool Table::is_text(std::size_t column) const {
@@ -142,8 +159,7 @@ std::string Table::place(std::size_t column) const {
 }
 
 std::string Table::place(std::size_t row, std::size_t column) const {
-  return (row_starts_.empty() ? concat("row ", row + 1) : line_at(text_, row_starts_[row])) + ", " +
-         place(column);
+  return (is_array() ? concat("row ", row + 1) : line_at(text_, row_starts_[row])) + ", " + place(column);
 }
 
 std::vector<float> Table::take(std::span<const std::size_t> kept) && {

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -37,6 +38,12 @@ class Table {
   }
   /// A cell as the file spells it. This reads its row again.
   [[nodiscard]] std::string spelling(std::size_t row, std::size_t column) const;
+  /// All the cells of a row of text.
+  [[nodiscard]] std::vector<std::string> spellings(std::size_t row) const;
+  /// Whether the cells were numbers from the start, so that a spelling has only a float's digits.
+  [[nodiscard]] bool is_array() const { return row_starts_.empty(); }
+  /// The first row that has an empty line between it and the next.
+  [[nodiscard]] std::optional<std::size_t> row_above_empty_line() const;
   /// Whether a column holds names, and not numbers with a few mistakes.
   [[nodiscard]] bool is_text(std::size_t column) const;
 

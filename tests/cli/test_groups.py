@@ -1,0 +1,301 @@
+"""Holdouts of whole groups, and the files that give the groups."""
+
+import gzip
+import json
+import os
+import shutil
+import struct
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors import safe_open
+from support import DEVICE, contents, refusal_of, result_of, run, train
+from test_holdout import held_out
+from test_report import page_of, repeat
+
+FIXTURES = Path(__file__).with_name("fixtures")
+
+# The nearest to two halves are the last group and all the others.
+SIZES = {"007": 1, "7": 2, "Zoë": 4, "A1": 8, "12": 16, "B 2": 33}
+NAMES = [name for turn in range(33) for name, size in reversed(SIZES.items()) if turn < size]
+NUMBERS = [list(SIZES).index(name) + 100 for name in NAMES]
+# The digits' writers: halves by group have 360 and 340 digits.
+WRITERS = [f"writer-{min(i // 120, 5)}" for i in range(700)]
+
+
+def write_lines(file, lines, end="\n", encoding="utf-8"):
+    Path(file).write_bytes("".join(f"{line}{end}" for line in lines).encode(encoding))
+    return file
+
+
+def write_table(file, columns="patient,a,b,outcome", groups=NAMES, header=True):
+    def cells(i):
+        known = {"patient": groups[i], "a": i * i / 8 + 0.3, "b": i % 5 + 0.5, "outcome": i % 2}
+        known |= {"id": 1000 - 7 * i}
+        return ",".join(str(known[name]) for name in columns.split(","))
+
+    return write_lines(file, [columns] * header + [cells(i) for i in range(len(groups))])
+
+
+def partition(data, *flags):
+    """What a run makes of the groups: the digest of the samples, that of the groups, and the count held out."""
+    shutil.rmtree("probe", ignore_errors=True)
+    result_of(*train(data, "probe", *flags, holdout=32, epochs=0))
+    record = json.loads(Path("probe/run.json").read_text())
+    return record["train_digest"], record["groups_digest"], record["holdout_count"]
+
+
+@pytest.fixture
+def writers():
+    return write_lines("writers.txt", WRITERS)
+
+
+@pytest.fixture
+def plain():
+    return write_table("plain.csv", "a,b,outcome")
+
+
+@pytest.fixture
+def expected(plain):
+    found = partition(plain, "--groups", write_lines("reference.txt", NUMBERS))
+    assert found[0] == result_of("inspect", plain)["splits"][0]["digest"]
+    assert found[2] in (31, 33)
+    return found
+
+
+def test_every_count_is_that_of_the_whole_groups(digits, writers):
+    command = train(digits, "run", groups=writers, holdout=350, fold=2)
+    out, log = run(*command)
+    result = result_of(*command, "--resume")
+    held = result["validation_count"]
+    assert sorted([held, result["train_count"]]) == [340, 360]
+    assert f"{700 - held} images to train on, {held} held out in whole groups (fold 2)" in log
+    assert log.count(f" of {held} (") == 2
+    assert f"{result['validation_errors']} of {held} (" in out
+
+    evaluation = held_out(result["model"], "--groups", writers, data=digits)
+    assert evaluation["count"] == held
+    assert abs(evaluation["errors"] - result["validation_errors"]) <= (DEVICE != "cpu")  # 16-bit validation
+    assert result_of("report", "run")["count"] == held
+    assert repeat(page_of("run")) == Path(result["model"]).read_bytes()
+
+    curves = page_of("run")["curves"].text
+    Path(writers).rename("moved.txt")
+    assert "could not be read" in page_of("run")["note"].text
+    assert page_of("run")["curves"].text == curves
+    Path("run/run.json").unlink()
+    assert result_of("report", "run", "--data", digits, "--groups", "moved.txt")["count"] == held
+
+
+def test_a_held_out_group_shapes_nothing():
+    def outcome(fold, changed):
+        rows = [f"{name},{i + 100 * (name == changed)},{'ab'[i % 2]}" for i, name in enumerate(NAMES)]
+        table = write_lines("table.csv", ["shop,x,label", *rows])
+        out = f"{fold}-{changed}"
+        result_of(*train(table, out, "--group-column", "shop", holdout=32, fold=fold))
+        with safe_open(f"{out}/last.safetensors", "numpy") as file:
+            return file.metadata()["features"], file.get_tensor("layers.0.weight").tobytes()
+
+    def held(fold):
+        unchanged = outcome(fold, None)
+        return [name for name in SIZES if outcome(fold, name) == unchanged]
+
+    assert sorted([held(1), held(2)]) == [["007", "7", "Zoë", "A1", "12"], ["B 2"]]
+
+
+def test_other_groups_are_refused_by_name(digits, writers):
+    others = write_lines("others.txt", WRITERS[::-1])
+    model = result_of(*train(digits, "run", groups=writers, holdout=350))["model"]
+    before = contents(Path("run"))
+    for flags, cause in {(): "none are given", ("--groups", others): "their digest was"}.items():
+        for message in (
+            refusal_of(*train(digits, "run", "--resume", *flags, holdout=350)),
+            held_out(model, *flags, data=digits, code=2)["error"],
+            refusal_of("report", "run", "--data", digits, *flags),
+        ):
+            assert "other groups" in message
+            assert cause in message
+        log = run(*train(digits, None, *flags, holdout=350, init=model, epochs=0))[1]
+        assert "did not hold out this fold" in log
+    assert "did not" not in run(*train(digits, None, groups=writers, holdout=350, init=model, epochs=0))[1]
+    assert contents(Path("run")) == before
+
+    result_of(*train(digits, "random", holdout=350))
+    assert "the run had none" in refusal_of(*train(digits, "random", "--resume", groups=writers, holdout=350))
+    table = write_table("table.csv", groups=NUMBERS)
+    result_of(*train(table, "rows", "--group-column", "patient", holdout=32))
+    assert "other groups" in refusal_of(*train(table, "rows", "--resume", "--label-column=last", holdout=32))
+
+
+def test_members_have_the_counts_of_their_folds(digits, writers):
+    command = train(digits, "folds", "--resume", groups=writers, holdout=350, fold="each", members=2)
+    result = result_of(*command)
+    members = result["members"]
+    assert (result["format_version"], result["count"], result["committee"]) == (2, None, None)
+    assert sorted(one["count"] for one in members) == [340, 360]
+    text = run(*command)[0]
+    assert all(f"{one['errors']} of {one['count']} (" in text for one in members)
+    assert f"({sum(one['errors'] for one in members) / 7:.3f}%)" in text
+    assert repeat(page_of("folds/member-2")) == Path("folds/member-2/best.safetensors").read_bytes()
+
+    result = result_of(*train(digits, "same", groups=writers, holdout=350, members=2))
+    together = held_out("same", "--groups", writers, data=digits)
+    assert (together["errors"], together["count"]) == (result["committee"], result["count"])
+
+    too_many = train(digits, "new", groups=writers, holdout=100, fold="each", members=7)
+    assert "no fold 7: the samples have only 6 groups" in refusal_of(*too_many)
+    assert not Path("new").exists()
+
+
+def test_the_formats_that_came_with_groups(digits):
+    result_of(*train(digits, "run", members=2, holdout=350))
+    shutil.copy(FIXTURES / "summary-v2.json", "run/summary.json")
+    assert len(result_of("eval", "run", "--data", digits, "--device", DEVICE)["models"]) == 2
+    shutil.copy(FIXTURES / "run-v3.json", "run/member-1/run.json")
+    assert "other groups" in held_out("run", data=digits, code=2)["error"]
+
+
+def test_a_column_of_groups_is_no_feature(expected):
+    for columns, header, column in [
+        ("patient,a,b,outcome", True, "Patient"),
+        ("a,patient,b,outcome", True, 2),
+        ("id,a,b,outcome,patient", True, "last"),
+        ("patient,a,b,outcome", False, "first"),
+    ]:
+        for groups in (NAMES, NUMBERS):
+            table = write_table("table.csv", columns, groups, header)
+            assert partition(table, "--group-column", column) == expected, (columns, groups[0])
+
+
+@pytest.mark.parametrize("groups", [NAMES, NUMBERS], ids=["names", "numbers"])
+@pytest.mark.parametrize("header", [True, False], ids=["header", "bare"])
+def test_files_to_score_may_have_the_column_or_lack_it(groups, header):
+    flags = ["--group-column", "patient" if header else 4]
+    table = write_table("table.csv", "a,b,outcome,patient", groups, header)
+    model = result_of(*train(table, "run", *flags, holdout=32))["model"]
+    lacking = write_table("lacking.csv", "a,b,outcome", header=header)
+    gaps = write_table("gaps.csv", "a,b,outcome,patient", ["NA", *groups[1:]], header)
+
+    def scored(file, *words):
+        confusion = result_of("eval", model, "--data", file, "--device", DEVICE, *words)["confusion"]
+        return confusion, [row["confidence"] for row in result_of("predict", "--model", model, file, *words)]
+
+    wanted = scored(lacking)
+    for file in (table, lacking, gaps):
+        if header or file != lacking:  # without a header, predict cannot tell labels from groups
+            assert scored(file, *flags) == wanted
+        if header:
+            assert scored(file) == wanted
+        tested = result_of(*train(table, "run", "--resume", *flags, holdout=32, test=file))
+        assert tested["test_errors"] == wanted[0][0][1] + wanted[0][1][0]
+
+
+def test_a_table_of_pictures_with_its_writers():
+    pixels = np.random.default_rng(1).integers(256, size=(len(NAMES), 64))
+    header = ",".join(["writer", "label", *(f"pixel{k}" for k in range(64))])
+    rows = [",".join(map(str, [name, i % 2, *pixels[i]])) for i, name in enumerate(NAMES)]
+    table = write_lines("table.csv", [header, *rows])
+    result = result_of(*train(table, "run", "--group-column", "writer", holdout=32))
+    assert result["validation_count"] in (31, 33)
+    assert result_of("eval", result["model"], "--data", table, "--device", DEVICE)["count"] == 64
+    assert len(result_of("predict", "--model", result["model"], table)) == 64
+
+
+def test_a_file_of_groups_in_any_format(plain, expected):
+    wide = np.column_stack([np.arange(64) % 10, np.zeros(64), NUMBERS]).astype(">i4")
+    Path("wide.gz").write_bytes(gzip.compress(struct.pack(">3I", 0xC02, 64, 3) + wide.tobytes()))
+    np.save("names.npy", np.array(NAMES))
+    np.save("long.npy", np.array(NUMBERS) + 2**40)
+    numbered = [f"{i},{name}" for i, name in enumerate(NAMES)]
+    for file, *flags in [
+        ("wide.gz", "--group-column", 3),
+        ("wide.gz", "--group-column", "last"),
+        ("names.npy",),
+        ("long.npy",),
+        (write_lines("names.txt", NAMES),),
+        (write_lines("header.txt", ["writer", *NAMES]),),
+        (write_lines("excel.csv", ["writer", *NAMES], "\r\n", "cp1252"),),
+        (write_lines("series.csv", [0, *NUMBERS]),),
+        (write_lines("pandas.csv", [",writer", *numbered]),),
+        (write_lines("line.txt", [",".join(map(str, NUMBERS))]),),
+        (write_lines("digits.txt", [10**12 + number for number in NUMBERS]),),
+        (write_lines("named.csv", ["site;group", *(f"x;{name}" for name in NAMES)]),),
+        (write_table("wide.csv"), "--group-column", "patient"),
+    ]:
+        assert partition(plain, "--groups", file, *flags) == expected, file
+
+
+def test_names_above_numbers_are_no_titles(plain):
+    names = ["A1"] * 20 + ["B"] * 12 + ["007"] * 16 + ["7"] * 16
+    wanted = partition(plain, "--groups", write_lines("numbers.txt", [names.index(name) for name in names]))
+    assert partition(plain, "--groups", write_lines("names.txt", names)) == wanted
+    assert partition(plain, "--groups", write_lines("header.txt", ["writer", *names])) == wanted
+
+
+def test_groups_are_matched_by_id(expected):
+    table = write_table("table.csv", "id,a,b,outcome")
+    header, *rows = Path(write_table("groups.csv", "id,patient")).read_text().splitlines()
+    assert partition(table, "--groups", write_lines("groups.csv", [header, "5,A1", *rows[::-1]])) == expected
+    short = write_lines("groups.csv", [header, *rows[1:]])
+    assert "no group for the id '1000'" in refusal_of("inspect", table, "--groups", short)
+
+
+def test_what_is_wrong_with_the_groups_is_named(digits, plain):
+    def refusal(data, *flags, holdout=32):
+        return refusal_of(*train(data, "run", *flags, holdout=holdout))
+
+    good, gap = write_lines("good.txt", NAMES), [*NAMES[:5], "", *NAMES[6:]]
+    np.save("nan.npy", [*NUMBERS[:-1], np.nan])
+    np.save("wide.npy", np.zeros((64, 3), int))
+    np.save("huge.npy", np.array(NUMBERS) + 2**60)
+    for file, cause in [
+        (write_lines("short.txt", NAMES[1:]), "groups of 63 samples, but there are 64"),
+        (write_lines("long.txt", NAMES * 2), "groups of 128 samples, but there are 64"),
+        (write_lines("gap.txt", gap), "the line below line 5"),
+        (write_lines("hidden-gap.txt", ["writer", *(name and f"w{name}" for name in gap)]), "is empty"),
+        (write_lines("na.txt", [*NAMES[:-1], "NA"]), "line 64, column 1 holds 'NA'"),
+        ("nan.npy", "row 64 is missing"),
+        ("huge.npy", "as text"),
+        ("wide.npy", "3 columns: name that of the groups with --group-column"),
+        (write_table("wide.csv"), "--group-column"),
+        ("absent.txt", "absent.txt"),
+    ]:
+        assert cause in refusal(plain, "--groups", file)
+    assert "columns 1 to 3" in refusal(plain, "--groups", "wide.npy", "--group-column", 0)
+    assert "at least 2 groups" in refusal(plain, "--groups", write_lines("one.txt", ["a"] * 64))
+    assert "--groups needs --holdout" in refusal(plain, "--groups", good, holdout=None)
+    assert "no column 'shop'" in refusal(plain, "--group-column", "shop")
+    assert "is not a table" in refusal(digits, "--group-column", 1)
+    table = write_table("table.csv", groups=gap)
+    assert "line 7, column 1 ('patient') is empty" in refusal(table, "--group-column", "patient")
+    assert not Path("run").exists()
+    typed = write_lines("typed.txt", [*NAMES[:-1], "a1"])
+    assert "'A1' and 'a1' count as two groups" in run("inspect", plain, "--groups", typed)[1]
+
+
+def test_a_holdout_of_0_trains_on_all_groups_and_leaves_their_column_out(plain):
+    table = write_table("table.csv", groups=NUMBERS)
+    models = [
+        Path(result_of(*command)["model"]).read_bytes()
+        for command in (train(table, "a", "--group-column", "patient", holdout=0), train(plain, "b"))
+    ]
+    assert models[0] == models[1]
+
+
+def test_the_writers_of_mnist_make_two_halves():
+    file = Path(os.environ.get("PERCEPTILE_DATA", "")) / "qmnist/qmnist-train-labels-idx2-int.gz"
+    if not file.exists():
+        pytest.skip("PERCEPTILE_DATA has no qmnist/")
+    writers = np.frombuffer(gzip.decompress(file.read_bytes()), ">i4", offset=12).reshape(-1, 8)[:, 2]
+    # With the writers as the classes, the rows of a confusion matrix show who was held out.
+    np.savez("data.npz", x_train=np.zeros((60000, 2, 2), np.uint8), y_train=writers)
+    flags = ["--groups", file, "--group-column", 3]
+    result_of(*train("data.npz", "run", *flags, holdout=30000, fold="each", members=2, epochs=0, layers=1))
+    first, second = (
+        np.sum(held_out(f"run/member-{k}/best.safetensors", *flags, data="data.npz")["confusion"], axis=1)
+        for k in (1, 2)
+    )
+    assert (first.sum(), second.sum()) == (30000, 30000)
+    assert not np.any(first * second)
+    assert np.array_equal(first + second, np.unique(writers, return_counts=True)[1])
