@@ -60,6 +60,21 @@ class Program:
         return subprocess.check_output([self.file, "--version"], text=True).strip()
 
 
+def group_flags(piece: Piece, folder: Path) -> list[str]:
+    """Also links the groups' file into `folder`, so that the recorded command holds no path of this machine."""
+    groups = piece.row.groups
+    words = []
+    if "file" in groups:
+        file = piece.plan.folder / os.path.expandvars(groups["file"])
+        if not file.is_file():
+            raise Failure(f"cannot find the groups' file {file}")
+        link = folder / "groups"
+        link.unlink(missing_ok=True)
+        link.symlink_to(file.resolve())
+        words += ["--groups", link.name]
+    return [*words, "--group-column", str(groups["column"])] if "column" in groups else words
+
+
 def train_command(piece: Piece, data: str, folder: Path) -> list[str]:
     """Also writes the recipes into `folder`. The program's own presets may be older than their files."""
     row = piece.row
@@ -69,7 +84,7 @@ def train_command(piece: Piece, data: str, folder: Path) -> list[str]:
     words = ["train", "--data", data, "--seed", str(piece.seed)]
     words += [word for source in sources for word in ("--recipe", source)]
     if row.folds:
-        return [*words, "--members", str(row.folds), "--fold", "each"]
+        return [*words, *group_flags(piece, folder), "--members", str(row.folds), "--fold", "each"]
     return [*words, "--members", str(len(sources))] if row.variants else [*words, "--log-test"]
 
 
@@ -119,7 +134,8 @@ def measure(piece: Piece, program: Program, runs: Path) -> Json:
         if piece.row.folds:
             # The best epoch is chosen on these same digits, which would flatter an erratic run.
             members = {run: int(history(run)[-1]["validation_errors"]) for run in members}
-            errors, count = sum(members.values()), count * len(members)
+            errors = sum(members.values())
+            count = sum(one.get("count", count) for one in trained["members"])
     else:
         model, errors, count = trained["model"], trained["test_errors"], trained["test_count"]
         members = {folder / "run": errors}

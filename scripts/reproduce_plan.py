@@ -64,6 +64,7 @@ class Row:
     changes: Json = field(default_factory=dict)
     variants: list[Json] = field(default_factory=list)
     folds: int = 0
+    groups: Json = field(default_factory=dict)
     average: int = 0
     paper: Json = field(default_factory=dict)
 
@@ -76,10 +77,15 @@ class Row:
             raise ValueError(f"{self.name}: studies, and no others, need folds; and committees variants")
         require_list(f"the seeds of {self.name}", self.seeds or None, int, "whole numbers")
         require_list(f"the variants of {self.name}", self.variants, dict, "objects")
-        for key in ("changes", "paper"):
+        for key in ("changes", "groups", "paper"):
             require(f"'{key}' of {self.name}", getattr(self, key), dict, "an object")
         for key in ("folds", "average"):
             require(f"'{key}' of {self.name}", getattr(self, key), int, "a whole number")
+        if self.groups:
+            if not self.folds or not self.groups.keys() <= {"file", "column"}:
+                raise ValueError(f"the groups of {self.name} need folds, and have only 'file' and 'column'")
+            require(f"the groups' file of {self.name}", self.groups.get("file", ""), str, "a path")
+            require(f"the groups' column of {self.name}", self.groups.get("column", 1), str | int, "a column")
 
     def recipes(self) -> list[Json]:
         """One for each variant, or just one; none if there is no such preset."""
@@ -115,7 +121,7 @@ class Piece:
             "folds": self.row.folds,
             "average": self.row.average,
             "thresholds": self.plan.thresholds,
-        }
+        } | ({"groups": self.row.groups} if self.row.groups else {})
 
     def result(self) -> Json | None:
         """None too if the plan or the preset has changed since it was measured."""

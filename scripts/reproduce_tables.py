@@ -80,7 +80,8 @@ def tables(plan: Plan) -> dict[str, str]:
         return [f"{paper['error']:.2f}%", f"{paper['hours']} h"] if paper else ["", ""]
 
     def recipe(one: Cells) -> str:
-        return f"`{one.row.recipe}`" + (f" with {changes_of(one.row.changes)}" if one.row.changes else "")
+        changes = f" with {changes_of(one.row.changes)}" if one.row.changes else ""
+        return f"`{one.row.recipe}`{changes}" + (", in folds by group" if one.row.groups else "")
 
     def averaged(one: Cells) -> list[str]:
         return [one.errors("errors"), one.errors("averaged_errors"), one.training(), one.cards]

@@ -106,6 +106,21 @@ def test_every_table_is_made_from_small_files(digits):
     assert "| `net` | 1 | not measured |" in tables()
 
 
+def test_a_study_on_folds_by_group(monkeypatch):
+    Path("writers.csv").write_text("".join(f"1,{i // 120}\n" for i in range(700)))
+    study = {"name": "blind", "table": "tuning", "folds": 2, "changes": TINY | {"holdout": {"count": 350}}}
+    write_plan(study | {"groups": {"file": "$ELSEWHERE/writers.csv", "column": 2}})
+    assert "cannot find the groups' file" in measure(code=2)
+    monkeypatch.setitem(ENVIRONMENT, "ELSEWHERE", str(Path.cwd()))
+    assert "errors in 700" in measure()
+    records = [json.loads(file.read_text()) for file in Path("runs").glob("*/run/*/run.json")]
+    assert sorted(record["holdout_count"] for record in records) == [340, 360]
+    assert "writers.csv" not in json.loads(Path("results/blind-seed-1.json").read_text())["commands"][0]
+    assert ", in folds by group |" in tables()
+    write_plan(study)
+    assert "with today's settings" in reproduce("list", "--results", "results")
+
+
 def test_a_spent_budget_saves_and_the_next_call_goes_on():
     write_plan({"name": "long", "changes": TINY | {"epochs": 10**6}})
     epochs = [0]
@@ -136,6 +151,8 @@ def test_mistakes_are_named():
         ({"changes": {"epochs": {"a": 1}}}, {}, "'epochs'"),
         ({"table": "committee", "variants": [1]}, {}, "variants of net must be a list of objects"),
         ({"average": "2"}, {}, "'average' of net must be a whole number"),
+        ({"groups": {"file": "a"}}, {}, "groups of net need folds"),
+        ({"table": "tuning", "folds": 1, "groups": {"file": 1}}, {}, "file of net must be a path"),
         ({"seeds": []}, {}, "seeds of net"),
         ({}, {"data": 3}, "'data' must be"),
         ({}, {"thresholds": 1}, "'thresholds' must be"),
