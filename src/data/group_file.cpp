@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <filesystem>
+#include <map>
 #include <numeric>
 #include <optional>
 #include <utility>
@@ -80,21 +82,67 @@ std::size_t group_file_column(const Table& table, const Samples& samples, const 
   return 1 - *ids;
 }
 
-/// Words above numbers pass for titles and a header, but groups may well be named "A1" and "7". They are data
-/// if the count of the samples says so, and the words come again further down.
+/// Groups may well be named "A1" and "7", so words and numbers do not tell titles from data. If the count of
+/// the rows is wrong, they start below the name of the column, or at words that come again further down.
 Table group_table(Content& content, std::size_t samples, const Reading& reading) {
+  constexpr int max_header_lines = 10;
   Table table(content, reading, Table::Holds::labels);
-  for (int header_lines = 0; header_lines <= 1 && table.rows() < samples; ++header_lines) {
+  LoadOptions told{.label_column = reading.options->label_column};
+  const auto is_sought = [&](const Table::Column& column) {
+    return lower_case(column.name) == lower_case(told.label_column);
+  };
+  const auto has_lone_word = [](const Table::Column& column) { return column.words == 1; };
+  const int first_try = std::ranges::any_of(table.columns(), is_sought) ? 1 : 0;
+  for (int lines = first_try; lines <= max_header_lines && table.rows() != samples; ++lines) {
+    told.header_lines = lines;
     try {
-      const LoadOptions told{.header_lines = header_lines};
-      Table longer(content, {&told}, Table::Holds::labels);
-      const auto has_lone_word = [](const Table::Column& column) { return column.words == 1; };
-      if (longer.rows() == samples && std::ranges::none_of(longer.columns(), has_lone_word)) return longer;
+      Table other(content, {&told}, Table::Holds::labels);
+      const bool regains_rows = lines <= 1 && table.rows() < samples && other.rows() == samples;
+      if (std::ranges::any_of(other.columns(), is_sought) ||
+          (regains_rows && std::ranges::none_of(other.columns(), has_lone_word)))
+        return other;
     } catch (const Error&) {
-      continue;  // those lines were titles after all
+      continue;  // there are more titles
     }
   }
   return table;
+}
+
+/// As in "cat/1.png".
+std::string end_of(const std::filesystem::path& file) {
+  return file.parent_path().filename() / file.filename();
+}
+
+/// For pictures in class folders, the row of each, if a column has their paths or the ends of those.
+std::optional<std::vector<std::size_t>> rows_by_file(const Table& table, const Samples& samples) {
+  if (samples.files.empty()) return std::nullopt;
+  for (std::size_t column = 0; column < table.columns().size(); ++column) {
+    // Pictures of two classes may have the same name, and then need their folder.
+    std::map<std::string, std::vector<std::size_t>> rows_ending_in;
+    for (std::size_t row = 0; row < table.rows(); ++row) {
+      std::string spelt = table.spelling(row, column);
+      std::ranges::replace(spelt, '\\', '/');
+      rows_ending_in[end_of(spelt)].push_back(row);
+    }
+    std::vector<std::size_t> rows;
+    std::optional<std::string> unmatched;
+    for (const std::filesystem::path& file : samples.files) {
+      const auto whole = rows_ending_in.find(end_of(file));
+      const auto found = whole != rows_ending_in.end() ? whole : rows_ending_in.find(file.filename());
+      if (found == rows_ending_in.end()) {
+        unmatched = unmatched.value_or(end_of(file));
+      } else if (found->second.size() > 1) {
+        throw Error("it names " + excerpt(found->first) +
+                    " twice; list each training picture once, with its folder");
+      } else {
+        rows.push_back(found->second.front());
+      }
+    }
+    if (rows.empty()) continue;
+    if (unmatched) throw Error("mismatched files: it has no group for the picture " + excerpt(*unmatched));
+    return rows;
+  }
+  return std::nullopt;
 }
 
 /// Empty lines are passed over, so a header could make up for a missing group and shift all the others.
@@ -102,11 +150,11 @@ void check_gaps(const Table& table, const Groups& groups, bool has_header, std::
                 const Reading& reading) {
   const std::optional<std::size_t> row = table.row_above_empty_line();
   const std::string gap = row ? "; the line below " + table.place(*row, 0) + " is empty" : "";
-  check_group_count(groups.size(), samples, gap);
+  check_group_count(groups.size(), samples, row ? gap : "; its data starts at " + table.place(0, 0));
   if (has_header || std::ranges::count(groups, groups.front()) > 1) return;
   const std::string doubt = "only its first row has the group " + excerpt(groups.front());
   if (row) throw Error(doubt + ", which may be a header" + gap + ": fill it in, or remove it");
-  if (table.is_text(0)) reading.note(doubt + "; if that is a header, a row is missing");
+  if (std::isnan(table.at(0, 0))) reading.note(doubt + "; if that is a header, a row is missing");
 }
 
 Groups table_groups(const Table& table, const Samples& samples, const Reading& reading) {
@@ -121,6 +169,15 @@ Groups table_groups(const Table& table, const Samples& samples, const Reading& r
 
   const std::size_t column = group_file_column(table, samples, reading);
   Groups groups = column_groups(table, column);
+  const auto in_rows = [&](const std::vector<std::size_t>& rows) {
+    Groups matched;
+    for (const std::size_t row : rows) matched.push_back(groups[row]);
+    return matched;
+  };
+  if (const auto rows = rows_by_file(table, samples)) {
+    reading.note("matched its groups to the pictures by their names");
+    return in_rows(*rows);
+  }
   const std::optional<std::size_t> id_column = label_file_ids(table, column, samples, reading);
   RowIds ids = id_column ? read_ids(table, *id_column) : RowIds{};
   const bool lone_header = starts_with_lone_header(table, count);
@@ -129,11 +186,8 @@ Groups table_groups(const Table& table, const Samples& samples, const Reading& r
     groups.erase(groups.begin());
     if (id_column) ids.values.erase(ids.values.begin());
   }
-  if (const auto rows = id_column ? rows_by_id(samples, ids, "group", reading) : std::nullopt) {
-    Groups matched;
-    for (const std::size_t row : *rows) matched.push_back(groups[row]);
-    return matched;
-  }
+  if (const auto rows = id_column ? rows_by_id(samples, ids, "group", reading) : std::nullopt)
+    return in_rows(*rows);
   // What comes again further down was no header.
   if (const std::string& top = table.columns()[column].name; std::ranges::count(groups, top) > 0)
     groups.insert(groups.begin(), top);

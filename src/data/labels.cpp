@@ -38,6 +38,10 @@ bool Labels::add(double number, double largest) {
   return true;
 }
 
+std::string folded_name(std::string_view name) {
+  return lower_case(name.substr(0, name.find_last_not_of('.') + 1));
+}
+
 Dataset make_dataset(std::string name, Samples train, std::optional<Samples> test) {
   std::vector<std::string> classes;
   for (const auto& entry : train.labels.value().names()) classes.push_back(utf8_name(entry.first));

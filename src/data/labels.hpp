@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "perceptile/dataset.hpp"
@@ -28,6 +30,9 @@ class Labels {
   std::map<std::string, std::int32_t> names_;
 };
 
+/// The same for "cat", "Cat" and "cat.", which are most likely one name that was typed in three ways.
+std::string folded_name(std::string_view name);
+
 /// What a table calls its rows.
 struct RowIds {
   std::string name{};                 ///< of their column, if it has one
@@ -42,6 +47,7 @@ struct Samples {
   std::string label_name{};
   std::string label_place{};
   RowIds ids{};
+  std::vector<std::filesystem::path> files{};  ///< of pictures in class folders
   std::string group_name{};  ///< of the table's own column of groups, if it has one with a name
 };
 

@@ -222,6 +222,8 @@ def test_a_file_of_groups_in_any_format(plain, expected):
         (write_lines("digits.txt", [10**12 + number for number in NUMBERS]),),
         (write_lines("named.csv", ["site;group", *(f"x;{name}" for name in NAMES)]),),
         (write_table("wide.csv"), "--group-column", "patient"),
+        (write_lines("titled.txt", ["Visits", "", "Group", *(f"w{name}" for name in NAMES)]),),
+        (write_lines("trailing.csv", ["shop,", *(f"w{name}," for name in NAMES)]), "--group-column", "shop"),
     ]:
         assert partition(plain, "--groups", file, *flags) == expected, file
 
@@ -239,6 +241,28 @@ def test_groups_are_matched_by_id(expected):
     assert partition(table, "--groups", write_lines("groups.csv", [header, "5,A1", *rows[::-1]])) == expected
     short = write_lines("groups.csv", [header, *rows[1:]])
     assert "no group for the id '1000'" in refusal_of("inspect", table, "--groups", short)
+
+
+def test_pictures_are_matched_by_their_names():
+    files = [Path(f"pictures/{'ab'[i // 32]}/{i % 32:02}.pgm") for i in range(64)]
+    for i, file in enumerate(files):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(b"P5 4 4 255 " + bytes(range(i, i + 16)))
+    wanted = partition("pictures", "--groups", write_lines("sorted.txt", NAMES))
+
+    def listing(spell):
+        rows = [f"{spell(file)},{file.parent.name},{name}" for file, name in zip(files, NAMES, strict=True)]
+        return write_lines("list.csv", ["file,label,group", *rows[::-1]])
+
+    assert partition("pictures", "--groups", listing(str)) == wanted
+    assert (
+        partition("pictures", "--groups", listing(lambda file: f"{file.parent.name}\\{file.name}")) == wanted
+    )
+    assert "'00.pgm' twice" in refusal_of("inspect", "pictures", "--groups", listing(lambda file: file.name))
+    shutil.copy(files[0], "pictures/b/new.pgm")
+    assert "no group for the picture 'b/new.pgm'" in refusal_of(
+        "inspect", "pictures", "--groups", listing(str)
+    )
 
 
 def test_what_is_wrong_with_the_groups_is_named(digits, plain):

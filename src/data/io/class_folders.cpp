@@ -229,6 +229,7 @@ Samples read_class_folders(const fs::path& folder, const Reading& reading) {
   if (options.shape == "features") throw Error("pictures in class folders cannot be read as features");
   const std::optional<PictureSize> wanted = parse_picture_size(options.shape);
   std::vector<Picture> pictures;
+  std::vector<fs::path> picture_files;
   Labels labels;
   std::size_t others = 0;
   bool resized = false;
@@ -249,6 +250,7 @@ Samples read_class_folders(const fs::path& folder, const Reading& reading) {
       const PictureSize size = wanted ? *wanted : kept_size(picture);
       resized |= !wanted && size.area() != picture.pixels.size();
       pictures.push_back(averaged(std::move(picture), size));
+      picture_files.push_back(file);
       labels.add(name);
     }
   }
@@ -272,7 +274,7 @@ Samples read_class_folders(const fs::path& folder, const Reading& reading) {
   Split split{size.height, size.width, to_pixels(std::move(pixels), options.range),
               std::vector<std::int32_t>(labels.count(), -1)};
   if (!options.range) darken_backgrounds(split, reading);
-  return {std::move(split), std::move(labels)};
+  return {.split = std::move(split), .labels = std::move(labels), .files = std::move(picture_files)};
 }
 
 }  // namespace perceptile

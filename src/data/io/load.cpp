@@ -100,7 +100,7 @@ void add_groups(Samples& train, const fs::path& source, const LoadOptions& optio
                       names.size() == groups.size() ? ", one each: are those ids?" : ""));
   std::map<std::string, std::string_view> spelling_of;
   for (const std::string_view name : names) {
-    if (const auto [other, is_new] = spelling_of.emplace(lower_case(name), name); !is_new) {
+    if (const auto [other, is_new] = spelling_of.emplace(folded_name(name), name); !is_new) {
       reading.note(excerpt(other->second) + " and " + excerpt(name) + " count as two groups");
       return;
     }

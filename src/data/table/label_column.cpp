@@ -132,13 +132,13 @@ std::size_t column_by_content(const Table& table, Columns columns, Columns text,
               label_advice);
 }
 
-/// "cat", "Cat" and "cat." are one class that was typed in three ways. "a" and "A" are two letters.
+/// Refuses one class that was typed in two ways. "a" and "A" are two letters.
 void check_spellings(const Labels& labels, const Reading& reading) {
   std::map<std::string, std::string> spelling_of;
   std::vector<std::size_t> counts(labels.names().size());
   for (const std::int32_t index : labels.indices()) ++counts[index];
   for (const auto& [name, index] : labels.names()) {
-    const std::string bare = lower_case(name.substr(0, name.find_last_not_of('.') + 1));
+    const std::string bare = folded_name(name);
     const auto [other, is_new] = spelling_of.emplace(bare, name);
     if (!is_new && bare.size() >= 3) {
       throw Error("the labels " + excerpt(other->second) + " and " + excerpt(name) +

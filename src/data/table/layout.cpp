@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 #include <span>
+#include <tuple>
 
 #include "data/encoding.hpp"
 #include "data/table/number.hpp"
@@ -67,6 +68,7 @@ char find_separator(std::string_view text, std::size_t start, bool labels, std::
     std::size_t numbers = 0;
     std::size_t words = 0;
     std::size_t narrowest = SIZE_MAX;
+    bool ends_rows = true;  ///< which is all that shows of it beside a single column of names
   };
   const auto yield_of = [&](char separator) {
     Yield yield{separator};
@@ -76,15 +78,16 @@ char find_separator(std::string_view text, std::size_t start, bool labels, std::
       // A cell that ends in a comma was most likely cut at the wrong place.
       yield.words += line.words + (line.cells[0].ends_with(',') ? 1 : 0);
       yield.narrowest = std::min(yield.narrowest, line.cells.size());
+      yield.ends_rows &= labels && line.raw_width > line.cells.size();
     }
     const std::size_t count = std::max<std::size_t>(later_half(lines).size(), 1);
     yield.numbers = yield.numbers * 100 / count;
     yield.words = yield.words * 100 / count;
     return yield;
   };
-  const Yield best =
-      std::ranges::max({yield_of('\t'), yield_of(';'), yield_of('|'), yield_of(',')}, {},
-                       [](const Yield& yield) { return std::pair(yield.numbers, yield.narrowest > 1); });
+  const Yield best = std::ranges::max(
+      {yield_of('\t'), yield_of(';'), yield_of('|'), yield_of(',')}, {},
+      [](const Yield& yield) { return std::tuple(yield.numbers, yield.narrowest > 1, yield.ends_rows); });
   const Yield spaces = yield_of(' ');
   if (!labels && best.separator == ',' && best.numbers > 0 && spaces.numbers == best.numbers &&
       spaces.words == best.words && spaces.narrowest > 1 && best.narrowest > 1) {  // as in "cat 1,5"
