@@ -25,6 +25,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view member_prefix = "member-";
+constexpr int most_members = 10'000;
 
 struct Member {
   std::string folder;
@@ -32,17 +33,26 @@ struct Member {
   Recipe recipe;
 };
 
+/// The first member of a variant that has begun. It tells all the others what their preset was.
+fs::path first_begun(const fs::path& folder, int variant, int variants) {
+  const int last = last_member_in(folder);
+  for (int number = variant + 1; number <= std::min(last, most_members); number += variants) {
+    if (fs::path member = folder / concat(member_prefix, number); RunFolder::holds_run(member)) return member;
+  }
+  return folder / concat(member_prefix, variant + 1);
+}
+
 /// The members take the recipes in turn, and each has the next seed.
 std::vector<Member> plan_members(const TrainFlags& flags) {
-  constexpr int most_members = 10'000;
+  const int variants = static_cast<int>(flags.recipes.size());
   std::vector<Recipe> recipes;
   for (const std::string& source : flags.recipes) {
-    recipes.push_back(resolve_recipe(flags, source));
+    recipes.push_back(
+        resolve_recipe(flags, source, first_begun(flags.out, static_cast<int>(recipes.size()), variants)));
     if (recipes.back().holdout.count != recipes.front().holdout.count)
       throw Error(concat("the recipes ", flags.recipes.front(), " and ", source,
                          " must hold out equally many samples"));
   }
-  const int variants = static_cast<int>(recipes.size());
   const int count = flags.members ? parse_number<int>("--members", *flags.members) : variants;
   if (count < variants || count > most_members) {
     throw Error(concat("--members must be from ", variants, variants > 1 ? ", the number of recipes," : "",

@@ -15,6 +15,7 @@
 #include "report/history.hpp"
 #include "report/page.hpp"
 #include "run_record.hpp"
+#include "train.hpp"
 #include "train/checkpoint.hpp"
 #include "train/epoch_loop.hpp"
 #include "train/holdout.hpp"
@@ -60,6 +61,16 @@ RunRecord reconstruct_record(const fs::path& folder, const Recipe& recipe, const
   if (given.group_column)
     record.arguments.insert(record.arguments.end(), {"--group-column", *given.group_column});
   return record;
+}
+
+/// A comment for the run's command, if that would no longer repeat it.
+std::string remark_on_preset(const RunRecord& record, const Recipe& recipe) try {
+  const std::string change = preset_change(train_flags_of(record.arguments), recipe);
+  return change.empty()
+             ? ""
+             : "\n# Since this run, " + change + ". Give its recipe.json to --recipe to repeat it.";
+} catch (const Error&) {
+  return "";  // arguments that this version cannot read
 }
 
 /// With other groups, the run's own samples would give a holdout that the net has trained on.
@@ -185,6 +196,7 @@ ReportResult write_report(const ReportFlags& flags) {
   if (!saved)
     page.command +=
         "\n# Rebuilt from recipe.json, since the folder has no run.json. Add --init if the run had it.";
+  page.command += remark_on_preset(record, page.recipe);
 
   std::optional<Dataset> data = find_data(flags.data, record, model, page.notes);
   if (data) add_data(page, *data, record, !flags.data.test.empty());

@@ -208,7 +208,7 @@ TrainResult train_run(const TrainFlags& flags, const Recipe& recipe, const Train
 
 TrainResult train(const TrainFlags& flags) {
   const Stopwatch wall;
-  const Recipe recipe = resolve_recipe(flags, flags.recipes.front());
+  const Recipe recipe = resolve_recipe(flags, flags.recipes.front(), flags.out);
   if (last_member_in(flags.out) > 0)
     throw Error(concat(flags.out, " holds members; continue them with --members, or choose another folder"));
   TrainResult result =

@@ -11,8 +11,14 @@
 
 namespace perceptile::app {
 
-/// One of the flags' recipes, with their overrides. `--fold each` is left to the caller.
-Recipe resolve_recipe(const TrainFlags& flags, const std::string& name_or_file);
+/// One of the flags' recipes, with their overrides. `--fold each` is left to the caller. With `--resume`, a
+/// preset stands for the recipe that it gave the run in the folder `run`, if that holds one.
+Recipe resolve_recipe(const TrainFlags& flags, const std::string& name_or_file,
+                      const std::filesystem::path& run);
+
+/// Says how the preset of a run that was started with `flags` has changed since. Empty if it has not, or if
+/// the run had none.
+std::string preset_change(const TrainFlags& flags, const Recipe& stored);
 
 /// The highest K of the sub-folders `member-K`, or 0.
 int last_member_in(const std::filesystem::path& folder);

@@ -1,11 +1,18 @@
 // From the flags of `train` to a recipe.
 #include <algorithm>
 #include <string_view>
+#include <tuple>
 
+#include "common/console.hpp"
+#include "model/features.hpp"
 #include "model/text.hpp"
 #include "numbers.hpp"
+#include "run_record.hpp"
 #include "train.hpp"
+#include "train/initial_net.hpp"
 #include "train/names.hpp"
+#include "train/recipe_json.hpp"
+#include "train/run_folder.hpp"
 
 namespace perceptile::app {
 namespace {
@@ -33,10 +40,7 @@ void override_rate(Schedule& schedule, std::string_view text) {
   }
 }
 
-}  // namespace
-
-Recipe resolve_recipe(const TrainFlags& flags, const std::string& name_or_file) {
-  Recipe recipe = load_recipe(name_or_file);
+Recipe with_flags(Recipe recipe, const TrainFlags& flags) {
   if (flags.layers) recipe.layers = parse_layers(*flags.layers);
   if (flags.epochs) recipe.epochs = parse_number<int>("--epochs", *flags.epochs);
   if (flags.batch) recipe.batch = parse_number<int>("--batch", *flags.batch);
@@ -54,6 +58,64 @@ Recipe resolve_recipe(const TrainFlags& flags, const std::string& name_or_file) 
   }
   if (flags.no_deform) recipe.deformation.enabled = false;
   if (flags.no_shuffle) recipe.shuffle = false;
+  return recipe;
+}
+
+/// No preset sets a seed or a holdout, and members differ in them, so they are the command's own affair.
+Recipe with_seed_and_holdout_of(const Recipe& source, Recipe recipe) {
+  recipe.seed = source.seed;
+  recipe.holdout = source.holdout;
+  return recipe;
+}
+
+/// What the run in `folder` was started with. Without a record, it is taken to be what is typed now.
+TrainFlags recorded_flags(const std::filesystem::path& folder, TrainFlags typed, const std::string& preset) {
+  typed.recipes = {preset};
+  try {
+    const std::optional<RunRecord> record = RunRecord::load(folder);
+    return record ? train_flags_of(record->arguments) : typed;
+  } catch (const Error&) {
+    return typed;  // the run writes its record anew, and says so
+  }
+}
+
+/// For the run in `folder`, a preset's name means what it meant when the run began.
+Recipe preset_as_started(const TrainFlags& flags, const std::string& name,
+                         const std::filesystem::path& folder) {
+  const Recipe preset = Recipe::preset(name);
+  const std::optional<Recipe> stored = RunFolder::stored_recipe(folder);
+  const TrainFlags before = recorded_flags(folder, flags, name);
+  if (!stored || stored->name != name || before.recipes != std::vector{name}) return preset;
+
+  // The stored recipe has the run's flags in it, so one that is left out now would go unnoticed.
+  const Recipe as_before = with_seed_and_holdout_of(preset, with_flags(preset, before));
+  const std::string dropped = first_difference(with_flags(as_before, flags), with_flags(preset, flags));
+  if (!dropped.empty())
+    throw Error(concat("cannot resume ", folder.string(), " with other settings: ", dropped));
+  if (const std::string change = preset_change(before, *stored); !change.empty())
+    say(concat("note: ", change, "; ", folder.string(), " keeps its own recipe"));
+  return with_seed_and_holdout_of(preset, *stored);
+}
+
+}  // namespace
+
+std::string preset_change(const TrainFlags& flags, const Recipe& stored) {
+  if (flags.recipes != std::vector{stored.name} || !is_preset(stored.name)) return "";
+  Recipe today = with_seed_and_holdout_of(stored, with_flags(Recipe::preset(stored.name), flags));
+  // A starting model and a table replace some of a preset's settings.
+  if (!flags.init.empty())
+    std::tie(today.layers, today.activation, today.input) =
+        std::tie(stored.layers, stored.activation, stored.input);
+  if (stored.input == plain_input(stored.input.width)) today = for_features(today, stored.input.width);
+  const std::string difference = first_difference(stored, today);
+  return difference.empty() ? "" : concat("the preset ", stored.name, " has changed: ", difference);
+}
+
+Recipe resolve_recipe(const TrainFlags& flags, const std::string& name_or_file,
+                      const std::filesystem::path& run) {
+  const bool resumes_preset = flags.resume && is_preset(name_or_file);
+  Recipe recipe = with_flags(
+      resumes_preset ? preset_as_started(flags, name_or_file, run) : load_recipe(name_or_file), flags);
   recipe.validate();
   if (!flags.kernels.empty() && recipe.engine != Engine::automatic && recipe.engine != Engine::step) {
     throw Error(concat("--kernel needs the engine 'step', and '", name_of(engine_names, recipe.engine),

@@ -78,8 +78,13 @@ fs::path RunFolder::make_numbered(const fs::path& parent, std::string_view name)
   }
 }
 
+bool RunFolder::holds_run(const fs::path& folder) {
+  std::error_code unreadable;
+  return fs::exists(folder / state_file, unreadable);
+}
+
 std::optional<Recipe> RunFolder::stored_recipe(const fs::path& folder) {
-  if (std::error_code absent; !fs::exists(folder / state_file, absent)) return std::nullopt;
+  if (!holds_run(folder)) return std::nullopt;
   return Checkpoint::load(folder / state_file).identity.recipe;
 }
 

@@ -26,7 +26,9 @@ class RunFolder {
   /// Makes the first `parent`/NAME-N that does not exist yet, and returns its path.
   static std::filesystem::path make_numbered(const std::filesystem::path& parent, std::string_view name);
 
-  /// That of the run in `folder`, which need not be locked. Nothing if no checkpoint has been written there.
+  /// Whether a checkpoint has been written there.
+  static bool holds_run(const std::filesystem::path& folder);
+  /// That of the run in `folder`, if it holds one. It need not be locked.
   static std::optional<Recipe> stored_recipe(const std::filesystem::path& folder);
 
   /// Makes the folder if need be, and locks it for as long as this object, or its process, lives. Throws an
