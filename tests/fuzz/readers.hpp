@@ -5,25 +5,32 @@
 #include <string>
 #include <utility>
 
+#include "data/group_file.hpp"
 #include "data/splits.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile::test {
 
-/// Reads `file` as samples, or as the labels of two, with options that the bits of `choices` pick. Returns
-/// false if it is refused with an Error. Throws if anything else goes wrong, or if the result is not a valid
-/// data set.
+/// Reads `file` as samples, or as the labels and the groups of two, with options that the bits of `choices`
+/// pick. Returns false if it is refused with an Error. Throws if anything else goes wrong, or if the result
+/// is not a valid data set.
 inline bool read_or_refuse(const std::string& file, std::uint8_t choices) {
   const auto chosen = [&](unsigned bit) { return (choices >> bit & 1U) != 0; };
   LoadOptions options{.label_column = chosen(0) ? "last" : "", .shape = chosen(1) ? "2x2" : ""};
   if (chosen(2)) options.header_lines = 1;
   if (chosen(3)) options.decimal_mark = ',';
   if (chosen(4)) options.range = InkLevels{300, -5};
-  Reading reading{&options};
+  if (chosen(0) && chosen(1)) options.group_column = "first";
+  Reading reading{.options = &options, .groups_wanted = !chosen(5)};
   if (chosen(5))
     reading.precedent = chosen(6) ? Precedent{true, 1, 2, {"a", "b"}, "", "first"} : Precedent{false, 2, 2};
 
   Samples samples{{1, 1, std::vector<std::uint8_t>(2), {-1, -1}}};
+  try {
+    if (chosen(7)) samples.split.groups = read_groups({"file", file}, options, samples);
+  } catch (const Error&) {
+    samples.split.groups.clear();  // it may still hold labels
+  }
   try {
     if (chosen(7)) {
       read_labels({"file", file}, options, samples);
