@@ -61,7 +61,7 @@ class Program:
 
 
 def group_flags(piece: Piece, folder: Path) -> list[str]:
-    """Also links the groups' file into `folder`, so that the recorded command holds no path of this machine."""
+    """Also links the groups' file into `folder`, so that the recorded command holds no local path."""
     groups = piece.row.groups
     words = []
     if "file" in groups:

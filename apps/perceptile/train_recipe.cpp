@@ -82,7 +82,7 @@ TrainFlags recorded_flags(const std::filesystem::path& folder, TrainFlags typed,
 /// For the run in `folder`, a preset's name means what it meant when the run began.
 Recipe preset_as_started(const TrainFlags& flags, const std::string& name,
                          const std::filesystem::path& folder) {
-  const Recipe preset = Recipe::preset(name);
+  Recipe preset = Recipe::preset(name);
   const std::optional<Recipe> stored = RunFolder::stored_recipe(folder);
   const TrainFlags before = recorded_flags(folder, flags, name);
   if (!stored || stored->name != name || before.recipes != std::vector{name}) return preset;

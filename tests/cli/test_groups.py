@@ -39,7 +39,7 @@ def write_table(file, columns="patient,a,b,outcome", groups=NAMES, header=True):
 
 
 def partition(data, *flags):
-    """What a run makes of the groups: the digest of the samples, that of the groups, and the count held out."""
+    """The digests that a run finds for the samples and for the groups, and the count held out."""
     shutil.rmtree("probe", ignore_errors=True)
     result_of(*train(data, "probe", *flags, holdout=32, epochs=0))
     record = json.loads(Path("probe/run.json").read_text())
