@@ -78,6 +78,16 @@ fs::path RunFolder::make_numbered(const fs::path& parent, std::string_view name)
   }
 }
 
+bool RunFolder::holds_run(const fs::path& folder) {
+  std::error_code unreadable;
+  return fs::exists(folder / state_file, unreadable);
+}
+
+std::optional<Recipe> RunFolder::stored_recipe(const fs::path& folder) {
+  if (!holds_run(folder)) return std::nullopt;
+  return Checkpoint::load(folder / state_file).identity.recipe;
+}
+
 RunFolder::RunFolder(fs::path folder, bool resume) : path_(existing_folder(std::move(folder))), lock_(path_) {
   if (!fs::exists(path_ / state_file)) {
     // The state is written first, so none of these is left over from a run that was killed early.
