@@ -30,9 +30,9 @@ class Net(torch.nn.Module):
         with safe_open(file, "numpy") as stored:
             metadata, names = stored.metadata(), stored.keys()
             tensors = {name: torch.from_numpy(stored.get_tensor(name)) for name in names}
-        if metadata["format_version"] != "1":
-            raise ValueError(f"{file} is not a model of images")
         self.grid = json.loads(metadata["input"])
+        if metadata["format_version"] not in ("1", "4") or "padding" in self.grid:
+            raise ValueError(f"{file} is not a model of images that are only resized")
         self.class_names = json.loads(metadata["class_names"])
         self.activation = ACTIVATIONS[metadata["activation"]]
         shapes = [tensors[f"layers.{n}.weight"].shape for n in range(len(tensors) // 2)]
@@ -44,8 +44,9 @@ class Net(torch.nn.Module):
         identity = torch.eye(2, 3, device=images.device).expand(len(images), 2, 3)
         size = (len(images), 1, self.grid["height"], self.grid["width"])
         points = functional.affine_grid(identity, size, align_corners=False)
-        resized = functional.grid_sample(images[:, None], points, padding_mode="zeros", align_corners=False)
-        x = self.grid["scale"] * resized.flatten(1) + self.grid["offset"]
+        mode = self.grid.get("interpolation", "bilinear")
+        resized = functional.grid_sample(images[:, None], points, mode, "zeros", align_corners=False)
+        x = self.grid["scale"] * resized.clamp(0, 1).flatten(1) + self.grid["offset"]
         for layer in self.layers[:-1]:
             x = self.activation(layer(x))
         return self.layers[-1](x)

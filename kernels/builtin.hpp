@@ -46,8 +46,16 @@ constexpr perceptile_kernel describe(
     if (sizes_fit(&typed.dims) == 0) return cudaErrorInvalidValue;
     return Launch(typed, workspace, static_cast<cudaStream_t>(stream));
   };
-  return {PERCEPTILE_ABI_VERSION, operation, PERCEPTILE_FP32, PERCEPTILE_FP32, 1,
-          sizeof(float),          name,      sizes_fit,       workspace_bytes, launch};
+  return {PERCEPTILE_ABI_VERSION_OF(operation),
+          operation,
+          PERCEPTILE_FP32,
+          PERCEPTILE_FP32,
+          1,
+          sizeof(float),
+          name,
+          sizes_fit,
+          workspace_bytes,
+          launch};
 }
 
 inline tile::Global<const float> view(perceptile_input matrix, std::int64_t rows, std::int64_t cols) {

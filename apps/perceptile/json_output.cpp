@@ -49,7 +49,8 @@ Json json_of(const Model& model) {
             {"offset", input.offset},
             {"padding", input.padding},
             {"deskew", input.deskew},
-            {"ink_width", input.ink_width}}},
+            {"ink_width", input.ink_width},
+            {"interpolation", name_of(interpolation_names, input.interpolation)}}},
           {"class_names", model.class_names()},
           {"recipe", recipe_of(model)}};
 }

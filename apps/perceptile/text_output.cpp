@@ -66,7 +66,8 @@ std::string describe(const Model& model) {
           ? concat(input.height, 'x', input.width, ", scale ", input.scale, ", offset ", input.offset,
                    input.padding > 0 ? concat(", padding ", input.padding) : "",
                    input.deskew ? ", deskewed" : "",
-                   input.ink_width > 0 ? concat(", ink width ", input.ink_width) : "")
+                   input.ink_width > 0 ? concat(", ink width ", input.ink_width) : "", ", ",
+                   name_of(interpolation_names, input.interpolation))
           : concat(model.features().size(), " plain features, standardised");
   return line("net         ", shape_of(network), ", ", network.parameter_count(), " parameters") +
          line("activation  ", name_of(activation_names, network.activation)) +

@@ -14,6 +14,10 @@ extern "C" {
 #endif
 
 #define PERCEPTILE_ABI_VERSION 1
+/* A deformation kernel declares this version instead. Version 1 had other formulas, and is refused. */
+#define PERCEPTILE_DEFORM_ABI_VERSION 2
+#define PERCEPTILE_ABI_VERSION_OF(operation) \
+  ((operation) == PERCEPTILE_DEFORM ? PERCEPTILE_DEFORM_ABI_VERSION : PERCEPTILE_ABI_VERSION)
 
 /* Fields that hold one of these constants are int32_t, whose size does not depend on the compiler. */
 enum perceptile_operation {
@@ -35,6 +39,7 @@ enum perceptile_activation {
   PERCEPTILE_SILU
 };
 enum perceptile_loss { PERCEPTILE_SQUARED_ERROR, PERCEPTILE_CROSS_ENTROPY };
+enum perceptile_interpolation { PERCEPTILE_BILINEAR, PERCEPTILE_BICUBIC };
 enum perceptile_layout {
   PERCEPTILE_NT, /* a [rows, inputs], b [outputs, inputs] */
   PERCEPTILE_NN, /* a [rows, inputs], b [inputs, outputs] */
@@ -127,8 +132,9 @@ typedef struct perceptile_deformation {
   float angle, narrow_angle, shear, shift, stroke, contrast, noise;
 } perceptile_deformation;
 
-/* Makes a net's inputs for positions [first, first + rows) of an epoch's order. kernels/reference/deform.hpp
- * gives every draw and formula. dims.inputs = height * width, dims.outputs = grid_height * grid_width. */
+/* Makes a net's inputs for positions [first, first + rows) of an epoch's order. Each input is one look-up
+ * in the stored image, for resize and warp together. kernels/reference/deform.hpp gives every draw and
+ * formula. dims.inputs = height * width, dims.outputs = grid_height * grid_width. */
 typedef struct perceptile_deform_args {
   perceptile_dims dims;
   const void* images;       /* [count, height, width] without padding, PERCEPTILE_UINT8 or PERCEPTILE_FP32 */
@@ -143,6 +149,7 @@ typedef struct perceptile_deform_args {
   int32_t digits;  /* 1: labels 1 and 7 get the narrow angle */
   float scale, offset;
   perceptile_deformation deformation;
+  int32_t interpolation;
 } perceptile_deform_args;
 
 /* c [rows, outputs] = beta * c + alpha * a * b, summed over `inputs`. With beta = 0, c is not read. */
@@ -156,7 +163,7 @@ typedef struct perceptile_gemm_args {
 } perceptile_gemm_args;
 
 typedef struct perceptile_kernel {
-  int32_t abi_version; /* PERCEPTILE_ABI_VERSION */
+  int32_t abi_version; /* PERCEPTILE_ABI_VERSION, or PERCEPTILE_DEFORM_ABI_VERSION */
   int32_t operation;
   int32_t storage;       /* the type of its matrices */
   int32_t arithmetic;    /* the narrowest type that it rounds operands to; sums are fp32 or better */

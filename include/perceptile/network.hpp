@@ -49,6 +49,13 @@ struct Network {
   bool operator==(const Network&) const = default;
 };
 
+/// How an image is read between its pixels. The values are those of `perceptile_interpolation` in
+/// kernel_abi.h.
+enum class Interpolation : std::int32_t {
+  bilinear,
+  bicubic,  ///< cubic convolution with a = -0.75, as in OpenCV and PyTorch, and then cut to 0 and 1
+};
+
 /// How a picture becomes a net's input: resize to `height` x `width`, then `scale * intensity + offset`,
 /// where intensity runs from 0 (background) to 1 (full ink).
 struct InputMapping {
@@ -61,6 +68,7 @@ struct InputMapping {
   int padding = 0;
   bool deskew = false;  ///< shears each image horizontally until its ink stands upright
   int ink_width = 0;    ///< unless 0, stretches each image horizontally until its ink spans this many columns
+  Interpolation interpolation = Interpolation::bilinear;  ///< of the resize, and of any deformation
 
   bool operator==(const InputMapping&) const = default;
 };

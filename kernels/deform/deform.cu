@@ -1,6 +1,7 @@
-// From stored images to a net's inputs in one kernel: the epoch's order, the noise, its blur, the resize and
-// the warp. A warp owns an image and two planes of scratch, so it never waits for another. Only bytes come in
-// and inputs go out; instruction issue bounds it, and a third of that is the blur.
+// From stored images to a net's inputs in one kernel: the epoch's order, the stroke, the noise, its blur, and
+// one look-up for each input. A warp owns an image, its elastic field and a framed copy of it, so it never
+// waits for another. Only bytes come in and inputs go out; the work is thousands of instructions an image,
+// nearly half of them the blur's.
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
@@ -8,6 +9,8 @@
 
 #include "builtin.hpp"
 #include "deform/deform.hpp"
+#include "deform/elastic_field.cuh"
+#include "deform/framed_image.hpp"
 #include "reference/deform.hpp"
 #include "reference/deform_abi.hpp"
 #include "tile/launch.cuh"
@@ -16,71 +19,28 @@
 namespace perceptile::deform {
 namespace {
 
-using reference::blur_radius;
 using reference::Image;
+using reference::Warp;
 
-/// Larger grids keep their planes in the workspace, which this many warps share out.
-constexpr std::int64_t most_shared_bytes = 48 * 1024;
+/// Larger fields are kept in the workspace, which this many warps share out.
+constexpr std::int64_t max_shared_bytes = 48 * 1024;
 constexpr std::int64_t workspace_warps = 1024;
 
-constexpr std::int64_t scratch_bytes(std::int64_t pixels) {
-  return 2 * pixels * std::int64_t{sizeof(float2)};
-}
+constexpr std::int64_t field_bytes(std::int64_t pixels) { return pixels * std::int64_t{sizeof(float2)}; }
 
-struct Gaussian {
-  float taps[blur_radius + 1];
-
-  __device__ explicit Gaussian(float sigma) {
-    const float own =
-        tile::lane() < reference::blur_taps ? reference::gaussian(sigma, tile::lane() - blur_radius) : 0;
-    const float normalised = own / tile::reduce_lanes(own);
-#pragma unroll
-    for (int i = 0; i <= blur_radius; ++i)
-      taps[i] = __shfl_sync(tile::whole_warp, normalised, blur_radius + i);
-  }
-
-  /// Blurs `lines` lines of `length` values. A lane makes a run of outputs, so each value it loads serves
-  /// many.
-  __device__ void blur(const float2* from, float2* to, int lines, int line_stride, int length,
-                       int stride) const {
-    constexpr int run = 10;
-    for (int item = tile::lane(); item < lines * ceil_div(length, run); item += 32) {
-      const int start = item / lines * run;
-      const int origin = item % lines * line_stride + start * stride;
-      float2 sums[run] = {};
-#pragma unroll
-      for (int i = -blur_radius; i < run + blur_radius; ++i) {
-        const bool inside = static_cast<unsigned>(start + i) < static_cast<unsigned>(length);
-        const float2 value = inside ? from[origin + i * stride] : float2{};
-#pragma unroll
-        for (int out = 0; out < run; ++out) {
-          const int distance = out > i ? out - i : i - out;
-          if (distance > blur_radius) continue;
-          sums[out].x += taps[distance] * value.x;
-          sums[out].y += taps[distance] * value.y;
-        }
-      }
-#pragma unroll
-      for (int out = 0; out < run; ++out) {
-        if (start + out < length) to[origin + out * stride] = sums[out];
-      }
-    }
-    __syncwarp();
-  }
-};
-
-/// Calls `visit(pixel, y, x)` for this lane's pixels of the grid, then waits for the other lanes.
-template <typename Visit>
-__device__ void each_pixel(const InputMapping& grid, Visit visit) {
-  const int down = 32 / grid.width;
-  const int across = 32 % grid.width;
-  int y = tile::lane() / grid.width;
-  int x = tile::lane() % grid.width;
-  for (int pixel = tile::lane(); y < grid.height; pixel += 32) {
+/// Calls `visit(pixel, y, x)` for this lane's pixels, then waits for the other lanes.
+template <int Unroll = 1, typename Visit>
+__device__ void each_pixel(int height, int width, Visit visit) {
+  const int down = 32 / width;
+  const int across = 32 % width;
+  int y = tile::lane() / width;
+  int x = tile::lane() % width;
+#pragma unroll Unroll
+  for (int pixel = tile::lane(); pixel < height * width; pixel += 32) {
     visit(pixel, y, x);
     x += across;
-    y += x >= grid.width ? down + 1 : down;
-    if (x >= grid.width) x -= grid.width;
+    y += x >= width ? down + 1 : down;
+    if (x >= width) x -= width;
   }
   __syncwarp();
 }
@@ -90,78 +50,135 @@ struct Call {
   InputMapping grid;
   Deformation limits;
   perceptile_type output;
+  int frame_quads;  ///< the float4s that a framed image takes
 
+  /// Calls `use` with image number `sample` as it is stored.
   template <typename Use>
-  __device__ void resize(std::uint32_t sample, Use use) const {
+  __device__ void with_image(std::uint32_t sample, Use use) const {
     const auto from = [&]<typename Pixel>(const Pixel* images) {
-      const Image<Pixel> image{images + sample * args.dims.inputs, static_cast<int>(args.height),
-                               static_cast<int>(args.width)};
-      each_pixel(grid, [&](int pixel, int y, int x) { use(pixel, image.resized(grid, y, x)); });
+      use(Image<Pixel>{images + sample * args.dims.inputs, static_cast<int>(args.height),
+                       static_cast<int>(args.width)});
     };
     if (args.dims.variant == PERCEPTILE_UINT8) return from(static_cast<const std::uint8_t*>(args.images));
     from(static_cast<const float*>(args.images));
   }
 
-  __device__ void emit(std::int64_t row, int pixel, float intensity) const {
-    const float value = grid.scale * intensity + grid.offset;
-    const std::int64_t at = row * args.output.ld + pixel;
-    if (output == PERCEPTILE_FP32) static_cast<float*>(args.output.data)[at] = value;
-    if (output == PERCEPTILE_FP16) static_cast<__half*>(args.output.data)[at] = __float2half_rn(value);
-    if (output == PERCEPTILE_BF16)
-      static_cast<__nv_bfloat16*>(args.output.data)[at] = __float2bfloat16_rn(value);
+  __device__ FramedImage frame_at(Interpolation kind, float4* memory) const {
+    return {reinterpret_cast<float*>(memory), kind, static_cast<int>(args.height),
+            static_cast<int>(args.width)};
   }
 
-  __device__ void deform(std::int64_t row, std::uint32_t sample, bool narrow, float2* field) const {
-    const int pixels = grid.height * grid.width;
-    const reference::DrawKey key{args.seed, static_cast<std::uint32_t>(args.epoch), sample};
-    const reference::Warp warp = reference::draw_warp(limits, key, narrow);
-    for (int pixel = 2 * tile::lane(); pixel < pixels; pixel += 64) {
-      const reference::RandomWords words = reference::draw_noise(key, pixel / 2);
-      field[pixel] = {reference::signed_uniform(words.x), reference::signed_uniform(words.y)};
-      if (pixel + 1 < pixels)
-        field[pixel + 1] = {reference::signed_uniform(words.z), reference::signed_uniform(words.w)};
-    }
+  /// Copies an image into the frame at `memory`, with its stroke varied. That borrows a second frame, just
+  /// after the first.
+  __device__ void stage(Interpolation kind, std::uint32_t sample, float stroke, float4* memory) const {
+    const int borrowed = stroke == 0 ? 0 : frame_quads;
+    for (int quad = tile::lane(); quad < frame_quads + borrowed; quad += 32) memory[quad] = {};
     __syncwarp();
-    const Gaussian gaussian(warp.sigma);
-    gaussian.blur(field, field + pixels, grid.height, grid.width, grid.width, 1);
-    gaussian.blur(field + pixels, field, grid.width, 1, grid.height, grid.width);
+    const FramedImage copy = frame_at(kind, memory + borrowed);
+    with_image(sample, [&](const auto& image) {
+      // Unrolled, so that several loads from global memory are in flight.
+      each_pixel<8>(copy.height, copy.width, [&](int pixel, int y, int x) {
+        copy.at(y, x) = reference::intensity(image.pixels[pixel]);
+      });
+    });
+    if (stroke == 0) return;
+    const FramedImage varied = frame_at(kind, memory);
+    each_pixel(copy.height, copy.width, [&](int /*pixel*/, int y, int x) {
+      varied.at(y, x) = reference::stroked(copy, stroke, y, x);
+    });
+  }
 
-    auto* plane = reinterpret_cast<float*>(field + pixels);  // free again, and large enough for two images
-    resize(sample, [&](int pixel, float intensity) { plane[pixel] = intensity; });
-    Image<float> image{plane, grid.height, grid.width};
-    if (warp.stroke != 0) {
-      each_pixel(grid,
-                 [&](int pixel, int y, int x) { plane[pixels + pixel] = image.stroked(warp.stroke, y, x); });
-      image.pixels += pixels;
-    }
-    each_pixel(grid, [&](int pixel, int y, int x) {
-      emit(row, pixel, warp.look_up(image, y, x, field[pixel].y, field[pixel].x));
+  /// Sets a row of the output to `input(pixel, y, x)`.
+  template <typename Input>
+  __device__ void write(std::int64_t row, Input input) const {
+    float* const floats = static_cast<float*>(args.output.data) + row * args.output.ld;
+    auto* const halves = static_cast<std::uint16_t*>(args.output.data) + row * args.output.ld;
+    each_pixel(grid.height, grid.width, [&](int pixel, int y, int x) {
+      const float value = input(pixel, y, x);
+      if (output == PERCEPTILE_FP32) {
+        floats[pixel] = value;
+      } else {
+        halves[pixel] = output == PERCEPTILE_FP16 ? __half_as_ushort(__float2half_rn(value))
+                                                  : __bfloat16_as_ushort(__float2bfloat16_rn(value));
+      }
     });
   }
 };
 
-template <bool InWorkspace>
+/// A `Staged` kernel's shared memory holds the framed image and then the field. Any other reads the image
+/// where it is stored, and has its field in shared memory or, if it is given one, in the workspace.
+template <Interpolation Kind, bool Staged>
 __global__ void __launch_bounds__(32) kernel(const __grid_constant__ Call call, float2* workspace) {
-  extern __shared__ float2 shared_planes[];
+  extern __shared__ float4 shared_quads[];
   const perceptile_deform_args& args = call.args;
+  InputMapping grid = call.grid;
+  grid.interpolation = Kind;  // as a constant, which leaves no branch in a look-up
+  float2* field = reinterpret_cast<float2*>(shared_quads + (Staged ? call.frame_quads : 0));
+  if (!Staged && workspace != nullptr) field = workspace + args.dims.outputs * blockIdx.x;
+
   tile::await_earlier_kernels();
   for (std::int64_t row = blockIdx.x; row < args.dims.rows; row += gridDim.x) {
     auto sample = static_cast<std::uint32_t>(args.first + row);
     if (args.shuffle != 0) sample = reference::shuffled(args.seed, args.epoch, args.count, sample);
     const std::int32_t label = args.labels[sample];
     if (tile::lane() == 0) args.output_labels[row] = label;
+
+    Warp warp{};
     if (call.limits.enabled) {
-      call.deform(row, sample, args.digits != 0 && reference::has_narrow_angle(label),
-                  InWorkspace ? workspace + args.dims.outputs * 2 * blockIdx.x : shared_planes);
+      warp = reference::draw_warp(call.limits, {args.seed, static_cast<std::uint32_t>(args.epoch), sample},
+                                  args.digits != 0 && reference::has_narrow_angle(label));
+    }
+    const auto write_plain = [&](const auto& image) {
+      call.write(row, [&](int /*pixel*/, int y, int x) { return reference::plain_pixel(image, grid, y, x); });
+    };
+    const auto write_warped = [&](const auto& image) {
+      call.write(row, [&](int pixel, int y, int x) {
+        const float2 push = field[pixel];
+        return reference::warped_pixel(image, grid, warp, y, x, {push.y, push.x});
+      });
+    };
+
+    if (Staged) call.stage(Kind, sample, warp.stroke, shared_quads);
+    if (call.limits.enabled) draw_field(warp.key, warp.sigma, grid.height, grid.width, field);
+    if constexpr (Staged) {
+      const FramedImage image = call.frame_at(Kind, shared_quads);
+      call.limits.enabled ? write_warped(image) : write_plain(image);
     } else {
-      call.resize(sample, [&](int pixel, float intensity) { call.emit(row, pixel, intensity); });
+      call.with_image(sample, [&]<typename Pixel>(const Image<Pixel>& image) {
+        if (!call.limits.enabled) return write_plain(image);
+        if (warp.stroke == 0) return write_warped(image);
+        write_warped(reference::StrokedImage<Pixel>{image, warp.stroke});
+      });
     }
   }
 }
 
+template <Interpolation Kind>
+cudaError_t launch_kernel(Call call, void* workspace, cudaStream_t stream) {
+  const perceptile_dims& dims = call.args.dims;
+  const std::int64_t field = call.limits.enabled ? field_bytes(dims.outputs) : 0;
+  if (field > max_shared_bytes) {
+    return tile::launch(kernel<Kind, false>, {dim3(std::min(dims.rows, workspace_warps)), 32}, stream, call,
+                        static_cast<float2*>(workspace));
+  }
+
+  // A copy pays only if the look-ups read more pixels than it has. A table's row, or a large image, does not.
+  constexpr int taps = 4 * reference::radius_of(Kind) * reference::radius_of(Kind);
+  const std::int64_t floats = FramedImage::size(Kind, call.args.height, call.args.width);
+  const std::int64_t quads = ceil_div<std::int64_t>(floats, 4);
+  const std::int64_t frame = quads * std::int64_t{sizeof(float4)};
+  const bool strokes = call.limits.enabled && call.limits.stroke != 0;
+  const std::int64_t staged_bytes = frame + std::max(field, strokes ? frame : 0);
+  const bool staged = floats <= taps * dims.outputs && staged_bytes <= max_shared_bytes;
+  if (staged) call.frame_quads = static_cast<int>(quads);
+  return tile::launch(staged ? kernel<Kind, true> : kernel<Kind, false>,
+                      {dim3(dims.rows), 32, static_cast<std::size_t>(staged ? staged_bytes : field)}, stream,
+                      call, static_cast<float2*>(nullptr));
+}
+
 std::int64_t workspace_bytes(const perceptile_dims* dims) {
-  const std::int64_t each = scratch_bytes(dims->outputs);
-  return each <= most_shared_bytes ? 0 : each * std::min(dims->rows, workspace_warps);
+  const std::int64_t each = field_bytes(dims->outputs);
+  return each <= max_shared_bytes ? 0 : each * std::min(dims->rows, workspace_warps);
 }
 
 cudaError_t through_abi(const perceptile_deform_args& args, void* workspace, cudaStream_t stream) {
@@ -172,20 +189,15 @@ cudaError_t through_abi(const perceptile_deform_args& args, void* workspace, cud
 
 cudaError_t launch(const perceptile_deform_args& args, perceptile_type output, void* workspace,
                    cudaStream_t stream) {
-  // Outside the order, the shuffle's walk need not end.
-  if (args.first < 0 || args.first + args.dims.rows > args.count || args.count > UINT32_MAX)
-    return cudaErrorInvalidValue;
-  const InputMapping grid{static_cast<int>(args.grid_height), static_cast<int>(args.grid_width), args.scale,
-                          args.offset};
-  const Call call{args, grid, reference::from_abi(args.deformation), output};
-  auto* planes = static_cast<float2*>(workspace);
-  const std::int64_t bytes = call.limits.enabled ? scratch_bytes(args.dims.outputs) : 0;
-  if (bytes > most_shared_bytes) {
-    return tile::launch(kernel<true>, {dim3(std::min(args.dims.rows, workspace_warps)), 32}, stream, call,
-                        planes);
-  }
-  return tile::launch(kernel<false>, {dim3(args.dims.rows), 32, static_cast<std::size_t>(bytes)}, stream,
-                      call, planes);
+  if (!reference::is_valid(args)) return cudaErrorInvalidValue;
+  const Call call{.args = args,
+                  .grid = reference::grid_of(args),
+                  .limits = reference::from_abi(args.deformation),
+                  .output = output,
+                  .frame_quads = 0};
+  return call.grid.interpolation == Interpolation::bicubic
+             ? launch_kernel<Interpolation::bicubic>(call, workspace, stream)
+             : launch_kernel<Interpolation::bilinear>(call, workspace, stream);
 }
 
 }  // namespace perceptile::deform

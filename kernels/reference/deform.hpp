@@ -1,5 +1,5 @@
-// From a stored image to a net's input: resize to the grid, vary the stroke, warp, shade, and map the
-// intensities. Intensities run from 0 to 1, and everything outside an image is 0.
+// From a stored image to a net's input: vary the stroke, look each pixel of the grid up in the image, shade,
+// and map the intensities. The warp and the resize only move the position, so an image is interpolated once.
 #pragma once
 
 #include <cmath>
@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "perceptile/recipe.hpp"
+#include "reference/image.hpp"
 #include "reference/random.hpp"
 
 namespace perceptile::reference {
@@ -16,49 +17,17 @@ namespace perceptile::reference {
 constexpr int blur_radius = 10;
 constexpr int blur_taps = 2 * blur_radius + 1;
 
-PERCEPTILE_PORTABLE float intensity(std::uint8_t pixel) { return static_cast<float>(pixel) * (1.0F / 255); }
-PERCEPTILE_PORTABLE float intensity(float pixel) { return pixel; }
+/// Lays the grid over an image of any size, centre on centre.
+struct Resize {
+  Point step;  ///< the image's pixels for each of the grid's
 
-template <typename Pixel>
-struct Image {
-  const Pixel* pixels;
-  int height;
-  int width;
-
-  [[nodiscard]] PERCEPTILE_PORTABLE float at(int y, int x) const {
-    return y >= 0 && y < height && x >= 0 && x < width ? intensity(pixels[y * width + x]) : 0.0F;
+  PERCEPTILE_PORTABLE static Resize of(int height, int width, const InputMapping& grid) {
+    return {{static_cast<float>(height) / static_cast<float>(grid.height),
+             static_cast<float>(width) / static_cast<float>(grid.width)}};
   }
 
-  [[nodiscard]] PERCEPTILE_PORTABLE float bilinear(float y, float x) const {
-    const float top = floorf(y);
-    const float left = floorf(x);
-    const int row = static_cast<int>(top);
-    const int column = static_cast<int>(left);
-    const float upper = at(row, column) + (x - left) * (at(row, column + 1) - at(row, column));
-    const float lower = at(row + 1, column) + (x - left) * (at(row + 1, column + 1) - at(row + 1, column));
-    return upper + (y - top) * (lower - upper);
-  }
-
-  /// Pixel (y, x) of this image resized to `grid`, centre on centre.
-  [[nodiscard]] PERCEPTILE_PORTABLE float resized(const InputMapping& grid, int y, int x) const {
-    const float step_y = static_cast<float>(height) / static_cast<float>(grid.height);
-    const float step_x = static_cast<float>(width) / static_cast<float>(grid.width);
-    return bilinear((static_cast<float>(y) + 0.5F) * step_y - 0.5F,
-                    (static_cast<float>(x) + 0.5F) * step_x - 0.5F);
-  }
-
-  /// Pixel (y, x) blended toward the 3x3 dilation (`stroke` > 0) or the 2x2 erosion (`stroke` < 0).
-  [[nodiscard]] PERCEPTILE_PORTABLE float stroked(float stroke, int y, int x) const {
-    const float own = at(y, x);
-    float extreme = own;
-    if (stroke > 0) {
-      for (int dy = -1; dy <= 1; ++dy) {
-        for (int dx = -1; dx <= 1; ++dx) extreme = fmaxf(extreme, at(y + dy, x + dx));
-      }
-    } else {
-      extreme = fminf(fminf(own, at(y, x + 1)), fminf(at(y + 1, x), at(y + 1, x + 1)));
-    }
-    return own + fabsf(stroke) * (extreme - own);
+  [[nodiscard]] PERCEPTILE_PORTABLE Point in_image(Point on_grid) const {
+    return {(on_grid.y + 0.5F) * step.y - 0.5F, (on_grid.x + 0.5F) * step.x - 0.5F};
   }
 };
 
@@ -69,8 +38,8 @@ struct DrawKey {
   std::uint32_t sample;
 };
 
-/// What is drawn once for an image. Output pixel p, measured from the centre, reads the grid at
-/// matrix * p + shift + alpha * (the smoothed noise at p).
+/// What is drawn once for an image. Output pixel p, measured from the centre, shows what lies on the grid
+/// at matrix * p + shift + alpha * (the smoothed noise at p).
 struct Warp {
   float xx, xy, yx, yy;
   float shift_x, shift_y;
@@ -79,23 +48,28 @@ struct Warp {
   float contrast, noise;
   DrawKey key;
 
-  /// The intensity of output pixel number `pixel`, with more contrast and with noise.
-  [[nodiscard]] PERCEPTILE_PORTABLE float shaded(float ink, int pixel) const {
+  [[nodiscard]] PERCEPTILE_PORTABLE Point moved(const InputMapping& grid, Point pixel, Point field) const {
+    const float centre_y = static_cast<float>(grid.height - 1) / 2;
+    const float centre_x = static_cast<float>(grid.width - 1) / 2;
+    const float py = pixel.y - centre_y;
+    const float px = pixel.x - centre_x;
+    return {centre_y + shift_y + yx * px + yy * py + alpha * field.y,
+            centre_x + shift_x + xx * px + xy * py + alpha * field.x};
+  }
+
+  [[nodiscard]] PERCEPTILE_PORTABLE float with_contrast(float ink) const {
     constexpr float pivot = 0.4F;
-    if (contrast != 0) ink = fminf(fmaxf(ink + contrast * (ink - pivot), 0), 1);
-    if (noise == 0) return ink;
+    return clamped(ink + contrast * (ink - pivot), 0, 1);
+  }
+
+  [[nodiscard]] PERCEPTILE_PORTABLE float with_noise(float ink, int pixel) const {
     return ink + noise * signed_uniform(draw(key.seed, Purpose::pixel_noise, key.epoch, key.sample, pixel).x);
   }
 
-  [[nodiscard]] PERCEPTILE_PORTABLE float look_up(const Image<float>& grid, int y, int x, float field_y,
-                                                  float field_x) const {
-    const float centre_y = static_cast<float>(grid.height - 1) / 2;
-    const float centre_x = static_cast<float>(grid.width - 1) / 2;
-    const float py = static_cast<float>(y) - centre_y;
-    const float px = static_cast<float>(x) - centre_x;
-    const float ink = grid.bilinear(centre_y + yx * px + yy * py + shift_y + alpha * field_y,
-                                    centre_x + xx * px + xy * py + shift_x + alpha * field_x);
-    return shaded(ink, y * grid.width + x);
+  /// The intensity of output pixel number `pixel`, with more contrast and with noise.
+  [[nodiscard]] PERCEPTILE_PORTABLE float shaded(float ink, int pixel) const {
+    if (contrast != 0) ink = with_contrast(ink);
+    return noise == 0 ? ink : with_noise(ink, pixel);
   }
 };
 
@@ -174,30 +148,43 @@ inline std::vector<float> elastic_field(DrawKey key, float sigma, int axis, int 
   return field;
 }
 
+/// The net's input for an intensity.
+PERCEPTILE_PORTABLE float mapped(const InputMapping& grid, float ink) {
+  return grid.scale * ink + grid.offset;
+}
+
+/// Pixel (y, x) of the net's input, for an image that is not deformed.
+template <typename Source>
+PERCEPTILE_PORTABLE float plain_pixel(const Source& image, const InputMapping& grid, int y, int x) {
+  const Point from = Resize::of(image.height, image.width, grid).in_image(Point::of(y, x));
+  return mapped(grid, interpolate(grid.interpolation, image, from));
+}
+
+/// The same for one that is. `image` has its stroke varied already, and `field` is the smoothed noise at
+/// (y, x).
+template <typename Source>
+PERCEPTILE_PORTABLE float warped_pixel(const Source& image, const InputMapping& grid, const Warp& warp, int y,
+                                       int x, Point field) {
+  const Point from =
+      Resize::of(image.height, image.width, grid).in_image(warp.moved(grid, Point::of(y, x), field));
+  return mapped(grid, warp.shaded(interpolate(grid.interpolation, image, from), y * grid.width + x));
+}
+
 /// Writes one image's input, [grid.height, grid.width].
 template <typename Pixel>
 void deform(const Image<Pixel>& image, const InputMapping& grid, const Deformation& limits, DrawKey key,
             bool narrow, float* input) {
-  const auto fill = [&](auto pixel) {
-    std::vector<float> plane;
-    plane.reserve(static_cast<std::size_t>(grid.height) * grid.width);
-    for (int y = 0; y < grid.height; ++y) {
-      for (int x = 0; x < grid.width; ++x) plane.push_back(pixel(y, x));
-    }
-    return plane;
-  };
-  std::vector<float> plane = fill([&](int y, int x) { return image.resized(grid, y, x); });
-  if (limits.enabled) {
-    const auto view = [&] { return Image<float>{plane.data(), grid.height, grid.width}; };
-    const Warp warp = draw_warp(limits, key, narrow);
-    const std::vector<float> field_x = elastic_field(key, warp.sigma, 0, grid.height, grid.width);
-    const std::vector<float> field_y = elastic_field(key, warp.sigma, 1, grid.height, grid.width);
-    plane = fill([&](int y, int x) { return view().stroked(warp.stroke, y, x); });
-    plane = fill([&](int y, int x) {
-      return warp.look_up(view(), y, x, field_y[y * grid.width + x], field_x[y * grid.width + x]);
-    });
+  const int pixels = grid.height * grid.width;
+  if (!limits.enabled) {
+    for (int i = 0; i < pixels; ++i) input[i] = plain_pixel(image, grid, i / grid.width, i % grid.width);
+    return;
   }
-  for (std::size_t i = 0; i < plane.size(); ++i) input[i] = grid.scale * plane[i] + grid.offset;
+  const Warp warp = draw_warp(limits, key, narrow);
+  const StrokedImage<Pixel> source{image, warp.stroke};
+  const std::vector<float> field_x = elastic_field(key, warp.sigma, 0, grid.height, grid.width);
+  const std::vector<float> field_y = elastic_field(key, warp.sigma, 1, grid.height, grid.width);
+  for (int i = 0; i < pixels; ++i)
+    input[i] = warped_pixel(source, grid, warp, i / grid.width, i % grid.width, {field_y[i], field_x[i]});
 }
 
 }  // namespace perceptile::reference

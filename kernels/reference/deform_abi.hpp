@@ -1,4 +1,4 @@
-// A deformation's limits, as a recipe and as the kernel ABI hold them.
+// A deformation's limits and its grid, as a recipe and as the kernel ABI hold them.
 #pragma once
 
 #include "perceptile/kernel_abi.h"
@@ -32,6 +32,24 @@ inline Deformation from_abi(const perceptile_deformation& d) {
           d.stroke,
           d.contrast,
           d.noise};
+}
+
+static_assert(static_cast<int>(Interpolation::bilinear) == PERCEPTILE_BILINEAR &&
+              static_cast<int>(Interpolation::bicubic) == PERCEPTILE_BICUBIC);
+
+inline InputMapping grid_of(const perceptile_deform_args& args) {
+  return {.height = static_cast<int>(args.grid_height),
+          .width = static_cast<int>(args.grid_width),
+          .scale = args.scale,
+          .offset = args.offset,
+          .interpolation = Interpolation{args.interpolation}};
+}
+
+/// Whether the call names an interpolation, and stays inside the order, outside which the shuffle's walk need
+/// not end.
+inline bool is_valid(const perceptile_deform_args& args) {
+  return (args.interpolation == PERCEPTILE_BILINEAR || args.interpolation == PERCEPTILE_BICUBIC) &&
+         args.first >= 0 && args.first + args.dims.rows <= args.count && args.count <= UINT32_MAX;
 }
 
 }  // namespace perceptile::reference

@@ -50,7 +50,8 @@ inline perceptile_deform_args deform_call(const Images& images, const Recipe& re
       .digits = images.digits ? 1 : 0,
       .scale = grid.scale,
       .offset = grid.offset,
-      .deformation = to_abi(treatment.epoch ? recipe.deformation : Deformation{.enabled = false})};
+      .deformation = to_abi(treatment.epoch ? recipe.deformation : Deformation{.enabled = false}),
+      .interpolation = static_cast<std::int32_t>(grid.interpolation)};
 }
 
 }  // namespace perceptile::abi

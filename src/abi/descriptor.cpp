@@ -15,8 +15,15 @@ void check_descriptor(const perceptile_kernel& kernel) {
   const auto require_set = [](bool set, const char* field) {
     if (!set) throw Error(std::string("the kernel's descriptor has no '") + field + "'");
   };
-  require(kernel.abi_version == PERCEPTILE_ABI_VERSION, "ABI version", kernel.abi_version,
-          std::to_string(PERCEPTILE_ABI_VERSION));
+  const bool known_layout =
+      kernel.abi_version == PERCEPTILE_ABI_VERSION || kernel.abi_version == PERCEPTILE_DEFORM_ABI_VERSION;
+  const int version = known_layout ? PERCEPTILE_ABI_VERSION_OF(kernel.operation) : PERCEPTILE_ABI_VERSION;
+  if (kernel.abi_version < version && known_layout) {
+    throw Error(std::string("the deformation kernel '") + (kernel.name != nullptr ? kernel.name : "") +
+                "' is written for the old formulas, which resized and then warped. It must look each pixel "
+                "up once, and declare PERCEPTILE_DEFORM_ABI_VERSION; CHANGELOG.md says how to upgrade it");
+  }
+  require(kernel.abi_version == version, "ABI version", kernel.abi_version, std::to_string(version));
   require(kernel.operation >= 0 && kernel.operation < operation_count, "operation", kernel.operation,
           "a perceptile_operation");
   require(kernel.storage == PERCEPTILE_FP32 || kernel.storage == PERCEPTILE_FP16 ||

@@ -91,8 +91,7 @@ int host_loss(const perceptile_loss_args& args) {
 
 template <typename Pixel>
 void deform_images(const perceptile_deform_args& args) {
-  const InputMapping grid{static_cast<int>(args.grid_height), static_cast<int>(args.grid_width), args.scale,
-                          args.offset};
+  const InputMapping grid = reference::grid_of(args);
   const auto epoch = static_cast<std::uint32_t>(args.epoch);
   for (std::int64_t row = 0; row < args.dims.rows; ++row) {
     auto sample = static_cast<std::uint32_t>(args.first + row);
@@ -108,9 +107,7 @@ void deform_images(const perceptile_deform_args& args) {
 }
 
 int host_deform(const perceptile_deform_args& args) {
-  // Outside the order, the shuffle's walk need not end.
-  if (args.first < 0 || args.first + args.dims.rows > args.count || args.count > UINT32_MAX)
-    return invalid_value;
+  if (!reference::is_valid(args)) return invalid_value;
   args.dims.variant == PERCEPTILE_UINT8 ? deform_images<std::uint8_t>(args) : deform_images<float>(args);
   return 0;
 }
@@ -143,8 +140,16 @@ constexpr perceptile_kernel on_host(perceptile_operation operation, const char* 
     const auto& typed = *static_cast<const Args*>(args);
     return any_sizes(&typed.dims) != 0 ? Run(typed) : invalid_value;
   };
-  return {PERCEPTILE_ABI_VERSION, operation, PERCEPTILE_FP32, PERCEPTILE_FP32, 1,
-          sizeof(float),          name,      any_sizes,       no_workspace,    launch};
+  return {PERCEPTILE_ABI_VERSION_OF(operation),
+          operation,
+          PERCEPTILE_FP32,
+          PERCEPTILE_FP32,
+          1,
+          sizeof(float),
+          name,
+          any_sizes,
+          no_workspace,
+          launch};
 }
 
 constexpr perceptile_kernel loops[] = {

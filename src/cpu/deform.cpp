@@ -5,99 +5,137 @@
 #include <vector>
 
 #include "cpu/elastic_field.hpp"
-#include "cpu/plane.hpp"
+#include "deform/framed_image.hpp"
 #include "perceptile/error.hpp"
 #include "reference/deform.hpp"
 
 namespace perceptile::cpu {
 namespace {
 
-/// One share's room to work in.
+using perceptile::deform::FramedImage;
+using reference::Between;
+using reference::Point;
+
+/// Calls `visit(y, x)` for every pixel, a row's in any order.
+template <typename Visit>
+void each_pixel(int height, int width, Visit visit) {
+  for (int y = 0; y < height; ++y) {
+#pragma omp simd
+    for (int x = 0; x < width; ++x) visit(y, x);
+  }
+}
+
+/// One share's room to work in. Its loops copy what they read, so that the compiler can see that their stores
+/// do not change it.
 class Deformer {
  public:
   explicit Deformer(const Epoch& epoch)
       : epoch_(epoch),
         grid_(epoch.recipe->input),
-        source_(epoch.split->height, epoch.split->width),
-        resized_(grid_.height, grid_.width),
-        stroked_(grid_.height, grid_.width),
-        field_(grid_.height, grid_.width) {}
+        frames_(2, FramedImage::size(grid_.interpolation, epoch.split->height, epoch.split->width)),
+        to_image_(reference::Resize::of(epoch.split->height, epoch.split->width, grid_)),
+        positions_(2, Index{grid_.height} * grid_.width),
+        field_(grid_.height, grid_.width) {
+    for (int y = 0; y < grid_.height; ++y)
+      rows_.push_back(
+          Between::of(grid_.interpolation, to_image_.in_image(Point::of(y, 0)).y, epoch.split->height));
+    for (int x = 0; x < grid_.width; ++x)
+      columns_.push_back(
+          Between::of(grid_.interpolation, to_image_.in_image(Point::of(0, x)).x, epoch.split->width));
+  }
 
   template <typename Pixel>
   void write(const std::vector<Pixel>& pixels, std::uint32_t sample, float* input) {
-    const int height = epoch_.split->height;
-    const int width = epoch_.split->width;
-    const Pixel* image = &pixels[Index{sample} * height * width];
-    source_.fill([=](int y, int x) { return reference::intensity(image[Index{y} * width + x]); });
+    const FramedImage copy = frame(0);
+    const Pixel* image = &pixels[Index{sample} * copy.height * copy.width];
+    each_pixel(copy.height, copy.width,
+               [=](int y, int x) { copy.at(y, x) = reference::intensity(image[Index{y} * copy.width + x]); });
 
-    const float step_y = static_cast<float>(height) / static_cast<float>(grid_.height);
-    const float step_x = static_cast<float>(width) / static_cast<float>(grid_.width);
-    resized_.fill([=, source = source_.reader()](int y, int x) {
-      return source.bilinear((static_cast<float>(y) + 0.5F) * step_y - 0.5F,
-                             (static_cast<float>(x) + 0.5F) * step_x - 0.5F);
-    });
-
-    if (epoch_.recipe->deformation.enabled) {
-      distort(sample, input);
-    } else {
-      emit(input, [resized = resized_.reader()](int y, int x) { return resized.at(y, x); });
-    }
+    const bool cubic = grid_.interpolation == Interpolation::bicubic;
+    if (!epoch_.recipe->deformation.enabled)
+      return cubic ? resize<Interpolation::bicubic>(copy, input)
+                   : resize<Interpolation::bilinear>(copy, input);
+    if (!warp_is_final_) draw_warp(sample);
+    warp_is_final_ = epoch_.alike;
+    const FramedImage source = warp_.stroke == 0 ? copy : stroked(copy);
+    cubic ? look_up<Interpolation::bicubic>(source, input) : look_up<Interpolation::bilinear>(source, input);
   }
 
  private:
-  void distort(std::uint32_t sample, float* input) {
+  [[nodiscard]] FramedImage frame(int number) const {
+    return {frames_.row(number), grid_.interpolation, epoch_.split->height, epoch_.split->width};
+  }
+
+  /// `reference::plain_pixel`, with the positions known.
+  template <Interpolation Kind>
+  void resize(FramedImage image, float* input) const {
+    each_pixel(grid_.height, grid_.width,
+               [=, grid = grid_, rows = rows_.data(), columns = columns_.data()](int y, int x) {
+                 input[Index{y} * grid.width + x] =
+                     reference::mapped(grid, reference::interpolate(Kind, image, rows[y], columns[x]));
+               });
+  }
+
+  /// Draws the warp and its field, and works out where in the image each pixel of the grid is looked up.
+  void draw_warp(std::uint32_t sample) {
     const reference::DrawKey key{epoch_.recipe->seed, static_cast<std::uint32_t>(epoch_.number),
                                  epoch_.alike ? 0 : sample};
-    const bool narrow = epoch_.digits && reference::has_narrow_angle(epoch_.split->labels[sample]);
-    const reference::Warp warp = reference::draw_warp(epoch_.recipe->deformation, key, narrow);
-    if (!field_is_final_) field_.draw(key, warp.sigma);
-    field_is_final_ = epoch_.alike;
+    const bool narrow =
+        !epoch_.alike && epoch_.digits && reference::has_narrow_angle(epoch_.split->labels[sample]);
+    warp_ = reference::draw_warp(epoch_.recipe->deformation, key, narrow);
+    field_.draw(key, warp_.sigma);
 
-    const float centre_y = static_cast<float>(grid_.height - 1) / 2;
-    const float centre_x = static_cast<float>(grid_.width - 1) / 2;
-    const auto warped = [=, image = stroke(warp.stroke).reader(), field = field_.values()](int y, int x) {
-      const float py = static_cast<float>(y) - centre_y;
-      const float px = static_cast<float>(x) - centre_x;
-      const float* push = field.row(y) + Index{2} * x;
-      return image.bilinear(centre_y + warp.yx * px + warp.yy * py + warp.shift_y + warp.alpha * push[1],
-                            centre_x + warp.xx * px + warp.xy * py + warp.shift_x + warp.alpha * push[0]);
+    const reference::Resize to_image = to_image_;
+    float* ys = positions_.row(0);
+    float* xs = positions_.row(1);
+    each_pixel(grid_.height, grid_.width,
+               [=, warp = warp_, grid = grid_, field = field_.values()](int y, int x) {
+                 const float* push = field.row(y) + Index{2} * x;
+                 const Point from = to_image.in_image(warp.moved(grid, Point::of(y, x), {push[1], push[0]}));
+                 ys[Index{y} * grid.width + x] = from.y;
+                 xs[Index{y} * grid.width + x] = from.x;
+               });
+  }
+
+  [[nodiscard]] FramedImage stroked(FramedImage image) const {
+    const FramedImage varied = frame(1);
+    const auto fill = [&](auto pixel) {
+      each_pixel(image.height, image.width, [=](int y, int x) { varied.at(y, x) = pixel(y, x); });
     };
-    if (warp.contrast == 0 && warp.noise == 0) return emit(input, warped);
-    emit(input, [=, width = grid_.width](int y, int x) { return warp.shaded(warped(y, x), y * width + x); });
-  }
-
-  const Plane& stroke(float amount) {
-    if (amount == 0) return resized_;
-    const Plane::Reader image = resized_.reader();
-    const auto blend = [=](float own, float extreme) { return own + std::abs(amount) * (extreme - own); };
-    if (amount > 0) {
-      const auto most = [=](int y, int x) {
-        return larger(larger(image.at(y, x - 1), image.at(y, x)), image.at(y, x + 1));
-      };
-      stroked_.fill([=](int y, int x) {
-        return blend(image.at(y, x), larger(larger(most(y - 1, x), most(y, x)), most(y + 1, x)));
-      });
+    const float stroke = warp_.stroke;
+    if (stroke > 0) {
+      fill([=](int y, int x) { return reference::thickened(image, stroke, y, x); });
     } else {
-      const auto least = [=](int y, int x) { return smaller(image.at(y, x), image.at(y, x + 1)); };
-      stroked_.fill(
-          [=](int y, int x) { return blend(image.at(y, x), smaller(least(y, x), least(y + 1, x))); });
+      fill([=](int y, int x) { return reference::thinned(image, -stroke, y, x); });
     }
-    return stroked_;
+    return varied;
   }
 
-  template <typename Intensity>
-  void emit(float* input, Intensity intensity) const {
-    fill({input, grid_.height, grid_.width, grid_.width},
-         [intensity, grid = grid_](int y, int x) { return grid.scale * intensity(y, x) + grid.offset; });
+  /// The rest of `reference::warped_pixel`. Each step is one loop over the whole grid, with no branch and no
+  /// ragged rows.
+  template <Interpolation Kind>
+  void look_up(FramedImage image, float* input) const {
+    const auto fill = [&](auto pixel) {
+      each_pixel(1, grid_.height * grid_.width, [=](int /*y*/, int i) { input[i] = pixel(i); });
+    };
+    fill([image, ys = positions_.row(0), xs = positions_.row(1)](int i) {
+      return reference::interpolate(Kind, image, {ys[i], xs[i]});
+    });
+    if (warp_.contrast != 0) fill([input, warp = warp_](int i) { return warp.with_contrast(input[i]); });
+    if (warp_.noise != 0) fill([input, warp = warp_](int i) { return warp.with_noise(input[i], i); });
+    fill([input, grid = grid_](int i) { return reference::mapped(grid, input[i]); });
   }
 
   Epoch epoch_;
   InputMapping grid_;
-  Plane source_;
-  Plane resized_;
-  Plane stroked_;
+  Matrix frames_;  ///< a row for the image as it is stored, and one for it with its stroke varied
+  reference::Resize to_image_;
+  std::vector<Between> rows_;  ///< where the plain resize reads
+  std::vector<Between> columns_;
+  Matrix positions_;  ///< where the warp reads: a row of y and a row of x
   ElasticField field_;
-  bool field_is_final_ = false;
+  reference::Warp warp_{};
+  bool warp_is_final_ = false;
 };
 
 }  // namespace

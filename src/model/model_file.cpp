@@ -23,6 +23,7 @@ using safetensors::Shape;
 constexpr int pictures_version = 1;
 constexpr int features_version = 2;
 constexpr int preparation_version = 3;
+constexpr int interpolation_version = 4;
 
 std::string weight_name(int layer) { return "layers." + std::to_string(layer) + ".weight"; }
 std::string bias_name(int layer) { return "layers." + std::to_string(layer) + ".bias"; }
@@ -94,13 +95,17 @@ InputMapping parse_input(const std::string& text) {
   };
   if (fields.contains("deskew") && !fields["deskew"].is_boolean())
     throw Error("the input's deskew is not true or false");
+  if (fields.contains("interpolation") && !fields["interpolation"].is_string())
+    throw Error("the input's interpolation is not a name");
   return {.height = parse_side(number("height"), "the input's height"),
           .width = parse_side(number("width"), "the input's width"),
           .scale = static_cast<float>(number("scale")),
           .offset = static_cast<float>(number("offset")),
           .padding = columns("padding"),
           .deskew = fields.value("deskew", false),
-          .ink_width = columns("ink_width")};
+          .ink_width = columns("ink_width"),
+          .interpolation =
+              value_named(interpolation_names, fields.value("interpolation", "bilinear"), "interpolation")};
 }
 
 std::vector<std::string> parse_class_names(const std::string& text) {
@@ -163,6 +168,10 @@ void Model::save(const std::filesystem::path& file) const {
     input.update({{"padding", input_.padding}, {"deskew", input_.deskew}, {"ink_width", input_.ink_width}});
     version = preparation_version;
   }
+  if (input_.interpolation != Interpolation::bilinear) {
+    input["interpolation"] = name_of(interpolation_names, input_.interpolation);
+    version = interpolation_version;
+  }
   safetensors::Metadata metadata{{"format_version", std::to_string(version)}, {"input", input.dump()}};
   naming("cannot write " + file.string(), [&] {
     require_finite(parameters_);
@@ -181,7 +190,7 @@ void Model::save(const std::filesystem::path& file) const {
 }
 
 Model Model::load(const std::filesystem::path& file) {
-  const safetensors::File stored(file, preparation_version);
+  const safetensors::File stored(file, interpolation_version);
   std::vector<int> widths = naming(file.string(), [&] { return widths_of(stored.tensors()); });
   std::vector<float> parameters;
   for (int layer = 0; layer + 1 < std::ssize(widths); ++layer) {

@@ -1,4 +1,4 @@
-// How activations and losses are spelled in recipes, in models and on the command line.
+// How activations, losses and other choices are spelled in recipes, in models and on the command line.
 #pragma once
 
 #include <array>
@@ -28,6 +28,11 @@ inline constexpr auto activation_names = std::to_array<Named<Activation>>({
 inline constexpr auto loss_names = std::to_array<Named<Loss>>({
     {"mse", Loss::squared_error},
     {"cross-entropy", Loss::cross_entropy},
+});
+
+inline constexpr auto interpolation_names = std::to_array<Named<Interpolation>>({
+    {"bilinear", Interpolation::bilinear},
+    {"bicubic", Interpolation::bicubic},
 });
 
 template <typename Value, std::size_t count>

@@ -8,7 +8,7 @@
 
 #include "model/text.hpp"
 #include "perceptile/error.hpp"
-#include "reference/deform.hpp"
+#include "reference/image.hpp"
 
 namespace perceptile {
 namespace {
@@ -86,10 +86,8 @@ void prepare_image(const reference::Image<Pixel>& image, const InputMapping& inp
     const double first_x = middle - step * (columns - 1) / 2 + slant.at(from_y);
     Pixel* line = grid + static_cast<std::size_t>(y + input.padding / 2) * input.width + input.padding / 2;
     for (int x = 0; x < columns; ++x) {
-      const double from_x = first_x + step * x;
-      const bool inside = from_x > -1 && from_x < image.width;
-      if (!inside) continue;
-      const float ink = image.bilinear(static_cast<float>(from_y), static_cast<float>(from_x));
+      const reference::Point from{static_cast<float>(from_y), static_cast<float>(first_x + step * x)};
+      const float ink = reference::interpolate(input.interpolation, image, from);
       line[x] = static_cast<Pixel>(std::is_same_v<Pixel, float> ? ink : std::rint(255 * ink));
     }
   }

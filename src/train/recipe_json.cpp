@@ -25,8 +25,8 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-/// A recipe that leaves every setting of version 2 at its default is written without them, as version 1.
-constexpr int newest_recipe_version = 2;
+/// A recipe is written as the first version that has every setting which it does not leave at its default.
+constexpr int newest_recipe_version = 3;
 
 /// Calls `visit(key, setting)`, with a table of names too for a choice. A dot parts a group from its key.
 void visit_settings(auto& recipe, auto visit, int version = newest_recipe_version) {
@@ -76,6 +76,8 @@ void visit_settings(auto& recipe, auto visit, int version = newest_recipe_versio
   visit("holdout.count", recipe.holdout.count);
   visit("holdout.fold", recipe.holdout.fold);
   visit("weight_averaging", recipe.weight_averaging);
+  if (version < 3) return;
+  visit("input.interpolation", recipe.input.interpolation, interpolation_names);
 }
 
 Json::json_pointer pointer_to(std::string key) {
@@ -111,10 +113,13 @@ Json encode_settings(const Recipe& recipe, int version = newest_recipe_version) 
 }
 
 int version_needed(const Recipe& recipe) {
-  Json only_version_1 = encode_settings(Recipe{});
-  only_version_1.merge_patch(encode_settings(recipe, 1));
-  only_version_1["format_version"] = newest_recipe_version;
-  return only_version_1 == encode_settings(recipe) ? 1 : 2;
+  for (int version = 1; version < newest_recipe_version; ++version) {
+    Json read_back = encode_settings(Recipe{});
+    read_back.merge_patch(encode_settings(recipe, version));
+    read_back["format_version"] = newest_recipe_version;
+    if (read_back == encode_settings(recipe)) return version;
+  }
+  return newest_recipe_version;
 }
 
 void expect(bool holds, const std::string& key, const Json& json, std::string_view kind) {
@@ -207,9 +212,10 @@ Json parse(std::string_view text) {
 Recipe Recipe::from_json(std::string_view text) {
   const Json json = parse(text);
   if (!json.is_object()) throw Error("a recipe must be a JSON object");
-  if (const Json version = json.value("format_version", Json(1)); version != 1 && version != 2) {
-    throw Error(
-        concat("'format_version' is ", dump(version), ", but this version of Perceptile reads 1 and 2"));
+  if (const Json version = json.value("format_version", Json(1));
+      version != 1 && version != 2 && version != 3) {
+    throw Error(concat("'format_version' is ", dump(version), ", but this version of Perceptile reads 1 to ",
+                       newest_recipe_version));
   }
   Recipe recipe;
   refuse_unknown_keys(json, encode_settings(recipe));

@@ -63,6 +63,16 @@ TEST_CASE("a matrix is copied only for a kernel that cannot take it as it is") {
   CHECK(copied(PERCEPTILE_FP16, 2, 0, 32));
 }
 
+TEST_CASE("a deformation kernel of the old formulas is refused by its name") {
+  perceptile_kernel descriptor = *abi::host_kernels()[PERCEPTILE_DEFORM];
+  descriptor.name = "two passes";
+  CHECK(Kernel(descriptor, Kernel::Runs::on_host).descriptor().abi_version == 2);
+  descriptor.abi_version = PERCEPTILE_ABI_VERSION;  // what its source says, however often it is compiled
+  CHECK_THROWS_WITH(
+      Kernel(descriptor, Kernel::Runs::on_host),
+      mentions("kernel 'two passes' is written for the old formulas") && mentions("CHANGELOG.md"));
+}
+
 TEST_CASE("a descriptor that breaks the ABI is refused by the name of its field") {
   const auto refused = [](const std::string& words, auto spoil) {
     perceptile_kernel descriptor = *abi::host_kernels()[PERCEPTILE_LOSS];
@@ -70,6 +80,7 @@ TEST_CASE("a descriptor that breaks the ABI is refused by the name of its field"
     CHECK_THROWS_WITH(Kernel(descriptor, Kernel::Runs::on_host), mentions(words));
   };
   refused("ABI version must be 1, not 0", [](auto& kernel) { kernel = {}; });
+  refused("ABI version must be 1, not 2", [](auto& kernel) { kernel.abi_version = 2; });
   for (const int bad : {-1, 8}) refused("operation", [=](auto& kernel) { kernel.operation = bad; });
   for (const int bad : {PERCEPTILE_TF32, PERCEPTILE_UINT8})
     refused("storage", [=](auto& kernel) { kernel.storage = bad; });

@@ -143,8 +143,8 @@ struct Slot {
     const auto launch = [](const void* args, void* workspace, void* stream) {
       return WrappedCall(wrapping, *machine(stream), workspace).run(args);
     };
-    return {{PERCEPTILE_ABI_VERSION, how.operation, how.storage, how.storage, 1, how.alignment, "wrapped",
-             supports, WrappedCall::workspace_bytes, launch},
+    return {{PERCEPTILE_ABI_VERSION_OF(how.operation), how.operation, how.storage, how.storage, 1,
+             how.alignment, "wrapped", supports, WrappedCall::workspace_bytes, launch},
             platform.device.is_cuda() ? Kernel::Runs::on_gpu : Kernel::Runs::on_host};
   }
 };

@@ -15,21 +15,32 @@ ACTIVATIONS = {
 }
 
 
-def resizing(source, target):
-    """The [target, source] matrix of a bilinear resize, centre on centre, with background outside."""
+def cubic(distances, a=-0.75):
+    """Keys' kernel."""
+    near = (a + 2) * distances**3 - (a + 3) * distances**2 + 1
+    far = a * (distances**3 - 5 * distances**2 + 8 * distances - 4)
+    return np.where(distances <= 1, near, np.where(distances < 2, far, 0))
+
+
+def resizing(source, target, interpolation="bilinear"):
+    """The [target, source] matrix of a resize, centre on centre, with background outside."""
     positions = (np.arange(target) + 0.5) * source / target - 0.5
-    return np.maximum(0, 1 - np.abs(positions[:, None] - np.arange(source)))
+    distances = np.abs(positions[:, None] - np.arange(source))
+    return cubic(distances) if interpolation == "bicubic" else np.maximum(0, 1 - distances)
+
+
+def resized(images, height, width, interpolation):
+    """Intensities from 0 to 1."""
+    down = resizing(images.shape[1], height, interpolation)
+    across = resizing(images.shape[2], width, interpolation)
+    return (down @ (images / 255) @ across.T).clip(0, 1)
 
 
 def scores(model, images):
     with safe_open(model, "numpy") as file:
         metadata = file.metadata()
         grid = json.loads(metadata["input"])
-        x = (
-            resizing(images.shape[1], grid["height"])
-            @ (images / 255)
-            @ resizing(images.shape[2], grid["width"]).T
-        )
+        x = resized(images, grid["height"], grid["width"], grid.get("interpolation", "bilinear"))
         x = grid["scale"] * x.reshape(len(x), -1) + grid["offset"]
         for layer in range(len(file.keys()) // 2):
             z = x @ file.get_tensor(f"layers.{layer}.weight").T + file.get_tensor(f"layers.{layer}.bias")
@@ -42,7 +53,7 @@ def scores(model, images):
     [
         {"activation": "scaled-tanh", "loss": "mse"},
         {"activation": "tanh", "loss": "cross-entropy", "input": {"height": 17, "width": 31}},
-        {"activation": "relu", "loss": "mse", "input": {"scale": 1, "offset": 0}},
+        {"activation": "relu", "loss": "mse", "input": {"scale": 1, "offset": 0, "interpolation": "bicubic"}},
         {"activation": "silu", "loss": "cross-entropy", "input": {"scale": 3.4, "offset": -0.425}},
     ],
     ids=lambda settings: settings["activation"],

@@ -20,7 +20,7 @@ from support import (
     write_recipe,
     write_split,
 )
-from test_model import resizing, scores
+from test_model import resized, resizing, scores
 from test_predict import write_digit, write_rows
 
 IMAGES, LABELS = (part[:200] for part in sample("test"))
@@ -160,3 +160,30 @@ def test_every_command_prepares_images_as_the_recipe_says(settings, check, tmp_p
     ours = result_of(*train(data, "further", init=model))["model"]
     theirs = result_of(*train(ready, "plain-further", init=plain))["model"]
     assert np.array_equal(load_file(ours)["layers.0.weight"], load_file(theirs)["layers.0.weight"])
+
+
+def test_every_command_resizes_with_the_interpolation_of_the_model(tmp_path):
+    data = write_split(tmp_path / "data", "train", IMAGES, LABELS)
+    model = model_with(data, "run", input={"interpolation": "bicubic"})
+    further = result_of(*train(data, "further", init=model))["model"]
+    for file in (model, further):
+        assert result_of("inspect", file)["input"]["interpolation"] == "bicubic"
+
+    guesses, confidences = predicted("--model", model, "--show", "seen.png")
+    seen = cells("seen.png", 10)
+    assert np.abs(seen - 255 * resized(IMAGES, 29, 29, "bicubic")).max() <= 0.501
+    powers = np.exp(scores(model, IMAGES))
+    assert np.abs(confidences - powers.max(axis=1) / powers.sum(axis=1)).max() <= 1e-4
+
+    run("deform", "--data", data, "--recipe", "recipe.json", "-o", "sheet.png")
+    assert np.abs(cells("sheet.png", 16)[::16] - 255 * resized(IMAGES[:12], 29, 29, "bicubic")).max() <= 0.501
+    result = evaluate(model, data=data)
+    assert result["confusion"] == confusion(LABELS, guesses[:, 0])
+    assert result_of("report", "run")["errors"] == result["errors"]
+
+    # Training equals a bilinear net's on images that are already resized.
+    ready = tmp_path / "ready.npz"
+    np.savez(ready, x_train=resized(IMAGES, 29, 29, "bicubic").astype(np.float32), y_train=LABELS)
+    ours, theirs = (load_file(file)["layers.0.weight"] for file in (model, model_with(ready, "plain")))
+    blurred = load_file(model_with(data, "blurred"))["layers.0.weight"]
+    assert np.linalg.norm(ours - theirs) <= 0.01 * np.linalg.norm(ours - blurred)

@@ -52,6 +52,7 @@ TEST_CASE("threaded deformation of real digits matches the reference") {
   Recipe recipe;
   recipe.seed = 0x123456789;
   recipe.shuffle = GENERATE(false, true);
+  recipe.input.interpolation = GENERATE(Interpolation::bilinear, Interpolation::bicubic);
   check_deformation({&digits(), &recipe, 4, GENERATE(false, true)}, any_instruction_set());
 }
 
@@ -61,10 +62,11 @@ TEST_CASE("threaded deformation matches the reference for any size and setting")
                     random_labels(30, 10, 2)};
   Recipe recipe;
   recipe.input = GENERATE(InputMapping{1, 1}, InputMapping{8, 32, 1.7F, 0.3F}, InputMapping{35, 13});
+  recipe.input.interpolation = GENERATE(Interpolation::bilinear, Interpolation::bicubic);
   recipe.deformation =
       GENERATE(Deformation{.enabled = false}, Deformation{.shear = 15, .shift = 1, .stroke = 0.6F},
                Deformation{.shift = 40}, Deformation{.contrast = 0.5F, .noise = 0.2F});
-  CAPTURE(height, width, recipe.input.height, recipe.deformation.shift);
+  CAPTURE(height, width, recipe.input.height, recipe.input.interpolation, recipe.deformation.shift);
   check_deformation({&split, &recipe, 0, false}, any_instruction_set());
 }
 

@@ -9,8 +9,8 @@
 namespace perceptile::test {
 namespace {
 
-/// In each variant, with aligned rows and with misaligned ones.
-void check_sizes(std::string_view name, std::initializer_list<std::array<int, 3>> sizes) {
+/// In each variant, with aligned rows and with misaligned ones, for as many consecutive `forms`.
+void check_sizes(std::string_view name, std::initializer_list<std::array<int, 3>> sizes, int forms = 2) {
   using namespace testbed;
   require_gpu();
   const Operation& operation = operation_named(name);
@@ -22,7 +22,8 @@ void check_sizes(std::string_view name, std::initializer_list<std::array<int, 3>
         operation.flops({rows, inputs, outputs, 0, 0}) > 1e7 && operation.id != PERCEPTILE_GEMM;
     for (const Variant& variant :
          std::span(operation.variants).last(is_large ? 1 : operation.variants.size())) {
-      for (const int alignment : {16, 4}) {
+      for (int turn = 0; turn < forms; ++turn) {
+        const int alignment = turn % 2 == 0 ? 16 : 4;
         const Case own{{rows, inputs, outputs, variant.activation, variant.variant},
                        Values::both_signs,
                        alignment == 16 ? Spacing::dense : Spacing::padded,
@@ -89,10 +90,14 @@ TEST_CASE("both losses and their gradients are right for any number of classes",
 }
 
 TEST_CASE("the GPU deforms with the same draws as the reference", "[sanitize]") {
-  // The last is too large for shared memory.
+  // Six forms pair each kind of deformation with each interpolation. These images are copied to shared
+  // memory.
+  check_sizes("deform",
+              {{40, 28 * 28, 29 * 29}, {7, 17 * 45, 23 * 37}, {7, 9 * 9, 29 * 29}, {3, 40 * 40, 61 * 67}}, 6);
+  // These are read in place: a row, two large images, and one whose field is too large for shared memory.
   check_sizes(
       "deform",
-      {{40, 28 * 28, 29 * 29}, {7, 17 * 45, 23 * 37}, {7, 9 * 9, 29 * 29}, {3, 1, 1}, {3, 40 * 40, 61 * 67}});
+      {{3, 1, 1}, {3, 211, 211}, {3, 100 * 100, 15 * 15}, {2, 120 * 120, 61 * 67}, {3, 40 * 40, 79 * 83}}, 6);
 }
 
 TEST_CASE("a tally adds up the losses and the errors", "[sanitize]") {
@@ -128,11 +133,14 @@ TEST_CASE("a tally adds up the losses and the errors", "[sanitize]") {
   }
 }
 
-TEST_CASE("a deformation that runs past its split is refused") {
+TEST_CASE("a deformation that runs past its split or names no interpolation is refused") {
   require_gpu();
   perceptile_deform_args args{};
   args.dims = {2, 1, 1, 0, PERCEPTILE_UINT8};
   args.count = 1;
+  REQUIRE(builtin::deform.launch(&args, nullptr, nullptr) == cudaErrorInvalidValue);
+  args.count = 2;
+  args.interpolation = PERCEPTILE_BICUBIC + 1;
   REQUIRE(builtin::deform.launch(&args, nullptr, nullptr) == cudaErrorInvalidValue);
 }
 

@@ -75,6 +75,34 @@ TEST_CASE("a model of format version 3 loads and prepares its images") {
   CHECK_THROWS_WITH(safetensors::File(scratch / "model", 2), mentions("use a newer one"));
 }
 
+TEST_CASE("a model of format version 4 loads and resizes with the cubic") {
+  const Model model = Model::load(PERCEPTILE_V4_MODEL);
+  CHECK((model.input() ==
+         InputMapping{
+             .height = 1, .width = 2, .scale = 1, .offset = 0, .interpolation = Interpolation::bicubic}));
+  // Halfway between two pixels the weights are -3, 19, 19 and -3 in 32, and the sum is cut to 0 and 1.
+  CHECK(model.inputs_for({1, 4, std::vector<float>{0, 1, 0.5, 0, 1, 1, 0, 0}, {}}) ==
+        std::vector<float>{17.5F / 32, 6.5F / 32, 1, 0});
+
+  const Scratch scratch;
+  model.save(scratch / "model");
+  CHECK((read_file(scratch / "model") == read_file(PERCEPTILE_V4_MODEL)));
+  CHECK_THROWS_WITH(safetensors::File(scratch / "model", 3), mentions("use a newer one"));
+}
+
+TEST_CASE("a model prepares its images with its own interpolation") {
+  const InputMapping input{.height = 2,
+                           .width = 3,
+                           .scale = 1,
+                           .offset = 0,
+                           .padding = 1,
+                           .interpolation = Interpolation::bicubic};
+  const Scratch scratch;
+  Model({{6, 1}}, std::vector<float>(7), input, {"a"}).save(scratch / "model");
+  CHECK(Model::load(scratch / "model").inputs_for({1, 4, std::vector<float>{0, 1, 0.5, 0}, {}}) ==
+        std::vector<float>{17.5F / 32, 6.5F / 32, 0, 0, 0, 0});
+}
+
 TEST_CASE("a model keeps its framing") {
   const Scratch scratch;
   Model model = Model::load(PERCEPTILE_V1_MODEL);
@@ -177,7 +205,7 @@ TEST_CASE("a safetensors file that is not a model is refused with the cause") {
   CHECK_THROWS_WITH(with_tensor("layers.1.bias", view(std::vector{0.0F, HUGE_VALF})), mentions("not finite"));
   CHECK_THROWS_WITH(with_tensor("layers.3.bias", view(std::vector<float>(2))),
                     mentions("tensors other than"));
-  CHECK_THROWS_WITH(with_entry("format_version", "4"), mentions("format_version is 4"));
+  CHECK_THROWS_WITH(with_entry("format_version", "5"), mentions("format_version is 5"));
   CHECK_THROWS_WITH(with_entry("activation", "gelu"),
                     mentions("unknown activation 'gelu' (choose from scaled-tanh"));
   CHECK_THROWS_WITH(with_entry("input", "[]"), mentions("no number 'height'"));
@@ -186,6 +214,9 @@ TEST_CASE("a safetensors file that is not a model is refused with the cause") {
     return with_entry("input", R"({"height":1,"width":2,"scale":1,"offset":0,)" + more + "}");
   };
   CHECK_THROWS_WITH(with_input(R"("deskew":1)"), mentions("deskew is not true or false"));
+  CHECK_THROWS_WITH(with_input(R"("interpolation":3)"), mentions("interpolation is not a name"));
+  CHECK_THROWS_WITH(with_input(R"("interpolation":"nearest")"),
+                    mentions("unknown interpolation 'nearest' (choose from bilinear, bicubic)"));
   CHECK_THROWS_WITH(with_input(R"("padding":-1)"), mentions("padding is not a positive whole number"));
   CHECK_THROWS_WITH(with_input(R"("ink_width":3)"), mentions("'input.ink_width' must be from 0 to 2"));
   const auto with_framing = [&](const std::string& size) {

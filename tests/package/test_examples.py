@@ -51,9 +51,12 @@ def python_with_torch(tmp_path):
     pytest.skip("no Python has PyTorch; Debian's package is python3-torch")
 
 
-@pytest.mark.parametrize("activation", ["scaled-tanh", "tanh", "relu", "silu"])
-def test_pytorch_predicts_the_same_from_a_saved_model(activation, python_with_torch):
-    grid = {"height": 17, "width": 31, "scale": 3, "offset": -0.5}
+@pytest.mark.parametrize(
+    ("activation", "interpolation"),
+    [("scaled-tanh", "bilinear"), ("tanh", "bicubic"), ("relu", "bicubic"), ("silu", "bilinear")],
+)
+def test_pytorch_predicts_the_same_from_a_saved_model(activation, interpolation, python_with_torch):
+    grid = {"height": 17, "width": 31, "scale": 3, "offset": -0.5, "interpolation": interpolation}
     recipe = {"activation": activation, "input": grid, "initialization": {"kind": "fan-in"}}
     Path("recipe.json").write_text(json.dumps(recipe | {"layers": [33, 17], "loss": "cross-entropy"}))
     flags = ["--recipe", "recipe.json", "--data", "sample", "--lr", 0.003, "--no-deform", "--json"]

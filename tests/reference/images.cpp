@@ -70,26 +70,39 @@ using Picture = cv::Mat1f;
 
 std::vector<float> pixels_of(const Picture& picture) { return {picture.begin(), picture.end()}; }
 
-/// OpenCV rounds a look-up to 1/32 of a pixel. Four exact look-ups at whole pixels avoid that.
-Picture remapped(const Picture& source, const Picture& map_x, const Picture& map_y) {
+int flag_of(Interpolation kind) {
+  return kind == Interpolation::bicubic ? cv::INTER_CUBIC : cv::INTER_LINEAR;
+}
+
+Picture cut(const Picture& picture) { return Picture(cv::min(cv::max(picture, 0), 1)); }
+
+// For ink from 0 to 1: along an axis the cubic's slope is at most 1.5 and its second derivative at most 6,
+// which are the sums of the positive weights' derivatives. The sizes of the other axis's weights add up to at
+// most 1.375.
+constexpr double cubic_slope = 1.5 * 1.375;
+constexpr double cubic_curvature = 6 * 1.375;
+
+/// OpenCV rounds a position to this many parts of a pixel.
+constexpr float subpixels = 32;
+
+/// cv::remap at the four nearest positions that it does not round, blended. That is exact for a bilinear
+/// look-up. For a cubic one, each axis adds an error of up to curvature * spacing^2 / 8.
+Picture remapped(const Picture& source, const Picture& map_x, const Picture& map_y, Interpolation kind) {
   Picture left = map_x.clone();
   Picture top = map_y.clone();
-  for (float& x : left) x = std::floor(x);
-  for (float& y : top) y = std::floor(y);
+  for (float& x : left) x = std::floor(x * subpixels) / subpixels;
+  for (float& y : top) y = std::floor(y * subpixels) / subpixels;
   const auto corner = [&](double dy, double dx) {
     Picture values;
-    cv::remap(source, values, left + dx, top + dy, cv::INTER_NEAREST, cv::BORDER_CONSTANT);
+    cv::remap(source, values, left + dx / subpixels, top + dy / subpixels, flag_of(kind),
+              cv::BORDER_CONSTANT);
     return values;
   };
-  const auto between = [](const Picture& from, const Picture& to, const cv::Mat& share) {
-    return Picture(from + share.mul(to - from));
+  const auto between = [](const Picture& from, const Picture& to, const cv::Mat& offset) {
+    return Picture(from + offset.mul(to - from, subpixels));
   };
-  Picture exact = between(between(corner(0, 0), corner(0, 1), map_x - left),
-                          between(corner(1, 0), corner(1, 1), map_x - left), map_y - top);
-  Picture rounded;
-  cv::remap(source, rounded, map_x, map_y, cv::INTER_LINEAR, cv::BORDER_CONSTANT);
-  CHECK(max_error(pixels_of(exact), pixels_of(rounded)) <= 1.0 / 32);
-  return exact;
+  return cut(between(between(corner(0, 0), corner(0, 1), map_x - left),
+                     between(corner(1, 0), corner(1, 1), map_x - left), map_y - top));
 }
 
 Picture opencv_field(DrawKey key, float sigma, int axis, cv::Size size) {
@@ -103,41 +116,80 @@ Picture opencv_field(DrawKey key, float sigma, int axis, cv::Size size) {
   return field;
 }
 
-Picture opencv_resized(const Picture& source, cv::Size size) {
-  Picture map_x(size);
-  Picture map_y(size);
-  for (int y = 0; y < size.height; ++y) {
-    for (int x = 0; x < size.width; ++x) {
-      map_x(y, x) = static_cast<float>((source.cols - 1) / 2.0 +
-                                       (x - (size.width - 1) / 2.0) * source.cols / size.width);
-      map_y(y, x) = static_cast<float>((source.rows - 1) / 2.0 +
-                                       (y - (size.height - 1) / 2.0) * source.rows / size.height);
-    }
-  }
-  return remapped(source, map_x, map_y);
-}
-
-Picture opencv_deformed(const Picture& image, const Warp& warp, DrawKey key) {
+Picture opencv_stroked(const Picture& image, float stroke) {
   Picture extreme;
-  if (warp.stroke > 0) {
+  if (stroke > 0) {
     cv::dilate(image, extreme, cv::Mat1b::ones(3, 3), {1, 1}, 1, cv::BORDER_CONSTANT, 0);
   } else {
     cv::erode(image, extreme, cv::Mat1b::ones(2, 2), {0, 0}, 1, cv::BORDER_CONSTANT, 0);
   }
-  const Picture stroked(image + std::abs(warp.stroke) * (extreme - image));
+  return Picture(image + std::abs(stroke) * (extreme - image));
+}
 
-  Picture map_x(warp.alpha * opencv_field(key, warp.sigma, 0, image.size()));
-  Picture map_y(warp.alpha * opencv_field(key, warp.sigma, 1, image.size()));
-  const cv::Vec2f centre(static_cast<float>(image.cols - 1) / 2, static_cast<float>(image.rows - 1) / 2);
-  const cv::Matx22f matrix(warp.xx, warp.xy, warp.yx, warp.yy);
-  for (int y = 0; y < image.rows; ++y) {
-    for (int x = 0; x < image.cols; ++x) {
-      const cv::Vec2f from = centre + matrix * (cv::Vec2f(cv::Vec2i(x, y)) - centre);
-      map_x(y, x) += from[0] + warp.shift_x;
-      map_y(y, x) += from[1] + warp.shift_y;
+/// One remap of the source, for the warp on the grid and the resize together.
+Picture opencv_deformed(const Picture& image, const InputMapping& grid, const Warp& warp) {
+  const cv::Size size(grid.width, grid.height);
+  Picture map_x(warp.alpha * opencv_field(warp.key, warp.sigma, 0, size));
+  Picture map_y(warp.alpha * opencv_field(warp.key, warp.sigma, 1, size));
+  const cv::Matx22d matrix(warp.xx, warp.xy, warp.yx, warp.yy);
+  for (int y = 0; y < size.height; ++y) {
+    for (int x = 0; x < size.width; ++x) {
+      const cv::Vec2d from = matrix * cv::Vec2d(x - (size.width - 1) / 2.0, y - (size.height - 1) / 2.0) +
+                             cv::Vec2d(warp.shift_x + map_x(y, x), warp.shift_y + map_y(y, x));
+      map_x(y, x) = static_cast<float>((image.cols - 1) / 2.0 + from[0] * image.cols / size.width);
+      map_y(y, x) = static_cast<float>((image.rows - 1) / 2.0 + from[1] * image.rows / size.height);
     }
   }
-  return remapped(stroked, map_x, map_y);
+  return remapped(opencv_stroked(image, warp.stroke), map_x, map_y, grid.interpolation);
+}
+
+TEST_CASE("a look-up is what OpenCV's remap gives inside an image and around it") {
+  const Interpolation kind = GENERATE(Interpolation::bilinear, Interpolation::bicubic);
+  std::vector<float> pixels = test::random_values(std::size_t{5} * 7, 1, 0, 1);
+  // Every position that OpenCV does not round, out to 4 pixels from the image.
+  Picture map_x(12 * 32, 14 * 32);
+  Picture map_y(map_x.size());
+  Picture ours(map_x.size());
+  for (int y = 0; y < ours.rows; ++y) {
+    for (int x = 0; x < ours.cols; ++x) {
+      const Point point{static_cast<float>(y) / subpixels - 4, static_cast<float>(x) / subpixels - 4};
+      map_y(y, x) = point.y;
+      map_x(y, x) = point.x;
+      ours(y, x) = interpolate(kind, Image<float>{pixels.data(), 5, 7}, point);
+    }
+  }
+  Picture theirs;
+  cv::remap(Picture(5, 7, pixels.data()), theirs, map_x, map_y, flag_of(kind), cv::BORDER_CONSTANT);
+  // The weights are exact at these positions. Each side rounds at most 17 times, in a sum of terms whose
+  // sizes add up to at most 1.375^2.
+  CHECK(max_error(pixels_of(ours), pixels_of(cut(theirs))) <= 2 * 17 * 1.375 * 1.375 * 0x1p-24);
+  if (kind == Interpolation::bicubic) CHECK(max_error(pixels_of(theirs), pixels_of(cut(theirs))) >= 0.01);
+}
+
+TEST_CASE("a resized image is what OpenCV's resize gives") {
+  const Interpolation kind = GENERATE(Interpolation::bilinear, Interpolation::bicubic);
+  const cv::Size size = GENERATE(cv::Size(29, 29), cv::Size(33, 20), cv::Size(7, 64));
+  std::vector<float> pixels = test::random_values(std::size_t{26} * 24, 1, 0, 1);
+  Picture source;  // with a border of background, because cv::resize repeats the edge
+  cv::copyMakeBorder(Picture(26, 24, pixels.data()), source, 1, 1, 1, 1, cv::BORDER_CONSTANT, 0);
+  const InputMapping grid{
+      .height = size.height, .width = size.width, .scale = 1, .offset = 0, .interpolation = kind};
+  std::vector<float> ours(size.area());
+  deform(Image<float>{source[0], source.rows, source.cols}, grid, {.enabled = false}, {}, false, ours.data());
+  Picture theirs;
+  cv::resize(source, theirs, size, 0, 0, flag_of(kind));
+  // On each axis we round a position below 28 three times, and OpenCV once. The sums' rounding is as above.
+  const double roundings = 2 * 4 * 28 * cubic_slope + 2 * 17 * 1.375 * 1.375;
+  CHECK(max_error(ours, pixels_of(cut(theirs))) <= roundings * 0x1p-24);
+}
+
+TEST_CASE("an image of the grid's own size is not resampled") {
+  const Interpolation kind = GENERATE(Interpolation::bilinear, Interpolation::bicubic);
+  const std::vector<float> pixels = test::random_values(std::size_t{9} * 11, 1, 0, 1);
+  const InputMapping grid{.height = 9, .width = 11, .scale = 1, .offset = 0, .interpolation = kind};
+  std::vector<float> input(pixels.size());
+  deform(Image<float>{pixels.data(), 9, 11}, grid, {.enabled = false}, {}, false, input.data());
+  CHECK(test::same_bits(input, pixels));
 }
 
 TEST_CASE("the elastic field is OpenCV's Gaussian blur of the noise") {
@@ -148,21 +200,27 @@ TEST_CASE("the elastic field is OpenCV's Gaussian blur of the noise") {
                   pixels_of(opencv_field(key, 5.5F, axis, size))) <= 1e-6);
 }
 
-TEST_CASE("a deformed image is what OpenCV's morphology and remap give") {
-  const InputMapping grid =
+TEST_CASE("a deformed image is what OpenCV's morphology and one remap give") {
+  InputMapping grid =
       GENERATE(InputMapping{}, InputMapping{.height = 20, .width = 33, .scale = 1.7F, .offset = 0.5F});
+  grid.interpolation = GENERATE(Interpolation::bilinear, Interpolation::bicubic);
   const Deformation limits = GENERATE(Deformation{.enabled = false}, Deformation{},
                                       Deformation{.shear = 15, .shift = 1, .stroke = 0.6F});
   std::vector<float> pixels = test::random_values(std::size_t{28} * 26, 1, 0, 1);
-  const Picture resized = opencv_resized(Picture(28, 26, pixels.data()), {grid.width, grid.height});
+  constexpr double rounding = 5e-5;
+  const double blending = grid.scale * 2 * cubic_curvature / (8 * subpixels * subpixels);
+  const double bound =
+      grid.interpolation == Interpolation::bicubic ? cubic_slope * rounding + blending : rounding;
 
   for (std::uint32_t sample = 0; sample < 8; ++sample) {
     const DrawKey key{11, 2, sample};
-    std::vector<float> input(resized.total());
+    std::vector<float> input(static_cast<std::size_t>(grid.height) * grid.width);
     deform(Image<float>{pixels.data(), 28, 26}, grid, limits, key, false, input.data());
-    const Picture expected =
-        limits.enabled ? opencv_deformed(resized, draw_warp(limits, key, false), key) : resized;
-    CHECK(max_error(input, pixels_of(Picture(grid.scale * expected + grid.offset))) <= 5e-5);
+    Warp identity{};
+    identity.xx = identity.yy = identity.sigma = 1;
+    const Picture expected = opencv_deformed(Picture(28, 26, pixels.data()), grid,
+                                             limits.enabled ? draw_warp(limits, key, false) : identity);
+    CHECK(max_error(input, pixels_of(Picture(grid.scale * expected + grid.offset))) <= bound);
   }
 }
 

@@ -108,6 +108,17 @@ TEST_CASE("a deformation is posed with contrast and noise in every pairing") {
   CHECK(seen.size() == 4);
 }
 
+TEST_CASE("each kind of deformation is posed with each interpolation") {
+  std::set<std::pair<int, std::int32_t>> seen;
+  for (int form = 0; form < Case::forms; ++form) {
+    const Case posed{{1, 9, 9, 0, PERCEPTILE_UINT8}, Values::both_signs, Spacing::dense, form};
+    Draw draw(posed, {}, 1);
+    const auto args = operation_named("deform").pose(posed, draw).typed<perceptile_deform_args>();
+    seen.emplace(posed.first_setting(), args.interpolation);
+  }
+  CHECK(seen.size() == 6);
+}
+
 TEST_CASE("a baseline flags a slower or lost kernel and no other") {
   const auto at = [](double first, double second, const std::string& card = "card") {
     const auto around = [](double ratio) { return Interval{ratio, 0.98 * ratio, 1.02 * ratio}; };

@@ -102,6 +102,21 @@ def test_a_broken_kernel_gets_a_verdict(tmp_path, scratch, old, new, gate, words
     assert (found["name"], words in found["detail"]) == (gate, True), found["detail"]
 
 
+@pytest.mark.parametrize(
+    ("new", "old"),
+    [
+        ("PERCEPTILE_DEFORM_ABI_VERSION", "PERCEPTILE_ABI_VERSION"),
+        ("reference::plain_pixel(image, grid, y, x)", "image.resized(grid, y, x)"),
+    ],
+)
+def test_a_deformation_of_the_old_formulas_is_told_how_to_upgrade(tmp_path, new, old):
+    (tmp_path / "old.cu").write_text(run("new", "deform").stdout.replace(new, old))
+    found = failure(report("verify", tmp_path / "old.cu", *QUICK, code=1))
+    assert found["name"] == "build"
+    assert "written for the old formulas" in found["detail"]
+    assert "CHANGELOG.md" in found["detail"]
+
+
 def test_a_launch_may_print_and_set_itself_up_once(tmp_path):
     once = "  static std::once_flag once;\n  std::call_once(once, [] { std::cerr << 1 << std::endl; });\n"
     file = kernel(tmp_path, LAUNCH, once + LAUNCH)

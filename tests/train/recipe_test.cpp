@@ -55,7 +55,7 @@ TEST_CASE("every setting survives being written and read") {
                       .activation = Activation::relu,
                       .loss = Loss::cross_entropy,
                       .label_smoothing = 1.0F / 3,
-                      .input = {5, 6, -0.1F, 1e-20F, 1, true, 3},
+                      .input = {5, 6, -0.1F, 1e-20F, 1, true, 3, Interpolation::bicubic},
                       .initialization = {Initialization::Kind::fan_in, 0.3F},
                       .deformation = {false, {1, 2}, {3, 4}, {5, 6}, 7, 8, 9, 10, 0.11F, 0.12F, 0.13F},
                       .optimizer = {Optimizer::Kind::sgd, 0.1F, 0.2F, 0.3F, 0.4F, 0.5F},
@@ -83,13 +83,23 @@ TEST_CASE("only a recipe that needs format version 2 is written in it") {
   CHECK_THAT(Recipe{}.to_json(), mentions("\"format_version\": 1") && !mentions("holdout"));
 }
 
+TEST_CASE("a recipe of format version 3 loads and only a bicubic one is written in it") {
+  Recipe recipe = Recipe::load(PERCEPTILE_FIXTURES "/recipe-v3.json");
+  CHECK(recipe.input.interpolation == Interpolation::bicubic);
+  CHECK_THAT(recipe.to_json(), mentions("\"format_version\": 3"));
+  recipe.input.interpolation = Interpolation::bilinear;
+  CHECK_THAT(recipe.to_json(), mentions("\"format_version\": 1") && !mentions("interpolation"));
+}
+
 TEST_CASE("a bad recipe is refused with the key and the cause") {
   const auto [json, cause] = GENERATE(table<std::string, std::string>({
       {R"({"epoch": 3})", "unknown key 'epoch'"},
       {R"({"rate": {"frist": 1}})", "unknown key 'rate.frist' (choose from first, last, decay, warmup)"},
       {R"({"rate.first": 1})", "unknown key 'rate.first'"},
       {R"({"epochs": 3, "epochs": 4})", "'epochs' is given twice"},
-      {R"({"format_version": 3, "new": 1})", "'format_version' is 3"},
+      {R"({"format_version": 4, "new": 1})", "'format_version' is 4"},
+      {R"({"input": {"interpolation": "cubic"}})",
+       "unknown input.interpolation 'cubic' (choose from bilinear"},
       {R"({"input": {"padding": 29}})", "'input.padding' must be from 0 to 28"},
       {R"({"input": {"padding": 1, "ink_width": 29}})", "'input.ink_width' must be from 0 to 28"},
       {R"({"holdout": {"count": -1}})", "'holdout.count' must be at least 0"},

@@ -14,8 +14,8 @@ std::int64_t height_of(std::int64_t pixels) {
   return height;
 }
 
-/// Form 0 is the paper's deformation, form 1 adds all the others, and form 2 only resizes. Whole numbers are
-/// only ever resized, in any order.
+/// Form 0 is the paper's deformation, form 1 adds all the others, and form 2 only resizes. Odd forms are
+/// bicubic. Whole numbers are only ever resized, in any order.
 Problem pose_deform(const Case& own, Draw& draw) {
   using Args = perceptile_deform_args;
   const auto [rows, pixels, cells, activation, type] = own.dims;
@@ -42,6 +42,7 @@ Problem pose_deform(const Case& own, Draw& draw) {
   args.scale = form == 1 && !whole ? 3.4F : 2;
   args.offset = form == 1 && !whole ? -0.425F : -1;
   args.deformation = abi::to_abi(limits);
+  args.interpolation = own.form % 2 == 0 ? PERCEPTILE_BILINEAR : PERCEPTILE_BICUBIC;
   Problem problem(
       own, draw, args,
       {vector("images", Tensor::Role::input, Type{type}, args.count * pixels, offsetof(Args, images)),
@@ -67,13 +68,19 @@ void solve_deform(Problem& problem) {
   const bool is_bytes = args.dims.variant == PERCEPTILE_UINT8;
   const bool exact = problem.source.values == Values::integers && !is_bytes && pixels == cells;
   const Deformation limits = abi::from_abi(args.deformation);
-  const InputMapping grid{static_cast<int>(args.grid_height), static_cast<int>(args.grid_width), args.scale,
-                          args.offset};
-  // A look-up's position errs in proportion to the coordinates, and a pixel away lies the whole range of ink.
-  // Contrast magnifies that.
-  const double reach =
-      static_cast<double>(args.width + args.grid_width) + (limits.enabled ? limits.alpha.high : 0);
-  const double gain = limits.enabled ? 1 + limits.contrast : 1;
+  const InputMapping grid = reference::grid_of(args);
+  // A look-up's position errs in proportion to the coordinates: the image's, and the grid's and the field's,
+  // which a resize to fewer pixels magnifies. A pixel away lies the whole range of ink. The cubic is up
+  // to 1.5 times as steep, and the sizes of its weights on the other axis add up to 1.375. Contrast magnifies
+  // it all.
+  const reference::Point step =
+      reference::Resize::of(static_cast<int>(args.height), static_cast<int>(args.width), grid).step;
+  const double on_grid = limits.enabled ? std::max({1.0F, step.y, step.x}) *
+                                              (static_cast<double>(args.grid_width) + limits.alpha.high)
+                                        : static_cast<double>(args.grid_width);
+  const double reach = static_cast<double>(args.width) + on_grid;
+  const double slope = grid.interpolation == Interpolation::bicubic ? 1.5 * 1.375 : 1;
+  const double gain = slope * (limits.enabled ? 1 + limits.contrast : 1);
   const double unit = args.scale * (bounds::fp32_roundoff * reach * gain + bounds::function_unit(problem));
   const auto sample_at = [&](std::int64_t row) {
     const auto position = static_cast<std::uint32_t>(args.first + row);

@@ -1,8 +1,9 @@
-// From stored images to a net's inputs: resize, vary the stroke, warp, and map the intensities. The formulas
-// and the random draws come from reference/deform.hpp, so this file only shares out the work.
+// From stored images to a net's inputs: one bilinear or bicubic look-up in the stored image for each input.
+// The formulas and the random draws come from reference/deform.hpp, so this file only shares out the work.
 //
-// A block owns one image at a time, and keeps its planes in the workspace. To go faster, move the planes to
-// shared memory when they fit, and work out the Gaussian's taps once for each image.
+// A block owns one image at a time, and keeps its planes in the workspace. To go faster, move the planes and
+// the image to shared memory when they fit, and work out the stroke and the Gaussian's taps once for each
+// image.
 #include <cuda_runtime.h>
 
 #include <cstdint>
@@ -20,7 +21,7 @@ using std::int64_t;
 
 constexpr int threads = 256;  // tune: 32 64 128 256 512
 constexpr int64_t most_blocks = 1024;
-constexpr int planes_per_block = 4;
+constexpr int planes_per_block = 3;
 
 // Sets each pixel of `plane` to pixel(y, x), and waits until the whole block may read them.
 template <typename Pixel>
@@ -71,22 +72,20 @@ __global__ void deform(const perceptile_deform_args args, const perceptile::Inpu
 
     const Image<Pixel> image{static_cast<const Pixel*>(args.images) + sample * args.dims.inputs,
                              static_cast<int>(args.height), static_cast<int>(args.width)};
-    Image<float> result = fill(grid, planes, [&](int y, int x) { return image.resized(grid, y, x); });
-    if (limits.enabled) {
-      const reference::DrawKey key{args.seed, static_cast<std::uint32_t>(args.epoch), sample};
-      const reference::Warp warp =
-          reference::draw_warp(limits, key, args.digits != 0 && reference::has_narrow_angle(label));
-      const Image<float> stroked =
-          fill(grid, planes + pixels, [&](int y, int x) { return result.stroked(warp.stroke, y, x); });
-      // The first plane is free again, and serves as scratch.
-      const Image<float> field_x = elastic_field(grid, key, warp.sigma, 0, planes + 2 * pixels, planes);
-      const Image<float> field_y = elastic_field(grid, key, warp.sigma, 1, planes + 3 * pixels, planes);
-      result = fill(grid, planes, [&](int y, int x) {
-        return warp.look_up(stroked, y, x, field_y.at(y, x), field_x.at(y, x));
-      });
+    float* output = static_cast<float*>(args.output.data) + row * args.output.ld;
+    if (!limits.enabled) {
+      fill(grid, output, [&](int y, int x) { return reference::plain_pixel(image, grid, y, x); });
+      continue;
     }
-    fill(grid, static_cast<float*>(args.output.data) + row * args.output.ld,
-         [&](int y, int x) { return grid.scale * result.at(y, x) + grid.offset; });
+    const reference::DrawKey key{args.seed, static_cast<std::uint32_t>(args.epoch), sample};
+    const reference::Warp warp =
+        reference::draw_warp(limits, key, args.digits != 0 && reference::has_narrow_angle(label));
+    const reference::StrokedImage<Pixel> stroked{image, warp.stroke};
+    const Image<float> field_x = elastic_field(grid, key, warp.sigma, 0, planes + pixels, planes);
+    const Image<float> field_y = elastic_field(grid, key, warp.sigma, 1, planes + 2 * pixels, planes);
+    fill(grid, output, [&](int y, int x) {
+      return reference::warped_pixel(stroked, grid, warp, y, x, {field_y.at(y, x), field_x.at(y, x)});
+    });
   }
 }
 
@@ -105,18 +104,16 @@ int64_t workspace_bytes(const perceptile_dims* dims) {
 // Only enqueues work on the stream: no allocation, no synchronisation, and nothing kept between calls.
 int launch(const void* arguments, void* workspace, void* stream) {
   const auto& args = *static_cast<const perceptile_deform_args*>(arguments);
-  const perceptile::InputMapping grid{static_cast<int>(args.grid_height), static_cast<int>(args.grid_width),
-                                      args.scale, args.offset};
   const auto kernel = args.dims.variant == PERCEPTILE_UINT8 ? deform<std::uint8_t> : deform<float>;
   kernel<<<blocks(args.dims), threads, 0, static_cast<cudaStream_t>(stream)>>>(
-      args, grid, reference::from_abi(args.deformation), static_cast<float*>(workspace));
+      args, reference::grid_of(args), reference::from_abi(args.deformation), static_cast<float*>(workspace));
   return cudaGetLastError();
 }
 
 }  // namespace
 
 extern "C" const perceptile_kernel perceptile_exported_kernel = {
-    .abi_version = PERCEPTILE_ABI_VERSION,
+    .abi_version = PERCEPTILE_DEFORM_ABI_VERSION,
     .operation = PERCEPTILE_DEFORM,
     .storage = PERCEPTILE_FP32,
     .arithmetic = PERCEPTILE_FP32,  // the narrowest type that operands are rounded to

@@ -7,7 +7,7 @@
 
 namespace reference = perceptile::reference;
 
-constexpr int planes = 5;
+constexpr int planes = 3;
 constexpr int deform_threads = 96;
 
 inline int fits_shared_memory(const perceptile_dims* dims) {
@@ -16,9 +16,8 @@ inline int fits_shared_memory(const perceptile_dims* dims) {
 
 /// Blurs down and then across, from the last tap to the first. All is well if `LastTap` is the blur's radius.
 template <typename Pixel, int LastTap>
-__global__ void deform_image(Deform args, perceptile::Deformation limits) {
+__global__ void deform_image(Deform args, perceptile::InputMapping grid, perceptile::Deformation limits) {
   extern __shared__ float shared[];
-  const perceptile::InputMapping grid{static_cast<int>(args.grid_height), static_cast<int>(args.grid_width)};
   const int pixels = grid.height * grid.width;
   const auto plane = [&](int index) {
     return reference::Image<float>{shared + index * pixels, grid.height, grid.width};
@@ -37,7 +36,7 @@ __global__ void deform_image(Deform args, perceptile::Deformation limits) {
                                       static_cast<int>(args.height), static_cast<int>(args.width)};
   float* output = &at(args.output, blockIdx.x, 0);
   if (!limits.enabled) {
-    fill(output, [&](int y, int x) { return args.scale * image.resized(grid, y, x) + args.offset; });
+    fill(output, [&](int y, int x) { return reference::plain_pixel(image, grid, y, x); });
     return;
   }
 
@@ -67,10 +66,9 @@ __global__ void deform_image(Deform args, perceptile::Deformation limits) {
     blur(axis, 2, 1);
     blur(2, axis, 0);
   }
-  fill(shared + 3 * pixels, [&](int y, int x) { return image.resized(grid, y, x); });
-  fill(shared + 4 * pixels, [&](int y, int x) { return plane(3).stroked(warp.stroke, y, x); });
+  const reference::StrokedImage<Pixel> stroked{image, warp.stroke};
   fill(output, [&](int y, int x) {
-    return args.scale * warp.look_up(plane(4), y, x, plane(1).at(y, x), plane(0).at(y, x)) + args.offset;
+    return reference::warped_pixel(stroked, grid, warp, y, x, {plane(1).at(y, x), plane(0).at(y, x)});
   });
 }
 
@@ -80,6 +78,6 @@ cudaError_t launch_deform(const Deform& args, float* /*workspace*/, cudaStream_t
                                                             : deform_image<float, LastTap>;
   const auto bytes = args.dims.outputs * planes * sizeof(float);
   kernel<<<static_cast<unsigned>(args.dims.rows), deform_threads, bytes, stream>>>(
-      args, reference::from_abi(args.deformation));
+      args, reference::grid_of(args), reference::from_abi(args.deformation));
   return cudaGetLastError();
 }

@@ -80,7 +80,7 @@ int through_abi(const void* args, void* workspace, void* stream) {
 /// The descriptor of a launch function.
 template <typename Args, cudaError_t (*Launch)(const Args&, float*, cudaStream_t)>
 constexpr perceptile_kernel describe(const char* name, Claims claims = {}) {
-  return {.abi_version = PERCEPTILE_ABI_VERSION,
+  return {.abi_version = PERCEPTILE_ABI_VERSION_OF(operation_of(Args{})),
           .operation = operation_of(Args{}),
           .storage = claims.storage,
           .arithmetic = claims.arithmetic,

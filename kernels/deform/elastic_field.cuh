@@ -1,0 +1,77 @@
+// An image's smoothed noise, made by one warp in one plane of float2 (x, y).
+#pragma once
+
+#include "reference/deform.hpp"
+#include "tile/warp.cuh"
+
+namespace perceptile::deform {
+
+class Gaussian {
+ public:
+  __device__ explicit Gaussian(float sigma) {
+    const float tap =
+        tile::lane() < reference::blur_taps ? reference::gaussian(sigma, tile::lane() - radius) : 0;
+    const float normalised = tap / tile::reduce_lanes(tap);
+#pragma unroll
+    for (int i = 0; i <= radius; ++i) taps_[i] = __shfl_sync(tile::whole_warp, normalised, radius + i);
+  }
+
+  /// Blurs a line in place. A window of registers slides along it, so each value is loaded once, and before
+  /// its place is written.
+  __device__ void blur(float2* line, int length, int stride) const {
+    // The values from `start - radius` on: the run that is being written, and one on each side of it.
+    float2 window[3 * radius] = {};
+    const float2* from = line;
+    const auto load_run = [&](int first, int slot) {
+#pragma unroll
+      for (int i = 0; i < radius; ++i, from += stride)
+        window[slot + i] = first + i < length ? *from : float2{};
+    };
+    load_run(0, radius);
+#pragma unroll 1
+    for (int start = 0; start < length; start += radius) {
+      load_run(start + radius, 2 * radius);
+      float2 sums[radius] = {};
+#pragma unroll
+      for (int offset = -radius; offset <= radius; ++offset) {
+        const float tap = taps_[offset < 0 ? -offset : offset];
+#pragma unroll
+        for (int i = 0; i < radius; ++i) {
+          sums[i].x += tap * window[radius + i + offset].x;
+          sums[i].y += tap * window[radius + i + offset].y;
+        }
+      }
+#pragma unroll
+      for (int i = 0; i < radius; ++i, line += stride) {
+        if (start + i < length) *line = sums[i];
+      }
+#pragma unroll
+      for (int i = 0; i < 2 * radius; ++i) window[i] = window[radius + i];
+    }
+  }
+
+ private:
+  static constexpr int radius = reference::blur_radius;
+
+  float taps_[radius + 1];  ///< from the centre outward
+};
+
+/// Writes `field`, [height, width], and waits until every lane may read it. A lane blurs whole rows, and then
+/// whole columns.
+__device__ inline void draw_field(reference::DrawKey key, float sigma, int height, int width, float2* field) {
+  const int pixels = height * width;
+  for (int pair = tile::lane(); 2 * pair < pixels; pair += 32) {
+    const reference::RandomWords words = reference::draw_noise(key, pair);
+    field[2 * pair] = {reference::signed_uniform(words.x), reference::signed_uniform(words.y)};
+    if (2 * pair + 1 < pixels)
+      field[2 * pair + 1] = {reference::signed_uniform(words.z), reference::signed_uniform(words.w)};
+  }
+  __syncwarp();
+  const Gaussian gaussian(sigma);
+  for (int y = tile::lane(); y < height; y += 32) gaussian.blur(field + y * width, width, 1);
+  __syncwarp();
+  for (int x = tile::lane(); x < width; x += 32) gaussian.blur(field + x, height, width);
+  __syncwarp();
+}
+
+}  // namespace perceptile::deform

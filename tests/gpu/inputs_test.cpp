@@ -1,0 +1,51 @@
+// A split's way into a net on the GPU, against the CPU's.
+#include "cuda/feed.hpp"
+#include "gpu/problems.hpp"
+#include "train/initial_net.hpp"
+
+namespace perceptile::test {
+namespace {
+
+/// `roundoff` is that of T.
+template <typename T>
+void check_feed(const Recipe& recipe, double roundoff) {
+  const Network net = network_of(recipe, 10);
+  const cuda::Training training{net, recipe, require_gpu()};
+  const auto split = cuda::make_backend(net, recipe, 0)->load(digits(), true);
+  constexpr int epoch = 3, first = 5, count = 50;
+  cuda::Feed feed(training, cuda::type_of<T>);
+  const cuda::Samples samples =
+      feed.next(dynamic_cast<const cuda::DeviceImages&>(*split), {recipe.input, epoch}, first, count);
+
+  std::vector<T> stored(static_cast<std::size_t>(count) * net.inputs());
+  for (int row = 0; row < count; ++row)
+    cuda::copy(&stored[row * net.inputs()], samples.inputs<T>().at(row, 0), net.inputs(), training.stream);
+  training.stream.wait();
+  std::vector<double> got(stored.size());
+  std::ranges::transform(stored, got.begin(), [](T value) { return static_cast<float>(value); });
+  std::vector<float> want(stored.size());
+  cpu::deform({&digits(), &recipe, epoch, true}, first, want);
+  // The testbed's bound for these sizes, in which the rounding of positions dominates.
+  const double gain = 1.5 * 1.375 * (1 + recipe.deformation.contrast);
+  const double absolute =
+      16 * recipe.input.scale * 0x1p-24 * (28 + 29 + recipe.deformation.alpha.high) * gain;
+  REQUIRE(budget_used(got, widened(want), absolute, roundoff) <= 1);
+}
+
+}  // namespace
+
+TEST_CASE("the GPU deforms digits as the CPU does in each interpolation and type", "[sanitize]") {
+  Recipe recipe;
+  recipe.layers = {};
+  recipe.engine = Engine::step;
+  recipe.input.interpolation = GENERATE(Interpolation::bilinear, Interpolation::bicubic);
+  recipe.deformation =
+      GENERATE(Deformation{.enabled = false}, Deformation{},
+               Deformation{.shear = 15, .shift = 1, .stroke = 0.6F, .contrast = 0.3F, .noise = 0.2F});
+  CAPTURE(recipe.to_json());
+  check_feed<float>(recipe, 0);
+  check_feed<__half>(recipe, 0x1p-11);
+  check_feed<__nv_bfloat16>(recipe, 0x1p-8);
+}
+
+}  // namespace perceptile::test
