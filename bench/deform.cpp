@@ -1,45 +1,81 @@
+// A training set's way to a net's inputs, in each interpolation. The CPU checks every input that was timed.
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
+#include <deque>
+#include <string>
+#include <vector>
 
 #include "commands.hpp"
 #include "cuda/cuda_backend.hpp"
 #include "cuda/feed.hpp"
 #include "digits.hpp"
+#include "model/names.hpp"
 #include "race.hpp"
 #include "train/initial_net.hpp"
 
 namespace perceptile::bench {
+namespace {
 
-bool deformation(const Dataset& data) {
-  bool right = true;
-  for (const char* name : {"paper-4", "fast"}) {
-    const Recipe recipe = Recipe::preset(name);
-    const Network net = network_of(recipe, 10);
-    const auto split = cuda::make_backend(net, recipe, 0)->load(data.train, true);
-    const auto& images = dynamic_cast<const cuda::DeviceImages&>(*split);
-    const cuda::Training training{net, recipe, gemm::Card::current()};
-    cuda::Feed feed(training, PERCEPTILE_FP32);
-    const int count = static_cast<int>(images.count());
-    cuda::Samples samples{};
-    const Timing timing =
-        race(training.stream, {[&] { samples = feed.next(images, {recipe.input, 0}, 0, count); }}, 2)[0];
-
-    const int checked = std::min(count, 64);
-    const Rows want = deformed(data.train, recipe, 0, count - checked, checked);
-    std::vector<float> got(net.inputs());
-    bool same = true;
-    for (int row = 0; row < checked; ++row) {
-      cuda::copy(got.data(), samples.inputs<float>().at(count - checked + row, 0), got.size(),
-                 training.stream);
-      training.stream.wait();
-      same = same && std::ranges::equal(got, want.slice(row, 1).inputs,
-                                        [](float a, float b) { return std::abs(a - b) <= 1e-3F; });
+/// The largest difference between the GPU's inputs and the CPU's; NaN if any is.
+float largest_difference(const cuda::Samples& samples, const Rows& want, const cuda::Stream& stream) {
+  const auto inputs = samples.inputs<float>();
+  const std::int64_t pitch = cuda::pitch_for(inputs.cols);
+  std::vector<float> got(inputs.rows * pitch);
+  cuda::copy(got.data(), inputs.data, got.size(), stream);
+  stream.wait();
+  float largest = 0;
+  for (std::int64_t row = 0; row < inputs.rows; ++row) {
+    for (int pixel = 0; pixel < inputs.cols; ++pixel) {
+      const float difference = std::abs(got[row * pitch + pixel] - want.inputs[row * inputs.cols + pixel]);
+      if (std::isnan(difference)) return difference;
+      largest = std::max(largest, difference);
     }
-    std::printf("%-8s %d images to fp32 in %.3f ms +-%.0f%%%s\n", name, count, timing.median / 1000,
-                timing.spread(), same ? "" : "  WRONG");
+  }
+  return largest;
+}
+
+/// The interpolations take turns.
+bool time_interpolations(const char* title, Recipe recipe, const Split& split) {
+  const Network net = network_of(recipe, 10);
+  const auto loaded = cuda::make_backend(net, recipe, 0)->load(split, true);
+  const auto& images = dynamic_cast<const cuda::DeviceImages&>(*loaded);
+  const cuda::Training training{net, recipe, gemm::Card::current()};
+  const int count = static_cast<int>(images.count());
+
+  std::deque<cuda::Feed> feeds;
+  std::vector<cuda::Samples> samples(interpolation_names.size());
+  std::vector<Enqueue> calls;
+  for (std::size_t i = 0; i < samples.size(); ++i) {
+    recipe.input.interpolation = interpolation_names[i].value;
+    feeds.emplace_back(training, PERCEPTILE_FP32);
+    calls.emplace_back(
+        [&, i, grid = recipe.input] { samples[i] = feeds[i].next(images, {grid, 0}, 0, count); });
+  }
+  const std::vector<Timing> timings = race(training.stream, calls, 2);
+
+  bool right = true;
+  for (std::size_t i = 0; i < samples.size(); ++i) {
+    recipe.input.interpolation = interpolation_names[i].value;
+    const float difference =
+        largest_difference(samples[i], deformed(split, recipe, 0, 0, count), training.stream);
+    const bool same = difference <= 1e-3F;
+    std::printf("%-11s %-8s %d images to fp32 in %.3f ms +-%.0f%%, within %.1e of the CPU%s\n", title,
+                std::string(interpolation_names[i].name).c_str(), count, timings[i].median / 1000,
+                timings[i].spread(), difference, same ? "" : "  WRONG");
     right = right && same;
   }
+  return right;
+}
+
+}  // namespace
+
+bool deformation(const Dataset& data) {
+  Recipe undeformed;
+  undeformed.deformation.enabled = false;
+  bool right = time_interpolations("resize only", undeformed, data.train);
+  for (const char* name : {"paper-4", "fast", "record"})
+    right = time_interpolations(name, Recipe::preset(name), data.train) && right;
   return right;
 }
 
