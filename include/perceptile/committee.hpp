@@ -21,6 +21,7 @@ struct Guess {
 using Guesses = std::array<Guess, 2>;
 
 /// Shows a model mild deformations of each image in place of the image. All images get the same ones.
+/// A net trained with cross-entropy has its log-probabilities averaged, and any other its confidences.
 struct Averaging {
   int count = 0;  ///< with 0, the image as it is
   std::uint64_t seed = 1;

@@ -49,7 +49,7 @@ struct Call {
   perceptile_deform_args args;
   InputMapping grid;
   Deformation limits;
-  perceptile_type output;
+  Options options;
   int frame_quads;  ///< the float4s that a framed image takes
 
   /// Calls `use` with image number `sample` as it is stored.
@@ -95,11 +95,11 @@ struct Call {
     auto* const halves = static_cast<std::uint16_t*>(args.output.data) + row * args.output.ld;
     each_pixel(grid.height, grid.width, [&](int pixel, int y, int x) {
       const float value = input(pixel, y, x);
-      if (output == PERCEPTILE_FP32) {
+      if (options.output == PERCEPTILE_FP32) {
         floats[pixel] = value;
       } else {
-        halves[pixel] = output == PERCEPTILE_FP16 ? __half_as_ushort(__float2half_rn(value))
-                                                  : __bfloat16_as_ushort(__float2bfloat16_rn(value));
+        halves[pixel] = options.output == PERCEPTILE_FP16 ? __half_as_ushort(__float2half_rn(value))
+                                                          : __bfloat16_as_ushort(__float2bfloat16_rn(value));
       }
     });
   }
@@ -125,8 +125,9 @@ __global__ void __launch_bounds__(32) kernel(const __grid_constant__ Call call, 
 
     Warp warp{};
     if (call.limits.enabled) {
-      warp = reference::draw_warp(call.limits, {args.seed, static_cast<std::uint32_t>(args.epoch), sample},
-                                  args.digits != 0 && reference::has_narrow_angle(label));
+      const reference::DrawKey key{args.seed, static_cast<std::uint32_t>(args.epoch),
+                                   call.options.alike ? 0 : sample};
+      warp = reference::draw_warp(call.limits, key, args.digits != 0 && reference::has_narrow_angle(label));
     }
     const auto write_plain = [&](const auto& image) {
       call.write(row, [&](int /*pixel*/, int y, int x) { return reference::plain_pixel(image, grid, y, x); });
@@ -182,18 +183,18 @@ std::int64_t workspace_bytes(const perceptile_dims* dims) {
 }
 
 cudaError_t through_abi(const perceptile_deform_args& args, void* workspace, cudaStream_t stream) {
-  return launch(args, PERCEPTILE_FP32, workspace, stream);
+  return launch(args, {}, workspace, stream);
 }
 
 }  // namespace
 
-cudaError_t launch(const perceptile_deform_args& args, perceptile_type output, void* workspace,
+cudaError_t launch(const perceptile_deform_args& args, Options options, void* workspace,
                    cudaStream_t stream) {
   if (!reference::is_valid(args)) return cudaErrorInvalidValue;
   const Call call{.args = args,
                   .grid = reference::grid_of(args),
                   .limits = reference::from_abi(args.deformation),
-                  .output = output,
+                  .options = options,
                   .frame_quads = 0};
   return call.grid.interpolation == Interpolation::bicubic
              ? launch_kernel<Interpolation::bicubic>(call, workspace, stream)

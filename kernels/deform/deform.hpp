@@ -6,9 +6,14 @@
 
 namespace perceptile::deform {
 
-/// The ABI's deformation, with an output of fp32, fp16 or bf16. `builtin::deform` says what workspace it
-/// needs.
-[[nodiscard]] cudaError_t launch(const perceptile_deform_args& args, perceptile_type output, void* workspace,
+/// What the library asks for beyond the ABI.
+struct Options {
+  perceptile_type output = PERCEPTILE_FP32;  ///< or fp16 or bf16
+  bool alike = false;                        ///< every image gets the draws of sample 0
+};
+
+/// The ABI's deformation. `builtin::deform` says what workspace it needs.
+[[nodiscard]] cudaError_t launch(const perceptile_deform_args& args, Options options, void* workspace,
                                  cudaStream_t stream);
 
 }  // namespace perceptile::deform

@@ -25,6 +25,7 @@ struct Images {
 struct Treatment {
   InputMapping grid;
   std::optional<int> epoch{};  ///< with one, they are shuffled and deformed as the recipe says
+  bool alike = false;  ///< keeps the order, and asks for the draws of sample 0 for all, which the ABI cannot
 };
 
 /// The call that writes positions [first, first + rows) of the order to `output` and `labels`.
@@ -46,8 +47,8 @@ inline perceptile_deform_args deform_call(const Images& images, const Recipe& re
       .grid_width = grid.width,
       .seed = recipe.seed,
       .epoch = treatment.epoch.value_or(0),
-      .shuffle = treatment.epoch && recipe.shuffle ? 1 : 0,
-      .digits = images.digits ? 1 : 0,
+      .shuffle = treatment.epoch && recipe.shuffle && !treatment.alike ? 1 : 0,
+      .digits = images.digits && !treatment.alike ? 1 : 0,
       .scale = grid.scale,
       .offset = grid.offset,
       .deformation = to_abi(treatment.epoch ? recipe.deformation : Deformation{.enabled = false}),

@@ -157,22 +157,16 @@ class CpuBackend final : public Backend {
     Recipe untouched = recipe_;
     untouched.shuffle = false;
     untouched.deformation.enabled = false;
-    const Epoch order{dynamic_cast<const HostSplit&>(split).split, &untouched, 0, false};
-    const Samples samples{
-        std::ssize(order.split->labels),
-        [&](Index first, View inputs, std::int32_t* /*labels*/) { deform(order, first, inputs, team_); }};
+    return scores_of({dynamic_cast<const HostSplit&>(split).split, &untouched, 0, false}, which);
+  }
 
-    const Index classes = net_.classes();
-    std::vector<float> all(samples.count * classes);
-    Pass pass(net_, 0, std::min(chunk_rows(net_), samples.count), team_);
-    const SerialBlas serial;
-    for (Index first = 0; first < samples.count; first += pass.capacity()) {
-      const Interval rows{0, std::min(pass.capacity(), samples.count - first)};
-      pass.fetch(samples, first, rows.size());
-      team_.run([&](const Worker& worker) { pass.forward(worker, layers(which), rows); });
-      copy(pass.scores(rows), {&all[first * classes], rows.size(), classes, classes});
-    }
-    return all;
+  std::vector<float> deformed_scores(const LoadedSplit& split, int epoch) override {
+    return scores_of({.split = dynamic_cast<const HostSplit&>(split).split,
+                      .recipe = &recipe_,
+                      .number = epoch,
+                      .digits = false,
+                      .alike = true},
+                     Weights::current);
   }
 
   std::optional<std::int64_t> errors(const LoadedSplit& split, Accuracy accuracy) override {
@@ -190,6 +184,24 @@ class CpuBackend final : public Backend {
  private:
   [[nodiscard]] const Layers& layers(Weights which) const {
     return which == Weights::best ? best_ : learned_.weights;
+  }
+
+  std::vector<float> scores_of(const Epoch& order, Weights which) {
+    const Samples samples{
+        std::ssize(order.split->labels),
+        [&](Index first, View inputs, std::int32_t* /*labels*/) { deform(order, first, inputs, team_); }};
+
+    const Index classes = net_.classes();
+    std::vector<float> all(samples.count * classes);
+    Pass pass(net_, 0, std::min(chunk_rows(net_), samples.count), team_);
+    const SerialBlas serial;
+    for (Index first = 0; first < samples.count; first += pass.capacity()) {
+      const Interval rows{0, std::min(pass.capacity(), samples.count - first)};
+      pass.fetch(samples, first, rows.size());
+      team_.run([&](const Worker& worker) { pass.forward(worker, layers(which), rows); });
+      copy(pass.scores(rows), {&all[first * classes], rows.size(), classes, classes});
+    }
+    return all;
   }
 
   PassTotals learn(const Samples& samples, std::span<const float> rates) {

@@ -142,7 +142,7 @@ class Deformer {
 
 std::uint32_t Epoch::sample(Index position) const {
   const auto place = static_cast<std::uint32_t>(position);
-  if (!recipe->shuffle) return place;
+  if (!recipe->shuffle || alike) return place;
   return reference::shuffled(recipe->seed, number, static_cast<std::uint32_t>(split->count()), place);
 }
 

@@ -17,7 +17,7 @@ struct Epoch {
   const Recipe* recipe;
   int number;
   bool digits;         ///< class k is the digit k, so 1 and 7 get the narrow angle
-  bool alike = false;  ///< every image gets the draws of sample 0, and none the narrow angle
+  bool alike = false;  ///< keeps the order, and gives all the draws of sample 0 and the wide angle
 
   /// The index in the split of the sample at `position`.
   [[nodiscard]] std::uint32_t sample(Index position) const;

@@ -113,23 +113,19 @@ class CudaBackend final : public Backend {
   }
 
   std::vector<float> scores(const LoadedSplit& split, Weights which, Accuracy accuracy) override {
-    const DeviceScope scope(device_);
-    const auto& images = dynamic_cast<const DeviceImages&>(split);
-    const std::size_t classes = training_.network.classes();
-    std::vector<float> result;
-    score_chunks(images, which, accuracy, [&](std::int64_t first, const Samples& samples) {
-      result.resize(images.count() * classes);  // while the GPU works
-      copy<float>(&result[first * classes], samples.scores.data, samples.count() * classes, stream());
-    });
-    stream().wait();
-    return result;
+    return all_scores(split, {training_.recipe.input}, which, accuracy);
+  }
+
+  std::vector<float> deformed_scores(const LoadedSplit& split, int epoch) override {
+    return all_scores(split, {.grid = training_.recipe.input, .epoch = epoch, .alike = true},
+                      Weights::current, Accuracy::exact);
   }
 
   std::optional<std::int64_t> errors(const LoadedSplit& split, Accuracy accuracy) override {
     const DeviceScope scope(device_);
     tallies_.clear(stream());
-    score_chunks(dynamic_cast<const DeviceImages&>(split), Weights::current, accuracy,
-                 [&](std::int64_t /*first*/, const Samples& samples) {
+    score_chunks(dynamic_cast<const DeviceImages&>(split), {training_.recipe.input}, Weights::current,
+                 accuracy, [&](std::int64_t /*first*/, const Samples& samples) {
                    elementwise::tally(training_.loss(), samples.scores, samples.labels, tallies_.data(),
                                       stream());
                  });
@@ -138,15 +134,30 @@ class CudaBackend final : public Backend {
   }
 
  private:
-  /// Calls `use(first, samples)` when the scores of the undeformed images from `first` on are under way.
+  std::vector<float> all_scores(const LoadedSplit& split, const Treatment& treatment, Weights which,
+                                Accuracy accuracy) {
+    const DeviceScope scope(device_);
+    const auto& images = dynamic_cast<const DeviceImages&>(split);
+    const std::size_t classes = training_.network.classes();
+    std::vector<float> result;
+    score_chunks(images, treatment, which, accuracy, [&](std::int64_t first, const Samples& samples) {
+      result.resize(images.count() * classes);  // while the GPU works
+      copy<float>(&result[first * classes], samples.scores.data, samples.count() * classes, stream());
+    });
+    stream().wait();
+    return result;
+  }
+
+  /// Calls `use(first, samples)` when the scores of the images from `first` on are under way.
   template <typename Use>
-  void score_chunks(const DeviceImages& images, Weights which, Accuracy accuracy, Use use) {
+  void score_chunks(const DeviceImages& images, const Treatment& treatment, Weights which, Accuracy accuracy,
+                    Use use) {
     Learner* leader = sweep_leads() ? sweep_.get() : learner_;
     Scorer* fast = accuracy == Accuracy::fast && which == Weights::current ? leader->scorer() : nullptr;
     Feed& source = feed(fast != nullptr ? leader->input_type() : PERCEPTILE_FP32);
     for (std::int64_t first = 0; first < images.count(); first += source.chunk()) {
       const int count = static_cast<int>(std::min<std::int64_t>(source.chunk(), images.count() - first));
-      const Samples samples = source.next(images, {training_.recipe.input}, first, count);
+      const Samples samples = source.next(images, treatment, first, count);
       fast != nullptr ? fast->score(samples) : step_.score(weights(which).data(), samples);
       use(first, samples);
     }

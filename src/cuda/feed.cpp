@@ -53,7 +53,9 @@ Samples Feed::next(const DeviceImages& images, const Treatment& treatment, std::
   } else {
     const auto needed = static_cast<std::size_t>(builtin::deform.workspace_bytes(&args.dims));
     if (args.deformation.enabled != 0 && workspace_.size() < needed) workspace_ = {needed, training_.stream};
-    check(deform::launch(args, type_, workspace_.data(), training_.stream), "start the deformation");
+    check(deform::launch(args, {.output = type_, .alike = treatment.alike}, workspace_.data(),
+                         training_.stream),
+          "start the deformation");
   }
   return {inputs_.data(), width, labels_.data(), {scores_.data(), count, classes, classes}};
 }

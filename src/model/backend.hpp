@@ -88,7 +88,10 @@ class Backend {
   /// The last layer's values before any squashing, [count, classes], for the undeformed split.
   [[nodiscard]] virtual std::vector<float> scores(const LoadedSplit& split, Weights which,
                                                   Accuracy accuracy) = 0;
-  /// How many of those rows have their first highest score at another class than their label, with the
+  /// The same in fp32 with the current parameters, but with every image deformed alike: as the recipe deforms
+  /// sample 0 in `epoch`, and never by the narrow angle.
+  [[nodiscard]] virtual std::vector<float> deformed_scores(const LoadedSplit& split, int epoch) = 0;
+  /// How many undeformed rows have their first highest score at another class than their label, with the
   /// current parameters. Nothing, if a score is not finite.
   [[nodiscard]] virtual std::optional<std::int64_t> errors(const LoadedSplit& split, Accuracy accuracy) = 0;
 };

@@ -34,16 +34,38 @@ Ballot::Ballot(std::size_t samples, std::size_t classes)
 
 void Ballot::cast(const Network& network, std::span<const float> scores, std::size_t first,
                   std::span<const std::size_t> places) {
+  add(network, scores, 1, first, places);
+}
+
+void Ballot::cast_averaged(const Network& network, int views,
+                           const std::function<std::vector<float>(int)>& scores_of, std::size_t first,
+                           std::span<const std::size_t> places) {
+  if (network.loss != Loss::cross_entropy) {
+    for (int view = 0; view < views; ++view) add(network, scores_of(view), 1.0 / views, first, places);
+    return;
+  }
+  // A row's log-probabilities are its scores less a constant, which a softmax ignores.
+  std::vector<double> means;
+  for (int view = 0; view < views; ++view) {
+    const std::vector<float> scores = scores_of(view);
+    means.resize(scores.size());
+    for (std::size_t i = 0; i < means.size(); ++i) means[i] += static_cast<double>(scores[i]) / views;
+  }
+  cast(network, std::vector<float>(means.begin(), means.end()), first, places);
+}
+
+void Ballot::add(const Network& network, std::span<const float> scores, double weight, std::size_t first,
+                 std::span<const std::size_t> places) {
   if (!all_finite(scores)) throw Error("the model's outputs are not finite");
   std::vector<float> confidences(classes_);
   for (std::size_t sample = first; !scores.empty(); ++sample, scores = scores.subspan(classes_)) {
     write_confidences(network, scores.first(classes_), confidences);
     for (std::size_t k = 0; k < classes_; ++k) {
       Sums& sums = sums_[sample * classes_ + (places.empty() ? k : places[k])];
-      sums.confidence += confidences[k];
-      sums.score += scores[k];
+      sums.confidence += weight * confidences[k];
+      sums.score += weight * scores[k];
     }
-    ++votes_[sample];
+    votes_[sample] += weight;
   }
 }
 
@@ -54,8 +76,7 @@ std::vector<Guesses> Ballot::guesses() const {
     auto& [best, second] = all[sample];
     for (int k = 0; k < std::ssize(sums); ++k) {
       const auto beats = [&](const Guess& other) { return other.label < 0 || sums[k] > sums[other.label]; };
-      if (beats(second))
-        second = {k, static_cast<float>(sums[k].confidence / static_cast<double>(votes_[sample]))};
+      if (beats(second)) second = {k, static_cast<float>(sums[k].confidence / votes_[sample])};
       if (beats(best)) std::swap(best, second);
     }
   }

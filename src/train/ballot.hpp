@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -20,6 +21,13 @@ class Ballot {
   void cast(const Network& network, std::span<const float> scores, std::size_t first = 0,
             std::span<const std::size_t> places = {});
 
+  /// The same, as one vote, for a net that has seen `views` versions of the samples. `scores_of(view)` gives
+  /// each one's. Under cross-entropy the vote is the softmax of their mean log-probabilities, and under
+  /// squared error their mean confidence.
+  void cast_averaged(const Network& network, int views,
+                     const std::function<std::vector<float>(int)>& scores_of, std::size_t first,
+                     std::span<const std::size_t> places);
+
   /// Each sample must have had a vote.
   [[nodiscard]] std::vector<Guesses> guesses() const;
 
@@ -31,9 +39,12 @@ class Ballot {
     auto operator<=>(const Sums&) const = default;
   };
 
+  void add(const Network& network, std::span<const float> scores, double weight, std::size_t first,
+           std::span<const std::size_t> places);
+
   std::size_t classes_;
-  std::vector<Sums> sums_;          ///< [samples, classes]
-  std::vector<std::size_t> votes_;  ///< for each sample
+  std::vector<Sums> sums_;     ///< [samples, classes]
+  std::vector<double> votes_;  ///< their summed weights, for each sample
 };
 
 }  // namespace perceptile

@@ -7,7 +7,6 @@
 #include <string_view>
 #include <utility>
 
-#include "cpu/deform.hpp"
 #include "model/features.hpp"
 #include "model/preparation.hpp"
 #include "model/samples.hpp"
@@ -44,8 +43,10 @@ std::vector<std::size_t> places_of(const std::vector<std::string>& classes,
   return places;
 }
 
-std::unique_ptr<Backend> scorer_of(const Model& model, const Device& device) {
+std::unique_ptr<Backend> scorer_of(const Model& model, const Device& device, const Averaging& averaging) {
   Recipe recipe = shaped_like(model, {});
+  recipe.deformation = mild_deformation;
+  recipe.seed = averaging.seed;
   recipe.loss = model.network().loss;
   recipe.engine = Engine::step;  // nothing is trained, and this one runs anywhere
   std::unique_ptr<Backend> backend = make_backend(model.network(), recipe, device);
@@ -55,29 +56,12 @@ std::unique_ptr<Backend> scorer_of(const Model& model, const Device& device) {
   return backend;
 }
 
-/// Calls `show` with each version of `samples` that the model is to score. A back end deforms only what it
-/// trains on, so the host's threads do it here, and leave it the intensities on the grid.
-void for_each_view(const Model& model, Split samples, const Averaging& averaging, int threads, auto show) {
-  const InputMapping& input = model.input();
+/// `samples` as the model's back end takes them, and with no labels to see.
+Split adapted(const Model& model, Split samples) {
   std::ranges::fill(samples.labels, 0);
-  if (samples.is_table()) samples = standardised(samples, model.features());
-  if (needs_preparation(input)) samples = prepared(samples, input);
-  if (averaging.count == 0) {
-    show(samples);
-    return;
-  }
-  Recipe recipe;
-  recipe.input = {.height = input.height, .width = input.width, .scale = 1, .offset = 0};
-  recipe.deformation = mild_deformation;
-  recipe.shuffle = false;
-  recipe.seed = averaging.seed;
-  Split view{input.height, input.width, std::vector<float>(samples.count() * model.network().inputs()),
-             samples.labels};
-  for (int number = 0; number < averaging.count; ++number) {
-    cpu::deform({.split = &samples, .recipe = &recipe, .number = number, .digits = false, .alike = true}, 0,
-                std::get<std::vector<float>>(view.pixels), threads);
-    show(view);
-  }
+  if (samples.is_table()) return standardised(samples, model.features());
+  if (needs_preparation(model.input())) return prepared(samples, model.input());
+  return samples;
 }
 
 }  // namespace
@@ -106,14 +90,18 @@ std::vector<Guesses> Committee::guess(const Split& split, const Device& device,
   Ballot ballot(split.count(), class_names().size());
   for (const Model& model : members_) {
     const std::vector<std::size_t> places = places_of(model.class_names(), class_names());
-    const std::unique_ptr<Backend> backend = scorer_of(model, device);
+    const std::unique_ptr<Backend> backend = scorer_of(model, device, averaging);
     const std::size_t chunk = std::max<std::size_t>(most_inputs_at_once / model.network().inputs(), 1);
     for (std::size_t first = 0; first < split.count(); first += chunk) {
-      for_each_view(model, subset(split, first, chunk), averaging, device.threads(), [&](const Split& view) {
-        const std::unique_ptr<LoadedSplit> loaded = backend->load(view, false);
+      const Split samples = adapted(model, subset(split, first, chunk));
+      const std::unique_ptr<LoadedSplit> loaded = backend->load(samples, false);
+      if (averaging.count == 0) {
         ballot.cast(model.network(), backend->scores(*loaded, Weights::current, Accuracy::exact), first,
                     places);
-      });
+      } else {
+        const auto scores_of = [&](int view) { return backend->deformed_scores(*loaded, view); };
+        ballot.cast_averaged(model.network(), averaging.count, scores_of, first, places);
+      }
     }
   }
   return ballot.guesses();

@@ -1,6 +1,8 @@
 // A split's way into a net on the GPU, against the CPU's.
 #include "cuda/feed.hpp"
 #include "gpu/problems.hpp"
+#include "perceptile/committee.hpp"
+#include "train/device_split.hpp"
 #include "train/initial_net.hpp"
 
 namespace perceptile::test {
@@ -46,6 +48,23 @@ TEST_CASE("the GPU deforms digits as the CPU does in each interpolation and type
   check_feed<float>(recipe, 0);
   check_feed<__half>(recipe, 0x1p-11);
   check_feed<__nv_bfloat16>(recipe, 0x1p-8);
+}
+
+TEST_CASE("averaging over deformations gives the same confidences on the GPU as on the CPU") {
+  require_gpu();
+  const Network net{{841, 10}, Activation::relu, GENERATE(Loss::cross_entropy, Loss::squared_error)};
+  const InputMapping input{.interpolation = GENERATE(Interpolation::bilinear, Interpolation::bicubic)};
+  const Committee committee(
+      Model(net, random_values(net.parameter_count(), 1, -0.05, 0.05), input, numbered_classes(10)));
+  const auto confidences = [&](const Device& device, std::uint64_t seed) {
+    std::vector<float> all;
+    for (const auto& [best, second] : committee.guess(digits(), device, {.count = 3, .seed = seed}))
+      all.insert(all.end(), {best.confidence, second.confidence});
+    return all;
+  };
+  const std::vector<float> on_gpu = confidences(Device::cuda(), 5);
+  REQUIRE(max_error(on_gpu, confidences(Device::cpu(), 5)) <= 1e-4);
+  REQUIRE(max_error(on_gpu, confidences(Device::cpu(), 6)) >= 1e-2);
 }
 
 }  // namespace perceptile::test

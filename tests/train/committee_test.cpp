@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <utility>
 #include <vector>
 
+#include "reference/activation.hpp"
 #include "reference/deform.hpp"
 #include "support/catch.hpp"
 #include "toy.hpp"
@@ -45,24 +47,67 @@ TEST_CASE("a committee averages the confidences of members that see the images d
   check_guesses(committee.guess(images, Device::cpu(2)), want);
 }
 
-TEST_CASE("averaging shows every image the same mild deformations") {
-  Recipe recipe = toy_batch_recipe();
-  recipe.input.height = 9;
-  recipe.input.width = 7;
-  const Model model = trained_toy(recipe);
-  const Split images = toy_split(30, 7);
-  const Averaging averaging{.count = 5, .seed = 9};
+/// What a model makes of 4x4 images under averaging, by the reference.
+std::vector<double> averaged_confidences(const Model& model, const Split& images,
+                                         const Averaging& averaging) {
   const Deformation mild{.alpha = {24, 25}, .gamma = {10, 12}, .angle = 8};
-  std::vector<double> want(3 * images.count());
-  for (std::uint32_t number = 0; number < 5; ++number) {
-    std::vector<float> inputs(images.count() * 63);
+  const std::size_t width = model.network().inputs();
+  const bool has_softmax = model.network().loss == Loss::cross_entropy;
+  std::vector<double> means(3 * images.count());
+  for (std::uint32_t view = 0; std::cmp_less(view, averaging.count); ++view) {
+    std::vector<float> inputs(images.count() * width);
     for (std::size_t i = 0; i < images.count(); ++i) {
       const reference::Image<std::uint8_t> image{&std::get<0>(images.pixels)[16 * i], 4, 4};
-      reference::deform(image, model.input(), mild, {averaging.seed, number, 0}, false, &inputs[63 * i]);
+      reference::deform(image, model.input(), mild, {averaging.seed, view, 0}, false, &inputs[width * i]);
     }
-    add_softmax(model.scores(inputs), 0.2, want);
+    const std::vector<float> scores = model.scores(inputs);
+    std::vector<double> probabilities(scores.size());
+    add_softmax(scores, 1, probabilities);
+    const auto share = [&](std::size_t i) {
+      const float output = reference::activate(model.network().output_activation(), scores[i]).value;
+      return std::clamp((output + 1.0) / 2, 0.0, 1.0);
+    };
+    for (std::size_t i = 0; i < means.size(); ++i) {
+      const std::size_t row = i / 3 * 3;
+      const double total = std::max(1.0, share(row) + share(row + 1) + share(row + 2));
+      means[i] += (has_softmax ? std::log(probabilities[i]) : share(i) / total) / averaging.count;
+    }
   }
-  check_guesses(Committee(model).guess(images, Device::cpu(2), averaging), want);
+  if (!has_softmax) return means;
+  std::vector<double> confidences(means.size());
+  add_softmax({means.begin(), means.end()}, 1, confidences);
+  return confidences;
+}
+
+Model toy_on_grid(Loss loss, Interpolation interpolation) {
+  Recipe recipe = toy_batch_recipe();
+  recipe.loss = loss;
+  recipe.input.height = 9;
+  recipe.input.width = 7;
+  recipe.input.interpolation = interpolation;
+  return trained_toy(recipe);
+}
+
+TEST_CASE("averaging takes the mean log-probability or confidence over the same mild deformations") {
+  const Loss loss = GENERATE(Loss::cross_entropy, Loss::squared_error);
+  const Model model = toy_on_grid(loss, GENERATE(Interpolation::bilinear, Interpolation::bicubic));
+  const Split images = toy_split(30, 7);
+  const Averaging averaging{.count = 5, .seed = 9};
+  check_guesses(Committee(model).guess(images, Device::cpu(2), averaging),
+                averaged_confidences(model, images, averaging));
+}
+
+TEST_CASE("under averaging each member has one vote whatever its loss") {
+  Committee committee(toy_on_grid(Loss::cross_entropy, Interpolation::bicubic));
+  committee.add(toy_on_grid(Loss::squared_error, Interpolation::bilinear));
+  const Split images = toy_split(30, 7);
+  const Averaging averaging{.count = 3, .seed = 2};
+  std::vector<double> want(3 * images.count());
+  for (const Model& member : committee.members()) {
+    const std::vector<double> confidences = averaged_confidences(member, images, averaging);
+    for (std::size_t i = 0; i < want.size(); ++i) want[i] += confidences[i] / 2;
+  }
+  check_guesses(committee.guess(images, Device::cpu(2), averaging), want);
 }
 
 TEST_CASE("saturated confidences are ranked by their scores") {
