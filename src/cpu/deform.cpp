@@ -34,15 +34,10 @@ class Deformer {
         grid_(epoch.recipe->input),
         frames_(2, FramedImage::size(grid_.interpolation, epoch.split->height, epoch.split->width)),
         to_image_(reference::Resize::of(epoch.split->height, epoch.split->width, grid_)),
+        rows_(grid_.height),
+        columns_(grid_.width),
         positions_(2, Index{grid_.height} * grid_.width),
-        field_(grid_.height, grid_.width) {
-    for (int y = 0; y < grid_.height; ++y)
-      rows_.push_back(
-          Between::of(grid_.interpolation, to_image_.in_image(Point::of(y, 0)).y, epoch.split->height));
-    for (int x = 0; x < grid_.width; ++x)
-      columns_.push_back(
-          Between::of(grid_.interpolation, to_image_.in_image(Point::of(0, x)).x, epoch.split->width));
-  }
+        field_(grid_.height, grid_.width) {}
 
   template <typename Pixel>
   void write(const std::vector<Pixel>& pixels, std::uint32_t sample, float* input) {
@@ -51,12 +46,14 @@ class Deformer {
     each_pixel(copy.height, copy.width,
                [=](int y, int x) { copy.at(y, x) = reference::intensity(image[Index{y} * copy.width + x]); });
 
+    const bool deforms = epoch_.recipe->deformation.enabled;
+    if (!positions_are_final_) deforms ? draw_warp(sample) : place_grid();
+    positions_are_final_ = !deforms || epoch_.alike;
+
     const bool cubic = grid_.interpolation == Interpolation::bicubic;
-    if (!epoch_.recipe->deformation.enabled)
+    if (!deforms)
       return cubic ? resize<Interpolation::bicubic>(copy, input)
                    : resize<Interpolation::bilinear>(copy, input);
-    if (!warp_is_final_) draw_warp(sample);
-    warp_is_final_ = epoch_.alike;
     const FramedImage source = warp_.stroke == 0 ? copy : stroked(copy);
     cubic ? look_up<Interpolation::bicubic>(source, input) : look_up<Interpolation::bilinear>(source, input);
   }
@@ -64,6 +61,15 @@ class Deformer {
  private:
   [[nodiscard]] FramedImage frame(int number) const {
     return {frames_.row(number), grid_.interpolation, epoch_.split->height, epoch_.split->width};
+  }
+
+  /// Works out where in the image each row and column of the grid lies.
+  void place_grid() {
+    const Interpolation kind = grid_.interpolation;
+    for (int y = 0; y < grid_.height; ++y)
+      rows_[y] = Between::of(kind, to_image_.in_image(Point::of(y, 0)).y, epoch_.split->height);
+    for (int x = 0; x < grid_.width; ++x)
+      columns_[x] = Between::of(kind, to_image_.in_image(Point::of(0, x)).x, epoch_.split->width);
   }
 
   /// `reference::plain_pixel`, with the positions known.
@@ -135,7 +141,7 @@ class Deformer {
   Matrix positions_;  ///< where the warp reads: a row of y and a row of x
   ElasticField field_;
   reference::Warp warp_{};
-  bool warp_is_final_ = false;
+  bool positions_are_final_ = false;
 };
 
 }  // namespace
