@@ -25,14 +25,13 @@ Recipe = dict[str, Any]
 
 
 def read_split(folder: Path, prefix: str) -> tuple[Tensor, Tensor]:
-    """The images, resized to the grid once and for all, and their labels."""
+    """The images and their labels."""
 
     def read(name: str, header: int) -> Tensor:
         content = bytearray(gzip.decompress((folder / f"{prefix}-{name}-ubyte.gz").read_bytes()))
         return torch.frombuffer(content, dtype=torch.uint8, offset=header).cuda()
 
-    images = read("images-idx3", 16).view(-1, 1, 28, 28) / 255
-    return functional.interpolate(images, GRID, mode="bilinear"), read("labels-idx1", 8).long()
+    return read("images-idx3", 16).view(-1, 1, 28, 28) / 255, read("labels-idx1", 8).long()
 
 
 def deform(images: Tensor, labels: Tensor, recipe: Recipe) -> Tensor:
@@ -66,17 +65,21 @@ def deform(images: Tensor, labels: Tensor, recipe: Recipe) -> Tensor:
 
     def source(along_x: Tensor, along_y: Tensor, field: Tensor) -> Tensor:
         scaled = (along_x * x + along_y * y) / (1 + gamma * between(-1, 1))
-        return (scaled + limits["shift"] * between(-1, 1) + alpha * field) / (GRID // 2)
+        return (scaled + limits["shift"] * between(-1, 1) + alpha * field) / (GRID / 2)
 
     grid = torch.stack(
         [source(cosine + shear * sine, shear * cosine - sine, field_x), source(sine, cosine, field_y)], -1
     )
-    return to_input(functional.grid_sample(images, grid, align_corners=True), recipe)
+    return to_input(images, grid, recipe)
 
 
-def to_input(images: Tensor, recipe: Recipe) -> Tensor:
-    """Padded from 841 to 848 columns, without which cuBLAS could not use its fastest kernels."""
-    mapped = images.flatten(1) * recipe["input"]["scale"] + recipe["input"]["offset"]
+def to_input(images: Tensor, grid: Tensor, recipe: Recipe) -> Tensor:
+    """One look-up, padded from 841 to 848 columns, without which cuBLAS could not use its fastest kernels."""
+    mode = recipe["input"].get("interpolation", "bilinear")
+    ink = functional.grid_sample(images, grid, mode, align_corners=False)
+    if mode == "bicubic":
+        ink = ink.clamp(0, 1)
+    mapped = ink.flatten(1) * recipe["input"]["scale"] + recipe["input"]["offset"]
     return functional.pad(mapped, (0, -(GRID**2) % 8)).bfloat16()
 
 
@@ -169,8 +172,10 @@ def main() -> None:
     seconds = time.perf_counter() - start
 
     test_images, test_labels = read_split(options.mnist, "t10k")
+    identity = torch.eye(2, 3, device="cuda").expand(len(test_images), 2, 3)
+    grid = functional.affine_grid(identity, [len(test_images), 1, GRID, GRID], align_corners=False)
     with torch.no_grad():
-        errors = int((net(to_input(test_images, recipe)).argmax(1) != test_labels).sum())
+        errors = int((net(to_input(test_images, grid, recipe)).argmax(1) != test_labels).sum())
     card = torch.cuda.get_device_name()
     print(f"PyTorch {torch.__version__} on {card}: {seconds:.2f} s, {errors} test errors")
 
