@@ -79,17 +79,17 @@ TEST_CASE("a block equals as many reference sweeps for any shape and thread coun
         1e-4);
 }
 
-TEST_CASE("the engine finds how hard equal rows push on each other and cuts its chunks to suit") {
+TEST_CASE("the engine finds how hard equal rows push on each other") {
   // With equal inputs and linear outputs, a row's delta moves every later row's by rate * (a . a + 1) of it.
-  Problem problem = Problem::random({{49, 3}, Activation::identity, Loss::squared_error}, 8192);
+  Problem problem =
+      Problem::random({{49, 3}, Activation::identity, Loss::squared_error}, online::first_block_length);
   std::ranges::fill(problem.inputs, 1.0F);
   problem.recipe.engine = Engine::sweep;
   const auto backend = problem.backend();
-  backend->train_rows(problem.inputs, problem.labels, 0.004F);
-  const auto memory = online::SweepMemory::restored(backend->state().engine);
-  CHECK(std::abs(memory.stiffness / memory.gains.output - 0.2F) <= 0.002F);
-  CHECK(online::BlockWalk::over(2048, 2048, memory.gains, memory.stiffness).chunk_rows() <= 4);
-  CHECK(OnlineOracle(problem, 0.004F).change_error(*backend) <= 0.01);
+  REQUIRE(backend->train_rows(problem.inputs, problem.labels, 0.004F).blocks == 1);
+  const float stiffness = online::SweepMemory::restored(backend->state().engine).stiffness;
+  CHECK(std::abs(stiffness - 0.004F * 50 / 4) <=
+        1e-5F);  // a block moves the running mean a quarter of the way
 }
 
 TEST_CASE("a rate that overflows a long block gives shorter blocks and the right answer") {

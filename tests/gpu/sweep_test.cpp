@@ -136,7 +136,8 @@ TEST_CASE("the GPU's solve needs as few sweeps as the CPU's and fits the same ga
       {widths, Activation::tanh, GENERATE(Loss::squared_error, Loss::cross_entropy)}, 4 * length);
   problem.start.parameters = random_values(problem.net.parameter_count(), 1, -0.1, 0.1);
   for (float& input : problem.inputs) input += 1;
-  const float rate = 0.1F / static_cast<float>(length);
+  // The hidden deltas, and with them that change, grow with the root of the number of outputs.
+  const auto rate = static_cast<float>(0.1 / length * std::sqrt(10.0 / widths.back()));
   const auto settling = problem.backend(Engine::step);
   settling->train_rows(problem.inputs, problem.labels, rate);
   problem.start.parameters = settling->parameters(Weights::current);
@@ -156,7 +157,8 @@ TEST_CASE("the GPU's solve needs as few sweeps as the CPU's and fits the same ga
   const auto cpu = online::SweepMemory::restored(on_cpu->state().engine);
   REQUIRE(std::abs(gpu.gains.output - cpu.gains.output) <= 0.02F);
   REQUIRE(std::abs(gpu.gains.hidden - cpu.gains.hidden) <= 0.02F);
-  REQUIRE(std::abs(gpu.stiffness - cpu.stiffness) <= 0.02F * cpu.stiffness);
+  // A stiffness far too small to shorten a chunk is lost in the rounding of fp16 deltas.
+  REQUIRE(std::abs(gpu.stiffness - cpu.stiffness) <= 0.02F * cpu.stiffness + 1e-4F);
 }
 
 TEST_CASE("sweep is within 1% of on-line SGD on young nets whose scores hardly show their hidden layers") {
