@@ -89,8 +89,14 @@ struct SweepMemory {
   void learn_from(const BlockWalk& walk, const BlockCosts& costs) {
     gains = walk.gains;
     stiffness = walk.stiffness;
-    // Less than a block says nothing about how a whole one converges.
-    if (walk.count >= walk.length) length = next_length(walk, costs);
+    if (walk.count >= walk.length) {
+      length = next_length(walk, costs);
+      return;
+    }
+    // Less than a block cannot show that a whole one converges, but it can show that even it is too long.
+    BlockWalk whole = walk;
+    whole.length = walk.count;
+    if (const int next = next_length(whole, costs); next < walk.count) length = next;
   }
 };
 

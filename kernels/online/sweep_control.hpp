@@ -143,9 +143,10 @@ struct StopRule {
   float tolerance = 0;
   /// False for ReLU. A unit that crosses the kink changes its weights' update long before it moves an output.
   bool smooth = true;
+  float epsilon = 0;  ///< of the type of the products' operands
 
-  static StopRule of(const Network& net, const Recipe& recipe) {
-    return {recipe.sweep_tolerance, net.activation != Activation::relu};
+  static StopRule of(const Network& net, const Recipe& recipe, float epsilon) {
+    return {recipe.sweep_tolerance, net.activation != Activation::relu, epsilon};
   }
 
   /// Of the block's weight change, as a share of it. `contraction` is the factor by which the next sweep
@@ -156,7 +157,11 @@ struct StopRule {
     // output layer does nearly all the moving, and up to seven times where the hidden layers, which lag, do
     // much of it.
     const float margin = 3 + 4 * std::fmin(hidden_share, 1.0F);
-    return smooth ? margin * movement * std::fmin(contraction, 1.0F) : movement;
+    const float remaining = movement * std::fmin(contraction, 1.0F);
+    if (smooth) return margin * remaining;
+    // The share of units on the wrong side of the kink follows what remains, and each of them is wholly
+    // wrong. No sweep can mend those that rounding puts there.
+    return std::fmax(movement, std::sqrt(margin * std::fmax(remaining - 2 * epsilon, 0.0F)));
   }
 };
 

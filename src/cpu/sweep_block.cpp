@@ -1,6 +1,7 @@
 #include "cpu/sweep_block.hpp"
 
 #include <algorithm>
+#include <limits>
 
 namespace perceptile::cpu {
 namespace {
@@ -22,7 +23,7 @@ SweepBlock::SweepBlock(const Network& net, const Recipe& recipe, Index capacity,
     : team_(team),
       last_(net.layers() - 1),
       weight_decay_(recipe.optimizer.weight_decay),
-      rule_(online::StopRule::of(net, recipe)),
+      rule_(online::StopRule::of(net, recipe, std::numeric_limits<float>::epsilon())),
       pass_(net, recipe.label_smoothing, capacity, team),
       solve_(net, recipe.label_smoothing, capacity, team),
       first_product_(capacity, net.outputs(0)),

@@ -6,6 +6,11 @@
 #include "reference/activation.hpp"
 
 namespace perceptile::cuda {
+namespace {
+
+constexpr float fp16_epsilon = 0x1p-10F;
+
+}  // namespace
 
 SweepNet::SweepNet(Training& training)
     : training_(training),
@@ -105,7 +110,7 @@ void SweepNet::enqueue_solve() const {
   online::solve_output_layer(training_.card,
                              {.state = state(),
                               .loss = training_.loss(),
-                              .rule = online::StopRule::of(training_.network, training_.recipe),
+                              .rule = online::StopRule::of(training_.network, training_.recipe, fp16_epsilon),
                               .delta_scale = delta_scale,
                               .scores = products[0].epilogue.scores,
                               .inputs = products[0].a,

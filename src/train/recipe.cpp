@@ -113,6 +113,8 @@ void Recipe::validate() const {
     throw Error(concat("the engine '", name_of(engine_names, engine),
                        "' computes on-line SGD: it needs a batch of 1 and sgd without momentum"));
   }
+  if (engine == Engine::sweep && std::max(rate.first, rate.last) * optimizer.weight_decay >= 1)
+    throw Error("the engine 'sweep' needs the rate times 'optimizer.weight_decay' to be below 1");
   if (engine == Engine::resident && optimizer.weight_decay != 0)
     throw Error("the engine 'resident' has no weight decay; choose auto, sweep or step");
 }

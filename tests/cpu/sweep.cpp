@@ -80,16 +80,38 @@ TEST_CASE("a block equals as many reference sweeps for any shape and thread coun
 }
 
 TEST_CASE("the engine finds how hard equal rows push on each other") {
-  // With equal inputs and linear outputs, a row's delta moves every later row's by rate * (a . a + 1) of it.
+  // The net is linear with one output, so a row's delta moves a later row's by the rate times
+  // (a . a + 1) + (h . h + 1) * (W . W). Here h is 49 ones, a is 4 ones, and W is 4 halves.
+  constexpr float rate = 1e-5F;
   Problem problem =
-      Problem::random({{49, 3}, Activation::identity, Loss::squared_error}, online::first_block_length);
+      Problem::random({{49, 4, 1}, Activation::identity, Loss::squared_error}, online::first_block_length);
   std::ranges::fill(problem.inputs, 1.0F);
+  const std::span<float> parameters = problem.start.parameters;
+  std::ranges::fill(parameters, 0.5F);
+  std::ranges::fill(parameters.first(problem.net.weight_offset(1)), 1.0F / 50);
+  problem.recipe.engine = Engine::sweep;
+  const float hidden_gain = GENERATE(0.0F, 2.0F);
+  problem.start.engine = online::SweepMemory{.gains = {1, hidden_gain}}.saved();
+  const auto backend = problem.backend();
+  REQUIRE(backend->train_rows(problem.inputs, problem.labels, rate).blocks == 1);
+  // A block moves the running mean a quarter of the way.
+  const float seen = 4 * online::SweepMemory::restored(backend->state().engine).stiffness;
+  CHECK(std::abs(seen / (rate * (5 + hidden_gain * 50)) - 1) <= 0.02F);
+}
+
+TEST_CASE("sweep in fp32 is within 1% of on-line SGD on young nets with ReLU") {
+  using Widths = std::vector<int>;
+  const Widths widths = GENERATE(Widths{20, 100, 8, 2}, Widths{5, 64, 40, 2}, Widths{20, 64, 40, 17});
+  Problem problem =
+      Problem::random({widths, Activation::relu, GENERATE(Loss::squared_error, Loss::cross_entropy)}, 64);
+  const unsigned seed = GENERATE(range(1U, 5U));
+  const float rate = GENERATE(0.003F, 0.01F);
+  CAPTURE(widths, problem.net.loss, seed, rate);
+  problem.start.parameters = random_values(problem.net.parameter_count(), seed, -0.2, 0.2);
   problem.recipe.engine = Engine::sweep;
   const auto backend = problem.backend();
-  REQUIRE(backend->train_rows(problem.inputs, problem.labels, 0.004F).blocks == 1);
-  const float stiffness = online::SweepMemory::restored(backend->state().engine).stiffness;
-  CHECK(std::abs(stiffness - 0.004F * 50 / 4) <=
-        1e-5F);  // a block moves the running mean a quarter of the way
+  backend->train_rows(problem.inputs, problem.labels, rate);
+  CHECK(OnlineOracle(problem, rate).change_error(*backend) <= 0.01);
 }
 
 TEST_CASE("a rate that overflows a long block gives shorter blocks and the right answer") {

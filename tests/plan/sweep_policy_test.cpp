@@ -86,10 +86,15 @@ TEST_CASE("a block may stop sooner if its output layer alone explains how the sc
   CHECK(walk.judge(moved_by(0.015F), rule) == verdict);
 }
 
-TEST_CASE("ReLU gets no credit for contraction") {
-  const online::StopRule kinked = online::StopRule::of({{2, 2, 2}, Activation::relu}, {});
-  CHECK(after({0.011F}, kinked) == Verdict::again);
-  CHECK(after({0.009F}, kinked) == Verdict::commit);
+TEST_CASE("ReLU sweeps on until only rounding puts units across the kink") {
+  const auto kinked = [](float epsilon) {
+    return online::StopRule::of({{2, 2, 2}, Activation::relu}, {}, epsilon);
+  };
+  CHECK(after({0.011F}, kinked(1e-3F)) == Verdict::again);
+  CHECK(after({0.009F}, kinked(1e-3F)) == Verdict::commit);
+  CHECK(after({0.02F, 0.009F}, kinked(1e-3F)) == Verdict::again);
+  CHECK(after({0.009F}, kinked(1e-7F)) == Verdict::again);
+  CHECK(after({0.009F, 0.0003F}, kinked(1e-7F)) == Verdict::commit);
 }
 
 TEST_CASE("deltas that a gain holds still have not converged while they would move without it") {
@@ -205,6 +210,17 @@ TEST_CASE("the block length settles on the cheapest by steps of at most two") {
     length = next;
   }
   CHECK(length == cheapest);
+}
+
+TEST_CASE("a walk of less than a block can only shorten the length") {
+  const online::BlockCosts costs{
+      .sweep = 50, .sweep_per_row = 0.2, .sweep_per_pair = 0, .commit = 30, .commit_per_row = 0};
+  const auto [sweeps, length] = GENERATE(std::pair{2, 1024}, std::pair{20, 512});
+  SweepMemory memory{1024};
+  BlockWalk walk = memory.walk_over(1000);
+  walk.sweeps = sweeps;
+  memory.learn_from(walk, costs);
+  CHECK(memory.length == length);
 }
 
 TEST_CASE("the block length never falls below the shortest") {
