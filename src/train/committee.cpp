@@ -20,7 +20,9 @@ namespace perceptile {
 namespace {
 
 /// About two thirds of the paper's. One angle serves all classes, since the label is what is being sought.
-constexpr Deformation mild_deformation{.alpha = {24, 25}, .gamma = {10, 12}, .angle = 8, .narrow_angle = 8};
+/// At twice this strength, averaging harms nets that have trained only briefly, and some that have trained
+/// long.
+constexpr Deformation mild_deformation{.alpha = {12, 12.5F}, .gamma = {5, 6}, .angle = 4, .narrow_angle = 4};
 
 bool takes_table(const Model& model) { return model.input() == plain_input(model.network().inputs()); }
 

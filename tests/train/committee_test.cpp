@@ -50,7 +50,7 @@ TEST_CASE("a committee averages the confidences of members that see the images d
 /// What a model makes of 4x4 images under averaging, by the reference.
 std::vector<double> averaged_confidences(const Model& model, const Split& images,
                                          const Averaging& averaging) {
-  const Deformation mild{.alpha = {24, 25}, .gamma = {10, 12}, .angle = 8};
+  const Deformation mild{.alpha = {12, 12.5F}, .gamma = {5, 6}, .angle = 4};
   const std::size_t width = model.network().inputs();
   const bool has_softmax = model.network().loss == Loss::cross_entropy;
   std::vector<double> means(3 * images.count());
