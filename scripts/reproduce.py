@@ -140,9 +140,15 @@ def measure(piece: Piece, program: Program, runs: Path) -> Json:
         model, errors, count = trained["model"], trained["test_errors"], trained["test_count"]
         members = {folder / "run": errors}
     averaged = None
-    if piece.row.average and not piece.row.folds:
-        commands.append(["eval", model, "--data", data, "--average", str(piece.row.average)])
-        averaged = program.result_of(commands[-1], folder)["errors"]
+    if piece.row.average:
+        scored = [[model]]
+        if piece.row.folds:
+            held_out = ["--held-out", *group_flags(piece, folder)]
+            scored = [[str(run.relative_to(folder) / "last.safetensors"), *held_out] for run in members]
+        commands += [
+            ["eval", *words, "--data", data, "--average", str(piece.row.average)] for words in scored
+        ]
+        averaged = sum(program.result_of(command, folder)["errors"] for command in commands[1:])
 
     limits = [level * count / 100 for level in piece.plan.thresholds] if "members" not in trained else []
     records = [json.loads((run / "run.json").read_text()) for run in members]

@@ -42,7 +42,9 @@ class Cells:
 
     def errors(self, key: str) -> str:
         """Each seed's, and their mean once none is missing."""
-        if key == "averaged_errors" and not self.row.average:
+        if key == "averaged_errors" and not (
+            self.row.average and all(one[key] is not None for one in self.measured)
+        ):
             return ""
         text = self.each(lambda result: result[key])
         if len(self.measured) < len(self.results):
@@ -88,8 +90,8 @@ def tables(plan: Plan) -> dict[str, str]:
 
     def study(name: str) -> str:
         return table(
-            ["Row", "Recipe", "Errors in each fold", "In all", "Card"],
-            ([one.name, recipe(one), one.members(), one.errors("errors"), one.cards] for one in rows(name)),
+            ["Row", "Recipe", "Errors in each fold", "In all", "Averaged", "Training", "Card"],
+            ([one.name, recipe(one), one.members(), *averaged(one)] for one in rows(name)),
         )
 
     levels = [

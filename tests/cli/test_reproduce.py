@@ -109,7 +109,7 @@ def test_every_table_is_made_from_small_files(digits):
 def test_a_study_on_folds_by_group(monkeypatch):
     Path("writers.csv").write_text("".join(f"1,{i // 120}\n" for i in range(700)))
     study = {"name": "blind", "table": "tuning", "folds": 2, "changes": TINY | {"holdout": {"count": 350}}}
-    write_plan(study | {"groups": {"file": "$ELSEWHERE/writers.csv", "column": 2}})
+    write_plan(study | {"groups": {"file": "$ELSEWHERE/writers.csv", "column": 2}, "average": 2})
     assert "cannot find the groups' file" in measure(code=2)
     monkeypatch.setitem(ENVIRONMENT, "ELSEWHERE", str(Path.cwd()))
     assert "errors in 700" in measure()
@@ -117,6 +117,12 @@ def test_a_study_on_folds_by_group(monkeypatch):
     assert sorted(record["holdout_count"] for record in records) == [340, 360]
     assert "writers.csv" not in json.loads(Path("results/blind-seed-1.json").read_text())["commands"][0]
     assert ", in folds by group |" in tables()
+    flags = ["--data", "results/digits", "--groups", "writers.csv", "--group-column", 2, "--device", DEVICE]
+    averaged = sum(
+        result_of("eval", model, "--held-out", "--average", 2, *flags)["errors"]
+        for model in Path("runs").glob("*/run/*/last.safetensors")
+    )
+    assert f"| {averaged} ({averaged / 7:.2f}%) |" in tables()
     write_plan(study)
     assert "with today's settings" in reproduce("list", "--results", "results")
 
