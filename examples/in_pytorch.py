@@ -31,7 +31,7 @@ class Net(torch.nn.Module):
             metadata, names = stored.metadata(), stored.keys()
             tensors = {name: torch.from_numpy(stored.get_tensor(name)) for name in names}
         self.grid = json.loads(metadata["input"])
-        if metadata["format_version"] not in ("1", "4") or "padding" in self.grid:
+        if metadata["format_version"] not in ("1", "4") or "padding" in self.grid or "features" in metadata:
             raise ValueError(f"{file} is not a model of images that are only resized")
         self.class_names = json.loads(metadata["class_names"])
         self.activation = ACTIVATIONS[metadata["activation"]]

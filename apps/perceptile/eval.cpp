@@ -23,18 +23,18 @@ Holdout shared_holdout(const Voters& voters) {
   return shared;
 }
 
-/// In other data, or another order, the fold falls on other samples. Only a run's folder can tell.
+/// With other groups, other data or another order, the fold falls on other samples. A model knows its groups,
+/// but only a run's folder knows the data.
 void require_trained_on(const Voters& voters, const Dataset& data) {
   const std::string digest = data.train.digest();
   const std::string groups = groups_digest(data.train);
-  for (const std::string& file : voters.files) {
+  for (std::size_t i = 0; i < voters.files.size(); ++i) {
+    const std::string& file = voters.files[i];
+    const std::string difference = groups_difference(voters.committee.members()[i].groups_digest(), groups);
+    if (!difference.empty())
+      throw Error(concat("--held-out: ", file, " was trained with other groups: ", difference));
     const std::optional<RunRecord> record = RunRecord::load(std::filesystem::path(file).parent_path());
-    if (!record) continue;
-    if (record->groups_digest != groups) {
-      throw Error(concat("--held-out: ", file, " was trained with other groups: ",
-                         groups_difference(record->groups_digest, groups)));
-    }
-    if (record->train_digest != digest) {
+    if (record && record->train_digest != digest) {
       throw Error(concat("--held-out: ", file, " was trained on other data: the training set's digest was ",
                          record->train_digest, " and is now ", digest));
     }

@@ -7,6 +7,7 @@
 #include "commands.hpp"
 #include "common/console.hpp"
 #include "common/quoting.hpp"
+#include "model/features.hpp"
 #include "model/files.hpp"
 #include "model/text.hpp"
 #include "output.hpp"
@@ -42,11 +43,8 @@ class WorkingFolder {
 /// For a folder without a record, the nearest thing that its other files allow.
 RunRecord reconstruct_record(const fs::path& folder, const Recipe& recipe, const DataFlags& given) {
   RunRecord record;
-  if (const fs::path state = folder / "state.safetensors"; fs::exists(state)) {
-    const RunIdentity identity = Checkpoint::load(state).identity;
-    record.train_digest = identity.data_digest;
-    record.groups_digest = identity.groups_digest;
-  }
+  if (const fs::path state = folder / "state.safetensors"; fs::exists(state))
+    record.train_digest = Checkpoint::load(state).identity.data_digest;
   const bool unchanged = is_preset(recipe.name) && Recipe::preset(recipe.name) == recipe;
   record.arguments = {"--recipe", unchanged ? recipe.name : (folder / "recipe.json").string()};
 
@@ -73,12 +71,21 @@ std::string remark_on_preset(const RunRecord& record, const Recipe& recipe) try 
   return "";  // arguments that this version cannot read
 }
 
+/// Whether these are the run's training samples, or may be. Columns that the model does not take, such as one
+/// of groups, make them no new ones.
+bool is_run_data(const Split& split, const RunRecord& record, const Model& model) {
+  if (record.train_digest.empty() || record.train_digest == split.digest()) return true;
+  if (!split.is_table() || model.features().empty()) return false;
+  std::vector<Feature> unscaled;
+  for (const Feature& feature : model.features()) unscaled.push_back({feature.name, 0, 1});
+  return record.train_digest == standardised(split, unscaled).digest();
+}
+
 /// With other groups, the run's own samples would give a holdout that the net has trained on.
 Dataset load_run_data(const DataFlags& flags, const RunRecord& record, const Model& model) {
-  const bool grouped = !record.groups_digest.empty() || record.train_digest.empty();  // or it may have been
-  Dataset data = load_data(flags, &model, grouped);
-  const std::string difference = groups_difference(record.groups_digest, groups_digest(data.train));
-  if (!difference.empty() && record.train_digest == data.train.digest())
+  Dataset data = load_data(flags, &model, !model.groups_digest().empty());
+  const std::string difference = groups_difference(model.groups_digest(), groups_digest(data.train));
+  if (!difference.empty() && is_run_data(data.train, record, model))
     throw Error("these are the run's samples with other groups: " + difference);
   return data;
 }
@@ -131,7 +138,7 @@ void add_training_facts(report::Page& page, const RunRecord& record) {
 /// from the test split is scored on its holdout, unless `test_wanted`. `data` becomes what the page refers
 /// to.
 void add_data(report::Page& page, Dataset& data, const RunRecord& record, bool test_wanted) {
-  const bool same_training = record.train_digest.empty() || record.train_digest == data.train.digest();
+  const bool same_training = is_run_data(data.train, record, *page.model);
   bool blind = false;
   if (same_training && page.recipe.holdout.count > 0) {
     Dataset parts = hold_out(data, page.recipe.holdout);
@@ -189,7 +196,7 @@ ReportResult write_report(const ReportFlags& flags) {
 
   const std::optional<RunRecord> saved = RunRecord::load(folder);
   const RunRecord record = saved ? *saved : reconstruct_record(folder, page.recipe, flags.data);
-  page.holdout_count = record.groups_digest.empty() ? page.recipe.holdout.count : record.holdout_count;
+  page.holdout_count = model.groups_digest().empty() ? page.recipe.holdout.count : record.holdout_count;
   page.train_count = record.train_count - std::min(record.train_count, page.holdout_count);
   page.command = "perceptile train";
   for (const std::string& argument : record.arguments) page.command += ' ' + shell_word(argument);

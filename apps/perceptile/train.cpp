@@ -37,11 +37,10 @@ void stop_on_signals() {
   sigaction(SIGPIPE, &action, nullptr);
 }
 
-/// A model from elsewhere may have no recipe that can be read, and only a run's record tells of its groups.
-bool has_held_out(const Model& model, const std::filesystem::path& file, const Holdout& holdout,
-                  const Split& split) try {
+/// A model from elsewhere may have no recipe that can be read.
+bool has_held_out(const Model& model, const Holdout& holdout, const Split& split) try {
   return Recipe::from_json(model.recipe_json()).holdout == holdout &&
-         RunRecord::load(file.parent_path()).value_or(RunRecord{}).groups_digest == groups_digest(split);
+         model.groups_digest() == groups_digest(split);
 } catch (const Error&) {
   return false;
 }
@@ -55,8 +54,7 @@ EpochLoop make_loop(const TrainFlags& flags, const Recipe& recipe, const TrainIn
     throw Error(concat("--layers ", *flags.layers, " does not match ", flags.init, ", whose net is ",
                        shape_of(loop.network())));
   }
-  if (recipe.holdout.count > 0 &&
-      !has_held_out(*inputs.start, flags.init, recipe.holdout, inputs.data.train)) {
+  if (recipe.holdout.count > 0 && !has_held_out(*inputs.start, recipe.holdout, inputs.data.train)) {
     say(concat(
         "note: ", flags.init,
         " did not hold out this fold; if it was trained on this data, the holdout's errors are too low"));

@@ -38,6 +38,9 @@ class Model {
   [[nodiscard]] const std::optional<Framing>& framing() const { return framing_; }
   /// Throws an Error if the framing is out of range, or if the model takes a table.
   void set_framing(const std::optional<Framing>& framing);
+  /// If it held out whole groups, a fingerprint of which training samples shared one; otherwise empty.
+  [[nodiscard]] const std::string& groups_digest() const { return groups_digest_; }
+  void set_groups_digest(const std::string& digest) { groups_digest_ = digest; }
 
   /// What `scores` takes, [rows, inputs]: images treated as `input` says, or a table's columns matched by
   /// name and standardised. The labels are not used. Throws an Error if the model takes the other kind.
@@ -56,6 +59,7 @@ class Model {
   std::string recipe_json_;
   std::vector<Feature> features_;
   std::optional<Framing> framing_;
+  std::string groups_digest_;
 };
 
 }  // namespace perceptile

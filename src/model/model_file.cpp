@@ -24,6 +24,7 @@ constexpr int pictures_version = 1;
 constexpr int features_version = 2;
 constexpr int preparation_version = 3;
 constexpr int interpolation_version = 4;
+constexpr int groups_version = 4;  // an earlier reader would score it on a holdout that it has trained on
 
 std::string weight_name(int layer) { return "layers." + std::to_string(layer) + ".weight"; }
 std::string bias_name(int layer) { return "layers." + std::to_string(layer) + ".bias"; }
@@ -172,6 +173,7 @@ void Model::save(const std::filesystem::path& file) const {
     input["interpolation"] = name_of(interpolation_names, input_.interpolation);
     version = interpolation_version;
   }
+  if (!groups_digest_.empty()) version = groups_version;
   safetensors::Metadata metadata{{"format_version", std::to_string(version)}, {"input", input.dump()}};
   naming("cannot write " + file.string(), [&] {
     require_finite(parameters_);
@@ -185,6 +187,7 @@ void Model::save(const std::filesystem::path& file) const {
     }
   });
   if (framing_) metadata["framing"] = framing_json(*framing_).dump();
+  if (!groups_digest_.empty()) metadata["groups_digest"] = groups_digest_;
   if (!recipe_json_.empty()) metadata["recipe"] = recipe_json_;
   safetensors::save(file, views_of(network_, parameters_), metadata);
 }
@@ -213,6 +216,7 @@ Model Model::load(const std::filesystem::path& file) {
         metadata.contains("recipe") ? metadata.at("recipe") : "",
         metadata.contains("features") ? parse_features(metadata.at("features")) : std::vector<Feature>());
     if (metadata.contains("framing")) model.set_framing(parse_framing(metadata.at("framing")));
+    if (metadata.contains("groups_digest")) model.set_groups_digest(metadata.at("groups_digest"));
     return model;
   });
 }

@@ -113,6 +113,7 @@ DeviceSplit EpochLoop::load(const Dataset& data, const Split& split) {
 TrainingSplits EpochLoop::load_training(const Dataset& data) {
   if (recipe_.holdout.count == 0 && !data.train.groups.empty())
     throw Error("the training split has groups, but the recipe has no holdout to keep them apart");
+  groups_digest_ = groups_digest(data.train);
   if (recipe_.holdout.count == 0) return {nullptr, load(data, data.train), std::nullopt};
   auto parts = std::make_unique<const Dataset>(hold_out(data, recipe_.holdout));
   DeviceSplit train = load(*parts, parts->train);
@@ -218,6 +219,7 @@ Model EpochLoop::model(Weights which) {
   if (!all_finite(parameters)) throw Diverged("training diverged: the weights are not finite");
   Model model(network_, std::move(parameters), recipe_.input, class_names_, recipe_.to_json(), features_);
   model.set_framing(start_framing_);
+  model.set_groups_digest(groups_digest_);
   return model;
 }
 

@@ -75,6 +75,7 @@ class EpochLoop {
   std::vector<Feature> features_;
   std::optional<Framing> start_framing_;
   std::string start_digest_;
+  std::string groups_digest_;  ///< of the training split that was loaded last
   Network network_;
   std::int64_t slice_;  ///< the most samples that one `advance` trains on
   std::unique_ptr<Backend> backend_;

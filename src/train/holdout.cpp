@@ -91,8 +91,8 @@ std::string groups_digest(const Split& split) {
 
 std::string groups_difference(const std::string& before, const std::string& now) {
   if (before == now) return "";
-  if (before.empty()) return "the run had none";
-  if (now.empty()) return "the run held out whole groups, and now none are given";
+  if (before.empty()) return "the run had none; leave out --groups and --group-column";
+  if (now.empty()) return "the run held out whole groups; give them with --groups or --group-column";
   return concat("their digest was ", before, " and is now ", now);
 }
 

@@ -125,6 +125,7 @@ void RunFolder::save(Checkpoint checkpoint) const {
   const auto save_model = [&](std::vector<float> parameters, const char* file) {
     Model model(network, std::move(parameters), recipe.input, classes, json, checkpoint.identity.features);
     model.set_framing(checkpoint.identity.framing);
+    model.set_groups_digest(checkpoint.identity.groups_digest);
     model.save(path_ / file);
   };
   save_model(std::move(state.best), best_file);

@@ -131,6 +131,8 @@ TEST_CASE("a trainer validates on the same whole groups whatever its seed") {
   const EpochStats stats = trainer.train_epoch(data);
   CHECK(stats.train_loss == on_the_rest.train_epoch(parts).train_loss);
   CHECK(stats.validation_errors == evaluate(trainer.model(), parts, Device::cpu(1)).errors);
+  CHECK(trainer.model().groups_digest() == groups_digest(data.train));
+  CHECK(on_the_rest.model().groups_digest().empty());
 }
 
 TEST_CASE("groups that cannot be held out are refused") {
