@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -89,6 +90,8 @@ struct MembersSummary {
   [[nodiscard]] double error_rate() const;
   [[nodiscard]] std::int64_t lowest() const;
   [[nodiscard]] std::int64_t highest() const;
+  /// The lowest and the highest of the members' own shares.
+  [[nodiscard]] std::pair<double, double> rate_range() const;
 };
 
 struct MembersResult {

@@ -69,15 +69,21 @@ Json json_of(const MembersSummary& summary) {
     if (summary.by_group) members.back()["count"] = member.count;
   }
   const std::optional<std::int64_t> count = summary.count();
-  return {{"format_version", summary.by_group ? newest_summary_version : 1},
-          {"data", summary.data},
-          {"split", summary.split},
-          {"count", count ? Json(*count) : Json()},
-          {"members", members},
-          {"mean", summary.mean()},
-          {"lowest", summary.lowest()},
-          {"highest", summary.highest()},
-          {"committee", summary.committee ? Json(*summary.committee) : Json()}};
+  const auto if_comparable = [&](auto errors) { return count ? Json(errors) : Json(); };
+  Json json{{"format_version", summary.by_group ? newest_summary_version : 1},
+            {"data", summary.data},
+            {"split", summary.split},
+            {"count", count ? Json(*count) : Json()},
+            {"members", members},
+            {"mean", if_comparable(summary.mean())},
+            {"lowest", if_comparable(summary.lowest())},
+            {"highest", if_comparable(summary.highest())},
+            {"committee", summary.committee ? Json(*summary.committee) : Json()}};
+  if (summary.by_group) {
+    const auto [lowest, highest] = summary.rate_range();
+    json.update({{"error_rate", summary.error_rate()}, {"lowest_rate", lowest}, {"highest_rate", highest}});
+  }
+  return json;
 }
 
 }  // namespace

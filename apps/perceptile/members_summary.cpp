@@ -80,6 +80,14 @@ std::int64_t MembersSummary::highest() const {
   return std::ranges::max(members, {}, &MemberResult::errors).errors;
 }
 
+std::pair<double, double> MembersSummary::rate_range() const {
+  const auto rate = [](const MemberResult& member) {
+    return static_cast<double>(member.errors) / static_cast<double>(member.count);
+  };
+  const auto [best, worst] = std::ranges::minmax_element(members, {}, rate);
+  return {rate(*best), rate(*worst)};
+}
+
 MembersSummary summarise(const fs::path& folder, const std::vector<std::string>& members, const Dataset& data,
                          const Device& device) {
   MembersSummary summary;

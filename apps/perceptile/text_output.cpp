@@ -123,8 +123,15 @@ std::string to_text(const MembersResult& result) {
                 recipe.seed, recipe.holdout.count > 0 ? concat(", fold ", recipe.holdout.fold) : "",
                 member.best ? concat(", best epoch ", member.best->epoch) : "");
   }
-  text += row("mean", fixed(summary.mean(), 1), " (", fixed(100 * summary.error_rate(), 3), "%)");
-  text += row("range", summary.lowest(), " to ", summary.highest());
+  const auto percent = [](double rate) { return fixed(100 * rate, 3) + "%"; };
+  if (summary.count()) {
+    text += row("mean", fixed(summary.mean(), 1), " (", percent(summary.error_rate()), ")");
+    text += row("range", summary.lowest(), " to ", summary.highest());
+  } else {  // errors in folds of different sizes cannot be compared
+    const auto [lowest, highest] = summary.rate_range();
+    text += row("mean", percent(summary.error_rate()), " of all the held-out samples");
+    text += row("range", percent(lowest), " to ", percent(highest));
+  }
   text += row("committee", summary.committee ? share_of(*summary.committee, summary.members.front().count)
                                              : "not scored, since the members hold out different samples");
   return text + row("folder", result.folder);
