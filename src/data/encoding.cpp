@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cerrno>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -14,6 +16,12 @@
 
 namespace perceptile {
 namespace {
+
+constexpr const char* native_utf32 = std::endian::native == std::endian::little ? "UTF-32LE" : "UTF-32BE";
+
+bool is_ascii(std::string_view bytes) {
+  return std::ranges::all_of(bytes, [](unsigned char c) { return c < 0x80; });
+}
 
 std::optional<std::string> recoded(std::string_view bytes, const char* from, const char* to) {
   iconv_t opened = iconv_open(to, from);
@@ -41,10 +49,22 @@ std::string to_utf8(std::string_view bytes, const char* encoding) {
 }
 
 std::string utf8_name(std::string_view bytes) {
-  const bool ascii = std::ranges::all_of(bytes, [](unsigned char c) { return c < 0x80; });
-  if (ascii || recoded(bytes, "UTF-8", "UTF-16LE")) return std::string(bytes);
+  if (is_ascii(bytes) || recoded(bytes, "UTF-8", "UTF-16LE")) return std::string(bytes);
   const std::optional<std::string> western = recoded(bytes, "WINDOWS-1252", "UTF-8");
   return western ? *western : to_utf8(bytes, "ISO-8859-1");  // which has no gaps
+}
+
+std::u32string code_points(std::string_view bytes) {
+  if (is_ascii(bytes)) return {bytes.begin(), bytes.end()};
+  const std::string wide = recoded(utf8_name(bytes), "UTF-8", native_utf32).value_or("");
+  std::u32string text(wide.size() / sizeof(char32_t), 0);
+  std::memcpy(text.data(), wide.data(), wide.size());
+  return text;
+}
+
+std::string to_utf8(std::u32string_view text) {
+  if (std::ranges::all_of(text, [](char32_t c) { return c < 0x80; })) return {text.begin(), text.end()};
+  return to_utf8({reinterpret_cast<const char*>(text.data()), text.size() * sizeof(char32_t)}, native_utf32);
 }
 
 std::string excerpt(std::string_view text) {

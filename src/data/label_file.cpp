@@ -62,15 +62,6 @@ std::optional<Labels> one_hot_labels(const Table& table) {
   return labels;
 }
 
-/// Whether these are 0, 1, 2 or 1, 2, 3, and so say no more than the order does.
-bool only_count(const std::vector<std::string>& ids) {
-  const std::size_t first = ids.front() == "0" ? 0 : 1;
-  for (std::size_t row = 0; row < ids.size(); ++row) {
-    if (ids[row] != std::to_string(first + row)) return false;
-  }
-  return true;
-}
-
 std::vector<std::size_t> joined_by_id(const RowIds& own, const RowIds& wanted, const std::string& entry) {
   std::map<std::string, std::size_t> row_of;
   for (std::size_t row = 0; row < own.values.size(); ++row) {
@@ -121,22 +112,22 @@ Labels label_table_labels(const Samples& samples, const Table& table, const Read
   if (!column)
     throw Error(concat("it has ", width, " columns, and no header that calls one of them 'label'"));
   Labels labels = column_labels(table, *column, reading);
-  const auto rows = ids ? rows_by_id(samples, read_ids(table, *ids), "label", reading) : std::nullopt;
+  const auto rows = ids ? rows_by_id(samples.ids, read_ids(table, *ids), "label", reading) : std::nullopt;
   return rows ? labels_in_rows(labels, *rows) : labels;
 }
 
 }  // namespace
 
-std::optional<std::vector<std::size_t>> rows_by_id(const Samples& samples, const RowIds& ids,
+std::optional<std::vector<std::size_t>> rows_by_id(const RowIds& sample_ids, const RowIds& ids,
                                                    const std::string& entry, const Reading& reading) {
-  const std::vector<std::string>& wanted = samples.ids.values;
+  const std::vector<std::string>& wanted = sample_ids.values;
   const std::string in_order = "its " + entry + "s are taken in the order of its rows, since ";
   if (wanted.empty() && !only_count(ids.values)) reading.note(in_order + "the samples have no ids to match");
   if (wanted.empty() || wanted == ids.values) return std::nullopt;
   if (wanted.size() == ids.values.size() && only_count(wanted) && only_count(ids.values)) return std::nullopt;
   // pandas numbers rows anew if it is not told otherwise, so such numbers may be no ids at all.
   const auto may_be_new = [](const RowIds& some) { return some.name.empty() && only_count(some.values); };
-  if (may_be_new(ids) || may_be_new(samples.ids)) {
+  if (may_be_new(ids) || may_be_new(sample_ids)) {
     if (std::set(wanted.begin(), wanted.end()) != std::set(ids.values.begin(), ids.values.end())) {
       reading.note(in_order + "one file only numbers them");
       return std::nullopt;
@@ -146,7 +137,7 @@ std::optional<std::vector<std::size_t>> rows_by_id(const Samples& samples, const
         "match them by it, or remove it to pair them by position");
   }
   reading.note("matched its " + entry + "s to the samples by their ids");
-  return joined_by_id(ids, samples.ids, entry);
+  return joined_by_id(ids, sample_ids, entry);
 }
 
 std::optional<std::size_t> label_file_ids(const Table& table, std::optional<std::size_t> entries,

@@ -25,7 +25,7 @@ std::optional<std::size_t> label_file_ids(const Table& table, std::optional<std:
                                           const Samples& samples, const Reading& reading);
 /// For each sample, its row in a file with these `ids`; nothing if they are paired by position. Messages call
 /// what a row holds an `entry`.
-std::optional<std::vector<std::size_t>> rows_by_id(const Samples& samples, const RowIds& ids,
+std::optional<std::vector<std::size_t>> rows_by_id(const RowIds& sample_ids, const RowIds& ids,
                                                    const std::string& entry, const Reading& reading);
 /// A header of one column shows only by the count: pandas's 0, or a name that does not come again.
 bool starts_with_lone_header(const Table& table, std::size_t samples);

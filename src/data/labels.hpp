@@ -30,8 +30,22 @@ class Labels {
   std::map<std::string, std::int32_t> names_;
 };
 
-/// The same for "cat", "Cat" and "cat.", which are most likely one name that was typed in three ways.
-std::string folded_name(std::string_view name);
+/// A name in UTF-8 as it looks: without characters of no width, and with single plain spaces between words.
+std::string visible_name(std::string_view name);
+
+/// "7" for "7.0" and "7,00". Any other name stays as it is.
+std::string_view without_zero_decimals(std::string_view name);
+
+/// Two names that may be one which was typed in two ways.
+struct Lookalikes {
+  std::size_t first;  ///< these two are indices
+  std::size_t second;
+  std::string_view difference;  ///< for a message
+};
+
+/// Among distinct `names`, such as "cat", "Cat" and "cat.". Those of fewer than `min_length` characters are
+/// passed over.
+std::optional<Lookalikes> find_lookalikes(const std::vector<std::string>& names, std::size_t min_length);
 
 /// What a table calls its rows.
 struct RowIds {
@@ -48,7 +62,8 @@ struct Samples {
   std::string label_place{};
   RowIds ids{};
   std::vector<std::filesystem::path> files{};  ///< of pictures in class folders
-  std::string group_name{};  ///< of the table's own column of groups, if it has one with a name
+  std::string group_name{};    ///< of the table's own column of groups, if it has one with a name
+  std::vector<RowIds> keys{};  ///< the columns by which a file of groups may name them, if there is one
 };
 
 /// The classes are the distinct training labels: whole numbers in rising order, and then other names by their

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import struct
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -107,8 +108,9 @@ def test_a_held_out_group_shapes_nothing():
 def test_other_groups_are_refused_by_name(digits, writers):
     others = write_lines("others.txt", WRITERS[::-1])
     model = result_of(*train(digits, "run", groups=writers, holdout=350))["model"]
+    model = shutil.copy(model, "copy.safetensors")  # no run.json stands beside it
     before = contents(Path("run"))
-    for flags, cause in {(): "none are given", ("--groups", others): "their digest was"}.items():
+    for flags, cause in {(): "--groups or --group-column", ("--groups", others): "their digest was"}.items():
         for message in (
             refusal_of(*train(digits, "run", "--resume", *flags, holdout=350)),
             held_out(model, *flags, data=digits, code=2)["error"],
@@ -121,7 +123,8 @@ def test_other_groups_are_refused_by_name(digits, writers):
     assert "did not" not in run(*train(digits, None, groups=writers, holdout=350, init=model, epochs=0))[1]
     assert contents(Path("run")) == before
 
-    result_of(*train(digits, "random", holdout=350))
+    model = shutil.copy(result_of(*train(digits, "random", holdout=350))["model"], "random.safetensors")
+    assert "the run had none" in held_out(model, "--groups", writers, data=digits, code=2)["error"]
     assert "the run had none" in refusal_of(*train(digits, "random", "--resume", groups=writers, holdout=350))
     table = write_table("table.csv", groups=NUMBERS)
     result_of(*train(table, "rows", "--group-column", "patient", holdout=32))
@@ -136,7 +139,12 @@ def test_members_have_the_counts_of_their_folds(digits, writers):
     assert sorted(one["count"] for one in members) == [340, 360]
     text = run(*command)[0]
     assert all(f"{one['errors']} of {one['count']} (" in text for one in members)
-    assert f"({sum(one['errors'] for one in members) / 7:.3f}%)" in text
+    rates = sorted(one["errors"] / one["count"] for one in members)
+    pooled = sum(one["errors"] for one in members) / 700
+    assert [result[key] for key in ("lowest_rate", "highest_rate", "error_rate")] == [*rates, pooled]
+    assert [result[key] for key in ("lowest", "highest", "mean")] == [None] * 3
+    assert f"mean         {pooled:.3%} of" in text
+    assert f"range        {rates[0]:.3%} to {rates[1]:.3%}" in text
     assert repeat(page_of("folds/member-2")) == Path("folds/member-2/best.safetensors").read_bytes()
 
     result = result_of(*train(digits, "same", groups=writers, holdout=350, members=2))
@@ -153,7 +161,35 @@ def test_the_formats_that_came_with_groups(digits):
     shutil.copy(FIXTURES / "summary-v2.json", "run/summary.json")
     assert len(result_of("eval", "run", "--data", digits, "--device", DEVICE)["models"]) == 2
     shutil.copy(FIXTURES / "run-v3.json", "run/member-1/run.json")
-    assert "other groups" in held_out("run", data=digits, code=2)["error"]
+    assert "trained on other data" in held_out("run", data=digits, code=2)["error"]
+
+    model, table = FIXTURES / "model-v4-groups.safetensors", write_table("table.csv")
+    assert held_out(model, "--group-column", "patient", data=table)["count"] == 33
+    assert "other groups" in held_out(model, data=table, code=2)["error"]
+
+
+def test_only_a_model_with_groups_has_their_digest(plain):
+    def stored(out, *flags):
+        with safe_open(result_of(*train(plain, out, *flags, holdout=32))["model"], "numpy") as file:
+            return file.metadata()["format_version"], file.metadata().get("groups_digest")
+
+    numbers = np.array([list(dict.fromkeys(NAMES)).index(name) for name in NAMES], "<i4")
+    digest = f"{zlib.crc32(numbers.tobytes()):08x}"
+    assert stored("grouped", "--groups", write_lines("groups.txt", NAMES)) == ("4", digest)
+    assert stored("random") == ("2", None)
+
+
+@pytest.mark.parametrize("groups", [NAMES, NUMBERS], ids=["names", "numbers"])
+def test_a_report_knows_the_samples_whatever_their_other_columns(groups):
+    table = write_table("table.csv", groups=groups)
+    result_of(*train(table, "run", "--group-column", "patient", holdout=32))
+    for file in (table, write_table("turned.csv", "b,patient,a,outcome", groups)):
+        assert "--group-column" in refusal_of("report", "run", "--data", file)
+        assert result_of("report", "run", "--data", file, "--group-column", "patient")["count"] == 33
+    assert result_of("report", "run", "--data", write_table("new.csv", groups=groups[:50]))["count"] == 50
+
+    result_of(*train(table, "all", "--group-column", "patient", holdout=0))
+    assert "samples that the net trained on" in run("report", "all", "--data", table)[1]
 
 
 def test_a_column_of_groups_is_no_feature(expected):
@@ -183,8 +219,7 @@ def test_files_to_score_may_have_the_column_or_lack_it(groups, header):
 
     wanted = scored(lacking)
     for file in (table, lacking, gaps):
-        if header or file != lacking:  # without a header, predict cannot tell labels from groups
-            assert scored(file, *flags) == wanted
+        assert scored(file, *flags) == wanted
         if header:
             assert scored(file) == wanted
         tested = result_of(*train(table, "run", "--resume", *flags, holdout=32, test=file))
@@ -233,6 +268,8 @@ def test_names_above_numbers_are_no_titles(plain):
     wanted = partition(plain, "--groups", write_lines("numbers.txt", [names.index(name) for name in names]))
     assert partition(plain, "--groups", write_lines("names.txt", names)) == wanted
     assert partition(plain, "--groups", write_lines("header.txt", ["writer", *names])) == wanted
+    alone = write_lines("alone.txt", ["group", "Ann", *(f"w{name}" for name in names[1:])])
+    assert "64 training samples are in 5 groups" in run("inspect", plain, "--groups", alone)[1]
 
 
 def test_groups_are_matched_by_id(expected):
@@ -241,6 +278,37 @@ def test_groups_are_matched_by_id(expected):
     assert partition(table, "--groups", write_lines("groups.csv", [header, "5,A1", *rows[::-1]])) == expected
     short = write_lines("groups.csv", [header, *rows[1:]])
     assert "no group for the id '1000'" in refusal_of("inspect", table, "--groups", short)
+
+
+@pytest.mark.parametrize("form", ["{}", "V{}", "{}0000001"], ids=["numbers", "names", "long"])
+def test_groups_are_matched_by_any_column_that_both_files_have(expected, form):
+    visits = [form.format(5000 + i) for i in range(64)]
+    rows = [f"{i + 1},{i % 5}.5,{visit},{i % 2}" for i, visit in enumerate(visits)]
+    table = write_lines("table.csv", ["id,a,visit,label", *rows])
+    pairs = [f"{visit},w{number}" for visit, number in zip(visits, NUMBERS, strict=True)][::-1]
+    renumbered = [f"{i + 1},{pair}" for i, pair in enumerate(pairs)]
+    for lines in (["visit,patient", *pairs], ["id,Visit,group", *renumbered]):
+        assert partition(table, "--groups", write_lines("groups.csv", lines))[1:] == expected[1:]
+
+
+def test_a_key_that_matches_nothing_is_refused(plain, expected):
+    def listing(header, keys):
+        return write_lines("groups.csv", [header, *(f"{k},{n}" for k, n in zip(keys, NAMES, strict=True))])
+
+    shuffled = [i * 5 % 64 for i in range(64)]
+    for header, keys in [
+        (",patient", shuffled),
+        ("id,patient", range(500, 564)),
+        ("visit,group", [f"V{key}" for key in [*shuffled[:-1], 0]]),
+    ]:
+        message = refusal_of("inspect", plain, "--groups", listing(header, keys))
+        assert "column 1" in message
+        assert "matches no column of the samples" in message
+    assert partition(plain, "--groups", listing(",patient", range(64))) == expected
+
+    both = [f"{key},{i % 2},{NAMES[i]}" for i, key in enumerate(shuffled)]
+    file = write_lines("both.csv", ["id,label,group", *both])
+    assert partition(write_table("values.csv", "a,b"), "--labels", file, "--groups", file) == expected
 
 
 def test_pictures_are_matched_by_their_names():
@@ -259,6 +327,18 @@ def test_pictures_are_matched_by_their_names():
         partition("pictures", "--groups", listing(lambda file: f"{file.parent.name}\\{file.name}")) == wanted
     )
     assert "'00.pgm' twice" in refusal_of("inspect", "pictures", "--groups", listing(lambda file: file.name))
+    for suffix in ("", ".png"):
+        assert (
+            partition("pictures", "--groups", listing(lambda file, end=suffix: file.with_suffix(end)))
+            == wanted
+        )
+    assert "'00' twice" in refusal_of("inspect", "pictures", "--groups", listing(lambda file: file.stem))
+    strangers = listing(lambda file: f"scan-{file.parent.name}{file.stem}")
+    assert "matches no picture" in refusal_of("inspect", "pictures", "--groups", strangers)
+    twin = Path(shutil.copy(files[0], "pictures/a/00.ppm"))
+    stems = listing(lambda file: file.with_suffix(""))
+    assert "'a/00' fits two pictures" in refusal_of("inspect", "pictures", "--groups", stems)
+    twin.unlink()
     shutil.copy(files[0], "pictures/b/new.pgm")
     assert "no group for the picture 'b/new.pgm'" in refusal_of(
         "inspect", "pictures", "--groups", listing(str)
@@ -278,6 +358,7 @@ def test_what_is_wrong_with_the_groups_is_named(digits, plain):
         (write_lines("long.txt", NAMES * 2), "groups of 128 samples, but there are 64"),
         (write_lines("gap.txt", gap), "the line below line 5"),
         (write_lines("hidden-gap.txt", ["writer", *(name and f"w{name}" for name in gap)]), "is empty"),
+        (write_lines("cut.txt", ["writer", *(f"w{name}" for name in NAMES[1:])]), "a row is missing"),
         (write_lines("na.txt", [*NAMES[:-1], "NA"]), "line 64, column 1 holds 'NA'"),
         ("nan.npy", "row 64 is missing"),
         ("huge.npy", "as text"),
@@ -294,8 +375,94 @@ def test_what_is_wrong_with_the_groups_is_named(digits, plain):
     table = write_table("table.csv", groups=gap)
     assert "line 7, column 1 ('patient') is empty" in refusal(table, "--group-column", "patient")
     assert not Path("run").exists()
-    typed = write_lines("typed.txt", [*NAMES[:-1], "a1"])
-    assert "'A1' and 'a1' count as two groups" in run("inspect", plain, "--groups", typed)[1]
+
+
+def test_the_labels_are_not_taken_as_groups_by_mistake():
+    table = write_lines("table.csv", ["shop,x,class", *(f"s{i % 4},{i}.5,{'ab'[i % 2]}" for i in range(64))])
+    for flags in ([], ["--label-column", "class"]):
+        assert "('class') holds the labels" in refusal_of("inspect", table, "--group-column", "class", *flags)
+    log = run("inspect", table, "--group-column", "class", "--label-column", "shop")[1]
+    assert "labels in column 1 ('shop')" in log
+
+
+def alternating(groups, *forms):
+    return [forms[i % len(forms)].format(group) for i, group in enumerate(groups)]
+
+
+@pytest.mark.parametrize(
+    "forms",
+    [("P{}", "P{}\xa0", "\u200bP{}"), ("P {}", "P\xa0{}", "P  {}"), ("{}", "{}.0", "{}.00")],
+    ids=["ends", "spaces", "decimals"],
+)
+def test_spellings_that_are_certainly_one_name_are_one_group(plain, expected, forms):
+    names = alternating(NUMBERS, *forms)
+    np.save("names.npy", np.array(names))
+    assert partition(write_table("table.csv", groups=names), "--group-column", "patient") == expected
+    assert partition(plain, "--groups", "names.npy") == expected
+    assert partition(plain, "--groups", write_lines("names.txt", ["group", *names])) == expected
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "cause"),
+    [
+        ("Ann", "ann", "letter case"),
+        ("Émile", "émile", "letter case"),
+        ("Jos\xe9", "Jose\u0301", "NFC and NFD"),
+        ("\uae40", "\u1100\u1175\u11b7", "NFC and NFD"),
+        ("800", "800.0", "the same number"),
+    ],
+)
+def test_spellings_that_may_be_one_name_are_refused(one, other, cause):
+    table = write_table("table.csv", groups=[*NAMES[:-2], one, other])
+    message = refusal_of("inspect", table, "--group-column", "patient")
+    assert f"'{one}' in line 64, column 1 ('patient') and '{other}' in line 65" in message
+    assert cause in message
+
+
+def test_labels_that_look_alike_are_refused_too():
+    for other, cause in {"caf\xe9\xa0": "invisible", "cafe\u0301": "NFC and NFD"}.items():
+        rows = [f"{i}.5,{name}" for i, name in enumerate(["caf\xe9", other, "tea"] * 4)]
+        assert cause in refusal_of("inspect", write_lines("table.csv", ["x,label", *rows]))
+
+
+def test_names_that_differ_visibly_are_two_groups():
+    names = ["007", "7", "1.1", "1.10", "Jose", "Jose\u0301", "Zo\xe9", "Zo\xeb"]
+    log = run("inspect", write_table("table.csv", groups=names * 8), "--group-column", "patient")[1]
+    assert "are in 8 groups" in log
+
+
+@pytest.mark.parametrize(("mark", "form"), [(",", "8.{}"), (".", "8,{}"), (",", "1.{}")])
+def test_the_groups_have_no_say_in_the_decimal_mark(plain, expected, mark, form):
+    names = [form.format(number if form[0] == "1" else number - 99) for number in NUMBERS]
+    rows = Path(plain).read_text().translate({ord(","): ";", ord("."): mark}).splitlines()
+    lines = [f"{name};{row}" for name, row in zip(["patient", *names], rows, strict=True)]
+    assert partition(write_lines("bare.csv", lines[1:]), "--group-column", 1) == expected
+    table = write_lines("table.csv", lines)
+    assert partition(plain, "--groups", table, "--group-column", "patient") == expected
+    assert partition(table, "--group-column", "patient") == expected
+    scores = [result_of("predict", "--model", "probe/best.safetensors", file) for file in (table, plain)]
+    assert [row["confidence"] for row in scores[0]] == [row["confidence"] for row in scores[1]]
+
+
+@pytest.mark.parametrize("classes", ["ab", "01"], ids=["names", "numbers"])
+def test_a_bare_file_to_predict_has_either_groups_or_labels(classes):
+    def write(file, first, last):
+        cells = [[NUMBERS[i], i * i / 8 + 0.3, i % 5 + 0.5, classes[i % 2]] for i in range(64)]
+        return write_lines(file, [",".join(map(str, row[first:last])) for row in cells])
+
+    model = result_of(*train(write("table.csv", 0, 4), "run", "--group-column", 1, holdout=32))["model"]
+    command = ["predict", "--model", model, "--group-column", 1]
+
+    def scored(*words):
+        return [row["confidence"] for row in result_of(*command, *words)]
+
+    wanted, labelled = scored(write("values.csv", 1, 3)), write("labelled.csv", 1, 4)
+    assert scored(write("grouped.csv", 0, 3)) == wanted
+    assert scored(labelled, "--label-column", "last") == wanted
+    if classes == "ab":
+        assert scored(labelled) == wanted
+    else:
+        assert "either groups in column 1 or labels in column 3" in run(*command, labelled, code=2)[1]
 
 
 def test_a_holdout_of_0_trains_on_all_groups_and_leaves_their_column_out(plain):

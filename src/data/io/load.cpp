@@ -1,7 +1,6 @@
 #include "data/io/load.hpp"
 
 #include <algorithm>
-#include <map>
 #include <optional>
 #include <set>
 #include <type_traits>
@@ -98,13 +97,6 @@ void add_groups(Samples& train, const fs::path& source, const LoadOptions& optio
   reading.note(concat("its ", groups.size(), " training samples are in ", names.size(),
                       names.size() == 1 ? " group" : " groups",
                       names.size() == groups.size() ? ", one each: are those ids?" : ""));
-  std::map<std::string, std::string_view> spelling_of;
-  for (const std::string_view name : names) {
-    if (const auto [other, is_new] = spelling_of.emplace(folded_name(name), name); !is_new) {
-      reading.note(excerpt(other->second) + " and " + excerpt(name) + " count as two groups");
-      return;
-    }
-  }
 }
 
 /// A source whose files have been found. Each split is read only if it is asked for.
@@ -257,8 +249,11 @@ Samples load_rows_with_ids(const fs::path& file, const Model& model, const LoadO
   const InputMapping& input = model.input();
   Precedent precedent{input == plain_input(input.width), input.height, input.width};
   for (const Feature& feature : model.features()) precedent.feature_names.push_back(feature.name);
-  const Reading reading{
-      .options = &options, .file = file.string(), .labels_wanted = false, .precedent = std::move(precedent)};
+  const Reading reading{.options = &options,
+                        .file = file.string(),
+                        .labels_wanted = false,
+                        .precedent = std::move(precedent),
+                        .model = &model};
   Samples samples = read_samples(open_content(find_rows(file)), reading);
   turn_upright(samples.split, file, reading);
   remark_on_levels(samples.split, reading);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,7 +16,12 @@ namespace perceptile {
 /// and the groups are wanted.
 std::optional<std::size_t> find_group_column(const Table& table, const Reading& reading);
 
-/// Each row's group as the file spells it, so that "007" is not "7". Throws an Error if one is missing.
-std::vector<std::string> column_groups(const Table& table, std::size_t column);
+/// The groups that `names` spell. They are text, so "007" is not "7", but what is certainly one name gets one
+/// spelling. Throws an Error, with the `place` of a name, if it is missing or may be the same as another.
+std::vector<std::string> named_groups(std::vector<std::string> names,
+                                      const std::function<std::string(std::size_t)>& place);
+
+/// The same for a column, from row `first` on.
+std::vector<std::string> column_groups(const Table& table, std::size_t column, std::size_t first = 0);
 
 }  // namespace perceptile

@@ -55,17 +55,8 @@ std::optional<std::size_t> column_by_header(const Table& table, Columns columns,
 /// nothing but its classes.
 std::optional<std::size_t> column_of_classes(const Table& table, Columns columns, const Reading& reading) {
   if (reading.model == nullptr || reading.labels_elsewhere) return std::nullopt;
-  const std::set<std::string> classes(reading.model->class_names().begin(),
-                                      reading.model->class_names().end());
   const auto found = columns_where(columns, [&](std::size_t column) {
-    for (std::size_t row = 0; row < table.rows(); ++row) {
-      const float number = table.at(row, column);
-      const bool whole = std::isfinite(number) && number == std::floor(number);
-      if (!(whole && classes.contains(concat(std::setprecision(8), number))) &&
-          !classes.contains(utf8_name(table.spelling(row, column))))
-        return false;
-    }
-    return is_spare_column(table, column, reading);
+    return holds_only_classes(table, column, *reading.model) && is_spare_column(table, column, reading);
   });
   return found.size() == 1 ? std::optional(found[0]) : std::nullopt;
 }
@@ -134,16 +125,15 @@ std::size_t column_by_content(const Table& table, Columns columns, Columns text,
 
 /// Refuses one class that was typed in two ways. "a" and "A" are two letters.
 void check_spellings(const Labels& labels, const Reading& reading) {
-  std::map<std::string, std::string> spelling_of;
+  std::vector<std::string> names;
+  for (const auto& [name, index] : labels.names()) names.push_back(name);
+  if (const std::optional<Lookalikes> alike = find_lookalikes(names, 3)) {
+    throw Error(concat("the labels ", excerpt(names[alike->first]), " and ", excerpt(names[alike->second]),
+                       ' ', alike->difference, ": spell them alike, or rename one"));
+  }
   std::vector<std::size_t> counts(labels.names().size());
   for (const std::int32_t index : labels.indices()) ++counts[index];
   for (const auto& [name, index] : labels.names()) {
-    const std::string bare = folded_name(name);
-    const auto [other, is_new] = spelling_of.emplace(bare, name);
-    if (!is_new && bare.size() >= 3) {
-      throw Error("the labels " + excerpt(other->second) + " and " + excerpt(name) +
-                  " differ only in letter case or a full stop: spell them alike, or rename one");
-    }
     if (counts[index] == 1 && labels.count() >= 5 * counts.size()) {
       reading.note("only one row has the label " + excerpt(name) + ": is it mistyped?");
     }
@@ -187,6 +177,18 @@ std::optional<std::size_t> column_at(Columns columns, const std::string& place) 
 bool is_missing(const std::string& cell) {
   const std::set<std::string_view> marks{"", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "#N/A"};
   return marks.contains(cell) || (cell.starts_with('#') && cell.ends_with('!'));  // as in #DIV/0!
+}
+
+bool holds_only_classes(const Table& table, std::size_t column, const Model& model) {
+  const std::set<std::string> classes(model.class_names().begin(), model.class_names().end());
+  for (std::size_t row = 0; row < table.rows(); ++row) {
+    const float number = table.at(row, column);
+    const bool whole = std::isfinite(number) && number == std::floor(number);
+    if (!(whole && classes.contains(concat(std::setprecision(8), number))) &&
+        !classes.contains(utf8_name(table.spelling(row, column))))
+      return false;
+  }
+  return true;
 }
 
 bool is_spare_column(const Table& table, std::size_t column, const Reading& reading) {

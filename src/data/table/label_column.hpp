@@ -21,6 +21,8 @@ std::optional<std::size_t> column_at(std::span<const std::size_t> columns, const
 /// Whether a cell is empty, or is what a program writes for a missing value.
 bool is_missing(const std::string& cell);
 
+bool holds_only_classes(const Table& table, std::size_t column, const Model& model);
+
 /// Whether the model or the training split takes its features by name, and has none named as this column.
 bool is_spare_column(const Table& table, std::size_t column, const Reading& reading);
 

@@ -244,30 +244,6 @@ void refuse_unfit_header(std::string_view text, const Line& last_above, const Li
                      header_advice));
 }
 
-char find_decimal_mark(std::string_view text, const TextLayout& layout) {
-  const auto has = [&](char c) { return text.find(c, layout.start) != std::string_view::npos; };
-  // Where semicolons part the cells, a point may well set off thousands.
-  const bool points_doubtful = layout.separator == ';';
-  if (!has(layout.separator == ',' ? '"' : ',') && !(points_doubtful && has('.'))) return '.';
-
-  std::string doubt;
-  for (Rows rows(text, layout.separator, layout.start); rows.next();) {
-    for (const std::string_view cell : rows.cells()) {
-      if (std::ranges::none_of(cell, [](char c) { return c == '.' || c == ','; })) continue;
-      const bool point = read_number(cell, '.').has_value();
-      const bool comma = read_number(cell, ',').has_value();
-      if (point != comma) return point ? '.' : ',';
-      if (point && doubt.empty() && (points_doubtful || cell.find(',') != std::string_view::npos)) {
-        doubt = excerpt(cell) + " in " + line_at(text, rows.start());
-      }
-    }
-  }
-  if (doubt.empty()) return '.';
-  throw Error(
-      doubt +
-      " may have decimals or thousands: give the decimal mark with --decimal point or --decimal comma");
-}
-
 std::size_t after_lines(std::string_view text, std::size_t count) {
   std::size_t at = 0;
   for (; count > 0 && at < text.size(); --count) {
@@ -320,8 +296,39 @@ TextLayout find_layout(std::string_view text, const Reading& reading, bool label
       reading.note("the data starts at " + line_at(text, layout.start) + header_advice);
     }
   }
-  layout.decimal_mark = options.decimal_mark ? *options.decimal_mark : find_decimal_mark(text, layout);
   return layout;
+}
+
+char find_decimal_mark(std::string_view text, const TextLayout& layout,
+                       const std::vector<Evidence>& columns) {
+  const auto has = [&](char c) { return text.find(c, layout.start) != std::string_view::npos; };
+  // Where semicolons part the cells, a point may well set off thousands.
+  const bool points_doubtful = layout.separator == ';';
+  if (!has(layout.separator == ',' ? '"' : ',') && !(points_doubtful && has('.'))) return '.';
+
+  std::string doubt;
+  std::optional<char> weak;
+  for (Rows rows(text, layout.separator, layout.start); rows.next();) {
+    for (std::size_t column = 0; column < std::min(rows.width(), columns.size()); ++column) {
+      const std::string_view cell = rows.cells()[column];
+      if (columns[column] == Evidence::none ||
+          std::ranges::none_of(cell, [](char c) { return c == '.' || c == ','; }))
+        continue;
+      const bool point = read_number(cell, '.').has_value();
+      const bool comma = read_number(cell, ',').has_value();
+      if (point != comma) {
+        const char mark = point ? '.' : ',';
+        if (columns[column] == Evidence::strong) return mark;
+        weak = weak.value_or(mark);
+      } else if (point && doubt.empty() && (points_doubtful || cell.find(',') != std::string_view::npos)) {
+        doubt = excerpt(cell) + " in " + line_at(text, rows.start());
+      }
+    }
+  }
+  if (weak || doubt.empty()) return weak.value_or('.');
+  throw Error(
+      doubt +
+      " may have decimals or thousands: give the decimal mark with --decimal point or --decimal comma");
 }
 
 }  // namespace perceptile

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "data/encoding.hpp"
+#include "data/table/number.hpp"
 #include "data/table/shape.hpp"
 #include "model/text.hpp"
 
@@ -75,6 +76,19 @@ bool could_be_ids(const Table& table, std::size_t column) {
   return true;
 }
 
+bool looks_like_key(const Table& table, std::size_t column) {
+  std::set<std::string> seen;
+  for (std::size_t row = 0; row < table.rows(); ++row) {
+    const float value = table.at(row, column);
+    if (std::isfinite(value) && value != std::floor(value)) return false;
+    const std::string cell = table.spelling(row, column);
+    if (std::isnan(value) && is_number(cell)) return false;  // with the other decimal mark
+    seen.insert(cell);
+    if (10 * (row + 1 - seen.size()) > table.rows()) return false;
+  }
+  return true;
+}
+
 bool holds_ids(const Table& table, std::size_t column, const Reading& reading) {
   const std::string& name = table.columns()[column].name;
   if (column > 0 && name.empty()) return false;
@@ -91,6 +105,14 @@ bool holds_ids(const Table& table, std::size_t column, const Reading& reading) {
       (name == precedent->label_name || std::ranges::count(precedent->feature_names, name) > 0))
     return false;
   return surely || could_be_ids(table, column);  // a store_id that repeats is a feature
+}
+
+bool only_count(const std::vector<std::string>& ids) {
+  const std::size_t first = ids.front() == "0" ? 0 : 1;
+  for (std::size_t row = 0; row < ids.size(); ++row) {
+    if (ids[row] != std::to_string(first + row)) return false;
+  }
+  return true;
 }
 
 RowIds read_ids(const Table& table, std::size_t column) {

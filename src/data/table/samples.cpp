@@ -8,6 +8,7 @@
 #include "data/pixels.hpp"
 #include "data/table/group_column.hpp"
 #include "data/table/label_column.hpp"
+#include "data/table/layout.hpp"
 #include "data/table/row_ids.hpp"
 #include "data/table/shape.hpp"
 #include "model/text.hpp"
@@ -34,6 +35,28 @@ std::vector<std::size_t> columns_in_use(const Table& table, std::optional<std::s
   }
   if (columns.empty()) throw Error("it has no column of values");
   return columns;
+}
+
+std::vector<RowIds> key_columns(const Table& table) {
+  std::vector<RowIds> keys;
+  for (std::size_t column = 0; column < table.columns().size(); ++column) {
+    if (!table.is_array() && looks_like_key(table, column)) keys.push_back(read_ids(table, column));
+  }
+  return keys;
+}
+
+/// Once the column that is called the labels holds the groups, any other one would be taken for them.
+void check_groups_are_no_labels(const Table& table, std::size_t groups,
+                                const std::vector<std::size_t>& others, const Reading& reading) {
+  const std::string name = lower_case(table.columns()[groups].name);
+  const std::string told = lower_case(reading.options->label_column);
+  const auto names_labels = [&](std::size_t column) { return is_label_word(table.columns()[column].name); };
+  const bool by_header = told.empty() && !reading.labels_elsewhere && names_labels(groups) &&
+                         std::ranges::none_of(others, names_labels);
+  if (by_header || (!told.empty() && told == name)) {
+    throw Error("--group-column: " + table.place(groups) +
+                " holds the labels; if it does hold the groups, name the labels' column with --label-column");
+  }
 }
 
 std::vector<std::string> names_of_columns(const Table& table, const std::vector<std::size_t>& columns) {
@@ -88,6 +111,9 @@ Samples table_samples(Table table, const Reading& reading) {
   if (group_column) samples.group_name = table.columns()[*group_column].name;
   if (group_column && reading.groups_wanted) groups = column_groups(table, *group_column);
   std::vector<std::size_t> columns = columns_in_use(table, group_column, reading, samples.ids);
+  if (reading.groups_wanted && !reading.options->groups.empty()) samples.keys = key_columns(table);
+  if (group_column && reading.groups_wanted)
+    check_groups_are_no_labels(table, *group_column, columns, reading);
   std::string labels_found;
   if (const std::optional<std::size_t> label = find_label_column(table, columns, reading)) {
     if (reading.labels_wanted) samples.labels = column_labels(table, *label, reading);

@@ -10,7 +10,8 @@
 
 #include "data/encoding.hpp"
 #include "data/limits.hpp"
-#include "data/table/layout.hpp"
+#include "data/table/group_column.hpp"
+#include "data/table/label_column.hpp"
 #include "data/table/number.hpp"
 #include "data/table/rows.hpp"
 #include "data/table/stray_rows.hpp"
@@ -53,13 +54,39 @@ float read_cell(std::string_view cell, char mark) {
 
 Table::Table(Content& content, const Reading& reading, Holds holds) : text_(read_text(content)) {
   const TextLayout layout = find_layout(text_, reading, holds == Holds::labels);
-  const std::size_t width = layout.columns;
   separator_ = layout.separator;
   has_header_ = !layout.names.empty();
-  columns_.resize(width);
+  columns_.resize(layout.columns);
   for (std::size_t column = 0; column < layout.names.size(); ++column)
     columns_[column].name = layout.names[column];
 
+  const std::vector<Evidence> evidence = weigh_columns(layout, reading, holds);
+  const std::optional<char> told = reading.options->decimal_mark;
+  read_cells(layout, told ? *told : find_decimal_mark(text_, layout, evidence), evidence);
+  if (holds == Holds::samples) check_first_and_last_row(reading);
+  tally();
+}
+
+std::vector<Evidence> Table::weigh_columns(const TextLayout& layout, const Reading& reading, Holds holds) {
+  std::vector<Evidence> evidence(columns_.size(), Evidence::none);
+  if (holds == Holds::labels && reading.groups_wanted) return evidence;  // a file of groups has only names
+  std::optional<std::size_t> groups;
+  if (!reading.options->group_column.empty() && reading.options->groups.empty()) {
+    read_cells(layout, '.', evidence);  // to see which columns are empty or hold text
+    tally();
+    groups = find_group_column(*this, reading);
+  }
+  for (std::size_t column = 0; column < columns_.size(); ++column) {
+    if (column != groups)
+      evidence[column] = is_spare_column(*this, column, reading) ? Evidence::weak : Evidence::strong;
+  }
+  return evidence;
+}
+
+void Table::read_cells(const TextLayout& layout, char mark, const std::vector<Evidence>& evidence) {
+  const std::size_t width = layout.columns;
+  cells_.clear();
+  row_starts_.clear();
   // Each cell takes two bytes or more unless it is empty. Memory that stays untouched costs nothing.
   cells_.reserve(text_.size() / 2 + 1);
   for (Rows rows(text_, separator_, layout.start); rows.next();) {
@@ -76,18 +103,16 @@ Table::Table(Content& content, const Reading& reading, Holds holds) : text_(read
     cells_.resize(cells_.size() + width);
     float* values = &cells_[cells_.size() - width];
     for (std::size_t column = 0; column < width; ++column) {
-      values[column] = read_cell(row[column], layout.decimal_mark);
-      if (std::isnan(values[column]) && !read_number(row[column], layout.decimal_mark) &&
-          is_number(row[column])) {
+      values[column] = read_cell(row[column], mark);
+      if (std::isnan(values[column]) && evidence[column] == Evidence::strong &&
+          !read_number(row[column], mark) && is_number(row[column])) {
         throw Error(concat(place(row_starts_.size() - 1, column), " holds ", excerpt(row[column]),
-                           ", but the file's decimal mark is '", layout.decimal_mark, "'; see --decimal"));
+                           ", but the file's decimal mark is '", mark, "'; see --decimal"));
       }
     }
   }
   if (rows() > limits::samples)
     throw Error(concat("it has more than ", limits::samples, " rows, which is the limit"));
-  if (holds == Holds::samples) check_first_and_last_row(reading);
-  tally();
 }
 
 Table::Table(std::vector<float> cells, std::size_t columns) : columns_(columns), cells_(std::move(cells)) {
@@ -111,6 +136,7 @@ void Table::check_first_and_last_row(const Reading& reading) {
 }
 
 void Table::tally() {
+  for (Column& column : columns_) column.words = column.blanks = 0;
   for (std::size_t at = 0; at < cells_.size(); ++at) {
     if (std::isfinite(cells_[at])) continue;
     Column& column = columns_[at % columns_.size()];

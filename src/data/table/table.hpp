@@ -10,6 +10,7 @@
 
 #include "data/content.hpp"
 #include "data/reading.hpp"
+#include "data/table/layout.hpp"
 
 namespace perceptile {
 
@@ -55,6 +56,9 @@ class Table {
   [[nodiscard]] std::vector<float> take(std::span<const std::size_t> kept) &&;
 
  private:
+  std::vector<Evidence> weigh_columns(const TextLayout& layout, const Reading& reading, Holds holds);
+  /// A number with the other decimal mark is refused in a column of strong evidence, and is a word elsewhere.
+  void read_cells(const TextLayout& layout, char mark, const std::vector<Evidence>& evidence);
   void check_first_and_last_row(const Reading& reading);
   void tally();
 
