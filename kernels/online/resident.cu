@@ -89,8 +89,9 @@ void launch(Plan numbers, const ResidentPlan& plan, ResidentCall call, cudaStrea
   check(cudaFuncSetAttribute(resident<Plan>, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes),
         doing);
   void* arguments[] = {&call, &numbers};
-  check(cudaLaunchCooperativeKernel(resident<Plan>, dim3(plan.blocks), dim3(resident_threads), arguments,
-                                    shared_bytes, stream),
+  // Before CUDA 12.6 the typed overload takes a `const T*`, which no function matches.
+  check(cudaLaunchCooperativeKernel(reinterpret_cast<const void*>(resident<Plan>), dim3(plan.blocks),
+                                    dim3(resident_threads), arguments, shared_bytes, stream),
         doing);
 }
 
