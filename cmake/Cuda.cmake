@@ -1,4 +1,4 @@
-# Sets PERCEPTILE_HAS_CUDA, and enables the language if a recent enough toolkit is there.
+# Sets PERCEPTILE_HAS_CUDA, and enables the language if a recent and complete toolkit is there.
 set(PERCEPTILE_HAS_CUDA OFF)
 if(NOT PERCEPTILE_CUDA)
   return()
@@ -14,15 +14,43 @@ if(CUDAToolkit_VERSION VERSION_LESS 12.4)
   return()
 endif()
 
-# Hopper's wgmma needs 90a, as machine code only. The PTX for 80 serves every later card.
-if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
-  set(CMAKE_CUDA_ARCHITECTURES 75-real 80 90a-real CACHE STRING "GPU architectures")
+# These come in packages of their own. The kernels use cuRAND's Philox, and the programs time cuBLAS.
+set(headers curand_philox4x32_x.h)
+set(packages libcurand-dev)
+if(PERCEPTILE_APPS)
+  list(APPEND headers cublas_v2.h)
+  list(APPEND packages libcublas-dev)
 endif()
+set(missing "")
+foreach(header package IN ZIP_LISTS headers packages)
+  unset(perceptile_header)
+  find_file(perceptile_header ${header} PATHS ${CUDAToolkit_INCLUDE_DIRS} ${CUDAToolkit_MATH_INCLUDE_DIR}
+    NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH NO_CACHE)
+  if(NOT perceptile_header)
+    list(APPEND missing "${header} (from ${package})")
+  endif()
+endforeach()
+if(missing)
+  list(JOIN missing " and " missing)
+  message(NOTICE "CUDA ${CUDAToolkit_VERSION} lacks ${missing}, so Perceptile is built for the CPU alone.")
+  return()
+endif()
+
+include(${CMAKE_CURRENT_LIST_DIR}/CudaArchitectures.cmake)
+perceptile_requested_architectures(requested_architectures)
+# CMake tries the compiler on this. Like the final list below, it is a plain variable, which a parent does not see.
+set(CMAKE_CUDA_ARCHITECTURES 75)
 if(NOT CMAKE_CUDA_COMPILER)
   set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
 endif()
 set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
 enable_language(CUDA)
+perceptile_fit_architectures(CMAKE_CUDA_ARCHITECTURES "${requested_architectures}")
+message(STATUS "Perceptile's CUDA architectures: ${CMAKE_CUDA_ARCHITECTURES}")
+# A parent that enables CUDA after us gets no default from CMake.
+if(NOT DEFINED CACHE{CMAKE_CUDA_ARCHITECTURES})
+  set(CMAKE_CUDA_ARCHITECTURES ${CMAKE_CUDA_ARCHITECTURES} CACHE STRING "GPU architectures")
+endif()
 if(NOT CMAKE_CUDA20_STANDARD_COMPILE_OPTION)  # CMake 3.25.1 knows no CUDA 20 dialect
   set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
   set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)

@@ -66,16 +66,11 @@ install_python_packages() {
   "${install[@]}" "$@" >&2
 }
 
-# Prints CMake's names for the code that this machine's cards run, out of those that cmake/Cuda.cmake builds.
+# Prints CMake's names for this machine's cards of compute capability 7.5 or later.
 native_architectures() {
   local capability
   for capability in $(nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null || true); do
-    case $capability in
-      7.5) echo 75-real ;;
-      8.?) echo 80-real ;;
-      9.0) echo 90a-real ;;
-      [1-9][0-9].?) echo 80-virtual ;;
-    esac
+    case $capability in 7.5 | [89].? | [1-9][0-9].?) echo "${capability/./}-real" ;; esac
   done | sort -u | paste -s -d ';'
 }
 

@@ -3,7 +3,7 @@ if(NOT TARGET perceptile OR NOT PERCEPTILE_INSTALL OR CMAKE_BUILD_TYPE STREQUAL 
   return()
 endif()
 
-foreach(part examples fetch_content install)
+foreach(part examples fetch_content install toolkit)
   add_test(NAME "package: ${part}"
     COMMAND ${PROJECT_SOURCE_DIR}/tests/support/run_pytest ${CMAKE_CURRENT_SOURCE_DIR}/test_${part}.py)
   set_tests_properties("package: ${part}" PROPERTIES
