@@ -1,3 +1,4 @@
+#include "chosen_device.hpp"
 #include "commands.hpp"
 #include "common/console.hpp"
 #include "model/files.hpp"
@@ -46,7 +47,7 @@ void require_trained_on(const Voters& voters, const Dataset& data) {
 EvalResult eval(const EvalFlags& flags) {
   const Voters voters = load_voters(flags.voters);
   const Holdout holdout = flags.held_out ? shared_holdout(voters) : Holdout{};
-  const Device device = Device::parse(flags.device);
+  const Device device = chosen_device(flags.device);
   Dataset data = load_data(flags.data, &voters.committee.members().front(), flags.held_out);
   if (flags.held_out) {
     require_trained_on(voters, data);

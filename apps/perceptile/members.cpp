@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "chosen_device.hpp"
 #include "common/console.hpp"
 #include "members_summary.hpp"
 #include "model/files.hpp"
@@ -77,7 +78,7 @@ Device device_for(const Rank& rank, const std::string& name) {
       return false;
     }
   });
-  return gpu ? Device::cuda(*gpu) : Device::parse(name);
+  return gpu ? Device::cuda(*gpu) : chosen_device(name);
 }
 
 /// Its arguments are those that would repeat it alone.

@@ -5,6 +5,7 @@
 #include <utility>
 #include <variant>
 
+#include "chosen_device.hpp"
 #include "commands.hpp"
 #include "common/console.hpp"
 #include "data/io/load.hpp"
@@ -225,7 +226,7 @@ PredictResult predict(const PredictFlags& typed) {
   options.note = [](const std::string& note) { say("note: " + note); };
   const Framing framing = model.features().empty() ? choose_framing(flags, model) : Framing{};
   note_other_framings(voters, framing);
-  Predictor predictor(voters, Device::parse(flags.device), framing);
+  Predictor predictor(voters, chosen_device(flags.device), framing);
   const auto attempt = [&](const fs::path& file, const auto& work) {
     try {
       work();

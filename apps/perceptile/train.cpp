@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "abi/launcher.hpp"
+#include "chosen_device.hpp"
 #include "common/console.hpp"
 #include "model/text.hpp"
 #include "output.hpp"
@@ -212,7 +213,7 @@ TrainResult train(const TrainFlags& flags) {
   if (last_member_in(flags.out) > 0)
     throw Error(concat(flags.out, " holds members; continue them with --members, or choose another folder"));
   TrainResult result =
-      train_run(flags, recipe, load_train_inputs(flags, Device::parse(flags.device), recipe.holdout));
+      train_run(flags, recipe, load_train_inputs(flags, chosen_device(flags.device), recipe.holdout));
   result.wall_seconds = wall.seconds();
   return result;
 }

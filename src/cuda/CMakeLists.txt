@@ -1,7 +1,7 @@
 set(kernels ${PROJECT_SOURCE_DIR}/kernels)
 
-# The planners need no toolkit, so every build tests them.
-target_sources(perceptile_core PRIVATE ${kernels}/gemm/plan.cpp costs.cpp)
+# These need no toolkit, so every build tests them.
+target_sources(perceptile_core PRIVATE ${kernels}/gemm/plan.cpp costs.cpp driver.cpp obstacle.cpp)
 if(NOT PERCEPTILE_HAS_CUDA)
   target_sources(perceptile_core PRIVATE absent.cpp)
   return()

@@ -4,8 +4,8 @@
 
 namespace perceptile::cuda {
 
-std::string why_unusable(int /*index*/) {
-  return "this build has no GPU support (it needs CUDA 12.4 or later)";
+std::optional<LoadFailure> try_to_load(int /*index*/) {
+  return LoadFailure{.message = "this build has no GPU support (it needs CUDA 12.4 or later)"};
 }
 
 std::string card_name(int index) { throw Error(why_unusable(index)); }

@@ -1,6 +1,7 @@
 #include "cuda/cuda_backend.hpp"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <map>
 #include <optional>
@@ -294,23 +295,20 @@ class CudaBackend final : public Backend {
 
 }  // namespace
 
-std::string why_unusable(int index) {
-  int count = 0;
-  const cudaError_t status = cudaGetDeviceCount(&count);
-  static_cast<void>(cudaGetLastError());
-  if (status == cudaErrorInsufficientDriver) {
-    return "no NVIDIA driver was found, or it is too old for CUDA " + std::to_string(CUDART_VERSION / 1000);
-  }
-  if (status != cudaSuccess) return std::string("no GPU was found: ") + cudaGetErrorString(status);
-  if (index < 0 || index >= count)
-    return "there is no GPU " + std::to_string(index) + ", only " + std::to_string(count) + " in all";
+std::optional<LoadFailure> try_to_load(int index) {
   try {
     const DeviceScope scope(index);
     static_cast<void>(gemm::Card::current());
-  } catch (const Error& error) {
-    return error.what();
+    return std::nullopt;
+  } catch (const CudaError& error) {
+    // Where a module did not load, the runtime may report only that its symbol is missing.
+    constexpr std::array no_code{cudaErrorNoKernelImageForDevice, cudaErrorUnsupportedPtxVersion,
+                                 cudaErrorJitCompilerNotFound,    cudaErrorJitCompilationDisabled,
+                                 cudaErrorInvalidDeviceFunction,  cudaErrorInvalidSymbol,
+                                 cudaErrorSymbolNotFound};
+    return LoadFailure{CUDART_VERSION, std::ranges::count(no_code, error.status) > 0,
+                       cudaGetErrorString(error.status)};
   }
-  return {};
 }
 
 std::string card_name(int index) {

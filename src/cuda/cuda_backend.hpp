@@ -4,14 +4,12 @@
 #include <string>
 #include <vector>
 
+#include "cuda/obstacle.hpp"
 #include "gemm/card.hpp"
 #include "model/backend.hpp"
 #include "perceptile/kernel.hpp"
 
 namespace perceptile::cuda {
-
-/// Why GPU `index` cannot be used, or nothing if it can.
-std::string why_unusable(int index);
 
 std::string card_name(int index);
 

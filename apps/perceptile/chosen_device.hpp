@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+#include "common/console.hpp"
+#include "cuda/obstacle.hpp"
+#include "model/text.hpp"
+#include "perceptile/device.hpp"
+#include "perceptile/error.hpp"
+
+namespace perceptile::app {
+
+/// What `--device` names. Where `auto` finds no usable GPU it says why, and stops if the build is at fault.
+inline Device chosen_device(const std::string& name) {
+  Device device = Device::parse(name);
+  if (name != "auto" || device.is_cuda()) return device;
+  const cuda::Obstacle obstacle = cuda::why_no_gpu();
+  if (obstacle.wrong_build)
+    throw Error(concat(obstacle.reason, ". To do without the GPU, pass --device cpu"));
+  say(concat("using the CPU, because ", obstacle.reason));
+  return device;
+}
+
+}  // namespace perceptile::app
