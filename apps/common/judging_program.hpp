@@ -6,9 +6,9 @@
 #include <iostream>
 #include <span>
 
+#include "common/api_key.hpp"
 #include "common/console.hpp"
 #include "common/json_document.hpp"
-#include "testbed/chat.hpp"
 #include "testbed/process.hpp"
 #include "testbed/worker/worker.hpp"
 
@@ -29,7 +29,7 @@ inline int run_judging_program(std::string_view name, int argc, char** argv,
     testbed::serve_if_worker(argc, argv);
     // A closed pipe should fail a write, and not leave workers and folders behind.
     static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
-    return run(argc, argv, testbed::take_api_key());
+    return run(argc, argv, take_api_key());
   } catch (const testbed::Interrupted& stop) {
     return fail(exit_stopped + stop.signal, "stopped by a signal");
   } catch (const std::exception& error) {

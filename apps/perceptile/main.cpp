@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "commands.hpp"
+#include "common/api_key.hpp"
 #include "common/console.hpp"
 #include "common/options.hpp"
 #include "data_options.hpp"
@@ -241,6 +242,7 @@ TrainFlags train_flags_of(std::vector<std::string> train_arguments) {
 
 int main(int argc, char** argv) {
   using namespace perceptile::app;
+  erase_api_key();  // --kernel builds and runs other people's code
   // A limit on file sizes should fail a write, as a full disk does, and not kill the program.
   static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
   // Looked for before parsing, so that a mistake in another flag is reported in JSON too.

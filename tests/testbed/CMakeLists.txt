@@ -7,7 +7,7 @@ perceptile_add_tests(testbed
 target_compile_options(test-testbed PRIVATE -O0)
 
 # They use a GPU if there is one, and otherwise the host shim.
-foreach(part corpus commands optimize timing)
+foreach(part api_key corpus commands optimize timing)
   add_test(NAME "testbed: ${part}"
     COMMAND ${PROJECT_SOURCE_DIR}/tests/support/run_pytest ${CMAKE_CURRENT_SOURCE_DIR}/test_${part}.py)
   set_tests_properties("testbed: ${part}" PROPERTIES COST 2000 LABELS testbed SKIP_RETURN_CODE 77
