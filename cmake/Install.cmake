@@ -65,7 +65,7 @@ perceptile_install_pkg_config(perceptile-core "Perceptile's trainers and models,
 if(TARGET perceptile_io)
   perceptile_install_pkg_config(perceptile-io "Perceptile's readers of data sets and pictures, for C++20"
     REQUIRES "perceptile-core = ${PROJECT_VERSION}"
-    LIBS -lperceptile_io -lcurl -lminizip -lopencv_imgproc -lopencv_core)
+    LIBS -lperceptile_io -lcurl -lcrypto -lminizip -lopencv_imgproc -lopencv_core)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -81,6 +81,6 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   # Only those who link the C++ libraries need these.
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS
-    "libcurl4-openssl-dev | libcurl-dev, libminizip-dev, libopenblas-dev, libopencv-imgproc-dev, zlib1g-dev")
+    "libcurl4-openssl-dev | libcurl-dev, libminizip-dev, libopenblas-dev, libopencv-imgproc-dev, libssl-dev, zlib1g-dev")
   include(CPack)
 endif()

@@ -1,14 +1,12 @@
 #include "testbed/chat.hpp"
 
-#include <curl/curl.h>
-
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <memory>
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include "data/io/curl_request.hpp"
 #include "model/text.hpp"
 #include "testbed/process.hpp"
 #include "train/stopwatch.hpp"
@@ -37,37 +35,30 @@ std::string completions_url(const std::string& url) {
 
 /// It follows no redirect, which could take the source or the key elsewhere.
 HttpAnswer post(const Endpoint& endpoint, const std::string& body) {
-  const std::unique_ptr<CURL, void (*)(CURL*)> curl(curl_easy_init(), curl_easy_cleanup);
+  CurlRequest request(completions_url(endpoint.url));
   const std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(
       curl_slist_append(nullptr, "Content-Type: application/json"), curl_slist_free_all);
-  if (!curl || !headers) throw Error("libcurl did not start");
+  if (!headers) throw Error("libcurl did not start");
   if (!endpoint.key.empty())
     curl_slist_append(headers.get(), ("Authorization: Bearer " + endpoint.key).c_str());
   HttpAnswer answer;
-  const auto set = [&](CURLoption option, auto value) {
-    if (answer.result == CURLE_OK) answer.result = curl_easy_setopt(curl.get(), option, value);
-  };
-  set(CURLOPT_URL, completions_url(endpoint.url).c_str());
-  set(CURLOPT_PROTOCOLS_STR, "http,https");
-  set(CURLOPT_USERAGENT, "perceptile/" PERCEPTILE_VERSION);
-  set(CURLOPT_HTTPHEADER, headers.get());
-  set(CURLOPT_POSTFIELDS, body.c_str());
-  set(CURLOPT_NOSIGNAL, 1L);
-  set(CURLOPT_TIMEOUT_MS, std::lround(1000 * endpoint.seconds));
-  set(CURLOPT_WRITEDATA, &answer.body);
-  set(
+  request.set(CURLOPT_HTTPHEADER, headers.get());
+  request.set(CURLOPT_POSTFIELDS, body.c_str());
+  request.set(CURLOPT_TIMEOUT_MS, std::lround(1000 * endpoint.seconds));
+  request.set(CURLOPT_WRITEDATA, &answer.body);
+  request.set(
       CURLOPT_WRITEFUNCTION, +[](char* bytes, std::size_t, std::size_t count, void* context) noexcept {
         auto& text = *static_cast<std::string*>(context);
         return text.append(bytes, count).size() > most_reply_bytes ? 0 : count;
       });
-  set(CURLOPT_NOPROGRESS, 0L);
-  set(
+  request.set(CURLOPT_NOPROGRESS, 0L);
+  request.set(
       CURLOPT_XFERINFOFUNCTION,
       +[](void*, curl_off_t, curl_off_t, curl_off_t, curl_off_t) { return stopping_signal(); });
-  if (answer.result == CURLE_OK) answer.result = curl_easy_perform(curl.get());
+  answer.result = request.perform();
   throw_if_stopped();
-  curl_easy_getinfo(curl.get(), CURLINFO_RESPONSE_CODE, &answer.status);
-  curl_easy_getinfo(curl.get(), CURLINFO_RETRY_AFTER, &answer.retry_after);
+  answer.status = request.info<long>(CURLINFO_RESPONSE_CODE);
+  answer.retry_after = request.info<curl_off_t>(CURLINFO_RETRY_AFTER);
   return answer;
 }
 
@@ -115,16 +106,6 @@ void pause_for(double seconds) {
 }
 
 }  // namespace
-
-std::string take_api_key() {
-  constexpr const char* name = "PERCEPTILE_API_KEY";
-  const char* value = std::getenv(name);
-  std::string key = value != nullptr ? value : "";
-  unsetenv(name);
-  // A line's end would start another header.
-  std::erase_if(key, [](unsigned char c) { return c <= ' '; });
-  return key;
-}
 
 std::optional<std::string> ChatReply::code() const {
   std::optional<std::string> longest;

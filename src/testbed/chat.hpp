@@ -22,9 +22,6 @@ struct Endpoint {
   double patience = HUGE_VAL;  ///< seconds for all tries and pauses together
 };
 
-/// Takes $PERCEPTILE_API_KEY out of the environment, so that no compiler or worker inherits it.
-std::string take_api_key();
-
 struct ChatMessage {
   std::string role, content;
 };

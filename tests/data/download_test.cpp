@@ -2,7 +2,9 @@
 
 #include "data/fixtures.hpp"
 #include "data/io/cache.hpp"
+#include "data/io/loopback.hpp"
 #include "data/loopback_server.hpp"
+#include "model/crc32.hpp"
 #include "model/files.hpp"
 #include "support/catch.hpp"
 #include "support/scratch.hpp"
@@ -19,7 +21,10 @@ using Server = test::LoopbackServer;
 const std::string first = idx({2, 1, 2}, {1, 2, 3, 4});
 const std::string second = idx({2}, {0, 1});
 /// It has no mirrors of its own, so no test can leave the machine through it.
-const Published tiny{"tiny", {}, {{"first.gz", 20, "d181b8bc"}, {"second.gz", 10, "e29b9c8f"}}};
+const Published tiny{"tiny",
+                     {},
+                     {{"first.gz", 20, "ffa40123e1211233f22e53aaceaae2cae4a3b44771c7bb3bd20a6e2fb900058b"},
+                      {"second.gz", 10, "8c50639ad7f90a8211edb1bbdfb25436fd8e2a10794b6d5e3d479d1b22c7e318"}}};
 
 /// A user with an empty cache who may download from a server whose folder /good holds `tiny`.
 struct User {
@@ -38,7 +43,8 @@ struct User {
   test::Variable data{"PERCEPTILE_DATA", nullptr};
   test::Variable online{"PERCEPTILE_OFFLINE", "0"};
   test::Variable mirrors{"PERCEPTILE_MIRRORS", server.url("/good").c_str()};
-  test::Variable direct{"no_proxy", "*"};
+  test::Variable no_exceptions{"no_proxy", nullptr};
+  test::Variable no_upper_case_exceptions{"NO_PROXY", nullptr};
 };
 
 TEST_CASE("a download reports progress and fills the cache once") {
@@ -68,7 +74,7 @@ TEST_CASE("a bad reply is explained and never cached and the next mirror serves"
       {Server::ok("404: Not Found"), "404: Not Found"},
       {Server::ok("version https://git-lfs.github.com/spec/v1\n"), "a Git LFS pointer"},
       {Server::ok(packed.substr(0, packed.size() - 5)), "cut off"},
-      {Server::ok(gzip(idx({2, 1, 2}, {1, 2, 3, 5}))), "its checksum is"},
+      {Server::ok(gzip(idx({2, 1, 2}, {1, 2, 3, 5}))), "its SHA-256 is"},
       {Server::ok(std::string(100'000, 'x')), "more than the file can hold"},
       {Server::redirect("/bad/first.gz"), "redirects"},
   }));
@@ -88,6 +94,62 @@ TEST_CASE("a bad reply is explained and never cached and the next mirror serves"
 TEST_CASE("a mirror may redirect or serve the content unpacked") {
   const User user({{"/good/first.gz", Server::redirect("/moved")}, {"/moved", Server::ok(first)}});
   CHECK(read_file(provide(tiny, {}) / "first.gz") == first);
+}
+
+TEST_CASE("other content of the same length and CRC-32 is refused") {
+  const std::string original = idx({5}, {0, 0, 0, 0, 0});
+  const std::string altered = idx({5}, {0x41, 0x06, 0x71, 0xdb, 0x01});  // CRC-32's polynomial
+  const auto crc_of = [](const std::string& bytes) {
+    Crc32 crc;
+    crc.add(bytes);
+    return crc.hex();
+  };
+  REQUIRE(crc_of(altered) == crc_of(original));
+  const Published zeros{
+      "zeros", {}, {{"zeros", 13, "c7d91a24f2ddbc0cb78bbb14c4815bb637b0ff4fe4bd44fa28bc987238ed4e6b"}}};
+  const User user({{"/good/zeros", Server::ok(original)}, {"/bad/zeros", Server::ok(altered)}});
+  CHECK_THROWS_WITH(provide(zeros, {.mirrors = {user.server.url("/bad")}}), mentions("its SHA-256 is"));
+  CHECK(read_file(provide(zeros, {}) / "zeros") == original);
+}
+
+TEST_CASE("loopback is known in every spelling") {
+  test::Scratch scratch;
+  const fs::path hosts = scratch.write(
+      "hosts", "127.0.1.1\tDesk desk.lan # shelf\n\n::1 ip6-localhost\n192.0.2.1 rack\n#127.0.0.1 gone\n");
+  for (const char* host : {"localhost", "LocalHost.", "llm.localhost", "127.0.0.1", "127.255.3.4",
+                           "127.0.0.1.", "0.0.0.0", "[::1]", "[0:0:0:0:0:0:0:1]", "[::]",
+                           "[::ffff:127.0.0.2]", "[::FFFF:7f00:1]", "desk", "DESK.lan", "ip6-localhost"}) {
+    CAPTURE(host);
+    CHECK(is_loopback(host, hosts));
+  }
+  for (const char* host : {"", "notlocalhost", "localhost.example", "127.0.0.1.example", "128.0.0.1", "[::2]",
+                           "[::ffff:192.0.2.127]", "rack", "shelf", "gone"}) {
+    CAPTURE(host);
+    CHECK_FALSE(is_loopback(host, hosts));
+  }
+}
+
+TEST_CASE("a mirror on loopback is never reached through a proxy") {
+  const char* variable = GENERATE(as<const char*>{}, "http_proxy", "all_proxy", "ALL_PROXY");
+  const char* host = GENERATE(as<const char*>{}, "127.0.0.1", "localhost", "127.1", "0x7f.1", "2130706433",
+                              "%6cocalhost", "me@LOCALHOST");
+  CAPTURE(variable, host);
+  const User user;
+  const Server proxy({});
+  const test::Variable proxied(variable, proxy.url("").c_str());
+  const std::string url = user.server.url("/good");
+  CHECK_NOTHROW(provide(tiny, {.mirrors = {concat("http://", host, url.substr(url.rfind(':')))}}));
+  CHECK(proxy.requests() == 0);
+}
+
+TEST_CASE("each hop of a redirect makes its own choice of proxy") {
+  const std::string remote = "http://mirror.invalid/first.gz";  // only the proxy hears this name
+  const Server last({{"/first.gz", Server::ok(first)}});
+  const Server proxy(Server::Replies{{remote, Server::redirect(last.url("/first.gz"))}});
+  const User user({{"/good/first.gz", Server::redirect(remote)}});
+  const test::Variable proxied("http_proxy", proxy.url("").c_str());
+  CHECK(read_file(provide(tiny, {}) / "first.gz") == first);
+  CHECK(proxy.requests() == 1);
 }
 
 TEST_CASE("a damaged file in the cache is downloaded again") {

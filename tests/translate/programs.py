@@ -7,7 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("PERCEPTILE_BIN", ROOT / "build" / "bin")).resolve()
-ENVIRONMENT = {**os.environ, "OMP_NUM_THREADS": "1", "PERCEPTILE_OFFLINE": "1", "no_proxy": "127.0.0.1"}
+ENVIRONMENT = {**os.environ, "OMP_NUM_THREADS": "1", "PERCEPTILE_OFFLINE": "1"}
 
 SAXPY = (
     "void saxpy(int n, float a, const float* x, float* y) { for (int i = 0; i < n; ++i) y[i] += a * x[i]; }"

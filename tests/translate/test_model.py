@@ -66,6 +66,17 @@ def test_the_key_is_sent_and_never_shown(server, cuda):
     assert KEY not in done.stdout + done.stderr
 
 
+@pytest.mark.parametrize("variable", ["http_proxy", "all_proxy", "ALL_PROXY"])
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "127.1"])
+def test_an_endpoint_on_loopback_is_never_reached_through_a_proxy(server, cuda, variable, host):
+    server.script = [fails(404)]
+    flags = ["--endpoint", f"http://{host}:{server.server_port}/v1", "--model", "scripted"]
+    proxy = {variable: f"http://127.0.0.1:{server.server_port}", "no_proxy": "", "NO_PROXY": ""}
+    report(cuda, *flags, code=2, PERCEPTILE_API_KEY=KEY, **proxy)
+    # The server is its own proxy, and a proxy is asked for the whole URL.
+    assert [request["path"] for request in server.requests] == ["/v1/chat/completions"]
+
+
 def test_a_redirect_is_not_followed(server, cuda):
     server.script = [fails(307, Location="/elsewhere")]
     assert "answered 307" in report(cuda, *server.flags, code=2)["error"]

@@ -1,4 +1,5 @@
 find_package(CURL 7.85 REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_library(MINIZIP_LIBRARY minizip REQUIRED)
 find_path(STB_INCLUDE_DIR stb_image_write.h PATH_SUFFIXES stb REQUIRED)
 
@@ -8,7 +9,7 @@ add_library(perceptile_io STATIC
 add_library(perceptile::io ALIAS perceptile_io)
 perceptile_source_target(perceptile_io)
 target_include_directories(perceptile_io SYSTEM PRIVATE ${STB_INCLUDE_DIR})
-target_link_libraries(perceptile_io PUBLIC perceptile::core PRIVATE CURL::libcurl ${MINIZIP_LIBRARY})
+target_link_libraries(perceptile_io PUBLIC perceptile::core PRIVATE CURL::libcurl OpenSSL::Crypto ${MINIZIP_LIBRARY})
 
 set(sample_folder ${PROJECT_SOURCE_DIR}/data/sample)
 file(GLOB sample_files ${sample_folder}/*.gz)

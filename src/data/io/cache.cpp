@@ -9,7 +9,7 @@
 #include "data/array.hpp"
 #include "data/content.hpp"
 #include "data/io/http.hpp"
-#include "model/crc32.hpp"
+#include "data/io/sha256.hpp"
 #include "model/files.hpp"
 #include "perceptile/error.hpp"
 
@@ -36,15 +36,15 @@ std::string defect_in(const Published::File& file, Open open) try {
   Content content = open();
   const Array says_what_else_it_is(content);
   content.head(0);
-  Crc32 crc;
+  Sha256 hash;
   std::uint64_t length = 0;
   std::array<std::byte, 1 << 16> chunk{};
   while (const std::size_t count = length <= file.length ? content.read(chunk) : 0) {
-    crc.add(std::span(chunk).first(count));
+    hash.add(std::span(chunk).first(count));
     length += count;
   }
-  if (length == file.length && crc.hex() == file.crc32) return {};
-  return "its checksum is " + crc.hex() + ", not " + file.crc32;
+  const std::string digest = hash.finish();
+  return digest == file.sha256 ? "" : "its SHA-256 is " + digest + ", not " + file.sha256;
 } catch (const Error& error) {
   return error.what();
 }
@@ -76,19 +76,27 @@ Published published_mnist() {
   return {"mnist",
           {"https://storage.googleapis.com/cvdf-datasets/mnist/",
            "https://ossci-datasets.s3.amazonaws.com/mnist/"},
-          {{"train-images-idx3-ubyte.gz", 47'040'016, "e9f4d8b3"},
-           {"train-labels-idx1-ubyte.gz", 60'008, "e0cb4ad2"},
-           {"t10k-images-idx3-ubyte.gz", 7'840'016, "91373bdf"},
-           {"t10k-labels-idx1-ubyte.gz", 10'008, "4ab9eff9"}}};
+          {{"train-images-idx3-ubyte.gz", 47'040'016,
+            "ba891046e6505d7aadcbbe25680a0738ad16aec93bde7f9b65e87a2fc25776db"},
+           {"train-labels-idx1-ubyte.gz", 60'008,
+            "65a50cbbf4e906d70832878ad85ccda5333a97f0f4c3dd2ef09a8a9eef7101c5"},
+           {"t10k-images-idx3-ubyte.gz", 7'840'016,
+            "0fa7898d509279e482958e8ce81c8e77db3f2f8254e26661ceb7762c4d494ce7"},
+           {"t10k-labels-idx1-ubyte.gz", 10'008,
+            "ff7bcfd416de33731a308c3f266cc351222c34898ecbeaf847f06e48f7ec33f2"}}};
 }
 
 Published published_fashion_mnist() {
   return {"fashion-mnist",
           {"https://storage.googleapis.com/tensorflow/tf-keras-datasets/"},
-          {{"train-images-idx3-ubyte.gz", 47'040'016, "b4f29f28"},
-           {"train-labels-idx1-ubyte.gz", 60'008, "741a4657"},
-           {"t10k-images-idx3-ubyte.gz", 7'840'016, "678fe0b1"},
-           {"t10k-labels-idx1-ubyte.gz", 10'008, "80142c1f"}}};
+          {{"train-images-idx3-ubyte.gz", 47'040'016,
+            "c59f468a2f672dc815687fe0f83887768d799fd8a3f3276145d20f83aa44d888"},
+           {"train-labels-idx1-ubyte.gz", 60'008,
+            "bad3541b69d912435c50bb6ba87bec294ff4f6a2e1246121d8633921760443d9"},
+           {"t10k-images-idx3-ubyte.gz", 7'840'016,
+            "5b4141f0afbad91edebe8549f8fcffe087ea10ca49f1dbef5c9a5cd8815ce37b"},
+           {"t10k-labels-idx1-ubyte.gz", 10'008,
+            "0402a96d92fd2663957122ceb108a494c5af83dab82d92729df917d7dec38c34"}}};
 }
 
 fs::path provide(const Published& set, const LoadOptions& options) {

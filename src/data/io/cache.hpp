@@ -11,11 +11,11 @@
 namespace perceptile {
 
 struct Published {
-  /// The length and the checksum are of the unpacked content, since mirrors differ in how they pack it.
+  /// The length and the digest are of the unpacked content, since mirrors differ in how they pack it.
   struct File {
     std::string name;
     std::uint64_t length;
-    std::string crc32;
+    std::string sha256;
   };
 
   std::string name;

@@ -1,16 +1,15 @@
 #include "data/io/http.hpp"
 
-#include <curl/curl.h>
-
 #include <array>
 #include <exception>
-#include <memory>
 #include <utility>
+
+#include "data/io/curl_request.hpp"
 
 namespace perceptile {
 namespace {
 
-constexpr long connect_seconds = 15;
+constexpr int max_redirects = 8;
 constexpr long stall_seconds = 30;
 constexpr long stall_bytes_per_second = 256;
 
@@ -44,42 +43,46 @@ int report(void* context, curl_off_t total, curl_off_t received, curl_off_t /*to
   }
 }
 
-}  // namespace
-
-Response http_get(const std::string& url, std::size_t limit,
-                  const std::function<void(const DownloadProgress&)>& progress) {
-  Transfer transfer{limit, &progress, {url}};
-  transfer.body.reserve(limit);
+Response receive_body(CurlRequest& request, Transfer transfer) {
+  transfer.body.reserve(transfer.limit);
   std::array<char, CURL_ERROR_SIZE> message{};
-  const std::unique_ptr<CURL, void (*)(CURL*)> curl(curl_easy_init(), curl_easy_cleanup);
-  if (!curl) return {{}, "libcurl did not start"};
-
-  CURLcode status = CURLE_OK;
-  const auto set = [&](CURLoption option, auto value) {
-    if (status == CURLE_OK) status = curl_easy_setopt(curl.get(), option, value);
-  };
-  set(CURLOPT_ERRORBUFFER, message.data());
-  set(CURLOPT_URL, url.c_str());
-  set(CURLOPT_PROTOCOLS_STR, "http,https");
-  set(CURLOPT_USERAGENT, "perceptile/" PERCEPTILE_VERSION);
-  set(CURLOPT_FOLLOWLOCATION, 1L);
-  set(CURLOPT_MAXREDIRS, 8L);
-  set(CURLOPT_FAILONERROR, 1L);
-  set(CURLOPT_NOSIGNAL, 1L);
-  set(CURLOPT_CONNECTTIMEOUT, connect_seconds);
-  set(CURLOPT_LOW_SPEED_TIME, stall_seconds);
-  set(CURLOPT_LOW_SPEED_LIMIT, stall_bytes_per_second);
-  set(CURLOPT_WRITEFUNCTION, &receive);
-  set(CURLOPT_WRITEDATA, &transfer);
-  set(CURLOPT_XFERINFOFUNCTION, &report);
-  set(CURLOPT_XFERINFODATA, &transfer);
-  set(CURLOPT_NOPROGRESS, progress ? 0L : 1L);
-  if (status == CURLE_OK) status = curl_easy_perform(curl.get());
+  request.set(CURLOPT_ERRORBUFFER, message.data());
+  request.set(CURLOPT_FAILONERROR, 1L);
+  request.set(CURLOPT_LOW_SPEED_TIME, stall_seconds);
+  request.set(CURLOPT_LOW_SPEED_LIMIT, stall_bytes_per_second);
+  request.set(CURLOPT_WRITEFUNCTION, &receive);
+  request.set(CURLOPT_WRITEDATA, &transfer);
+  request.set(CURLOPT_XFERINFOFUNCTION, &report);
+  request.set(CURLOPT_XFERINFODATA, &transfer);
+  request.set(CURLOPT_NOPROGRESS, *transfer.progress ? 0L : 1L);
+  const CURLcode status = request.perform();
+  // The request outlives both.
+  request.set(CURLOPT_ERRORBUFFER, nullptr);
+  request.set(CURLOPT_NOPROGRESS, 1L);
 
   if (transfer.thrown) std::rethrow_exception(transfer.thrown);
   if (status == CURLE_OK) return {std::move(transfer.body), {}};
   if (status == CURLE_WRITE_ERROR) return {{}, "the server sent more than the file can hold"};
   return {{}, message[0] != '\0' ? message.data() : curl_easy_strerror(status)};
+}
+
+}  // namespace
+
+// libcurl would follow redirects with the first URL's choice of proxy and of protocols for every hop.
+Response http_get(const std::string& url, std::size_t limit,
+                  const std::function<void(const DownloadProgress&)>& progress) {
+  std::string location = url;
+  bool was_https = false;
+  for (int redirects = 0; redirects <= max_redirects; ++redirects) {
+    CurlRequest request(location);
+    if (was_https && !request.is_https()) return {{}, "it redirects from HTTPS to " + location};
+    was_https = request.is_https();
+    Response response = receive_body(request, {limit, &progress, {url}});
+    const char* next = request.info<char*>(CURLINFO_REDIRECT_URL);
+    if (next == nullptr) return response;
+    location = next;
+  }
+  return {{}, concat("it redirects more than ", max_redirects, " times")};
 }
 
 }  // namespace perceptile

@@ -13,8 +13,8 @@ struct Response {
   std::string failure;  ///< empty if the whole body arrived
 };
 
-/// Follows redirects, and gives up on a server that stalls or sends more than `limit` bytes. Throws only what
-/// `progress` throws, so that a caller can tell a bad server from a request to stop.
+/// Follows redirects, but none that leaves HTTPS, and gives up on a server that stalls or sends more than
+/// `limit` bytes. A bad server is no exception, so that a caller can tell it from what `progress` throws.
 Response http_get(const std::string& url, std::size_t limit,
                   const std::function<void(const DownloadProgress&)>& progress);
 
