@@ -23,13 +23,14 @@ class ModelFlags {
                     ->needs(url_));
     add("--temperature", endpoint.temperature, 0.0, 2.0, "Of the sampling");
     add("--max-tokens", endpoint.most_tokens, 1, 1'000'000, "In a reply");
-    add("--request-timeout", endpoint.seconds, 0.1, 86400.0, "Seconds for one request");
+    add("--request-timeout", endpoint.seconds, 0.1, 86400.0, "Seconds for one request")
+        ->default_str("600+max-tokens");
     add("--retries", endpoint.retries, 0, 100, "After a time-out, a 429 or a 5xx");
   }
 
   template <typename Number>
-  void add(const char* flag, Number& number, Number low, Number high, const char* help) const {
-    command_.add_option(flag, number, help)
+  CLI::Option* add(const char* flag, Number& number, Number low, Number high, const char* help) const {
+    return command_.add_option(flag, number, help)
         ->type_name("N")
         ->group("Model")
         ->needs(url_)

@@ -86,10 +86,10 @@ class Attempter {
       if (!proposed_) {
         tested_.request = request_for_inputs(problem_.text, own.function(), settings_.extra_inputs);
         proposed_ = "";
-        proposed_ = testbed::chat(settings_.endpoint, opening(settings_.input_examples, tested_.request),
-                                  seed_for(-1))
-                        .code()
-                        .value_or("");
+        const testbed::ChatReply reply = testbed::chat(
+            settings_.endpoint, opening(settings_.input_examples, tested_.request), seed_for(-1));
+        proposed_ = reply.code().value_or("");
+        if (proposed_->empty() && !reply.cut_off.empty()) throw testbed::ChatFailure(reply.cut_off);
       }
       const Proposals proposals = add_proposals(own, *proposed_, settings_.extra_inputs);
       tested_.answer = proposals.added > 0 ? testbed::fenced("json", proposals.json) : "";

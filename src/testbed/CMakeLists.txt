@@ -7,7 +7,8 @@ add_subdirectory(shim)
 add_subdirectory(operations)
 
 add_library(perceptile_testbed STATIC
-  baseline.cpp cache.cpp chat.cpp gpu.cpp gpu_turn.cpp process.cpp snapshot.cpp statistics.cpp trial.cpp verify.cpp
+  baseline.cpp cache.cpp chat.cpp chat_protocol.cpp gpu.cpp gpu_turn.cpp process.cpp snapshot.cpp statistics.cpp
+  trial.cpp verify.cpp
   build/builder.cpp build/embedded.cpp build/imports.cpp
   bundle/bundle.cpp bundle/entry.cpp bundle/expectation.cpp bundle/function.cpp bundle/invoker.cpp bundle/judge.cpp
   bundle/oracle.cpp bundle/session.cpp bundle/tracer.cpp bundle/verify.cpp
@@ -23,7 +24,7 @@ target_link_libraries(perceptile_testbed PUBLIC perceptile_operations
 # The operations' library does the arithmetic. This code waits for other processes, and is slow to optimise.
 target_compile_options(perceptile_testbed PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
 file(GLOB searching search/*.cpp)
-set_source_files_properties(bundle/bundle.cpp chat.cpp ${searching} PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(bundle/bundle.cpp chat.cpp chat_protocol.cpp ${searching} PROPERTIES COMPILE_OPTIONS -O0)
 if(PERCEPTILE_HAS_CUDA)
   target_sources(perceptile_testbed PRIVATE
     worker/cublas.cpp worker/far_memory.cpp worker/gpu_rig.cpp worker/linked.cpp worker/poison.cu worker/race.cpp)

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
-#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "data/io/curl_request.hpp"
 #include "model/text.hpp"
+#include "testbed/chat_protocol.hpp"
 #include "testbed/process.hpp"
 #include "train/stopwatch.hpp"
 
@@ -15,7 +15,6 @@ namespace perceptile::testbed {
 namespace {
 
 constexpr std::size_t most_reply_bytes = 4 << 20;
-constexpr std::size_t most_quoted_bytes = 300;
 constexpr double first_pause_seconds = 0.5, longest_pause_seconds = 60;
 
 struct HttpAnswer {
@@ -34,7 +33,7 @@ std::string completions_url(const std::string& url) {
 }
 
 /// It follows no redirect, which could take the source or the key elsewhere.
-HttpAnswer post(const Endpoint& endpoint, const std::string& body) {
+HttpAnswer post(const Endpoint& endpoint, const std::string& body, double seconds) {
   CurlRequest request(completions_url(endpoint.url));
   const std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(
       curl_slist_append(nullptr, "Content-Type: application/json"), curl_slist_free_all);
@@ -44,7 +43,8 @@ HttpAnswer post(const Endpoint& endpoint, const std::string& body) {
   HttpAnswer answer;
   request.set(CURLOPT_HTTPHEADER, headers.get());
   request.set(CURLOPT_POSTFIELDS, body.c_str());
-  request.set(CURLOPT_TIMEOUT_MS, std::lround(1000 * endpoint.seconds));
+  request.set(CURLOPT_TIMEOUT_MS, std::lround(1000 * seconds));
+  request.set(CURLOPT_TCP_KEEPALIVE, 1L);  // or a router may forget a connection that is silent for so long
   request.set(CURLOPT_WRITEDATA, &answer.body);
   request.set(
       CURLOPT_WRITEFUNCTION, +[](char* bytes, std::size_t, std::size_t count, void* context) noexcept {
@@ -57,46 +57,20 @@ HttpAnswer post(const Endpoint& endpoint, const std::string& body) {
       +[](void*, curl_off_t, curl_off_t, curl_off_t, curl_off_t) { return stopping_signal(); });
   answer.result = request.perform();
   throw_if_stopped();
+  if (answer.result == CURLE_OPERATION_TIMEDOUT && request.info<long>(CURLINFO_REQUEST_SIZE) == 0)
+    answer.result = CURLE_COULDNT_CONNECT;
   answer.status = request.info<long>(CURLINFO_RESPONSE_CODE);
   answer.retry_after = request.info<curl_off_t>(CURLINFO_RETRY_AFTER);
   return answer;
 }
 
-/// A server may echo the key. A short one is a placeholder, and would match words of the code.
-std::string without_key(std::string text, const std::string& key) {
-  constexpr std::string_view mask = "[key]";
-  for (std::size_t at = 0; key.size() >= 8 && (at = text.find(key, at)) != std::string::npos;
-       at += mask.size())
-    text.replace(at, key.size(), mask);
-  return text;
-}
-
-std::optional<ChatReply> reply_in(const nlohmann::json& json, const std::string& key) {
-  try {
-    const nlohmann::json& choice = json.at("choices").at(0);
-    const nlohmann::json& content = choice.at("message").at("content");
-    std::string text = without_key(content.is_null() ? "" : content.get<std::string>(), key);
-    constexpr std::string_view thought = "</think>";
-    if (const std::size_t end = text.rfind(thought); end != std::string::npos)
-      text.erase(0, end + thought.size());
-    return ChatReply{text, choice.contains("finish_reason") && choice["finish_reason"] == "length"};
-  } catch (const nlohmann::json::exception&) {
-    return {};
-  }
-}
-
-std::string complaint_about(const HttpAnswer& answer, const nlohmann::json& json, const Endpoint& endpoint) {
+std::string complaint_about(const HttpAnswer& answer, const std::string& error, double seconds) {
   if (answer.result == CURLE_OPERATION_TIMEDOUT)
-    return concat("did not answer within ", endpoint.seconds, " s");
+    return concat("did not answer within ", seconds, " s; see --request-timeout");
   if (answer.result == CURLE_WRITE_ERROR) return "sent over 4 MB";
   if (answer.result != CURLE_OK) return concat("cannot be used: ", curl_easy_strerror(answer.result));
-  // Only a message that was parsed is quoted, since JSON's escapes could hide the key from `without_key`.
-  const nlohmann::json* said = &json;
-  for (const char* name : {"error", "message"}) said = said->contains(name) ? &said->at(name) : said;
   return concat("answered ", answer.status, answer.status == 200 ? ", but with no chat completion" : "",
-                said->is_string()
-                    ? ": " + without_key(said->get<std::string>(), endpoint.key).substr(0, most_quoted_bytes)
-                    : "",
+                error.empty() ? "" : ": " + error,
                 answer.status == 401 ? "; the key comes from PERCEPTILE_API_KEY" : "");
 }
 
@@ -132,23 +106,26 @@ std::optional<std::string> ChatReply::code() const {
   return {};
 }
 
-ChatReply chat(Endpoint endpoint, const std::vector<ChatMessage>& messages, std::uint32_t seed) {
-  nlohmann::json request{{"model", endpoint.model},
-                         {"temperature", endpoint.temperature},
-                         {"max_tokens", endpoint.most_tokens},
-                         {"seed", seed % INT32_MAX}};
-  for (const auto& [role, content] : messages)
-    request["messages"].push_back({{"role", role}, {"content", content}});
-  const std::string body = request.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+ChatReply chat(const Endpoint& endpoint, const std::vector<ChatMessage>& messages, std::uint32_t seed) {
+  RefusedParameters refused = *endpoint.refused;
   const Stopwatch watch;
-  for (int tries = 0;; ++tries) {
-    endpoint.seconds = std::min(endpoint.seconds, std::max(endpoint.patience - watch.seconds(), 1.0));
-    const HttpAnswer answer = post(endpoint, body);
+  for (int tries = 0;;) {
+    const double seconds = std::min(endpoint.timeout(), std::max(endpoint.patience - watch.seconds(), 1.0));
+    const HttpAnswer answer = post(endpoint, request_body(endpoint, messages, seed, refused), seconds);
     const auto json = nlohmann::json::parse(answer.body, nullptr, false);
     const long status = answer.result == CURLE_OK ? answer.status : 0;
-    if (const auto reply = reply_in(json, endpoint.key); reply && status == 200) return *reply;
+    if (const auto reply = reply_in(json, status, endpoint, messages)) {
+      *endpoint.refused |= refused;  // only now, since a change that did not help is no lesson
+      return *reply;
+    }
+    const bool is_invalid = status == 400 || status == 422;
+    if (const RefusedParameters named = is_invalid ? refused_in(json) : 0; (named & ~refused) != 0) {
+      refused |= named;
+      continue;
+    }
 
-    const std::string complaint = "the endpoint " + complaint_about(answer, json, endpoint);
+    const std::string complaint =
+        "the endpoint " + complaint_about(answer, error_in(json, endpoint.key), seconds);
     const bool is_absent =
         answer.result == CURLE_COULDNT_CONNECT || answer.result == CURLE_COULDNT_RESOLVE_HOST;
     const bool broke = answer.result == CURLE_OPERATION_TIMEDOUT || answer.result == CURLE_PARTIAL_FILE ||
@@ -160,8 +137,8 @@ ChatReply chat(Endpoint endpoint, const std::vector<ChatMessage>& messages, std:
                  longest_pause_seconds);
     if ((may_pass || is_absent) && tries < endpoint.retries && watch.seconds() + pause < endpoint.patience) {
       pause_for(pause);
-    } else if (may_pass || answer.result == CURLE_WRITE_ERROR || status == 400 || status == 413 ||
-               status == 422) {
+      ++tries;
+    } else if (may_pass || answer.result == CURLE_WRITE_ERROR || is_invalid || status == 413) {
       throw ChatFailure(complaint);
     } else {
       throw Error(complaint);

@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 
-def says(text, finish="stop"):
-    return 200, {"choices": [{"message": {"content": text}, "finish_reason": finish}]}, {}
+def says(text, finish="stop", **usage):
+    return 200, {"choices": [{"message": {"content": text}, "finish_reason": finish}], "usage": usage}, {}
 
 
 def gives(code):

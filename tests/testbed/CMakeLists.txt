@@ -3,7 +3,7 @@ if(NOT TARGET perceptile-testbed OR CMAKE_BUILD_TYPE STREQUAL Sanitize)
 endif()
 
 perceptile_add_tests(testbed
-  SOURCES gpu_turn_test.cpp operations_test.cpp search_test.cpp LIBRARIES perceptile_testbed)
+  SOURCES chat_test.cpp gpu_turn_test.cpp operations_test.cpp search_test.cpp LIBRARIES perceptile_testbed)
 target_compile_options(test-testbed PRIVATE -O0)
 
 # They use a GPU if there is one, and otherwise the host shim.

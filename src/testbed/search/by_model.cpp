@@ -21,7 +21,7 @@ constexpr std::array<Topic, 3> topics{
 
 ChatReply ask_in_time(Endpoint endpoint, const std::string& request, const Order& order) {
   endpoint.patience = order.seconds_left();
-  return chat(std::move(endpoint), {{"user", request}}, order.seed);
+  return chat(endpoint, {{"user", request}}, order.seed);
 }
 
 std::string profile_of(const Candidate& own) {
@@ -81,9 +81,7 @@ Proposer model_proposer(const Endpoint& endpoint) {
             return Draft{parents, [=, request = request_for_kernel(archive, shown)] {
                            const ChatReply reply = ask_in_time(endpoint, request, order);
                            if (const auto code = reply.code()) return *code;
-                           throw Error(reply.is_cut_off ? concat("the reply was cut off at ",
-                                                                 endpoint.most_tokens, " tokens")
-                                                        : "the reply holds no code");
+                           throw Error(reply.cut_off.empty() ? "the reply holds no code" : reply.cut_off);
                          }};
           }};
 }
@@ -94,7 +92,8 @@ std::map<std::string, bool> foresee(const Endpoint& endpoint, const std::string&
     for (const Topic& topic : topics) {
       const std::string request =
           concat(fenced("cuda", text), "\n\n", topic.question, " End with one word: yes or no.");
-      if (const auto answer = yes_or_no(ask_in_time(endpoint, request, order).text))
+      const ChatReply reply = ask_in_time(endpoint, request, order);
+      if (const auto answer = yes_or_no(reply.text); answer && reply.cut_off.empty())
         opinions[topic.name] = *answer;
     }
   } catch (const Error&) {

@@ -1,6 +1,5 @@
 #include "translate/model/conversation.hpp"
 
-#include "model/text.hpp"
 #include "translate/model/prompts.hpp"
 
 namespace perceptile::translate {
@@ -21,13 +20,14 @@ Draft converse(const testbed::Endpoint& endpoint, std::vector<testbed::ChatMessa
     // The block may have ended before the limit was reached.
     const auto code = reply.code();
     draft.flaw = code ? flaw_of(*code) : "the reply holds no code";
-    if (reply.is_cut_off && !draft.flaw.empty())
-      draft.flaw =
-          concat("the reply was cut off at ", endpoint.most_tokens, " tokens", code ? "; " + draft.flaw : "");
+    if (!reply.cut_off.empty() && !draft.flaw.empty())
+      draft.flaw = reply.cut_off + (code ? "; " + draft.flaw : "");
     if (draft.flaw.empty() || draft.repairs == repairs) return draft;
     // Only the last try is shown, so that the prompt does not grow.
     messages.resize(opening_turns);
-    messages.insert(messages.end(), {{"assistant", reply.text}, {"user", request_for_repair(draft.flaw)}});
+    const std::string answer =
+        reply.text.empty() ? "(no reply)" : reply.text;  // servers refuse an empty turn
+    messages.insert(messages.end(), {{"assistant", answer}, {"user", request_for_repair(draft.flaw)}});
   }
 }
 
