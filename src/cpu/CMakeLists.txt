@@ -4,9 +4,9 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_path(PERCEPTILE_CBLAS_FOLDER cblas.h PATH_SUFFIXES openblas REQUIRED)
 
 add_library(perceptile_cpu OBJECT
-  activate.cpp barrier.cpp batch_learner.cpp blas.cpp cpu_backend.cpp deform.cpp host_machine.cpp layers.cpp
-  matrix.cpp memory.cpp online_learner.cpp output_solve.cpp outside_learner.cpp pass.cpp simd.cpp sweep_block.cpp
-  sweep_learner.cpp team.cpp walk.cpp)
+  activate.cpp barrier.cpp batch_learner.cpp blas.cpp cgroup.cpp cores.cpp cpu_backend.cpp deform.cpp
+  host_machine.cpp layers.cpp matrix.cpp memory.cpp online_learner.cpp output_solve.cpp outside_learner.cpp pass.cpp
+  simd.cpp sweep_block.cpp sweep_learner.cpp team.cpp walk.cpp)
 perceptile_source_target(perceptile_cpu)
 target_include_directories(perceptile_cpu PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(perceptile_cpu SYSTEM PRIVATE ${PERCEPTILE_CBLAS_FOLDER})

@@ -4,27 +4,21 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <fstream>
 #include <iomanip>
 #include <sstream>
 
+#include "cpu/cgroup.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile::cpu {
-namespace {
 
 double memory_limit() {
   double bytes = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
-  for (const char* file : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    if (double limit = 0; std::ifstream(file) >> limit) bytes = std::min(bytes, limit);
-  }
-  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0) {
+  bytes = std::min(bytes, cgroup_limits().memory_bytes);
+  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0)
     bytes = std::min(bytes, static_cast<double>(limit.rlim_cur));
-  }
   return bytes;
 }
-
-}  // namespace
 
 void require_memory(double floats, const std::string& what) {
   const double bytes = floats * sizeof(float);

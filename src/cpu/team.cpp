@@ -5,13 +5,15 @@
 #include <algorithm>
 #include <exception>
 
+#include "cpu/cores.hpp"
+
 namespace perceptile::cpu {
 
 /// Common builds of OpenBLAS have buffers for no more callers than this.
 constexpr int most_shares = 64;
 
 Team::Team(int threads, InstructionSet set)
-    : shares_(std::min(threads > 0 ? threads : omp_get_max_threads(), most_shares)), instructions_(set) {}
+    : shares_(std::min(threads > 0 ? threads : default_threads(), most_shares)), instructions_(set) {}
 
 void Team::run(const Job& job) {
   if (leader_ == nullptr) {
@@ -50,7 +52,7 @@ void Team::stay_together(const std::function<void()>& lead) {
 void Team::in_parallel(const Job& job) const {
   Barrier barrier(shares_);
   // Threads beyond the cores would only wait for each other.
-#pragma omp parallel num_threads(std::min(shares_, omp_get_num_procs()))
+#pragma omp parallel num_threads(std::min(shares_, usable_cores()))
   {
     const FlushSubnormals flush;
     job(Worker(omp_get_thread_num(), omp_get_num_threads(), shares_, barrier));

@@ -37,7 +37,7 @@ class Team {
  public:
   using Job = std::function<void(const Worker&)>;
 
-  /// With 0 threads, as many as OpenMP offers.
+  /// With 0 threads, as many as `default_threads`.
   explicit Team(int threads, InstructionSet set = best_instruction_set());
 
   [[nodiscard]] int shares() const { return shares_; }

@@ -5,12 +5,13 @@
 #include <atomic>
 #include <functional>
 #include <future>
-#include <thread>
 #include <vector>
+
+#include "cpu/cores.hpp"
 
 namespace perceptile::testbed {
 
-inline int usual_jobs() { return static_cast<int>(std::clamp(std::thread::hardware_concurrency(), 1U, 8U)); }
+inline int usual_jobs() { return std::min(cpu::usable_cores(), 8); }
 
 /// Calls `work` with each number below `count`. After an exception it starts no more, and throws that.
 inline void for_each_job(std::size_t count, int jobs, const std::function<void(std::size_t)>& work) {

@@ -1,10 +1,9 @@
 #include "train/make_backend.hpp"
 
-#include <unistd.h>
-
 #include <cmath>
 
 #include "cpu/cpu_backend.hpp"
+#include "cpu/memory.hpp"
 #include "cuda/cuda_backend.hpp"
 #include "model/text.hpp"
 #include "perceptile/error.hpp"
@@ -25,11 +24,9 @@ void require_room_on_host(const Network& network, const Optimizer& optimizer) {
     needed += bytes_per_weight * weights_in(layer);
     if (weights_in(layer) > weights_in(largest)) largest = layer;
   }
-  const double installed =
-      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
-  if (installed > 0 && needed > installed) {
-    throw Error(concat("the net cannot fit in memory: it needs ", std::ceil(needed / 1e9),
-                       " GB of the machine's ", std::floor(installed / 1e9), " GB; its largest layer has ",
+  if (const double limit = cpu::memory_limit(); needed > limit) {
+    throw Error(concat("the net cannot fit in memory: it needs ", std::ceil(needed / 1e8) / 10,
+                       " GB, and there are ", std::floor(limit / 1e8) / 10, " GB; its largest layer has ",
                        network.inputs(largest), " inputs and ", network.outputs(largest), " outputs"));
   }
 }
