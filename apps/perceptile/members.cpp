@@ -178,14 +178,22 @@ MembersResult train_members(const TrainFlags& flags) {
     return missing;
   };
   const bool was_summarised = fs::exists(summary_in(folder)) && find_missing().empty();
-  result.signal = train_share(members, rank, flags, inputs, folder);
-  result.missing = find_missing();
-  result.reports = rank.count == 1;
-  if (!result.missing.empty()) {
-    if (!result.reports)
-      say(concat("rank ", rank.index, " ends; not finished: ", joined(result.missing, ", ")));
-    return result;
+  const auto note_missing = [&] {
+    result.missing = find_missing();
+    if (rank.count == 1 || result.missing.empty()) return;
+    say(concat("rank ", rank.index, " of ", rank.count,
+               " ends; not finished: ", joined(result.missing, ", ")));
+    say(concat("if no other rank is training those, unset ", rank.source, " and repeat with --resume"));
+  };
+  try {
+    result.signal = train_share(members, rank, flags, inputs, folder);
+  } catch (const Error&) {
+    note_missing();
+    throw;
   }
+  note_missing();
+  result.reports = rank.count == 1;
+  if (!result.missing.empty()) return result;
   if (was_summarised && rank.index > 0) return result;
 
   std::vector<std::string> folders;

@@ -1,9 +1,5 @@
 #include "members_summary.hpp"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <utility>
@@ -13,29 +9,13 @@
 #include "output.hpp"
 #include "report/history.hpp"
 #include "train/epoch_loop.hpp"
+#include "train/file_lock.hpp"
 #include "train/holdout.hpp"
 
 namespace perceptile::app {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Waits its turn. It locks a file, since NFS cannot lock a folder. Where even that fails, ranks that finish
-/// together each replace the summary, whole, with the same one.
-class Turn {
- public:
-  explicit Turn(const fs::path& file) : descriptor_(open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
-    if (descriptor_ >= 0) flock(descriptor_, LOCK_EX);
-  }
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
-  ~Turn() {
-    if (descriptor_ >= 0) close(descriptor_);
-  }
-
- private:
-  int descriptor_;
-};
 
 std::vector<std::string> listed_folders(const std::string& text) try {
   const nlohmann::json json = nlohmann::json::parse(text);
@@ -118,7 +98,8 @@ MembersSummary summarise(const fs::path& folder, const std::vector<std::string>&
 bool publish(const fs::path& folder, const MembersSummary& summary) {
   const fs::path file = summary_in(folder);
   const std::string text = to_json(summary);
-  const Turn turn(folder / ".summary.lock");
+  const FileLock turn(folder / ".summary.lock");
+  turn.lock();
   if (fs::exists(file) && read_file(file) == text) return false;
   write_atomically(file, text);
   return true;

@@ -26,6 +26,7 @@ target_sources(perceptile_core PRIVATE
   device_split.cpp
   epoch_loop.cpp
   evaluation.cpp
+  file_lock.cpp
   group_folds.cpp
   holdout.cpp
   initial_net.cpp
@@ -38,6 +39,7 @@ target_sources(perceptile_core PRIVATE
   run.cpp
   run_folder.cpp
   schedule.cpp
+  slurm.cpp
   trainer.cpp)
 target_link_libraries(perceptile_core PRIVATE
   $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> OpenMP::OpenMP_CXX Threads::Threads ZLIB::ZLIB)

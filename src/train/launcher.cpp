@@ -9,6 +9,7 @@
 
 #include "model/text.hpp"
 #include "perceptile/error.hpp"
+#include "train/slurm.hpp"
 
 namespace perceptile {
 namespace {
@@ -40,9 +41,13 @@ Rank Rank::from_environment(const std::function<const char*(const char*)>& varia
       throw Error(concat("the launcher's ", name, " is '", first, "', and not a whole number of 0 or more"));
     return value;
   };
+  const bool is_step_inherited = has_inherited_slurm_step(variable);
   for (const LauncherVariables& names : launchers) {
     const std::optional<int> count = number(names.count);
     if (!count) continue;
+    // An mpirun or mpiexec that was called since has set its own rank on the machine, as srun's PMI does not.
+    const bool is_from_srun = &names == &launchers.back() || !number(names.on_node);
+    if (is_step_inherited && is_from_srun && count == number("SLURM_STEP_NUM_TASKS")) continue;
     const std::optional<int> index = number(names.index);
     if (!index || *index >= *count)
       throw Error(concat("the launcher's ", names.count, " is ", *count, ", but ", names.index,
@@ -50,7 +55,7 @@ Rank Rank::from_environment(const std::function<const char*(const char*)>& varia
     // srun can set PMI's variables too, but not that of MPICH's own launcher.
     std::optional<int> on_node = number(names.on_node);
     if (!on_node) on_node = number("SLURM_LOCALID");
-    return {*index, *count, on_node.value_or(*index)};
+    return {*index, *count, on_node.value_or(*index), names.count};
   }
   return {};
 }

@@ -1,4 +1,4 @@
-// Where mpirun or srun has put this process. Only their variables are read; no MPI library is linked.
+// Where mpirun or srun has put this process. Their variables say so; no MPI library is linked.
 #pragma once
 
 #include <functional>
@@ -9,7 +9,8 @@ namespace perceptile {
 struct Rank {
   int index = 0;
   int count = 1;
-  int on_node = 0;  ///< its index among those of its machine
+  int on_node = 0;          ///< its index among those of its machine
+  const char* source = "";  ///< the variable that gave the count
 
   /// `variable` is as `getenv`. Without a launcher, this is the only rank. Throws an Error if the launcher's
   /// variables are not numbers that fit each other.
@@ -19,7 +20,9 @@ struct Rank {
   /// those before it, which is also right if the launcher shows each rank only its own.
   [[nodiscard]] std::optional<int> gpu(const std::function<bool(int)>& is_usable) const;
 
-  bool operator==(const Rank&) const = default;
+  bool operator==(const Rank& other) const {
+    return index == other.index && count == other.count && on_node == other.on_node;
+  }
 };
 
 }  // namespace perceptile

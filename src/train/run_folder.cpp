@@ -1,11 +1,6 @@
 #include "train/run_folder.hpp"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -54,22 +49,6 @@ std::string as_file_name(std::string_view name) {
 }
 
 }  // namespace
-
-// The lock is on the folder itself and dies with the process, so a killed run leaves nothing to clear away.
-FolderLock::FolderLock(const fs::path& folder)
-    : descriptor_(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
-  if (descriptor_ < 0) {
-    const std::string cause = std::generic_category().message(errno);
-    throw Error(concat("cannot open the folder ", folder.string(), ": ", cause));
-  }
-  // Any other failure means a file system without such locks, which is no reason not to train.
-  if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    close(descriptor_);
-    throw Error(concat(folder.string(), " is in use by another run"));
-  }
-}
-
-FolderLock::~FolderLock() { close(descriptor_); }
 
 fs::path RunFolder::make_numbered(const fs::path& parent, std::string_view name) {
   for (int number = 1;; ++number) {
@@ -134,9 +113,10 @@ void RunFolder::save(Checkpoint checkpoint) const {
   write_atomically(path_ / metrics_file, metrics_csv(checkpoint.progress.history, checkpoint.test_errors));
 }
 
-void RunFolder::clear() const {
+void RunFolder::clear() {
   for (const char* file : {metrics_file, recipe_file, last_file, best_file, state_file})
     fs::remove(path_ / file);
+  lock_.remove();
 }
 
 }  // namespace perceptile

@@ -5,20 +5,9 @@
 #include <string_view>
 
 #include "train/checkpoint.hpp"
+#include "train/file_lock.hpp"
 
 namespace perceptile {
-
-/// Throws an Error if another process, or another object, holds the folder.
-class FolderLock {
- public:
-  explicit FolderLock(const std::filesystem::path& folder);
-  FolderLock(const FolderLock&) = delete;
-  FolderLock& operator=(const FolderLock&) = delete;
-  ~FolderLock();
-
- private:
-  int descriptor_;
-};
 
 /// A run's files. The state file is the truth; the others are made from it and can be made again.
 class RunFolder {
@@ -42,8 +31,8 @@ class RunFolder {
   [[nodiscard]] std::optional<Checkpoint> load() const;
   /// Throws Diverged, and writes nothing, if a weight is not finite.
   void save(Checkpoint checkpoint) const;
-  /// Deletes what `save` wrote.
-  void clear() const;
+  /// Deletes what `save` wrote, and gives up the folder.
+  void clear();
 
  private:
   std::filesystem::path path_;

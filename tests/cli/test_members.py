@@ -179,6 +179,35 @@ def test_under_slurm_the_last_task_reports_and_a_batch_script_trains_all(three, 
     assert untimed_files("script") == untimed_files(three)
 
 
+@pytest.mark.parametrize(
+    ("script", "has_terminal", "variables", "trained"),
+    [
+        pytest.param("shell", True, {"SLURM_PTY_PORT": "40123"}, [1, 2, 3], id="srun --pty"),
+        pytest.param("slurm_script", False, {"PMI_RANK": "2"}, [1, 2, 3], id="sbatch from a task"),
+        pytest.param("wrapper", False, {"SLURM_PTY_PORT": "40123"}, [1], id="srun from a pty shell"),
+    ],
+)
+def test_only_a_task_of_the_step_is_a_rank(digits, script, has_terminal, variables, trained):
+    task = Path(script).absolute()
+    task.write_text('export SLURM_TASK_PID=$$\n"$@"\nexit $?\n')
+    step = slurm_task(0, 4) | {"SLURM_STEP_ID": "0", "PMI_SIZE": "4", "PMI_RANK": "0"} | variables
+    command = ["sh", task, PROGRAM, *map(str, train(digits, "run", members=3))]
+    keyboard, terminal = os.openpty()
+    with open(keyboard), open(terminal):
+        stdin = terminal if has_terminal else subprocess.PIPE
+        subprocess.run(command, env=ENVIRONMENT | step, stdin=stdin, timeout=PATIENCE, check=True)
+    assert [name for name in names_in("run") if "member" in name] == [f"member-{n}" for n in trained]
+
+
+def test_every_rank_names_the_missing_members(digits):
+    wild = write_recipe(Path("wild.json"), activation="relu", rate={"first": 1e6})
+    command = train(digits, "run", "--json", "--recipe", wild, "--recipe", "quick")
+    for task, code, missing in [(2, 0, "member-1, member-2"), (1, 0, "member-1"), (0, 1, "member-1")]:
+        log = run(*command, code=code, environment=slurm_task(task, 3))[1]
+        assert f"rank {task} of 3 ends; not finished: {missing}\n" in log
+        assert "unset SLURM_STEP_NUM_TASKS" in log
+
+
 def test_a_member_of_other_settings_is_not_counted(digits):
     run(*train(digits, "run", members=2, lr=0.001), environment=slurm_task(0, 2))
     assert "not finished: member-1" in run(*train(digits, "run", members=2), environment=slurm_task(1, 2))[1]

@@ -1,5 +1,7 @@
 #include "train/launcher.hpp"
 
+#include <unistd.h>
+
 #include <map>
 #include <string>
 
@@ -29,6 +31,31 @@ TEST_CASE("a rank comes from the nearest launcher") {
       {{"OMPI_COMM_WORLD_SIZE", "4"}, {"OMPI_COMM_WORLD_RANK", "3"}, {"OMPI_COMM_WORLD_LOCAL_RANK", "1"}});
   CHECK((rank_in(variables) == Rank{3, 4, 1}));
   CHECK((rank_in({{"PMI_SIZE", "4"}, {"PMI_RANK", "2"}}) == Rank{2, 4, 2}));
+}
+
+TEST_CASE("step variables that were only inherited make no rank") {
+  Variables variables{{"SLURM_STEP_NUM_TASKS", "4"}, {"SLURM_PROCID", "0"}, {"SLURM_LOCALID", "0"}};
+  if (GENERATE(false, true)) variables.insert({{"PMI_SIZE", "4"}, {"PMI_RANK", "0"}});
+  REQUIRE(rank_in(variables).count == 4);
+  const auto [name, value] = GENERATE(table<std::string, std::string>(
+      {{"SLURM_PTY_PORT", "40123"}, {"SLURM_STEP_ID", "4294967290"}, {"SLURM_STEP_ID", "-5"}}));
+  variables[name] = value;
+  CHECK(rank_in(variables) == Rank{});
+
+  SECTION("but MPICH's launcher called from there does") {
+    variables.insert({{"PMI_SIZE", "4"}, {"PMI_RANK", "0"}, {"MPI_LOCALRANKID", "0"}});
+    CHECK(rank_in(variables).count == 4);
+  }
+  SECTION("and so does Open MPI's") {
+    variables.insert(
+        {{"OMPI_COMM_WORLD_SIZE", "4"}, {"OMPI_COMM_WORLD_RANK", "0"}, {"OMPI_COMM_WORLD_LOCAL_RANK", "0"}});
+    CHECK(rank_in(variables).count == 4);
+  }
+  SECTION("and so does srun") {
+    variables["SLURM_STEP_ID"] = "1";
+    variables["SLURM_TASK_PID"] = std::to_string(getpid());
+    CHECK(rank_in(variables).count == 4);
+  }
 }
 
 TEST_CASE("a launcher's variables that make no rank are refused") {

@@ -1,6 +1,10 @@
 // Run folders. What needs a second process, such as a kill, is in tests/cli.
 #include "train/run.hpp"
 
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
 #include <cmath>
 #include <filesystem>
 #include <string>
@@ -75,6 +79,23 @@ TEST_CASE("a folder takes one run at a time") {
     CHECK_THROWS_WITH(RunFolder(scratch / "run", true), mentions("in use by another run"));
   }
   CHECK_NOTHROW(RunFolder(scratch / "run", true));
+}
+
+TEST_CASE("a folder is locked in the one way that NFS shares between machines") {
+  const Scratch scratch;
+  const RunFolder folder(scratch / "run", false);
+  int writers = 0;
+  for (const fs::path& descriptor : fs::directory_iterator("/proc/self/fd")) {
+    std::error_code closed;
+    // The link's permissions are the mode in which the file was opened.
+    if (fs::equivalent(descriptor, scratch / "run/.lock", closed))
+      writers += (fs::symlink_status(descriptor).permissions() & fs::perms::owner_write) != fs::perms::none;
+  }
+  CHECK(writers == 1);
+  const int other = open((scratch / "run/.lock").c_str(), O_RDWR);
+  REQUIRE(other >= 0);
+  CHECK(flock(other, LOCK_SH | LOCK_NB) != 0);
+  close(other);
 }
 
 TEST_CASE("numbered folders are new and stay inside their parent") {

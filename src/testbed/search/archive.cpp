@@ -75,17 +75,24 @@ fs::path made(fs::path folder) {
   return folder;
 }
 
+/// Another folder is refused before the lock puts its file there.
+fs::path made_for_search(const fs::path& folder) {
+  const auto is_left_over = [](const fs::path& file) {
+    return is_unfinished_write(file) || file.filename() == FolderLock::file_name;
+  };
+  if (!std::ranges::all_of(fs::directory_iterator(made(folder)), is_left_over) &&
+      !fs::exists(folder / "search.json"))
+    throw Error("'" + folder.string() + "' exists and is not a search, so it was left alone");
+  return folder;
+}
+
 }  // namespace
 
 std::string_view name_of(Candidate::State state) { return perceptile::name_of(state_names, state); }
 
 Archive::Archive(const fs::path& folder, Subject wanted, const std::string& start)
-    : subject(std::move(wanted)), folder_(folder), lock_(made(folder)) {
-  if (fs::exists(folder / "search.json")) {
-    naming(folder.string(), [&] { load(start); });
-  } else if (!std::ranges::all_of(fs::directory_iterator(folder), is_unfinished_write)) {
-    throw Error("'" + folder.string() + "' exists and is not a search, so it was left alone");
-  }
+    : subject(std::move(wanted)), folder_(folder), lock_(made_for_search(folder)) {
+  if (fs::exists(folder / "search.json")) naming(folder.string(), [&] { load(start); });
   save_header();
   remove_unfinished_writes(folder);
   remove_unfinished_writes(made(folder / "kernels"));
