@@ -8,6 +8,7 @@ add_library(perceptile_io STATIC
   words.cpp)
 add_library(perceptile::io ALIAS perceptile_io)
 perceptile_source_target(perceptile_io)
+target_compile_definitions(perceptile_io PRIVATE PERCEPTILE_VERSION="${PROJECT_VERSION}")
 target_include_directories(perceptile_io SYSTEM PRIVATE ${STB_INCLUDE_DIR})
 target_link_libraries(perceptile_io PUBLIC perceptile::core PRIVATE CURL::libcurl OpenSSL::Crypto ${MINIZIP_LIBRARY})
 
@@ -15,4 +16,3 @@ set(sample_folder ${PROJECT_SOURCE_DIR}/data/sample)
 file(GLOB sample_files ${sample_folder}/*.gz)
 set_source_files_properties(sample.cpp PROPERTIES
   COMPILE_DEFINITIONS PERCEPTILE_SAMPLE_FOLDER="${sample_folder}" OBJECT_DEPENDS "${sample_files}")
-set_source_files_properties(http.cpp PROPERTIES COMPILE_DEFINITIONS PERCEPTILE_VERSION="${PROJECT_VERSION}")
