@@ -183,7 +183,8 @@ MembersResult train_members(const TrainFlags& flags) {
     if (rank.count == 1 || result.missing.empty()) return;
     say(concat("rank ", rank.index, " of ", rank.count,
                " ends; not finished: ", joined(result.missing, ", ")));
-    say(concat("if no other rank is training those, unset ", rank.source, " and repeat with --resume"));
+    say(concat("if no other rank is training those, repeat with --resume; to train alone, unset ",
+               rank.source));
   };
   try {
     result.signal = train_share(members, rank, flags, inputs, folder);

@@ -32,6 +32,7 @@ for name in ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"):  # a l
     ENVIRONMENT.pop(name, None)
 PATIENCE = 300  # seconds; only a hang takes that long
 RUN_FILES = {
+    ".lock",
     "best.safetensors",
     "last.safetensors",
     "state.safetensors",

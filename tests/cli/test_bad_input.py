@@ -156,7 +156,7 @@ def test_a_file_in_place_of_the_folder(digits):
 def test_a_write_that_fails_part_way(digits, finished, tmp_path):
     limit = with_file_size_limit(100_000)
     old = shutil.copytree(finished, tmp_path / "old")
-    for folder, expected in [(tmp_path / "new", {}), (old, contents(finished))]:
+    for folder, expected in [(tmp_path / "new", {".lock": b""}), (old, contents(finished))]:
         message = refusal_of(*train(digits, folder, "--resume"), **limit)
         assert message == f"cannot write {folder}/state.safetensors: File too large"
         assert contents(folder) == expected

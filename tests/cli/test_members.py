@@ -193,7 +193,7 @@ def test_only_a_task_of_the_step_is_a_rank(digits, script, has_terminal, variabl
     step = slurm_task(0, 4) | {"SLURM_STEP_ID": "0", "PMI_SIZE": "4", "PMI_RANK": "0"} | variables
     command = ["sh", task, PROGRAM, *map(str, train(digits, "run", members=3))]
     keyboard, terminal = os.openpty()
-    with open(keyboard), open(terminal):
+    with os.fdopen(keyboard), os.fdopen(terminal):
         stdin = terminal if has_terminal else subprocess.PIPE
         subprocess.run(command, env=ENVIRONMENT | step, stdin=stdin, timeout=PATIENCE, check=True)
     assert [name for name in names_in("run") if "member" in name] == [f"member-{n}" for n in trained]
