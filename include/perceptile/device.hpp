@@ -11,7 +11,7 @@ namespace perceptile {
 /// Where the work runs.
 class Device {
  public:
-  /// With 0 threads, as many as OpenMP offers.
+  /// With 0 threads, as many as OpenMP offers, within the CPU quota.
   static Device cpu(int threads = 0);
   /// Throws an Error that says why, if that GPU cannot be used.
   static Device cuda(int index = 0);

@@ -1,11 +1,10 @@
 #include "perceptile/device.hpp"
 
-#include <omp.h>
-
 #include <charconv>
 #include <system_error>
 #include <utility>
 
+#include "cpu/cores.hpp"
 #include "cpu/cpu_backend.hpp"
 #include "cuda/cuda_backend.hpp"
 #include "model/text.hpp"
@@ -15,7 +14,7 @@ namespace perceptile {
 
 Device Device::cpu(int threads) {
   if (threads < 0) throw Error(concat("cannot run on ", threads, " threads"));
-  return {-1, threads == 0 ? omp_get_max_threads() : threads};
+  return {-1, threads == 0 ? perceptile::cpu::default_threads() : threads};
 }
 
 Device Device::cuda(int index) {
