@@ -105,7 +105,7 @@ void record_run(const Run& run, const TrainFlags& flags, const Device& device, c
                    .train_count = data.train.count(),
                    .train_digest = data.train.digest(),
                    .test_digest = data.test ? data.test->digest() : "",
-                   .groups_digest = groups_digest(data.train),
+                   .groups_digest = run.loop().groups_digest(),
                    .holdout_count = static_cast<std::size_t>(run.splits().holdout_count())};
   try {
     if (run.loop().progress().epochs() > 0)

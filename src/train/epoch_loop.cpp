@@ -113,7 +113,7 @@ DeviceSplit EpochLoop::load(const Dataset& data, const Split& split) {
 TrainingSplits EpochLoop::load_training(const Dataset& data) {
   if (recipe_.holdout.count == 0 && !data.train.groups.empty())
     throw Error("the training split has groups, but the recipe has no holdout to keep them apart");
-  groups_digest_ = groups_digest(data.train);
+  groups_digest_ = perceptile::groups_digest(data.train);
   if (recipe_.holdout.count == 0) return {nullptr, load(data, data.train), std::nullopt};
   auto parts = std::make_unique<const Dataset>(hold_out(data, recipe_.holdout));
   DeviceSplit train = load(*parts, parts->train);

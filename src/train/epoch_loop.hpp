@@ -45,6 +45,8 @@ class EpochLoop {
   [[nodiscard]] const std::vector<Feature>& features() const { return features_; }
   /// A fingerprint of the model that it started from; empty if there was none.
   [[nodiscard]] const std::string& start_digest() const { return start_digest_; }
+  /// Of the training split that was loaded last.
+  [[nodiscard]] const std::string& groups_digest() const { return groups_digest_; }
   [[nodiscard]] const Progress& progress() const { return progress_; }
   [[nodiscard]] bool finished() const { return progress_.epochs() >= recipe_.epochs; }
   [[nodiscard]] Engine engine() const { return backend_->engine(); }
@@ -75,7 +77,7 @@ class EpochLoop {
   std::vector<Feature> features_;
   std::optional<Framing> start_framing_;
   std::string start_digest_;
-  std::string groups_digest_;  ///< of the training split that was loaded last
+  std::string groups_digest_;
   Network network_;
   std::int64_t slice_;  ///< the most samples that one `advance` trains on
   std::unique_ptr<Backend> backend_;

@@ -41,15 +41,10 @@ Run::Run(EpochLoop loop, const Dataset& data, const std::filesystem::path& folde
     : loop_(std::move(loop)),
       training_(loop_.load_training(data)),
       test_(load_test(loop_, data)),
-      identity_{loop_.recipe(),
-                loop_.class_names(),
-                data.train.digest(),
-                loop_.start_digest(),
-                std::move(options.kernels),
-                options.log_test ? digest_to_log(data) : "",
-                groups_digest(data.train),
-                loop_.features(),
-                options.framing},
+      identity_{
+          loop_.recipe(),        loop_.class_names(),        data.train.digest(),
+          loop_.start_digest(),  std::move(options.kernels), options.log_test ? digest_to_log(data) : "",
+          loop_.groups_digest(), loop_.features(),           options.framing},
       folder_(folder.empty() ? RunFolder::make_numbered("runs", loop_.recipe().name) : folder,
               options.resume) {
   if (std::optional<Checkpoint> checkpoint = folder_.load()) resume_from(std::move(*checkpoint));
