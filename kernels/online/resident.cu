@@ -5,6 +5,7 @@
 
 #include "online/resident_block.cuh"
 #include "tile/check.hpp"
+#include "tile/shared_limit.cuh"
 
 namespace perceptile::online {
 namespace {
@@ -86,8 +87,9 @@ void launch(Plan numbers, const ResidentPlan& plan, ResidentCall call, cudaStrea
   const char* doing = "start the resident engine";
   const int shared_bytes = 4 * plan.shared_floats;
   check(cudaMemsetAsync(call.mailboxes, 0, 2 * sizeof(std::uint32_t) * plan.mailbox_words, stream), doing);
-  check(cudaFuncSetAttribute(resident<Plan>, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes),
-        doing);
+  cudaFuncAttributes built{};
+  check(cudaFuncGetAttributes(&built, resident<Plan>), doing);
+  check(tile::allow_shared_bytes(resident<Plan>, built, shared_bytes), doing);
   void* arguments[] = {&call, &numbers};
   // Before CUDA 12.6 the typed overload takes a `const T*`, which no function matches.
   check(cudaLaunchCooperativeKernel(reinterpret_cast<const void*>(resident<Plan>), dim3(plan.blocks),

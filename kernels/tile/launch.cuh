@@ -8,6 +8,8 @@
 
 #include <cstddef>
 
+#include "tile/shared_limit.cuh"
+
 namespace perceptile::tile {
 
 /// The next kernel may start once one thread of every block has come here.
@@ -36,11 +38,7 @@ template <typename... Parameters, typename... Arguments>
                                  const Arguments&... arguments) {
   cudaFuncAttributes built{};
   if (const cudaError_t error = cudaFuncGetAttributes(&built, kernel)) return error;
-  if (static_cast<int>(grid.shared_bytes) > built.maxDynamicSharedSizeBytes) {
-    const cudaError_t error = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                                   static_cast<int>(grid.shared_bytes));
-    if (error != cudaSuccess) return error;
-  }
+  if (const cudaError_t error = allow_shared_bytes(kernel, built, grid.shared_bytes)) return error;
 
   cudaLaunchAttribute attributes[2]{};
   unsigned count = 0;
