@@ -42,4 +42,12 @@ Driver Driver::installed() {
   return driver;
 }
 
+bool has_context(int index) {
+  int device = 0;
+  unsigned flags = 0;
+  int active = 0;
+  return !call_driver("cuDeviceGet", &device, index) ||
+         !call_driver("cuDevicePrimaryCtxGetState", device, &flags, &active) || active != 0;
+}
+
 }  // namespace perceptile::cuda

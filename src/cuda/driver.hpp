@@ -12,4 +12,7 @@ struct Driver {
   static Driver installed();
 };
 
+/// Whether the process has opened the CUDA runtime's context on that GPU, or may have. Asking opens none.
+bool has_context(int index);
+
 }  // namespace perceptile::cuda

@@ -2,10 +2,14 @@
 
 #include <string>
 
+#include "cuda/driver.hpp"
+
 namespace perceptile::cuda {
 
 DeviceScope::DeviceScope(int device) {
   check(cudaGetDevice(&previous_), "start");
+  // Every thread starts on GPU 0, and since CUDA 12 going back to a device opens a context on it.
+  if (previous_ != device && !has_context(previous_)) previous_ = device;
   check(cudaSetDevice(device), "start");
 }
 

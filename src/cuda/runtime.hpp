@@ -25,7 +25,7 @@ struct Destroyer {
   }
 };
 
-/// Makes a device the calling thread's own for a while.
+/// Makes a device the calling thread's own for a while, or for good if the one before has no context.
 class DeviceScope {
  public:
   explicit DeviceScope(int device);
