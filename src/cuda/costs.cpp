@@ -1,5 +1,7 @@
 #include "cuda/costs.hpp"
 
+#include <algorithm>
+
 namespace perceptile::cuda {
 namespace {
 
@@ -42,6 +44,12 @@ double resident_cost(const online::ResidentPlan& plan, const gemm::Card& card) {
 double step_cost(const Network& network, const gemm::Card& card) {
   return small_launch * 4 * network.layers() +
          moving(16 * static_cast<double>(network.parameter_count()), card);
+}
+
+int resident_launch_rows(const online::ResidentPlan& plan, const gemm::Card& card) {
+  // A tenth of the two seconds that Windows allows, since a card may be much slower than the model.
+  constexpr double budget = 2e5;
+  return std::max(static_cast<int>(budget / resident_cost(plan, card)), 1);
 }
 
 }  // namespace perceptile::cuda

@@ -14,4 +14,7 @@ online::BlockCosts sweep_costs(const Network& network, const gemm::Card& card);
 double resident_cost(const online::ResidentPlan& plan, const gemm::Card& card);
 double step_cost(const Network& network, const gemm::Card& card);
 
+/// The most samples for one launch of `resident`, so that it ends well before a display's watchdog kills it.
+int resident_launch_rows(const online::ResidentPlan& plan, const gemm::Card& card);
+
 }  // namespace perceptile::cuda

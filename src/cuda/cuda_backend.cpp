@@ -219,7 +219,7 @@ class CudaBackend final : public Backend {
     if (engine == Engine::sweep) {
       sweep_ = std::make_unique<SweepLearner>(training_, std::numeric_limits<double>::infinity());
     } else if (engine == Engine::resident) {
-      owned_ = std::make_unique<ResidentLearner>(training_, *plan);
+      owned_ = std::make_unique<ResidentLearner>(training_, *plan, resident_launch_rows(*plan, card));
     } else if (engine == Engine::batch && recipe.precision == Precision::fp16) {
       owned_ = std::make_unique<BatchLearner<__half>>(training_);
     } else if (engine == Engine::batch) {

@@ -1,16 +1,20 @@
 #pragma once
 
+#include <algorithm>
+
 #include "cuda/learner.hpp"
 #include "online/resident.hpp"
 
 namespace perceptile::cuda {
 
-/// The `resident` engine. All of it is in kernels/online/resident.cu.
+/// The `resident` engine. All of it is in kernels/online/resident.cu. A launch hands on nothing but the
+/// fp32 parameters, so `launch_rows` changes no result.
 class ResidentLearner final : public Learner {
  public:
-  ResidentLearner(Training& training, const online::ResidentPlan& plan)
+  ResidentLearner(Training& training, const online::ResidentPlan& plan, int launch_rows)
       : training_(training),
         plan_(plan),
+        launch_rows_(launch_rows),
         mailboxes_(std::size_t{2} * plan.mailbox_words, training.stream),
         overflow_(static_cast<std::size_t>(plan.overflow_bytes()) / sizeof(float), training.stream) {}
 
@@ -19,11 +23,20 @@ class ResidentLearner final : public Learner {
 
   int train(const Samples& samples, std::span<const float> rates) override {
     ++training_.version;
-    online::train_resident(
-        training_.card, plan_,
-        {training_.network.activation, training_.loss(), rates[0], training_.parameters.data(),
-         samples.inputs<float>(), samples.labels, samples.scores.data, mailboxes_.data(), overflow_.data()},
-        training_.stream);
+    for (int first = 0; first < samples.count(); first += launch_rows_) {
+      const int rows = std::min(launch_rows_, samples.count() - first);
+      online::train_resident(training_.card, plan_,
+                             {.activation = training_.network.activation,
+                              .loss = training_.loss(),
+                              .rate = rates[0],
+                              .parameters = training_.parameters.data(),
+                              .inputs = samples.inputs<float>().slice(first, rows),
+                              .labels = samples.labels + first,
+                              .scores = samples.scores.at(first, 0),
+                              .mailboxes = mailboxes_.data(),
+                              .overflow = overflow_.data()},
+                             training_.stream);
+    }
     training_.steps += samples.count();
     return samples.count();
   }
@@ -31,6 +44,7 @@ class ResidentLearner final : public Learner {
  private:
   Training& training_;
   online::ResidentPlan plan_;
+  int launch_rows_;
   Buffer<std::uint32_t> mailboxes_;
   Buffer<float> overflow_;
 };

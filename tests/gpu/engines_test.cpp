@@ -1,5 +1,6 @@
 // The engines against the reference loops in double, on random nets and on real digits.
 #include "cpu/cpu_backend.hpp"
+#include "cuda/resident_learner.hpp"
 #include "gpu/problems.hpp"
 #include "online/resident_plan.hpp"
 #include "train/initial_net.hpp"
@@ -63,6 +64,43 @@ TEST_CASE("resident is right with weights in registers and shared memory and L2 
   problem.card.shared_bytes = 64 * 1024;
   REQUIRE(online::ResidentPlan::of(problem.net.widths, problem.card)->layers[0].home == online::Home::shared);
   oracle.check(problem, Engine::resident, 1e-3);
+}
+
+TEST_CASE("resident gives the same bits however its samples are cut into launches") {
+  constexpr int rows = 23;
+  const auto compare = [](const Problem& problem) {
+    CAPTURE(problem.net.widths);
+    const int width = problem.net.inputs();
+    const int classes = problem.net.classes();
+    const auto train = [&](int launch_rows) {
+      cuda::Training training{problem.net, problem.recipe, problem.card};
+      const cuda::Stream& stream = training.stream;
+      training.parameters = {problem.start.parameters, stream};
+      const cuda::Matrix<float> inputs(rows, width, cuda::pitch_for(width), stream);
+      for (int row = 0; row < rows; ++row)
+        cuda::copy(inputs.all().at(row, 0), &problem.inputs[std::size_t{1} * row * width], width, stream);
+      const cuda::Buffer<std::int32_t> labels(problem.labels, stream);
+      const cuda::Buffer<float> scores(std::size_t{rows} * classes, stream);
+      const auto plan = online::ResidentPlan::of(problem.net.widths, problem.card);
+      const float rate = 1e-3F;
+      cuda::ResidentLearner learner(training, plan.value(), launch_rows);
+      learner.train({inputs.data(), width, labels.data(), {scores.data(), rows, classes, classes}},
+                    {&rate, 1});
+      return std::pair(training.parameters.download(stream), scores.download(stream));
+    };
+    const auto whole = train(rows);
+    REQUIRE_FALSE(same_bits(whole.first, problem.start.parameters));
+    for (const int launch_rows : {1, 7}) {
+      const auto cut = train(launch_rows);
+      REQUIRE(same_bits(cut.first, whole.first));
+      REQUIRE(same_bits(cut.second, whole.second));
+    }
+  };
+  compare(Problem::random(network_of(Recipe::preset("paper-4"), 10), rows));
+  Problem overflowing = Problem::random({{301, 200, 190, 63, 30, 10}, Activation::silu}, rows);
+  overflowing.card.multiprocessors = 6;
+  overflowing.card.shared_bytes = 48 * 1024;
+  compare(overflowing);
 }
 
 TEST_CASE("mini-batches follow each optimiser with a ragged last batch") {

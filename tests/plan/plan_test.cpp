@@ -88,6 +88,18 @@ TEST_CASE("net 4 stays wholly on a Hopper chip and overflows a smaller one") {
   REQUIRE(cuda::resident_cost(*part, ampere) > cuda::step_cost(net_4, ampere));
 }
 
+TEST_CASE("a resident launch is short on a small card and never empty") {
+  const auto rows = [](const Network& net, const gemm::Card& card) {
+    const auto plan = online::ResidentPlan::of(net.widths, card);
+    const int count = cuda::resident_launch_rows(plan.value(), card);
+    REQUIRE((count == 1 || count * cuda::resident_cost(*plan, card) <= 2e5));
+    return count;
+  };
+  REQUIRE(rows(net_4, hopper) >= 10000);
+  REQUIRE(rows(net_4, ampere) < 1000);
+  REQUIRE(rows({{20000, 20000, 10}}, {1, 8 << 20, 0}) == 1);
+}
+
 TEST_CASE("there is no resident plan for a net whose vectors overflow shared memory") {
   REQUIRE_FALSE(online::ResidentPlan::of(std::vector{841, 10}, hopper));
   REQUIRE_FALSE(online::ResidentPlan::of(std::vector{841, 100000, 100, 10}, hopper));
