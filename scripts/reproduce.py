@@ -85,7 +85,9 @@ def train_command(piece: Piece, data: str, folder: Path) -> list[str]:
     words += [word for source in sources for word in ("--recipe", source)]
     if row.folds:
         return [*words, *group_flags(piece, folder), "--members", str(row.folds), "--fold", "each"]
-    return [*words, "--members", str(len(sources))] if row.variants else [*words, "--log-test"]
+    if row.variants:
+        return [*words, "--members", str(len(sources))]
+    return [*words, "--log-test"] if piece.logged else words
 
 
 def reached(times: list[float], errors: list[int], most: float) -> Json:
@@ -115,18 +117,59 @@ def describe_run(folder: Path, errors: int, limits: list[float]) -> Json:
     }
 
 
-def measure(piece: Piece, program: Program, runs: Path) -> Json:
+def data_of(plan: Plan) -> str:
+    return str((plan.folder / plan.data).resolve()) if "/" in plan.data else plan.data
+
+
+def train(piece: Piece, program: Program, runs: Path) -> tuple[Path, list[str], Json]:
+    """Its folder, command and result. A finished run is only read."""
     # Other settings get another folder, so that a changed preset does not meet its old checkpoint.
-    settings = piece.settings()
-    shaping = {key: value for key, value in settings.items() if key not in ("average", "thresholds")}
+    shaping = {key: value for key, value in piece.settings().items() if key not in ("average", "thresholds")}
+    shaping |= {} if piece.logged else {"logged": False}
     folder = runs / f"{piece.name}-{zlib.crc32(json.dumps(shaping, sort_keys=True).encode()):08x}"
     folder.mkdir(parents=True, exist_ok=True)
     print(f"{piece.name}: training; the log is {folder / 'log.txt'}", file=sys.stderr)
-    beside_plan = piece.plan.folder / piece.plan.data
-    data = str(beside_plan.resolve()) if "/" in piece.plan.data else piece.plan.data
+    command = [*train_command(piece, data_of(piece.plan), folder), "--out", "run", "--resume"]
+    return folder, command, program.result_of(command, folder)
 
-    commands = [[*train_command(piece, data, folder), "--out", "run", "--resume"]]
-    trained = program.result_of(commands[0], folder)
+
+def result_file(
+    piece: Piece, program: Program, commands: list[list[str]], nets: dict[Path, int], figures: Json
+) -> Json:
+    """`nets` has the errors of each run folder."""
+    limits = [level * figures["count"] / 100 for level in piece.plan.thresholds]
+    limits = limits if piece.logged and not (piece.row.folds or piece.row.variants) else []
+    records = [json.loads((run / "run.json").read_text()) for run in nets]
+    return {
+        "format_version": FORMAT_VERSION,
+        "program": program.version(),
+        "commands": [shlex.join(["perceptile", *words]) for words in commands],
+        "cards": sorted({card for record in records for card in record["devices"]}),
+        **figures,
+        "runs": [describe_run(run, errors, limits) for run, errors in nets.items()],
+        "settings": piece.settings(),
+    }
+
+
+def measure_vote(piece: Piece, program: Program, runs: Path) -> Json:
+    nets, vote = {}, ["eval", "--data", data_of(piece.plan)]
+    for member in piece.members():
+        folder, _, trained = train(member, program, runs)
+        nets[folder / "run"] = trained["test_errors"]
+        vote.append(f"{folder.name}/{trained['model']}")
+    commands = [vote, [*vote, "--average", str(piece.row.average)]] if piece.row.average else [vote]
+    plain, *averaged = (program.result_of(command, runs) for command in commands)
+    figures = {
+        "errors": plain["errors"],
+        "averaged_errors": averaged[0]["errors"] if averaged else None,
+        "count": plain["count"],
+    }
+    return result_file(piece, program, commands, nets, figures)
+
+
+def measure(piece: Piece, program: Program, runs: Path) -> Json:
+    folder, command, trained = train(piece, program, runs)
+    commands, data = [command], data_of(piece.plan)
     if "members" in trained:
         model, count = "run", trained["count"]
         members = {folder / "run" / one["folder"]: one["errors"] for one in trained["members"]}
@@ -149,20 +192,8 @@ def measure(piece: Piece, program: Program, runs: Path) -> Json:
             ["eval", *words, "--data", data, "--average", str(piece.row.average)] for words in scored
         ]
         averaged = sum(program.result_of(command, folder)["errors"] for command in commands[1:])
-
-    limits = [level * count / 100 for level in piece.plan.thresholds] if "members" not in trained else []
-    records = [json.loads((run / "run.json").read_text()) for run in members]
-    return {
-        "format_version": FORMAT_VERSION,
-        "program": program.version(),
-        "commands": [shlex.join(["perceptile", *words]) for words in commands],
-        "cards": sorted({card for record in records for card in record["devices"]}),
-        "errors": errors,
-        "averaged_errors": averaged,
-        "count": count,
-        "runs": [describe_run(run, own, limits) for run, own in members.items()],
-        "settings": settings,
-    }
+    figures = {"errors": errors, "averaged_errors": averaged, "count": count}
+    return result_file(piece, program, commands, members, figures)
 
 
 def chosen(plan: Plan, patterns: list[str]) -> list[Piece]:
@@ -179,8 +210,8 @@ def chosen(plan: Plan, patterns: list[str]) -> list[Piece]:
 def status(piece: Piece) -> str:
     if result := piece.result():
         return f"{result['errors']} errors in {result['count']}"
-    if not piece.row.recipes():
-        return f"{MISSING}: there is no preset {piece.row.recipe}"
+    if preset := piece.absent_preset():
+        return f"{MISSING}: there is no preset {preset}"
     return f"{MISSING} with today's settings" if piece.file.exists() else MISSING
 
 
@@ -190,10 +221,11 @@ def run_pieces(pieces: list[Piece], program: Program, runs: Path) -> bool:
         raise Failure(f"cannot run {program.file}; build it, or name it with --program")
     succeeded = True
     for piece in pieces:
-        if piece.result() or not piece.row.recipes():
+        if piece.result() or piece.absent_preset():
             continue
         try:
-            write_whole(piece.file, json.dumps(measure(piece, program, runs), indent=2) + "\n")
+            result = (measure_vote if piece.row.members else measure)(piece, program, runs)
+            write_whole(piece.file, json.dumps(result, indent=2) + "\n")
         except Failure as failure:
             print(f"{piece.name}: {failure}", file=sys.stderr)
             succeeded = False

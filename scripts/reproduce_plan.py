@@ -59,13 +59,15 @@ class Row:
 
     name: str
     table: str
-    recipe: str
-    seeds: list[int]
+    recipe: str = ""
+    seeds: list[int] = field(default_factory=list)
     changes: Json = field(default_factory=dict)
     variants: list[Json] = field(default_factory=list)
+    members: list[str] = field(default_factory=list)
     folds: int = 0
     groups: Json = field(default_factory=dict)
     average: int = 0
+    logged: int | None = None
     paper: Json = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -73,14 +75,21 @@ class Row:
             raise ValueError(f"the name {self.name!r} may have only letters, digits and hyphens")
         if self.table not in TABLES:
             raise ValueError(f"the table of {self.name} must be one of {', '.join(TABLES)}")
-        if bool(self.folds) != (self.table in STUDIES) or bool(self.variants) != (self.table == "committee"):
-            raise ValueError(f"{self.name}: studies, and no others, need folds; and committees variants")
-        require_list(f"the seeds of {self.name}", self.seeds or None, int, "whole numbers")
+        if bool(self.folds) != (self.table in STUDIES):
+            raise ValueError(f"{self.name}: studies, and no others, need folds")
+        if bool(self.variants) + bool(self.members) != (self.table == "committee"):
+            raise ValueError(f"{self.name}: committees, and no others, need either variants or members")
+        require_list(f"the members of {self.name}", self.members, str, "names of pieces")
+        if self.members and (self.recipe or self.seeds or self.changes):
+            raise ValueError(f"{self.name} has members, which bring their own recipes and seeds")
+        if not self.members:
+            require(f"'recipe' of {self.name}", self.recipe or None, str, "a preset's name")
+            require_list(f"the seeds of {self.name}", self.seeds or None, int, "whole numbers")
         require_list(f"the variants of {self.name}", self.variants, dict, "objects")
         for key in ("changes", "groups", "paper"):
             require(f"'{key}' of {self.name}", getattr(self, key), dict, "an object")
-        for key in ("folds", "average"):
-            require(f"'{key}' of {self.name}", getattr(self, key), int, "a whole number")
+        for key, value in (("folds", self.folds), ("average", self.average), ("logged", self.logged or 0)):
+            require(f"'{key}' of {self.name}", value, int, "a whole number")
         if self.groups:
             if not self.folds or not self.groups.keys() <= {"file", "column"}:
                 raise ValueError(f"the groups of {self.name} need folds, and have only 'file' and 'column'")
@@ -98,29 +107,45 @@ class Row:
 
 @dataclass(frozen=True)
 class Piece:
-    """One `perceptile train`, and one result file."""
+    """One result file: of one `perceptile train`, or with no seed, of a vote among other pieces' models."""
 
     plan: "Plan"
     row: Row
-    seed: int
+    seed: int | None
 
     @property
     def name(self) -> str:
-        return f"{self.row.name}-seed-{self.seed}"
+        return self.row.name if self.seed is None else f"{self.row.name}-seed-{self.seed}"
 
     @property
     def file(self) -> Path:
         return self.plan.folder / f"{self.name}.json"
 
+    @property
+    def logged(self) -> bool:
+        """Whether the times to the plan's thresholds are wanted. They cost a test after every epoch."""
+        return self.seed in self.row.seeds[: self.row.logged]
+
+    def members(self) -> list["Piece"]:
+        nets = {one.name: one for one in self.plan.pieces() if one.row.table in ("paper", "presets")}
+        if unknown := [name for name in self.row.members if name not in nets]:
+            raise ValueError(f"the member {unknown[0]} of {self.name} is no piece with a single net")
+        return [nets[name] for name in self.row.members]
+
+    def absent_preset(self) -> str | None:
+        return next((one.row.recipe for one in self.members() or [self] if not one.row.recipes()), None)
+
     def settings(self) -> Json:
         """All that its figures depend on, except the program and the card."""
+        if self.row.members:
+            return {"members": [one.settings() for one in self.members()], "average": self.row.average}
         return {
             "data": self.plan.data,
             "recipes": self.row.recipes(),
             "seed": self.seed,
             "folds": self.row.folds,
             "average": self.row.average,
-            "thresholds": self.plan.thresholds,
+            "thresholds": self.plan.thresholds if self.logged else [],
         } | ({"groups": self.row.groups} if self.row.groups else {})
 
     def result(self) -> Json | None:
@@ -147,6 +172,8 @@ class Plan:
             rows = [Row(**row) for row in document["rows"]]
             plan = Plan(folder, document["data"], document["thresholds"], rows)
             names = [piece.name for piece in plan.pieces()]
+            for piece in plan.pieces():
+                piece.members()
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise Failure(f"{file} is not a plan: {error!r}") from error
         if len(set(names)) < len(names):
@@ -154,4 +181,5 @@ class Plan:
         return plan
 
     def pieces(self, only: Row | None = None) -> list[Piece]:
-        return [Piece(self, row, seed) for row in ([only] if only else self.rows) for seed in row.seeds]
+        rows = [only] if only else self.rows
+        return [Piece(self, row, seed) for row in rows for seed in row.seeds or (None,)]

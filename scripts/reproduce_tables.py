@@ -31,6 +31,7 @@ class Cells:
     def __init__(self, plan: Plan, row: Row) -> None:
         self.row = row
         self.results = [piece.result() for piece in plan.pieces(row)]
+        self.logged = [piece.result() for piece in plan.pieces(row) if piece.logged]
         self.measured = [result for result in self.results if result]
         self.name = f"`{row.name}`"
         self.cards = listed(sorted({card for result in self.measured for card in result["cards"]}))
@@ -64,7 +65,7 @@ class Cells:
             time = result["runs"][0]["reached"][index][key]
             return "never" if time is None else seconds(time)
 
-        return self.each(text_of)
+        return listed(text_of(result) if result else MISSING for result in self.logged)
 
 
 def changes_of(changes: Json) -> str:
@@ -84,6 +85,12 @@ def tables(plan: Plan) -> dict[str, str]:
     def recipe(one: Cells) -> str:
         changes = f" with {changes_of(one.row.changes)}" if one.row.changes else ""
         return f"`{one.row.recipe}`{changes}" + (", in folds by group" if one.row.groups else "")
+
+    def committee(one: Cells) -> str:
+        if one.row.members:
+            return listed(f"`{name}`" for name in one.row.members)
+        variants = listed(map(changes_of, one.row.variants))
+        return f"{recipe(one)}, from seed {listed(one.row.seeds)}, each with its changes: {variants}"
 
     def averaged(one: Cells) -> list[str]:
         return [one.errors("errors"), one.errors("averaged_errors"), one.training(), one.cards]
@@ -118,26 +125,8 @@ def tables(plan: Plan) -> dict[str, str]:
             ([one.name, listed(one.row.seeds), *averaged(one)] for one in rows("presets")),
         ),
         "committee": table(
-            [
-                "Recipe",
-                "Each member's changes",
-                "First seed",
-                "Members",
-                "Committee",
-                "Averaged",
-                "Training",
-                "Card",
-            ],
-            (
-                [
-                    recipe(one),
-                    listed(map(changes_of, one.row.variants)),
-                    listed(one.row.seeds),
-                    one.members(),
-                    *averaged(one),
-                ]
-                for one in rows("committee")
-            ),
+            ["Members", "Their errors", "Committee", "Averaged", "Training", "Card"],
+            ([committee(one), one.members(), *averaged(one)] for one in rows("committee")),
         ),
         "times": table(
             [

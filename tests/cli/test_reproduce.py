@@ -106,6 +106,42 @@ def test_every_table_is_made_from_small_files(digits):
     assert "| `net` | 1 | not measured |" in tables()
 
 
+def test_a_committee_of_other_pieces_trains_them_once(digits):
+    vote = {"name": "vote", "table": "committee", "recipe": "", "seeds": [], "changes": {}, "average": 2}
+    vote |= {"members": ["net-seed-1", "net-seed-3"]}
+    write_plan({"name": "net", "seeds": [1, 2, 3], "logged": 1}, vote)
+    measure("vote")
+    models = sorted(Path("runs").glob("*/run/best.safetensors"))
+    assert [model.parts[1][:10] for model in models] == vote["members"]
+    assert ["test_errors" in metrics(model.parent)[0] for model in models] == [True, False]
+    written = [model.with_name("run.json").stat().st_mtime_ns for model in models]
+    measure()
+    assert written == [model.with_name("run.json").stat().st_mtime_ns for model in models]
+
+    def errors(*words):
+        return result_of("eval", *words, "--data", digits, "--device", DEVICE)["errors"]
+
+    together, averaged = errors(*models), errors(*models, "--average", 2)
+    page = tables()
+    assert f"| `net-seed-1`, `net-seed-3` | {errors(models[0])}, {errors(models[1])} | {together} (" in page
+    assert f"%) | {averaged} (" in page
+    assert " s | never | never |" in page
+
+    write_plan({"name": "net", "seeds": [1, 2, 3], "changes": TINY | {"epochs": 5}}, vote)
+    assert "with today's settings" in reproduce("list", "vote", "--results", "results")
+    write_plan({"name": "net"}, vote)
+    assert "member net-seed-3 of vote is no piece" in measure(code=2)
+
+
+def test_the_first_format_of_plans_and_results_opens():
+    stored = ROOT / "tests/cli/fixtures/results-v1"
+    reproduce("tables", "--results", stored, "--page", shutil.copy(PAGE, "page.md"))
+    page = Path("page.md").read_text()
+    assert "| 174, 201, 176 | 551 (1.84%) |" in page
+    assert "| `quick` | 1 | 174 (1.74%) | 190 (1.90%) | 0.57 s |" in page
+    assert '`{"input": {"ink_width": 20}}` | not measured |' in page
+
+
 def test_a_study_on_folds_by_group(monkeypatch):
     Path("writers.csv").write_text("".join(f"1,{i // 120}\n" for i in range(700)))
     study = {"name": "blind", "table": "tuning", "folds": 2, "changes": TINY | {"holdout": {"count": 350}}}
