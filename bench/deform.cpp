@@ -74,7 +74,7 @@ bool deformation(const Dataset& data) {
   Recipe undeformed;
   undeformed.deformation.enabled = false;
   bool right = time_interpolations("resize only", undeformed, data.train);
-  for (const char* name : {"paper-4", "fast", "record"})
+  for (const char* name : {"paper-4", "fast"})
     right = time_interpolations(name, Recipe::preset(name), data.train) && right;
   return right;
 }

@@ -2,7 +2,7 @@
 
 bf16 autocast, fused AdamW, each step replayed from a CUDA graph, and a whole epoch deformed at once on the
 GPU. The time covers deformation and training, as Perceptile's "training s" does. Warm-up and compilation are
-left out.
+left out, and so is the averaging of the last four epochs' weights.
 """
 
 import argparse
@@ -21,6 +21,7 @@ from torch.nn import functional
 
 RECIPE = Path(__file__).parent.parent / "data" / "recipes" / "fast.json"
 GRID = 29
+CONTRAST_PIVOT = 0.4
 Recipe = dict[str, Any]
 
 
@@ -70,15 +71,18 @@ def deform(images: Tensor, labels: Tensor, recipe: Recipe) -> Tensor:
     grid = torch.stack(
         [source(cosine + shear * sine, shear * cosine - sine, field_x), source(sine, cosine, field_y)], -1
     )
-    return to_input(images, grid, recipe)
+    ink = look_up(images, grid, recipe)
+    ink = (ink + between(0, limits["contrast"]) * (ink - CONTRAST_PIVOT)).clamp(0, 1)
+    return to_input(ink + limits["noise"] * (2 * torch.rand_like(ink) - 1), recipe)
 
 
-def to_input(images: Tensor, grid: Tensor, recipe: Recipe) -> Tensor:
-    """One look-up, padded from 841 to 848 columns, without which cuBLAS could not use its fastest kernels."""
-    mode = recipe["input"].get("interpolation", "bilinear")
-    ink = functional.grid_sample(images, grid, mode, align_corners=False)
-    if mode == "bicubic":
-        ink = ink.clamp(0, 1)
+def look_up(images: Tensor, grid: Tensor, recipe: Recipe) -> Tensor:
+    mode = recipe["input"]["interpolation"]
+    return functional.grid_sample(images, grid, mode, align_corners=False)[:, 0].clamp(0, 1)
+
+
+def to_input(ink: Tensor, recipe: Recipe) -> Tensor:
+    """Padded from 841 to 848 columns, without which cuBLAS could not use its fastest kernels."""
     mapped = ink.flatten(1) * recipe["input"]["scale"] + recipe["input"]["offset"]
     return functional.pad(mapped, (0, -(GRID**2) % 8)).bfloat16()
 
@@ -175,7 +179,8 @@ def main() -> None:
     identity = torch.eye(2, 3, device="cuda").expand(len(test_images), 2, 3)
     grid = functional.affine_grid(identity, [len(test_images), 1, GRID, GRID], align_corners=False)
     with torch.no_grad():
-        errors = int((net(to_input(test_images, grid, recipe)).argmax(1) != test_labels).sum())
+        scores = net(to_input(look_up(test_images, grid, recipe), recipe))
+    errors = int((scores.argmax(1) != test_labels).sum())
     card = torch.cuda.get_device_name()
     print(f"PyTorch {torch.__version__} on {card}: {seconds:.2f} s, {errors} test errors")
 

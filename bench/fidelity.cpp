@@ -35,7 +35,6 @@ Recipe net_4(Loss loss) {
 Recipe relu_net() {
   Recipe recipe = Recipe::preset("record");
   recipe.activation = Activation::relu;
-  recipe.deformation.contrast = 0.3F;
   recipe.optimizer = {};
   recipe.rate = {.first = 8e-3, .last = 2e-4};
   recipe.epochs = 800;
