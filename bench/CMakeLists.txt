@@ -1,16 +1,15 @@
 if(NOT PERCEPTILE_APPS)
   return()
 endif()
+set(BLA_VENDOR OpenBLAS)
 find_package(BLAS REQUIRED)
 find_package(CLI11 2.1 REQUIRED)
-find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 add_executable(perceptile-bench main.cpp cpu_online.cpp train.cpp)
-perceptile_source_target(perceptile-bench)
+perceptile_source_target(perceptile-bench USES engine kernels model train util)
 target_include_directories(perceptile-bench SYSTEM PRIVATE ${PERCEPTILE_CBLAS_FOLDER})
 target_link_libraries(perceptile-bench PRIVATE perceptile::core perceptile::io CLI11::CLI11 BLAS::BLAS OpenMP::OpenMP_CXX)
 perceptile_link_opencv_statically(perceptile-bench)
-set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 if(PERCEPTILE_HAS_CUDA)
   target_sources(perceptile-bench PRIVATE

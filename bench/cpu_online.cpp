@@ -10,10 +10,10 @@
 #include <thread>
 #include <vector>
 
-#include "cpu/activate.hpp"
-#include "cpu/cpu_backend.hpp"
-#include "cpu/layers.hpp"
-#include "cpu/team.hpp"
+#include "engine/cpu/activate.hpp"
+#include "engine/cpu/cpu_backend.hpp"
+#include "engine/cpu/layers.hpp"
+#include "engine/cpu/team.hpp"
 #include "perceptile/error.hpp"
 #include "reference/fidelity.hpp"
 #include "reference/loss.hpp"

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "commands.hpp"
-#include "cuda/cuda_backend.hpp"
-#include "cuda/feed.hpp"
+#include "engine/cuda/cuda_backend.hpp"
+#include "engine/cuda/feed.hpp"
 #include "digits.hpp"
 #include "model/names.hpp"
 #include "race.hpp"

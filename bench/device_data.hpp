@@ -1,7 +1,7 @@
 // The benchmarks' own small kernels.
 #pragma once
 
-#include "cuda/runtime.hpp"
+#include "engine/cuda/runtime.hpp"
 
 namespace perceptile::bench {
 

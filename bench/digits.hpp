@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "cpu/deform.hpp"
+#include "engine/cpu/deform.hpp"
 #include "perceptile/dataset.hpp"
 
 namespace perceptile::bench {

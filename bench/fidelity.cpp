@@ -8,12 +8,12 @@
 #include <utility>
 
 #include "commands.hpp"
-#include "cuda/cuda_backend.hpp"
+#include "engine/cuda/cuda_backend.hpp"
 #include "double_sgd.hpp"
 #include "online/block_length.hpp"
 #include "train/initial_net.hpp"
 #include "train/schedule.hpp"
-#include "train/stopwatch.hpp"
+#include "util/stopwatch.hpp"
 
 namespace perceptile::bench {
 namespace {

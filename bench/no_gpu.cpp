@@ -1,6 +1,6 @@
 // The GPU benchmarks of a build that had no CUDA toolkit.
 #include "commands.hpp"
-#include "cuda/cuda_backend.hpp"
+#include "engine/cuda/cuda_backend.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile::bench {

@@ -2,12 +2,12 @@
 
 #include "blas.hpp"
 #include "commands.hpp"
-#include "cuda/cuda_backend.hpp"
+#include "engine/cuda/cuda_backend.hpp"
 #include "device_data.hpp"
 #include "double_sgd.hpp"
 #include "reference/fidelity.hpp"
 #include "train/initial_net.hpp"
-#include "train/stopwatch.hpp"
+#include "util/stopwatch.hpp"
 
 namespace perceptile::bench {
 namespace {

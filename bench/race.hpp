@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "cuda/runtime.hpp"
+#include "engine/cuda/runtime.hpp"
 #include "timing.hpp"
 
 namespace perceptile::bench {

@@ -3,8 +3,8 @@
 
 #include "commands.hpp"
 #include "perceptile/trainer.hpp"
-#include "train/names.hpp"
-#include "train/stopwatch.hpp"
+#include "engine/recipe_names.hpp"
+#include "util/stopwatch.hpp"
 
 namespace perceptile::bench {
 

@@ -61,7 +61,7 @@ if(PERCEPTILE_HAS_CUDA)
 endif()
 perceptile_install_pkg_config(perceptile "Perceptile's C API" LIBS -lperceptile)
 perceptile_install_pkg_config(perceptile-core "Perceptile's trainers and models, for C++20"
-  LIBS -lperceptile_core ${cuda_runtime} -lopenblas -lz -ldl -fopenmp -pthread)
+  LIBS -lperceptile_core ${cuda_runtime} -lfmt -lopenblas -lz -ldl -fopenmp -pthread)
 if(TARGET perceptile_io)
   perceptile_install_pkg_config(perceptile-io "Perceptile's readers of data sets and pictures, for C++20"
     REQUIRES "perceptile-core = ${PROJECT_VERSION}"
@@ -81,6 +81,6 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   # Only those who link the C++ libraries need these.
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS
-    "libcurl4-openssl-dev | libcurl-dev, libminizip-dev, libopenblas-dev, libopencv-imgproc-dev, libssl-dev, zlib1g-dev")
+    "libcurl4-openssl-dev | libcurl-dev, libfmt-dev, libminizip-dev, libopenblas-dev, libopencv-imgproc-dev, libssl-dev, zlib1g-dev")
   include(CPack)
 endif()

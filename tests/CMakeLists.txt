@@ -5,7 +5,6 @@ add_library(perceptile_test_main STATIC support/main.cpp)
 target_include_directories(perceptile_test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(perceptile_test_main PUBLIC Catch2::Catch2)
 # Catch2 is not under test.
-set_source_files_properties(support/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 target_compile_options(perceptile_test_main PRIVATE "$<$<CONFIG:Sanitize>:-g0;-fno-sanitize=all>")
 
 set(PERCEPTILE_OMITTED_SUITES "" CACHE STRING "Suites to leave out, as when another build runs them")
@@ -15,7 +14,7 @@ set(PERCEPTILE_OMITTED_SUITES "" CACHE STRING "Suites to leave out, as when anot
 function(perceptile_add_tests name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   add_executable(test-${name} ${arg_SOURCES})
-  perceptile_internal_target(test-${name})
+  perceptile_test_target(test-${name})
   # The linker keeps the first copy of an inline function, so the copies without sanitizers come last.
   target_link_libraries(test-${name} PRIVATE ${arg_LIBRARIES} perceptile::core perceptile_test_main)
   target_compile_options(test-${name} PRIVATE ${PERCEPTILE_LIGHT_SANITIZING})

@@ -1,5 +1,5 @@
 add_library(perceptile_app_common STATIC api_key.cpp console.cpp quoting.cpp)
-perceptile_source_target(perceptile_app_common)
+perceptile_source_target(perceptile_app_common USES util)
 target_include_directories(perceptile_app_common PUBLIC ..)
 target_link_libraries(perceptile_app_common PUBLIC perceptile::core CLI11::CLI11 nlohmann_json::nlohmann_json)
-target_compile_options(perceptile_app_common PRIVATE -O0 ${PERCEPTILE_LIGHT_SANITIZING})
+target_compile_options(perceptile_app_common PRIVATE ${PERCEPTILE_LIGHT_SANITIZING})

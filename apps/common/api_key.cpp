@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "model/files.hpp"
+#include "util/files.hpp"
 
 namespace perceptile::app {
 namespace {

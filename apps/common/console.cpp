@@ -10,7 +10,7 @@
 #include <iomanip>
 #include <iostream>
 
-#include "model/text.hpp"
+#include "util/text.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile::app {

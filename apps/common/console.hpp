@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "train/stopwatch.hpp"
+#include "util/stopwatch.hpp"
 
 namespace perceptile::app {
 

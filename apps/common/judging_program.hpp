@@ -9,7 +9,7 @@
 #include "common/api_key.hpp"
 #include "common/console.hpp"
 #include "common/json_document.hpp"
-#include "testbed/process.hpp"
+#include "sys/process.hpp"
 #include "testbed/worker/worker.hpp"
 
 namespace perceptile::app {
@@ -30,7 +30,7 @@ inline int run_judging_program(std::string_view name, int argc, char** argv,
     // A closed pipe should fail a write, and not leave workers and folders behind.
     static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
     return run(argc, argv, take_api_key());
-  } catch (const testbed::Interrupted& stop) {
+  } catch (const Interrupted& stop) {
     return fail(exit_stopped + stop.signal, "stopped by a signal");
   } catch (const std::exception& error) {
     return fail(exit_not_judged, error.what());

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "common/options.hpp"
-#include "testbed/chat.hpp"
+#include "sys/chat.hpp"
 
 namespace perceptile::app {
 
 class ModelFlags {
  public:
-  ModelFlags(CLI::App& command, testbed::Endpoint& endpoint)
+  ModelFlags(CLI::App& command, Endpoint& endpoint)
       : command_(command),
         url_(command.add_option("--endpoint", endpoint.url,
                                 "An OpenAI-compatible server, as in http://localhost:8080/v1")) {

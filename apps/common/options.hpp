@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "model/text.hpp"
+#include "util/text.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile::app {

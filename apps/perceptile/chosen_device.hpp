@@ -3,8 +3,8 @@
 #include <string>
 
 #include "common/console.hpp"
-#include "cuda/obstacle.hpp"
-#include "model/text.hpp"
+#include "engine/cuda/obstacle.hpp"
+#include "util/text.hpp"
 #include "perceptile/device.hpp"
 #include "perceptile/error.hpp"
 

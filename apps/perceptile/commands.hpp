@@ -10,7 +10,7 @@
 #include <variant>
 #include <vector>
 
-#include "data/labels.hpp"
+#include "io/labels.hpp"
 #include "inputs.hpp"
 #include "outside_kernels.hpp"
 #include "perceptile/perceptile.hpp"

@@ -1,7 +1,7 @@
 #include <cstdint>
 
 #include "commands.hpp"
-#include "data/io/png.hpp"
+#include "io/png.hpp"
 #include "numbers.hpp"
 #include "output_file.hpp"
 #include "perceptile/io.hpp"

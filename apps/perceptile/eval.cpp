@@ -1,8 +1,8 @@
 #include "chosen_device.hpp"
 #include "commands.hpp"
 #include "common/console.hpp"
-#include "model/files.hpp"
-#include "model/text.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
 #include "run_record.hpp"
 #include "train/holdout.hpp"
 

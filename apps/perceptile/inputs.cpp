@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "common/console.hpp"
-#include "data/io/load.hpp"
+#include "io/load.hpp"
 #include "model/names.hpp"
 #include "numbers.hpp"
 

@@ -5,7 +5,7 @@
 #include "common/json_document.hpp"
 #include "members_summary.hpp"
 #include "output.hpp"
-#include "train/names.hpp"
+#include "engine/recipe_names.hpp"
 
 namespace perceptile::app {
 namespace {

@@ -8,8 +8,8 @@
 #include "chosen_device.hpp"
 #include "common/console.hpp"
 #include "members_summary.hpp"
-#include "model/files.hpp"
-#include "model/text.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
 #include "numbers.hpp"
 #include "output.hpp"
 #include "report/history.hpp"
@@ -17,8 +17,8 @@
 #include "train.hpp"
 #include "train/holdout.hpp"
 #include "train/initial_net.hpp"
-#include "train/launcher.hpp"
-#include "train/run_folder.hpp"
+#include "run/launcher.hpp"
+#include "run/run_folder.hpp"
 
 namespace perceptile::app {
 namespace {

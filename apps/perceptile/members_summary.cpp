@@ -4,12 +4,12 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "model/files.hpp"
-#include "model/text.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
 #include "output.hpp"
 #include "report/history.hpp"
 #include "train/epoch_loop.hpp"
-#include "train/file_lock.hpp"
+#include "util/file_lock.hpp"
 #include "train/holdout.hpp"
 
 namespace perceptile::app {

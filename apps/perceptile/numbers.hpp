@@ -5,7 +5,7 @@
 #include <system_error>
 #include <type_traits>
 
-#include "model/text.hpp"
+#include "util/text.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile::app {

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "commands.hpp"
-#include "model/text.hpp"
+#include "util/text.hpp"
 
 namespace perceptile::app {
 

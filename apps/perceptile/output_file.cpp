@@ -7,7 +7,7 @@
 #include <string>
 #include <system_error>
 
-#include "model/text.hpp"
+#include "util/text.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile::app {

@@ -12,9 +12,9 @@
 #include <filesystem>
 #include <system_error>
 
-#include "model/crc32.hpp"
-#include "model/files.hpp"
-#include "model/text.hpp"
+#include "util/crc32.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
 
 namespace perceptile::app {
 namespace {

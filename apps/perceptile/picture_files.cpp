@@ -6,7 +6,7 @@
 #include <fstream>
 #include <string>
 
-#include "data/pictures/decode.hpp"
+#include "io/pictures/decode.hpp"
 #include "model/sniff.hpp"
 #include "perceptile/error.hpp"
 

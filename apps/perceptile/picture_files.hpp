@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "data/io/walk.hpp"
+#include "io/walk.hpp"
 
 namespace perceptile::app {
 

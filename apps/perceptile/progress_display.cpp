@@ -3,8 +3,8 @@
 #include <iomanip>
 #include <utility>
 
-#include "model/text.hpp"
-#include "train/names.hpp"
+#include "util/text.hpp"
+#include "engine/recipe_names.hpp"
 
 namespace perceptile::app {
 

@@ -5,7 +5,7 @@
 
 #include "common/console.hpp"
 #include "train/epoch_loop.hpp"
-#include "train/stopwatch.hpp"
+#include "util/stopwatch.hpp"
 
 namespace perceptile::app {
 

@@ -8,8 +8,8 @@
 #include "common/console.hpp"
 #include "common/quoting.hpp"
 #include "model/features.hpp"
-#include "model/files.hpp"
-#include "model/text.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
 #include "output.hpp"
 #include "output_file.hpp"
 #include "perceptile/io.hpp"
@@ -17,10 +17,10 @@
 #include "report/page.hpp"
 #include "run_record.hpp"
 #include "train.hpp"
-#include "train/checkpoint.hpp"
+#include "run/checkpoint.hpp"
 #include "train/epoch_loop.hpp"
 #include "train/holdout.hpp"
-#include "train/names.hpp"
+#include "engine/recipe_names.hpp"
 
 namespace perceptile::app {
 namespace {

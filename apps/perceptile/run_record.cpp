@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "model/files.hpp"
-#include "model/text.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
 
 namespace perceptile::app {
 namespace {

@@ -6,7 +6,7 @@
 #include "common/console.hpp"
 #include "common/quoting.hpp"
 #include "model/names.hpp"
-#include "model/text.hpp"
+#include "util/text.hpp"
 #include "output.hpp"
 
 namespace perceptile::app {

@@ -8,19 +8,19 @@
 #include <optional>
 #include <utility>
 
-#include "abi/launcher.hpp"
+#include "engine/abi/launcher.hpp"
 #include "chosen_device.hpp"
 #include "common/console.hpp"
-#include "model/text.hpp"
+#include "util/text.hpp"
 #include "output.hpp"
 #include "outside_kernels.hpp"
 #include "perceptile/pictures.hpp"
 #include "progress_display.hpp"
 #include "run_record.hpp"
 #include "train/holdout.hpp"
-#include "train/names.hpp"
-#include "train/run.hpp"
-#include "train/stopwatch.hpp"
+#include "engine/recipe_names.hpp"
+#include "run/run.hpp"
+#include "util/stopwatch.hpp"
 
 namespace perceptile::app {
 namespace {

@@ -5,14 +5,14 @@
 
 #include "common/console.hpp"
 #include "model/features.hpp"
-#include "model/text.hpp"
+#include "util/text.hpp"
 #include "numbers.hpp"
 #include "run_record.hpp"
 #include "train.hpp"
 #include "train/initial_net.hpp"
-#include "train/names.hpp"
+#include "engine/recipe_names.hpp"
 #include "train/recipe_json.hpp"
-#include "train/run_folder.hpp"
+#include "run/run_folder.hpp"
 
 namespace perceptile::app {
 namespace {

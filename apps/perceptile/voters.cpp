@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "members_summary.hpp"
-#include "model/files.hpp"
+#include "util/files.hpp"
 #include "numbers.hpp"
 
 namespace perceptile::app {

@@ -1,7 +1,7 @@
 // The file of `suite --save` and `--baseline`.
 #include <nlohmann/json.hpp>
 
-#include "model/files.hpp"
+#include "util/files.hpp"
 #include "reports.hpp"
 
 namespace perceptile::testbed {

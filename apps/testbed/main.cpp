@@ -5,7 +5,7 @@
 
 #include "common/console.hpp"
 #include "common/judging_program.hpp"
-#include "model/files.hpp"
+#include "util/files.hpp"
 #include "optimize.hpp"
 #include "perceptile/io.hpp"
 #include "reports.hpp"

@@ -1,6 +1,6 @@
 // The table of fault against gate.
 #include "common/console.hpp"
-#include "model/files.hpp"
+#include "util/files.hpp"
 #include "reports.hpp"
 
 namespace perceptile::testbed {

@@ -1,7 +1,7 @@
 #include "optimize.hpp"
 
 #include "common/console.hpp"
-#include "model/files.hpp"
+#include "util/files.hpp"
 #include "reports.hpp"
 #include "testbed/build/embedded.hpp"
 #include "testbed/bundle/bundle.hpp"

@@ -3,7 +3,7 @@
 
 #include "common/console.hpp"
 #include "common/quoting.hpp"
-#include "model/text.hpp"
+#include "util/text.hpp"
 #include "reports.hpp"
 
 namespace perceptile::testbed {

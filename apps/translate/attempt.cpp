@@ -1,11 +1,11 @@
 #include "attempt.hpp"
 
-#include "model/text.hpp"
+#include "util/text.hpp"
 #include "testbed/bundle/entry.hpp"
 #include "translate/compiler/compiler.hpp"
-#include "translate/model/fortran.hpp"
-#include "translate/model/prompts.hpp"
-#include "translate/model/proposals.hpp"
+#include "translate/llm/fortran.hpp"
+#include "translate/llm/prompts.hpp"
+#include "translate/llm/proposals.hpp"
 #include "translate/tester/signature.hpp"
 
 namespace perceptile::translate {
@@ -86,16 +86,16 @@ class Attempter {
       if (!proposed_) {
         tested_.request = request_for_inputs(problem_.text, own.function(), settings_.extra_inputs);
         proposed_ = "";
-        const testbed::ChatReply reply = testbed::chat(
+        const ChatReply reply = chat(
             settings_.endpoint, opening(settings_.input_examples, tested_.request), seed_for(-1));
         proposed_ = reply.code().value_or("");
-        if (proposed_->empty() && !reply.cut_off.empty()) throw testbed::ChatFailure(reply.cut_off);
+        if (proposed_->empty() && !reply.cut_off.empty()) throw ChatFailure(reply.cut_off);
       }
       const Proposals proposals = add_proposals(own, *proposed_, settings_.extra_inputs);
-      tested_.answer = proposals.added > 0 ? testbed::fenced("json", proposals.json) : "";
+      tested_.answer = proposals.added > 0 ? fenced("json", proposals.json) : "";
       inputs_note_ =
           concat("the model added ", proposals.added, " inputs, of ", proposals.offered, " that it offered");
-    } catch (const testbed::ChatFailure& failure) {
+    } catch (const ChatFailure& failure) {
       inputs_note_ = concat("the model added no inputs: ", failure.what());
     }
   }
@@ -159,12 +159,12 @@ class Attempter {
           converse(settings_.endpoint, opening(settings_.translation_examples, request), settings_.repairs,
                    seed_for(number), [&](const std::string& code) {
                      result = check(sample, "model", code);
-                     result.translated = {request, testbed::fenced(source_ ? "cuda" : "cpp", code)};
+                     result.translated = {request, fenced(source_ ? "cuda" : "cpp", code)};
                      return result.judgement.reason;
                    });
       result.judgement.reason = draft.flaw;
       result.notes.push_back(concat("the model's sample ", number + 1, ", repairs: ", draft.repairs));
-    } catch (const testbed::ChatFailure& failure) {
+    } catch (const ChatFailure& failure) {
       result.judgement = {.reason = failure.what()};
       result.is_unanswered = true;
     }

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "translate/model/conversation.hpp"
+#include "translate/llm/conversation.hpp"
 #include "translate/tester/tester.hpp"
 
 namespace perceptile::translate {
@@ -14,7 +14,7 @@ struct Settings {
   bool is_strict = false;
   std::vector<std::filesystem::path> include_folders;
 
-  testbed::Endpoint endpoint;  ///< with no URL, there is no model
+  Endpoint endpoint;  ///< with no URL, there is no model
   bool skips_compiler = false;
   int samples = 1, repairs = 2, extra_inputs = 5;
   bool wants_all_samples = false;  ///< even after one is verified

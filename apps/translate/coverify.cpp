@@ -4,9 +4,9 @@
 #include <nlohmann/json.hpp>
 
 #include "common/console.hpp"
-#include "model/crc32.hpp"
-#include "model/files.hpp"
-#include "model/text.hpp"
+#include "util/crc32.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
 #include "reports.hpp"
 #include "testbed/jobs.hpp"
 

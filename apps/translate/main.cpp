@@ -4,8 +4,8 @@
 #include "common/console.hpp"
 #include "common/judging_program.hpp"
 #include "common/model_flags.hpp"
-#include "model/files.hpp"
-#include "model/text.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
 #include "reports.hpp"
 #include "testbed/build/embedded.hpp"
 #include "testbed/jobs.hpp"
@@ -143,11 +143,11 @@ int run_command(int argc, char** argv, const std::string& api_key) {
   if (flags.file.empty()) throw Error("name a file to translate, or a command; see --help");
 
   flags.settings.endpoint.key = api_key;
-  testbed::stop_on_signals();
+  stop_on_signals();
   flags.settings.options.gpu = testbed::choose_gpu(flags.device);
   flags.settings.options.seed = flags.seed;
   // Our own headers, which the reference loops include.
-  const testbed::TemporaryFolder headers;
+  const TemporaryFolder headers;
   testbed::unpack_embedded_files(headers.path());
   flags.settings.include_folders = {headers.path() / "include", headers.path() / "kernels"};
   return many.parsed() ? score_file(flags) : rounds.parsed() ? coverify_folder(flags) : translate_file(flags);

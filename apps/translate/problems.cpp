@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "model/files.hpp"
-#include "model/text.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
 #include "score.hpp"
 
 namespace perceptile::translate {

@@ -4,7 +4,7 @@
 
 #include "common/console.hpp"
 #include "common/json_document.hpp"
-#include "model/text.hpp"
+#include "util/text.hpp"
 
 namespace perceptile::translate {
 namespace {

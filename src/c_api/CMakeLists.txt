@@ -1,6 +1,7 @@
 add_library(perceptile_c SHARED c_api.cpp net.cpp)
 add_library(perceptile::c ALIAS perceptile_c)
-perceptile_source_target(perceptile_c)
+perceptile_export_headers(perceptile_c)
+perceptile_source_target(perceptile_c USES c model reference train util)
 target_include_directories(perceptile_c PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(perceptile_c PRIVATE perceptile::core)
 

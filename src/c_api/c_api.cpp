@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "c_api/net.hpp"
-#include "model/text.hpp"
+#include "util/text.hpp"
 #include "perceptile/perceptile.h"
 #include "reference/loss.hpp"
 

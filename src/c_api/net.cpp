@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "model/features.hpp"
-#include "model/text.hpp"
+#include "util/text.hpp"
 #include "train/evaluation.hpp"
 
 namespace perceptile::c_api {

@@ -7,7 +7,7 @@
 #include <numeric>
 #include <string>
 
-#include "model/text.hpp"
+#include "util/text.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile {

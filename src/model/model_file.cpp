@@ -5,11 +5,11 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "model/files.hpp"
+#include "util/files.hpp"
 #include "model/names.hpp"
 #include "model/preparation.hpp"
 #include "model/safetensors.hpp"
-#include "model/text.hpp"
+#include "util/text.hpp"
 #include "perceptile/error.hpp"
 #include "perceptile/model.hpp"
 

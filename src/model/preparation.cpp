@@ -6,7 +6,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "model/text.hpp"
+#include "util/text.hpp"
 #include "perceptile/error.hpp"
 #include "reference/image.hpp"
 

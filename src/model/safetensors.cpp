@@ -7,8 +7,8 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
-#include "model/crc32.hpp"
-#include "model/files.hpp"
+#include "util/crc32.hpp"
+#include "util/files.hpp"
 #include "model/names.hpp"
 #include "model/sniff.hpp"
 #include "perceptile/error.hpp"

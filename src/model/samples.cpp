@@ -5,7 +5,7 @@
 #include <variant>
 #include <vector>
 
-#include "model/text.hpp"
+#include "util/text.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile {

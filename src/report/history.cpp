@@ -5,10 +5,10 @@
 #include <sstream>
 #include <string>
 
-#include "model/files.hpp"
-#include "model/text.hpp"
-#include "train/metrics.hpp"
-#include "train/names.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
+#include "run/metrics.hpp"
+#include "engine/recipe_names.hpp"
 
 namespace perceptile::report {
 namespace {

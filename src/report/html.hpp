@@ -7,7 +7,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "model/text.hpp"
+#include "util/text.hpp"
 #include "report/sheet.hpp"
 
 namespace perceptile::report {

@@ -5,7 +5,7 @@
 #include <functional>
 #include <numeric>
 
-#include "cpu/deform.hpp"
+#include "engine/cpu/deform.hpp"
 #include "model/preparation.hpp"
 #include "model/samples.hpp"
 #include "perceptile/error.hpp"

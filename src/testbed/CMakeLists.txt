@@ -1,13 +1,8 @@
-find_package(CURL 7.85 REQUIRED)
-find_package(Threads REQUIRED)
-find_package(nlohmann_json 3.11 REQUIRED)
-find_package(ZLIB REQUIRED)
-
 add_subdirectory(shim)
 add_subdirectory(operations)
 
-add_library(perceptile_testbed STATIC
-  baseline.cpp cache.cpp chat.cpp chat_protocol.cpp gpu.cpp gpu_turn.cpp process.cpp snapshot.cpp statistics.cpp
+perceptile_add_folder(USES engine kernels model sys util SOURCES
+  baseline.cpp cache.cpp gpu.cpp gpu_turn.cpp snapshot.cpp statistics.cpp
   trial.cpp verify.cpp
   build/builder.cpp build/embedded.cpp build/imports.cpp
   bundle/bundle.cpp bundle/entry.cpp bundle/expectation.cpp bundle/function.cpp bundle/invoker.cpp bundle/judge.cpp
@@ -17,14 +12,9 @@ add_library(perceptile_testbed STATIC
   search/archive.cpp search/by_command.cpp search/by_model.cpp search/by_parameters.cpp search/referee.cpp
   search/search.cpp search/tunables.cpp
   worker/host_rig.cpp worker/lesson.cpp worker/rig.cpp worker/worker.cpp)
-perceptile_source_target(perceptile_testbed)
 target_compile_definitions(perceptile_testbed PRIVATE PERCEPTILE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(perceptile_testbed PUBLIC perceptile_operations
-  PRIVATE perceptile_shim_build CURL::libcurl nlohmann_json::nlohmann_json Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})
-# The operations' library does the arithmetic. This code waits for other processes, and is slow to optimise.
-target_compile_options(perceptile_testbed PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
-file(GLOB searching search/*.cpp)
-set_source_files_properties(bundle/bundle.cpp chat.cpp chat_protocol.cpp ${searching} PROPERTIES COMPILE_OPTIONS -O0)
+target_link_libraries(perceptile_testbed PUBLIC perceptile_operations perceptile::io
+  PRIVATE perceptile_shim_build nlohmann_json::nlohmann_json Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})
 if(PERCEPTILE_HAS_CUDA)
   target_sources(perceptile_testbed PRIVATE
     worker/cublas.cpp worker/far_memory.cpp worker/gpu_rig.cpp worker/linked.cpp worker/poison.cu worker/race.cpp)
@@ -55,5 +45,5 @@ embed(shim/runtime.o ${PERCEPTILE_SHIM_RUNTIME})
 embed(probe.cpp ${CMAKE_CURRENT_SOURCE_DIR}/build/probe.inc)
 file(CONFIGURE OUTPUT embedded_files.inc CONTENT "@directives@" @ONLY)
 target_include_directories(perceptile_testbed PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-set_source_files_properties(build/embedded.cpp PROPERTIES OBJECT_DEPENDS "${embedded}" SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(build/embedded.cpp PROPERTIES OBJECT_DEPENDS "${embedded}")
 add_dependencies(perceptile_testbed perceptile_shim_runtime)

@@ -1,7 +1,7 @@
 #include "testbed/cache.hpp"
 
-#include "model/crc32.hpp"
-#include "model/files.hpp"
+#include "util/crc32.hpp"
+#include "util/files.hpp"
 #include "testbed/build/builder.hpp"
 #include "testbed/verify.hpp"
 

@@ -7,9 +7,9 @@
 #include <atomic>
 #include <thread>
 
-#include "model/files.hpp"
-#include "testbed/process.hpp"
-#include "train/stopwatch.hpp"
+#include "util/files.hpp"
+#include "sys/process.hpp"
+#include "util/stopwatch.hpp"
 
 namespace perceptile::testbed {
 namespace {

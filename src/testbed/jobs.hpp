@@ -7,11 +7,11 @@
 #include <future>
 #include <vector>
 
-#include "cpu/cores.hpp"
+#include "util/cores.hpp"
 
 namespace perceptile::testbed {
 
-inline int usual_jobs() { return std::min(cpu::usable_cores(), 8); }
+inline int usual_jobs() { return std::min(usable_cores(), 8); }
 
 /// Calls `work` with each number below `count`. After an exception it starts no more, and throws that.
 inline void for_each_job(std::size_t count, int jobs, const std::function<void(std::size_t)>& work) {

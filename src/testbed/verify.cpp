@@ -4,7 +4,7 @@
 #include "testbed/gates/gates.hpp"
 #include "testbed/gates/shapes.hpp"
 #include "testbed/gpu_turn.hpp"
-#include "train/stopwatch.hpp"
+#include "util/stopwatch.hpp"
 
 namespace perceptile::testbed {
 namespace {

@@ -10,11 +10,11 @@
 #include "model/features.hpp"
 #include "model/preparation.hpp"
 #include "model/samples.hpp"
-#include "model/text.hpp"
+#include "util/text.hpp"
 #include "perceptile/error.hpp"
 #include "train/ballot.hpp"
 #include "train/initial_net.hpp"
-#include "train/make_backend.hpp"
+#include "engine/make_backend.hpp"
 
 namespace perceptile {
 namespace {

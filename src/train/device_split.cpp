@@ -5,7 +5,7 @@
 
 #include "model/features.hpp"
 #include "model/preparation.hpp"
-#include "model/text.hpp"
+#include "util/text.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "model/backend.hpp"
+#include "engine/backend.hpp"
 
 namespace perceptile {
 

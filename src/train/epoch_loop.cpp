@@ -5,18 +5,18 @@
 #include <limits>
 #include <utility>
 
-#include "model/crc32.hpp"
+#include "util/crc32.hpp"
 #include "model/features.hpp"
-#include "model/text.hpp"
+#include "util/text.hpp"
 #include "perceptile/error.hpp"
 #include "reference/portable.hpp"
 #include "train/ballot.hpp"
 #include "train/evaluation.hpp"
 #include "train/holdout.hpp"
 #include "train/initial_net.hpp"
-#include "train/make_backend.hpp"
+#include "engine/make_backend.hpp"
 #include "train/schedule.hpp"
-#include "train/stopwatch.hpp"
+#include "util/stopwatch.hpp"
 
 namespace perceptile {
 namespace {

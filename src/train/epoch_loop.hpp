@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "model/backend.hpp"
+#include "engine/backend.hpp"
 #include "perceptile/trainer.hpp"
 #include "train/device_split.hpp"
 

@@ -7,9 +7,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "model/crc32.hpp"
+#include "util/crc32.hpp"
 #include "model/samples.hpp"
-#include "model/text.hpp"
+#include "util/text.hpp"
 #include "perceptile/error.hpp"
 #include "reference/random.hpp"
 #include "train/group_folds.hpp"

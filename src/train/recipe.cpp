@@ -5,9 +5,9 @@
 #include <string_view>
 
 #include "model/preparation.hpp"
-#include "model/text.hpp"
+#include "util/text.hpp"
 #include "perceptile/error.hpp"
-#include "train/names.hpp"
+#include "engine/recipe_names.hpp"
 
 namespace perceptile {
 namespace {

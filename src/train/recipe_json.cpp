@@ -15,10 +15,10 @@
 #include <utility>
 #include <vector>
 
-#include "model/files.hpp"
-#include "model/text.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
 #include "perceptile/error.hpp"
-#include "train/names.hpp"
+#include "engine/recipe_names.hpp"
 
 namespace perceptile {
 namespace {

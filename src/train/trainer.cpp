@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "model/features.hpp"
-#include "model/text.hpp"
+#include "util/text.hpp"
 #include "perceptile/error.hpp"
 #include "train/device_split.hpp"
 #include "train/epoch_loop.hpp"

@@ -5,13 +5,9 @@ if(NOT LIBCLANG_INCLUDE_DIR OR NOT LIBCLANG_LIBRARY)
   return()
 endif()
 
-add_library(perceptile_translate STATIC
-  source.cpp)
-perceptile_source_target(perceptile_translate)
+perceptile_add_folder(SOURCES source.cpp USES reference util)
 target_include_directories(perceptile_translate SYSTEM PUBLIC ${LIBCLANG_INCLUDE_DIR})
 target_link_libraries(perceptile_translate PUBLIC perceptile::core ${LIBCLANG_LIBRARY})
-# Its time goes on libclang and on other processes.
-target_compile_options(perceptile_translate PRIVATE -O0)
 add_subdirectory(compiler)
 add_subdirectory(tester)
-add_subdirectory(model)
+add_subdirectory(llm)

@@ -1,6 +1,4 @@
 perceptile_add_tests(abi SOURCES outside_test.cpp)
-# Nothing here needs to be quick, and it is much quicker to compile this way.
-target_compile_options(test-abi PRIVATE -O0)
 
 foreach(kind IN ITEMS host gpu future empty)
   add_library(test-kernel-${kind} MODULE exported.c)

@@ -3,11 +3,11 @@
 #include <cmath>
 #include <filesystem>
 
-#include "abi/boundary.hpp"
-#include "abi/half.hpp"
-#include "abi/host_kernels.hpp"
+#include "engine/abi/boundary.hpp"
+#include "engine/abi/half.hpp"
+#include "engine/abi/host_kernels.hpp"
 #include "abi/outside_checks.hpp"
-#include "cpu/host_machine.hpp"
+#include "engine/cpu/host_machine.hpp"
 
 namespace perceptile::test {
 namespace {

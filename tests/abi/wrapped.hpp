@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "abi/machine.hpp"
+#include "engine/abi/machine.hpp"
 #include "perceptile/device.hpp"
 
 namespace perceptile::test {

@@ -1,8 +1,8 @@
 // Limits from cgroups, on copies of the files that the kernel shows.
 #include <omp.h>
 
-#include "cpu/cores.hpp"
-#include "model/files.hpp"
+#include "util/cores.hpp"
+#include "util/files.hpp"
 #include "support/catch.hpp"
 #include "support/scratch.hpp"
 

@@ -6,9 +6,9 @@
 #include <limits>
 #include <thread>
 
-#include "cpu/activate.hpp"
-#include "cpu/barrier.hpp"
-#include "cpu/blas.hpp"
+#include "engine/cpu/activate.hpp"
+#include "engine/cpu/barrier.hpp"
+#include "engine/cpu/blas.hpp"
 #include "cpu/problems.hpp"
 #include "perceptile/error.hpp"
 #include "reference/deform.hpp"

@@ -7,8 +7,8 @@
 #include <span>
 #include <vector>
 
-#include "cpu/cpu_backend.hpp"
-#include "cpu/deform.hpp"
+#include "engine/cpu/cpu_backend.hpp"
+#include "engine/cpu/deform.hpp"
 #include "reference/backprop.hpp"
 #include "reference/fidelity.hpp"
 #include "support/catch.hpp"

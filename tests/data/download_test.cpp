@@ -1,11 +1,11 @@
 #include <stdexcept>
 
 #include "data/fixtures.hpp"
-#include "data/io/cache.hpp"
-#include "data/io/loopback.hpp"
+#include "io/cache.hpp"
+#include "sys/loopback.hpp"
 #include "data/loopback_server.hpp"
-#include "model/crc32.hpp"
-#include "model/files.hpp"
+#include "util/crc32.hpp"
+#include "util/files.hpp"
 #include "support/catch.hpp"
 #include "support/scratch.hpp"
 

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "data/fixtures.hpp"
-#include "model/files.hpp"
+#include "util/files.hpp"
 #include "perceptile/io.hpp"
 #include "support/catch.hpp"
 #include "support/scratch.hpp"

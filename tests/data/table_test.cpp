@@ -4,9 +4,9 @@
 #include <span>
 
 #include "data/fixtures.hpp"
-#include "data/splits.hpp"
+#include "io/splits.hpp"
 #include "fuzz/readers.hpp"
-#include "model/text.hpp"
+#include "util/text.hpp"
 #include "perceptile/io.hpp"
 #include "support/catch.hpp"
 #include "support/scratch.hpp"

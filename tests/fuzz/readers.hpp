@@ -5,8 +5,8 @@
 #include <string>
 #include <utility>
 
-#include "data/group_file.hpp"
-#include "data/splits.hpp"
+#include "io/group_file.hpp"
+#include "io/splits.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile::test {

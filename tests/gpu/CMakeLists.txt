@@ -12,6 +12,4 @@ perceptile_add_tests(gpu
   SOURCES engines_test.cpp inputs_test.cpp operations_test.cpp outside_test.cpp products_test.cpp
     sharing_test.cpp sweep_products_test.cpp sweep_test.cpp
   LIBRARIES perceptile_testbed perceptile::io perceptile_examples CUDA::cudart_static)
-# Only the oracle needs to be quick, and it is much quicker to compile this way.
-target_compile_options(test-gpu PRIVATE -O1)
 perceptile_link_opencv_statically(test-gpu)

@@ -1,6 +1,6 @@
 // The engines against the reference loops in double, on random nets and on real digits.
-#include "cpu/cpu_backend.hpp"
-#include "cuda/resident_learner.hpp"
+#include "engine/cpu/cpu_backend.hpp"
+#include "engine/cuda/resident_learner.hpp"
 #include "gpu/problems.hpp"
 #include "online/resident_plan.hpp"
 #include "train/initial_net.hpp"

@@ -6,8 +6,8 @@
 #include <cstring>
 #include <vector>
 
-#include "cuda/cuda_backend.hpp"
-#include "cuda/runtime.hpp"
+#include "engine/cuda/cuda_backend.hpp"
+#include "engine/cuda/runtime.hpp"
 #include "support/catch.hpp"
 #include "support/numeric.hpp"
 

@@ -1,5 +1,5 @@
 // A split's way into a net on the GPU, against the CPU's.
-#include "cuda/feed.hpp"
+#include "engine/cuda/feed.hpp"
 #include "gpu/problems.hpp"
 #include "perceptile/committee.hpp"
 #include "train/device_split.hpp"

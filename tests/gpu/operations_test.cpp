@@ -1,6 +1,6 @@
 // The fp32 kernels, through the kernel ABI, against their operations' declarations. The testbed's own tests
 // put them through all its gates; these sizes are chosen for the kernels' own branches.
-#include "cuda/gpu_machine.hpp"
+#include "engine/cuda/gpu_machine.hpp"
 #include "gpu/guarded.hpp"
 #include "reference/loss.hpp"
 #include "testbed/gates/staging.hpp"

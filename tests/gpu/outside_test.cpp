@@ -1,6 +1,6 @@
 // Training with outside kernels on a GPU. tests/abi runs the same checks on the CPU.
 #include "abi/outside_checks.hpp"
-#include "cuda/gpu_machine.hpp"
+#include "engine/cuda/gpu_machine.hpp"
 #include "gpu/guarded.hpp"
 
 namespace perceptile::test {

@@ -1,7 +1,7 @@
 // Nets with weights and data for the GPU's engines, and what the oracle makes of them.
 #pragma once
 
-#include "cpu/deform.hpp"
+#include "engine/cpu/deform.hpp"
 #include "gpu/guarded.hpp"
 #include "perceptile/io.hpp"
 #include "reference/backprop.hpp"

@@ -1,5 +1,5 @@
 // A trainer shares its process with other trainers, and its machine with other programs.
-#include "cuda/driver.hpp"
+#include "engine/cuda/driver.hpp"
 #include "embed/together.hpp"
 #include "gpu/problems.hpp"
 

@@ -1,5 +1,5 @@
 // The sweep engine against step-by-step SGD in double.
-#include "cpu/cpu_backend.hpp"
+#include "engine/cpu/cpu_backend.hpp"
 #include "gpu/problems.hpp"
 #include "online/block_length.hpp"
 #include "support/young_net.hpp"

@@ -4,5 +4,3 @@ target_compile_definitions(test-model PRIVATE
   PERCEPTILE_V2_MODEL="${CMAKE_CURRENT_SOURCE_DIR}/v2.safetensors"
   PERCEPTILE_V3_MODEL="${CMAKE_CURRENT_SOURCE_DIR}/v3.safetensors"
   PERCEPTILE_V4_MODEL="${CMAKE_CURRENT_SOURCE_DIR}/v4.safetensors")
-# The tests' own code does little work, and optimising it would double the time to build it.
-target_compile_options(test-model PRIVATE -O0)

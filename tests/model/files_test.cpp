@@ -1,4 +1,4 @@
-#include "model/files.hpp"
+#include "util/files.hpp"
 
 #include <sys/resource.h>
 #include <sys/stat.h>

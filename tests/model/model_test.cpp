@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "model/files.hpp"
+#include "util/files.hpp"
 #include "model/safetensors.hpp"
 #include "reference/backprop.hpp"
 #include "support/catch.hpp"

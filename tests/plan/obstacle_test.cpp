@@ -1,5 +1,5 @@
 // What is said of a GPU that cannot be used.
-#include "cuda/obstacle.hpp"
+#include "engine/cuda/obstacle.hpp"
 
 #include "support/catch.hpp"
 

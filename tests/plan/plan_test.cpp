@@ -4,7 +4,7 @@
 #include <set>
 #include <tuple>
 
-#include "cuda/costs.hpp"
+#include "engine/cuda/costs.hpp"
 #include "online/resident_plan.hpp"
 #include "support/catch.hpp"
 

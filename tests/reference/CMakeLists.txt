@@ -6,5 +6,3 @@ find_library(PERCEPTILE_OPENCV_IMGPROC opencv_imgproc REQUIRED)
 perceptile_add_tests(reference SOURCES images.cpp learning.cpp
   LIBRARIES ${PERCEPTILE_OPENCV_IMGPROC} ${PERCEPTILE_OPENCV_CORE})
 target_include_directories(test-reference SYSTEM PRIVATE ${PERCEPTILE_OPENCV_FOLDER})
-# Only the oracle needs to be quick, and it is much quicker to compile this way.
-target_compile_options(test-reference PRIVATE -O1)

@@ -4,7 +4,6 @@ endif()
 
 perceptile_add_tests(testbed
   SOURCES chat_test.cpp gpu_turn_test.cpp operations_test.cpp search_test.cpp LIBRARIES perceptile_testbed)
-target_compile_options(test-testbed PRIVATE -O0)
 
 # They use a GPU if there is one, and otherwise the host shim.
 foreach(part api_key corpus commands optimize timing)

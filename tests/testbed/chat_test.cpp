@@ -1,5 +1,5 @@
 // What a scripted server would take too long to show. tests/translate has the rest of the chat client.
-#include "testbed/chat.hpp"
+#include "sys/chat.hpp"
 
 #include "support/catch.hpp"
 

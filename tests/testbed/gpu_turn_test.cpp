@@ -8,7 +8,7 @@
 #include <future>
 
 #include "support/catch.hpp"
-#include "testbed/process.hpp"
+#include "sys/process.hpp"
 
 namespace perceptile::testbed {
 namespace {

@@ -2,7 +2,7 @@
 #include <limits>
 #include <set>
 
-#include "abi/host_kernels.hpp"
+#include "engine/abi/host_kernels.hpp"
 #include "support/catch.hpp"
 #include "testbed/baseline.hpp"
 #include "testbed/gates/staging.hpp"

@@ -3,9 +3,9 @@
 
 #include <cmath>
 
-#include "model/files.hpp"
+#include "util/files.hpp"
 #include "support/catch.hpp"
-#include "testbed/process.hpp"
+#include "sys/process.hpp"
 #include "testbed/search/tunables.hpp"
 
 namespace perceptile::testbed::search {

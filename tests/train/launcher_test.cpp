@@ -1,4 +1,4 @@
-#include "train/launcher.hpp"
+#include "run/launcher.hpp"
 
 #include <unistd.h>
 

@@ -1,5 +1,5 @@
 // Run folders. What needs a second process, such as a kill, is in tests/cli.
-#include "train/run.hpp"
+#include "run/run.hpp"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -9,13 +9,13 @@
 #include <filesystem>
 #include <string>
 
-#include "model/files.hpp"
+#include "util/files.hpp"
 #include "model/safetensors.hpp"
 #include "support/catch.hpp"
 #include "support/numeric.hpp"
 #include "support/scratch.hpp"
 #include "toy.hpp"
-#include "train/metrics.hpp"
+#include "run/metrics.hpp"
 
 namespace perceptile::test {
 namespace {

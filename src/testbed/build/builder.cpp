@@ -2,7 +2,7 @@
 
 #include <fstream>
 
-#include "model/files.hpp"
+#include "util/files.hpp"
 #include "shim/recipe.hpp"
 #include "testbed/build/embedded.hpp"
 #include "testbed/build/imports.hpp"

@@ -5,7 +5,7 @@
 
 #include "testbed/build/resources.hpp"
 #include "testbed/gpu.hpp"
-#include "testbed/process.hpp"
+#include "sys/process.hpp"
 
 namespace perceptile::testbed {
 

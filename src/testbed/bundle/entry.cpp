@@ -4,7 +4,7 @@
 #include <optional>
 #include <set>
 
-#include "model/text.hpp"
+#include "util/text.hpp"
 #include "shim/tokens.hpp"
 #include "testbed/build/builder.hpp"
 

@@ -7,7 +7,7 @@
 #include <iomanip>
 #include <limits>
 
-#include "model/text.hpp"
+#include "util/text.hpp"
 #include "perceptile/error.hpp"
 #include "testbed/statistics.hpp"
 

@@ -7,8 +7,8 @@
 #include <limits>
 #include <set>
 
-#include "model/files.hpp"
-#include "model/text.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
 #include "testbed/build/builder.hpp"
 
 namespace perceptile::testbed::bundle {

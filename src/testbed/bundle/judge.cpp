@@ -4,11 +4,11 @@
 #include <iomanip>
 #include <utility>
 
-#include "model/text.hpp"
+#include "util/text.hpp"
 #include "testbed/bundle/session.hpp"
 #include "testbed/gates/sanitizer_tool.hpp"
 #include "testbed/gpu_turn.hpp"
-#include "train/stopwatch.hpp"
+#include "util/stopwatch.hpp"
 
 namespace perceptile::testbed::bundle {
 namespace {

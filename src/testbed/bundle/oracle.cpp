@@ -1,6 +1,6 @@
 #include "testbed/bundle/oracle.hpp"
 
-#include "model/text.hpp"
+#include "util/text.hpp"
 
 namespace perceptile::testbed::bundle {
 namespace {

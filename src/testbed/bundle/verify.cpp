@@ -2,11 +2,11 @@
 
 #include <utility>
 
-#include "model/text.hpp"
+#include "util/text.hpp"
 #include "perceptile/error.hpp"
 #include "testbed/bundle/bundle.hpp"
 #include "testbed/bundle/judge.hpp"
-#include "train/stopwatch.hpp"
+#include "util/stopwatch.hpp"
 
 namespace perceptile::testbed::bundle {
 namespace {

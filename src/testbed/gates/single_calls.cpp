@@ -1,6 +1,6 @@
 #include "testbed/gates/single_calls.hpp"
 
-#include "train/stopwatch.hpp"
+#include "util/stopwatch.hpp"
 
 namespace perceptile::testbed::gates {
 namespace {

@@ -1,7 +1,7 @@
 // The deformation. Its reference works in fp32, so the bound allows for the rounding of both sides.
 #include "reference/deform.hpp"
 
-#include "abi/deformation.hpp"
+#include "engine/abi/deformation.hpp"
 #include "testbed/operations/bounds.hpp"
 
 namespace perceptile::testbed::declared {

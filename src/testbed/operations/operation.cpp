@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cpu/cores.hpp"
+#include "util/cores.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile::testbed {
@@ -58,7 +58,7 @@ void Problem::each_row(std::initializer_list<Tensor*> results,
                        const std::function<void(std::int64_t, std::int64_t)>& solve) const {
   const std::int64_t count = ((*results.begin())->rows + stride - 1) / stride;
   for (Tensor* result : results) result->expected.resize(count * result->cols);
-#pragma omp parallel for if (bytes() > 1e6) num_threads(cpu::default_threads())
+#pragma omp parallel for if (bytes() > 1e6) num_threads(default_threads())
   for (std::int64_t place = 0; place < count; ++place) solve(place * stride, place);
 }
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstring>
 
-#include "abi/half.hpp"
+#include "engine/abi/half.hpp"
 
 namespace perceptile::testbed {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "model/files.hpp"
+#include "util/files.hpp"
 #include "model/names.hpp"
-#include "model/text.hpp"
+#include "util/text.hpp"
 
 namespace perceptile::testbed::search {
 namespace {

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "testbed/verdict.hpp"
-#include "train/file_lock.hpp"
+#include "util/file_lock.hpp"
 
 namespace perceptile::testbed::search {
 

@@ -1,6 +1,6 @@
-#include "model/files.hpp"
-#include "model/text.hpp"
-#include "testbed/process.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
+#include "sys/process.hpp"
 #include "testbed/search/proposers.hpp"
 
 namespace perceptile::testbed::search {

@@ -1,7 +1,7 @@
 // A language model as a proposer, and as judges whose opinions only order the queue.
 #include <iomanip>
 
-#include "model/text.hpp"
+#include "util/text.hpp"
 #include "testbed/search/proposers.hpp"
 
 namespace perceptile::testbed::search {

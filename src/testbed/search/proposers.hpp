@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <functional>
 
-#include "testbed/chat.hpp"
+#include "sys/chat.hpp"
 #include "testbed/search/archive.hpp"
-#include "train/stopwatch.hpp"
+#include "util/stopwatch.hpp"
 
 namespace perceptile::testbed::search {
 

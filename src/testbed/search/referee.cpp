@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "model/text.hpp"
+#include "util/text.hpp"
 #include "testbed/search/proposers.hpp"
 
 namespace perceptile::testbed::search {

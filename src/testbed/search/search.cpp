@@ -3,12 +3,12 @@
 #include <mutex>
 #include <set>
 
-#include "model/files.hpp"
-#include "model/text.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
 #include "testbed/jobs.hpp"
-#include "testbed/process.hpp"
+#include "sys/process.hpp"
 #include "testbed/search/tunables.hpp"
-#include "train/stopwatch.hpp"
+#include "util/stopwatch.hpp"
 
 namespace perceptile::testbed::search {
 namespace {

@@ -6,7 +6,7 @@ find_package(Boost CONFIG REQUIRED COMPONENTS context)
 add_library(perceptile_shim_objects OBJECT
   runtime/api.cpp runtime/checker.cpp runtime/faults.cpp runtime/hooks.cpp runtime/order.cpp
   runtime/rounding.cpp runtime/scheduler.cpp runtime/shared_memory.cpp runtime/warp.cpp)
-perceptile_source_target(perceptile_shim_objects)
+perceptile_source_target(perceptile_shim_objects USES testbed)
 target_link_libraries(perceptile_shim_objects PRIVATE Boost::headers)
 target_compile_options(perceptile_shim_objects PRIVATE -O2 -g0 -fno-sanitize=all -fno-lto -frounding-math)
 set_target_properties(perceptile_shim_objects PROPERTIES
@@ -23,5 +23,5 @@ set_target_properties(perceptile_shim_runtime PROPERTIES FILE ${runtime})
 set(PERCEPTILE_SHIM_RUNTIME ${runtime} PARENT_SCOPE)
 
 add_library(perceptile_shim_build STATIC flags.cpp rewrite.cpp tokens.cpp)
-perceptile_source_target(perceptile_shim_build)
+perceptile_source_target(perceptile_shim_build USES testbed util)
 target_include_directories(perceptile_shim_build PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src/testbed>)

@@ -1,7 +1,7 @@
 // The parts of the GPU's rig that have files of their own.
 #pragma once
 
-#include "cuda/runtime.hpp"
+#include "engine/cuda/runtime.hpp"
 #include "perceptile/kernel.hpp"
 #include "testbed/worker/messages.hpp"
 

@@ -1,8 +1,8 @@
 // A GPU as a device.
 #include <algorithm>
 
-#include "cuda/runtime.hpp"
-#include "model/text.hpp"
+#include "engine/cuda/runtime.hpp"
+#include "util/text.hpp"
 #include "testbed/gpu.hpp"
 #include "testbed/worker/far_memory.hpp"
 #include "testbed/worker/gpu_parts.hpp"

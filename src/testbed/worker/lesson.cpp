@@ -1,8 +1,8 @@
 #include "testbed/worker/lesson.hpp"
 
-#include "abi/launcher.hpp"
+#include "engine/abi/launcher.hpp"
 #include "perceptile/perceptile.hpp"
-#include "train/stopwatch.hpp"
+#include "util/stopwatch.hpp"
 
 namespace perceptile::testbed {
 namespace {

@@ -2,7 +2,7 @@
 #include <sstream>
 
 #include "builtin.hpp"
-#include "cuda/gpu_machine.hpp"
+#include "engine/cuda/gpu_machine.hpp"
 #include "testbed/builtins.hpp"
 #include "testbed/worker/gpu_parts.hpp"
 

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "testbed/worker/gpu_parts.hpp"
-#include "train/stopwatch.hpp"
+#include "util/stopwatch.hpp"
 
 namespace perceptile::testbed {
 namespace {

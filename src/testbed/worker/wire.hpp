@@ -7,7 +7,7 @@
 #include <tuple>
 #include <type_traits>
 
-#include "testbed/process.hpp"
+#include "sys/process.hpp"
 
 namespace perceptile::testbed::wire {
 

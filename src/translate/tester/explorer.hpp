@@ -5,7 +5,7 @@
 #include <map>
 
 #include "testbed/bundle/oracle.hpp"
-#include "train/stopwatch.hpp"
+#include "util/stopwatch.hpp"
 #include "translate/tester/sketch.hpp"
 
 namespace perceptile::translate {

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "model/text.hpp"
+#include "util/text.hpp"
 #include "translate/tester/signature.hpp"
 
 namespace perceptile::translate {

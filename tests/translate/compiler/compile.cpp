@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <span>
 
-#include "model/files.hpp"
+#include "util/files.hpp"
 #include "translate/compiler/compiler.hpp"
 
 int main(int argc, char** argv) try {

@@ -1,0 +1,2 @@
+add_library(perceptile_reference INTERFACE)
+perceptile_export_headers(perceptile_reference)

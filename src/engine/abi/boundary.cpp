@@ -1,0 +1,57 @@
+#include "engine/abi/boundary.hpp"
+
+#include <algorithm>
+
+#include "perceptile/error.hpp"
+
+namespace perceptile::abi {
+
+void* Boundary::open(const perceptile_kernel& kernel, const perceptile_dims& dims, bool rehearsal) {
+  kernel_ = &kernel;
+  rehearsal_ = rehearsal;
+  rooms_taken_ = 0;
+  results_.clear();
+  const std::int64_t bytes = kernel.workspace_bytes(&dims);
+  try {
+    if (bytes < 0) throw Error("a size cannot be negative");
+    return next_room(bytes);
+  } catch (const Error& error) {
+    throw Error(std::string("the kernel '") + kernel.name + "' asks for a workspace of " +
+                std::to_string(bytes) + " bytes: " + error.what());
+  }
+}
+
+void* Boundary::pass(const void* data, std::int64_t& ld, Shape shape, std::int32_t storage, Access access) {
+  const perceptile_output original{const_cast<void*>(data), ld};  // written only if it came as an output
+  const std::int64_t size = element_bytes(storage);
+  const std::int64_t alignment = std::max<std::int64_t>(kernel_->alignment, size);
+  if (storage == PERCEPTILE_FP32 && alignment == size) return original.data;
+
+  const std::int64_t pitch = round_up(shape.columns * size, alignment);
+  const perceptile_output copy{next_room(shape.rows * pitch), pitch / size};
+  const bool aligned = reinterpret_cast<std::uintptr_t>(data) % alignment == 0 && ld * size % alignment == 0;
+  if (rehearsal_ || (storage == PERCEPTILE_FP32 && aligned)) return original.data;
+
+  if (access != Access::write) machine_.narrow({data, ld}, copy, storage, shape);
+  if (access != Access::read) results_.push_back({{copy.data, copy.ld}, storage, original, shape});
+  ld = copy.ld;
+  return copy.data;
+}
+
+void Boundary::close() {
+  for (const auto& [copy, storage, original, shape] : results_)
+    machine_.widen(copy, storage, original, shape);
+}
+
+void* Boundary::next_room(std::int64_t bytes) {
+  if (rooms_taken_ == rooms_.size()) rooms_.emplace_back();
+  Room& room = rooms_[rooms_taken_++];
+  if (room.bytes < bytes) {
+    ++moves_;
+    room = {};  // so that the old and the new need not fit together
+    room = {machine_.allocate(bytes), bytes};
+  }
+  return room.memory.get();
+}
+
+}  // namespace perceptile::abi

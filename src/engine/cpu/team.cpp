@@ -1,0 +1,62 @@
+#include "engine/cpu/team.hpp"
+
+#include <omp.h>
+
+#include <algorithm>
+#include <exception>
+
+#include "util/cores.hpp"
+
+namespace perceptile::cpu {
+
+/// Common builds of OpenBLAS have buffers for no more callers than this.
+constexpr int most_shares = 64;
+
+Team::Team(int threads, InstructionSet set)
+    : shares_(std::min(threads > 0 ? threads : default_threads(), most_shares)), instructions_(set) {}
+
+void Team::run(const Job& job) {
+  if (leader_ == nullptr) {
+    in_parallel(job);
+    return;
+  }
+  job_ = &job;
+  leader_->meet();
+  job(*leader_);
+  leader_->meet();
+  job_ = nullptr;
+}
+
+void Team::stay_together(const std::function<void()>& lead) {
+  std::exception_ptr failure;
+  in_parallel([&](const Worker& worker) {
+    if (worker.leads()) {
+      leader_ = &worker;
+      try {
+        lead();
+      } catch (...) {
+        failure = std::current_exception();
+      }
+      leader_ = nullptr;
+      worker.meet();
+    } else {
+      for (worker.meet(); job_ != nullptr; worker.meet()) {
+        (*job_)(worker);
+        worker.meet();
+      }
+    }
+  });
+  if (failure) std::rethrow_exception(failure);
+}
+
+void Team::in_parallel(const Job& job) const {
+  Barrier barrier(shares_);
+  // Threads beyond the cores would only wait for each other.
+#pragma omp parallel num_threads(std::min(shares_, usable_cores()))
+  {
+    const FlushSubnormals flush;
+    job(Worker(omp_get_thread_num(), omp_get_num_threads(), shares_, barrier));
+  }
+}
+
+}  // namespace perceptile::cpu

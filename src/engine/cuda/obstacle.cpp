@@ -1,0 +1,63 @@
+#include "engine/cuda/obstacle.hpp"
+
+#include "util/text.hpp"
+
+namespace perceptile::cuda {
+namespace {
+
+constexpr int min_capability = 75;
+/// A driver runs the machine code of every toolkit of its major version, so any 12 serves CUDA 12.4.
+constexpr int min_driver = 12000;
+
+std::string cuda_version_name(int version) {
+  return concat("CUDA ", version / 1000, '.', version % 1000 / 10);
+}
+std::string capability_name(int capability) {
+  return concat("compute capability ", capability / 10, '.', capability % 10);
+}
+
+}  // namespace
+
+Obstacle diagnose(const LoadFailure& failure, const Driver& driver, int index) {
+  const auto count = std::ssize(driver.capabilities);
+  if (index >= 0 && index < count && driver.capabilities[index] < min_capability) {
+    return {concat("the GPU is too old: it has ", capability_name(driver.capabilities[index]), ", and needs ",
+                   capability_name(min_capability))};
+  }
+  if (failure.toolkit == 0) return {failure.message};
+  if (driver.version == 0) return {"no NVIDIA driver was found"};
+  if (count == 0) return {concat("no GPU was found: ", failure.message)};
+  if (index < 0 || index >= count) return {concat("there is no GPU ", index, ", only ", count, " in all")};
+
+  if (driver.version / 1000 < failure.toolkit / 1000) {
+    const bool rebuild = driver.version >= min_driver;
+    return {concat("the driver is for ", cuda_version_name(driver.version), " and this build for ",
+                   cuda_version_name(failure.toolkit), "; update the driver",
+                   rebuild ? concat(", or rebuild with CUDA ", driver.version / 1000) : ""),
+            rebuild};
+  }
+  if (!failure.no_code) return {concat("the GPU failed to start: ", failure.message)};
+  const int capability = driver.capabilities[index];
+  return {concat("this build has no code that the driver can run on a GPU of ", capability_name(capability),
+                 "; rebuild with -DCMAKE_CUDA_ARCHITECTURES=", capability),
+          true};
+}
+
+std::string why_unusable(int index) {
+  const std::optional<LoadFailure> failure = try_to_load(index);
+  return failure ? diagnose(*failure, Driver::installed(), index).reason : "";
+}
+
+Obstacle why_no_gpu() {
+  const Driver driver = Driver::installed();
+  const auto obstacle_of = [&](int index) {
+    const std::optional<LoadFailure> failure = try_to_load(index);
+    return failure ? diagnose(*failure, driver, index) : Obstacle{"the GPU was not available at first"};
+  };
+  for (int index = 0; index < std::ssize(driver.capabilities); ++index) {
+    if (Obstacle obstacle = obstacle_of(index); obstacle.wrong_build) return obstacle;
+  }
+  return obstacle_of(0);
+}
+
+}  // namespace perceptile::cuda

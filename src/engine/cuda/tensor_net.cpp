@@ -1,0 +1,146 @@
+#include "engine/cuda/tensor_net.hpp"
+
+#include <algorithm>
+
+namespace perceptile::cuda {
+
+template <typename T>
+TensorNet<T>::TensorNet(Training& training, bool stores_slopes)
+    : training_(training), stores_slopes_(stores_slopes), layers_(training.network.layers()) {
+  const Network& net = training.network;
+  for (int index = 0; index < layers(); ++index) {
+    Layer& layer = layers_[index];
+    const int rows = padded(net.outputs(index));
+    const int cols = padded(net.inputs(index));
+    const std::int64_t pitch = pitch_for(net.inputs(index));
+    if (rows * pitch > INT32_MAX) throw Error("a layer of over 2^31 weights needs the step engine");
+    for (int array = 0; array <= training.moment_count(); ++array)
+      layer.state[array] = {rows, cols, pitch, training.stream};
+    layer.rounded = {rows, cols, pitch, training.stream};
+    layer.bias = {static_cast<std::size_t>(rows), training.stream};
+  }
+}
+
+/// Calls `copy_part(flat, own)` for each layer's weights and its biases, and for their moments.
+template <typename T>
+template <typename Copy>
+void TensorNet<T>::each_part(Copy copy_part) {
+  const Network& net = training_.network;
+  for (int index = 0; index < layers(); ++index) {
+    const int rows = net.outputs(index);
+    const int cols = net.inputs(index);
+    for (int array = 0; array <= training_.moment_count(); ++array) {
+      float* flat = array == 0 ? training_.parameters.data()
+                               : training_.moments.data() + (array - 1) * net.parameter_count();
+      const Global<float> own = layers_[index].state[array].all();
+      copy_part(Global<float>{flat + net.weight_offset(index), rows, cols, cols},
+                Global<float>{own.data, rows, cols, own.pitch});
+      copy_part(Global<float>{flat + net.bias_offset(index), rows, 1, 1},
+                Global<float>{own.at(0, own.cols), rows, 1, own.pitch});
+    }
+  }
+}
+
+template <typename T>
+void TensorNet<T>::begin(int rows) {
+  const Network& net = training_.network;
+  const Stream& stream = training_.stream;
+  if (rows > capacity_) {
+    rows = std::max(rows, least_rows);
+    capacity_ = 0;
+    for (int index = 0; index < layers(); ++index) {
+      Layer& layer = layers_[index];
+      const int cols = padded(net.outputs(index));
+      layer.delta = {rows, cols, pitch_for(cols), stream};
+      if (index + 1 == layers()) break;
+      layer.output = {rows, cols, pitch_for(cols), stream};
+      if (stores_slopes_) layer.slope = {rows, cols, pitch_for(cols), stream};
+      elementwise::fill(Global<T>{layer.output.data() + cols, rows, 1, pitch_for(cols)}, 1, stream);
+    }
+    capacity_ = rows;
+  }
+  if (version_ == training_.version) return;
+  for (Layer& layer : layers_) {  // the padding too, where a run that diverged has left NaN
+    for (Matrix<float>& array : layer.state) array.clear(stream);
+    layer.bias.clear(stream);
+  }
+  each_part([&](Global<float> flat, Global<float> own) { elementwise::convert<float>(flat, own, stream); });
+  for (int index = 0; index < layers(); ++index) {
+    const Layer& layer = layers_[index];
+    elementwise::convert<T>(layer.state[0].all(), layer.rounded.all(), stream);
+    copy<float>(layer.bias.data(), training_.parameters.data() + net.bias_offset(index), net.outputs(index),
+                stream);
+  }
+  version_ = training_.version;
+}
+
+template <typename T>
+void TensorNet<T>::end() {
+  each_part([&](Global<float> flat, Global<float> own) {
+    elementwise::convert<float>(own, flat, training_.stream);
+  });
+  version_ = ++training_.version;
+}
+
+template <typename T>
+void TensorNet<T>::bind(Global<const T> inputs, Global<float> scores) {
+  inputs_ = inputs;
+  scores_ = scores;
+}
+
+template <typename T>
+Global<const T> TensorNet<T>::input(int layer) const {
+  const Global<const T> values =
+      layer == 0 ? inputs_ : Global<const T>(layers_[layer - 1].output.top(inputs_.rows));
+  return values.with_cols(padded(values.cols) + 1);
+}
+
+template <typename T>
+gemm::Product<gemm::Forward<T>> TensorNet<T>::forward(int layer) const {
+  const Layer& own = layers_[layer];
+  return {input(layer).with_cols(own.rounded.all().cols),
+          own.rounded.all(),
+          {{},
+           own.bias.data(),
+           training_.network.activation,
+           own.output.all(),
+           own.slope.all(),
+           layer + 1 == layers() ? scores_ : Global<float>{}},
+          {},
+          layer > 0};
+}
+
+template <typename T>
+gemm::Product<gemm::Backward<T>> TensorNet<T>::backward(int layer) const {
+  return {delta(layer),
+          layers_[layer].rounded.all(),
+          {{}, layers_[layer - 1].slope.all(), delta(layer - 1)},
+          {},
+          true};
+}
+
+template <typename T>
+std::vector<gemm::Product<gemm::Update<T>>> TensorNet<T>::updates(
+    gemm::Factor gradient_scale, const reference::StepConstants<float>& step) const {
+  std::vector<gemm::Product<gemm::Update<T>>> products;
+  for (int index = 0; index < layers(); ++index) {
+    const auto& [state, rounded, bias, output, slope, own_delta] = layers_[index];
+    products.push_back({delta(index),
+                        input(index),
+                        {{},
+                         training_.moment_count(),
+                         {state[0].data(), state[1].data(), state[2].data()},
+                         rounded.data(),
+                         static_cast<std::uint32_t>(rounded.all().pitch),
+                         rounded.all().cols,
+                         bias.data(),
+                         gradient_scale,
+                         step}});
+  }
+  return products;
+}
+
+template class TensorNet<__half>;
+template class TensorNet<__nv_bfloat16>;
+
+}  // namespace perceptile::cuda

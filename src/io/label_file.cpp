@@ -1,0 +1,204 @@
+#include "io/label_file.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <limits>
+#include <map>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "io/encoding.hpp"
+#include "io/table/label_column.hpp"
+#include "io/table/layout.hpp"
+#include "io/table/row_ids.hpp"
+#include "io/table/rows.hpp"
+#include "util/text.hpp"
+#include "perceptile/error.hpp"
+
+namespace perceptile {
+namespace {
+
+void check_label_count(std::size_t labels, std::size_t samples) {
+  if (labels == samples) return;
+  throw Error(concat("mismatched files: it holds ", labels, " labels, but there are ", samples, " images"));
+}
+
+/// Cold and hot, if the cells are meant to be one-hot: within [-1, 1], or nearly all of two values.
+std::optional<std::pair<float, float>> one_hot_levels(std::span<const float> cells) {
+  constexpr std::size_t enough_cells = 1 << 16;
+  if (!std::ranges::all_of(cells, [](float cell) { return std::isfinite(cell); })) return std::nullopt;
+  const auto [low, high] = std::ranges::minmax(cells);
+  if (low >= -1 && high <= 1) return std::pair(low, high);
+
+  cells = cells.first(std::min(cells.size(), enough_cells));
+  std::map<float, std::size_t> count_of;
+  for (const float cell : cells) ++count_of[cell];
+  if (count_of.size() < 2) return std::nullopt;
+  std::vector<std::pair<float, std::size_t>> common(count_of.begin(), count_of.end());
+  std::ranges::sort(common, std::greater(), [](const auto& entry) { return entry.second; });
+  if (10 * (common[0].second + common[1].second) <= 9 * cells.size()) return std::nullopt;
+  return std::minmax(common[0].first, common[1].first);
+}
+
+std::optional<Labels> one_hot_labels(const Table& table) {
+  const std::size_t width = table.columns().size();
+  const auto levels = one_hot_levels(table.cells());
+  if (!levels) return std::nullopt;
+  const auto [cold, hot] = *levels;
+  Labels labels;
+  for (std::size_t row = 0; row < table.rows(); ++row) {
+    const std::span<const float> cells = table.cells().subspan(row * width, width);
+    if (std::ranges::count(cells, hot) != 1 || std::ranges::count(cells, cold) != std::ssize(cells) - 1) {
+      throw Error(concat("its ", width, " columns look one-hot, but row ", row + 1,
+                         " does not mark exactly one class; give one label for each sample"));
+    }
+    labels.add(std::to_string(std::ranges::find(cells, hot) - cells.begin()));
+  }
+  return labels;
+}
+
+std::vector<std::size_t> joined_by_id(const RowIds& own, const RowIds& wanted, const std::string& entry) {
+  std::map<std::string, std::size_t> row_of;
+  for (std::size_t row = 0; row < own.values.size(); ++row) {
+    if (!row_of.emplace(own.values[row], row).second)
+      throw Error("it has the id " + excerpt(own.values[row]) + " twice, and not in the samples' order");
+  }
+  std::vector<std::size_t> rows;
+  for (const std::string& id : wanted.values) {
+    const auto found = row_of.find(id);
+    if (found == row_of.end()) {
+      throw Error(concat("mismatched files: it has no ", entry, " for the id ", excerpt(id),
+                         "; to pair the rows by position, remove its column of ids"));
+    }
+    rows.push_back(found->second);
+  }
+  return rows;
+}
+
+Labels labels_in_rows(const Labels& labels, const std::vector<std::size_t>& rows) {
+  std::vector<const std::string*> name_of(labels.names().size());
+  for (const auto& [name, index] : labels.names()) name_of[index] = &name;
+  Labels chosen;
+  for (const std::size_t row : rows) chosen.add(*name_of[labels.indices()[row]]);
+  return chosen;
+}
+
+Labels label_table_labels(const Samples& samples, const Table& table, const Reading& reading) {
+  const std::size_t count = samples.split.count();
+  const std::size_t width = table.columns().size();
+  if (width == 1) {
+    const bool header = starts_with_lone_header(table, count);
+    if (header) reading.note("took its first line, " + excerpt(table.spelling(0, 0)) + ", as a header");
+    return column_labels(table, 0, reading, header ? 1 : 0);
+  }
+  // numpy's tofile, and a list that was printed, put them all in one line.
+  if (table.rows() == 1 && width == count &&
+      std::ranges::all_of(table.cells(), [](float cell) { return std::isfinite(cell); })) {
+    return column_labels(Table({table.cells().begin(), table.cells().end()}, 1), 0, reading);
+  }
+
+  std::optional<std::size_t> column;
+  for (std::size_t other = 0; other < width; ++other) {
+    if (is_label_word(table.columns()[other].name)) column = other;
+  }
+  if (std::optional<Labels> hot = column ? std::nullopt : one_hot_labels(table)) return std::move(*hot);
+  const std::optional<std::size_t> ids = label_file_ids(table, column, samples, reading);
+  if (!column && ids && width == 2) column = 1 - *ids;
+  if (!column)
+    throw Error(concat("it has ", width, " columns, and no header that calls one of them 'label'"));
+  Labels labels = column_labels(table, *column, reading);
+  const auto rows = ids ? rows_by_id(samples.ids, read_ids(table, *ids), "label", reading) : std::nullopt;
+  return rows ? labels_in_rows(labels, *rows) : labels;
+}
+
+}  // namespace
+
+std::optional<std::vector<std::size_t>> rows_by_id(const RowIds& sample_ids, const RowIds& ids,
+                                                   const std::string& entry, const Reading& reading) {
+  const std::vector<std::string>& wanted = sample_ids.values;
+  const std::string in_order = "its " + entry + "s are taken in the order of its rows, since ";
+  if (wanted.empty() && !only_count(ids.values)) reading.note(in_order + "the samples have no ids to match");
+  if (wanted.empty() || wanted == ids.values) return std::nullopt;
+  if (wanted.size() == ids.values.size() && only_count(wanted) && only_count(ids.values)) return std::nullopt;
+  // pandas numbers rows anew if it is not told otherwise, so such numbers may be no ids at all.
+  const auto may_be_new = [](const RowIds& some) { return some.name.empty() && only_count(some.values); };
+  if (may_be_new(ids) || may_be_new(sample_ids)) {
+    if (std::set(wanted.begin(), wanted.end()) != std::set(ids.values.begin(), ids.values.end())) {
+      reading.note(in_order + "one file only numbers them");
+      return std::nullopt;
+    }
+    throw Error(
+        "its rows have the samples' numbers in another order: call that column 'id' in both files to "
+        "match them by it, or remove it to pair them by position");
+  }
+  reading.note("matched its " + entry + "s to the samples by their ids");
+  return joined_by_id(ids, sample_ids, entry);
+}
+
+std::optional<std::size_t> label_file_ids(const Table& table, std::optional<std::size_t> entries,
+                                          const Samples& samples, const Reading& reading) {
+  std::optional<std::size_t> found;
+  for (std::size_t column = 0; column < table.columns().size(); ++column) {
+    if (column == entries) continue;
+    const std::string& name = table.columns()[column].name;
+    if (!name.empty() && lower_case(name) == lower_case(samples.ids.name)) return column;
+    if (holds_ids(table, column, reading)) found = column;
+  }
+  const bool pair = table.columns().size() == 2 && entries != 0;
+  return !found && pair && could_be_ids(table, 0) ? 0 : found;
+}
+
+bool starts_with_lone_header(const Table& table, std::size_t samples) {
+  if (table.has_header() || table.rows() != samples + 1) return false;
+  const std::string top = table.spelling(0, 0);
+  if (!table.is_text(0)) return top == "0";
+  for (std::size_t row = 1; row < table.rows(); ++row) {
+    if (table.spelling(row, 0) == top) return false;
+  }
+  return true;
+}
+
+Labels labels_for(const Samples& samples, const Table& table, const Reading& reading) {
+  Labels labels = label_table_labels(samples, table, reading);
+  check_label_count(labels.count(), samples.split.count());
+  return labels;
+}
+
+Labels labels_for(const Samples& samples, const Array& array, const Reading& reading) {
+  const std::vector<std::size_t>& shape = array.shape();
+  const std::size_t columns = shape.size() == 2 ? shape[1] : 1;
+  if (shape.size() > 2 || shape.back() == 0 || (array.holds_text() && columns > 1)) {
+    throw Error("it holds " + array.shape_text() + " values, not labels" +
+                (shape.size() > 2 ? ": is it the image file?" : ""));
+  }
+  const std::size_t count = samples.split.count();
+  check_label_count(shape[0], count);
+  Labels labels;
+  if (array.holds_text()) {
+    for (const std::string& name : array.values<std::string>()) labels.add(name);
+    return labels;
+  }
+  const std::vector<double> cells = array.values<double>();
+  if (columns > 1) {
+    check_columns(columns);
+    const Table table({cells.begin(), cells.end()}, columns);
+    if (std::optional<Labels> hot = one_hot_labels(table)) return std::move(*hot);
+    std::set<double> firsts;
+    for (std::size_t row = 0; row < count; ++row) firsts.insert(cells[row * columns]);
+    if (count > 10 && 10 * firsts.size() > 9 * count) return labels_for(samples, table, reading);  // ids
+    reading.note(concat("took the first of its ", columns, " columns as the labels"));  // as in QMNIST
+  }
+  for (std::size_t row = 0; row < count; ++row) {
+    if (!labels.add(cells[row * columns], std::numeric_limits<std::int32_t>::max())) {
+      throw Error(concat("the label of image ", row, " is not a whole number of 32 bits"));
+    }
+  }
+  return labels;
+}
+
+}  // namespace perceptile

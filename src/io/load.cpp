@@ -1,0 +1,269 @@
+#include "io/load.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <set>
+#include <type_traits>
+#include <utility>
+
+#include "io/encoding.hpp"
+#include "io/group_file.hpp"
+#include "io/cache.hpp"
+#include "io/class_folders.hpp"
+#include "io/fashion.hpp"
+#include "io/find.hpp"
+#include "io/sample.hpp"
+#include "io/words.hpp"
+#include "io/pixels.hpp"
+#include "io/splits.hpp"
+#include "io/table/shape.hpp"
+#include "model/features.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
+#include "perceptile/error.hpp"
+#include "perceptile/io.hpp"
+
+namespace perceptile {
+namespace {
+
+namespace fs = std::filesystem;
+
+void check_options(const LoadOptions& options) {
+  parse_picture_size(options.shape);
+  if (options.header_lines.value_or(0) < 0) throw Error("--header must be 0 or more");
+  if (const char mark = options.decimal_mark.value_or('.'); mark != '.' && mark != ',') {
+    throw Error("the decimal mark must be '.' or ','");
+  }
+}
+
+void turn_upright(Split& split, const fs::path& file, const Reading& reading) {
+  const std::optional<bool> told = reading.options->transposed;
+  if (split.is_table() || !told.value_or(std::ranges::count(words_in(file.filename()), "emnist") > 0)) return;
+  transpose_images(split);
+  if (!told)
+    reading.note("turned upright, since EMNIST stores its images transposed; --transposed no keeps them");
+}
+
+/// Two scales that pass for a usual one, and would be learnt or read badly.
+void remark_on_levels(const Split& split, const Reading& reading) {
+  if (split.is_table() || reading.options->range) return;
+  const std::size_t area = static_cast<std::size_t>(split.height) * split.width;
+  const auto remark = [&]<typename Pixel>(const std::vector<Pixel>& pixels) {
+    const float full = std::is_same_v<Pixel, float> ? 1 : 255;
+    if (std::ranges::none_of(pixels, [&](float level) { return level > full / 4; })) {
+      reading.note("its pictures are very faint; if full ink is 16, say so with --range 0:16");
+    }
+    if (!reading.labels_wanted && reading.precedent)
+      return;  // for a model, rows on paper can still be framed
+    std::size_t light = 0;
+    for (std::size_t corner = 0; corner < pixels.size(); corner += area)
+      light += pixels[corner] > full / 2 ? 1 : 0;
+    if (light * 10 > split.count() * 9)
+      reading.note("its background is light; if it is paper, say so with --range 255:0");
+  };
+  std::visit(remark, split.pixels);
+}
+
+/// For samples with a column of labels, and a file of them too. One that does not fit them, such as a list of
+/// the classes' names, is no rival.
+void check_label_file(const Location& file, Samples& samples, const Reading& reading) {
+  const Labels own = samples.labels.value();
+  try {
+    if (reading.options->label_column.empty()) read_labels(open_content(file), {}, samples);
+  } catch (const Error&) {
+    samples.labels = own;
+  }
+  if (samples.labels.value().indices() != own.indices()) {
+    const std::string& column = samples.label_name.empty() ? samples.label_place : samples.label_name;
+    throw Error(concat(reading.file, ": the labels may be in ", file.name(), " or in its own column ",
+                       excerpt(column),
+                       ": use --label-column none for the file, or name the column with --label-column"));
+  }
+  samples.labels = own;
+  reading.note("passed over " + file.name() + ", since it has labels of its own; --labels takes a file");
+}
+
+/// Gives the training samples the groups of their file, unless their own table has given them some.
+void add_groups(Samples& train, const fs::path& source, const LoadOptions& options) {
+  std::vector<std::string>& groups = train.split.groups;
+  if (!options.groups.empty()) groups = read_groups(open_content({options.groups}), options, train);
+  if (groups.empty() && !options.group_column.empty())
+    throw Error("--group-column: " + source.string() +
+                " is not a table; name the groups' file with --groups");
+  if (groups.empty()) return;
+
+  const Reading reading{&options, (options.groups.empty() ? source : options.groups).string()};
+  const std::set<std::string_view> names(groups.begin(), groups.end());
+  reading.note(concat("its ", groups.size(), " training samples are in ", names.size(),
+                      names.size() == 1 ? " group" : " groups",
+                      names.size() == groups.size() ? ", one each: are those ids?" : ""));
+}
+
+/// A source whose files have been found. Each split is read only if it is asked for.
+class Source {
+ public:
+  Source(const fs::path& name, const LoadOptions& options, const Model* model)
+      : options_(options), model_(model) {
+    const bool published = name.native() == "mnist" || name.native() == "fashion-mnist";
+    if (published || name.native() == "sample") {
+      // How these are stored is known, and the options that say so are meant for the user's own files.
+      options_ = {.shape = options.shape == "features" ? options.shape : "", .note = options.note};
+      if (published)
+        files_ =
+            find_splits(provide(name == "mnist" ? published_mnist() : published_fashion_mnist(), options));
+    } else if (fs::exists(name)) {
+      files_ = find_splits(name);
+    } else {
+      throw Error("cannot find the data set '" + name.string() +
+                  "': it is not mnist, fashion-mnist, sample, a file or a folder");
+    }
+  }
+
+  /// The training split, or the only one. `labels`, unless it is empty, replaces the source's own.
+  [[nodiscard]] Samples train(const fs::path& labels, bool groups_wanted) const {
+    if (!files_) {
+      return read_pair(sample::train_images(),
+                       labels.empty() ? sample::train_labels() : open_content({labels}), {&options_});
+    }
+    if (!files_->doubt.empty()) throw Error(files_->doubt);
+    Samples samples = read(files_->train, labels, {.options = &options_, .groups_wanted = groups_wanted});
+    if (!samples.labels) {
+      throw Error(files_->train.samples.name() +
+                  ": found no labels for these samples; name their file with --labels, or their column with "
+                  "--label-column");
+    }
+    return samples;
+  }
+
+  void note_passed_over(const fs::path& test) const {
+    constexpr std::size_t most_named = 3;
+    if (!files_ || !options_.note) return;
+    std::string names;
+    std::size_t count = 0;
+    for (const Location& other : files_->passed_over) {
+      if (std::error_code absent; fs::equivalent(other.file, test, absent)) continue;
+      if (++count <= most_named) names += (count > 1 ? ", " : "") + other.name();
+    }
+    if (count > most_named) names += concat(" and ", count - most_named, " more");
+    if (count > 0)
+      options_.note("passed over " + names +
+                    (has_test() || !test.empty() ? "" : "; --test names a test split"));
+  }
+
+  [[nodiscard]] bool has_test() const { return !files_ || files_->test; }
+
+  /// The test split, or the only one. Kaggle's test.csv has no labels, and is passed over unless it was
+  /// `asked_for`.
+  [[nodiscard]] std::optional<Samples> test(const Samples& train, bool asked_for) const {
+    const Split& like = train.split;
+    LoadOptions options = options_;
+    Reading reading{
+        .options = &options,
+        .precedent = Precedent{like.is_table(), like.height, like.width, like.feature_names, train.label_name,
+                               train.label_place, !train.ids.values.empty(), train.group_name}};
+    if (!files_) return read_pair(sample::test_images(), sample::test_labels(), reading);
+    const SplitFiles files = files_->test.value_or(files_->train);
+    if (!options.dark_background && !like.is_table() && fs::is_directory(files.samples.file))
+      options.dark_background = has_dark_background(like);
+    Samples samples = read(files, {}, reading);
+    if (samples.labels) return samples;
+    reading.file = files.samples.name();
+    if (asked_for || train.label_place.empty()) {
+      throw Error(reading.file +
+                  ": found no labels for these samples; put them in a column, or beside it with 'labels' in "
+                  "the name");
+    }
+    reading.note("it has no labels, so there is no test split; `perceptile predict` takes it");
+    return std::nullopt;
+  }
+
+ private:
+  /// Labels that were `named` come first, then the file's own, and then those that were found beside it.
+  [[nodiscard]] Samples read(const SplitFiles& files, const fs::path& named, Reading reading) const {
+    const fs::path& file = files.samples.file;
+    reading.file = files.samples.name();
+    reading.labels_elsewhere = !named.empty() || !files.labels.empty();
+    reading.labels_wanted = named.empty();
+    reading.model = model_;
+    // If the samples are something else, that is the cause to name, and not the lack of labels.
+    Samples samples = fs::is_directory(file)
+                          ? naming(reading.file, [&] { return read_class_folders(file, reading); })
+                          : read_samples(open_content(files.samples), reading);
+    if (!named.empty() || (!samples.labels && !files.labels.empty())) {
+      read_labels(open_content(named.empty() ? files.labels : Location{named}), options_, samples);
+    } else if (!files.labels.empty()) {
+      check_label_file(files.labels, samples, reading);
+    }
+    if (!fs::is_directory(file) || options_.transposed) turn_upright(samples.split, file, reading);
+    if (!fs::is_directory(file)) remark_on_levels(samples.split, reading);
+    return samples;
+  }
+
+  LoadOptions options_;
+  const Model* model_;
+  std::optional<SourceFiles> files_;  ///< none for the sample
+};
+
+/// The last name in the path, also for "." and "digits/".
+std::string name_of(const fs::path& source) {
+  const fs::path path = fs::absolute(source).lexically_normal();
+  return (path.has_filename() ? path : path.parent_path()).filename().string();
+}
+
+[[noreturn]] void refuse_unreadable(const fs::filesystem_error& error, const fs::path& source) {
+  throw Error("cannot read " + (error.path1().empty() ? source : error.path1()).string() + ": " +
+              error.code().message());
+}
+
+}  // namespace
+
+Dataset load_dataset(const fs::path& source, const LoadOptions& options) {
+  return load_dataset_for(nullptr, true, source, options);
+}
+
+Dataset load_dataset_for(const Model* model, bool groups_wanted, const fs::path& source,
+                         const LoadOptions& options) try {
+  check_options(options);
+  const Source own(source, options, model);
+  Samples train = own.train(options.labels, groups_wanted);
+  if (groups_wanted) add_groups(train, source, options);
+  own.note_passed_over(options.test);
+  std::optional<Samples> test;
+  if (!options.test.empty()) {
+    test = Source(options.test, options, model).test(train, true);
+  } else if (own.has_test()) {
+    test = own.test(train, false);
+  }
+  Dataset data = make_dataset(name_of(source), std::move(train), std::move(test));
+  if (name_garments(data, source) && source != "fashion-mnist" && options.note) {
+    options.note(source.string() + ": this is Fashion-MNIST, so its classes are named after the garments");
+  }
+  data.validate();
+  return data;
+} catch (const fs::filesystem_error& error) {
+  refuse_unreadable(error, source);
+}
+
+Samples load_rows_with_ids(const fs::path& file, const Model& model, const LoadOptions& options) try {
+  check_options(options);
+  const InputMapping& input = model.input();
+  Precedent precedent{input == plain_input(input.width), input.height, input.width};
+  for (const Feature& feature : model.features()) precedent.feature_names.push_back(feature.name);
+  const Reading reading{.options = &options,
+                        .file = file.string(),
+                        .labels_wanted = false,
+                        .precedent = std::move(precedent),
+                        .model = &model};
+  Samples samples = read_samples(open_content(find_rows(file)), reading);
+  turn_upright(samples.split, file, reading);
+  remark_on_levels(samples.split, reading);
+  return samples;
+} catch (const fs::filesystem_error& error) {
+  refuse_unreadable(error, file);
+}
+
+Split load_rows(const fs::path& file, const Model& model, const LoadOptions& options) {
+  return load_rows_with_ids(file, model, options).split;
+}
+
+}  // namespace perceptile

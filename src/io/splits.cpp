@@ -1,0 +1,127 @@
+#include "io/splits.hpp"
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#include "io/array.hpp"
+#include "io/label_file.hpp"
+#include "io/limits.hpp"
+#include "io/pixels.hpp"
+#include "io/table/rows.hpp"
+#include "io/table/samples.hpp"
+#include "io/table/shape.hpp"
+#include "util/files.hpp"
+#include "model/sniff.hpp"
+#include "util/text.hpp"
+#include "perceptile/error.hpp"
+
+namespace perceptile {
+namespace {
+
+using Shape = std::vector<std::size_t>;
+
+/// Whether an array of two axes that is given to a model of pictures is one picture, and not rows of them.
+bool is_one_picture(const Shape& shape, const Reading& reading) {
+  const auto [height, width] = std::pair(shape[0], shape[1]);
+  if (const std::optional<PictureSize> told = parse_picture_size(reading.options->shape))
+    return std::cmp_equal(told->height, height) && std::cmp_equal(told->width, width);
+  if (std::min(height, width) < 8 || std::max(height, width) > 2 * std::min(height, width)) return false;
+  if (width < 64) return height == width || !is_picture_area(width, reading);
+  const bool may_be_rows = is_picture_area(width, reading) || is_picture_area(width - 1, reading);
+  if (may_be_rows && height == width) {
+    throw Error(
+        concat("it may be one picture or ", height, " flattened ones: give the size of one with --shape"));
+  }
+  return !may_be_rows;
+}
+
+/// With an axis for the count, which one sample for a model may lack, and with flattened images as rows.
+Shape shape_of_samples(Shape shape, const Reading& reading) {
+  if (shape.size() == 3 && std::min(shape[1], shape[2]) == 1 && square_side(shape[1] * shape[2]) >= 8)
+    return {shape[0], shape[1] * shape[2]};
+  if (reading.labels_wanted || !reading.precedent) return shape;
+  if (shape.size() == 3 && shape[2] == 1 && shape[0] == shape[1]) shape.pop_back();
+  if (shape.size() == 1 ||
+      (shape.size() == 2 && !reading.precedent->table && is_one_picture(shape, reading))) {
+    reading.note("read as one sample");
+    shape.insert(shape.begin(), 1);
+  }
+  return shape;
+}
+
+/// Of an array with an axis for the height and one for the width.
+std::pair<std::size_t, std::size_t> image_size(const Array& array, const Shape& shape) {
+  if (shape.size() == 3 || (shape.size() == 4 && shape[3] == 1)) return {shape[1], shape[2]};
+  if (shape.size() == 4 && shape[1] == 1) return {shape[2], shape[3]};
+  throw Error("it holds " + array.shape_text() + " values, not grey images (count x height x width)" +
+              (shape.size() == 1 ? ": is it the label file?" : ""));
+}
+
+Samples array_samples(const Array& array, Reading reading) {
+  if (std::ranges::count(array.shape(), 0) > 0)
+    throw Error("it holds no images: its shape is " + array.shape_text());
+  const Shape shape = shape_of_samples(array.shape(), reading);
+  const LoadOptions& options = *reading.options;
+  if (shape[0] > limits::samples)
+    throw Error(concat("it holds ", shape[0], " samples, and the limit is ", limits::samples));
+
+  const bool flat = shape.size() == 2;
+  const bool features = options.shape == "features" || (reading.precedent && reading.precedent->table);
+  // Rows of bytes that make squares are pictures, and need no detour through floats.
+  const bool names_column =
+      !options.label_column.empty() || (!options.group_column.empty() && options.groups.empty());
+  const std::size_t side =
+      flat && array.holds_bytes() && options.shape.empty() && !names_column ? square_side(shape[1]) : 0;
+  if (features || (flat && side < 2)) {
+    std::size_t columns = 1;
+    for (const std::size_t extent : std::span(shape).subspan(1)) columns *= extent;
+    check_columns(columns);
+    // Arrays seldom hold their own labels, so a column that looks like labels is not enough.
+    if (!reading.precedent && !is_picture_area(columns - 1, reading)) reading.labels_elsewhere = true;
+    return table_samples(Table(array.values<float>(), columns), reading);
+  }
+
+  const auto [height, width] = flat ? std::pair(side, side) : image_size(array, shape);
+  if (std::max(height, width) > limits::side) {
+    throw Error(
+        concat("its shape is ", array.shape_text(), ", and the limit for an image's side is ", limits::side));
+  }
+  return {{static_cast<int>(height), static_cast<int>(width),
+           array.holds_bytes() ? to_pixels(array.values<std::uint8_t>(), options.range)
+                               : to_pixels(array.values<float>(), options.range),
+           std::vector<std::int32_t>(shape[0], -1)}};
+}
+
+}  // namespace
+
+Samples read_samples(Content content, Reading reading) {
+  reading.file = content.name();
+  return naming(content.name(), [&] {
+    if (!is_plain_text(content.head(sniff_length))) return array_samples(Array(content), reading);
+    return table_samples(Table(content, reading, Table::Holds::samples), reading);
+  });
+}
+
+void read_labels(Content content, const LoadOptions& options, Samples& samples) {
+  const LoadOptions own{.note = options.note};  // the others describe the file of samples
+  const Reading reading{&own, content.name()};
+  samples.labels = naming(content.name(), [&] {
+    if (!is_plain_text(content.head(sniff_length))) return labels_for(samples, Array(content), reading);
+    return labels_for(samples, Table(content, reading, Table::Holds::labels), reading);
+  });
+}
+
+Samples read_pair(Content samples, Content labels, Reading reading) {
+  reading.labels_elsewhere = true;
+  Samples read = read_samples(std::move(samples), reading);
+  read_labels(std::move(labels), *reading.options, read);
+  return read;
+}
+
+Dataset Dataset::from_idx(const std::filesystem::path& images, const std::filesystem::path& labels) {
+  const LoadOptions defaults;
+  return make_dataset(images.filename().string(), read_pair(Content(images), Content(labels), {&defaults}));
+}
+
+}  // namespace perceptile

@@ -1,0 +1,19 @@
+// From a file of any format to its samples or its labels. The content decides the format, never the name.
+#pragma once
+
+#include "io/content.hpp"
+#include "io/labels.hpp"
+#include "io/reading.hpp"
+
+namespace perceptile {
+
+/// They have labels if the file is a table with a column of them.
+Samples read_samples(Content content, Reading reading);
+
+/// Gives `samples` the labels in `content`.
+void read_labels(Content content, const LoadOptions& options, Samples& samples);
+
+/// One file of samples and one of labels.
+Samples read_pair(Content samples, Content labels, Reading reading);
+
+}  // namespace perceptile

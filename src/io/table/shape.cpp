@@ -1,0 +1,164 @@
+#include "io/table/shape.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <map>
+#include <numeric>
+#include <vector>
+
+#include "io/encoding.hpp"
+#include "io/limits.hpp"
+#include "io/pixels.hpp"
+#include "util/text.hpp"
+#include "perceptile/error.hpp"
+
+namespace perceptile {
+namespace {
+
+/// Smaller squares are common counts of features: 4, 9, 16, 36.
+constexpr std::size_t least_side = 8;
+constexpr std::size_t mnist_side = 28;
+
+/// "pixel" for pixel0 and Pixel1.
+std::string stem_of(const std::string& name) {
+  std::string stem = lower_case(name);
+  std::erase_if(stem, [](char c) { return c >= '0' && c <= '9'; });
+  return stem;
+}
+
+bool is_pixel_stem(const std::string& stem) { return stem.starts_with("pix") || stem.starts_with("px"); }
+
+/// Nothing if the names differ in more than their digits.
+std::optional<std::string> common_stem(std::span<const std::string> names) {
+  const std::string stem = stem_of(names[0]);
+  const bool shared =
+      std::ranges::all_of(names, [&](const std::string& name) { return stem_of(name) == stem; });
+  return shared ? std::optional(stem) : std::nullopt;
+}
+
+/// In pictures, a value is nearer to the one below it than to the value in that place of another picture.
+bool is_smooth(std::span<const float> cells, std::size_t side) {
+  const std::size_t area = side * side;
+  const std::size_t rows = std::min<std::size_t>(cells.size() / area, 1000);
+  double within = 0;
+  double across = 0;
+  for (std::size_t row = 0; row < rows; ++row) {
+    const float* own = &cells[row * area];
+    const float* other = &cells[(row + rows / 2) % rows * area];
+    for (std::size_t at = side; at < area; ++at) {
+      within += std::abs(static_cast<double>(own[at - side]) - own[at]);
+      across += std::abs(static_cast<double>(own[at - side]) - other[at]);
+    }
+  }
+  return within < 0.8 * across;
+}
+
+bool are_byte_levels(std::span<const float> cells) {
+  const auto is_byte = [](float cell) { return cell >= 0 && cell <= 255 && cell == std::floor(cell); };
+  return std::ranges::all_of(cells, is_byte) && std::ranges::max(cells) > 127;
+}
+
+}  // namespace
+
+std::optional<PictureSize> parse_picture_size(const std::string& shape) {
+  if (shape.empty() || shape == "features") return std::nullopt;
+  PictureSize size{0, 0};
+  const char* last = shape.data() + shape.size();
+  const char* at = std::from_chars(shape.data(), last, size.height).ptr;
+  if (at != last && *at == 'x') at = std::from_chars(at + 1, last, size.width).ptr;
+  const auto [shorter, longer] = std::minmax(size.height, size.width);
+  if (at != last || shorter < 1 || longer > static_cast<int>(limits::side)) {
+    throw Error(concat("--shape: ", excerpt(shape),
+                       " is neither 'features' nor HEIGHTxWIDTH with sides from 1 to ", limits::side));
+  }
+  return size;
+}
+
+std::size_t square_side(std::size_t area) {
+  const auto side = static_cast<std::size_t>(std::sqrt(area));
+  return side * side == area ? side : 0;
+}
+
+bool is_picture_area(std::size_t columns, const Reading& reading) {
+  if (const std::string& shape = reading.options->shape; !shape.empty()) {
+    const std::optional<PictureSize> size = parse_picture_size(shape);
+    return size && size->area() == columns;
+  }
+  const std::optional<Precedent>& like = reading.precedent;
+  if (!like) return square_side(columns) >= least_side;
+  return !like->table &&
+         (square_side(columns) > 1 || PictureSize{like->height, like->width}.area() == columns);
+}
+
+std::vector<std::size_t> pixel_columns(std::span<const std::string> names, const Reading& reading) {
+  std::vector<std::size_t> all(names.size());
+  std::iota(all.begin(), all.end(), 0);
+  const std::string& shape = reading.options->shape;
+  if (shape == "features" || (reading.precedent && reading.precedent->table)) return all;
+  const std::string stem = stem_of(names[names.size() / 2]);
+  std::vector<std::size_t> alike = all;
+  std::erase_if(alike, [&](std::size_t column) { return stem_of(names[column]) != stem; });
+  const bool expected = (reading.precedent || !shape.empty()) && is_picture_area(alike.size(), reading);
+  const bool usual = alike.size() == mnist_side * mnist_side ||
+                     (is_pixel_stem(stem) && alike.size() >= least_side * least_side);
+  return usual || (expected && alike.size() >= least_side * least_side) ? alike : all;
+}
+
+void order_pixels(std::span<float> cells, std::span<const std::string> names) {
+  std::map<std::size_t, std::size_t> column_of;
+  for (const std::string& name : names) {
+    const char* last = name.data() + name.size();
+    const char* first = name.data() + std::min(name.find_first_of("0123456789"), name.size());
+    std::size_t number = 0;
+    const auto [end, error] = std::from_chars(first, last, number);
+    if (error != std::errc{} || end != last || !column_of.emplace(number, column_of.size()).second) return;
+  }
+  if (std::ranges::is_sorted(column_of, {}, [](const auto& entry) { return entry.second; })) return;
+  for (auto row = cells.begin(); row != cells.end();) {
+    const std::vector<float> stored(row, row + std::ssize(names));
+    for (const auto& entry : column_of) *row++ = stored[entry.second];
+  }
+}
+
+std::optional<PictureSize> find_picture_size(std::span<const float> cells, std::span<const std::string> names,
+                                             const Reading& reading) {
+  const LoadOptions& options = *reading.options;
+  const std::size_t columns = names.size();
+  if (!options.shape.empty()) {
+    const std::optional<PictureSize> size = parse_picture_size(options.shape);
+    if (!size || size->area() == columns) return size;
+    throw Error(concat("--shape ", options.shape, " needs ", size->area(), " values in a row, but there are ",
+                       columns));
+  }
+  const std::size_t side = square_side(columns);
+  const PictureSize square{static_cast<int>(side), static_cast<int>(side)};
+  if (const std::optional<Precedent>& precedent = reading.precedent) {
+    if (precedent->table) return std::nullopt;
+    if (const PictureSize same{precedent->height, precedent->width}; same.area() == columns) return same;
+    if (side > 1) return square;
+    throw Error(concat("pictures are needed, and its rows of ", columns,
+                       " values are not square: give their size with --shape HEIGHTxWIDTH"));
+  }
+
+  const std::optional<std::string> stem = common_stem(names);
+  if (!stem) return std::nullopt;
+  const bool named_pixels = is_pixel_stem(*stem) || options.range;
+  if (side > 1 && (named_pixels || side == mnist_side)) return square;
+  if (side < least_side) {
+    // Hundreds of bytes in a row are seldom anything but pixels.
+    if (!named_pixels && (columns < 100 || !are_byte_levels(cells))) return std::nullopt;
+    throw Error(concat("its rows of ", columns,
+                       " values look like pixels, but are not square: give their size with "
+                       "--shape HEIGHTxWIDTH, or use --shape features"));
+  }
+  const bool smooth = is_smooth(cells, side);
+  const bool in_range = usual_levels(cells).has_value();
+  if ((smooth && in_range) || are_byte_levels(cells)) return square;
+  if (!smooth && !in_range) return std::nullopt;
+  throw Error(concat("its rows of ", columns,
+                     " values may be pictures or plain features: say which with --shape ", side, 'x', side,
+                     " or --shape features"));
+}
+
+}  // namespace perceptile

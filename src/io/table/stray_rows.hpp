@@ -1,0 +1,14 @@
+// Rows that hold numbers and are no samples. Only the rest of the table shows it.
+#pragma once
+
+#include "io/table/table.hpp"
+
+namespace perceptile {
+
+/// Whether the first row may name the columns by numbers, such as wavelengths or years.
+bool may_start_with_header(const Table& table);
+
+/// Whether the last row sums up the others, by its first word or by its numbers.
+bool ends_with_totals(const Table& table);
+
+}  // namespace perceptile

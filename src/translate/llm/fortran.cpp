@@ -1,0 +1,217 @@
+#include "translate/llm/fortran.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "util/files.hpp"
+#include "util/text.hpp"
+#include "translate/source.hpp"
+
+namespace perceptile::translate {
+namespace {
+
+using testbed::bundle::Scalar;
+
+bool mentions(const std::string& text, const std::string& part) {
+  return text.find(part) != std::string::npos;
+}
+
+/// What follows `open`, up to one of `ends`.
+std::string after(const std::string& text, const std::string& open, const char* ends) {
+  if (!mentions(text, open)) return {};
+  const std::size_t start = text.find(open) + open.size();
+  return text.substr(start, text.find_first_of(ends, start) - start);
+}
+
+/// A module, a program or a procedure, as -fdump-fortran-original prints it.
+struct FortranScope {
+  std::string name, parent;
+  std::map<std::string, std::string> symbols{};  ///< the lines about each
+  std::string code{};
+};
+
+std::vector<FortranScope> scopes_in(const std::string& dump) {
+  std::vector<FortranScope> scopes;
+  std::map<std::size_t, std::size_t> open;  // by indentation
+  std::string* text = nullptr;
+  std::istringstream lines(dump);
+  for (std::string line; std::getline(lines, line);) {
+    const std::size_t indent = std::min(line.find_first_not_of(' '), line.size());
+    const std::string_view rest = std::string_view(line).substr(indent);
+    if (rest.starts_with("procedure name = ")) {
+      const std::string parent = open.contains(indent - 2) ? scopes[open[indent - 2]].name : "";
+      open[indent] = scopes.size();
+      scopes.push_back({after(line, "= ", " "), parent});
+      text = nullptr;
+    } else if (rest.starts_with("symtree: ") && open.contains(indent - 2)) {
+      text = &scopes[open[indent - 2]].symbols[after(line, "symbol: '", "'")];
+    } else if (rest.starts_with("code:") && open.contains(indent - 2)) {
+      text = &scopes[open[indent - 2]].code;
+    }
+    if (text != nullptr) *text += line + " \n";
+  }
+  return scopes;
+}
+
+struct FortranProcedure {
+  const FortranScope* scope;
+  std::string symbol;  ///< the lines about it
+
+  [[nodiscard]] bool is_called_in(const std::string& code) const {
+    return mentions(code, "CALL " + scope->name + " ") || mentions(code, " " + scope->name + "[[") ||
+           mentions(code, "(" + scope->name + "[[");
+  }
+  [[nodiscard]] std::string linker_name() const {
+    if (mentions(symbol, "binding_label: '")) return after(symbol, "binding_label: '", "'");
+    return scope->parent.empty() ? scope->name + "_" : "__" + scope->parent + "_MOD_" + scope->name;
+  }
+};
+
+std::vector<FortranProcedure> procedures_in(const std::vector<FortranScope>& scopes) {
+  std::vector<FortranProcedure> found;
+  for (const FortranScope& scope : scopes) {
+    const auto owner =
+        std::ranges::find(scopes, scope.parent.empty() ? scope.name : scope.parent, &FortranScope::name);
+    const auto symbol = owner->symbols.find(scope.name);
+    if (symbol != owner->symbols.end() && mentions(symbol->second, "(PROCEDURE") &&
+        !mentions(symbol->second, "PROGRAM"))
+      found.push_back({&scope, symbol->second});
+  }
+  return found;
+}
+
+FortranProcedure chosen_among(const std::vector<FortranProcedure>& all, const std::string& wanted) {
+  std::vector<FortranProcedure> chosen;
+  std::string names;
+  for (const FortranProcedure& own : all) {
+    if (mentions(own.symbol, "INTERNAL-PROC")) continue;
+    names += (names.empty() ? "" : ", ") + own.scope->name;
+    const auto calls_it = [&](const FortranProcedure& other) {
+      return other.scope != own.scope && own.is_called_in(other.scope->code);
+    };
+    if (wanted.empty() ? std::ranges::none_of(all, calls_it) : own.scope->name == wanted)
+      chosen.push_back(own);
+  }
+  if (names.empty()) throw Refusal(0, "the text defines no subroutine or function");
+  if (chosen.size() != 1) throw Refusal(0, "name the procedure to translate: " + names);
+  return chosen[0];
+}
+
+/// With no intent, by whether it is assigned, or passed to another of the file's procedures.
+bool may_be_set(const std::string& name, const FortranScope& scope,
+                const std::vector<FortranProcedure>& all) {
+  const std::string& symbol = scope.symbols.at(name);
+  if (mentions(symbol, "DUMMY(IN)") || mentions(symbol, " VALUE")) return false;
+  if (mentions(symbol, "DUMMY(")) return true;
+  const std::string full = scope.name + ":" + name;
+  for (const FortranProcedure& user : all) {
+    std::istringstream lines(user.scope->code);
+    for (std::string line; std::getline(lines, line);) {
+      const auto is_called = [&](const FortranProcedure& other) { return other.is_called_in(line); };
+      if (mentions(line, "ASSIGN " + full + " ") || mentions(line, "DO " + full + "=") ||
+          (mentions(line, full + ")") && (mentions(line, "CALL ") || std::ranges::any_of(all, is_called))))
+        return true;
+    }
+  }
+  return false;
+}
+
+/// How a value is stored, and how C++ passes it.
+struct FortranType {
+  Scalar stored, passed;
+};
+
+FortranType fortran_type(const std::string& name, const std::string& symbol) {
+  static const std::map<std::string, Scalar> scalars{
+      {"INTEGER 1", Scalar::i8},      {"INTEGER 2", Scalar::i16}, {"INTEGER 4", Scalar::i32},
+      {"INTEGER 8", Scalar::i64},     {"REAL 4", Scalar::f32},    {"REAL 8", Scalar::f64},
+      {"LOGICAL 1", Scalar::boolean}, {"LOGICAL 4", Scalar::i32}};
+  const std::string type = after(symbol, "type spec : (", " )");
+  const std::string spelled = type + " " + after(symbol, "type spec : (" + type + " ", " )");
+  if (!scalars.contains(spelled))
+    throw Refusal(0, "the Tester cannot make values for " + name + ", whose type is " + spelled);
+  for (const char* word :
+       {"AS_ASSUMED_SHAPE", "AS_ASSUMED_RANK", "AS_DEFERRED", " POINTER", " ALLOCATABLE", " OPTIONAL"}) {
+    if (mentions(symbol, word))
+      throw Refusal(0, name + " must be a plain scalar, or an array of explicit shape or assumed size");
+  }
+  return {scalars.at(spelled), type == "LOGICAL" ? Scalar::boolean : scalars.at(spelled)};
+}
+
+void run_gfortran(const std::filesystem::path& folder, const std::string& file, std::int64_t memory_bytes) {
+  const auto compiler = find_program("gfortran");
+  if (!compiler) throw Error("gfortran was not found, and it builds the oracle for Fortran");
+  // The shell only sends the long dump to a file. Inlined, MATMUL's accesses are traced too.
+  Command command{
+      {"/bin/sh", "-c", R"(exec "$@" >dump.txt)", "sh", compiler->string(), "-c", file, "-o", "fortran.o",
+       "-fPIC", "-fdump-fortran-original", "-frecursive", "-ffree-line-length-none", "-ffrontend-optimize",
+       "-finline-matmul-limit=1000000", "-fmax-errors=5"},
+      folder,
+      {"LC_ALL=C"},
+      testbed::BuildLimits{}.seconds,
+      memory_bytes};
+  for (const std::string& flag : testbed::bundle::Oracle::instrument_flags())
+    command.arguments.push_back(flag);
+  Process process(std::move(command));
+  try {
+    if (process.finish() != 0) throw Refusal(0, "it does not compile:\n" + process.output());
+  } catch (const ProcessFailure& failure) {
+    throw Refusal(0, std::string("gfortran ") + failure.what());
+  }
+}
+
+}  // namespace
+
+bool is_fortran(const std::filesystem::path& file) {
+  return mentions(" .f .for .ftn .f90 .f95 .f03 .f08 ", " " + lower_case(file.extension().string()) + " ");
+}
+
+Fortran::Fortran(const std::string& text, const std::filesystem::path& file, const std::string& procedure,
+                 std::int64_t memory_bytes) {
+  const std::string copy = "source" + file.extension().string();
+  write_atomically(folder_.path() / copy, text);
+  run_gfortran(folder_.path(), copy, memory_bytes);
+  const std::vector<FortranScope> scopes = scopes_in(read_file(folder_.path() / "dump.txt"));
+  const std::vector<FortranProcedure> all = procedures_in(scopes);
+  const FortranProcedure own = chosen_among(all, lower_case(procedure));
+  function_ = {"", false, own.scope->name, "perceptile_glue", {}, mentions(own.symbol, " FUNCTION")};
+
+  std::string declared, parameters, copies, types, values;
+  std::istringstream names(after(own.symbol, "Formal arglist: ", "\n"));
+  for (std::string name; names >> name;) {
+    if (!own.scope->symbols.contains(name)) throw Refusal(0, "it has an alternate return");
+    const std::string& symbol = own.scope->symbols.at(name);
+    const auto [stored, passed] = fortran_type(name, symbol);
+    const bool is_array = mentions(symbol, " DIMENSION") || may_be_set(name, *own.scope, all);
+    if (is_array && stored != passed)
+      throw Refusal(0, name + " must be LOGICAL(1), or a scalar with INTENT(IN)");
+    const bool by_value = mentions(symbol, " VALUE");
+    const std::string separator = declared.empty() ? "" : ", ";
+    const std::string type = concat(name_of(passed), is_array ? "*" : "");
+    const std::size_t i = function_.parameters.size();
+    function_.parameters.push_back({name, is_array, size_of(passed), {{0, passed}}});
+    declared += concat(separator, is_array && mentions(symbol, "DUMMY(IN)") ? "const " : "", type, " ", name);
+    parameters += concat(separator, type, " given", i);
+    copies += concat(name_of(stored), is_array ? "*" : "", " own", i, " = given", i, ";\n");
+    types += concat(separator, name_of(stored), by_value ? "" : "*");
+    values += concat(separator, is_array || by_value ? "" : "&", "own", i);
+  }
+  std::string_view stored_result = "void";
+  std::string_view result = "void";
+  if (function_.returns) {
+    if (mentions(own.symbol, " DIMENSION"))
+      throw Refusal(0, "the Tester cannot compare a result that is an array");
+    const auto [stored, passed] = fortran_type("its result", own.symbol);
+    function_.parameters.push_back({"result", true, size_of(passed), {{0, passed}}});
+    stored_result = name_of(stored);
+    result = name_of(passed);
+  }
+  if (std::ranges::none_of(function_.parameters, &testbed::bundle::Parameter::is_array))
+    throw Refusal(0, "it has no effect: it sets no argument and returns nothing");
+  declaration_ = concat(result, " ", function_.name, "(", declared, ")");
+  function_.source =
+      concat(stored_result, " procedure(", types, ") asm(\"", own.linker_name(), "\");\n", result,
+             " perceptile_glue(", parameters, ") {\n", copies, "return procedure(", values, ");\n}\n");
+}
+
+}  // namespace perceptile::translate

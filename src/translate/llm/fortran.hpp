@@ -1,0 +1,29 @@
+// A Fortran procedure as an oracle. gfortran tells its signature, and builds it with the oracle's
+// instruments.
+#pragma once
+
+#include "testbed/bundle/oracle.hpp"
+
+namespace perceptile::translate {
+
+bool is_fortran(const std::filesystem::path& file);
+
+class Fortran {
+ public:
+  /// `procedure` may be empty if just one is called by no other. Throws a Refusal.
+  Fortran(const std::string& text, const std::filesystem::path& file, const std::string& procedure,
+          std::int64_t memory_bytes);
+
+  /// Its source is C++ that calls into `object`. A scalar that the procedure may set is a pointer.
+  [[nodiscard]] const testbed::bundle::Function& function() const { return function_; }
+  [[nodiscard]] std::filesystem::path object() const { return folder_.path() / "fortran.o"; }
+  /// What a translation must define.
+  [[nodiscard]] const std::string& declaration() const { return declaration_; }
+
+ private:
+  TemporaryFolder folder_;
+  testbed::bundle::Function function_;
+  std::string declaration_;
+};
+
+}  // namespace perceptile::translate

@@ -1,4 +1,0 @@
-find_package(nlohmann_json 3.11 REQUIRED)
-
-target_sources(perceptile_tester PRIVATE conversation.cpp fortran.cpp prompts.cpp proposals.cpp)
-target_link_libraries(perceptile_tester PRIVATE nlohmann_json::nlohmann_json)

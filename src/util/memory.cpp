@@ -1,0 +1,33 @@
+#include "util/memory.hpp"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <iomanip>
+#include <sstream>
+
+#include "util/cgroup.hpp"
+#include "perceptile/error.hpp"
+
+namespace perceptile {
+
+double memory_limit() {
+  double bytes = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+  bytes = std::min(bytes, cgroup_limits().memory_bytes);
+  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0)
+    bytes = std::min(bytes, static_cast<double>(limit.rlim_cur));
+  return bytes;
+}
+
+void require_memory(double floats, const std::string& what) {
+  const double bytes = floats * sizeof(float);
+  const double limit = memory_limit();
+  if (bytes <= limit) return;
+  std::ostringstream message;
+  message << std::fixed << std::setprecision(1) << what << " cannot fit in memory: it needs " << bytes / 1e9
+          << " GB, and there are " << limit / 1e9 << " GB";
+  throw Error(message.str());
+}
+
+}  // namespace perceptile
