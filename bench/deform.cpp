@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "commands.hpp"
+#include "digits.hpp"
 #include "engine/cuda/cuda_backend.hpp"
 #include "engine/cuda/feed.hpp"
-#include "digits.hpp"
 #include "model/names.hpp"
 #include "race.hpp"
 #include "train/initial_net.hpp"

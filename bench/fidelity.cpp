@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "commands.hpp"
-#include "engine/cuda/cuda_backend.hpp"
 #include "double_sgd.hpp"
+#include "engine/cuda/cuda_backend.hpp"
 #include "online/block_length.hpp"
 #include "train/initial_net.hpp"
 #include "train/schedule.hpp"

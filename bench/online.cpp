@@ -2,9 +2,9 @@
 
 #include "blas.hpp"
 #include "commands.hpp"
-#include "engine/cuda/cuda_backend.hpp"
 #include "device_data.hpp"
 #include "double_sgd.hpp"
+#include "engine/cuda/cuda_backend.hpp"
 #include "reference/fidelity.hpp"
 #include "train/initial_net.hpp"
 #include "util/stopwatch.hpp"

@@ -2,8 +2,8 @@
 #include <cstdio>
 
 #include "commands.hpp"
-#include "perceptile/trainer.hpp"
 #include "engine/recipe_names.hpp"
+#include "perceptile/trainer.hpp"
 #include "util/stopwatch.hpp"
 
 namespace perceptile::bench {

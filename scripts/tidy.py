@@ -1,6 +1,6 @@
 """Runs clang-tidy over files in parallel. Unlike run-clang-tidy it can follow a build that uses nvcc.
 
-Most of a file's time goes on headers, so files that the build compiles as one unit are checked as one.
+Most of a file's time goes on headers, so the files of one target in one folder are checked as one.
 """
 
 import argparse
@@ -30,7 +30,7 @@ KEPT_FLAG = re.compile(r"-(I|D|U|isystem=|std=|m|fopenmp|pthread).*")
 
 @dataclass(frozen=True)
 class Compiled:
-    unit: Path  # what the compiler is given: the file itself, or one that includes it
+    target: str
     flags: list[str]  # those that decide how it parses
 
 
@@ -52,9 +52,8 @@ def compiled_files(build: Path) -> dict[Path, Compiled]:
                 flags += [before, flag]
             elif KEPT_FLAG.fullmatch(flag):
                 flags.append(flag.replace("-isystem=", "-isystem"))
-        unit = Path(entry["file"])
-        files = re.findall(r'#include "(.+)"', unit.read_text()) if unit.parent.name == "Unity" else [unit]
-        found |= {Path(file).resolve(): Compiled(unit, flags) for file in files}
+        target = re.findall(r"CMakeFiles/([^/]+)\.dir/", entry["command"])[-1]
+        found[Path(entry["file"]).resolve()] = Compiled(target, flags)
     return found
 
 
@@ -99,17 +98,16 @@ def settings_for(file: Path) -> tuple[Path, ...]:
 
 def jobs_for(files: list[Path], compiled: dict[Path, Compiled], toolkit: Path | None) -> list[Job]:
     """The largest come first, so that no core is left with a long one at the end."""
-    groups: dict[tuple[Path, tuple[Path, ...]], list[Path]] = defaultdict(list)
+    groups: dict[tuple[object, ...], list[Path]] = defaultdict(list)
     for file in files:
-        settings = settings_for(file)
         if file in compiled:
-            groups[compiled[file].unit, settings].append(file)
+            groups[file.parent, file.suffix, compiled[file].target, *compiled[file].flags].append(file)
         elif toolkit is None and file.suffix not in {".c", ".h", ".hpp"}:
             print(f"clang-tidy: skipped {os.path.relpath(file)}, which this build without CUDA lacks")
         elif file.suffix == ".cu" and can_be_isolated(file):
-            groups[file.parent, settings].append(file)
+            groups[(file.parent,)].append(file)
         else:
-            groups[file, settings].append(file)
+            groups[(file,)].append(file)
     return [
         Job(group, flags_for(group[0], compiled, toolkit), isolated=group[0] not in compiled)
         for group in sorted(groups.values(), key=len, reverse=True)

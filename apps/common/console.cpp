@@ -1,5 +1,6 @@
 #include "common/console.hpp"
 
+#include <fmt/format.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -7,10 +8,8 @@
 #include <bit>
 #include <cmath>
 #include <cstdlib>
-#include <iomanip>
 #include <iostream>
 
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile::app {
@@ -43,16 +42,13 @@ std::string printable(std::string_view text) {
   while (!text.empty()) {
     const std::size_t length = printable_length(text);
     const unsigned byte = static_cast<unsigned char>(text[0]);
-    safe +=
-        length > 0 ? text.substr(0, length) : concat("\\x", std::hex, std::setfill('0'), std::setw(2), byte);
+    safe += length > 0 ? text.substr(0, length) : fmt::format("\\x{:02x}", byte);
     text.remove_prefix(std::max<std::size_t>(length, 1));
   }
   return safe;
 }
 
-std::string fixed(double value, int decimals) {
-  return concat(std::fixed, std::setprecision(decimals), value);
-}
+std::string fixed(double value, int decimals) { return fmt::format("{:.{}f}", value, decimals); }
 
 std::string printable_lines(std::string_view text, std::string_view indent) {
   while (text.ends_with('\n')) text.remove_suffix(1);
@@ -65,14 +61,14 @@ std::string printable_lines(std::string_view text, std::string_view indent) {
 std::string duration(double seconds) {
   if (seconds < 60) return fixed(seconds, seconds < 10 ? 2 : 1) + " s";
   const auto whole = std::llround(seconds);
-  const auto two_digits = [](auto value) { return concat(std::setfill('0'), std::setw(2), value); };
-  if (whole < 3600) return concat(whole / 60, " min ", two_digits(whole % 60), " s");
-  return concat(whole / 3600, " h ", two_digits(whole / 60 % 60), " min");
+  const auto two_digits = [](auto value) { return fmt::format("{:02}", value); };
+  if (whole < 3600) return fmt::format("{} min {} s", whole / 60, two_digits(whole % 60));
+  return fmt::format("{} h {} min", whole / 3600, two_digits(whole / 60 % 60));
 }
 
 std::string share_of(std::int64_t part, std::int64_t whole) {
-  return concat(part, " of ", whole, " (",
-                fixed(100 * static_cast<double>(part) / static_cast<double>(whole), 2), "%)");
+  return fmt::format("{} of {} ({}%)", part, whole,
+                     fixed(100 * static_cast<double>(part) / static_cast<double>(whole), 2));
 }
 
 void print_result(std::string_view text) {
@@ -91,7 +87,7 @@ bool StatusLine::due() const {
 }
 
 void StatusLine::show(double share_done, std::string_view text) {
-  const std::string caption = concat(static_cast<int>(100 * share_done), "%  ", text);
+  const std::string caption = fmt::format("{}%  {}", static_cast<int>(100 * share_done), text);
   if (!terminal_) {
     say(caption);
     return;
@@ -100,8 +96,8 @@ void StatusLine::show(double share_done, std::string_view text) {
   std::string bar(cells, '.');
   std::fill_n(bar.begin(), static_cast<std::size_t>(std::clamp(share_done, 0.0, 1.0) * cells), '#');
   // A line that wrapped could not be erased.
-  std::cerr << concat(erase_line,
-                      printable(concat('[', bar, "] ", caption)).substr(0, terminal_columns() - 1));
+  std::cerr << fmt::format("{}{}", erase_line,
+                           printable(fmt::format("[{}] {}", bar, caption)).substr(0, terminal_columns() - 1));
   drawn_ = true;
   since_output_ = {};
 }

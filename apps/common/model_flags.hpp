@@ -22,7 +22,7 @@ class ModelFlags {
                     ->group("Model")
                     ->needs(url_));
     add("--temperature", endpoint.temperature, 0.0, 2.0, "Of the sampling");
-    add("--max-tokens", endpoint.most_tokens, 1, 1'000'000, "In a reply");
+    add("--max-tokens", endpoint.max_tokens, 1, 1'000'000, "In a reply");
     add("--request-timeout", endpoint.seconds, 0.1, 86400.0, "Seconds for one request")
         ->default_str("600+max-tokens");
     add("--retries", endpoint.retries, 0, 100, "After a time-out, a 429 or a 5xx");

@@ -1,11 +1,12 @@
 // Parsing, and kinds of flag that several commands take.
 #pragma once
 
+#include <fmt/format.h>
+
 #include <CLI/CLI.hpp>
 #include <optional>
 #include <string>
 
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile::app {
@@ -17,7 +18,8 @@ inline std::string refuse_empty_path(const std::string& text) { return text.empt
 inline CLI::Validator number_from(double low, double high) {
   return {[=](const std::string& text) {
             const double number = std::strtod(text.c_str(), nullptr);
-            return number >= low && number <= high ? "" : concat("it must be from ", low, " to ", high);
+            return number >= low && number <= high ? ""
+                                                   : fmt::format("it must be from {:g} to {:g}", low, high);
           },
           ""};
 }

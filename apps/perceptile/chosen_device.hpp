@@ -1,10 +1,11 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <string>
 
 #include "common/console.hpp"
 #include "engine/cuda/obstacle.hpp"
-#include "util/text.hpp"
 #include "perceptile/device.hpp"
 #include "perceptile/error.hpp"
 
@@ -16,8 +17,8 @@ inline Device chosen_device(const std::string& name) {
   if (name != "auto" || device.is_cuda()) return device;
   const cuda::Obstacle obstacle = cuda::why_no_gpu();
   if (obstacle.wrong_build)
-    throw Error(concat(obstacle.reason, ". To do without the GPU, pass --device cpu"));
-  say(concat("using the CPU, because ", obstacle.reason));
+    throw Error(fmt::format("{}. To do without the GPU, pass --device cpu", obstacle.reason));
+  say(fmt::format("using the CPU, because {}", obstacle.reason));
   return device;
 }
 

@@ -10,8 +10,8 @@
 #include <variant>
 #include <vector>
 
-#include "io/labels.hpp"
 #include "inputs.hpp"
+#include "io/labels.hpp"
 #include "outside_kernels.hpp"
 #include "perceptile/perceptile.hpp"
 #include "voters.hpp"

@@ -1,10 +1,11 @@
+#include <fmt/format.h>
+
 #include "chosen_device.hpp"
 #include "commands.hpp"
 #include "common/console.hpp"
-#include "util/files.hpp"
-#include "util/text.hpp"
 #include "run_record.hpp"
 #include "train/holdout.hpp"
+#include "util/files.hpp"
 
 namespace perceptile::app {
 namespace {
@@ -33,11 +34,12 @@ void require_trained_on(const Voters& voters, const Dataset& data) {
     const std::string& file = voters.files[i];
     const std::string difference = groups_difference(voters.committee.members()[i].groups_digest(), groups);
     if (!difference.empty())
-      throw Error(concat("--held-out: ", file, " was trained with other groups: ", difference));
+      throw Error(fmt::format("--held-out: {} was trained with other groups: {}", file, difference));
     const std::optional<RunRecord> record = RunRecord::load(std::filesystem::path(file).parent_path());
     if (record && record->train_digest != digest) {
-      throw Error(concat("--held-out: ", file, " was trained on other data: the training set's digest was ",
-                         record->train_digest, " and is now ", digest));
+      throw Error(fmt::format(
+          "--held-out: {} was trained on other data: the training set's digest was {} and is now {}", file,
+          record->train_digest, digest));
     }
   }
 }
@@ -53,7 +55,7 @@ EvalResult eval(const EvalFlags& flags) {
     require_trained_on(voters, data);
     data = hold_out(data, holdout);
   }
-  say(concat("device  ", device.name(), " (", device.description(), ")"));
+  say(fmt::format("device  {} ({})", device.name(), device.description()));
   const char* usual_split = data.test ? "test" : "train";
   return {.device = device.name(),
           .data = data.name,

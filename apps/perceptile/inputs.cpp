@@ -1,5 +1,7 @@
 #include "inputs.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <filesystem>
@@ -20,7 +22,7 @@ constexpr auto answer_names = std::to_array<Named<bool>>({{"yes", true}, {"no", 
 InkLevels parse_levels(std::string_view text) {
   const std::size_t colon = text.find(':');
   if (colon == std::string_view::npos)
-    throw Error(concat("--range: '", text, "' is not BACKGROUND:INK, as in 0:255"));
+    throw Error(fmt::format("--range: '{}' is not BACKGROUND:INK, as in 0:255", text));
   return {parse_number<float>("--range", text.substr(0, colon)),
           parse_number<float>("--range", text.substr(colon + 1))};
 }

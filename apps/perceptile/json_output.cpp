@@ -3,9 +3,9 @@
 #include <variant>
 
 #include "common/json_document.hpp"
+#include "engine/recipe_names.hpp"
 #include "members_summary.hpp"
 #include "output.hpp"
-#include "engine/recipe_names.hpp"
 
 namespace perceptile::app {
 namespace {

@@ -1,5 +1,7 @@
 // `train --members`: several runs in one folder, shared among a launcher's ranks. The ranks tell each other
 // nothing but what they leave in that folder.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cstdlib>
@@ -8,17 +10,16 @@
 #include "chosen_device.hpp"
 #include "common/console.hpp"
 #include "members_summary.hpp"
-#include "util/files.hpp"
-#include "util/text.hpp"
 #include "numbers.hpp"
 #include "output.hpp"
 #include "report/history.hpp"
+#include "run/launcher.hpp"
+#include "run/run_folder.hpp"
 #include "run_record.hpp"
 #include "train.hpp"
 #include "train/holdout.hpp"
 #include "train/initial_net.hpp"
-#include "run/launcher.hpp"
-#include "run/run_folder.hpp"
+#include "util/files.hpp"
 
 namespace perceptile::app {
 namespace {
@@ -26,7 +27,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view member_prefix = "member-";
-constexpr int most_members = 10'000;
+constexpr int max_members = 10'000;
 
 struct Member {
   std::string folder;
@@ -37,10 +38,11 @@ struct Member {
 /// The first member of a variant that has begun. It tells all the others what their preset was.
 fs::path first_begun(const fs::path& folder, int variant, int variants) {
   const int last = last_member_in(folder);
-  for (int number = variant + 1; number <= std::min(last, most_members); number += variants) {
-    if (fs::path member = folder / concat(member_prefix, number); RunFolder::holds_run(member)) return member;
+  for (int number = variant + 1; number <= std::min(last, max_members); number += variants) {
+    if (fs::path member = folder / fmt::format("{}{}", member_prefix, number); RunFolder::holds_run(member))
+      return member;
   }
-  return folder / concat(member_prefix, variant + 1);
+  return folder / fmt::format("{}{}", member_prefix, variant + 1);
 }
 
 /// The members take the recipes in turn, and each has the next seed.
@@ -51,18 +53,18 @@ std::vector<Member> plan_members(const TrainFlags& flags) {
     recipes.push_back(
         resolve_recipe(flags, source, first_begun(flags.out, static_cast<int>(recipes.size()), variants)));
     if (recipes.back().holdout.count != recipes.front().holdout.count)
-      throw Error(concat("the recipes ", flags.recipes.front(), " and ", source,
-                         " must hold out equally many samples"));
+      throw Error(fmt::format("the recipes {} and {} must hold out equally many samples",
+                              flags.recipes.front(), source));
   }
   const int count = flags.members ? parse_number<int>("--members", *flags.members) : variants;
-  if (count < variants || count > most_members) {
-    throw Error(concat("--members must be from ", variants, variants > 1 ? ", the number of recipes," : "",
-                       " to ", most_members, ", not ", count));
+  if (count < variants || count > max_members) {
+    throw Error(fmt::format("--members must be from {}{} to {}, not {}", variants,
+                            variants > 1 ? ", the number of recipes," : "", max_members, count));
   }
   std::vector<Member> members;
   for (int i = 0; i < count; ++i) {
-    Member& member = members.emplace_back(
-        Member{concat(member_prefix, i + 1), flags.recipes[i % variants], recipes[i % variants]});
+    Member& member = members.emplace_back(Member{fmt::format("{}{}", member_prefix, i + 1),
+                                                 flags.recipes[i % variants], recipes[i % variants]});
     member.recipe.seed += i;
     if (flags.fold == "each") member.recipe.holdout.fold = i / variants + 1;
   }
@@ -86,9 +88,9 @@ TrainFlags flags_for(const Member& member, TrainFlags flags, const fs::path& fol
   flags.out = (folder / member.folder).string();
   flags.arguments = without_flags(flags.arguments, {"--members", "--recipe", "--seed", "--fold"});
   flags.arguments.insert(flags.arguments.end(),
-                         {"--recipe", member.source, "--seed", concat(member.recipe.seed)});
+                         {"--recipe", member.source, "--seed", fmt::format("{}", member.recipe.seed)});
   if (member.recipe.holdout.count > 0)
-    flags.arguments.insert(flags.arguments.end(), {"--fold", concat(member.recipe.holdout.fold)});
+    flags.arguments.insert(flags.arguments.end(), {"--fold", fmt::format("{}", member.recipe.holdout.fold)});
   return flags;
 }
 
@@ -97,14 +99,14 @@ int train_share(const std::vector<Member>& members, const Rank& rank, const Trai
                 const TrainInputs& inputs, const fs::path& folder) {
   std::vector<std::string> failures;
   for (std::size_t i = rank.index; i < members.size(); i += rank.count) {
-    say(concat("member  ", i + 1, " of ", members.size(),
-               rank.count > 1 ? concat(", on rank ", rank.index, " of ", rank.count) : ""));
+    say(fmt::format("member  {} of {}{}", i + 1, members.size(),
+                    rank.count > 1 ? fmt::format(", on rank {} of {}", rank.index, rank.count) : ""));
     try {
       const TrainResult result = train_run(flags_for(members[i], flags, folder), members[i].recipe, inputs,
                                            [&] { fs::remove(summary_in(folder)); });
       if (result.signal != 0) return result.signal;
     } catch (const Diverged& diverged) {
-      failures.push_back(concat(members[i].folder, ": ", diverged.what()));
+      failures.push_back(fmt::format("{}: {}", members[i].folder, diverged.what()));
     }
   }
   if (!failures.empty()) throw Diverged(joined(failures, "; "));
@@ -129,14 +131,16 @@ fs::path members_folder(const TrainFlags& flags, const std::string& name, int co
   if (flags.out.empty()) return RunFolder::make_numbered("runs", name);
   const fs::path folder = flags.out;
   if (fs::exists(folder / "metrics.csv"))
-    throw Error(concat(flags.out, " holds a single run; choose another folder for the members"));
+    throw Error(fmt::format("{} holds a single run; choose another folder for the members", flags.out));
   // Any other rank's files may be of this very launch.
   if (!flags.resume && rank.index < count && fs::exists(summary_in(folder)))
-    throw Error(
-        concat(flags.out, " holds other members; continue them with --resume, or choose another folder"));
+    throw Error(fmt::format("{} holds other members; continue them with --resume, or choose another folder",
+                            flags.out));
   if (const int last = last_member_in(folder); last > count) {
-    throw Error(concat(flags.out, " holds ", member_prefix, last, ", which a committee of ", count,
-                       " would leave out; give --members ", last, " or more, or choose another folder"));
+    throw Error(
+        fmt::format("{} holds {}{}, which a committee of {} would leave out; give --members {} or more, or "
+                    "choose another folder",
+                    flags.out, member_prefix, last, count, last));
   }
   return folder;
 }
@@ -182,10 +186,10 @@ MembersResult train_members(const TrainFlags& flags) {
   const auto note_missing = [&] {
     result.missing = find_missing();
     if (rank.count == 1 || result.missing.empty()) return;
-    say(concat("rank ", rank.index, " of ", rank.count,
-               " ends; not finished: ", joined(result.missing, ", ")));
-    say(concat("if no other rank is training those, repeat with --resume; to train alone, unset ",
-               rank.source));
+    say(fmt::format("rank {} of {} ends; not finished: {}", rank.index, rank.count,
+                    joined(result.missing, ", ")));
+    say(fmt::format("if no other rank is training those, repeat with --resume; to train alone, unset {}",
+                    rank.source));
   };
   try {
     result.signal = train_share(members, rank, flags, inputs, folder);

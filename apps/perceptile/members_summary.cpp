@@ -1,16 +1,17 @@
 #include "members_summary.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "util/files.hpp"
-#include "util/text.hpp"
 #include "output.hpp"
 #include "report/history.hpp"
 #include "train/epoch_loop.hpp"
-#include "util/file_lock.hpp"
 #include "train/holdout.hpp"
+#include "util/file_lock.hpp"
+#include "util/files.hpp"
 
 namespace perceptile::app {
 namespace {
@@ -21,15 +22,15 @@ std::vector<std::string> listed_folders(const std::string& text) try {
   const nlohmann::json json = nlohmann::json::parse(text);
   if (const nlohmann::json& version = json.at("format_version");
       version != 1 && version != newest_summary_version) {
-    throw Error(concat("its format_version is ", version.is_number() ? version.dump() : "no number",
-                       ", and this program reads 1 to ", newest_summary_version));
+    throw Error(fmt::format("its format_version is {}, and this program reads 1 to {}",
+                            version.is_number() ? version.dump() : "no number", newest_summary_version));
   }
   std::vector<std::string> folders;
   for (const nlohmann::json& member : json.at("members")) folders.push_back(member.at("folder"));
   if (folders.empty()) throw Error("it lists no member");
   return folders;
 } catch (const nlohmann::json::exception& error) {
-  throw Error(concat("it is not a summary of members: ", error.what()));
+  throw Error(fmt::format("it is not a summary of members: {}", error.what()));
 }
 
 double total_of(const std::vector<MemberResult>& members, std::int64_t MemberResult::* field) {
@@ -116,8 +117,8 @@ bool publish(const fs::path& folder, const MembersSummary& summary) {
 std::vector<std::string> summarised_models(const fs::path& folder) {
   const fs::path file = summary_in(folder);
   if (!fs::exists(file)) {
-    throw Error(concat(folder.string(),
-                       " is a folder without the summary.json of finished members; name a model's file"));
+    throw Error(fmt::format(
+        "{} is a folder without the summary.json of finished members; name a model's file", folder.string()));
   }
   const std::string text = read_file(file);
   std::vector<std::string> models = naming(file.string(), [&] { return listed_folders(text); });

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <charconv>
 #include <string_view>
 #include <system_error>
 #include <type_traits>
 
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile::app {
@@ -17,10 +18,11 @@ Number parse_number(std::string_view flag, std::string_view text) {
   const char* first = text.data();
   const char* last = first + text.size();
   const auto [end, error] = std::from_chars(first, last, value);
-  if (error == std::errc::result_out_of_range) throw Error(concat(flag, ": '", text, "' is out of range"));
+  if (error == std::errc::result_out_of_range)
+    throw Error(fmt::format("{}: '{}' is out of range", flag, text));
   if (error != std::errc{} || end != last) {
     const char* kind = std::is_integral_v<Number> ? "a whole number of 0 or more" : "a number";
-    throw Error(concat(flag, ": '", text, "' is not ", kind));
+    throw Error(fmt::format("{}: '{}' is not {}", flag, text, kind));
   }
   return value;
 }

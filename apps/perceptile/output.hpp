@@ -1,18 +1,19 @@
 // Each result, for people and for programs.
 #pragma once
 
+#include <fmt/format.h>
+
 #include <string>
 #include <string_view>
 
 #include "commands.hpp"
-#include "util/text.hpp"
 
 namespace perceptile::app {
 
 template <typename Items>
 std::string joined(const Items& items, std::string_view separator) {
   std::string text;
-  for (const auto& item : items) text += concat(&item == &*items.begin() ? "" : separator, item);
+  for (const auto& item : items) text += fmt::format("{}{}", &item == &*items.begin() ? "" : separator, item);
   return text;
 }
 

@@ -1,5 +1,6 @@
 #include "output_file.hpp"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -7,7 +8,6 @@
 #include <string>
 #include <system_error>
 
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile::app {
@@ -15,7 +15,7 @@ namespace perceptile::app {
 void check_output(std::string_view flag, const std::filesystem::path& file, std::string_view signature) {
   namespace fs = std::filesystem;
   const auto refuse = [&](const std::string& cause) {
-    throw Error(concat(flag, ": cannot write ", file.string(), ": ", cause));
+    throw Error(fmt::format("{}: cannot write {}: {}", flag, file.string(), cause));
   };
   std::error_code error;
   const fs::path target = fs::weakly_canonical(fs::absolute(file, error), error);

@@ -1,6 +1,7 @@
 #include "outside_kernels.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,7 +15,6 @@
 
 #include "util/crc32.hpp"
 #include "util/files.hpp"
-#include "util/text.hpp"
 
 namespace perceptile::app {
 namespace {
@@ -79,8 +79,8 @@ Ending run_program(std::vector<std::string> words) {
   std::vector<char*> arguments(words.size() + 1);
   for (std::size_t i = 0; i < words.size(); ++i) arguments[i] = words[i].data();
   const auto cannot_run = [&](int code) {
-    return Error(concat("--kernel needs ", words[0], ", beside this program or in PATH, and cannot run it: ",
-                        std::generic_category().message(code)));
+    return Error(fmt::format("--kernel needs {}, beside this program or in PATH, and cannot run it: {}",
+                             words[0], std::generic_category().message(code)));
   };
 
   std::array<int, 2> ends{};
@@ -111,14 +111,14 @@ Ending run_program(std::vector<std::string> words) {
 std::filesystem::path verified_binary(const std::string& file, const Device& device) {
   auto [status, path] = run_program({find_testbed(), "prepare", "--device", device.name(), "--", file});
   if (WIFEXITED(status) && WEXITSTATUS(status) == 1) {
-    throw KernelRejected(concat("the testbed rejected the kernel ", file, ", so nothing was trained"));
+    throw KernelRejected(fmt::format("the testbed rejected the kernel {}, so nothing was trained", file));
   }
   if (path.ends_with('\n')) path.pop_back();
   if (status != 0 || path.empty()) {
-    throw Error(concat("the kernel ", file, " could not be judged: ", testbed_name,
-                       WIFSIGNALED(status) ? concat(" was ended by signal ", WTERMSIG(status))
-                       : status != 0       ? concat(" exited with ", WEXITSTATUS(status))
-                                           : " named no binary"));
+    throw Error(fmt::format("the kernel {} could not be judged: {}{}", file, testbed_name,
+                            WIFSIGNALED(status) ? fmt::format(" was ended by signal {}", WTERMSIG(status))
+                            : status != 0       ? fmt::format(" exited with {}", WEXITSTATUS(status))
+                                                : " named no binary"));
   }
   return path;
 }

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
@@ -10,22 +12,21 @@
 #include "common/console.hpp"
 #include "io/load.hpp"
 #include "io/png.hpp"
-#include "util/files.hpp"
 #include "model/names.hpp"
 #include "model/samples.hpp"
-#include "util/text.hpp"
 #include "output_file.hpp"
 #include "perceptile/io.hpp"
 #include "perceptile/pictures.hpp"
 #include "picture_files.hpp"
 #include "report/sheet.hpp"
+#include "util/files.hpp"
 
 namespace perceptile::app {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t most_shown = 1024;
+constexpr std::size_t max_shown = 1024;
 /// Pictures wait for this many others, since a net reads many for the price of one.
 constexpr std::size_t pictures_at_once = 1024;
 
@@ -103,8 +104,8 @@ class Predictor {
     result_.ids = std::move(samples.ids);
     const Split& rows = samples.split;
     if (!rows.is_table() && show_paper(rows, framing_)) {
-      say(concat("note: ", file.string(),
-                 ": the background of its rows is not 0, so they are read as photos"));
+      say(fmt::format("note: {}: the background of its rows is not 0, so they are read as photos",
+                      file.string()));
       for (std::size_t i = 0; i < rows.count(); ++i) {
         add_framed({.file = file.string(), .row = i + 1},
                    frame_picture(grey_levels(rows, i), rows.height, rows.width, framing_));
@@ -136,7 +137,7 @@ class Predictor {
 
   /// A cell for each of the first predictions. That of a blank or unreadable picture is empty.
   [[nodiscard]] report::Sheet sheet() const {
-    const int count = static_cast<int>(std::min(result_.predictions.size(), most_shown));
+    const int count = static_cast<int>(std::min(result_.predictions.size(), max_shown));
     const int columns = std::clamp(count, 1, count <= 200 ? 10 : 32);
     report::Sheet sheet(std::max(1, (count + columns - 1) / columns), columns, model_->input());
     for (const auto& [place, view] : views_)
@@ -168,7 +169,7 @@ class Predictor {
   }
 
   void keep_view(std::size_t place, const Split& images, std::size_t index) {
-    if (place >= most_shown) return;
+    if (place >= max_shown) return;
     views_.emplace_back(place, report::intensities_for(*model_, subset(images, index, 1)));
   }
 
@@ -201,7 +202,8 @@ void note_other_framings(const Voters& voters, const Framing& framing) {
   for (std::size_t i = 1; i < voters.files.size(); ++i) {
     const std::optional<Framing>& own = voters.committee.members()[i].framing();
     if (own && (own->kind != framing.kind || own->height != framing.height || own->width != framing.width))
-      say(concat("note: ", voters.files[i], " was trained on images of another framing than the one in use"));
+      say(fmt::format("note: {} was trained on images of another framing than the one in use",
+                      voters.files[i]));
   }
 }
 
@@ -211,7 +213,7 @@ void check_show(const PredictFlags& flags, const Voters& voters) {
     throw Error("--show: the model takes the rows of a table, so there is nothing to draw");
   const auto is_shown = [&](const std::string& input) { return is_same_file(input, flags.show); };
   if (std::ranges::all_of(flags.files, is_shown))
-    throw Error(concat("--show ", flags.show, " would overwrite the input"));
+    throw Error(fmt::format("--show {} would overwrite the input", flags.show));
   check_output("--show", flags.show, png_signature);
 }
 
@@ -233,7 +235,7 @@ PredictResult predict(const PredictFlags& typed) {
     } catch (const Error& error) {
       predictor.add_failure(file, error.what());
     } catch (const fs::filesystem_error& error) {
-      predictor.add_failure(file, concat("cannot read ", file.string(), ": ", error.code().message()));
+      predictor.add_failure(file, fmt::format("cannot read {}: {}", file.string(), error.code().message()));
     }
   };
   for (const fs::path path : flags.files) {
@@ -253,8 +255,8 @@ PredictResult predict(const PredictFlags& typed) {
   if (!flags.show.empty()) {
     const report::Sheet sheet = predictor.sheet();
     save_signed_png(flags.show, sheet.pixels(), sheet.height(), sheet.width());
-    if (result.predictions.size() > most_shown)
-      say(concat("note: ", flags.show, " shows the first ", most_shown));
+    if (result.predictions.size() > max_shown)
+      say(fmt::format("note: {} shows the first {}", flags.show, max_shown));
   }
   return result;
 }

@@ -1,9 +1,9 @@
 #include "progress_display.hpp"
 
-#include <iomanip>
+#include <fmt/format.h>
+
 #include <utility>
 
-#include "util/text.hpp"
 #include "engine/recipe_names.hpp"
 
 namespace perceptile::app {
@@ -27,7 +27,7 @@ void ProgressDisplay::update(bool epoch_ended) {
   }
   if (status_.due() && !loop_->finished()) {
     const int total = loop_->recipe().epochs;
-    status_.show(epochs_done() / total, concat("epoch ", epochs + 1, '/', total, time_left()));
+    status_.show(epochs_done() / total, fmt::format("epoch {}/{}{}", epochs + 1, total, time_left()));
   }
 }
 
@@ -39,19 +39,19 @@ double ProgressDisplay::epochs_done() const {
 std::string ProgressDisplay::time_left() const {
   if (loop_->finished()) return "";
   const double seconds_per_epoch = older_.since.seconds() / (epochs_done() - older_.epochs);
-  return concat("  ", duration(seconds_per_epoch * (loop_->recipe().epochs - epochs_done())), " left");
+  return fmt::format("  {} left", duration(seconds_per_epoch * (loop_->recipe().epochs - epochs_done())));
 }
 
 void ProgressDisplay::say_epoch() {
   const EpochStats& stats = loop_->progress().history.back();
   std::string engine(name_of(engine_names, stats.engine));
   if (stats.mean_block > 0) {
-    engine += concat(" (", fixed(stats.mean_sweeps, 1), " x ", fixed(stats.mean_block, 0), ")");
+    engine += fmt::format(" ({} x {})", fixed(stats.mean_sweeps, 1), fixed(stats.mean_block, 0));
   }
-  status_.say(concat("epoch ", stats.epoch, '/', loop_->recipe().epochs, "  loss ", std::setprecision(4),
-                     stats.train_loss, "  validation errors ",
-                     share_of(stats.validation_errors, validation_samples_), "  ", engine, "  ",
-                     duration(stats.train_seconds)));
+  status_.say(fmt::format("epoch {}/{}  loss {:.4g}  validation errors {}  {}  {}", stats.epoch,
+                          loop_->recipe().epochs, stats.train_loss,
+                          share_of(stats.validation_errors, validation_samples_), engine,
+                          duration(stats.train_seconds)));
   since_line_ = {};
 }
 

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <optional>
@@ -7,20 +9,19 @@
 #include "commands.hpp"
 #include "common/console.hpp"
 #include "common/quoting.hpp"
+#include "engine/recipe_names.hpp"
 #include "model/features.hpp"
-#include "util/files.hpp"
-#include "util/text.hpp"
 #include "output.hpp"
 #include "output_file.hpp"
 #include "perceptile/io.hpp"
 #include "report/history.hpp"
 #include "report/page.hpp"
+#include "run/checkpoint.hpp"
 #include "run_record.hpp"
 #include "train.hpp"
-#include "run/checkpoint.hpp"
 #include "train/epoch_loop.hpp"
 #include "train/holdout.hpp"
-#include "engine/recipe_names.hpp"
+#include "util/files.hpp"
 
 namespace perceptile::app {
 namespace {
@@ -104,7 +105,7 @@ std::optional<Dataset> find_data(const DataFlags& given, const RunRecord& record
     const WorkingFolder there(record.directory);
     return load_run_data(recorded, record, model);
   } catch (const Error& error) {
-    notes.push_back(concat("The run's data could not be read (", error.what(), "). ", advice));
+    notes.push_back(fmt::format("The run's data could not be read ({}). {}", error.what(), advice));
     return std::nullopt;
   }
 }
@@ -120,18 +121,19 @@ void add_training_facts(report::Page& page, const RunRecord& record) {
   const auto count = static_cast<double>(page.train_count);
   if (page.best_epoch > 0) {
     const std::int64_t errors = page.history[page.best_epoch - 1].validation_errors;
-    page.facts.push_back({"Best epoch", concat(page.best_epoch, " of ", page.history.size()),
-                          concat(errors, " validation errors")});
+    page.facts.push_back({"Best epoch", fmt::format("{} of {}", page.best_epoch, page.history.size()),
+                          fmt::format("{} validation errors", errors)});
     page.facts.push_back({"Training time", duration(seconds), printable(joined(record.devices, ", then "))});
     const auto epochs = static_cast<double>(page.history.size());
     page.facts.push_back(
         {"Speed", count > 0 ? fixed(1e6 * seconds / epochs / count, 2) + " µs" : duration(seconds / epochs),
-         concat(count > 0 ? "a sample" : "an epoch", ", on the engine ", joined(engines, " and "))});
+         fmt::format("{}, on the engine {}", count > 0 ? "a sample" : "an epoch", joined(engines, " and "))});
   }
   const auto millions = static_cast<double>(network.parameter_count()) / 1e6;
-  page.facts.push_back({"Parameters",
-                        millions < 1 ? concat(network.parameter_count()) : fixed(millions, 1) + " million",
-                        concat(shape_of(network), ", ", name_of(activation_names, network.activation))});
+  page.facts.push_back(
+      {"Parameters",
+       millions < 1 ? fmt::format("{}", network.parameter_count()) : fixed(millions, 1) + " million",
+       fmt::format("{}, {}", shape_of(network), name_of(activation_names, network.activation))});
 }
 
 /// Scores the test split, or the only one, and says how the data differs from the run's. A run that was kept
@@ -168,8 +170,8 @@ void add_data(report::Page& page, Dataset& data, const RunRecord& record, bool t
   const char* usual_name = data.test || !same_training ? "Test error" : "Training error";
   page.facts.push_back({blind ? "Holdout error" : usual_name,
                         report::percent(errors / static_cast<double>(page.tested->count()), 2),
-                        printable(concat(page.scored.misread.size(), " of ", page.tested->count(), " on ",
-                                         data_label(data.name)))});
+                        printable(fmt::format("{} of {} on {}", page.scored.misread.size(),
+                                              page.tested->count(), data_label(data.name)))});
 }
 
 }  // namespace
@@ -177,9 +179,9 @@ void add_data(report::Page& page, Dataset& data, const RunRecord& record, bool t
 ReportResult write_report(const ReportFlags& flags) {
   const fs::path folder = flags.folder;
   if (!fs::is_directory(folder))
-    throw Error(concat(flags.folder, " is not a folder; name the one that `train` wrote"));
+    throw Error(fmt::format("{} is not a folder; name the one that `train` wrote", flags.folder));
   if (!fs::exists(folder / "metrics.csv"))
-    throw Error(concat(flags.folder, " is not a run's folder: it has no metrics.csv"));
+    throw Error(fmt::format("{} is not a run's folder: it has no metrics.csv", flags.folder));
   ReportResult result{.file = flags.out.empty() ? (folder / "report.html").string() : flags.out};
   check_output("-o", result.file, report::page_signature);
   const Model model = Model::load(folder / "best.safetensors");
@@ -190,8 +192,8 @@ ReportResult write_report(const ReportFlags& flags) {
   if (const Progress progress{.history = page.history, .totals = {}}; progress.best() != nullptr)
     page.best_epoch = progress.best()->epoch;
   if (std::ssize(page.history) < page.recipe.epochs) {
-    page.notes.push_back(concat("The run is not finished: ", page.history.size(), " of ", page.recipe.epochs,
-                                " epochs are saved."));
+    page.notes.push_back(fmt::format("The run is not finished: {} of {} epochs are saved.",
+                                     page.history.size(), page.recipe.epochs));
   }
 
   const std::optional<RunRecord> saved = RunRecord::load(folder);
@@ -208,7 +210,7 @@ ReportResult write_report(const ReportFlags& flags) {
   std::optional<Dataset> data = find_data(flags.data, record, model, page.notes);
   if (data) add_data(page, *data, record, !flags.data.test.empty());
   add_training_facts(page, record);
-  page.title = printable(data ? concat(page.recipe.name, " on ", data->name) : page.recipe.name);
+  page.title = printable(data ? fmt::format("{} on {}", page.recipe.name, data->name) : page.recipe.name);
   for (std::string& note : page.notes) {
     note = printable(note);
     say("note: " + note);

@@ -1,9 +1,10 @@
 #include "run_record.hpp"
 
+#include <fmt/format.h>
+
 #include <nlohmann/json.hpp>
 
 #include "util/files.hpp"
-#include "util/text.hpp"
 
 namespace perceptile::app {
 namespace {
@@ -15,7 +16,8 @@ RunRecord parse_record(const std::string& text) try {
   const nlohmann::json json = nlohmann::json::parse(text);
   const int version = json.at("format_version");
   if (version < 1 || version > record_version) {
-    throw Error(concat("its format_version is ", version, ", and this program reads 1 to ", record_version));
+    throw Error(
+        fmt::format("its format_version is {}, and this program reads 1 to {}", version, record_version));
   }
   RunRecord record;
   json.at("arguments").get_to(record.arguments);
@@ -30,7 +32,7 @@ RunRecord parse_record(const std::string& text) try {
   }
   return record;
 } catch (const nlohmann::json::exception& error) {
-  throw Error(concat("it is not the record of a run: ", error.what()));
+  throw Error(fmt::format("it is not the record of a run: {}", error.what()));
 }
 
 }  // namespace

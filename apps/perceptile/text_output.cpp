@@ -1,12 +1,12 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstddef>
-#include <iomanip>
 #include <variant>
 
 #include "common/console.hpp"
 #include "common/quoting.hpp"
 #include "model/names.hpp"
-#include "util/text.hpp"
 #include "output.hpp"
 
 namespace perceptile::app {
@@ -14,15 +14,16 @@ namespace {
 
 template <typename... Parts>
 std::string line(const Parts&... parts) {
-  return printable(concat(parts...)) + '\n';
+  return printable((fmt::to_string(parts) + ...)) + '\n';
 }
 
 std::string source_of(const Prediction& prediction) {
-  return prediction.row == 0 ? prediction.file : concat(prediction.file, ':', prediction.row);
+  return prediction.row == 0 ? prediction.file : fmt::format("{}:{}", prediction.file, prediction.row);
 }
 
 std::string split_of(std::string_view split, std::string_view data) {
-  return (split == "train" ? "all of " : concat("the ", split == "test" ? "test split" : "holdout", " of ")) +
+  return (split == "train" ? "all of "
+                           : fmt::format("the {} of ", split == "test" ? "test split" : "holdout")) +
          data_label(data);
 }
 
@@ -34,8 +35,8 @@ std::string confusion_table(const EvalResult& result) {
   std::size_t width = std::to_string(result.evaluation.count).size();
   for (const std::string& name : result.class_names) width = std::max(width, name.size());
   const auto row = [&](const std::string& title, const auto& cells) {
-    std::string text = concat(std::setw(static_cast<int>(width)), title);
-    for (const auto& cell : cells) text += concat(std::setw(static_cast<int>(width) + 1), cell);
+    std::string text = fmt::format("{:>{}}", title, width);
+    for (const auto& cell : cells) text += fmt::format("{:>{}}", cell, width + 1);
     return line(text);
   };
   std::string table =
@@ -48,9 +49,9 @@ std::string confusion_table(const EvalResult& result) {
 
 std::string describe(const Dataset& data) {
   const auto split_line = [](const char* title, const Split& split) {
-    const std::string samples =
-        split.is_table() ? concat(" rows of ", split.width, split.width == 1 ? " feature" : " features")
-                         : concat(" images of ", split.height, 'x', split.width);
+    const std::string samples = split.is_table() ? fmt::format(" rows of {}{}", split.width,
+                                                               split.width == 1 ? " feature" : " features")
+                                                 : fmt::format(" images of {}x{}", split.height, split.width);
     return line(title, split.count(), samples, ", digest ", split.digest());
   };
   return line("data     ", data_label(data.name)) + line("classes  ", joined(data.class_names, ", ")) +
@@ -63,12 +64,12 @@ std::string describe(const Model& model) {
   const std::optional<Framing>& framing = model.framing();
   const std::string inputs =
       model.features().empty()
-          ? concat(input.height, 'x', input.width, ", scale ", input.scale, ", offset ", input.offset,
-                   input.padding > 0 ? concat(", padding ", input.padding) : "",
-                   input.deskew ? ", deskewed" : "",
-                   input.ink_width > 0 ? concat(", ink width ", input.ink_width) : "", ", ",
-                   name_of(interpolation_names, input.interpolation))
-          : concat(model.features().size(), " plain features, standardised");
+          ? fmt::format("{}x{}, scale {:g}, offset {:g}{}{}{}, {}", input.height, input.width, input.scale,
+                        input.offset, input.padding > 0 ? fmt::format(", padding {}", input.padding) : "",
+                        input.deskew ? ", deskewed" : "",
+                        input.ink_width > 0 ? fmt::format(", ink width {}", input.ink_width) : "",
+                        name_of(interpolation_names, input.interpolation))
+          : fmt::format("{} plain features, standardised", model.features().size());
   return line("net         ", shape_of(network), ", ", network.parameter_count(), " parameters") +
          line("activation  ", name_of(activation_names, network.activation)) +
          line("loss        ", name_of(loss_names, network.loss)) + line("input       ", inputs) +
@@ -83,7 +84,7 @@ std::string describe(const Model& model) {
 std::string shape_of(const Network& network) { return joined(network.widths, "-"); }
 
 std::string data_label(std::string_view name) {
-  return concat(name, name == "sample" ? " (the bundled digits, not the MNIST benchmark)" : "");
+  return fmt::format("{}{}", name, name == "sample" ? " (the bundled digits, not the MNIST benchmark)" : "");
 }
 
 std::string to_text(const TrainResult& result) {
@@ -91,9 +92,10 @@ std::string to_text(const TrainResult& result) {
   if (result.best) {
     text += line("trained      ", result.epochs, result.epochs == 1 ? " epoch in " : " epochs in ",
                  duration(result.train_seconds), " (", fixed(result.us_per_sample(), 2), " us a sample)");
-    text += line("best         epoch ", result.best->epoch, ", validation errors ",
-                 share_of(result.best->validation_errors, result.validation_count()),
-                 result.holdout.count > 0 ? concat(" on the holdout, fold ", result.holdout.fold) : "");
+    text +=
+        line("best         epoch ", result.best->epoch, ", validation errors ",
+             share_of(result.best->validation_errors, result.validation_count()),
+             result.holdout.count > 0 ? fmt::format(" on the holdout, fold {}", result.holdout.fold) : "");
   }
   if (result.test) {
     text += line("test errors  ", share_of(result.test->errors, result.test->count), " on ",
@@ -113,15 +115,14 @@ std::string to_text(const MembersResult& result) {
     return line("not finished: ", joined(result.missing, ", ")) + how_to_resume(result.folder);
   const MembersSummary& summary = *result.summary;
   const auto row = [](const std::string& title, const auto&... rest) {
-    constexpr int title_width = 13;
-    return line(std::left, std::setw(title_width), title, rest...);
+    return line(fmt::format("{:13}", title), rest...);
   };
   std::string text = line("errors on ", split_of(summary.split, summary.data), ":");
   for (const MemberResult& member : summary.members) {
     const Recipe& recipe = member.recipe;
     text += row(member.folder, share_of(member.errors, member.count), "  ", recipe.name, ", seed ",
-                recipe.seed, recipe.holdout.count > 0 ? concat(", fold ", recipe.holdout.fold) : "",
-                member.best ? concat(", best epoch ", member.best->epoch) : "");
+                recipe.seed, recipe.holdout.count > 0 ? fmt::format(", fold {}", recipe.holdout.fold) : "",
+                member.best ? fmt::format(", best epoch {}", member.best->epoch) : "");
   }
   const auto percent = [](double rate) { return fixed(100 * rate, 3) + "%"; };
   if (summary.count()) {
@@ -138,17 +139,17 @@ std::string to_text(const MembersResult& result) {
 }
 
 std::string to_text(const EvalResult& result) {
-  constexpr std::size_t most_readable_classes = 30;
+  constexpr std::size_t max_readable_classes = 30;
   const Evaluation& counts = result.evaluation;
-  std::string summary = line(
-      "errors  ", share_of(counts.errors, counts.count), " on ", split_of(result.split, result.data),
-      result.models.size() > 1 ? concat(", by a committee of ", result.models.size()) : "",
-      result.average > 0
-          ? concat(", averaged over ", result.average, result.average == 1 ? " deformation" : " deformations")
-          : "");
+  std::string summary =
+      line("errors  ", share_of(counts.errors, counts.count), " on ", split_of(result.split, result.data),
+           result.models.size() > 1 ? fmt::format(", by a committee of {}", result.models.size()) : "",
+           result.average > 0 ? fmt::format(", averaged over {}{}", result.average,
+                                            result.average == 1 ? " deformation" : " deformations")
+                              : "");
   summary += line("the second guess is right for ", counts.errors - counts.top_two_errors,
                   " of those, which leaves ", share_of(counts.top_two_errors, counts.count));
-  return summary + (result.class_names.size() <= most_readable_classes ? confusion_table(result) : "");
+  return summary + (result.class_names.size() <= max_readable_classes ? confusion_table(result) : "");
 }
 
 std::string to_text(const PredictResult& result) {
@@ -157,7 +158,7 @@ std::string to_text(const PredictResult& result) {
   for (const Prediction& prediction : result.predictions)
     width = std::max(width, source_of(prediction).size());
   const auto spell = [&](const Guess& guess) {
-    return concat(result.class_names[guess.label], " (", fixed(100.0 * guess.confidence, 1), "%)");
+    return fmt::format("{} ({}%)", result.class_names[guess.label], fixed(100.0 * guess.confidence, 1));
   };
   std::string text;
   for (const Prediction& prediction : result.predictions) {
@@ -166,8 +167,7 @@ std::string to_text(const PredictResult& result) {
       verdict =
           spell(guesses->front()) + (guesses->back().label < 0 ? "" : "  second " + spell(guesses->back()));
     }
-    text += line(std::left, std::setw(static_cast<int>(std::min(width, widest_column))),
-                 source_of(prediction), "  ", verdict);
+    text += line(fmt::format("{:{}}  ", source_of(prediction), std::min(width, widest_column)), verdict);
   }
   return text;
 }

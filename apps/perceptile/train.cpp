@@ -1,5 +1,7 @@
 #include "train.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <atomic>
 #include <csignal>
@@ -8,18 +10,17 @@
 #include <optional>
 #include <utility>
 
-#include "engine/abi/launcher.hpp"
 #include "chosen_device.hpp"
 #include "common/console.hpp"
-#include "util/text.hpp"
+#include "engine/abi/launcher.hpp"
+#include "engine/recipe_names.hpp"
 #include "output.hpp"
 #include "outside_kernels.hpp"
 #include "perceptile/pictures.hpp"
 #include "progress_display.hpp"
+#include "run/run.hpp"
 #include "run_record.hpp"
 #include "train/holdout.hpp"
-#include "engine/recipe_names.hpp"
-#include "run/run.hpp"
 #include "util/stopwatch.hpp"
 
 namespace perceptile::app {
@@ -52,13 +53,14 @@ EpochLoop make_loop(const TrainFlags& flags, const Recipe& recipe, const TrainIn
   if (!inputs.start) return {recipe, device, inputs.data};
   EpochLoop loop(recipe, device, *inputs.start);
   if (flags.layers && loop.recipe().layers != recipe.layers) {
-    throw Error(concat("--layers ", *flags.layers, " does not match ", flags.init, ", whose net is ",
-                       shape_of(loop.network())));
+    throw Error(fmt::format("--layers {} does not match {}, whose net is {}", *flags.layers, flags.init,
+                            shape_of(loop.network())));
   }
   if (recipe.holdout.count > 0 && !has_held_out(*inputs.start, recipe.holdout, inputs.data.train)) {
-    say(concat(
-        "note: ", flags.init,
-        " did not hold out this fold; if it was trained on this data, the holdout's errors are too low"));
+    say(
+        fmt::format("note: {} did not hold out this fold; if it was trained on this data, the holdout's "
+                    "errors are too low",
+                    flags.init));
   }
   return loop;
 }
@@ -73,24 +75,26 @@ void introduce(const Run& run, const Device& device, const Dataset& data,
                const std::vector<OutsideKernel>& kernels) {
   const EpochLoop& loop = run.loop();
   const Recipe& recipe = loop.recipe();
-  say(concat("recipe  ", recipe.name, ": ", shape_of(loop.network()), ", ", loop.network().parameter_count(),
-             " parameters, ", recipe.online() ? "on-line" : concat("batches of ", recipe.batch)));
+  say(fmt::format("recipe  {}: {}, {} parameters, {}", recipe.name, shape_of(loop.network()),
+                  loop.network().parameter_count(),
+                  recipe.online() ? "on-line" : fmt::format("batches of {}", recipe.batch)));
   const std::int64_t held_out = run.splits().holdout_count();
   const char* how = data.train.groups.empty() ? "" : " in whole groups";
-  say(concat("data    ", data_label(data.name), ": ", run.splits().train.count(),
-             data.train.is_table() ? " rows" : " images", " to train on, ",
-             held_out > 0 ? concat(held_out, " held out", how, " (fold ", recipe.holdout.fold, "), ") : "",
-             data.test ? data.test->count() : 0, " to test"));
-  say(concat("device  ", device.name(), " (", device.description(), ")"));
-  say(concat("engine  ", name_of(engine_names, loop.engine()),
-             recipe.engine == Engine::automatic && kernels.empty()
-                 ? " (chosen automatically; each epoch names the one that ran it)"
-                 : ""));
+  say(fmt::format(
+      "data    {}: {}{} to train on, {}{} to test", data_label(data.name), run.splits().train.count(),
+      data.train.is_table() ? " rows" : " images",
+      held_out > 0 ? fmt::format("{} held out{} (fold {}), ", held_out, how, recipe.holdout.fold) : "",
+      data.test ? data.test->count() : 0));
+  say(fmt::format("device  {} ({})", device.name(), device.description()));
+  say(fmt::format("engine  {}{}", name_of(engine_names, loop.engine()),
+                  recipe.engine == Engine::automatic && kernels.empty()
+                      ? " (chosen automatically; each epoch names the one that ran it)"
+                      : ""));
   for (const OutsideKernel& one : kernels)
-    say(concat("kernel  ", one.kernel.descriptor().name, " (", one.file, ")"));
-  say(concat("folder  ", run.folder().path().string()));
+    say(fmt::format("kernel  {} ({})", one.kernel.descriptor().name, one.file));
+  say(fmt::format("folder  {}", run.folder().path().string()));
   if (const Progress& progress = loop.progress(); progress.epochs() > 0 || progress.position > 0) {
-    say(concat("resuming with ", progress.epochs(), " of ", recipe.epochs, " epochs done"));
+    say(fmt::format("resuming with {} of {} epochs done", progress.epochs(), recipe.epochs));
   }
 }
 
@@ -111,7 +115,7 @@ void record_run(const Run& run, const TrainFlags& flags, const Device& device, c
     if (run.loop().progress().epochs() > 0)
       record.devices = RunRecord::load(folder).value_or(RunRecord{}).devices;
   } catch (const Error& error) {
-    say(concat("note: ", error.what(), "; writing it anew"));
+    say(fmt::format("note: {}; writing it anew", error.what()));
   }
   if (record.devices.empty() || record.devices.back() != device.description())
     record.devices.push_back(device.description());
@@ -124,8 +128,8 @@ void train_until_stopped(Run& run) {
     while (!run.loop().finished() && stop_signal == 0) display.update(run.advance());
     run.save();
   } catch (const Diverged& diverged) {
-    throw Diverged(concat(diverged.what(), ". The last good checkpoint stays in ",
-                          run.folder().path().string(), "; try a lower --lr"));
+    throw Diverged(fmt::format("{}. The last good checkpoint stays in {}; try a lower --lr", diverged.what(),
+                               run.folder().path().string()));
   }
 }
 
@@ -139,8 +143,9 @@ Engine busiest_engine(const EpochLoop& loop) {
 
 TrainInputs load_train_inputs(const TrainFlags& flags, const Device& device, const Holdout& holdout) {
   if (holdout.count == 0 && !flags.holdout && (!flags.data.groups.empty() || flags.data.group_column)) {
-    throw Error(concat(flags.data.groups.empty() ? "--group-column" : "--groups",
-                       " needs --holdout N to keep the groups apart, or --holdout 0 to train on them all"));
+    throw Error(
+        fmt::format("{} needs --holdout N to keep the groups apart, or --holdout 0 to train on them all",
+                    flags.data.groups.empty() ? "--group-column" : "--groups"));
   }
   TrainInputs inputs{.device = device, .data = load_data(flags.data), .kernels = {}, .start = {}};
   if (holdout.count == 0) inputs.data.train.groups.clear();
@@ -209,7 +214,8 @@ TrainResult train(const TrainFlags& flags) {
   const Stopwatch wall;
   const Recipe recipe = resolve_recipe(flags, flags.recipes.front(), flags.out);
   if (last_member_in(flags.out) > 0)
-    throw Error(concat(flags.out, " holds members; continue them with --members, or choose another folder"));
+    throw Error(
+        fmt::format("{} holds members; continue them with --members, or choose another folder", flags.out));
   TrainResult result =
       train_run(flags, recipe, load_train_inputs(flags, chosen_device(flags.device), recipe.holdout));
   result.wall_seconds = wall.seconds();

@@ -1,18 +1,19 @@
 // From the flags of `train` to a recipe.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <string_view>
 #include <tuple>
 
 #include "common/console.hpp"
+#include "engine/recipe_names.hpp"
 #include "model/features.hpp"
-#include "util/text.hpp"
 #include "numbers.hpp"
+#include "run/run_folder.hpp"
 #include "run_record.hpp"
 #include "train.hpp"
 #include "train/initial_net.hpp"
-#include "engine/recipe_names.hpp"
 #include "train/recipe_json.hpp"
-#include "run/run_folder.hpp"
 
 namespace perceptile::app {
 namespace {
@@ -91,9 +92,9 @@ Recipe preset_as_started(const TrainFlags& flags, const std::string& name,
   const Recipe as_before = with_seed_and_holdout_of(preset, with_flags(preset, before));
   const std::string dropped = first_difference(with_flags(as_before, flags), with_flags(preset, flags));
   if (!dropped.empty())
-    throw Error(concat("cannot resume ", folder.string(), " with other settings: ", dropped));
+    throw Error(fmt::format("cannot resume {} with other settings: {}", folder.string(), dropped));
   if (const std::string change = preset_change(before, *stored); !change.empty())
-    say(concat("note: ", change, "; ", folder.string(), " keeps its own recipe"));
+    say(fmt::format("note: {}; {} keeps its own recipe", change, folder.string()));
   return with_seed_and_holdout_of(preset, *stored);
 }
 
@@ -108,7 +109,7 @@ std::string preset_change(const TrainFlags& flags, const Recipe& stored) {
         std::tie(stored.layers, stored.activation, stored.input);
   if (stored.input == plain_input(stored.input.width)) today = for_features(today, stored.input.width);
   const std::string difference = first_difference(stored, today);
-  return difference.empty() ? "" : concat("the preset ", stored.name, " has changed: ", difference);
+  return difference.empty() ? "" : fmt::format("the preset {} has changed: {}", stored.name, difference);
 }
 
 Recipe resolve_recipe(const TrainFlags& flags, const std::string& name_or_file,
@@ -118,8 +119,9 @@ Recipe resolve_recipe(const TrainFlags& flags, const std::string& name_or_file,
       resumes_preset ? preset_as_started(flags, name_or_file, run) : load_recipe(name_or_file), flags);
   recipe.validate();
   if (!flags.kernels.empty() && recipe.engine != Engine::automatic && recipe.engine != Engine::step) {
-    throw Error(concat("--kernel needs the engine 'step', and '", name_of(engine_names, recipe.engine),
-                       "' has its own fused kernels; choose --engine auto or step"));
+    throw Error(fmt::format(
+        "--kernel needs the engine 'step', and '{}' has its own fused kernels; choose --engine auto or step",
+        name_of(engine_names, recipe.engine)));
   }
   return recipe;
 }

@@ -1,12 +1,14 @@
 #include "voters.hpp"
 
+#include <fmt/format.h>
+
 #include <cstdint>
 #include <filesystem>
 #include <utility>
 
 #include "members_summary.hpp"
-#include "util/files.hpp"
 #include "numbers.hpp"
+#include "util/files.hpp"
 
 namespace perceptile::app {
 namespace {
@@ -14,7 +16,7 @@ namespace {
 Averaging averaging_of(const VoterFlags& flags) {
   Averaging averaging;
   if (flags.average) averaging.count = parse_number<int>("--average", *flags.average);
-  if (averaging.count < 0) throw Error(concat("--average must be at least 0, not ", averaging.count));
+  if (averaging.count < 0) throw Error(fmt::format("--average must be at least 0, not {}", averaging.count));
   if (flags.seed) averaging.seed = parse_number<std::uint64_t>("--seed", *flags.seed);
   return averaging;
 }

@@ -1,8 +1,8 @@
 // The file of `suite --save` and `--baseline`.
 #include <nlohmann/json.hpp>
 
-#include "util/files.hpp"
 #include "reports.hpp"
+#include "util/files.hpp"
 
 namespace perceptile::testbed {
 

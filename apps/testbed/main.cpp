@@ -5,7 +5,6 @@
 
 #include "common/console.hpp"
 #include "common/judging_program.hpp"
-#include "util/files.hpp"
 #include "optimize.hpp"
 #include "perceptile/io.hpp"
 #include "reports.hpp"
@@ -14,6 +13,7 @@
 #include "testbed/cache.hpp"
 #include "testbed/jobs.hpp"
 #include "testbed/verify.hpp"
+#include "util/files.hpp"
 
 namespace perceptile::testbed {
 namespace {

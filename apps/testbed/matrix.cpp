@@ -1,7 +1,7 @@
 // The table of fault against gate.
 #include "common/console.hpp"
-#include "util/files.hpp"
 #include "reports.hpp"
+#include "util/files.hpp"
 
 namespace perceptile::testbed {
 namespace {

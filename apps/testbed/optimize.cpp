@@ -1,11 +1,13 @@
 #include "optimize.hpp"
 
+#include <fmt/format.h>
+
 #include "common/console.hpp"
-#include "util/files.hpp"
 #include "reports.hpp"
 #include "testbed/build/embedded.hpp"
 #include "testbed/bundle/bundle.hpp"
 #include "testbed/search/tunables.hpp"
+#include "util/files.hpp"
 
 namespace perceptile::testbed {
 namespace {
@@ -27,14 +29,14 @@ perceptile_dims shape_in(std::string text, const Operation& operation) {
     std::ranges::replace(text, ',', 'x');
     if (std::ranges::count(text, 'x') != (operation.uses_inputs ? 2 : 1))
       throw Error(
-          concat("for ", operation.name, " it is ROWS", operation.uses_inputs ? "xINPUTS" : "", "xOUTPUTS"));
+          fmt::format("for {} it is ROWS{}xOUTPUTS", operation.name, operation.uses_inputs ? "xINPUTS" : ""));
     text.replace(text.rfind('x'), 1, ",outputs=");
     if (operation.uses_inputs) text.replace(text.find('x'), 1, ",inputs=");
     text.insert(0, "rows=");
   }
   const Variant& usual = operation.variants[0];
   perceptile_dims dims =
-      Case::parse(concat("activation=", usual.activation, ",variant=", usual.variant, ",", text)).dims;
+      Case::parse(fmt::format("activation={},variant={},{}", usual.activation, usual.variant, text)).dims;
   if (!operation.uses_inputs) dims.inputs = 0;
   operation.require_testable(dims);
   return dims;

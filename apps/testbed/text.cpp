@@ -1,9 +1,10 @@
 // Verdicts for people.
+#include <fmt/format.h>
+
 #include <cmath>
 
 #include "common/console.hpp"
 #include "common/quoting.hpp"
-#include "util/text.hpp"
 #include "reports.hpp"
 
 namespace perceptile::testbed {
@@ -150,9 +151,9 @@ std::string verdict_text(const Run& run, const Verdict& verdict) {
 
 std::string candidate_line(const search::Candidate& candidate) {
   std::string text =
-      concat("candidate ", candidate.number, " (", candidate.proposer, candidate.settings.empty() ? "" : ": ",
-             candidate.settings, "): ", search::name_of(candidate.state),
-             candidate.gate.empty() ? "" : " at " + candidate.gate);
+      fmt::format("candidate {} ({}{}{}): {}{}", candidate.number, candidate.proposer,
+                  candidate.settings.empty() ? "" : ": ", candidate.settings,
+                  search::name_of(candidate.state), candidate.gate.empty() ? "" : " at " + candidate.gate);
   if (candidate.reason.empty() && candidate.to_builtin)
     text += ", " + fixed(candidate.microseconds, 2) + " us";
   return printable(candidate.reason.empty()
@@ -165,10 +166,11 @@ std::string search_text(const Run& run, const search::Result& result) {
   if (!result.winner)
     return "The kernel to start from is rejected at the " + result.candidates[0].gate + " gate:\n  " +
            printable_lines(result.candidates[0].reason, "  ") + "\n";
-  std::string text = concat(result.candidates.size(), " candidates in ", app::duration(result.seconds), ", ",
-                            run.options.place(), ": ", result.count(State::verified), " verified, ",
-                            result.count(State::rejected), " rejected, ", result.count(State::no_kernel),
-                            " with no new kernel, ", result.count(State::queued), " queued\n");
+  std::string text =
+      fmt::format("{} candidates in {}, {}: {} verified, {} rejected, {} with no new kernel, {} queued\n",
+                  result.candidates.size(), app::duration(result.seconds), run.options.place(),
+                  result.count(State::verified), result.count(State::rejected),
+                  result.count(State::no_kernel), result.count(State::queued));
   for (const auto& [topic, score] : result.judges())
     text +=
         "The " + printable(topic) + " judge was right on " + app::share_of(score.first, score.second) + "\n";

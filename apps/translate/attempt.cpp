@@ -1,12 +1,14 @@
 #include "attempt.hpp"
 
-#include "util/text.hpp"
+#include <fmt/format.h>
+
 #include "testbed/bundle/entry.hpp"
 #include "translate/compiler/compiler.hpp"
 #include "translate/llm/fortran.hpp"
 #include "translate/llm/prompts.hpp"
 #include "translate/llm/proposals.hpp"
 #include "translate/tester/signature.hpp"
+#include "util/text.hpp"
 
 namespace perceptile::translate {
 namespace {
@@ -29,7 +31,8 @@ class Attempter {
       if (direction_ == Direction::to_cuda && !settings_.skips_compiler) {
         Attempt own = check(sample, "compiler", {});
         if (own.is(Judgement::Status::verified) || !has_model()) return results.push_back(std::move(own));
-        notes.push_back(concat("the compiler: ", name_of(own.judgement.status), ": ", own.judgement.reason));
+        notes.push_back(
+            fmt::format("the compiler: {}: {}", name_of(own.judgement.status), own.judgement.reason));
       }
       if (!has_model())
         throw BadOriginal("only a model translates this language; pass --endpoint and --model");
@@ -86,17 +89,17 @@ class Attempter {
       if (!proposed_) {
         tested_.request = request_for_inputs(problem_.text, own.function(), settings_.extra_inputs);
         proposed_ = "";
-        const ChatReply reply = chat(
-            settings_.endpoint, opening(settings_.input_examples, tested_.request), seed_for(-1));
+        const ChatReply reply =
+            chat(settings_.endpoint, opening(settings_.input_examples, tested_.request), seed_for(-1));
         proposed_ = reply.code().value_or("");
         if (proposed_->empty() && !reply.cut_off.empty()) throw ChatFailure(reply.cut_off);
       }
       const Proposals proposals = add_proposals(own, *proposed_, settings_.extra_inputs);
       tested_.answer = proposals.added > 0 ? fenced("json", proposals.json) : "";
       inputs_note_ =
-          concat("the model added ", proposals.added, " inputs, of ", proposals.offered, " that it offered");
+          fmt::format("the model added {} inputs, of {} that it offered", proposals.added, proposals.offered);
     } catch (const ChatFailure& failure) {
-      inputs_note_ = concat("the model added no inputs: ", failure.what());
+      inputs_note_ = fmt::format("the model added no inputs: {}", failure.what());
     }
   }
 
@@ -115,7 +118,7 @@ class Attempter {
         gate.detail.starts_with("not required"))
       result.notes.push_back("irregular inputs are " + gate.detail);
     for (const int line : tester().unreached_lines())
-      result.notes.push_back(concat("line ", line, ": no case runs this branch"));
+      result.notes.push_back(fmt::format("line {}: no case runs this branch", line));
   }
 
   /// Throws a Refusal if it does not parse, or gives the Tester nothing to go on.
@@ -155,15 +158,14 @@ class Attempter {
                                            : request_from_cuda(problem_.text);
     Attempt result{sample.label, name_, "model"};
     try {
-      const Draft draft =
-          converse(settings_.endpoint, opening(settings_.translation_examples, request), settings_.repairs,
-                   seed_for(number), [&](const std::string& code) {
-                     result = check(sample, "model", code);
-                     result.translated = {request, fenced(source_ ? "cuda" : "cpp", code)};
-                     return result.judgement.reason;
-                   });
+      const Draft draft = converse(settings_.endpoint, opening(settings_.translation_examples, request),
+                                   settings_.repairs, seed_for(number), [&](const std::string& code) {
+                                     result = check(sample, "model", code);
+                                     result.translated = {request, fenced(source_ ? "cuda" : "cpp", code)};
+                                     return result.judgement.reason;
+                                   });
       result.judgement.reason = draft.flaw;
-      result.notes.push_back(concat("the model's sample ", number + 1, ", repairs: ", draft.repairs));
+      result.notes.push_back(fmt::format("the model's sample {}, repairs: {}", number + 1, draft.repairs));
     } catch (const ChatFailure& failure) {
       result.judgement = {.reason = failure.what()};
       result.is_unanswered = true;

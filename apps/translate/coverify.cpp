@@ -1,21 +1,22 @@
 #include "coverify.hpp"
 
+#include <fmt/format.h>
+
 #include <mutex>
 #include <nlohmann/json.hpp>
 
 #include "common/console.hpp"
-#include "util/crc32.hpp"
-#include "util/files.hpp"
-#include "util/text.hpp"
 #include "reports.hpp"
 #include "testbed/jobs.hpp"
+#include "util/crc32.hpp"
+#include "util/files.hpp"
 
 namespace perceptile::translate {
 namespace {
 
 constexpr const char* record_format = "perceptile-coverify";
 constexpr int record_version = 1;
-constexpr std::size_t most_examples = 2;
+constexpr std::size_t max_examples = 2;
 
 /// How far one function has got.
 struct Record {
@@ -85,9 +86,9 @@ Settings taught(Settings settings, const Problem& problem, const std::vector<Rec
       nearest.emplace(likeness(problem.text, record.problem->text), &record);
   }
   for (const auto& [share, record] : nearest) {
-    if (settings.translation_examples.size() < most_examples)
+    if (settings.translation_examples.size() < max_examples)
       settings.translation_examples.push_back(record->translated);
-    if (settings.input_examples.size() < most_examples && !record->tested.answer.empty())
+    if (settings.input_examples.size() < max_examples && !record->tested.answer.empty())
       settings.input_examples.push_back(record->tested);
   }
   return settings;
@@ -135,8 +136,8 @@ Coverified coverify(const std::vector<Problem>& problems, const std::filesystem:
       own.round = round;
       const Attempt last = attempt(*record.problem, own).back();
       const std::scoped_lock turn(speaking);
-      app::say(concat("round ", round, ": ", attempt_line(last),
-                      last.is_unanswered ? ": " + app::printable(last.judgement.reason) : ""));
+      app::say(fmt::format("round {}: {}{}", round, attempt_line(last),
+                           last.is_unanswered ? ": " + app::printable(last.judgement.reason) : ""));
       result.unanswered += last.is_unanswered ? 1 : 0;
       if (last.is_unanswered) return;
       record = {

@@ -4,11 +4,10 @@
 #include "common/console.hpp"
 #include "common/judging_program.hpp"
 #include "common/model_flags.hpp"
-#include "util/files.hpp"
-#include "util/text.hpp"
 #include "reports.hpp"
 #include "testbed/build/embedded.hpp"
 #include "testbed/jobs.hpp"
+#include "util/files.hpp"
 
 namespace perceptile::translate {
 namespace {

@@ -1,17 +1,19 @@
 // Reads what `score` is given.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "score.hpp"
 #include "util/files.hpp"
 #include "util/text.hpp"
-#include "score.hpp"
 
 namespace perceptile::translate {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::uintmax_t most_code_bytes = 16 << 20;
+constexpr std::uintmax_t max_code_bytes = 16 << 20;
 
 std::string text_of(const fs::path& file) {
   std::string text = read_file(file);
@@ -39,7 +41,7 @@ Problem read_record(const std::string& line, const std::string& label) {
   if (!record.is_object()) throw Error("it is not a JSON object");
   const auto text = [&](const char* key) {
     if (!record.contains(key) || record[key].is_null()) return std::string();
-    if (!record[key].is_string()) throw Error(concat(key, " is not a string"));
+    if (!record[key].is_string()) throw Error(fmt::format("{} is not a string", key));
     return record[key].get<std::string>();
   };
   Problem problem{.text = text("cpp_code"), .function = text("function"), .samples = {{label}}};
@@ -61,7 +63,7 @@ Problems read_lines(const fs::path& file) {
   bool has_records = lower_case(file.extension().string()).starts_with(".json");
   std::int64_t number = 0;
   for (std::string line; std::getline(lines, line);) {
-    const std::string label = concat("line ", ++number);
+    const std::string label = fmt::format("line {}", ++number);
     const std::size_t first = line.find_first_not_of(" \t\r");
     if (first == std::string::npos) continue;
     has_records = has_records || (line[first] == '{' && problems.list.empty());
@@ -84,7 +86,7 @@ Problems read_lines(const fs::path& file) {
 }  // namespace
 
 std::string read_code(const fs::path& file) {
-  if (fs::is_regular_file(file) && fs::file_size(file) > most_code_bytes)
+  if (fs::is_regular_file(file) && fs::file_size(file) > max_code_bytes)
     throw Error("'" + file.string() + "' is over 16 MB, too large for a source");
   return text_of(file);
 }
@@ -93,8 +95,8 @@ Problems read_problems(const fs::path& path) {
   Problems problems = fs::is_directory(path) ? read_folder(path) : read_lines(path);
   if (!problems.list.empty()) return problems;
   const std::vector<BadLine>& bad = problems.bad_lines;
-  throw Error(concat("'", path.string(), "' holds no function",
-                     bad.empty() ? "" : concat("; line ", bad[0].line, ": ", bad[0].reason)));
+  throw Error(fmt::format("'{}' holds no function{}", path.string(),
+                          bad.empty() ? "" : fmt::format("; line {}: {}", bad[0].line, bad[0].reason)));
 }
 
 }  // namespace perceptile::translate

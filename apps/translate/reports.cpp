@@ -1,10 +1,9 @@
 #include "reports.hpp"
 
-#include <iomanip>
+#include <fmt/format.h>
 
 #include "common/console.hpp"
 #include "common/json_document.hpp"
-#include "util/text.hpp"
 
 namespace perceptile::translate {
 namespace {
@@ -36,8 +35,8 @@ Json with_place(Json json, const Settings& settings) {
 }  // namespace
 
 std::string attempt_line(const Attempt& attempt) {
-  return concat(printable(attempt.label), attempt.function.empty() ? "" : ", ", printable(attempt.function),
-                ": ", name_of(attempt.judgement.status));
+  return fmt::format("{}{}{}: {}", printable(attempt.label), attempt.function.empty() ? "" : ", ",
+                     printable(attempt.function), name_of(attempt.judgement.status));
 }
 
 std::string attempt_text(const Attempt& attempt, const Settings& settings, const std::string& written) {
@@ -47,7 +46,7 @@ std::string attempt_text(const Attempt& attempt, const Settings& settings, const
   if (!judgement.reason.empty()) text += "  " + printable_lines(judgement.reason, "  ") + "\n";
   for (const testbed::GateResult& gate : judgement.verdict.gates) {
     if (gate.status == testbed::Status::pass && attempt.is(Judgement::Status::verified))
-      text += concat("  ", std::left, std::setw(12), gate.name, printable(gate.detail), "\n");
+      text += fmt::format("  {:12}{}\n", gate.name, printable(gate.detail));
   }
   for (const std::string& note : attempt.notes)
     text += "  note        " + printable_lines(note, std::string(14, ' ')) + "\n";
@@ -67,21 +66,22 @@ std::string attempt_json(const Attempt& attempt, const Settings& settings, const
 std::string score_text(const Score& score, const Settings& settings) {
   std::string text;
   for (const BadLine& bad : score.bad_lines)
-    text += concat("line ", bad.line, ": bad: ", printable(bad.reason), "\n");
+    text += fmt::format("line {}: bad: {}\n", bad.line, printable(bad.reason));
   for (const Attempt& own : score.attempts) {
     if (!own.is(Judgement::Status::verified))
       text += attempt_line(own) + "\n  " + printable_lines(own.judgement.reason, "  ") + "\n";
   }
   text += (text.empty() ? "Judged " : "\nJudged ") + settings.options.place() + "\n";
   const auto row = [&](const std::string& name, const std::string& figure) {
-    text += concat("  ", std::left, std::setw(12), name, figure, "\n");
+    text += fmt::format("  {:12}{}\n", name, figure);
   };
   row("compiled", app::share_of(score.compiled, score.total));
   row("verified", app::share_of(score.verified, score.total));
   row("serial", app::share_of(score.serial, score.total));
   row("refused", app::share_of(score.refused, score.total));
   row("wrong", app::share_of(score.wrong, score.total));
-  for (const auto& [k, chance] : score.pass_at) row(concat("Pass@", k), app::fixed(100 * chance, 2) + "%");
+  for (const auto& [k, chance] : score.pass_at)
+    row(fmt::format("Pass@{}", k), app::fixed(100 * chance, 2) + "%");
   return text;
 }
 
@@ -106,13 +106,13 @@ std::string score_json(const Score& score, const Settings& settings) {
 std::string coverified_text(const Coverified& result, const std::string& folder) {
   std::string text;
   for (std::size_t i = 0; i < result.verified_by_round.size(); ++i)
-    text += concat("Verified after round ", i + 1, ": ",
-                   app::share_of(result.verified_by_round[i], result.total), "\n");
+    text += fmt::format("Verified after round {}: {}\n", i + 1,
+                        app::share_of(result.verified_by_round[i], result.total));
   if (result.unanswered > 0)
-    text +=
-        concat("The endpoint failed on ", result.unanswered, ". Run the same command to try them again.\n");
-  return text + concat("Wrote ", result.pairs, " lines to ", printable(folder), "/translator.jsonl, and ",
-                       result.tests, " to tester.jsonl\n");
+    text += fmt::format("The endpoint failed on {}. Run the same command to try them again.\n",
+                        result.unanswered);
+  return text + fmt::format("Wrote {} lines to {}/translator.jsonl, and {} to tester.jsonl\n", result.pairs,
+                            printable(folder), result.tests);
 }
 
 std::string coverified_json(const Coverified& result) {

@@ -15,7 +15,7 @@ namespace perceptile::elementwise {
 namespace {
 
 constexpr int threads = 256;
-constexpr int most_staged_bytes = 48 * 1024;
+constexpr int max_staged_bytes = 48 * 1024;
 
 template <typename T>
 struct LossCall {
@@ -83,7 +83,7 @@ cudaError_t launch_loss(const LossCall<T>& call, cudaStream_t stream) {
       return matrix.pitch == classes && Global<const float>{matrix.data}.aligned(16);
     };
     const std::size_t bytes = sizeof(float) * (threads / lanes) * classes;
-    if (bytes <= most_staged_bytes && flat(call.z) && flat(call.delta)) {
+    if (bytes <= max_staged_bytes && flat(call.z) && flat(call.delta)) {
       return tile::launch(loss_kernel<T, true>, {blocks, threads, bytes}, stream, call, lanes);
     }
   }

@@ -57,7 +57,7 @@ __device__ void sum(tile::Pipeline& pipeline, const Term<T, OrderA, OrderB>& ter
 }
 
 template <typename Epilogue>
-__global__ void __launch_bounds__(tile::Pipeline::most_threads, 1)
+__global__ void __launch_bounds__(tile::Pipeline::max_threads, 1)
     kernel(const __grid_constant__ Arguments<Epilogue> args) {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
   // Flags are asked for first and looked at last, since a load takes as long as the rest of the set-up.

@@ -99,8 +99,8 @@ double estimate_mma(const Card& card, const Work& work, const Plan& plan) {
 }  // namespace
 
 SharedPlan SharedPlan::of(const Card& card, const Work& work, const Plan& plan) {
-  constexpr int most_stages = 12;
-  constexpr int alignment_and_barriers = 1024 + 3 * 8 * most_stages;
+  constexpr int max_stages = 12;
+  constexpr int alignment_and_barriers = 1024 + 3 * 8 * max_stages;
   const int warps = plan.rows / 16;
   const int chunks = ceil_div(plan.cols, 64);
   constexpr int chunk = 16 * 64;
@@ -109,7 +109,7 @@ SharedPlan SharedPlan::of(const Card& card, const Work& work, const Plan& plan) 
   const int stage_bytes = (plan.rows + round_up(plan.cols, 64)) * row_bytes;
   const int fixed = warps * staging + alignment_and_barriers;
 
-  const int stages = std::min((card.shared_bytes - fixed) / stage_bytes, most_stages);
+  const int stages = std::min((card.shared_bytes - fixed) / stage_bytes, max_stages);
   return {staging, stage_bytes, stages, fixed + stages * stage_bytes};
 }
 

@@ -10,16 +10,16 @@ namespace perceptile::gemm::fp32 {
 
 /// How the depth is cut. It follows from the shape alone, as the workspace's size must.
 struct Split {
-  static constexpr int most_blocks = 132;  ///< Hopper's multiprocessors
-  static constexpr int most_parts = 64;
+  static constexpr int max_blocks = 132;  ///< Hopper's multiprocessors
+  static constexpr int max_parts = 64;
 
   tile::Shape part;
   int count = 1;
 
   explicit Split(tile::Shape shape) : part(shape) {
     const auto tiles = std::int64_t{ceil_div(shape.rows, Flat::rows)} * ceil_div(shape.cols, Flat::cols);
-    if (is_thin(shape) || 2 * tiles > most_blocks || shape.depth == 0) return;
-    const int wanted = std::min(most_blocks / static_cast<int>(tiles), most_parts);
+    if (is_thin(shape) || 2 * tiles > max_blocks || shape.depth == 0) return;
+    const int wanted = std::min(max_blocks / static_cast<int>(tiles), max_parts);
     part.depth = round_up(ceil_div(shape.depth, wanted), Flat::depth);
     count = ceil_div(shape.depth, part.depth);
   }

@@ -44,10 +44,10 @@ inline int next_length(const BlockWalk& walk, const BlockCosts& costs) {
   int best = walk.length;
   for (const int length : block_lengths) {
     const bool near = length <= 2 * walk.length && walk.length <= 2 * length;
-    const bool converges = length < walk.length || 2 + extra_per_row * length < BlockWalk::most_sweeps / 2.0;
+    const bool converges = length < walk.length || 2 + extra_per_row * length < BlockWalk::max_sweeps / 2.0;
     if (near && converges && cost(length) < cost(best)) best = length;
   }
-  const bool struggles = sweeps_per_length(walk) > BlockWalk::most_sweeps * 0.75;
+  const bool struggles = sweeps_per_length(walk) > BlockWalk::max_sweeps * 0.75;
   const auto* half = std::ranges::lower_bound(block_lengths, walk.length / 2);
   return struggles ? *half : best;
 }

@@ -40,7 +40,7 @@ class Mailboxes {
       for (const uint4& quad : words)
         late |= (quad.x ^ stamp_) | (quad.y ^ stamp_) | (quad.z ^ stamp_) | (quad.w ^ stamp_);
       if (__all_sync(tile::whole_warp, (late & 1U) == 0 ? 1 : 0) != 0) break;
-      if (round == most_rounds) __trap();
+      if (round == max_rounds) __trap();
     }
     const auto floats = [](uint4 quad) {
       const auto value = [](std::uint32_t word) { return __uint_as_float(word & ~1U); };
@@ -51,7 +51,7 @@ class Mailboxes {
 
  private:
   /// Some seconds. A word that takes longer is not coming, and a failed launch is better than a hang.
-  static constexpr int most_rounds = 1 << 24;
+  static constexpr int max_rounds = 1 << 24;
 
   [[nodiscard]] __device__ std::uint32_t stamped(float value) const {
     return (__float_as_uint(value) & ~1U) | stamp_;

@@ -13,7 +13,7 @@
 namespace perceptile::online {
 
 constexpr int resident_threads = 256;
-constexpr int most_hidden_layers = 32;
+constexpr int max_hidden_layers = 32;
 constexpr int scratch_pitch =
     80;  ///< a row's 64 partial sums, and padding that keeps rows on different banks
 
@@ -76,7 +76,7 @@ struct ResidentPlan {
   int mailbox_words;    ///< of one step's mailboxes
   int overflow_floats;  ///< of one block
   ResidentHead head;
-  ResidentLayer layers[most_hidden_layers];
+  ResidentLayer layers[max_hidden_layers];
 
   /// Nothing, if the net has no hidden layer or too many, or if even its vectors overflow shared memory.
   static constexpr std::optional<ResidentPlan> of(std::span<const int> widths, const gemm::Card& card);
@@ -111,14 +111,14 @@ constexpr std::optional<ResidentPlan> ResidentPlan::of(std::span<const int> widt
   ResidentPlan plan{};
   plan.hidden = static_cast<int>(widths.size()) - 2;
   const std::int64_t capacity = card.shared_bytes / 4;
-  if (plan.hidden < 1 || plan.hidden > most_hidden_layers) return std::nullopt;
+  if (plan.hidden < 1 || plan.hidden > max_hidden_layers) return std::nullopt;
   const auto groups_of = [&](int width) { return (width - 1) / (4 * card.multiprocessors) + 1; };
   const int widest = *std::max_element(widths.begin() + 1, widths.end() - 1);
-  const std::int64_t most_rows = 4 * std::max<std::int64_t>(groups_of(widest), (widths.back() - 1) / 4 + 1);
-  if (widths[0] > capacity || most_rows > capacity) return std::nullopt;
+  const std::int64_t max_rows = 4 * std::max<std::int64_t>(groups_of(widest), (widths.back() - 1) / 4 + 1);
+  if (widths[0] > capacity || max_rows > capacity) return std::nullopt;
 
   constexpr int line = 32;
-  Arena shared{most_rows * scratch_pitch};
+  Arena shared{max_rows * scratch_pitch};
   Arena mail;
   std::int64_t parameters = 0;
   int columns = round_up(widths[0], 4);

@@ -175,7 +175,7 @@ enum class Verdict : std::uint8_t {
 /// Walks over `count` samples in blocks of at most `length`.
 struct BlockWalk {
   /// Past this, two blocks of half the length are the cheaper way on.
-  static constexpr int most_sweeps = 32;
+  static constexpr int max_sweeps = 32;
   /// The solve takes a block's chunks one after another, which costs time, so it has no more than these
   /// unless it must.
   static constexpr int usual_chunks = 16;
@@ -255,7 +255,7 @@ struct BlockWalk {
         return Verdict::commit;
       }
     }
-    if (finite && block_sweeps < most_sweeps) return Verdict::again;
+    if (finite && block_sweeps < max_sweeps) return Verdict::again;
     if (rows == 1) return Verdict::diverged;
     start_block(rows / 2);
     return Verdict::shorten;

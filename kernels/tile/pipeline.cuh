@@ -17,8 +17,8 @@ struct Stage {
 /// cycles, so every instruction in `fill`, `take` and `release` counts.
 class Pipeline {
  public:
-  static constexpr int most_threads = 384;
-  static constexpr int most_stages = 12;
+  static constexpr int max_threads = 384;
+  static constexpr int max_stages = 12;
 
   /// The barriers follow the stages. `sharers` blocks, the whole cluster or this one alone, write into each
   /// other's stages, so a stage is empty only once all their consumers have left it.
@@ -41,7 +41,7 @@ class Pipeline {
     if (own_warp < 3 && elected()) {  // one warp for each row of barriers: full, empty and spare
       const int arrivals = own_warp == 0 ? 2 : own_warp == 1 ? consumers * sharers_ : 1;
 #pragma unroll
-      for (int i = 0; i < most_stages; ++i)
+      for (int i = 0; i < max_stages; ++i)
         Barrier{first_.full.address + own_warp * empty_offset + i * Barrier::bytes}.initialise(arrivals);
       if (in_cluster) Barrier::publish();
     }
@@ -88,7 +88,7 @@ class Pipeline {
   }
 
  private:
-  static constexpr int empty_offset = most_stages * Barrier::bytes;
+  static constexpr int empty_offset = max_stages * Barrier::bytes;
 
   __device__ Stage advance() {
     const Stage current = next_;

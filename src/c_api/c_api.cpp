@@ -1,4 +1,6 @@
 // Turns C's arguments into C++'s, and exceptions into statuses.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdio>
@@ -7,7 +9,6 @@
 #include <string_view>
 
 #include "c_api/net.hpp"
-#include "util/text.hpp"
 #include "perceptile/perceptile.h"
 #include "reference/loss.hpp"
 
@@ -49,7 +50,7 @@ auto result_of(const auto& call) noexcept {
 }
 
 auto* required(auto* pointer, const char* name) {
-  if (pointer == nullptr) throw Error(concat("'", name, "' is null"));
+  if (pointer == nullptr) throw Error(fmt::format("'{}' is null", name));
   return pointer;
 }
 
@@ -127,7 +128,7 @@ const char* perceptile_class_name(const perceptile_net* net, int32_t label) {
   return result_of([&] {
     const std::vector<std::string>& names = net_of(net).class_names();
     if (label < 0 || label >= std::ssize(names)) {
-      throw Error(concat("the label ", label, " is not one of the net's ", names.size(), " classes"));
+      throw Error(fmt::format("the label {} is not one of the net's {} classes", label, names.size()));
     }
     return names[label].c_str();
   });

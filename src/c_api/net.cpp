@@ -1,12 +1,13 @@
 #include "c_api/net.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstddef>
 #include <limits>
 #include <utility>
 
 #include "model/features.hpp"
-#include "util/text.hpp"
 #include "train/evaluation.hpp"
 
 namespace perceptile::c_api {
@@ -17,9 +18,9 @@ bool takes_vectors(const Model& model) { return model.input() == plain_input(mod
 /// With no labels.
 Split split_of(const Samples& samples, const Model& model) {
   const auto [values, count, height, width] = samples;
-  constexpr std::int64_t most_values = std::numeric_limits<std::ptrdiff_t>::max() / sizeof(float);
-  if (count < 0 || height < 1 || width < 1 || count > most_values / height / width) {
-    throw Error(concat("there cannot be ", count, " samples of ", height, "x", width));
+  constexpr std::int64_t max_values = std::numeric_limits<std::ptrdiff_t>::max() / sizeof(float);
+  if (count < 0 || height < 1 || width < 1 || count > max_values / height / width) {
+    throw Error(fmt::format("there cannot be {} samples of {}x{}", count, height, width));
   }
   if (values == nullptr && count > 0) throw Error("'samples' is null");
   std::vector<float> copy(values, values + count * height * width);
@@ -30,18 +31,20 @@ Split split_of(const Samples& samples, const Model& model) {
   if (takes_vectors(model)) {
     if (height != 1 || width != model.network().inputs()) {
       throw Error(
-          concat("the net takes vectors of 1x", model.network().inputs(), ", not ", height, "x", width));
+          fmt::format("the net takes vectors of 1x{}, not {}x{}", model.network().inputs(), height, width));
     }
     if (!all_finite(copy)) throw Error("an input is not finite");
     split.feature_names.resize(width);
   } else {
     const auto is_line = [](const auto& image) { return image.height == 1 || image.width == 1; };
     if (is_line(split) && !is_line(model.input()) && !(model.framing() && is_line(*model.framing()))) {
-      throw Error(concat("the net takes images, not vectors of ", height, "x", width,
-                         ": give the height and the width that they had before they were flattened"));
+      throw Error(
+          fmt::format("the net takes images, not vectors of {}x{}: give the height and the width that they "
+                      "had before they were flattened",
+                      height, width));
     }
     const auto stray = std::ranges::find_if_not(copy, [](float pixel) { return pixel >= 0 && pixel <= 1; });
-    if (stray != copy.end()) throw Error(concat("pixels run from 0 to 1, but one is ", *stray));
+    if (stray != copy.end()) throw Error(fmt::format("pixels run from 0 to 1, but one is {:g}", *stray));
   }
   split.pixels = std::move(copy);
   return split;
@@ -64,7 +67,7 @@ Recipe own_recipe(const Model& model) {
 }  // namespace
 
 Model initial_model(Recipe recipe, int inputs, int classes) {
-  if (inputs < 0) throw Error(concat("a net cannot have ", inputs, " inputs"));
+  if (inputs < 0) throw Error(fmt::format("a net cannot have {} inputs", inputs));
   if (inputs > 0) recipe.input = plain_input(inputs);
   recipe.validate();
   recipe.engine = Engine::automatic;  // the initial weights are the same on every device and engine

@@ -1,32 +1,33 @@
 #include "perceptile/device.hpp"
 
+#include <fmt/format.h>
+
 #include <charconv>
 #include <system_error>
 #include <utility>
 
-#include "util/cores.hpp"
 #include "engine/cpu/cpu_backend.hpp"
 #include "engine/cuda/cuda_backend.hpp"
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
+#include "util/cores.hpp"
 
 namespace perceptile {
 
 Device Device::cpu(int threads) {
-  if (threads < 0) throw Error(concat("cannot run on ", threads, " threads"));
+  if (threads < 0) throw Error(fmt::format("cannot run on {} threads", threads));
   return {-1, threads == 0 ? default_threads() : threads};
 }
 
 Device Device::cuda(int index) {
   const std::string reason = index < 0 ? "GPUs are numbered from 0" : cuda::why_unusable(index);
-  if (!reason.empty()) throw Error(concat("cannot use cuda:", index, ": ", reason));
+  if (!reason.empty()) throw Error(fmt::format("cannot use cuda:{}: {}", index, reason));
   return {index, 0};
 }
 
 Device Device::best() {
   // An old card may stand before a usable one. Asking about an index that does not exist is cheap.
-  constexpr int most_cards = 16;
-  for (int index = 0; index < most_cards; ++index) {
+  constexpr int max_cards = 16;
+  for (int index = 0; index < max_cards; ++index) {
     if (cuda::why_unusable(index).empty()) return {index, 0};
   }
   return cpu();
@@ -42,24 +43,24 @@ Device Device::parse(std::string_view text) {
     const auto [end, error] = std::from_chars(text.data() + prefix.size(), last, index);
     if (error == std::errc{} && end == last) return cuda(index);
   }
-  throw Error(concat("unknown device '", text, "' (choose from auto, cpu, cuda, cuda:N)"));
+  throw Error(fmt::format("unknown device '{}' (choose from auto, cpu, cuda, cuda:N)", text));
 }
 
 Device Device::with_kernel(Kernel kernel) const {
   if ((kernel.runs() == Kernel::Runs::on_gpu) != is_cuda()) {
-    throw Error(concat("the kernel '", kernel.descriptor().name, "' was built for ",
-                       is_cuda() ? "the CPU" : "a GPU", ", so it cannot train on ", name()));
+    throw Error(fmt::format("the kernel '{}' was built for {}, so it cannot train on {}",
+                            kernel.descriptor().name, is_cuda() ? "the CPU" : "a GPU", name()));
   }
   Device device = *this;
   device.kernels_.push_back(std::move(kernel));
   return device;
 }
 
-std::string Device::name() const { return is_cuda() ? concat("cuda:", cuda_index_) : "cpu"; }
+std::string Device::name() const { return is_cuda() ? fmt::format("cuda:{}", cuda_index_) : "cpu"; }
 
 std::string Device::description() const {
   if (is_cuda()) return cuda::card_name(cuda_index_);
-  return concat(threads_, threads_ == 1 ? " thread, " : " threads, ", cpu::instruction_set());
+  return fmt::format("{}{}{}", threads_, threads_ == 1 ? " thread, " : " threads, ", cpu::instruction_set());
 }
 
 }  // namespace perceptile

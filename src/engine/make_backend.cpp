@@ -1,14 +1,15 @@
 #include "engine/make_backend.hpp"
 
+#include <fmt/format.h>
+
 #include <cmath>
 
 #include "engine/cpu/cpu_backend.hpp"
-#include "util/memory.hpp"
 #include "engine/cuda/cuda_backend.hpp"
-#include "util/text.hpp"
+#include "engine/recipe_names.hpp"
 #include "perceptile/error.hpp"
 #include "reference/optimizer.hpp"
-#include "engine/recipe_names.hpp"
+#include "util/memory.hpp"
 
 namespace perceptile {
 namespace {
@@ -25,9 +26,11 @@ void require_room_on_host(const Network& network, const Optimizer& optimizer) {
     if (weights_in(layer) > weights_in(largest)) largest = layer;
   }
   if (const double limit = memory_limit(); needed > limit) {
-    throw Error(concat("the net cannot fit in memory: it needs ", std::ceil(needed / 1e8) / 10,
-                       " GB, and there are ", std::floor(limit / 1e8) / 10, " GB; its largest layer has ",
-                       network.inputs(largest), " inputs and ", network.outputs(largest), " outputs"));
+    throw Error(
+        fmt::format("the net cannot fit in memory: it needs {:g} GB, and there are {:g} GB; its largest "
+                    "layer has {} inputs and {} outputs",
+                    std::ceil(needed / 1e8) / 10, std::floor(limit / 1e8) / 10, network.inputs(largest),
+                    network.outputs(largest)));
   }
 }
 
@@ -35,8 +38,8 @@ void require_room_on_host(const Network& network, const Optimizer& optimizer) {
 
 std::unique_ptr<Backend> make_backend(const Network& network, const Recipe& recipe, const Device& device) {
   if (!device.kernels().empty() && recipe.engine != Engine::automatic && recipe.engine != Engine::step) {
-    throw Error(concat("the engine '", name_of(engine_names, recipe.engine),
-                       "' is fused, so it cannot run outside kernels; choose auto or step"));
+    throw Error(fmt::format("the engine '{}' is fused, so it cannot run outside kernels; choose auto or step",
+                            name_of(engine_names, recipe.engine)));
   }
   require_room_on_host(network, recipe.optimizer);
   return device.is_cuda() ? cuda::make_backend(network, recipe, device.cuda_index(), device.kernels())

@@ -1,5 +1,6 @@
 #include "io/archive.hpp"
 
+#include <fmt/format.h>
 #include <minizip/unzip.h>
 
 #include <array>
@@ -7,14 +8,13 @@
 #include <utility>
 
 #include "io/limits.hpp"
-#include "util/files.hpp"
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
+#include "util/files.hpp"
 
 namespace perceptile {
 namespace {
 
-constexpr std::size_t most_arrays = 10'000;
+constexpr std::size_t max_arrays = 10'000;
 
 using Zip = std::unique_ptr<void, int (*)(unzFile)>;
 
@@ -42,7 +42,7 @@ std::string unpack(const Location& location) {
   check_zip(unzLocateFile(zip.get(), location.member.c_str(), /*case sensitive*/ 1));
   check_zip(unzGetCurrentFileInfo64(zip.get(), &info, nullptr, 0, nullptr, 0, nullptr, 0));
   if (info.uncompressed_size > limits::array_bytes)
-    throw Error(concat("too large: the limit is ", limits::array_gib, " GiB"));
+    throw Error(fmt::format("too large: the limit is {} GiB", limits::array_gib));
   // minizip stops at the claimed size, so this bounds what follows.
   limits::check_unpacking(std::min<std::uint64_t>(info.compressed_size, file_size(location.file)),
                           info.uncompressed_size);
@@ -73,8 +73,8 @@ std::vector<std::string> arrays_in(const std::filesystem::path& file) {
       check_zip(
           unzGetCurrentFileInfo64(zip.get(), nullptr, name.data(), name.size() - 1, nullptr, 0, nullptr, 0));
       if (std::string_view(name.data()).ends_with(".npy")) members.emplace_back(name.data());
-      if (members.size() > most_arrays)
-        throw Error(concat("it holds more than ", most_arrays, " arrays, which is the limit"));
+      if (members.size() > max_arrays)
+        throw Error(fmt::format("it holds more than {} arrays, which is the limit", max_arrays));
     }
     if (members.empty()) {
       throw Error(
@@ -89,7 +89,8 @@ Content open_content(Location location) {
     const std::vector<std::string> members = arrays_in(location.file);
     if (members.empty()) return Content(location.file);
     if (members.size() > 1)
-      throw Error(concat(location.name(), ": it holds ", members.size(), " arrays, where one is needed"));
+      throw Error(
+          fmt::format("{}: it holds {} arrays, where one is needed", location.name(), members.size()));
     location.member = members[0];
   }
   return {location.name(), naming(location.name(), [&] { return unpack(location); })};

@@ -8,10 +8,10 @@
 
 #include "io/array.hpp"
 #include "io/content.hpp"
-#include "sys/http.hpp"
 #include "io/sha256.hpp"
-#include "util/files.hpp"
 #include "perceptile/error.hpp"
+#include "sys/http.hpp"
+#include "util/files.hpp"
 
 namespace perceptile {
 namespace {

@@ -1,5 +1,7 @@
 #include "io/class_folders.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <fstream>
@@ -9,15 +11,15 @@
 #include <utility>
 #include <vector>
 
-#include "io/walk.hpp"
-#include "io/words.hpp"
 #include "io/pictures/decode.hpp"
 #include "io/pixels.hpp"
 #include "io/table/shape.hpp"
+#include "io/walk.hpp"
+#include "io/words.hpp"
 #include "model/sniff.hpp"
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
 #include "perceptile/framing.hpp"
+#include "util/text.hpp"
 
 namespace perceptile {
 namespace {
@@ -129,7 +131,7 @@ PictureSize kept_size(const Picture& picture) {
   return {shrunk(picture.height), shrunk(picture.width)};
 }
 
-PictureSize most_common_size(const std::vector<Picture>& pictures) {
+PictureSize max_common_size(const std::vector<Picture>& pictures) {
   std::map<std::pair<int, int>, std::size_t> count_of;
   for (const Picture& picture : pictures) ++count_of[{picture.height, picture.width}];
   const auto best = std::ranges::max_element(
@@ -167,8 +169,8 @@ void darken_backgrounds(Split& split, const Reading& reading) {
   }
   if (inverted == 0 || (!told && !has_dark_background(darkened))) return;
   split = std::move(darkened);
-  reading.note(concat("inverted ", inverted, " of ", split.count(),
-                      " pictures, which were dark on light; --range 0:255 keeps them"));
+  reading.note(fmt::format("inverted {} of {} pictures, which were dark on light; --range 0:255 keeps them",
+                           inverted, split.count()));
 }
 
 }  // namespace
@@ -200,8 +202,8 @@ std::optional<SourceFiles> find_class_folders(const fs::path& folder) {
     const Part part = Meaning(named.filename()).part;
     if (const auto split = part == Part::unnamed ? std::nullopt : split_in(named, classes > 0)) {
       if (const auto [other, is_new] = splits.emplace(part, *split); !is_new) {
-        throw Error(concat(folder.string(), " holds several data sets, among them ", other->second.string(),
-                           " and ", split->string(), advice));
+        throw Error(fmt::format("{} holds several data sets, among them {} and {}{}", folder.string(),
+                                other->second.string(), split->string(), advice));
       }
     } else if (has_pictures(named) || std::ranges::any_of(subfolders(unwrapped(named)), has_pictures)) {
       others.push_back({named});
@@ -217,9 +219,9 @@ std::optional<SourceFiles> find_class_folders(const fs::path& folder) {
   if (splits.size() > 1) found.test = {{last}};
   if (splits.size() > 2) found.passed_over.push_back({splits[Part::validation]});
   if (first_part == Part::train ? splits.size() == 1 && classes > 1 : !others.empty()) {
-    found.doubt =
-        concat(folder.string(), ": the training data may be in ", first.string(), " or beside it, as ",
-               others[0].name(), " is", advice, "; if that is a class, rename it");
+    found.doubt = fmt::format(
+        "{}: the training data may be in {} or beside it, as {} is{}; if that is a class, rename it",
+        folder.string(), first.string(), others[0].name(), advice);
   }
   return found;
 }
@@ -256,11 +258,11 @@ Samples read_class_folders(const fs::path& folder, const Reading& reading) {
   }
   if (pictures.empty()) throw Error("its folders hold no pictures");
   if (others > 0)
-    reading.note(concat("left out ", others,
-                        others == 1 ? " file that is not a picture" : " files that are not pictures"));
+    reading.note(fmt::format("left out {}{}", others,
+                             others == 1 ? " file that is not a picture" : " files that are not pictures"));
   if (has_pictures(folder)) reading.note("left out the pictures that are in no class folder");
 
-  const PictureSize size = most_common_size(pictures);
+  const PictureSize size = max_common_size(pictures);
   std::vector<std::uint8_t> pixels;
   pixels.reserve(pictures.size() * size.area());
   for (Picture& picture : pictures) {
@@ -270,7 +272,7 @@ Samples read_class_folders(const fs::path& folder, const Reading& reading) {
   }
   if (resized)
     reading.note(
-        concat("resized the pictures to ", size.height, 'x', size.width, "; --shape gives another size"));
+        fmt::format("resized the pictures to {}x{}; --shape gives another size", size.height, size.width));
   Split split{size.height, size.width, to_pixels(std::move(pixels), options.range),
               std::vector<std::int32_t>(labels.count(), -1)};
   if (!options.range) darken_backgrounds(split, reading);

@@ -1,5 +1,6 @@
 #include "io/content.hpp"
 
+#include <fmt/format.h>
 #include <zlib.h>
 
 #include <algorithm>
@@ -9,9 +10,8 @@
 #include <utility>
 
 #include "io/limits.hpp"
-#include "util/files.hpp"
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
+#include "util/files.hpp"
 
 namespace perceptile {
 namespace {
@@ -145,8 +145,10 @@ void limits::check_unpacking(std::uint64_t packed, std::uint64_t unpacked) {
   constexpr std::uint64_t harmless_mib = 64;
   constexpr std::uint64_t highest_ratio = 250;
   if (unpacked <= harmless_mib << 20U || unpacked / highest_ratio <= packed) return;
-  throw Error(concat("it unpacks to more than ", harmless_mib, " MiB and ", highest_ratio,
-                     " times its size, which is the limit; if it is real data, unpack it first"));
+  throw Error(
+      fmt::format("it unpacks to more than {} MiB and {} times its size, which is the limit; if it is real "
+                  "data, unpack it first",
+                  harmless_mib, highest_ratio));
 }
 
 }  // namespace perceptile

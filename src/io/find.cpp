@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
+#include "io/class_folders.hpp"
 #include "io/content.hpp"
 #include "io/idx.hpp"
-#include "io/class_folders.hpp"
 #include "io/words.hpp"
 #include "perceptile/error.hpp"
 

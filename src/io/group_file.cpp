@@ -1,5 +1,7 @@
 #include "io/group_file.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
@@ -18,10 +20,10 @@
 #include "io/table/number.hpp"
 #include "io/table/row_ids.hpp"
 #include "io/table/rows.hpp"
-#include "util/files.hpp"
 #include "model/sniff.hpp"
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
 
 namespace perceptile {
 namespace {
@@ -32,12 +34,13 @@ using SampleRows = std::vector<std::size_t>;
 
 void check_group_count(std::size_t entries, std::size_t samples, const std::string& hint = "") {
   if (entries == samples) return;
-  throw Error(concat("mismatched files: it gives the groups of ", entries, " samples, but there are ",
-                     samples, " in the training split", hint));
+  throw Error(fmt::format(
+      "mismatched files: it gives the groups of {} samples, but there are {} in the training split{}",
+      entries, samples, hint));
 }
 
 [[noreturn]] void ask_for_column(std::size_t columns) {
-  throw Error(concat("it has ", columns, " columns: name that of the groups with --group-column"));
+  throw Error(fmt::format("it has {} columns: name that of the groups with --group-column", columns));
 }
 
 Groups array_groups(const Array& array, const std::string& wanted, std::size_t samples) {
@@ -52,7 +55,7 @@ Groups array_groups(const Array& array, const std::string& wanted, std::size_t s
   std::iota(columns.begin(), columns.end(), 0);
   const std::optional<std::size_t> column = column_at(columns, wanted.empty() ? "first" : wanted);
   if (!column)
-    throw Error(concat("--group-column: it has the columns 1 to ", width, ", and no ", excerpt(wanted)));
+    throw Error(fmt::format("--group-column: it has the columns 1 to {}, and no {}", width, excerpt(wanted)));
 
   const auto names = array.holds_text() ? array.values<std::string>() : Groups();
   const auto numbers = array.holds_text() ? std::vector<double>() : array.values<double>();
@@ -61,15 +64,15 @@ Groups array_groups(const Array& array, const std::string& wanted, std::size_t s
   for (std::size_t row = 0; row < samples; ++row) {
     const std::size_t at = row * width + *column;
     if (!array.holds_text() && std::isnan(numbers[at]))
-      throw Error(concat("the group in row ", row + 1, " is missing"));
+      throw Error(fmt::format("the group in row {} is missing", row + 1));
     constexpr double first_inexact_double = std::int64_t{1} << 53;
     if (!array.holds_text() &&
         (numbers[at] != std::floor(numbers[at]) || std::abs(numbers[at]) >= first_inexact_double))
-      throw Error(concat("the group in row ", row + 1,
-                         " is not a whole number of up to 15 digits: save the groups as text"));
+      throw Error(fmt::format(
+          "the group in row {} is not a whole number of up to 15 digits: save the groups as text", row + 1));
     groups.push_back(array.holds_text() ? names[at] : std::to_string(static_cast<std::int64_t>(numbers[at])));
   }
-  return named_groups(std::move(groups), [](std::size_t row) { return concat("row ", row + 1); });
+  return named_groups(std::move(groups), [](std::size_t row) { return fmt::format("row {}", row + 1); });
 }
 
 std::size_t group_file_column(const Table& table, const Samples& samples, const Reading& reading) {
@@ -221,12 +224,11 @@ std::optional<SampleRows> rows_by_key(const Table& table, std::size_t groups, co
   }
   for (std::size_t column = 0; column < table.columns().size() && !gave_labels; ++column) {
     if (column == groups || !is_key(table, column, first)) continue;
-    throw Error(concat(table.place(column), " seems to name its rows, as in ",
-                       excerpt(table.spelling(first, column)), ", but matches ",
-                       samples.files.empty()
-                           ? "no column of the samples: give both files that column"
-                           : "no picture: give paths as in " + excerpt(end_of(samples.files[0])),
-                       ", or remove it to pair the rows by position"));
+    throw Error(fmt::format(
+        "{} seems to name its rows, as in {}, but matches {}, or remove it to pair the rows by position",
+        table.place(column), excerpt(table.spelling(first, column)),
+        samples.files.empty() ? "no column of the samples: give both files that column"
+                              : "no picture: give paths as in " + excerpt(end_of(samples.files[0]))));
   }
   return std::nullopt;
 }

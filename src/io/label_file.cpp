@@ -1,5 +1,7 @@
 #include "io/label_file.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <functional>
@@ -17,15 +19,15 @@
 #include "io/table/layout.hpp"
 #include "io/table/row_ids.hpp"
 #include "io/table/rows.hpp"
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
+#include "util/text.hpp"
 
 namespace perceptile {
 namespace {
 
 void check_label_count(std::size_t labels, std::size_t samples) {
   if (labels == samples) return;
-  throw Error(concat("mismatched files: it holds ", labels, " labels, but there are ", samples, " images"));
+  throw Error(fmt::format("mismatched files: it holds {} labels, but there are {} images", labels, samples));
 }
 
 /// Cold and hot, if the cells are meant to be one-hot: within [-1, 1], or nearly all of two values.
@@ -54,8 +56,10 @@ std::optional<Labels> one_hot_labels(const Table& table) {
   for (std::size_t row = 0; row < table.rows(); ++row) {
     const std::span<const float> cells = table.cells().subspan(row * width, width);
     if (std::ranges::count(cells, hot) != 1 || std::ranges::count(cells, cold) != std::ssize(cells) - 1) {
-      throw Error(concat("its ", width, " columns look one-hot, but row ", row + 1,
-                         " does not mark exactly one class; give one label for each sample"));
+      throw Error(
+          fmt::format("its {} columns look one-hot, but row {} does not mark exactly one class; give one "
+                      "label for each sample",
+                      width, row + 1));
     }
     labels.add(std::to_string(std::ranges::find(cells, hot) - cells.begin()));
   }
@@ -72,8 +76,10 @@ std::vector<std::size_t> joined_by_id(const RowIds& own, const RowIds& wanted, c
   for (const std::string& id : wanted.values) {
     const auto found = row_of.find(id);
     if (found == row_of.end()) {
-      throw Error(concat("mismatched files: it has no ", entry, " for the id ", excerpt(id),
-                         "; to pair the rows by position, remove its column of ids"));
+      throw Error(
+          fmt::format("mismatched files: it has no {} for the id {}; to pair the rows by position, remove "
+                      "its column of ids",
+                      entry, excerpt(id)));
     }
     rows.push_back(found->second);
   }
@@ -110,7 +116,7 @@ Labels label_table_labels(const Samples& samples, const Table& table, const Read
   const std::optional<std::size_t> ids = label_file_ids(table, column, samples, reading);
   if (!column && ids && width == 2) column = 1 - *ids;
   if (!column)
-    throw Error(concat("it has ", width, " columns, and no header that calls one of them 'label'"));
+    throw Error(fmt::format("it has {} columns, and no header that calls one of them 'label'", width));
   Labels labels = column_labels(table, *column, reading);
   const auto rows = ids ? rows_by_id(samples.ids, read_ids(table, *ids), "label", reading) : std::nullopt;
   return rows ? labels_in_rows(labels, *rows) : labels;
@@ -191,11 +197,11 @@ Labels labels_for(const Samples& samples, const Array& array, const Reading& rea
     std::set<double> firsts;
     for (std::size_t row = 0; row < count; ++row) firsts.insert(cells[row * columns]);
     if (count > 10 && 10 * firsts.size() > 9 * count) return labels_for(samples, table, reading);  // ids
-    reading.note(concat("took the first of its ", columns, " columns as the labels"));  // as in QMNIST
+    reading.note(fmt::format("took the first of its {} columns as the labels", columns));  // as in QMNIST
   }
   for (std::size_t row = 0; row < count; ++row) {
     if (!labels.add(cells[row * columns], std::numeric_limits<std::int32_t>::max())) {
-      throw Error(concat("the label of image ", row, " is not a whole number of 32 bits"));
+      throw Error(fmt::format("the label of image {} is not a whole number of 32 bits", row));
     }
   }
   return labels;

@@ -1,5 +1,7 @@
 #include "io/labels.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
@@ -10,7 +12,6 @@
 
 #include "io/encoding.hpp"
 #include "io/limits.hpp"
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile {
@@ -92,7 +93,7 @@ void Labels::add(const std::string& name) {
   indices_.push_back(names_.try_emplace(name, static_cast<std::int32_t>(names_.size())).first->second);
   if (names_.size() > limits::classes) {
     throw Error(
-        concat("it has more than ", limits::classes, " different labels, which is the limit for classes"));
+        fmt::format("it has more than {} different labels, which is the limit for classes", limits::classes));
   }
 }
 

@@ -1,27 +1,28 @@
 #include "io/load.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <optional>
 #include <set>
 #include <type_traits>
 #include <utility>
 
-#include "io/encoding.hpp"
-#include "io/group_file.hpp"
 #include "io/cache.hpp"
 #include "io/class_folders.hpp"
+#include "io/encoding.hpp"
 #include "io/fashion.hpp"
 #include "io/find.hpp"
-#include "io/sample.hpp"
-#include "io/words.hpp"
+#include "io/group_file.hpp"
 #include "io/pixels.hpp"
+#include "io/sample.hpp"
 #include "io/splits.hpp"
 #include "io/table/shape.hpp"
+#include "io/words.hpp"
 #include "model/features.hpp"
-#include "util/files.hpp"
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
 #include "perceptile/io.hpp"
+#include "util/files.hpp"
 
 namespace perceptile {
 namespace {
@@ -75,9 +76,10 @@ void check_label_file(const Location& file, Samples& samples, const Reading& rea
   }
   if (samples.labels.value().indices() != own.indices()) {
     const std::string& column = samples.label_name.empty() ? samples.label_place : samples.label_name;
-    throw Error(concat(reading.file, ": the labels may be in ", file.name(), " or in its own column ",
-                       excerpt(column),
-                       ": use --label-column none for the file, or name the column with --label-column"));
+    throw Error(
+        fmt::format("{}: the labels may be in {} or in its own column {}: use --label-column none for the "
+                    "file, or name the column with --label-column",
+                    reading.file, file.name(), excerpt(column)));
   }
   samples.labels = own;
   reading.note("passed over " + file.name() + ", since it has labels of its own; --labels takes a file");
@@ -94,9 +96,9 @@ void add_groups(Samples& train, const fs::path& source, const LoadOptions& optio
 
   const Reading reading{&options, (options.groups.empty() ? source : options.groups).string()};
   const std::set<std::string_view> names(groups.begin(), groups.end());
-  reading.note(concat("its ", groups.size(), " training samples are in ", names.size(),
-                      names.size() == 1 ? " group" : " groups",
-                      names.size() == groups.size() ? ", one each: are those ids?" : ""));
+  reading.note(fmt::format("its {} training samples are in {}{}{}", groups.size(), names.size(),
+                           names.size() == 1 ? " group" : " groups",
+                           names.size() == groups.size() ? ", one each: are those ids?" : ""));
 }
 
 /// A source whose files have been found. Each split is read only if it is asked for.
@@ -136,15 +138,15 @@ class Source {
   }
 
   void note_passed_over(const fs::path& test) const {
-    constexpr std::size_t most_named = 3;
+    constexpr std::size_t max_named = 3;
     if (!files_ || !options_.note) return;
     std::string names;
     std::size_t count = 0;
     for (const Location& other : files_->passed_over) {
       if (std::error_code absent; fs::equivalent(other.file, test, absent)) continue;
-      if (++count <= most_named) names += (count > 1 ? ", " : "") + other.name();
+      if (++count <= max_named) names += (count > 1 ? ", " : "") + other.name();
     }
-    if (count > most_named) names += concat(" and ", count - most_named, " more");
+    if (count > max_named) names += fmt::format(" and {} more", count - max_named);
     if (count > 0)
       options_.note("passed over " + names +
                     (has_test() || !test.empty() ? "" : "; --test names a test split"));

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t longest_npy_header = 1 << 16;
 constexpr std::size_t longest_string = 1 << 12;
-constexpr std::size_t most_axes = 8;
+constexpr std::size_t max_axes = 8;
 
 [[noreturn]] void refuse_entry(std::string_view key) {
   throw Error("damaged: its NumPy header has no valid '" + std::string(key) + "'");
@@ -44,7 +44,7 @@ std::vector<std::size_t> parse_npy_shape(std::string_view text) {
   // Python 2 wrote an L after a long number.
   for (text = without(" ", text.substr(1)); !text.starts_with(')'); text = without("L, ", text)) {
     const std::optional<std::size_t> extent = take_count(text);
-    if (!extent || shape.size() == most_axes) refuse_entry("shape");
+    if (!extent || shape.size() == max_axes) refuse_entry("shape");
     shape.push_back(*extent);
   }
   if (shape.empty()) throw Error("it holds a single value, not an array of samples");

@@ -1,11 +1,12 @@
 #include "io/pixels.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <utility>
 
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile {
@@ -59,7 +60,7 @@ std::optional<InkLevels> usual_levels(std::span<const float> values) { return Ex
 Split::Pixels to_pixels(std::vector<float> values, std::optional<InkLevels> levels) {
   const Extremes found(values);
   if (!found.finite) throw Error("some of its pixels are not finite: remove them, or check their byte order");
-  const std::string range = concat("its pixels run from ", found.low, " to ", found.high);
+  const std::string range = fmt::format("its pixels run from {:g} to {:g}", found.low, found.high);
   if (!levels) levels = found.usual();
   if (!levels) {
     throw Error(range +
@@ -70,7 +71,7 @@ Split::Pixels to_pixels(std::vector<float> values, std::optional<InkLevels> leve
   if (!std::isnormal(full_byte / (ink - background)))
     throw Error("--range needs two different, finite levels");
   if (found.low < std::min(background, ink) || found.high > std::max(background, ink)) {
-    throw Error(concat(range, ", beyond --range ", background, ':', ink));
+    throw Error(fmt::format("{}, beyond --range {:g}:{:g}", range, background, ink));
   }
   if (auto bytes = as_byte_levels(values, *levels)) return std::move(*bytes);
   for (float& value : values) value = std::abs((value - background) / (ink - background));  // never -0

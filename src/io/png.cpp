@@ -12,9 +12,9 @@
 #include <string>
 #include <utility>
 
-#include "util/files.hpp"
 #include "perceptile/error.hpp"
 #include "perceptile/io.hpp"
+#include "util/files.hpp"
 
 namespace perceptile {
 namespace {
@@ -32,7 +32,7 @@ std::string png_chunk(std::string_view kind_and_content) {
 /// `file` is for the messages.
 std::string encode_png(const std::filesystem::path& file, std::span<const std::uint8_t> pixels, int height,
                        int width) {
-  constexpr std::size_t most_pixels = 1 << 28;  // stb counts in ints
+  constexpr std::size_t max_pixels = 1 << 28;  // stb counts in ints
   const auto fail = [&](const std::string& cause) {
     throw Error("cannot write " + file.string() + ": " + cause);
   };
@@ -40,8 +40,8 @@ std::string encode_png(const std::filesystem::path& file, std::span<const std::u
     fail(std::to_string(pixels.size()) + " pixels are not a picture of " + std::to_string(height) + "x" +
          std::to_string(width));
   }
-  if (pixels.size() > most_pixels)
-    fail("a picture may have at most " + std::to_string(most_pixels) + " pixels");
+  if (pixels.size() > max_pixels)
+    fail("a picture may have at most " + std::to_string(max_pixels) + " pixels");
 
   int length = 0;
   const std::unique_ptr<unsigned char, void (*)(void*)> png(

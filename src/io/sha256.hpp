@@ -1,15 +1,14 @@
 #pragma once
 
+#include <fmt/format.h>
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 
 #include <array>
-#include <iomanip>
 #include <memory>
 #include <span>
 #include <string>
 
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile {
@@ -27,7 +26,7 @@ class Sha256 {
     std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
     check(EVP_DigestFinal_ex(context_.get(), digest.data(), nullptr));
     std::string text;
-    for (const int byte : digest) text += concat(std::hex, std::setw(2), std::setfill('0'), byte);
+    for (const int byte : digest) text += fmt::format("{:02x}", byte);
     return text;
   }
 

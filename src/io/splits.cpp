@@ -1,5 +1,7 @@
 #include "io/splits.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <span>
 #include <utility>
@@ -11,10 +13,9 @@
 #include "io/table/rows.hpp"
 #include "io/table/samples.hpp"
 #include "io/table/shape.hpp"
-#include "util/files.hpp"
 #include "model/sniff.hpp"
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
+#include "util/files.hpp"
 
 namespace perceptile {
 namespace {
@@ -31,7 +32,7 @@ bool is_one_picture(const Shape& shape, const Reading& reading) {
   const bool may_be_rows = is_picture_area(width, reading) || is_picture_area(width - 1, reading);
   if (may_be_rows && height == width) {
     throw Error(
-        concat("it may be one picture or ", height, " flattened ones: give the size of one with --shape"));
+        fmt::format("it may be one picture or {} flattened ones: give the size of one with --shape", height));
   }
   return !may_be_rows;
 }
@@ -64,7 +65,7 @@ Samples array_samples(const Array& array, Reading reading) {
   const Shape shape = shape_of_samples(array.shape(), reading);
   const LoadOptions& options = *reading.options;
   if (shape[0] > limits::samples)
-    throw Error(concat("it holds ", shape[0], " samples, and the limit is ", limits::samples));
+    throw Error(fmt::format("it holds {} samples, and the limit is {}", shape[0], limits::samples));
 
   const bool flat = shape.size() == 2;
   const bool features = options.shape == "features" || (reading.precedent && reading.precedent->table);
@@ -84,8 +85,8 @@ Samples array_samples(const Array& array, Reading reading) {
 
   const auto [height, width] = flat ? std::pair(side, side) : image_size(array, shape);
   if (std::max(height, width) > limits::side) {
-    throw Error(
-        concat("its shape is ", array.shape_text(), ", and the limit for an image's side is ", limits::side));
+    throw Error(fmt::format("its shape is {}, and the limit for an image's side is {}", array.shape_text(),
+                            limits::side));
   }
   return {{static_cast<int>(height), static_cast<int>(width),
            array.holds_bytes() ? to_pixels(array.values<std::uint8_t>(), options.range)

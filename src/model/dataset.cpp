@@ -1,5 +1,7 @@
 #include "perceptile/dataset.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -7,10 +9,9 @@
 #include <set>
 #include <string_view>
 
+#include "perceptile/error.hpp"
 #include "util/crc32.hpp"
 #include "util/files.hpp"
-#include "util/text.hpp"
-#include "perceptile/error.hpp"
 
 namespace perceptile {
 namespace {
@@ -32,9 +33,9 @@ void validate_split(const Split& split, std::size_t classes) {
     throw Error("a table needs floats, a height of 1 and a feature name for each column");
   }
   if (!split.groups.empty() && split.groups.size() != split.count())
-    throw Error(concat("it has ", split.count(), " samples, but the groups of ", split.groups.size()));
+    throw Error(fmt::format("it has {} samples, but the groups of {}", split.count(), split.groups.size()));
   if (const auto gap = std::ranges::find(split.groups, ""); gap != split.groups.end())
-    throw Error(concat("the group of sample ", gap - split.groups.begin(), " has no name"));
+    throw Error(fmt::format("the group of sample {} has no name", gap - split.groups.begin()));
   for (const std::int32_t label : split.labels) {
     if (label < 0 || static_cast<std::size_t>(label) >= classes) {
       throw Error("the label " + std::to_string(label) + " has no class: there are " +

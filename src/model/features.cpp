@@ -7,8 +7,8 @@
 #include <numeric>
 #include <string>
 
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
+#include "util/text.hpp"
 
 namespace perceptile {
 namespace {

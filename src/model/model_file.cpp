@@ -1,17 +1,18 @@
 // A Model as a safetensors file. docs/formats.md describes it for other programs.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "util/files.hpp"
 #include "model/names.hpp"
 #include "model/preparation.hpp"
 #include "model/safetensors.hpp"
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
 #include "perceptile/model.hpp"
+#include "util/files.hpp"
 
 namespace perceptile {
 namespace {
@@ -91,8 +92,9 @@ InputMapping parse_input(const std::string& text) {
     return fields[key].get<double>();
   };
   const auto columns = [&](const char* key) {
-    return !fields.contains(key) || number(key) == 0 ? 0
-                                                     : parse_side(number(key), concat("the input's ", key));
+    return !fields.contains(key) || number(key) == 0
+               ? 0
+               : parse_side(number(key), fmt::format("the input's {}", key));
   };
   if (fields.contains("deskew") && !fields["deskew"].is_boolean())
     throw Error("the input's deskew is not true or false");

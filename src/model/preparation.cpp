@@ -1,12 +1,13 @@
 #include "model/preparation.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <limits>
 #include <type_traits>
 
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
 #include "reference/image.hpp"
 
@@ -98,7 +99,7 @@ void prepare_image(const reference::Image<Pixel>& image, const InputMapping& inp
 void check_preparation(const InputMapping& input) {
   const auto at_most = [](const char* key, int value, int most) {
     if (value < 0 || value > most)
-      throw Error(concat("'", key, "' must be from 0 to ", most, ", not ", value));
+      throw Error(fmt::format("'{}' must be from 0 to {}, not {}", key, most, value));
   };
   at_most("input.padding", input.padding, std::min(input.height, input.width) - 1);
   at_most("input.ink_width", input.ink_width, input.width - input.padding);

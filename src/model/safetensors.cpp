@@ -7,11 +7,11 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
-#include "util/crc32.hpp"
-#include "util/files.hpp"
 #include "model/names.hpp"
 #include "model/sniff.hpp"
 #include "perceptile/error.hpp"
+#include "util/crc32.hpp"
+#include "util/files.hpp"
 
 namespace perceptile::safetensors {
 namespace {

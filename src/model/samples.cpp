@@ -1,11 +1,12 @@
 #include "model/samples.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <numeric>
 #include <variant>
 #include <vector>
 
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile {
@@ -14,7 +15,7 @@ std::size_t whole_samples(const Split& split) {
   const std::size_t values = std::visit([](const auto& pixels) { return pixels.size(); }, split.pixels);
   const std::size_t area = static_cast<std::size_t>(split.height) * split.width;
   if (split.height < 1 || split.width < 1 || values % area != 0) {
-    throw Error(concat(values, " pixels are not whole images of ", split.height, 'x', split.width));
+    throw Error(fmt::format("{} pixels are not whole images of {}x{}", values, split.height, split.width));
   }
   return values / area;
 }

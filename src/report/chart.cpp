@@ -85,13 +85,13 @@ Html draw(const Chart& chart) {
          << "'/>";
   }
 
-  constexpr int most_dots = 30;
+  constexpr int max_dots = 30;
   for (std::size_t i = 0; i < chart.curves.size(); ++i) {
     const std::vector<double>& values = chart.curves[i].values;
     html << "<g class='curve" << i << "'><polyline points='";
     for (int epoch = 1; epoch <= epochs; ++epoch) html << x(epoch) << "," << axis.y(values[epoch - 1]) << " ";
     html << "'/>";
-    for (int epoch = 1; epochs <= most_dots && epoch <= epochs; ++epoch) {
+    for (int epoch = 1; epochs <= max_dots && epoch <= epochs; ++epoch) {
       html << "<circle r='2.5' cx='" << x(epoch) << "' cy='" << axis.y(values[epoch - 1]) << "'/>";
     }
     html << "</g>";

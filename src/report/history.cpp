@@ -1,14 +1,15 @@
 #include "report/history.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <charconv>
 #include <sstream>
 #include <string>
 
-#include "util/files.hpp"
-#include "util/text.hpp"
-#include "run/metrics.hpp"
 #include "engine/recipe_names.hpp"
+#include "run/metrics.hpp"
+#include "util/files.hpp"
 
 namespace perceptile::report {
 namespace {
@@ -32,7 +33,7 @@ void parse_cell(const std::string& cell, Number& number) {
   const auto value = static_cast<double>(number);
   const bool fits_a_chart = value == 0 || (value >= 1e-100 && value <= 1e100);
   if (error != std::errc{} || end != last || !fits_a_chart) {
-    throw Error(concat("'", cell, "' is not a number that a run could have written"));
+    throw Error(fmt::format("'{}' is not a number that a run could have written", cell));
   }
 }
 
@@ -50,16 +51,16 @@ std::vector<EpochStats> read_history(const std::filesystem::path& file) {
   for (int number = 2; std::getline(text, line); ++number) {
     const std::vector<std::string> cells = cells_of(line);
     if (cells.empty()) continue;
-    naming(concat(file.string(), ", line ", number), [&] {
+    naming(fmt::format("{}, line {}", file.string(), number), [&] {
       if (cells.size() != header.size())
-        throw Error(concat("it has ", cells.size(), " values for ", header.size(), " columns"));
+        throw Error(fmt::format("it has {} values for {} columns", cells.size(), header.size()));
       visit_metrics(history.emplace_back(), [&](const char* column, auto& field) {
         // A column that was added after the run keeps its default.
         const auto named = std::ranges::find(header, column);
         if (named != header.end()) parse_cell(cells[named - header.begin()], field);
       });
       if (history.back().epoch != std::ssize(history))
-        throw Error(concat("it is not epoch ", history.size()));
+        throw Error(fmt::format("it is not epoch {}", history.size()));
     });
   }
   return history;

@@ -4,10 +4,10 @@
 #define STB_IMAGE_WRITE_STATIC
 #define STB_IMAGE_WRITE_IMPLEMENTATION
 #define STBI_WRITE_NO_STDIO
+#include <fmt/format.h>
 #include <stb_image_write.h>
 
 #include <cstdlib>
-#include <iomanip>
 #include <memory>
 #include <new>
 
@@ -52,8 +52,6 @@ Html image(const Sheet& sheet, std::string_view description) {
                 << base64({png.get(), static_cast<std::size_t>(length)}) << "'>";
 }
 
-std::string percent(double share, int decimals) {
-  return concat(std::fixed, std::setprecision(decimals), 100 * share, '%');
-}
+std::string percent(double share, int decimals) { return fmt::format("{:.{}f}%", 100 * share, decimals); }
 
 }  // namespace perceptile::report

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <concepts>
 #include <cstddef>
 #include <string>
@@ -7,7 +9,6 @@
 #include <type_traits>
 #include <utility>
 
-#include "util/text.hpp"
 #include "report/sheet.hpp"
 
 namespace perceptile::report {
@@ -30,7 +31,11 @@ class Html {
   template <typename Number>
     requires std::is_arithmetic_v<Number>
   Html& operator<<(Number number) {
-    return *this << concat(number);
+    if constexpr (std::is_integral_v<Number>) {
+      return *this << fmt::to_string(number);
+    } else {
+      return *this << fmt::format("{:g}", number);
+    }
   }
 
   [[nodiscard]] const std::string& source() const { return source_; }

@@ -1,5 +1,7 @@
 #include "report/page.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -74,7 +76,7 @@ Html deformations_section(const Page& page) {
 
 /// A table's features are standardised, so their weights can be compared.
 Html feature_weights(const Model& model) {
-  constexpr std::size_t most_features = 30;
+  constexpr std::size_t max_features = 30;
   const std::size_t inputs = model.features().size();
   const std::span<const float> weights = model.parameters().first(model.network().bias_offset(0));
   std::vector<std::pair<double, std::size_t>> sizes(inputs);
@@ -83,15 +85,15 @@ Html feature_weights(const Model& model) {
                          i % inputs};
   }
   std::ranges::sort(sizes, std::greater{});
-  sizes.resize(std::min(inputs, most_features));
+  sizes.resize(std::min(inputs, max_features));
 
   Html html;
   html << "<p>The " << sizes.size() << " of " << inputs << " features whose weights are largest.</p>"
        << "<div class='scroll'><table class='list'><tr><th>Feature</th><th>Mean size</th></tr>\n";
   for (const auto& [size, feature] : sizes) {
     const std::string& name = model.features()[feature].name;
-    html << "<tr><td>" << (name.empty() ? concat("feature ", feature + 1) : name) << "</td><td>" << size
-         << "</td></tr>\n";
+    html << "<tr><td>" << (name.empty() ? fmt::format("feature {}", feature + 1) : name) << "</td><td>"
+         << size << "</td></tr>\n";
   }
   return html << "</table></div>";
 }

@@ -36,7 +36,7 @@ std::vector<float> intensities_for(const Model& model, const Split& images) {
   return values;
 }
 
-Sheet deformation_sheet(Recipe recipe, const Dataset& data, int most_rows, int columns) {
+Sheet deformation_sheet(Recipe recipe, const Dataset& data, int max_rows, int columns) {
   if (data.train.is_table()) throw Error(data.name + " is a table of plain features, which are not deformed");
   recipe.shuffle = false;  // so that a row shows the same image in every epoch
   recipe.input.scale = 1;
@@ -44,7 +44,7 @@ Sheet deformation_sheet(Recipe recipe, const Dataset& data, int most_rows, int c
   Recipe plain = recipe;
   plain.deformation.enabled = false;
 
-  Split first = subset(data.train, 0, most_rows);
+  Split first = subset(data.train, 0, max_rows);
   if (needs_preparation(recipe.input)) first = prepared(first, recipe.input);
   Sheet sheet(static_cast<int>(first.count()), columns, recipe.input);
   const std::size_t area = static_cast<std::size_t>(recipe.input.height) * recipe.input.width;
@@ -61,7 +61,7 @@ Sheet deformation_sheet(Recipe recipe, const Dataset& data, int most_rows, int c
   return sheet;
 }
 
-Sheet weight_sheet(const Model& model, int most_rows, int most_columns) {
+Sheet weight_sheet(const Model& model, int max_rows, int max_columns) {
   const int units = model.network().outputs(0);
   const std::size_t area = model.network().inputs();
   const auto weights_of = [&](int unit) { return model.parameters().subspan(unit * area, area); };
@@ -74,8 +74,8 @@ Sheet weight_sheet(const Model& model, int most_rows, int most_columns) {
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater{}, [&](int unit) { return norms[unit]; });
 
-  const int columns = std::min(units, most_columns);
-  Sheet sheet(std::min(most_rows, (units + columns - 1) / columns), columns, model.input());
+  const int columns = std::min(units, max_columns);
+  Sheet sheet(std::min(max_rows, (units + columns - 1) / columns), columns, model.input());
   for (int i = 0; i < std::min(units, sheet.rows() * columns); ++i) {
     const std::span<const float> weights = weights_of(order[i]);
     const auto [low, high] = std::ranges::minmax(weights);

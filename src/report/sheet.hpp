@@ -38,9 +38,9 @@ std::vector<float> intensities_for(const Model& model, const Split& images);
 
 /// A row for each of the first training images: as it is, and then as successive epochs see it. The
 /// recipe's holdout must already be gone from `data`.
-Sheet deformation_sheet(Recipe recipe, const Dataset& data, int most_rows, int columns);
+Sheet deformation_sheet(Recipe recipe, const Dataset& data, int max_rows, int columns);
 
 /// The first layer's units with the largest weights. Each is scaled by itself, with zero as middle grey.
-Sheet weight_sheet(const Model& model, int most_rows, int most_columns);
+Sheet weight_sheet(const Model& model, int max_rows, int max_columns);
 
 }  // namespace perceptile::report

@@ -1,5 +1,7 @@
 #include "report/test_sections.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <functional>
@@ -48,11 +50,11 @@ Html confusion_matrix(const std::vector<std::string>& names, Confusions counts) 
 }
 
 Html commonest_confusions(const std::vector<std::string>& names, const Confusions& counts) {
-  constexpr std::size_t most_pairs = 50;
+  constexpr std::size_t max_pairs = 50;
   std::vector<std::pair<std::pair<int, int>, std::size_t>> pairs(counts.begin(), counts.end());
   std::erase_if(pairs, [](const auto& entry) { return entry.first.first == entry.first.second; });
   std::ranges::stable_sort(pairs, std::greater{}, [](const auto& entry) { return entry.second; });
-  pairs.resize(std::min(pairs.size(), most_pairs));
+  pairs.resize(std::min(pairs.size(), max_pairs));
 
   Html html;
   html << "<p>" << names.size() << " classes are too many for a matrix. These are its " << pairs.size()
@@ -74,7 +76,7 @@ Scored score(const Model& model, const Dataset& data, const Split& split) {
   for (const std::int32_t label : split.labels) {
     const auto match = model_label.find(data.class_names[label]);
     if (match == model_label.end()) {
-      throw Error(concat("the data has the class '", data.class_names[label], "', which the model lacks"));
+      throw Error(fmt::format("the data has the class '{}', which the model lacks", data.class_names[label]));
     }
     scored.labels.push_back(match->second);
   }
@@ -88,20 +90,20 @@ Scored score(const Model& model, const Dataset& data, const Split& split) {
 }
 
 Html confusion_section(const Model& model, const Scored& scored) {
-  constexpr std::size_t most_classes_in_a_matrix = 100;
+  constexpr std::size_t max_classes_in_a_matrix = 100;
   const std::vector<std::string>& names = model.class_names();
   Confusions counts;
   for (std::size_t i = 0; i < scored.labels.size(); ++i)
     ++counts[{scored.labels[i], scored.guesses[i][0].label}];
   return Html() << "<section id='confusion'><h2>Confusion matrix</h2>"
-                << (names.size() <= most_classes_in_a_matrix ? confusion_matrix(names, counts)
-                                                             : commonest_confusions(names, counts))
+                << (names.size() <= max_classes_in_a_matrix ? confusion_matrix(names, counts)
+                                                            : commonest_confusions(names, counts))
                 << "</section>\n";
 }
 
 Html misread_section(const Model& model, const Split& split, const Scored& scored) {
-  constexpr std::size_t most_shown = 20'000;  // about 20 MB, which a browser still opens
-  const std::span shown = std::span(scored.misread).first(std::min(scored.misread.size(), most_shown));
+  constexpr std::size_t max_shown = 20'000;  // about 20 MB, which a browser still opens
+  const std::span shown = std::span(scored.misread).first(std::min(scored.misread.size(), max_shown));
   const std::vector<std::string>& names = model.class_names();
   const auto second_is_right = [&](std::size_t i) { return scored.guesses[i][1].label == scored.labels[i]; };
 

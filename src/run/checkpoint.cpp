@@ -1,5 +1,7 @@
 #include "run/checkpoint.hpp"
 
+#include <fmt/format.h>
+
 #include <array>
 #include <cmath>
 #include <cstddef>
@@ -8,11 +10,10 @@
 #include <type_traits>
 
 #include "model/safetensors.hpp"
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
 #include "reference/optimizer.hpp"
-#include "train/initial_net.hpp"
 #include "run/metrics.hpp"
+#include "train/initial_net.hpp"
 
 namespace perceptile {
 namespace {
@@ -46,7 +47,7 @@ auto taking_from(std::span<const double>& cells) {
   return [&cells]<typename Field>(const char* column, Field& field) {
     const double largest = std::is_same_v<Field, double> ? HUGE_VAL : std::ldexp(1.0, 8 * sizeof(Field) - 1);
     const bool present = !cells.empty() && cells.front() >= 0 && cells.front() < largest;
-    if (!present) throw Error(concat("its '", column, "' is missing or out of range"));
+    if (!present) throw Error(fmt::format("its '{}' is missing or out of range", column));
     field = static_cast<Field>(cells.front());
     cells = cells.subspan(1);
   };
@@ -55,14 +56,14 @@ auto taking_from(std::span<const double>& cells) {
 /// A list is stored as the entries NAME.0, NAME.1 and so on.
 std::vector<std::string> read_list(const safetensors::Metadata& metadata, std::string_view name) {
   std::vector<std::string> items;
-  while (metadata.contains(concat(name, '.', items.size())))
-    items.push_back(metadata.at(concat(name, '.', items.size())));
+  while (metadata.contains(fmt::format("{}.{}", name, items.size())))
+    items.push_back(metadata.at(fmt::format("{}.{}", name, items.size())));
   return items;
 }
 
 void write_list(safetensors::Metadata& metadata, std::string_view name,
                 const std::vector<std::string>& items) {
-  for (std::size_t k = 0; k < items.size(); ++k) metadata[concat(name, '.', k)] = items[k];
+  for (std::size_t k = 0; k < items.size(); ++k) metadata[fmt::format("{}.{}", name, k)] = items[k];
 }
 
 RunIdentity read_identity(const safetensors::File& file) {
@@ -135,7 +136,7 @@ Checkpoint Checkpoint::load(const std::filesystem::path& file) {
     if (state_version(checkpoint.identity) >= 3) read_version_3(stored, checkpoint);
     return checkpoint;
   } catch (const Error& error) {
-    throw Error(concat(file.string(), " is not the state of a run: ", error.what()));
+    throw Error(fmt::format("{} is not the state of a run: {}", file.string(), error.what()));
   }
 }
 

@@ -1,5 +1,7 @@
 #include "run/launcher.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -7,7 +9,6 @@
 #include <system_error>
 #include <vector>
 
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
 #include "run/slurm.hpp"
 
@@ -38,7 +39,7 @@ Rank Rank::from_environment(const std::function<const char*(const char*)>& varia
     int value = 0;
     const auto [end, error] = std::from_chars(first, last, value);
     if (error != std::errc{} || end != last || value < 0)
-      throw Error(concat("the launcher's ", name, " is '", first, "', and not a whole number of 0 or more"));
+      throw Error(fmt::format("the launcher's {} is '{}', and not a whole number of 0 or more", name, first));
     return value;
   };
   const bool is_step_inherited = has_inherited_slurm_step(variable);
@@ -50,8 +51,8 @@ Rank Rank::from_environment(const std::function<const char*(const char*)>& varia
     if (is_step_inherited && is_from_srun && count == number("SLURM_STEP_NUM_TASKS")) continue;
     const std::optional<int> index = number(names.index);
     if (!index || *index >= *count)
-      throw Error(concat("the launcher's ", names.count, " is ", *count, ", but ", names.index,
-                         " is not a number below it"));
+      throw Error(fmt::format("the launcher's {} is {}, but {} is not a number below it", names.count, *count,
+                              names.index));
     // srun can set PMI's variables too, but not that of MPICH's own launcher.
     std::optional<int> on_node = number(names.on_node);
     if (!on_node) on_node = number("SLURM_LOCALID");
@@ -62,9 +63,9 @@ Rank Rank::from_environment(const std::function<const char*(const char*)>& varia
 
 std::optional<int> Rank::gpu(const std::function<bool(int)>& is_usable) const {
   if (is_usable(on_node)) return on_node;
-  constexpr int most_cards = 64;
+  constexpr int max_cards = 64;
   std::vector<int> usable;
-  for (int card = 0; card < std::min(on_node, most_cards); ++card) {
+  for (int card = 0; card < std::min(on_node, max_cards); ++card) {
     if (is_usable(card)) usable.push_back(card);
   }
   if (usable.empty()) return std::nullopt;

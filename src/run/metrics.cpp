@@ -1,12 +1,16 @@
 #include "run/metrics.hpp"
 
-#include "util/text.hpp"
+#include <fmt/format.h>
+
+#include <concepts>
 #include "engine/recipe_names.hpp"
 
 namespace perceptile {
 namespace {
 
-std::string cell(auto value) { return concat(value, ','); }
+std::string cell(auto value) { return fmt::format("{},", value); }
+std::string cell(std::floating_point auto value) { return fmt::format("{:g},", value); }
+std::string cell(bool value) { return value ? "1," : "0,"; }
 std::string cell(Engine engine) { return cell(name_of(engine_names, engine)); }
 
 }  // namespace

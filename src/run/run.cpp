@@ -1,11 +1,12 @@
 #include "run/run.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
 #include <utility>
 
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
 #include "train/holdout.hpp"
 #include "train/recipe_json.hpp"
@@ -17,7 +18,7 @@ namespace {
 constexpr double longest_gap_seconds = 30;
 /// The device waits while its state is copied out, at 2 GB/s or more. This keeps the waits under 1% of the
 /// time.
-constexpr double most_bytes_per_second = 20e6;
+constexpr double max_bytes_per_second = 20e6;
 
 std::optional<DeviceSplit> load_test(EpochLoop& loop, const Dataset& data) {
   if (!data.test) return std::nullopt;
@@ -54,7 +55,7 @@ Run::Run(EpochLoop loop, const Dataset& data, const std::filesystem::path& folde
 
 void Run::resume_from(Checkpoint checkpoint) {
   const auto refuse_if = [&](bool differs, const std::string& what) {
-    if (differs) throw Error(concat("cannot resume ", folder_.path().string(), " with other ", what));
+    if (differs) throw Error(fmt::format("cannot resume {} with other {}", folder_.path().string(), what));
   };
   const RunIdentity& saved = checkpoint.identity;
   // First, since a column that is no longer the groups becomes a feature, and so changes the rest too.
@@ -63,13 +64,13 @@ void Run::resume_from(Checkpoint checkpoint) {
   const std::string setting = first_difference(saved.recipe, identity_.recipe);
   refuse_if(!setting.empty(), "settings: " + setting);
   refuse_if(saved.data_digest != identity_.data_digest,
-            concat("data: the training set's digest was ", saved.data_digest, " and is now ",
-                   identity_.data_digest));
+            fmt::format("data: the training set's digest was {} and is now {}", saved.data_digest,
+                        identity_.data_digest));
   refuse_if(saved.class_names != identity_.class_names, "data: the classes have other names");
   refuse_if(saved.start_digest != identity_.start_digest, "initial weights: --init must be as it was");
   refuse_if(saved.kernels != identity_.kernels,
-            concat("kernels: their digests were ", listed(saved.kernels), " and are now ",
-                   listed(identity_.kernels), "; each --kernel must be as it was"));
+            fmt::format("kernels: their digests were {} and are now {}; each --kernel must be as it was",
+                        listed(saved.kernels), listed(identity_.kernels)));
   refuse_if(saved.logged_digest != identity_.logged_digest,
             "logging: --log-test and its test split must be as they were");
   test_errors_ = std::move(checkpoint.test_errors);
@@ -108,7 +109,7 @@ void Run::start_checkpoint() {
   BackendState state = loop_.state();
   const std::size_t floats =
       state.parameters.size() + state.best.size() + state.moments.size() + state.mean.size();
-  const double shortest_gap = static_cast<double>(floats * sizeof(float)) / most_bytes_per_second;
+  const double shortest_gap = static_cast<double>(floats * sizeof(float)) / max_bytes_per_second;
   writing_ = std::async(std::launch::async, &RunFolder::save, &folder_,
                         Checkpoint{identity_, std::move(state), loop_.progress(), test_errors_});
   unsaved_ = false;

@@ -9,9 +9,9 @@
 
 #include "perceptile/trainer.hpp"
 #include "run/checkpoint.hpp"
+#include "run/run_folder.hpp"
 #include "train/device_split.hpp"
 #include "train/epoch_loop.hpp"
-#include "run/run_folder.hpp"
 #include "util/stopwatch.hpp"
 
 namespace perceptile {

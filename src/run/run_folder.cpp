@@ -1,17 +1,18 @@
 #include "run/run_folder.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <string>
 #include <system_error>
 #include <utility>
 
-#include "util/files.hpp"
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
 #include "perceptile/model.hpp"
+#include "run/metrics.hpp"
 #include "train/evaluation.hpp"
 #include "train/initial_net.hpp"
-#include "run/metrics.hpp"
+#include "util/files.hpp"
 
 namespace perceptile {
 namespace {
@@ -28,7 +29,7 @@ constexpr const char* metrics_file = "metrics.csv";
 bool make_folder(const fs::path& folder) {
   std::error_code error;
   const bool made = fs::create_directories(folder, error);
-  if (error) throw Error(concat("cannot make the folder ", folder.string(), ": ", error.message()));
+  if (error) throw Error(fmt::format("cannot make the folder {}: {}", folder.string(), error.message()));
   return made;
 }
 
@@ -52,7 +53,7 @@ std::string as_file_name(std::string_view name) {
 
 fs::path RunFolder::make_numbered(const fs::path& parent, std::string_view name) {
   for (int number = 1;; ++number) {
-    fs::path folder = parent / concat(as_file_name(name), '-', number);
+    fs::path folder = parent / fmt::format("{}-{}", as_file_name(name), number);
     if (!fs::exists(folder) && make_folder(folder)) return folder;
   }
 }
@@ -72,13 +73,13 @@ RunFolder::RunFolder(fs::path folder, bool resume) : path_(existing_folder(std::
     // The state is written first, so none of these is left over from a run that was killed early.
     for (const char* file : {best_file, last_file, recipe_file, metrics_file}) {
       if (fs::exists(path_ / file)) {
-        throw Error(concat(path_.string(), " holds another run's ", file, " but no ", state_file,
-                           " to resume from; choose another folder"));
+        throw Error(fmt::format("{} holds another run's {} but no {} to resume from; choose another folder",
+                                path_.string(), file, state_file));
       }
     }
   } else if (!resume) {
-    throw Error(
-        concat(path_.string(), " holds another run; continue it with --resume, or choose another folder"));
+    throw Error(fmt::format("{} holds another run; continue it with --resume, or choose another folder",
+                            path_.string()));
   }
   remove_unfinished_writes(path_);
 }

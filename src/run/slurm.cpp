@@ -1,5 +1,6 @@
 #include "run/slurm.hpp"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cstdint>
@@ -7,8 +8,6 @@
 #include <filesystem>
 #include <fstream>
 #include <string>
-
-#include "util/text.hpp"
 
 namespace perceptile {
 
@@ -26,7 +25,7 @@ bool has_inherited_slurm_step(const std::function<const char*(const char*)>& var
   if (static_cast<std::uint32_t>(number("SLURM_STEP_ID")) > max_normal_step_id) return true;
 
   // A batch script may also have inherited the id. Slurm runs it from a copy of this name.
-  const std::filesystem::path task = concat("/proc/", number("SLURM_TASK_PID"));
+  const std::filesystem::path task = fmt::format("/proc/{}", number("SLURM_TASK_PID"));
   std::ifstream arguments(task / "cmdline");
   for (std::string argument; std::getline(arguments, argument, '\0');) {
     if (argument.ends_with("/slurm_script")) return true;

@@ -1,20 +1,21 @@
 #include "sys/chat.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <memory>
 #include <thread>
 
-#include "sys/curl_request.hpp"
-#include "util/text.hpp"
 #include "sys/chat_protocol.hpp"
+#include "sys/curl_request.hpp"
 #include "sys/process.hpp"
 #include "util/stopwatch.hpp"
 
 namespace perceptile {
 namespace {
 
-constexpr std::size_t most_reply_bytes = 4 << 20;
+constexpr std::size_t max_reply_bytes = 4 << 20;
 constexpr double first_pause_seconds = 0.5, longest_pause_seconds = 60;
 
 struct HttpAnswer {
@@ -49,7 +50,7 @@ HttpAnswer post(const Endpoint& endpoint, const std::string& body, double second
   request.set(
       CURLOPT_WRITEFUNCTION, +[](char* bytes, std::size_t, std::size_t count, void* context) noexcept {
         auto& text = *static_cast<std::string*>(context);
-        return text.append(bytes, count).size() > most_reply_bytes ? 0 : count;
+        return text.append(bytes, count).size() > max_reply_bytes ? 0 : count;
       });
   request.set(CURLOPT_NOPROGRESS, 0L);
   request.set(
@@ -66,12 +67,13 @@ HttpAnswer post(const Endpoint& endpoint, const std::string& body, double second
 
 std::string complaint_about(const HttpAnswer& answer, const std::string& error, double seconds) {
   if (answer.result == CURLE_OPERATION_TIMEDOUT)
-    return concat("did not answer within ", seconds, " s; see --request-timeout");
+    return fmt::format("did not answer within {:g} s; see --request-timeout", seconds);
   if (answer.result == CURLE_WRITE_ERROR) return "sent over 4 MB";
-  if (answer.result != CURLE_OK) return concat("cannot be used: ", curl_easy_strerror(answer.result));
-  return concat("answered ", answer.status, answer.status == 200 ? ", but with no chat completion" : "",
-                error.empty() ? "" : ": " + error,
-                answer.status == 401 ? "; the key comes from PERCEPTILE_API_KEY" : "");
+  if (answer.result != CURLE_OK) return fmt::format("cannot be used: {}", curl_easy_strerror(answer.result));
+  return fmt::format("answered {}{}{}{}", answer.status,
+                     answer.status == 200 ? ", but with no chat completion" : "",
+                     error.empty() ? "" : ": " + error,
+                     answer.status == 401 ? "; the key comes from PERCEPTILE_API_KEY" : "");
 }
 
 void pause_for(double seconds) {
@@ -149,7 +151,7 @@ ChatReply chat(const Endpoint& endpoint, const std::vector<ChatMessage>& message
 std::string fenced(std::string_view language, const std::string& text) {
   std::string fence = "```";
   while (text.find(fence) != std::string::npos) fence += '`';
-  return concat(fence, language, "\n", text, text.ends_with('\n') ? "" : "\n", fence);
+  return fmt::format("{}{}\n{}{}{}", fence, language, text, text.ends_with('\n') ? "" : "\n", fence);
 }
 
 }  // namespace perceptile

@@ -21,7 +21,7 @@ struct Endpoint {
   std::string model;
   std::string key;
   double temperature = 0.7;
-  int most_tokens = 2048;
+  int max_tokens = 2048;
   double seconds = 0;          ///< for one request; 0 leaves it to `timeout`
   int retries = 4;             ///< after a time-out, a broken connection, a 429 or a 5xx
   double patience = HUGE_VAL;  ///< seconds for all tries and pauses together
@@ -31,7 +31,7 @@ struct Endpoint {
 
   /// A server is silent until its reply is whole. One on a CPU may take minutes to load its model and read
   /// the prompt, and then a second for each token.
-  [[nodiscard]] double timeout() const { return seconds > 0 ? seconds : 600.0 + most_tokens; }
+  [[nodiscard]] double timeout() const { return seconds > 0 ? seconds : 600.0 + max_tokens; }
 };
 
 struct ChatMessage {

@@ -1,5 +1,7 @@
 #include "sys/chat_protocol.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cctype>
@@ -83,8 +85,8 @@ double min_prompt_tokens(const std::vector<ChatMessage>& messages) {
 
 ChatReply cut_off_reply(std::string text, const Endpoint& endpoint) {
   const bool is_blank = text.find_first_not_of(" \t\r\n") == std::string::npos;
-  return {std::move(text), concat("the reply was cut off at ", endpoint.most_tokens, " tokens",
-                                  is_blank ? ", all spent on reasoning; raise --max-tokens" : "")};
+  return {std::move(text), fmt::format("the reply was cut off at {} tokens{}", endpoint.max_tokens,
+                                       is_blank ? ", all spent on reasoning; raise --max-tokens" : "")};
 }
 
 }  // namespace
@@ -93,7 +95,7 @@ std::string request_body(const Endpoint& endpoint, const std::vector<ChatMessage
                          std::uint32_t seed, RefusedParameters refused) {
   nlohmann::json request{{"model", endpoint.model}};
   // The old name comes first, since Ollama ignores the new one and would write without a limit.
-  request[(refused & no_max_tokens) != 0 ? "max_completion_tokens" : "max_tokens"] = endpoint.most_tokens;
+  request[(refused & no_max_tokens) != 0 ? "max_completion_tokens" : "max_tokens"] = endpoint.max_tokens;
   if ((refused & no_temperature) == 0) request["temperature"] = endpoint.temperature;
   if ((refused & no_seed) == 0) request["seed"] = seed % INT32_MAX;
   for (const auto& [role, content] : messages)
@@ -107,7 +109,7 @@ RefusedParameters refused_in(const nlohmann::json& error) {
   add_error_text(error, text);
   text = lower_case(text.substr(0, max_error_bytes));
   const auto says = [&](const char* words) {
-    return std::regex_search(text, std::regex(concat("(^|[^\\w-])(", words, ")($|[^\\w-])")));
+    return std::regex_search(text, std::regex(fmt::format("(^|[^\\w-])({})($|[^\\w-])", words)));
   };
   RefusedParameters refused = 0;
   // A limit that is too large is as large under another name.
@@ -127,15 +129,16 @@ std::optional<ChatReply> reply_in(const nlohmann::json& body, long status, const
   const nlohmann::json::json_pointer path("/choices/0/message/content");
   const bool has_content = body.contains(path) && body[path].is_primitive();
   const bool is_cut_off = value_at(body, "/choices/0/finish_reason") == "length" ||
-                          token_count(body, "/usage/completion_tokens") >= endpoint.most_tokens;
+                          token_count(body, "/usage/completion_tokens") >= endpoint.max_tokens;
   if (!has_content && !is_cut_off) return {};
 
   // Ollama drops what does not fit its context, and only this count shows it. It is 0 if it is not known.
   const double read = token_count(body, "/usage/prompt_tokens");
   if (const double sent = std::floor(min_prompt_tokens(messages)); read > 0 && read < sent) {
-    throw ChatFailure(concat("the endpoint truncated the prompt: it read ", read, " tokens of at least ",
-                             sent,
-                             "; give the server a longer context, as with Ollama's OLLAMA_CONTEXT_LENGTH"));
+    throw ChatFailure(
+        fmt::format("the endpoint truncated the prompt: it read {:g} tokens of at least {:g}; give the "
+                    "server a longer context, as with Ollama's OLLAMA_CONTEXT_LENGTH",
+                    read, sent));
   }
   const std::string content = has_content && body[path].is_string() ? body[path].get<std::string>() : "";
   const std::string text = without_reasoning(without_key(content, endpoint.key));

@@ -1,5 +1,7 @@
 #include "sys/http.hpp"
 
+#include <fmt/format.h>
+
 #include <array>
 #include <exception>
 #include <utility>
@@ -82,7 +84,7 @@ Response http_get(const std::string& url, std::size_t limit,
     if (next == nullptr) return response;
     location = next;
   }
-  return {{}, concat("it redirects more than ", max_redirects, " times")};
+  return {{}, fmt::format("it redirects more than {} times", max_redirects)};
 }
 
 }  // namespace perceptile

@@ -25,8 +25,8 @@ namespace {
 namespace fs = std::filesystem;
 using Clock = std::chrono::steady_clock;
 
-constexpr std::size_t most_kept_output = 16 << 10;
-constexpr std::size_t most_output = 1 << 20;
+constexpr std::size_t max_kept_output = 16 << 10;
+constexpr std::size_t max_output = 1 << 20;
 
 std::atomic<int> seen_signal = 0;
 
@@ -160,7 +160,7 @@ void Process::check_limits() {
   if (std::chrono::duration<double>(now - started_).count() > seconds_)
     throw ProcessFailure("did not finish within " + std::to_string(std::lround(std::ceil(seconds_))) + " s",
                          true);
-  if (printed_ > most_output) throw ProcessFailure("flooded its output with over 1 MB", true);
+  if (printed_ > max_output) throw ProcessFailure("flooded its output with over 1 MB", true);
   if (now - memory_checked_ < std::chrono::milliseconds(200)) return;
   memory_checked_ = now;
   if (resident_bytes(pid_) > command_.memory_bytes)
@@ -169,12 +169,12 @@ void Process::check_limits() {
 
 void Process::read_output() {
   std::array<char, 4096> buffer{};
-  while (pipe_.number >= 0 && printed_ <= most_output) {
+  while (pipe_.number >= 0 && printed_ <= max_output) {
     const ssize_t count = read(pipe_.number, buffer.data(), buffer.size());
     if (count == 0) pipe_.close();
     if (count <= 0) return;
     printed_ += count;
-    output_.append(buffer.data(), std::min<std::size_t>(count, most_kept_output - output_.size()));
+    output_.append(buffer.data(), std::min<std::size_t>(count, max_kept_output - output_.size()));
   }
 }
 

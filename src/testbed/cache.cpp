@@ -1,9 +1,9 @@
 #include "testbed/cache.hpp"
 
-#include "util/crc32.hpp"
-#include "util/files.hpp"
 #include "testbed/build/builder.hpp"
 #include "testbed/verify.hpp"
+#include "util/crc32.hpp"
+#include "util/files.hpp"
 
 namespace perceptile::testbed {
 namespace {

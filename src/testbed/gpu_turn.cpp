@@ -7,8 +7,8 @@
 #include <atomic>
 #include <thread>
 
-#include "util/files.hpp"
 #include "sys/process.hpp"
+#include "util/files.hpp"
 #include "util/stopwatch.hpp"
 
 namespace perceptile::testbed {

@@ -1,5 +1,7 @@
 #include "perceptile/committee.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstddef>
 #include <map>
@@ -7,14 +9,13 @@
 #include <string_view>
 #include <utility>
 
+#include "engine/make_backend.hpp"
 #include "model/features.hpp"
 #include "model/preparation.hpp"
 #include "model/samples.hpp"
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
 #include "train/ballot.hpp"
 #include "train/initial_net.hpp"
-#include "engine/make_backend.hpp"
 
 namespace perceptile {
 namespace {
@@ -36,12 +37,12 @@ std::vector<std::size_t> places_of(const std::vector<std::string>& classes,
   for (const std::string& name : classes) {
     const auto match = unmatched.find(name);
     if (match == unmatched.end())
-      throw Error(concat("it cannot vote with the first model, which lacks its class '", name, "'"));
+      throw Error(fmt::format("it cannot vote with the first model, which lacks its class '{}'", name));
     places.push_back(unmatched.extract(match).mapped());
   }
   if (!unmatched.empty())
-    throw Error(
-        concat("it cannot vote with the first model, whose class '", unmatched.begin()->first, "' it lacks"));
+    throw Error(fmt::format("it cannot vote with the first model, whose class '{}' it lacks",
+                            unmatched.begin()->first));
   return places;
 }
 
@@ -80,20 +81,20 @@ void Committee::add(Model model) {
 
 std::vector<Guesses> Committee::guess(const Split& split, const Device& device,
                                       const Averaging& averaging) const {
-  if (averaging.count < 0) throw Error(concat("cannot average over ", averaging.count, " deformations"));
+  if (averaging.count < 0) throw Error(fmt::format("cannot average over {} deformations", averaging.count));
   if (const std::size_t samples = whole_samples(split); samples != split.count())
-    throw Error(concat("the split has ", samples, " samples, but ", split.count(), " labels"));
+    throw Error(fmt::format("the split has {} samples, but {} labels", samples, split.count()));
   if (split.count() == 0) return {};
   for (const Model& model : members_) require_same_kind(split, model.input(), model.features());
   if (split.is_table() && averaging.count > 0)
     throw Error("plain features cannot be averaged over deformations");
 
-  constexpr std::size_t most_inputs_at_once = 1 << 24;
+  constexpr std::size_t max_inputs_at_once = 1 << 24;
   Ballot ballot(split.count(), class_names().size());
   for (const Model& model : members_) {
     const std::vector<std::size_t> places = places_of(model.class_names(), class_names());
     const std::unique_ptr<Backend> backend = scorer_of(model, device, averaging);
-    const std::size_t chunk = std::max<std::size_t>(most_inputs_at_once / model.network().inputs(), 1);
+    const std::size_t chunk = std::max<std::size_t>(max_inputs_at_once / model.network().inputs(), 1);
     for (std::size_t first = 0; first < split.count(); first += chunk) {
       const Split samples = adapted(model, subset(split, first, chunk));
       const std::unique_ptr<LoadedSplit> loaded = backend->load(samples, false);

@@ -1,11 +1,12 @@
 #include "train/device_split.hpp"
 
+#include <fmt/format.h>
+
 #include <map>
 #include <string_view>
 
 #include "model/features.hpp"
 #include "model/preparation.hpp"
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile {
@@ -18,7 +19,7 @@ std::vector<std::int32_t> labels_in(const std::vector<std::string>& net_classes,
   for (const std::string& name : data.class_names) {
     const auto match = index_of.find(name);
     if (match == index_of.end())
-      throw Error(concat("the data has the class '", name, "', which the model lacks"));
+      throw Error(fmt::format("the data has the class '{}', which the model lacks", name));
     new_label.push_back(match->second);
   }
   std::vector<std::int32_t> labels = split.labels;

@@ -1,21 +1,22 @@
 #include "train/epoch_loop.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <utility>
 
-#include "util/crc32.hpp"
+#include "engine/make_backend.hpp"
 #include "model/features.hpp"
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
 #include "reference/portable.hpp"
 #include "train/ballot.hpp"
 #include "train/evaluation.hpp"
 #include "train/holdout.hpp"
 #include "train/initial_net.hpp"
-#include "engine/make_backend.hpp"
 #include "train/schedule.hpp"
+#include "util/crc32.hpp"
 #include "util/stopwatch.hpp"
 
 namespace perceptile {
@@ -95,7 +96,7 @@ EpochLoop::EpochLoop(Recipe recipe, const Device& device, std::vector<std::strin
       network_(network_of(recipe_, static_cast<int>(class_names_.size()))),
       slice_(slice_length(recipe_, device)) {
   if (network_.classes() < 2)
-    throw Error(concat("training needs at least 2 classes, not ", network_.classes()));
+    throw Error(fmt::format("training needs at least 2 classes, not {}", network_.classes()));
   backend_ = make_backend(network_, recipe_, device);
   BackendState initial;
   initial.parameters = start.empty() ? initial_weights(network_, recipe_.initialization, recipe_.seed)
@@ -123,7 +124,7 @@ TrainingSplits EpochLoop::load_training(const Dataset& data) {
 
 bool EpochLoop::advance(const TrainingSplits& splits) {
   const DeviceSplit& split = splits.train;
-  if (finished()) throw Error(concat("all ", recipe_.epochs, " epochs of the recipe are done"));
+  if (finished()) throw Error(fmt::format("all {} epochs of the recipe are done", recipe_.epochs));
   const std::int64_t first = progress_.position;
   const std::int64_t count = std::min(slice_, split.count() - first);
   if (count <= 0) throw Error("an epoch that was stopped halfway must be continued on the same data");
@@ -132,8 +133,8 @@ bool EpochLoop::advance(const TrainingSplits& splits) {
   const std::vector<float> rates = learning_rates(recipe_, split.count(), progress_.epochs(), first, count);
   const PassTotals totals = backend_->train(split.loaded(), progress_.epochs(), first, count, rates);
   if (!std::isfinite(totals.loss)) {
-    throw Diverged(concat("training diverged in epoch ", progress_.epochs() + 1, " at the rate ",
-                          rates.back(), ": the loss is not finite"));
+    throw Diverged(fmt::format("training diverged in epoch {} at the rate {:g}: the loss is not finite",
+                               progress_.epochs() + 1, rates.back()));
   }
   add(progress_.totals, totals);
   progress_.position += count;
@@ -150,7 +151,7 @@ std::int64_t EpochLoop::validation_errors(const DeviceSplit& split) {
     if (const auto errors = backend_->errors(split.loaded(), accuracy)) return *errors;
   }
   throw Diverged(
-      concat("training diverged in epoch ", progress_.epochs() + 1, ": the outputs are not finite"));
+      fmt::format("training diverged in epoch {}: the outputs are not finite", progress_.epochs() + 1));
 }
 
 bool EpochLoop::average_weights() {
@@ -188,22 +189,22 @@ void EpochLoop::close_epoch(const TrainingSplits& splits, float last_rate) {
 
 StepStats EpochLoop::step(std::span<const float> inputs, std::span<const std::int32_t> labels, float rate) {
   if (inputs.size() != labels.size() * network_.inputs()) {
-    throw Error(concat(labels.size(), " rows of ", network_.inputs(), " inputs need ",
-                       labels.size() * network_.inputs(), " values, not ", inputs.size()));
+    throw Error(fmt::format("{} rows of {} inputs need {} values, not {}", labels.size(), network_.inputs(),
+                            labels.size() * network_.inputs(), inputs.size()));
   }
   for (const std::int32_t label : labels) {
     if (label < 0 || label >= network_.classes()) {
-      throw Error(concat("the label ", label, " is not one of the net's ", network_.classes(), " classes"));
+      throw Error(fmt::format("the label {} is not one of the net's {} classes", label, network_.classes()));
     }
   }
   if (!all_finite(inputs)) throw Error("an input is not finite");
   if (!std::isfinite(rate) || rate < 0)
-    throw Error(concat("the rate must be finite and at least 0, not ", rate));
+    throw Error(fmt::format("the rate must be finite and at least 0, not {:g}", rate));
   if (labels.empty()) return {};
 
   const PassTotals totals = backend_->train_rows(inputs, labels, rate);
   if (!std::isfinite(totals.loss)) {
-    throw Diverged(concat("training diverged at the rate ", rate, ": the loss is not finite"));
+    throw Diverged(fmt::format("training diverged at the rate {:g}: the loss is not finite", rate));
   }
   return {.loss = mean(totals.loss, std::ssize(labels)), .errors = totals.errors};
 }

@@ -1,5 +1,7 @@
 #include "train/holdout.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -7,12 +9,11 @@
 #include <unordered_map>
 #include <vector>
 
-#include "util/crc32.hpp"
 #include "model/samples.hpp"
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
 #include "reference/random.hpp"
 #include "train/group_folds.hpp"
+#include "util/crc32.hpp"
 
 namespace perceptile {
 namespace {
@@ -46,11 +47,11 @@ std::vector<bool> held_by_group(const Split& split, const Holdout& holdout) {
 
   const std::vector<std::vector<std::size_t>> folds = group_folds(sizes, holdout.count);
   if (holdout.fold > std::ssize(folds))
-    throw Error(concat("there is no fold ", holdout.fold, ": the samples have only ", groups, " groups"));
+    throw Error(fmt::format("there is no fold {}: the samples have only {} groups", holdout.fold, groups));
   const std::vector<std::size_t>& fold = folds[holdout.fold - 1];
   if (fold.size() == groups) {
-    throw Error(concat("a holdout of ", holdout.count, " takes all ", groups,
-                       " groups, and leaves none to train on"));
+    throw Error(fmt::format("a holdout of {} takes all {} groups, and leaves none to train on", holdout.count,
+                            groups));
   }
   std::vector<bool> in_fold(groups), held;
   for (const std::size_t group : fold) in_fold[group] = true;
@@ -66,11 +67,11 @@ Dataset hold_out(const Dataset& data, const Holdout& holdout) {
   const std::size_t count = holdout.count;
   const std::size_t fold = holdout.fold;
   if (count >= samples) {
-    throw Error(concat("a holdout of ", count, " leaves none of the ", samples, " samples to train on"));
+    throw Error(fmt::format("a holdout of {} leaves none of the {} samples to train on", count, samples));
   }
   if (fold > samples / count) {
-    throw Error(concat("there is no fold ", fold, ": ", samples, " samples make only ", samples / count,
-                       " of ", count));
+    throw Error(fmt::format("there is no fold {}: {} samples make only {} of {}", fold, samples,
+                            samples / count, count));
   }
   const bool grouped = !data.train.groups.empty();
   const std::vector<bool> by_group = grouped ? held_by_group(data.train, holdout) : std::vector<bool>();
@@ -93,7 +94,7 @@ std::string groups_difference(const std::string& before, const std::string& now)
   if (before == now) return "";
   if (before.empty()) return "the run had none; leave out --groups and --group-column";
   if (now.empty()) return "the run held out whole groups; give them with --groups or --group-column";
-  return concat("their digest was ", before, " and is now ", now);
+  return fmt::format("their digest was {} and is now {}", before, now);
 }
 
 }  // namespace perceptile

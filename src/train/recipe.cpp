@@ -1,13 +1,14 @@
 // The limits of each setting. Errors use the keys of the JSON form.
 #include "perceptile/recipe.hpp"
 
+#include <fmt/format.h>
+
 #include <cstdint>
 #include <string_view>
 
-#include "model/preparation.hpp"
-#include "util/text.hpp"
-#include "perceptile/error.hpp"
 #include "engine/recipe_names.hpp"
+#include "model/preparation.hpp"
+#include "perceptile/error.hpp"
 
 namespace perceptile {
 namespace {
@@ -15,29 +16,29 @@ namespace {
 /// Far beyond any useful value, yet safely inside fp32.
 constexpr double huge = 1e30;
 /// Keeps every index into one input within 32 bits.
-constexpr std::int64_t most_inputs = 1 << 24;
+constexpr std::int64_t max_inputs = 1 << 24;
 
 // Each test is written so that NaN fails it.
 void require(bool holds, std::string_view key, double value, std::string_view rule) {
-  if (!holds) throw Error(concat("'", key, "' must be ", rule, ", not ", value));
+  if (!holds) throw Error(fmt::format("'{}' must be {}, not {:g}", key, rule, value));
 }
 
 void at_least(std::string_view key, int value, int low) {
-  require(value >= low, key, value, concat("at least ", low));
+  require(value >= low, key, value, fmt::format("at least {}", low));
 }
 
 void between(std::string_view key, double value, double low, double high) {
-  require(value >= low && value <= high, key, value, concat("from ", low, " to ", high));
+  require(value >= low && value <= high, key, value, fmt::format("from {:g} to {:g}", low, high));
 }
 
 void between(std::string_view key, Range range, double low, double high) {
   between(key, range.low, low, high);
   between(key, range.high, low, high);
-  if (range.low > range.high) throw Error(concat("'", key, "' must give its lower bound first"));
+  if (range.low > range.high) throw Error(fmt::format("'{}' must give its lower bound first", key));
 }
 
 void positive(std::string_view key, double value) {
-  require(value > 0 && value <= huge, key, value, concat("above 0 and at most ", huge));
+  require(value > 0 && value <= huge, key, value, fmt::format("above 0 and at most {:g}", huge));
 }
 
 void share(std::string_view key, double value) {
@@ -47,8 +48,8 @@ void share(std::string_view key, double value) {
 void check(const InputMapping& input) {
   at_least("input.height", input.height, 1);
   at_least("input.width", input.width, 1);
-  if (std::int64_t{input.height} * input.width > most_inputs) {
-    throw Error(concat("'input.height' times 'input.width' must be at most ", most_inputs));
+  if (std::int64_t{input.height} * input.width > max_inputs) {
+    throw Error(fmt::format("'input.height' times 'input.width' must be at most {}", max_inputs));
   }
   between("input.scale", input.scale, -huge, huge);
   require(input.scale != 0, "input.scale", input.scale, "positive or negative");
@@ -110,8 +111,9 @@ void Recipe::validate() const {
   if (holdout.count == 0 && holdout.fold != 1) throw Error("'holdout.fold' needs a 'holdout.count' above 0");
   between("weight_averaging", weight_averaging, 0, 1);
   if ((engine == Engine::resident || engine == Engine::sweep) && !online()) {
-    throw Error(concat("the engine '", name_of(engine_names, engine),
-                       "' computes on-line SGD: it needs a batch of 1 and sgd without momentum"));
+    throw Error(
+        fmt::format("the engine '{}' computes on-line SGD: it needs a batch of 1 and sgd without momentum",
+                    name_of(engine_names, engine)));
   }
   if (engine == Engine::sweep && std::max(rate.first, rate.last) * optimizer.weight_decay >= 1)
     throw Error("the engine 'sweep' needs the rate times 'optimizer.weight_decay' to be below 1");

@@ -1,6 +1,8 @@
 // A recipe's JSON form. `visit_settings` lists each key once, for both reading and writing.
 #include "train/recipe_json.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -15,10 +17,9 @@
 #include <utility>
 #include <vector>
 
-#include "util/files.hpp"
-#include "util/text.hpp"
-#include "perceptile/error.hpp"
 #include "engine/recipe_names.hpp"
+#include "perceptile/error.hpp"
+#include "util/files.hpp"
 
 namespace perceptile {
 namespace {
@@ -123,7 +124,7 @@ int version_needed(const Recipe& recipe) {
 }
 
 void expect(bool holds, const std::string& key, const Json& json, std::string_view kind) {
-  if (!holds) throw Error(concat("'", key, "' must be ", kind, ", not ", dump(json).substr(0, 60)));
+  if (!holds) throw Error(fmt::format("'{}' must be {}, not {}", key, kind, dump(json).substr(0, 60)));
 }
 
 void decode(const std::string& key, const Json& json, bool& value) {
@@ -141,7 +142,7 @@ void decode(const std::string& key, const Json& json, Integer& value) {
   expect(json.is_number_integer(), key, json, "a whole number");
   const bool fits = json.is_number_unsigned() ? std::in_range<Integer>(json.get<std::uint64_t>())
                                               : std::in_range<Integer>(json.get<std::int64_t>());
-  expect(fits, key, json, concat("from 0 to ", std::numeric_limits<Integer>::max()));
+  expect(fits, key, json, fmt::format("from 0 to {}", std::numeric_limits<Integer>::max()));
   value = json.get<Integer>();
 }
 
@@ -176,7 +177,7 @@ void refuse_unknown_keys(const Json& json, const Json& known, const std::string&
     if (!known.contains(key)) {
       std::string choices;
       for (const auto& entry : known.items()) choices.append(choices.empty() ? "" : ", ").append(entry.key());
-      throw Error(concat("unknown key '", prefix, key, "' (choose from ", choices, ")"));
+      throw Error(fmt::format("unknown key '{}{}' (choose from {})", prefix, key, choices));
     }
     if (known[key].is_object()) {
       expect(value.is_object(), key, value, "an object");
@@ -195,7 +196,7 @@ Json parse(std::string_view text) {
     if (event == Json::parse_event_t::object_start) open_objects.emplace_back();
     if (event == Json::parse_event_t::object_end) open_objects.pop_back();
     if (event == Json::parse_event_t::key && !open_objects.back().insert(item.get<std::string>()).second) {
-      throw Error(concat("the key '", item.get<std::string>(), "' is given twice"));
+      throw Error(fmt::format("the key '{}' is given twice", item.get<std::string>()));
     }
     return true;
   };
@@ -203,7 +204,7 @@ Json parse(std::string_view text) {
     return Json::parse(text, inspect);
   } catch (const Json::exception& error) {
     const std::string_view what = error.what();  // "[json.exception.kind.number] cause"
-    throw Error(concat("not valid JSON:", what.substr(what.find(']') + 1, 200)));
+    throw Error(fmt::format("not valid JSON:{}", what.substr(what.find(']') + 1, 200)));
   }
 }
 
@@ -214,8 +215,8 @@ Recipe Recipe::from_json(std::string_view text) {
   if (!json.is_object()) throw Error("a recipe must be a JSON object");
   if (const Json version = json.value("format_version", Json(1));
       version != 1 && version != 2 && version != 3) {
-    throw Error(concat("'format_version' is ", dump(version), ", but this version of Perceptile reads 1 to ",
-                       newest_recipe_version));
+    throw Error(fmt::format("'format_version' is {}, but this version of Perceptile reads 1 to {}",
+                            dump(version), newest_recipe_version));
   }
   Recipe recipe;
   refuse_unknown_keys(json, encode_settings(recipe));
@@ -243,7 +244,7 @@ std::string first_difference(const Recipe& before, const Recipe& now) {
   visit_settings(now, [&](const std::string& key, const auto&... setting) {
     const std::string was = dump(old_settings[pointer_to(key)]);
     const std::string is = dump(encode(setting...));
-    if (difference.empty() && was != is) difference = concat("'", key, "' was ", was, " and is now ", is);
+    if (difference.empty() && was != is) difference = fmt::format("'{}' was {} and is now {}", key, was, is);
   });
   return difference;
 }

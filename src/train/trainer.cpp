@@ -1,12 +1,13 @@
 #include "perceptile/trainer.hpp"
 
+#include <fmt/format.h>
+
 #include <atomic>
 #include <cstdint>
 #include <optional>
 #include <utility>
 
 #include "model/features.hpp"
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
 #include "train/device_split.hpp"
 #include "train/epoch_loop.hpp"
@@ -49,7 +50,7 @@ Trainer::Trainer(Recipe recipe, Device device, const Model& start)
 Trainer::Trainer(Recipe recipe, Device device, int inputs, int classes)
     : Trainer(std::move(recipe), std::move(device)) {
   if (inputs < 1 || classes < 2) {
-    throw Error(concat("a net needs at least 1 input and 2 classes, not ", inputs, " and ", classes));
+    throw Error(fmt::format("a net needs at least 1 input and 2 classes, not {} and {}", inputs, classes));
   }
   InputMapping& input = state_->recipe.input;
   if (inputs != input.height * input.width) input = plain_input(inputs);

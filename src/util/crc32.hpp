@@ -1,12 +1,10 @@
 #pragma once
 
+#include <fmt/format.h>
 #include <zlib.h>
 
-#include <iomanip>
-#include <locale>
 #include <ranges>
 #include <span>
-#include <sstream>
 #include <string>
 
 namespace perceptile {
@@ -21,12 +19,7 @@ class Crc32 {
     if (!bytes.empty()) value_ = crc32_z(value_, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
   }
 
-  [[nodiscard]] std::string hex() const {
-    std::ostringstream text;
-    text.imbue(std::locale::classic());
-    text << std::hex << std::setw(8) << std::setfill('0') << value_;
-    return text.str();
-  }
+  [[nodiscard]] std::string hex() const { return fmt::format("{:08x}", value_); }
 
  private:
   uLong value_ = 0;

@@ -1,6 +1,7 @@
 #include "util/file_lock.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -8,7 +9,6 @@
 #include <system_error>
 #include <utility>
 
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile {
@@ -18,7 +18,7 @@ FileLock::FileLock(std::filesystem::path file)
     : file_(std::move(file)), descriptor_(open(file_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
   if (descriptor_ < 0) {
     const std::string cause = std::generic_category().message(errno);
-    throw Error(concat("cannot write ", file_.string(), ": ", cause));
+    throw Error(fmt::format("cannot write {}: {}", file_.string(), cause));
   }
 }
 
@@ -36,7 +36,7 @@ void FileLock::remove() {
 }
 
 FolderLock::FolderLock(const std::filesystem::path& folder) : FileLock(folder / file_name) {
-  if (!try_lock()) throw Error(concat(folder.string(), " is in use by another run"));
+  if (!try_lock()) throw Error(fmt::format("{} is in use by another run", folder.string()));
 }
 
 }  // namespace perceptile

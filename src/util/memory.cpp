@@ -7,8 +7,8 @@
 #include <iomanip>
 #include <sstream>
 
-#include "util/cgroup.hpp"
 #include "perceptile/error.hpp"
+#include "util/cgroup.hpp"
 
 namespace perceptile {
 

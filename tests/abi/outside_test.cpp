@@ -3,10 +3,10 @@
 #include <cmath>
 #include <filesystem>
 
+#include "abi/outside_checks.hpp"
 #include "engine/abi/boundary.hpp"
 #include "engine/abi/half.hpp"
 #include "engine/abi/host_kernels.hpp"
-#include "abi/outside_checks.hpp"
 #include "engine/cpu/host_machine.hpp"
 
 namespace perceptile::test {

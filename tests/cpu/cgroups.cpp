@@ -1,10 +1,10 @@
 // Limits from cgroups, on copies of the files that the kernel shows.
 #include <omp.h>
 
-#include "util/cores.hpp"
-#include "util/files.hpp"
 #include "support/catch.hpp"
 #include "support/scratch.hpp"
+#include "util/cores.hpp"
+#include "util/files.hpp"
 
 namespace perceptile::cpu {
 namespace {

@@ -6,10 +6,10 @@
 #include <limits>
 #include <thread>
 
+#include "cpu/problems.hpp"
 #include "engine/cpu/activate.hpp"
 #include "engine/cpu/barrier.hpp"
 #include "engine/cpu/blas.hpp"
-#include "cpu/problems.hpp"
 #include "perceptile/error.hpp"
 #include "reference/deform.hpp"
 
@@ -160,8 +160,8 @@ TEST_CASE("a team that stays together runs every share of every job and passes o
 
 TEST_CASE("a team leaves its caller's subnormal numbers alone") {
   cpu::Team(2).run([](const cpu::Worker& worker) { worker.meet(); });
-  const volatile float least_normal = std::numeric_limits<float>::min();
-  CHECK(least_normal / 2 > 0);
+  const volatile float min_normal = std::numeric_limits<float>::min();
+  CHECK(min_normal / 2 > 0);
 }
 
 }  // namespace

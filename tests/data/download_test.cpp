@@ -1,13 +1,15 @@
+#include <fmt/format.h>
+
 #include <stdexcept>
 
 #include "data/fixtures.hpp"
-#include "io/cache.hpp"
-#include "sys/loopback.hpp"
 #include "data/loopback_server.hpp"
-#include "util/crc32.hpp"
-#include "util/files.hpp"
+#include "io/cache.hpp"
 #include "support/catch.hpp"
 #include "support/scratch.hpp"
+#include "sys/loopback.hpp"
+#include "util/crc32.hpp"
+#include "util/files.hpp"
 
 namespace perceptile {
 namespace {
@@ -138,7 +140,7 @@ TEST_CASE("a mirror on loopback is never reached through a proxy") {
   const Server proxy({});
   const test::Variable proxied(variable, proxy.url("").c_str());
   const std::string url = user.server.url("/good");
-  CHECK_NOTHROW(provide(tiny, {.mirrors = {concat("http://", host, url.substr(url.rfind(':')))}}));
+  CHECK_NOTHROW(provide(tiny, {.mirrors = {fmt::format("http://{}{}", host, url.substr(url.rfind(':')))}}));
   CHECK(proxy.requests() == 0);
 }
 

@@ -3,10 +3,10 @@
 #include <numeric>
 
 #include "data/fixtures.hpp"
-#include "util/files.hpp"
 #include "perceptile/io.hpp"
 #include "support/catch.hpp"
 #include "support/scratch.hpp"
+#include "util/files.hpp"
 
 namespace perceptile {
 namespace {

@@ -1,12 +1,13 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <random>
 #include <span>
 
 #include "data/fixtures.hpp"
-#include "io/splits.hpp"
 #include "fuzz/readers.hpp"
-#include "util/text.hpp"
+#include "io/splits.hpp"
 #include "perceptile/io.hpp"
 #include "support/catch.hpp"
 #include "support/scratch.hpp"
@@ -68,9 +69,9 @@ struct SavedTable {
       std::vector<std::string> cells;
       for (std::size_t column = 0; column < columns; ++column) {
         values.push_back(static_cast<float>(random() % 4000) - 999.75F);
-        cells.push_back(concat(values.back()));
+        cells.push_back(fmt::format("{:g}", values.back()));
       }
-      labels.push_back(concat(named_classes ? "kind" : "", random() % 3));
+      labels.push_back(fmt::format("{}{}", named_classes ? "kind" : "", random() % 3));
       add_line(cells, labels.back());
     }
   }

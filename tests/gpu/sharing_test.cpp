@@ -1,6 +1,6 @@
 // A trainer shares its process with other trainers, and its machine with other programs.
-#include "engine/cuda/driver.hpp"
 #include "embed/together.hpp"
+#include "engine/cuda/driver.hpp"
 #include "gpu/problems.hpp"
 
 namespace perceptile::test {

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <functional>
 
-#include "util/files.hpp"
 #include "model/safetensors.hpp"
 #include "reference/backprop.hpp"
 #include "support/catch.hpp"
 #include "support/numeric.hpp"
 #include "support/scratch.hpp"
+#include "util/files.hpp"
 
 namespace perceptile {
 namespace {

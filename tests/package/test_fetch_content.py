@@ -13,12 +13,12 @@ def test_a_project_fetches_the_libraries_alone_and_trains(tmp_path):
     run(*git, *identity, "commit", "--message=Test")
 
     build = tmp_path / "build"
-    quickly = {"PERCEPTILE_CUDA": "OFF", "CMAKE_UNITY_BUILD": "ON", "CMAKE_UNITY_BUILD_BATCH_SIZE": 0}
     settings = {"URL": repository.as_uri(), "ALSO_LANGUAGE": "CXX", "CMAKE_EXPORT_COMPILE_COMMANDS": "ON"}
-    run(*configure_consumer(build, **settings, **quickly))
+    run(*configure_consumer(build, **settings, PERCEPTILE_CUDA="OFF"))
     commands = [entry["command"] for entry in json.loads((build / "compile_commands.json").read_text())]
     targets = {command.split("CMakeFiles/")[1].split(".dir/")[0] for command in commands}
-    assert targets == {"in_c", "in_cpp", "perceptile_c", "perceptile_core", "perceptile_cpu", "perceptile_io"}
+    libraries = {"c", "engine", "io", "kernels", "model", "run", "sys", "train", "util"}
+    assert targets == {"in_c", "in_cpp", *(f"perceptile_{name}" for name in libraries)}
     assert "CMAKE_BUILD_TYPE:STRING=\n" in (build / "CMakeCache.txt").read_text()
 
     run("cmake", "--build", build, "--parallel", 2)

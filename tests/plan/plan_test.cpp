@@ -104,7 +104,7 @@ TEST_CASE("there is no resident plan for a net whose vectors overflow shared mem
   REQUIRE_FALSE(online::ResidentPlan::of(std::vector{841, 10}, hopper));
   REQUIRE_FALSE(online::ResidentPlan::of(std::vector{841, 100000, 100, 10}, hopper));
   REQUIRE_FALSE(online::ResidentPlan::of(std::vector{841, 1 << 24, 10}, hopper));
-  REQUIRE_FALSE(online::ResidentPlan::of(std::vector(online::most_hidden_layers + 3, 10), hopper));
+  REQUIRE_FALSE(online::ResidentPlan::of(std::vector(online::max_hidden_layers + 3, 10), hopper));
 }
 
 }  // namespace perceptile::test

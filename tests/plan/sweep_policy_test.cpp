@@ -126,7 +126,7 @@ TEST_CASE("a block that overflows is halved until one row is left and that is di
 
 TEST_CASE("a block that will not settle is halved and later blocks grow back") {
   BlockWalk walk = BlockWalk::over(1000, 64);
-  for (int sweep = 1; sweep < BlockWalk::most_sweeps; ++sweep)
+  for (int sweep = 1; sweep < BlockWalk::max_sweeps; ++sweep)
     REQUIRE(walk.judge(moved_by(1), rule) == Verdict::again);
   CHECK(walk.judge(moved_by(1), rule) == Verdict::shorten);
   for (const int rows : {32, 64, 64}) {
@@ -195,7 +195,7 @@ TEST_CASE("the block length settles on the cheapest by steps of at most two") {
       .sweep = 50, .sweep_per_row = 0.05, .sweep_per_pair = 1e-5, .commit = 30, .commit_per_row = 0.02};
   const double sweeps_per_row = GENERATE(0.0, 0.003, 0.02);
   const auto sweeps_at = [&](int length) { return 2 + sweeps_per_row * length; };
-  const auto usable = [&](int length) { return sweeps_at(length) < BlockWalk::most_sweeps / 2.0; };
+  const auto usable = [&](int length) { return sweeps_at(length) < BlockWalk::max_sweeps / 2.0; };
   const int cheapest = std::ranges::min(online::block_lengths, {}, [&](int length) {
     return usable(length) ? costs.per_sample(length, sweeps_at(length)) : HUGE_VAL;
   });

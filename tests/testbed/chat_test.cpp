@@ -8,8 +8,8 @@ namespace {
 
 TEST_CASE("the usual time-out outlasts a server that loads for five minutes and writes a token a second") {
   Endpoint endpoint;
-  endpoint.most_tokens = GENERATE(Endpoint().most_tokens, 32'000);
-  CHECK(endpoint.timeout() > 300 + endpoint.most_tokens);
+  endpoint.max_tokens = GENERATE(Endpoint().max_tokens, 32'000);
+  CHECK(endpoint.timeout() > 300 + endpoint.max_tokens);
   endpoint.seconds = 5;
   CHECK(endpoint.timeout() == 5);
 }

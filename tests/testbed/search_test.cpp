@@ -3,10 +3,10 @@
 
 #include <cmath>
 
-#include "util/files.hpp"
 #include "support/catch.hpp"
 #include "sys/process.hpp"
 #include "testbed/search/tunables.hpp"
+#include "util/files.hpp"
 
 namespace perceptile::testbed::search {
 namespace {

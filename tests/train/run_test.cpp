@@ -9,13 +9,13 @@
 #include <filesystem>
 #include <string>
 
-#include "util/files.hpp"
 #include "model/safetensors.hpp"
+#include "run/metrics.hpp"
 #include "support/catch.hpp"
 #include "support/numeric.hpp"
 #include "support/scratch.hpp"
 #include "toy.hpp"
-#include "run/metrics.hpp"
+#include "util/files.hpp"
 
 namespace perceptile::test {
 namespace {

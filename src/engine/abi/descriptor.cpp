@@ -32,8 +32,8 @@ void check_descriptor(const perceptile_kernel& kernel) {
   require(kernel.arithmetic >= PERCEPTILE_FP32 && kernel.arithmetic <= PERCEPTILE_BF16, "arithmetic",
           kernel.arithmetic, "PERCEPTILE_FP32, PERCEPTILE_TF32, PERCEPTILE_FP16 or PERCEPTILE_BF16");
   require(std::has_single_bit(static_cast<unsigned>(kernel.alignment)) && kernel.alignment > 0 &&
-              kernel.alignment <= most_alignment,
-          "alignment", kernel.alignment, "a power of two up to " + std::to_string(most_alignment));
+              kernel.alignment <= max_alignment,
+          "alignment", kernel.alignment, "a power of two up to " + std::to_string(max_alignment));
   require_set(kernel.supports != nullptr, "supports");
   require_set(kernel.workspace_bytes != nullptr, "workspace_bytes");
   require_set(kernel.launch != nullptr, "launch");

@@ -7,7 +7,7 @@
 namespace perceptile::abi {
 
 constexpr int operation_count = PERCEPTILE_GEMM + 1;
-constexpr int most_alignment = 128;
+constexpr int max_alignment = 128;
 constexpr int workspace_alignment = 256;
 
 /// Of a storage type.

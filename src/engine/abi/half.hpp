@@ -18,12 +18,12 @@ inline float from_bf16(std::uint16_t bits) { return std::bit_cast<float>(std::ui
 inline std::uint16_t to_fp16(float value) {
   if (std::isnan(value)) return 0x7fff;
   const float size = std::min(std::abs(value), 65536.0F);  // which comes out as infinity
-  constexpr std::uint32_t least_exponent = 127 - 14;       // subnormal numbers share its spacing
-  const std::uint32_t exponent = std::max(std::bit_cast<std::uint32_t>(size) >> 23, least_exponent);
+  constexpr std::uint32_t min_exponent = 127 - 14;         // subnormal numbers share its spacing
+  const std::uint32_t exponent = std::max(std::bit_cast<std::uint32_t>(size) >> 23, min_exponent);
   // Adding a power of two whose last place is that of the result leaves the rounded digits in the low bits.
   const std::uint32_t rounder = (exponent + 13) << 23;
   const std::uint32_t digits = std::bit_cast<std::uint32_t>(size + std::bit_cast<float>(rounder)) - rounder;
-  return (std::signbit(value) ? 0x8000 : 0) + ((exponent - least_exponent) << 10) + digits;
+  return (std::signbit(value) ? 0x8000 : 0) + ((exponent - min_exponent) << 10) + digits;
 }
 
 inline float from_fp16(std::uint16_t bits) {

@@ -13,7 +13,7 @@ namespace perceptile::cpu {
 /// while that pays, and otherwise sleeps.
 class Barrier {
  public:
-  explicit Barrier(int most_threads) : seats_(most_threads) {}
+  explicit Barrier(int max_threads) : seats_(max_threads) {}
 
   /// Returns once threads 0 to `threads` - 1 have all made as many calls as this one.
   void arrive_and_wait(int thread, int threads);

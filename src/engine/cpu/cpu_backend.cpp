@@ -8,12 +8,12 @@
 #include "engine/abi/deformation.hpp"
 #include "engine/cpu/deform.hpp"
 #include "engine/cpu/learner.hpp"
-#include "util/memory.hpp"
 #include "engine/cpu/outside_learner.hpp"
 #include "engine/cpu/pass.hpp"
 #include "perceptile/error.hpp"
 #include "reference/loss.hpp"
 #include "reference/optimizer.hpp"
+#include "util/memory.hpp"
 
 namespace perceptile::cpu {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "engine/cpu/simd.hpp"
 #include "engine/backend.hpp"
+#include "engine/cpu/simd.hpp"
 #include "perceptile/kernel.hpp"
 
 namespace perceptile::cpu {

@@ -4,8 +4,8 @@
 #include <variant>
 #include <vector>
 
-#include "engine/cpu/elastic_field.hpp"
 #include "deform/framed_image.hpp"
+#include "engine/cpu/elastic_field.hpp"
 #include "perceptile/error.hpp"
 #include "reference/deform.hpp"
 

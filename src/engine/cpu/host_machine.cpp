@@ -6,8 +6,8 @@
 
 #include "engine/abi/half.hpp"
 #include "engine/abi/host_kernels.hpp"
-#include "util/memory.hpp"
 #include "perceptile/error.hpp"
+#include "util/memory.hpp"
 
 namespace perceptile::cpu {
 namespace {

@@ -8,9 +8,9 @@
 #include <span>
 #include <vector>
 
+#include "engine/backend.hpp"
 #include "engine/cpu/layers.hpp"
 #include "engine/cpu/team.hpp"
-#include "engine/backend.hpp"
 
 namespace perceptile::cpu {
 

@@ -15,10 +15,10 @@ namespace perceptile::cpu {
 namespace {
 
 /// A share with fewer weights than this would spend longer at meetings than at work.
-constexpr std::size_t least_share = 16384;
+constexpr std::size_t min_share = 16384;
 
 Team fitted(const Team& team, const Network& net) {
-  const std::size_t shares = std::clamp<std::size_t>(net.parameter_count() / least_share, 1, team.shares());
+  const std::size_t shares = std::clamp<std::size_t>(net.parameter_count() / min_share, 1, team.shares());
   return Team(static_cast<int>(shares), team.instructions());
 }
 

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "engine/cpu/host_machine.hpp"
-#include "util/memory.hpp"
 #include "reference/loss.hpp"
+#include "util/memory.hpp"
 
 namespace perceptile::cpu {
 

@@ -4,8 +4,8 @@
 #include <string>
 
 #include "engine/cpu/activate.hpp"
-#include "util/memory.hpp"
 #include "reference/loss.hpp"
+#include "util/memory.hpp"
 
 namespace perceptile::cpu {
 

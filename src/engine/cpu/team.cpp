@@ -10,10 +10,10 @@
 namespace perceptile::cpu {
 
 /// Common builds of OpenBLAS have buffers for no more callers than this.
-constexpr int most_shares = 64;
+constexpr int max_shares = 64;
 
 Team::Team(int threads, InstructionSet set)
-    : shares_(std::min(threads > 0 ? threads : default_threads(), most_shares)), instructions_(set) {}
+    : shares_(std::min(threads > 0 ? threads : default_threads(), max_shares)), instructions_(set) {}
 
 void Team::run(const Job& job) {
   if (leader_ == nullptr) {

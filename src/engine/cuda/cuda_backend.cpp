@@ -200,7 +200,7 @@ class CudaBackend final : public Backend {
     if (engine == Engine::resident && decays)
       throw Error("the resident engine has no weight decay; use auto");
     if (engine == Engine::resident && !plan) {
-      throw Error("the resident engine needs 1 to " + std::to_string(online::most_hidden_layers) +
+      throw Error("the resident engine needs 1 to " + std::to_string(online::max_hidden_layers) +
                   " hidden layers whose activations fit in shared memory; use auto");
     }
     if (engine == Engine::automatic && recipe.online()) {

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "engine/backend.hpp"
 #include "engine/cuda/obstacle.hpp"
 #include "gemm/card.hpp"
-#include "engine/backend.hpp"
 #include "perceptile/kernel.hpp"
 
 namespace perceptile::cuda {

@@ -4,8 +4,8 @@
 
 #include "engine/abi/deformation.hpp"
 #include "engine/abi/launcher.hpp"
-#include "engine/cuda/learner.hpp"
 #include "engine/backend.hpp"
+#include "engine/cuda/learner.hpp"
 
 namespace perceptile::cuda {
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "engine/abi/machine.hpp"
 #include "builtin.hpp"
-#include "engine/cuda/runtime.hpp"
 #include "elementwise/elementwise.hpp"
+#include "engine/abi/machine.hpp"
+#include "engine/cuda/runtime.hpp"
 
 namespace perceptile::cuda {
 

@@ -7,8 +7,8 @@
 #include <cstdint>
 #include <span>
 
-#include "engine/cuda/runtime.hpp"
 #include "elementwise/elementwise.hpp"
+#include "engine/cuda/runtime.hpp"
 #include "gemm/card.hpp"
 #include "perceptile/kernel_abi.h"
 #include "perceptile/recipe.hpp"

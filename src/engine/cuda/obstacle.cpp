@@ -1,6 +1,6 @@
 #include "engine/cuda/obstacle.hpp"
 
-#include "util/text.hpp"
+#include <fmt/format.h>
 
 namespace perceptile::cuda {
 namespace {
@@ -10,10 +10,10 @@ constexpr int min_capability = 75;
 constexpr int min_driver = 12000;
 
 std::string cuda_version_name(int version) {
-  return concat("CUDA ", version / 1000, '.', version % 1000 / 10);
+  return fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10);
 }
 std::string capability_name(int capability) {
-  return concat("compute capability ", capability / 10, '.', capability % 10);
+  return fmt::format("compute capability {}.{}", capability / 10, capability % 10);
 }
 
 }  // namespace
@@ -21,25 +21,26 @@ std::string capability_name(int capability) {
 Obstacle diagnose(const LoadFailure& failure, const Driver& driver, int index) {
   const auto count = std::ssize(driver.capabilities);
   if (index >= 0 && index < count && driver.capabilities[index] < min_capability) {
-    return {concat("the GPU is too old: it has ", capability_name(driver.capabilities[index]), ", and needs ",
-                   capability_name(min_capability))};
+    return {fmt::format("the GPU is too old: it has {}, and needs {}",
+                        capability_name(driver.capabilities[index]), capability_name(min_capability))};
   }
   if (failure.toolkit == 0) return {failure.message};
   if (driver.version == 0) return {"no NVIDIA driver was found"};
-  if (count == 0) return {concat("no GPU was found: ", failure.message)};
-  if (index < 0 || index >= count) return {concat("there is no GPU ", index, ", only ", count, " in all")};
+  if (count == 0) return {fmt::format("no GPU was found: {}", failure.message)};
+  if (index < 0 || index >= count) return {fmt::format("there is no GPU {}, only {} in all", index, count)};
 
   if (driver.version / 1000 < failure.toolkit / 1000) {
     const bool rebuild = driver.version >= min_driver;
-    return {concat("the driver is for ", cuda_version_name(driver.version), " and this build for ",
-                   cuda_version_name(failure.toolkit), "; update the driver",
-                   rebuild ? concat(", or rebuild with CUDA ", driver.version / 1000) : ""),
+    return {fmt::format("the driver is for {} and this build for {}; update the driver{}",
+                        cuda_version_name(driver.version), cuda_version_name(failure.toolkit),
+                        rebuild ? fmt::format(", or rebuild with CUDA {}", driver.version / 1000) : ""),
             rebuild};
   }
-  if (!failure.no_code) return {concat("the GPU failed to start: ", failure.message)};
+  if (!failure.no_code) return {fmt::format("the GPU failed to start: {}", failure.message)};
   const int capability = driver.capabilities[index];
-  return {concat("this build has no code that the driver can run on a GPU of ", capability_name(capability),
-                 "; rebuild with -DCMAKE_CUDA_ARCHITECTURES=", capability),
+  return {fmt::format("this build has no code that the driver can run on a GPU of {}; rebuild with "
+                      "-DCMAKE_CUDA_ARCHITECTURES={}",
+                      capability_name(capability), capability),
           true};
 }
 

@@ -28,7 +28,7 @@ class SweepNet final : public Scorer {
   using Gram = gemm::Product<gemm::LowerGram>;
 
   static constexpr int longest = online::block_lengths.back();
-  static_assert(longest <= TensorNet<__half>::least_rows);
+  static_assert(longest <= TensorNet<__half>::min_rows);
 
   template <typename Epilogue>
   [[nodiscard]] gemm::Product<Epilogue> forward(int layer, const Epilogue& epilogue) const;

@@ -46,7 +46,7 @@ void TensorNet<T>::begin(int rows) {
   const Network& net = training_.network;
   const Stream& stream = training_.stream;
   if (rows > capacity_) {
-    rows = std::max(rows, least_rows);
+    rows = std::max(rows, min_rows);
     capacity_ = 0;
     for (int index = 0; index < layers(); ++index) {
       Layer& layer = layers_[index];

@@ -17,7 +17,7 @@ template <typename T>
 class TensorNet {
  public:
   /// It always has room for this many rows, so up to here its matrices never move.
-  static constexpr int least_rows = 4096;
+  static constexpr int min_rows = 4096;
 
   /// All widths are padded, and the weights have the bias as one more column.
   struct Layer {
@@ -62,9 +62,9 @@ class TensorNet {
   /// Binds the samples a few thousand at a time, and calls `forward_pass()` for each.
   template <typename ForwardPass>
   void score(const Samples& samples, ForwardPass forward_pass) {
-    begin(least_rows);
-    for (int first = 0; first < samples.count(); first += least_rows) {
-      const int rows = std::min(least_rows, samples.count() - first);
+    begin(min_rows);
+    for (int first = 0; first < samples.count(); first += min_rows) {
+      const int rows = std::min(min_rows, samples.count() - first);
       bind(samples.inputs<T>().slice(first, rows), samples.scores.slice(first, rows));
       forward_pass();
     }

@@ -11,18 +11,18 @@
 #include "io/pictures/jpeg_segments.hpp"
 #include "io/pictures/orientation.hpp"
 #include "io/pictures/transparency.hpp"
-#include "util/files.hpp"
 #include "model/sniff.hpp"
 #include "perceptile/error.hpp"
+#include "util/files.hpp"
 
 namespace perceptile {
 namespace {
 
 /// stb unpacks a PNG's data to its end, however few pixels the header promised. Its hook takes no context.
-thread_local std::size_t most_stb_growth = 0;
+thread_local std::size_t max_stb_growth = 0;
 
 void* grow_stb_block(void* block, std::size_t size) {
-  return size <= most_stb_growth ? std::realloc(block, size) : nullptr;
+  return size <= max_stb_growth ? std::realloc(block, size) : nullptr;
 }
 
 }  // namespace
@@ -84,8 +84,8 @@ std::string check_picture(std::string_view head, std::uint64_t length) {
   }
   std::string name(format->name);
   if (!format->readable) throw Error(name + " pictures cannot be read: save it as PNG or JPEG");
-  if (length > most_picture_bytes) {
-    throw Error("a picture's file may have at most " + std::to_string(most_picture_bytes >> 20) + " MiB");
+  if (length > max_picture_bytes) {
+    throw Error("a picture's file may have at most " + std::to_string(max_picture_bytes >> 20) + " MiB");
   }
   return name;
 }
@@ -152,10 +152,10 @@ Picture stored_picture(std::string_view bytes) {
   }
   // A BMP that is stored from the top down has a negative height.
   const std::size_t count = std::llabs(std::int64_t{picture.width} * picture.height);
-  if (count == 0 || count > most_picture_pixels) {
+  if (count == 0 || count > max_picture_pixels) {
     throw Error("it is " + std::to_string(picture.width) + " by " +
                 std::to_string(std::llabs(picture.height)) + " pixels, and a picture may have from 1 to " +
-                std::to_string(most_picture_pixels));
+                std::to_string(max_picture_pixels));
   }
   // Some versions of stb swap the bytes of these.
   if (format == "PNM" && stbi_is_16_bit_from_memory(data, length) != 0) {
@@ -163,7 +163,7 @@ Picture stored_picture(std::string_view bytes) {
   }
 
   constexpr std::size_t widest_pixel = 8;
-  most_stb_growth = 4 * (widest_pixel * count + bytes.size() + 4096);  // its buffers grow by doubling
+  max_stb_growth = 4 * (widest_pixel * count + bytes.size() + 4096);  // its buffers grow by doubling
   StbFeed feed{bytes};
   const std::unique_ptr<stbi_uc, void (*)(void*)> pixels(
       stbi_load_from_callbacks(&StbFeed::callbacks, &feed, &picture.width, &picture.height, &picture.channels,

@@ -9,8 +9,8 @@
 
 namespace perceptile {
 
-constexpr std::size_t most_picture_bytes = std::size_t{1} << 28;
-constexpr std::size_t most_picture_pixels = std::size_t{1} << 27;
+constexpr std::size_t max_picture_bytes = std::size_t{1} << 28;
+constexpr std::size_t max_picture_pixels = std::size_t{1} << 27;
 
 enum class Colour { grey = 1, rgb = 3 };
 

@@ -6,9 +6,9 @@
 
 #include "io/pictures/decode.hpp"
 #include "io/pictures/glyph.hpp"
-#include "util/files.hpp"
 #include "perceptile/error.hpp"
 #include "perceptile/pictures.hpp"
+#include "util/files.hpp"
 
 namespace perceptile {
 namespace pictures {
@@ -17,7 +17,7 @@ namespace {
 /// A subject is shaped and placed on a canvas with about this side, and then averaged down to the image.
 constexpr int canvas_side = 224;
 /// Of 255. A picture whose levels span less is blank.
-constexpr int least_contrast = 8;
+constexpr int min_contrast = 8;
 
 int canvas_factor(const Framing& framing) {
   return std::max(1, canvas_side / std::max(framing.height, framing.width));
@@ -79,7 +79,7 @@ cv::Mat frame_object(const cv::Mat& grey, const Framing& framing) {
   cv::Mat shades;
   cv::absdiff(image, background, shades);
   const int strongest = quantile(shades, 1);
-  if (strongest < least_contrast) return {};
+  if (strongest < min_contrast) return {};
 
   cv::Mat mask = shades > std::max(2 * quantile(rim(shades), 0.5), strongest / 16);
   cv::morphologyEx(mask, mask, cv::MORPH_OPEN, square(longer_side(mask.size()) / 150));  // grain and dust
@@ -92,7 +92,7 @@ cv::Mat frame_object(const cv::Mat& grey, const Framing& framing) {
 }
 
 cv::Mat frame_whole(const cv::Mat& grey, const Framing& framing) {
-  if (quantile(grey, 1) - quantile(grey, 1.0 / static_cast<double>(grey.total())) < least_contrast) return {};
+  if (quantile(grey, 1) - quantile(grey, 1.0 / static_cast<double>(grey.total())) < min_contrast) return {};
   const cv::Mat image = resized(grey, {framing.width, framing.height});
   const bool on_light = framing.kind == Framing::Kind::plain && light_corners(image) >= 3;
   return on_light ? 255 - image : image;

@@ -64,8 +64,8 @@ Framing Framing::of(const Split& split) {
   if (split.height < 1 || split.width < 1 || values != split.count() * split.height * split.width) {
     throw Error("the split's pixels do not fit its size and its labels");
   }
-  constexpr std::size_t most_images = 200;
-  const std::size_t count = std::min(split.count(), most_images);
+  constexpr std::size_t max_images = 200;
+  const std::size_t count = std::min(split.count(), max_images);
   pictures::Survey survey;
   for (std::size_t i = 0; i < count; ++i) survey.add(pictures::image_of(split, i * split.count() / count));
 

@@ -64,8 +64,8 @@ class Pieces {
     Piece& main = *std::ranges::max_element(pieces_, {}, [&](const Piece& piece) { return promise(piece); });
     main.chosen = true;
     // Each round may bridge one more gap of a broken stroke.
-    constexpr int most_rounds = 12;
-    for (int round = 0; round < most_rounds; ++round) {
+    constexpr int max_rounds = 12;
+    for (int round = 0; round < max_rounds; ++round) {
       for_each_pixel([&](std::size_t i, cv::Point at) { mask.at<uchar>(at) = pieces_[i].chosen ? 255 : 0; });
       if (!choose_neighbours(mask, main)) break;
     }

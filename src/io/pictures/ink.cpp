@@ -22,8 +22,8 @@ std::pair<cv::Mat, Pen> clearest_channel(const cv::Mat& picture) {
   std::vector<cv::Mat> channels;
   cv::split(picture, channels);
   for (const cv::Mat& channel : channels) {
-    constexpr int least_colour = 12;
-    if (cv::norm(channel, luminance, cv::NORM_INF) < least_colour) continue;
+    constexpr int min_colour = 12;
+    if (cv::norm(channel, luminance, cv::NORM_INF) < min_colour) continue;
     const Pen pen = find_pen(channel);
     if (pen.clarity <= to_beat) continue;
     to_beat = pen.clarity;

@@ -78,8 +78,8 @@ std::vector<RuledLine> lines_across(const cv::Mat& strength, double threshold, i
   std::vector<cv::Vec2f> candidates;  // the best first
   cv::HoughLines(mask, candidates, 1, 2.0 / mask.cols, mask.cols * 2 / 5, 0, 0, CV_PI / 2 - steepest_line,
                  CV_PI / 2 + steepest_line);
-  constexpr std::size_t most_candidates = 2000;
-  candidates.resize(std::min(candidates.size(), most_candidates));
+  constexpr std::size_t max_candidates = 2000;
+  candidates.resize(std::min(candidates.size(), max_candidates));
 
   std::vector<RuledLine> lines;
   for (const cv::Vec2f& candidate : candidates) {

@@ -48,7 +48,7 @@ bool touches_clear(const Picture& picture, int y, int x) {
 
 VisiblePart visible_part(const Picture& picture) {
   VisiblePart part;
-  int top = picture.height, bottom = 0, left = picture.width, right = 0, most_alpha = 0;
+  int top = picture.height, bottom = 0, left = picture.width, right = 0, max_alpha = 0;
   const std::uint8_t* pixel = picture.pixels.data();
   for (int y = 0; y < picture.height; ++y) {
     for (int x = 0; x < picture.width; ++x, pixel += picture.channels) {
@@ -58,14 +58,14 @@ VisiblePart visible_part(const Picture& picture) {
       part.all.add(level, alpha);
       if (alpha >= 128 && touches_clear(picture, y, x)) part.edge.add(level, alpha);
       part.example_of_level[level] = pixel;
-      most_alpha = std::max(most_alpha, alpha);
+      max_alpha = std::max(max_alpha, alpha);
       top = std::min(top, y);
       bottom = y + 1;
       left = std::min(left, x);
       right = std::max(right, x + 1);
     }
   }
-  part.box_weight = static_cast<double>(most_alpha) * (bottom - top) * (right - left);
+  part.box_weight = static_cast<double>(max_alpha) * (bottom - top) * (right - left);
   return part;
 }
 

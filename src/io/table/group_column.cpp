@@ -1,5 +1,7 @@
 #include "io/table/group_column.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -11,7 +13,6 @@
 #include "io/table/label_column.hpp"
 #include "io/table/row_ids.hpp"
 #include "io/table/shape.hpp"
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile {
@@ -113,8 +114,8 @@ std::vector<std::string> named_groups(std::vector<std::string> names,
       return excerpt(distinct[index]) + " in " +
              place(std::ranges::find(names, distinct[index]) - names.begin());
     };
-    throw Error(concat("the groups ", spelt(alike->first), " and ", spelt(alike->second), ' ',
-                       alike->difference, ": spell them alike, or rename one"));
+    throw Error(fmt::format("the groups {} and {} {}: spell them alike, or rename one", spelt(alike->first),
+                            spelt(alike->second), alike->difference));
   }
   return names;
 }

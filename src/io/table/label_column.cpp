@@ -1,11 +1,12 @@
 #include "io/table/label_column.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
 #include <functional>
-#include <iomanip>
 #include <iterator>
 #include <map>
 #include <set>
@@ -16,8 +17,8 @@
 #include "io/table/layout.hpp"
 #include "io/table/row_ids.hpp"
 #include "io/table/shape.hpp"
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
+#include "util/text.hpp"
 
 namespace perceptile {
 namespace {
@@ -118,7 +119,8 @@ std::size_t column_by_content(const Table& table, Columns columns, Columns text,
   if (const auto same = reading.precedent ? column_at(columns, reading.precedent->label_place) : std::nullopt)
     return *same;
   if (best.empty())
-    throw Error(concat("no column is clearly the labels: ", label_advice, ", or their file with --labels"));
+    throw Error(
+        fmt::format("no column is clearly the labels: {}, or their file with --labels", label_advice));
   throw Error("the labels may be in " + table.place(best[0]) + " or in " + table.place(best[1]) + ": " +
               label_advice);
 }
@@ -128,8 +130,8 @@ void check_spellings(const Labels& labels, const Reading& reading) {
   std::vector<std::string> names;
   for (const auto& [name, index] : labels.names()) names.push_back(name);
   if (const std::optional<Lookalikes> alike = find_lookalikes(names, 3)) {
-    throw Error(concat("the labels ", excerpt(names[alike->first]), " and ", excerpt(names[alike->second]),
-                       ' ', alike->difference, ": spell them alike, or rename one"));
+    throw Error(fmt::format("the labels {} and {} {}: spell them alike, or rename one",
+                            excerpt(names[alike->first]), excerpt(names[alike->second]), alike->difference));
   }
   std::vector<std::size_t> counts(labels.names().size());
   for (const std::int32_t index : labels.indices()) ++counts[index];
@@ -184,7 +186,7 @@ bool holds_only_classes(const Table& table, std::size_t column, const Model& mod
   for (std::size_t row = 0; row < table.rows(); ++row) {
     const float number = table.at(row, column);
     const bool whole = std::isfinite(number) && number == std::floor(number);
-    if (!(whole && classes.contains(concat(std::setprecision(8), number))) &&
+    if (!(whole && classes.contains(fmt::format("{:.8g}", number))) &&
         !classes.contains(utf8_name(table.spelling(row, column))))
       return false;
   }
@@ -236,10 +238,9 @@ std::optional<std::size_t> find_label_column(const Table& table, Columns columns
   const bool one_more_than_pictures = numeric > 1 && is_picture_area(numeric - 1, reading);
   if (reading.labels_elsewhere) {
     if (!one_more_than_pictures) return std::nullopt;
-    throw Error(concat(
-        "its rows have one value more than a picture has pixels, though the labels are in another file: "
-        "name that file with --labels and the column to leave out with --label-column, or use --shape "
-        "features"));
+    throw Error(fmt::format(
+        "its rows have one value more than a picture has pixels, though the labels are in another file: name "
+        "that file with --labels and the column to leave out with --label-column, or use --shape features"));
   }
   if (no_number_to_spare || is_picture_area(numeric, reading)) {
     if (text.empty()) return std::nullopt;

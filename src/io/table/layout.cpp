@@ -1,5 +1,7 @@
 #include "io/table/layout.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <map>
@@ -12,8 +14,8 @@
 #include "io/table/number.hpp"
 #include "io/table/rows.hpp"
 #include "model/sniff.hpp"
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
+#include "util/text.hpp"
 
 namespace perceptile {
 namespace {
@@ -237,11 +239,11 @@ void refuse_unfit_header(std::string_view text, const Line& last_above, const Li
       last_above.comment || last_above.numbers > 0 ||
       (separator == ' ' ? names + 1 != cells && names != cells + 1 : names < 3 && names + 1 != cells);
   if (like_title || names < 2) return;
-  throw Error(concat(line_at(text, last_above.start), " names ", names, " columns, but the rows have ", cells,
-                     separator == ',' && cells > names
-                         ? " (decimal commas need quotes, or semicolons between the cells)"
-                         : "",
-                     header_advice));
+  throw Error(fmt::format(
+      "{} names {} columns, but the rows have {}{}{}", line_at(text, last_above.start), names, cells,
+      separator == ',' && cells > names ? " (decimal commas need quotes, or semicolons between the cells)"
+                                        : "",
+      header_advice));
 }
 
 std::size_t after_lines(std::string_view text, std::size_t count) {

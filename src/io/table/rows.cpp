@@ -1,9 +1,10 @@
 #include "io/table/rows.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "io/limits.hpp"
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile {
@@ -21,7 +22,7 @@ const char* past_closing_quote(const char* open, const char* end) {
 
 void check_columns(std::size_t count) {
   if (count > limits::columns)
-    throw Error(concat("a row has more than ", limits::columns, " columns, which is the limit"));
+    throw Error(fmt::format("a row has more than {} columns, which is the limit", limits::columns));
 }
 
 std::string line_at(std::string_view text, std::size_t offset) {
@@ -29,7 +30,7 @@ std::string line_at(std::string_view text, std::size_t offset) {
   for (std::size_t at = 0; at < offset; ++at) {
     if (text[at] == '\r' || (text[at] == '\n' && (at == 0 || text[at - 1] != '\r'))) ++line;
   }
-  return concat("line ", line);
+  return fmt::format("line {}", line);
 }
 
 std::string unescaped(std::string_view cell) {

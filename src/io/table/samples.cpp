@@ -1,5 +1,7 @@
 #include "io/table/samples.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -11,8 +13,8 @@
 #include "io/table/layout.hpp"
 #include "io/table/row_ids.hpp"
 #include "io/table/shape.hpp"
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
+#include "util/text.hpp"
 
 namespace perceptile {
 namespace {
@@ -120,7 +122,7 @@ Samples table_samples(Table table, const Reading& reading) {
     samples.label_name = table.columns()[*label].name;
     samples.label_place = *label == columns.front()  ? "first"
                           : *label == columns.back() ? "last"
-                                                     : concat(*label + 1);
+                                                     : fmt::format("{}", *label + 1);
     labels_found = reading.labels_wanted || !reading.labels_elsewhere
                        ? ", with labels in " + table.place(*label)
                        : ", without " + table.place(*label) + "; --label-column none keeps it";
@@ -141,12 +143,12 @@ Samples table_samples(Table table, const Reading& reading) {
     order_pixels(cells, names);
     samples.split = {size->height, size->width, to_pixels(std::move(cells), reading.options->range),
                      std::move(unknown)};
-    reading.note(concat("read as pictures of ", size->height, 'x', size->width, labels_found));
+    reading.note(fmt::format("read as pictures of {}x{}{}", size->height, size->width, labels_found));
   } else {
     cells.shrink_to_fit();
     samples.split = {1, static_cast<int>(columns.size()), std::move(cells), std::move(unknown),
                      std::move(names)};
-    reading.note(concat("read as ", columns.size(), " plain features", labels_found));
+    reading.note(fmt::format("read as {} plain features{}", columns.size(), labels_found));
   }
   samples.split.groups = std::move(groups);
   return samples;

@@ -1,5 +1,7 @@
 #include "io/table/shape.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
@@ -10,14 +12,14 @@
 #include "io/encoding.hpp"
 #include "io/limits.hpp"
 #include "io/pixels.hpp"
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
+#include "util/text.hpp"
 
 namespace perceptile {
 namespace {
 
 /// Smaller squares are common counts of features: 4, 9, 16, 36.
-constexpr std::size_t least_side = 8;
+constexpr std::size_t min_side = 8;
 constexpr std::size_t mnist_side = 28;
 
 /// "pixel" for pixel0 and Pixel1.
@@ -69,8 +71,8 @@ std::optional<PictureSize> parse_picture_size(const std::string& shape) {
   if (at != last && *at == 'x') at = std::from_chars(at + 1, last, size.width).ptr;
   const auto [shorter, longer] = std::minmax(size.height, size.width);
   if (at != last || shorter < 1 || longer > static_cast<int>(limits::side)) {
-    throw Error(concat("--shape: ", excerpt(shape),
-                       " is neither 'features' nor HEIGHTxWIDTH with sides from 1 to ", limits::side));
+    throw Error(fmt::format("--shape: {} is neither 'features' nor HEIGHTxWIDTH with sides from 1 to {}",
+                            excerpt(shape), limits::side));
   }
   return size;
 }
@@ -86,7 +88,7 @@ bool is_picture_area(std::size_t columns, const Reading& reading) {
     return size && size->area() == columns;
   }
   const std::optional<Precedent>& like = reading.precedent;
-  if (!like) return square_side(columns) >= least_side;
+  if (!like) return square_side(columns) >= min_side;
   return !like->table &&
          (square_side(columns) > 1 || PictureSize{like->height, like->width}.area() == columns);
 }
@@ -100,9 +102,9 @@ std::vector<std::size_t> pixel_columns(std::span<const std::string> names, const
   std::vector<std::size_t> alike = all;
   std::erase_if(alike, [&](std::size_t column) { return stem_of(names[column]) != stem; });
   const bool expected = (reading.precedent || !shape.empty()) && is_picture_area(alike.size(), reading);
-  const bool usual = alike.size() == mnist_side * mnist_side ||
-                     (is_pixel_stem(stem) && alike.size() >= least_side * least_side);
-  return usual || (expected && alike.size() >= least_side * least_side) ? alike : all;
+  const bool usual =
+      alike.size() == mnist_side * mnist_side || (is_pixel_stem(stem) && alike.size() >= min_side * min_side);
+  return usual || (expected && alike.size() >= min_side * min_side) ? alike : all;
 }
 
 void order_pixels(std::span<float> cells, std::span<const std::string> names) {
@@ -128,8 +130,8 @@ std::optional<PictureSize> find_picture_size(std::span<const float> cells, std::
   if (!options.shape.empty()) {
     const std::optional<PictureSize> size = parse_picture_size(options.shape);
     if (!size || size->area() == columns) return size;
-    throw Error(concat("--shape ", options.shape, " needs ", size->area(), " values in a row, but there are ",
-                       columns));
+    throw Error(fmt::format("--shape {} needs {} values in a row, but there are {}", options.shape,
+                            size->area(), columns));
   }
   const std::size_t side = square_side(columns);
   const PictureSize square{static_cast<int>(side), static_cast<int>(side)};
@@ -137,28 +139,32 @@ std::optional<PictureSize> find_picture_size(std::span<const float> cells, std::
     if (precedent->table) return std::nullopt;
     if (const PictureSize same{precedent->height, precedent->width}; same.area() == columns) return same;
     if (side > 1) return square;
-    throw Error(concat("pictures are needed, and its rows of ", columns,
-                       " values are not square: give their size with --shape HEIGHTxWIDTH"));
+    throw Error(
+        fmt::format("pictures are needed, and its rows of {} values are not square: give their size with "
+                    "--shape HEIGHTxWIDTH",
+                    columns));
   }
 
   const std::optional<std::string> stem = common_stem(names);
   if (!stem) return std::nullopt;
   const bool named_pixels = is_pixel_stem(*stem) || options.range;
   if (side > 1 && (named_pixels || side == mnist_side)) return square;
-  if (side < least_side) {
+  if (side < min_side) {
     // Hundreds of bytes in a row are seldom anything but pixels.
     if (!named_pixels && (columns < 100 || !are_byte_levels(cells))) return std::nullopt;
-    throw Error(concat("its rows of ", columns,
-                       " values look like pixels, but are not square: give their size with "
-                       "--shape HEIGHTxWIDTH, or use --shape features"));
+    throw Error(
+        fmt::format("its rows of {} values look like pixels, but are not square: give their size with "
+                    "--shape HEIGHTxWIDTH, or use --shape features",
+                    columns));
   }
   const bool smooth = is_smooth(cells, side);
   const bool in_range = usual_levels(cells).has_value();
   if ((smooth && in_range) || are_byte_levels(cells)) return square;
   if (!smooth && !in_range) return std::nullopt;
-  throw Error(concat("its rows of ", columns,
-                     " values may be pictures or plain features: say which with --shape ", side, 'x', side,
-                     " or --shape features"));
+  throw Error(
+      fmt::format("its rows of {} values may be pictures or plain features: say which with --shape {}x{} or "
+                  "--shape features",
+                  columns, side, side));
 }
 
 }  // namespace perceptile

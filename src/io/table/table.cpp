@@ -1,5 +1,7 @@
 #include "io/table/table.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -15,7 +17,6 @@
 #include "io/table/number.hpp"
 #include "io/table/rows.hpp"
 #include "io/table/stray_rows.hpp"
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile {
@@ -26,7 +27,7 @@ constexpr float blank_cell = std::numeric_limits<float>::infinity();
 
 std::string read_text(Content& content) {
   std::optional<std::string> text = content.all(limits::text_bytes);
-  if (!text) throw Error(concat("too large: the limit for text is ", limits::text_gib, " GiB"));
+  if (!text) throw Error(fmt::format("too large: the limit for text is {} GiB", limits::text_gib));
   if (text->starts_with("\xFF\xFE") || text->starts_with("\xFE\xFF")) return to_utf8(*text, "UTF-16");
   if (text->starts_with("\xEF\xBB\xBF")) text->erase(0, 3);
   return std::move(*text);
@@ -92,9 +93,9 @@ void Table::read_cells(const TextLayout& layout, char mark, const std::vector<Ev
   for (Rows rows(text_, separator_, layout.start); rows.next();) {
     const std::span<const std::string_view> row = rows.cells();
     if (row.size() < width || rows.width() > width) {
-      throw Error(concat(
-          line_at(text_, rows.start()), ", which starts ", excerpt(row[0]), ", has ", rows.width(),
-          rows.width() == 1 ? " cell" : " cells", " where the other rows have ", width,
+      throw Error(fmt::format(
+          "{}, which starts {}, has {}{} where the other rows have {}{}", line_at(text_, rows.start()),
+          excerpt(row[0]), rows.width(), rows.width() == 1 ? " cell" : " cells", width,
           row_starts_.empty()  ? "; if it is not data, give the number of lines above the data with --header"
           : row.size() < width ? ": is it cut off?"
                                : ""));
@@ -106,13 +107,13 @@ void Table::read_cells(const TextLayout& layout, char mark, const std::vector<Ev
       values[column] = read_cell(row[column], mark);
       if (std::isnan(values[column]) && evidence[column] == Evidence::strong &&
           !read_number(row[column], mark) && is_number(row[column])) {
-        throw Error(concat(place(row_starts_.size() - 1, column), " holds ", excerpt(row[column]),
-                           ", but the file's decimal mark is '", mark, "'; see --decimal"));
+        throw Error(fmt::format("{} holds {}, but the file's decimal mark is '{}'; see --decimal",
+                                place(row_starts_.size() - 1, column), excerpt(row[column]), mark));
       }
     }
   }
   if (rows() > limits::samples)
-    throw Error(concat("it has more than ", limits::samples, " rows, which is the limit"));
+    throw Error(fmt::format("it has more than {} rows, which is the limit", limits::samples));
 }
 
 Table::Table(std::vector<float> cells, std::size_t columns) : columns_(columns), cells_(std::move(cells)) {
@@ -181,11 +182,12 @@ bool Table::is_text(std::size_t column) const {
 
 std::string Table::place(std::size_t column) const {
   const std::string& name = columns_[column].name;
-  return concat("column ", column + 1, name.empty() ? "" : " (" + excerpt(name) + ")");
+  return fmt::format("column {}{}", column + 1, name.empty() ? "" : " (" + excerpt(name) + ")");
 }
 
 std::string Table::place(std::size_t row, std::size_t column) const {
-  return (is_array() ? concat("row ", row + 1) : line_at(text_, row_starts_[row])) + ", " + place(column);
+  return (is_array() ? fmt::format("row {}", row + 1) : line_at(text_, row_starts_[row])) + ", " +
+         place(column);
 }
 
 std::vector<float> Table::take(std::span<const std::size_t> kept) && {

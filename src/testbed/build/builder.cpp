@@ -2,18 +2,18 @@
 
 #include <fstream>
 
-#include "util/files.hpp"
 #include "shim/recipe.hpp"
 #include "testbed/build/embedded.hpp"
 #include "testbed/build/imports.hpp"
 #include "testbed/builtins.hpp"
+#include "util/files.hpp"
 
 namespace perceptile::testbed {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::uintmax_t most_source_bytes = 16 << 20;
+constexpr std::uintmax_t max_source_bytes = 16 << 20;
 /// So deep, and so named, that no relative #include finds one of our files before the user's.
 constexpr const char* source_copy = "copy/of/the/source/perceptile-copy.cu";
 
@@ -25,7 +25,7 @@ void write_text(const fs::path& file, std::string_view text) {
 /// The file under its own name in messages. nvcc hands names to a shell, so it only ever sees a copy.
 std::string source_of_file(const fs::path& file) {
   std::error_code ignored;
-  if (fs::is_regular_file(file, ignored) && fs::file_size(file) > most_source_bytes)
+  if (fs::is_regular_file(file, ignored) && fs::file_size(file) > max_source_bytes)
     throw Error("'" + file.string() + "' is over 16 MB, too large for a kernel's source");
   std::string text = read_file(file);
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);

@@ -3,9 +3,9 @@
 
 #include <optional>
 
+#include "sys/process.hpp"
 #include "testbed/build/resources.hpp"
 #include "testbed/gpu.hpp"
-#include "sys/process.hpp"
 
 namespace perceptile::testbed {
 

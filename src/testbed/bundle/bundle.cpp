@@ -1,11 +1,12 @@
 #include "testbed/bundle/bundle.hpp"
 
+#include <fmt/format.h>
+
 #include <array>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "util/files.hpp"
-#include "util/text.hpp"
 
 namespace perceptile::testbed::bundle {
 namespace {
@@ -20,7 +21,9 @@ constexpr std::array<std::string_view, 4> order_names{"random", "ascending", "di
 const char* source_name(const Function& function) { return function.is_c ? "source.c" : "source.cpp"; }
 
 /// JSON has no NaN or infinity.
-Json from_number(double value) { return std::isfinite(value) ? Json(value) : Json(concat(value)); }
+Json from_number(double value) {
+  return std::isfinite(value) ? Json(value) : Json(fmt::format("{:g}", value));
+}
 
 double to_number(const Json& json) {
   if (json == "nan" || json == "-nan") return std::nan("");
@@ -30,7 +33,7 @@ double to_number(const Json& json) {
 std::int64_t to_whole(const Json& json, std::int64_t low, std::int64_t high) {
   if (!json.is_number_integer() || json.get<double>() < static_cast<double>(low) ||
       json.get<double>() > static_cast<double>(high))
-    throw Error(concat("a number that must be whole, and from ", low, " to ", high, ", is not"));
+    throw Error(fmt::format("a number that must be whole, and from {} to {}, is not", low, high));
   return json.get<std::int64_t>();
 }
 
@@ -46,7 +49,7 @@ Value to_named(const Json& json, int count, Name name_of_value) {
 std::string_view name_of_order(Fill::Order order) { return order_names.at(static_cast<int>(order)); }
 
 const Json& list_at(const Json& json, const char* key) {
-  if (!json.at(key).is_array()) throw Error(concat("'", key, "' is not a list"));
+  if (!json.at(key).is_array()) throw Error(fmt::format("'{}' is not a list", key));
   return json.at(key);
 }
 
@@ -131,7 +134,7 @@ Function to_function(const Json& json) {
     Parameter& parameter =
         function.parameters.emplace_back(Parameter{own.at("name").get<std::string>(),
                                                    own.at("array").get<bool>(),
-                                                   to_whole(own.at("bytes"), 1, most_element_bytes),
+                                                   to_whole(own.at("bytes"), 1, max_element_bytes),
                                                    {}});
     for (const Json& member : list_at(own, "members")) {
       const auto scalar =
@@ -194,7 +197,7 @@ Bundle load_bundle(const fs::path& folder) {
     try {
       const Json json = Json::parse(read_file(folder / "bundle.json"));
       if (const auto version = to_whole(json.at("format_version"), 1, INT32_MAX); version > bundle_version)
-        throw Error(concat("it has format version ", version, ", which needs a newer Perceptile"));
+        throw Error(fmt::format("it has format version {}, which needs a newer Perceptile", version));
       Function function = to_function(json.at("function"));
       function.source = read_file(folder / source_name(function));
       const Json inputs = Json::parse(read_file(folder / "cases.json"));

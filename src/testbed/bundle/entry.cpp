@@ -1,10 +1,11 @@
 #include "testbed/bundle/entry.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <optional>
 #include <set>
 
-#include "util/text.hpp"
 #include "shim/tokens.hpp"
 #include "testbed/build/builder.hpp"
 
@@ -76,16 +77,15 @@ std::vector<Definition> definitions_in(shim::Tokens& tokens) {
 std::string Entry::harness(const Function& function, bool must_match_types) const {
   std::string kinds;
   for (const Parameter& parameter : function.parameters)
-    kinds += concat(parameter.is_array            ? 0
-                    : is_real(parameter.scalar()) ? -parameter.bytes
-                                                  : parameter.bytes,
-                    ", ");
-  return concat(
-      "\n#line 1 \"harness\"\n#ifdef PERCEPTILE_HOST_SHIM\n#include <perceptile_shim/hosted.h>\n#endif\n",
-      "#define PERCEPTILE_ENTRY ::", name, "\n#define PERCEPTILE_RESULT ",
-      returns_result ? std::ssize(function.parameters) - 1 : -1,
-      must_match_types ? "\n#define PERCEPTILE_KINDS " + kinds : "",
-      "\n#include \"harness/candidate.inc\"\n");
+    kinds += fmt::format("{}, ", parameter.is_array            ? 0
+                                 : is_real(parameter.scalar()) ? -parameter.bytes
+                                                               : parameter.bytes);
+  return fmt::format(
+      "\n#line 1 \"harness\"\n#ifdef PERCEPTILE_HOST_SHIM\n#include "
+      "<perceptile_shim/hosted.h>\n#endif\n#define PERCEPTILE_ENTRY ::{}\n#define PERCEPTILE_RESULT "
+      "{}{}\n#include \"harness/candidate.inc\"\n",
+      name, returns_result ? std::ssize(function.parameters) - 1 : -1,
+      must_match_types ? "\n#define PERCEPTILE_KINDS " + kinds : "");
 }
 
 bool has_host_function(const std::string& text) {
@@ -114,10 +114,10 @@ Entry find_entry(const std::string& text, const Function& function) {
   if (chosen == nullptr) {
     std::string names;
     for (const Parameter& parameter : function.parameters) names += parameter.name + ", ";
-    const std::string advice =
-        concat("Define cudaError_t ", function.name, "_launch(", names,
-               "cudaStream_t stream) on device pointers, or a wrapper of any name that ",
-               "takes host pointers and copies");
+    const std::string advice = fmt::format(
+        "Define cudaError_t {}_launch({}cudaStream_t stream) on device pointers, or a wrapper of any name "
+        "that takes host pointers and copies",
+        function.name, names);
     if (has_kernel && !has_host_function(text))
       throw NoLauncher("it has a kernel, but nothing that launches it. " + advice);
     throw BuildFailure("no host function has the function's parameters. " + advice);

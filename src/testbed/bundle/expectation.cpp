@@ -1,13 +1,13 @@
 #include "testbed/bundle/expectation.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstring>
-#include <iomanip>
 #include <limits>
 
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
 #include "testbed/statistics.hpp"
 
@@ -21,7 +21,7 @@ constexpr std::byte guard_byte{0xA5};
 constexpr double free_units = 4;
 constexpr double spread_factor = 4;
 /// A result that one rounding flips stays put in this many runs with a chance of 2^-24.
-constexpr int most_shakes = 24;
+constexpr int max_shakes = 24;
 /// An error over this share of the value is no rounding to speak of.
 constexpr double loose_share = 0.01;
 
@@ -164,8 +164,8 @@ std::string Expectation::find_suspects(std::size_t array, const Bytes& image,
   };
   if (image.size() != lead + own.after.size() + guard_band_bytes ||
       !intact(image.end() - guard_band_bytes, image.end()))
-    return concat("it writes past the ", own.extent.first + own.extent.count, " elements of ",
-                  parameter.name);
+    return fmt::format("it writes past the {} elements of {}", own.extent.first + own.extent.count,
+                       parameter.name);
   if (!intact(image.begin(), image.begin() + lead)) return "it writes before the start of " + parameter.name;
   if (std::equal(own.after.begin(), own.after.end(), image.begin() + lead)) return {};
 
@@ -227,7 +227,7 @@ Comparison Expectation::compare(const std::vector<Bytes>& images) {
   for (;; shake()) {
     std::erase_if(suspects,
                   [&](const Suspect& own) { return distance(own.got, own.expected) <= bound(own); });
-    if (suspects.empty() || shakes_ == most_shakes) break;
+    if (suspects.empty() || shakes_ == max_shakes) break;
   }
   if (suspects.empty())
     return {4 * loose > traced_.total(&Footprint::changed) ? Comparison::Kind::inconclusive
@@ -237,14 +237,13 @@ Comparison Expectation::compare(const std::vector<Bytes>& images) {
   const Footprint& own = traced_.arrays[first.array];
   const Parameter& parameter = oracle_->function().parameters[first.array];
   const bool written = own.is_written[first.element] != 0;
-  const auto digits = std::setprecision(parameter.scalar() == Scalar::f32 ? 9
-                                        : is_real(parameter.scalar())     ? 17
-                                                                          : 20);
+  const int digits = parameter.scalar() == Scalar::f32 ? 9 : is_real(parameter.scalar()) ? 17 : 20;
   return {written ? Comparison::Kind::differs : Comparison::Kind::overwrites,
-          concat(parameter.name, "[", own.extent.first + first.element, "] is ", digits, first.got,
-                 written ? ", and the function gives " : ", and the function leaves it at ", first.expected,
-                 bound(first) > 0 ? concat(" to within ", std::setprecision(2), bound(first)) : "",
-                 suspects.size() > 1 ? concat("; ", suspects.size() - 1, " more values differ") : "")};
+          fmt::format(
+              "{}[{}] is {:.{}g}{}{:.{}g}{}{}", parameter.name, own.extent.first + first.element, first.got,
+              digits, written ? ", and the function gives " : ", and the function leaves it at ",
+              first.expected, digits, bound(first) > 0 ? fmt::format(" to within {:.2g}", bound(first)) : "",
+              suspects.size() > 1 ? fmt::format("; {} more values differ", suspects.size() - 1) : "")};
 }
 
 }  // namespace perceptile::testbed::bundle

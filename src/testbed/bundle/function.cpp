@@ -1,5 +1,7 @@
 #include "testbed/bundle/function.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -7,9 +9,8 @@
 #include <limits>
 #include <set>
 
-#include "util/files.hpp"
-#include "util/text.hpp"
 #include "testbed/build/builder.hpp"
+#include "util/files.hpp"
 
 namespace perceptile::testbed::bundle {
 namespace {
@@ -37,14 +38,14 @@ auto with_type(Scalar scalar, Use use) {
 std::string text_of(const Fill& fill, Scalar scalar) {
   std::string values;
   for (std::size_t i = 0; i < std::min<std::size_t>(fill.values.size(), 8); ++i)
-    values += concat(i > 0 ? ", " : "", clamped(scalar, fill.values[i]));
+    values += fmt::format("{}{:g}", i > 0 ? ", " : "", clamped(scalar, fill.values[i]));
   if (fill.values.size() > 8) values += ", ...";
   if (fill.order == Fill::Order::listed) return "{" + values + "}";
   if (fill.order == Fill::Order::ascending)
-    return concat(fill.high < 0 ? "descending from " : "ascending from ", fill.low);
-  return concat(fill.order == Fill::Order::distinct ? "distinct " : "", fill.whole ? "whole " : "",
-                clamped(scalar, fill.low), "..", clamped(scalar, fill.high),
-                values.empty() ? "" : " and {" + values + "}");
+    return fmt::format("{}{:g}", fill.high < 0 ? "descending from " : "ascending from ", fill.low);
+  return fmt::format("{}{}{:g}..{:g}{}", fill.order == Fill::Order::distinct ? "distinct " : "",
+                     fill.whole ? "whole " : "", clamped(scalar, fill.low), clamped(scalar, fill.high),
+                     values.empty() ? "" : " and {" + values + "}");
 }
 
 std::string pasted(const std::string& text, const std::filesystem::path& file,
@@ -136,7 +137,7 @@ void Input::check(const Function& function) const {
   const std::vector<Parameter>& parameters = function.parameters;
   if (arguments.size() != parameters.size())
     throw Error(
-        concat("an input has ", arguments.size(), " arguments for ", parameters.size(), " parameters"));
+        fmt::format("an input has {} arguments for {} parameters", arguments.size(), parameters.size()));
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const int within = arguments[i].within;
     if (arguments[i].shift < -4096 || arguments[i].shift > 4096)
@@ -154,13 +155,14 @@ std::string Input::text(const Function& function) const {
     const Parameter& parameter = function.parameters[i];
     text += (i > 0 ? "; " : "") + parameter.name;
     if (!parameter.is_array) {
-      text += is_real(parameter.scalar())
-                  ? concat(" = ", argument.value)
-                  : concat(" = ", static_cast<std::int64_t>(clamped(parameter.scalar(), argument.value)));
+      text +=
+          is_real(parameter.scalar())
+              ? fmt::format(" = {:g}", argument.value)
+              : fmt::format(" = {}", static_cast<std::int64_t>(clamped(parameter.scalar(), argument.value)));
     } else if (argument.is_null) {
       text += " = NULL";
     } else if (argument.within >= 0) {
-      text += concat(" = ", function.parameters[argument.within].name, " + ", argument.shift);
+      text += fmt::format(" = {} + {}", function.parameters[argument.within].name, argument.shift);
     } else {
       text += "[] " +
               text_of(argument.fill, parameter.members.size() == 1 ? parameter.scalar() : Scalar::f64) +

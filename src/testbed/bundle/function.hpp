@@ -31,7 +31,7 @@ struct Field {
   bool operator==(const Field&) const = default;
 };
 
-inline constexpr std::int64_t most_element_bytes = 256;
+inline constexpr std::int64_t max_element_bytes = 256;
 
 struct Parameter {
   std::string name;

@@ -1,10 +1,10 @@
 #include "testbed/bundle/judge.hpp"
 
+#include <fmt/format.h>
+
 #include <cmath>
-#include <iomanip>
 #include <utility>
 
-#include "util/text.hpp"
 #include "testbed/bundle/session.hpp"
 #include "testbed/gates/sanitizer_tool.hpp"
 #include "testbed/gpu_turn.hpp"
@@ -16,7 +16,7 @@ namespace {
 constexpr double usual_seconds = 20;
 constexpr std::int64_t large_steps = 10'000;
 /// The work over the span from which it counts as spread, unless the function never has that much to do.
-constexpr double least_parallelism = 8;
+constexpr double min_parallelism = 8;
 
 /// What the function must do on a case, in accesses, or in their worth of other work.
 double useful_work(const Expectation& own) {
@@ -43,7 +43,7 @@ class Judge {
       run_on_shim(source);
     } catch (const NeedsGpu& reason) {
       verdict_.gate("parallel").detail =
-          concat("only the host shim can tell, and it needs a GPU: ", reason.what());
+          fmt::format("only the host shim can tell, and it needs a GPU: {}", reason.what());
     }
     const auto start = [&] { return Session(command(builder), options_.gpu->index, binary, entry_); };
     std::optional<GpuTurn> turn(std::in_place, options_.gpu, GpuTurn::Kind::shared);
@@ -82,15 +82,15 @@ class Judge {
     pass("build", "it is called through " + entry_.name);
     const std::vector<double> parallelism = run_regular(session);
     pass("sanitizers",
-         concat("AddressSanitizer and the shim's race tracking on ", regular_.size(), " cases"));
+         fmt::format("AddressSanitizer and the shim's race tracking on {} cases", regular_.size()));
     judge_threads(parallelism);
     run_irregular(session);
   }
 
   /// Returns, for each large case, how many threads' worth of the function's work ran at once.
   std::vector<double> run_regular(Session& session) {
-    std::int64_t most_steps = 0;
-    for (const Expectation* own : regular_) most_steps = std::max(most_steps, own->traced().steps);
+    std::int64_t max_steps = 0;
+    for (const Expectation* own : regular_) max_steps = std::max(max_steps, own->traced().steps);
     std::vector<double> parallelism;
     int exact = 0;
     int inexact = 0;
@@ -98,7 +98,7 @@ class Judge {
     for (Expectation* own : regular_) {
       const auto [tells, invoked] = session.check(*own);
       (own->is_exact() ? exact : inexact) += tells ? 1 : 0;
-      if (own->traced().steps < std::min(large_steps, most_steps / 2)) continue;
+      if (own->traced().steps < std::min(large_steps, max_steps / 2)) continue;
       large_and_telling += tells ? 1 : 0;
       parallelism.push_back(std::min(static_cast<double>(invoked.work), useful_work(*own)) /
                             static_cast<double>(std::max<std::uint64_t>(invoked.span, 1)));
@@ -106,8 +106,8 @@ class Judge {
     if (2 * large_and_telling <= parallelism.size())
       verdict_.reason = "rounding moves the function's own results too far to tell right from wrong";
     verdict_.gate("exact").detail = verdict_.gate("rounding").detail = "no case is of that kind";
-    if (exact > 0) pass("exact", concat(exact, " cases of whole numbers"));
-    if (inexact > 0) pass("rounding", concat(inexact, " cases of real numbers"));
+    if (exact > 0) pass("exact", fmt::format("{} cases of whole numbers", exact));
+    if (inexact > 0) pass("rounding", fmt::format("{} cases of real numbers", inexact));
     pass("memory", "guard bands, and all that the function leaves alone, are unchanged");
     return parallelism;
   }
@@ -122,7 +122,8 @@ class Judge {
     }
     try {
       for (Expectation* own : irregular_) session.check(*own);
-      pass("irregular", concat(irregular_.size(), " cases that overlap, are not aligned, or have odd sizes"));
+      pass("irregular",
+           fmt::format("{} cases that overlap, are not aligned, or have odd sizes", irregular_.size()));
     } catch (const GateFailure& failure) {
       if (candidate_.is_strict) throw GateFailure{"irregular", failure.detail};
       result = {result.name, Status::not_run, "not required, and not met: " + failure.detail};
@@ -130,16 +131,17 @@ class Judge {
   }
 
   void judge_threads(const std::vector<double>& parallelism) {
-    double most_work = 0;
-    for (const Expectation* own : regular_) most_work = std::max(most_work, useful_work(*own));
-    const double needed = std::clamp(std::sqrt(most_work) / 4, 2.0, least_parallelism);
+    double max_work = 0;
+    for (const Expectation* own : regular_) max_work = std::max(max_work, useful_work(*own));
+    const double needed = std::clamp(std::sqrt(max_work) / 4, 2.0, min_parallelism);
     const auto spread = std::ranges::count_if(parallelism, [&](double own) { return own >= needed; });
     verdict_.parallel = spread > 0;
     if (spread > 0) {
       return pass("parallel",
-                  concat("the work is spread over threads in ", spread, " of ", parallelism.size(),
-                         " large cases, up to ", std::lround(std::ranges::max(parallelism)),
-                         " ways; the largest has ", std::llround(most_work), " accesses"));
+                  fmt::format("the work is spread over threads in {} of {} large cases, up to {} ways; the "
+                              "largest has {} accesses",
+                              spread, parallelism.size(), std::lround(std::ranges::max(parallelism)),
+                              std::llround(max_work)));
     }
     verdict_.gate("parallel").detail = "one thread, or the host, does much of the work in every large case";
     if (candidate_.must_be_parallel) throw GateFailure{"parallel", verdict_.gate("parallel").detail};
@@ -159,7 +161,7 @@ class Judge {
         if (const std::string refusal = gates::report_in(session.process().output()); !refusal.empty())
           return note("compute-sanitizer refuses this machine: " + refusal);
         if (const std::string report = session.sanitize(regular_); !report.empty())
-          throw GateFailure{"sanitizers", concat(tool, ": ", report)};
+          throw GateFailure{"sanitizers", fmt::format("{}: {}", tool, report)};
       } catch (const BuildFailure&) {
         return note("compute-sanitizer did not start");
       } catch (const ProcessFailure& ended) {
@@ -178,10 +180,9 @@ class Judge {
       try {
         const Bandwidth& found = verdict_.bandwidth.emplace(session.time(own));
         pass("timing",
-             concat(std::fixed, std::setprecision(1), found.bytes / 1e6, " MB in ", found.microseconds,
-                    " us: ", std::setprecision(0), found.bytes / found.microseconds / 1e3, " GB/s, ",
-                    100 * found.to_copy.value, "% of a copy's", GpuTurn::caveat(), "\non the input ",
-                    input.text(oracle_.function())));
+             fmt::format("{:.1f} MB in {:.1f} us: {:.0f} GB/s, {:.0f}% of a copy's{}\non the input {}",
+                         found.bytes / 1e6, found.microseconds, found.bytes / found.microseconds / 1e3,
+                         100 * found.to_copy.value, GpuTurn::caveat(), input.text(oracle_.function())));
       } catch (const GateFailure& failure) {
         if (!failure.broke_limit) throw;
         verdict_.gate("timing").detail = failure.detail;

@@ -48,8 +48,8 @@ struct Trace {
   std::string shared_object;
   std::vector<Parameter> parameters;
   std::vector<Argument> arguments;
-  std::int64_t most_steps = 0;     ///< basic blocks and accesses
-  std::int64_t most_elements = 0;  ///< on either side of a pointer
+  std::int64_t max_steps = 0;     ///< basic blocks and accesses
+  std::int64_t max_elements = 0;  ///< on either side of a pointer
   bool wants_images = false;
   bool twice = false;  ///< to see that nothing but its arguments sets its results
   /// If not 0, it seeds a run that rounds at random, on inputs that are a few units off, and which returns
@@ -58,8 +58,8 @@ struct Trace {
   std::vector<Extent> extents{};  ///< otherwise, the least that the footprints cover
 
   auto fields() {
-    return std::tie(shared_object, parameters, arguments, most_steps, most_elements, wants_images, twice,
-                    shake, extents);
+    return std::tie(shared_object, parameters, arguments, max_steps, max_elements, wants_images, twice, shake,
+                    extents);
   }
 };
 

@@ -1,6 +1,6 @@
 #include "testbed/bundle/oracle.hpp"
 
-#include "util/text.hpp"
+#include <fmt/format.h>
 
 namespace perceptile::testbed::bundle {
 namespace {
@@ -26,8 +26,8 @@ struct Instruments {
 
  private:
   void wrap(const char* macro, const char* name, const char* results = "") {
-    code += concat(macro, "(", name, results, ")\n");
-    wraps += concat(",--wrap=", name, ",--wrap=", name, "f");
+    code += fmt::format("{}({}{})\n", macro, name, results);
+    wraps += fmt::format(",--wrap={},--wrap={}f", name, name);
   }
 
   /// References, enumerations and pointers of any type are passed as these plain types are.
@@ -38,16 +38,18 @@ struct Instruments {
     for (std::size_t i = 0; i < count; ++i) {
       const Parameter& parameter = function.parameters[i];
       const char* form = parameter.is_array ? "pointer" : is_real(parameter.scalar()) ? "real" : "whole";
-      types += concat(i > 0 ? ", " : "", parameter.is_array ? "void*" : name_of(parameter.scalar()));
-      values += concat(i > 0 ? ", " : "", "slots[", i, "].", form);
+      types +=
+          fmt::format("{}{}", i > 0 ? ", " : "", parameter.is_array ? "void*" : name_of(parameter.scalar()));
+      values += fmt::format("{}slots[{}].{}", i > 0 ? ", " : "", i, form);
     }
     const std::string_view result = function.returns ? name_of(function.parameters.back().scalar()) : "void";
     code += "extern void* perceptile_function;\nstatic void call(const struct perceptile_slot* slots) {\n";
     if (function.returns) {
-      code += concat(result, "* result = slots[", count, "].pointer;\n",
-                     "__tsan_write_range(result, sizeof *result);\n*result = ");
+      code += fmt::format(
+          "{}* result = slots[{}].pointer;\n__tsan_write_range(result, sizeof *result);\n*result = ", result,
+          count);
     }
-    code += concat("((", result, " (*)(", types, "))perceptile_function)(", values, ");\n}\n");
+    code += fmt::format("(({} (*)({}))perceptile_function)({});\n}}\n", result, types, values);
   }
 };
 
@@ -67,8 +69,8 @@ Oracle::Oracle(Function function, std::int64_t memory_bytes, const std::filesyst
                              "-fsanitize=alignment,bounds,float-cast-overflow,vla-bound,return,unreachable"});
   std::vector<std::string> link{instruments.wraps, "-Wl,-Bsymbolic,-z,defs"};
   if (!fortran.empty())
-    link.insert(link.end(),
-                {concat("-DPERCEPTILE_BLOCKS=", most_blocks), "-xnone", fortran.string(), "-lgfortran"});
+    link.insert(link.end(), {fmt::format("-DPERCEPTILE_BLOCKS={}", max_blocks), "-xnone", fortran.string(),
+                             "-lgfortran"});
   shared_object_ = builder_.build_sequential(flags, instruments.code, link);
 }
 
@@ -83,8 +85,8 @@ std::vector<std::string> Oracle::instrument_flags() {
           "--param=tsan-instrument-func-entry-exit=0"};
 }
 
-Trace Oracle::question(const Input& input, std::int64_t most_steps, std::int64_t most_elements) const {
-  return {shared_object_, function_.parameters, input.arguments, most_steps, most_elements};
+Trace Oracle::question(const Input& input, std::int64_t max_steps, std::int64_t max_elements) const {
+  return {shared_object_, function_.parameters, input.arguments, max_steps, max_elements};
 }
 
 Traced Oracle::ask(Trace question) {
@@ -92,7 +94,7 @@ Traced Oracle::ask(Trace question) {
     worker_ =
         std::make_unique<Worker>(Command{{}, builder_.folder(), {}, seconds_for_a_run, memory_bytes_}, -1);
   try {
-    return worker_->ask(question, 1 + static_cast<double>(question.most_steps) / steps_in_that_time);
+    return worker_->ask(question, 1 + static_cast<double>(question.max_steps) / steps_in_that_time);
   } catch (const ProcessFailure& failure) {
     worker_.reset();
     Traced traced;

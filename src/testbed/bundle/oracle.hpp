@@ -11,11 +11,11 @@
 namespace perceptile::testbed::bundle {
 
 /// No case that a bundle holds needs more.
-inline constexpr std::int64_t most_case_steps = 400'000'000;
-inline constexpr std::int64_t most_case_elements = std::int64_t{1} << 26U;
+inline constexpr std::int64_t max_case_steps = 400'000'000;
+inline constexpr std::int64_t max_case_elements = std::int64_t{1} << 26U;
 
 /// Blocks of Fortran are numbered by their addresses, below this.
-inline constexpr int most_blocks = 1 << 13;
+inline constexpr int max_blocks = 1 << 13;
 
 class Oracle {
  public:
@@ -28,8 +28,8 @@ class Oracle {
   [[nodiscard]] const Function& function() const { return function_; }
 
   /// The question for a run of `input` that returns no images.
-  [[nodiscard]] Trace question(const Input& input, std::int64_t most_steps = most_case_steps,
-                               std::int64_t most_elements = most_case_elements) const;
+  [[nodiscard]] Trace question(const Input& input, std::int64_t max_steps = max_case_steps,
+                               std::int64_t max_elements = max_case_elements) const;
   /// If the function ends the worker, that is its fault on this input.
   Traced ask(Trace question);
 

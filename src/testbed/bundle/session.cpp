@@ -10,7 +10,7 @@ namespace {
 
 constexpr int timed_laps = 15;
 constexpr double timing_patience = 4;
-constexpr std::int64_t most_sanitized_steps = 300'000;
+constexpr std::int64_t max_sanitized_steps = 300'000;
 
 }  // namespace
 
@@ -76,7 +76,7 @@ Bandwidth Session::time(Expectation& own) {
 std::string Session::sanitize(const std::vector<Expectation*>& cases) {
   try {
     for (const Expectation* own : cases) {
-      if (own->traced().steps > most_sanitized_steps) continue;
+      if (own->traced().steps > max_sanitized_steps) continue;
       Invoke question = stage(*own);
       worker_.ask(question, gates::sanitizer_patience);
     }

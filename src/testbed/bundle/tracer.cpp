@@ -132,7 +132,7 @@ class Tracer {
 
   void open(std::size_t i, Extent supplied) {
     const std::int64_t reach =
-        (question_.most_elements + std::abs(question_.arguments[i].shift) + 0xFFFF) & ~0xFFFF;
+        (question_.max_elements + std::abs(question_.arguments[i].shift) + 0xFFFF) & ~0xFFFF;
     const std::int64_t bytes = reach * question_.parameters[i].bytes;
     if (mprotect(middle_of(i) - bytes, 2 * bytes, PROT_READ | PROT_WRITE) != 0)
       throw Error("the worker is out of memory");
@@ -166,7 +166,7 @@ class Tracer {
   std::uint64_t next_bits() { return scramble(question_.shake, draws_++); }
 
   void step() {
-    if (++traced_.steps > question_.most_steps) stop("does not end", 0, true);
+    if (++traced_.steps > question_.max_steps) stop("does not end", 0, true);
     if (question_.shake != 0) std::fesetround(next_bits() % 2 == 0 ? FE_UPWARD : FE_DOWNWARD);
   }
 
@@ -192,7 +192,7 @@ class Tracer {
     }
     EndlessArray& array = arrays_[which];
     const std::int64_t size = array.parameter->bytes;
-    const std::int64_t reach = question_.most_elements;
+    const std::int64_t reach = question_.max_elements;
     const std::uint64_t from = static_cast<const std::byte*>(address) - array.origin + reach * size;
     const std::uint64_t room = 2 * reach * size;
     if (from >= room || bytes > room - from) stop("indexes an array far from its start", 0, true);

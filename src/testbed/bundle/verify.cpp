@@ -1,8 +1,9 @@
 #include "testbed/verify.hpp"
 
+#include <fmt/format.h>
+
 #include <utility>
 
-#include "util/text.hpp"
 #include "perceptile/error.hpp"
 #include "testbed/bundle/bundle.hpp"
 #include "testbed/bundle/judge.hpp"
@@ -17,7 +18,7 @@ Verdict against_function(const std::filesystem::path& folder, const Bundle& bund
   for (const Input& input : bundle.cases) {
     const std::string& fault = cases.emplace_back(oracle, input).traced().fault;
     if (!fault.empty())
-      throw Error(concat(folder.string(), ": on case ", cases.size(), " its function ", fault));
+      throw Error(fmt::format("{}: on case {} its function {}", folder.string(), cases.size(), fault));
   }
   if (std::ranges::none_of(cases, [](const Expectation& own) {
         return !own.input().irregular && own.traced().total(&Footprint::changed) > 0;

@@ -5,7 +5,7 @@
 namespace perceptile::testbed::gates {
 namespace {
 
-constexpr std::int64_t most_workspace = std::int64_t{1} << 30U;
+constexpr std::int64_t max_workspace = std::int64_t{1} << 30U;
 
 std::int64_t largest_matrix(const Trial& trial, const perceptile_dims& dims) {
   return std::max({dims.rows * dims.inputs, dims.rows * dims.outputs,
@@ -38,7 +38,7 @@ Query::Answer workspaces_of(Trial& trial, std::vector<perceptile_dims> shapes) {
   for (std::size_t i = 0; i < answer.size(); ++i) {
     if (answer[i] < 0 && answer[i] != Query::unsupported)
       throw Rejection{"workspace_bytes is negative for " + trial.operation().describe(query.shapes[i])};
-    if (answer[i] > most_workspace) answer[i] = Query::unsupported;
+    if (answer[i] > max_workspace) answer[i] = Query::unsupported;
   }
   return answer;
 }

@@ -8,7 +8,7 @@
 namespace perceptile::testbed::gates {
 namespace {
 
-constexpr std::int64_t least_guard = 4096;
+constexpr std::int64_t min_guard = 4096;
 
 }  // namespace
 
@@ -39,7 +39,7 @@ Staging::Staging(const Problem& problem, int alignment, std::int64_t workspace, 
         spacing == Spacing::one_shifted ? is_picked : spacing == Spacing::padded && !sanitized;
     const std::int64_t guard =
         sanitized ? 0
-                  : round_up(least_guard + std::min<std::int64_t>(2 * row_bytes, 1 << 16), std::int64_t{256});
+                  : round_up(min_guard + std::min<std::int64_t>(2 * row_bytes, 1 << 16), std::int64_t{256});
     Region region{.image = {},
                   .pointer_at = static_cast<std::int64_t>(tensor.pointer_at),
                   .lead = guard + (is_shifted ? step : 0),
@@ -62,7 +62,7 @@ Staging::Staging(const Problem& problem, int alignment, std::int64_t workspace, 
     pitches_.push_back(pitch);
     call.regions.push_back(std::move(region));
   }
-  const std::int64_t guard = sanitized ? 0 : least_guard;
+  const std::int64_t guard = sanitized ? 0 : min_guard;
   if (workspace > 0)
     call.regions.push_back(
         {.image = Bytes(workspace + 2 * guard, poison), .lead = guard, .written = !sanitized});

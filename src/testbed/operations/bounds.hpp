@@ -11,7 +11,7 @@ namespace perceptile::testbed::bounds {
 
 constexpr double fp32_roundoff = 0x1p-24;
 /// A kernel may flush subnormal numbers.
-constexpr double least_unit = 0x1p-126;
+constexpr double min_unit = 0x1p-126;
 
 /// The error of a sum whose terms do not cancel, in roundoffs of the sum. When terms repeat, their errors all
 /// lean one way.
@@ -41,7 +41,7 @@ inline double function_unit(const Problem& problem) {
 /// A result that is computed in fp32 or better and then stored. `exact` means that only storing rounds it.
 inline Expected stored(const Tensor& result, double value, double unit, bool exact = false) {
   if (exact) return {rounded(result.type, static_cast<float>(value)), 0, 0};
-  return {value, unit + least_unit, half_ulp(result.type, value)};
+  return {value, unit + min_unit, half_ulp(result.type, value)};
 }
 
 /// An activation's value and slope, and the sizes that their errors are relative to. tanh and the sigmoid may

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "util/cores.hpp"
 #include "perceptile/error.hpp"
+#include "util/cores.hpp"
 
 namespace perceptile::testbed {
 

@@ -13,8 +13,8 @@ static_assert(static_cast<int>(Type::uint8) == PERCEPTILE_UINT8);
 struct TypeFacts {
   std::string_view name;
   int bytes;
-  int digits;          ///< of the significand; 0 for an integer
-  int least_exponent;  ///< of a normal number
+  int digits;        ///< of the significand; 0 for an integer
+  int min_exponent;  ///< of a normal number
 };
 
 const TypeFacts& facts(Type type) {
@@ -57,7 +57,7 @@ double half_ulp(Type type, double value) {
   if (own.digits == 0) return 0;
   const int exponent = static_cast<int>(std::bit_cast<std::uint64_t>(value) >> 52U & 0x7ffU) - 1023;
   return std::bit_cast<double>(
-      static_cast<std::uint64_t>(std::max(exponent, own.least_exponent) - own.digits + 1023) << 52U);
+      static_cast<std::uint64_t>(std::max(exponent, own.min_exponent) - own.digits + 1023) << 52U);
 }
 
 float rounded(Type type, float value) {

@@ -1,10 +1,11 @@
 #include "testbed/search/archive.hpp"
 
+#include <fmt/format.h>
+
 #include <nlohmann/json.hpp>
 
-#include "util/files.hpp"
 #include "model/names.hpp"
-#include "util/text.hpp"
+#include "util/files.hpp"
 
 namespace perceptile::testbed::search {
 namespace {
@@ -107,7 +108,7 @@ void Archive::load(const std::string& start) try {
   const Json wanted = json_of(subject);
   for (const auto& [key, value] : wanted.items()) {
     if (header.at(key) != value)
-      throw Error(concat("that search has the ", key, " ", header.at(key).dump(), "; name another folder"));
+      throw Error(fmt::format("that search has the {} {}; name another folder", key, header.at(key).dump()));
   }
   header.at("seconds").get_to(seconds);
   std::istringstream lines(fs::exists(folder_ / "log.jsonl") ? read_file(folder_ / "log.jsonl") : "");
@@ -156,7 +157,7 @@ const Candidate* Archive::with_text(const std::string& text) const {
   return found == candidates_.end() ? nullptr : &found->second;
 }
 
-fs::path Archive::file_of(int number) const { return folder_ / "kernels" / concat(number, ".cu"); }
+fs::path Archive::file_of(int number) const { return folder_ / "kernels" / fmt::format("{}.cu", number); }
 
 std::string Archive::json_for(int number) const {
   Json json = json_of(subject);

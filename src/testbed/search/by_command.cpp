@@ -1,12 +1,13 @@
-#include "util/files.hpp"
-#include "util/text.hpp"
+#include <fmt/format.h>
+
 #include "sys/process.hpp"
 #include "testbed/search/proposers.hpp"
+#include "util/files.hpp"
 
 namespace perceptile::testbed::search {
 namespace {
 
-constexpr std::size_t most_kernel_bytes = 1 << 20;
+constexpr std::size_t max_kernel_bytes = 1 << 20;
 
 /// The command runs in the user's folder, and its temporary files go with ours.
 constexpr const char* proposer_script =
@@ -17,7 +18,7 @@ std::string kernel_from(const std::string& command, const std::string& archive, 
   const TemporaryFolder folder;
   write_atomically(folder.path() / "archive.json", archive);
   Process process({{"/bin/sh", "-c", proposer_script, "sh", std::filesystem::current_path().string(), command,
-                    concat(most_kernel_bytes + 1)},
+                    fmt::format("{}", max_kernel_bytes + 1)},
                    folder.path(),
                    {},
                    seconds,
@@ -32,7 +33,7 @@ std::string kernel_from(const std::string& command, const std::string& archive, 
     throw failure(ended.what());
   }
   std::string text = read_file(folder.path() / "kernel.cu");
-  if (text.size() > most_kernel_bytes) throw failure("printed over 1 MB");
+  if (text.size() > max_kernel_bytes) throw failure("printed over 1 MB");
   const std::string status = read_file(folder.path() / "status");
   if (status != "0\n") throw failure("ended with exit code " + status.substr(0, status.find('\n')));
   if (text.find_first_not_of(" \t\r\n") == std::string::npos) throw failure("printed nothing");

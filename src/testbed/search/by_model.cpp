@@ -1,13 +1,14 @@
 // A language model as a proposer, and as judges whose opinions only order the queue.
-#include <iomanip>
 
-#include "util/text.hpp"
+#include <fmt/format.h>
+
 #include "testbed/search/proposers.hpp"
+#include "util/text.hpp"
 
 namespace perceptile::testbed::search {
 namespace {
 
-constexpr std::size_t most_shown_kernels = 5, most_shown_rejections = 3, most_shown_reason_bytes = 600;
+constexpr std::size_t max_shown_kernels = 5, max_shown_rejections = 3, max_shown_reason_bytes = 600;
 
 struct Topic {
   const char* name;
@@ -26,35 +27,34 @@ ChatReply ask_in_time(Endpoint endpoint, const std::string& request, const Order
 
 std::string profile_of(const Candidate& own) {
   if (!own.to_builtin) return "It was not timed.";
-  std::string text = concat(std::fixed, std::setprecision(2), "It takes ", own.microseconds, " us, which is ",
-                            own.to_builtin->value, " times as long as the library's kernel.");
+  std::string text = fmt::format("It takes {:.2f} us, which is {:.2f} times as long as the library's kernel.",
+                                 own.microseconds, own.to_builtin->value);
   if (own.resources)
-    text += concat(" It uses ", own.resources->registers, " registers and ", own.resources->shared_bytes,
-                   " bytes of static shared memory.");
+    text += fmt::format(" It uses {} registers and {} bytes of static shared memory.",
+                        own.resources->registers, own.resources->shared_bytes);
   return text;
 }
 
 std::string request_for_kernel(const Archive& archive, const std::vector<const Candidate*>& shown) {
   const Operation& operation = operation_named(archive.subject.operation);
-  std::string text = concat("These verified CUDA kernels compute ", operation.name, ": ", operation.summary,
-                            ". The slowest comes first.\n\n");
+  std::string text = fmt::format("These verified CUDA kernels compute {}: {}. The slowest comes first.\n\n",
+                                 operation.name, operation.summary);
   for (const Candidate* own : shown) text += profile_of(*own) + "\n" + fenced("cuda", own->text) + "\n\n";
   std::size_t rejections = 0;
   for (auto entry = archive.all().rbegin(); entry != archive.all().rend(); ++entry) {
     const Candidate& own = entry->second;
-    if (own.state != Candidate::State::rejected || ++rejections > most_shown_rejections) continue;
-    text += concat("A recent try was rejected at the ", own.gate, " gate:\n",
-                   fenced("", own.reason.substr(0, most_shown_reason_bytes)), "\n\n");
+    if (own.state != Candidate::State::rejected || ++rejections > max_shown_rejections) continue;
+    text += fmt::format("A recent try was rejected at the {} gate:\n{}\n\n", own.gate,
+                        fenced("", own.reason.substr(0, max_shown_reason_bytes)));
   }
   text += "Write a faster kernel. It is timed on";
   for (const std::string& shape : archive.subject.shapes)
     text += " (" + operation.describe(Case::parse(shape).dims) + ")";
-  return text +
-         concat(
-             archive.subject.card == "host" ? "" : ", on an " + archive.subject.card,
-             ". It must be right for every size and leading dimension, in the same precision. Its launch may "
-             "only enqueue work on the stream, with no library, allocation or state. Keep "
-             "perceptile_exported_kernel. Reply with the whole file in one code block.");
+  return text + fmt::format(
+                    "{}. It must be right for every size and leading dimension, in the same precision. Its "
+                    "launch may only enqueue work on the stream, with no library, allocation or state. Keep "
+                    "perceptile_exported_kernel. Reply with the whole file in one code block.",
+                    archive.subject.card == "host" ? "" : ", on an " + archive.subject.card);
 }
 
 /// By the last word that is either, since a model may think aloud.
@@ -74,7 +74,7 @@ std::optional<bool> yes_or_no(const std::string& reply) {
 Proposer model_proposer(const Endpoint& endpoint) {
   return {"model", [=](const Archive& archive, const Order& order) {
             std::vector<const Candidate*> shown = archive.verified();
-            shown.resize(std::min(shown.size(), most_shown_kernels));
+            shown.resize(std::min(shown.size(), max_shown_kernels));
             std::vector<int> parents(shown.size());
             std::ranges::transform(shown, parents.begin(), &Candidate::number);
             std::ranges::reverse(shown);
@@ -91,7 +91,7 @@ std::map<std::string, bool> foresee(const Endpoint& endpoint, const std::string&
   try {
     for (const Topic& topic : topics) {
       const std::string request =
-          concat(fenced("cuda", text), "\n\n", topic.question, " End with one word: yes or no.");
+          fmt::format("{}\n\n{} End with one word: yes or no.", fenced("cuda", text), topic.question);
       const ChatReply reply = ask_in_time(endpoint, request, order);
       if (const auto answer = yes_or_no(reply.text); answer && reply.cut_off.empty())
         opinions[topic.name] = *answer;

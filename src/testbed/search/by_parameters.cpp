@@ -6,7 +6,7 @@
 namespace perceptile::testbed::search {
 namespace {
 
-constexpr int most_draws = 2000;
+constexpr int max_draws = 2000;
 
 struct Parent {
   int number;
@@ -30,7 +30,7 @@ std::optional<Draft> breed(const Archive& archive, const Order& order) {
   std::mt19937 random(order.seed);
   const auto below = [&](std::size_t count) { return random() % count; };
   // The draws stray further from the fastest kernels as they fail to find a new one.
-  for (int draw = 0; draw < most_draws && !parents.empty(); ++draw) {
+  for (int draw = 0; draw < max_draws && !parents.empty(); ++draw) {
     const std::size_t reach = std::min<std::size_t>(parents.size(), 3 + draw / 20);
     const Parent& first = parents[std::min(below(reach), below(reach))];
     const Parent& second = parents[below(reach)];

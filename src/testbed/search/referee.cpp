@@ -1,8 +1,9 @@
 #include "testbed/search/referee.hpp"
 
+#include <fmt/format.h>
+
 #include <random>
 
-#include "util/text.hpp"
 #include "testbed/search/proposers.hpp"
 
 namespace perceptile::testbed::search {
@@ -62,8 +63,8 @@ void Referee::judge_start(Candidate& start, const std::string& file) {
   const Options options = options_for(start, false);
   const Verdict verdict = verify_(file, options);
   if (verdict.operation != nullptr && verdict.operation != &operation_)
-    throw Error(concat("the kernel to start from is for ", verdict.operation->name, ", and not for ",
-                       operation_.name));
+    throw Error(fmt::format("the kernel to start from is for {}, and not for {}", verdict.operation->name,
+                            operation_.name));
   if (verdict.kind == Verdict::Kind::unsupported)
     throw Error("the kernel to start from cannot be judged: " + verdict.reason);
   if (!record(start, verdict, options)) return;
@@ -123,11 +124,11 @@ std::optional<Timing> Referee::time_beside_builtin(Candidate& candidate, const s
 std::string Referee::shortfall(const Verdict& verdict, const Options& options) const {
   if (verdict.kind == Verdict::Kind::unsupported) return verdict.reason;
   if (!start_) return "";
-  if (verdict.operation != &operation_) return concat("it is a kernel for ", verdict.operation->name);
+  if (verdict.operation != &operation_) return fmt::format("it is a kernel for {}", verdict.operation->name);
   if (verdict.precision.storage != start_->precision.storage ||
       roundoff_of(verdict.precision.arithmetic) > roundoff_of(start_->precision.arithmetic))
-    return concat("it has ", name_of(verdict.precision.storage), " storage and ",
-                  name_of(verdict.precision.arithmetic), " arithmetic, unlike the start");
+    return fmt::format("it has {} storage and {} arithmetic, unlike the start",
+                       name_of(verdict.precision.storage), name_of(verdict.precision.arithmetic));
   if (!verdict.declined.empty())
     return "it declines " + operation_.describe(verdict.declined[0]) + ", which the start supports";
   for (const GateResult& gate : verdict.gates) {

@@ -1,20 +1,21 @@
 #include "testbed/search/search.hpp"
 
+#include <fmt/format.h>
+
 #include <mutex>
 #include <set>
 
-#include "util/files.hpp"
-#include "util/text.hpp"
-#include "testbed/jobs.hpp"
 #include "sys/process.hpp"
+#include "testbed/jobs.hpp"
 #include "testbed/search/tunables.hpp"
+#include "util/files.hpp"
 #include "util/stopwatch.hpp"
 
 namespace perceptile::testbed::search {
 namespace {
 
-constexpr int most_misses = 10;  ///< in a row, before a proposer is given up
-constexpr std::size_t most_finalists = 3;
+constexpr int max_misses = 10;  ///< in a row, before a proposer is given up
+constexpr std::size_t max_finalists = 3;
 
 Subject subject_of(const Plan& plan) {
   Subject subject{std::string(plan.operation->name), {}, plan.options.gpu ? plan.options.gpu->name : "host"};
@@ -111,15 +112,15 @@ class Search {
       const Order order{last_number_ + 1, static_cast<std::uint32_t>(plan_.options.seed + last_number_ + 1),
                         plan_.seconds - spent()};
       const auto draft =
-          misses_[own] < most_misses ? plan_.proposers[own].draft(archive_, order) : std::nullopt;
+          misses_[own] < max_misses ? plan_.proposers[own].draft(archive_, order) : std::nullopt;
       if (!draft) continue;
       ++last_number_;
       ++proposed_;
       const bool is_new = add(plan_.proposers[own].name, *draft, order, turn);
-      misses_[own] = is_new && misses_[own] < most_misses ? 0 : misses_[own] + 1;
-      if (misses_[own] == most_misses)
-        plan_.on_news(concat("the ", plan_.proposers[own].name, " gave no new kernel ", most_misses,
-                             " times in a row, and is not asked again"));
+      misses_[own] = is_new && misses_[own] < max_misses ? 0 : misses_[own] + 1;
+      if (misses_[own] == max_misses)
+        plan_.on_news(fmt::format("the {} gave no new kernel {} times in a row, and is not asked again",
+                                  plan_.proposers[own].name, max_misses));
       return true;
     }
     return false;
@@ -136,7 +137,7 @@ class Search {
     if (!draft.is_instant) turn.lock();
     if (const Candidate* twin = archive_.with_text(candidate.text);
         twin != nullptr && candidate.reason.empty())
-      candidate.reason = concat("it is the same as candidate ", twin->number);
+      candidate.reason = fmt::format("it is the same as candidate {}", twin->number);
     if (!candidate.reason.empty()) {
       candidate.state = Candidate::State::no_kernel;
       candidate.text.clear();
@@ -161,14 +162,14 @@ class Search {
     const Candidate start = archive_.all().at(0);
     std::vector<Candidate> finalists;
     for (const Candidate* own : archive_.verified()) {
-      if (own->number == 0 || !own->to_builtin || finalists.size() == most_finalists) break;
+      if (own->number == 0 || !own->to_builtin || finalists.size() == max_finalists) break;
       finalists.push_back(*own);
     }
     finalists.push_back(start);
     for (Candidate& own : finalists) {
       result.gain.reset();
       if (own.number != 0) {
-        plan_.on_news(concat("candidate ", own.number, " faces the gates again"));
+        plan_.on_news(fmt::format("candidate {} faces the gates again", own.number));
         result.gain = referee_.retry(own, file_of(own), file_of(start));
         if (!result.gain) conclude(own);
         if (!result.gain || !(result.gain->tuned.overall.to_baseline.high < 1)) continue;

@@ -1,8 +1,10 @@
 #include "testbed/search/tunables.hpp"
 
-#include <algorithm>
+#include <fmt/format.h>
 
-#include "util/text.hpp"
+#include <algorithm>
+#include <sstream>
+
 #include "perceptile/error.hpp"
 
 namespace perceptile::testbed::search {
@@ -49,8 +51,9 @@ Tunables::Tunables(const std::string& text) {
       if (std::ranges::count(own.choices, word) == 0) own.choices.push_back(word);
     }
     if (value.empty() || own.choices.empty())
-      throw Error(concat("line ", 1 + std::count(text.data(), &text[mark], '\n'),
-                         ": a tunable constant is written as `constexpr int NAME = 2;  // tune: 1 2 4`"));
+      throw Error(
+          fmt::format("line {}: a tunable constant is written as `constexpr int NAME = 2;  // tune: 1 2 4`",
+                      1 + std::count(text.data(), &text[mark], '\n')));
     own.chosen = std::ranges::find(own.choices, value) - own.choices.begin();
     if (own.chosen == own.choices.size()) own.choices.emplace_back(value);
     list.push_back(own);
@@ -71,7 +74,7 @@ std::string Tunables::text() const {
 std::string Tunables::settings() const {
   std::string all;
   for (const Tunable& own : list)
-    all += concat(all.empty() ? "" : " ", own.name, "=", own.choices[own.chosen]);
+    all += fmt::format("{}{}={}", all.empty() ? "" : " ", own.name, own.choices[own.chosen]);
   return all;
 }
 

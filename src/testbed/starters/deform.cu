@@ -20,7 +20,7 @@ using reference::Image;
 using std::int64_t;
 
 constexpr int threads = 256;  // tune: 32 64 128 256 512
-constexpr int64_t most_blocks = 1024;
+constexpr int64_t max_blocks = 1024;
 constexpr int planes_per_block = 3;
 
 // Sets each pixel of `plane` to pixel(y, x), and waits until the whole block may read them.
@@ -90,7 +90,7 @@ __global__ void deform(const perceptile_deform_args args, const perceptile::Inpu
 }
 
 unsigned blocks(const perceptile_dims& dims) {
-  return static_cast<unsigned>(dims.rows < most_blocks ? dims.rows : most_blocks);
+  return static_cast<unsigned>(dims.rows < max_blocks ? dims.rows : max_blocks);
 }
 
 // Return 0 for the sizes, activations or variants that the kernel does not serve.

@@ -13,7 +13,7 @@ namespace {
 using std::int64_t;
 
 constexpr int threads = 256;  // tune: 32 64 128 256 512
-constexpr int64_t most_blocks = 65536;
+constexpr int64_t max_blocks = 65536;
 
 // Rows are `ld` elements apart, which may be more than their length. An offset can need all 64 bits.
 __device__ float load(perceptile_input matrix, int64_t row, int64_t column) {
@@ -115,7 +115,7 @@ int64_t workspace_bytes(const perceptile_dims* /*dims*/) { return 0; }
 int launch(const void* arguments, void* /*workspace*/, void* stream) {
   const auto& args = *static_cast<const perceptile_loss_args*>(arguments);
   const int64_t needed = (args.dims.rows + threads - 1) / threads;
-  const auto blocks = static_cast<unsigned>(needed < most_blocks ? needed : most_blocks);
+  const auto blocks = static_cast<unsigned>(needed < max_blocks ? needed : max_blocks);
   loss<<<blocks, threads, 0, static_cast<cudaStream_t>(stream)>>>(args);
   return cudaGetLastError();
 }

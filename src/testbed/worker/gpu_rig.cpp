@@ -1,8 +1,9 @@
 // A GPU as a device.
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "engine/cuda/runtime.hpp"
-#include "util/text.hpp"
 #include "testbed/gpu.hpp"
 #include "testbed/worker/far_memory.hpp"
 #include "testbed/worker/gpu_parts.hpp"
@@ -140,7 +141,7 @@ Gpu find_gpu(int index) {
   if (const cudaError_t status = cudaGetDeviceProperties(&properties, index))
     throw Error("GPU " + std::to_string(index) + " cannot be used: " + cudaGetErrorString(status));
   return {index, properties.name, 10 * properties.major + properties.minor,
-          concat(properties.pciDomainID, "-", properties.pciBusID, "-", properties.pciDeviceID)};
+          fmt::format("{}-{}-{}", properties.pciDomainID, properties.pciBusID, properties.pciDeviceID)};
 }
 
 std::unique_ptr<Rig> gpu_rig(int index) {

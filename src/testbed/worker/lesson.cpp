@@ -61,8 +61,8 @@ StepRace::Answer race_steps(const StepRace& race, const Device& device, const st
   }
   StepRace::Answer laps(trainers.size());
   const Stopwatch watch;
-  for (std::size_t round = 0;
-       trainers[0] && round < 21 && (round < Race::least_rounds || watch.seconds() < 1); ++round) {
+  for (std::size_t round = 0; trainers[0] && round < 21 && (round < Race::min_rounds || watch.seconds() < 1);
+       ++round) {
     for (std::size_t turn = 0; turn < trainers.size(); ++turn) {
       const std::size_t own = (turn + round) % trainers.size();
       if (trainers[own]) laps[own].push_back(1e6 * trainers[own]->train_epoch(data).train_seconds / steps);

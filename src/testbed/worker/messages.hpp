@@ -163,7 +163,7 @@ struct Laps {
 struct Race {
   static constexpr Request request = Request::race;
   static constexpr std::int64_t windows = 4096;
-  static constexpr int least_rounds = 9;
+  static constexpr int min_rounds = 9;
   using Answer = Laps;
 
   std::vector<Track> tracks;

@@ -11,7 +11,7 @@
 namespace perceptile::testbed {
 namespace {
 
-constexpr int most_rounds = 31;
+constexpr int max_rounds = 31;
 constexpr double seconds_for_more_rounds = 0.25;
 
 using Memory = cuda::Buffer<std::byte>;
@@ -120,21 +120,21 @@ class Course {
     std::vector<int> order(count);
     std::iota(order.begin(), order.end(), 0);
     for (const int runner : order) enqueue(runner, 0);  // loads the code
-    std::vector<int> witnessed(Race::least_rounds);
-    std::fill_n(witnessed.begin(), std::min(race_.witnesses - 1, Race::least_rounds), 1);
+    std::vector<int> witnessed(Race::min_rounds);
+    std::fill_n(witnessed.begin(), std::min(race_.witnesses - 1, Race::min_rounds), 1);
     std::ranges::shuffle(witnessed, random_);
     std::vector<cuda::Graph> graphs(count);
     const Stopwatch watch;
     for (int round = 0, last = 0; last == 0; ++round) {
-      last = round + 1 == most_rounds ||
-                     (round + 1 >= Race::least_rounds && watch.seconds() > seconds_for_more_rounds)
+      last = round + 1 == max_rounds ||
+                     (round + 1 >= Race::min_rounds && watch.seconds() > seconds_for_more_rounds)
                  ? 1
                  : 0;
       std::ranges::shuffle(order, random_);
       for (const int runner : order) {
         // Where a graph lies in memory shifts its time a little, so none is kept for long.
         if (round % 3 == 0) graphs[runner] = record(runner);
-        const bool watched = runner == 0 ? last != 0 || (round < Race::least_rounds && witnessed[round] != 0)
+        const bool watched = runner == 0 ? last != 0 || (round < Race::min_rounds && witnessed[round] != 0)
                                          : runner == 1 && round == 0;
         laps.cold[runner].push_back(lap(runner, nullptr, watched && runner == 0, laps));
         if (round % 3 == 0) graphs[runner].launch(stream_);

@@ -78,7 +78,7 @@ constexpr std::string_view descriptor_text = R"(
 namespace descriptor {
 
 constexpr int copy_threads = 256;
-constexpr int64_t most_copy_blocks = 65536;
+constexpr int64_t max_copy_blocks = 65536;
 
 __global__ void copy_rows(perceptile_input from, perceptile_output to, int64_t rows, int64_t columns,
                           perceptile::Activation activation) {
@@ -100,7 +100,7 @@ struct Staging {
 
   void copy(perceptile_input from, perceptile_output to, int64_t rows, int64_t columns, int activation = 0) {
     const int64_t needed = (rows * columns - 1) / copy_threads + 1;
-    const auto blocks = unsigned(needed < most_copy_blocks ? needed : most_copy_blocks);
+    const auto blocks = unsigned(needed < max_copy_blocks ? needed : max_copy_blocks);
     copy_rows<<<blocks, copy_threads, 0, stream>>>(from, to, rows, columns, perceptile::Activation(activation));
     note(cudaGetLastError());
   }

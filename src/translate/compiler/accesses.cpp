@@ -10,7 +10,7 @@ namespace {
 
 /// Beyond these, a number is taken for a hash or a power rather than an index.
 constexpr int64_t largest_coefficient = int64_t{1} << 30;
-constexpr std::size_t most_index_terms = 48;
+constexpr std::size_t max_index_terms = 48;
 constexpr std::size_t highest_index_degree = 9;
 
 struct Value {
@@ -338,7 +338,7 @@ class Surveyor {
     const auto is_tame = [](const auto& term) {
       return std::abs(term.second) <= largest_coefficient && term.first.size() <= highest_index_degree;
     };
-    if (found && found->number.terms().size() <= most_index_terms &&
+    if (found && found->number.terms().size() <= max_index_terms &&
         std::ranges::all_of(found->number.terms(), is_tame))
       return *found;
     const bool reads = touches_memory(expression);

@@ -11,8 +11,8 @@
 namespace perceptile::translate::compiler {
 namespace {
 
-constexpr int most_range_steps = 3000;
-constexpr int most_proof_steps = 40000;
+constexpr int max_range_steps = 3000;
+constexpr int max_proof_steps = 40000;
 
 bool is_extreme(const Atom& atom) {
   return atom.kind == Atom::Kind::smaller || atom.kind == Atom::Kind::larger;
@@ -70,7 +70,7 @@ Polynomial Atoms::combine(Atom::Kind kind, const Polynomial& left, const Polynom
 }
 
 void Atoms::spend() const {
-  if (++steps_ > most_proof_steps) throw Refusal(0, "its arithmetic on indices is too intricate to analyse");
+  if (++steps_ > max_proof_steps) throw Refusal(0, "its arithmetic on indices is too intricate to analyse");
 }
 
 bool Atoms::varies(const Polynomial& value) const { return innermost(value).has_value(); }
@@ -261,7 +261,7 @@ std::optional<Polynomial> Ranges::lowest(const Polynomial& value) {
 std::optional<Polynomial> Ranges::highest(const Polynomial& value) {
   const std::optional<int> atom = atoms_->innermost(value);
   if (!atom) return value;
-  if (++work_ > most_range_steps) return std::nullopt;
+  if (++work_ > max_range_steps) return std::nullopt;
   const Polynomial factor = value.factor_of(*atom);
   const std::optional<Polynomial> least = lowest(factor);
   const std::optional<Polynomial> most = highest(factor);

@@ -11,7 +11,7 @@
 namespace perceptile::translate::compiler {
 namespace {
 
-constexpr int most_orders = 120;
+constexpr int max_orders = 120;
 /// A condition that fails for loops this long is not worth a test.
 constexpr int long_loop = 64;
 
@@ -200,7 +200,7 @@ class Prover {
   void place(const std::vector<Term>& terms, const Polynomial& in_a, const Polynomial& in_b,
              const Ranges& ranges, const std::optional<Polynomial>& run, std::size_t first_free) {
     if (terms.empty()) return accept(ranges, typical_);
-    for (std::size_t at = 0; at < terms.size() && !is_done() && orders_ < most_orders; ++at) {
+    for (std::size_t at = 0; at < terms.size() && !is_done() && orders_ < max_orders; ++at) {
       const Term& term = terms[at];
       const bool is_easy = !term.must_agree && (!run || term.stride.divided_by(*run));
       if (is_easy && at < first_free) continue;

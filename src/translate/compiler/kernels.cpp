@@ -183,10 +183,10 @@ Block Kernels::launch_contest(const Statement& loop, const Nest& nest, const Sha
   const Expr items = use(program_.declare("items", wide_type()));
   const Expr slots = use(program_.declare("slots", wide_type()));
   const Expr stores_each = number(std::ssize(nest.contested));
-  const Expr most_items = binary(verbatim("most_claims", wide_type()), "/", stores_each);
+  const Expr max_items = binary(verbatim("most_claims", wide_type()), "/", stores_each);
   const Expr blocks = call("blocks_for", int_type(), {items, number(1), verbatim("most_blocks", int_type())});
   const std::vector<Expr> grid = {blocks, verbatim("threads_per_block", int_type())};
-  Block round = {assign(items, extreme("smaller", binary(shape.items, "-", first), most_items)),
+  Block round = {assign(items, extreme("smaller", binary(shape.items, "-", first), max_items)),
                  assign(slots, binary(binary(number(2), "*", stores_each), "*", items)),
                  evaluate(call("clear_claims", {}, {slots, verbatim("stream", {})}))};
   for (const bool claims : {true, false}) {
@@ -210,7 +210,7 @@ Block Kernels::launch_contest(const Statement& loop, const Nest& nest, const Sha
     round.push_back(evaluate(invoke(Node::Kind::launch, kernel, grid)));
   }
   Statement rounds = repeat(variable_of(first), shape.items, round, loop.line);
-  rounds.counting->step = most_items;
+  rounds.counting->step = max_items;
   return {rounds};
 }
 
@@ -244,8 +244,10 @@ Block Kernels::launch(const Statement& loop, const Nest& nest, const Shape& shap
     std::vector<Expr> arguments = {address_of(place), convert(partial, place->type)};
     // Many blocks would queue for a compare-and-swap.
     const bool adds = reduction.operation == "Sum" && (place->type.is_real() || place->type.bytes == 4);
-    if (!adds)
-      arguments.insert(arguments.end(), {convert(identity, place->type), combiner(reduction.operation)});
+    if (!adds) {
+      arguments.push_back(convert(identity, place->type));
+      arguments.push_back(combiner(reduction.operation));
+    }
     ending.push_back(evaluate(call(adds ? "add_into" : "reduce_into", {}, arguments)));
   }
   body.push_back(repeat(item, shape.items, each, loop.line));

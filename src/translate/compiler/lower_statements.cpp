@@ -9,7 +9,7 @@
 namespace perceptile::translate::compiler {
 namespace {
 
-constexpr int most_statements = 3000;
+constexpr int max_statements = 3000;
 constexpr int deepest_loop = 12;
 
 unsigned offset_of(CXSourceLocation location) {
@@ -202,7 +202,7 @@ Function Lowering::function(CXCursor definition) {
 }
 
 void Lowering::emit(Statement statement) {
-  if (++nodes_ > most_statements) throw Refusal(line_, "the function is too long");
+  if (++nodes_ > max_statements) throw Refusal(line_, "the function is too long");
   statement.line = statement.line == 0 ? line_ : statement.line;
   block_.push_back(std::move(statement));
 }
@@ -319,14 +319,15 @@ void Lowering::loop(CXCursor cursor) {
     if (header[1]) lowered.value = value(*header[1]);
     after_test = std::exchange(waiting_, {});
   });
-  const std::optional<int64_t> known = lowered.value ? constant_value(lowered.value) : std::nullopt;
-  const bool runs_once = lowered.tests_last && known == 0;
+  const bool never_holds = lowered.value && constant_value(lowered.value) == 0;
+  const bool always_holds = lowered.value && constant_value(lowered.value).value_or(0) != 0;
+  const bool runs_once = lowered.tests_last && never_holds;
   loop_depth_ -= runs_once ? 1 : 0;
   lowered.body = block_of(body);
   if (header[2]) lowered.other = block_of(*header[2]);
   loop_depth_ -= runs_once ? 0 : 1;
   if (!only_assigns(lowered.other)) throw Refusal(cursor, "the loop's step is more than assignments");
-  if (known.value_or(0) != 0 && !lowered.tests_last) lowered.value = nullptr;
+  if (always_holds && !lowered.tests_last) lowered.value = nullptr;
   const bool skips = jumps(lowered.body, Statement::Kind::skip);
   const bool leaves = jumps(lowered.body, Statement::Kind::leave);
   if (runs_once && !skips)

@@ -12,11 +12,11 @@
 namespace perceptile::translate::compiler {
 namespace {
 
-constexpr int most_unswitchings = 3;
-constexpr std::size_t most_cuts = 3;
-constexpr int most_analyses = 400;
+constexpr int max_unswitchings = 3;
+constexpr std::size_t max_cuts = 3;
+constexpr int max_analyses = 400;
 /// In a loop of launches, fewer are not worth a reduction or a dry run, and go to one thread.
-constexpr int least_shared_items = 64;
+constexpr int min_shared_items = 64;
 
 struct Context {
   Predicates predicates{};
@@ -225,7 +225,7 @@ class Scheduler {
       Expr items = number(1, wide_type());
       for (const Statement* level : nest.loops)
         items = binary(items, "*", without_traps(trip_count(*level->counting)));
-      guard.tests.push_back(binary(items, ">=", number(least_shared_items)));
+      guard.tests.push_back(binary(items, ">=", number(min_shared_items)));
     }
     Block block = kernels_.parallel(loop, nest, context.predicates, [&](const Block& fast) {
       return guarded(guard, fast, loop, others, context);
@@ -242,7 +242,7 @@ class Scheduler {
       if (variable->type.is_array()) around_.on_device.insert(variable);
     }
     try {
-      if (++analyses_ > most_analyses) throw Refusal(loop.line, "the function has too many loops to analyse");
+      if (++analyses_ > max_analyses) throw Refusal(loop.line, "the function has too many loops to analyse");
       Nest nest = analyse(loop, after, around_, context.checks_overlap, program_);
       if (after.contains(loop.counting->counter) && touches_memory(trip_count(*loop.counting)))
         throw Refusal(loop.line, "the counter's last value depends on memory");
@@ -291,7 +291,7 @@ class Scheduler {
   std::optional<Block> plan_unswitched(const Statement& loop, const Variables& after,
                                        const Context& context) {
     const std::optional<Statement> copies =
-        context.unswitchings < most_unswitchings ? unswitched(loop, around_.on_device) : std::nullopt;
+        context.unswitchings < max_unswitchings ? unswitched(loop, around_.on_device) : std::nullopt;
     if (!copies) return std::nullopt;
     Block block = {*copies};
     count_loops(block, program_);
@@ -312,11 +312,11 @@ class Scheduler {
                        [&](const Statement& one) { loops += one.kind == Statement::Kind::loop ? 1 : 0; });
     std::optional<Block> better;
     const auto consider = [&](const std::function<std::optional<Block>()>& make_plan) {
-      if (!better && breadth <= loops && analyses_ < most_analyses) better = attempt(make_plan, breadth);
+      if (!better && breadth <= loops && analyses_ < max_analyses) better = attempt(make_plan, breadth);
     };
     if (!copies_first) consider(in_copies);
     const std::vector<Cut> cuts = cuts_of(loop, after);
-    for (std::size_t at = 0; at < std::min(cuts.size(), most_cuts); ++at)
+    for (std::size_t at = 0; at < std::min(cuts.size(), max_cuts); ++at)
       consider([&] { return plan_cut(loop, cuts[at], after, context); });
     if (!nest && !better) {
       if (const std::optional<Nest> contest = nest_of(loop, after, context, analyse_contest))

@@ -7,7 +7,7 @@
 namespace perceptile::translate::compiler {
 namespace {
 
-constexpr std::size_t most_accesses = 400;
+constexpr std::size_t max_accesses = 400;
 
 Proof prove_in(Survey& own, std::size_t a, std::size_t b, const std::vector<const Statement*>& loops) {
   std::vector<int> counters(loops.size());
@@ -22,7 +22,7 @@ Study::Study(const Statement& loop, const Surroundings& surroundings, bool trust
     : main_(survey(loop, surroundings, {.trusts_reads = trusts_reads})) {
   if (main_.stray_line != 0)
     throw Refusal(main_.stray_line, "it is not known which array this pointer points into");
-  if (main_.accesses.size() > most_accesses)
+  if (main_.accesses.size() > max_accesses)
     throw Refusal(loop.line, "the loop has too many accesses to analyse");
   if (std::ranges::none_of(main_.counters,
                            [&](const auto& one) { return main_.atoms.varies(main_.atoms[one.second].left); }))

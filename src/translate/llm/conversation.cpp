@@ -12,8 +12,8 @@ std::vector<ChatMessage> opening(const std::vector<Exchange>& examples, const st
   return messages;
 }
 
-Draft converse(const Endpoint& endpoint, std::vector<ChatMessage> messages, int repairs,
-               std::uint32_t seed, const std::function<std::string(const std::string& code)>& flaw_of) {
+Draft converse(const Endpoint& endpoint, std::vector<ChatMessage> messages, int repairs, std::uint32_t seed,
+               const std::function<std::string(const std::string& code)>& flaw_of) {
   const std::size_t opening_turns = messages.size();
   for (Draft draft;; ++draft.repairs) {
     const ChatReply reply = chat(endpoint, messages, seed + draft.repairs);

@@ -21,7 +21,7 @@ struct Draft {
 };
 
 /// Asks until `flaw_of` finds none in a reply's code, or the repairs are used up.
-Draft converse(const Endpoint& endpoint, std::vector<ChatMessage> messages, int repairs,
-               std::uint32_t seed, const std::function<std::string(const std::string& code)>& flaw_of);
+Draft converse(const Endpoint& endpoint, std::vector<ChatMessage> messages, int repairs, std::uint32_t seed,
+               const std::function<std::string(const std::string& code)>& flaw_of);
 
 }  // namespace perceptile::translate

@@ -1,11 +1,13 @@
 #include "translate/llm/fortran.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 
+#include "translate/source.hpp"
 #include "util/files.hpp"
 #include "util/text.hpp"
-#include "translate/source.hpp"
 
 namespace perceptile::translate {
 namespace {
@@ -142,14 +144,13 @@ void run_gfortran(const std::filesystem::path& folder, const std::string& file, 
   const auto compiler = find_program("gfortran");
   if (!compiler) throw Error("gfortran was not found, and it builds the oracle for Fortran");
   // The shell only sends the long dump to a file. Inlined, MATMUL's accesses are traced too.
-  Command command{
-      {"/bin/sh", "-c", R"(exec "$@" >dump.txt)", "sh", compiler->string(), "-c", file, "-o", "fortran.o",
-       "-fPIC", "-fdump-fortran-original", "-frecursive", "-ffree-line-length-none", "-ffrontend-optimize",
-       "-finline-matmul-limit=1000000", "-fmax-errors=5"},
-      folder,
-      {"LC_ALL=C"},
-      testbed::BuildLimits{}.seconds,
-      memory_bytes};
+  Command command{{"/bin/sh", "-c", R"(exec "$@" >dump.txt)", "sh", compiler->string(), "-c", file, "-o",
+                   "fortran.o", "-fPIC", "-fdump-fortran-original", "-frecursive", "-ffree-line-length-none",
+                   "-ffrontend-optimize", "-finline-matmul-limit=1000000", "-fmax-errors=5"},
+                  folder,
+                  {"LC_ALL=C"},
+                  testbed::BuildLimits{}.seconds,
+                  memory_bytes};
   for (const std::string& flag : testbed::bundle::Oracle::instrument_flags())
     command.arguments.push_back(flag);
   Process process(std::move(command));
@@ -187,14 +188,15 @@ Fortran::Fortran(const std::string& text, const std::filesystem::path& file, con
       throw Refusal(0, name + " must be LOGICAL(1), or a scalar with INTENT(IN)");
     const bool by_value = mentions(symbol, " VALUE");
     const std::string separator = declared.empty() ? "" : ", ";
-    const std::string type = concat(name_of(passed), is_array ? "*" : "");
+    const std::string type = fmt::format("{}{}", name_of(passed), is_array ? "*" : "");
     const std::size_t i = function_.parameters.size();
     function_.parameters.push_back({name, is_array, size_of(passed), {{0, passed}}});
-    declared += concat(separator, is_array && mentions(symbol, "DUMMY(IN)") ? "const " : "", type, " ", name);
-    parameters += concat(separator, type, " given", i);
-    copies += concat(name_of(stored), is_array ? "*" : "", " own", i, " = given", i, ";\n");
-    types += concat(separator, name_of(stored), by_value ? "" : "*");
-    values += concat(separator, is_array || by_value ? "" : "&", "own", i);
+    declared += fmt::format("{}{}{} {}", separator, is_array && mentions(symbol, "DUMMY(IN)") ? "const " : "",
+                            type, name);
+    parameters += fmt::format("{}{} given{}", separator, type, i);
+    copies += fmt::format("{}{} own{} = given{};\n", name_of(stored), is_array ? "*" : "", i, i);
+    types += fmt::format("{}{}{}", separator, name_of(stored), by_value ? "" : "*");
+    values += fmt::format("{}{}own{}", separator, is_array || by_value ? "" : "&", i);
   }
   std::string_view stored_result = "void";
   std::string_view result = "void";
@@ -208,10 +210,10 @@ Fortran::Fortran(const std::string& text, const std::filesystem::path& file, con
   }
   if (std::ranges::none_of(function_.parameters, &testbed::bundle::Parameter::is_array))
     throw Refusal(0, "it has no effect: it sets no argument and returns nothing");
-  declaration_ = concat(result, " ", function_.name, "(", declared, ")");
+  declaration_ = fmt::format("{} {}({})", result, function_.name, declared);
   function_.source =
-      concat(stored_result, " procedure(", types, ") asm(\"", own.linker_name(), "\");\n", result,
-             " perceptile_glue(", parameters, ") {\n", copies, "return procedure(", values, ");\n}\n");
+      fmt::format("{} procedure({}) asm(\"{}\");\n{} perceptile_glue({}) {{\n{}return procedure({});\n}}\n",
+                  stored_result, types, own.linker_name(), result, parameters, copies, values);
 }
 
 }  // namespace perceptile::translate

@@ -1,13 +1,13 @@
 #include "translate/llm/prompts.hpp"
 
-#include "util/text.hpp"
+#include <fmt/format.h>
+
 #include "sys/chat.hpp"
 
 namespace perceptile::translate {
 namespace {
 
-
-constexpr std::size_t most_reason_bytes = 2000;
+constexpr std::size_t max_reason_bytes = 2000;
 constexpr const char* one_block = "Reply with the whole file in one code block, with no main function.\n\n";
 
 std::string launcher_declaration(const Source& source) {
@@ -16,9 +16,9 @@ std::string launcher_declaration(const Source& source) {
     const CXType type = parameter.type.kind == CXType_Enum
                             ? clang_getEnumDeclIntegerType(clang_getTypeDeclaration(parameter.type))
                             : parameter.type;
-    text += concat(parameter.is_pointer && parameter.is_const ? "const " : "",
-                   type.kind == CXType_Bool ? "bool" : spelling(type), parameter.is_pointer ? "* " : " ",
-                   parameter.name, ", ");
+    text += fmt::format("{}{}{}{}, ", parameter.is_pointer && parameter.is_const ? "const " : "",
+                        type.kind == CXType_Bool ? "bool" : spelling(type), parameter.is_pointer ? "* " : " ",
+                        parameter.name);
   }
   if (source.result().kind != CXType_Void) text += spelling(source.result()) + "* result, ";
   return text + "cudaStream_t stream)";
@@ -27,28 +27,26 @@ std::string launcher_declaration(const Source& source) {
 }  // namespace
 
 std::string request_for_cuda(const Source& source) {
-  return concat(
-      "Translate the function ", source.name(),
-      " to CUDA. Write __global__ kernels that share its work among many threads and blocks, and this "
-      "host function, which launches them on the stream and returns cudaGetLastError():\n\n",
-      launcher_declaration(source),
-      "\n\nIts pointers are already on the device. The results must be the same for every size. ", one_block,
-      fenced("cpp", source.text()));
+  return fmt::format(
+      "Translate the function {} to CUDA. Write __global__ kernels that share its work among many threads "
+      "and blocks, and this host function, which launches them on the stream and returns "
+      "cudaGetLastError():\n\n{}\n\nIts pointers are already on the device. The results must be the same for "
+      "every size. {}{}",
+      source.name(), launcher_declaration(source), one_block, fenced("cpp", source.text()));
 }
 
 std::string request_from_cuda(const std::string& cuda) {
-  return concat(
-      "Translate this CUDA to one sequential C++ function that gives the same results. It takes the "
-      "host function's parameters, with the same names and types, but no stream, and returns no error "
-      "code. ",
+  return fmt::format(
+      "Translate this CUDA to one sequential C++ function that gives the same results. It takes the host "
+      "function's parameters, with the same names and types, but no stream, and returns no error code. {}{}",
       one_block, fenced("cuda", cuda));
 }
 
 std::string request_from_fortran(const std::string& fortran, const std::string& declaration) {
-  return concat(
-      "Translate this Fortran to C++ with this signature:\n\n", declaration,
-      "\n\nEach pointer is to an array's first element, and arrays keep Fortran's column-major order. ",
-      one_block, fenced("fortran", fortran));
+  return fmt::format(
+      "Translate this Fortran to C++ with this signature:\n\n{}\n\nEach pointer is to an array's first "
+      "element, and arrays keep Fortran's column-major order. {}{}",
+      declaration, one_block, fenced("fortran", fortran));
 }
 
 std::string request_for_inputs(const std::string& code, const testbed::bundle::Function& function,
@@ -56,19 +54,19 @@ std::string request_for_inputs(const std::string& code, const testbed::bundle::F
   std::string form;
   for (std::size_t i = 0; i + (function.returns ? 1 : 0) < function.parameters.size(); ++i) {
     const testbed::bundle::Parameter& parameter = function.parameters[i];
-    form += concat(i > 0 ? ", \"" : "\"", parameter.name, parameter.is_array ? "\": [1, 2, 3]" : "\": 3");
+    form += fmt::format("{}{}{}", i > 0 ? ", \"" : "\"", parameter.name,
+                        parameter.is_array ? "\": [1, 2, 3]" : "\": 3");
   }
-  return concat(
-      "Write ", count,
-      " test inputs for this code that a wrong translation of it would fail. Give no expected results. A "
-      "short array is repeated as far as the code reads. Reply with a JSON list in one code block, in "
-      "this form:\n\n[{",
-      form, "}]\n\n", fenced("", code));
+  return fmt::format(
+      "Write {} test inputs for this code that a wrong translation of it would fail. Give no expected "
+      "results. A short array is repeated as far as the code reads. Reply with a JSON list in one code "
+      "block, in this form:\n\n[{{{}}}]\n\n{}",
+      count, form, fenced("", code));
 }
 
 std::string request_for_repair(const std::string& reason) {
-  return concat("That was not accepted:\n\n", fenced("", reason.substr(0, most_reason_bytes)),
-                "\n\nReply with the whole corrected file in one code block.");
+  return fmt::format("That was not accepted:\n\n{}\n\nReply with the whole corrected file in one code block.",
+                     fenced("", reason.substr(0, max_reason_bytes)));
 }
 
 }  // namespace perceptile::translate

@@ -6,19 +6,19 @@
 namespace perceptile::translate {
 namespace {
 
-constexpr double most_proposed_size = 1e30;
-constexpr int most_proposed_depth = 8;
+constexpr double max_proposed_size = 1e30;
+constexpr int max_proposed_depth = 8;
 
 /// Whether it is a number, or lists that hold nothing else.
 bool add_numbers(const nlohmann::json& json, std::vector<double>& numbers, int depth = 0) {
   if (json.is_array()) {
-    return depth < most_proposed_depth &&
+    return depth < max_proposed_depth &&
            std::ranges::all_of(
                json, [&](const auto& inner) { return add_numbers(inner, numbers, depth + 1); });
   }
   if (json.is_boolean()) numbers.push_back(json.get<bool>() ? 1 : 0);
   if (json.is_number()) numbers.push_back(json.get<double>());
-  return (json.is_boolean() || json.is_number()) && std::abs(numbers.back()) < most_proposed_size;
+  return (json.is_boolean() || json.is_number()) && std::abs(numbers.back()) < max_proposed_size;
 }
 
 /// `kept` gets what was understood of `json`. An array that it leaves out, as an output may be, is random.

@@ -15,7 +15,7 @@ constexpr auto awkward_sizes = std::to_array<std::int64_t>(
     {3, 5, 9, 17, 33, 67, 131, 259, 521, 1031, 2053, 4099, 8209, 16411, 33013, 70001, 140009, 300007});
 
 constexpr std::int64_t longest_run = 60'000'000, whole_search = 250'000'000;
-constexpr double most_search_seconds = 60;
+constexpr double max_search_seconds = 60;
 
 }  // namespace
 
@@ -36,8 +36,8 @@ void Explorer::renew_budget() {
 
 Tried Explorer::run_on(const Sketch& sketch, const Input& input, std::int64_t steps, bool twice) {
   Tried own{sketch, input, {}};
-  if (spent_ > whole_search || watch_.seconds() > most_search_seconds) return own;
-  auto question = oracle_.question(input, std::max(steps, least_run_), most_searched_elements);
+  if (spent_ > whole_search || watch_.seconds() > max_search_seconds) return own;
+  auto question = oracle_.question(input, std::max(steps, min_run_), max_searched_elements);
   question.twice = twice;
   own.traced = oracle_.ask(std::move(question));
   spent_ += own.traced.steps;
@@ -91,7 +91,7 @@ Tried Explorer::start(int style, std::int64_t high) {
   return is_fit(own) ? own : first_;
 }
 
-Tried Explorer::grow(Tried own, const std::vector<int>& sizes, std::int64_t most_size, std::int64_t steps) {
+Tried Explorer::grow(Tried own, const std::vector<int>& sizes, std::int64_t max_size, std::int64_t steps) {
   const auto raise = [&](const std::vector<int>& raised) {
     Sketch next = own.sketch;
     // The work may go up in steps, as over tiles, so a small case looks several rungs ahead.
@@ -99,7 +99,7 @@ Tried Explorer::grow(Tried own, const std::vector<int>& sizes, std::int64_t most
          --rungs) {
       for (const int size : raised) {
         const auto* rung = std::ranges::upper_bound(awkward_sizes, next.sizes[size] * 3 / 2);
-        if (rung == awkward_sizes.end() || *rung > most_size) return false;
+        if (rung == awkward_sizes.end() || *rung > max_size) return false;
         next.sizes[size] = *rung;
       }
       Tried larger = attempt_in_any_style(next, steps);
@@ -119,8 +119,8 @@ Tried Explorer::grow(Tried own, const std::vector<int>& sizes, std::int64_t most
   return own;
 }
 
-Tried Explorer::grow_all(const Tried& own, std::int64_t most_size, std::int64_t steps) {
-  return is_fit(own) ? grow(own, sketcher_.growing(own.sketch), most_size, steps) : own;
+Tried Explorer::grow_all(const Tried& own, std::int64_t max_size, std::int64_t steps) {
+  return is_fit(own) ? grow(own, sketcher_.growing(own.sketch), max_size, steps) : own;
 }
 
 Tried Explorer::find_first() {
@@ -135,9 +135,9 @@ Tried Explorer::find_first() {
   if (best.blemishes >= no_effect) look(60, 1100, 12);
   if (best.blemishes >= no_effect && best.blemishes < undefined) look(70'000, 140'000, 4, huge_run);
   if (best.blemishes >= no_effect && faults_.contains("does not end")) {
-    least_run_ = longest_run;  // its loops may have large constant bounds
+    min_run_ = longest_run;  // its loops may have large constant bounds
     look(1, 3, 3);
-    least_run_ = 2 * best.traced.steps;
+    min_run_ = 2 * best.traced.steps;
   }
   if (best.blemishes >= undefined) {
     const auto& fault =
@@ -151,7 +151,7 @@ Tried Explorer::find_first() {
 
 bool Explorer::find_hidden_bounds() {
   bool found = false;
-  for (std::size_t i = 0; i < roles_.uses.size() && least_run_ < small_run; ++i) {
+  for (std::size_t i = 0; i < roles_.uses.size() && min_run_ < small_run; ++i) {
     Use& use = roles_.uses[i];
     if (use.role == Role::bound || use.role == Role::unused || parameters()[i].is_array) continue;
     const auto touched_with = [&](double value) {

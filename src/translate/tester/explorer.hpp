@@ -5,14 +5,14 @@
 #include <map>
 
 #include "testbed/bundle/oracle.hpp"
-#include "util/stopwatch.hpp"
 #include "translate/tester/sketch.hpp"
+#include "util/stopwatch.hpp"
 
 namespace perceptile::translate {
 
 // Budgets, in the oracle's steps.
 constexpr std::int64_t small_run = 200'000, medium_run = 100'000, large_run = 1'000'000, huge_run = 4'000'000;
-constexpr std::int64_t most_searched_elements = 1 << 22;
+constexpr std::int64_t max_searched_elements = 1 << 22;
 
 /// What makes an input a worse case, the gravest last.
 enum Blemish : std::uint8_t { not_finite = 1, negative_index = 2, no_effect = 4, undefined = 8 };
@@ -36,7 +36,7 @@ class Explorer {
   [[nodiscard]] const Sketcher& sketcher() const { return sketcher_; }
   [[nodiscard]] const Tried& first() const { return first_; }
   /// The steps that every run is allowed, where the function's loops have large constant bounds.
-  [[nodiscard]] std::int64_t least_run() const { return least_run_; }
+  [[nodiscard]] std::int64_t min_run() const { return min_run_; }
   /// The blemishes that the best input does not have.
   [[nodiscard]] unsigned avoidable(const Tried& own) const { return own.blemishes & ~unavoidable_; }
   [[nodiscard]] bool is_fit(const Tried& own) const { return avoidable(own) == 0; }
@@ -55,8 +55,8 @@ class Explorer {
   /// A small start, or the first input if the function has no use for one.
   Tried start(int style, std::int64_t high);
   /// Takes these sizes up the ladder in turn, each for as long as that gives the function more to do.
-  Tried grow(Tried own, const std::vector<int>& sizes, std::int64_t most_size, std::int64_t steps);
-  Tried grow_all(const Tried& own, std::int64_t most_size, std::int64_t steps);
+  Tried grow(Tried own, const std::vector<int>& sizes, std::int64_t max_size, std::int64_t steps);
+  Tried grow_all(const Tried& own, std::int64_t max_size, std::int64_t steps);
 
  private:
   Tried find_first();
@@ -75,7 +75,7 @@ class Explorer {
   std::uint32_t seed_;
   std::map<std::string, int> faults_;
   unsigned unavoidable_ = 0;  ///< the blemishes of the best input
-  std::int64_t least_run_ = 0, spent_ = 0;
+  std::int64_t min_run_ = 0, spent_ = 0;
   Stopwatch watch_;
   Tried first_;  ///< last, since finding it takes all the others
 };

@@ -43,7 +43,7 @@ class InputSearch {
     kept_.clear();
     kept_steps_ = 0;
     explorer_.renew_budget();
-    if (explorer_.least_run() <= small_run) (this->*look)(number);
+    if (explorer_.min_run() <= small_run) (this->*look)(number);
     std::vector<Input> inputs;
     inputs.reserve(kept_.size());
     for (const Tried& own : kept_) inputs.push_back(own.input);
@@ -63,7 +63,7 @@ class InputSearch {
 
   void around(double number) {
     const Tried small = explorer_.start(0, 3);
-    const bool could_be_size = number == std::trunc(number) && number > 9 && number < most_searched_elements;
+    const bool could_be_size = number == std::trunc(number) && number > 9 && number < max_searched_elements;
     for (const int size : could_be_size ? sketcher_.growing(small.sketch) : std::vector<int>{}) {
       for (const int past : {0, 1}) {
         Sketch sketch = small.sketch;
@@ -137,9 +137,9 @@ class InputSearch {
     const std::vector<int> sizes = sketcher_.growing(explorer_.first().sketch);
     Tried reduction;
     for (std::size_t i = 0; i < sizes.size(); ++i) {
-      const auto long_in = [&](const Tried& own, std::int64_t most_size, std::int64_t steps) {
+      const auto long_in = [&](const Tried& own, std::int64_t max_size, std::int64_t steps) {
         const std::vector<int> own_sizes = sketcher_.growing(own.sketch);
-        Tried longer = explorer_.grow(own, {own_sizes[i % own_sizes.size()]}, most_size, steps);
+        Tried longer = explorer_.grow(own, {own_sizes[i % own_sizes.size()]}, max_size, steps);
         if (longer.traced.steps > own.traced.steps) keep(longer);
         return longer;
       };
@@ -187,7 +187,7 @@ class InputSearch {
       return false;
     };
     for (int i = 0;
-         i < 400 && std::ranges::find(taken_, false) != taken_.end() && explorer_.least_run() < small_run;
+         i < 400 && std::ranges::find(taken_, false) != taken_.end() && explorer_.min_run() < small_run;
          ++i) {
       const std::uint32_t seed = explorer_.next_seed();
       Sketch sketch = sketcher_.sketch(seed, i % Sketch::styles, i % 7 == 0 ? 0 : 1, i % 5 == 0 ? 40 : 6);

@@ -9,7 +9,7 @@ namespace {
 using testbed::bundle::Field;
 using testbed::bundle::Scalar;
 
-constexpr std::size_t most_parameters = 63;
+constexpr std::size_t max_parameters = 63;
 
 std::optional<Scalar> scalar_for(CXType type) {
   if (type.kind == CXType_Enum) type = plain(clang_getEnumDeclIntegerType(clang_getTypeDeclaration(type)));
@@ -61,7 +61,7 @@ testbed::bundle::Parameter described(const Parameter& parameter, CXCursor functi
       parameter.type.kind == CXType_Void ? type_behind(parameter.cursor, function) : parameter.type;
   if (type.kind == CXType_Void) return {parameter.name, true, 1, {{0, Scalar::u8}}};
   testbed::bundle::Parameter own{parameter.name, parameter.is_pointer, clang_Type_getSizeOf(type), {}};
-  if (own.bytes <= 0 || own.bytes > testbed::bundle::most_element_bytes ||
+  if (own.bytes <= 0 || own.bytes > testbed::bundle::max_element_bytes ||
       !add_members(type, 0, own.members) || own.members.empty() || (!own.is_array && !scalar_for(type))) {
     throw Refusal(parameter.cursor, "the Tester cannot make values for " + parameter.name +
                                         ", whose type is " + spelling(clang_getCursorType(parameter.cursor)));
@@ -84,7 +84,7 @@ testbed::bundle::Function function_of(const Source& source) {
                                      source.result().kind != CXType_Void};
   for (const Parameter& parameter : source.parameters())
     function.parameters.push_back(described(parameter, source.function()));
-  if (function.parameters.size() > most_parameters)
+  if (function.parameters.size() > max_parameters)
     throw Refusal(source.function(), "it has over 63 parameters");
   if (function.returns) {
     const auto scalar = scalar_for(source.result());

@@ -1,5 +1,7 @@
 #include "translate/tester/tester.hpp"
 
+#include <fmt/format.h>
+
 #include <array>
 #include <bit>
 #include <cctype>
@@ -7,15 +9,14 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "util/text.hpp"
 #include "translate/tester/signature.hpp"
 
 namespace perceptile::translate {
 namespace {
 
-constexpr std::int64_t most_added_steps = 20'000'000, most_added_elements = 1 << 22;
-constexpr int most_probes = 16;
-constexpr std::size_t most_cases = 1000;
+constexpr std::int64_t max_added_steps = 20'000'000, max_added_elements = 1 << 22;
+constexpr int max_probes = 16;
+constexpr std::size_t max_cases = 1000;
 
 /// Those of any language of C's kind, or of Fortran, in order, but for those in line comments.
 std::vector<double> numbers_in(const std::string& code) {
@@ -48,7 +49,7 @@ double suspected_grid(const std::string& code) {
   double threads = 0;
   std::vector<double> limits;
   for (const double number : numbers_in(code)) {
-    if (number >= most_added_elements) continue;
+    if (number >= max_added_elements) continue;
     const bool is_power = std::has_single_bit(static_cast<std::uint64_t>(number));
     if (is_power && number <= 1024) threads = std::max(threads, number);
     if (is_power || std::fmod(number, 100) == 0 || number == 65535) limits.push_back(number);
@@ -56,7 +57,7 @@ double suspected_grid(const std::string& code) {
   double most = 0;
   for (const double limit : limits) {
     const double grid = limit * (limit == threads && limit < 1024 ? 1 : std::max(threads, 1.0));
-    if (grid > 1 << 18 && grid < most_added_elements) most = std::max(most, grid);
+    if (grid > 1 << 18 && grid < max_added_elements) most = std::max(most, grid);
   }
   return most;
 }
@@ -97,7 +98,7 @@ void Tester::find_cases(const Source& source, testbed::bundle::Function instrume
     throw Refusal(0, std::string("the function cannot be built: ") + failure.what());
   }
   found_ = search_inputs(*oracle_, find_roles(source),
-                         fortran.empty() ? branches_.size() : testbed::bundle::most_blocks,
+                         fortran.empty() ? branches_.size() : testbed::bundle::max_blocks,
                          static_cast<std::uint32_t>(options_.seed));
   add_found(found_.cases);
 }
@@ -123,7 +124,7 @@ std::vector<int> Tester::unreached_lines() const {
 }
 
 bool Tester::add(testbed::bundle::Input input) {
-  testbed::bundle::Trace question = oracle_->question(input, most_added_steps, most_added_elements);
+  testbed::bundle::Trace question = oracle_->question(input, max_added_steps, max_added_elements);
   question.twice = true;
   const testbed::bundle::Traced traced = oracle_->ask(std::move(question));
   if (!traced.fault.empty() || traced.not_finite) return false;
@@ -138,7 +139,7 @@ bool Tester::add(testbed::bundle::Input input) {
 void Tester::probe(const std::string& code) {
   int probes = 0;
   for (const double number : numbers_in(code)) {
-    if (probes == most_probes || cases_.size() > most_cases || !probed_.insert(number).second) continue;
+    if (probes == max_probes || cases_.size() > max_cases || !probed_.insert(number).second) continue;
     add_found(found_.around(number));
     ++probes;
   }
@@ -166,9 +167,10 @@ Judgement Tester::judge(const std::string& text, Origin origin, bool is_strict) 
   } else if (verdict.kind != testbed::Verdict::Kind::pass) {
     result.reason = verdict.reason;
   } else if (!unreached.empty() && origin != Origin::compiler) {
-    result.reason =
-        concat("line ", unreached[0], ": no input was found that runs this branch of the function, ",
-               "so its translation is unchecked; all else agrees");
+    result.reason = fmt::format(
+        "line {}: no input was found that runs this branch of the function, so its translation is unchecked; "
+        "all else agrees",
+        unreached[0]);
   } else if (verdict.parallel.value_or(false) || origin >= Origin::original) {
     result.status = Judgement::Status::verified;
   } else {

@@ -5,7 +5,7 @@
 
 namespace perceptile::translate {
 
-constexpr double most_timed_bytes = 6e8;
+constexpr double max_timed_bytes = 6e8;
 
 std::vector<testbed::bundle::Input> timed_inputs(Explorer& explorer, const Tried& balanced) {
   std::vector<int> sizes = explorer.sketcher().growing(balanced.sketch);
@@ -29,7 +29,7 @@ std::vector<testbed::bundle::Input> timed_inputs(Explorer& explorer, const Tried
       bytes += static_cast<double>(own.traced.arrays[i].extent.count * explorer.parameters()[i].bytes);
       longest = std::max(longest, static_cast<double>(own.traced.arrays[i].extent.count));
     }
-    return std::max(bytes / most_timed_bytes, 2 * longest / testbed::bundle::most_case_elements);
+    return std::max(bytes / max_timed_bytes, 2 * longest / testbed::bundle::max_case_elements);
   };
   if (!explorer.is_fit(explorer.attempt(scaled(1), large_run))) style = balanced.sketch.style;
   const Tried half = explorer.attempt(scaled(0.5), large_run);
@@ -42,7 +42,7 @@ std::vector<testbed::bundle::Input> timed_inputs(Explorer& explorer, const Tried
   std::vector<testbed::bundle::Input> inputs;
   for (const double share : {1.0, 0.25, 0.03}) {
     inputs.push_back(explorer.sketcher().input(scaled(std::min(
-        factor_for(share * 0.7 * testbed::bundle::most_case_steps, half.traced.steps, whole.traced.steps),
+        factor_for(share * 0.7 * testbed::bundle::max_case_steps, half.traced.steps, whole.traced.steps),
         factor_for(share, bulk(half), bulk(whole))))));
   }
   inputs.push_back(balanced.input);

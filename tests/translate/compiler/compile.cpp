@@ -5,8 +5,8 @@
 #include <cstdio>
 #include <span>
 
-#include "util/files.hpp"
 #include "translate/compiler/compiler.hpp"
+#include "util/files.hpp"
 
 int main(int argc, char** argv) try {
   using namespace perceptile::translate;

@@ -25,8 +25,8 @@ constexpr cudaDeviceProp device_properties{
     .sharedMemPerBlock = default_shared_bytes,
     .regsPerBlock = 65536,
     .warpSize = warp_size,
-    .maxThreadsPerBlock = most_threads,
-    .maxThreadsDim = {most_threads, most_threads, 64},
+    .maxThreadsPerBlock = max_threads,
+    .maxThreadsDim = {max_threads, max_threads, 64},
     .maxGridSize = {INT_MAX, 65535, 65535},
     .totalConstMem = 65536,
     .major = 9,
@@ -34,14 +34,14 @@ constexpr cudaDeviceProp device_properties{
     .multiProcessorCount = 8,
     .l2CacheSize = 50 << 20,
     .maxThreadsPerMultiProcessor = 2048,
-    .sharedMemPerMultiprocessor = most_shared_bytes + 1024,
+    .sharedMemPerMultiprocessor = max_shared_bytes + 1024,
     .regsPerMultiprocessor = 65536,
     .cooperativeLaunch = 0,
-    .sharedMemPerBlockOptin = most_shared_bytes,
+    .sharedMemPerBlockOptin = max_shared_bytes,
     .maxBlocksPerMultiProcessor = 32,
 };
 
-constexpr std::size_t most_allocated_bytes = std::size_t{1} << 31U;
+constexpr std::size_t max_allocated_bytes = std::size_t{1} << 31U;
 
 std::map<void*, std::size_t> allocations;
 std::optional<void*> expected_stream;
@@ -136,13 +136,13 @@ cudaError_t launch_kernel(const Configuration& configuration, const void* kernel
   if (running.on_device) fail(Fault::trap, "launches a kernel, which the host shim cannot do");
   if (!may_enqueue(stream, "a kernel")) return finish_call();
   if (!fits(grid, device_properties.maxGridSize) || !fits(size, device_properties.maxThreadsDim) ||
-      size.x * size.y * size.z > most_threads) {
+      size.x * size.y * size.z > max_threads) {
     return finish_call(cudaErrorInvalidConfiguration);
   }
   const std::optional<int> raised = raised_limit(kernel);
   if (dynamic_bytes > static_cast<std::size_t>(raised.value_or(default_shared_bytes)))
     return finish_call(cudaErrorInvalidValue);
-  configure_shared(dynamic_bytes, raised ? most_shared_bytes : default_shared_bytes);
+  configure_shared(dynamic_bytes, raised ? max_shared_bytes : default_shared_bytes);
   return finish_call(run_grid(grid, size, work));
 }
 
@@ -151,7 +151,7 @@ void enrol(const void* kernel, Unpack unpack) noexcept { enrolled()[kernel] = un
 cudaError_t allocate(void** memory, std::size_t bytes) noexcept {
   *memory = nullptr;
   if (bytes == 0) return finish_call();
-  if (bytes > most_allocated_bytes || posix_memalign(memory, 256, bytes) != 0)
+  if (bytes > max_allocated_bytes || posix_memalign(memory, 256, bytes) != 0)
     return finish_call(cudaErrorMemoryAllocation);
   std::memset(*memory, 0xFF, bytes);
   allocations[*memory] = bytes;
@@ -253,7 +253,7 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int dev
 
 cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute, int value) {
   if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) return finish_call();
-  if (value < 0 || value > most_shared_bytes) return finish_call(cudaErrorInvalidValue);
+  if (value < 0 || value > max_shared_bytes) return finish_call(cudaErrorInvalidValue);
   dynamic_limits[kernel] = value;
   return finish_call();
 }
@@ -264,7 +264,7 @@ cudaError_t cudaFuncSetCacheConfig(const void* /*kernel*/, cudaFuncCache /*prefe
 
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* kernel) {
   cudaFuncAttributes known{};
-  known.maxThreadsPerBlock = most_threads;
+  known.maxThreadsPerBlock = max_threads;
   known.numRegs = 32;
   known.ptxVersion = known.binaryVersion = 10 * device_properties.major;
   known.maxDynamicSharedSizeBytes = raised_limit(kernel).value_or(default_shared_bytes);
@@ -276,7 +276,7 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const voi
   if (threads <= 0) return finish_call(cudaErrorInvalidValue);
   const cudaDeviceProp& device = device_properties;
   const int by_memory = static_cast<int>(device.sharedMemPerMultiprocessor / (shared_bytes + 1024));
-  const int by_threads = threads > most_threads ? 0 : device.maxThreadsPerMultiProcessor / threads;
+  const int by_threads = threads > max_threads ? 0 : device.maxThreadsPerMultiProcessor / threads;
   return answer(blocks, std::min({by_memory, by_threads, device.maxBlocksPerMultiProcessor}));
 }
 

@@ -38,9 +38,9 @@ struct BlockStart {
 Time now = 1;
 Time launch_start, block_start, last_barrier, block_fence, device_fence;
 Time last_atomic, last_atomic_before_barrier;
-std::array<Time, most_warps> whole_warp_met;
-std::array<std::array<Time, warp_size>, most_threads> lane_met;  // a vector clock, for partial masks
-std::array<Time, most_threads> last_atomic_known;
+std::array<Time, max_warps> whole_warp_met;
+std::array<std::array<Time, warp_size>, max_threads> lane_met;  // a vector clock, for partial masks
+std::array<Time, max_threads> last_atomic_known;
 std::vector<Publication> publications;
 std::vector<BlockStart> block_starts;
 

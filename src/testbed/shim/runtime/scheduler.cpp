@@ -64,7 +64,7 @@ struct Launch {
 
 Launch launch;
 Block block;
-std::array<Thread, most_threads> threads;
+std::array<Thread, max_threads> threads;
 std::vector<int> ready;
 std::vector<char*> stacks;
 std::vector<char*> free_stacks;

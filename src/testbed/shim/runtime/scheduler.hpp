@@ -12,9 +12,9 @@
 
 namespace perceptile::shim {
 
-constexpr int most_threads = 1024;
+constexpr int max_threads = 1024;
 constexpr int warp_size = 32;
-constexpr int most_warps = most_threads / warp_size;
+constexpr int max_warps = max_threads / warp_size;
 
 struct Span {
   std::uintptr_t start = 0;
@@ -44,7 +44,7 @@ inline Activity activity;
 /// See `take_work` in control.h.
 struct Load {
   std::uint64_t work = 0, span = 0;
-  std::array<std::uint64_t, most_threads> of_thread{};  ///< in the block that is running
+  std::array<std::uint64_t, max_threads> of_thread{};  ///< in the block that is running
 };
 inline Load load;
 

@@ -67,7 +67,7 @@ void* place_shared(std::size_t bytes, const char* name) noexcept {
   const std::size_t slot = variable_count++;
   // A larger one fails when it is used.
   variables[slot].region = {
-      {slot_data(slot), std::min<std::size_t>(bytes, most_shared_bytes)}, Space::shared_variable, name};
+      {slot_data(slot), std::min<std::size_t>(bytes, max_shared_bytes)}, Space::shared_variable, name};
   variables[slot].at_file_scope = !running.on_device;
   return slot_data(slot);
 }

@@ -10,7 +10,7 @@
 namespace perceptile::shim {
 
 constexpr int default_shared_bytes = 48 * 1024;
-constexpr int most_shared_bytes = 227 * 1024;
+constexpr int max_shared_bytes = 227 * 1024;
 
 /// For the next launch. `limit` is for static and dynamic memory together.
 void configure_shared(std::size_t dynamic_bytes, std::size_t limit);

@@ -29,7 +29,7 @@ struct Warp {
   std::array<Lane, warp_size> lanes;
 };
 
-std::array<Warp, most_warps> warps;
+std::array<Warp, max_warps> warps;
 
 unsigned lane_bit(int thread) { return 1U << static_cast<unsigned>(thread % warp_size); }
 
