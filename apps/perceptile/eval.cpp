@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include "chosen_device.hpp"
 #include "commands.hpp"
+#include "common/chosen_device.hpp"
 #include "common/console.hpp"
 #include "run_record.hpp"
 #include "train/holdout.hpp"

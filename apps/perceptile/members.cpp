@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "chosen_device.hpp"
+#include "common/chosen_device.hpp"
 #include "common/console.hpp"
 #include "members_summary.hpp"
 #include "numbers.hpp"
@@ -73,7 +73,7 @@ std::vector<Member> plan_members(const TrainFlags& flags) {
 
 Device device_for(const Rank& rank, const std::string& name) {
   if (name != "auto" && name != "cuda") return Device::parse(name);
-  const std::optional<int> gpu = rank.gpu([](int index) {
+  const std::optional<int> gpu = rank.gpu(Device::gpu_count(), [](int index) {
     try {
       return Device::cuda(index).is_cuda();
     } catch (const Error&) {

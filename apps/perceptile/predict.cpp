@@ -7,8 +7,8 @@
 #include <utility>
 #include <variant>
 
-#include "chosen_device.hpp"
 #include "commands.hpp"
+#include "common/chosen_device.hpp"
 #include "common/console.hpp"
 #include "io/load.hpp"
 #include "io/png.hpp"

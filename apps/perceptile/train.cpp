@@ -10,7 +10,7 @@
 #include <optional>
 #include <utility>
 
-#include "chosen_device.hpp"
+#include "common/chosen_device.hpp"
 #include "common/console.hpp"
 #include "engine/abi/launcher.hpp"
 #include "engine/recipe_names.hpp"

@@ -8,6 +8,12 @@
 
 namespace perceptile {
 
+/// Why a GPU cannot be used.
+struct GpuObstacle {
+  std::string reason;
+  bool wrong_build = false;  ///< another build of Perceptile would run on this card and driver
+};
+
 /// Where the work runs.
 class Device {
  public:
@@ -17,6 +23,10 @@ class Device {
   static Device cuda(int index = 0);
   /// The first usable GPU, or else the CPU.
   static Device best();
+  /// Why `best` finds no GPU: the first obstacle that a rebuild would remove, or else that of GPU 0.
+  static GpuObstacle why_no_gpu();
+  /// How many GPUs the driver shows, usable or not. Asking opens no context on any.
+  static int gpu_count();
   /// Reads "auto", "cpu", "cuda" or "cuda:N".
   static Device parse(std::string_view text);
 

@@ -25,13 +25,27 @@ Device Device::cuda(int index) {
 }
 
 Device Device::best() {
-  // An old card may stand before a usable one. Asking about an index that does not exist is cheap.
-  constexpr int max_cards = 16;
-  for (int index = 0; index < max_cards; ++index) {
+  // An old card may stand before a usable one.
+  for (int index = 0, count = gpu_count(); index < count; ++index) {
     if (cuda::why_unusable(index).empty()) return {index, 0};
   }
   return cpu();
 }
+
+GpuObstacle Device::why_no_gpu() {
+  const cuda::Driver driver = cuda::Driver::installed();
+  const auto obstacle_of = [&](int index) {
+    const std::optional<cuda::LoadFailure> failure = cuda::try_to_load(index);
+    return failure ? cuda::diagnose(*failure, driver, index)
+                   : GpuObstacle{"the GPU was not available at first"};
+  };
+  for (int index = 0; index < std::ssize(driver.capabilities); ++index) {
+    if (GpuObstacle obstacle = obstacle_of(index); obstacle.wrong_build) return obstacle;
+  }
+  return obstacle_of(0);
+}
+
+int Device::gpu_count() { return static_cast<int>(cuda::Driver::installed().capabilities.size()); }
 
 Device Device::parse(std::string_view text) {
   if (text == "auto") return best();

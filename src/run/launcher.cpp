@@ -2,12 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <array>
 #include <charconv>
 #include <string_view>
 #include <system_error>
-#include <vector>
 
 #include "perceptile/error.hpp"
 #include "run/slurm.hpp"
@@ -48,7 +46,9 @@ Rank Rank::from_environment(const std::function<const char*(const char*)>& varia
     if (!count) continue;
     // An mpirun or mpiexec that was called since has set its own rank on the machine, as srun's PMI does not.
     const bool is_from_srun = &names == &launchers.back() || !number(names.on_node);
-    if (is_step_inherited && is_from_srun && count == number("SLURM_STEP_NUM_TASKS")) continue;
+    // PMI's count differs from the step's where both come from srun, but PMI's from an outer one.
+    const std::optional<int> tasks = number("SLURM_STEP_NUM_TASKS");
+    if (is_from_srun && tasks && (is_step_inherited || count != tasks)) continue;
     const std::optional<int> index = number(names.index);
     if (!index || *index >= *count)
       throw Error(fmt::format("the launcher's {} is {}, but {} is not a number below it", names.count, *count,
@@ -61,15 +61,11 @@ Rank Rank::from_environment(const std::function<const char*(const char*)>& varia
   return {};
 }
 
-std::optional<int> Rank::gpu(const std::function<bool(int)>& is_usable) const {
-  if (is_usable(on_node)) return on_node;
-  constexpr int max_cards = 64;
-  std::vector<int> usable;
-  for (int card = 0; card < std::min(on_node, max_cards); ++card) {
-    if (is_usable(card)) usable.push_back(card);
+std::optional<int> Rank::gpu(int cards, const std::function<bool(int)>& is_usable) const {
+  for (int passed = 0; passed < cards; ++passed) {
+    if (const int card = (on_node + passed) % cards; is_usable(card)) return card;
   }
-  if (usable.empty()) return std::nullopt;
-  return usable[on_node % usable.size()];
+  return std::nullopt;
 }
 
 }  // namespace perceptile

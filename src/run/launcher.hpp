@@ -16,9 +16,9 @@ struct Rank {
   /// variables are not numbers that fit each other.
   static Rank from_environment(const std::function<const char*(const char*)>& variable);
 
-  /// The GPU of its own number if there is one, so that no other is woken. Otherwise the ranks take turns on
-  /// those before it, which is also right if the launcher shows each rank only its own.
-  [[nodiscard]] std::optional<int> gpu(const std::function<bool(int)>& is_usable) const;
+  /// The ranks of a machine take its `cards` in turn, and pass on to the next where one is not usable. No
+  /// other card is asked about, since asking opens a context.
+  [[nodiscard]] std::optional<int> gpu(int cards, const std::function<bool(int)>& is_usable) const;
 
   bool operator==(const Rank& other) const {
     return index == other.index && count == other.count && on_node == other.on_node;

@@ -8,8 +8,20 @@
 #include <filesystem>
 #include <fstream>
 #include <string>
+#include <string_view>
 
 namespace perceptile {
+namespace {
+
+bool has_argument_ending(const std::filesystem::path& process, std::string_view ending) {
+  std::ifstream arguments(process / "cmdline");
+  for (std::string argument; std::getline(arguments, argument, '\0');) {
+    if (argument.ends_with(ending)) return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 // Slurm never clears a variable, so a task that srun starts from such a shell or script has its
 // SLURM_PTY_PORT too. But it sets SLURM_TASK_PID afresh for every task and script, and that process can tell.
@@ -26,10 +38,11 @@ bool has_inherited_slurm_step(const std::function<const char*(const char*)>& var
 
   // A batch script may also have inherited the id. Slurm runs it from a copy of this name.
   const std::filesystem::path task = fmt::format("/proc/{}", number("SLURM_TASK_PID"));
-  std::ifstream arguments(task / "cmdline");
-  for (std::string argument; std::getline(arguments, argument, '\0');) {
-    if (argument.ends_with("/slurm_script")) return true;
-  }
+  if (has_argument_ending(task, "/slurm_script")) return true;
+  // After `exec` that name is gone, but its parent still has the title "slurmstepd: [JOB.batch]".
+  if (number("SLURM_TASK_PID") == getpid() &&
+      has_argument_ending(fmt::format("/proc/{}", getppid()), ".batch]"))
+    return true;
 
   if (number("SLURM_PTY_PORT") == 0 || number("SLURM_TASK_PID") == getpid()) return false;
   std::error_code unknown;

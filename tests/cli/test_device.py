@@ -38,8 +38,9 @@ def test_a_card_that_is_too_old_leaves_the_work_to_the_cpu(digits):
 def test_a_card_that_another_build_could_use_stops_every_command(digits):
     machine = mock_driver(12020, 86)
     reason = refusal_of(*train(digits, "run", device="cuda"), environment=machine)
-    if "no GPU support" in reason or "failed to start" in reason:
-        pytest.skip("it needs a build with CUDA 13 or later")
+    if "failed to start" in reason:
+        pytest.skip("it needs a build without CUDA, or with CUDA 13 or later")
+    advice = "-DPERCEPTILE_CUDA=ON" if "no GPU support" in reason else "rebuild with CUDA 12"
     assert result_of(*train(digits, "run", device="cpu", engine=None), environment=machine)["device"] == "cpu"
     for command in (
         train(digits, "other", device="auto"),
@@ -48,6 +49,6 @@ def test_a_card_that_another_build_could_use_stops_every_command(digits):
         ["predict", "--device", "auto", "--model", "run/best.safetensors", digits],
     ):
         _, message = run(*command, code=2, environment=machine)
-        assert "rebuild with CUDA 12" in message
+        assert advice in message
         assert "--device cpu" in message
     assert not Path("other").exists()

@@ -199,6 +199,16 @@ def test_only_a_task_of_the_step_is_a_rank(digits, script, has_terminal, variabl
     assert [name for name in names_in("run") if "member" in name] == [f"member-{n}" for n in trained]
 
 
+@pytest.mark.parametrize(("step", "trained"), [("batch", 3), ("0", 1)])
+def test_a_batch_script_that_execs_the_program_is_no_rank(digits, step, trained):
+    Path("slurm_script").write_text('export SLURM_TASK_PID=$$\nexec "$@"\n')
+    parent = [f"slurmstepd: [77.{step}]", "-c", 'sh ./slurm_script "$@"; exit $?', "-"]
+    command = [*parent, PROGRAM, *map(str, train(digits, "run", members=3))]
+    variables = ENVIRONMENT | slurm_task(0, 4) | {"SLURM_STEP_ID": "0"}
+    subprocess.run(command, executable="sh", env=variables, timeout=PATIENCE, check=True)
+    assert sum("member" in name for name in names_in("run")) == trained
+
+
 def test_every_rank_names_the_missing_members(digits):
     wild = write_recipe(Path("wild.json"), activation="relu", rate={"first": 1e6})
     command = train(digits, "run", "--json", "--recipe", wild, "--recipe", "quick")

@@ -67,14 +67,24 @@ TEST_CASE("a launcher's variables that make no rank are refused") {
 
 TEST_CASE("each rank of a machine gets its own GPU while they last") {
   const auto gpu = [](int on_node, int cards) {
-    return Rank{.on_node = on_node}.gpu([&](int card) { return card < cards; }).value_or(-1);
+    int probes = 0;
+    const auto card = Rank{.on_node = on_node}.gpu(cards, [&](int /*card*/) { return ++probes > 0; });
+    CHECK(probes == std::min(cards, 1));
+    return card.value_or(-1);
   };
   for (int on_node = 0; on_node < 8; ++on_node) {
     CHECK(gpu(on_node, 8) == on_node);
     CHECK(gpu(on_node, 3) == on_node % 3);
     CHECK(gpu(on_node, 1) == 0);
     CHECK(gpu(on_node, 0) == -1);
+    CHECK(Rank{.on_node = on_node}.gpu(3, [](int card) { return card == 1; }) == 1);
   }
+}
+
+TEST_CASE("a step ignores the PMI variables of an outer one") {
+  const Rank rank =
+      rank_in({{"PMI_SIZE", "4"}, {"PMI_RANK", "0"}, {"SLURM_STEP_NUM_TASKS", "1"}, {"SLURM_PROCID", "0"}});
+  CHECK(rank.count == 1);
 }
 
 }  // namespace

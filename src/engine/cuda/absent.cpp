@@ -5,7 +5,7 @@
 namespace perceptile::cuda {
 
 std::optional<LoadFailure> try_to_load(int /*index*/) {
-  return LoadFailure{.message = "this build has no GPU support (it needs CUDA 12.4 or later)"};
+  return LoadFailure{.message = "this build has no GPU support"};
 }
 
 std::string card_name(int index) { throw Error(why_unusable(index)); }

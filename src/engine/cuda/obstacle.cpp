@@ -18,13 +18,19 @@ std::string capability_name(int capability) {
 
 }  // namespace
 
-Obstacle diagnose(const LoadFailure& failure, const Driver& driver, int index) {
+GpuObstacle diagnose(const LoadFailure& failure, const Driver& driver, int index) {
   const auto count = std::ssize(driver.capabilities);
   if (index >= 0 && index < count && driver.capabilities[index] < min_capability) {
     return {fmt::format("the GPU is too old: it has {}, and needs {}",
                         capability_name(driver.capabilities[index]), capability_name(min_capability))};
   }
-  if (failure.toolkit == 0) return {failure.message};
+  if (failure.toolkit == 0) {
+    if (index < 0 || index >= count || driver.version < min_driver) return {failure.message};
+    return {fmt::format("{}; install CUDA 12.4 or later with its cuRAND and cuBLAS headers, and rebuild with "
+                        "-DPERCEPTILE_CUDA=ON",
+                        failure.message),
+            true};
+  }
   if (driver.version == 0) return {"no NVIDIA driver was found"};
   if (count == 0) return {fmt::format("no GPU was found: {}", failure.message)};
   if (index < 0 || index >= count) return {fmt::format("there is no GPU {}, only {} in all", index, count)};
@@ -47,18 +53,6 @@ Obstacle diagnose(const LoadFailure& failure, const Driver& driver, int index) {
 std::string why_unusable(int index) {
   const std::optional<LoadFailure> failure = try_to_load(index);
   return failure ? diagnose(*failure, Driver::installed(), index).reason : "";
-}
-
-Obstacle why_no_gpu() {
-  const Driver driver = Driver::installed();
-  const auto obstacle_of = [&](int index) {
-    const std::optional<LoadFailure> failure = try_to_load(index);
-    return failure ? diagnose(*failure, driver, index) : Obstacle{"the GPU was not available at first"};
-  };
-  for (int index = 0; index < std::ssize(driver.capabilities); ++index) {
-    if (Obstacle obstacle = obstacle_of(index); obstacle.wrong_build) return obstacle;
-  }
-  return obstacle_of(0);
 }
 
 }  // namespace perceptile::cuda

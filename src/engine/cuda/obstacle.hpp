@@ -5,6 +5,7 @@
 #include <string>
 
 #include "engine/cuda/driver.hpp"
+#include "perceptile/device.hpp"
 
 namespace perceptile::cuda {
 
@@ -15,21 +16,12 @@ struct LoadFailure {
   std::string message;
 };
 
-struct Obstacle {
-  std::string reason;
-  /// The build is meant for GPUs, and another would run on this card and driver.
-  bool wrong_build = false;
-};
-
 /// Nothing if the kernels load. Each kind of build defines it.
 std::optional<LoadFailure> try_to_load(int index);
 
-Obstacle diagnose(const LoadFailure& failure, const Driver& driver, int index);
+GpuObstacle diagnose(const LoadFailure& failure, const Driver& driver, int index);
 
 /// Why GPU `index` cannot be used, or nothing if it can.
 std::string why_unusable(int index);
-
-/// For a machine with no usable GPU: the first obstacle that is the build's fault, or else that of GPU 0.
-Obstacle why_no_gpu();
 
 }  // namespace perceptile::cuda

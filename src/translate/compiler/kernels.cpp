@@ -241,14 +241,14 @@ Block Kernels::launch(const Statement& loop, const Nest& nest, const Shape& shap
     if (variable == nullptr) rewrite(each, replacing(place, partial));
     const Expr identity = identity_of(reduction.operation, partial->type);
     body.push_back(assign(partial, identity));
-    std::vector<Expr> arguments = {address_of(place), convert(partial, place->type)};
+    const Expr total = address_of(place);
+    const Expr part = convert(partial, place->type);
     // Many blocks would queue for a compare-and-swap.
     const bool adds = reduction.operation == "Sum" && (place->type.is_real() || place->type.bytes == 4);
-    if (!adds) {
-      arguments.push_back(convert(identity, place->type));
-      arguments.push_back(combiner(reduction.operation));
-    }
-    ending.push_back(evaluate(call(adds ? "add_into" : "reduce_into", {}, arguments)));
+    ending.push_back(
+        evaluate(adds ? call("add_into", {}, {total, part})
+                      : call("reduce_into", {},
+                             {total, part, convert(identity, place->type), combiner(reduction.operation)})));
   }
   body.push_back(repeat(item, shape.items, each, loop.line));
   body.back().sharing = is_light ? Sharing::unrolled : Sharing::strided;

@@ -5,7 +5,6 @@
 #include <string>
 
 #include "common/console.hpp"
-#include "engine/cuda/obstacle.hpp"
 #include "perceptile/device.hpp"
 #include "perceptile/error.hpp"
 
@@ -15,7 +14,7 @@ namespace perceptile::app {
 inline Device chosen_device(const std::string& name) {
   Device device = Device::parse(name);
   if (name != "auto" || device.is_cuda()) return device;
-  const cuda::Obstacle obstacle = cuda::why_no_gpu();
+  const GpuObstacle obstacle = Device::why_no_gpu();
   if (obstacle.wrong_build)
     throw Error(fmt::format("{}. To do without the GPU, pass --device cpu", obstacle.reason));
   say(fmt::format("using the CPU, because {}", obstacle.reason));
