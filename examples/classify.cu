@@ -1,6 +1,6 @@
 // A new fused kernel from the tile layer: a linear layer, its softmax and the classes' totals.
-// docs/kernels.md walks through it. A block owns 64 rows, and each of its warps 16, whose scores never leave
-// the registers.
+// docs/internals/kernels.md walks through it. A block owns 64 rows, and each of its warps 16, whose scores
+// never leave the registers.
 #include "classify.hpp"
 #include "tile/block_product.cuh"
 #include "tile/drain.cuh"

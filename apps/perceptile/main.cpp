@@ -1,4 +1,4 @@
-// The `perceptile` program: its flags and its exit codes. docs/cli.md describes both.
+// The `perceptile` program: its flags and its exit codes. docs/reference/cli.md describes both.
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <csignal>

@@ -1,4 +1,4 @@
-// summary.json, in the folder of `train --members`. docs/formats.md describes it.
+// summary.json, in the folder of `train --members`. docs/reference/formats.md describes it.
 #pragma once
 
 #include <filesystem>

@@ -1,4 +1,4 @@
-// run.json: what the program knows of a run and the library does not. docs/formats.md describes it.
+// run.json: what the program knows of a run and the library does not. docs/reference/formats.md describes it.
 #pragma once
 
 #include <cstddef>

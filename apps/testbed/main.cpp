@@ -1,4 +1,4 @@
-// The `perceptile-testbed` program: its flags and its exit codes. docs/testbed.md describes both.
+// The `perceptile-testbed` program: its flags and its exit codes. docs/reference/testbed.md describes both.
 #include <CLI/CLI.hpp>
 #include <iostream>
 #include <random>

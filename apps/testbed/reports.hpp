@@ -1,4 +1,4 @@
-// The forms that verdicts take. docs/testbed.md describes them.
+// The forms that verdicts take. docs/reference/testbed.md describes them.
 #pragma once
 
 #include "testbed/baseline.hpp"

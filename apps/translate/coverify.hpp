@@ -12,7 +12,7 @@ struct Coverified {
   std::int64_t pairs = 0, tests = 0;  ///< lines that were exported
 };
 
-/// Goes on from what `folder` holds. docs/translate.md gives its format.
+/// Goes on from what `folder` holds. docs/reference/translate.md gives its format.
 Coverified coverify(const std::vector<Problem>& problems, const std::filesystem::path& folder,
                     const Settings& settings, int rounds, int jobs);
 

@@ -1,4 +1,5 @@
-// The `perceptile-translate` program: its flags and its exit codes. docs/translate.md describes both.
+// The `perceptile-translate` program: its flags and its exit codes. docs/reference/translate.md describes
+// both.
 #include <CLI/CLI.hpp>
 
 #include "common/console.hpp"

@@ -1,4 +1,4 @@
-// The forms that results take. docs/translate.md describes them.
+// The forms that results take. docs/reference/translate.md describes them.
 #pragma once
 
 #include "coverify.hpp"

@@ -26,7 +26,8 @@ struct InkLevels {
   float ink = 255;
 };
 
-/// docs/data.md says how each is found when it is not given. Errors name them by the program's flags.
+/// docs/reference/data.md says how each is found when it is not given. Errors name them by the program's
+/// flags.
 struct LoadOptions {
   /// The training labels, if they cannot be found by their name.
   std::filesystem::path labels{};

@@ -1,4 +1,4 @@
-/* The interface between Perceptile and a GPU kernel. Plain C; docs/testbed.md has the rules.
+/* The interface between Perceptile and a GPU kernel. Plain C; docs/reference/testbed.md has the rules.
  *
  * The caller owns every buffer, and all of them are in device memory. Matrices are row-major, with the
  * distance between rows given in elements. `launch` enqueues work on the stream and nothing else: it does not

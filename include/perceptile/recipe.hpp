@@ -10,7 +10,7 @@
 
 namespace perceptile {
 
-/// One way to run an epoch. docs/architecture.md says which of them `automatic` picks.
+/// One way to run an epoch. docs/internals/architecture.md says which of them `automatic` picks.
 enum class Engine : std::int32_t {
   automatic,
   step,      ///< one kernel per operation in fp32: any device, batch size and optimiser
@@ -95,7 +95,7 @@ struct Holdout {
   bool operator==(const Holdout&) const = default;
 };
 
-/// Every setting that shapes a run. docs/recipes.md describes the JSON form.
+/// Every setting that shapes a run. docs/reference/recipes.md describes the JSON form.
 struct Recipe {
   std::string name = "custom";
   std::vector<int> layers{1000, 500};  ///< hidden widths; the data gives the inputs and the classes

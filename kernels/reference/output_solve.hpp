@@ -1,5 +1,5 @@
 // The formulas of the output-layer solve that the reference loops, the CPU and the GPU share.
-// docs/online-backprop.md derives them.
+// docs/internals/online-backprop.md derives them.
 #pragma once
 
 #include <algorithm>

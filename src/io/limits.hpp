@@ -1,4 +1,4 @@
-// What the readers refuse. docs/data.md states each.
+// What the readers refuse. docs/reference/data.md states each.
 #pragma once
 
 #include <cstddef>

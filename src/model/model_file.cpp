@@ -1,4 +1,4 @@
-// A Model as a safetensors file. docs/formats.md describes it for other programs.
+// A Model as a safetensors file. docs/reference/formats.md describes it for other programs.
 #include <fmt/format.h>
 
 #include <algorithm>

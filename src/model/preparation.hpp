@@ -1,5 +1,5 @@
 // The part of an input mapping that no back end knows of: padding, deskewing and the ink's width. It is done
-// on the host, once, and never looks at a label. docs/recipes.md defines it.
+// on the host, once, and never looks at a label. docs/reference/recipes.md defines it.
 #pragma once
 
 #include "perceptile/dataset.hpp"

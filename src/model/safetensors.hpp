@@ -1,5 +1,6 @@
 // The safetensors format: a little-endian 64-bit length, a JSON header of that length, then the tensors'
-// bytes with no gaps. Files written here also carry the metadata key "crc32", which docs/formats.md defines.
+// bytes with no gaps. Files written here also carry the metadata key "crc32", which docs/reference/formats.md
+// defines.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,4 @@
-// The state file of a run. docs/formats.md describes it.
+// The state file of a run. docs/reference/formats.md describes it.
 #pragma once
 
 #include <cstdint>

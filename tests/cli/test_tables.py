@@ -25,7 +25,7 @@ PETS = [
 
 
 def digest(values, labels, height, width):
-    """As docs/data.md defines it."""
+    """As docs/reference/data.md defines it."""
     classes = np.unique(labels, return_inverse=True)[1].astype("<i4")
     sizes = struct.pack("<3i", len(labels), height, width)
     return f"{zlib.crc32(sizes + values.tobytes() + classes.tobytes()):08x}"

@@ -41,7 +41,7 @@ TEST_CASE("a saved model loads as it was and saves to the same bytes") {
   CHECK(read_file(scratch / "first") == read_file(scratch / "second"));
 }
 
-// Python's safetensors wrote this file, with the checksum of docs/formats.md. It must always load.
+// Python's safetensors wrote this file, with the checksum of docs/reference/formats.md. It must always load.
 TEST_CASE("a model of format version 1 loads and predicts") {
   const Model model = Model::load(PERCEPTILE_V1_MODEL);
   const Model expected({{2, 3, 2}, Activation::relu, Loss::cross_entropy},

@@ -160,7 +160,9 @@ def test_another_search_is_not_continued(tmp_path, file, old, new, words):
 
 @pytest.mark.skipif(not PROGRAM.with_name("perceptile-translate").exists(), reason="there is no translator")
 def test_the_walk_through(tmp_path):
-    script = "".join(re.findall(r"```sh\n(.*?)```", (ROOT / "docs/walkthrough.md").read_text(), re.DOTALL))
+    script = "".join(
+        re.findall(r"```sh\n(.*?)```", (ROOT / "docs/guide/translate.md").read_text(), re.DOTALL)
+    )
     for written, smaller in {
         "verify forward": "verify forward --gate exact",
         "--budget 5m": "--candidates 1",

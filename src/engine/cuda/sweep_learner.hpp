@@ -7,8 +7,8 @@
 
 namespace perceptile::cuda {
 
-/// The `sweep` engine; docs/online-backprop.md explains it. The host only replays one sweep's launches often
-/// enough, and picks the block length between walks.
+/// The `sweep` engine; docs/internals/online-backprop.md explains it. The host only replays one sweep's
+/// launches often enough, and picks the block length between walks.
 class SweepLearner final : public Learner {
  public:
   struct Counts {

@@ -1,4 +1,5 @@
-// A folder with a sequential function, its translation and their cases. docs/translate.md gives the format.
+// A folder with a sequential function, its translation and their cases. docs/reference/translate.md gives the
+// format.
 #pragma once
 
 #include "testbed/bundle/function.hpp"

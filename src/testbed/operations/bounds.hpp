@@ -1,4 +1,5 @@
-// How far an honest kernel can be from the oracle. docs/testbed.md gives the reasons and the calibration.
+// How far an honest kernel can be from the oracle. docs/reference/testbed.md gives the reasons and the
+// calibration.
 #pragma once
 
 #include <algorithm>

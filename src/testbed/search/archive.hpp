@@ -1,4 +1,4 @@
-// Every candidate of a search, in a folder that survives a kill. docs/optimize.md gives the format.
+// Every candidate of a search, in a folder that survives a kill. docs/reference/optimize.md gives the format.
 #pragma once
 
 #include <map>

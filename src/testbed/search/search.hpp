@@ -1,4 +1,4 @@
-// The evolutionary loop of `perceptile-testbed optimize`, and its final. See docs/optimize.md.
+// The evolutionary loop of `perceptile-testbed optimize`, and its final. See docs/reference/optimize.md.
 #pragma once
 
 #include "testbed/search/proposers.hpp"

@@ -1,5 +1,5 @@
 // The default translator: from a sequential function to CUDA, by proof and not by trial. See
-// docs/compiler.md.
+// docs/internals/compiler.md.
 #pragma once
 
 #include <string>

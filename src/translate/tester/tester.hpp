@@ -1,5 +1,5 @@
 // Derives cases from a sequential function, once, and judges any number of translations against them. See
-// docs/translate.md. A program that uses it must call `testbed::serve_if_worker` first in `main`.
+// docs/reference/translate.md. A program that uses it must call `testbed::serve_if_worker` first in `main`.
 #pragma once
 
 #include <set>
