@@ -46,9 +46,10 @@ Rank Rank::from_environment(const std::function<const char*(const char*)>& varia
     if (!count) continue;
     // An mpirun or mpiexec that was called since has set its own rank on the machine, as srun's PMI does not.
     const bool is_from_srun = &names == &launchers.back() || !number(names.on_node);
-    // PMI's count differs from the step's where both come from srun, but PMI's from an outer one.
     const std::optional<int> tasks = number("SLURM_STEP_NUM_TASKS");
-    if (is_from_srun && tasks && (is_step_inherited || count != tasks)) continue;
+    if (is_from_srun && is_step_inherited && count == tasks) continue;
+    // A step of one task keeps the PMI variables of the --pty shell that started it.
+    if (is_from_srun && !is_step_inherited && tasks == 1 && number("SLURM_PTY_PORT")) continue;
     const std::optional<int> index = number(names.index);
     if (!index || *index >= *count)
       throw Error(fmt::format("the launcher's {} is {}, but {} is not a number below it", names.count, *count,

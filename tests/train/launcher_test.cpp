@@ -81,9 +81,13 @@ TEST_CASE("each rank of a machine gets its own GPU while they last") {
   }
 }
 
-TEST_CASE("a step ignores the PMI variables of an outer one") {
-  const Rank rank =
-      rank_in({{"PMI_SIZE", "4"}, {"PMI_RANK", "0"}, {"SLURM_STEP_NUM_TASKS", "1"}, {"SLURM_PROCID", "0"}});
+TEST_CASE("a step of one task ignores the PMI variables of the shell that started it") {
+  const Rank rank = rank_in({{"PMI_SIZE", "4"},
+                             {"PMI_RANK", "0"},
+                             {"SLURM_STEP_NUM_TASKS", "1"},
+                             {"SLURM_PROCID", "0"},
+                             {"SLURM_PTY_PORT", "40123"},
+                             {"SLURM_TASK_PID", std::to_string(getpid())}});
   CHECK(rank.count == 1);
 }
 
