@@ -19,7 +19,7 @@ Json json_of(const Attempt& attempt) {
           {"function", attempt.function},
           {"status", is_serial ? "verified" : name_of(attempt.judgement.status)},
           {"parallel", attempt.bundle.has_value()},
-          {"translator", attempt.translator},
+          {"translator", name_of(attempt.translator)},
           {"compiles", attempt.judgement.compiles},
           {"reason", attempt.judgement.reason},
           {"notes", attempt.notes},
@@ -39,19 +39,24 @@ std::string attempt_line(const Attempt& attempt) {
                      printable(attempt.function), name_of(attempt.judgement.status));
 }
 
+std::string round_line(int round, const Attempt& attempt) {
+  return fmt::format("round {}: {}{}", round, attempt_line(attempt),
+                     attempt.is_unanswered ? ": " + printable(attempt.judgement.reason) : "");
+}
+
 std::string attempt_text(const Attempt& attempt, const Settings& settings, const std::string& written) {
   const Judgement& judgement = attempt.judgement;
-  std::string text =
-      attempt_line(attempt) + (judgement.verdict.gates.empty() ? "" : ", " + settings.options.place()) + "\n";
-  if (!judgement.reason.empty()) text += "  " + printable_lines(judgement.reason, "  ") + "\n";
+  std::string text = fmt::format("{}{}\n", attempt_line(attempt),
+                                 judgement.verdict.gates.empty() ? "" : ", " + settings.options.place());
+  if (!judgement.reason.empty()) text += fmt::format("  {}\n", printable_lines(judgement.reason, "  "));
   for (const testbed::GateResult& gate : judgement.verdict.gates) {
-    if (gate.status == testbed::Status::pass && attempt.is(Judgement::Status::verified))
+    if (gate.status == testbed::Status::pass && attempt.is_verified())
       text += fmt::format("  {:12}{}\n", gate.name, printable(gate.detail));
   }
   for (const std::string& note : attempt.notes)
-    text += "  note        " + printable_lines(note, std::string(14, ' ')) + "\n";
-  if (!written.empty()) return text + "Wrote " + printable(written) + "\n";
-  return text + (attempt.is(Judgement::Status::verified) && attempt.translator != "candidate"
+    text += fmt::format("  {:12}{}\n", "note", printable_lines(note, std::string(14, ' ')));
+  if (!written.empty()) return fmt::format("{}Wrote {}\n", text, printable(written));
+  return text + (attempt.is_verified() && attempt.translator != Translator::candidate
                      ? "Pass -o to keep the translation.\n"
                      : "");
 }
@@ -67,11 +72,12 @@ std::string score_text(const Score& score, const Settings& settings) {
   std::string text;
   for (const BadLine& bad : score.bad_lines)
     text += fmt::format("line {}: bad: {}\n", bad.line, printable(bad.reason));
-  for (const Attempt& own : score.attempts) {
-    if (!own.is(Judgement::Status::verified))
-      text += attempt_line(own) + "\n  " + printable_lines(own.judgement.reason, "  ") + "\n";
+  for (const Attempt& attempt : score.attempts) {
+    if (!attempt.is_verified())
+      text +=
+          fmt::format("{}\n  {}\n", attempt_line(attempt), printable_lines(attempt.judgement.reason, "  "));
   }
-  text += (text.empty() ? "Judged " : "\nJudged ") + settings.options.place() + "\n";
+  text += fmt::format("{}Judged {}\n", text.empty() ? "" : "\n", settings.options.place());
   const auto row = [&](const std::string& name, const std::string& figure) {
     text += fmt::format("  {:12}{}\n", name, figure);
   };
@@ -81,7 +87,7 @@ std::string score_text(const Score& score, const Settings& settings) {
   row("refused", app::share_of(score.refused, score.total));
   row("wrong", app::share_of(score.wrong, score.total));
   for (const auto& [k, chance] : score.pass_at)
-    row(fmt::format("Pass@{}", k), app::fixed(100 * chance, 2) + "%");
+    row(fmt::format("Pass@{}", k), fmt::format("{:.2f}%", 100 * chance));
   return text;
 }
 
@@ -99,11 +105,11 @@ std::string score_json(const Score& score, const Settings& settings) {
   json["bad_lines"] = Json::array();
   for (const BadLine& bad : score.bad_lines)
     json["bad_lines"].push_back({{"line", bad.line}, {"reason", bad.reason}});
-  for (const Attempt& own : score.attempts) json["results"].push_back(json_of(own));
+  for (const Attempt& attempt : score.attempts) json["results"].push_back(json_of(attempt));
   return app::document(json);
 }
 
-std::string coverified_text(const Coverified& result, const std::string& folder) {
+std::string coverified_text(const Coverified& result) {
   std::string text;
   for (std::size_t i = 0; i < result.verified_by_round.size(); ++i)
     text += fmt::format("Verified after round {}: {}\n", i + 1,
@@ -112,7 +118,7 @@ std::string coverified_text(const Coverified& result, const std::string& folder)
     text += fmt::format("The endpoint failed on {}. Run the same command to try them again.\n",
                         result.unanswered);
   return text + fmt::format("Wrote {} lines to {}/translator.jsonl, and {} to tester.jsonl\n", result.pairs,
-                            printable(folder), result.tests);
+                            printable(result.folder.string()), result.tests);
 }
 
 std::string coverified_json(const Coverified& result) {

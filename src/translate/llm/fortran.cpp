@@ -163,10 +163,6 @@ void run_gfortran(const std::filesystem::path& folder, const std::string& file, 
 
 }  // namespace
 
-bool is_fortran(const std::filesystem::path& file) {
-  return mentions(" .f .for .ftn .f90 .f95 .f03 .f08 ", " " + lower_case(file.extension().string()) + " ");
-}
-
 Fortran::Fortran(const std::string& text, const std::filesystem::path& file, const std::string& procedure,
                  std::int64_t memory_bytes) {
   const std::string copy = "source" + file.extension().string();

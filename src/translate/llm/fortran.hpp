@@ -6,8 +6,6 @@
 
 namespace perceptile::translate {
 
-bool is_fortran(const std::filesystem::path& file);
-
 class Fortran {
  public:
   /// `procedure` may be empty if just one is called by no other. Throws a Refusal.

@@ -1,10 +1,13 @@
-// Reads what `score` is given.
+#include "translate/problems.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <nlohmann/json.hpp>
+#include <sstream>
 
-#include "score.hpp"
+#include "testbed/bundle/function.hpp"
 #include "util/files.hpp"
 #include "util/text.hpp"
 
@@ -15,12 +18,19 @@ namespace fs = std::filesystem;
 
 constexpr std::uintmax_t max_code_bytes = 16 << 20;
 
-std::string text_of(const fs::path& file) {
+std::string read_text(const fs::path& file) {
   std::string text = read_file(file);
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
-    throw Error("'" + file.string() + "' is in UTF-16; save it as UTF-8");
-  if (text.starts_with("\x1F\x8B")) throw Error("'" + file.string() + "' is compressed; unpack it first");
+    throw Error(fmt::format("'{}' is in UTF-16; save it as UTF-8", file.string()));
+  if (text.starts_with("\x1F\x8B"))
+    throw Error(fmt::format("'{}' is compressed; unpack it first", file.string()));
   return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
+}
+
+std::string read_code(const fs::path& file) {
+  if (fs::is_regular_file(file) && fs::file_size(file) > max_code_bytes)
+    throw Error(fmt::format("'{}' is over 16 MB, too large for a source", file.string()));
+  return read_text(file);
 }
 
 Problems read_folder(const fs::path& folder) {
@@ -29,13 +39,14 @@ Problems read_folder(const fs::path& folder) {
     const std::string ending = lower_case(file.extension().string());
     if (fs::is_regular_file(file) && (ending == ".c" || ending == ".cc" || ending == ".cpp" ||
                                       ending == ".cxx" || direction_of(file) != Direction::to_cuda))
-      problems.list.push_back({read_code(file), file, "", {{file.lexically_relative(folder).string()}}});
+      problems.list.push_back(
+          {.text = read_code(file), .path = file, .samples = {{file.lexically_relative(folder).string()}}});
   }
   std::ranges::sort(problems.list, {}, &Problem::path);
   return problems;
 }
 
-/// Throws an Error that says what is wrong with it.
+/// Throws an Error that says what is wrong with the line.
 Problem read_record(const std::string& line, const std::string& label) {
   const auto record = nlohmann::ordered_json::parse(line, nullptr, false);
   if (!record.is_object()) throw Error("it is not a JSON object");
@@ -48,7 +59,7 @@ Problem read_record(const std::string& line, const std::string& label) {
   if (problem.text.empty()) throw Error("it has no cpp_code");
   const std::string kernel = text("cuda_code");
   const std::string wrapper = text("cuda_wrapper");
-  // An empty sample is a translator's miss, and no request for ours.
+  // An empty string is another translator's failed sample. Only a missing one asks us to translate.
   if (record.contains("cuda_code") && !record["cuda_code"].is_null()) problem.samples[0].candidate = kernel;
   if (!wrapper.empty())
     problem.samples[0].candidate =
@@ -58,8 +69,8 @@ Problem read_record(const std::string& line, const std::string& label) {
 
 Problems read_lines(const fs::path& file) {
   Problems problems;
-  std::map<std::pair<std::string, std::string>, std::size_t> places;
-  std::istringstream lines(text_of(file));
+  std::map<std::pair<std::string, std::string>, std::size_t> index_of;
+  std::istringstream lines(read_text(file));
   bool has_records = lower_case(file.extension().string()).starts_with(".json");
   std::int64_t number = 0;
   for (std::string line; std::getline(lines, line);) {
@@ -70,11 +81,12 @@ Problems read_lines(const fs::path& file) {
     try {
       Problem problem = has_records || line[first] == '{' ? read_record(line, label)
                                                           : Problem{.text = line, .samples = {{label}}};
-      const auto [place, is_new] = places.try_emplace({problem.text, problem.function}, problems.list.size());
+      const auto [entry, is_new] =
+          index_of.try_emplace({problem.text, problem.function}, problems.list.size());
       if (is_new) {
         problems.list.push_back(std::move(problem));
       } else {
-        problems.list[place->second].samples.push_back(problem.samples[0]);
+        problems.list[entry->second].samples.push_back(problem.samples[0]);
       }
     } catch (const Error& error) {
       problems.bad_lines.push_back({number, error.what()});
@@ -85,10 +97,19 @@ Problems read_lines(const fs::path& file) {
 
 }  // namespace
 
-std::string read_code(const fs::path& file) {
-  if (fs::is_regular_file(file) && fs::file_size(file) > max_code_bytes)
-    throw Error("'" + file.string() + "' is over 16 MB, too large for a source");
-  return text_of(file);
+Direction direction_of(const fs::path& file) {
+  const std::string extension = lower_case(file.extension().string());
+  for (const char* fortran : {".f", ".for", ".ftn", ".f90", ".f95", ".f03", ".f08"}) {
+    if (extension == fortran) return Direction::from_fortran;
+  }
+  return extension == ".cu" ? Direction::from_cuda : Direction::to_cuda;
+}
+
+Problem read_problem(const fs::path& file, const std::string& function, const fs::path& candidate) {
+  Problem problem{.text = read_code(file), .path = file, .function = function, .samples = {{file.string()}}};
+  if (!candidate.empty())
+    problem.samples[0].candidate = testbed::bundle::with_local_headers(read_code(candidate), candidate);
+  return problem;
 }
 
 Problems read_problems(const fs::path& path) {

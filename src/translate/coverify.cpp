@@ -1,12 +1,11 @@
-#include "coverify.hpp"
+#include "translate/coverify.hpp"
 
 #include <fmt/format.h>
 
+#include <map>
 #include <mutex>
 #include <nlohmann/json.hpp>
 
-#include "common/console.hpp"
-#include "reports.hpp"
 #include "testbed/jobs.hpp"
 #include "util/crc32.hpp"
 #include "util/files.hpp"
@@ -14,36 +13,38 @@
 namespace perceptile::translate {
 namespace {
 
+namespace fs = std::filesystem;
+
 constexpr const char* record_format = "perceptile-coverify";
 constexpr int record_version = 1;
 constexpr std::size_t max_examples = 2;
 
-/// How far one function has got.
+/// The stored progress of one function.
 struct Record {
   const Problem* problem;
-  std::filesystem::path file;
-  int rounds = 0;  ///< that it has been through
+  fs::path file;
+  int rounds = 0;  ///< how many it has been through
   bool is_verified = false, is_bad_input = false;
   std::string reason{};
   Exchange translated{}, tested{};
 
-  /// A file about another text, as after an edit, counts for nothing.
+  /// Ignores a record of another text, so that an edited source starts over.
   void load() try {
-    if (!std::filesystem::exists(file)) return;
+    if (!fs::exists(file)) return;
     const auto json = nlohmann::ordered_json::parse(read_file(file));
     if (json.at("format") != record_format || json.at("format_version") != record_version)
-      throw Error("'" + file.string() + "' is not a record of coverify that this version can read");
+      throw Error(fmt::format("'{}' is not a record of coverify that this version can read", file.string()));
     if (json.at("source_crc32") != digest()) return;
     const auto& count = json.at("rounds");
     rounds = count.is_number_integer() && count >= 1 && count <= INT32_MAX ? count.get<int>() : 0;
-    if (rounds == 0) throw Error("'" + file.string() + "' is damaged: its rounds are no count");
+    if (rounds == 0) throw Error(fmt::format("'{}' is damaged: its rounds are no count", file.string()));
     is_verified = json.at("status") == "verified";
     is_bad_input = json.at("status") == "bad input";
     for (auto [key, exchange] : {std::pair("translated", &translated), {"tested", &tested}})
       *exchange = {json.at(key).at("request").get<std::string>(),
                    json.at(key).at("answer").get<std::string>()};
   } catch (const nlohmann::json::exception& error) {
-    throw Error("'" + file.string() + "' is damaged: " + error.what());
+    throw Error(fmt::format("'{}' is damaged: {}", file.string(), error.what()));
   }
 
   void save() const {
@@ -57,7 +58,7 @@ struct Record {
                                 {"reason", reason}};
     for (const auto& [key, exchange] : {std::pair("translated", &translated), {"tested", &tested}})
       json[key] = {{"request", exchange->request}, {"answer", exchange->answer}};
-    std::filesystem::create_directories(file.parent_path());
+    fs::create_directories(file.parent_path());
     write_atomically(file, json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
   }
 
@@ -68,8 +69,8 @@ struct Record {
   }
 };
 
-/// The share of their runs of four characters that two texts have in common.
-double likeness(std::string_view one, std::string_view other) {
+/// The Jaccard similarity of two texts' sets of 4-grams.
+double similarity(std::string_view one, std::string_view other) {
   std::set<std::string_view> ours;
   std::set<std::string_view> theirs;
   for (std::size_t at = 0; at < one.size(); ++at) ours.insert(one.substr(at, 4));
@@ -78,12 +79,12 @@ double likeness(std::string_view one, std::string_view other) {
   return static_cast<double>(shared) / static_cast<double>(ours.size() + theirs.size() - shared + 1);
 }
 
-/// With the verified functions that are most like this one as examples.
-Settings taught(Settings settings, const Problem& problem, const std::vector<Record>& verified) {
+/// Adds the verified functions that are most similar to `problem` as few-shot examples.
+Settings with_examples(Settings settings, const Problem& problem, const std::vector<Record>& verified) {
   std::multimap<double, const Record*, std::greater<>> nearest;
   for (const Record& record : verified) {
     if (direction_of(record.problem->path) == direction_of(problem.path))
-      nearest.emplace(likeness(problem.text, record.problem->text), &record);
+      nearest.emplace(similarity(problem.text, record.problem->text), &record);
   }
   for (const auto& [share, record] : nearest) {
     if (settings.translation_examples.size() < max_examples)
@@ -94,55 +95,69 @@ Settings taught(Settings settings, const Problem& problem, const std::vector<Rec
   return settings;
 }
 
+/// Writes the verified exchanges as chat transcripts for fine-tuning, and returns their number.
 std::int64_t export_exchanges(const std::vector<Record>& records, Exchange Record::* kind,
-                              const std::filesystem::path& file) {
+                              const fs::path& file) {
   std::string lines;
   for (const Record& record : records) {
-    const Exchange& own = record.*kind;
-    if (!record.is_verified || own.answer.empty()) continue;
+    const Exchange& exchange = record.*kind;
+    if (!record.is_verified || exchange.answer.empty()) continue;
     nlohmann::ordered_json json;
-    json["messages"] = {{{"role", "user"}, {"content", own.request}},
-                        {{"role", "assistant"}, {"content", own.answer}}};
+    json["messages"] = {{{"role", "user"}, {"content", exchange.request}},
+                        {{"role", "assistant"}, {"content", exchange.answer}}};
     lines += json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
   }
   write_atomically(file, lines);
   return std::ranges::count(lines, '\n');
 }
 
+void prepare_folder(const fs::path& folder) {
+  const bool is_ours = fs::is_directory(folder) && (fs::is_empty(folder) || fs::exists(folder / "records"));
+  if (fs::exists(folder) && !is_ours)
+    throw Error(fmt::format("'{}' exists and is not from coverify, so it was left alone", folder.string()));
+  fs::create_directories(folder / "records");
+}
+
 }  // namespace
 
-Coverified coverify(const std::vector<Problem>& problems, const std::filesystem::path& folder,
-                    const Settings& settings, int rounds, int jobs) {
-  if (std::filesystem::exists(folder) &&
-      !(std::filesystem::is_directory(folder) &&
-        (std::filesystem::is_empty(folder) || std::filesystem::exists(folder / "records"))))
-    throw Error("'" + folder.string() + "' exists and is not from coverify, so it was left alone");
-  std::filesystem::create_directories(folder / "records");
+Coverified coverify(const CoverifyRequest& request, Settings settings,
+                    const std::function<void(int round, const Attempt&)>& on_attempt) {
+  if (!settings.has_model()) throw Error("coverify needs --endpoint and --model");
+  if (!fs::is_directory(request.sources))
+    throw Error(fmt::format("'{}' is not a folder", request.sources.string()));
+  settings.skips_compiler = true;
+  const std::vector<Problem> problems = read_problems(request.sources).list;
+  const fs::path folder = request.out.empty() ? request.sources / "coverified" : request.out;
+  prepare_folder(folder);
   std::vector<Record> records;
   for (const Problem& problem : problems)
     records.emplace_back(Record{&problem, folder / "records" / (problem.samples[0].label + ".json")}).load();
 
-  Coverified result{std::ssize(records), {}};
-  std::mutex speaking;
-  for (int round = 1; round <= rounds; ++round) {
-    // Only earlier rounds teach, so that a run that was stopped asks what it would have asked.
+  Coverified result{folder, std::ssize(records)};
+  std::mutex result_mutex;
+  for (int round = 1; round <= request.rounds; ++round) {
+    settings.round = round;
+    // Examples come only from earlier rounds, so that a resumed run sends the prompts of an unbroken one.
     std::vector<Record> verified = records;
     std::erase_if(verified,
                   [&](const Record& record) { return !record.is_verified || record.rounds >= round; });
-    testbed::for_each_job(records.size(), jobs, [&](std::size_t i) {
+    testbed::for_each_job(records.size(), request.jobs, [&](std::size_t i) {
       Record& record = records[i];
       if (record.is_verified || record.is_bad_input || record.rounds != round - 1) return;
-      Settings own = taught(settings, *record.problem, verified);
-      own.round = round;
-      const Attempt last = attempt(*record.problem, own).back();
-      const std::scoped_lock turn(speaking);
-      app::say(fmt::format("round {}: {}{}", round, attempt_line(last),
-                           last.is_unanswered ? ": " + app::printable(last.judgement.reason) : ""));
+      const Problem& problem = *record.problem;
+      const Attempt last = attempt(problem, with_examples(settings, problem, verified)).back();
+      const std::scoped_lock lock(result_mutex);
+      on_attempt(round, last);
       result.unanswered += last.is_unanswered ? 1 : 0;
       if (last.is_unanswered) return;
-      record = {
-          record.problem,    record.file,           round,           last.is(Judgement::Status::verified),
-          last.is_bad_input, last.judgement.reason, last.translated, last.tested};
+      record = {.problem = record.problem,
+                .file = record.file,
+                .rounds = round,
+                .is_verified = last.is_verified(),
+                .is_bad_input = last.is_bad_input,
+                .reason = last.judgement.reason,
+                .translated = last.translated,
+                .tested = last.tested};
       record.save();
     });
     result.verified_by_round.push_back(std::ranges::count_if(
