@@ -14,14 +14,14 @@ using app::printable_lines;
 
 Json json_of(const Attempt& attempt) {
   // A serial translation's results are verified. The key `parallel` tells it from a real one.
-  const bool is_serial = attempt.is(Judgement::Status::serial);
+  const bool is_serial = attempt.is(Outcome::Status::serial);
   return {{"source", attempt.label},
           {"function", attempt.function},
-          {"status", is_serial ? "verified" : name_of(attempt.judgement.status)},
+          {"status", is_serial ? "verified" : name_of(attempt.outcome.status)},
           {"parallel", attempt.bundle.has_value()},
           {"translator", name_of(attempt.translator)},
-          {"compiles", attempt.judgement.compiles},
-          {"reason", attempt.judgement.reason},
+          {"compiles", attempt.outcome.compiles},
+          {"reason", attempt.outcome.reason},
           {"notes", attempt.notes},
           {"translation", attempt.translation}};
 }
@@ -36,20 +36,20 @@ Json with_place(Json json, const Settings& settings) {
 
 std::string attempt_line(const Attempt& attempt) {
   return fmt::format("{}{}{}: {}", printable(attempt.label), attempt.function.empty() ? "" : ", ",
-                     printable(attempt.function), name_of(attempt.judgement.status));
+                     printable(attempt.function), name_of(attempt.outcome.status));
 }
 
 std::string round_line(int round, const Attempt& attempt) {
   return fmt::format("round {}: {}{}", round, attempt_line(attempt),
-                     attempt.is_unanswered ? ": " + printable(attempt.judgement.reason) : "");
+                     attempt.is_unanswered ? ": " + printable(attempt.outcome.reason) : "");
 }
 
 std::string attempt_text(const Attempt& attempt, const Settings& settings, const std::string& written) {
-  const Judgement& judgement = attempt.judgement;
+  const Outcome& outcome = attempt.outcome;
   std::string text = fmt::format("{}{}\n", attempt_line(attempt),
-                                 judgement.verdict.gates.empty() ? "" : ", " + settings.options.place());
-  if (!judgement.reason.empty()) text += fmt::format("  {}\n", printable_lines(judgement.reason, "  "));
-  for (const testbed::GateResult& gate : judgement.verdict.gates) {
+                                 outcome.verdict.gates.empty() ? "" : ", " + settings.options.place());
+  if (!outcome.reason.empty()) text += fmt::format("  {}\n", printable_lines(outcome.reason, "  "));
+  for (const testbed::GateResult& gate : outcome.verdict.gates) {
     if (gate.status == testbed::Status::pass && attempt.is_verified())
       text += fmt::format("  {:12}{}\n", gate.name, printable(gate.detail));
   }
@@ -74,8 +74,7 @@ std::string score_text(const Score& score, const Settings& settings) {
     text += fmt::format("line {}: bad: {}\n", bad.line, printable(bad.reason));
   for (const Attempt& attempt : score.attempts) {
     if (!attempt.is_verified())
-      text +=
-          fmt::format("{}\n  {}\n", attempt_line(attempt), printable_lines(attempt.judgement.reason, "  "));
+      text += fmt::format("{}\n  {}\n", attempt_line(attempt), printable_lines(attempt.outcome.reason, "  "));
   }
   text += fmt::format("{}Judged {}\n", text.empty() ? "" : "\n", settings.options.place());
   const auto row = [&](const std::string& name, const std::string& figure) {

@@ -155,7 +155,7 @@ Coverified coverify(const CoverifyRequest& request, Settings settings,
                 .rounds = round,
                 .is_verified = last.is_verified(),
                 .is_bad_input = last.is_bad_input,
-                .reason = last.judgement.reason,
+                .reason = last.outcome.reason,
                 .translated = last.translated,
                 .tested = last.tested};
       record.save();

@@ -7,9 +7,9 @@
 #include "testbed/build/embedded.hpp"
 #include "testbed/bundle/entry.hpp"
 #include "translate/compiler/compiler.hpp"
-#include "translate/llm/fortran.hpp"
-#include "translate/llm/prompts.hpp"
+#include "translate/llm/conversation.hpp"
 #include "translate/llm/proposals.hpp"
+#include "translate/tester/fortran.hpp"
 #include "translate/tester/signature.hpp"
 #include "util/files.hpp"
 
@@ -40,8 +40,8 @@ class Driver {
       if (direction_ == Direction::to_cuda && !settings_.skips_compiler) {
         Attempt compiled = verify(sample, Translator::compiler, {});
         if (compiled.is_verified() || !settings_.has_model()) return results.push_back(std::move(compiled));
-        notes.push_back(fmt::format("the compiler: {}: {}", name_of(compiled.judgement.status),
-                                    compiled.judgement.reason));
+        notes.push_back(
+            fmt::format("the compiler: {}: {}", name_of(compiled.outcome.status), compiled.outcome.reason));
       }
       if (!settings_.has_model())
         throw BadOriginal("only a model translates this language; pass --endpoint and --model");
@@ -54,7 +54,7 @@ class Driver {
       original_fault_ = fault.what();
       results.push_back({.label = sample.label,
                          .function = name_,
-                         .judgement = {.reason = original_fault_},
+                         .outcome = {.reason = original_fault_},
                          .is_bad_input = true});
     }
   }
@@ -96,8 +96,8 @@ class Driver {
       if (!proposed_inputs_) {
         tested_.request = request_for_inputs(problem_.text, tester.function(), settings_.extra_inputs);
         proposed_inputs_ = "";
-        const ChatReply reply =
-            chat(settings_.endpoint, opening(settings_.input_examples, tested_.request), seed_for(-1));
+        const ChatReply reply = chat(
+            settings_.endpoint, few_shot_messages(settings_.input_examples, tested_.request), seed_for(-1));
         proposed_inputs_ = reply.code().value_or("");
         if (proposed_inputs_->empty() && !reply.cut_off.empty()) throw ChatFailure(reply.cut_off);
       }
@@ -118,12 +118,12 @@ class Driver {
     result.translation = cuda.text();
     result.notes = cuda.notes;
     Tester& tester = original_tester();
-    result.judgement =
-        tester.judge(cuda.text(), code ? Origin::outside : Origin::compiler, settings_.is_strict);
+    result.outcome =
+        tester.verify(cuda.text(), code ? Origin::external : Origin::compiler, settings_.is_strict);
     if (!result.is_verified()) return;
-    result.bundle = tester.bundle(cuda.kernels, cuda.launcher, result.judgement);
+    result.bundle = tester.bundle(cuda.kernels, cuda.launcher, result.outcome);
     result.bundle->operation = settings_.operation;
-    if (const auto& gate = result.judgement.verdict.gate("irregular"); is_waived_failure(gate))
+    if (const auto& gate = result.outcome.verdict.gate("irregular"); is_waived_failure(gate))
       result.notes.push_back("irregular inputs are " + gate.detail);
     for (const int line : tester.unreached_lines())
       result.notes.push_back(fmt::format("line {}: no case runs this branch", line));
@@ -141,16 +141,16 @@ class Driver {
       Tester tester(source, settings_.options, fortran_->function(), fortran_->object());
       add_model_inputs(tester);
       tester.probe(problem_.text);
-      result.judgement = tester.judge(compilable(source, code), Origin::sequential, false);
+      result.outcome = tester.verify(compilable(source, code), Origin::sequential, false);
       return;
     }
     // Only sequential code can be an oracle, so the original CUDA is checked against its translation.
     Tester tester(source, settings_.options);
     add_model_inputs(tester);
-    result.judgement = tester.judge(testbed::bundle::with_local_headers(problem_.text, problem_.path),
-                                    Origin::original, settings_.is_strict);
-    if (result.is(Judgement::Status::wrong))
-      result.judgement.reason.insert(0, "the CUDA, judged by the C++ function: ");
+    result.outcome = tester.verify(testbed::bundle::with_local_headers(problem_.text, problem_.path),
+                                   Origin::original, settings_.is_strict);
+    if (result.is(Outcome::Status::wrong))
+      result.outcome.reason.insert(0, "the CUDA, judged by the C++ function: ");
   }
 
   Attempt verify(const Sample& sample, Translator translator, const std::optional<std::string>& code) {
@@ -158,7 +158,7 @@ class Driver {
     try {
       direction_ == Direction::to_cuda ? verify_cuda(result, code) : verify_sequential(result, *code);
     } catch (const Refusal& refusal) {
-      result.judgement.reason = refusal.what();
+      result.outcome.reason = refusal.what();
     }
     if (!inputs_note_.empty()) result.notes.push_back(inputs_note_);
     return result;
@@ -174,15 +174,16 @@ class Driver {
     const auto flaw_of = [&](const std::string& code) {
       result = verify(sample, Translator::model, code);
       result.translated = {request, fenced(source_ ? "cuda" : "cpp", code)};
-      return result.judgement.reason;
+      return result.outcome.reason;
     };
     try {
-      const Draft draft = converse(settings_.endpoint, opening(settings_.translation_examples, request),
-                                   settings_.repairs, seed_for(number), flaw_of);
-      result.judgement.reason = draft.flaw;
+      const Draft draft =
+          ask_with_repairs(settings_.endpoint, few_shot_messages(settings_.translation_examples, request),
+                           settings_.repairs, seed_for(number), flaw_of);
+      result.outcome.reason = draft.flaw;
       result.notes.push_back(fmt::format("the model's sample {}, repairs: {}", number + 1, draft.repairs));
     } catch (const ChatFailure& failure) {
-      result.judgement = {.reason = failure.what()};
+      result.outcome = {.reason = failure.what()};
       result.is_unanswered = true;
     }
     result.tested = tested_;

@@ -48,7 +48,7 @@ struct Attempt {
   std::string function{};
   Translator translator = Translator::none;
   std::string translation{};
-  Judgement judgement{};
+  Outcome outcome{};
   bool is_bad_input = false;   ///< the function does not parse, or cannot be an oracle
   bool is_unanswered = false;  ///< the model's endpoint failed
   std::vector<std::string> notes{};
@@ -56,8 +56,8 @@ struct Attempt {
   /// The model's two tasks: the request for each, and what was kept of the answer.
   Exchange translated{}, tested{};
 
-  [[nodiscard]] bool is(Judgement::Status status) const { return judgement.status == status; }
-  [[nodiscard]] bool is_verified() const { return is(Judgement::Status::verified); }
+  [[nodiscard]] bool is(Outcome::Status status) const { return outcome.status == status; }
+  [[nodiscard]] bool is_verified() const { return is(Outcome::Status::verified); }
 };
 
 /// Returns an attempt for each of the problem's samples, or for each that the model makes in its place.

@@ -39,12 +39,12 @@ Score score(const Problems& problems, Settings settings, int jobs,
   }
   for (const Attempt& sample : result.attempts) {
     ++result.total;
-    result.compiled += sample.judgement.compiles ? 1 : 0;
+    result.compiled += sample.outcome.compiles ? 1 : 0;
     result.parallel += sample.bundle ? 1 : 0;
-    ++(sample.is_verified()                   ? result.verified
-       : sample.is(Judgement::Status::serial) ? result.serial
-       : sample.is(Judgement::Status::wrong)  ? result.wrong
-                                              : result.refused);
+    ++(sample.is_verified()                 ? result.verified
+       : sample.is(Outcome::Status::serial) ? result.serial
+       : sample.is(Outcome::Status::wrong)  ? result.wrong
+                                            : result.refused);
   }
   const auto functions = static_cast<double>(by_problem.size() + problems.bad_lines.size());
   for (const int k : {1, 5, 10, 100, max_samples}) {

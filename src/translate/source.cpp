@@ -1,5 +1,7 @@
 #include "translate/source.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <set>
@@ -24,15 +26,15 @@ constexpr std::string_view common_headers = R"(#include <assert.h>
 #include <string.h>
 )";
 
-/// A name that people use without declaring it. It is supplied only on a complaint, since others do declare
-/// it.
-struct Custom {
+/// A name that sources often use without declaring it. The prelude declares it only after an error that names
+/// it, since other sources do declare it.
+struct ImplicitDeclaration {
   std::string_view name;
   std::string_view in_c;
   std::string_view in_cxx = in_c;
 };
 
-constexpr auto customs = std::to_array<Custom>({
+constexpr auto implicit_declarations = std::to_array<ImplicitDeclaration>({
     {"min", "#define min(a, b) ((b) < (a) ? (b) : (a))",
      "template <class A, class B> auto min(A a, B b) { return b < a ? b : a; }"},
     {"max", "#define max(a, b) ((a) < (b) ? (b) : (a))",
@@ -110,11 +112,13 @@ std::set<std::string> called_names(const std::vector<CXCursor>& functions) {
 }  // namespace
 
 Refusal::Refusal(int at_line, const std::string& why)
-    : Error(at_line == 0 ? why : "line " + std::to_string(at_line) + ": " + why),
-      line(at_line),
-      reason(why) {}
+    : Error(at_line == 0 ? why : fmt::format("line {}: {}", at_line, why)), line(at_line), reason(why) {}
 
 Refusal::Refusal(CXCursor at, const std::string& why) : Refusal(line_of(at), why) {}
+
+bool Source::Diagnostic::quotes(std::string_view name) const {
+  return text.find(fmt::format("'{}'", name)) != std::string::npos;
+}
 
 Source::Source(std::string text, SourceOptions options)
     : text_(std::move(text)),
@@ -122,28 +126,26 @@ Source::Source(std::string text, SourceOptions options)
       index_(clang_createIndex(0, 0), clang_disposeIndex),
       unit_(nullptr, clang_disposeTranslationUnit) {
   const bool c_first = options_.path.extension() == ".c";
-  const std::vector<Refusal> first = parse_as(c_first ? Language::c : Language::cxx);
+  const std::vector<Diagnostic> first = parse_as(c_first ? Language::c : Language::cxx);
   if (!first.empty()) {
-    const std::vector<Refusal> second = parse_as(c_first ? Language::cxx : Language::c);
-    // The language that complains less is more likely the one that was meant. A missing header, such as
-    // <iostream> in C, ends the complaints early.
-    const auto weight = [](const std::vector<Refusal>& errors) {
-      return std::pair(errors.back().reason.ends_with("file not found"), errors.size());
+    const std::vector<Diagnostic> second = parse_as(c_first ? Language::cxx : Language::c);
+    // The language with fewer errors is more likely the one that was meant. But a missing header, such as
+    // <iostream> in C, stops the parse before its other errors.
+    const auto weight = [](const std::vector<Diagnostic>& errors) {
+      return std::pair(errors.back().is_missing_header(), errors.size());
     };
-    if (!second.empty()) throw Refusal(weight(second) < weight(first) ? second.front() : first.front());
+    if (!second.empty()) throw(weight(second) < weight(first) ? second : first).front().refusal();
   }
   choose_function();
 }
 
-std::vector<Refusal> Source::parse_as(Language language) {
+std::vector<Source::Diagnostic> Source::parse_as(Language language) {
   language_ = language;
   prelude_ = common_headers;
-  std::vector<Refusal> errors = parse("");
-  for (const Custom& custom : customs) {
-    const std::string_view definition = language == Language::c ? custom.in_c : custom.in_cxx;
-    const auto names_it = [&](const Refusal& error) {
-      return error.reason.find("'" + std::string(custom.name) + "'") != std::string::npos;
-    };
+  std::vector<Diagnostic> errors = parse("");
+  for (const ImplicitDeclaration& implicit : implicit_declarations) {
+    const std::string_view definition = language == Language::c ? implicit.in_c : implicit.in_cxx;
+    const auto names_it = [&](const Diagnostic& error) { return error.quotes(implicit.name); };
     if (definition.empty() || std::ranges::none_of(errors, names_it)) continue;
     prelude_ += std::string(definition) + "\n";
     errors = parse("");
@@ -151,7 +153,7 @@ std::vector<Refusal> Source::parse_as(Language language) {
   return errors;
 }
 
-std::vector<Refusal> Source::parse(const std::string& appendix) {
+std::vector<Source::Diagnostic> Source::parse(const std::string& appendix) {
   std::vector<const char*> arguments = {"-include", prelude_path, "-fno-spell-checking", "-ferror-limit=50"};
   if (language_ == Language::c) {
     arguments.insert(arguments.end(), {"-xc", "-std=gnu17", "-Wno-implicit-int"});
@@ -171,7 +173,7 @@ std::vector<Refusal> Source::parse(const std::string& appendix) {
                                          static_cast<int>(arguments.size()), files.data(), files.size(), 0));
   if (!unit_) throw Refusal(0, "libclang cannot read the text");
 
-  std::vector<Refusal> errors;
+  std::vector<Diagnostic> errors;
   for (unsigned number = 0; number < clang_getNumDiagnostics(unit()); ++number) {
     const std::unique_ptr<void, void (*)(CXDiagnostic)> diagnostic(clang_getDiagnostic(unit(), number),
                                                                    clang_disposeDiagnostic);
@@ -179,8 +181,7 @@ std::vector<Refusal> Source::parse(const std::string& appendix) {
     unsigned line = 0;
     clang_getExpansionLocation(clang_getDiagnosticLocation(diagnostic.get()), nullptr, &line, nullptr,
                                nullptr);
-    errors.emplace_back(static_cast<int>(line),
-                        "it does not parse: " + take(clang_getDiagnosticSpelling(diagnostic.get())));
+    errors.push_back({static_cast<int>(line), take(clang_getDiagnosticSpelling(diagnostic.get()))});
   }
   return errors;
 }
@@ -197,7 +198,7 @@ void Source::choose_function() {
     return spelling(function) != wanted && qualified_name(function) != wanted;
   });
   if (chosen.empty() && !wanted.empty())
-    throw Refusal(0, "there is no function " + wanted + ", only " + names_of(defined));
+    throw Refusal(0, fmt::format("there is no function {}, only {}", wanted, names_of(defined)));
   if (chosen.size() > 1 && !wanted.empty()) throw Refusal(chosen[1], wanted + " is overloaded");
   if (chosen.size() != 1)
     throw Refusal(0, "name the function to translate: " + names_of(chosen.empty() ? defined : chosen));
@@ -212,9 +213,9 @@ void Source::choose_function() {
     arguments += arguments.empty() ? "float" : ", float";
   }
   callee_ += "<" + arguments + ">";
-  const std::vector<Refusal> errors =
-      parse("\nauto* " + std::string(instance_name) + " = &" + callee_ + ";\n");
-  if (!errors.empty()) throw Refusal(line, "for " + callee_ + ", " + errors.front().reason);
+  const std::vector<Diagnostic> errors = parse(fmt::format("\nauto* {} = &{};\n", instance_name, callee_));
+  if (!errors.empty())
+    throw Refusal(line, fmt::format("for {}, {}", callee_, errors.front().refusal().reason));
   for_each_below(children(clang_getTranslationUnitCursor(unit())).back(), [&](CXCursor cursor) {
     if (cursor.kind == CXCursor_DeclRefExpr) function_ = clang_getCursorReferenced(cursor);
   });
@@ -239,8 +240,11 @@ std::vector<Parameter> Source::parameters() const {
       is_const = is_const || clang_isConstQualifiedType(type) != 0;
     }
     const std::string name = spelling(cursor);
-    parameters.push_back({name.empty() ? "argument_" + std::to_string(number + 1) : name, cursor, is_pointer,
-                          is_const, plain(type)});
+    parameters.push_back({.name = name.empty() ? fmt::format("argument_{}", number + 1) : name,
+                          .cursor = cursor,
+                          .is_pointer = is_pointer,
+                          .is_const = is_const,
+                          .type = plain(type)});
   }
   return parameters;
 }
@@ -288,8 +292,8 @@ bool is_in_prelude(CXCursor cursor) {
 CXType plain(CXType type) { return clang_getUnqualifiedType(clang_getCanonicalType(type)); }
 
 CXType type_behind(CXCursor parameter, CXCursor function) {
-  const auto pointee_of = [](CXCursor own) {
-    return plain(clang_getPointeeType(plain(clang_getCursorType(own))));
+  const auto pointee_of = [](CXCursor pointer) {
+    return plain(clang_getPointeeType(plain(clang_getCursorType(pointer))));
   };
   CXType found = pointee_of(parameter);
   for_each_below(function, [&](CXCursor cursor) {

@@ -8,6 +8,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "perceptile/error.hpp"
@@ -27,7 +28,8 @@ class Refusal : public Error {
 enum class Language { c, cxx };
 
 struct SourceOptions {
-  /// Not read. It places `#include "..."`, and a name that ends in ".c" is tried as C before C++.
+  /// The file is not read. Its folder resolves `#include "..."`, and a name that ends in ".c" is tried as C
+  /// before C++.
   std::filesystem::path path = "source.cpp";
   std::string function{};  ///< by default the one that no other calls, `main` aside
   std::vector<std::filesystem::path> include_folders{};
@@ -36,8 +38,8 @@ struct SourceOptions {
 struct Parameter {
   std::string name;  ///< "argument_N" if it has none
   CXCursor cursor;
-  bool is_pointer;  ///< arrays and references too
-  bool is_const;    ///< of what a pointer points to
+  bool is_pointer;  ///< true of arrays and references too
+  bool is_const;    ///< whether a pointer's elements are const
   /// Canonical and unqualified: the value's type, or for a pointer its elements', below any array dimensions.
   CXType type;
 };
@@ -47,7 +49,7 @@ class Source {
   /// Throws a Refusal if the text parses in neither language, or no single function can be chosen.
   explicit Source(std::string text, SourceOptions options = {});
 
-  /// As given. Offsets and lines count from its start.
+  /// The text as it was given. Offsets and lines count from its start.
   [[nodiscard]] const std::string& text() const { return text_; }
   [[nodiscard]] const SourceOptions& options() const { return options_; }
   [[nodiscard]] Language language() const { return language_; }
@@ -58,15 +60,25 @@ class Source {
   /// The definition. For a template it is the instance for float, whose cursors have the template's extents.
   [[nodiscard]] CXCursor function() const { return function_; }
   [[nodiscard]] std::string name() const;
-  /// What calls it from the end of the text, as in "perceptile::reference::linear_forward<float>".
+  /// How code after the text names the function, as in "perceptile::reference::linear_forward<float>".
   [[nodiscard]] const std::string& callee() const { return callee_; }
   [[nodiscard]] std::vector<Parameter> parameters() const;
   /// Canonical and unqualified.
   [[nodiscard]] CXType result() const;
 
  private:
-  std::vector<Refusal> parse(const std::string& appendix);
-  std::vector<Refusal> parse_as(Language language);
+  /// One of Clang's errors. libclang gives a diagnostic no ID, so only its text tells its kind.
+  struct Diagnostic {
+    int line;
+    std::string text;
+
+    [[nodiscard]] bool is_missing_header() const { return text.ends_with("file not found"); }
+    [[nodiscard]] bool quotes(std::string_view name) const;
+    [[nodiscard]] Refusal refusal() const { return {line, "it does not parse: " + text}; }
+  };
+
+  std::vector<Diagnostic> parse(const std::string& appendix);
+  std::vector<Diagnostic> parse_as(Language language);
   void choose_function();
 
   std::string text_;
@@ -79,7 +91,7 @@ class Source {
   CXCursor function_ = clang_getNullCursor();
 };
 
-/// Frees `text`.
+/// Copies `text`, and frees it.
 std::string take(CXString text);
 std::string spelling(CXCursor cursor);
 std::string spelling(CXType type);
@@ -91,7 +103,7 @@ int line_of(CXCursor cursor);
 bool is_in_prelude(CXCursor cursor);
 /// Canonical and unqualified.
 CXType plain(CXType type);
-/// The type of number to which the function first takes a `void*` parameter to point, or else void.
+/// The first arithmetic type to which the function converts a `void*` parameter's elements, or else void.
 CXType type_behind(CXCursor parameter, CXCursor function);
 
 }  // namespace perceptile::translate

@@ -79,7 +79,9 @@ def judge_mutants(folder, *flags):
                 )
     with tempfile.TemporaryDirectory() as scratch:
         records = write_records(Path(scratch) / "mutants.jsonl", mutants.values())
-        by_line = {own["source"]: own for own in report("score", records, "--strict", *flags)["results"]}
+        by_line = {
+            result["source"]: result for result in report("score", records, "--strict", *flags)["results"]
+        }
     return {key: by_line[f"line {number}"] for number, key in enumerate(mutants, 1)}
 
 
@@ -91,9 +93,9 @@ def main(folder=None, *flags):
     results = judge_mutants(Path(folder or Path(__file__).with_name("corpus")), *flags)
     print("| Mutant | Made | Rejected | Changes nothing |\n|---|---|---|---|")
     for name in MUTATIONS:
-        own = {key: is_rejected(result) for key, result in results.items() if key[1] == name}
-        harmless = sum(key in EQUIVALENT and not rejected for key, rejected in own.items())
-        print(f"| {name} | {len(own)} | {sum(own.values())} | {harmless} |")
+        rejections = {key: is_rejected(result) for key, result in results.items() if key[1] == name}
+        harmless = sum(key in EQUIVALENT and not rejected for key, rejected in rejections.items())
+        print(f"| {name} | {len(rejections)} | {sum(rejections.values())} | {harmless} |")
     missed = [key for key, result in results.items() if not is_rejected(result) and key not in EQUIVALENT]
     for source, name in missed:
         print(f"{source}, {name}: {results[source, name]['status']} {results[source, name]['reason']}")

@@ -52,7 +52,7 @@ def test_replies_that_are_cut_off_or_hold_no_code_are_told_so_and_samples_differ
     assert "holds no code" in last_words(server.requests[3])
     assert "does not parse" in result["reason"]
     assert len({request["seed"] for request in server.requests}) == 4
-    assert {(own["path"], own["model"], own["key"]) for own in server.requests} == {
+    assert {(request["path"], request["model"], request["key"]) for request in server.requests} == {
         ("/v1/chat/completions", "scripted", None)
     }
 

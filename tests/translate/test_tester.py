@@ -79,9 +79,11 @@ def test_score_tells_right_from_serial_and_subtly_wrong(tmp_path):
         {"cuda_code": saxpy_cuda("y[i] += a * __int_as_float(__float_as_int(x[i]) & ~0x1FFF);")},
         {"cuda_code": kernel},
     ]
-    file = write_records(tmp_path / "set.jsonl", [*({"cpp_code": SAXPY} | own for own in samples), {"id": 6}])
+    file = write_records(
+        tmp_path / "set.jsonl", [*({"cpp_code": SAXPY} | sample for sample in samples), {"id": 6}]
+    )
     score = report("score", file)
-    verdicts = [(own["status"], own["parallel"]) for own in score["results"]]
+    verdicts = [(result["status"], result["parallel"]) for result in score["results"]]
     assert verdicts == [("verified", True), ("verified", False), *[("wrong", False)] * 2, ("refused", False)]
     assert "n = 777" in score["results"][2]["reason"]
     assert score["bad_lines"] == [{"line": 6, "reason": "it has no cpp_code"}]

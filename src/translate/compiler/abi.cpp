@@ -1,5 +1,7 @@
 // Fits a translated reference loop to the kernel ABI. The loops take dense matrices, so padded ones pass
 // through the workspace.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 
@@ -175,14 +177,14 @@ std::string abi_descriptor(const Source& source, std::string_view operation, std
   if (found == abi_operations.end()) {
     std::string names;
     for (const AbiOperation& known : abi_operations) names += " " + std::string(known.name);
-    throw Refusal(0, "no function can stand for " + std::string(operation) + ", only for:" + names);
+    throw Refusal(0, fmt::format("no function can stand for {}, only for:{}", operation, names));
   }
   std::string kinds;
   for (const Parameter& parameter : source.parameters()) kinds += kind_of(parameter);
   if (kinds != found->kinds || source.result().kind != CXType_Void) {
-    throw Refusal(source.function(), "for " + std::string(operation) + ", " + source.name() +
-                                         " must return void and take " + std::string(found->reference) +
-                                         " in float, as in kernels/reference");
+    throw Refusal(source.function(),
+                  fmt::format("for {}, {} must return void and take {} in float, as in kernels/reference",
+                              operation, source.name(), found->reference));
   }
   const bool counts_in_64_bits = clang_Type_getSizeOf(source.parameters()[0].type) == 8;
   const bool has_atomics = translation.find("atomic") != std::string_view::npos;

@@ -1,4 +1,4 @@
-// Runs a loop once on symbols, to find where in memory it reads and writes.
+// Executes a loop symbolically, to find each of its loads and stores as a polynomial index into an array.
 #pragma once
 
 #include <map>
@@ -9,45 +9,45 @@
 namespace perceptile::translate::compiler {
 
 /// What is known of the variables around a loop.
-struct Surroundings {
+struct Environment {
   std::map<Var, Expr, InOrderOfCreation>
-      definitions;      ///< of those that always equal a polynomial in the parameters
-  Variables on_device;  ///< the launcher does not have their values
-  Variables unset;      ///< only loops give them values
+      definitions;      ///< the variables that always equal a polynomial in the parameters
+  Variables on_device;  ///< the variables whose values the launcher does not have
+  Variables unset;      ///< the variables that only loops assign
 };
 
 struct Access {
   Var array;
   Polynomial index;
-  Conditions facts;   ///< all that holds where it happens
-  Conditions limits;  ///< those of them that the counters' own ranges do not say
+  Conditions facts;   ///< every condition that holds at the access
+  Conditions limits;  ///< the facts that the counters' ranges do not imply
   int line;
-  std::size_t part;                  ///< which statement of the outermost loop's body makes it
+  std::size_t position;              ///< its statement's position in the outermost loop's body
   const Statement* store = nullptr;  ///< null for a read
-  std::optional<Update> update{};    ///< if the store is one; its read is then not listed
+  std::optional<Update> update{};    ///< set for a reduction update, whose load is then not listed
   bool stores_invariant = false;
-  Expr field{};  ///< of the element, if it reaches no other
+  Expr field{};  ///< set if the access touches only this field of the element
 };
 
-struct SurveyOptions {
+struct AccessOptions {
   /// A counter is its start plus an atom, rather than an atom. That suits tiles, but not triangles.
   bool counts_from_zero = false;
-  /// A read at an invariant place is invariant. Only a proof that no iteration writes there justifies it.
-  bool trusts_reads = true;
+  /// A load from an invariant address counts as invariant. That needs a proof that no iteration stores there.
+  bool assumes_invariant_loads = true;
 };
 
-/// It points into the loop, which must outlive it.
-struct Survey {
+/// This points into the loop, which must outlive it.
+struct AccessSet {
   Atoms atoms;
   std::vector<Access> accesses;
   std::map<const Statement*, int> counters;
-  Conditions assumed;  ///< that steps are positive
-  int stray_line = 0;  ///< of an access whose array is not known
-  /// Branches whose condition never holds, and those where it holds for good once it has held.
-  std::set<const Statement*> never_taken, taken_for_good;
-  std::set<const Statement*> last_exits;  ///< from the outermost loop, which only its last iteration takes
+  Conditions assumed;          ///< these say that the loops' steps are positive
+  int unknown_array_line = 0;  ///< the line of an access whose array is not known, or 0
+  /// Exit branches whose condition never holds, and those whose condition stays true once it has held.
+  std::set<const Statement*> never_taken, monotonic_exits;
+  std::set<const Statement*> last_exits;  ///< the outermost loop's breaks that only its last iteration takes
 };
 
-Survey survey(const Statement& loop, const Surroundings& surroundings, SurveyOptions options = {});
+AccessSet collect_accesses(const Statement& loop, const Environment& environment, AccessOptions options = {});
 
 }  // namespace perceptile::translate::compiler

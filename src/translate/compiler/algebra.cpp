@@ -15,7 +15,7 @@ constexpr int max_range_steps = 3000;
 constexpr int max_proof_steps = 40000;
 
 bool is_extreme(const Atom& atom) {
-  return atom.kind == Atom::Kind::smaller || atom.kind == Atom::Kind::larger;
+  return atom.kind == Atom::Kind::minimum || atom.kind == Atom::Kind::maximum;
 }
 
 Polynomial terms_with_sign(const Polynomial& value, int sign) {
@@ -26,10 +26,10 @@ Polynomial terms_with_sign(const Polynomial& value, int sign) {
   return part;
 }
 
-/// Other than the constant.
+/// Whether any term but the constant has this sign.
 bool has_terms(const Polynomial& value, int sign) { return !terms_with_sign(value, sign).constant(); }
 
-/// For whole numbers, 2 * x - 1 >= 0 is x - 1 >= 0.
+/// For integers, 2 * x - 1 >= 0 is x - 1 >= 0.
 Polynomial in_lowest_terms(const Polynomial& fact) {
   const int64_t constant = fact.coefficient({});
   int64_t divisor = 0;
@@ -45,12 +45,15 @@ Polynomial Atoms::add(Atom atom) {
   return Polynomial::of(static_cast<int>(atoms_.size()) - 1);
 }
 
-Polynomial Atoms::given(Atom::Kind kind, const Expr& expression, bool is_on_device) {
+Polynomial Atoms::invariant(Atom::Kind kind, const Expr& expression, bool is_on_device) {
   for (int atom = 0; atom < std::ssize(atoms_); ++atom) {
     if (atoms_[atom].kind == kind && same(atoms_[atom].expression, expression)) return Polynomial::of(atom);
   }
-  return add({kind, 0, 0, expression, false, is_on_device,
-              expression->type.is_whole() && !expression->type.is_signed});
+  return add({.kind = kind,
+              .expression = expression,
+              .varies = false,
+              .is_on_device = is_on_device,
+              .is_unsigned = expression->type.is_integral() && !expression->type.is_signed});
 }
 
 Polynomial Atoms::combine(Atom::Kind kind, const Polynomial& left, const Polynomial& right) {
@@ -65,11 +68,14 @@ Polynomial Atoms::combine(Atom::Kind kind, const Polynomial& left, const Polynom
     if (atoms_[atom].kind == kind && atoms_[atom].left == left && atoms_[atom].right == right)
       return Polynomial::of(atom);
   }
-  return add(
-      {kind, left, right, nullptr, varies(left) || varies(right), !is_on_host(left) || !is_on_host(right)});
+  return add({.kind = kind,
+              .left = left,
+              .right = right,
+              .varies = varies(left) || varies(right),
+              .is_on_device = !is_on_host(left) || !is_on_host(right)});
 }
 
-void Atoms::spend() const {
+void Atoms::count_step() const {
   if (++steps_ > max_proof_steps) throw Refusal(0, "its arithmetic on indices is too intricate to analyse");
 }
 
@@ -98,29 +104,31 @@ std::optional<int> Atoms::innermost(const Polynomial& value) const {
 Expr Atoms::expression(const Polynomial& value) const {
   const auto factor = [&](const Atom& atom) {
     if (atom.expression)
-      return atom.is_unsigned ? convert(without_traps(atom.expression), wide_type())
+      return atom.is_unsigned ? convert(without_traps(atom.expression), int64_type())
                               : without_traps(atom.expression);
     const Expr left = expression(atom.left);
     const Expr right = expression(atom.right);
     if (is_extreme(atom))
-      return extreme(atom.kind == Atom::Kind::smaller ? "smaller" : "larger", left, right);
+      return extreme(atom.kind == Atom::Kind::minimum ? "smaller" : "larger", left, right);
     return without_traps(binary(left, atom.kind == Atom::Kind::quotient ? "/" : "%", right));
   };
   Expr sum;
   for (const int sign : {1, -1}) {
     const Polynomial part = terms_with_sign(value, sign);
     for (auto term = part.terms().rbegin(); term != part.terms().rend(); ++term) {
-      Expr product = number(term->second, term->second > INT32_MAX ? wide_type() : int_type());
+      Expr product = number(term->second, term->second > INT32_MAX ? int64_type() : int_type());
       for (const int atom : term->first) {
         const bool is_first = constant_value(product) == 1;
         product = is_first ? factor(atoms_[atom])
-                           : binary(convert(product, wide_type()), "*", factor(atoms_[atom]));
+                           : binary(convert(product, int64_type()), "*", factor(atoms_[atom]));
       }
       if (!sum && sign < 0)
-        product = term->first.empty()
-                      ? number(-term->second, product->type)
-                      : make({Node::Kind::unary, wide_type(), "-", {convert(product, wide_type())}});
-      sum = sum ? binary(convert(sum, wide_type()), sign > 0 ? "+" : "-", product) : product;
+        product = term->first.empty() ? number(-term->second, product->type)
+                                      : make({.kind = Node::Kind::unary,
+                                              .type = int64_type(),
+                                              .text = "-",
+                                              .operands = {convert(product, int64_type())}});
+      sum = sum ? binary(convert(sum, int64_type()), sign > 0 ? "+" : "-", product) : product;
     }
   }
   return sum ? sum : number(0);
@@ -142,13 +150,13 @@ Polynomial Facts::solved(Polynomial value) const {
   return value;
 }
 
-bool Facts::has_sign(int atom) const { return atom < 0 || (*atoms_)[atom].is_unsigned; }
+bool Facts::is_nonnegative(int atom) const { return atom < 0 || (*atoms_)[atom].is_unsigned; }
 
-bool Facts::is_evident(const Polynomial& value) const {
+bool Facts::is_trivially_nonnegative(const Polynomial& value) const {
   for (const auto& [monomial, amount] : value.terms()) {
     if (amount < 0) return false;
     for (const int atom : monomial) {
-      if (!has_sign(atom) && std::count(monomial.begin(), monomial.end(), atom) % 2 != 0) return false;
+      if (!is_nonnegative(atom) && std::count(monomial.begin(), monomial.end(), atom) % 2 != 0) return false;
     }
   }
   return true;
@@ -156,25 +164,25 @@ bool Facts::is_evident(const Polynomial& value) const {
 
 void Facts::add(const Polynomial& fact) {
   for (const int atom : fact.atoms()) {
-    const Atom& own = (*atoms_)[atom];
-    const int64_t amount = is_extreme(own) ? fact.factor_of(atom).constant().value_or(0) : 0;
-    if (own.kind == Atom::Kind::smaller ? amount <= 0 : amount >= 0) continue;
-    add(fact.with(atom, own.left));
-    add(fact.with(atom, own.right));
+    const Atom& term = (*atoms_)[atom];
+    const int64_t amount = is_extreme(term) ? fact.factor_of(atom).constant().value_or(0) : 0;
+    if (term.kind == Atom::Kind::minimum ? amount <= 0 : amount >= 0) continue;
+    add(fact.with(atom, term.left));
+    add(fact.with(atom, term.right));
     break;
   }
   const Polynomial value = in_lowest_terms(solved(fact));
-  if (is_evident(value)) return;
+  if (is_trivially_nonnegative(value)) return;
   answers_ = std::make_shared<Answers>();
   int best = 0;
-  int best_merit = 0;
+  int best_priority = 0;
   for (const int atom : value.atoms()) {
     const int64_t amount = value.factor_of(atom).constant().value_or(0);
-    const bool keeps_sign = amount == 1 && is_evident(Polynomial::of(atom) - value);
-    const int merit = has_sign(atom) ? (keeps_sign ? 1 : 0) : amount == 1 ? 3 : amount == -1 ? 2 : 0;
-    if (merit >= best_merit) std::tie(best, best_merit) = std::pair(atom, merit);
+    const bool keeps_sign = amount == 1 && is_trivially_nonnegative(Polynomial::of(atom) - value);
+    const int priority = is_nonnegative(atom) ? (keeps_sign ? 1 : 0) : amount == 1 ? 3 : amount == -1 ? 2 : 0;
+    if (priority >= best_priority) std::tie(best, best_priority) = std::pair(atom, priority);
   }
-  if (best_merit == 0) return unsolved_.push_back(value);
+  if (best_priority == 0) return unsolved_.push_back(value);
   const Polynomial solution = (Polynomial::of(--slack_) - value.with(best, 0)) * value.factor_of(best);
   solutions_.emplace_back(best, solution);
   for (Polynomial& other : unsolved_) other = other.with(best, solution);
@@ -184,7 +192,7 @@ bool Facts::prove(const Polynomial& condition, int splits) const {
   if (const auto known = condition.constant()) return *known >= 0;
   const auto [answer, is_new] = answers_->try_emplace({splits, condition.terms()}, false);
   if (is_new) {
-    atoms_->spend();
+    atoms_->count_step();
     answer->second = search(condition, splits);
   }
   return answer->second;
@@ -192,12 +200,12 @@ bool Facts::prove(const Polynomial& condition, int splits) const {
 
 bool Facts::search(const Polynomial& condition, int splits) const {
   const Polynomial value = solved(condition);
-  if (is_evident(value)) return true;
+  if (is_trivially_nonnegative(value)) return true;
   for (const Polynomial& fact : unsolved_) {
     const std::optional<Polynomial> multiple =
         (value - value.coefficient({})).divided_by(fact - fact.coefficient({}));
-    if (is_evident(value - fact) ||
-        (multiple && is_evident(*multiple) && is_evident(value - *multiple * fact)))
+    if (is_trivially_nonnegative(value - fact) || (multiple && is_trivially_nonnegative(*multiple) &&
+                                                   is_trivially_nonnegative(value - *multiple * fact)))
       return true;
   }
   if (splits == 0) return false;
@@ -206,25 +214,25 @@ bool Facts::search(const Polynomial& condition, int splits) const {
   bool is_extended = false;
   const std::set<int> atoms = condition.atoms();
   for (auto atom = atoms.rbegin(); atom != atoms.rend(); ++atom) {
-    const Atom& own = (*atoms_)[*atom];
+    const Atom& term = (*atoms_)[*atom];
     const Polynomial whole = Polynomial::of(*atom);
-    if (is_extreme(own) || own.kind == Atom::Kind::either) {
+    if (is_extreme(term) || term.kind == Atom::Kind::phi) {
       const Polynomial factor = condition.factor_of(*atom);
-      const bool one_is_enough = is_extreme(own) && factor.factor_of(*atom) == 0 &&
-                                 prove(own.kind == Atom::Kind::larger ? factor : -factor, 0);
-      const bool first = prove(condition.with(*atom, own.left), splits - 1);
-      return first == one_is_enough ? first : prove(condition.with(*atom, own.right), splits - 1);
+      const bool one_is_enough = is_extreme(term) && factor.factor_of(*atom) == 0 &&
+                                 prove(term.kind == Atom::Kind::maximum ? factor : -factor, 0);
+      const bool first = prove(condition.with(*atom, term.left), splits - 1);
+      return first == one_is_enough ? first : prove(condition.with(*atom, term.right), splits - 1);
     }
-    const bool divides = own.kind == Atom::Kind::quotient || own.kind == Atom::Kind::remainder;
+    const bool divides = term.kind == Atom::Kind::quotient || term.kind == Atom::Kind::remainder;
     if (!divides) continue;
-    if (!prove(own.right - 1, 0)) {
+    if (!prove(term.right - 1, 0)) {
       // A remainder has the sign of its dividend, whatever the divisor is.
-      if (condition == whole && own.kind == Atom::Kind::remainder) return prove(own.left, splits - 1);
+      if (condition == whole && term.kind == Atom::Kind::remainder) return prove(term.left, splits - 1);
       continue;
     }
-    if (!prove(own.left, splits - 1) && !prove(whole - 1, 0)) continue;
-    const Polynomial rest = own.kind == Atom::Kind::quotient ? own.left - own.right * whole : whole;
-    for (const Polynomial& fact : {whole, rest, own.right - 1 - rest}) extended.add(fact);
+    if (!prove(term.left, splits - 1) && !prove(whole - 1, 0)) continue;
+    const Polynomial rest = term.kind == Atom::Kind::quotient ? term.left - term.right * whole : whole;
+    for (const Polynomial& fact : {whole, rest, term.right - 1 - rest}) extended.add(fact);
     is_extended = true;
   }
   return is_extended && extended.prove(condition, 0);
@@ -239,91 +247,94 @@ bool Ranges::assume(const Polynomial& condition) {
 }
 
 Polynomial Ranges::extreme(Atom::Kind kind, const Polynomial& a, const Polynomial& b) {
-  if (facts_.prove(b - a)) return kind == Atom::Kind::smaller ? a : b;
-  if (facts_.prove(a - b)) return kind == Atom::Kind::smaller ? b : a;
+  if (facts_.prove(b - a)) return kind == Atom::Kind::minimum ? a : b;
+  if (facts_.prove(a - b)) return kind == Atom::Kind::minimum ? b : a;
   return atoms_->combine(kind, a, b);
 }
 
 Polynomial Ranges::simplified(Polynomial value) {
   for (const int atom : value.atoms()) {
-    const Atom& own = (*atoms_)[atom];
-    if (is_extreme(own))
-      value = value.with(atom, extreme(own.kind, simplified(own.left), simplified(own.right)));
+    const Atom& term = (*atoms_)[atom];
+    if (is_extreme(term))
+      value = value.with(atom, extreme(term.kind, simplified(term.left), simplified(term.right)));
   }
   return value;
 }
 
-std::optional<Polynomial> Ranges::lowest(const Polynomial& value) {
-  const std::optional<Polynomial> opposite = highest(-value);
+std::optional<Polynomial> Ranges::lower_bound(const Polynomial& value) {
+  const std::optional<Polynomial> opposite = upper_bound(-value);
   return opposite ? std::optional(-*opposite) : std::nullopt;
 }
 
-std::optional<Polynomial> Ranges::highest(const Polynomial& value) {
+std::optional<Polynomial> Ranges::upper_bound(const Polynomial& value) {
   const std::optional<int> atom = atoms_->innermost(value);
   if (!atom) return value;
   if (++work_ > max_range_steps) return std::nullopt;
   const Polynomial factor = value.factor_of(*atom);
-  const std::optional<Polynomial> least = lowest(factor);
-  const std::optional<Polynomial> most = highest(factor);
+  const std::optional<Polynomial> min_factor = lower_bound(factor);
+  const std::optional<Polynomial> max_factor = upper_bound(factor);
   const Polynomial rest = value.with(*atom, 0);
   if (!atoms_->varies(factor) && has_terms(factor, 1) && has_terms(factor, -1) && !facts_.prove(factor) &&
       !facts_.prove(-factor)) {
     // A difference of sizes is as likely to have one sign as the other.
     const auto at_end = [&](bool is_upper) {
       const std::optional<Polynomial> end = bound(*atom, is_upper);
-      return end ? highest(rest + factor * *end) : std::nullopt;
+      return end ? upper_bound(rest + factor * *end) : std::nullopt;
     };
     const std::optional<Polynomial> at_top = at_end(true);
-    return join(Atom::Kind::either, true, at_top, at_end(false));
+    return join(Atom::Kind::phi, true, at_top, at_end(false));
   }
-  const bool looks_negative =
-      most && (facts_.prove(-*most) || (!has_terms(*most, 1) && has_terms(*most, -1)));
-  const bool rises = least && (facts_.prove(*least) || (!looks_negative && assume(*least)));
-  if (!rises && !(most && assume(-*most))) return std::nullopt;
+  const bool looks_negative = max_factor && (facts_.prove(-*max_factor) ||
+                                             (!has_terms(*max_factor, 1) && has_terms(*max_factor, -1)));
+  const bool increases =
+      min_factor && (facts_.prove(*min_factor) || (!looks_negative && assume(*min_factor)));
+  if (!increases && !(max_factor && assume(-*max_factor))) return std::nullopt;
 
   // Where the parts of an extreme cancel against the rest, as in min(i + 8, n) - i, each is tried in place.
-  const Atom& own = (*atoms_)[*atom];
+  const Atom& term = (*atoms_)[*atom];
   const auto cancels = [&](const Polynomial& part) {
     return std::ranges::any_of(
         part.atoms(), [&](int other) { return (*atoms_)[other].varies && rest.factor_of(other) != 0; });
   };
-  if (is_extreme(own) && factor.factor_of(*atom) == 0 && (cancels(own.left) || cancels(own.right))) {
-    const std::optional<Polynomial> first = highest(value.with(*atom, own.left));
-    const bool is_smaller = (own.kind == Atom::Kind::smaller) == rises;
-    return join(is_smaller ? Atom::Kind::smaller : Atom::Kind::larger, true, first,
-                highest(value.with(*atom, own.right)));
+  if (is_extreme(term) && factor.factor_of(*atom) == 0 && (cancels(term.left) || cancels(term.right))) {
+    const std::optional<Polynomial> first = upper_bound(value.with(*atom, term.left));
+    const bool is_minimum = (term.kind == Atom::Kind::minimum) == increases;
+    return join(is_minimum ? Atom::Kind::minimum : Atom::Kind::maximum, true, first,
+                upper_bound(value.with(*atom, term.right)));
   }
-  const std::optional<Polynomial> end = bound(*atom, rises);
-  return end ? highest(rest + factor * *end) : std::nullopt;
+  const std::optional<Polynomial> end = bound(*atom, increases);
+  return end ? upper_bound(rest + factor * *end) : std::nullopt;
 }
 
 std::optional<Polynomial> Ranges::join(Atom::Kind kind, bool is_upper, const std::optional<Polynomial>& a,
                                        const std::optional<Polynomial>& b) {
-  if (kind == Atom::Kind::either) kind = is_upper ? Atom::Kind::larger : Atom::Kind::smaller;
-  const bool one_is_enough = is_upper == (kind == Atom::Kind::smaller);
+  if (kind == Atom::Kind::phi) kind = is_upper ? Atom::Kind::maximum : Atom::Kind::minimum;
+  const bool one_is_enough = is_upper == (kind == Atom::Kind::minimum);
   if (a && b) return extreme(kind, *a, *b);
   return !one_is_enough ? std::nullopt : a ? a : b;
 }
 
 std::optional<Polynomial> Ranges::bound(int atom, bool is_upper) {
-  const Atom& own = (*atoms_)[atom];
-  const auto end_of = [&](const Polynomial& part) { return is_upper ? highest(part) : lowest(part); };
-  if (own.kind == Atom::Kind::counter) return is_upper ? own.right : own.left;
-  if (own.kind == Atom::Kind::unknown)
-    return own.is_unsigned && !is_upper ? std::optional<Polynomial>(0) : std::nullopt;
-  const std::optional<Polynomial> left = end_of(own.left);
-  if (is_extreme(own) || own.kind == Atom::Kind::either)
-    return join(own.kind, is_upper, left, end_of(own.right));
-  if (atoms_->varies(own.right) || !assume(own.right - 1)) return std::nullopt;
-  if (own.kind == Atom::Kind::remainder) {
-    const Polynomial farthest = is_upper ? own.right - 1 : 1 - own.right;
-    const Atom::Kind inward = is_upper ? Atom::Kind::smaller : Atom::Kind::larger;
-    const Atom::Kind outward = is_upper ? Atom::Kind::larger : Atom::Kind::smaller;
+  const Atom& term = (*atoms_)[atom];
+  const auto end_of = [&](const Polynomial& part) {
+    return is_upper ? upper_bound(part) : lower_bound(part);
+  };
+  if (term.kind == Atom::Kind::counter) return is_upper ? term.right : term.left;
+  if (term.kind == Atom::Kind::unknown)
+    return term.is_unsigned && !is_upper ? std::optional<Polynomial>(0) : std::nullopt;
+  const std::optional<Polynomial> left = end_of(term.left);
+  if (is_extreme(term) || term.kind == Atom::Kind::phi)
+    return join(term.kind, is_upper, left, end_of(term.right));
+  if (atoms_->varies(term.right) || !assume(term.right - 1)) return std::nullopt;
+  if (term.kind == Atom::Kind::remainder) {
+    const Polynomial farthest = is_upper ? term.right - 1 : 1 - term.right;
+    const Atom::Kind inward = is_upper ? Atom::Kind::minimum : Atom::Kind::maximum;
+    const Atom::Kind outward = is_upper ? Atom::Kind::maximum : Atom::Kind::minimum;
     return left ? extreme(inward, farthest, extreme(outward, *left, 0)) : farthest;
   }
   if (!left) return std::nullopt;
-  const std::optional<Polynomial> exact = is_upper ? (*left + 1).divided_by(own.right) : std::nullopt;
-  return exact && facts_.prove(*left) ? *exact - 1 : atoms_->combine(Atom::Kind::quotient, *left, own.right);
+  const std::optional<Polynomial> exact = is_upper ? (*left + 1).divided_by(term.right) : std::nullopt;
+  return exact && facts_.prove(*left) ? *exact - 1 : atoms_->combine(Atom::Kind::quotient, *left, term.right);
 }
 
 Polynomial tightened(Atoms& atoms, Polynomial value, const Conditions& limits) {
@@ -336,9 +347,10 @@ Polynomial tightened(Atoms& atoms, Polynomial value, const Conditions& limits) {
     const Polynomial sum = limit * sign + end;
     auto known = std::ranges::find(sums, sum, &std::pair<Polynomial, Polynomial>::first);
     if (known == sums.end()) known = sums.emplace(known, sum, sum);
-    known->second = atoms.combine(sign > 0 ? Atom::Kind::larger : Atom::Kind::smaller, known->second, end);
+    known->second = atoms.combine(sign > 0 ? Atom::Kind::maximum : Atom::Kind::minimum, known->second, end);
   }
-  std::ranges::stable_sort(sums, std::greater{}, [](const auto& one) { return one.first.terms().size(); });
+  std::ranges::stable_sort(sums, std::greater{},
+                           [](const auto& entry) { return entry.first.terms().size(); });
   for (const auto& [sum, wrapped] : sums) {
     const int atom = *atoms.innermost(sum);
     const Polynomial factor = value.factor_of(atom);

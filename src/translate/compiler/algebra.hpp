@@ -1,5 +1,6 @@
-// What the atoms of an index stand for, and what can be proved about it. A condition is a polynomial that is
-// to be at least 0. An atom is invariant if it has one value throughout the loop under study.
+// Symbolic range analysis and a prover for polynomial inequalities. An atom is a variable of a polynomial,
+// and a condition is a polynomial that must be at least 0. An atom is invariant if it has one value
+// throughout the loop that is being analysed.
 #pragma once
 
 #include "translate/compiler/ir.hpp"
@@ -11,14 +12,14 @@ using Conditions = std::vector<Polynomial>;
 
 struct Atom {
   enum class Kind {
-    given,    ///< `expression`, which is invariant
-    array,    ///< the pointer `expression`, as it is before the loop
-    counter,  ///< runs from `left` to `right`
+    invariant,  ///< `expression`, which is invariant
+    array,      ///< the pointer `expression`, as it is before the loop
+    counter,    ///< runs from `left` to `right`
     quotient,
     remainder,
-    smaller,
-    larger,
-    either,  ///< `left` or `right`
+    minimum,
+    maximum,
+    phi,  ///< `left` or `right`
     unknown,
   };
 
@@ -35,9 +36,9 @@ class Atoms {
  public:
   const Atom& operator[](int atom) const { return atoms_[atom]; }
   Polynomial add(Atom atom);
-  /// The same atom for the same expression.
-  Polynomial given(Atom::Kind kind, const Expr& expression, bool is_on_device);
-  /// A quotient, remainder, smaller or larger; the same atom for the same parts.
+  /// Equal expressions get the same atom.
+  Polynomial invariant(Atom::Kind kind, const Expr& expression, bool is_on_device);
+  /// Makes a quotient, remainder, minimum or maximum. Equal operands get the same atom.
   Polynomial combine(Atom::Kind kind, const Polynomial& left, const Polynomial& right);
 
   [[nodiscard]] bool varies(const Polynomial& value) const;
@@ -45,12 +46,12 @@ class Atoms {
   [[nodiscard]] Polynomial invariant_part(const Polynomial& value) const;
   /// The varying atom with the highest number.
   [[nodiscard]] std::optional<int> innermost(const Polynomial& value) const;
-  /// For the launcher, with 64-bit arithmetic that cannot trap.
+  /// Code that computes `value` in the launcher, with 64-bit arithmetic that cannot trap.
   [[nodiscard]] Expr expression(const Polynomial& value) const;
   [[nodiscard]] Expr test(const Polynomial& condition) const;
 
   /// Counts a step of a proof, and throws a Refusal after too many.
-  void spend() const;
+  void count_step() const;
 
  private:
   std::deque<Atom> atoms_;
@@ -71,14 +72,14 @@ class Facts {
 
   [[nodiscard]] bool search(const Polynomial& condition, int splits) const;
   [[nodiscard]] Polynomial solved(Polynomial value) const;
-  [[nodiscard]] bool has_sign(int atom) const;
-  [[nodiscard]] bool is_evident(const Polynomial& value) const;
+  [[nodiscard]] bool is_nonnegative(int atom) const;
+  [[nodiscard]] bool is_trivially_nonnegative(const Polynomial& value) const;
 
   const Atoms* atoms_;
   std::vector<std::pair<int, Polynomial>> solutions_;
   Conditions unsolved_;
   std::shared_ptr<Answers> answers_ =
-      std::make_shared<Answers>();  ///< shared by copies, until one learns more
+      std::make_shared<Answers>();  ///< a cache that copies share until one gains a fact
   int slack_ = 0;                   ///< the new atoms have negative numbers
 };
 
@@ -87,13 +88,13 @@ class Ranges {
  public:
   Ranges(Atoms& atoms, Facts facts) : atoms_(&atoms), facts_(std::move(facts)) {}
 
-  std::optional<Polynomial> highest(const Polynomial& value);
-  std::optional<Polynomial> lowest(const Polynomial& value);
+  std::optional<Polynomial> upper_bound(const Polynomial& value);
+  std::optional<Polynomial> lower_bound(const Polynomial& value);
   /// False if the condition is known not to hold, or the launcher cannot test it.
   bool assume(const Polynomial& condition);
-  /// The smaller or larger, as a plain polynomial if it is known which.
+  /// The minimum or maximum, which is just `a` or `b` if the facts decide it.
   Polynomial extreme(Atom::Kind kind, const Polynomial& a, const Polynomial& b);
-  /// Without the smaller and larger atoms that the facts decide.
+  /// Removes the minimum and maximum atoms that the facts decide.
   Polynomial simplified(Polynomial value);
 
   Facts& facts() { return facts_; }
@@ -109,7 +110,8 @@ class Ranges {
   int work_ = 0;
 };
 
-/// The same value wherever `limits` hold, with each sum that they bound wrapped in its bound.
+/// Clamps each sum in `value` to the bound that `limits` give it. The result equals `value` wherever they
+/// hold.
 Polynomial tightened(Atoms& atoms, Polynomial value, const Conditions& limits);
 
 }  // namespace perceptile::translate::compiler

@@ -1,20 +1,22 @@
 #include "translate/compiler/compiler.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
-#include "translate/compiler/counting.hpp"
+#include "translate/compiler/counted_loops.hpp"
 #include "translate/compiler/flow.hpp"
 #include "translate/compiler/lowering.hpp"
 #include "translate/compiler/print.hpp"
-#include "translate/compiler/reshape.hpp"
 #include "translate/compiler/schedule.hpp"
+#include "translate/compiler/transforms.hpp"
 
 namespace perceptile::translate {
 namespace compiler {
 namespace {
 
 /// The analysis must be able to tell what each pointer points into, and how far it moves.
-void refuse_loose_pointers(const Expr& node, bool is_argument, int line) {
+void refuse_untracked_pointers(const Expr& node, bool is_argument, int line) {
   if (is(node, Node::Kind::address)) throw Refusal(line, "it keeps the address of a variable or a field");
   if (node->type.kind == Type::Kind::none) throw Refusal(line, "it uses a value of no known type");
   if (is(node, Node::Kind::cast) && node->type.is_pointer()) {
@@ -23,22 +25,23 @@ void refuse_loose_pointers(const Expr& node, bool is_argument, int line) {
     if (node->operands[0]->type.is_array() && !is_argument)
       throw Refusal(line, "it keeps a pointer into an array of fixed size");
     if (from != to && (from.bytes == 0 || to.bytes == 0 || node->operands[0]->type.is_array()))
-      throw Refusal(line, "it casts a pointer to " + from.name + " into one to " + to.name);
+      throw Refusal(line, fmt::format("it casts a pointer to {} into one to {}", from.name, to.name));
   }
   if (is(node, Node::Kind::binary) && node->operands[0]->type.is_array())
     throw Refusal(line, "it keeps a pointer into an array of fixed size");
-  for (const Expr& operand : node->operands) refuse_loose_pointers(operand, node->function != nullptr, line);
+  for (const Expr& operand : node->operands)
+    refuse_untracked_pointers(operand, node->function != nullptr, line);
 }
 
 void prepare(Function& function, Program& program) {
-  shift_out_bytes(function.body);
-  restate_constants(function.body);
+  byte_loads_to_shifts(function.body);
+  propagate_loop_constants(function.body);
   remove_dead_code(function.body);
   for_each_statement(function.body, [](const Statement& statement) {
     for (const Expr& expression : expressions_of(statement))
-      refuse_loose_pointers(expression, false, statement.line);
+      refuse_untracked_pointers(expression, false, statement.line);
   });
-  count_loops(function.body, program);
+  canonicalise_loops(function.body, program);
   remove_dead_code(function.body);
 }
 
@@ -60,12 +63,12 @@ Translation translate(const Source& source) {
     result = element(use(entry.parameters.back()));
   }
   relax_exits(entry.body, {});
-  entry.body = without_jumps(entry.body, Statement::Kind::finish, result, program);
+  entry.body = without_jumps(entry.body, Statement::Kind::jump_return, result, program);
   relax_exits(entry.body, {});
-  count_loops(entry.body, program);
+  canonicalise_loops(entry.body, program);
   remove_dead_code(entry.body);
   if (!stores(entry.body)) throw Refusal(source.function(), entry.name + " has no effect");
-  split_searches(entry.body, {}, program);
+  split_argmax_loops(entry.body, {}, program);
   schedule(program, result);
   return print(program);
 }

@@ -16,8 +16,8 @@ bool is_memory(const Expr& node) {
 }
 
 bool may_divide_by_zero(const Expr& node) {
-  return (is(node, Node::Kind::binary, "/") || is(node, Node::Kind::binary, "%")) && node->type.is_whole() &&
-         constant_value(node->operands[1]).value_or(0) == 0;
+  return (is(node, Node::Kind::binary, "/") || is(node, Node::Kind::binary, "%")) &&
+         node->type.is_integral() && constant_value(node->operands[1]).value_or(0) == 0;
 }
 
 Variables used_by(const Statement& statement) {
@@ -26,39 +26,40 @@ Variables used_by(const Statement& statement) {
   return found;
 }
 
-/// Before each test of the loop's condition.
+/// The live variables before each test of the loop's condition.
 Variables live_at_test(const Statement& loop, const Variables& after) {
   Variables live = after | (loop.value ? used(loop.value) : Variables{});
-  if (loop.counting) live = std::move(live) | used(loop.counting->step);
+  if (loop.bounds) live = std::move(live) | used(loop.bounds->step);
   const Variables at_end = live_before(loop.other, {live});
   return live | live_before(loop.body, {at_end, after, at_end});
 }
 
-/// Other than on variables.
+/// Whether the loop does more than assign local variables.
 bool has_effect(const Statement& loop) {
   const Block whole = {loop};
   bool calls = false;
-  for_each_statement(whole,
-                     [&](const Statement& one) { calls = calls || one.kind == Statement::Kind::evaluate; });
-  return calls || stores(whole) || jumps(whole, Statement::Kind::finish);
+  for_each_statement(whole, [&](const Statement& statement) {
+    calls = calls || statement.kind == Statement::Kind::evaluate;
+  });
+  return calls || stores(whole) || jumps(whole, Statement::Kind::jump_return);
 }
 
-bool sweep(Block& block, Live live) {
+bool remove_dead_statements(Block& block, Live live) {
   bool changed = false;
   for (std::size_t at = block.size(); at-- > 0;) {
     Statement& statement = block[at];
     bool is_dead = false;
-    if (statement.kind == Statement::Kind::assign || statement.kind == Statement::Kind::forget) {
-      const Var holder = holder_of(statement.target);
-      is_dead = holder != nullptr && !live.next.contains(holder);
+    if (statement.kind == Statement::Kind::assign || statement.kind == Statement::Kind::undefine) {
+      const Var base = base_variable(statement.target);
+      is_dead = base != nullptr && !live.next.contains(base);
     } else if (statement.kind == Statement::Kind::branch) {
-      changed = sweep(statement.body, live) || changed;
-      changed = sweep(statement.other, live) || changed;
+      changed = remove_dead_statements(statement.body, live) || changed;
+      changed = remove_dead_statements(statement.other, live) || changed;
       is_dead = statement.body.empty() && statement.other.empty();
       statement =
           branch(statement.value, std::move(statement.body), std::move(statement.other), statement.line);
     } else if (statement.kind == Statement::Kind::loop) {
-      changed = sweep(statement.body, live_in_body(statement, live.next)) || changed;
+      changed = remove_dead_statements(statement.body, live_in_body(statement, live.next)) || changed;
       is_dead = !has_effect(statement) && (assigned({statement}) & live.next).empty();
     }
     if (!is_dead) live.next = live_before(statement, live);
@@ -70,8 +71,8 @@ bool sweep(Block& block, Live live) {
 
 void erase_assignments(Block& block, const Variables& unread) {
   std::erase_if(block, [&](const Statement& statement) {
-    const Var holder = statement.target ? holder_of(statement.target) : nullptr;
-    return holder != nullptr && unread.contains(holder);
+    const Var base = statement.target ? base_variable(statement.target) : nullptr;
+    return base != nullptr && unread.contains(base);
   });
   for (Statement& statement : block) {
     erase_assignments(statement.body, unread);
@@ -79,24 +80,24 @@ void erase_assignments(Block& block, const Variables& unread) {
   }
 }
 
-/// Within loops, where a `finish` must become a `leave` of each. `done` may be null if nothing follows.
-Block leaving(const Block& block, const Expr& result, const Expr& done) {
+/// Turns each return into a break out of every enclosing loop. `done` may be null if nothing follows.
+Block returns_as_breaks(const Block& block, const Expr& result, const Expr& done) {
   Block out;
   for (Statement statement : block) {
     const int line = statement.line;
-    const Statement leave{Statement::Kind::leave, line};
-    if (statement.kind == Statement::Kind::finish) {
+    const Statement exit_loop{Statement::Kind::jump_break, line};
+    if (statement.kind == Statement::Kind::jump_return) {
       if (statement.value) out.push_back(assign(result, statement.value, line));
       if (done) out.push_back(assign(done, number(1, bool_type()), line));
-      out.push_back(leave);
+      out.push_back(exit_loop);
       break;
     }
     const bool ends_here =
-        statement.kind == Statement::Kind::loop && jumps(statement.body, Statement::Kind::finish);
-    statement.body = leaving(statement.body, result, done);
-    statement.other = leaving(statement.other, result, done);
+        statement.kind == Statement::Kind::loop && jumps(statement.body, Statement::Kind::jump_return);
+    statement.body = returns_as_breaks(statement.body, result, done);
+    statement.other = returns_as_breaks(statement.other, result, done);
     out.push_back(std::move(statement));
-    if (ends_here) out.push_back(branch(done, {leave}, {}, line));
+    if (ends_here) out.push_back(branch(done, {exit_loop}, {}, line));
   }
   return out;
 }
@@ -125,7 +126,7 @@ Block structured(const Block& block, Statement::Kind kind, const Expr& result, P
       const Expr done = needs_flag ? use(program.declare("done", bool_type())) : nullptr;
       if (done) out.push_back(assign(done, number(0, bool_type()), at->line));
       out.push_back(*at);
-      out.back().body = leaving(at->body, result, done);
+      out.back().body = returns_as_breaks(at->body, result, done);
       if (!rest.empty()) out.push_back(branch(negation(done), rest, {}, at->line));
     } else if (at->value) {
       out.push_back(assign(result, at->value, at->line));
@@ -149,10 +150,10 @@ Variables operator-(Variables a, const Variables& b) {
   return a;
 }
 
-Var holder_of(const Expr& place) {
+Var base_variable(const Expr& place) {
   if (is_memory(place)) return nullptr;
   const bool is_part = is(place, Node::Kind::element) || is(place, Node::Kind::field);
-  return is_part ? holder_of(place->operands[0]) : variable_of(place);
+  return is_part ? base_variable(place->operands[0]) : variable_of(place);
 }
 
 Variables used(const Expr& expression) {
@@ -165,7 +166,7 @@ Variables used(const Expr& expression) {
   return found;
 }
 
-Variables mentioned(const Block& block) {
+Variables referenced(const Block& block) {
   Variables found;
   for_each_statement(block,
                      [&](const Statement& statement) { found = std::move(found) | used_by(statement); });
@@ -175,8 +176,9 @@ Variables mentioned(const Block& block) {
 Variables assigned(const Block& block) {
   Variables found;
   for_each_statement(block, [&](const Statement& statement) {
-    if (statement.counting) found.insert(statement.counting->counter);
-    if (statement.target && holder_of(statement.target) != nullptr) found.insert(holder_of(statement.target));
+    if (statement.bounds) found.insert(statement.bounds->counter);
+    if (statement.target && base_variable(statement.target) != nullptr)
+      found.insert(base_variable(statement.target));
   });
   return found;
 }
@@ -187,7 +189,7 @@ bool touches_memory(const Block& block) { return any_node(block, is_memory); }
 
 bool stores(const Block& block) {
   return std::ranges::any_of(block, [](const Statement& statement) {
-    return (statement.target && holder_of(statement.target) == nullptr) || stores(statement.body) ||
+    return (statement.target && base_variable(statement.target) == nullptr) || stores(statement.body) ||
            stores(statement.other);
   });
 }
@@ -200,12 +202,12 @@ bool has_loop(const Block& block) {
 
 bool jumps(const Block& block, Statement::Kind kind) {
   return std::ranges::any_of(block, [&](const Statement& statement) {
-    if (statement.kind == Statement::Kind::loop && kind != Statement::Kind::finish) return false;
+    if (statement.kind == Statement::Kind::loop && kind != Statement::Kind::jump_return) return false;
     return statement.kind == kind || jumps(statement.body, kind) || jumps(statement.other, kind);
   });
 }
 
-bool is_harmless(const Expr& expression) {
+bool is_speculatable(const Expr& expression) {
   return !any_node(expression, [](const Expr& node) {
     return is_memory(node) || may_divide_by_zero(node) || node->function != nullptr;
   });
@@ -221,7 +223,7 @@ Expr without_traps(const Expr& expression) {
 
 Variables live_before(const Statement& statement, const Live& after) {
   switch (statement.kind) {
-    case Statement::Kind::forget:
+    case Statement::Kind::undefine:
       return after.next - used(statement.target);
     case Statement::Kind::assign:
       if (variable_of(statement.target) != nullptr && statement.operation.empty())
@@ -232,16 +234,16 @@ Variables live_before(const Statement& statement, const Live& after) {
     case Statement::Kind::branch:
       return used_by(statement) | live_before(statement.body, after) | live_before(statement.other, after);
     case Statement::Kind::loop: {
-      if (statement.tests_last) return live_before(statement.body, live_in_body(statement, after.next));
+      if (statement.is_do_while) return live_before(statement.body, live_in_body(statement, after.next));
       Variables live = live_at_test(statement, after.next);
-      if (!statement.counting) return live;
-      return (live - Variables{statement.counting->counter}) | used(statement.counting->start);
+      if (!statement.bounds) return live;
+      return (live - Variables{statement.bounds->counter}) | used(statement.bounds->start);
     }
-    case Statement::Kind::leave:
-      return after.on_leave;
-    case Statement::Kind::skip:
-      return after.on_skip;
-    case Statement::Kind::finish:
+    case Statement::Kind::jump_break:
+      return after.on_break;
+    case Statement::Kind::jump_continue:
+      return after.on_continue;
+    case Statement::Kind::jump_return:
       break;
   }
   return used_by(statement);
@@ -252,7 +254,7 @@ Variables live_before(const Block& block, const Live& after) { return live_at_ea
 std::vector<Variables> live_at_each(const Block& block, const Live& after) {
   std::vector<Variables> live(block.size() + 1, after.next);
   for (std::size_t at = block.size(); at-- > 0;)
-    live[at] = live_before(block[at], {live[at + 1], after.on_leave, after.on_skip});
+    live[at] = live_before(block[at], {live[at + 1], after.on_break, after.on_continue});
   return live;
 }
 
@@ -263,15 +265,16 @@ Live live_in_body(const Statement& loop, const Variables& after) {
 
 void remove_dead_code(Block& block, const Variables& after) {
   do {
-    // A variable that feeds only itself is live, and yet of no use.
+    // A variable that feeds only itself is live, but can be removed all the same.
     Variables read = after;
     for_each_statement(block, [&](const Statement& statement) {
-      Variables own = used_by(statement);
-      if (statement.target && holder_of(statement.target) != nullptr) own.erase(holder_of(statement.target));
-      read = std::move(read) | own;
+      Variables operands = used_by(statement);
+      if (statement.target && base_variable(statement.target) != nullptr)
+        operands.erase(base_variable(statement.target));
+      read = std::move(read) | operands;
     });
     erase_assignments(block, assigned(block) - read);
-  } while (sweep(block, {after}));
+  } while (remove_dead_statements(block, {after}));
 }
 
 Block without_jumps(const Block& block, Statement::Kind kind, const Expr& result, Program& program) {

@@ -9,31 +9,31 @@ namespace perceptile::translate::compiler {
 namespace {
 
 /// The greatest of some values, each of which counts only where its facts hold.
-class Greatest {
+class Maximum {
  public:
   void add(const Polynomial& value, const Facts& facts) { values_.emplace_back(value, facts); }
 
   [[nodiscard]] Expr expression(const Atoms& atoms, int sign, int otherwise) const {
     Conditions kept;
-    const auto is_covered = [](const auto& own, const Conditions& by) {
+    const auto is_covered = [](const auto& entry, const Conditions& by) {
       return std::ranges::any_of(
-          by, [&](const Polynomial& other) { return own.second.prove(other - own.first); });
+          by, [&](const Polynomial& other) { return entry.second.prove(other - entry.first); });
     };
-    for (auto own = values_.begin(); own != values_.end(); ++own) {
-      if (is_covered(*own, kept)) continue;
-      kept.push_back(own->first);
+    for (auto candidate = values_.begin(); candidate != values_.end(); ++candidate) {
+      if (is_covered(*candidate, kept)) continue;
+      kept.push_back(candidate->first);
       for (std::size_t at = kept.size() - 1; at-- > 0;) {
         Conditions others = kept;
         others.erase(others.begin() + static_cast<std::ptrdiff_t>(at));
-        if (std::all_of(values_.begin(), own + 1,
+        if (std::all_of(values_.begin(), candidate + 1,
                         [&](const auto& earlier) { return is_covered(earlier, others); }))
           kept = others;
       }
     }
     Expr result;
     for (const Polynomial& value : kept) {
-      const Expr own = atoms.expression(value * sign);
-      result = result ? extreme(sign > 0 ? "larger" : "smaller", result, own) : own;
+      const Expr term = atoms.expression(value * sign);
+      result = result ? extreme(sign > 0 ? "larger" : "smaller", result, term) : term;
     }
     return result ? result : number(otherwise);
   }
@@ -42,28 +42,28 @@ class Greatest {
   std::vector<std::pair<Polynomial, Facts>> values_;
 };
 
-struct Reach {
-  Greatest before, end;  ///< minus the first index, and one past the last
+struct ArrayRange {
+  Maximum before, end;  ///< the negated first index, and one past the last
   bool is_written = false;
-  int vague_line = 0;         ///< of an index that comes from data
-  std::vector<Proof> needed;  ///< for the bounds to hold
+  int indirect_line = 0;      ///< the line of an index that comes from data, or 0
+  std::vector<Proof> needed;  ///< what must hold for the bounds to be valid
   Expr extent;
 };
 
-void widen(Reach& reach, const Access& access, Atoms& atoms, const Conditions& known) {
+void widen(ArrayRange& range, const Access& access, Atoms& atoms, const Conditions& known) {
   Conditions facts = invariant_facts(atoms, access);
   facts.insert(facts.end(), known.begin(), known.end());
   const Polynomial index = tightened(atoms, access.index, access.limits);
   for (const int sign : {1, -1}) {
     Ranges ranges(atoms, Facts(atoms, facts));
-    const std::optional<Polynomial> farthest = ranges.highest(index * sign);
+    const std::optional<Polynomial> farthest = ranges.upper_bound(index * sign);
     if (!farthest || !atoms.is_on_host(*farthest)) {
-      reach.vague_line = access.line;
+      range.indirect_line = access.line;
       return;
     }
-    (sign > 0 ? reach.end : reach.before)
+    (sign > 0 ? range.end : range.before)
         .add(ranges.simplified(*farthest) + (sign > 0 ? 1 : 0), ranges.facts());
-    reach.needed.push_back({{ranges.assumed}});
+    range.needed.push_back({{ranges.assumed}});
   }
 }
 
@@ -104,9 +104,9 @@ std::vector<Expr> tests_for(Atoms& atoms, const std::vector<Proof>& proofs, cons
     if (proof.alternatives.size() == 1) continue;
     Expr either;
     for (const Conditions& conditions : proof.alternatives) {
-      const Expr own = all_of(tests_of(conditions, single));
-      either = own && either ? binary(either, "||", own) : own;
-      if (!own) break;
+      const Expr conjunction = all_of(tests_of(conditions, single));
+      either = conjunction && either ? binary(either, "||", conjunction) : conjunction;
+      if (!conjunction) break;
     }
     if (either && std::ranges::none_of(tests, [&](const Expr& test) { return same(test, either); }))
       tests.push_back(either);
@@ -114,54 +114,58 @@ std::vector<Expr> tests_for(Atoms& atoms, const std::vector<Proof>& proofs, cons
   return tests;
 }
 
-Guard overlap_guard(Survey& survey, const Surroundings& surroundings, const Conditions& known,
+Guard overlap_guard(AccessSet& access_set, const Environment& environment, const Conditions& known,
                     const std::function<bool(Var, Var)>& may_coincide, std::vector<Proof>& needed,
                     Program& program) {
-  std::map<Var, Reach, InOrderOfCreation> reaches;
-  for (const Access& access : survey.accesses) {
+  std::map<Var, ArrayRange, InOrderOfCreation> array_ranges;
+  for (const Access& access : access_set.accesses) {
     if (access.array->storage == Variable::Storage::local)
-      reaches[access.array].is_written |= access.store != nullptr;
+      array_ranges[access.array].is_written |= access.store != nullptr;
   }
   Guard guard;
-  if (reaches.size() < 2 ||
-      std::ranges::none_of(reaches, [](const auto& one) { return one.second.is_written; }))
+  if (array_ranges.size() < 2 ||
+      std::ranges::none_of(array_ranges, [](const auto& entry) { return entry.second.is_written; }))
     return guard;
-  for (auto access = survey.accesses.begin(); access != survey.accesses.end(); ++access) {
+  for (auto access = access_set.accesses.begin(); access != access_set.accesses.end(); ++access) {
     const auto repeats = [&](const Access& earlier) {
       return earlier.array == access->array && earlier.index == access->index &&
              earlier.facts == access->facts;
     };
-    if (reaches.contains(access->array) && std::none_of(survey.accesses.begin(), access, repeats))
-      widen(reaches[access->array], *access, survey.atoms, known);
+    if (array_ranges.contains(access->array) && std::none_of(access_set.accesses.begin(), access, repeats))
+      widen(array_ranges[access->array], *access, access_set.atoms, known);
   }
 
   const Type extent_type{Type::Kind::record, "ByteExtent"};
-  for (auto& [array, reach] : reaches) {
-    if (surroundings.on_device.contains(array)) reach.vague_line = survey.accesses.front().line;
-    const auto storage = reach.vague_line != 0 ? Variable::Storage::global : Variable::Storage::local;
-    reach.extent = use(program.declare(array->name + "_extent", extent_type, storage));
-    if (reach.vague_line != 0) {
-      guard.unseen.push_back({array, reach.vague_line, reach.extent,
-                              use(program.declare(array->name + "_reached", extent_type))});
+  for (auto& [array, range] : array_ranges) {
+    if (environment.on_device.contains(array)) range.indirect_line = access_set.accesses.front().line;
+    const auto storage = range.indirect_line != 0 ? Variable::Storage::global : Variable::Storage::local;
+    range.extent = use(program.declare(array->name + "_extent", extent_type, storage));
+    if (range.indirect_line != 0) {
+      guard.indirect_arrays.push_back(
+          {.array = array,
+           .line = range.indirect_line,
+           .extent = range.extent,
+           .partial = use(program.declare(array->name + "_reached", extent_type))});
     } else {
-      needed.insert(needed.end(), reach.needed.begin(), reach.needed.end());
-      const Expr first = reach.before.expression(survey.atoms, -1, 0);
-      const Expr end = reach.end.expression(survey.atoms, 1, 1);
-      guard.extents.push_back(assign(reach.extent, call("extent_of", extent_type, {use(array), first, end})));
+      needed.insert(needed.end(), range.needed.begin(), range.needed.end());
+      const Expr first = range.before.expression(access_set.atoms, -1, 0);
+      const Expr end = range.end.expression(access_set.atoms, 1, 1);
+      guard.extents.push_back(assign(range.extent, call("extent_of", extent_type, {use(array), first, end})));
     }
   }
-  if (!guard.unseen.empty())
-    guard.is_clear = use(program.declare("is_clear", bool_type(), Variable::Storage::global));
-  for (auto a = reaches.begin(); a != reaches.end(); ++a) {
-    for (auto b = std::next(a); b != reaches.end(); ++b) {
+  if (!guard.indirect_arrays.empty())
+    guard.checks_passed = use(program.declare("is_clear", bool_type(), Variable::Storage::global));
+  for (auto a = array_ranges.begin(); a != array_ranges.end(); ++a) {
+    for (auto b = std::next(a); b != array_ranges.end(); ++b) {
       if (!a->second.is_written && !b->second.is_written) continue;
-      const bool is_seen = a->second.vague_line == 0 && b->second.vague_line == 0;
-      (is_seen ? guard.tests : guard.device_tests)
+      const bool is_on_host = a->second.indirect_line == 0 && b->second.indirect_line == 0;
+      (is_on_host ? guard.tests : guard.device_tests)
           .push_back(call("are_apart", bool_type(), {a->second.extent, b->second.extent}));
-      if (!is_seen || *a->first->type.element != *b->first->type.element || !may_coincide(a->first, b->first))
+      if (!is_on_host || *a->first->type.element != *b->first->type.element ||
+          !may_coincide(a->first, b->first))
         continue;
       const Expr coincide = binary(use(a->first), "==", use(b->first));
-      guard.twins.emplace_back(a->first, b->first);
+      guard.aliases.emplace_back(a->first, b->first);
       guard.tests.back() = binary(coincide, "||", guard.tests.back());
       guard.in_place = guard.in_place ? binary(guard.in_place, "||", coincide) : coincide;
     }

@@ -1,39 +1,40 @@
-// What the launcher checks before it trusts a proof.
+// Loop versioning: the run-time tests that choose between a parallel loop and its serial fallback.
 #pragma once
 
-#include "translate/compiler/independence.hpp"
+#include "translate/compiler/dependence.hpp"
 
 namespace perceptile::translate::compiler {
 
 /// An array whose extent only the device can find, as when it is indexed by data.
-struct Unseen {
+struct IndirectArray {
   Var array;
   int line;
   Expr extent;   ///< in device memory
-  Expr partial;  ///< one thread's part of it
+  Expr partial;  ///< one thread's part of the extent
 };
 
 struct Guard {
-  Block extents;                             ///< comes before the tests
-  std::vector<Expr> tests;                   ///< all must hold
-  Expr in_place{};                           ///< if this holds too, an array is passed twice
-  std::vector<std::pair<Var, Var>> twins{};  ///< the parameters that it may be passed as
-  std::vector<Unseen> unseen{};
-  std::vector<Expr> device_tests{};  ///< of their extents
-  Expr doubt{}, is_doubted{};        ///< that a presumption fails: in one thread, and in device memory
-  Block inspection{};                ///< one thread's share of the dry run, which finds all these
-  Expr is_clear{};                   ///< in device memory: whether all tests of both kinds held
+  Block extents;                               ///< computes the arrays' extents, before the tests
+  std::vector<Expr> tests;                     ///< all must hold
+  Expr in_place{};                             ///< if this holds too, an array is passed twice
+  std::vector<std::pair<Var, Var>> aliases{};  ///< the pairs of parameters that may be one array
+  std::vector<IndirectArray> indirect_arrays{};
+  std::vector<Expr> device_tests{};  ///< these compare the indirect arrays' extents
+  Expr violation{}, is_violated{};   ///< flags for a failed assumption: one thread's, and the device's
+  Block inspection{};                ///< one thread's share of the dry run, which sets the extents and flags
+  Expr checks_passed{};              ///< in device memory: whether all tests of both kinds held
 };
 
-/// Null for none.
+/// The conjunction of the tests, or null if there are none.
 Expr all_of(const std::vector<Expr>& tests);
-/// Without what `known` implies. Throws a Refusal, for `line`, if the launcher cannot evaluate them.
+/// The run-time tests that the proofs need, beyond what `known` implies. Throws a Refusal, for `line`, if the
+/// launcher cannot evaluate them.
 std::vector<Expr> tests_for(Atoms& atoms, const std::vector<Proof>& proofs, const Conditions& known,
                             int line);
 
-/// That no array that is written overlaps another, unless the two are the same and `may_coincide`. What the
-/// extents assume joins `needed`.
-Guard overlap_guard(Survey& survey, const Surroundings& surroundings, const Conditions& known,
+/// Tests that no written array overlaps another, unless the two are the same and `may_coincide`. The
+/// assumptions behind the extents are added to `needed`.
+Guard overlap_guard(AccessSet& access_set, const Environment& environment, const Conditions& known,
                     const std::function<bool(Var, Var)>& may_coincide, std::vector<Proof>& needed,
                     Program& program);
 

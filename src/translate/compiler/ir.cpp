@@ -22,7 +22,7 @@ bool is_comparison(const std::string& operation) {
          operation == "==" || operation == "!=";
 }
 
-/// Null unless whole numbers `left` and `right`, both of one type, combine into something simpler.
+/// Constant folding for two integers of one type. Null if nothing simplifies.
 Expr folded(const Expr& left, const std::string& operation, const Expr& right) {
   const std::optional<int64_t> a = constant_value(left);
   const std::optional<int64_t> b = constant_value(right);
@@ -48,12 +48,16 @@ Expr folded(const Expr& left, const std::string& operation, const Expr& right) {
 }  // namespace
 
 Type bool_type() { return {Type::Kind::boolean, "bool", 1}; }
-Type int_type() { return {Type::Kind::integer, "int", 4, true}; }
-Type wide_type() { return {Type::Kind::integer, "int64_t", 8, true}; }
+Type int_type() { return {.kind = Type::Kind::integer, .name = "int", .bytes = 4, .is_signed = true}; }
+Type int64_type() { return {.kind = Type::Kind::integer, .name = "int64_t", .bytes = 8, .is_signed = true}; }
+Type float_type() { return {.kind = Type::Kind::real, .name = "float", .bytes = 4, .is_signed = true}; }
+Type double_type() { return {.kind = Type::Kind::real, .name = "double", .bytes = 8, .is_signed = true}; }
 
 Type pointer_to(const Type& element, bool is_const) {
-  return {Type::Kind::pointer, (is_const ? "const " : "") + element.name + "*", 8, false,
-          std::make_shared<Type>(element)};
+  return {.kind = Type::Kind::pointer,
+          .name = (is_const ? "const " : "") + element.name + "*",
+          .bytes = 8,
+          .element = std::make_shared<Type>(element)};
 }
 
 Type common_type(const Type& a, const Type& b) {
@@ -62,7 +66,7 @@ Type common_type(const Type& a, const Type& b) {
   return higher.bytes < 4 ? int_type() : higher;
 }
 
-bool holds_all(const Type& to, const Type& from) {
+bool can_represent(const Type& to, const Type& from) {
   if (!to.is_number() || !from.is_number()) return false;
   if (to.kind == Type::Kind::boolean) return from == to;
   if (from.is_real()) return to.is_real() && to.bytes >= from.bytes;
@@ -72,30 +76,35 @@ bool holds_all(const Type& to, const Type& from) {
 
 Var Program::declare(std::string name, Type type, Variable::Storage storage, Expr initial) {
   const int id = static_cast<int>(variables.size());
-  return &variables.emplace_back(Variable{id, std::move(name), std::move(type), storage, std::move(initial)});
+  return &variables.emplace_back(Variable{.id = id,
+                                          .name = std::move(name),
+                                          .type = std::move(type),
+                                          .storage = storage,
+                                          .initial = std::move(initial)});
 }
 
 Expr make(Node node) { return std::make_shared<const Node>(std::move(node)); }
 
 Expr number(int64_t value, const Type& type) {
   if (type.kind == Type::Kind::boolean)
-    return make({Node::Kind::number, type, value != 0 ? "true" : "false", {}, value});
+    return make(
+        {.kind = Node::Kind::number, .type = type, .text = value != 0 ? "true" : "false", .value = value});
   if (type.is_real()) return real_number(static_cast<double>(value), type);
   if (!(type == int_type()) && fits(value, int_type()))
-    return make({Node::Kind::cast, type, "", {number(value)}});
+    return make({.kind = Node::Kind::cast, .type = type, .operands = {number(value)}});
   std::string text =
       type.is_signed ? std::to_string(value) : std::to_string(static_cast<std::uint64_t>(value)) + "u";
   if (type.bytes == 8 && !type.is_signed) text += "l";
   if (value == std::numeric_limits<int>::min() && type.bytes == 4) text = "INT_MIN";
   if (value == std::numeric_limits<int64_t>::min() && type.is_signed) text = "INT64_MIN";
-  return make({Node::Kind::number, type, text, {}, value});
+  return make({.kind = Node::Kind::number, .type = type, .text = text, .value = value});
 }
 
 Expr real_number(double value, const Type& type) {
   if (!std::isfinite(value)) {
     const char* name = std::isnan(value) ? "NAN" : value > 0 ? "INFINITY" : "-INFINITY";
-    const Expr single = make({Node::Kind::number, {Type::Kind::real, "float", 4, true}, name});
-    return type.bytes == 4 ? single : make({Node::Kind::cast, type, "", {single}});
+    const Expr single = make({Node::Kind::number, float_type(), name});
+    return type.bytes == 4 ? single : make({.kind = Node::Kind::cast, .type = type, .operands = {single}});
   }
   std::array<char, 32> digits{};
   char* const end = type.bytes == 4
@@ -107,10 +116,12 @@ Expr real_number(double value, const Type& type) {
 }
 
 Expr verbatim(std::string text, const Type& type) {
-  return make({Node::Kind::call, type, std::move(text), {}, 1});
+  return make({.kind = Node::Kind::call, .type = type, .text = std::move(text), .value = 1});
 }
 
-Expr use(Var variable) { return make({Node::Kind::variable, variable->type, "", {}, 0, variable}); }
+Expr use(Var variable) {
+  return make({.kind = Node::Kind::variable, .type = variable->type, .variable = variable});
+}
 
 Expr convert(const Expr& value, const Type& type) {
   if (value->type == type) return value;
@@ -118,16 +129,16 @@ Expr convert(const Expr& value, const Type& type) {
   if (inner->type == type) return inner;
   if (is(inner, Node::Kind::number) && inner->type == int_type() && type.is_real())
     return number(inner->value, type);
-  return make({Node::Kind::cast, type, "", {value->text.empty() ? inner : value}});
+  return make({.kind = Node::Kind::cast, .type = type, .operands = {value->text.empty() ? inner : value}});
 }
 
 Expr binary(const Expr& left, const std::string& operation, const Expr& right) {
   const auto node = [&](const Type& type, const Expr& a, const Expr& b) {
-    return make({Node::Kind::binary, type, operation, {a, b}});
+    return make({.kind = Node::Kind::binary, .type = type, .text = operation, .operands = {a, b}});
   };
   if (operation == "&&" || operation == "||") return node(bool_type(), left, right);
   if (left->type.is_pointer() && right->type.is_pointer())
-    return node(operation == "-" ? wide_type() : bool_type(), left, right);
+    return node(operation == "-" ? int64_type() : bool_type(), left, right);
   if (right->type.is_pointer()) return binary(right, operation, left);
   if (left->type.is_pointer()) return constant_value(right) == 0 ? left : node(left->type, left, right);
   if (operation == "<<" || operation == ">>") {
@@ -138,7 +149,7 @@ Expr binary(const Expr& left, const std::string& operation, const Expr& right) {
   const Expr a = convert(left, type);
   const Expr b = convert(right, type);
   if (is_comparison(operation)) return node(bool_type(), a, b);
-  const Expr simpler = type.is_whole() ? folded(a, operation, b) : nullptr;
+  const Expr simpler = type.is_integral() ? folded(a, operation, b) : nullptr;
   return simpler ? simpler : node(type, a, b);
 }
 
@@ -156,15 +167,17 @@ Expr negation(const Expr& condition) {
       if (left->type.is_real()) break;
     }
   }
-  return make({Node::Kind::unary, bool_type(), "!", {inner}});
+  return make({.kind = Node::Kind::unary, .type = bool_type(), .text = "!", .operands = {inner}});
 }
 
-Expr choice(const Expr& condition, const Expr& yes, const Expr& no) {
-  return make({Node::Kind::choice, yes->type, "", {condition, yes, convert(no, yes->type)}});
+Expr ternary(const Expr& condition, const Expr& yes, const Expr& no) {
+  return make(
+      {.kind = Node::Kind::ternary, .type = yes->type, .operands = {condition, yes, convert(no, yes->type)}});
 }
 
 Expr call(std::string name, const Type& type, std::vector<Expr> arguments) {
-  return make({Node::Kind::call, type, std::move(name), std::move(arguments)});
+  return make(
+      {.kind = Node::Kind::call, .type = type, .text = std::move(name), .operands = std::move(arguments)});
 }
 
 Expr extreme(const std::string& name, const Expr& a, const Expr& b) {
@@ -179,12 +192,14 @@ Expr element(const Expr& base, const Expr& index) {
       (base->operands[0]->type.is_array() || base->type.name.starts_with("const ")))
     return element(base->operands[0], index);
   if (!index && is(base, Node::Kind::binary, "+")) return element(base->operands[0], base->operands[1]);
-  return make(
-      {Node::Kind::element, *base->type.element, index ? "" : "*", {base, index ? index : number(0)}});
+  return make({.kind = Node::Kind::element,
+               .type = *base->type.element,
+               .text = index ? "" : "*",
+               .operands = {base, index ? index : number(0)}});
 }
 
 Expr address_of(const Expr& place) {
-  return make({Node::Kind::address, pointer_to(place->type), "", {place}});
+  return make({.kind = Node::Kind::address, .type = pointer_to(place->type), .operands = {place}});
 }
 
 Statement assign(const Expr& target, const Expr& value, int line, std::string operation) {
@@ -207,18 +222,22 @@ Statement branch(const Expr& condition, Block yes, Block no, int line) {
           .other = std::move(no)};
 }
 
-Statement repeat(Var counter, const Expr& count, Block body, int line) {
+Statement counted_loop(Var counter, const Expr& count, Block body, int line) {
   return {.kind = Statement::Kind::loop,
           .line = line,
           .value = binary(use(counter), "<", count),
           .body = std::move(body),
-          .counting = Counting{counter, number(0, counter->type), count, number(1), false}};
+          .bounds = LoopBounds{.counter = counter,
+                               .start = number(0, counter->type),
+                               .limit = count,
+                               .step = number(1),
+                               .down = false}};
 }
 
 void append(Block& block, const Block& more) { block.insert(block.end(), more.begin(), more.end()); }
 
 std::optional<int64_t> constant_value(const Expr& expression) {
-  if (!expression->type.is_whole()) return std::nullopt;
+  if (!expression->type.is_integral()) return std::nullopt;
   if (is(expression, Node::Kind::number) && fits(expression->value, expression->type))
     return expression->value;
   if (const Var named = variable_of(expression); named != nullptr && named->initial)
@@ -243,7 +262,7 @@ Var variable_of(const Expr& expression) { return expression->variable; }
 
 Expr uncast(const Expr& expression) {
   const bool is_idle =
-      is(expression, Node::Kind::cast) && holds_all(expression->type, expression->operands[0]->type);
+      is(expression, Node::Kind::cast) && can_represent(expression->type, expression->operands[0]->type);
   return is_idle ? uncast(expression->operands[0]) : expression;
 }
 
@@ -272,8 +291,8 @@ std::vector<Expr> expressions_of(const Statement& statement) {
   std::vector<Expr> found;
   if (statement.target) found.push_back(statement.target);
   if (statement.value) found.push_back(statement.value);
-  if (const auto& counting = statement.counting)
-    found.insert(found.end(), {counting->start, counting->limit, counting->step});
+  if (const auto& bounds = statement.bounds)
+    found.insert(found.end(), {bounds->start, bounds->limit, bounds->step});
   return found;
 }
 
@@ -300,9 +319,12 @@ void rewrite(Block& block, const Rule& rule) {
   for (Statement& statement : block) {
     if (statement.target) statement.target = rewrite(statement.target, rule);
     if (statement.value) statement.value = rewrite(statement.value, rule);
-    if (auto& counting = statement.counting) {
-      counting = {variable_of(rewrite(use(counting->counter), rule)), rewrite(counting->start, rule),
-                  rewrite(counting->limit, rule), rewrite(counting->step, rule), counting->down};
+    if (auto& bounds = statement.bounds) {
+      bounds = {.counter = variable_of(rewrite(use(bounds->counter), rule)),
+                .start = rewrite(bounds->start, rule),
+                .limit = rewrite(bounds->limit, rule),
+                .step = rewrite(bounds->step, rule),
+                .down = bounds->down};
     }
     rewrite(statement.body, rule);
     rewrite(statement.other, rule);

@@ -1,5 +1,5 @@
-// The compiler's own form of a program. Expressions are pure and shared; only statements have effects. There
-// are no scopes: the printer declares each variable where its values are needed.
+// The intermediate representation. Expressions are pure and shared; only statements have effects. There are
+// no scopes: the printer declares each variable where its values are needed.
 #pragma once
 
 #include <cstdint>
@@ -23,11 +23,11 @@ struct Type {
   int64_t bytes = 0;
   bool is_signed = false;
   std::shared_ptr<const Type> element{};
-  int64_t length = 0;  ///< of an array, or a record's number of fields
+  int64_t length = 0;  ///< an array's length, or a record's number of fields
 
-  [[nodiscard]] bool is_whole() const { return kind == Kind::integer || kind == Kind::boolean; }
+  [[nodiscard]] bool is_integral() const { return kind == Kind::integer || kind == Kind::boolean; }
   [[nodiscard]] bool is_real() const { return kind == Kind::real; }
-  [[nodiscard]] bool is_number() const { return is_whole() || is_real(); }
+  [[nodiscard]] bool is_number() const { return is_integral() || is_real(); }
   [[nodiscard]] bool is_pointer() const { return kind == Kind::pointer; }
   [[nodiscard]] bool is_array() const { return kind == Kind::array; }
   bool operator==(const Type& other) const { return name == other.name && length == other.length; }
@@ -35,12 +35,14 @@ struct Type {
 
 Type bool_type();
 Type int_type();
-Type wide_type();  ///< int64_t
+Type int64_type();
+Type float_type();
+Type double_type();
 Type pointer_to(const Type& element, bool is_const = false);
 /// C's usual arithmetic conversions.
 Type common_type(const Type& a, const Type& b);
 /// Whether every value of `from` is one of `to`.
-bool holds_all(const Type& to, const Type& from);
+bool can_represent(const Type& to, const Type& from);
 
 struct Node;
 struct Function;
@@ -73,7 +75,7 @@ struct Node {
     variable,
     unary,
     binary,
-    choice,
+    ternary,
     cast,
     call,
     element,  ///< of a pointer or an array; `text` is "*" where no index was written
@@ -98,37 +100,37 @@ using Block = std::vector<Statement>;
 
 /// The counter starts at `start`, and moves by `step`, which is positive, until it reaches or passes `limit`.
 /// The loop assigns none of their variables.
-struct Counting {
+struct LoopBounds {
   Var counter;
   Expr start, limit, step;
   bool down;
 };
 
-/// How the threads of a grid share a loop from 0.
-enum class Sharing { none, strided, unrolled };
+/// How a loop from 0 is distributed over the threads of a grid.
+enum class Distribution { none, strided, unrolled };
 
 struct Statement {
   enum class Kind {
-    forget,  ///< the target's value is undefined from here on
+    undefine,  ///< the target's value is undefined from here on
     assign,
     evaluate,  ///< a call that the compiler made for its effect
     branch,
     loop,
-    leave,  ///< break
-    skip,   ///< continue
-    finish  ///< return
+    jump_break,
+    jump_continue,
+    jump_return
   };
 
   Kind kind;
   int line = 0;
   Expr target{};
   std::string operation{};  ///< "+" for `+=`
-  Expr value{};             ///< or the condition
+  Expr value{};             ///< the assigned or returned value, or the condition
   Block body{};
   Block other{};  ///< a branch's alternative, or the assignments that end each iteration of a loop
-  std::optional<Counting> counting{};
-  bool tests_last = false;
-  Sharing sharing = Sharing::none;
+  std::optional<LoopBounds> bounds{};
+  bool is_do_while = false;
+  Distribution distribution = Distribution::none;
 };
 
 struct Function {
@@ -140,7 +142,7 @@ struct Function {
   std::vector<Var> parameters{};
   Block body{};
   std::string note{};
-  int breadth = 0;  ///< that of the Nest that it spreads over threads
+  int parallelism = 0;  ///< that of the Nest whose iterations the kernel runs
   bool only_reduces = false;
   bool is_restricted = false;  ///< its pointers do not overlap
 };
@@ -157,7 +159,7 @@ struct Program {
   std::vector<Record> records;
   std::set<std::pair<int, std::string>> omissions;  ///< the calls that are left out, with their lines
   Function entry;
-  int line = 0;  ///< of the entry
+  int line = 0;  ///< the entry function's line
 
   Var declare(std::string name, Type type, Variable::Storage storage = Variable::Storage::local,
               Expr initial = {});
@@ -170,10 +172,10 @@ Expr real_number(double value, const Type& type);
 Expr verbatim(std::string text, const Type& type);
 Expr use(Var variable);
 Expr convert(const Expr& value, const Type& type);
-/// Converts the operands as C does, and folds what is trivial.
+/// Converts the operands as C does, and folds constants and identities.
 Expr binary(const Expr& left, const std::string& operation, const Expr& right);
 Expr negation(const Expr& condition);
-Expr choice(const Expr& condition, const Expr& yes, const Expr& no);
+Expr ternary(const Expr& condition, const Expr& yes, const Expr& no);
 Expr call(std::string name, const Type& type, std::vector<Expr> arguments);
 /// `name` is "smaller" or "larger". As with std::min and std::max, `a` wins a tie or a comparison with NaN.
 Expr extreme(const std::string& name, const Expr& a, const Expr& b);
@@ -185,22 +187,22 @@ Statement assign(const Expr& target, const Expr& value, int line = 0, std::strin
 Statement evaluate(const Expr& effect);
 Statement branch(const Expr& condition, Block yes, Block no = {}, int line = 0);
 /// for (counter = 0; counter < count; ++counter)
-Statement repeat(Var counter, const Expr& count, Block body, int line);
+Statement counted_loop(Var counter, const Expr& count, Block body, int line);
 void append(Block& block, const Block& more);
 
 std::optional<int64_t> constant_value(const Expr& expression);
 bool same(const Expr& a, const Expr& b);
 bool is(const Expr& expression, Node::Kind kind, std::string_view text = {});
-/// Null unless the expression is just that.
+/// The variable, or null if the expression is anything but a variable.
 Var variable_of(const Expr& expression);
-/// Without the casts that change no value.
+/// Strips the casts that change no value.
 Expr uncast(const Expr& expression);
 /// What an assignment leaves in its target.
 Expr assigned_value(const Statement& assignment);
 
 bool any_node(const Expr& expression, const std::function<bool(const Expr&)>& test);
 void for_each_statement(const Block& block, const std::function<void(const Statement&)>& visit);
-/// The statement's own, and not those of the statements within it.
+/// The statement's expressions, without those of the statements nested in it.
 std::vector<Expr> expressions_of(const Statement& statement);
 bool any_node(const Block& block, const std::function<bool(const Expr&)>& test);
 

@@ -1,9 +1,11 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <utility>
 
 #include "translate/compiler/flow.hpp"
 #include "translate/compiler/lowering.hpp"
-#include "translate/compiler/names.hpp"
+#include "translate/compiler/support.hpp"
 
 namespace perceptile::translate::compiler {
 namespace {
@@ -15,32 +17,33 @@ bool is_from_library(CXCursor declaration) {
   return file == nullptr || clang_Location_isInSystemHeader(location) != 0 || is_in_prelude(declaration);
 }
 
-/// Null unless `bytes` is visibly a multiple of `size`.
+/// `bytes / size`, or null unless `bytes` is visibly a multiple of `size`.
 Expr in_elements(const Expr& bytes, int64_t size) {
   if (size == 1) return bytes;
   if (const auto known = constant_value(bytes))
-    return *known % size == 0 ? number(*known / size, wide_type()) : nullptr;
-  if (is(bytes, Node::Kind::cast) && bytes->operands[0]->type.is_whole())
+    return *known % size == 0 ? number(*known / size, int64_type()) : nullptr;
+  if (is(bytes, Node::Kind::cast) && bytes->operands[0]->type.is_integral())
     return in_elements(bytes->operands[0], size);
   if (!is(bytes, Node::Kind::binary, "*")) return nullptr;
   for (const int side : {1, 0}) {
     if (const Expr part = in_elements(bytes->operands[side], size)) {
       const Expr& rest = bytes->operands[1 - side];
       return binary(
-          convert(is(rest, Node::Kind::cast) && rest->operands[0]->type.is_whole() ? rest->operands[0] : rest,
-                  wide_type()),
-          "*", convert(part, wide_type()));
+          convert(
+              is(rest, Node::Kind::cast) && rest->operands[0]->type.is_integral() ? rest->operands[0] : rest,
+              int64_type()),
+          "*", convert(part, int64_type()));
     }
   }
   return nullptr;
 }
 
-bool may_act(CXCursor cursor) {
+bool may_have_effects(CXCursor cursor) {
   const CXUnaryOperatorKind unary = clang_getCursorUnaryOperatorKind(cursor);
   return cursor.kind == CXCursor_CallExpr ||
          clang_getCursorBinaryOperatorKind(cursor) >= CXBinaryOperator_Assign ||
          (unary >= CXUnaryOperator_PostInc && unary <= CXUnaryOperator_PreDec) ||
-         std::ranges::any_of(children(cursor), may_act);
+         std::ranges::any_of(children(cursor), may_have_effects);
 }
 
 }  // namespace
@@ -51,12 +54,12 @@ Expr typed_pointer(const Expr& pointer) {
   return is_erased ? typed_pointer(pointer->operands[0]) : pointer;
 }
 
-bool Lowering::leaves_out(CXCursor cursor) {
+bool Lowering::omits_call(CXCursor cursor) {
   const std::string callee = spelling(cursor);
   const bool prints = callee == "printf" || callee == "fprintf" || callee == "puts" || callee == "putchar" ||
                       callee == "perror" || callee == "fflush";
   if (cursor.kind != CXCursor_CallExpr || !prints || !is_from_library(clang_getCursorReferenced(cursor)) ||
-      std::ranges::any_of(children(cursor), may_act))
+      std::ranges::any_of(children(cursor), may_have_effects))
     return false;
   program_.omissions.emplace(line_, callee);
   return true;
@@ -69,9 +72,10 @@ Expr Lowering::invocation(CXCursor cursor) {
   const std::string written = spelling(callee);
   const bool is_method = callee.kind == CXCursor_CXXMethod && clang_CXXMethod_isStatic(callee) == 0;
   if (is_method || callee.kind == CXCursor_Constructor) {
-    const Type own = type(clang_getCursorType(cursor), cursor);
+    const Type result_type = type(clang_getCursorType(cursor), cursor);
     const bool is_generated = clang_CXXMethod_isDefaulted(callee) != 0;
-    if (is_generated && !is_method) return given.empty() ? make({Node::Kind::list, own}) : value(given[0]);
+    if (is_generated && !is_method)
+      return given.empty() ? make({Node::Kind::list, result_type}) : value(given[0]);
     if (!is_generated || written != "operator=" || given.size() != 2)
       throw Refusal(cursor, "it calls the method " + written);
     const Expr stored = value(given[1]);
@@ -86,60 +90,60 @@ Expr Lowering::invocation(CXCursor cursor) {
     return library_call(cursor, written.starts_with("__builtin_") ? written.substr(10) : written, given);
 
   const auto known = std::ranges::find_if(
-      helpers_, [&](const auto& one) { return clang_equalCursors(one.first, definition) != 0; });
+      helpers_, [&](const auto& entry) { return clang_equalCursors(entry.first, definition) != 0; });
   const Function* helper = known != helpers_.end() ? known->second : nullptr;
-  Function fresh = helper != nullptr && loop_depth_ > 0 ? *helper : function(definition);
-  if (given.size() != fresh.parameters.size())
+  Function lowered = helper != nullptr && loop_depth_ > 0 ? *helper : function(definition);
+  if (given.size() != lowered.parameters.size())
     throw Refusal(cursor, written + " gets the wrong number of arguments");
   std::vector<Expr> arguments;
   for (std::size_t at = 0; at < given.size(); ++at) {
-    const Type& wanted = fresh.parameters[at]->type;
+    const Type& wanted = lowered.parameters[at]->type;
     const Expr argument = value(given[at]);
     if (argument->type.is_array() && argument->type.element->is_array())
       throw Refusal(cursor, "it passes a local array of arrays");
     arguments.push_back(
         convert(wanted.is_pointer() && !argument->type.element ? pointer_at(argument) : argument, wanted));
   }
-  if (stores(fresh.body) || (loop_depth_ == 0 && has_loop(fresh.body)))
-    return inlined(std::move(fresh), arguments);
+  if (stores(lowered.body) || (loop_depth_ == 0 && has_loop(lowered.body)))
+    return inlined(std::move(lowered), arguments);
 
   if (helper == nullptr) {
-    if (written.starts_with("operator")) fresh.name = "apply_operator";
-    helper = helpers_.emplace_back(definition, &program_.functions.emplace_back(std::move(fresh))).second;
+    if (written.starts_with("operator")) lowered.name = "apply_operator";
+    helper = helpers_.emplace_back(definition, &program_.functions.emplace_back(std::move(lowered))).second;
   }
-  return make({Node::Kind::call, helper->result, "", arguments, 0, nullptr, helper});
+  return make({.kind = Node::Kind::call, .type = helper->result, .operands = arguments, .function = helper});
 }
 
 Expr Lowering::inlined(Function callee, const std::vector<Expr>& arguments) {
   Variables exposed;
   for (const Expr& argument : arguments) {
-    if (is(argument, Node::Kind::address) && holder_of(argument->operands[0]) != nullptr)
-      exposed.insert(holder_of(argument->operands[0]));
+    if (is(argument, Node::Kind::address) && base_variable(argument->operands[0]) != nullptr)
+      exposed.insert(base_variable(argument->operands[0]));
   }
   const Variables changed = assigned(callee.body);
   for (std::size_t at = 0; at < arguments.size(); ++at) {
     const Expr& argument = arguments[at];
     const Expr inner = is(argument, Node::Kind::cast) ? argument->operands[0] : argument;
     Variables inputs = used(argument);
-    bool is_steady = variable_of(inner) != nullptr || is(inner, Node::Kind::number);
-    if (is(inner, Node::Kind::address) && holder_of(inner->operands[0]) != nullptr) {
-      inputs.erase(holder_of(inner->operands[0]));
-      is_steady = !touches_memory(inner);
+    bool is_stable = variable_of(inner) != nullptr || is(inner, Node::Kind::number);
+    if (is(inner, Node::Kind::address) && base_variable(inner->operands[0]) != nullptr) {
+      inputs.erase(base_variable(inner->operands[0]));
+      is_stable = !touches_memory(inner);
     }
-    if (is_steady && (inputs & exposed).empty() && !changed.contains(callee.parameters[at])) {
+    if (is_stable && (inputs & exposed).empty() && !changed.contains(callee.parameters[at])) {
       rewrite(callee.body, replacing(use(callee.parameters[at]), argument));
     } else {
       emit(assign(use(callee.parameters[at]), argument));
     }
   }
   const Expr result = use(program_.declare(callee.name + "_result", callee.result));
-  if (callee.result.kind != Type::Kind::none) emit({.kind = Statement::Kind::forget, .target = result});
-  append(block_, without_jumps(callee.body, Statement::Kind::finish, result, program_));
+  if (callee.result.kind != Type::Kind::none) emit({.kind = Statement::Kind::undefine, .target = result});
+  append(block_, without_jumps(callee.body, Statement::Kind::jump_return, result, program_));
   return result;
 }
 
 Expr Lowering::library_call(CXCursor cursor, const std::string& callee, const std::vector<CXCursor>& given) {
-  const Refusal unknown(cursor, "it calls " + callee + ", which has no counterpart in a kernel");
+  const Refusal unknown(cursor, fmt::format("it calls {}, which has no counterpart in a kernel", callee));
   if (callee == "malloc" || callee == "calloc" || callee == "free") throw Refusal(cursor, "it uses the heap");
   if (callee == "memset" || callee == "memcpy" || callee == "fill" || callee == "fill_n" ||
       callee == "copy" || callee == "copy_n") {
@@ -162,35 +166,35 @@ Expr Lowering::library_call(CXCursor cursor, const std::string& callee, const st
 
   std::vector<Expr> arguments(given.size());
   std::ranges::transform(given, arguments.begin(), [&](CXCursor argument) { return value(argument); });
-  const Type own = type(clang_getCursorType(cursor), cursor);
+  const Type result_type = type(clang_getCursorType(cursor), cursor);
   if (callee == "swap") {
     // The first store must not move the second place.
     const Expr second = rewrite(arguments[1], [&](const Expr& node) {
-      return is(node, Node::Kind::element) ? element(node->operands[0], kept(node->operands[1], "place"))
+      return is(node, Node::Kind::element) ? element(node->operands[0], temporary(node->operands[1], "place"))
                                            : nullptr;
     });
-    const Expr first = kept(arguments[0], "first");
+    const Expr first = temporary(arguments[0], "first");
     emit(assign(arguments[0], second));
     emit(assign(second, first));
     return first;
   }
-  if (!own.is_number()) throw Refusal(unknown);
+  if (!result_type.is_number()) throw Refusal(unknown);
   if (is_extreme)
-    return convert(extreme(callee == "min" ? "smaller" : "larger", arguments[0], arguments[1]), own);
+    return convert(extreme(callee == "min" ? "smaller" : "larger", arguments[0], arguments[1]), result_type);
   if (is_clamp) return extreme("smaller", extreme("larger", arguments[0], arguments[1]), arguments[2]);
-  const Type real = own.is_real()                  ? own
+  const Type real = result_type.is_real()          ? result_type
                     : arguments[0]->type.is_real() ? arguments[0]->type
-                                                   : Type{Type::Kind::real, "double", 8, true};
+                                                   : double_type();
   if (is_test)
     return convert(
         call(callee.starts_with("isinf") ? "isinf" : callee, bool_type(), {convert(arguments[0], real)}),
-        own);
-  if (is_absolute && own.is_whole())
-    return call(own.bytes == 8 ? "llabs" : "abs", own, {convert(arguments[0], own)});
+        result_type);
+  if (is_absolute && result_type.is_integral())
+    return call(result_type.bytes == 8 ? "llabs" : "abs", result_type, {convert(arguments[0], result_type)});
   for (std::size_t at = 0; at < arguments.size(); ++at)
     arguments[at] =
         convert(arguments[at], at == 1 && (stem == "ldexp" || stem == "scalbn") ? int_type() : real);
-  return call((is_absolute ? "fabs" : stem) + (real.bytes == 4 ? "f" : ""), own, arguments);
+  return call((is_absolute ? "fabs" : stem) + (real.bytes == 4 ? "f" : ""), result_type, arguments);
 }
 
 void Lowering::fill_or_copy(CXCursor cursor, const std::string& callee, const std::vector<CXCursor>& given) {
@@ -201,34 +205,37 @@ void Lowering::fill_or_copy(CXCursor cursor, const std::string& callee, const st
   const Expr& from = argument[is_of_bytes ? 1 : callee.starts_with("copy") ? 0 : 2];
   if (!to->type.element || !argument[0]->type.element || to->type.element->is_array() ||
       to->type.element->bytes == 0)
-    throw Refusal(cursor, "the type of what " + callee + " writes is not known");
-  const Type& own = *to->type.element;
-  const Expr count = is_of_bytes              ? in_elements(argument[2], own.bytes)
+    throw Refusal(cursor, fmt::format("the type of what {} writes is not known", callee));
+  const Type& element_type = *to->type.element;
+  const Expr count = is_of_bytes              ? in_elements(argument[2], element_type.bytes)
                      : callee.ends_with("_n") ? argument[1]
                                               : binary(argument[1], "-", argument[0]);
   if (!count)
-    throw Refusal(cursor, "the size given to " + callee + " is not visibly a whole number of elements");
+    throw Refusal(cursor,
+                  fmt::format("the size given to {} is not visibly a whole number of elements", callee));
 
-  const auto steady = [&](const Expr& expression, const char* name) {
-    return touches_memory(expression) ? kept(expression, name) : expression;
+  const auto stable = [&](const Expr& expression, const char* name) {
+    return touches_memory(expression) ? temporary(expression, name) : expression;
   };
-  const Var index = program_.declare("index", wide_type());
+  const Var index = program_.declare("index", int64_type());
   Expr stored;
   if (callee == "memset") {
     const std::optional<int64_t> byte = constant_value(from);
-    if (byte == 0) stored = own.is_number() ? number(0, own) : make({Node::Kind::list, own});
-    if (own.kind == Type::Kind::integer && (own.bytes == 1 || byte == -1)) stored = steady(from, "filler");
-    if (byte == 255 && own.kind == Type::Kind::integer) stored = number(-1);
+    if (byte == 0)
+      stored = element_type.is_number() ? number(0, element_type) : make({Node::Kind::list, element_type});
+    if (element_type.kind == Type::Kind::integer && (element_type.bytes == 1 || byte == -1))
+      stored = stable(from, "filler");
+    if (byte == 255 && element_type.kind == Type::Kind::integer) stored = number(-1);
     if (!stored) throw Refusal(cursor, "memset fills wider elements with a byte other than 0");
   } else if (callee.starts_with("fill")) {
-    stored = steady(from, "filler");
+    stored = stable(from, "filler");
   } else {
-    if (!from->type.element || (is_of_bytes && *from->type.element != own))
+    if (!from->type.element || (is_of_bytes && *from->type.element != element_type))
       throw Refusal(cursor, "it copies between types");
-    stored = element(steady(from, "from"), use(index));
+    stored = element(stable(from, "from"), use(index));
   }
-  const Statement store = assign(element(steady(to, "to"), use(index)), stored, line_);
-  emit(repeat(index, steady(convert(count, wide_type()), "count"), {store}, line_));
+  const Statement store = assign(element(stable(to, "to"), use(index)), stored, line_);
+  emit(counted_loop(index, stable(convert(count, int64_type()), "count"), {store}, line_));
 }
 
 }  // namespace perceptile::translate::compiler

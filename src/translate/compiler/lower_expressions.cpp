@@ -1,15 +1,17 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <utility>
 
 #include "translate/compiler/flow.hpp"
 #include "translate/compiler/lowering.hpp"
-#include "translate/compiler/names.hpp"
+#include "translate/compiler/support.hpp"
 #include "translate/compiler/updates.hpp"
 
 namespace perceptile::translate::compiler {
 namespace {
 
-constexpr int deepest_expression = 400;
+constexpr int max_expression_depth = 400;
 
 std::vector<CXCursor> operands_of(CXCursor cursor) {
   std::vector<CXCursor> found = children(cursor);
@@ -33,13 +35,13 @@ CXType below(CXType type) {
   return type.kind == CXType_Pointer ? clang_getPointeeType(type) : clang_getArrayElementType(type);
 }
 
-/// A parameter of this type has been given another, and would move by elements rather than bytes.
+/// A `void*` parameter is lowered to a typed pointer, which would move by elements rather than bytes.
 void refuse_pointer_to_void(CXCursor cursor) {
   if (below(plain(clang_getCursorType(cursor))).kind == CXType_Void)
     throw Refusal(cursor, "arithmetic on a pointer to void is not supported");
 }
 
-/// Such a pointer is flat here, so only subscripts may move it.
+/// A pointer to arrays is flattened by the lowering, so only subscripts may move it.
 void refuse_pointer_to_rows(CXCursor cursor) {
   if (clang_getArrayElementType(below(plain(clang_getCursorType(cursor)))).kind != CXType_Invalid)
     throw Refusal(cursor, "arithmetic on a pointer to arrays is not supported");
@@ -47,11 +49,11 @@ void refuse_pointer_to_rows(CXCursor cursor) {
 
 Expr zero_of(const Type& type) { return type.is_number() ? number(0, type) : make({Node::Kind::list, type}); }
 
-/// As smaller or larger, where that is exactly what the choice is.
+/// Lowers `condition ? yes : no`, as a minimum or maximum where it is exactly that.
 Expr chosen(const Expr& condition, const Expr& yes, const Expr& no) {
   const std::string name = yes->type.is_number() ? extreme_chosen(condition, yes, no) : "";
-  const bool is_exact = !name.empty() && (yes->type.is_whole() || uncast(condition)->text.size() == 1);
-  return is_exact ? extreme(name, no, yes) : choice(condition, yes, no);
+  const bool is_exact = !name.empty() && (yes->type.is_integral() || uncast(condition)->text.size() == 1);
+  return is_exact ? extreme(name, no, yes) : ternary(condition, yes, no);
 }
 
 }  // namespace
@@ -62,7 +64,7 @@ Expr pointer_at(const Expr& place) {
 }
 
 Expr Lowering::value(CXCursor cursor) {
-  if (++nesting_ > deepest_expression) throw Refusal(cursor, "the expression is nested too deeply");
+  if (++nesting_ > max_expression_depth) throw Refusal(cursor, "the expression is nested too deeply");
   const Expr lowered = [&]() -> Expr {
     switch (cursor.kind) {
         // clang-format off
@@ -93,17 +95,17 @@ Expr Lowering::value(CXCursor cursor) {
       case CXCursor_CXXNewExpr: throw Refusal(cursor, "it uses the heap");
       // clang-format on
       default:
-        throw Refusal(cursor, "this expression (" + take(clang_getCursorKindSpelling(cursor.kind)) +
-                                  ") is not supported");
+        throw Refusal(cursor, fmt::format("this expression ({}) is not supported",
+                                          take(clang_getCursorKindSpelling(cursor.kind))));
     }
   }();
   --nesting_;
   return lowered;
 }
 
-Expr Lowering::settled(CXCursor cursor) {
+Expr Lowering::full_expression(CXCursor cursor) {
   Expr lowered = value(cursor);
-  if (!waiting_.empty()) lowered = kept(lowered, "value");
+  if (!pending_.empty()) lowered = temporary(lowered, "value");
   flush();
   return lowered;
 }
@@ -117,29 +119,30 @@ void Lowering::effect(CXCursor cursor) {
     operation(inner, false);
   } else if (inner.kind == CXCursor_ConditionalOperator) {
     const std::vector<CXCursor> parts = operands_of(inner);
-    const Expr condition = settled(parts[0]);
+    const Expr condition = full_expression(parts[0]);
     Block yes = block_of(parts[1]);
     emit(branch(condition, std::move(yes), block_of(parts[2])));
-  } else if (!leaves_out(inner)) {
+  } else if (!omits_call(inner)) {
     value(inner);
   }
   flush();
 }
 
-Expr Lowering::kept(const Expr& expression, const std::string& name) {
+Expr Lowering::temporary(const Expr& expression, const std::string& name) {
   const Expr copy = use(program_.declare(name, expression->type));
   emit(assign(copy, expression));
   return copy;
 }
 
 Expr Lowering::literal(CXCursor cursor) {
-  const Type own = type(clang_getCursorType(cursor), cursor);
+  const Type lowered_type = type(clang_getCursorType(cursor), cursor);
   const std::unique_ptr<void, void (*)(CXEvalResult)> result(clang_Cursor_Evaluate(cursor),
                                                              clang_EvalResult_dispose);
   const CXEvalResultKind kind = result ? clang_EvalResult_getKind(result.get()) : CXEval_UnExposed;
-  if (kind == CXEval_Int && own.is_whole()) return number(clang_EvalResult_getAsLongLong(result.get()), own);
-  if (kind == CXEval_Float && own.is_real())
-    return real_number(clang_EvalResult_getAsDouble(result.get()), own);
+  if (kind == CXEval_Int && lowered_type.is_integral())
+    return number(clang_EvalResult_getAsLongLong(result.get()), lowered_type);
+  if (kind == CXEval_Float && lowered_type.is_real())
+    return real_number(clang_EvalResult_getAsDouble(result.get()), lowered_type);
   throw Refusal(cursor, "this expression must be a constant");
 }
 
@@ -160,15 +163,16 @@ Expr Lowering::name(CXCursor cursor) {
   const CXCursor initialiser = is_enumerator ? cursor : clang_Cursor_getVarDeclInitializer(declaration);
   const bool is_const =
       clang_isConstQualifiedType(clang_getCanonicalType(clang_getCursorType(declaration))) != 0;
-  const Type own = type(clang_getCursorType(cursor), cursor);
-  if (!is_enumerator && (!is_const || own.is_pointer() || clang_Cursor_isNull(initialiser) != 0))
+  const Type lowered_type = type(clang_getCursorType(cursor), cursor);
+  if (!is_enumerator && (!is_const || lowered_type.is_pointer() || clang_Cursor_isNull(initialiser) != 0))
     throw Refusal(cursor, written + " is a global or static variable, and not a constant");
   const CXCursor scope = clang_getCursorSemanticParent(declaration);
   if (is_enumerator && clang_EnumDecl_isScoped(scope) != 0) written = spelling(scope) + "_" + written;
   const Var named =
-      own.is_number()
-          ? program_.declare(written, own, Variable::Storage::constant, convert(literal(initialiser), own))
-          : program_.declare(written, own, Variable::Storage::table, value(initialiser));
+      lowered_type.is_number()
+          ? program_.declare(written, lowered_type, Variable::Storage::constant,
+                             convert(literal(initialiser), lowered_type))
+          : program_.declare(written, lowered_type, Variable::Storage::table, value(initialiser));
   return bindings_.emplace_back(Binding{declaration, use(named)}).place;
 }
 
@@ -180,7 +184,9 @@ Expr Lowering::conversion(CXCursor cursor, bool is_written) {
   Expr from = value(parts[0]);
   const CXType given = plain(clang_getCursorType(cursor));
   // libclang gives a parameter's type as it was written, and a pointer to rows is flat here.
-  const auto has_elements = [](CXType one) { return clang_getArrayElementType(one).kind != CXType_Invalid; };
+  const auto has_elements = [](CXType candidate) {
+    return clang_getArrayElementType(candidate).kind != CXType_Invalid;
+  };
   if (has_elements(given) || has_elements(clang_getPointeeType(given))) {
     if (is_written && from->type.is_pointer()) throw Refusal(cursor, "only a parameter may point to arrays");
     return from;
@@ -195,7 +201,7 @@ Expr Lowering::conversion(CXCursor cursor, bool is_written) {
     throw Refusal(cursor, "it converts between a pointer and a number");
   Expr converted = convert(typed_pointer(from), to);
   if (!is_written || converted == from || !is(converted, Node::Kind::cast)) return converted;
-  return make({Node::Kind::cast, to, "written", converted->operands});
+  return make({.kind = Node::Kind::cast, .type = to, .text = "written", .operands = converted->operands});
 }
 
 Expr Lowering::subscript(CXCursor cursor) {
@@ -215,7 +221,7 @@ Expr Lowering::subscript(CXCursor cursor) {
   const auto [declaration, pointer, lengths] = *bound;
   Expr index = value(indices[0]);
   for (std::size_t at = 0; at < lengths.size(); ++at) {
-    index = binary(convert(index, wide_type()), "*", lengths[at]);
+    index = binary(convert(index, int64_type()), "*", lengths[at]);
     if (at + 1 < indices.size()) index = binary(index, "+", value(indices[at + 1]));
   }
   return indices.size() > lengths.size() ? element(pointer, index) : binary(pointer, "+", index);
@@ -226,10 +232,10 @@ Expr Lowering::member(CXCursor cursor) {
   if (parts.empty() || clang_getCursorReferenced(cursor).kind != CXCursor_FieldDecl)
     throw Refusal(cursor, "members other than fields are not supported");
   const Expr whole = value(parts[0]);
-  return make({Node::Kind::field,
-               type(clang_getCursorType(cursor), cursor),
-               unreserved(spelling(cursor)),
-               {whole->type.is_pointer() ? element(whole) : whole}});
+  return make({.kind = Node::Kind::field,
+               .type = type(clang_getCursorType(cursor), cursor),
+               .text = unreserved(spelling(cursor)),
+               .operands = {whole->type.is_pointer() ? element(whole) : whole}});
 }
 
 Expr Lowering::unary(CXCursor cursor, bool is_needed) {
@@ -240,13 +246,14 @@ Expr Lowering::unary(CXCursor cursor, bool is_needed) {
   const std::string symbol = take(clang_getUnaryOperatorKindSpelling(kind));
   if (symbol == "++" || symbol == "--") {
     refuse_pointer_to_void(part);
-    const bool waits = is_needed && (kind == CXUnaryOperator_PostInc || kind == CXUnaryOperator_PostDec);
+    const bool is_deferred =
+        is_needed && (kind == CXUnaryOperator_PostInc || kind == CXUnaryOperator_PostDec);
     const Statement step = assign(operand, number(1), line_, symbol.substr(1));
-    if (waits && holder_of(operand) != nullptr) {
-      waiting_.insert(waiting_.begin(), step);
+    if (is_deferred && base_variable(operand) != nullptr) {
+      pending_.insert(pending_.begin(), step);
       return operand;
     }
-    const Expr result = waits ? kept(operand, "old") : operand;
+    const Expr result = is_deferred ? temporary(operand, "old") : operand;
     emit(step);
     return result;
   }
@@ -257,8 +264,12 @@ Expr Lowering::unary(CXCursor cursor, bool is_needed) {
   if (symbol == "+") return convert(operand, promoted);
   if (symbol == "-" && is(operand, Node::Kind::number) && operand->type == int_type())
     return number(-operand->value);
-  if (symbol != "-" && symbol != "~") throw Refusal(cursor, "the operator " + symbol + " is not supported");
-  return make({Node::Kind::unary, promoted, symbol, {convert(operand, promoted)}});
+  if (symbol != "-" && symbol != "~")
+    throw Refusal(cursor, fmt::format("the operator {} is not supported", symbol));
+  return make({.kind = Node::Kind::unary,
+               .type = promoted,
+               .text = symbol,
+               .operands = {convert(operand, promoted)}});
 }
 
 Expr Lowering::operation(CXCursor cursor, bool is_needed) {
@@ -276,19 +287,20 @@ Expr Lowering::operation(CXCursor cursor, bool is_needed) {
   if (symbol == "=" || cursor.kind == CXCursor_CompoundAssignOperator) {
     Expr stored = value(parts[1]);
     const Expr target = value(parts[0]);
-    const bool is_reused = is_needed && symbol == "=" && holder_of(target) == nullptr;
-    if (is_reused && !is(stored, Node::Kind::number)) stored = kept(convert(stored, target->type), "value");
+    const bool is_reused = is_needed && symbol == "=" && base_variable(target) == nullptr;
+    if (is_reused && !is(stored, Node::Kind::number))
+      stored = temporary(convert(stored, target->type), "value");
     emit(assign(target, stored, line_, symbol.substr(0, symbol.size() - 1)));
     return is_reused ? stored : target;
   }
   const Expr left = value(parts[0]);
   if (symbol != "&&" && symbol != "||") return binary(left, symbol, value(parts[1]));
 
-  const bool left_waits = !waiting_.empty();
+  const bool left_has_pending = !pending_.empty();
   Expr right;
-  const Block effects = block_of([&] { right = settled(parts[1]); });
-  if (effects.empty() && !left_waits) return binary(left, symbol, right);
-  const Expr result = kept(convert(left, bool_type()), "holds");
+  const Block effects = block_of([&] { right = full_expression(parts[1]); });
+  if (effects.empty() && !left_has_pending) return binary(left, symbol, right);
+  const Expr result = temporary(convert(left, bool_type()), "holds");
   Block second = effects;
   second.push_back(assign(result, right, line_));
   flush();
@@ -299,11 +311,11 @@ Expr Lowering::operation(CXCursor cursor, bool is_needed) {
 Expr Lowering::conditional(CXCursor cursor) {
   const std::vector<CXCursor> parts = operands_of(cursor);
   Expr condition;
-  append(block_, block_of([&] { condition = settled(parts[0]); }));
+  append(block_, block_of([&] { condition = full_expression(parts[0]); }));
   Expr yes;
   Expr no;
-  Block first = block_of([&] { yes = settled(parts[1]); });
-  Block second = block_of([&] { no = settled(parts[2]); });
+  Block first = block_of([&] { yes = full_expression(parts[1]); });
+  Block second = block_of([&] { no = full_expression(parts[2]); });
   if (yes->type.is_number()) yes = convert(yes, type(clang_getCursorType(cursor), cursor));
   if (first.empty() && second.empty()) return chosen(condition, yes, convert(no, yes->type));
   const Expr result = use(program_.declare("chosen", yes->type));
@@ -316,17 +328,17 @@ Expr Lowering::conditional(CXCursor cursor) {
 Expr Lowering::list(CXCursor cursor) {
   if (plain(clang_getCursorType(cursor)).kind == CXType_Void)
     throw Refusal(cursor, "this initialiser is not supported");
-  const Type own = type(clang_getCursorType(cursor), cursor);
+  const Type lowered_type = type(clang_getCursorType(cursor), cursor);
   const std::vector<CXCursor> parts = operands_of(cursor);
-  if (parts.empty()) return zero_of(own);
-  if (own.is_number()) return convert(value(parts[0]), own);
+  if (parts.empty()) return zero_of(lowered_type);
+  if (lowered_type.is_number()) return convert(value(parts[0]), lowered_type);
   std::vector<Expr> items;
   for (const CXCursor part : parts) {
     if (plain(clang_getCursorType(part)).kind == CXType_Void)
       throw Refusal(part, "designated initialisers are not supported");
-    const Type* slot = own.element.get();
+    const Type* slot = lowered_type.element.get();
     for (const Record& record : program_.records) {
-      if (!own.is_array() && record.name == own.name && items.size() < record.fields.size())
+      if (!lowered_type.is_array() && record.name == lowered_type.name && items.size() < record.fields.size())
         slot = &record.fields[items.size()].second;
     }
     const Expr item = value(part);
@@ -334,7 +346,7 @@ Expr Lowering::list(CXCursor cursor) {
       throw Refusal(part, "the initialiser leaves out braces");
     items.push_back(convert(item, *slot));
   }
-  return make({Node::Kind::list, own, "", items});
+  return make({.kind = Node::Kind::list, .type = lowered_type, .operands = items});
 }
 
 }  // namespace perceptile::translate::compiler

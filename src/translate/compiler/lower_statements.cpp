@@ -1,16 +1,18 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cctype>
 #include <utility>
 
 #include "translate/compiler/flow.hpp"
 #include "translate/compiler/lowering.hpp"
-#include "translate/compiler/names.hpp"
+#include "translate/compiler/support.hpp"
 
 namespace perceptile::translate::compiler {
 namespace {
 
 constexpr int max_statements = 3000;
-constexpr int deepest_loop = 12;
+constexpr int max_loop_depth = 12;
 
 unsigned offset_of(CXSourceLocation location) {
   unsigned offset = 0;
@@ -51,7 +53,10 @@ bool only_assigns(const Block& block) {
 Type Lowering::type(CXType given, CXCursor at) {
   const CXType canonical = plain(given);
   const auto whole = [&](const char* name, bool is_signed) {
-    return Type{Type::Kind::integer, name, clang_Type_getSizeOf(canonical), is_signed};
+    return Type{.kind = Type::Kind::integer,
+                .name = name,
+                .bytes = clang_Type_getSizeOf(canonical),
+                .is_signed = is_signed};
   };
   switch (canonical.kind) {
       // clang-format off
@@ -65,24 +70,23 @@ Type Lowering::type(CXType given, CXCursor at) {
     case CXType_UShort: return whole("unsigned short", false);
     case CXType_Int: return int_type();
     case CXType_UInt: return whole("unsigned", false);
-    case CXType_Long: return wide_type();
+    case CXType_Long: return int64_type();
     case CXType_ULong: return whole("size_t", false);
     case CXType_LongLong: return whole("long long", true);
     case CXType_ULongLong: return whole("unsigned long long", false);
-    case CXType_Float: return {Type::Kind::real, "float", 4, true};
-    case CXType_Double: return {Type::Kind::real, "double", 8, true};
+    case CXType_Float: return float_type();
+    case CXType_Double: return double_type();
     case CXType_Enum: return type(clang_getEnumDeclIntegerType(clang_getTypeDeclaration(canonical)), at);
     case CXType_Record: return record(canonical, at);
     // clang-format on
     case CXType_ConstantArray: {
       const Type inner = type(clang_getArrayElementType(canonical), at);
       if (inner.is_pointer()) throw Refusal(at, "arrays of pointers are not supported");
-      return {Type::Kind::array,
-              inner.name,
-              clang_Type_getSizeOf(canonical),
-              false,
-              std::make_shared<Type>(inner),
-              clang_getArraySize(canonical)};
+      return {.kind = Type::Kind::array,
+              .name = inner.name,
+              .bytes = clang_Type_getSizeOf(canonical),
+              .element = std::make_shared<Type>(inner),
+              .length = clang_getArraySize(canonical)};
     }
     case CXType_Pointer: {
       const CXType pointee = clang_getPointeeType(canonical);
@@ -92,7 +96,7 @@ Type Lowering::type(CXType given, CXCursor at) {
       return pointer_to(inner, clang_isConstQualifiedType(pointee) != 0);
     }
     default:
-      throw Refusal(at, "the type " + spelling(given) + " is not supported");
+      throw Refusal(at, fmt::format("the type {} is not supported", spelling(given)));
   }
 }
 
@@ -101,7 +105,7 @@ Type Lowering::record(CXType given, CXCursor at) {
     if (clang_equalTypes(known, given) != 0) return lowered;
   }
   const CXCursor definition = clang_getTypeDeclaration(given);
-  const Refusal refusal(at, "the type " + spelling(given) + " is not a plain structure of numbers");
+  const Refusal refusal(at, fmt::format("the type {} is not a plain structure of numbers", spelling(given)));
   std::vector<CXCursor> fields;
   const auto add = [](CXCursor field, CXClientData list) {
     static_cast<std::vector<CXCursor>*>(list)->push_back(field);
@@ -120,17 +124,20 @@ Type Lowering::record(CXType given, CXCursor at) {
     const CXType field_type = plain(clang_getCursorType(field));
     if (field_type.kind == CXType_Pointer || clang_Cursor_isBitField(field) != 0) throw Refusal(refusal);
     lowered.fields.emplace_back(unreserved(spelling(field)), type(field_type, at));
-    const int64_t own = clang_Type_getAlignOf(field_type);
-    const int64_t offset = (end + own - 1) / own * own;
+    const int64_t field_alignment = clang_Type_getAlignOf(field_type);
+    const int64_t offset = (end + field_alignment - 1) / field_alignment * field_alignment;
     if (clang_Cursor_getOffsetOfField(field) != 8 * offset) throw Refusal(refusal);
     end = offset + clang_Type_getSizeOf(field_type);
-    alignment = std::max(alignment, own);
+    alignment = std::max(alignment, field_alignment);
   }
   const int64_t bytes = clang_Type_getSizeOf(given);
   if (bytes != (end + alignment - 1) / alignment * alignment) throw Refusal(refusal);
   program_.records.push_back(lowered);
   return records_
-      .emplace_back(given, Type{Type::Kind::record, lowered.name, bytes, false, {}, std::ssize(fields)})
+      .emplace_back(
+          given,
+          Type{
+              .kind = Type::Kind::record, .name = lowered.name, .bytes = bytes, .length = std::ssize(fields)})
       .second;
 }
 
@@ -159,9 +166,9 @@ Var Lowering::parameter(CXCursor declaration, bool is_entry) {
   for (std::size_t at = 0; at < rows.size(); ++at) {
     const bool is_fixed = rows[at].kind == CXType_ConstantArray;
     if (!is_fixed && lengths.size() < rows.size())
-      throw Refusal(declaration, "the lengths of " + written + " are not written out");
+      throw Refusal(declaration, fmt::format("the lengths of {} are not written out", written));
     bound.row_lengths.insert(bound.row_lengths.begin(),
-                             is_fixed ? number(clang_getArraySize(rows[at])) : settled(lengths[at]));
+                             is_fixed ? number(clang_getArraySize(rows[at])) : full_expression(lengths[at]));
   }
   const bool is_erased = is_entry && plain(inner).kind == CXType_Void;
   const Type pointee = type(is_erased ? type_behind(declaration, callers_.back()) : inner, declaration);
@@ -207,14 +214,14 @@ void Lowering::emit(Statement statement) {
   block_.push_back(std::move(statement));
 }
 
-void Lowering::flush() { append(block_, std::exchange(waiting_, {})); }
+void Lowering::flush() { append(block_, std::exchange(pending_, {})); }
 
 Block Lowering::block_of(const std::function<void()>& lower) {
   Block outer = std::exchange(block_, {});
-  Block outer_waiting = std::exchange(waiting_, {});
+  Block outer_pending = std::exchange(pending_, {});
   lower();
   flush();
-  waiting_ = std::move(outer_waiting);
+  pending_ = std::move(outer_pending);
   return std::exchange(block_, std::move(outer));
 }
 
@@ -239,7 +246,7 @@ void Lowering::statement(CXCursor cursor) {
     case CXCursor_IfStmt: {
       if (!semicolons_of(cursor, "if").empty())
         throw Refusal(cursor, "an if with an initialiser is not supported");
-      const Expr condition = settled(parts[0]);
+      const Expr condition = full_expression(parts[0]);
       Block yes = block_of(parts[1]);
       Block no = parts.size() > 2 ? block_of(parts[2]) : Block{};
       if (const auto known = constant_value(condition)) return append(block_, *known != 0 ? yes : no);
@@ -252,19 +259,19 @@ void Lowering::statement(CXCursor cursor) {
     case CXCursor_SwitchStmt:
       return cases(cursor);
     case CXCursor_BreakStmt:
-      return emit({Statement::Kind::leave});
+      return emit({Statement::Kind::jump_break});
     case CXCursor_ContinueStmt:
-      return emit({Statement::Kind::skip});
+      return emit({Statement::Kind::jump_continue});
     case CXCursor_ReturnStmt: {
       const Type result = type(clang_getCursorResultType(callers_.back()), cursor);
       const bool gives = !parts.empty() && result.kind != Type::Kind::none;
       if (!parts.empty() && !gives) effect(parts[0]);
-      return emit(
-          {.kind = Statement::Kind::finish, .value = gives ? convert(settled(parts[0]), result) : nullptr});
+      return emit({.kind = Statement::Kind::jump_return,
+                   .value = gives ? convert(full_expression(parts[0]), result) : nullptr});
     }
     default:
-      throw Refusal(
-          cursor, "this statement (" + take(clang_getCursorKindSpelling(cursor.kind)) + ") is not supported");
+      throw Refusal(cursor, fmt::format("this statement ({}) is not supported",
+                                        take(clang_getCursorKindSpelling(cursor.kind))));
   }
 }
 
@@ -278,13 +285,14 @@ void Lowering::declaration(CXCursor cursor) {
     Expr place = value(initialiser);
     const bool is_place = is(place, Node::Kind::element) || is(place, Node::Kind::field);
     if (variable_of(place) == nullptr)
-      place = is_place ? element(kept(pointer_at(place), spelling(cursor))) : kept(place, spelling(cursor));
+      place = is_place ? element(temporary(pointer_at(place), spelling(cursor)))
+                       : temporary(place, spelling(cursor));
     bindings_.push_back({cursor, place});
     return flush();
   }
   const Expr variable = use(program_.declare(spelling(cursor), type(clang_getCursorType(cursor), cursor)));
   bindings_.push_back({cursor, variable});
-  emit({.kind = Statement::Kind::forget, .target = variable});
+  emit({.kind = Statement::Kind::undefine, .target = variable});
   const bool is_left_alone =
       clang_Cursor_isNull(initialiser) != 0 ||
       (clang_getCursorReferenced(initialiser).kind == CXCursor_Constructor &&
@@ -297,10 +305,10 @@ void Lowering::declaration(CXCursor cursor) {
 void Lowering::loop(CXCursor cursor) {
   std::vector<CXCursor> parts = children(cursor);
   Statement lowered{
-      .kind = Statement::Kind::loop, .line = line_, .tests_last = cursor.kind == CXCursor_DoStmt};
-  const CXCursor body = lowered.tests_last ? parts.front() : parts.back();
-  parts.erase(lowered.tests_last ? parts.begin() : parts.end() - 1);
-  std::array<std::optional<CXCursor>, 3> header;  // what comes first, the test, and the step
+      .kind = Statement::Kind::loop, .line = line_, .is_do_while = cursor.kind == CXCursor_DoStmt};
+  const CXCursor body = lowered.is_do_while ? parts.front() : parts.back();
+  parts.erase(lowered.is_do_while ? parts.begin() : parts.end() - 1);
+  std::array<std::optional<CXCursor>, 3> header;  // the initialiser, the test and the step
   if (cursor.kind != CXCursor_ForStmt) {
     header[1] = parts.front();
   } else if (parts.size() == 3) {
@@ -313,43 +321,43 @@ void Lowering::loop(CXCursor cursor) {
   }
   if (header[0]) statement(*header[0]);
 
-  if (++loop_depth_ > deepest_loop) throw Refusal(cursor, "the loops are nested too deeply");
+  if (++loop_depth_ > max_loop_depth) throw Refusal(cursor, "the loops are nested too deeply");
   Block after_test;
   Block before_test = block_of([&] {
     if (header[1]) lowered.value = value(*header[1]);
-    after_test = std::exchange(waiting_, {});
+    after_test = std::exchange(pending_, {});
   });
   const bool never_holds = lowered.value && constant_value(lowered.value) == 0;
   const bool always_holds = lowered.value && constant_value(lowered.value).value_or(0) != 0;
-  const bool runs_once = lowered.tests_last && never_holds;
+  const bool runs_once = lowered.is_do_while && never_holds;
   loop_depth_ -= runs_once ? 1 : 0;
   lowered.body = block_of(body);
   if (header[2]) lowered.other = block_of(*header[2]);
   loop_depth_ -= runs_once ? 0 : 1;
   if (!only_assigns(lowered.other)) throw Refusal(cursor, "the loop's step is more than assignments");
-  if (always_holds && !lowered.tests_last) lowered.value = nullptr;
-  const bool skips = jumps(lowered.body, Statement::Kind::skip);
-  const bool leaves = jumps(lowered.body, Statement::Kind::leave);
+  if (always_holds && !lowered.is_do_while) lowered.value = nullptr;
+  const bool skips = jumps(lowered.body, Statement::Kind::jump_continue);
+  const bool leaves = jumps(lowered.body, Statement::Kind::jump_break);
   if (runs_once && !skips)
-    return append(block_, without_jumps(lowered.body, Statement::Kind::leave, nullptr, program_));
+    return append(block_, without_jumps(lowered.body, Statement::Kind::jump_break, nullptr, program_));
   if (before_test.empty() && after_test.empty()) return emit(std::move(lowered));
 
-  if (before_test.empty() && !lowered.tests_last && !leaves) {
+  if (before_test.empty() && !lowered.is_do_while && !leaves) {
     lowered.body.insert(lowered.body.begin(), after_test.begin(), after_test.end());
     emit(std::move(lowered));
     return append(block_, after_test);
   }
-  if (lowered.tests_last && skips)
+  if (lowered.is_do_while && skips)
     throw Refusal(cursor, "the loop has both a continue and a test with effects");
   const Expr goes_on = use(program_.declare("goes_on", bool_type()));
   before_test.push_back(assign(goes_on, lowered.value ? lowered.value : number(1), lowered.line));
   append(before_test, after_test);
   before_test.push_back(
-      branch(negation(goes_on), {{Statement::Kind::leave, lowered.line}}, {}, lowered.line));
-  lowered.body.insert(lowered.tests_last ? lowered.body.end() : lowered.body.begin(), before_test.begin(),
+      branch(negation(goes_on), {{Statement::Kind::jump_break, lowered.line}}, {}, lowered.line));
+  lowered.body.insert(lowered.is_do_while ? lowered.body.end() : lowered.body.begin(), before_test.begin(),
                       before_test.end());
   lowered.value = nullptr;
-  lowered.tests_last = false;
+  lowered.is_do_while = false;
   emit(std::move(lowered));
 }
 
@@ -362,7 +370,7 @@ void Lowering::cases(CXCursor cursor) {
   const std::vector<CXCursor> parts = children(cursor);
   if (parts.size() != 2 || parts[1].kind != CXCursor_CompoundStmt)
     throw Refusal(cursor, "this form of switch is not supported");
-  const Expr selector = settled(parts[0]);
+  const Expr selector = full_expression(parts[0]);
   std::vector<Label> labels;
   const Block all = block_of([&] {
     for (CXCursor part : children(parts[1])) {
@@ -382,10 +390,10 @@ void Lowering::cases(CXCursor cursor) {
   });
   const auto from = [&](const Label& label) {
     Block rest(all.begin() + static_cast<std::ptrdiff_t>(label.start), all.end());
-    const auto end =
-        std::ranges::find_if(rest, [](const Statement& one) { return one.kind >= Statement::Kind::leave; });
+    const auto end = std::ranges::find_if(
+        rest, [](const Statement& statement) { return statement.kind >= Statement::Kind::jump_break; });
     if (end != rest.end()) rest.erase(end + 1, rest.end());
-    return without_jumps(rest, Statement::Kind::leave, nullptr, program_);
+    return without_jumps(rest, Statement::Kind::jump_break, nullptr, program_);
   };
   const auto fallback = std::ranges::find(labels, nullptr, &Label::matches);
   Block chain = fallback != labels.end() ? from(*fallback) : Block{};

@@ -21,7 +21,7 @@ class Lowering {
   struct Binding {
     CXCursor declaration;
     Expr place;
-    std::vector<Expr> row_lengths{};  ///< of a parameter with several dimensions, which is flattened
+    std::vector<Expr> row_lengths{};  ///< set for a multidimensional parameter, which is flattened
   };
 
   // lower_statements.cpp
@@ -39,10 +39,10 @@ class Lowering {
 
   // lower_expressions.cpp
   Expr value(CXCursor cursor);
-  /// The value, after which no effect is left waiting.
-  Expr settled(CXCursor cursor);
+  /// Lowers a full expression, after which no postfix increment is pending.
+  Expr full_expression(CXCursor cursor);
   void effect(CXCursor cursor);
-  Expr kept(const Expr& expression, const std::string& name);
+  Expr temporary(const Expr& expression, const std::string& name);
   Expr literal(CXCursor cursor);
   const Binding* binding(CXCursor declaration) const;
   Expr name(CXCursor cursor);
@@ -56,7 +56,7 @@ class Lowering {
 
   // lower_calls.cpp
   /// Whether this is a call that only prints. If so, it is noted as left out.
-  bool leaves_out(CXCursor cursor);
+  bool omits_call(CXCursor cursor);
   Expr invocation(CXCursor cursor);
   Expr library_call(CXCursor cursor, const std::string& callee, const std::vector<CXCursor>& given);
   void fill_or_copy(CXCursor cursor, const std::string& callee, const std::vector<CXCursor>& given);
@@ -68,16 +68,16 @@ class Lowering {
   std::vector<std::pair<CXCursor, const Function*>> helpers_;
   std::vector<CXCursor> callers_;
   Block block_;
-  Block waiting_;  ///< postfix increments, until the end of the full expression
+  Block pending_;  ///< postfix increments, until the end of the full expression
   int line_ = 0;
   int loop_depth_ = 0;
   int nodes_ = 0;
   int nesting_ = 0;
 };
 
-/// A pointer to `place`, as a sum if it is an element in memory.
+/// A pointer to `place`, written as base plus index if it is an element in memory.
 Expr pointer_at(const Expr& place);
-/// Without its casts to `void*`.
+/// Strips the pointer's casts to `void*`.
 Expr typed_pointer(const Expr& pointer);
 
 }  // namespace perceptile::translate::compiler

@@ -5,40 +5,41 @@
 
 namespace perceptile::translate::compiler {
 
-/// It points into the loop, which must outlive it.
+/// This points into the loop, which must outlive it.
 struct Nest {
   std::vector<const Statement*> loops;  ///< neighbouring threads differ in the last
-  std::vector<Update> reductions;       ///< without operands; of a variable, or of a fixed place in memory
-  Variables flags;                      ///< only ever set, and to one value
-  Variables afresh;                     ///< presumed to be set by each iteration that reads them
+  std::vector<Update> reductions;       ///< each is into a variable or an invariant address
+  Variables flags;                      ///< the variables that the loop only ever sets to one constant
+  Variables privatised;                 ///< assumed to be set by each iteration before it reads them
   std::set<const Statement*> atomic;
-  std::set<const Statement*> contested;  ///< stores of which the latest iteration's must prevail
-  Expr never_collides{};                 ///< if this holds, the atomics are not needed
+  std::set<const Statement*> conflicting_stores;  ///< they may collide, and the last iteration must win
+  Expr never_collides{};                          ///< if this holds, the atomics are not needed
   Guard guard;
   bool is_short = false;  ///< its loops have only a few iterations
-  bool stores = false;    ///< other than by reduction
+  bool stores = false;    ///< it stores to memory other than by reduction
 
   /// Positive, and greater for a nest that is likely to keep more threads busy.
-  [[nodiscard]] int breadth() const { return is_short ? 1 : static_cast<int>(loops.size()) + 1; }
+  [[nodiscard]] int parallelism() const { return is_short ? 1 : static_cast<int>(loops.size()) + 1; }
 };
 
-/// Gives what stands for a statement, if anything else does.
-using Recast = std::function<std::optional<Block>(const Statement&)>;
+/// Returns a statement's replacement, or nothing to keep the statement.
+using StatementRewriter = std::function<std::optional<Block>(const Statement&)>;
 
 /// One thread's share: the nest with each of its parallel loops replaced by that loop's body.
-Block thread_body(const Statement& statement, const Nest& nest, const Recast& recast = {});
+Block thread_body(const Statement& statement, const Nest& nest, const StatementRewriter& rewriter = {});
 
 /// `after` is what is live after the loop. Throws a Refusal that says why no loop can go to threads.
-Nest analyse_nest(const Statement& loop, const Variables& after, const Surroundings& surroundings,
+Nest analyse_nest(const Statement& loop, const Variables& after, const Environment& environment,
                   bool checks_overlap, Program& program);
 
-/// The last resort, for a loop that reads no array that it writes, and so needs only the right store to win.
-Nest analyse_contest(const Statement& loop, const Variables& after, const Surroundings& surroundings,
-                     bool checks_overlap, Program& program);
+/// The last resort, for a loop with only output dependences: it reads no array that it writes, so it is
+/// enough that the last iteration's store wins.
+Nest analyse_last_writer(const Statement& loop, const Variables& after, const Environment& environment,
+                         bool checks_overlap, Program& program);
 
-/// What lets the statements of the loop's body from `cut` on run in a loop of their own, which repeats the
-/// first `shared`. Throws a Refusal if nothing does.
-Guard analyse_cut(const Statement& loop, std::size_t shared, std::size_t cut,
-                  const Surroundings& surroundings, bool checks_overlap, Program& program);
+/// The tests under which the body's statements from `split` on can run in a second loop, which repeats the
+/// first `shared`. Throws a Refusal if no tests would do.
+Guard analyse_fission(const Statement& loop, std::size_t shared, std::size_t split,
+                      const Environment& environment, bool checks_overlap, Program& program);
 
 }  // namespace perceptile::translate::compiler

@@ -8,7 +8,7 @@ namespace perceptile::translate::compiler {
 namespace {
 
 constexpr std::size_t max_terms = 4096;
-constexpr std::size_t highest_degree = 64;
+constexpr std::size_t max_degree = 64;
 
 [[noreturn]] void refuse_size() { throw Refusal(0, "its arithmetic on indices is too large to analyse"); }
 
@@ -23,7 +23,7 @@ void Polynomial::add(const Monomial& monomial, std::int64_t amount) {
   if (amount == 0) return;
   const auto term = terms_.try_emplace(monomial, 0).first;
   if (__builtin_add_overflow(term->second, amount, &term->second) || term->second == INT64_MIN ||
-      terms_.size() > max_terms || monomial.size() > highest_degree)
+      terms_.size() > max_terms || monomial.size() > max_degree)
     refuse_size();
   if (term->second == 0) terms_.erase(term);
 }

@@ -1,4 +1,4 @@
-// Polynomials with whole coefficients over numbered atoms.
+// Polynomials with integer coefficients, whose variables are numbered atoms.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 namespace perceptile::translate::compiler {
 
-/// Its atoms in ascending order, with repeats for powers.
+/// A product of atoms, listed in ascending order, with repeats for powers.
 using Monomial = std::vector<int>;
 
 struct ByDegree {
@@ -29,16 +29,16 @@ class Polynomial {
 
   [[nodiscard]] const Terms& terms() const { return terms_; }
   [[nodiscard]] std::optional<std::int64_t> constant() const;
-  /// Of a monomial, which may be the empty one.
+  /// The empty monomial gives the constant term.
   [[nodiscard]] std::int64_t coefficient(const Monomial& monomial) const;
   [[nodiscard]] std::set<int> atoms() const;
   /// The c for which this is c * atom + terms without that atom.
   [[nodiscard]] Polynomial factor_of(int atom) const;
   [[nodiscard]] Polynomial with(int atom, const Polynomial& value) const;
   void replace(int atom, const Polynomial& value);
-  /// Only if nothing remains.
+  /// Exact division. The result is empty if there would be a remainder.
   [[nodiscard]] std::optional<Polynomial> divided_by(const Polynomial& divisor) const;
-  /// Whether each of its terms is one of ours.
+  /// Whether every term of `part` is a term of this polynomial.
   [[nodiscard]] bool contains(const Polynomial& part) const;
 
   friend Polynomial operator+(Polynomial a, const Polynomial& b);

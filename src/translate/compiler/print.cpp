@@ -1,10 +1,11 @@
 #include "translate/compiler/print.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <utility>
 
 #include "translate/compiler/flow.hpp"
-#include "translate/compiler/names.hpp"
 #include "translate/compiler/support.hpp"
 
 namespace perceptile::translate::compiler {
@@ -51,24 +52,26 @@ std::string commented(const std::string& text) {
 }
 
 std::string declarator(const Type& type, const std::string& name) {
-  return type.is_array() ? declarator(*type.element, name + "[" + std::to_string(type.length) + "]")
+  return type.is_array() ? declarator(*type.element, fmt::format("{}[{}]", name, type.length))
                          : type.name + " " + name;
 }
 
 /// A short body of loads and arithmetic, repeated an unknown number of times, waits for memory unless it is
 /// unrolled far.
 bool gains_from_unrolling(const Statement& loop) {
-  const auto is_assignment = [](const Statement& one) { return one.kind == Statement::Kind::assign; };
-  return loop.counting && !constant_value(loop.counting->limit) && loop.body.size() <= 3 &&
+  const auto is_assignment = [](const Statement& statement) {
+    return statement.kind == Statement::Kind::assign;
+  };
+  return loop.bounds && !constant_value(loop.bounds->limit) && loop.body.size() <= 3 &&
          std::ranges::all_of(loop.body, is_assignment) && touches_memory(loop.body) &&
          !any_node(loop.body, [](const Expr& node) { return is(node, Node::Kind::call); });
 }
 
-/// Of those that a thread runs alone, within a loop that the threads share.
+/// Only the serial loops within a distributed loop are candidates.
 std::set<const Statement*> loops_to_unroll(const Block& body) {
   std::set<const Statement*> loops;
   for_each_statement(body, [&](const Statement& shared) {
-    if (shared.sharing == Sharing::none) return;
+    if (shared.distribution == Distribution::none) return;
     for_each_statement(shared.body, [&](const Statement& inner) {
       if (gains_from_unrolling(inner)) loops.insert(&inner);
     });
@@ -87,7 +90,7 @@ class Printer {
     gather(entry, true);
     Translation result;
     for (const auto& [at, callee] : program_.omissions)
-      result.notes.push_back("Line " + std::to_string(at) + ": the call of " + callee + " is left out.");
+      result.notes.push_back(fmt::format("Line {}: the call of {} is left out.", at, callee));
     std::string kernels;
     for (const Var global : globals_) kernels += definition(global);
     if (!kernels.empty()) kernels.insert(0, "\n");
@@ -105,16 +108,17 @@ class Printer {
     }
     launcher += definition(entry);
 
-    result.kernels = "// " + entry.name +
-                     ", translated by perceptile-translate. Line numbers are those of the source.\n" +
-                     std::string(includes);
+    result.kernels =
+        fmt::format("// {}, translated by perceptile-translate. Line numbers are those of the source.\n{}",
+                    entry.name, includes);
     for (const Record& record : program_.records) {
-      result.kernels += "\nstruct " + record.name + " {\n";
-      for (const auto& [name, type] : record.fields) result.kernels += "  " + declarator(type, name) + ";\n";
+      result.kernels += fmt::format("\nstruct {} {{\n", record.name);
+      for (const auto& [name, type] : record.fields)
+        result.kernels += fmt::format("  {};\n", declarator(type, name));
       result.kernels += "};\n";
     }
     result.kernels +=
-        "\nnamespace {\n\n" + device_support(kernels, launcher) + kernels + "\n}  // namespace\n";
+        fmt::format("\nnamespace {{\n\n{}{}\n}}  // namespace\n", device_support(kernels, launcher), kernels);
     const std::string support = host_support(launcher);
     result.launcher = (support.empty() ? "" : "namespace {\n" + support + "\n}  // namespace\n\n") + launcher;
     return result;
@@ -128,7 +132,7 @@ class Printer {
   std::string name(const void* thing, const std::string& wanted) {
     std::string free = wanted;
     for (int number = 2; std::ranges::count(names_, free, &Names::value_type::second) > 0; ++number)
-      free = wanted + "_" + std::to_string(number);
+      free = fmt::format("{}_{}", wanted, number);
     return names_.emplace_back(thing, free).second;
   }
 
@@ -157,19 +161,20 @@ class Printer {
   }
 
   std::string definition(Var global) {
-    const std::string own = declarator(global->type, print(use(global), names_));
+    const std::string declaration = declarator(global->type, print(use(global), names_));
     const char* const kind = global->storage == Variable::Storage::constant ? "constexpr "
                              : global->initial                              ? "__device__ const "
                                                                             : "__device__ ";
-    return wrapped(kind + own + (global->initial ? " = " + print(global->initial, names_, true) : "") + ";",
-                   0, 4);
+    return wrapped(
+        kind + declaration + (global->initial ? " = " + print(global->initial, names_, true) : "") + ";", 0,
+        4);
   }
 
   std::string definition(const Function& function) {
     const Names outer = names_;
     const bool is_launcher = function.kind == Function::Kind::launcher;
-    const std::string own = std::ranges::find(names_, &function, &Names::value_type::first)->second;
-    const Variables needed = mentioned(function.body);
+    const std::string function_name = std::ranges::find(names_, &function, &Names::value_type::first)->second;
+    const Variables needed = referenced(function.body);
     std::string parameters;
     for (const Var parameter : function.parameters) {
       const std::string called = name(parameter, unreserved(parameter->name));
@@ -180,18 +185,18 @@ class Printer {
     if (is_launcher) parameters += (parameters.empty() ? "" : ", ") + std::string("cudaStream_t stream");
     Block body = function.body;
     if (is_launcher)
-      body.push_back({.kind = Statement::Kind::finish, .value = verbatim("cudaGetLastError()", {})});
+      body.push_back({.kind = Statement::Kind::jump_return, .value = verbatim("cudaGetLastError()", {})});
     unrolled_ = loops_to_unroll(body);
     // Unless it is told that one block may have all the registers, ptxas keeps only a few loads in flight.
-    const std::string bounds = unrolled_.empty() ? "" : " __launch_bounds__(threads_per_block, 1)";
+    const std::string launch_bounds = unrolled_.empty() ? "" : " __launch_bounds__(threads_per_block, 1)";
     const std::string head = is_launcher                               ? "cudaError_t"
-                             : function.kind == Function::Kind::kernel ? "__global__ void" + bounds
-                             : function.breadth > 0                    ? "__device__ __forceinline__ void"
+                             : function.kind == Function::Kind::kernel ? "__global__ void" + launch_bounds
+                             : function.parallelism > 0                ? "__device__ __forceinline__ void"
                              : on_host_.contains(&function) ? "__host__ __device__ " + function.result.name
                                                             : "__device__ " + function.result.name;
     text_ = function.note.empty() ? "" : commented(function.note);
-    line(head + " " + own + "(" + parameters + ") {");
-    block(body, {});
+    line(fmt::format("{} {}({}) {{", head, function_name, parameters));
+    print_block(body, {});
     line("}");
     names_ = outer;
     return text_;
@@ -218,23 +223,23 @@ class Printer {
     const bool converts =
         statement.operation.empty() || (is(value, Node::Kind::cast) && type.is_number() &&
                                         common_type(type, value->operands[0]->type) == value->type);
-    return target + " " + statement.operation + "= " + print(value, names_, converts);
+    return fmt::format("{} {}= {}", target, statement.operation, print(value, names_, converts));
   }
 
   /// Declares what the statement needs from outside. True if that printed the statement too.
   bool declare(const Block& statements, std::size_t at, const std::vector<Variables>& live) {
     const Statement& statement = statements[at];
-    Variables needed = mentioned({statement});
+    Variables needed = referenced({statement});
     if (statement.kind == Statement::Kind::branch || statement.kind == Statement::Kind::loop) {
       const Variables in_header =
-          statement.kind == Statement::Kind::loop ? mentioned(statement.other) : Variables{};
+          statement.kind == Statement::Kind::loop ? referenced(statement.other) : Variables{};
       needed = needed & (live[at] | live[at + 1] | in_header |
-                         (statement.tests_last ? used(statement.value) : Variables{}));
-      if (statement.counting && !live[at + 1].contains(statement.counting->counter))
-        needed.erase(statement.counting->counter);
+                         (statement.is_do_while ? used(statement.value) : Variables{}));
+      if (statement.bounds && !live[at + 1].contains(statement.bounds->counter))
+        needed.erase(statement.bounds->counter);
     }
-    const bool is_whole = statement.kind == Statement::Kind::assign && statement.operation.empty();
-    const Var defined = is_whole ? variable_of(statement.target) : nullptr;
+    const bool is_plain_assignment = statement.kind == Statement::Kind::assign && statement.operation.empty();
+    const Var defined = is_plain_assignment ? variable_of(statement.target) : nullptr;
     for (const Var variable : needed) {
       if (!is_named(variable) && (variable != defined || live[at].contains(variable)))
         line(declared(variable) + (variable->type.is_array() ? ";" : "{};"));
@@ -249,39 +254,39 @@ class Printer {
     return true;
   }
 
-  void block(const Block& statements, const Live& after) {
+  void print_block(const Block& statements, const Live& after) {
     const std::size_t outer = names_.size();
     indent_ += 2;
     const std::vector<Variables> live = live_at_each(statements, after);
     for (std::size_t at = 0; at < statements.size(); ++at) {
-      if (statements[at].kind != Statement::Kind::forget && !declare(statements, at, live))
-        statement(statements[at], {live[at + 1], after.on_leave, after.on_skip});
+      if (statements[at].kind != Statement::Kind::undefine && !declare(statements, at, live))
+        print_statement(statements[at], {live[at + 1], after.on_break, after.on_continue});
     }
     indent_ -= 2;
     names_.resize(outer);
   }
 
-  void statement(const Statement& one, const Live& after) {
-    switch (one.kind) {
+  void print_statement(const Statement& statement, const Live& after) {
+    switch (statement.kind) {
         // clang-format off
-      case Statement::Kind::forget: return;
-      case Statement::Kind::assign: return line(assignment(one) + ";");
-      case Statement::Kind::evaluate: return line(print(one.value, names_) + ";");
-      case Statement::Kind::branch: return branches(one, after, "");
-      case Statement::Kind::loop: return loop(one, after.next);
-      case Statement::Kind::leave: return line("break;");
-      case Statement::Kind::skip: return line(is_in_lambda_ ? "return;" : "continue;");
-      case Statement::Kind::finish: return line(one.value ? "return " + print(one.value, names_, true) + ";" : "return;");
+      case Statement::Kind::undefine: return;
+      case Statement::Kind::assign: return line(assignment(statement) + ";");
+      case Statement::Kind::evaluate: return line(print(statement.value, names_) + ";");
+      case Statement::Kind::branch: return print_branches(statement, after, "");
+      case Statement::Kind::loop: return print_loop(statement, after.next);
+      case Statement::Kind::jump_break: return line("break;");
+      case Statement::Kind::jump_continue: return line(is_in_lambda_ ? "return;" : "continue;");
+      case Statement::Kind::jump_return: return line(statement.value ? "return " + print(statement.value, names_, true) + ";" : "return;");
         // clang-format on
     }
   }
 
-  void branches(const Statement& one, const Live& after, const std::string& lead) {
-    const std::string head = lead + "if (" + condition(one.value) + ") ";
-    if (lead.empty() && one.other.empty() && one.body.size() == 1 && !has_loop(one.body) &&
-        one.body[0].kind != Statement::Kind::branch) {
+  void print_branches(const Statement& statement, const Live& after, const std::string& lead) {
+    const std::string head = lead + "if (" + condition(statement.value) + ") ";
+    if (lead.empty() && statement.other.empty() && statement.body.size() == 1 && !has_loop(statement.body) &&
+        statement.body[0].kind != Statement::Kind::branch) {
       const std::size_t start = text_.size();
-      block(one.body, after);
+      print_block(statement.body, after);
       const std::string only = text_.substr(start);
       const bool fits =
           !only.empty() && std::ranges::count(only, '\n') == 1 && head.size() + only.size() - 3 <= line_width;
@@ -289,48 +294,49 @@ class Printer {
       if (fits) return line(head + only.substr(indent_ + 2, only.size() - indent_ - 3));
     }
     line(head + "{");
-    block(one.body, after);
+    print_block(statement.body, after);
     const bool chains =
-        one.other.size() == 1 && one.other[0].kind == Statement::Kind::branch &&
-        std::ranges::all_of(used(one.other[0].value), [&](Var variable) { return is_named(variable); });
-    if (chains) return branches(one.other[0], after, "} else ");
-    if (!one.other.empty()) line("} else {");
-    block(one.other, after);
+        statement.other.size() == 1 && statement.other[0].kind == Statement::Kind::branch &&
+        std::ranges::all_of(used(statement.other[0].value), [&](Var variable) { return is_named(variable); });
+    if (chains) return print_branches(statement.other[0], after, "} else ");
+    if (!statement.other.empty()) line("} else {");
+    print_block(statement.other, after);
     line("}");
   }
 
-  void loop(const Statement& one, const Variables& after) {
+  void print_loop(const Statement& statement, const Variables& after) {
     const std::size_t outer = names_.size();
-    const std::optional<Counting>& counting = one.counting;
+    const std::optional<LoopBounds>& bounds = statement.bounds;
     std::string first;
-    Block steps = one.other;
-    if (counting) {
-      const std::string start = print(counting->start, names_, true);
-      first = (is_named(counting->counter) ? print(use(counting->counter), names_)
-                                           : declared(counting->counter)) +
+    Block steps = statement.other;
+    if (bounds) {
+      const std::string start = print(bounds->start, names_, true);
+      first = (is_named(bounds->counter) ? print(use(bounds->counter), names_) : declared(bounds->counter)) +
               " = " + start;
-      steps.push_back(assign(use(counting->counter), counting->step, 0, counting->down ? "-" : "+"));
+      steps.push_back(assign(use(bounds->counter), bounds->step, 0, bounds->down ? "-" : "+"));
     }
     std::string step;
     for (const Statement& part : steps) {
       if (part.kind == Statement::Kind::assign) step += (step.empty() ? "" : ", ") + assignment(part);
     }
-    const std::string test = one.value ? condition(one.value) : "true";
-    if (one.sharing != Sharing::none) {
+    const std::string test = statement.value ? condition(statement.value) : "true";
+    if (statement.distribution != Distribution::none) {
       const std::string& item = names_.back().second;
-      const std::string count = print(uncast(counting->limit), names_);
-      is_in_lambda_ = one.sharing == Sharing::unrolled;
-      line(is_in_lambda_ ? "for_each_item(" + count + ", [&](auto " + item + ") {"
-                         : "for (int64_t " + item + " = grid_thread(); " + item + " < " + count + "; " +
-                               item + " += grid_threads()) {");
+      const std::string count = print(uncast(bounds->limit), names_);
+      is_in_lambda_ = statement.distribution == Distribution::unrolled;
+      line(is_in_lambda_ ? fmt::format("for_each_item({}, [&](auto {}) {{", count, item)
+                         : fmt::format("for (int64_t {} = grid_thread(); {} < {}; {} += grid_threads()) {{",
+                                       item, item, count, item));
     } else {
-      if (unrolled_.contains(&one)) text_ += "#pragma unroll inner_unrolling\n";
-      line(one.tests_last ? "do {"
-           : step.empty() ? "while (" + test + ") {"
-                          : "for (" + first + "; " + test + "; " + step + ") {");
+      if (unrolled_.contains(&statement)) text_ += "#pragma unroll inner_unrolling\n";
+      line(statement.is_do_while ? "do {"
+           : step.empty()        ? "while (" + test + ") {"
+                                 : fmt::format("for ({}; {}; {}) {{", first, test, step));
     }
-    block(one.body, live_in_body(one, after));
-    line(std::exchange(is_in_lambda_, false) ? "});" : one.tests_last ? "} while (" + test + ");" : "}");
+    print_block(statement.body, live_in_body(statement, after));
+    line(std::exchange(is_in_lambda_, false) ? "});"
+         : statement.is_do_while             ? "} while (" + test + ");"
+                                             : "}");
     names_.resize(outer);
   }
 

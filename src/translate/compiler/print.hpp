@@ -1,4 +1,4 @@
-// A scheduled program as CUDA.
+// Prints a scheduled program as CUDA.
 #pragma once
 
 #include "translate/compiler/compiler.hpp"
@@ -11,7 +11,7 @@ Translation print(const Program& program);
 /// The names that are in use, and what they stand for: variables and functions.
 using Names = std::vector<std::pair<const void*, std::string>>;
 
-/// `is_converted` if the place where it stands converts it to its type anyway.
+/// Pass `is_converted` if the context converts the expression to its type anyway, so that no cast is printed.
 std::string print(const Expr& expression, const Names& names, bool is_converted = false);
 
 }  // namespace perceptile::translate::compiler

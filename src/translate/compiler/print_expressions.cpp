@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 
@@ -8,16 +10,16 @@ namespace {
 
 enum Precedence {
   conditional = 1,
-  either_or,
-  both,
+  logical_or,
+  logical_and,
   bit_or,
   bit_xor,
   bit_and,
   equality,
-  order,
+  relational,
   shift,
-  sum,
-  product,
+  additive,
+  multiplicative,
   prefix,
   postfix
 };
@@ -34,14 +36,14 @@ struct Printed {
 int precedence_of(const std::string& symbol) {
   constexpr auto levels = std::to_array<std::string_view>(
       {" || ", " && ", " | ", " ^ ", " & ", " == != ", " < > <= >= ", " << >> ", " + - ", " * / % "});
-  const auto has_it = [&](std::string_view level) {
-    return level.find(" " + symbol + " ") != std::string_view::npos;
+  const auto has_it = [&](std::string_view symbols) {
+    return symbols.find(" " + symbol + " ") != std::string_view::npos;
   };
-  return either_or + static_cast<int>(std::ranges::find_if(levels, has_it) - levels.begin());
+  return logical_or + static_cast<int>(std::ranges::find_if(levels, has_it) - levels.begin());
 }
 
-/// Without a cast that nobody wrote, and that C++ makes by itself.
-Expr bare(const Expr& value) {
+/// Strips a cast that the source did not write, and that C++ makes implicitly.
+Expr without_implicit_cast(const Expr& value) {
   if (!is(value, Node::Kind::cast) || !value->text.empty()) return value;
   const Type& from = value->operands[0]->type;
   const bool drops_const =
@@ -68,10 +70,10 @@ class ExpressionPrinter {
       }
       case Node::Kind::binary:
         return infix(node);
-      case Node::Kind::choice: {
+      case Node::Kind::ternary: {
         const auto [yes, no] = balanced(operands[1], operands[2], node->type.bytes >= 4);
-        return {(*this)(truth(operands[0])).at_least(either_or) + " ? " + yes.at_least(either_or) + " : " +
-                    no.at_least(conditional),
+        return {fmt::format("{} ? {} : {}", (*this)(truth(operands[0])).at_least(logical_or),
+                            yes.at_least(logical_or), no.at_least(conditional)),
                 conditional};
       }
       case Node::Kind::cast:
@@ -96,13 +98,16 @@ class ExpressionPrinter {
   }
 
  private:
-  static Expr truth(const Expr& value) { return value->type == bool_type() ? bare(value) : value; }
+  static Expr truth(const Expr& value) {
+    return value->type == bool_type() ? without_implicit_cast(value) : value;
+  }
   static Expr truth_or_promoted(const Expr& value) {
-    return bare(value)->type.bytes < 4 ? bare(value) : truth(value);
+    return without_implicit_cast(value)->type.bytes < 4 ? without_implicit_cast(value) : truth(value);
   }
 
   [[nodiscard]] std::string name_of(const void* thing) const {
-    return std::find_if(names_.rbegin(), names_.rend(), [&](const auto& one) { return one.first == thing; })
+    return std::find_if(names_.rbegin(), names_.rend(),
+                        [&](const auto& entry) { return entry.first == thing; })
         ->second;
   }
 
@@ -110,7 +115,8 @@ class ExpressionPrinter {
                                    bool are_converted) const {
     std::string text;
     for (std::size_t at = first; at < items.size(); ++at)
-      text += (at == first ? "" : ", ") + (*this)(are_converted ? bare(items[at]) : items[at]).text;
+      text += (at == first ? "" : ", ") +
+              (*this)(are_converted ? without_implicit_cast(items[at]) : items[at]).text;
     return text;
   }
 
@@ -120,29 +126,32 @@ class ExpressionPrinter {
       return converts && one->type.is_number() && other->type.is_number() &&
              common_type(one->type, other->type) == a->type;
     };
-    const Expr right = gives_type(a, bare(b)) ? bare(b) : b;
-    return {(*this)(gives_type(bare(a), right) ? bare(a) : a), (*this)(right)};
+    const Expr right = gives_type(a, without_implicit_cast(b)) ? without_implicit_cast(b) : b;
+    return {(*this)(gives_type(without_implicit_cast(a), right) ? without_implicit_cast(a) : a),
+            (*this)(right)};
   }
 
   [[nodiscard]] Printed infix(const Expr& node) const {
-    const int own = precedence_of(node->text);
+    const int level = precedence_of(node->text);
     const Expr& a = node->operands[0];
     const Expr& b = node->operands[1];
     const auto [left, right] =
-        own <= both ? std::pair((*this)(truth(a)), (*this)(truth(b)))
-        : own == shift || a->type.is_pointer()
-            ? std::pair((*this)(own == shift ? truth_or_promoted(a) : a), (*this)(uncast(b)))
+        level <= logical_and ? std::pair((*this)(truth(a)), (*this)(truth(b)))
+        : level == shift || a->type.is_pointer()
+            ? std::pair((*this)(level == shift ? truth_or_promoted(a) : a), (*this)(uncast(b)))
             : balanced(a, b, true);
     // Brackets that C does not need, but readers and compilers' warnings do.
-    const int clear = own == either_or                  ? bit_or
-                      : own >= bit_or && own <= bit_and ? prefix
-                      : own == shift                    ? product
-                      : own == equality || own == order ? shift
-                                                        : own;
-    const bool is_chain = left.precedence == own && own != equality && own != order;
-    return {left.at_least(is_chain ? own : clear) + " " + node->text + " " +
-                right.at_least(own <= both && right.precedence == own ? own : std::max(clear, own + 1)),
-            own};
+    const int clear = level == logical_or                        ? bit_or
+                      : level >= bit_or && level <= bit_and      ? prefix
+                      : level == shift                           ? multiplicative
+                      : level == equality || level == relational ? shift
+                                                                 : level;
+    const bool is_chain = left.precedence == level && level != equality && level != relational;
+    return {fmt::format("{} {} {}", left.at_least(is_chain ? level : clear), node->text,
+                        right.at_least(level <= logical_and && right.precedence == level
+                                           ? level
+                                           : std::max(clear, level + 1))),
+            level};
   }
 
   [[nodiscard]] Printed cast(const Expr& node) const {
@@ -150,23 +159,24 @@ class ExpressionPrinter {
     if (operand->type.is_array()) return (*this)(operand);
     const Printed inner = (*this)(operand);
     if (node->type.name.find_first_of(" *") == std::string::npos)
-      return {node->type.name + "(" + inner.text + ")"};
-    return {"(" + node->type.name + ")" + inner.at_least(prefix), prefix};
+      return {fmt::format("{}({})", node->type.name, inner.text)};
+    return {fmt::format("({}){}", node->type.name, inner.at_least(prefix)), prefix};
   }
 
   [[nodiscard]] std::string invocation(const Expr& node) const {
     const std::vector<Expr>& operands = node->operands;
     if (is(node, Node::Kind::launch))
-      return name_of(node->function) + "<<<" + joined({operands[0], operands[1]}, 0, true) +
-             ", 0, stream>>>(" + joined(operands, 2, true) + ")";
-    if (node->function != nullptr) return name_of(node->function) + "(" + joined(operands, 0, true) + ")";
+      return fmt::format("{}<<<{}, 0, stream>>>({})", name_of(node->function),
+                         joined({operands[0], operands[1]}, 0, true), joined(operands, 2, true));
+    if (node->function != nullptr)
+      return fmt::format("{}({})", name_of(node->function), joined(operands, 0, true));
     if (operands.empty()) return node->text;
     const bool is_template =
         node->text == "smaller" || node->text == "larger" || node->text.starts_with("safe_");
     const auto is_plain = [](const Expr& operand) { return !is(operand, Node::Kind::cast); };
     if (!is_template || (node->type.is_real() && std::ranges::all_of(operands, is_plain)))
-      return node->text + "(" + joined(operands, 0, false) + ")";
-    return node->text + "<" + node->type.name + ">(" + joined(operands, 0, true) + ")";
+      return fmt::format("{}({})", node->text, joined(operands, 0, false));
+    return fmt::format("{}<{}>({})", node->text, node->type.name, joined(operands, 0, true));
   }
 
   const Names& names_;
@@ -175,7 +185,7 @@ class ExpressionPrinter {
 }  // namespace
 
 std::string print(const Expr& expression, const Names& names, bool is_converted) {
-  return ExpressionPrinter(names)(is_converted ? bare(expression) : expression).text;
+  return ExpressionPrinter(names)(is_converted ? without_implicit_cast(expression) : expression).text;
 }
 
 }  // namespace perceptile::translate::compiler

@@ -1,39 +1,42 @@
 #include "translate/compiler/schedule.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <utility>
 
-#include "translate/compiler/counting.hpp"
+#include "translate/compiler/counted_loops.hpp"
 #include "translate/compiler/flow.hpp"
 #include "translate/compiler/kernels.hpp"
-#include "translate/compiler/reshape.hpp"
+#include "translate/compiler/transforms.hpp"
 #include "translate/source.hpp"
 
 namespace perceptile::translate::compiler {
 namespace {
 
 constexpr int max_unswitchings = 3;
-constexpr std::size_t max_cuts = 3;
+constexpr std::size_t max_fissions = 3;
 constexpr int max_analyses = 400;
-/// In a loop of launches, fewer are not worth a reduction or a dry run, and go to one thread.
+/// Within a loop of launches, fewer items than this are not worth a reduction or a dry run, and go to one
+/// thread.
 constexpr int min_shared_items = 64;
 
 struct Context {
   Predicates predicates{};
   bool checks_overlap = true;
-  bool is_repeated = false;  ///< by a loop in the launcher
+  bool is_repeated = false;  ///< the code is within a loop that the launcher runs
   int unswitchings = 0;
 };
 
-/// That of the broadest kernel that the block launches.
-int breadth_of(const Block& block, bool counts_reductions = true) {
-  int most = 0;
+/// The greatest parallelism of any kernel that the block launches.
+int parallelism_of(const Block& block, bool counts_reductions = true) {
+  int max_parallelism = 0;
   any_node(block, [&](const Expr& node) {
     if (is(node, Node::Kind::launch) && (counts_reductions || !node->function->only_reduces))
-      most = std::max(most, node->function->breadth);
+      max_parallelism = std::max(max_parallelism, node->function->parallelism);
     return false;
   });
-  return most;
+  return max_parallelism;
 }
 
 bool is_polynomial(const Expr& value) {
@@ -42,105 +45,111 @@ bool is_polynomial(const Expr& value) {
                          is(node, Node::Kind::binary, "*");
     const bool is_leaf = is(node, Node::Kind::number) || is(node, Node::Kind::variable);
     return !(is_ring || is_leaf || is(node, Node::Kind::cast)) ||
-           !(node->type.is_whole() || node->type.is_pointer());
+           !(node->type.is_integral() || node->type.is_pointer());
   });
 }
 
 class Scheduler {
  public:
-  Scheduler(Program& program, const Expr& result) : program_(program), kernels_(program, around_.on_device) {
+  Scheduler(Program& program, const Expr& result)
+      : program_(program), kernels_(program, environment_.on_device) {
     // A variable that is returned can live where it is to end up.
     std::vector<Var> returned;
-    for_each_statement(program.entry.body, [&](const Statement& one) {
-      if (result && one.target && same(one.target, result)) returned.push_back(variable_of(one.value));
+    for_each_statement(program.entry.body, [&](const Statement& statement) {
+      if (result && statement.target && same(statement.target, result))
+        returned.push_back(variable_of(statement.value));
     });
     if (returned.size() == 1 && returned[0] != nullptr && returned[0]->type.bytes >= 4 &&
         returned[0]->storage == Variable::Storage::local)
-      kernels_.set_home(returned[0], result);
+      kernels_.set_device_copy(returned[0], result);
   }
 
   Block run() {
     Block& body = program_.entry.body;
     Block launcher;
-    Variables& on_device = around_.on_device;
+    Variables& on_device = environment_.on_device;
     for (std::size_t known = SIZE_MAX; known != on_device.size();) {
       known = on_device.size();
-      for (const Var variable : on_device& mentioned(body)) {
+      for (const Var variable : on_device& referenced(body)) {
         if (variable->type.is_array()) make_global(body, variable, program_);
       }
-      survey_variables();
+      classify_variables();
       launcher = plan(body, {}, {});
     }
-    if (breadth_of(launcher) == 0)
+    if (parallelism_of(launcher) == 0)
       throw obstacles_.empty() ? Refusal(program_.line, "it has no loop whose work could go to threads")
                                : Refusal(obstacles_.begin()->second);
     const Variables inputs = on_device & live_before(body, {});
     for (const Var parameter : program_.entry.parameters) {
-      if (inputs.contains(parameter)) launcher.insert(launcher.begin(), kernels_.send(parameter));
+      if (inputs.contains(parameter)) launcher.insert(launcher.begin(), kernels_.upload(parameter));
     }
     remove_dead_code(launcher);
     return launcher;
   }
 
  private:
-  void survey_variables() {
+  void classify_variables() {
     const Block& body = program_.entry.body;
     const Variables parameters(program_.entry.parameters.begin(), program_.entry.parameters.end());
-    Variables steady = parameters - assigned(body);
+    Variables stable = parameters - assigned(body);
     std::map<Var, int, InOrderOfCreation> assignments;
     has_memory_loop_ = false;
-    for_each_statement(body, [&](const Statement& one) {
-      has_memory_loop_ = has_memory_loop_ || (one.kind == Statement::Kind::loop && touches_memory(one.body));
-      const Var variable = one.counting                          ? one.counting->counter
-                           : one.kind == Statement::Kind::assign ? holder_of(one.target)
-                                                                 : nullptr;
+    for_each_statement(body, [&](const Statement& statement) {
+      has_memory_loop_ =
+          has_memory_loop_ || (statement.kind == Statement::Kind::loop && touches_memory(statement.body));
+      const Var variable = statement.bounds                            ? statement.bounds->counter
+                           : statement.kind == Statement::Kind::assign ? base_variable(statement.target)
+                                                                       : nullptr;
       if (variable == nullptr) return;
       assignments[variable] +=
-          one.counting || !one.operation.empty() || parameters.contains(variable) ? 2 : 1;
+          statement.bounds || !statement.operation.empty() || parameters.contains(variable) ? 2 : 1;
     });
-    for_each_statement(body, [&](const Statement& one) {
-      const Var variable = one.kind == Statement::Kind::assign ? variable_of(one.target) : nullptr;
-      if (variable == nullptr || assignments[variable] != 1 || !is_polynomial(one.value) ||
-          !(used(one.value) - steady).empty())
+    for_each_statement(body, [&](const Statement& statement) {
+      const Var variable =
+          statement.kind == Statement::Kind::assign ? variable_of(statement.target) : nullptr;
+      if (variable == nullptr || assignments[variable] != 1 || !is_polynomial(statement.value) ||
+          !(used(statement.value) - stable).empty())
         return;
-      steady.insert(variable);
-      around_.definitions[variable] = one.value;
+      stable.insert(variable);
+      environment_.definitions[variable] = statement.value;
     });
     Block outside = body;
-    std::erase_if(
-        outside, [](const Statement& one) { return one.kind == Statement::Kind::forget || has_loop({one}); });
-    around_.unset = assigned(body) - assigned(outside) - parameters;
+    std::erase_if(outside, [](const Statement& statement) {
+      return statement.kind == Statement::Kind::undefine || has_loop({statement});
+    });
+    environment_.unset = assigned(body) - assigned(outside) - parameters;
     analyses_ = 0;
   }
 
   [[nodiscard]] bool is_for_host(const Block& block, const Context& context) const {
-    const Variables all = mentioned(block);
-    return context.predicates.empty() && !touches_memory(block) && (all & around_.on_device).empty() &&
+    const Variables all = referenced(block);
+    return context.predicates.empty() && !touches_memory(block) && (all & environment_.on_device).empty() &&
            std::ranges::none_of(all, [](Var variable) { return variable->type.is_array(); });
   }
 
-  /// What a failed attempt put on the device is taken back.
-  std::optional<Block> attempt(const std::function<std::optional<Block>()>& make_plan,
-                               int breadth_to_beat = 0) {
-    const Variables before = around_.on_device;
+  /// Keeps a plan only if it has more parallelism than the given one. Otherwise its device variables are
+  /// rolled back.
+  std::optional<Block> try_plan(const std::function<std::optional<Block>()>& make_plan,
+                                int parallelism_to_beat = 0) {
+    const Variables before = environment_.on_device;
     std::optional<Block> planned = make_plan();
-    if (planned && breadth_of(*planned) > breadth_to_beat) return planned;
-    std::erase_if(around_.on_device,
+    if (planned && parallelism_of(*planned) > parallelism_to_beat) return planned;
+    std::erase_if(environment_.on_device,
                   [&](Var variable) { return !before.contains(variable) && !variable->type.is_array(); });
     return std::nullopt;
   }
 
-  Block alone(const Block& block, const Variables& after, const Context& context) {
+  Block plan_serial(const Block& block, const Variables& after, const Context& context) {
     if (block.empty()) return {};
-    if (jumps(block, Statement::Kind::leave) || jumps(block, Statement::Kind::skip))
+    if (jumps(block, Statement::Kind::jump_break) || jumps(block, Statement::Kind::jump_continue))
       throw Refusal(block[0].line, "the loop may end early");
     std::string note =
-        "Line " + std::to_string(block[0].line) + ": one thread does what lies between the parallel loops.";
+        fmt::format("Line {}: one thread does what lies between the parallel loops.", block[0].line);
     for (const Statement& statement : block) {
       if (const auto obstacle = obstacles_.find(statement.line);
           obstacle != obstacles_.end() && statement.kind == Statement::Kind::loop)
-        note = "Line " + std::to_string(statement.line) + ": one thread runs this loop, since " +
-               obstacle->second.reason + ".";
+        note = fmt::format("Line {}: one thread runs this loop, since {}.", statement.line,
+                           obstacle->second.reason);
     }
     return kernels_.serial(block, after, context.predicates, note);
   }
@@ -148,39 +157,39 @@ class Scheduler {
   Block plan(const Block& block, const Live& after, const Context& context) {
     const std::vector<Variables> live = live_at_each(block, after);
     Block host;
-    Block waiting;  // for one thread
-    Variables after_waiting;
+    Block pending;  // the statements for the next one-thread kernel
+    Variables after_pending;
     for (std::size_t at = 0; at < block.size(); ++at) {
       const Statement& statement = block[at];
-      if (statement.kind == Statement::Kind::forget && !statement.target->type.is_array()) continue;
+      if (statement.kind == Statement::Kind::undefine && !statement.target->type.is_array()) continue;
       const bool is_scalar =
-          is_for_host({statement}, context) && (mentioned({statement}) & assigned(waiting)).empty();
+          is_for_host({statement}, context) && (referenced({statement}) & assigned(pending)).empty();
       const auto in_parallel = [&]() -> std::optional<Block> {
-        Block first = alone(waiting, after_waiting, context);
-        const Live own{live[at + 1], after.on_leave, after.on_skip};
+        Block first = plan_serial(pending, after_pending, context);
+        const Live live_after{live[at + 1], after.on_break, after.on_continue};
         const std::optional<Block> second = statement.kind == Statement::Kind::loop
-                                                ? plan_loop(statement, own.next, context)
-                                                : plan_branch(statement, own, context);
+                                                ? plan_loop(statement, live_after.next, context)
+                                                : plan_branch(statement, live_after, context);
         append(first, second.value_or(Block{}));
         return first;
       };
       if (const auto planned = has_loop({statement}) && !(is_scalar && has_memory_loop_)
-                                   ? attempt(in_parallel)
+                                   ? try_plan(in_parallel)
                                    : std::nullopt) {
-        waiting.clear();
+        pending.clear();
         append(host, *planned);
       } else if (is_scalar) {
-        const bool may_pass = (assigned({statement}) & mentioned(waiting)).empty() &&
-                              !jumps({statement}, Statement::Kind::leave) &&
-                              !jumps({statement}, Statement::Kind::skip);
-        if (!may_pass) append(host, alone(std::exchange(waiting, {}), after_waiting, context));
+        const bool may_pass = (assigned({statement}) & referenced(pending)).empty() &&
+                              !jumps({statement}, Statement::Kind::jump_break) &&
+                              !jumps({statement}, Statement::Kind::jump_continue);
+        if (!may_pass) append(host, plan_serial(std::exchange(pending, {}), after_pending, context));
         host.push_back(statement);
       } else {
-        waiting.push_back(statement);
-        after_waiting = live[at + 1];
+        pending.push_back(statement);
+        after_pending = live[at + 1];
       }
     }
-    append(host, alone(waiting, after_waiting, context));
+    append(host, plan_serial(pending, after_pending, context));
     return host;
   }
 
@@ -192,7 +201,7 @@ class Scheduler {
     Var& flag = flags_[statement.value];
     if (flag == nullptr) flag = program_.declare("taken", bool_type());
     const Expr taken = use(flag);
-    Block host = alone({assign(taken, statement.value, statement.line)}, {flag}, context);
+    Block host = plan_serial({assign(taken, statement.value, statement.line)}, {flag}, context);
     for (const bool outcome : {true, false}) {
       Context inner = context;
       inner.predicates.push_back(outcome ? taken : negation(taken));
@@ -203,53 +212,54 @@ class Scheduler {
 
   Block guarded(const Guard& guard, const Block& fast, const Statement& loop, const Variables& after,
                 const Context& context) {
-    if (guard.tests.empty() && !guard.is_clear) return fast;
+    if (guard.tests.empty() && !guard.checks_passed) return fast;
     Predicates predicates = context.predicates;
-    if (guard.is_clear) predicates.push_back(negation(guard.is_clear));
+    if (guard.checks_passed) predicates.push_back(negation(guard.checks_passed));
     const Block slow = kernels_.serial(
         {loop}, after, predicates,
-        "Line " + std::to_string(loop.line) + ": one thread runs the loop as written if a check fails.");
+        fmt::format("Line {}: one thread runs the loop as written if a check fails.", loop.line));
     Block block = guard.extents;
     append(block, guard.tests.empty()
                       ? fast
-                      : Block{branch(all_of(guard.tests), fast, guard.is_clear ? Block{} : slow)});
-    if (guard.is_clear) append(block, slow);
+                      : Block{branch(all_of(guard.tests), fast, guard.checks_passed ? Block{} : slow)});
+    if (guard.checks_passed) append(block, slow);
     return block;
   }
 
   Block plan_nest(const Statement& loop, const Nest& nest, const Variables& after, const Context& context) {
-    const Counting& counting = *loop.counting;
-    const Variables others = after - Variables{counting.counter};
+    const LoopBounds& bounds = *loop.bounds;
+    const Variables others = after - Variables{bounds.counter};
     Guard guard = nest.guard;
-    if (context.is_repeated && (guard.is_clear || !nest.reductions.empty() || !nest.contested.empty())) {
-      Expr items = number(1, wide_type());
+    if (context.is_repeated &&
+        (guard.checks_passed || !nest.reductions.empty() || !nest.conflicting_stores.empty())) {
+      Expr items = number(1, int64_type());
       for (const Statement* level : nest.loops)
-        items = binary(items, "*", without_traps(trip_count(*level->counting)));
+        items = binary(items, "*", without_traps(trip_count(*level->bounds)));
       guard.tests.push_back(binary(items, ">=", number(min_shared_items)));
     }
     Block block = kernels_.parallel(loop, nest, context.predicates, [&](const Block& fast) {
       return guarded(guard, fast, loop, others, context);
     });
-    const Expr end = counter_at(counting, extreme("larger", without_traps(trip_count(counting)), number(0)));
-    if (after.contains(counting.counter))
-      append(block, plan({assign(use(counting.counter), end, loop.line)}, {after}, context));
+    const Expr end = counter_at(bounds, extreme("larger", without_traps(trip_count(bounds)), number(0)));
+    if (after.contains(bounds.counter))
+      append(block, plan({assign(use(bounds.counter), end, loop.line)}, {after}, context));
     return block;
   }
 
   std::optional<Nest> nest_of(const Statement& loop, const Variables& after, const Context& context,
                               decltype(analyse_nest)& analyse) {
-    for (const Var variable : live_before(loop, {after}) & mentioned({loop})) {
-      if (variable->type.is_array()) around_.on_device.insert(variable);
+    for (const Var variable : live_before(loop, {after}) & referenced({loop})) {
+      if (variable->type.is_array()) environment_.on_device.insert(variable);
     }
     try {
       if (++analyses_ > max_analyses) throw Refusal(loop.line, "the function has too many loops to analyse");
-      Nest nest = analyse(loop, after, around_, context.checks_overlap, program_);
-      if (after.contains(loop.counting->counter) && touches_memory(trip_count(*loop.counting)))
+      Nest nest = analyse(loop, after, environment_, context.checks_overlap, program_);
+      if (after.contains(loop.bounds->counter) && touches_memory(trip_count(*loop.bounds)))
         throw Refusal(loop.line, "the counter's last value depends on memory");
       // Each of many launches would need a whole grid, and most of it would have nothing to do.
       const auto is_open = [&](const Statement* level) {
-        const Expr count = trip_count(*level->counting);
-        return touches_memory(count) || !(used(count) & around_.on_device).empty();
+        const Expr count = trip_count(*level->bounds);
+        return touches_memory(count) || !(used(count) & environment_.on_device).empty();
       };
       if (context.is_repeated && std::ranges::any_of(nest.loops, is_open)) return std::nullopt;
       const bool has_effect = nest.stores || !nest.reductions.empty() || !nest.flags.empty();
@@ -260,21 +270,22 @@ class Scheduler {
     }
   }
 
-  std::optional<Block> plan_cut(const Statement& loop, const Cut& cut, const Variables& after,
-                                const Context& context) {
+  std::optional<Block> plan_fission(const Statement& loop, const Fission& fission, const Variables& after,
+                                    const Context& context) {
     Guard guard;
     try {
-      guard = analyse_cut(loop, cut.shared, cut.at, around_, context.checks_overlap, program_);
+      guard =
+          analyse_fission(loop, fission.shared, fission.at, environment_, context.checks_overlap, program_);
     } catch (const Refusal&) {
       return std::nullopt;
     }
     Context inner = context;
     inner.checks_overlap = false;
-    return guarded(guard, plan(cut.loops, {after}, inner), loop, after, context);
+    return guarded(guard, plan(fission.loops, {after}, inner), loop, after, context);
   }
 
   /// The launcher runs the loop, and launches kernels for what is within it.
-  std::optional<Block> plan_repeats(const Statement& loop, const Variables& after, const Context& context) {
+  std::optional<Block> plan_host_loop(const Statement& loop, const Variables& after, const Context& context) {
     Statement header = loop;
     header.body.clear();
     if (!is_for_host({header}, context)) return std::nullopt;
@@ -285,16 +296,16 @@ class Scheduler {
     } catch (const Refusal&) {
       return std::nullopt;
     }
-    return breadth_of(header.body, false) > 0 ? std::optional(Block{header}) : std::nullopt;
+    return parallelism_of(header.body, false) > 0 ? std::optional(Block{header}) : std::nullopt;
   }
 
   std::optional<Block> plan_unswitched(const Statement& loop, const Variables& after,
                                        const Context& context) {
     const std::optional<Statement> copies =
-        context.unswitchings < max_unswitchings ? unswitched(loop, around_.on_device) : std::nullopt;
+        context.unswitchings < max_unswitchings ? unswitched(loop, environment_.on_device) : std::nullopt;
     if (!copies) return std::nullopt;
     Block block = {*copies};
-    count_loops(block, program_);
+    canonicalise_loops(block, program_);
     remove_dead_code(block, after);
     Context inner = context;
     ++inner.unswitchings;
@@ -304,31 +315,33 @@ class Scheduler {
   std::optional<Block> plan_loop(const Statement& loop, const Variables& after, const Context& context) {
     const auto in_copies = [&] { return plan_unswitched(loop, after, context); };
     const bool copies_first = chooses_stores(loop);
-    if (std::optional<Block> copies = copies_first ? attempt(in_copies) : std::nullopt) return copies;
+    if (std::optional<Block> copies = copies_first ? try_plan(in_copies) : std::nullopt) return copies;
     const std::optional<Nest> nest = nest_of(loop, after, context, analyse_nest);
-    const int breadth = nest ? nest->breadth() : 0;
+    const int parallelism = nest ? nest->parallelism() : 0;
     int loops = 0;
-    for_each_statement(Block{loop},
-                       [&](const Statement& one) { loops += one.kind == Statement::Kind::loop ? 1 : 0; });
+    for_each_statement(Block{loop}, [&](const Statement& statement) {
+      loops += statement.kind == Statement::Kind::loop ? 1 : 0;
+    });
     std::optional<Block> better;
     const auto consider = [&](const std::function<std::optional<Block>()>& make_plan) {
-      if (!better && breadth <= loops && analyses_ < max_analyses) better = attempt(make_plan, breadth);
+      if (!better && parallelism <= loops && analyses_ < max_analyses)
+        better = try_plan(make_plan, parallelism);
     };
     if (!copies_first) consider(in_copies);
-    const std::vector<Cut> cuts = cuts_of(loop, after);
-    for (std::size_t at = 0; at < std::min(cuts.size(), max_cuts); ++at)
-      consider([&] { return plan_cut(loop, cuts[at], after, context); });
+    const std::vector<Fission> fissions = fissions_of(loop, after);
+    for (std::size_t at = 0; at < std::min(fissions.size(), max_fissions); ++at)
+      consider([&] { return plan_fission(loop, fissions[at], after, context); });
     if (!nest && !better) {
-      if (const std::optional<Nest> contest = nest_of(loop, after, context, analyse_contest))
-        return plan_nest(loop, *contest, after, context);
+      if (const std::optional<Nest> last_writer = nest_of(loop, after, context, analyse_last_writer))
+        return plan_nest(loop, *last_writer, after, context);
     }
-    if (breadth <= 1 && loops > 1) consider([&] { return plan_repeats(loop, after, context); });
+    if (parallelism <= 1 && loops > 1) consider([&] { return plan_host_loop(loop, after, context); });
     return better || !nest ? better : plan_nest(loop, *nest, after, context);
   }
 
   Program& program_;
-  Surroundings around_;
-  Kernels kernels_;
+  Environment environment_;
+  KernelBuilder kernels_;
   std::map<int, Refusal> obstacles_;  ///< by the loop's line
   std::map<Expr, Var> flags_;         ///< by the branch's condition
   bool has_memory_loop_ = false;

@@ -4,17 +4,18 @@
 #include <array>
 #include <cctype>
 #include <span>
+#include <string_view>
 
 namespace perceptile::translate::compiler {
 namespace {
 
-struct Piece {
+struct Snippet {
   std::string_view name;
   std::string_view text;
 };
 
-// Each may use those above it.
-constexpr auto device_pieces = std::to_array<Piece>({
+// Each snippet may use those above it.
+constexpr auto device_snippets = std::to_array<Snippet>({
     {"most_blocks", "constexpr int most_blocks = 1 << 20;\n"},
     {"threads_per_block", R"(// A power of two.
 constexpr int threads_per_block = 256;  // tune: 32 64 128 256 512
@@ -212,7 +213,7 @@ __device__ bool holds_claim(const void* address, int64_t item, int64_t slots) {
 )"},
 });
 
-constexpr auto host_pieces = std::to_array<Piece>({
+constexpr auto host_snippets = std::to_array<Snippet>({
     {"blocks_for", R"(
 unsigned blocks_for(int64_t items, int per_thread, int most) {
   const int64_t needed = (items - 1) / (threads_per_block * per_thread) + 1;
@@ -246,27 +247,73 @@ bool has_word(const std::string& text, std::string_view word) {
   return false;
 }
 
-std::string pieces_for(std::span<const Piece> pieces, const std::string& user) {
+std::string snippets_for(std::span<const Snippet> snippets, const std::string& user) {
   std::string text;
-  for (auto piece = pieces.rbegin(); piece != pieces.rend(); ++piece) {
-    if (has_word(user, piece->name) || has_word(text, piece->name)) text.insert(0, piece->text);
+  for (auto snippet = snippets.rbegin(); snippet != snippets.rend(); ++snippet) {
+    if (has_word(user, snippet->name) || has_word(text, snippet->name)) text.insert(0, snippet->text);
   }
   return text;
+}
+
+bool is_support_name(std::string_view name) {
+  if (name == "Claim" || name == "claim_on" || name == "clear_claim_table") return true;
+  return std::ranges::count(device_snippets, name, &Snippet::name) +
+             std::ranges::count(host_snippets, name, &Snippet::name) >
+         0;
+}
+
+constexpr std::string_view math_names =
+    " acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp10 exp2 expm1 fabs "
+    "fdim floor"
+    " fma fmax fmin fmod hypot ilogb ldexp lgamma llrint llround log log10 log1p log2 logb lrint lround "
+    "nearbyint"
+    " nextafter pow remainder rint round scalbn sin sinh sqrt tan tanh tgamma trunc ";
+
+constexpr std::string_view taken_names =
+    " and bitand bitor catch class compl concept constexpr decltype delete explicit export friend mutable "
+    "namespace new"
+    " noexcept not nullptr operator or private protected public requires template this throw try typeid "
+    "typename using"
+    " virtual xor blockDim blockIdx gridDim threadIdx warpSize dim3 stream size_t int64_t abs llabs isnan "
+    "isinf isfinite"
+    " signbit ";
+
+constexpr std::string_view library_names =
+    " min max umin umax norm rnorm rsqrt rsqrtf rcbrt sinpi cospi erfinv normcdf saturate lerp index gamma "
+    "any all ballot"
+    " half j0 j1 jn y0 y1 yn div time clock select read write random std ";
+
+constexpr std::string_view vector_stems =
+    " char uchar short ushort int uint long ulong longlong ulonglong float double ";
+
+bool is_listed(std::string_view list, const std::string& name) {
+  return list.find(" " + name + " ") != std::string_view::npos;
 }
 
 }  // namespace
 
 std::string device_support(const std::string& kernels, const std::string& launcher) {
-  return pieces_for(device_pieces, kernels + launcher);
+  return snippets_for(device_snippets, kernels + launcher);
 }
 
-std::string host_support(const std::string& launcher) { return pieces_for(host_pieces, launcher); }
+std::string host_support(const std::string& launcher) { return snippets_for(host_snippets, launcher); }
 
-bool is_support_name(std::string_view name) {
-  if (name == "Claim" || name == "claim_on" || name == "clear_claim_table") return true;
-  return std::ranges::count(device_pieces, name, &Piece::name) +
-             std::ranges::count(host_pieces, name, &Piece::name) >
-         0;
+std::string math_stem(const std::string& name) {
+  if (is_listed(math_names, name)) return name;
+  const std::string stem = name.substr(0, name.size() - 1);
+  return name.ends_with('f') && is_listed(math_names, stem) ? stem : "";
+}
+
+std::string unreserved(const std::string& name) {
+  const bool is_vector = !name.empty() && std::isdigit(static_cast<unsigned char>(name.back())) != 0 &&
+                         is_listed(vector_stems, name.substr(0, name.size() - 1));
+  return is_vector || is_listed(taken_names, name) || !math_stem(name).empty() || is_support_name(name)
+             ? name + "_"
+             : name;
+}
+
+std::string unreserved_globally(const std::string& name) {
+  return is_listed(library_names, name) ? name + "_" : unreserved(name);
 }
 
 }  // namespace perceptile::translate::compiler

@@ -1,5 +1,7 @@
 #include "translate/compiler/updates.hpp"
 
+#include <fmt/format.h>
+
 #include <cmath>
 
 #include "translate/compiler/flow.hpp"
@@ -7,11 +9,11 @@
 namespace perceptile::translate::compiler {
 namespace {
 
-/// Without casts that at most round, or wrap around as the target does anyway.
+/// Strips the casts that at most round, or that wrap around as the target does anyway.
 Expr within_kind(const Expr& value, const Type& target) {
-  const bool is_idle = is(value, Node::Kind::cast) && value->type.kind == target.kind &&
-                       value->operands[0]->type.kind == target.kind && value->type.bytes >= target.bytes;
-  return is_idle ? within_kind(value->operands[0], target) : value;
+  const bool is_no_op = is(value, Node::Kind::cast) && value->type.kind == target.kind &&
+                        value->operands[0]->type.kind == target.kind && value->type.bytes >= target.bytes;
+  return is_no_op ? within_kind(value->operands[0], target) : value;
 }
 
 /// What is left of a chain of one operation once `target` is taken out, or null if it is not in the chain.
@@ -24,7 +26,9 @@ Expr rest_of(const Expr& value, const Expr& target, const std::string& symbol) {
   for (int side = 0; side < (subtracts ? 1 : 2); ++side) {
     const Expr& other = chain->operands[1 - side];
     if (same(within_kind(uncast(chain->operands[side]), target->type), target))
-      return subtracts ? make({Node::Kind::unary, other->type, "-", {other}}) : other;
+      return subtracts
+                 ? make({.kind = Node::Kind::unary, .type = other->type, .text = "-", .operands = {other}})
+                 : other;
     if (const Expr rest = rest_of(chain->operands[side], target, symbol))
       return binary(rest, chain->text, other);
   }
@@ -34,12 +38,12 @@ Expr rest_of(const Expr& value, const Expr& target, const std::string& symbol) {
 std::optional<Update> extreme_update(const Expr& target, const std::string& name, const Expr& a,
                                      const Expr& b) {
   const Expr other = uncast(same(uncast(a), target) ? b : a);
-  const bool is_kept = holds_all(target->type, other->type) ||
+  const bool is_kept = can_represent(target->type, other->type) ||
                        (target->type.is_real() && other->type.is_real()) ||
                        constant_value(convert(other, target->type));
   if (name.empty() || !is_kept || (!same(uncast(a), target) && !same(uncast(b), target))) return std::nullopt;
-  const bool is_least = name == "smaller" || name.starts_with("fmin");
-  return Update{target, is_least ? "Least" : "Greatest", convert(other, target->type)};
+  const bool is_minimum = name == "smaller" || name.starts_with("fmin");
+  return Update{target, is_minimum ? "Least" : "Greatest", convert(other, target->type)};
 }
 
 std::optional<Update> candidate_update(const Statement& statement) {
@@ -53,7 +57,7 @@ std::optional<Update> candidate_update(const Statement& statement) {
   const Expr& target = statement.target;
   Expr value = assigned_value(statement);
   if (is(value, Node::Kind::cast)) value = value->operands[0];
-  if (is(value, Node::Kind::choice)) {
+  if (is(value, Node::Kind::ternary)) {
     const std::vector<Expr>& parts = value->operands;
     return extreme_update(target, extreme_chosen(parts[0], parts[1], parts[2]), parts[1], parts[2]);
   }
@@ -83,13 +87,13 @@ std::optional<Update> update_of(const Statement& statement) {
 
 Expr identity_of(const std::string& operation, const Type& type) {
   if (operation == "Product") return number(1, type);
-  const bool is_least = operation == "Least";
-  if (!is_least && operation != "Greatest" && operation != "BitAnd") return number(0, type);
-  if (type.is_real()) return real_number(is_least ? HUGE_VAL : -HUGE_VAL, type);
+  const bool is_minimum = operation == "Least";
+  if (!is_minimum && operation != "Greatest" && operation != "BitAnd") return number(0, type);
+  if (type.is_real()) return real_number(is_minimum ? HUGE_VAL : -HUGE_VAL, type);
   if (type.kind == Type::Kind::boolean) return number(operation == "Greatest" ? 0 : 1, type);
   if (operation == "BitAnd" || !type.is_signed)
     return convert(number(operation == "Greatest" ? 0 : -1), type);
-  return verbatim("INT" + std::to_string(8 * type.bytes) + (is_least ? "_MAX" : "_MIN"), type);
+  return verbatim(fmt::format("INT{}{}", 8 * type.bytes, is_minimum ? "_MAX" : "_MIN"), type);
 }
 
 std::string extreme_chosen(const Expr& condition, const Expr& yes, const Expr& no) {

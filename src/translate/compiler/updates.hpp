@@ -1,4 +1,4 @@
-// Updates that can be made in any order: sums, products, extremes and bitwise operations.
+// Recognises reduction updates, which commute: sums, products, minima, maxima and bitwise operations.
 #pragma once
 
 #include "translate/compiler/ir.hpp"
@@ -8,12 +8,12 @@ namespace perceptile::translate::compiler {
 struct Update {
   Expr target;
   std::string operation;  ///< the support code's name for it, as "Sum"
-  Expr operand;           ///< of the target's type
+  Expr operand;           ///< converted to the target's type
 };
 
-/// Also for `if (x > target) target = x`.
+/// This also recognises `if (x > target) target = x`.
 std::optional<Update> update_of(const Statement& statement);
-/// The value that leaves the other operand as it is.
+/// The operation's identity element.
 Expr identity_of(const std::string& operation, const Type& type);
 
 /// "smaller" or "larger" if `condition ? yes : no` is that one of the two, ties and NaN aside; otherwise

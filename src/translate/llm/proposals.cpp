@@ -34,25 +34,31 @@ std::optional<testbed::bundle::Input> proposed_input(const nlohmann::json& json,
     if (!numbers.empty()) kept[parameter.name] = json[parameter.name];
     const bool whole =
         std::ranges::all_of(numbers, [](double number) { return number == std::trunc(number); });
-    input.arguments.push_back(
-        !parameter.is_array ? testbed::bundle::Argument{numbers[0]}
-        : numbers.empty()   ? testbed::bundle::Argument{0, {Fill::Order::random, 1, 9}}
-                            : testbed::bundle::Argument{0, {Fill::Order::listed, 0, 0, whole, 0, numbers}});
+    input.arguments.push_back(!parameter.is_array ? testbed::bundle::Argument{numbers[0]}
+                              : numbers.empty()   ? testbed::bundle::Argument{0, {Fill::Order::random, 1, 9}}
+                                                  : testbed::bundle::Argument{0,
+                                                                              {.order = Fill::Order::listed,
+                                                                               .low = 0,
+                                                                               .high = 0,
+                                                                               .whole = whole,
+                                                                               .seed = 0,
+                                                                               .values = numbers}});
   }
   return input;
 }
 
 }  // namespace
 
-Proposals add_proposals(Tester& tester, const std::string& json, int most) {
+Proposals add_proposals(Tester& tester, const std::string& json, int max_inputs) {
   const nlohmann::json list = nlohmann::json::parse(json, nullptr, false);
   Proposals result;
-  for (std::size_t i = 0; i < list.size() && result.offered < most && (list.is_array() || i == 0); ++i) {
-    const nlohmann::json& own = list.is_array() ? list[i] : list;
-    if (!own.is_object()) continue;
+  for (std::size_t i = 0; i < list.size() && result.offered < max_inputs && (list.is_array() || i == 0);
+       ++i) {
+    const nlohmann::json& proposal = list.is_array() ? list[i] : list;
+    if (!proposal.is_object()) continue;
     ++result.offered;
     nlohmann::json kept;
-    const auto input = proposed_input(own, tester.function(), kept);
+    const auto input = proposed_input(proposal, tester.function(), kept);
     if (input && !kept.empty() && tester.add(*input))
       result.json += (result.added++ == 0 ? "[" : ",\n ") + kept.dump();
   }

@@ -5,23 +5,24 @@
 #include <map>
 
 #include "testbed/bundle/oracle.hpp"
-#include "translate/tester/sketch.hpp"
+#include "translate/tester/input_generator.hpp"
 #include "util/stopwatch.hpp"
 
 namespace perceptile::translate {
 
 // Budgets, in the oracle's steps.
-constexpr std::int64_t small_run = 200'000, medium_run = 100'000, large_run = 1'000'000, huge_run = 4'000'000;
+constexpr std::int64_t small_budget = 200'000, medium_budget = 100'000, large_budget = 1'000'000,
+                       huge_budget = 4'000'000;
 constexpr std::int64_t max_searched_elements = 1 << 22;
 
-/// What makes an input a worse case, the gravest last.
-enum Blemish : std::uint8_t { not_finite = 1, negative_index = 2, no_effect = 4, undefined = 8 };
+/// What makes an input less useful as a test case, in order of severity.
+enum Defect : std::uint8_t { not_finite = 1, negative_index = 2, no_effect = 4, undefined = 8 };
 
-struct Tried {
-  Sketch sketch;
+struct Execution {
+  InputPlan plan;
   testbed::bundle::Input input;
   testbed::bundle::Traced traced;
-  unsigned blemishes = undefined;
+  unsigned defects = undefined;
 };
 
 class Explorer {
@@ -33,33 +34,38 @@ class Explorer {
     return oracle_.function().parameters;
   }
   [[nodiscard]] const Roles& roles() const { return roles_; }
-  [[nodiscard]] const Sketcher& sketcher() const { return sketcher_; }
-  [[nodiscard]] const Tried& first() const { return first_; }
+  [[nodiscard]] const InputGenerator& generator() const { return generator_; }
+  [[nodiscard]] const Execution& first() const { return first_; }
   /// The steps that every run is allowed, where the function's loops have large constant bounds.
-  [[nodiscard]] std::int64_t min_run() const { return min_run_; }
-  /// The blemishes that the best input does not have.
-  [[nodiscard]] unsigned avoidable(const Tried& own) const { return own.blemishes & ~unavoidable_; }
-  [[nodiscard]] bool is_fit(const Tried& own) const { return avoidable(own) == 0; }
+  [[nodiscard]] std::int64_t min_budget() const { return min_budget_; }
+  /// The defects of `execution` that the best input does not have.
+  [[nodiscard]] unsigned avoidable(const Execution& execution) const {
+    return execution.defects & ~unavoidable_;
+  }
+  [[nodiscard]] bool is_usable(const Execution& execution) const { return avoidable(execution) == 0; }
   std::uint32_t next_seed() { return ++seed_; }
   /// Once the steps or the seconds are spent, every input counts as undefined until this is called.
   void renew_budget();
 
-  Tried run_on(const Sketch& sketch, const testbed::bundle::Input& input, std::int64_t steps, bool twice);
-  Tried attempt(const Sketch& sketch, std::int64_t steps, bool twice = false);
-  /// `base`, with a change to each of its arrays of values.
-  Tried with_values(const Tried& base, const std::function<void(testbed::bundle::Fill&, bool)>& change,
-                    std::int64_t steps = small_run);
-  /// The best of a few sketches. The later ones stray further from what was asked for.
-  Tried find(int style, std::int64_t low, std::int64_t high, int attempts = 16,
-             std::int64_t steps = small_run);
-  /// A small start, or the first input if the function has no use for one.
-  Tried start(int style, std::int64_t high);
-  /// Takes these sizes up the ladder in turn, each for as long as that gives the function more to do.
-  Tried grow(Tried own, const std::vector<int>& sizes, std::int64_t max_size, std::int64_t steps);
-  Tried grow_all(const Tried& own, std::int64_t max_size, std::int64_t steps);
+  Execution run_on(const InputPlan& plan, const testbed::bundle::Input& input, std::int64_t steps,
+                   bool twice);
+  Execution execute(const InputPlan& plan, std::int64_t steps, bool twice = false);
+  /// Runs `base` again, with `change` applied to each of its arrays of values.
+  Execution with_values(const Execution& base,
+                        const std::function<void(testbed::bundle::Fill&, bool)>& change,
+                        std::int64_t steps = small_budget);
+  /// Returns the best of a few random plans. The later ones stray further from what was asked for.
+  Execution find(int style, std::int64_t low, std::int64_t high, int attempts = 16,
+                 std::int64_t steps = small_budget);
+  /// Returns a small input, or the first input if no small one is usable.
+  Execution start(int style, std::int64_t high);
+  /// Raises these sizes in turn to the next boundary size, for as long as that gives the function more work.
+  Execution grow(Execution execution, const std::vector<int>& sizes, std::int64_t max_size,
+                 std::int64_t steps);
+  Execution grow_all(const Execution& execution, std::int64_t max_size, std::int64_t steps);
 
  private:
-  Tried find_first();
+  Execution find_first();
   /// A scalar is a bound, whatever the source suggests, if the work follows it: a float, or a count for
   /// std::fill.
   bool find_hidden_bounds();
@@ -67,17 +73,18 @@ class Explorer {
   /// and none before the start of an array.
   void fit_strides();
   /// At a larger size a sum may overflow, a product vanish, or a divisor be 0.
-  Tried attempt_in_any_style(Sketch sketch, std::int64_t steps);
+  Execution execute_in_any_style(InputPlan plan, std::int64_t steps);
 
   testbed::bundle::Oracle& oracle_;
   Roles roles_;
-  Sketcher sketcher_;
+  InputGenerator generator_;
   std::uint32_t seed_;
-  std::map<std::string, int> faults_;
-  unsigned unavoidable_ = 0;  ///< the blemishes of the best input
-  std::int64_t min_run_ = 0, spent_ = 0;
+  std::map<std::string, int> faults_;  ///< how often each was seen, for the refusal
+  bool has_hit_step_limit_ = false;
+  unsigned unavoidable_ = 0;  ///< the defects of the best input
+  std::int64_t min_budget_ = 0, spent_ = 0;
   Stopwatch watch_;
-  Tried first_;  ///< last, since finding it takes all the others
+  Execution first_;  ///< declared last, since finding it uses all the other members
 };
 
 }  // namespace perceptile::translate

@@ -10,14 +10,14 @@
 namespace perceptile::translate {
 namespace {
 
-/// The parameters that a value comes from, a bit for each.
-struct Origins {
+/// The parameters that a value depends on, with a bit for each.
+struct Taint {
   std::uint64_t any = 0, factors = 0, divisors = 0;
 
-  Origins& operator|=(const Origins& other) {
+  Taint& operator|=(const Taint& other) {
     return *this = {any | other.any, factors | other.factors, divisors | other.divisors};
   }
-  bool operator==(const Origins&) const = default;
+  bool operator==(const Taint&) const = default;
 };
 
 bool holds_address(CXCursor cursor) {
@@ -32,10 +32,10 @@ bool is_cast_to_bytes(CXCursor cursor) {
          type.kind == CXType_Pointer && clang_Type_getSizeOf(clang_getPointeeType(type)) == 1;
 }
 
-/// Follows the parameters through assignments and calls, without regard to order.
-class OriginFinder {
+/// Follows the parameters through assignments and calls. It is flow-insensitive.
+class TaintAnalysis {
  public:
-  explicit OriginFinder(const Source& source) {
+  explicit TaintAnalysis(const Source& source) {
     std::uint64_t bit = 1;
     for (const Parameter& parameter : source.parameters()) {
       variables_[clang_hashCursor(parameter.cursor)].any = bit;
@@ -49,20 +49,20 @@ class OriginFinder {
     }
   }
 
-  Origins in_loops, in_indices, in_conditions;
+  Taint in_loops, in_indices, in_conditions;
   std::uint64_t used = 0, nullable = 0, in_bytes = 0;
-  bool asks_if_finite = false;
+  bool tests_for_finite = false;
   std::set<double> constants;
 
  private:
-  void assign(CXCursor target, const Origins& origins) {
+  void assign(CXCursor target, const Taint& taint) {
     while (target.kind != CXCursor_DeclRefExpr && clang_isExpression(target.kind) != 0) {
       const std::vector<CXCursor> below = children(target);
       // What is stored in an array is data.
       if (below.size() != 1 || target.kind == CXCursor_UnaryOperator) return;
       target = below[0];
     }
-    variables_[clang_hashCursor(clang_getCursorReferenced(target))] |= origins;
+    variables_[clang_hashCursor(clang_getCursorReferenced(target))] |= taint;
   }
 
   void note_constant(CXCursor cursor) {
@@ -76,14 +76,14 @@ class OriginFinder {
     if (std::abs(value) < 1e15) constants.insert({value - 1, value, value + 1});
   }
 
-  void note_condition(CXCursor condition, const Origins& origins) {
-    in_conditions |= origins;
+  void note_condition(CXCursor condition, const Taint& taint) {
+    in_conditions |= taint;
     const std::vector<CXCursor> below = children(condition);
     const bool converts = condition.kind == CXCursor_UnexposedExpr && below.size() == 1;
-    if (holds_address(converts ? below[0] : condition)) nullable |= origins.any & arrays_;
+    if (holds_address(converts ? below[0] : condition)) nullable |= taint.any & arrays_;
   }
 
-  Origins visit_operator(CXCursor cursor, const std::vector<CXCursor>& sides, Origins left, Origins right) {
+  Taint visit_operator(CXCursor cursor, const std::vector<CXCursor>& sides, Taint left, Taint right) {
     const CXBinaryOperatorKind kind = clang_getCursorBinaryOperatorKind(cursor);
     if (kind == CXBinaryOperator_Mul) {
       left.factors = left.any;
@@ -108,10 +108,10 @@ class OriginFinder {
     return left |= right;
   }
 
-  Origins visit(CXCursor cursor) {
+  Taint visit(CXCursor cursor) {
     const std::vector<CXCursor> below = children(cursor);
-    std::vector<Origins> parts;
-    Origins all;
+    std::vector<Taint> parts;
+    Taint all;
     for (const CXCursor child : below) all |= parts.emplace_back(visit(child));
     switch (cursor.kind) {
       case CXCursor_DeclRefExpr:
@@ -130,7 +130,7 @@ class OriginFinder {
       case CXCursor_UnaryOperator:
         if (clang_getCursorUnaryOperatorKind(cursor) == CXUnaryOperator_LNot)
           note_condition(below.at(0), all);
-        return clang_getCursorUnaryOperatorKind(cursor) == CXUnaryOperator_Deref ? Origins{all.any & arrays_}
+        return clang_getCursorUnaryOperatorKind(cursor) == CXUnaryOperator_Deref ? Taint{all.any & arrays_}
                                                                                  : all;
       case CXCursor_CallExpr:
         visit_call(cursor, parts);
@@ -154,19 +154,19 @@ class OriginFinder {
     }
   }
 
-  void visit_call(CXCursor call, const std::vector<Origins>& parts) {
+  void visit_call(CXCursor call, const std::vector<Taint>& parts) {
     const CXCursor callee = clang_getCursorDefinition(clang_getCursorReferenced(call));
     const int count = std::min<int>(clang_Cursor_getNumArguments(call), parts.size());
     const std::string name = spelling(call);
     if (name.starts_with("mem") && count == 3) in_loops |= parts.back();
     for (const char* test : {"isnan", "isinf", "isfinite"})
-      asks_if_finite = asks_if_finite || name.find(test) != std::string::npos;
+      tests_for_finite = tests_for_finite || name.find(test) != std::string::npos;
     if (clang_Location_isInSystemHeader(clang_getCursorLocation(callee)) != 0) return;
     for (int i = 0; i < std::min(count, clang_Cursor_getNumArguments(callee)); ++i)
       variables_[clang_hashCursor(clang_Cursor_getArgument(callee, i))] |= parts[parts.size() - count + i];
   }
 
-  void visit_loop(CXCursor loop, const std::vector<CXCursor>& below, const std::vector<Origins>& parts) {
+  void visit_loop(CXCursor loop, const std::vector<CXCursor>& below, const std::vector<Taint>& parts) {
     const std::size_t body = loop.kind == CXCursor_DoStmt ? 0 : below.size() - 1;
     for (std::size_t i = 0; i < below.size(); ++i) {
       // A `for` may lack any of its parts, so its condition is known by being a truth value.
@@ -177,7 +177,7 @@ class OriginFinder {
     }
   }
 
-  std::map<unsigned, Origins> variables_;
+  std::map<unsigned, Taint> variables_;
   std::uint64_t arrays_ = 0;
 };
 
@@ -194,15 +194,18 @@ std::vector<double> enumerators_of(CXType type) {
 }  // namespace
 
 Roles find_roles(const Source& source) {
-  const OriginFinder found(source);
-  Roles roles{{}, {found.constants.begin(), found.constants.end()}, found.asks_if_finite};
+  const TaintAnalysis found(source);
+  Roles roles{{}, {found.constants.begin(), found.constants.end()}, found.tests_for_finite};
   for (const Parameter& parameter : source.parameters()) {
     const auto in = [bit = std::uint64_t{1} << roles.uses.size()](std::uint64_t set) {
       return (set & bit) != 0;
     };
-    Use use{Role::value, enumerators_of(parameter.type), in(found.nullable),
-            clang_isRestrictQualifiedType(clang_getCanonicalType(clang_getCursorType(parameter.cursor))) != 0,
-            in(found.in_bytes)};
+    Use use{.role = Role::value,
+            .enumerators = enumerators_of(parameter.type),
+            .may_be_null = in(found.nullable),
+            .is_restricted = clang_isRestrictQualifiedType(
+                                 clang_getCanonicalType(clang_getCursorType(parameter.cursor))) != 0,
+            .counts_bytes = in(found.in_bytes)};
     const bool is_real = parameter.type.kind == CXType_Float || parameter.type.kind == CXType_Double;
     const bool counts = !is_real && parameter.type.kind != CXType_Bool && use.enumerators.empty();
     if (parameter.is_pointer) {
@@ -220,7 +223,7 @@ Roles find_roles(const Source& source) {
     }
     roles.uses.push_back(use);
   }
-  if (source.result().kind != CXType_Void) roles.uses.push_back({Role::value, {}, false, true});
+  if (source.result().kind != CXType_Void) roles.uses.push_back({.role = Role::value, .is_restricted = true});
   return roles;
 }
 

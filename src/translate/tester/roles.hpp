@@ -1,4 +1,4 @@
-// What each parameter is for, by where its value flows. A wrong guess costs the search time, not its
+// Infers each parameter's role from where its value flows. A wrong guess costs the search time, but never its
 // soundness.
 #pragma once
 
@@ -10,7 +10,7 @@ namespace perceptile::translate {
 
 enum class Role : std::uint8_t {
   unused,
-  value,    ///< or an array of them
+  value,    ///< plain data, or an array of it
   flag,     ///< reaches a condition and no loop or index
   offset,   ///< is added to an index; an array of indices
   stride,   ///< is a factor in an index
@@ -21,15 +21,15 @@ enum class Role : std::uint8_t {
 struct Use {
   Role role = Role::unused;
   std::vector<double> enumerators{};
-  bool may_be_null = false;  ///< the function asks whether it is
+  bool may_be_null = false;  ///< the function tests it for null
   bool is_restricted = false;
   bool counts_bytes = false;  ///< it moves a pointer that was cast to bytes, as a pitch does
 };
 
 struct Roles {
   std::vector<Use> uses;          ///< one for each parameter, and for a result
-  std::vector<double> constants;  ///< that conditions compare with, and their neighbours
-  bool asks_if_finite = false;
+  std::vector<double> constants;  ///< the numbers that conditions compare with, and their neighbours
+  bool tests_for_finite = false;
 };
 
 Roles find_roles(const Source& source);

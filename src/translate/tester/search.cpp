@@ -5,7 +5,6 @@
 #include <functional>
 
 #include "translate/tester/explorer.hpp"
-#include "translate/tester/timed_inputs.hpp"
 
 namespace perceptile::translate {
 namespace {
@@ -14,7 +13,53 @@ using testbed::bundle::Fill;
 using testbed::bundle::Footprint;
 using testbed::bundle::Input;
 
-constexpr std::int64_t all_cases = 40'000'000;  ///< steps, for the kept cases together
+constexpr std::int64_t max_total_steps = 40'000'000;  ///< for the kept cases together
+
+constexpr double max_timed_bytes = 6e8;
+
+/// Scales up a large case for timing, by how its work and its arrays grow when its sizes double.
+std::vector<Input> timed_inputs(Explorer& explorer, const Execution& balanced) {
+  std::vector<int> sizes = explorer.generator().growing(balanced.plan);
+  std::erase_if(sizes, [&](int size) { return balanced.plan.sizes[size] < 9; });
+  int style = 0;  // whole numbers spare the runs that find the error bounds
+  const auto scaled = [&](double factor) {
+    InputPlan plan = balanced.plan;
+    plan.is_dense = true;
+    plan.style = style;
+    for (const int size : sizes) {
+      const std::int64_t scaled_size = std::llround(static_cast<double>(plan.sizes[size]) * factor);
+      plan.sizes[size] = scaled_size >= 256 ? scaled_size / 32 * 32 : scaled_size;
+    }
+    return plan;
+  };
+  // The memory of a case, as a share of the limit for a timed one.
+  const auto memory_share = [&](const Execution& execution) {
+    double bytes = 0;
+    double longest = 0;
+    for (std::size_t i = 0; i < execution.traced.arrays.size(); ++i) {
+      bytes += static_cast<double>(execution.traced.arrays[i].extent.count * explorer.parameters()[i].bytes);
+      longest = std::max(longest, static_cast<double>(execution.traced.arrays[i].extent.count));
+    }
+    return std::max(bytes / max_timed_bytes, 2 * longest / testbed::bundle::max_case_elements);
+  };
+  if (!explorer.is_usable(explorer.execute(scaled(1), large_budget))) style = balanced.plan.style;
+  const Execution half = explorer.execute(scaled(0.5), large_budget);
+  const Execution whole = explorer.execute(scaled(1), large_budget);
+  if (!explorer.is_usable(half) || !explorer.is_usable(whole) ||
+      whole.traced.steps < half.traced.steps * 5 / 4)
+    return {balanced.input};
+  const auto factor_for = [](double goal, double before, double now) {
+    return now > before ? std::pow(goal / now, 1 / std::log2(now / before)) : HUGE_VAL;
+  };
+  std::vector<Input> inputs;
+  for (const double share : {1.0, 0.25, 0.03}) {
+    inputs.push_back(explorer.generator().input(scaled(std::min(
+        factor_for(share * 0.7 * testbed::bundle::max_case_steps, half.traced.steps, whole.traced.steps),
+        factor_for(share, memory_share(half), memory_share(whole))))));
+  }
+  inputs.push_back(balanced.input);
+  return inputs;
+}
 
 class InputSearch {
  public:
@@ -22,57 +67,58 @@ class InputSearch {
       : explorer_(oracle, std::move(roles), seed), taken_(branches) {}
 
   FoundInputs run() {
-    keep(explorer_.attempt(explorer_.first().sketch, std::max(small_run, 2 * explorer_.first().traced.steps),
+    keep(explorer_.execute(explorer_.first().plan, std::max(small_budget, 2 * explorer_.first().traced.steps),
                            true));
-    const Tried balanced = add_large_cases();
-    for (int style = 0; style < Sketch::styles; ++style) keep(explorer_.find(style, 1, 9));
+    const Execution balanced = add_large_cases();
+    for (int style = 0; style < InputPlan::styles; ++style) keep(explorer_.find(style, 1, 9));
     add_edges();
     add_special_values();
     cover_branches();
     add_irregular_cases();
     if (kept_.empty()) kept_.push_back(explorer_.first());
-    std::ranges::stable_sort(
-        kept_, {}, [](const Tried& own) { return std::pair(own.input.irregular, own.traced.steps); });
-    FoundInputs found{{}, timed_inputs(explorer_, balanced), {}, {}};
-    for (const Tried& own : kept_) found.cases.push_back(own.input);
+    std::ranges::stable_sort(kept_, {}, [](const Execution& execution) {
+      return std::pair(execution.input.irregular, execution.traced.steps);
+    });
+    FoundInputs found{.cases = {}, .timed = timed_inputs(explorer_, balanced), .around = {}, .beyond = {}};
+    for (const Execution& execution : kept_) found.cases.push_back(execution.input);
     return found;
   }
 
-  /// Those that `look` keeps, with budgets of their own.
-  std::vector<Input> more(void (InputSearch::*look)(double), double number) {
+  /// Runs `search` with fresh budgets, and returns the inputs that it keeps.
+  std::vector<Input> more(void (InputSearch::*search)(double), double number) {
     kept_.clear();
     kept_steps_ = 0;
     explorer_.renew_budget();
-    if (explorer_.min_run() <= small_run) (this->*look)(number);
+    if (explorer_.min_budget() <= small_budget) (this->*search)(number);
     std::vector<Input> inputs;
     inputs.reserve(kept_.size());
-    for (const Tried& own : kept_) inputs.push_back(own.input);
+    for (const Execution& execution : kept_) inputs.push_back(execution.input);
     return inputs;
   }
 
   void beyond(double number) {
-    const Tried least = explorer_.start(0, 1);
-    for (const int size : sketcher_.growing(least.sketch)) {
-      Sketch sketch = least.sketch;
-      sketch.is_round = false;
-      sketch.is_dense = true;
-      sketch.sizes[size] = std::llround(number) + 1;
-      if (kept_steps_ < all_cases / 2) keep(explorer_.attempt(sketch, all_cases));
+    const Execution smallest = explorer_.start(0, 1);
+    for (const int size : generator_.growing(smallest.plan)) {
+      InputPlan plan = smallest.plan;
+      plan.is_power_of_two = false;
+      plan.is_dense = true;
+      plan.sizes[size] = std::llround(number) + 1;
+      if (kept_steps_ < max_total_steps / 2) keep(explorer_.execute(plan, max_total_steps));
     }
   }
 
   void around(double number) {
-    const Tried small = explorer_.start(0, 3);
+    const Execution small = explorer_.start(0, 3);
     const bool could_be_size = number == std::trunc(number) && number > 9 && number < max_searched_elements;
-    for (const int size : could_be_size ? sketcher_.growing(small.sketch) : std::vector<int>{}) {
+    for (const int size : could_be_size ? generator_.growing(small.plan) : std::vector<int>{}) {
       for (const int past : {0, 1}) {
-        Sketch sketch = small.sketch;
-        sketch.is_round = false;
-        sketch.sizes[size] = std::llround(number) + past;
-        keep(explorer_.attempt(sketch, 2 * huge_run));
+        InputPlan plan = small.plan;
+        plan.is_power_of_two = false;
+        plan.sizes[size] = std::llround(number) + past;
+        keep(explorer_.execute(plan, 2 * huge_budget));
       }
     }
-    const Tried base = explorer_.grow_all(small, 67, small_run / 10);
+    const Execution base = explorer_.grow_all(small, 67, small_budget / 10);
     for (std::size_t i = 0; i < roles_.uses.size(); ++i) {
       const Use& use = roles_.uses[i];
       if ((use.role != Role::value && use.role != Role::flag) || !use.enumerators.empty()) continue;
@@ -81,147 +127,160 @@ class InputSearch {
         input.arguments[i].value = value;
         input.arguments[i].fill.values = {value - 1, value, value + 1, 2 * value};
         input.arguments[i].fill.whole = input.arguments[i].fill.whole && value == std::trunc(value);
-        keep(explorer_.run_on(base.sketch, input, small_run, true));
+        keep(explorer_.run_on(base.plan, input, small_budget, true));
       }
     }
     // A search that starts from the number goes wrong only if every value is past it.
     for (const double value : number > 9 ? std::vector{number, -number} : std::vector<double>{}) {
       keep(explorer_.with_values(small, [&](Fill& fill, bool /*is_real*/) {
-        fill = {Fill::Order::random, std::min(2 * value, 3 * value), std::max(2 * value, 3 * value), true,
-                fill.seed};
+        fill = {.order = Fill::Order::random,
+                .low = std::min(2 * value, 3 * value),
+                .high = std::max(2 * value, 3 * value),
+                .whole = true,
+                .seed = fill.seed};
       }));
     }
   }
 
  private:
-  /// Ties, for rounding and for comparisons with the scalars, and what is not finite if the function asks.
+  /// Adds ties, for rounding and for comparisons with the scalars, and NaN and infinities if the function
+  /// tests for them.
   void add_special_values() {
-    const Tried base = explorer_.grow_all(explorer_.start(1, 5), 259, small_run / 10);
+    const Execution base = explorer_.grow_all(explorer_.start(1, 5), 259, small_budget / 10);
     std::vector<double> ties = {-2.5, -1.5, -0.5, 0.5, 1.5, 2.5};
-    for (const int scalar : sketcher_.scalars(Role::value))
+    for (const int scalar : generator_.scalars(Role::value))
       ties.push_back(base.input.arguments[scalar].value);
-    for (const int flag : sketcher_.scalars(Role::flag)) ties.push_back(base.input.arguments[flag].value);
+    for (const int flag : generator_.scalars(Role::flag)) ties.push_back(base.input.arguments[flag].value);
     keep(explorer_.with_values(base, [&](Fill& fill, bool is_real) {
       fill.values = ties;
       fill.whole = !is_real;
     }));
-    if (!roles_.asks_if_finite) return;
+    if (!roles_.tests_for_finite) return;
     keep_if_defined(explorer_.with_values(base, [](Fill& fill, bool is_real) {
       if (is_real) fill.values = {std::nan(""), HUGE_VAL, -HUGE_VAL};
     }));
   }
 
-  void keep(const Tried& own) {
-    if (explorer_.is_fit(own)) keep_if_defined(own);
+  void keep(const Execution& execution) {
+    if (explorer_.is_usable(execution)) keep_if_defined(execution);
   }
 
-  void keep_if_defined(Tried own) {
-    if (own.blemishes >= undefined || (kept_steps_ > all_cases && kept_.size() > 1)) return;
-    if ((explorer_.avoidable(own) & negative_index) != 0) own.input.irregular = true;
-    for (std::size_t i = 0; i < own.traced.branches.size(); ++i)
-      taken_[i] = taken_[i] || own.traced.branches[i] != 0;
-    kept_steps_ += own.traced.steps;
-    kept_.push_back(std::move(own));
+  void keep_if_defined(Execution execution) {
+    if (execution.defects >= undefined || (kept_steps_ > max_total_steps && kept_.size() > 1)) return;
+    if ((explorer_.avoidable(execution) & negative_index) != 0) execution.input.irregular = true;
+    for (std::size_t i = 0; i < execution.traced.branches.size(); ++i)
+      taken_[i] = taken_[i] || execution.traced.branches[i] != 0;
+    kept_steps_ += execution.traced.steps;
+    kept_.push_back(std::move(execution));
   }
 
-  /// Returns one that is large in every direction.
-  Tried add_large_cases() {
-    const Tried balanced = explorer_.grow_all(explorer_.start(1, 5), 8209, large_run);
+  /// Returns the case that is large in every dimension.
+  Execution add_large_cases() {
+    const Execution balanced = explorer_.grow_all(explorer_.start(1, 5), 8209, large_budget);
     keep(balanced);
-    keep(explorer_.grow_all(explorer_.start(0, 9), 4099, large_run / 2));
-    keep(explorer_.grow_all(explorer_.start(2, 9), 259, medium_run));
-    keep(explorer_.grow_all(explorer_.start(3, 9), 67, medium_run));
-    Tried round = explorer_.start(0, 9);
-    round.sketch.is_round = true;
-    keep(explorer_.grow_all(explorer_.attempt(round.sketch, small_run), 1031, medium_run));
-    const std::vector<int> sizes = sketcher_.growing(explorer_.first().sketch);
-    Tried reduction;
+    keep(explorer_.grow_all(explorer_.start(0, 9), 4099, large_budget / 2));
+    keep(explorer_.grow_all(explorer_.start(2, 9), 259, medium_budget));
+    keep(explorer_.grow_all(explorer_.start(3, 9), 67, medium_budget));
+    Execution round = explorer_.start(0, 9);
+    round.plan.is_power_of_two = true;
+    keep(explorer_.grow_all(explorer_.execute(round.plan, small_budget), 1031, medium_budget));
+    const std::vector<int> sizes = generator_.growing(explorer_.first().plan);
+    Execution reduction;
     for (std::size_t i = 0; i < sizes.size(); ++i) {
-      const auto long_in = [&](const Tried& own, std::int64_t max_size, std::int64_t steps) {
-        const std::vector<int> own_sizes = sketcher_.growing(own.sketch);
-        Tried longer = explorer_.grow(own, {own_sizes[i % own_sizes.size()]}, max_size, steps);
-        if (longer.traced.steps > own.traced.steps) keep(longer);
+      const auto long_in = [&](const Execution& execution, std::int64_t max_size, std::int64_t steps) {
+        const std::vector<int> growing_sizes = generator_.growing(execution.plan);
+        Execution longer =
+            explorer_.grow(execution, {growing_sizes[i % growing_sizes.size()]}, max_size, steps);
+        if (longer.traced.steps > execution.traced.steps) keep(longer);
         return longer;
       };
-      if (sizes.size() > 1) long_in(explorer_.start(static_cast<int>(i % 2), 3), 2053, large_run);
+      if (sizes.size() > 1) long_in(explorer_.start(static_cast<int>(i % 2), 3), 2053, large_budget);
       if (sizes.size() > 3) continue;
-      const Tried longest = long_in(explorer_.start(0, 1), sizes.size() == 1 ? 300007 : 70001, huge_run);
+      const Execution longest =
+          long_in(explorer_.start(0, 1), sizes.size() == 1 ? 300007 : 70001, huge_budget);
       if (1000 * longest.traced.total(&Footprint::written) < longest.traced.total(&Footprint::read))
         reduction = longest;
     }
-    if (explorer_.is_fit(reduction)) add_long_reductions(reduction);
+    if (explorer_.is_usable(reduction)) add_long_reductions(reduction);
     return balanced;
   }
 
   /// Among random values an extreme comes early, and the errors of a sum that is too narrow cancel.
-  void add_long_reductions(const Tried& base) {
+  void add_long_reductions(const Execution& base) {
     for (const Fill& values : {Fill{Fill::Order::ascending, 0, 1}, Fill{Fill::Order::ascending, 0, -1},
-                               Fill{Fill::Order::random, 0.1, 3, false}}) {
+                               Fill{.order = Fill::Order::random, .low = 0.1, .high = 3, .whole = false}}) {
       const auto change = [&](Fill& fill, bool is_real) {
-        fill = {values.order, values.low, values.high, values.whole || !is_real, fill.seed};
+        fill = {.order = values.order,
+                .low = values.low,
+                .high = values.high,
+                .whole = values.whole || !is_real,
+                .seed = fill.seed};
       };
-      keep(explorer_.with_values(base, change, huge_run));
+      keep(explorer_.with_values(base, change, huge_budget));
     }
   }
 
   void add_edges() {
-    Sketch ones = explorer_.first().sketch;
+    InputPlan ones = explorer_.first().plan;
     std::ranges::fill(ones.sizes, 1);
-    keep_if_defined(explorer_.attempt(ones, small_run, true));
-    for (const int size : sketcher_.growing(explorer_.first().sketch)) {
+    keep_if_defined(explorer_.execute(ones, small_budget, true));
+    for (const int size : generator_.growing(explorer_.first().plan)) {
       for (const std::int64_t value : {1, 0, -1}) {
-        Sketch sketch = explorer_.first().sketch;
-        sketch.sizes[size] = value;
-        Tried own = explorer_.attempt(sketch, small_run, true);
-        own.input.irregular = value <= 0;
-        keep_if_defined(own);
+        InputPlan plan = explorer_.first().plan;
+        plan.sizes[size] = value;
+        Execution execution = explorer_.execute(plan, small_budget, true);
+        execution.input.irregular = value <= 0;
+        keep_if_defined(execution);
       }
     }
   }
 
   void cover_branches() {
-    const auto adds_to = [](const Tried& own, const std::vector<bool>& taken) {
-      for (std::size_t i = 0; i < own.traced.branches.size(); ++i) {
-        if (own.traced.branches[i] != 0 && !taken[i]) return true;
+    const auto adds_to = [](const Execution& execution, const std::vector<bool>& taken) {
+      for (std::size_t i = 0; i < execution.traced.branches.size(); ++i) {
+        if (execution.traced.branches[i] != 0 && !taken[i]) return true;
       }
       return false;
     };
     for (int i = 0;
-         i < 400 && std::ranges::find(taken_, false) != taken_.end() && explorer_.min_run() < small_run;
+         i < 400 && std::ranges::find(taken_, false) != taken_.end() && explorer_.min_budget() < small_budget;
          ++i) {
       const std::uint32_t seed = explorer_.next_seed();
-      Sketch sketch = sketcher_.sketch(seed, i % Sketch::styles, i % 7 == 0 ? 0 : 1, i % 5 == 0 ? 40 : 6);
-      sketch.is_wild = i % 4 != 0;
+      InputPlan plan =
+          generator_.random_plan(seed, i % InputPlan::styles, i % 7 == 0 ? 0 : 1, i % 5 == 0 ? 40 : 6);
+      plan.is_unconstrained = i % 4 != 0;
       if (i % 3 == 0 && !roles_.constants.empty()) {
         const double constant = roles_.constants[i / 3 % roles_.constants.size()];
-        sketch.sizes[testbed::bundle::scramble(seed, 0) % sketch.sizes.size()] =
+        plan.sizes[testbed::bundle::scramble(seed, 0) % plan.sizes.size()] =
             std::llround(std::clamp(constant, 0.0, 1e5));
       }
-      if (adds_to(explorer_.attempt(sketch, i % 3 == 0 ? large_run : small_run), taken_))
-        keep_if_defined(explorer_.attempt(sketch, large_run, true));
+      if (adds_to(explorer_.execute(plan, i % 3 == 0 ? large_budget : small_budget), taken_))
+        keep_if_defined(explorer_.execute(plan, large_budget, true));
     }
-    // A branch that only small cases take has not met a second block.
+    // A branch that only small cases take would never be tested with more than one block.
     std::vector<bool> at_size(taken_.size());
-    std::ranges::stable_sort(kept_, std::greater{}, [](const Tried& own) { return own.traced.steps; });
+    std::ranges::stable_sort(kept_, std::greater{},
+                             [](const Execution& execution) { return execution.traced.steps; });
     int grown = 0;
-    for (Tried own : std::vector(kept_)) {
-      if (own.traced.steps < medium_run / 4 && explorer_.is_fit(own) && adds_to(own, at_size) && grown++ < 8)
-        keep(own = explorer_.grow_all(own, 4099, medium_run * 2));
-      for (std::size_t i = 0; i < own.traced.branches.size() && explorer_.is_fit(own); ++i)
-        at_size[i] = at_size[i] || own.traced.branches[i] != 0;
+    for (Execution execution : std::vector(kept_)) {
+      if (execution.traced.steps < medium_budget / 4 && explorer_.is_usable(execution) &&
+          adds_to(execution, at_size) && grown++ < 8)
+        keep(execution = explorer_.grow_all(execution, 4099, medium_budget * 2));
+      for (std::size_t i = 0; i < execution.traced.branches.size() && explorer_.is_usable(execution); ++i)
+        at_size[i] = at_size[i] || execution.traced.branches[i] != 0;
     }
   }
 
   void add_irregular_cases() {
-    const Tried small = explorer_.start(0, 9);
-    const Tried medium = explorer_.grow_all(small, 2053, medium_run / 2);
+    const Execution small = explorer_.start(0, 9);
+    const Execution medium = explorer_.grow_all(small, 2053, medium_budget / 2);
     const auto add = [&](const std::function<void(Input&)>& change) {
-      for (const Tried* base : {&medium, &small}) {
+      for (const Execution* base : {&medium, &small}) {
         Input input = base->input;
         input.irregular = true;
         change(input);
-        const Tried own = explorer_.run_on(base->sketch, input, small_run, true);
-        if ((explorer_.avoidable(own) & ~negative_index) == 0) return keep_if_defined(own);
+        const Execution execution = explorer_.run_on(base->plan, input, small_budget, true);
+        if ((explorer_.avoidable(execution) & ~negative_index) == 0) return keep_if_defined(execution);
       }
     };
     const std::vector<testbed::bundle::Parameter>& parameters = explorer_.parameters();
@@ -229,10 +288,10 @@ class InputSearch {
     add([&](Input& input) {
       for (int i = 0; i < count; ++i) input.arguments[i].shift = 1 + i % 2;
     });
-    for (const int stride : sketcher_.scalars(Role::stride)) {
+    for (const int stride : generator_.scalars(Role::stride)) {
       for (const double value : {0, 1, -2}) add([&](Input& input) { input.arguments[stride].value = value; });
     }
-    for (const int offset : sketcher_.scalars(Role::offset))
+    for (const int offset : generator_.scalars(Role::offset))
       add([&](Input& input) { input.arguments[offset].value = -3; });
     int pairs = 0;
     for (int i = 0; i < count; ++i) {
@@ -254,9 +313,9 @@ class InputSearch {
 
   Explorer explorer_;
   const Roles& roles_ = explorer_.roles();
-  const Sketcher& sketcher_ = explorer_.sketcher();
+  const InputGenerator& generator_ = explorer_.generator();
   std::vector<bool> taken_;
-  std::vector<Tried> kept_;
+  std::vector<Execution> kept_;
   std::int64_t kept_steps_ = 0;
 };
 

@@ -1,5 +1,7 @@
 #include "translate/tester/signature.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <optional>
 
@@ -56,17 +58,23 @@ bool add_members(CXType type, std::int64_t offset, std::vector<Field>& members) 
   });
 }
 
-testbed::bundle::Parameter described(const Parameter& parameter, CXCursor function) {
+testbed::bundle::Parameter describe_parameter(const Parameter& parameter, CXCursor function) {
   const CXType type =
       parameter.type.kind == CXType_Void ? type_behind(parameter.cursor, function) : parameter.type;
-  if (type.kind == CXType_Void) return {parameter.name, true, 1, {{0, Scalar::u8}}};
-  testbed::bundle::Parameter own{parameter.name, parameter.is_pointer, clang_Type_getSizeOf(type), {}};
-  if (own.bytes <= 0 || own.bytes > testbed::bundle::max_element_bytes ||
-      !add_members(type, 0, own.members) || own.members.empty() || (!own.is_array && !scalar_for(type))) {
-    throw Refusal(parameter.cursor, "the Tester cannot make values for " + parameter.name +
-                                        ", whose type is " + spelling(clang_getCursorType(parameter.cursor)));
+  if (type.kind == CXType_Void)
+    return {.name = parameter.name, .is_array = true, .bytes = 1, .members = {{0, Scalar::u8}}};
+  testbed::bundle::Parameter described{.name = parameter.name,
+                                       .is_array = parameter.is_pointer,
+                                       .bytes = clang_Type_getSizeOf(type),
+                                       .members = {}};
+  if (described.bytes <= 0 || described.bytes > testbed::bundle::max_element_bytes ||
+      !add_members(type, 0, described.members) || described.members.empty() ||
+      (!described.is_array && !scalar_for(type))) {
+    throw Refusal(parameter.cursor,
+                  fmt::format("the Tester cannot make values for {}, whose type is {}", parameter.name,
+                              spelling(clang_getCursorType(parameter.cursor))));
   }
-  return own;
+  return described;
 }
 
 }  // namespace
@@ -76,14 +84,14 @@ std::string compilable(const Source& source, const std::string& text) {
 }
 
 testbed::bundle::Function function_of(const Source& source) {
-  testbed::bundle::Function function{compilable(source, source.text()),
-                                     source.language() == Language::c,
-                                     source.name(),
-                                     source.callee(),
-                                     {},
-                                     source.result().kind != CXType_Void};
+  testbed::bundle::Function function{.source = compilable(source, source.text()),
+                                     .is_c = source.language() == Language::c,
+                                     .name = source.name(),
+                                     .callee = source.callee(),
+                                     .parameters = {},
+                                     .returns = source.result().kind != CXType_Void};
   for (const Parameter& parameter : source.parameters())
-    function.parameters.push_back(described(parameter, source.function()));
+    function.parameters.push_back(describe_parameter(parameter, source.function()));
   if (function.parameters.size() > max_parameters)
     throw Refusal(source.function(), "it has over 63 parameters");
   if (function.returns) {
@@ -91,7 +99,8 @@ testbed::bundle::Function function_of(const Source& source) {
     if (!scalar)
       throw Refusal(source.function(),
                     "the Tester cannot compare results of type " + spelling(source.result()));
-    function.parameters.push_back({"result", true, size_of(*scalar), {{0, *scalar}}});
+    function.parameters.push_back(
+        {.name = "result", .is_array = true, .bytes = size_of(*scalar), .members = {{0, *scalar}}});
   }
   if (std::ranges::none_of(function.parameters, &testbed::bundle::Parameter::is_array))
     throw Refusal(source.function(), "it has no effect: it takes no pointer and returns nothing");

@@ -9,7 +9,7 @@ namespace perceptile::translate {
 /// Throws a Refusal if no input can be made for a parameter.
 testbed::bundle::Function function_of(const Source& source);
 
-/// `text`, which is the source's own or an edit of it, with all that a compiler needs.
+/// Adds the prelude and the local headers to `text`, which is the source's text or an edit of it.
 std::string compilable(const Source& source, const std::string& text);
 
 /// The function, and those that it calls, directly or not, outside system headers.

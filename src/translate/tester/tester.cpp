@@ -18,7 +18,7 @@ constexpr std::int64_t max_added_steps = 20'000'000, max_added_elements = 1 << 2
 constexpr int max_probes = 16;
 constexpr std::size_t max_cases = 1000;
 
-/// Those of any language of C's kind, or of Fortran, in order, but for those in line comments.
+/// The numeric literals of C-like code or Fortran, in order, except those in line comments.
 std::vector<double> numbers_in(const std::string& code) {
   const auto is_word = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
   std::vector<double> numbers;
@@ -42,8 +42,8 @@ std::vector<double> numbers_in(const std::string& code) {
   return numbers;
 }
 
-/// How many threads there are if the code puts a limit on its blocks, and no thread goes round again. 0 if no
-/// such limit is suspected beyond the usual cases and within reach.
+/// Guesses the thread count of a kernel that caps its grid and has no grid-stride loop. It is 0 if no such
+/// cap is suspected above the usual cases and within the search's reach.
 double suspected_grid(const std::string& code) {
   if (code.find("gridDim") != std::string::npos) return 0;
   double threads = 0;
@@ -54,26 +54,26 @@ double suspected_grid(const std::string& code) {
     if (is_power && number <= 1024) threads = std::max(threads, number);
     if (is_power || std::fmod(number, 100) == 0 || number == 65535) limits.push_back(number);
   }
-  double most = 0;
+  double max_grid = 0;
   for (const double limit : limits) {
     const double grid = limit * (limit == threads && limit < 1024 ? 1 : std::max(threads, 1.0));
-    if (grid > 1 << 18 && grid < max_added_elements) most = std::max(most, grid);
+    if (grid > 1 << 18 && grid < max_added_elements) max_grid = std::max(max_grid, grid);
   }
-  return most;
+  return max_grid;
 }
 
 }  // namespace
 
-std::string_view name_of(Judgement::Status status) {
+std::string_view name_of(Outcome::Status status) {
   return std::array{"verified", "serial", "refused", "wrong"}.at(static_cast<int>(status));
 }
 
 Tester::Tester(const Source& source, testbed::Options options)
     : options_(std::move(options)), function_(function_of(source)), original_(source.text()) {
-  MarkedSource marked = mark_branches(source);
+  InstrumentedSource covered = instrument_branches(source);
   testbed::bundle::Function instrumented = function_;
-  instrumented.source = std::move(marked.text);
-  branches_ = std::move(marked.branches);
+  instrumented.source = std::move(covered.text);
+  branches_ = std::move(covered.branches);
   find_cases(source, std::move(instrumented), {});
 }
 
@@ -83,8 +83,9 @@ Tester::Tester(const Source& source, testbed::Options options, testbed::bundle::
   const auto match = [](const testbed::bundle::Parameter& one, const testbed::bundle::Parameter& other) {
     return one.is_array == other.is_array && one.members == other.members;
   };
-  const testbed::bundle::Function own = function_of(source);
-  if (own.returns != function_.returns || !std::ranges::equal(own.parameters, function_.parameters, match))
+  const testbed::bundle::Function translated = function_of(source);
+  if (translated.returns != function_.returns ||
+      !std::ranges::equal(translated.parameters, function_.parameters, match))
     throw Refusal(source.function(), "its signature is not the one that was asked for");
   find_cases(source, function_, fortran);
 }
@@ -105,18 +106,19 @@ void Tester::find_cases(const Source& source, testbed::bundle::Function instrume
 
 void Tester::add_found(const std::vector<testbed::bundle::Input>& inputs) {
   for (const testbed::bundle::Input& input : inputs) {
-    testbed::bundle::Expectation own(*oracle_, input);
-    if (!own.traced().fault.empty())
-      throw Refusal(0, "on an input that it had run before, the function " + own.traced().fault);
-    cases_.push_back(std::move(own));
+    testbed::bundle::Expectation expectation(*oracle_, input);
+    if (!expectation.traced().fault.empty())
+      throw Refusal(0, "on an input that it had run before, the function " + expectation.traced().fault);
+    cases_.push_back(std::move(expectation));
   }
 }
 
 std::vector<int> Tester::unreached_lines() const {
   std::set<int> lines;
   for (std::size_t i = 0; i < branches_.size(); ++i) {
-    const auto takes_it = [&](const testbed::bundle::Expectation& own) {
-      return !own.input().irregular && i < own.traced().branches.size() && own.traced().branches[i] != 0;
+    const auto takes_it = [&](const testbed::bundle::Expectation& expectation) {
+      return !expectation.input().irregular && i < expectation.traced().branches.size() &&
+             expectation.traced().branches[i] != 0;
     };
     if (branches_[i].computes && std::ranges::none_of(cases_, takes_it)) lines.insert(branches_[i].line);
   }
@@ -147,22 +149,22 @@ void Tester::probe(const std::string& code) {
     add_found(found_.beyond(probed_grid_ = grid));
 }
 
-Judgement Tester::judge(const std::string& text, Origin origin, bool is_strict) {
+Outcome Tester::verify(const std::string& text, Origin origin, bool is_strict) {
   if (origin != Origin::compiler) {
     probe(text);
     probe(original_);
   }
   testbed::Options options = options_;
   if (origin == Origin::sequential) options.gpu.reset();
-  Judgement result{.verdict = testbed::bundle::judge({.text = text,
-                                                      .is_strict = is_strict || origin == Origin::compiler,
-                                                      .must_match_types = origin == Origin::original},
-                                                     *oracle_, cases_, options)};
+  Outcome result{.verdict = testbed::bundle::judge({.text = text,
+                                                    .is_strict = is_strict || origin == Origin::compiler,
+                                                    .must_match_types = origin == Origin::original},
+                                                   *oracle_, cases_, options)};
   const testbed::Verdict& verdict = result.verdict;
   result.compiles = verdict.gate("build").status == testbed::Status::pass;
   const std::vector<int> unreached = unreached_lines();
   if (const testbed::GateResult* failure = verdict.first_failure()) {
-    result.status = Judgement::Status::wrong;
+    result.status = Outcome::Status::wrong;
     result.reason = failure->detail;
   } else if (verdict.kind != testbed::Verdict::Kind::pass) {
     result.reason = verdict.reason;
@@ -172,23 +174,27 @@ Judgement Tester::judge(const std::string& text, Origin origin, bool is_strict) 
         "all else agrees",
         unreached[0]);
   } else if (verdict.parallel.value_or(false) || origin >= Origin::original) {
-    result.status = Judgement::Status::verified;
+    result.status = Outcome::Status::verified;
   } else {
-    result.status = verdict.parallel ? Judgement::Status::serial : Judgement::Status::refused;
+    result.status = verdict.parallel ? Outcome::Status::serial : Outcome::Status::refused;
     result.reason = verdict.gate("parallel").detail;
   }
   return result;
 }
 
 testbed::bundle::Bundle Tester::bundle(const std::string& kernels, const std::string& launcher,
-                                       const Judgement& judgement) const {
-  testbed::bundle::Bundle own{function_, kernels, "#include \"kernel.cu\"\n\n" + launcher,
-                              "",        {},      found_.timed};
-  const bool irregular_too = judgement.verdict.gate("irregular").status == testbed::Status::pass;
+                                       const Outcome& outcome) const {
+  testbed::bundle::Bundle result{.function = function_,
+                                 .kernels = kernels,
+                                 .launcher = "#include \"kernel.cu\"\n\n" + launcher,
+                                 .operation = "",
+                                 .cases = {},
+                                 .timed = found_.timed};
+  const bool irregular_too = outcome.verdict.gate("irregular").status == testbed::Status::pass;
   for (const testbed::bundle::Expectation& each : cases_) {
-    if (irregular_too || !each.input().irregular) own.cases.push_back(each.input());
+    if (irregular_too || !each.input().irregular) result.cases.push_back(each.input());
   }
-  return own;
+  return result;
 }
 
 }  // namespace perceptile::translate

@@ -1,5 +1,6 @@
-// Derives cases from a sequential function, once, and judges any number of translations against them. See
-// docs/reference/translate.md. A program that uses it must call `testbed::serve_if_worker` first in `main`.
+// Derives test cases from a sequential function, once, and verifies any number of translations against them.
+// See docs/reference/translate.md. A program that uses this must call `testbed::serve_if_worker` first in
+// `main`.
 #pragma once
 
 #include <set>
@@ -7,12 +8,12 @@
 #include "testbed/bundle/bundle.hpp"
 #include "testbed/bundle/judge.hpp"
 #include "translate/source.hpp"
-#include "translate/tester/branches.hpp"
+#include "translate/tester/coverage.hpp"
 #include "translate/tester/search.hpp"
 
 namespace perceptile::translate {
 
-struct Judgement {
+struct Outcome {
   enum class Status : std::uint8_t {
     verified,
     serial,   ///< its results are right, but a one-thread kernel is not a translation
@@ -27,19 +28,19 @@ struct Judgement {
   testbed::Verdict verdict{};
 };
 
-std::string_view name_of(Judgement::Status status);
+std::string_view name_of(Outcome::Status status);
 
 enum class Origin : std::uint8_t {
-  /// It copies each branch as it stands, so one that no case takes is no obstacle. It is held to irregular
-  /// inputs.
+  /// The compiler copies each branch as it stands, so a branch that no case takes is no obstacle. Its output
+  /// must be right on irregular inputs too.
   compiler,
-  outside,    ///< a person's or a model's CUDA
+  external,   ///< a person's or a model's CUDA
   original,   ///< CUDA that the function was translated from, which need not be parallel
   sequential  ///< C++ that defines the function again
 };
 
-/// For one thread at a time. It keeps nothing of the Source. Its constructors throw a Refusal if the function
-/// cannot be built or given inputs, is never well defined, or does nothing.
+/// A Tester is not thread-safe, and keeps no reference to the Source. Its constructors throw a Refusal if the
+/// function cannot be built or given inputs, is never well defined, or does nothing.
 class Tester {
  public:
   Tester(const Source& source, testbed::Options options);
@@ -51,17 +52,17 @@ class Tester {
   /// The lines of code that computes something, and that no case runs.
   [[nodiscard]] std::vector<int> unreached_lines() const;
 
-  /// One more case, if the function is well defined and finite on it.
+  /// Adds a case, if the function is well defined and finite on it.
   bool add(testbed::bundle::Input input);
-  /// Adds cases that meet the numbers in `code`, where a hidden limit or a special case would be.
+  /// Adds cases at the numbers that appear in `code`, where a hidden limit or a special case would be.
   void probe(const std::string& code);
 
   /// `text` is a whole file. If `is_strict`, it must be right on irregular inputs too.
-  Judgement judge(const std::string& text, Origin origin, bool is_strict);
+  Outcome verify(const std::string& text, Origin origin, bool is_strict);
 
-  /// With the cases by which `kernels + launcher` was verified.
+  /// Makes a bundle with the cases on which `kernels + launcher` was verified.
   [[nodiscard]] testbed::bundle::Bundle bundle(const std::string& kernels, const std::string& launcher,
-                                               const Judgement& judgement) const;
+                                               const Outcome& outcome) const;
 
  private:
   void find_cases(const Source& source, testbed::bundle::Function instrumented,

@@ -1,4 +1,4 @@
-#include "translate/llm/fortran.hpp"
+#include "translate/tester/fortran.hpp"
 
 #include <fmt/format.h>
 
@@ -19,7 +19,7 @@ bool mentions(const std::string& text, const std::string& part) {
 }
 
 /// What follows `open`, up to one of `ends`.
-std::string after(const std::string& text, const std::string& open, const char* ends) {
+std::string text_after(const std::string& text, const std::string& open, const char* ends) {
   if (!mentions(text, open)) return {};
   const std::size_t start = text.find(open) + open.size();
   return text.substr(start, text.find_first_of(ends, start) - start);
@@ -28,7 +28,7 @@ std::string after(const std::string& text, const std::string& open, const char* 
 /// A module, a program or a procedure, as -fdump-fortran-original prints it.
 struct FortranScope {
   std::string name, parent;
-  std::map<std::string, std::string> symbols{};  ///< the lines about each
+  std::map<std::string, std::string> symbols{};  ///< the dump's lines for each symbol
   std::string code{};
 };
 
@@ -43,10 +43,10 @@ std::vector<FortranScope> scopes_in(const std::string& dump) {
     if (rest.starts_with("procedure name = ")) {
       const std::string parent = open.contains(indent - 2) ? scopes[open[indent - 2]].name : "";
       open[indent] = scopes.size();
-      scopes.push_back({after(line, "= ", " "), parent});
+      scopes.push_back({text_after(line, "= ", " "), parent});
       text = nullptr;
     } else if (rest.starts_with("symtree: ") && open.contains(indent - 2)) {
-      text = &scopes[open[indent - 2]].symbols[after(line, "symbol: '", "'")];
+      text = &scopes[open[indent - 2]].symbols[text_after(line, "symbol: '", "'")];
     } else if (rest.starts_with("code:") && open.contains(indent - 2)) {
       text = &scopes[open[indent - 2]].code;
     }
@@ -57,15 +57,15 @@ std::vector<FortranScope> scopes_in(const std::string& dump) {
 
 struct FortranProcedure {
   const FortranScope* scope;
-  std::string symbol;  ///< the lines about it
+  std::string symbol;  ///< the dump's lines for the procedure's symbol
 
   [[nodiscard]] bool is_called_in(const std::string& code) const {
     return mentions(code, "CALL " + scope->name + " ") || mentions(code, " " + scope->name + "[[") ||
            mentions(code, "(" + scope->name + "[[");
   }
   [[nodiscard]] std::string linker_name() const {
-    if (mentions(symbol, "binding_label: '")) return after(symbol, "binding_label: '", "'");
-    return scope->parent.empty() ? scope->name + "_" : "__" + scope->parent + "_MOD_" + scope->name;
+    if (mentions(symbol, "binding_label: '")) return text_after(symbol, "binding_label: '", "'");
+    return scope->parent.empty() ? scope->name + "_" : fmt::format("__{}_MOD_{}", scope->parent, scope->name);
   }
 };
 
@@ -85,21 +85,21 @@ std::vector<FortranProcedure> procedures_in(const std::vector<FortranScope>& sco
 FortranProcedure chosen_among(const std::vector<FortranProcedure>& all, const std::string& wanted) {
   std::vector<FortranProcedure> chosen;
   std::string names;
-  for (const FortranProcedure& own : all) {
-    if (mentions(own.symbol, "INTERNAL-PROC")) continue;
-    names += (names.empty() ? "" : ", ") + own.scope->name;
+  for (const FortranProcedure& candidate : all) {
+    if (mentions(candidate.symbol, "INTERNAL-PROC")) continue;
+    names += (names.empty() ? "" : ", ") + candidate.scope->name;
     const auto calls_it = [&](const FortranProcedure& other) {
-      return other.scope != own.scope && own.is_called_in(other.scope->code);
+      return other.scope != candidate.scope && candidate.is_called_in(other.scope->code);
     };
-    if (wanted.empty() ? std::ranges::none_of(all, calls_it) : own.scope->name == wanted)
-      chosen.push_back(own);
+    if (wanted.empty() ? std::ranges::none_of(all, calls_it) : candidate.scope->name == wanted)
+      chosen.push_back(candidate);
   }
   if (names.empty()) throw Refusal(0, "the text defines no subroutine or function");
   if (chosen.size() != 1) throw Refusal(0, "name the procedure to translate: " + names);
   return chosen[0];
 }
 
-/// With no intent, by whether it is assigned, or passed to another of the file's procedures.
+/// An argument with no INTENT may be set if it is assigned, or passed to another of the file's procedures.
 bool may_be_set(const std::string& name, const FortranScope& scope,
                 const std::vector<FortranProcedure>& all) {
   const std::string& symbol = scope.symbols.at(name);
@@ -128,10 +128,10 @@ FortranType fortran_type(const std::string& name, const std::string& symbol) {
       {"INTEGER 1", Scalar::i8},      {"INTEGER 2", Scalar::i16}, {"INTEGER 4", Scalar::i32},
       {"INTEGER 8", Scalar::i64},     {"REAL 4", Scalar::f32},    {"REAL 8", Scalar::f64},
       {"LOGICAL 1", Scalar::boolean}, {"LOGICAL 4", Scalar::i32}};
-  const std::string type = after(symbol, "type spec : (", " )");
-  const std::string spelled = type + " " + after(symbol, "type spec : (" + type + " ", " )");
+  const std::string type = text_after(symbol, "type spec : (", " )");
+  const std::string spelled = type + " " + text_after(symbol, "type spec : (" + type + " ", " )");
   if (!scalars.contains(spelled))
-    throw Refusal(0, "the Tester cannot make values for " + name + ", whose type is " + spelled);
+    throw Refusal(0, fmt::format("the Tester cannot make values for {}, whose type is {}", name, spelled));
   for (const char* word :
        {"AS_ASSUMED_SHAPE", "AS_ASSUMED_RANK", "AS_DEFERRED", " POINTER", " ALLOCATABLE", " OPTIONAL"}) {
     if (mentions(symbol, word))
@@ -144,13 +144,14 @@ void run_gfortran(const std::filesystem::path& folder, const std::string& file, 
   const auto compiler = find_program("gfortran");
   if (!compiler) throw Error("gfortran was not found, and it builds the oracle for Fortran");
   // The shell only sends the long dump to a file. Inlined, MATMUL's accesses are traced too.
-  Command command{{"/bin/sh", "-c", R"(exec "$@" >dump.txt)", "sh", compiler->string(), "-c", file, "-o",
-                   "fortran.o", "-fPIC", "-fdump-fortran-original", "-frecursive", "-ffree-line-length-none",
-                   "-ffrontend-optimize", "-finline-matmul-limit=1000000", "-fmax-errors=5"},
-                  folder,
-                  {"LC_ALL=C"},
-                  testbed::BuildLimits{}.seconds,
-                  memory_bytes};
+  Command command{
+      .arguments = {"/bin/sh", "-c", R"(exec "$@" >dump.txt)", "sh", compiler->string(), "-c", file, "-o",
+                    "fortran.o", "-fPIC", "-fdump-fortran-original", "-frecursive", "-ffree-line-length-none",
+                    "-ffrontend-optimize", "-finline-matmul-limit=1000000", "-fmax-errors=5"},
+      .folder = folder,
+      .environment = {"LC_ALL=C"},
+      .seconds = testbed::BuildLimits{}.seconds,
+      .memory_bytes = memory_bytes};
   for (const std::string& flag : testbed::bundle::Oracle::instrument_flags())
     command.arguments.push_back(flag);
   Process process(std::move(command));
@@ -170,37 +171,44 @@ Fortran::Fortran(const std::string& text, const std::filesystem::path& file, con
   run_gfortran(folder_.path(), copy, memory_bytes);
   const std::vector<FortranScope> scopes = scopes_in(read_file(folder_.path() / "dump.txt"));
   const std::vector<FortranProcedure> all = procedures_in(scopes);
-  const FortranProcedure own = chosen_among(all, lower_case(procedure));
-  function_ = {"", false, own.scope->name, "perceptile_glue", {}, mentions(own.symbol, " FUNCTION")};
+  const FortranProcedure chosen = chosen_among(all, lower_case(procedure));
+  function_ = {.source = "",
+               .is_c = false,
+               .name = chosen.scope->name,
+               .callee = "perceptile_glue",
+               .parameters = {},
+               .returns = mentions(chosen.symbol, " FUNCTION")};
 
   std::string declared, parameters, copies, types, values;
-  std::istringstream names(after(own.symbol, "Formal arglist: ", "\n"));
+  std::istringstream names(text_after(chosen.symbol, "Formal arglist: ", "\n"));
   for (std::string name; names >> name;) {
-    if (!own.scope->symbols.contains(name)) throw Refusal(0, "it has an alternate return");
-    const std::string& symbol = own.scope->symbols.at(name);
+    if (!chosen.scope->symbols.contains(name)) throw Refusal(0, "it has an alternate return");
+    const std::string& symbol = chosen.scope->symbols.at(name);
     const auto [stored, passed] = fortran_type(name, symbol);
-    const bool is_array = mentions(symbol, " DIMENSION") || may_be_set(name, *own.scope, all);
+    const bool is_array = mentions(symbol, " DIMENSION") || may_be_set(name, *chosen.scope, all);
     if (is_array && stored != passed)
       throw Refusal(0, name + " must be LOGICAL(1), or a scalar with INTENT(IN)");
     const bool by_value = mentions(symbol, " VALUE");
     const std::string separator = declared.empty() ? "" : ", ";
     const std::string type = fmt::format("{}{}", name_of(passed), is_array ? "*" : "");
     const std::size_t i = function_.parameters.size();
-    function_.parameters.push_back({name, is_array, size_of(passed), {{0, passed}}});
+    function_.parameters.push_back(
+        {.name = name, .is_array = is_array, .bytes = size_of(passed), .members = {{0, passed}}});
     declared += fmt::format("{}{}{} {}", separator, is_array && mentions(symbol, "DUMMY(IN)") ? "const " : "",
                             type, name);
     parameters += fmt::format("{}{} given{}", separator, type, i);
-    copies += fmt::format("{}{} own{} = given{};\n", name_of(stored), is_array ? "*" : "", i, i);
+    copies += fmt::format("{}{} stored{} = given{};\n", name_of(stored), is_array ? "*" : "", i, i);
     types += fmt::format("{}{}{}", separator, name_of(stored), by_value ? "" : "*");
-    values += fmt::format("{}{}own{}", separator, is_array || by_value ? "" : "&", i);
+    values += fmt::format("{}{}stored{}", separator, is_array || by_value ? "" : "&", i);
   }
   std::string_view stored_result = "void";
   std::string_view result = "void";
   if (function_.returns) {
-    if (mentions(own.symbol, " DIMENSION"))
+    if (mentions(chosen.symbol, " DIMENSION"))
       throw Refusal(0, "the Tester cannot compare a result that is an array");
-    const auto [stored, passed] = fortran_type("its result", own.symbol);
-    function_.parameters.push_back({"result", true, size_of(passed), {{0, passed}}});
+    const auto [stored, passed] = fortran_type("its result", chosen.symbol);
+    function_.parameters.push_back(
+        {.name = "result", .is_array = true, .bytes = size_of(passed), .members = {{0, passed}}});
     stored_result = name_of(stored);
     result = name_of(passed);
   }
@@ -209,7 +217,7 @@ Fortran::Fortran(const std::string& text, const std::filesystem::path& file, con
   declaration_ = fmt::format("{} {}({})", result, function_.name, declared);
   function_.source =
       fmt::format("{} procedure({}) asm(\"{}\");\n{} perceptile_glue({}) {{\n{}return procedure({});\n}}\n",
-                  stored_result, types, own.linker_name(), result, parameters, copies, values);
+                  stored_result, types, chosen.linker_name(), result, parameters, copies, values);
 }
 
 }  // namespace perceptile::translate

@@ -1,4 +1,6 @@
-#include "translate/tester/branches.hpp"
+#include "translate/tester/coverage.hpp"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
@@ -34,9 +36,9 @@ bool computes_something(CXCursor statement) {
   return found;
 }
 
-class BranchMarker {
+class BranchInstrumenter {
  public:
-  explicit BranchMarker(const Source& source) : source_(source) {
+  explicit BranchInstrumenter(const Source& source) : source_(source) {
     CXToken* tokens = nullptr;
     unsigned count = 0;
     file_ = clang_getFile(source.unit(), take(clang_getTranslationUnitSpelling(source.unit())).c_str());
@@ -44,25 +46,25 @@ class BranchMarker {
       return clang_getLocationForOffset(source.unit(), file_, offset);
     };
     clang_tokenize(source.unit(), clang_getRange(at(0), at(source.text().size())), &tokens, &count);
-    for (const CXToken token : std::span(tokens, count)) {
-      if (clang_getTokenKind(token) != CXToken_Comment)
-        words_[offset_of(clang_getTokenLocation(source.unit(), token))] =
-            take(clang_getTokenSpelling(source.unit(), token));
+    for (const CXToken clang_token : std::span(tokens, count)) {
+      if (clang_getTokenKind(clang_token) != CXToken_Comment)
+        tokens_[offset_of(clang_getTokenLocation(source.unit(), clang_token))] =
+            take(clang_getTokenSpelling(source.unit(), clang_token));
     }
     clang_disposeTokens(source.unit(), tokens, count);
   }
 
-  MarkedSource run() && {
+  InstrumentedSource run() && {
     for (const CXCursor function : functions_reached(source_))
       for_each_below(function, [&](CXCursor cursor) { visit(cursor); });
     std::string text = source_.text();
-    for (auto own = insertions_.rbegin(); own != insertions_.rend(); ++own)
-      text.insert(own->first, own->second);
+    for (auto insertion = insertions_.rbegin(); insertion != insertions_.rend(); ++insertion)
+      text.insert(insertion->first, insertion->second);
     return {branch_macro + compilable(source_, text), std::move(branches_)};
   }
 
  private:
-  using Word = std::map<unsigned, std::string>::const_iterator;
+  using Token = std::map<unsigned, std::string>::const_iterator;
 
   [[nodiscard]] unsigned offset_of(CXSourceLocation location) const {
     CXFile file = nullptr;
@@ -71,53 +73,53 @@ class BranchMarker {
     return clang_File_isEqual(file, file_) != 0 ? offset : ~0U;
   }
 
-  [[nodiscard]] Word first_word(CXCursor cursor) const {
-    return words_.find(offset_of(clang_getRangeStart(clang_getCursorExtent(cursor))));
+  [[nodiscard]] Token first_token(CXCursor cursor) const {
+    return tokens_.find(offset_of(clang_getRangeStart(clang_getCursorExtent(cursor))));
   }
 
   /// Whether `part` starts after `start`, and right after this text.
-  [[nodiscard]] bool follows(Word start, CXCursor part, std::string_view text) const {
-    const auto word = first_word(part);
-    return word != words_.end() && word->first > start->first && std::prev(word)->second == text;
+  [[nodiscard]] bool follows(Token start, CXCursor part, std::string_view text) const {
+    const auto token = first_token(part);
+    return token != tokens_.end() && token->first > start->first && std::prev(token)->second == text;
   }
 
   std::string add_branch(CXCursor at, bool computes) {
     branches_.push_back({line_of(at), computes});
-    return "PERCEPTILE_TAKE(" + std::to_string(branches_.size() - 1) + ")";
+    return fmt::format("PERCEPTILE_TAKE({})", branches_.size() - 1);
   }
 
-  void mark_condition(Word first, const std::vector<CXCursor>& parts, bool gives_value) {
+  void mark_condition(Token first, const std::vector<CXCursor>& parts, bool gives_value) {
     const bool has_else = parts.size() > 2;
     const std::string yes = add_branch(parts[1], gives_value || computes_something(parts[1]));
     const std::string no =
         add_branch(parts[has_else ? 2 : 0], has_else && (gives_value || computes_something(parts[2])));
     insertions_[first->first] += "((";
-    insertions_[std::prev(first_word(parts[1]))->first] += ") ? (" + yes + ", 1) : (" + no + ", 0))";
+    insertions_[std::prev(first_token(parts[1]))->first] += fmt::format(") ? ({}, 1) : ({}, 0))", yes, no);
   }
 
   void mark_statement(CXCursor statement) {
     if (statement.kind == CXCursor_DeclStmt) return;
-    insertions_[first_word(statement)->first] +=
-        "if (" + add_branch(statement, computes_something(statement)) + ", 0) {} else ";
+    insertions_[first_token(statement)->first] +=
+        fmt::format("if ({}, 0) {{}} else ", add_branch(statement, computes_something(statement)));
   }
 
   void visit(CXCursor cursor) {
-    const auto start = first_word(cursor);
+    const auto start = first_token(cursor);
     const std::vector<CXCursor> parts = children(cursor);
     // A template's instances share their text.
-    if (start == words_.end() || parts.empty() ||
+    if (start == tokens_.end() || parts.empty() ||
         std::ranges::count(seen_, std::pair(start, cursor.kind)) > 0)
       return;
-    const std::string& word = start->second;
+    const std::string& token = start->second;
     const std::size_t before = branches_.size();
-    if (cursor.kind == CXCursor_IfStmt && word == "if" && std::next(start)->second == "(" &&
+    if (cursor.kind == CXCursor_IfStmt && token == "if" && std::next(start)->second == "(" &&
         clang_isExpression(parts[0].kind) != 0 && follows(start, parts[1], ")")) {
       mark_condition(std::next(start, 2), parts, false);
     } else if (cursor.kind == CXCursor_ConditionalOperator && follows(start, parts[1], "?")) {
       mark_condition(start, parts, true);
     } else if (clang_isStatement(cursor.kind) != 0 &&
-               (((word == "for" || word == "while") && follows(start, parts.back(), ")")) ||
-                ((word == "case" || word == "default") && follows(start, parts.back(), ":")))) {
+               (((token == "for" || token == "while") && follows(start, parts.back(), ")")) ||
+                ((token == "case" || token == "default") && follows(start, parts.back(), ":")))) {
       mark_statement(parts.back());
     }
     if (branches_.size() > before) seen_.emplace_back(start, cursor.kind);
@@ -125,13 +127,13 @@ class BranchMarker {
 
   const Source& source_;
   CXFile file_ = nullptr;
-  std::map<unsigned, std::string> words_, insertions_;
-  std::vector<std::pair<Word, CXCursorKind>> seen_;
+  std::map<unsigned, std::string> tokens_, insertions_;
+  std::vector<std::pair<Token, CXCursorKind>> seen_;
   std::vector<Branch> branches_;
 };
 
 }  // namespace
 
-MarkedSource mark_branches(const Source& source) { return BranchMarker(source).run(); }
+InstrumentedSource instrument_branches(const Source& source) { return BranchInstrumenter(source).run(); }
 
 }  // namespace perceptile::translate

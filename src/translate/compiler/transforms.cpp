@@ -1,4 +1,4 @@
-#include "translate/compiler/reshape.hpp"
+#include "translate/compiler/transforms.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -9,19 +9,19 @@
 namespace perceptile::translate::compiler {
 namespace {
 
-/// Without the branches that constants decide, and what follows a jump.
-Block decided(const Block& block) {
+/// Removes the branches that constants decide, and the unreachable code after a jump.
+Block without_dead_branches(const Block& block) {
   Block out;
   for (Statement statement : block) {
-    statement.body = decided(statement.body);
-    statement.other = decided(statement.other);
+    statement.body = without_dead_branches(statement.body);
+    statement.other = without_dead_branches(statement.other);
     if (statement.kind == Statement::Kind::loop && !statement.body.empty() &&
-        statement.body.back().kind == Statement::Kind::skip)
+        statement.body.back().kind == Statement::Kind::jump_continue)
       statement.body.pop_back();
     const auto known =
         statement.kind == Statement::Kind::branch ? constant_value(statement.value) : std::nullopt;
     append(out, !known ? Block{statement} : *known != 0 ? statement.body : statement.other);
-    if (!out.empty() && out.back().kind >= Statement::Kind::leave) break;
+    if (!out.empty() && out.back().kind >= Statement::Kind::jump_break) break;
   }
   return out;
 }
@@ -35,24 +35,26 @@ void edit(Block& block, const std::set<const Statement*>& chosen, void (*change)
 }
 
 void relax_loop(Statement& loop, const Variables& after) {
-  const Survey found = survey(loop, {}, {.trusts_reads = false});
+  const AccessSet found = collect_accesses(loop, {}, {.assumes_invariant_loads = false});
   if (!found.assumed.empty()) return;
-  edit(loop.body, found.never_taken, [](Statement& one) { one.value = number(0, bool_type()); });
-  if (!loop.counting || !loop.other.empty() || after.contains(loop.counting->counter)) return;
-  edit(loop.body, found.last_exits, [](Statement& one) { one.kind = Statement::Kind::skip; });
+  edit(loop.body, found.never_taken, [](Statement& statement) { statement.value = number(0, bool_type()); });
+  if (!loop.bounds || !loop.other.empty() || after.contains(loop.bounds->counter)) return;
+  edit(loop.body, found.last_exits,
+       [](Statement& statement) { statement.kind = Statement::Kind::jump_continue; });
   for (Statement& statement : loop.body) {
-    const bool only_leaves = statement.body.size() == 1 && statement.body[0].kind == Statement::Kind::leave;
-    if (only_leaves && found.taken_for_good.contains(&statement) && is_harmless(statement.value))
-      statement.body[0].kind = Statement::Kind::skip;
-    // Later iterations now get this far.
-    const bool is_idle = !any_node(Block{statement}, [](const Expr& node) { return !is_harmless(node); });
+    const bool only_leaves =
+        statement.body.size() == 1 && statement.body[0].kind == Statement::Kind::jump_break;
+    if (only_leaves && found.monotonic_exits.contains(&statement) && is_speculatable(statement.value))
+      statement.body[0].kind = Statement::Kind::jump_continue;
+    // With the break gone, later iterations reach this statement too.
+    const bool is_idle = !any_node(Block{statement}, [](const Expr& node) { return !is_speculatable(node); });
     if (!is_idle || has_loop({statement}) || !(assigned({statement}) & after).empty()) return;
   }
 }
 
 Expr specialised(const Expr& expression, const Expr& condition, bool outcome) {
   return rewrite(expression, [&](const Expr& node) -> Expr {
-    if (!is(node, Node::Kind::choice) || !same(uncast(node->operands[0]), condition)) return nullptr;
+    if (!is(node, Node::Kind::ternary) || !same(uncast(node->operands[0]), condition)) return nullptr;
     return specialised(node->operands[outcome ? 1 : 2], condition, outcome);
   });
 }
@@ -78,8 +80,8 @@ Block stores_for(const Expr& place, const Expr& value, int line, Program& progra
     const Var index = program.declare("index", int_type());
     const Type& inner = *place->type.element;
     const Expr zero = inner.is_number() ? number(0, inner) : make({Node::Kind::list, inner});
-    block.push_back(repeat(index, number(place->type.length),
-                           stores_for(element(place, use(index)), zero, line, program), line));
+    block.push_back(counted_loop(index, number(place->type.length),
+                                 stores_for(element(place, use(index)), zero, line, program), line));
   }
   for (int64_t at = 0; at < given && (!is_zero || block.empty()); ++at)
     append(block, stores_for(element(place, number(at)), value->operands[at], line, program));
@@ -99,41 +101,43 @@ void expand_initialisers(Block& block, Var array, Program& program) {
   block = std::move(out);
 }
 
-std::optional<Block> search_in_two(const Statement& loop, const Variables& after, Program& program) {
-  if (!loop.counting || loop.counting->down || loop.body.empty() || stores(loop.body) || !loop.other.empty())
+std::optional<Block> split_argmax(const Statement& loop, const Variables& after, Program& program) {
+  if (!loop.bounds || loop.bounds->down || loop.body.empty() || stores(loop.body) || !loop.other.empty())
     return std::nullopt;
   const Block prefix(loop.body.begin(), loop.body.end() - 1);
   const Statement& test = loop.body.back();
-  const Expr counter = use(loop.counting->counter);
-  const auto notes_place = [&](const Statement& one) {
-    return one.kind == Statement::Kind::assign && one.operation.empty() &&
-           variable_of(one.target) != nullptr && same(uncast(one.value), counter) &&
-           one.target->type.is_whole();
+  const Expr counter = use(loop.bounds->counter);
+  const auto stores_index = [&](const Statement& statement) {
+    return statement.kind == Statement::Kind::assign && statement.operation.empty() &&
+           variable_of(statement.target) != nullptr && same(uncast(statement.value), counter) &&
+           statement.target->type.is_integral();
   };
-  const auto note = std::ranges::find_if(test.body, notes_place);
+  const auto index_store = std::ranges::find_if(test.body, stores_index);
   const Expr order = test.kind == Statement::Kind::branch ? uncast(test.value) : counter;
-  if (note == test.body.end() || !test.other.empty() || test.body.size() > 2 ||
+  if (index_store == test.body.end() || !test.other.empty() || test.body.size() > 2 ||
       !is(order, Node::Kind::binary) || (order->text != "<" && order->text != ">") ||
-      jumps(prefix, Statement::Kind::leave) || after.contains(loop.counting->counter))
+      jumps(prefix, Statement::Kind::jump_break) || after.contains(loop.bounds->counter))
     return std::nullopt;
 
   // The best value is kept in a variable, or read again from the best place.
   Block block;
   Statement keep = test;
-  keep.body.erase(keep.body.begin() + (note - test.body.begin()));
+  keep.body.erase(keep.body.begin() + (index_store - test.body.begin()));
   for (int side = 0; side < 2 && keep.body.empty(); ++side) {
-    const Expr& held = order->operands[side];
-    const Expr& rival = order->operands[1 - side];
-    if (same(held, rival) || !same(rewrite(rival, replacing(counter, note->target)), held) ||
-        !(used(rival) & assigned(loop.body)).empty())
+    const Expr& incumbent = order->operands[side];
+    const Expr& candidate = order->operands[1 - side];
+    if (same(incumbent, candidate) ||
+        !same(rewrite(candidate, replacing(counter, index_store->target)), incumbent) ||
+        !(used(candidate) & assigned(loop.body)).empty())
       continue;
-    const Expr best = use(program.declare("best_value", held->type));
-    block.push_back(assign(best, held, test.line));
-    keep = branch(rewrite(order, replacing(held, best)), {assign(best, rival, test.line)}, {}, test.line);
+    const Expr best = use(program.declare("best_value", incumbent->type));
+    block.push_back(assign(best, incumbent, test.line));
+    keep = branch(rewrite(order, replacing(incumbent, best)), {assign(best, candidate, test.line)}, {},
+                  test.line);
   }
   const std::optional<Update> update = update_of(keep);
   const Variables carried = live_in_body(loop, after).next & assigned(loop.body);
-  if (!update || variable_of(update->target) == nullptr || !(mentioned(prefix) & carried).empty() ||
+  if (!update || variable_of(update->target) == nullptr || !(referenced(prefix) & carried).empty() ||
       !(used(update->operand) & carried).empty() || update->operand->type != keep.body[0].value->type ||
       uncast(keep.body[0].value)->type.bytes > update->target->type.bytes)
     return std::nullopt;
@@ -144,29 +148,30 @@ std::optional<Block> search_in_two(const Statement& loop, const Variables& after
   if (any_node(loop.body, may_fuse)) return std::nullopt;
 
   const Expr old = use(program.declare("old_" + variable_of(update->target)->name, update->target->type));
-  const Expr first = use(program.declare("first_" + variable_of(note->target)->name, wide_type()));
-  const Expr none = verbatim("INT64_MAX", wide_type());
+  const Expr first = use(program.declare("first_" + variable_of(index_store->target)->name, int64_type()));
+  const Expr none = verbatim("INT64_MAX", int64_type());
   Block find = {assign(old, update->target, loop.line), assign(first, none, loop.line), loop, loop};
   find[2].body.back() = keep;
   find[3].body.back() = branch(binary(update->operand, "==", update->target),
                                {assign(first, extreme("smaller", first, counter), test.line)}, {}, test.line);
   const Expr improved = binary(binary(first, "!=", none), "&&", binary(old, "!=", update->target));
-  find.push_back(branch(improved, {assign(note->target, first, note->line)}, {}, note->line));
+  find.push_back(
+      branch(improved, {assign(index_store->target, first, index_store->line)}, {}, index_store->line));
   if (block.empty()) return find;
   append(block, find);
   // An empty loop reads nothing.
-  return Block{branch(rewrite(loop.value, replacing(counter, loop.counting->start)), block, {}, loop.line)};
+  return Block{branch(rewrite(loop.value, replacing(counter, loop.bounds->start)), block, {}, loop.line)};
 }
 
 using Constants = std::map<Var, Expr, InOrderOfCreation>;
 
 Constants constants_after(const Block& block, Constants known);
 
-/// Those that are the same after the statement as before it, or that it sets.
+/// The known constants that the statement preserves, and any that it sets.
 Constants constants_after(const Statement& statement, Constants known) {
   const bool runs_through = statement.kind == Statement::Kind::loop &&
-                            !jumps(statement.body, Statement::Kind::skip) &&
-                            !jumps(statement.body, Statement::Kind::leave);
+                            !jumps(statement.body, Statement::Kind::jump_continue) &&
+                            !jumps(statement.body, Statement::Kind::jump_break);
   const Constants at_end =
       runs_through ? constants_after(statement.other, constants_after(statement.body, known)) : Constants{};
   for (const Var variable : assigned({statement})) {
@@ -174,7 +179,7 @@ Constants constants_after(const Statement& statement, Constants known) {
         !same(at_end.at(variable), known.at(variable)))
       known.erase(variable);
   }
-  if (statement.counting) known.erase(statement.counting->counter);
+  if (statement.bounds) known.erase(statement.bounds->counter);
   const bool sets = statement.kind == Statement::Kind::assign && statement.operation.empty() &&
                     variable_of(statement.target) != nullptr;
   if (sets && is(uncast(statement.value), Node::Kind::number))
@@ -187,12 +192,12 @@ Constants constants_after(const Block& block, Constants known) {
   return known;
 }
 
-void restate(Block& block, Constants known) {
+void propagate_constants(Block& block, Constants known) {
   for (Statement& statement : block) {
     Constants after = constants_after(statement, known);
     const bool is_loop = statement.kind == Statement::Kind::loop;
-    restate(statement.body, is_loop ? after : known);
-    if (!is_loop) restate(statement.other, known);
+    propagate_constants(statement.body, is_loop ? after : known);
+    if (!is_loop) propagate_constants(statement.other, known);
     for (const Var variable : is_loop ? assigned(statement.body) : Variables{}) {
       if (after.contains(variable))
         statement.body.insert(statement.body.begin(),
@@ -202,14 +207,14 @@ void restate(Block& block, Constants known) {
   }
 }
 
-/// The number, if `pointer` is a cast of its address to a pointer to bytes.
+/// The integer variable, if `pointer` is its address cast to a pointer to bytes.
 Expr word_behind(const Expr& pointer) {
   if (!is(pointer, Node::Kind::cast) || !pointer->type.is_pointer() ||
       !is(pointer->operands[0], Node::Kind::address))
     return nullptr;
   const Expr& word = pointer->operands[0]->operands[0];
   const Type& part = *pointer->type.element;
-  return part.kind == Type::Kind::integer && part.bytes == 1 && word->type.is_whole() &&
+  return part.kind == Type::Kind::integer && part.bytes == 1 && word->type.is_integral() &&
                  variable_of(word) != nullptr
              ? word
              : nullptr;
@@ -217,16 +222,17 @@ Expr word_behind(const Expr& pointer) {
 
 }  // namespace
 
-void restate_constants(Block& block) { restate(block, {}); }
+void propagate_loop_constants(Block& block) { propagate_constants(block, {}); }
 
-void shift_out_bytes(Block& block) {
+void byte_loads_to_shifts(Block& block) {
   std::map<Var, Expr, InOrderOfCreation> words;  // null for a pointer that is set in any other way
   Variables written;
-  for_each_statement(block, [&](const Statement& one) {
-    if (one.kind != Statement::Kind::assign) return;
-    if (is(one.target, Node::Kind::element)) written = std::move(written) | used(one.target->operands[0]);
-    if (variable_of(one.target) == nullptr) return;
-    const auto [word, is_new] = words.emplace(variable_of(one.target), word_behind(one.value));
+  for_each_statement(block, [&](const Statement& statement) {
+    if (statement.kind != Statement::Kind::assign) return;
+    if (is(statement.target, Node::Kind::element))
+      written = std::move(written) | used(statement.target->operands[0]);
+    if (variable_of(statement.target) == nullptr) return;
+    const auto [word, is_new] = words.emplace(variable_of(statement.target), word_behind(statement.value));
     if (!is_new) word->second = nullptr;
   });
   const Rule shifted = [&](const Expr& node) -> Expr {
@@ -243,11 +249,12 @@ void shift_out_bytes(Block& block) {
 bool chooses_stores(const Statement& loop) {
   const Variables changed = assigned({loop});
   bool found = false;
-  for_each_statement(loop.body, [&](const Statement& one) {
+  for_each_statement(loop.body, [&](const Statement& statement) {
     found = found ||
-            (one.kind == Statement::Kind::branch && stores(one.body) && stores(one.other) &&
-             is_harmless(one.value) && (used(one.value) & changed).empty() &&
-             !(one.body[0].target && one.other[0].target && same(one.body[0].target, one.other[0].target)));
+            (statement.kind == Statement::Kind::branch && stores(statement.body) && stores(statement.other) &&
+             is_speculatable(statement.value) && (used(statement.value) & changed).empty() &&
+             !(statement.body[0].target && statement.other[0].target &&
+               same(statement.body[0].target, statement.other[0].target)));
   });
   return found;
 }
@@ -257,85 +264,86 @@ void relax_exits(Block& block, const Variables& after) {
   for (std::size_t at = 0; at < block.size(); ++at) {
     Statement& statement = block[at];
     bool has_exit = false;
-    for_each_statement(statement.body, [&](const Statement& one) {
-      has_exit = has_exit || one.kind == Statement::Kind::leave || one.kind == Statement::Kind::finish;
+    for_each_statement(statement.body, [&](const Statement& inner) {
+      has_exit =
+          has_exit || inner.kind == Statement::Kind::jump_break || inner.kind == Statement::Kind::jump_return;
     });
     if (statement.kind == Statement::Kind::loop && has_exit) relax_loop(statement, live[at + 1]);
     if (statement.kind != Statement::Kind::branch) continue;
     relax_exits(statement.body, live[at + 1]);
     relax_exits(statement.other, live[at + 1]);
   }
-  block = decided(block);
+  block = without_dead_branches(block);
 }
 
 std::optional<Statement> unswitched(const Statement& loop, const Variables& on_device) {
   const Variables unknown = assigned({loop}) | on_device;
   const auto is_invariant = [&](const Expr& test) {
-    return is_harmless(test) && (used(test) & unknown).empty() && !used(test).empty();
+    return is_speculatable(test) && (used(test) & unknown).empty() && !used(test).empty();
   };
   Expr condition;
-  for_each_statement(loop.body, [&](const Statement& one) {
-    if (!condition && one.kind == Statement::Kind::branch && is_invariant(one.value))
-      condition = uncast(one.value);
+  for_each_statement(loop.body, [&](const Statement& statement) {
+    if (!condition && statement.kind == Statement::Kind::branch && is_invariant(statement.value))
+      condition = uncast(statement.value);
   });
   any_node(loop.body, [&](const Expr& node) {
-    if (!condition && is(node, Node::Kind::choice) && !node->type.is_real() &&
+    if (!condition && is(node, Node::Kind::ternary) && !node->type.is_real() &&
         is_invariant(node->operands[0]))
       condition = uncast(node->operands[0]);
     return false;
   });
   if (!condition) return std::nullopt;
   const auto copy = [&](bool outcome) {
-    Block own = {loop};
-    specialise(own, condition, outcome);
-    rewrite(own, [&](const Expr& node) { return specialised(node, condition, outcome); });
-    return decided(own);
+    Block specialised_loop = {loop};
+    specialise(specialised_loop, condition, outcome);
+    rewrite(specialised_loop, [&](const Expr& node) { return specialised(node, condition, outcome); });
+    return without_dead_branches(specialised_loop);
   };
   return branch(condition, copy(true), copy(false), loop.line);
 }
 
-std::vector<Cut> cuts_of(const Statement& loop, const Variables& after) {
+std::vector<Fission> fissions_of(const Statement& loop, const Variables& after) {
   const Block& body = loop.body;
-  if (!loop.counting || !loop.other.empty() || touches_memory(loop.counting->start) ||
-      touches_memory(loop.counting->limit) || jumps(body, Statement::Kind::leave) ||
-      after.contains(loop.counting->counter))
+  if (!loop.bounds || !loop.other.empty() || touches_memory(loop.bounds->start) ||
+      touches_memory(loop.bounds->limit) || jumps(body, Statement::Kind::jump_break) ||
+      after.contains(loop.bounds->counter))
     return {};
   const Live live = live_in_body(loop, after);
   const std::vector<Variables> live_at = live_at_each(body, live);
-  const auto is_sharable = [&](const Statement& one) {
-    return !stores({one}) && !has_loop({one}) && (assigned({one}) & live.next).empty();
+  const auto is_sharable = [&](const Statement& statement) {
+    return !stores({statement}) && !has_loop({statement}) && (assigned({statement}) & live.next).empty();
   };
   const auto rest = std::ranges::find_if_not(body, is_sharable);
   const Block shared(body.begin(), rest);
-  std::vector<Cut> cuts;
+  std::vector<Fission> fissions;
   for (auto at = rest; at != body.end(); ++at) {
     const Block first(rest, at);
     const Block second(at, body.end());
-    const Variables both = (assigned(first) & mentioned(second)) | (mentioned(first) & assigned(second));
+    const Variables both = (assigned(first) & referenced(second)) | (referenced(first) & assigned(second));
     const bool flows = !(assigned(first) & both & live_at[at - body.begin()]).empty() ||
                        !(both & live.next).empty() ||
-                       !(mentioned(shared) & (assigned(first) | assigned(second)) & live.next).empty();
-    if (first.empty() || flows || jumps(first, Statement::Kind::skip)) continue;
+                       !(referenced(shared) & (assigned(first) | assigned(second)) & live.next).empty();
+    if (first.empty() || flows || jumps(first, Statement::Kind::jump_continue)) continue;
     Block loops = {loop, loop};
     loops[0].body = loops[1].body = shared;
     append(loops[0].body, first);
     append(loops[1].body, second);
     remove_dead_code(loops, after);
     if (loops.size() == 2)
-      cuts.push_back({shared.size(), static_cast<std::size_t>(at - body.begin()), loops});
+      fissions.push_back({shared.size(), static_cast<std::size_t>(at - body.begin()), loops});
   }
-  return cuts;
+  return fissions;
 }
 
-void split_searches(Block& block, const Variables& after, Program& program) {
+void split_argmax_loops(Block& block, const Variables& after, Program& program) {
   const std::vector<Variables> live = live_at_each(block, {after});
   Block out;
   for (std::size_t at = 0; at < block.size(); ++at) {
     if (block[at].kind == Statement::Kind::branch) {
-      split_searches(block[at].body, live[at + 1], program);
-      split_searches(block[at].other, live[at + 1], program);
+      split_argmax_loops(block[at].body, live[at + 1], program);
+      split_argmax_loops(block[at].other, live[at + 1], program);
     }
-    append(out, search_in_two(block[at], live[at + 1], program).value_or(Block{block[at]}));
+    append(out, split_argmax(block[at], live[at + 1], program).value_or(Block{block[at]}));
   }
   block = std::move(out);
 }

@@ -1,4 +1,4 @@
-// The source with a call at each branch, so that the oracle can tell which ones ran.
+// Branch coverage: adds a call at each branch of the source, so that the oracle can tell which ones ran.
 #pragma once
 
 #include "translate/source.hpp"
@@ -10,12 +10,12 @@ struct Branch {
   bool computes = false;  ///< it is more than an early exit or a missing `else`
 };
 
-struct MarkedSource {
-  std::string text;              ///< with its prelude
+struct InstrumentedSource {
+  std::string text;              ///< the instrumented source, with its prelude
   std::vector<Branch> branches;  ///< by the number that `perceptile_take_branch` gets
 };
 
 /// Branches in macros and in headers are not marked.
-MarkedSource mark_branches(const Source& source);
+InstrumentedSource instrument_branches(const Source& source);
 
 }  // namespace perceptile::translate

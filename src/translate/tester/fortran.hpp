@@ -1,5 +1,5 @@
-// A Fortran procedure as an oracle. gfortran tells its signature, and builds it with the oracle's
-// instruments.
+// Makes a Fortran procedure an oracle. gfortran reports its signature, and builds it with the oracle's
+// instrumentation.
 #pragma once
 
 #include "testbed/bundle/oracle.hpp"

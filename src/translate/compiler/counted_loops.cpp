@@ -1,4 +1,4 @@
-#include "translate/compiler/counting.hpp"
+#include "translate/compiler/counted_loops.hpp"
 
 #include <algorithm>
 #include <map>
@@ -15,22 +15,22 @@ struct Stride {
 };
 
 /// A loop's test, as `variable COMPARISON end`.
-struct Bound {
+struct ExitTest {
   Var variable;
   std::string comparison;
   Expr end;
 };
 
-Expr widened(const Expr& value) { return convert(value, wide_type()); }
+Expr widened(const Expr& value) { return convert(value, int64_type()); }
 
-/// Without casts between whole numbers that are no narrower.
+/// Strips the casts that widen an integer.
 Expr unwidened(const Expr& value) {
-  const bool widens = is(value, Node::Kind::cast) && value->operands[0]->type.is_whole() &&
+  const bool widens = is(value, Node::Kind::cast) && value->operands[0]->type.is_integral() &&
                       (value->type.is_real() || value->type.bytes >= value->operands[0]->type.bytes);
   return widens ? unwidened(value->operands[0]) : value;
 }
 
-/// For `v += amount` and its like.
+/// Recognises `v += amount`, `v = v - amount` and the like.
 std::optional<Stride> stride_of(const Statement& statement) {
   if (statement.kind != Statement::Kind::assign || variable_of(statement.target) == nullptr)
     return std::nullopt;
@@ -41,20 +41,20 @@ std::optional<Stride> stride_of(const Statement& statement) {
     const Expr sum = is(statement.value, Node::Kind::cast) ? statement.value->operands[0] : statement.value;
     stride.down = is(sum, Node::Kind::binary, "-");
     if (!stride.down && !is(sum, Node::Kind::binary, "+")) return std::nullopt;
-    const int own = same(unwidened(sum->operands[0]), statement.target) ? 0 : 1;
-    if (!same(unwidened(sum->operands[own]), statement.target) || (own == 1 && stride.down))
+    const int side = same(unwidened(sum->operands[0]), statement.target) ? 0 : 1;
+    if (!same(unwidened(sum->operands[side]), statement.target) || (side == 1 && stride.down))
       return std::nullopt;
-    stride.amount = sum->operands[1 - own];
+    stride.amount = sum->operands[1 - side];
   } else if (statement.operation != "+" && !stride.down) {
     return std::nullopt;
   }
-  if (!stride.amount->type.is_whole()) return std::nullopt;
+  if (!stride.amount->type.is_integral()) return std::nullopt;
   stride.amount = unwidened(stride.amount);
   const int64_t known = constant_value(stride.amount).value_or(0);
   return known < 0 ? Stride{number(-known, stride.amount->type), !stride.down} : stride;
 }
 
-/// The variables that every iteration moves by the same amount.
+/// The induction variables: those that every iteration moves by the same amount.
 using Inductions = std::map<Var, Stride, InOrderOfCreation>;
 
 Inductions inductions_of(const Statement& loop) {
@@ -65,7 +65,7 @@ Inductions inductions_of(const Statement& loop) {
     bool may_be_skipped = false;
     for (const Statement& statement : *part) {
       const std::optional<Stride> stride = stride_of(statement);
-      may_be_skipped = may_be_skipped || jumps({statement}, Statement::Kind::skip);
+      may_be_skipped = may_be_skipped || jumps({statement}, Statement::Kind::jump_continue);
       if (!stride || may_be_skipped || touches_memory(stride->amount) ||
           !(used(stride->amount) & changed).empty()) {
         irregular = std::move(irregular) | assigned({statement});
@@ -87,39 +87,42 @@ std::vector<Expr> conjuncts(const Expr& condition) {
   return found;
 }
 
-std::optional<Bound> bound_of(const Expr& test, const Variables& changed) {
+std::optional<ExitTest> exit_test_of(const Expr& test, const Variables& changed) {
   const Expr inner = is(test, Node::Kind::cast) ? test->operands[0] : test;
-  if (variable_of(inner) != nullptr && inner->type.is_whole())
-    return Bound{variable_of(inner), "!=", number(0, inner->type)};
+  if (variable_of(inner) != nullptr && inner->type.is_integral())
+    return ExitTest{variable_of(inner), "!=", number(0, inner->type)};
   if (!is(test, Node::Kind::binary) || test->type != bool_type() || test->text == "==" || test->text == "||")
     return std::nullopt;
   for (const int side : {0, 1}) {
-    Bound bound{nullptr, test->text, test->operands[1 - side]};
-    if (side == 1 && bound.comparison != "!=") bound.comparison[0] = bound.comparison[0] == '<' ? '>' : '<';
-    Expr own = unwidened(test->operands[side]);
-    if (is(own, Node::Kind::binary, "+") && own->type.is_whole() && bound.end->type.is_whole()) {
-      bound.end = binary(widened(bound.end), "-", widened(own->operands[1]));
-      own = unwidened(own->operands[0]);
+    ExitTest exit_test{nullptr, test->text, test->operands[1 - side]};
+    if (side == 1 && exit_test.comparison != "!=")
+      exit_test.comparison[0] = exit_test.comparison[0] == '<' ? '>' : '<';
+    Expr counted = unwidened(test->operands[side]);
+    if (is(counted, Node::Kind::binary, "+") && counted->type.is_integral() &&
+        exit_test.end->type.is_integral()) {
+      exit_test.end = binary(widened(exit_test.end), "-", widened(counted->operands[1]));
+      counted = unwidened(counted->operands[0]);
     }
-    bound.variable = variable_of(own);
-    if (bound.variable != nullptr && (used(bound.end) & changed).empty()) return bound;
+    exit_test.variable = variable_of(counted);
+    if (exit_test.variable != nullptr && (used(exit_test.end) & changed).empty()) return exit_test;
   }
   return std::nullopt;
 }
 
 /// The first value past the end, or null if the variable does not head for the bound.
-Expr limit_of(const Bound& bound, const Stride& stride) {
-  Expr end = bound.end;
-  const bool is_inclusive = bound.comparison.size() == 2 && bound.comparison != "!=";
-  if (bound.comparison == "!=")
+Expr limit_of(const ExitTest& exit_test, const Stride& stride) {
+  Expr end = exit_test.end;
+  const bool is_inclusive = exit_test.comparison.size() == 2 && exit_test.comparison != "!=";
+  if (exit_test.comparison == "!=")
     return constant_value(stride.amount) == 1 && !end->type.is_real() ? end : nullptr;
-  if (bound.comparison[0] != (stride.down ? '>' : '<') || constant_value(stride.amount) == 0) return nullptr;
+  if (exit_test.comparison[0] != (stride.down ? '>' : '<') || constant_value(stride.amount) == 0)
+    return nullptr;
   // An unsigned number that steps below 0 passes the test again.
-  const bool may_wrap = stride.down && end->type.is_whole() && !end->type.is_signed;
+  const bool may_wrap = stride.down && end->type.is_integral() && !end->type.is_signed;
   const int64_t lowest = constant_value(end).value_or(0) + (is_inclusive ? 0 : 1);
   if (may_wrap && lowest < constant_value(stride.amount).value_or(INT64_MAX)) return nullptr;
   if (end->type.is_real()) {
-    const Type exact{Type::Kind::real, "double", 8, true};
+    const Type exact = double_type();
     end = widened(call(is_inclusive == stride.down ? "ceil" : "floor", exact, {convert(end, exact)}));
   }
   return is_inclusive
@@ -127,30 +130,32 @@ Expr limit_of(const Bound& bound, const Stride& stride) {
              : end;
 }
 
-/// For `low < high`, where the two approach each other by ones. Otherwise null.
+/// The trip count of `while (low < high)`, where each iteration moves both one step inward. Otherwise null.
 Expr steps_until_meeting(const Expr& test, const Inductions& inductions) {
   if (!is(test, Node::Kind::binary, "<") && !is(test, Node::Kind::binary, ">")) return nullptr;
   const Expr& low = test->operands[test->text == "<" ? 0 : 1];
   const Expr& high = test->operands[test->text == "<" ? 1 : 0];
   const auto moves = [&](const Expr& end, bool down) {
-    const auto own = variable_of(end) != nullptr ? inductions.find(variable_of(end)) : inductions.end();
-    return own != inductions.end() && own->second.down == down && constant_value(own->second.amount) == 1;
+    const auto induction = variable_of(end) != nullptr ? inductions.find(variable_of(end)) : inductions.end();
+    return induction != inductions.end() && induction->second.down == down &&
+           constant_value(induction->second.amount) == 1;
   };
-  return moves(low, false) && moves(high, true) ? trip_count({nullptr, low, high, number(2), false})
-                                                : nullptr;
+  return moves(low, false) && moves(high, true)
+             ? trip_count({.counter = nullptr, .start = low, .limit = high, .step = number(2), .down = false})
+             : nullptr;
 }
 
-class Counter {
+class LoopCanonicaliser {
  public:
-  Counter(Statement loop, Block& before, Program& program)
+  LoopCanonicaliser(Statement loop, Block& before, Program& program)
       : loop_(std::move(loop)), before_(before), program_(program) {}
 
   /// Appends the loop, and what must follow it.
   void finish() {
-    if (loop_.tests_last) peel();
-    if (!loop_.counting && !loop_.tests_last) recognise();
-    const Block after = loop_.counting ? close_inductions() : Block{};
-    if (loop_.counting && !jumps(loop_.body, Statement::Kind::skip))
+    if (loop_.is_do_while) peel();
+    if (!loop_.bounds && !loop_.is_do_while) recognise();
+    const Block after = loop_.bounds ? substitute_inductions() : Block{};
+    if (loop_.bounds && !jumps(loop_.body, Statement::Kind::jump_continue))
       append(loop_.body, std::exchange(loop_.other, {}));
     before_.push_back(std::move(loop_));
     append(before_, after);
@@ -158,24 +163,25 @@ class Counter {
 
  private:
   [[nodiscard]] bool ends_early() const {
-    return jumps(loop_.body, Statement::Kind::leave) || jumps(loop_.body, Statement::Kind::finish);
+    return jumps(loop_.body, Statement::Kind::jump_break) || jumps(loop_.body, Statement::Kind::jump_return);
   }
 
-  /// A do loop that counts is its first iteration, and then a while loop.
+  /// Peels the first iteration off a counted do loop, which leaves a while loop.
   void peel() {
-    const std::optional<Bound> bound = bound_of(uncast(loop_.value), assigned({loop_}));
-    if (!bound || !inductions_of(loop_).contains(bound->variable) || !stores(loop_.body) || ends_early())
+    const std::optional<ExitTest> exit_test = exit_test_of(uncast(loop_.value), assigned({loop_}));
+    if (!exit_test || !inductions_of(loop_).contains(exit_test->variable) || !stores(loop_.body) ||
+        ends_early())
       return;
-    if (jumps(loop_.body, Statement::Kind::skip)) return;
+    if (jumps(loop_.body, Statement::Kind::jump_continue)) return;
     append(before_, loop_.body);
-    loop_.tests_last = false;
+    loop_.is_do_while = false;
   }
 
   void recognise() {
     if (!loop_.value && !loop_.body.empty()) {
       const Statement first = loop_.body.front();
       if (first.kind != Statement::Kind::branch || first.body.size() != 1 ||
-          first.body[0].kind != Statement::Kind::leave)
+          first.body[0].kind != Statement::Kind::jump_break)
         return;
       loop_.value = negation(first.value);
       loop_.body.erase(loop_.body.begin());
@@ -191,38 +197,47 @@ class Counter {
     Expr test;
     Block exits;
     for (const Expr& part : conjuncts(loop_.value)) {
-      const std::optional<Bound> bound = bound_of(part, assigned({loop_}));
-      const bool applies = bound && inductions.contains(bound->variable) &&
-                           (variable == nullptr || (variable == bound->variable && is_harmless(bound->end) &&
-                                                    !bound->end->type.is_pointer()));
-      const Expr own = applies && (exits.empty() || is_harmless(bound->end))
-                           ? limit_of(*bound, inductions.at(bound->variable))
-                           : nullptr;
-      if (!own) {
-        exits.push_back(branch(negation(part), {{Statement::Kind::leave, loop_.line}}, {}, loop_.line));
+      const std::optional<ExitTest> exit_test = exit_test_of(part, assigned({loop_}));
+      const bool applies =
+          exit_test && inductions.contains(exit_test->variable) &&
+          (variable == nullptr || (variable == exit_test->variable && is_speculatable(exit_test->end) &&
+                                   !exit_test->end->type.is_pointer()));
+      const Expr part_limit = applies && (exits.empty() || is_speculatable(exit_test->end))
+                                  ? limit_of(*exit_test, inductions.at(exit_test->variable))
+                                  : nullptr;
+      if (!part_limit) {
+        exits.push_back(branch(negation(part), {{Statement::Kind::jump_break, loop_.line}}, {}, loop_.line));
         continue;
       }
-      variable = bound->variable;
-      limit = limit
-                  ? extreme(inductions.at(variable).down ? "larger" : "smaller", widened(limit), widened(own))
-                  : own;
+      variable = exit_test->variable;
+      limit = limit ? extreme(inductions.at(variable).down ? "larger" : "smaller", widened(limit),
+                              widened(part_limit))
+                    : part_limit;
       test = test ? binary(test, "&&", part) : part;
     }
     if (variable == nullptr) return;
     const Stride& stride = inductions.at(variable);
     if (take_step(variable)) {
-      loop_.counting = {variable, take_start(variable), limit, stride.amount, stride.down};
+      loop_.bounds = {.counter = variable,
+                      .start = take_start(variable),
+                      .limit = limit,
+                      .step = stride.amount,
+                      .down = stride.down};
       loop_.value = test;
       loop_.body.insert(loop_.body.begin(), exits.begin(), exits.end());
     } else if (exits.empty() && !ends_early() && !touches_memory(limit)) {
       // A pointer, or a variable that moves in mid-iteration, becomes one more induction.
-      count_steps(trip_count({variable, use(variable), limit, stride.amount, stride.down}));
+      count_steps(trip_count({.counter = variable,
+                              .start = use(variable),
+                              .limit = limit,
+                              .step = stride.amount,
+                              .down = stride.down}));
     }
   }
 
   void count_steps(const Expr& count) {
-    const Statement counted = repeat(program_.declare("step", wide_type()), count, {}, loop_.line);
-    loop_.counting = counted.counting;
+    const Statement counted = counted_loop(program_.declare("step", int64_type()), count, {}, loop_.line);
+    loop_.bounds = counted.bounds;
     loop_.value = counted.value;
   }
 
@@ -230,11 +245,12 @@ class Counter {
   bool take_step(Var variable) {
     Block all = loop_.body;
     append(all, loop_.other);
-    const auto step =
-        std::ranges::find_if(all, [&](const Statement& one) { return assigned({one}).contains(variable); });
+    const auto step = std::ranges::find_if(
+        all, [&](const Statement& statement) { return assigned({statement}).contains(variable); });
     const Block later(step + 1, all.end());
-    const bool leaves_later = jumps(later, Statement::Kind::leave) || jumps(later, Statement::Kind::finish);
-    if (variable->type.is_pointer() || mentioned(later).contains(variable) || leaves_later) return false;
+    const bool leaves_later =
+        jumps(later, Statement::Kind::jump_break) || jumps(later, Statement::Kind::jump_return);
+    if (variable->type.is_pointer() || referenced(later).contains(variable) || leaves_later) return false;
     const std::ptrdiff_t in_other = step - all.begin() - std::ssize(loop_.body);
     if (in_other >= 0) loop_.other.erase(loop_.other.begin() + in_other);
     if (in_other < 0) loop_.body.erase(loop_.body.end() + in_other);
@@ -245,8 +261,8 @@ class Counter {
     Variables changed = assigned({loop_}) | Variables{counter};
     for (auto at = before_.end(); at != before_.begin();) {
       --at;
-      if (at->kind > Statement::Kind::assign || holder_of(at->target) == nullptr) break;
-      if (mentioned({*at}).contains(counter)) {
+      if (at->kind > Statement::Kind::assign || base_variable(at->target) == nullptr) break;
+      if (referenced({*at}).contains(counter)) {
         const Statement& first = *at;
         const bool sets_it = first.kind == Statement::Kind::assign && first.operation.empty() &&
                              variable_of(first.target) == counter;
@@ -255,7 +271,7 @@ class Counter {
         before_.erase(at);
         return start;
       }
-      changed.insert(holder_of(at->target));
+      changed.insert(base_variable(at->target));
     }
     before_.push_back(
         assign(use(program_.declare(counter->name + "_start", counter->type)), use(counter), loop_.line));
@@ -263,33 +279,33 @@ class Counter {
   }
 
   /// Each iteration gets its own copy of an induction, and the original moves once, after the loop.
-  Block close_inductions() {
-    const Counting counting = *loop_.counting;
-    if (ends_early() || touches_memory(counting.start) || touches_memory(counting.limit)) return {};
-    const Expr counter = use(counting.counter);
+  Block substitute_inductions() {
+    const LoopBounds bounds = *loop_.bounds;
+    if (ends_early() || touches_memory(bounds.start) || touches_memory(bounds.limit)) return {};
+    const Expr counter = use(bounds.counter);
     const Expr distance =
-        counting.down ? binary(counting.start, "-", counter) : binary(counter, "-", counting.start);
-    const Expr iteration = binary(distance, "/", counting.step);
-    Expr count = extreme("larger", without_traps(trip_count(counting)), number(0));
+        bounds.down ? binary(bounds.start, "-", counter) : binary(counter, "-", bounds.start);
+    const Expr iteration = binary(distance, "/", bounds.step);
+    Expr count = extreme("larger", without_traps(trip_count(bounds)), number(0));
     Block after;
     for (const auto& [variable, stride] : inductions_of(loop_)) {
       const bool is_narrow = variable->type == int_type() && stride.amount->type == int_type();
-      const Expr copy = use(program_.declare(variable->name + "_" + counting.counter->name, variable->type));
+      const Expr copy = use(program_.declare(variable->name + "_" + bounds.counter->name, variable->type));
       const char* const sign = stride.down ? "-" : "+";
       rewrite(loop_.body, replacing(use(variable), copy));
       rewrite(loop_.other, replacing(use(variable), copy));
       const Expr moved = binary(is_narrow ? iteration : widened(iteration), "*", stride.amount);
       loop_.body.insert(loop_.body.begin(), assign(copy, binary(use(variable), sign, moved), loop_.line));
       if (used(count).contains(variable)) {
-        after.insert(after.begin(), assign(use(program_.declare("steps", wide_type())), count, loop_.line));
+        after.insert(after.begin(), assign(use(program_.declare("steps", int64_type())), count, loop_.line));
         count = after.front().target;
       }
       after.push_back(
           assign(use(variable), binary(count, "*", without_traps(stride.amount)), loop_.line, sign));
-      while (!loop_.other.empty() && mentioned(loop_.other).contains(variable_of(copy))) {
-        const auto last = std::find_if(loop_.other.rbegin(), loop_.other.rend(), [&](const Statement& one) {
-          return mentioned({one}).contains(variable_of(copy));
-        });
+      while (!loop_.other.empty() && referenced(loop_.other).contains(variable_of(copy))) {
+        const auto last = std::find_if(
+            loop_.other.rbegin(), loop_.other.rend(),
+            [&](const Statement& statement) { return referenced({statement}).contains(variable_of(copy)); });
         if (!same(last->target, copy)) break;
         loop_.other.erase(std::next(last).base());
       }
@@ -306,16 +322,18 @@ class Counter {
 bool overwrites(const Block& block, Var whole) {
   std::set<std::string> written;
   for (const Statement& statement : block) {
-    if (jumps({statement}, Statement::Kind::skip) || jumps({statement}, Statement::Kind::leave)) return false;
-    if (!mentioned({statement}).contains(whole)) continue;
-    if (const auto& counting = statement.counting; counting && whole->type.is_array()) {
+    if (jumps({statement}, Statement::Kind::jump_continue) || jumps({statement}, Statement::Kind::jump_break))
+      return false;
+    if (!referenced({statement}).contains(whole)) continue;
+    if (const auto& bounds = statement.bounds; bounds && whole->type.is_array()) {
       const Variable part{-1, "part", *whole->type.element};
       Block body = statement.body;
-      rewrite(body, replacing(element(use(whole), use(counting->counter)), use(&part)));
-      const Variables own = {&part};
-      return constant_value(counting->start) == 0 && constant_value(counting->limit) == whole->type.length &&
-             constant_value(counting->step) == 1 && !mentioned(body).contains(whole) &&
-             !live_before(body, {own, own, own}).contains(&part) && !jumps(body, Statement::Kind::leave);
+      rewrite(body, replacing(element(use(whole), use(bounds->counter)), use(&part)));
+      const Variables live = {&part};
+      return constant_value(bounds->start) == 0 && constant_value(bounds->limit) == whole->type.length &&
+             constant_value(bounds->step) == 1 && !referenced(body).contains(whole) &&
+             !live_before(body, {live, live, live}).contains(&part) &&
+             !jumps(body, Statement::Kind::jump_break);
     }
     const Expr& target = statement.target;
     if (statement.kind != Statement::Kind::assign || !statement.operation.empty() ||
@@ -332,43 +350,43 @@ bool overwrites(const Block& block, Var whole) {
 
 }  // namespace
 
-void count_loops(Block& block, Program& program) {
+void canonicalise_loops(Block& block, Program& program) {
   Block counted;
   for (Statement& statement : block) {
-    count_loops(statement.body, program);
+    canonicalise_loops(statement.body, program);
     if (statement.kind != Statement::Kind::loop) {
-      count_loops(statement.other, program);
+      canonicalise_loops(statement.other, program);
       counted.push_back(std::move(statement));
       continue;
     }
     for (const Var whole : assigned(statement.body)) {
       if (whole->type.length > 0 && overwrites(statement.body, whole))
         statement.body.insert(statement.body.begin(),
-                              {.kind = Statement::Kind::forget, .target = use(whole)});
+                              {.kind = Statement::Kind::undefine, .target = use(whole)});
     }
-    Counter(std::move(statement), counted, program).finish();
+    LoopCanonicaliser(std::move(statement), counted, program).finish();
   }
   block = std::move(counted);
 }
 
-Expr trip_count(const Counting& counting) {
-  const Expr& high = counting.down ? counting.start : counting.limit;
-  const Expr& low = counting.down ? counting.limit : counting.start;
+Expr trip_count(const LoopBounds& bounds) {
+  const Expr& high = bounds.down ? bounds.start : bounds.limit;
+  const Expr& low = bounds.down ? bounds.limit : bounds.start;
   const Expr distance =
       high->type.is_pointer() ? binary(high, "-", low) : binary(widened(high), "-", widened(low));
-  const Expr step = widened(counting.step);
+  const Expr step = widened(bounds.step);
   const Expr count = binary(binary(binary(distance, "+", step), "-", number(1)), "/", step);
   // A negative start that is compared as unsigned lies beyond the limit.
   const bool may_wrap =
-      !counting.down && low->type.is_signed && !high->type.is_signed && constant_value(low).value_or(-1) < 0;
-  return may_wrap ? choice(binary(low, "<", number(0)), number(0, wide_type()), count) : count;
+      !bounds.down && low->type.is_signed && !high->type.is_signed && constant_value(low).value_or(-1) < 0;
+  return may_wrap ? ternary(binary(low, "<", number(0)), number(0, int64_type()), count) : count;
 }
 
-Expr counter_at(const Counting& counting, const Expr& iteration) {
-  const Type type = common_type(counting.counter->type, int_type());
+Expr counter_at(const LoopBounds& bounds, const Expr& iteration) {
+  const Type type = common_type(bounds.counter->type, int_type());
   const Expr moved =
-      constant_value(counting.step) == 1 ? iteration : binary(convert(iteration, type), "*", counting.step);
-  return binary(counting.start, counting.down ? "-" : "+", moved);
+      constant_value(bounds.step) == 1 ? iteration : binary(convert(iteration, type), "*", bounds.step);
+  return binary(bounds.start, bounds.down ? "-" : "+", moved);
 }
 
 }  // namespace perceptile::translate::compiler

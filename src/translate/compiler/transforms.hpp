@@ -1,0 +1,41 @@
+// Transformations that preserve a program's meaning and may make more of its loops parallel.
+#pragma once
+
+#include "translate/compiler/accesses.hpp"
+
+namespace perceptile::translate::compiler {
+
+/// In loops, drops the exits that are never taken, and makes a `continue` of a `break` that would be taken by
+/// every later iteration too.
+void relax_exits(Block& block, const Variables& after);
+
+/// If each iteration restores a variable to the constant that it started with, assigns that constant at the
+/// top of the body, so that no value is carried between iterations.
+void propagate_loop_constants(Block& block);
+
+/// Replaces each load through a pointer to an integer's bytes with a shift of that integer.
+void byte_loads_to_shifts(Block& block);
+
+/// Whether an invariant condition chooses between two stores. Unswitching such a loop first spares a long
+/// dependence proof.
+bool chooses_stores(const Statement& loop);
+
+/// Loop unswitching: makes a copy of the loop for each outcome of an invariant condition within it.
+std::optional<Statement> unswitched(const Statement& loop, const Variables& on_device);
+
+struct Fission {
+  std::size_t shared;  ///< how many leading statements both loops need
+  std::size_t at;      ///< the first statement of the second loop
+  Block loops;
+};
+
+/// The ways to split the loop in two that its scalar dependences allow.
+std::vector<Fission> fissions_of(const Statement& loop, const Variables& after);
+
+/// Splits each argmin or argmax loop into two reductions: one for the value, and one for its first index.
+void split_argmax_loops(Block& block, const Variables& after, Program& program);
+
+/// Moves a local array to the device's memory.
+void make_global(Block& block, Var array, Program& program);
+
+}  // namespace perceptile::translate::compiler
