@@ -9,14 +9,14 @@
 #include "testbed/jobs.hpp"
 #include "util/crc32.hpp"
 #include "util/files.hpp"
+#include "util/json_file.hpp"
 
 namespace perceptile::translate {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* record_format = "perceptile-coverify";
-constexpr int record_version = 1;
+constexpr JsonFormat record_format{.description = "a record of coverify", .name = "perceptile-coverify"};
 constexpr std::size_t max_examples = 2;
 
 /// The stored progress of one function.
@@ -28,28 +28,26 @@ struct Record {
   std::string reason{};
   Exchange translated{}, tested{};
 
+  void load() {
+    if (fs::exists(file)) read_json_file(file, record_format, [&](const auto& json) { decode(json); });
+  }
+
   /// Ignores a record of another text, so that an edited source starts over.
-  void load() try {
-    if (!fs::exists(file)) return;
-    const auto json = nlohmann::ordered_json::parse(read_file(file));
-    if (json.at("format") != record_format || json.at("format_version") != record_version)
-      throw Error(fmt::format("'{}' is not a record of coverify that this version can read", file.string()));
+  void decode(const nlohmann::ordered_json& json) {
     if (json.at("source_crc32") != digest()) return;
     const auto& count = json.at("rounds");
     rounds = count.is_number_integer() && count >= 1 && count <= INT32_MAX ? count.get<int>() : 0;
-    if (rounds == 0) throw Error(fmt::format("'{}' is damaged: its rounds are no count", file.string()));
+    if (rounds == 0) throw Error("it is damaged: its rounds are not a positive integer");
     is_verified = json.at("status") == "verified";
     is_bad_input = json.at("status") == "bad input";
     for (auto [key, exchange] : {std::pair("translated", &translated), {"tested", &tested}})
       *exchange = {json.at(key).at("request").get<std::string>(),
                    json.at(key).at("answer").get<std::string>()};
-  } catch (const nlohmann::json::exception& error) {
-    throw Error(fmt::format("'{}' is damaged: {}", file.string(), error.what()));
   }
 
   void save() const {
-    nlohmann::ordered_json json{{"format", record_format},
-                                {"format_version", record_version},
+    nlohmann::ordered_json json{{"format", record_format.name},
+                                {"format_version", record_format.newest_version},
                                 {"source_crc32", digest()},
                                 {"rounds", rounds},
                                 {"status", is_verified    ? "verified"
@@ -59,7 +57,7 @@ struct Record {
     for (const auto& [key, exchange] : {std::pair("translated", &translated), {"tested", &tested}})
       json[key] = {{"request", exchange->request}, {"answer", exchange->answer}};
     fs::create_directories(file.parent_path());
-    write_atomically(file, json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
+    write_atomically(file, json_text(json));
   }
 
   [[nodiscard]] std::string digest() const {

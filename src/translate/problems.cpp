@@ -19,12 +19,12 @@ namespace fs = std::filesystem;
 constexpr std::uintmax_t max_code_bytes = 16 << 20;
 
 std::string read_text(const fs::path& file) {
-  std::string text = read_file(file);
+  const std::string text = read_file(file);
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
     throw Error(fmt::format("'{}' is in UTF-16; save it as UTF-8", file.string()));
   if (text.starts_with("\x1F\x8B"))
     throw Error(fmt::format("'{}' is compressed; unpack it first", file.string()));
-  return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
+  return std::string(without_bom(text));
 }
 
 std::string read_code(const fs::path& file) {

@@ -148,5 +148,6 @@ def test_a_record_of_version_1_is_resumed_and_a_damaged_one_is_an_error(server, 
     record = write(tmp_path / "coverified" / "records" / "saxpy.c.json", fixture)
     assert report("coverify", tmp_path, *server.flags)["pairs"] == 1
     write(record, fixture[:50])
-    assert "saxpy.c.json' is damaged" in report("coverify", tmp_path, *server.flags, code=2)["error"]
+    error = report("coverify", tmp_path, *server.flags, code=2)["error"]
+    assert "saxpy.c.json: it is not a record of coverify, or it is damaged" in error
     assert not server.requests

@@ -12,7 +12,7 @@ namespace {
 
 struct AbiOperation {
   std::string_view name, constant, arguments;
-  /// Of the reference: i for an integer, f for a float, and in capitals a pointer to one.
+  /// The reference's parameter types: i for an integer, f for a float, and in capitals a pointer to one.
   std::string_view kinds;
   std::string_view reference;
   std::string_view staged;  ///< how many elements the workspace may have to hold

@@ -44,8 +44,8 @@ class Delineariser {
   Polynomial resolve(const Polynomial& value);
   /// The atoms that together determine these counters.
   [[nodiscard]] std::vector<int> digits_of(const std::vector<int>& counters) const;
-  /// In a chain that ends in `rest % batch`, what is left over is in no index. Takes it out of `digits`, on
-  /// the condition that it is always 0.
+  /// In a chain that ends in `rest % batch`, the last quotient is in no index. This takes it out of `digits`,
+  /// on the condition that it is always 0.
   void drop_overflow(std::vector<int>& digits, const Polynomial& a, const Polynomial& b);
   /// The ranges, with the assumptions that the splits needed.
   [[nodiscard]] const Ranges& ranges() const { return ranges_; }

@@ -60,7 +60,7 @@ struct Variable {
   std::string name;
   Type type;
   Storage storage = Storage::local;
-  Expr initial{};  ///< of a constant or a table
+  Expr initial{};  ///< a constant's or a table's value
 };
 using Var = const Variable*;
 

@@ -180,8 +180,8 @@ Block KernelBuilder::inspect(const Statement& loop, const Nest& nest, const Iter
               define("_check", {assign(guard.checks_passed, all_of(guard.device_tests))}, predicates))};
 }
 
-/// In rounds that fit the table of claims: one kernel finds the last item to write each address, and another
-/// lets only that one write.
+/// Runs the nest in rounds that fit the table of claims. In each, one kernel finds the last item to write
+/// each address, and another lets only that one write.
 Block KernelBuilder::launch_last_writer(const Statement& loop, const Nest& nest, const IterationSpace& space,
                                         const Predicates& predicates) {
   const Expr first = use(program_.declare("first", int64_type()));
