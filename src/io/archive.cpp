@@ -7,7 +7,7 @@
 #include <memory>
 #include <utility>
 
-#include "io/limits.hpp"
+#include "model/limits.hpp"
 #include "perceptile/error.hpp"
 #include "util/files.hpp"
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "io/content.hpp"
+#include "model/content.hpp"
 
 namespace perceptile {
 

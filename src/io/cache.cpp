@@ -6,9 +6,9 @@
 #include <sstream>
 #include <system_error>
 
-#include "io/array.hpp"
-#include "io/content.hpp"
+#include "io/npy.hpp"
 #include "io/sha256.hpp"
+#include "model/content.hpp"
 #include "perceptile/error.hpp"
 #include "sys/http.hpp"
 #include "util/files.hpp"
@@ -34,7 +34,7 @@ std::vector<std::string> mirrors_for(const Published& set, const LoadOptions& op
 template <typename Open>
 std::string defect_in(const Published::File& file, Open open) try {
   Content content = open();
-  const Array says_what_else_it_is(content);
+  read_array(content);  // throws an Error that says what else the server has sent
   content.head(0);
   Sha256 hash;
   std::uint64_t length = 0;

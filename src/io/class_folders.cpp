@@ -11,8 +11,8 @@
 #include <utility>
 #include <vector>
 
+#include "io/ink_levels.hpp"
 #include "io/pictures/decode.hpp"
-#include "io/pixels.hpp"
 #include "io/table/shape.hpp"
 #include "io/walk.hpp"
 #include "io/words.hpp"
@@ -273,7 +273,7 @@ Samples read_class_folders(const fs::path& folder, const Reading& reading) {
   if (resized)
     reading.note(
         fmt::format("resized the pictures to {}x{}; --shape gives another size", size.height, size.width));
-  Split split{size.height, size.width, to_pixels(std::move(pixels), options.range),
+  Split split{size.height, size.width, pixels_at_levels(std::move(pixels), options.range),
               std::vector<std::int32_t>(labels.count(), -1)};
   if (!options.range) darken_backgrounds(split, reading);
   return {.split = std::move(split), .labels = std::move(labels), .files = std::move(picture_files)};

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "io/class_folders.hpp"
-#include "io/content.hpp"
-#include "io/idx.hpp"
 #include "io/words.hpp"
+#include "model/content.hpp"
+#include "model/idx.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile {

@@ -12,14 +12,15 @@
 #include <set>
 #include <utility>
 
-#include "io/array.hpp"
 #include "io/encoding.hpp"
 #include "io/label_file.hpp"
+#include "io/npy.hpp"
 #include "io/table/group_column.hpp"
 #include "io/table/label_column.hpp"
 #include "io/table/number.hpp"
 #include "io/table/row_ids.hpp"
 #include "io/table/rows.hpp"
+#include "model/array_samples.hpp"
 #include "model/sniff.hpp"
 #include "perceptile/error.hpp"
 #include "util/files.hpp"
@@ -57,7 +58,7 @@ Groups array_groups(const Array& array, const std::string& wanted, std::size_t s
   if (!column)
     throw Error(fmt::format("--group-column: it has the columns 1 to {}, and no {}", width, excerpt(wanted)));
 
-  const auto names = array.holds_text() ? array.values<std::string>() : Groups();
+  const auto names = array.holds_text() ? array_texts(array) : Groups();
   const auto numbers = array.holds_text() ? std::vector<double>() : array.values<double>();
   Groups groups;
   groups.reserve(samples);
@@ -284,7 +285,7 @@ Groups read_groups(Content content, const LoadOptions& options, const Samples& s
   const std::size_t count = samples.split.count();
   return naming(content.name(), [&] {
     if (!is_plain_text(content.head(sniff_length)))
-      return array_groups(Array(content), own.group_column, count);
+      return array_groups(read_array(content), own.group_column, count);
     // The labels' own file is in the samples' order if they were paired with it by position.
     return table_groups(group_table(content, count, reading), samples, options.labels == options.groups,
                         reading);

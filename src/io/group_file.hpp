@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "io/content.hpp"
 #include "io/labels.hpp"
+#include "model/content.hpp"
 #include "perceptile/io.hpp"
 
 namespace perceptile {

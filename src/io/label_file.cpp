@@ -4,8 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
-#include <limits>
 #include <map>
 #include <optional>
 #include <set>
@@ -15,55 +13,27 @@
 #include <vector>
 
 #include "io/encoding.hpp"
+#include "io/npy.hpp"
 #include "io/table/label_column.hpp"
 #include "io/table/layout.hpp"
 #include "io/table/row_ids.hpp"
 #include "io/table/rows.hpp"
+#include "model/array_samples.hpp"
 #include "perceptile/error.hpp"
 #include "util/text.hpp"
 
 namespace perceptile {
 namespace {
 
-void check_label_count(std::size_t labels, std::size_t samples) {
-  if (labels == samples) return;
-  throw Error(fmt::format("mismatched files: it holds {} labels, but there are {} images", labels, samples));
-}
-
-/// Cold and hot, if the cells are meant to be one-hot: within [-1, 1], or nearly all of two values.
-std::optional<std::pair<float, float>> one_hot_levels(std::span<const float> cells) {
-  constexpr std::size_t enough_cells = 1 << 16;
-  if (!std::ranges::all_of(cells, [](float cell) { return std::isfinite(cell); })) return std::nullopt;
-  const auto [low, high] = std::ranges::minmax(cells);
-  if (low >= -1 && high <= 1) return std::pair(low, high);
-
-  cells = cells.first(std::min(cells.size(), enough_cells));
-  std::map<float, std::size_t> count_of;
-  for (const float cell : cells) ++count_of[cell];
-  if (count_of.size() < 2) return std::nullopt;
-  std::vector<std::pair<float, std::size_t>> common(count_of.begin(), count_of.end());
-  std::ranges::sort(common, std::greater(), [](const auto& entry) { return entry.second; });
-  if (10 * (common[0].second + common[1].second) <= 9 * cells.size()) return std::nullopt;
-  return std::minmax(common[0].first, common[1].first);
+Labels numbered_labels(const std::vector<std::int32_t>& numbers) {
+  Labels labels;
+  for (const std::int32_t number : numbers) labels.add(std::to_string(number));
+  return labels;
 }
 
 std::optional<Labels> one_hot_labels(const Table& table) {
-  const std::size_t width = table.columns().size();
-  const auto levels = one_hot_levels(table.cells());
-  if (!levels) return std::nullopt;
-  const auto [cold, hot] = *levels;
-  Labels labels;
-  for (std::size_t row = 0; row < table.rows(); ++row) {
-    const std::span<const float> cells = table.cells().subspan(row * width, width);
-    if (std::ranges::count(cells, hot) != 1 || std::ranges::count(cells, cold) != std::ssize(cells) - 1) {
-      throw Error(
-          fmt::format("its {} columns look one-hot, but row {} does not mark exactly one class; give one "
-                      "label for each sample",
-                      width, row + 1));
-    }
-    labels.add(std::to_string(std::ranges::find(cells, hot) - cells.begin()));
-  }
-  return labels;
+  const auto classes = one_hot_classes(table.cells(), table.columns().size());
+  return classes ? std::optional(numbered_labels(*classes)) : std::nullopt;
 }
 
 std::vector<std::size_t> joined_by_id(const RowIds& own, const RowIds& wanted, const std::string& entry) {
@@ -176,22 +146,15 @@ Labels labels_for(const Samples& samples, const Table& table, const Reading& rea
 }
 
 Labels labels_for(const Samples& samples, const Array& array, const Reading& reading) {
-  const std::vector<std::size_t>& shape = array.shape();
-  const std::size_t columns = shape.size() == 2 ? shape[1] : 1;
-  if (shape.size() > 2 || shape.back() == 0 || (array.holds_text() && columns > 1)) {
-    throw Error("it holds " + array.shape_text() + " values, not labels" +
-                (shape.size() > 2 ? ": is it the image file?" : ""));
-  }
   const std::size_t count = samples.split.count();
-  check_label_count(shape[0], count);
-  Labels labels;
+  const std::size_t columns = label_columns(array, count);
   if (array.holds_text()) {
-    for (const std::string& name : array.values<std::string>()) labels.add(name);
+    Labels labels;
+    for (const std::string& name : array_texts(array)) labels.add(name);
     return labels;
   }
   const std::vector<double> cells = array.values<double>();
   if (columns > 1) {
-    check_columns(columns);
     const Table table({cells.begin(), cells.end()}, columns);
     if (std::optional<Labels> hot = one_hot_labels(table)) return std::move(*hot);
     std::set<double> firsts;
@@ -199,12 +162,7 @@ Labels labels_for(const Samples& samples, const Array& array, const Reading& rea
     if (count > 10 && 10 * firsts.size() > 9 * count) return labels_for(samples, table, reading);  // ids
     reading.note(fmt::format("took the first of its {} columns as the labels", columns));  // as in QMNIST
   }
-  for (std::size_t row = 0; row < count; ++row) {
-    if (!labels.add(cells[row * columns], std::numeric_limits<std::int32_t>::max())) {
-      throw Error(fmt::format("the label of image {} is not a whole number of 32 bits", row));
-    }
-  }
-  return labels;
+  return numbered_labels(first_column_labels(cells, columns));
 }
 
 }  // namespace perceptile

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "io/array.hpp"
 #include "io/labels.hpp"
 #include "io/reading.hpp"
 #include "io/table/table.hpp"
+#include "model/array.hpp"
 
 namespace perceptile {
 

@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "io/encoding.hpp"
-#include "io/limits.hpp"
+#include "model/array_samples.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile {
@@ -91,10 +91,7 @@ std::optional<Lookalikes> find_recombined(const std::map<std::u32string, std::si
 
 void Labels::add(const std::string& name) {
   indices_.push_back(names_.try_emplace(name, static_cast<std::int32_t>(names_.size())).first->second);
-  if (names_.size() > limits::classes) {
-    throw Error(
-        fmt::format("it has more than {} different labels, which is the limit for classes", limits::classes));
-  }
+  check_classes(names_.size());
 }
 
 bool Labels::add(double number, double largest) {

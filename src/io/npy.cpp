@@ -6,6 +6,8 @@
 #include <string>
 
 #include "io/encoding.hpp"
+#include "model/idx.hpp"
+#include "model/sniff.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile {
@@ -79,8 +81,6 @@ void parse_npy_type(std::string_view text, ArrayHeader& header) {
   header.order = text[0] == '>' ? std::endian::big : std::endian::little;
 }
 
-}  // namespace
-
 ArrayHeader read_npy_header(Content& content) {
   const auto head = [&](std::size_t length) {
     std::string bytes = content.head(length);
@@ -107,6 +107,24 @@ ArrayHeader read_npy_header(Content& content) {
   if (!header.column_major && !order.starts_with("False")) refuse_entry("fortran_order");
   header.length = preface + length;
   return header;
+}
+
+}  // namespace
+
+Array read_array(Content& content) {
+  if (!content.head(sniff_length).starts_with("\x93NUMPY")) return read_idx(content);
+  return {content, read_npy_header(content)};
+}
+
+std::vector<std::string> array_texts(const Array& array) {
+  const ArrayHeader& header = array.header();
+  const char* utf32 = header.order == std::endian::little ? "UTF-32LE" : "UTF-32BE";
+  std::vector<std::string> texts = array.values<std::string>();
+  for (std::string& text : texts) {
+    if (header.kind == 'U') text = to_utf8(text, utf32);
+    text.erase(text.find_last_not_of('\0') + 1);
+  }
+  return texts;
 }
 
 }  // namespace perceptile

@@ -2,14 +2,17 @@
 // of 'descr', 'fortran_order' and 'shape', then the elements.
 #pragma once
 
-#include <string_view>
+#include <string>
+#include <vector>
 
-#include "io/array.hpp"
+#include "model/array.hpp"
 
 namespace perceptile {
 
-inline bool starts_as_npy(std::string_view head) { return head.starts_with("\x93NUMPY"); }
+/// The array in a NumPy or an IDX file. If the content is something else, the Error says what.
+Array read_array(Content& content);
 
-ArrayHeader read_npy_header(Content& content);
+/// The elements of an array that `holds_text`, in UTF-8 and without their padding.
+std::vector<std::string> array_texts(const Array& array);
 
 }  // namespace perceptile

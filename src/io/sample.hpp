@@ -1,7 +1,7 @@
 // The files of data/sample, compiled in so that a program needs nothing beside it.
 #pragma once
 
-#include "io/content.hpp"
+#include "model/content.hpp"
 
 namespace perceptile::sample {
 

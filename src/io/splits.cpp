@@ -6,13 +6,13 @@
 #include <span>
 #include <utility>
 
-#include "io/array.hpp"
+#include "io/ink_levels.hpp"
 #include "io/label_file.hpp"
-#include "io/limits.hpp"
-#include "io/pixels.hpp"
-#include "io/table/rows.hpp"
+#include "io/npy.hpp"
 #include "io/table/samples.hpp"
 #include "io/table/shape.hpp"
+#include "model/array.hpp"
+#include "model/array_samples.hpp"
 #include "model/sniff.hpp"
 #include "perceptile/error.hpp"
 #include "util/files.hpp"
@@ -20,10 +20,8 @@
 namespace perceptile {
 namespace {
 
-using Shape = std::vector<std::size_t>;
-
 /// Whether an array of two axes that is given to a model of pictures is one picture, and not rows of them.
-bool is_one_picture(const Shape& shape, const Reading& reading) {
+bool is_one_picture(const ArrayShape& shape, const Reading& reading) {
   const auto [height, width] = std::pair(shape[0], shape[1]);
   if (const std::optional<PictureSize> told = parse_picture_size(reading.options->shape))
     return std::cmp_equal(told->height, height) && std::cmp_equal(told->width, width);
@@ -38,9 +36,9 @@ bool is_one_picture(const Shape& shape, const Reading& reading) {
 }
 
 /// With an axis for the count, which one sample for a model may lack, and with flattened images as rows.
-Shape shape_of_samples(Shape shape, const Reading& reading) {
-  if (shape.size() == 3 && std::min(shape[1], shape[2]) == 1 && square_side(shape[1] * shape[2]) >= 8)
-    return {shape[0], shape[1] * shape[2]};
+ArrayShape shape_of_samples(const Array& array, const Reading& reading) {
+  ArrayShape shape = sample_shape(array);
+  if (shape != array.shape()) return shape;
   if (reading.labels_wanted || !reading.precedent) return shape;
   if (shape.size() == 3 && shape[2] == 1 && shape[0] == shape[1]) shape.pop_back();
   if (shape.size() == 1 ||
@@ -51,21 +49,10 @@ Shape shape_of_samples(Shape shape, const Reading& reading) {
   return shape;
 }
 
-/// Of an array with an axis for the height and one for the width.
-std::pair<std::size_t, std::size_t> image_size(const Array& array, const Shape& shape) {
-  if (shape.size() == 3 || (shape.size() == 4 && shape[3] == 1)) return {shape[1], shape[2]};
-  if (shape.size() == 4 && shape[1] == 1) return {shape[2], shape[3]};
-  throw Error("it holds " + array.shape_text() + " values, not grey images (count x height x width)" +
-              (shape.size() == 1 ? ": is it the label file?" : ""));
-}
-
 Samples array_samples(const Array& array, Reading reading) {
-  if (std::ranges::count(array.shape(), 0) > 0)
-    throw Error("it holds no images: its shape is " + array.shape_text());
-  const Shape shape = shape_of_samples(array.shape(), reading);
+  const ArrayShape shape = shape_of_samples(array, reading);
+  check_samples(shape[0]);
   const LoadOptions& options = *reading.options;
-  if (shape[0] > limits::samples)
-    throw Error(fmt::format("it holds {} samples, and the limit is {}", shape[0], limits::samples));
 
   const bool flat = shape.size() == 2;
   const bool features = options.shape == "features" || (reading.precedent && reading.precedent->table);
@@ -83,14 +70,10 @@ Samples array_samples(const Array& array, Reading reading) {
     return table_samples(Table(array.values<float>(), columns), reading);
   }
 
-  const auto [height, width] = flat ? std::pair(side, side) : image_size(array, shape);
-  if (std::max(height, width) > limits::side) {
-    throw Error(fmt::format("its shape is {}, and the limit for an image's side is {}", array.shape_text(),
-                            limits::side));
-  }
-  return {{static_cast<int>(height), static_cast<int>(width),
-           array.holds_bytes() ? to_pixels(array.values<std::uint8_t>(), options.range)
-                               : to_pixels(array.values<float>(), options.range),
+  const auto [height, width] = image_size(array, flat ? ArrayShape{shape[0], side, side} : shape);
+  return {{height, width,
+           array.holds_bytes() ? pixels_at_levels(array.values<std::uint8_t>(), options.range)
+                               : pixels_at_levels(array.values<float>(), options.range),
            std::vector<std::int32_t>(shape[0], -1)}};
 }
 
@@ -99,7 +82,7 @@ Samples array_samples(const Array& array, Reading reading) {
 Samples read_samples(Content content, Reading reading) {
   reading.file = content.name();
   return naming(content.name(), [&] {
-    if (!is_plain_text(content.head(sniff_length))) return array_samples(Array(content), reading);
+    if (!is_plain_text(content.head(sniff_length))) return array_samples(read_array(content), reading);
     return table_samples(Table(content, reading, Table::Holds::samples), reading);
   });
 }
@@ -108,7 +91,7 @@ void read_labels(Content content, const LoadOptions& options, Samples& samples) 
   const LoadOptions own{.note = options.note};  // the others describe the file of samples
   const Reading reading{&own, content.name()};
   samples.labels = naming(content.name(), [&] {
-    if (!is_plain_text(content.head(sniff_length))) return labels_for(samples, Array(content), reading);
+    if (!is_plain_text(content.head(sniff_length))) return labels_for(samples, read_array(content), reading);
     return labels_for(samples, Table(content, reading, Table::Holds::labels), reading);
   });
 }
@@ -118,11 +101,6 @@ Samples read_pair(Content samples, Content labels, Reading reading) {
   Samples read = read_samples(std::move(samples), reading);
   read_labels(std::move(labels), *reading.options, read);
   return read;
-}
-
-Dataset Dataset::from_idx(const std::filesystem::path& images, const std::filesystem::path& labels) {
-  const LoadOptions defaults;
-  return make_dataset(images.filename().string(), read_pair(Content(images), Content(labels), {&defaults}));
 }
 
 }  // namespace perceptile

@@ -1,9 +1,9 @@
 // From a file of any format to its samples or its labels. The content decides the format, never the name.
 #pragma once
 
-#include "io/content.hpp"
 #include "io/labels.hpp"
 #include "io/reading.hpp"
+#include "model/content.hpp"
 
 namespace perceptile {
 

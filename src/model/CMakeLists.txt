@@ -1,4 +1,5 @@
 perceptile_add_folder(PART_OF core
-  SOURCES dataset.cpp features.cpp model.cpp model_file.cpp preparation.cpp safetensors.cpp samples.cpp sniff.cpp
+  SOURCES array.cpp array_samples.cpp content.cpp dataset.cpp features.cpp idx.cpp model.cpp model_file.cpp pixels.cpp
+    preparation.cpp safetensors.cpp samples.cpp sniff.cpp
   USES reference util
-  LINKS ${PERCEPTILE_JSON})
+  LINKS ${PERCEPTILE_JSON} ZLIB::ZLIB)

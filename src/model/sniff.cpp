@@ -4,6 +4,8 @@
 #include <array>
 #include <cctype>
 
+#include "util/text.hpp"
+
 namespace perceptile {
 namespace {
 
@@ -40,7 +42,7 @@ std::string first_line(std::string_view text) {
 }
 
 std::string_view without_lead(std::string_view text) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  text = without_bom(text);
   return text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
 }
 

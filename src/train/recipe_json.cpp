@@ -20,6 +20,7 @@
 #include "engine/recipe_names.hpp"
 #include "perceptile/error.hpp"
 #include "util/files.hpp"
+#include "util/json_file.hpp"
 
 namespace perceptile {
 namespace {
@@ -213,11 +214,8 @@ Json parse(std::string_view text) {
 Recipe Recipe::from_json(std::string_view text) {
   const Json json = parse(text);
   if (!json.is_object()) throw Error("a recipe must be a JSON object");
-  if (const Json version = json.value("format_version", Json(1));
-      version != 1 && version != 2 && version != 3) {
-    throw Error(fmt::format("'format_version' is {}, but this version of Perceptile reads 1 to {}",
-                            dump(version), newest_recipe_version));
-  }
+  check_json_format(
+      json, {.description = "a recipe", .newest_version = newest_recipe_version, .version_optional = true});
   Recipe recipe;
   refuse_unknown_keys(json, encode_settings(recipe));
   visit_settings(recipe, [&](const std::string& key, auto&... setting) {
@@ -229,11 +227,7 @@ Recipe Recipe::from_json(std::string_view text) {
 
 Recipe Recipe::load(const std::filesystem::path& file) {
   const std::string text = read_file(file);
-  try {
-    return from_json(text);
-  } catch (const Error& error) {
-    throw Error(file.string() + ": " + error.what());
-  }
+  return naming(file.string(), [&] { return from_json(text); });
 }
 
 std::string Recipe::to_json() const { return dump(encode_settings(*this, version_needed(*this)), 2); }

@@ -12,4 +12,10 @@ inline std::string lower_case(std::string_view text) {
   return lower;
 }
 
+/// `text` without the UTF-8 byte-order mark that Windows programs put at its start.
+inline std::string_view without_bom(std::string_view text) {
+  constexpr std::string_view bom = "\xEF\xBB\xBF";
+  return text.starts_with(bom) ? text.substr(bom.size()) : text;
+}
+
 }  // namespace perceptile

@@ -4,6 +4,7 @@
 #include "data/fixtures.hpp"
 #include "perceptile/dataset.hpp"
 #include "perceptile/error.hpp"
+#include "perceptile/io.hpp"
 #include "support/catch.hpp"
 #include "support/scratch.hpp"
 
@@ -22,10 +23,15 @@ const std::vector<double> levels{0, 1, 2, 3, 100, 127, 128, 200, 254, 255, 0, 51
 const std::string two_images = idx({2, 2, 3}, levels);
 const std::string two_labels = idx({2}, {1, 0});
 
-/// The names mislead on purpose: only the content may count.
+/// The names mislead on purpose: only the content may count. Checks that `load_dataset` reads the same.
 Dataset read(const std::string& images, const std::string& labels = two_labels) {
   test::Scratch scratch;
-  return Dataset::from_idx(scratch.write("images.gz", images), scratch.write("labels", labels));
+  Dataset data = Dataset::from_idx(scratch.write("images.gz", images), scratch.write("labels", labels));
+  const Dataset loaded = load_dataset(scratch / "images.gz", {.labels = scratch / "labels"});
+  CHECK(loaded.class_names == data.class_names);
+  CHECK(loaded.train.digest() == data.train.digest());
+  CHECK(loaded.train.is_table() == data.train.is_table());
+  return data;
 }
 
 std::vector<double> mapped(double scale, double offset) {
@@ -82,6 +88,12 @@ TEST_CASE("flat rows are squares and binary pixels are full ink") {
   CHECK(split.height == 2);
   CHECK(split.width == 2);
   CHECK(std::get<Bytes>(split.pixels) == Bytes{0, 255, 255, 0, 255, 255, 0, 0});
+}
+
+TEST_CASE("flat rows that are no squares are a table") {
+  const Split split = read(idx({2, 3}, {-4, 0.5, 900, 1, 2, 3}, IdxType::f32)).train;
+  CHECK(split.feature_names == Names(3));
+  CHECK(std::get<std::vector<float>>(split.pixels) == std::vector<float>{-4, 0.5, 900, 1, 2, 3});
 }
 
 TEST_CASE("the classes are the labels that occur") {

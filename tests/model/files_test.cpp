@@ -8,6 +8,7 @@
 #include "model/safetensors.hpp"
 #include "support/catch.hpp"
 #include "support/scratch.hpp"
+#include "util/json_file.hpp"
 
 namespace perceptile {
 namespace {
@@ -145,6 +146,26 @@ TEST_CASE("a safetensors file that is not what it claims is refused with the cau
   Scratch scratch;
   const fs::path file = scratch.write("bad", content);
   CHECK_THROWS_WITH(safetensors::File(file), mentions(file.string() + ": ") && mentions(cause));
+}
+
+TEST_CASE("a versioned JSON file is decoded or refused with its name and the cause") {
+  test::Scratch scratch;
+  const auto read = [&](const std::string& text) {
+    return read_json_file(scratch.write("a.json", text),
+                          {.description = "a list", .name = "list", .newest_version = 2},
+                          [](const auto& json) { return json.at("size").template get<int>(); });
+  };
+  CHECK(read(R"({"format": "list", "format_version": 2, "size": 7})") == 7);
+  const auto [text, cause] = GENERATE(table<std::string, std::string>({
+      {"{", "it is not a list, or it is damaged"},
+      {"[]", "its format is not 'list'"},
+      {R"({"format": "list"})", "it has no format_version"},
+      {R"({"format": "list", "format_version": 3})", "is 3, which needs a newer Perceptile"},
+      {R"({"format": "list", "format_version": 0})", "is 0, and this Perceptile reads 1 to 2"},
+      {R"({"format": "list", "format_version": "1"})", "is no number"},
+      {R"({"format": "list", "format_version": 1})", "'size' not found"},
+  }));
+  CHECK_THROWS_WITH(read(text), mentions("a.json: ") && mentions(cause));
 }
 
 }  // namespace

@@ -99,7 +99,7 @@ TEST_CASE("a bad recipe is refused with the key and the cause") {
       {R"({"rate": {"frist": 1}})", "unknown key 'rate.frist' (choose from first, last, decay, warmup)"},
       {R"({"rate.first": 1})", "unknown key 'rate.first'"},
       {R"({"epochs": 3, "epochs": 4})", "'epochs' is given twice"},
-      {R"({"format_version": 4, "new": 1})", "'format_version' is 4"},
+      {R"({"format_version": 4, "new": 1})", "its format_version is 4"},
       {R"({"input": {"interpolation": "cubic"}})",
        "unknown input.interpolation 'cubic' (choose from bilinear"},
       {R"({"input": {"padding": 29}})", "'input.padding' must be from 0 to 28"},

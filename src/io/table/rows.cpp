@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "io/limits.hpp"
+#include "model/array_samples.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile {
@@ -19,11 +19,6 @@ const char* past_closing_quote(const char* open, const char* end) {
 }
 
 }  // namespace
-
-void check_columns(std::size_t count) {
-  if (count > limits::columns)
-    throw Error(fmt::format("a row has more than {} columns, which is the limit", limits::columns));
-}
 
 std::string line_at(std::string_view text, std::size_t offset) {
   std::size_t line = 1;

@@ -10,9 +10,6 @@
 
 namespace perceptile {
 
-/// Throws an Error above the limit.
-void check_columns(std::size_t count);
-
 /// As in "line 7", for the line of `text` in which `offset` lies.
 std::string line_at(std::string_view text, std::size_t offset);
 

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "io/encoding.hpp"
-#include "io/pixels.hpp"
+#include "io/ink_levels.hpp"
 #include "io/table/group_column.hpp"
 #include "io/table/label_column.hpp"
 #include "io/table/layout.hpp"
@@ -141,7 +141,7 @@ Samples table_samples(Table table, const Reading& reading) {
   std::vector<float> cells = std::move(table).take(columns);
   if (const std::optional<PictureSize> size = find_picture_size(cells, names, reading)) {
     order_pixels(cells, names);
-    samples.split = {size->height, size->width, to_pixels(std::move(cells), reading.options->range),
+    samples.split = {size->height, size->width, pixels_at_levels(std::move(cells), reading.options->range),
                      std::move(unknown)};
     reading.note(fmt::format("read as pictures of {}x{}{}", size->height, size->width, labels_found));
   } else {

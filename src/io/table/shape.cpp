@@ -10,8 +10,9 @@
 #include <vector>
 
 #include "io/encoding.hpp"
-#include "io/limits.hpp"
-#include "io/pixels.hpp"
+#include "model/array_samples.hpp"
+#include "model/limits.hpp"
+#include "model/pixels.hpp"
 #include "perceptile/error.hpp"
 #include "util/text.hpp"
 
@@ -75,11 +76,6 @@ std::optional<PictureSize> parse_picture_size(const std::string& shape) {
                             excerpt(shape), limits::side));
   }
   return size;
-}
-
-std::size_t square_side(std::size_t area) {
-  const auto side = static_cast<std::size_t>(std::sqrt(area));
-  return side * side == area ? side : 0;
 }
 
 bool is_picture_area(std::size_t columns, const Reading& reading) {
@@ -158,7 +154,7 @@ std::optional<PictureSize> find_picture_size(std::span<const float> cells, std::
                     columns));
   }
   const bool smooth = is_smooth(cells, side);
-  const bool in_range = usual_levels(cells).has_value();
+  const bool in_range = PixelRange(cells).usual_levels().has_value();
   if ((smooth && in_range) || are_byte_levels(cells)) return square;
   if (!smooth && !in_range) return std::nullopt;
   throw Error(

@@ -11,13 +11,14 @@
 #include <utility>
 
 #include "io/encoding.hpp"
-#include "io/limits.hpp"
 #include "io/table/group_column.hpp"
 #include "io/table/label_column.hpp"
 #include "io/table/number.hpp"
 #include "io/table/rows.hpp"
 #include "io/table/stray_rows.hpp"
+#include "model/limits.hpp"
 #include "perceptile/error.hpp"
+#include "util/text.hpp"
 
 namespace perceptile {
 namespace {
@@ -29,7 +30,7 @@ std::string read_text(Content& content) {
   std::optional<std::string> text = content.all(limits::text_bytes);
   if (!text) throw Error(fmt::format("too large: the limit for text is {} GiB", limits::text_gib));
   if (text->starts_with("\xFF\xFE") || text->starts_with("\xFE\xFF")) return to_utf8(*text, "UTF-16");
-  if (text->starts_with("\xEF\xBB\xBF")) text->erase(0, 3);
+  text->erase(0, text->size() - without_bom(*text).size());
   return std::move(*text);
 }
 

@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "io/content.hpp"
 #include "io/reading.hpp"
 #include "io/table/layout.hpp"
+#include "model/content.hpp"
 
 namespace perceptile {
 

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "io/content.hpp"
+#include "model/content.hpp"
 
 namespace perceptile {
 
@@ -27,9 +27,10 @@ struct ArrayHeader {
 /// An array whose header has been checked against the length of its content, which must outlive it.
 class Array {
  public:
-  /// If the content is something else, the Error says what.
-  explicit Array(Content& content);
+  /// Throws an Error if the content is longer or shorter than the header claims.
+  Array(Content& content, ArrayHeader header);
 
+  [[nodiscard]] const ArrayHeader& header() const { return header_; }
   [[nodiscard]] const std::vector<std::size_t>& shape() const { return header_.shape; }
   /// As in "60000 x 28 x 28".
   [[nodiscard]] std::string shape_text() const;
@@ -37,7 +38,7 @@ class Array {
   [[nodiscard]] bool holds_text() const { return header_.kind == 'S' || header_.kind == 'U'; }
 
   /// In row-major order. `Value` is float or double for numbers, or std::uint8_t if it `holds_bytes`, and
-  /// std::string if it `holds_text`.
+  /// std::string for the undecoded elements if it `holds_text`.
   template <typename Value>
   [[nodiscard]] std::vector<Value> values() const;
 

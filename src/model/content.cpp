@@ -1,4 +1,4 @@
-#include "io/content.hpp"
+#include "model/content.hpp"
 
 #include <fmt/format.h>
 #include <zlib.h>
@@ -9,7 +9,7 @@
 #include <sstream>
 #include <utility>
 
-#include "io/limits.hpp"
+#include "model/limits.hpp"
 #include "perceptile/error.hpp"
 #include "util/files.hpp"
 

@@ -1,4 +1,6 @@
-#include "io/array.hpp"
+#include "model/array.hpp"
+
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -9,11 +11,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "io/encoding.hpp"
-#include "io/idx.hpp"
-#include "io/limits.hpp"
-#include "io/npy.hpp"
-#include "model/sniff.hpp"
+#include "model/limits.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile {
@@ -58,12 +56,8 @@ void append_elements(std::string_view bytes, const ArrayHeader& /*header*/,
 }
 
 void append_elements(std::string_view bytes, const ArrayHeader& header, std::vector<std::string>& values) {
-  const char* wide = header.order == std::endian::little ? "UTF-32LE" : "UTF-32BE";
-  for (std::size_t at = 0; at + header.size <= bytes.size(); at += header.size) {
-    const std::string_view stored = bytes.substr(at, header.size);
-    const std::string padded = header.kind == 'U' ? to_utf8(stored, wide) : std::string(stored);
-    values.push_back(padded.substr(0, padded.find_last_not_of('\0') + 1));
-  }
+  for (std::size_t at = 0; at + header.size <= bytes.size(); at += header.size)
+    values.emplace_back(bytes.substr(at, header.size));
 }
 
 template <typename Value>
@@ -92,32 +86,21 @@ std::uint64_t ArrayHeader::file_length() const {
   return length + bytes;
 }
 
-Array::Array(Content& content) : content_(&content) {
-  const std::string head = content.head(sniff_length);
-  const bool numpy = starts_as_npy(head);
-  header_ = numpy ? read_npy_header(content) : read_idx_header(head);
-
+Array::Array(Content& content, ArrayHeader header) : content_(&content), header_(std::move(header)) {
   const std::uint64_t claimed = header_.file_length();
-  const std::uint64_t held = claimed <= limits::array_bytes ? content.length(claimed) : 0;
-  if (held == claimed) return;
-
-  if (!numpy) check_idx_byte_order(head, content);
-  const std::string claim = "its header claims " + shape_text() + " values";
   if (claimed > limits::array_bytes) {
-    throw Error("damaged or too large: " + claim + ", and the limit is " + std::to_string(limits::array_gib) +
-                " GiB");
+    throw Error(fmt::format("damaged or too large: its header claims {} values, and the limit is {} GiB",
+                            shape_text(), limits::array_gib));
   }
-  throw Error((held < claimed ? "cut off: " : "damaged: ") + claim + " (" + std::to_string(claimed) +
-              " bytes in all), but the file holds " +
-              (held < claimed ? "only " + std::to_string(held) : "more"));
+  const std::uint64_t held = content.length(claimed);
+  if (held == claimed) return;
+  const std::string claim =
+      fmt::format("its header claims {} values ({} bytes in all)", shape_text(), claimed);
+  if (held < claimed) throw Error(fmt::format("cut off: {}, but the file holds only {}", claim, held));
+  throw Error(fmt::format("damaged: {}, but the file holds more", claim));
 }
 
-std::string Array::shape_text() const {
-  std::string text;
-  for (const std::size_t extent : shape())
-    text.append(text.empty() ? "" : " x ").append(std::to_string(extent));
-  return text;
-}
+std::string Array::shape_text() const { return fmt::format("{}", fmt::join(shape(), " x ")); }
 
 template <typename Value>
 std::vector<Value> Array::values() const {
