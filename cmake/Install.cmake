@@ -15,7 +15,7 @@ install(FILES data/sample/README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/per
 
 # Each library is exported by itself, so that a user of one needs nothing that only another links.
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/perceptile)
-foreach(library c core io)
+foreach(library c core io run)
   if(TARGET perceptile_${library})
     set_target_properties(perceptile_${library} PROPERTIES EXPORT_NAME ${library})
     install(TARGETS perceptile_${library} EXPORT perceptile-${library}
@@ -62,6 +62,8 @@ endif()
 perceptile_install_pkg_config(perceptile "Perceptile's C API" LIBS -lperceptile)
 perceptile_install_pkg_config(perceptile-core "Perceptile's trainers and models, for C++20"
   LIBS -lperceptile_core ${cuda_runtime} -lfmt -lopenblas -lz -ldl -fopenmp -pthread)
+perceptile_install_pkg_config(perceptile-run "Perceptile's checkpoints, run folders and members, for C++20"
+  REQUIRES "perceptile-core = ${PROJECT_VERSION}" LIBS -lperceptile_run)
 if(TARGET perceptile_io)
   perceptile_install_pkg_config(perceptile-io "Perceptile's readers of data sets and pictures, for C++20"
     REQUIRES "perceptile-core = ${PROJECT_VERSION}"

@@ -7,7 +7,7 @@ function(perceptile_link_opencv_statically program)
     return()
   endif()
   set(archives ${PERCEPTILE_OPENCV_IMGPROC_ARCHIVE} ${PERCEPTILE_OPENCV_CORE_ARCHIVE})
-  set(stand_ins ${PROJECT_SOURCE_DIR}/apps/static_opencv.cpp)
+  set(stand_ins ${PROJECT_SOURCE_DIR}/cmake/static_opencv.cpp)
 
   include(CheckCXXSourceCompiles)
   set(CMAKE_REQUIRED_INCLUDES ${PERCEPTILE_OPENCV_INCLUDE_DIR})

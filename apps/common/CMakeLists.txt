@@ -1,4 +1,4 @@
-add_library(perceptile_app_common STATIC api_key.cpp console.cpp quoting.cpp)
+add_library(perceptile_app_common STATIC api_key.cpp console.cpp)
 perceptile_source_target(perceptile_app_common USES util)
 target_include_directories(perceptile_app_common PUBLIC ..)
 target_link_libraries(perceptile_app_common PUBLIC perceptile::core CLI11::CLI11 nlohmann_json::nlohmann_json)

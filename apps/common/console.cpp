@@ -5,8 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
 #include <cstdlib>
 #include <iostream>
 
@@ -17,36 +15,12 @@ namespace {
 
 constexpr std::string_view erase_line = "\r\x1b[K";
 
-/// The bytes in the printable UTF-8 character that `text` starts with; 0 if it starts with anything else.
-std::size_t printable_length(std::string_view text) {
-  const auto byte = [&](std::size_t i) { return static_cast<unsigned char>(text[i]); };
-  if (byte(0) < 0x80) return byte(0) >= 0x20 && byte(0) != 0x7F ? 1 : 0;
-  const std::size_t length = std::countl_one(byte(0));
-  if (byte(0) < 0xC2 || byte(0) > 0xF4 || length > text.size()) return 0;
-  for (std::size_t i = 1; i < length; ++i) {
-    if (std::countl_one(byte(i)) != 1) return 0;
-  }
-  const bool c1_control = byte(0) == 0xC2 && byte(1) < 0xA0;
-  return c1_control ? 0 : length;
-}
-
 std::size_t terminal_columns() {
   winsize size{};
   return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
 }  // namespace
-
-std::string printable(std::string_view text) {
-  std::string safe;
-  while (!text.empty()) {
-    const std::size_t length = printable_length(text);
-    const unsigned byte = static_cast<unsigned char>(text[0]);
-    safe += length > 0 ? text.substr(0, length) : fmt::format("\\x{:02x}", byte);
-    text.remove_prefix(std::max<std::size_t>(length, 1));
-  }
-  return safe;
-}
 
 std::string fixed(double value, int decimals) { return fmt::format("{:.{}f}", value, decimals); }
 
@@ -56,14 +30,6 @@ std::string printable_lines(std::string_view text, std::string_view indent) {
   for (std::size_t end = 0; (end = text.find('\n')) != std::string_view::npos; text.remove_prefix(end + 1))
     lines += printable(text.substr(0, end)) + "\n" + std::string(indent);
   return lines + printable(text);
-}
-
-std::string duration(double seconds) {
-  if (seconds < 60) return fixed(seconds, seconds < 10 ? 2 : 1) + " s";
-  const auto whole = std::llround(seconds);
-  const auto two_digits = [](auto value) { return fmt::format("{:02}", value); };
-  if (whole < 3600) return fmt::format("{} min {} s", whole / 60, two_digits(whole % 60));
-  return fmt::format("{} h {} min", whole / 3600, two_digits(whole / 60 % 60));
 }
 
 std::string share_of(std::int64_t part, std::int64_t whole) {
@@ -81,6 +47,8 @@ bool on_terminal() {
 }
 
 void say(std::string_view line) { std::cerr << printable(line) + '\n'; }
+
+void note(const std::string& text) { say(fmt::format("note: {}", text)); }
 
 bool StatusLine::due() const {
   return terminal_ ? !drawn_ || since_output_.seconds() >= 0.1 : since_output_.seconds() >= 30;

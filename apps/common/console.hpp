@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "util/display.hpp"
 #include "util/stopwatch.hpp"
 
 namespace perceptile::app {
@@ -12,14 +13,12 @@ namespace perceptile::app {
 /// Plus the signal's number, as a shell reports it.
 inline constexpr int exit_stopped = 128;
 
-/// `text` with control characters and broken UTF-8 spelled as \xNN, so that a file's name or content cannot
-/// command the terminal or forge a line of the log.
-std::string printable(std::string_view text);
+using perceptile::duration;
+using perceptile::printable;
+
 /// `printable` for each line.
 std::string printable_lines(std::string_view text, std::string_view indent = {});
 
-/// As in "0.42 s", "12.3 s", "4 min 05 s" and "2 h 07 min".
-std::string duration(double seconds);
 /// As in "31 of 1000 (3.10%)".
 std::string share_of(std::int64_t part, std::int64_t whole);
 std::string fixed(double value, int decimals);
@@ -28,6 +27,8 @@ void print_result(std::string_view text);
 
 bool on_terminal();
 void say(std::string_view line);
+/// Says "note: " and the text.
+void note(const std::string& text);
 
 /// A bar that is redrawn in place on a terminal, and an occasional plain line in a log.
 class StatusLine {

@@ -3,8 +3,6 @@
 #include <variant>
 
 #include "common/json_document.hpp"
-#include "engine/recipe_names.hpp"
-#include "members_summary.hpp"
 #include "output.hpp"
 
 namespace perceptile::app {
@@ -40,8 +38,8 @@ Json json_of(const Model& model) {
   return {{"kind", "model"},
           {"widths", network.widths},
           {"parameters", network.parameter_count()},
-          {"activation", name_of(activation_names, network.activation)},
-          {"loss", name_of(loss_names, network.loss)},
+          {"activation", name_of(network.activation)},
+          {"loss", name_of(network.loss)},
           {"input",
            {{"height", input.height},
             {"width", input.width},
@@ -50,40 +48,9 @@ Json json_of(const Model& model) {
             {"padding", input.padding},
             {"deskew", input.deskew},
             {"ink_width", input.ink_width},
-            {"interpolation", name_of(interpolation_names, input.interpolation)}}},
+            {"interpolation", name_of(input.interpolation)}}},
           {"class_names", model.class_names()},
           {"recipe", recipe_of(model)}};
-}
-
-Json fold_of(const Holdout& holdout) { return holdout.count > 0 ? Json(holdout.fold) : Json(); }
-
-Json json_of(const MembersSummary& summary) {
-  Json members = Json::array();
-  for (const MemberResult& member : summary.members) {
-    members.push_back({{"folder", member.folder},
-                       {"recipe", member.recipe.name},
-                       {"seed", member.recipe.seed},
-                       {"fold", fold_of(member.recipe.holdout)},
-                       {"best_epoch", member.best ? Json(member.best->epoch) : Json()},
-                       {"errors", member.errors}});
-    if (summary.by_group) members.back()["count"] = member.count;
-  }
-  const std::optional<std::int64_t> count = summary.count();
-  const auto if_comparable = [&](auto errors) { return count ? Json(errors) : Json(); };
-  Json json{{"format_version", summary.by_group ? newest_summary_version : 1},
-            {"data", summary.data},
-            {"split", summary.split},
-            {"count", count ? Json(*count) : Json()},
-            {"members", members},
-            {"mean", if_comparable(summary.mean())},
-            {"lowest", if_comparable(summary.lowest())},
-            {"highest", if_comparable(summary.highest())},
-            {"committee", summary.committee ? Json(*summary.committee) : Json()}};
-  if (summary.by_group) {
-    const auto [lowest, highest] = summary.rate_range();
-    json.update({{"error_rate", summary.error_rate()}, {"lowest_rate", lowest}, {"highest_rate", highest}});
-  }
-  return json;
 }
 
 }  // namespace
@@ -97,7 +64,7 @@ std::string to_json(const TrainResult& result) {
         {{"file", one.file}, {"name", one.kernel.descriptor().name}, {"launches", one.kernel.launches()}});
   }
   return document({{"device", result.device},
-                   {"engine", name_of(engine_names, result.engine)},
+                   {"engine", name_of(result.engine)},
                    {"kernels", kernels},
                    {"data", result.data},
                    {"finished", result.signal == 0},
@@ -109,17 +76,15 @@ std::string to_json(const TrainResult& result) {
                    {"best_epoch", best ? Json(best->epoch) : Json()},
                    {"validation_errors", best ? Json(best->validation_errors) : Json()},
                    {"validation_count", result.validation_count()},
-                   {"fold", fold_of(result.holdout)},
+                   {"fold", result.holdout.count > 0 ? Json(result.holdout.fold) : Json()},
                    {"test_errors", test ? Json(test->errors) : Json()},
                    {"test_count", test ? Json(test->count) : Json()},
                    {"model", result.model}});
 }
 
-std::string to_json(const MembersSummary& summary) { return document(json_of(summary)); }
-
 std::string to_json(const MembersResult& result) {
   Json json{{"folder", result.folder}, {"finished", result.missing.empty()}, {"missing", result.missing}};
-  if (result.summary) json.update(json_of(*result.summary));
+  if (result.summary) json.update(Json::parse(result.summary->to_json()));
   return document(json);
 }
 
@@ -158,7 +123,7 @@ std::string to_json(const PredictResult& result) {
   return document(list);
 }
 
-std::string to_json(const ReportResult& result) {
+std::string to_json(const report::RunReport& result) {
   return document({{"file", result.file},
                    {"errors", result.errors ? Json(*result.errors) : Json()},
                    {"count", result.count ? Json(*result.count) : Json()}});
@@ -168,7 +133,7 @@ std::string to_json(const InspectResult& result) {
   return document(std::visit([](const auto& subject) { return json_of(subject); }, result));
 }
 
-std::string to_json(const DeformResult& result) {
+std::string to_json(const report::DeformationSheet& result) {
   return document({{"file", result.file}, {"rows", result.rows}, {"columns", result.columns}});
 }
 

@@ -1,4 +1,6 @@
 // The `perceptile` program: its flags and its exit codes. docs/reference/cli.md describes both.
+#include <fmt/ranges.h>
+
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <csignal>
@@ -15,9 +17,8 @@
 #include "common/api_key.hpp"
 #include "common/console.hpp"
 #include "common/options.hpp"
-#include "data_options.hpp"
 #include "output.hpp"
-#include "run_record.hpp"
+#include "run/record.hpp"
 
 namespace perceptile::app {
 namespace {
@@ -26,12 +27,12 @@ constexpr int exit_done = 0;
 constexpr int exit_failed = 1;
 constexpr int exit_bad_input = 2;
 
+constexpr const char* data_help =
+    "mnist, fashion-mnist, sample, a folder, or an IDX, CSV, text or NumPy file";
 constexpr const char* model_help = "A safetensors file, or a folder of members; several vote as a committee";
 
 std::string recipe_help() {
-  std::string help;
-  for (const std::string& preset : Recipe::preset_names()) help += preset + ", ";
-  return help + "or a JSON file";
+  return fmt::format("{}, or a JSON file", fmt::join(Recipe::preset_names(), ", "));
 }
 
 CLI::Option* add_paths(CLI::App& command, const char* flag, std::vector<std::string>& paths, const char* type,
@@ -39,7 +40,30 @@ CLI::Option* add_paths(CLI::App& command, const char* flag, std::vector<std::str
   return command.add_option(flag, paths, help)->type_name(type)->check(refuse_empty_path);
 }
 
-void add_averaging(CLI::App& command, VoterFlags& flags) {
+/// Each settles something that a file can leave in doubt.
+void add_reading(CLI::App& command, DataFlags& flags) {
+  add_setting(command, "--label-column", flags.label_column, "COLUMN",
+              "first, last, none, a name, or a number from 1");
+  add_setting(command, "--group-column", flags.group_column, "COLUMN",
+              "The groups' column, which is no feature: a name, first, last, or a number from 1");
+  add_setting(command, "--shape", flags.shape, "HxW|features", "What the rows of a table are");
+  add_setting(command, "--range", flags.range, "BACKGROUND:INK", "The values of no ink and of full ink");
+  add_setting(command, "--header", flags.header, "N", "How many lines stand above a table's data");
+  add_setting(command, "--decimal", flags.decimal, "point|comma", "A table's decimal mark");
+  add_setting(command, "--transposed", flags.transposed, "yes|no",
+              "Whether images are stored column by column, as EMNIST's are");
+}
+
+CLI::Option* add_data(CLI::App& command, DataFlags& flags, const char* flag = "--data") {
+  CLI::Option* source = add_path(command, flag, flags.source, "NAME|PATH", data_help);
+  add_path(command, "--labels", flags.labels, "PATH", "The labels, if they cannot be found by their name");
+  add_path(command, "--groups", flags.groups, "PATH",
+           "Each training sample's group; a holdout takes whole groups");
+  add_reading(command, flags);
+  return source;
+}
+
+void add_averaging(CLI::App& command, EnsembleFlags& flags) {
   add_setting(command, "--average", flags.average, "N", "Average over N mild deformations of each image");
   add_setting(command, "--seed", flags.seed, "N", "Sets those deformations");
   command.get_option("--seed")->needs("--average");
@@ -53,34 +77,36 @@ void add_device(CLI::App& command, std::string& device) {
 
 CLI::App* add_command(CLI::App& app, TrainFlags& flags) {
   CLI::App& command = *app.add_subcommand("train", "Train a net");
-  add_paths(command, "--recipe", flags.recipes, "NAME|FILE", recipe_help() + "; several make members")
+  RecipeFlags& recipe = flags.recipe;
+  add_paths(command, "--recipe", recipe.recipes, "NAME|FILE", recipe_help() + "; several make members")
       ->allow_extra_args(false)
-      ->default_str(flags.recipes.front());
+      ->default_str(recipe.recipes.front());
   add_data(command, flags.data)->capture_default_str();
   add_path(command, "--test", flags.data.test, "PATH", "Other data to test on");
   CLI::Option* out =
       add_path(command, "--out", flags.out, "DIR", "The run's folder; by default a new runs/NAME-N");
   command.add_flag("--resume", flags.resume, "Continue the run in --out, with the same flags")->needs(out);
-  add_path(command, "--init", flags.init, "MODEL", "Start from this model's net and weights");
-  add_setting(command, "--layers", flags.layers, "N,N,...", "The hidden layers' widths");
-  add_setting(command, "--epochs", flags.epochs, "N",
+  add_path(command, "--init", recipe.init, "MODEL", "Start from this model's net and weights");
+  add_setting(command, "--layers", recipe.layers, "N,N,...", "The hidden layers' widths");
+  add_setting(command, "--epochs", recipe.epochs, "N",
               "The schedule stretches to fit; 0 writes the initial weights");
-  add_setting(command, "--batch", flags.batch, "N", "Samples for each update; 1 is on-line");
-  add_setting(command, "--lr", flags.rate, "FIRST[:LAST]", "The learning rate; a single value is constant");
-  add_setting(command, "--loss", flags.loss, "NAME", "mse or cross-entropy");
-  add_setting(command, "--seed", flags.seed, "N", "Sets the initial weights, the order and the deformations");
-  command.add_flag("--no-deform", flags.no_deform, "Train on the images as they are");
-  command.add_flag("--no-shuffle", flags.no_shuffle, "Train in the data's own order");
-  add_setting(command, "--holdout", flags.holdout, "N",
+  add_setting(command, "--batch", recipe.batch, "N", "Samples for each update; 1 is on-line");
+  add_setting(command, "--lr", recipe.rate, "FIRST[:LAST]", "The learning rate; a single value is constant");
+  add_setting(command, "--loss", recipe.loss, "NAME", "mse or cross-entropy");
+  add_setting(command, "--seed", recipe.seed, "N",
+              "Sets the initial weights, the order and the deformations");
+  command.add_flag("--no-deform", recipe.no_deform, "Train on the images as they are");
+  command.add_flag("--no-shuffle", recipe.no_shuffle, "Train in the data's own order");
+  add_setting(command, "--holdout", recipe.holdout, "N",
               "Validate on N samples that are not trained on; test only with --test");
-  add_setting(command, "--fold", flags.fold, "K|each",
+  add_setting(command, "--fold", recipe.fold, "K|each",
               "Which N samples, from 1; or the next for each member");
-  add_setting(command, "--members", flags.members, "N",
+  add_setting(command, "--members", recipe.members, "N",
               "Train N seeds, shared among the ranks of mpirun or srun");
   command.add_flag("--log-test", flags.log_test,
                    "Write each epoch's test errors to metrics.csv; they choose nothing");
   add_device(command, flags.device);
-  add_setting(command, "--engine", flags.engine, "NAME", "auto, step, resident, sweep or batch");
+  add_setting(command, "--engine", recipe.engine, "NAME", "auto, step, resident, sweep or batch");
   add_paths(command, "--kernel", flags.kernels, "FILE",
             "Verify this .cu file and train with it; may be repeated")
       ->allow_extra_args(false);
@@ -89,18 +115,20 @@ CLI::App* add_command(CLI::App& app, TrainFlags& flags) {
 
 CLI::App* add_command(CLI::App& app, EvalFlags& flags) {
   CLI::App& command = *app.add_subcommand("eval", "Count a model's errors on a data set's test split");
-  add_paths(command, "model", flags.voters.models, "PATH", model_help)->required();
+  add_paths(command, "model", flags.ensemble.models, "PATH", model_help)->required();
   add_data(command, flags.data)->required();
   command.add_flag("--held-out", flags.held_out,
                    "Score the samples that the models' --holdout kept from them");
-  add_averaging(command, flags.voters);
+  add_averaging(command, flags.ensemble);
   add_device(command, flags.device);
   return &command;
 }
 
 CLI::App* add_command(CLI::App& app, PredictFlags& flags) {
   CLI::App& command = *app.add_subcommand("predict", "Read photos, drawings and rows without labels");
-  add_paths(command, "--model", flags.voters.models, "PATH", model_help)->allow_extra_args(false)->required();
+  add_paths(command, "--model", flags.ensemble.models, "PATH", model_help)
+      ->allow_extra_args(false)
+      ->required();
   command.add_option("files", flags.files, "Pictures, folders of them, or files of rows")
       ->type_name("PATH")
       ->required();
@@ -108,7 +136,7 @@ CLI::App* add_command(CLI::App& app, PredictFlags& flags) {
   add_setting(command, "--framing", flags.framing, "NAME",
               "strokes, object, plain or whole; by default as the training images");
   command.add_flag("--csv", flags.csv, "Print the result as a table of ImageId and Label");
-  add_averaging(command, flags.voters);
+  add_averaging(command, flags.ensemble);
   add_device(command, flags.device);
   add_reading(command, flags.reading);
   return &command;
@@ -148,18 +176,18 @@ CLI::App* add_command(CLI::App& app, DeformFlags& flags) {
 
 /// Those that repeat a run in a new folder.
 std::vector<std::string> lasting_arguments(std::span<char*> words) {
-  std::vector<std::string> kept =
-      without_flags({std::ranges::find(words, std::string_view("train")) + 1, words.end()}, {"--out"});
-  std::erase_if(kept,
+  TrainArguments arguments{{std::ranges::find(words, std::string_view("train")) + 1, words.end()}};
+  arguments.remove({"--out"});
+  std::erase_if(arguments.words,
                 [](const std::string& word) { return word.starts_with("--resume") || word == "--json"; });
-  return kept;
+  return arguments.words;
 }
 
 void print(const auto& result, bool json) { print_result(json ? to_json(result) : to_text(result)); }
 
 /// Returns the signal that stopped it, or 0.
 int run_training(const TrainFlags& flags, bool json) {
-  if (flags.has_members()) {
+  if (flags.recipe.has_members()) {
     const MembersResult result = train_members(flags);
     if (result.reports) print(result, json);
     return result.signal;
@@ -218,25 +246,12 @@ int run(int argc, char** argv, bool& json) {
 }
 
 int fail(int code, std::string_view message, bool json) {
-  say("perceptile: " + std::string(message));
+  say(fmt::format("perceptile: {}", message));
   if (json) std::cout << error_to_json(message);
   return code;
 }
 
 }  // namespace
-
-TrainFlags train_flags_of(std::vector<std::string> train_arguments) {
-  CLI::App app;
-  TrainFlags flags;
-  CLI::App* command = add_command(app, flags)->allow_extras();  // a later version's flags
-  std::ranges::reverse(train_arguments);                        // as CLI11 wants them
-  try {
-    command->parse(train_arguments);
-  } catch (const CLI::ParseError& error) {
-    throw Error(std::string("the recorded arguments are not those of `train`: ") + error.what());
-  }
-  return flags;
-}
 
 }  // namespace perceptile::app
 
@@ -251,8 +266,10 @@ int main(int argc, char** argv) {
     return run(argc, argv, json);
   } catch (const perceptile::Diverged& diverged) {
     return fail(exit_failed, diverged.what(), json);
-  } catch (const KernelRejected& rejected) {
+  } catch (const perceptile::KernelRejected& rejected) {
     return fail(exit_failed, rejected.what(), json);
+  } catch (const perceptile::InputMismatch& mismatch) {
+    return fail(exit_bad_input, perceptile::with_shape_advice(mismatch), json);
   } catch (const std::bad_alloc&) {
     return fail(exit_bad_input, "out of memory", json);
   } catch (const std::exception& error) {

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <cstdint>
+#include <cstddef>
 #include <string>
 
 #include "common/console.hpp"
-#include "train/epoch_loop.hpp"
+#include "perceptile/run.hpp"
 #include "util/stopwatch.hpp"
 
 namespace perceptile::app {
@@ -12,13 +12,12 @@ namespace perceptile::app {
 /// A line for each epoch, and a bar with the time left.
 class ProgressDisplay {
  public:
-  ProgressDisplay(const EpochLoop& loop, const TrainingSplits& splits);
+  explicit ProgressDisplay(const Run& run);
 
-  void update(bool epoch_ended);
+  /// Call it after each slice of training.
+  void update();
 
  private:
-  /// With the fraction of the one under way.
-  [[nodiscard]] double epochs_done() const;
   [[nodiscard]] std::string time_left() const;
   void say_epoch();
 
@@ -28,8 +27,8 @@ class ProgressDisplay {
     Stopwatch since;
   };
 
-  const EpochLoop* loop_;
-  std::int64_t samples_, validation_samples_;
+  const Run* run_;
+  std::size_t epochs_seen_;
   Mark older_, newer_;
   Stopwatch since_line_;
   StatusLine status_;

@@ -1,26 +1,17 @@
-#include "train.hpp"
-
-#include <fmt/format.h>
+// `train`, for one run and for members.
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <atomic>
 #include <csignal>
-#include <filesystem>
-#include <map>
 #include <optional>
-#include <utility>
 
+#include "commands.hpp"
 #include "common/chosen_device.hpp"
 #include "common/console.hpp"
-#include "engine/abi/launcher.hpp"
-#include "engine/recipe_names.hpp"
-#include "output.hpp"
-#include "outside_kernels.hpp"
-#include "perceptile/pictures.hpp"
 #include "progress_display.hpp"
-#include "run/run.hpp"
-#include "run_record.hpp"
-#include "train/holdout.hpp"
+#include "run/ensemble.hpp"
+#include "run/metrics.hpp"
 #include "util/stopwatch.hpp"
 
 namespace perceptile::app {
@@ -39,186 +30,176 @@ void stop_on_signals() {
   sigaction(SIGPIPE, &action, nullptr);
 }
 
-/// A model from elsewhere may have no recipe that can be read.
-bool has_held_out(const Model& model, const Holdout& holdout, const Split& split) try {
-  return Recipe::from_json(model.recipe_json()).holdout == holdout &&
-         model.groups_digest() == groups_digest(split);
-} catch (const Error&) {
-  return false;
-}
-
-EpochLoop make_loop(const TrainFlags& flags, const Recipe& recipe, const TrainInputs& inputs) {
-  Device device = inputs.device;
-  for (const OutsideKernel& one : inputs.kernels) device = device.with_kernel(one.kernel);
-  if (!inputs.start) return {recipe, device, inputs.data};
-  EpochLoop loop(recipe, device, *inputs.start);
-  if (flags.layers && loop.recipe().layers != recipe.layers) {
-    throw Error(fmt::format("--layers {} does not match {}, whose net is {}", *flags.layers, flags.init,
-                            shape_of(loop.network())));
+std::vector<Recipe> recipes_of(const TrainFlags& flags) {
+  std::vector<Recipe> recipes =
+      resolve_recipes(flags.recipe, {.folder = flags.out, .resume = flags.resume, .note = note});
+  for (const Recipe& recipe : recipes) {
+    if (flags.kernels.empty() || recipe.engine == Engine::automatic || recipe.engine == Engine::step)
+      continue;
+    throw Error(fmt::format(
+        "--kernel needs the engine 'step', and '{}' has its own fused kernels; choose --engine auto or step",
+        name_of(recipe.engine)));
   }
-  if (recipe.holdout.count > 0 && !has_held_out(*inputs.start, recipe.holdout, inputs.data.train)) {
-    say(
-        fmt::format("note: {} did not hold out this fold; if it was trained on this data, the holdout's "
-                    "errors are too low",
-                    flags.init));
+  return recipes;
+}
+
+/// What is read or built once, for any number of runs.
+struct TrainInputs {
+  Device device;  ///< with the kernels
+  Dataset data;
+  std::optional<Model> start{};
+  std::vector<OutsideKernel> kernels{};
+};
+
+/// With a holdout, the data keeps its test split only if `--test` asks for one.
+TrainInputs load_inputs(const TrainFlags& flags, const Device& device, bool holds_out) {
+  if (!holds_out && !flags.recipe.holdout && (!flags.data.groups.empty() || flags.data.group_column)) {
+    throw Error(
+        fmt::format("{} needs --holdout N to keep the groups apart, or --holdout 0 to train on them all",
+                    flags.data.groups.empty() ? "--group-column" : "--groups"));
   }
-  return loop;
+  TrainInputs inputs{.device = device, .data = load_data(flags.data)};
+  if (!holds_out) inputs.data.train.groups.clear();
+  if (holds_out && flags.data.test.empty()) inputs.data.test.reset();
+  if (!flags.recipe.init.empty()) {
+    inputs.start = Model::load(flags.recipe.init);
+    check_start_layers(flags.recipe, *inputs.start);
+  }
+  inputs.kernels = prepare_kernels(flags.kernels, device);
+  for (const OutsideKernel& one : inputs.kernels) inputs.device = inputs.device.with_kernel(one.kernel);
+  return inputs;
 }
 
-/// Nothing for a table, or for images too long for a picture to be framed like them.
-std::optional<Framing> framing_of(const Split& split) {
-  if (split.is_table() || std::max(split.height, split.width) > Framing::longest_side) return std::nullopt;
-  return Framing::of(split);
+RunOptions run_options(const TrainFlags& flags, const TrainInputs& inputs) {
+  RunOptions options{.folder = flags.out,
+                     .resume = flags.resume,
+                     .log_test = flags.log_test,
+                     .arguments = flags.arguments,
+                     .note = note};
+  const Split& split = inputs.data.train;
+  if (!split.is_table() && std::max(split.height, split.width) <= Framing::longest_side)
+    options.framing = measure_framing(split);
+  for (const OutsideKernel& one : inputs.kernels) options.kernel_digests.push_back(one.source_digest);
+  return options;
 }
 
-void introduce(const Run& run, const Device& device, const Dataset& data,
-               const std::vector<OutsideKernel>& kernels) {
-  const EpochLoop& loop = run.loop();
-  const Recipe& recipe = loop.recipe();
-  say(fmt::format("recipe  {}: {}, {} parameters, {}", recipe.name, shape_of(loop.network()),
-                  loop.network().parameter_count(),
+void introduce(const Run& run, const TrainFlags& flags, const TrainInputs& inputs) {
+  const auto& [device, data, start, kernels] = inputs;
+  const Recipe& recipe = run.recipe();
+  if (start && recipe.holdout.count > 0 && !has_held_out(*start, recipe.holdout, data.train)) {
+    note(fmt::format(
+        "{} did not hold out this fold; if it was trained on this data, the holdout's errors are too low",
+        flags.recipe.init));
+  }
+  say(fmt::format("recipe  {}: {}, {} parameters, {}", recipe.name, name_of(run.network()),
+                  run.network().parameter_count(),
                   recipe.online() ? "on-line" : fmt::format("batches of {}", recipe.batch)));
-  const std::int64_t held_out = run.splits().holdout_count();
+  const std::int64_t held_out = run.holdout_count();
   const char* how = data.train.groups.empty() ? "" : " in whole groups";
   say(fmt::format(
-      "data    {}: {}{} to train on, {}{} to test", data_label(data.name), run.splits().train.count(),
+      "data    {}: {}{} to train on, {}{} to test", data_label(data.name), run.train_count(),
       data.train.is_table() ? " rows" : " images",
       held_out > 0 ? fmt::format("{} held out{} (fold {}), ", held_out, how, recipe.holdout.fold) : "",
       data.test ? data.test->count() : 0));
   say(fmt::format("device  {} ({})", device.name(), device.description()));
-  say(fmt::format("engine  {}{}", name_of(engine_names, loop.engine()),
+  say(fmt::format("engine  {}{}", name_of(run.engine()),
                   recipe.engine == Engine::automatic && kernels.empty()
                       ? " (chosen automatically; each epoch names the one that ran it)"
                       : ""));
   for (const OutsideKernel& one : kernels)
     say(fmt::format("kernel  {} ({})", one.kernel.descriptor().name, one.file));
-  say(fmt::format("folder  {}", run.folder().path().string()));
-  if (const Progress& progress = loop.progress(); progress.epochs() > 0 || progress.position > 0) {
-    say(fmt::format("resuming with {} of {} epochs done", progress.epochs(), recipe.epochs));
-  }
+  say(fmt::format("folder  {}", run.folder().string()));
+  if (run.epochs_done() > 0)
+    say(fmt::format("resuming with {} of {} epochs done", run.history().size(), recipe.epochs));
 }
 
-/// A run that had finished before this command keeps its record, or its lack of one.
-void record_run(const Run& run, const TrainFlags& flags, const Device& device, const Dataset& data) {
-  if (run.loop().finished() && run.loop().progress().epochs() > 0) return;
-  const std::filesystem::path& folder = run.folder().path();
-  std::error_code deleted;
-  RunRecord record{.arguments = flags.arguments,
-                   .directory = std::filesystem::current_path(deleted).string(),
-                   .devices = {},
-                   .train_count = data.train.count(),
-                   .train_digest = data.train.digest(),
-                   .test_digest = data.test ? data.test->digest() : "",
-                   .groups_digest = run.loop().groups_digest(),
-                   .holdout_count = static_cast<std::size_t>(run.splits().holdout_count())};
-  try {
-    if (run.loop().progress().epochs() > 0)
-      record.devices = RunRecord::load(folder).value_or(RunRecord{}).devices;
-  } catch (const Error& error) {
-    say(fmt::format("note: {}; writing it anew", error.what()));
-  }
-  if (record.devices.empty() || record.devices.back() != device.description())
-    record.devices.push_back(device.description());
-  record.save(folder);
+/// Until the run is finished or a signal stops it.
+void fit_with_progress(Run& run, const TrainFlags& flags, const TrainInputs& inputs) {
+  introduce(run, flags, inputs);
+  ProgressDisplay display(run);
+  const auto stop_if_signalled = [&] {
+    if (stop_signal != 0) run.request_stop();
+  };
+  stop_if_signalled();
+  run.fit({}, [&] {
+    display.update();
+    stop_if_signalled();
+  });
 }
 
-void train_until_stopped(Run& run) {
-  ProgressDisplay display(run.loop(), run.splits());
-  try {
-    while (!run.loop().finished() && stop_signal == 0) display.update(run.advance());
-    run.save();
-  } catch (const Diverged& diverged) {
-    throw Diverged(fmt::format("{}. The last good checkpoint stays in {}; try a lower --lr", diverged.what(),
-                               run.folder().path().string()));
-  }
+Device device_for(const Rank& rank, const std::string& name) {
+  const std::optional<Device> gpu = name == "auto" || name == "cuda" ? rank.gpu() : std::nullopt;
+  return gpu ? *gpu : chosen_device(name);
 }
 
-Engine busiest_engine(const EpochLoop& loop) {
-  std::map<Engine, int> epochs{{loop.engine(), 0}};
-  for (const EpochStats& stats : loop.progress().history) ++epochs[stats.engine];
-  return std::ranges::max_element(epochs, {}, [](const auto& entry) { return entry.second; })->first;
+std::vector<std::string> announce_unfinished(const Members& members, const Rank& rank) {
+  std::vector<std::string> unfinished = members.unfinished();
+  if (rank.count > 1 && !unfinished.empty()) {
+    say(fmt::format("rank {} of {} ends; not finished: {}", rank.index, rank.count,
+                    fmt::join(unfinished, ", ")));
+    say(fmt::format("if no other rank is training those, repeat with --resume; to train alone, unset {}",
+                    rank.source));
+  }
+  return unfinished;
 }
 
 }  // namespace
 
-TrainInputs load_train_inputs(const TrainFlags& flags, const Device& device, const Holdout& holdout) {
-  if (holdout.count == 0 && !flags.holdout && (!flags.data.groups.empty() || flags.data.group_column)) {
-    throw Error(
-        fmt::format("{} needs --holdout N to keep the groups apart, or --holdout 0 to train on them all",
-                    flags.data.groups.empty() ? "--group-column" : "--groups"));
-  }
-  TrainInputs inputs{.device = device, .data = load_data(flags.data), .kernels = {}, .start = {}};
-  if (holdout.count == 0) inputs.data.train.groups.clear();
-  if (holdout.count > 0 && flags.data.test.empty()) inputs.data.test.reset();
-  if (!flags.init.empty()) inputs.start = Model::load(flags.init);
-  inputs.kernels = prepare_kernels(flags.kernels, device);
-  return inputs;
-}
-
-TrainResult train_run(const TrainFlags& flags, const Recipe& recipe, const TrainInputs& inputs,
-                      const std::function<void()>& before_training) {
-  const auto& [device, data, kernels, start] = inputs;
-  RunOptions options{.resume = flags.resume, .log_test = flags.log_test, .framing = framing_of(data.train)};
-  for (const OutsideKernel& one : kernels) options.kernels.push_back(one.source_digest);
-  EpochLoop loop = make_loop(flags, recipe, inputs);
-  stop_on_signals();
-  std::error_code ignored;
-  const bool folder_was_there = std::filesystem::exists(flags.out, ignored);
-  Run run(std::move(loop), data, flags.out, std::move(options));
-  if (before_training && !run.loop().finished()) before_training();
-  introduce(run, device, data, kernels);
-  record_run(run, flags, device, data);
-  try {
-    train_until_stopped(run);
-  } catch (const Diverged&) {
-    throw;
-  } catch (const abi::IdleKernel&) {
-    // Only the first step can find this. A run that has learnt nothing would just be in the next one's way.
-    if (run.loop().progress().epochs() > 0 || run.loop().progress().position > 0) throw;
-    std::filesystem::remove(RunRecord::file_in(run.folder().path()));
-    run.discard();
-    if (!folder_was_there) std::filesystem::remove(run.folder().path(), ignored);
-    throw;
-  } catch (const Error&) {
-    // Not even the first checkpoint could be written, so there is no run to have a record of.
-    const std::filesystem::path& folder = run.folder().path();
-    if (!std::filesystem::exists(folder / "state.safetensors"))
-      std::filesystem::remove(RunRecord::file_in(folder));
-    throw;
-  }
-
-  const Progress& progress = run.loop().progress();
-  TrainResult result;
-  result.device = device.name();
-  result.engine = busiest_engine(run.loop());
-  result.kernels = kernels;
-  result.data = data.name;
-  result.test_data = flags.data.test.empty() ? data.name : flags.data.test;
-  result.epochs = progress.epochs();
-  for (const EpochStats& stats : progress.history) result.train_seconds += stats.train_seconds;
-  result.train_count = run.splits().train.count();
-  result.holdout = recipe.holdout;
-  result.holdout_count = run.splits().holdout_count();
-  if (const EpochStats* best = progress.best()) result.best = *best;
-  result.folder = run.folder().path().string();
-  result.model = run.folder().best_model().string();
-  if (run.loop().finished()) {
-    result.test = run.test();
-  } else {
-    result.signal = stop_signal;
-  }
-  return result;
-}
-
 TrainResult train(const TrainFlags& flags) {
   const Stopwatch wall;
-  const Recipe recipe = resolve_recipe(flags, flags.recipes.front(), flags.out);
-  if (last_member_in(flags.out) > 0)
-    throw Error(
-        fmt::format("{} holds members; continue them with --members, or choose another folder", flags.out));
-  TrainResult result =
-      train_run(flags, recipe, load_train_inputs(flags, chosen_device(flags.device), recipe.holdout));
-  result.wall_seconds = wall.seconds();
+  const Recipe recipe = recipes_of(flags).front();
+  const TrainInputs inputs = load_inputs(flags, chosen_device(flags.device), recipe.holdout.count > 0);
+  const auto& [device, data, start, kernels] = inputs;
+  const RunOptions options = run_options(flags, inputs);
+  stop_on_signals();
+  Run run(start ? Trainer(recipe, device, *start) : Trainer(recipe, device), data, options);
+  fit_with_progress(run, flags, inputs);
+  const std::optional<Evaluation> test = run.finished() ? run.test() : std::nullopt;
+  return {.device = device.name(),
+          .engine = busiest_engine(run.history(), run.engine()),
+          .kernels = kernels,
+          .data = data.name,
+          .test_data = flags.data.test.empty() ? data.name : flags.data.test,
+          .epochs = static_cast<int>(run.history().size()),
+          .train_seconds = train_seconds(run.history()),
+          .wall_seconds = wall.seconds(),
+          .train_count = run.train_count(),
+          .holdout = recipe.holdout,
+          .holdout_count = run.holdout_count(),
+          .best = best_epoch(run.history()),
+          .test = test,
+          .folder = run.folder().string(),
+          .model = run.best_model_file().string(),
+          .signal = run.finished() ? 0 : stop_signal.load()};
+}
+
+MembersResult train_members(const TrainFlags& flags) {
+  const std::vector<Recipe> recipes = recipes_of(flags);
+  const Rank rank = Rank::from_environment();
+  const TrainInputs inputs =
+      load_inputs(flags, device_for(rank, flags.device), recipes.front().holdout.count > 0);
+  const Members members(recipes, inputs.device, inputs.data, run_options(flags, inputs), rank, inputs.start);
+
+  MembersResult result;
+  result.folder = members.folder().string();
+  try {
+    members.fit([&](std::size_t member) {
+      say(fmt::format("member  {} of {}{}", member + 1, recipes.size(),
+                      rank.count > 1 ? fmt::format(", on rank {} of {}", rank.index, rank.count) : ""));
+      stop_on_signals();
+      Run run = members.open(member);
+      fit_with_progress(run, flags, inputs);
+      if (!run.finished()) result.signal = stop_signal;
+      return run.finished();
+    });
+  } catch (const Error&) {
+    announce_unfinished(members, rank);
+    throw;
+  }
+  result.missing = announce_unfinished(members, rank);
+  if (result.missing.empty())
+    result.summary = members.summarise(flags.data.test.empty() ? inputs.data.name : flags.data.test);
+  result.reports = rank.count == 1 || result.summary.has_value();
   return result;
 }
 

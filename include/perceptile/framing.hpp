@@ -7,6 +7,12 @@
 
 namespace perceptile {
 
+/// The values that a file holds for no ink and for full ink.
+struct InkLevels {
+  float background = 0;
+  float ink = 255;
+};
+
 /// How a data set's images show their subject. The defaults are MNIST's.
 struct Framing {
   enum class Kind : std::uint8_t {
@@ -26,8 +32,11 @@ struct Framing {
   /// Where the centre of mass of writing lies, as shares of the height and of the width.
   std::array<float, 2> centre{14.5F / 28, 14.5F / 28};
 
-  /// Measures up to 200 of the images. This one function is part of perceptile::io.
-  static Framing of(const Split& split);
+  /// Short for `measure_framing(split)`, which perceptile::io declares and defines.
+  template <typename Images = Split>
+  static Framing of(const Images& split) {
+    return measure_framing(split);
+  }
   /// Throws an Error that names the first value that is out of range.
   void validate() const;
 

@@ -11,6 +11,7 @@
 
 #include "perceptile/dataset.hpp"
 #include "perceptile/model.hpp"
+#include "perceptile/pictures.hpp"  // IWYU pragma: export
 
 namespace perceptile {
 
@@ -18,12 +19,6 @@ struct DownloadProgress {
   std::string url;
   std::uint64_t received = 0;  ///< bytes
   std::uint64_t total = 0;     ///< 0 while the server has not said
-};
-
-/// The values that a file holds for no ink and for full ink.
-struct InkLevels {
-  float background = 0;
-  float ink = 255;
 };
 
 /// docs/reference/data.md says how each is found when it is not given. Errors name them by the program's

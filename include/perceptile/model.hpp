@@ -9,10 +9,24 @@
 #include <vector>
 
 #include "perceptile/dataset.hpp"
+#include "perceptile/error.hpp"
 #include "perceptile/framing.hpp"
 #include "perceptile/network.hpp"
 
 namespace perceptile {
+
+/// What a net takes.
+enum class InputKind : std::uint8_t {
+  images,   ///< resized and mapped as its `InputMapping` says
+  table,    ///< rows whose columns are matched by name and standardised, as its `Feature`s say
+  vectors,  ///< the caller's rows, as they are
+};
+
+/// A net of images was given a table, or the other way round.
+class InputMismatch : public Error {
+ public:
+  using Error::Error;
+};
 
 /// A net and all that is needed to predict with it.
 class Model {
@@ -29,6 +43,7 @@ class Model {
 
   [[nodiscard]] const Network& network() const { return network_; }
   [[nodiscard]] std::span<const float> parameters() const { return parameters_; }
+  [[nodiscard]] InputKind input_kind() const { return input_kind_; }
   [[nodiscard]] const InputMapping& input() const { return input_; }
   [[nodiscard]] const std::vector<std::string>& class_names() const { return class_names_; }
   [[nodiscard]] const std::string& recipe_json() const { return recipe_json_; }
@@ -43,7 +58,7 @@ class Model {
   void set_groups_digest(const std::string& digest) { groups_digest_ = digest; }
 
   /// What `scores` takes, [rows, inputs]: images treated as `input` says, or a table's columns matched by
-  /// name and standardised. The labels are not used. Throws an Error if the model takes the other kind.
+  /// name and standardised. The labels are not used. Throws InputMismatch if the model takes the other kind.
   [[nodiscard]] std::vector<float> inputs_for(const Split& split) const;
   /// The last layer's values before any squashing, [rows, classes], for inputs that are already mapped,
   /// [rows, inputs]. Runs on the calling thread, and is safe from many at once.
@@ -58,6 +73,7 @@ class Model {
   std::vector<std::string> class_names_;
   std::string recipe_json_;
   std::vector<Feature> features_;
+  InputKind input_kind_;
   std::optional<Framing> framing_;
   std::string groups_digest_;
 };

@@ -1,4 +1,4 @@
-// All of perceptile::core. `load_dataset` is in perceptile/io.hpp, which needs perceptile::io.
+// All of perceptile::core. perceptile/io.hpp and perceptile/run.hpp belong to libraries of those names.
 #pragma once
 
 #include "perceptile/committee.hpp"  // IWYU pragma: export
@@ -8,6 +8,7 @@
 #include "perceptile/framing.hpp"    // IWYU pragma: export
 #include "perceptile/kernel.hpp"     // IWYU pragma: export
 #include "perceptile/model.hpp"      // IWYU pragma: export
+#include "perceptile/names.hpp"      // IWYU pragma: export
 #include "perceptile/network.hpp"    // IWYU pragma: export
 #include "perceptile/recipe.hpp"     // IWYU pragma: export
 #include "perceptile/trainer.hpp"    // IWYU pragma: export

@@ -11,6 +11,9 @@
 
 namespace perceptile {
 
+/// How the images show their subject, judged from up to 200 of them.
+Framing measure_framing(const Split& split);
+
 /// A split of one image, whose label means nothing; or nothing if the picture is blank. The file may be PNG,
 /// JPEG, BMP, GIF, PGM or PPM. Safe from many threads.
 std::optional<Split> frame_picture(const std::filesystem::path& file, const Framing& framing = {});

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -27,6 +28,9 @@ struct EpochStats {
   double train_seconds = 0;  ///< deforming and training, without validation
 };
 
+/// The epoch whose weights are the best ones. Nothing before the first.
+std::optional<EpochStats> best_epoch(std::span<const EpochStats> history);
+
 struct StepStats {
   double loss = 0;  ///< the mean over the rows, each before its own update
   std::int64_t errors = 0;
@@ -39,7 +43,8 @@ class Trainer {
   Trainer(Recipe recipe, Device device);
   /// Starts from a model, whose layers, activation and input mapping replace the recipe's.
   Trainer(Recipe recipe, Device device, const Model& start);
-  /// For `step` on vectors of `inputs` values. The classes are named "0", "1" and so on.
+  /// For vectors of `inputs` values. The classes are named "0", "1" and so on. Only training on a data set of
+  /// images, where the recipe's grid has `inputs` pixels, makes it a net of images.
   Trainer(Recipe recipe, Device device, int inputs, int classes);
   Trainer(Trainer&&) noexcept;
   Trainer& operator=(Trainer&&) noexcept;
@@ -63,6 +68,7 @@ class Trainer {
   [[nodiscard]] Model best_model() const;
 
  private:
+  friend class Run;
   struct State;
   std::unique_ptr<State> state_;
 };

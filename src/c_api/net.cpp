@@ -13,7 +13,7 @@
 namespace perceptile::c_api {
 namespace {
 
-bool takes_vectors(const Model& model) { return model.input() == plain_input(model.network().inputs()); }
+bool takes_vectors(const Model& model) { return model.input_kind() != InputKind::images; }
 
 /// With no labels.
 Split split_of(const Samples& samples, const Model& model) {
@@ -57,7 +57,7 @@ Split split_of(const Samples& samples, const std::int32_t* labels, const Model& 
   return split;
 }
 
-Recipe own_recipe(const Model& model) {
+Recipe stored_recipe(const Model& model) {
   if (!model.recipe_json().empty()) return Recipe::from_json(model.recipe_json());
   Recipe recipe;
   recipe.loss = model.network().loss;
@@ -71,8 +71,13 @@ Model initial_model(Recipe recipe, int inputs, int classes) {
   if (inputs > 0) recipe.input = plain_input(inputs);
   recipe.validate();
   recipe.engine = Engine::automatic;  // the initial weights are the same on every device and engine
-  const int width = recipe.input.height * recipe.input.width;
-  return Trainer(std::move(recipe), Device::cpu(1), width, classes).model();
+  const Model drawn =
+      Trainer(recipe, Device::cpu(1), recipe.input.height * recipe.input.width, classes).model();
+  return {drawn.network(),
+          {drawn.parameters().begin(), drawn.parameters().end()},
+          recipe.input,
+          drawn.class_names(),
+          recipe.to_json()};
 }
 
 Net::Net(Model model, std::optional<Recipe> recipe, Device device)
@@ -116,7 +121,7 @@ const Model& Net::model() const {
 
 Trainer Net::new_trainer() const {
   const Model& start = model();
-  Recipe recipe = recipe_ ? *recipe_ : own_recipe(start);
+  Recipe recipe = recipe_ ? *recipe_ : stored_recipe(start);
   if (takes_vectors(start)) recipe.deformation.enabled = false;
   return {std::move(recipe), device_, start};
 }

@@ -22,7 +22,7 @@ struct Samples {
 
 class Net {
  public:
-  /// With no recipe, the model's own is read when it is first needed.
+  /// With no recipe, the one stored in the model is read when it is first needed.
   Net(Model model, std::optional<Recipe> recipe, Device device);
 
   StepStats step(const Samples& samples, const std::int32_t* labels, float rate);

@@ -8,8 +8,9 @@ find_library(PERCEPTILE_OPENCV_IMGPROC opencv_imgproc REQUIRED)
 
 perceptile_add_folder(
   SOURCES
-    archive.cpp cache.cpp class_folders.cpp encoding.cpp fashion.cpp find.cpp group_file.cpp
-    label_file.cpp labels.cpp load.cpp npy.cpp ink_levels.cpp png.cpp sample.cpp splits.cpp walk.cpp words.cpp
+    archive.cpp cache.cpp class_folders.cpp data_flags.cpp encoding.cpp fashion.cpp find.cpp group_file.cpp
+    ink_levels.cpp label_file.cpp labels.cpp load.cpp npy.cpp output_file.cpp outside_kernels.cpp png.cpp predict.cpp
+    sample.cpp splits.cpp walk.cpp words.cpp
     pictures/decode.cpp pictures/frame.cpp pictures/framing.cpp pictures/glyph.cpp pictures/ink.cpp
     pictures/orientation.cpp pictures/pen.cpp pictures/raster.cpp pictures/ruling.cpp pictures/transparency.cpp
     table/group_column.cpp table/label_column.cpp table/layout.cpp table/number.cpp table/row_ids.cpp

@@ -181,7 +181,7 @@ bool has_picture_suffix(const fs::path& file) {
   return std::ranges::count(suffixes, lower_case(file.extension().native())) > 0;
 }
 
-bool has_dark_background(const Split& split) { return Framing::of(split).kind != Framing::Kind::whole; }
+bool has_dark_background(const Split& split) { return measure_framing(split).kind != Framing::Kind::whole; }
 
 std::vector<fs::path> class_folders_in(const fs::path& folder) {
   std::vector<fs::path> found = subfolders(folder);

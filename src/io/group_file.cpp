@@ -278,14 +278,15 @@ Groups table_groups(const Table& table, const Samples& samples, bool gave_labels
 
 Groups read_groups(Content content, const LoadOptions& options, const Samples& samples) {
   // A header shows by the name of the column that is sought. The other options describe the file of samples.
-  const LoadOptions own{.label_column = options.group_column.empty() ? "group" : options.group_column,
-                        .note = options.note,
-                        .group_column = options.group_column};
-  const Reading reading{.options = &own, .file = content.name(), .groups_wanted = true};
+  const LoadOptions group_options{
+      .label_column = options.group_column.empty() ? "group" : options.group_column,
+      .note = options.note,
+      .group_column = options.group_column};
+  const Reading reading{.options = &group_options, .file = content.name(), .groups_wanted = true};
   const std::size_t count = samples.split.count();
   return naming(content.name(), [&] {
     if (!is_plain_text(content.head(sniff_length)))
-      return array_groups(read_array(content), own.group_column, count);
+      return array_groups(read_array(content), group_options.group_column, count);
     // The labels' own file is in the samples' order if they were paired with it by position.
     return table_groups(group_table(content, count, reading), samples, options.labels == options.groups,
                         reading);

@@ -36,11 +36,12 @@ std::optional<Labels> one_hot_labels(const Table& table) {
   return classes ? std::optional(numbered_labels(*classes)) : std::nullopt;
 }
 
-std::vector<std::size_t> joined_by_id(const RowIds& own, const RowIds& wanted, const std::string& entry) {
+std::vector<std::size_t> joined_by_id(const RowIds& file_ids, const RowIds& wanted,
+                                      const std::string& entry) {
   std::map<std::string, std::size_t> row_of;
-  for (std::size_t row = 0; row < own.values.size(); ++row) {
-    if (!row_of.emplace(own.values[row], row).second)
-      throw Error("it has the id " + excerpt(own.values[row]) + " twice, and not in the samples' order");
+  for (std::size_t row = 0; row < file_ids.values.size(); ++row) {
+    if (!row_of.emplace(file_ids.values[row], row).second)
+      throw Error("it has the id " + excerpt(file_ids.values[row]) + " twice, and not in the samples' order");
   }
   std::vector<std::size_t> rows;
   for (const std::string& id : wanted.values) {

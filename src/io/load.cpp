@@ -3,8 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <fstream>
 #include <optional>
 #include <set>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
@@ -18,7 +21,6 @@
 #include "io/splits.hpp"
 #include "io/table/shape.hpp"
 #include "io/words.hpp"
-#include "model/features.hpp"
 #include "model/pixels.hpp"
 #include "perceptile/error.hpp"
 #include "perceptile/io.hpp"
@@ -54,8 +56,7 @@ void remark_on_levels(const Split& split, const Reading& reading) {
     if (std::ranges::none_of(pixels, [&](float level) { return level > full / 4; })) {
       reading.note("its pictures are very faint; if full ink is 16, say so with --range 0:16");
     }
-    if (!reading.labels_wanted && reading.precedent)
-      return;  // for a model, rows on paper can still be framed
+    if (!reading.labels_wanted && reading.schema) return;  // for a model, rows on paper can still be framed
     std::size_t light = 0;
     for (std::size_t corner = 0; corner < pixels.size(); corner += area)
       light += pixels[corner] > full / 2 ? 1 : 0;
@@ -68,20 +69,20 @@ void remark_on_levels(const Split& split, const Reading& reading) {
 /// For samples with a column of labels, and a file of them too. One that does not fit them, such as a list of
 /// the classes' names, is no rival.
 void check_label_file(const Location& file, Samples& samples, const Reading& reading) {
-  const Labels own = samples.labels.value();
+  const Labels from_column = samples.labels.value();
   try {
     if (reading.options->label_column.empty()) read_labels(open_content(file), {}, samples);
   } catch (const Error&) {
-    samples.labels = own;
+    samples.labels = from_column;
   }
-  if (samples.labels.value().indices() != own.indices()) {
+  if (samples.labels.value().indices() != from_column.indices()) {
     const std::string& column = samples.label_name.empty() ? samples.label_place : samples.label_name;
     throw Error(
         fmt::format("{}: the labels may be in {} or in its own column {}: use --label-column none for the "
                     "file, or name the column with --label-column",
                     reading.file, file.name(), excerpt(column)));
   }
-  samples.labels = own;
+  samples.labels = from_column;
   reading.note("passed over " + file.name() + ", since it has labels of its own; --labels takes a file");
 }
 
@@ -161,8 +162,8 @@ class Source {
     LoadOptions options = options_;
     Reading reading{
         .options = &options,
-        .precedent = Precedent{like.is_table(), like.height, like.width, like.feature_names, train.label_name,
-                               train.label_place, !train.ids.values.empty(), train.group_name}};
+        .schema = Schema{like.is_table(), like.height, like.width, like.feature_names, train.label_name,
+                         train.label_place, !train.ids.values.empty(), train.group_name}};
     if (!files_) return read_pair(sample::test_images(), sample::test_labels(), reading);
     const SplitFiles files = files_->test.value_or(files_->train);
     if (!options.dark_background && !like.is_table() && fs::is_directory(files.samples.file))
@@ -224,17 +225,19 @@ Dataset load_dataset(const fs::path& source, const LoadOptions& options) {
 }
 
 Dataset load_dataset_for(const Model* model, bool groups_wanted, const fs::path& source,
-                         const LoadOptions& options) try {
+                         LoadOptions options) try {
   check_options(options);
-  const Source own(source, options, model);
-  Samples train = own.train(options.labels, groups_wanted);
+  if (model != nullptr && model->framing())
+    options.dark_background = model->framing()->kind != Framing::Kind::whole;
+  const Source training(source, options, model);
+  Samples train = training.train(options.labels, groups_wanted);
   if (groups_wanted) add_groups(train, source, options);
-  own.note_passed_over(options.test);
+  training.note_passed_over(options.test);
   std::optional<Samples> test;
   if (!options.test.empty()) {
     test = Source(options.test, options, model).test(train, true);
-  } else if (own.has_test()) {
-    test = own.test(train, false);
+  } else if (training.has_test()) {
+    test = training.test(train, false);
   }
   Dataset data = make_dataset(name_of(source), std::move(train), std::move(test));
   if (name_garments(data, source) && source != "fashion-mnist" && options.note) {
@@ -249,12 +252,13 @@ Dataset load_dataset_for(const Model* model, bool groups_wanted, const fs::path&
 Samples load_rows_with_ids(const fs::path& file, const Model& model, const LoadOptions& options) try {
   check_options(options);
   const InputMapping& input = model.input();
-  Precedent precedent{input == plain_input(input.width), input.height, input.width};
-  for (const Feature& feature : model.features()) precedent.feature_names.push_back(feature.name);
+  Schema schema{
+      .table = model.input_kind() != InputKind::images, .height = input.height, .width = input.width};
+  for (const Feature& feature : model.features()) schema.feature_names.push_back(feature.name);
   const Reading reading{.options = &options,
                         .file = file.string(),
                         .labels_wanted = false,
-                        .precedent = std::move(precedent),
+                        .schema = std::move(schema),
                         .model = &model};
   Samples samples = read_samples(open_content(find_rows(file)), reading);
   turn_upright(samples.split, file, reading);
@@ -262,6 +266,16 @@ Samples load_rows_with_ids(const fs::path& file, const Model& model, const LoadO
   return samples;
 } catch (const fs::filesystem_error& error) {
   refuse_unreadable(error, file);
+}
+
+// A safetensors file opens with a 64-bit length, whose upper half is zero, and then a JSON object. The name
+// counts too, so that a damaged model is refused as a model.
+bool is_model_file(const fs::path& path) {
+  if (path.extension() == ".safetensors") return true;
+  if (!fs::is_regular_file(path)) return false;
+  std::array<char, 9> head{};
+  std::ifstream(path, std::ios::binary).read(head.data(), head.size());
+  return std::string_view(head.data(), head.size()).ends_with(std::string_view("\0\0\0\0{", 5));
 }
 
 Split load_rows(const fs::path& file, const Model& model, const LoadOptions& options) {

@@ -10,8 +10,8 @@
 
 namespace perceptile {
 
-/// What a file must go with: the training split, or a model.
-struct Precedent {
+/// The layout that a file must match: that of the training split, or of a model.
+struct Schema {
   bool table = false;
   int height = 0;
   int width = 0;
@@ -27,7 +27,7 @@ struct Reading {
   std::string file{};
   bool labels_elsewhere = false;  ///< there is a file of them, so only a header or the user can name a column
   bool labels_wanted = true;      ///< if not, a column of them is left out unread
-  std::optional<Precedent> precedent{};
+  std::optional<Schema> schema{};
   bool groups_wanted = false;    ///< if not, a column of them is left out unread, and may be absent
   const Model* model = nullptr;  ///< the one that the samples are for, if there is one
 

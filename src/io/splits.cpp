@@ -39,10 +39,9 @@ bool is_one_picture(const ArrayShape& shape, const Reading& reading) {
 ArrayShape shape_of_samples(const Array& array, const Reading& reading) {
   ArrayShape shape = sample_shape(array);
   if (shape != array.shape()) return shape;
-  if (reading.labels_wanted || !reading.precedent) return shape;
+  if (reading.labels_wanted || !reading.schema) return shape;
   if (shape.size() == 3 && shape[2] == 1 && shape[0] == shape[1]) shape.pop_back();
-  if (shape.size() == 1 ||
-      (shape.size() == 2 && !reading.precedent->table && is_one_picture(shape, reading))) {
+  if (shape.size() == 1 || (shape.size() == 2 && !reading.schema->table && is_one_picture(shape, reading))) {
     reading.note("read as one sample");
     shape.insert(shape.begin(), 1);
   }
@@ -55,7 +54,7 @@ Samples array_samples(const Array& array, Reading reading) {
   const LoadOptions& options = *reading.options;
 
   const bool flat = shape.size() == 2;
-  const bool features = options.shape == "features" || (reading.precedent && reading.precedent->table);
+  const bool features = options.shape == "features" || (reading.schema && reading.schema->table);
   // Rows of bytes that make squares are pictures, and need no detour through floats.
   const bool names_column =
       !options.label_column.empty() || (!options.group_column.empty() && options.groups.empty());
@@ -66,7 +65,7 @@ Samples array_samples(const Array& array, Reading reading) {
     for (const std::size_t extent : std::span(shape).subspan(1)) columns *= extent;
     check_columns(columns);
     // Arrays seldom hold their own labels, so a column that looks like labels is not enough.
-    if (!reading.precedent && !is_picture_area(columns - 1, reading)) reading.labels_elsewhere = true;
+    if (!reading.schema && !is_picture_area(columns - 1, reading)) reading.labels_elsewhere = true;
     return table_samples(Table(array.values<float>(), columns), reading);
   }
 
@@ -88,8 +87,8 @@ Samples read_samples(Content content, Reading reading) {
 }
 
 void read_labels(Content content, const LoadOptions& options, Samples& samples) {
-  const LoadOptions own{.note = options.note};  // the others describe the file of samples
-  const Reading reading{&own, content.name()};
+  const LoadOptions label_options{.note = options.note};  // the others describe the file of samples
+  const Reading reading{&label_options, content.name()};
   samples.labels = naming(content.name(), [&] {
     if (!is_plain_text(content.head(sniff_length))) return labels_for(samples, read_array(content), reading);
     return labels_for(samples, Table(content, reading, Table::Holds::labels), reading);

@@ -1,5 +1,7 @@
 #include "model/features.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
@@ -35,14 +37,15 @@ std::vector<std::size_t> columns_for(std::span<const Feature> features,
   const bool named = exact.size() == names.size() && !exact.contains("") &&
                      std::ranges::count(features, "", &Feature::name) == 0;
   if (!named && names.size() != features.size()) {
-    throw Error("the model takes " + std::to_string(features.size()) + " features, but the data has " +
-                std::to_string(names.size()));
+    throw Error(
+        fmt::format("the model takes {} features, but the data has {}", features.size(), names.size()));
   }
   std::iota(columns.begin(), columns.end(), 0);
   for (std::size_t k = 0; named && k < features.size(); ++k) {
     const std::string& name = features[k].name;
     if (!in_any_case.contains(lower_case(name))) {
-      throw Error("the model takes the feature '" + name + "', but the data has no such column of numbers");
+      throw Error(
+          fmt::format("the model takes the feature '{}', but the data has no such column of numbers", name));
     }
     columns[k] = exact.contains(name) ? exact[name] : in_any_case[lower_case(name)];
   }
@@ -78,15 +81,25 @@ std::vector<Feature> measure_features(const Split& split) {
   return features;
 }
 
-void require_same_kind(const Split& split, const InputMapping& input, std::span<const Feature> features) {
-  if (!split.is_table() && !features.empty()) {
-    throw Error("the model takes plain features, but the data was read as pictures; see --shape");
+InputKind stored_input_kind(const InputMapping& input, std::span<const Feature> features) {
+  if (!features.empty()) return InputKind::table;
+  return input == plain_input(input.width) ? InputKind::vectors : InputKind::images;
+}
+
+void require_input_kind(const Split& split, InputKind kind, int inputs) {
+  // A net of vectors takes images too: in a file it looks the same as one of images that are one row high.
+  if (!split.is_table() && kind == InputKind::table)
+    throw InputMismatch("the model takes plain features, but the data was read as pictures");
+  if (split.is_table() && kind == InputKind::images) {
+    throw InputMismatch(
+        fmt::format("the model takes pictures, but the data was read as {} plain features", split.width));
   }
-  // A net that learnt from the caller's own vectors takes a table of that width as it is.
-  if (split.is_table() && features.empty() && input != plain_input(split.width)) {
-    throw Error("the model takes pictures, but the data was read as " + std::to_string(split.width) +
-                " plain features; see --shape");
-  }
+  if (split.is_table() && kind == InputKind::vectors && split.width != inputs)
+    throw InputMismatch(fmt::format("the model takes {} features, but the data has {}", inputs, split.width));
+}
+
+void require_input_kind(const Split& split, const Model& model) {
+  require_input_kind(split, model.input_kind(), model.network().inputs());
 }
 
 Split standardised(const Split& table, std::span<const Feature> features) {
@@ -102,7 +115,12 @@ Split standardised(const Split& table, std::span<const Feature> features) {
       values.push_back(static_cast<float>((cell - features[k].mean) / features[k].deviation));
     }
   }
-  return {1, static_cast<int>(features.size()), std::move(values), table.labels};
+  Split result{.height = 1,
+               .width = static_cast<int>(features.size()),
+               .pixels = std::move(values),
+               .labels = table.labels};
+  for (const Feature& feature : features) result.feature_names.push_back(feature.name);
+  return result;
 }
 
 }  // namespace perceptile

@@ -60,7 +60,8 @@ Model::Model(Network network, std::vector<float> parameters, InputMapping input,
       input_(input),
       class_names_(std::move(class_names)),
       recipe_json_(std::move(recipe_json)),
-      features_(std::move(features)) {
+      features_(std::move(features)),
+      input_kind_(stored_input_kind(input_, features_)) {
   if (network_.layers() < 1 || std::ranges::min(network_.widths) < 1) {
     throw Error("a net needs at least one layer, and at least one unit in each");
   }
@@ -85,13 +86,13 @@ Model::Model(Network network, std::vector<float> parameters, InputMapping input,
 }
 
 void Model::set_framing(const std::optional<Framing>& framing) {
-  if (framing && !features_.empty()) throw Error("a net of plain features has no framing");
+  if (framing && input_kind_ == InputKind::table) throw Error("a net of plain features has no framing");
   if (framing) framing->validate();
   framing_ = framing;
 }
 
 std::vector<float> Model::inputs_for(const Split& split) const {
-  require_same_kind(split, input_, features_);
+  require_input_kind(split, *this);
   if (split.is_table()) return std::get<std::vector<float>>(standardised(split, features_).pixels);
 
   const std::size_t rows = whole_samples(split);

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "perceptile/dataset.hpp"
-#include "perceptile/io.hpp"
+#include "perceptile/framing.hpp"
 
 namespace perceptile {
 

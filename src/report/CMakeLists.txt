@@ -1,9 +1,9 @@
 # Figures and the run report. Only the programs use it, so it is not installed.
 perceptile_add_folder(
-  SOURCES chart.cpp history.cpp html.cpp page.cpp sheet.cpp test_sections.cpp
-  USES engine kernels model run train util)
+  SOURCES chart.cpp html.cpp page.cpp report.cpp sheet.cpp test_sections.cpp
+  USES io model run train util)
 target_include_directories(perceptile_report SYSTEM PRIVATE ${STB_INCLUDE_DIR})
-target_link_libraries(perceptile_report PUBLIC perceptile_run perceptile::io)
+target_link_libraries(perceptile_report PUBLIC perceptile::run perceptile::io)
 target_compile_options(perceptile_report PRIVATE ${PERCEPTILE_LIGHT_SANITIZING})
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS style.css)

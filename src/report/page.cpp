@@ -101,7 +101,7 @@ Html feature_weights(const Model& model) {
 Html weights_section(const Model& model) {
   Html html;
   html << "<section id='weights'><h2>First-layer weights</h2>";
-  if (!model.features().empty()) return html << feature_weights(model) << "</section>\n";
+  if (model.input_kind() == InputKind::table) return html << feature_weights(model) << "</section>\n";
   const int units = model.network().outputs(0);
   return html << "<p>The " << std::min(units, sheet_rows * sheet_columns) << " strongest of " << units
               << " units, each on its own scale. Dark is positive.</p><div class='sheet'>"

@@ -1,15 +1,15 @@
 #include "report/sheet.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <functional>
 #include <numeric>
 
-#include "engine/cpu/deform.hpp"
-#include "model/preparation.hpp"
 #include "model/samples.hpp"
 #include "perceptile/error.hpp"
-#include "train/device_split.hpp"
+#include "train/preview.hpp"
 
 namespace perceptile::report {
 
@@ -37,24 +37,20 @@ std::vector<float> intensities_for(const Model& model, const Split& images) {
 }
 
 Sheet deformation_sheet(Recipe recipe, const Dataset& data, int max_rows, int columns) {
-  if (data.train.is_table()) throw Error(data.name + " is a table of plain features, which are not deformed");
+  if (data.train.is_table())
+    throw Error(fmt::format("{} is a table of plain features, which are not deformed", data.name));
   recipe.shuffle = false;  // so that a row shows the same image in every epoch
   recipe.input.scale = 1;
   recipe.input.offset = 0;
   Recipe plain = recipe;
   plain.deformation.enabled = false;
 
-  Split first = subset(data.train, 0, max_rows);
-  if (needs_preparation(recipe.input)) first = prepared(first, recipe.input);
+  const Split first = subset(data.train, 0, max_rows);
   Sheet sheet(static_cast<int>(first.count()), columns, recipe.input);
   const std::size_t area = static_cast<std::size_t>(recipe.input.height) * recipe.input.width;
-  std::vector<float> images(sheet.rows() * area);
   for (int column = 0; column < columns; ++column) {
-    const cpu::Epoch epoch{.split = &first,
-                           .recipe = column == 0 ? &plain : &recipe,
-                           .number = std::max(column - 1, 0),
-                           .digits = are_digits(data.class_names)};
-    cpu::deform(epoch, 0, images);
+    const std::vector<float> images =
+        epoch_inputs(column == 0 ? plain : recipe, first, data.class_names, std::max(column - 1, 0));
     for (int row = 0; row < sheet.rows(); ++row)
       sheet.draw(row, column, std::span(images).subspan(row * area, area));
   }

@@ -112,7 +112,7 @@ Progress read_progress(const safetensors::File& file, const Recipe& recipe) {
   return progress;
 }
 
-void read_version_3(const safetensors::File& file, Checkpoint& checkpoint) {
+void read_log_and_mean(const safetensors::File& file, Checkpoint& checkpoint) {
   const RunIdentity& identity = checkpoint.identity;
   const int epochs = checkpoint.progress.epochs();
   checkpoint.test_errors = file.values<std::int64_t>("test_errors");
@@ -133,7 +133,7 @@ Checkpoint Checkpoint::load(const std::filesystem::path& file) {
     checkpoint.identity = read_identity(stored);
     checkpoint.backend = read_backend(stored, checkpoint.identity);
     checkpoint.progress = read_progress(stored, checkpoint.identity.recipe);
-    if (state_version(checkpoint.identity) >= 3) read_version_3(stored, checkpoint);
+    if (state_version(checkpoint.identity) >= 3) read_log_and_mean(stored, checkpoint);
     return checkpoint;
   } catch (const Error& error) {
     throw Error(fmt::format("{} is not the state of a run: {}", file.string(), error.what()));

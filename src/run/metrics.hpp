@@ -1,8 +1,11 @@
+// A run's history, and the file metrics.csv that holds it.
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "perceptile/trainer.hpp"
 
@@ -24,5 +27,11 @@ void visit_metrics(auto& row, auto visit) {
 
 /// `test_errors` is empty, or makes one more column.
 std::string metrics_csv(std::span<const EpochStats> history, std::span<const std::int64_t> test_errors = {});
+/// Goes by the names of the columns. An Error names the file and the line.
+std::vector<EpochStats> read_metrics(const std::filesystem::path& file);
+
+double train_seconds(std::span<const EpochStats> history);
+/// The one that ran the most epochs, or `otherwise` if none has run.
+Engine busiest_engine(std::span<const EpochStats> history, Engine otherwise);
 
 }  // namespace perceptile

@@ -2,13 +2,13 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <string>
 #include <system_error>
 #include <utility>
 
 #include "perceptile/error.hpp"
 #include "perceptile/model.hpp"
+#include "run/layout.hpp"
 #include "run/metrics.hpp"
 #include "train/evaluation.hpp"
 #include "train/initial_net.hpp"
@@ -19,62 +19,36 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* state_file = "state.safetensors";
-constexpr const char* best_file = "best.safetensors";
-constexpr const char* last_file = "last.safetensors";
-constexpr const char* recipe_file = "recipe.json";
-constexpr const char* metrics_file = "metrics.csv";
-
-/// Returns false if it was there already.
-bool make_folder(const fs::path& folder) {
-  std::error_code error;
-  const bool made = fs::create_directories(folder, error);
-  if (error) throw Error(fmt::format("cannot make the folder {}: {}", folder.string(), error.message()));
-  return made;
-}
-
-fs::path existing_folder(fs::path folder) {
-  make_folder(folder);
+fs::path single_run_folder(fs::path folder) {
+  if (run_layout::last_member_in(folder) > 0) {
+    throw Error(fmt::format("{} holds members; continue them with --members, or choose another folder",
+                            folder.string()));
+  }
+  run_layout::make_folder(folder);
   return folder;
-}
-
-/// A recipe's name is the user's own text, and must not steer the path.
-std::string as_file_name(std::string_view name) {
-  constexpr std::size_t longest = 64;
-  const auto is_unsafe = [](char c) {
-    return (c < 'a' || c > 'z') && (c < 'A' || c > 'Z') && (c < '0' || c > '9') && c != '-';
-  };
-  std::string safe(name.substr(0, longest));
-  std::ranges::replace_if(safe, is_unsafe, '_');
-  return safe;
 }
 
 }  // namespace
 
-fs::path RunFolder::make_numbered(const fs::path& parent, std::string_view name) {
-  for (int number = 1;; ++number) {
-    fs::path folder = parent / fmt::format("{}-{}", as_file_name(name), number);
-    if (!fs::exists(folder) && make_folder(folder)) return folder;
-  }
-}
-
 bool RunFolder::holds_run(const fs::path& folder) {
   std::error_code unreadable;
-  return fs::exists(folder / state_file, unreadable);
+  return fs::exists(folder / run_layout::state, unreadable);
 }
 
-std::optional<Recipe> RunFolder::stored_recipe(const fs::path& folder) {
+std::optional<RunIdentity> RunFolder::stored_identity(const fs::path& folder) {
   if (!holds_run(folder)) return std::nullopt;
-  return Checkpoint::load(folder / state_file).identity.recipe;
+  return Checkpoint::load(folder / run_layout::state).identity;
 }
 
-RunFolder::RunFolder(fs::path folder, bool resume) : path_(existing_folder(std::move(folder))), lock_(path_) {
-  if (!fs::exists(path_ / state_file)) {
+RunFolder::RunFolder(fs::path folder, bool resume)
+    : path_(single_run_folder(std::move(folder))), lock_(path_) {
+  if (!fs::exists(path_ / run_layout::state)) {
     // The state is written first, so none of these is left over from a run that was killed early.
-    for (const char* file : {best_file, last_file, recipe_file, metrics_file}) {
+    for (const char* file :
+         {run_layout::best_model, run_layout::last_model, run_layout::recipe, run_layout::metrics}) {
       if (fs::exists(path_ / file)) {
         throw Error(fmt::format("{} holds another run's {} but no {} to resume from; choose another folder",
-                                path_.string(), file, state_file));
+                                path_.string(), file, run_layout::state));
       }
     }
   } else if (!resume) {
@@ -84,11 +58,9 @@ RunFolder::RunFolder(fs::path folder, bool resume) : path_(existing_folder(std::
   remove_unfinished_writes(path_);
 }
 
-fs::path RunFolder::best_model() const { return path_ / best_file; }
-
 std::optional<Checkpoint> RunFolder::load() const {
-  if (!fs::exists(path_ / state_file)) return std::nullopt;
-  return Checkpoint::load(path_ / state_file);
+  if (!fs::exists(path_ / run_layout::state)) return std::nullopt;
+  return Checkpoint::load(path_ / run_layout::state);
 }
 
 void RunFolder::save(Checkpoint checkpoint) const {
@@ -96,7 +68,7 @@ void RunFolder::save(Checkpoint checkpoint) const {
   if (!all_finite(state.parameters) || !all_finite(state.best) || !all_finite(state.moments)) {
     throw Diverged("training diverged: the weights or the optimiser's moments are not finite");
   }
-  checkpoint.save(path_ / state_file);
+  checkpoint.save(path_ / run_layout::state);
 
   const Recipe& recipe = checkpoint.identity.recipe;
   const std::vector<std::string>& classes = checkpoint.identity.class_names;
@@ -108,15 +80,17 @@ void RunFolder::save(Checkpoint checkpoint) const {
     model.set_groups_digest(checkpoint.identity.groups_digest);
     model.save(path_ / file);
   };
-  save_model(std::move(state.best), best_file);
-  save_model(std::move(state.parameters), last_file);
-  write_atomically(path_ / recipe_file, json + '\n');
+  save_model(std::move(state.best), run_layout::best_model);
+  save_model(std::move(state.parameters), run_layout::last_model);
+  write_atomically(path_ / run_layout::recipe, json + '\n');
   // Last, so that whoever finds an epoch in it finds that epoch's models too.
-  write_atomically(path_ / metrics_file, metrics_csv(checkpoint.progress.history, checkpoint.test_errors));
+  write_atomically(path_ / run_layout::metrics,
+                   metrics_csv(checkpoint.progress.history, checkpoint.test_errors));
 }
 
 void RunFolder::clear() {
-  for (const char* file : {metrics_file, recipe_file, last_file, best_file, state_file})
+  for (const char* file : {run_layout::record, run_layout::metrics, run_layout::recipe,
+                           run_layout::last_model, run_layout::best_model, run_layout::state})
     fs::remove(path_ / file);
   lock_.remove();
 }

@@ -2,7 +2,6 @@
 
 #include <filesystem>
 #include <optional>
-#include <string_view>
 
 #include "run/checkpoint.hpp"
 #include "util/file_lock.hpp"
@@ -12,26 +11,23 @@ namespace perceptile {
 /// A run's files. The state file is the truth; the others are made from it and can be made again.
 class RunFolder {
  public:
-  /// Makes the first `parent`/NAME-N that does not exist yet, and returns its path.
-  static std::filesystem::path make_numbered(const std::filesystem::path& parent, std::string_view name);
-
   /// Whether a checkpoint has been written there.
   static bool holds_run(const std::filesystem::path& folder);
   /// That of the run in `folder`, if it holds one. It need not be locked.
-  static std::optional<Recipe> stored_recipe(const std::filesystem::path& folder);
+  static std::optional<RunIdentity> stored_identity(const std::filesystem::path& folder);
 
   /// Makes the folder if need be, and locks it for as long as this object, or its process, lives. Throws an
-  /// Error if another run is using it, or if it holds a run that is not to be resumed or cannot be.
+  /// Error if another run is using it, or if it holds members, or a run that is not to be resumed or cannot
+  /// be.
   RunFolder(std::filesystem::path folder, bool resume);
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
-  [[nodiscard]] std::filesystem::path best_model() const;
 
   /// Nothing if no checkpoint has been written yet.
   [[nodiscard]] std::optional<Checkpoint> load() const;
   /// Throws Diverged, and writes nothing, if a weight is not finite.
   void save(Checkpoint checkpoint) const;
-  /// Deletes what `save` wrote, and gives up the folder.
+  /// Deletes the run's files, and gives up the folder.
   void clear();
 
  private:

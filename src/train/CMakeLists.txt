@@ -1,6 +1,6 @@
 perceptile_add_folder(PART_OF core
-  SOURCES ballot.cpp committee.cpp device_split.cpp epoch_loop.cpp evaluation.cpp group_folds.cpp holdout.cpp
-    initial_net.cpp presets.cpp recipe.cpp recipe_json.cpp schedule.cpp trainer.cpp
+  SOURCES committee.cpp device_split.cpp ensemble_scores.cpp epoch_loop.cpp evaluation.cpp group_folds.cpp holdout.cpp
+    initial_net.cpp names.cpp presets.cpp preview.cpp recipe.cpp recipe_json.cpp schedule.cpp trainer.cpp
   USES engine model reference util
   LINKS ${PERCEPTILE_JSON} OpenMP::OpenMP_CXX Threads::Threads)
 

@@ -14,7 +14,7 @@
 #include "model/preparation.hpp"
 #include "model/samples.hpp"
 #include "perceptile/error.hpp"
-#include "train/ballot.hpp"
+#include "train/ensemble_scores.hpp"
 #include "train/initial_net.hpp"
 
 namespace perceptile {
@@ -25,28 +25,29 @@ namespace {
 /// long.
 constexpr Deformation mild_deformation{.alpha = {12, 12.5F}, .gamma = {5, 6}, .angle = 4, .narrow_angle = 4};
 
-bool takes_table(const Model& model) { return model.input() == plain_input(model.network().inputs()); }
+bool takes_images(const Model& model) { return model.input_kind() == InputKind::images; }
 
 /// For each of `classes`, its index in `first_classes`. Nothing if the two are the same.
-std::vector<std::size_t> places_of(const std::vector<std::string>& classes,
-                                   const std::vector<std::string>& first_classes) {
+std::vector<std::size_t> class_indices(const std::vector<std::string>& classes,
+                                       const std::vector<std::string>& first_classes) {
   if (classes == first_classes) return {};
   std::multimap<std::string_view, std::size_t> unmatched;
   for (std::size_t k = 0; k < first_classes.size(); ++k) unmatched.emplace(first_classes[k], k);
-  std::vector<std::size_t> places;
+  std::vector<std::size_t> indices;
   for (const std::string& name : classes) {
     const auto match = unmatched.find(name);
     if (match == unmatched.end())
       throw Error(fmt::format("it cannot vote with the first model, which lacks its class '{}'", name));
-    places.push_back(unmatched.extract(match).mapped());
+    indices.push_back(unmatched.extract(match).mapped());
   }
   if (!unmatched.empty())
     throw Error(fmt::format("it cannot vote with the first model, whose class '{}' it lacks",
                             unmatched.begin()->first));
-  return places;
+  return indices;
 }
 
-std::unique_ptr<Backend> scorer_of(const Model& model, const Device& device, const Averaging& averaging) {
+std::unique_ptr<Backend> inference_backend(const Model& model, const Device& device,
+                                           const Averaging& averaging) {
   Recipe recipe = shaped_like(model, {});
   recipe.deformation = mild_deformation;
   recipe.seed = averaging.seed;
@@ -72,10 +73,10 @@ Split adapted(const Model& model, Split samples) {
 Committee::Committee(Model first) { members_.push_back(std::move(first)); }
 
 void Committee::add(Model model) {
-  if (takes_table(model) != takes_table(members_.front())) {
+  if (takes_images(model) != takes_images(members_.front())) {
     throw Error("it cannot vote with the first model: one takes pictures, and the other a table");
   }
-  places_of(model.class_names(), class_names());
+  class_indices(model.class_names(), class_names());
   members_.push_back(std::move(model));
 }
 
@@ -85,29 +86,29 @@ std::vector<Guesses> Committee::guess(const Split& split, const Device& device,
   if (const std::size_t samples = whole_samples(split); samples != split.count())
     throw Error(fmt::format("the split has {} samples, but {} labels", samples, split.count()));
   if (split.count() == 0) return {};
-  for (const Model& model : members_) require_same_kind(split, model.input(), model.features());
+  for (const Model& model : members_) require_input_kind(split, model);
   if (split.is_table() && averaging.count > 0)
     throw Error("plain features cannot be averaged over deformations");
 
   constexpr std::size_t max_inputs_at_once = 1 << 24;
-  Ballot ballot(split.count(), class_names().size());
+  EnsembleScores ensemble(split.count(), class_names().size());
   for (const Model& model : members_) {
-    const std::vector<std::size_t> places = places_of(model.class_names(), class_names());
-    const std::unique_ptr<Backend> backend = scorer_of(model, device, averaging);
+    const std::vector<std::size_t> indices = class_indices(model.class_names(), class_names());
+    const std::unique_ptr<Backend> backend = inference_backend(model, device, averaging);
     const std::size_t chunk = std::max<std::size_t>(max_inputs_at_once / model.network().inputs(), 1);
     for (std::size_t first = 0; first < split.count(); first += chunk) {
       const Split samples = adapted(model, subset(split, first, chunk));
       const std::unique_ptr<LoadedSplit> loaded = backend->load(samples, false);
       if (averaging.count == 0) {
-        ballot.cast(model.network(), backend->scores(*loaded, Weights::current, Accuracy::exact), first,
-                    places);
+        ensemble.add(model.network(), backend->scores(*loaded, Weights::current, Accuracy::exact), first,
+                     indices);
       } else {
         const auto scores_of = [&](int view) { return backend->deformed_scores(*loaded, view); };
-        ballot.cast_averaged(model.network(), averaging.count, scores_of, first, places);
+        ensemble.add_views(model.network(), averaging.count, scores_of, first, indices);
       }
     }
   }
-  return ballot.guesses();
+  return ensemble.guesses();
 }
 
 }  // namespace perceptile

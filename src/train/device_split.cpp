@@ -39,7 +39,6 @@ DeviceSplit::DeviceSplit(Backend& backend, const InputMapping& input, std::span<
                          const std::vector<std::string>& net_classes, const Dataset& data,
                          const Split& split) {
   if (split.count() == 0) throw Error("the data set holds no images");
-  require_same_kind(split, input, features);
   if (split.is_table()) {
     adapted_ = std::make_unique<Split>(standardised(split, features));
   } else if (needs_preparation(input)) {

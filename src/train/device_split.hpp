@@ -25,8 +25,7 @@ std::vector<std::int32_t> labels_in(const std::vector<std::string>& net_classes,
 /// its plain features standardised. It must outlive neither.
 class DeviceSplit {
  public:
-  /// `split` is one of `data`'s. Throws an Error if it is empty, if the net takes other inputs, or if `data`
-  /// has a class that the net lacks.
+  /// `split` is one of `data`'s. Throws an Error if it is empty, or if `data` has a class that the net lacks.
   DeviceSplit(Backend& backend, const InputMapping& input, std::span<const Feature> features,
               const std::vector<std::string>& net_classes, const Dataset& data, const Split& split);
 

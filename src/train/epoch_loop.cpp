@@ -11,7 +11,7 @@
 #include "model/features.hpp"
 #include "perceptile/error.hpp"
 #include "reference/portable.hpp"
-#include "train/ballot.hpp"
+#include "train/ensemble_scores.hpp"
 #include "train/evaluation.hpp"
 #include "train/holdout.hpp"
 #include "train/initial_net.hpp"
@@ -55,7 +55,7 @@ double mean(auto sum, std::int64_t count) {
   return count == 0 ? 0 : static_cast<double>(sum) / static_cast<double>(count);
 }
 
-/// Held-out rows have no say in them.
+/// The means and deviations of a table's columns, measured without the held-out rows.
 std::vector<Feature> trained_features(const Dataset& data, const Holdout& holdout) {
   if (!data.train.is_table() || holdout.count == 0) return measure_features(data.train);
   return measure_features(hold_out(data, holdout).train);
@@ -69,28 +69,32 @@ int averaged_epochs(const Recipe& recipe, int epochs) {
   return std::max(epochs - (recipe.epochs - in_all), 0);
 }
 
-const EpochStats* Progress::best() const {
+std::optional<EpochStats> best_epoch(std::span<const EpochStats> history) {
   const auto latest =
       std::find_if(history.rbegin(), history.rend(), [](const auto& row) { return row.best; });
-  return latest == history.rend() ? nullptr : &*latest;
+  return latest == history.rend() ? std::nullopt : std::optional(*latest);
 }
 
 EpochLoop::EpochLoop(const Recipe& recipe, const Device& device, const Dataset& data)
-    : EpochLoop(recipe, device, data.class_names, trained_features(data, validated(recipe).holdout), {}) {}
+    : EpochLoop(recipe, device, data.class_names,
+                data.train.is_table() ? InputKind::table : InputKind::images,
+                trained_features(data, validated(recipe).holdout), {}) {}
 
-EpochLoop::EpochLoop(const Recipe& recipe, const Device& device, const std::vector<std::string>& class_names)
-    : EpochLoop(recipe, device, class_names, {}, {}) {}
+EpochLoop::EpochLoop(const Recipe& recipe, const Device& device, const std::vector<std::string>& class_names,
+                     InputKind kind)
+    : EpochLoop(recipe, device, class_names, kind, {}, {}) {}
 
 EpochLoop::EpochLoop(const Recipe& recipe, const Device& device, const Model& start)
-    : EpochLoop(shaped_like(start, recipe), device, start.class_names(), start.features(),
+    : EpochLoop(shaped_like(start, recipe), device, start.class_names(), start.input_kind(), start.features(),
                 start.parameters()) {
   start_framing_ = start.framing();
 }
 
 EpochLoop::EpochLoop(Recipe recipe, const Device& device, std::vector<std::string> class_names,
-                     std::vector<Feature> features, std::span<const float> start)
+                     InputKind kind, std::vector<Feature> features, std::span<const float> start)
     : recipe_(validated(for_features(std::move(recipe), features.size()))),
       class_names_(std::move(class_names)),
+      input_kind_(kind),
       features_(std::move(features)),
       start_digest_(start.empty() ? "" : digest(start)),
       network_(network_of(recipe_, static_cast<int>(class_names_.size()))),
@@ -105,7 +109,8 @@ EpochLoop::EpochLoop(Recipe recipe, const Device& device, std::vector<std::strin
 }
 
 DeviceSplit EpochLoop::load(const Dataset& data, const Split& split) {
-  if (split.is_table() && features_.empty() && recipe_.input.height == 1 && recipe_.deformation.enabled) {
+  require_input_kind(split, input_kind_, network_.inputs());
+  if (split.is_table() && recipe_.deformation.enabled) {
     throw Error("plain features cannot be deformed: set 'deformation.enabled' to false");
   }
   return {*backend_, recipe_.input, features_, class_names_, data, split};
@@ -168,14 +173,14 @@ bool EpochLoop::average_weights() {
 void EpochLoop::close_epoch(const TrainingSplits& splits, float last_rate) {
   const bool averaged = average_weights();
   const std::int64_t errors = validation_errors(splits.validation());
-  const EpochStats* best = progress_.best();
+  const std::optional<EpochStats> best = best_epoch(progress_.history);
   const PassTotals& totals = progress_.totals;
   const EpochStats stats{.epoch = progress_.epochs() + 1,
                          .rate = last_rate,
                          .train_loss = mean(totals.loss, splits.train.count()),
                          .train_errors = totals.errors,
                          .validation_errors = errors,
-                         .best = averaged || best == nullptr || errors <= best->validation_errors,
+                         .best = averaged || !best || errors <= best->validation_errors,
                          .engine = totals.engine,
                          .mean_block = mean(totals.swept_samples, totals.blocks),
                          .mean_sweeps = mean(totals.sweeps, totals.blocks),
@@ -210,9 +215,9 @@ StepStats EpochLoop::step(std::span<const float> inputs, std::span<const std::in
 }
 
 Evaluation EpochLoop::evaluate(const DeviceSplit& split, Weights which) {
-  Ballot ballot(split.labels().size(), class_names_.size());
-  ballot.cast(network_, backend_->scores(split.loaded(), which, Accuracy::exact));
-  return tabulate(ballot.guesses(), split.labels(), class_names_.size());
+  EnsembleScores ensemble(split.labels().size(), class_names_.size());
+  ensemble.add(network_, backend_->scores(split.loaded(), which, Accuracy::exact));
+  return tabulate(ensemble.guesses(), split.labels(), class_names_.size());
 }
 
 Model EpochLoop::model(Weights which) {

@@ -1,4 +1,4 @@
-// The one training loop, under both the library's Trainer and the program's Run.
+// A net on a device, and how far its training has come.
 #pragma once
 
 #include <cstdint>
@@ -23,8 +23,6 @@ struct Progress {
   double seconds = 0;
 
   [[nodiscard]] int epochs() const { return static_cast<int>(history.size()); }
-  /// The epoch whose weights are the best ones, or null before the first.
-  [[nodiscard]] const EpochStats* best() const;
 };
 
 /// How many of a run's first `epochs` belong to its `weight_averaging`.
@@ -34,14 +32,17 @@ class EpochLoop {
  public:
   /// Starts from the recipe's initial weights, with the classes of `data` and its features if it is a table.
   EpochLoop(const Recipe& recipe, const Device& device, const Dataset& data);
-  /// The same for the caller's own vectors.
-  EpochLoop(const Recipe& recipe, const Device& device, const std::vector<std::string>& class_names);
+  /// The same without data, for images or for vectors as wide as the recipe's input.
+  EpochLoop(const Recipe& recipe, const Device& device, const std::vector<std::string>& class_names,
+            InputKind kind);
   /// Starts from a model, whose shape replaces the recipe's.
   EpochLoop(const Recipe& recipe, const Device& device, const Model& start);
 
   [[nodiscard]] const Recipe& recipe() const { return recipe_; }
   [[nodiscard]] const Network& network() const { return network_; }
   [[nodiscard]] const std::vector<std::string>& class_names() const { return class_names_; }
+  [[nodiscard]] InputKind input_kind() const { return input_kind_; }
+  [[nodiscard]] const std::optional<Framing>& start_framing() const { return start_framing_; }
   [[nodiscard]] const std::vector<Feature>& features() const { return features_; }
   /// A fingerprint of the model that it started from; empty if there was none.
   [[nodiscard]] const std::string& start_digest() const { return start_digest_; }
@@ -64,7 +65,7 @@ class EpochLoop {
   void restore(const BackendState& state, Progress progress);
 
  private:
-  EpochLoop(Recipe recipe, const Device& device, std::vector<std::string> class_names,
+  EpochLoop(Recipe recipe, const Device& device, std::vector<std::string> class_names, InputKind kind,
             std::vector<Feature> features, std::span<const float> start);
 
   [[nodiscard]] std::int64_t validation_errors(const DeviceSplit& split);
@@ -74,6 +75,7 @@ class EpochLoop {
 
   Recipe recipe_;
   std::vector<std::string> class_names_;
+  InputKind input_kind_;
   std::vector<Feature> features_;
   std::optional<Framing> start_framing_;
   std::string start_digest_;

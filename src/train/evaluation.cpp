@@ -34,8 +34,8 @@ Evaluation evaluate(const Committee& committee, const Dataset& data, const Devic
                     const Averaging& averaging) {
   data.validate();
   const Split& split = data.test ? *data.test : data.train;
-  const Model& first = committee.members().front();
-  require_same_kind(split, first.input(), first.features());  // which says more than a missing class would
+  require_input_kind(split,
+                     committee.members().front());  // first, as it says more than a missing class would
   const std::vector<std::int32_t> labels = labels_in(committee.class_names(), data, split);
   return tabulate(committee.guess(split, device, averaging), labels, committee.class_names().size());
 }

@@ -90,11 +90,4 @@ std::string groups_digest(const Split& split) {
   return crc.hex();
 }
 
-std::string groups_difference(const std::string& before, const std::string& now) {
-  if (before == now) return "";
-  if (before.empty()) return "the run had none; leave out --groups and --group-column";
-  if (now.empty()) return "the run held out whole groups; give them with --groups or --group-column";
-  return fmt::format("their digest was {} and is now {}", before, now);
-}
-
 }  // namespace perceptile

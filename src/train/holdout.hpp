@@ -15,7 +15,4 @@ Dataset hold_out(const Dataset& data, const Holdout& holdout);
 /// A fingerprint of which samples share a group, which is all that the folds depend on. Empty without groups.
 std::string groups_digest(const Split& split);
 
-/// How the groups differ from a run's, in words, given their digests. Empty if they do not.
-std::string groups_difference(const std::string& before, const std::string& now);
-
 }  // namespace perceptile

@@ -2,42 +2,53 @@
 
 #include <fmt/format.h>
 
-#include <atomic>
 #include <cstdint>
-#include <optional>
 #include <utility>
 
 #include "model/features.hpp"
 #include "perceptile/error.hpp"
 #include "train/device_split.hpp"
-#include "train/epoch_loop.hpp"
+#include "train/trainer_state.hpp"
 
 namespace perceptile {
 
-struct Trainer::State {
-  Recipe recipe;
-  Device device;
-  std::optional<EpochLoop> started;
-  std::atomic<bool> stop_requested = false;
+Trainer::State::State(Recipe settings, Device where) : recipe(std::move(settings)), device(std::move(where)) {
+  recipe.validate();
+}
 
-  State(Recipe settings, Device where) : recipe(std::move(settings)), device(std::move(where)) {
-    recipe.validate();
-  }
+EpochLoop& Trainer::State::loop() {
+  if (!started)
+    throw Error(
+        "the trainer has no net yet: train on a data set, or construct it from a model or from sizes");
+  return *started;
+}
 
-  EpochLoop& loop() {
-    if (!started) {
-      throw Error(
-          "the trainer has no net yet: train on a data set, or construct it from a model or from sizes");
-    }
-    return *started;
-  }
+TrainingSplits Trainer::State::load(const Dataset& data) {
+  data.validate();
+  if (!started) started.emplace(recipe, device, data);
+  if (made_from_sizes && loop().input_kind() == InputKind::vectors && !data.train.is_table())
+    adopt_image_grid(data.train);
+  return loop().load_training(data);
+}
 
-  TrainingSplits load(const Dataset& data) {
-    data.validate();
-    if (!started) started.emplace(recipe, device, data);
-    return loop().load_training(data);
+/// A net of vectors that is given images keeps its weights, and takes the recipe's input mapping.
+void Trainer::State::adopt_image_grid(const Split& images) {
+  EpochLoop& vectors = loop();
+  const int inputs = vectors.network().inputs();
+  if (inputs == recipe.input.height * recipe.input.width) {
+    EpochLoop on_grid(recipe, device, vectors.class_names(), InputKind::images);
+    on_grid.restore(vectors.state(), vectors.progress());
+    vectors = std::move(on_grid);
+  } else if (images.height != 1 || images.width != inputs) {
+    throw InputMismatch(
+        fmt::format("the net takes vectors of {} values, but the data holds pictures of {}x{}", inputs,
+                    images.height, images.width));
   }
-};
+}
+
+void Trainer::State::fit(const TrainingSplits& splits, const std::function<void(bool)>& after_slice) {
+  while (!stop_requested.exchange(false) && !loop().finished()) after_slice(loop().advance(splits));
+}
 
 Trainer::Trainer(Recipe recipe, Device device)
     : state_(std::make_unique<State>(std::move(recipe), std::move(device))) {}
@@ -52,9 +63,10 @@ Trainer::Trainer(Recipe recipe, Device device, int inputs, int classes)
   if (inputs < 1 || classes < 2) {
     throw Error(fmt::format("a net needs at least 1 input and 2 classes, not {} and {}", inputs, classes));
   }
-  InputMapping& input = state_->recipe.input;
-  if (inputs != input.height * input.width) input = plain_input(inputs);
-  state_->started.emplace(state_->recipe, state_->device, numbered_classes(classes));
+  Recipe for_vectors = state_->recipe;
+  for_vectors.input = plain_input(inputs);
+  state_->started.emplace(for_vectors, state_->device, numbered_classes(classes), InputKind::vectors);
+  state_->made_from_sizes = true;
 }
 
 Trainer::Trainer(Trainer&&) noexcept = default;
@@ -62,11 +74,9 @@ Trainer& Trainer::operator=(Trainer&&) noexcept = default;
 Trainer::~Trainer() = default;
 
 Model Trainer::fit(const Dataset& data, const std::function<void(const EpochStats&)>& after_epoch) {
-  const TrainingSplits splits = state_->load(data);
-  EpochLoop& loop = state_->loop();
-  while (!state_->stop_requested.exchange(false) && !loop.finished()) {
-    if (loop.advance(splits) && after_epoch) after_epoch(loop.progress().history.back());
-  }
+  state_->fit(state_->load(data), [&](bool epoch_ended) {
+    if (epoch_ended && after_epoch) after_epoch(state_->loop().progress().history.back());
+  });
   return best_model();
 }
 

@@ -23,7 +23,7 @@ inline bool read_or_refuse(const std::string& file, std::uint8_t choices) {
   if (chosen(0) && chosen(1)) options.group_column = "first";
   Reading reading{.options = &options, .groups_wanted = !chosen(5)};
   if (chosen(5))
-    reading.precedent = chosen(6) ? Precedent{true, 1, 2, {"a", "b"}, "", "first"} : Precedent{false, 2, 2};
+    reading.schema = chosen(6) ? Schema{true, 1, 2, {"a", "b"}, "", "first"} : Schema{false, 2, 2};
 
   Samples samples{{1, 1, std::vector<std::uint8_t>(2), {-1, -1}}};
   try {

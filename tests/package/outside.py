@@ -44,3 +44,7 @@ def check_c_consumer(program, **options):
 def check_cpp_consumer(program):
     (rate,) = error_rates(run(program))
     assert rate <= 0.25  # guessing gives 0.9
+
+
+def check_run_consumer(program):
+    assert [run(program) for _ in range(4)] == ["1 stopped\n", "2 stopped\n", "3 finished\n", "3 finished\n"]

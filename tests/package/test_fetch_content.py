@@ -18,7 +18,7 @@ def test_a_project_fetches_the_libraries_alone_and_trains(tmp_path):
     commands = [entry["command"] for entry in json.loads((build / "compile_commands.json").read_text())]
     targets = {command.split("CMakeFiles/")[1].split(".dir/")[0] for command in commands}
     libraries = {"c", "engine", "io", "kernels", "model", "run", "sys", "train", "util"}
-    assert targets == {"in_c", "in_cpp", *(f"perceptile_{name}" for name in libraries)}
+    assert targets == {"in_c", "in_cpp", "resumes", *(f"perceptile_{name}" for name in libraries)}
     assert "CMAKE_BUILD_TYPE:STRING=\n" in (build / "CMakeCache.txt").read_text()
 
     run("cmake", "--build", build, "--parallel", 2)

@@ -13,6 +13,7 @@ from outside import (
     attempt,
     check_c_consumer,
     check_cpp_consumer,
+    check_run_consumer,
     configure_consumer,
     run,
 )
@@ -88,11 +89,20 @@ def test_the_shared_library_exports_its_header_and_nothing_else(prefix):
     assert sorted(symbols.split()) == sorted(declared)
 
 
-def test_find_package_gives_all_three_libraries(prefix, tmp_path):
+def test_find_package_gives_every_library(prefix, tmp_path):
     run(*configure_consumer("build", CMAKE_PREFIX_PATH=prefix, ALSO_LANGUAGE="CXX"))
     run("cmake", "--build", "build")
     check_c_consumer(tmp_path / "build" / "in_c")
     check_cpp_consumer(tmp_path / "build" / "in_cpp")
+
+
+def test_the_component_run_needs_no_reader_and_the_program_reports_on_its_folder(prefix, tmp_path):
+    settings = {"CMAKE_PREFIX_PATH": prefix, "ALSO_LANGUAGE": "CXX", "CMAKE_DISABLE_FIND_PACKAGE_CURL": "ON"}
+    run(*configure_consumer("build", **settings, COMPONENTS="c;run"))
+    run("cmake", "--build", "build")
+    check_run_consumer(tmp_path / "build" / "resumes")
+    run(prefix / "bin" / "perceptile", "report", "run")
+    assert "does not say which data" in (tmp_path / "run" / "report.html").read_text()
 
 
 def test_a_project_in_c_needs_no_other_package(prefix, tmp_path):
@@ -117,3 +127,7 @@ def test_pkg_config_names_all_that_the_static_libraries_need(prefix):
     flags = [part for flag in pkg_config(prefix, "perceptile-io") for part in whole(flag)]
     run("c++", "-std=c++20", CONSUMER / "main.cpp", "-o", "in_cpp", *flags)
     check_cpp_consumer("./in_cpp")
+
+    flags = [part for flag in pkg_config(prefix, "perceptile-run") for part in whole(flag)]
+    run("c++", "-std=c++20", CONSUMER / "resumes.cpp", "-o", "resumes", *flags)
+    check_run_consumer("./resumes")

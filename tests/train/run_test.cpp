@@ -1,5 +1,5 @@
 // Run folders. What needs a second process, such as a kill, is in tests/cli.
-#include "run/run.hpp"
+#include "perceptile/run.hpp"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -10,7 +10,10 @@
 #include <string>
 
 #include "model/safetensors.hpp"
+#include "run/layout.hpp"
 #include "run/metrics.hpp"
+#include "run/record.hpp"
+#include "run/run_folder.hpp"
 #include "support/catch.hpp"
 #include "support/numeric.hpp"
 #include "support/scratch.hpp"
@@ -22,14 +25,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Run open_run(const Recipe& recipe, const Dataset& data, const fs::path& folder) {
-  return {EpochLoop(recipe, Device::cpu(1), data), data, folder, {.resume = true}};
+Run open_run(const Recipe& recipe, const Dataset& data, const fs::path& folder, RunOptions options = {}) {
+  options.folder = folder;
+  options.resume = true;
+  return {Trainer(recipe, Device::cpu(1)), data, std::move(options)};
 }
 
-void finish(Run run) {
-  while (!run.loop().finished()) run.advance();
-  run.save();
-}
+void finish(Run run) { run.fit(); }
 
 std::string untimed_metrics(const fs::path& folder) {
   Progress progress = Checkpoint::load(folder / "state.safetensors").progress;
@@ -49,15 +51,75 @@ TEST_CASE("a run that is saved and reopened after every slice ends with the same
   int openings = 0;
   for (bool finished = false; !finished; ++openings) {
     Run run = open_run(recipe, data, scratch / "broken");
-    run.advance();
-    run.save();
-    finished = run.loop().finished();
+    run.fit({}, [&] { run.request_stop(); });
+    finished = run.finished();
   }
   CHECK(openings > recipe.epochs);
   for (const char* file : {"best.safetensors", "last.safetensors", "recipe.json"}) {
     CHECK((read_file(scratch / "broken" / file) == read_file(scratch / "unbroken" / file)));
   }
   CHECK(untimed_metrics(scratch / "broken") == untimed_metrics(scratch / "unbroken"));
+}
+
+TEST_CASE("a run trains as a Trainer does and its history can be read back") {
+  const Dataset data = toy_data();
+  const Scratch scratch;
+  Run run = open_run(toy_recipe(), data, scratch / "run", {.framing = Framing{}});
+  std::vector<int> epochs;
+  const Model model = run.fit([&](const EpochStats& stats) { epochs.push_back(stats.epoch); });
+  CHECK(epochs == std::vector{1, 2, 3, 4});
+  CHECK(weights_of(model) == weights_of(Trainer(toy_recipe(), Device::cpu(1)).fit(data)));
+  CHECK(weights_of(model) == weights_of(Model::load(run.best_model_file())));
+  CHECK(model.framing() == Framing{});
+  CHECK(run.test().value().errors == evaluate(model, data, Device::cpu(1)).errors);
+  CHECK(metrics_csv(Run::read_history(run.folder())) == metrics_csv(run.history()));
+  const RunRecord record = RunRecord::load(run.folder()).value();
+  CHECK(record.train_digest == data.train.digest());
+  CHECK_FALSE(record.has_command());
+}
+
+TEST_CASE("a trainer that has begun an epoch makes no run") {
+  const Dataset data = toy_data();
+  const Scratch scratch;
+  Trainer trainer(toy_recipe(), Device::cpu(1));
+  trainer.train_epoch(data);
+  CHECK_THROWS_WITH(Run(std::move(trainer), data, {.folder = scratch / "run"}), mentions("has not begun"));
+  CHECK(scratch.file_count() == 0);
+}
+
+TEST_CASE("ranks share the members and the last to finish gets the summary") {
+  const Dataset data = toy_data();
+  const Scratch scratch;
+  const std::vector recipes{toy_recipe(), toy_batch_recipe(), toy_averaged_recipe()};
+  const auto on_rank = [&](int index) {
+    return Members(recipes, Device::cpu(1), data, {.folder = scratch / "all"}, {.index = index, .count = 2});
+  };
+  const Members first = on_rank(0);
+  const Members second = on_rank(1);
+  first.fit();
+  CHECK(first.unfinished() == std::vector<std::string>{"member-2"});
+  CHECK_FALSE(first.summarise("toy"));
+  second.fit();
+  const MembersSummary summary = second.summarise("toy").value();
+  CHECK_FALSE(first.summarise("toy"));
+  CHECK(read_file(scratch / "all" / "summary.json") == summary.to_json());
+
+  const std::vector<fs::path> files = Members::model_files(scratch / "all");
+  REQUIRE(files.size() == 3);
+  Committee committee(Model::load(files[0]));
+  for (const fs::path& file : {files[1], files[2]}) committee.add(Model::load(file));
+  CHECK(summary.committee == evaluate(committee, data, Device::cpu(1)).errors);
+  CHECK_THROWS_WITH(on_rank(0), mentions("holds other members"));
+}
+
+TEST_CASE("recorded arguments are read in both spellings") {
+  const TrainArguments arguments{
+      {"--recipe=a", "--later", "--recipe", "b", "--layers", "", "--no-deform", "--no-shuffle=false"}};
+  CHECK(arguments.recipes() == std::vector<std::string>{"a", "b"});
+  CHECK(arguments.value("--layers") == "");
+  CHECK_FALSE(arguments.value("--lr"));
+  CHECK(arguments.is_on("--no-deform"));
+  CHECK_FALSE(arguments.is_on("--no-shuffle"));
 }
 
 TEST_CASE("the other files are made again from the state") {
@@ -67,6 +129,7 @@ TEST_CASE("the other files are made again from the state") {
   fs::create_directory(scratch / "bare");
   fs::copy(scratch / "whole" / "state.safetensors", scratch / "bare");
   finish(open_run(toy_recipe(), data, scratch / "bare"));
+  fs::remove(scratch / "whole" / "run.json");  // which tells how the run was started, as the state does not
   for (const fs::path& file : fs::directory_iterator(scratch / "whole")) {
     CHECK((read_file(scratch / "bare" / file.filename()) == read_file(file)));
   }
@@ -100,9 +163,9 @@ TEST_CASE("a folder is locked in the one way that NFS shares between machines") 
 
 TEST_CASE("numbered folders are new and stay inside their parent") {
   const Scratch scratch;
-  CHECK(RunFolder::make_numbered(scratch / "runs", "quick") == scratch / "runs" / "quick-1");
-  CHECK(RunFolder::make_numbered(scratch / "runs", "quick") == scratch / "runs" / "quick-2");
-  CHECK(RunFolder::make_numbered(scratch / "runs", "../up") == scratch / "runs" / "___up-1");
+  CHECK(run_layout::make_numbered(scratch / "runs", "quick") == scratch / "runs" / "quick-1");
+  CHECK(run_layout::make_numbered(scratch / "runs", "quick") == scratch / "runs" / "quick-2");
+  CHECK(run_layout::make_numbered(scratch / "runs", "../up") == scratch / "runs" / "___up-1");
 }
 
 TEST_CASE("weights that are not finite never replace a checkpoint") {
@@ -153,10 +216,10 @@ TEST_CASE("a state of format version 2 resumes only with its kernels") {
   fs::copy(fs::path(PERCEPTILE_FIXTURES) / "state-v2.safetensors", scratch / "run" / "state.safetensors");
   CHECK_THROWS_WITH(open_run(toy_batch_recipe(), data, scratch / "run"),
                     mentions("were 0123abcd, 89ef4567 and are now none"));
-  Run run(EpochLoop(toy_batch_recipe(), Device::cpu(1), data), data, scratch / "run",
-          {.resume = true, .kernels = {"0123abcd", "89ef4567"}});
-  CHECK(run.loop().progress().epochs() == 2);
-  run.save();
+  Run run = open_run(toy_batch_recipe(), data, scratch / "run", {.kernel_digests = {"0123abcd", "89ef4567"}});
+  CHECK(run.history().size() == 2);
+  run.request_stop();
+  run.fit();
   // A reader of version 1 would go on without them.
   CHECK_THROWS_WITH(safetensors::File(scratch / "run" / "state.safetensors", 1), mentions("use a newer one"));
 }
@@ -173,8 +236,7 @@ TEST_CASE("a state of format version 3 resumes with its mean weights and its log
   REQUIRE(saved.test_errors.size() == 3);
 
   CHECK_THROWS_WITH(open_run(toy_averaged_recipe(), data, scratch / "run"), mentions("--log-test"));
-  finish(Run(EpochLoop(toy_averaged_recipe(), Device::cpu(1), data), data, scratch / "run",
-             {.resume = true, .log_test = true}));
+  finish(open_run(toy_averaged_recipe(), data, scratch / "run", {.log_test = true}));
   const Model model = Model::load(scratch / "run" / "best.safetensors");
   saved.test_errors.push_back(evaluate(model, data, Device::cpu(1)).errors);
   CHECK(Checkpoint::load(state).test_errors == saved.test_errors);

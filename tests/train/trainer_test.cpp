@@ -11,7 +11,7 @@
 #include "support/catch.hpp"
 #include "support/numeric.hpp"
 #include "toy.hpp"
-#include "train/ballot.hpp"
+#include "train/ensemble_scores.hpp"
 #include "train/evaluation.hpp"
 #include "train/holdout.hpp"
 #include "train/initial_net.hpp"
@@ -217,9 +217,9 @@ TEST_CASE("classes are matched by name") {
 TEST_CASE("of equal scores the first one wins") {
   const std::vector<float> scores{1, 1, 0, 1, 1, 0, 0, 2, 1, 0, 2, 1};
   const std::vector<std::int32_t> labels{0, 1, 1, 2};
-  Ballot ballot(labels.size(), scores.size() / labels.size());
-  ballot.cast({}, scores);
-  CHECK(tabulate(ballot.guesses(), labels, scores.size() / labels.size()).confusion ==
+  EnsembleScores ensemble(labels.size(), scores.size() / labels.size());
+  ensemble.add({}, scores);
+  CHECK(tabulate(ensemble.guesses(), labels, scores.size() / labels.size()).confusion ==
         std::vector<std::vector<std::int64_t>>{{1, 0, 0}, {1, 1, 0}, {0, 1, 0}});
 }
 
@@ -272,6 +272,25 @@ TEST_CASE("weight averaging gives the mean of the last epochs' weights") {
   CHECK(max_error(weights_of(Trainer(recipe, Device::cpu(1)).fit(data)), want) <= 1e-6);
   recipe.weight_averaging = 0.01;
   CHECK(weights_of(Trainer(recipe, Device::cpu(1)).fit(data)) == weights_of(plain.model()));
+}
+
+TEST_CASE("a net of as many inputs as the recipe's grid has pixels takes vectors until it trains on images") {
+  const Dataset images = toy_data();
+  Trainer trainer(toy_recipe(), Device::cpu(1), 16, 3);
+  const Model untrained = trainer.model();
+  CHECK(untrained.input_kind() == InputKind::vectors);
+  const std::vector<float> row(16, -7);
+  const Split table{
+      .height = 1, .width = 16, .pixels = row, .labels = {0}, .feature_names = std::vector<std::string>(16)};
+  CHECK(untrained.inputs_for(table) == row);
+
+  const Dataset numbered{
+      .name = "toy", .class_names = untrained.class_names(), .train = images.train, .test = {}};
+  const Model trained = trainer.fit(numbered);
+  CHECK(trained.input_kind() == InputKind::images);
+  CHECK(weights_of(trained) == weights_of(Trainer(toy_recipe(), Device::cpu(1)).fit(numbered)));
+  CHECK_THROWS_AS(trained.inputs_for(table), InputMismatch);
+  CHECK_THROWS_AS(Trainer(toy_recipe(), Device::cpu(1), 15, 3).fit(numbered), InputMismatch);
 }
 
 }  // namespace

@@ -27,7 +27,7 @@ cv::Mat image_of(const Split& split, std::size_t index) {
 }
 
 /// A list for each measure, with an entry for each image. Lengths are shares of the image or of the subject.
-struct Survey {
+struct ImageStatistics {
   std::vector<double> light_corner_counts, backgrounds, extents, offsets, rows, columns, strokes, bodies;
 
   void add(const cv::Mat& image) {
@@ -58,7 +58,8 @@ float percentile(std::vector<double> values, int percent) {
 }  // namespace
 }  // namespace pictures
 
-Framing Framing::of(const Split& split) {
+Framing measure_framing(const Split& split) {
+  using Kind = Framing::Kind;
   using pictures::percentile;
   const std::size_t values = std::visit([](const auto& pixels) { return pixels.size(); }, split.pixels);
   if (split.height < 1 || split.width < 1 || values != split.count() * split.height * split.width) {
@@ -66,21 +67,22 @@ Framing Framing::of(const Split& split) {
   }
   constexpr std::size_t max_images = 200;
   const std::size_t count = std::min(split.count(), max_images);
-  pictures::Survey survey;
-  for (std::size_t i = 0; i < count; ++i) survey.add(pictures::image_of(split, i * split.count() / count));
+  pictures::ImageStatistics statistics;
+  for (std::size_t i = 0; i < count; ++i)
+    statistics.add(pictures::image_of(split, i * split.count() / count));
 
   Framing framing{.kind = Kind::whole, .height = split.height, .width = split.width};
-  if (survey.extents.empty() || percentile(survey.light_corner_counts, 70) > 0) return framing;
+  if (statistics.extents.empty() || percentile(statistics.light_corner_counts, 70) > 0) return framing;
   framing.kind = Kind::plain;
-  if (percentile(survey.backgrounds, 75) > pictures::faint) return framing;
+  if (percentile(statistics.backgrounds, 75) > pictures::faint) return framing;
   // Images that were fitted to their subject all show it at one size, and near the middle.
-  const bool one_size = percentile(survey.extents, 85) <= 1.12 * percentile(survey.extents, 15);
-  if (!one_size || percentile(survey.offsets, 50) > 0.1) return framing;
-  framing.extent = percentile(survey.extents, 50);
-  framing.stroke = std::min(percentile(survey.strokes, 50), 0.5F);
-  framing.centre = {percentile(survey.rows, 50), percentile(survey.columns, 50)};
+  const bool one_size = percentile(statistics.extents, 85) <= 1.12 * percentile(statistics.extents, 15);
+  if (!one_size || percentile(statistics.offsets, 50) > 0.1) return framing;
+  framing.extent = percentile(statistics.extents, 50);
+  framing.stroke = std::min(percentile(statistics.strokes, 50), 0.5F);
+  framing.centre = {percentile(statistics.rows, 50), percentile(statistics.columns, 50)};
   constexpr float boldest_writing = 0.225F;  // MNIST and USPS have 0.18, and Fashion-MNIST 0.26
-  framing.kind = percentile(survey.bodies, 50) <= boldest_writing ? Kind::strokes : Kind::object;
+  framing.kind = percentile(statistics.bodies, 50) <= boldest_writing ? Kind::strokes : Kind::object;
   return framing;
 }
 

@@ -30,7 +30,7 @@ std::vector<std::size_t> filled_columns(const Table& table) {
 
 /// Whether so many values are no more than the inputs of the model or of the training split.
 bool are_all_inputs(std::size_t values, const Reading& reading) {
-  std::size_t features = reading.precedent ? reading.precedent->feature_names.size() : 0;
+  std::size_t features = reading.schema ? reading.schema->feature_names.size() : 0;
   if (reading.model != nullptr) features = reading.model->features().size();
   return features > 0 ? values <= features : is_picture_area(values, reading);
 }
@@ -78,8 +78,8 @@ std::optional<std::size_t> find_group_column(const Table& table, const Reading& 
   if (wanted.empty() || !reading.options->groups.empty()) return std::nullopt;
   const std::vector<std::size_t> columns = filled_columns(table);
   if (const auto named = column_named(table, columns, wanted)) return named;
-  if (table.has_header() && reading.precedent && !reading.precedent->group_name.empty())
-    return column_named(table, columns, reading.precedent->group_name);
+  if (table.has_header() && reading.schema && !reading.schema->group_name.empty())
+    return column_named(table, columns, reading.schema->group_name);
 
   const std::optional<std::size_t> placed = columns.empty() ? std::nullopt : column_at(columns, wanted);
   if (!reading.groups_wanted)

@@ -35,12 +35,11 @@ std::vector<std::size_t> columns_where(Columns columns, auto holds) {
 }
 
 std::optional<std::size_t> column_by_header(const Table& table, Columns columns, const Reading& reading) {
-  const std::optional<Precedent>& precedent = reading.precedent;
-  if (const auto same = precedent ? column_named(table, columns, precedent->label_name) : std::nullopt)
-    return same;
+  const std::optional<Schema>& schema = reading.schema;
+  if (const auto same = schema ? column_named(table, columns, schema->label_name) : std::nullopt) return same;
   auto found = columns_where(columns, [&](std::size_t column) {
     const std::string& name = table.columns()[column].name;
-    return is_label_word(name) && (!precedent || std::ranges::count(precedent->feature_names, name) == 0);
+    return is_label_word(name) && (!schema || std::ranges::count(schema->feature_names, name) == 0);
   });
   if (found.size() > 1) {
     throw Error("the labels may be in " + table.place(found[0]) + " or in " + table.place(found[1]) + ": " +
@@ -49,7 +48,7 @@ std::optional<std::size_t> column_by_header(const Table& table, Columns columns,
   if (!found.empty()) return found[0];
   // Beside an x, or among the other columns, y is a coordinate.
   const std::array ends{columns.front(), columns.back()};
-  return precedent || column_named(table, columns, "x") ? std::nullopt : column_named(table, ends, "y");
+  return schema || column_named(table, columns, "x") ? std::nullopt : column_named(table, ends, "y");
 }
 
 /// Of the columns that a model does not take, such as its labels and its groups, the only one that holds
@@ -109,14 +108,14 @@ std::size_t column_by_content(const Table& table, Columns columns, Columns text,
   if (best.size() == 1) {
     // Leaving out the wrong one would shift every feature.
     const std::size_t front = columns.front();
-    if (reading.precedent && reading.precedent->table && best[0] != front && !table.is_text(best[0]) &&
+    if (reading.schema && reading.schema->table && best[0] != front && !table.is_text(best[0]) &&
         !table.is_text(front) && could_be_ids(table, front)) {
       throw Error("it has a column too many, either ids in " + table.place(front) + " or labels in " +
                   table.place(best[0]) + ": name the one to leave out with --label-column first or last");
     }
     return best[0];
   }
-  if (const auto same = reading.precedent ? column_at(columns, reading.precedent->label_place) : std::nullopt)
+  if (const auto same = reading.schema ? column_at(columns, reading.schema->label_place) : std::nullopt)
     return *same;
   if (best.empty())
     throw Error(
@@ -145,7 +144,7 @@ void check_spellings(const Labels& labels, const Reading& reading) {
 /// R writes NA for a missing value, but among codes such as EU and AS it is one of them. A test label has to
 /// be among the training labels anyway.
 void check_na_is_class(const Labels& labels, const std::string& place, const Reading& reading) {
-  if (reading.precedent) return;
+  if (reading.schema) return;
   const auto codes = std::ranges::count_if(labels.names(), [](const auto& entry) {
     return entry.first.size() == 2 &&
            std::ranges::all_of(entry.first, [](char c) { return c >= 'A' && c <= 'Z'; });
@@ -202,12 +201,12 @@ bool is_spare_column(const Table& table, std::size_t column, const Reading& read
     return !name.empty() && !features.empty() && std::ranges::none_of(features, may_be_it, name_of);
   };
   if (reading.model != nullptr) return lacks_it(reading.model->features(), &Feature::name);
-  return reading.precedent && lacks_it(reading.precedent->feature_names, std::identity());
+  return reading.schema && lacks_it(reading.schema->feature_names, std::identity());
 }
 
 std::optional<std::size_t> find_label_column(const Table& table, Columns columns, const Reading& reading) {
   const LoadOptions& options = *reading.options;
-  const std::optional<Precedent>& precedent = reading.precedent;
+  const std::optional<Schema>& schema = reading.schema;
   const std::string& wanted = options.label_column;
   if (wanted == "none") return std::nullopt;
   if (const auto named =
@@ -218,19 +217,18 @@ std::optional<std::size_t> find_label_column(const Table& table, Columns columns
       columns_where(columns, [&](std::size_t column) { return table.is_text(column); });
   const std::size_t numeric = columns.size() - text.size();
   const bool no_number_to_spare =
-      precedent && std::cmp_equal(numeric, std::int64_t{precedent->height} * precedent->width);
+      schema && std::cmp_equal(numeric, std::int64_t{schema->height} * schema->width);
   if (no_number_to_spare && text.empty()) return std::nullopt;
   if (!wanted.empty()) {
     if (const auto column = column_at(columns, wanted)) return column;
-    if (!precedent)
-      throw Error("--label-column: it has no column " + excerpt(wanted) + " that holds anything");
+    if (!schema) throw Error("--label-column: it has no column " + excerpt(wanted) + " that holds anything");
   }
-  if (precedent && precedent->table) {
-    const std::set<std::string> known(precedent->feature_names.begin(), precedent->feature_names.end());
+  if (schema && schema->table) {
+    const std::set<std::string> known(schema->feature_names.begin(), schema->feature_names.end());
     // Features are then taken by their names, and a model needs no labels.
-    if (table.has_header() && !known.contains("") && precedent->label_place.empty()) return std::nullopt;
-    if (table.has_header() && !precedent->label_name.empty()) return std::nullopt;  // that name is not here
-    if (const auto same = column_at(columns, precedent->label_place)) return same;
+    if (table.has_header() && !known.contains("") && schema->label_place.empty()) return std::nullopt;
+    if (table.has_header() && !schema->label_name.empty()) return std::nullopt;  // that name is not here
+    if (const auto same = column_at(columns, schema->label_place)) return same;
   }
 
   if (const auto known = column_of_classes(table, columns, reading)) return known;

@@ -135,7 +135,7 @@ class Preamble {
         later_(later_half(lines)),
         typical_(&typical_line(lines)),
         wanted_(lower_case(reading.options->label_column)) {
-    if (reading.precedent) features_ = reading.precedent->feature_names;
+    if (reading.schema) features_ = reading.schema->feature_names;
   }
 
   [[nodiscard]] bool names_label(const Line& line) const {

@@ -22,7 +22,7 @@ bool ends_in_id(std::string_view name) {
 }
 
 /// For features that are taken by position, the first column can be ids only if there is one too many.
-bool has_ids_to_spare(const Table& table, const Reading& reading, const Precedent& precedent) {
+bool has_ids_to_spare(const Table& table, const Reading& reading, const Schema& schema) {
   std::size_t numeric = 0;
   bool text = false;
   for (std::size_t column = 0; column < table.columns().size(); ++column) {
@@ -31,17 +31,17 @@ bool has_ids_to_spare(const Table& table, const Reading& reading, const Preceden
   }
   const std::string& told = reading.options->label_column;
   const bool labelled =
-      !precedent.row_ids && !text && (!precedent.label_place.empty() || (!told.empty() && told != "none"));
-  if (numeric <= precedent.feature_names.size() + (labelled ? 1 : 0)) return false;
-  return precedent.row_ids ? could_be_ids(table, 0) : table.rows() >= 4 && counts_rows(table, 0);
+      !schema.row_ids && !text && (!schema.label_place.empty() || (!told.empty() && told != "none"));
+  if (numeric <= schema.feature_names.size() + (labelled ? 1 : 0)) return false;
+  return schema.row_ids ? could_be_ids(table, 0) : table.rows() >= 4 && counts_rows(table, 0);
 }
 
 bool starts_with_unnamed_ids(const Table& table, const Reading& reading) {
-  const std::optional<Precedent>& precedent = reading.precedent;
+  const std::optional<Schema>& schema = reading.schema;
   if (reading.options->label_column == "first" || table.is_text(0)) return false;
-  if (precedent && precedent->table) {
-    const bool by_name = table.has_header() && std::ranges::count(precedent->feature_names, "") == 0;
-    return !by_name && has_ids_to_spare(table, reading, *precedent);
+  if (schema && schema->table) {
+    const bool by_name = table.has_header() && std::ranges::count(schema->feature_names, "") == 0;
+    return !by_name && has_ids_to_spare(table, reading, *schema);
   }
   if (table.has_header()) return false;
   const std::size_t width = table.columns().size();
@@ -100,9 +100,9 @@ bool holds_ids(const Table& table, std::size_t column, const Reading& reading) {
                       (table.has_header() && is_index_name(name));
   if (!surely && !ends_in_id(name)) return column == 0 && starts_with_unnamed_ids(table, reading);
 
-  const std::optional<Precedent>& precedent = reading.precedent;
-  if (precedent && !name.empty() &&
-      (name == precedent->label_name || std::ranges::count(precedent->feature_names, name) > 0))
+  const std::optional<Schema>& schema = reading.schema;
+  if (schema && !name.empty() &&
+      (name == schema->label_name || std::ranges::count(schema->feature_names, name) > 0))
     return false;
   return surely || could_be_ids(table, column);  // a store_id that repeats is a feature
 }

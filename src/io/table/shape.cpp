@@ -47,11 +47,11 @@ bool is_smooth(std::span<const float> cells, std::size_t side) {
   double within = 0;
   double across = 0;
   for (std::size_t row = 0; row < rows; ++row) {
-    const float* own = &cells[row * area];
+    const float* picture = &cells[row * area];
     const float* other = &cells[(row + rows / 2) % rows * area];
     for (std::size_t at = side; at < area; ++at) {
-      within += std::abs(static_cast<double>(own[at - side]) - own[at]);
-      across += std::abs(static_cast<double>(own[at - side]) - other[at]);
+      within += std::abs(static_cast<double>(picture[at - side]) - picture[at]);
+      across += std::abs(static_cast<double>(picture[at - side]) - other[at]);
     }
   }
   return within < 0.8 * across;
@@ -83,7 +83,7 @@ bool is_picture_area(std::size_t columns, const Reading& reading) {
     const std::optional<PictureSize> size = parse_picture_size(shape);
     return size && size->area() == columns;
   }
-  const std::optional<Precedent>& like = reading.precedent;
+  const std::optional<Schema>& like = reading.schema;
   if (!like) return square_side(columns) >= min_side;
   return !like->table &&
          (square_side(columns) > 1 || PictureSize{like->height, like->width}.area() == columns);
@@ -93,11 +93,11 @@ std::vector<std::size_t> pixel_columns(std::span<const std::string> names, const
   std::vector<std::size_t> all(names.size());
   std::iota(all.begin(), all.end(), 0);
   const std::string& shape = reading.options->shape;
-  if (shape == "features" || (reading.precedent && reading.precedent->table)) return all;
+  if (shape == "features" || (reading.schema && reading.schema->table)) return all;
   const std::string stem = stem_of(names[names.size() / 2]);
   std::vector<std::size_t> alike = all;
   std::erase_if(alike, [&](std::size_t column) { return stem_of(names[column]) != stem; });
-  const bool expected = (reading.precedent || !shape.empty()) && is_picture_area(alike.size(), reading);
+  const bool expected = (reading.schema || !shape.empty()) && is_picture_area(alike.size(), reading);
   const bool usual =
       alike.size() == mnist_side * mnist_side || (is_pixel_stem(stem) && alike.size() >= min_side * min_side);
   return usual || (expected && alike.size() >= min_side * min_side) ? alike : all;
@@ -131,9 +131,9 @@ std::optional<PictureSize> find_picture_size(std::span<const float> cells, std::
   }
   const std::size_t side = square_side(columns);
   const PictureSize square{static_cast<int>(side), static_cast<int>(side)};
-  if (const std::optional<Precedent>& precedent = reading.precedent) {
-    if (precedent->table) return std::nullopt;
-    if (const PictureSize same{precedent->height, precedent->width}; same.area() == columns) return same;
+  if (const std::optional<Schema>& schema = reading.schema) {
+    if (schema->table) return std::nullopt;
+    if (const PictureSize same{schema->height, schema->width}; same.area() == columns) return same;
     if (side > 1) return square;
     throw Error(
         fmt::format("pictures are needed, and its rows of {} values are not square: give their size with "

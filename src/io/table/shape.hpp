@@ -21,7 +21,7 @@ struct PictureSize {
 /// Nothing if `shape` is empty or "features". Throws an Error unless it is one of those or like "28x28".
 std::optional<PictureSize> parse_picture_size(const std::string& shape);
 
-/// Whether that many columns make a picture: of the options' shape, or else like the precedent, or else a
+/// Whether that many columns make a picture: of the options' shape, or else like the schema, or else a
 /// square of 8x8 or more.
 bool is_picture_area(std::size_t columns, const Reading& reading);
 

@@ -20,3 +20,8 @@ if(ALSO_LANGUAGE AND TARGET perceptile::io)
   add_executable(in_cpp main.cpp)
   target_link_libraries(in_cpp PRIVATE perceptile::core perceptile::io)
 endif()
+
+if(ALSO_LANGUAGE AND TARGET perceptile::run)
+  add_executable(resumes resumes.cpp)
+  target_link_libraries(resumes PRIVATE perceptile::run)
+endif()
