@@ -28,7 +28,7 @@ std::string printable_lines(std::string_view text, std::string_view indent) {
   while (text.ends_with('\n')) text.remove_suffix(1);
   std::string lines;
   for (std::size_t end = 0; (end = text.find('\n')) != std::string_view::npos; text.remove_prefix(end + 1))
-    lines += printable(text.substr(0, end)) + "\n" + std::string(indent);
+    lines += fmt::format("{}\n{}", printable(text.substr(0, end)), indent);
   return lines + printable(text);
 }
 

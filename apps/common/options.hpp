@@ -44,7 +44,7 @@ inline bool parse_flags(CLI::App& program, int argc, char** argv) try {
   program.exit(help_or_version);
   return false;
 } catch (const CLI::ParseError& error) {
-  throw Error(std::string(error.what()) + "; see --help");
+  throw Error(fmt::format("{}; see --help", error.what()));
 }
 
 }  // namespace perceptile::app

@@ -43,7 +43,7 @@ std::string unpack(const Location& location) {
   check_zip(unzGetCurrentFileInfo64(zip.get(), &info, nullptr, 0, nullptr, 0, nullptr, 0));
   if (info.uncompressed_size > limits::array_bytes)
     throw Error(fmt::format("too large: the limit is {} GiB", limits::array_gib));
-  // minizip stops at the claimed size, so this bounds what follows.
+  // minizip stops at the claimed size, so this check bounds the memory that unpacking takes.
   limits::check_unpacking(std::min<std::uint64_t>(info.compressed_size, file_size(location.file)),
                           info.uncompressed_size);
 

@@ -1,5 +1,7 @@
 #include "io/cache.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <iterator>
@@ -30,7 +32,7 @@ std::vector<std::string> mirrors_for(const Published& set, const LoadOptions& op
   return listed.empty() ? set.mirrors : listed;
 }
 
-/// What is wrong with the Content that `open` returns, or nothing.
+/// Describes what is wrong with the Content that `open` returns. Empty if it is the expected file.
 template <typename Open>
 std::string defect_in(const Published::File& file, Open open) try {
   Content content = open();
@@ -44,7 +46,7 @@ std::string defect_in(const Published::File& file, Open open) try {
     length += count;
   }
   const std::string digest = hash.finish();
-  return digest == file.sha256 ? "" : "its SHA-256 is " + digest + ", not " + file.sha256;
+  return digest == file.sha256 ? "" : fmt::format("its SHA-256 is {}, not {}", digest, file.sha256);
 } catch (const Error& error) {
   return error.what();
 }
@@ -63,11 +65,12 @@ std::string download(const Published::File& file, std::vector<std::string>& mirr
       std::rotate(mirrors.begin(), mirror, mirror + 1);
       return std::move(response.body);
     }
-    const std::string failure = url + ": " + response.failure;
-    if (options.note && mirror + 1 != mirrors.end()) options.note(failure + "; trying the next mirror");
+    const std::string failure = fmt::format("{}: {}", url, response.failure);
+    if (options.note && mirror + 1 != mirrors.end())
+      options.note(fmt::format("{}; trying the next mirror", failure));
     failures += "\n  " + failure;
   }
-  throw Error("cannot download " + file.name + ":" + failures);
+  throw Error(fmt::format("cannot download {}:{}", file.name, failures));
 }
 
 }  // namespace
@@ -111,14 +114,16 @@ fs::path provide(const Published& set, const LoadOptions& options) {
         fs::exists(cached) ? defect_in(file, [&] { return Content(cached); }) : "not there";
     if (defect.empty()) continue;
     if (offline()) {
-      throw Error("cannot get " + set.name +
-                  ": PERCEPTILE_OFFLINE forbids a download, and there is no copy in " +
-                  ((shared.empty() ? "$PERCEPTILE_DATA" : shared) / set.name).string() +
-                  " or in the cache (" + cached.string() + ": " + defect + ")");
+      throw Error(
+          fmt::format("cannot get {}: PERCEPTILE_OFFLINE forbids a download, and there is no copy in {} or "
+                      "in the cache ({}: {})",
+                      set.name, ((shared.empty() ? "$PERCEPTILE_DATA" : shared) / set.name).string(),
+                      cached.string(), defect));
     }
     std::error_code error;
     fs::create_directories(folder, error);
-    if (error) throw Error("cannot make the cache folder " + folder.string() + ": " + error.message());
+    if (error)
+      throw Error(fmt::format("cannot make the cache folder {}: {}", folder.string(), error.message()));
     write_atomically(cached, download(file, mirrors, options));
   }
   return folder;

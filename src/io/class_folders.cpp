@@ -31,7 +31,7 @@ namespace fs = std::filesystem;
 constexpr int largest_kept_side = 128;
 constexpr int shrunk_side = 56;
 
-/// A suffix is enough, so that a damaged picture is refused and not passed over.
+/// A picture's suffix is enough to count it as one, so that a damaged picture is refused and not passed over.
 bool is_picture_file(const fs::directory_entry& entry) {
   std::error_code broken_link;
   if (is_clutter(entry.path()) || entry.is_directory(broken_link)) return false;
@@ -58,7 +58,7 @@ std::vector<fs::path> subfolders(const fs::path& folder) {
 
 bool has_pictures(const fs::path& folder) { return std::ranges::any_of(entries_of(folder), is_picture_file); }
 
-/// Archives unpack into a folder of their own, often twice over.
+/// Archives unpack into a wrapper folder, and often into two nested ones.
 fs::path unwrapped(fs::path folder) {
   for (int depth = 0; depth < 3; ++depth) {
     const std::vector<fs::path> inner = subfolders(folder);
@@ -69,7 +69,7 @@ fs::path unwrapped(fs::path folder) {
   return folder;
 }
 
-/// Whether `folder` has the class folders beside it over again, as test/ has beside 0/ and 1/.
+/// Whether `folder` repeats the class folders that are beside it, as test/ may repeat 0/ and 1/.
 bool repeats_classes(const fs::path& folder) {
   return !has_pictures(folder) && std::ranges::any_of(subfolders(folder), [&](const fs::path& inner) {
     const fs::path beside = folder.parent_path() / inner.filename();
@@ -139,8 +139,8 @@ PictureSize max_common_size(const std::vector<Picture>& pictures) {
   return {best->first.first, best->first.second};
 }
 
-/// Of four: those that are nearer to the picture's lightest level than to its darkest. A blank sample still
-/// has a background, so a flat picture is judged by its level.
+/// Counts the corners that are nearer to the picture's lightest level than to its darkest. A blank sample
+/// still has a background, so a flat picture is judged by its level.
 std::size_t light_corners(std::span<const std::uint8_t> pixels, std::size_t width) {
   const auto [darkest, lightest] = std::ranges::minmax(pixels);
   const int middle = darkest == lightest ? 127 : (darkest + lightest) / 2;
@@ -148,8 +148,8 @@ std::size_t light_corners(std::span<const std::uint8_t> pixels, std::size_t widt
   return std::ranges::count_if(corners, [&](int level) { return level > middle; });
 }
 
-/// Inverts those on light paper, unless the pictures are scenes with no plain background. The test is the one
-/// that gives a model its framing, so that the model tells later what was done.
+/// Inverts the pictures that are on light paper, unless they are scenes with no plain background.
+/// `measure_framing` decides that, so a model's framing later shows whether its pictures were inverted.
 void darken_backgrounds(Split& split, const Reading& reading) {
   const std::optional<bool> told = reading.options->dark_background;
   if (told == false) return;
@@ -159,7 +159,7 @@ void darken_backgrounds(Split& split, const Reading& reading) {
   std::size_t all_light_corners = 0;
   for (std::size_t first = 0; first < pixels.size(); first += area)
     all_light_corners += light_corners(pixels.subspan(first, area), split.width);
-  // A doubtful one goes with the majority.
+  // A picture whose background is unclear is treated as most of the others are.
   const std::size_t enough = all_light_corners > 2 * split.count() ? 1 : 4;
   std::size_t inverted = 0;
   for (std::size_t first = 0; first < pixels.size(); first += area) {
@@ -238,14 +238,15 @@ Samples read_class_folders(const fs::path& folder, const Reading& reading) {
   for (const fs::path& named : subfolders(folder)) {
     const std::string name = named.filename().string();
     if (repeats_classes(named)) {
-      reading.note("the folder " + name + " is not a class, since it has the class folders over again");
+      reading.note(
+          fmt::format("the folder {} is not a class, since it has the class folders over again", name));
       continue;
     }
     const std::vector<fs::path> files = list_pictures(named, others);
     if (files.empty()) {
-      reading.note("left out the folder " + name + ", which has no pictures");
+      reading.note(fmt::format("left out the folder {}, which has no pictures", name));
     } else if (Meaning(name).part != Part::unnamed) {
-      reading.note("took the folder " + name + " as a class, and not as a split");
+      reading.note(fmt::format("took the folder {} as a class, and not as a split", name));
     }
     for (const fs::path& file : files) {
       Picture picture = read_picture(file);

@@ -1,5 +1,6 @@
 #include "io/encoding.hpp"
 
+#include <fmt/format.h>
 #include <iconv.h>
 
 #include <algorithm>
@@ -26,7 +27,7 @@ bool is_ascii(std::string_view bytes) {
 std::optional<std::string> recoded(std::string_view bytes, const char* from, const char* to) {
   iconv_t opened = iconv_open(to, from);
   if (reinterpret_cast<std::intptr_t>(opened) == -1)
-    throw Error("this system cannot read " + std::string(from));
+    throw Error(fmt::format("this system cannot read {}", from));
   const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, iconv_close);
   std::string result;
   char* in = const_cast<char*>(bytes.data());
@@ -44,7 +45,7 @@ std::optional<std::string> recoded(std::string_view bytes, const char* from, con
 
 std::string to_utf8(std::string_view bytes, const char* encoding) {
   std::optional<std::string> text = recoded(bytes, encoding, "UTF-8");
-  if (!text) throw Error("its " + std::string(encoding) + " text is damaged or cut off");
+  if (!text) throw Error(fmt::format("its {} text is damaged or cut off", encoding));
   return std::move(*text);
 }
 
@@ -72,7 +73,7 @@ std::string excerpt(std::string_view text) {
   while (length > 0 && length < text.size() && (text[length] & 0xC0) == 0x80) --length;  // inside a character
   std::string shown = utf8_name(text.substr(0, length));
   std::ranges::replace_if(shown, [](unsigned char c) { return c < ' '; }, '?');
-  return "'" + shown + (length < text.size() ? "...'" : "'");
+  return fmt::format("'{}{}'", shown, length < text.size() ? "..." : "");
 }
 
 }  // namespace perceptile

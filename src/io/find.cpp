@@ -1,5 +1,7 @@
 #include "io/find.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <string>
 #include <tuple>
@@ -28,16 +30,16 @@ struct Candidate : Meaning {
         location(std::move(where)),
         depth(std::distance(relative.begin(), relative.end())) {}
 
-  /// Its name says neither what it holds nor for which split, as in iris.csv.
+  /// The file's name says neither what it holds nor for which split, as in iris.csv.
   [[nodiscard]] bool is_vague() const { return role == Role::none && part == Part::unnamed; }
-  /// The lowest is taken.
+  /// Of several candidates, the one with the lowest rank is taken.
   [[nodiscard]] auto rank() const {
     return std::tuple(is_vague(), depth, role == Role::none, is_vague() && !family.empty());
   }
 };
 using Candidates = std::vector<Candidate>;
 
-/// A suffix is enough, so that a damaged file is found and then explained.
+/// A known suffix is enough, so that a damaged file is found and its reader can say what is wrong.
 bool may_be_data(const Candidate& candidate) try {
   const fs::path& file = candidate.location.file;
   if (candidate.is_vague() && (candidate.family.contains("readme") || candidate.family.contains("license")))
@@ -48,7 +50,7 @@ bool may_be_data(const Candidate& candidate) try {
   return false;
 }
 
-/// By rank, and a file before its own .gz.
+/// Sorts by rank, with a file before its gzipped copy.
 Candidates ranked(Candidates candidates) {
   std::ranges::sort(candidates, {}, [](const Candidate& item) {
     return std::tuple_cat(item.rank(), std::tie(item.location.file, item.location.member));
@@ -83,8 +85,8 @@ Location first_match(const Candidates& candidates, const Meaning& like, Part par
 
 std::string lone_test_doubt(const fs::path& source, const Location& test, const Location& other,
                             const char* advice) {
-  return source.string() + ": " + test.name() + " is a test split, and " + other.name() +
-         " may be the training data: " + advice;
+  return fmt::format("{}: {} is a test split, and {} may be the training data: {}", source.string(),
+                     test.name(), other.name(), advice);
 }
 
 /// The splits of the best candidate's family. There must be one that holds samples.
@@ -92,16 +94,16 @@ SourceFiles pair_up(const Candidates& candidates, const fs::path& source, const 
   const Candidate& best = *std::ranges::find_if(candidates, holds_samples);
   for (const Candidate& other : candidates) {
     if (holds_samples(other) && other.rank() == best.rank() && other.family != best.family) {
-      throw Error(source.string() + " holds several data sets, among them " + best.location.name() + " and " +
-                  other.location.name() + ": " + advice);
+      throw Error(fmt::format("{} holds several data sets, among them {} and {}: {}", source.string(),
+                              best.location.name(), other.location.name(), advice));
     }
   }
   const auto files_of = [&](Part part) -> std::optional<SplitFiles> {
     SplitFiles files{first_match(candidates, best, part, true), first_match(candidates, best, part, false)};
     if (!files.samples.empty()) return files;
-    // Going on without them would train on the test split, or report no test figure.
+    // Going on without those images would train on the test split, or report no test figure.
     if (files.labels.empty() || part == Part::unnamed) return std::nullopt;
-    throw Error(files.labels.name() + ": found no images for these labels");
+    throw Error(fmt::format("{}: found no images for these labels", files.labels.name()));
   };
   std::optional<SplitFiles> train = files_of(Part::train);
   if (!train) train = files_of(Part::unnamed);
@@ -132,7 +134,7 @@ SourceFiles look_inside(const SplitFiles& files) {
   Candidates candidates;
   for (const std::string& member : members) candidates.emplace_back(Location{file, member}, member);
   if (std::ranges::none_of(candidates, holds_samples))
-    throw Error(file.string() + ": its arrays are all named as labels");
+    throw Error(fmt::format("{}: its arrays are all named as labels", file.string()));
   SourceFiles inside =
       pair_up(ranked(std::move(candidates)), file, "name its arrays x_train, y_train, x_test and y_test");
   if (inside.train.labels.empty()) inside.train.labels = files.labels;
@@ -165,10 +167,10 @@ SourceFiles choose_in_folder(const fs::path& folder) {
     return *pictures;
   }
   if (best == candidates.end()) {
-    throw Error(folder.string() +
-                ": found no IDX file of images, such as train-images-idx3-ubyte.gz, no CSV or NumPy file, "
-                "and no class "
-                "folders of pictures; for other names, give the file itself and its labels with --labels");
+    throw Error(fmt::format(
+        "{}: found no IDX file of images, such as train-images-idx3-ubyte.gz, no CSV or NumPy file, and no "
+        "class folders of pictures; for other names, give the file itself and its labels with --labels",
+        folder.string()));
   }
   SourceFiles files = pair_up(candidates, folder, "name one file, and its test file with --test");
   if (!pictures) return files;

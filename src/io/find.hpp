@@ -18,7 +18,8 @@ struct SourceFiles {
   SplitFiles train;  ///< or the only split
   std::optional<SplitFiles> test{};
   std::vector<Location> passed_over{};  ///< other samples that were found
-  /// Set if one of those may be the training data instead: the message that refuses to train on `train`.
+  /// Set if a file that was passed over may be the training data instead: the message that refuses to train
+  /// on `train`.
   std::string doubt{};
 };
 

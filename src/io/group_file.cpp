@@ -47,7 +47,7 @@ void check_group_count(std::size_t entries, std::size_t samples, const std::stri
 Groups array_groups(const Array& array, const std::string& wanted, std::size_t samples) {
   const std::vector<std::size_t>& shape = array.shape();
   if (shape.empty() || shape.size() > 2 || shape.back() == 0)
-    throw Error("it holds " + array.shape_text() + " values, not a group for each sample");
+    throw Error(fmt::format("it holds {} values, not a group for each sample", array.shape_text()));
   check_group_count(shape[0], samples);
   const std::size_t width = shape.size() == 2 ? shape[1] : 1;
   check_columns(width);
@@ -121,7 +121,7 @@ RowIds ids_from(const Table& table, std::size_t column, std::size_t first) {
   return ids;
 }
 
-/// Whether a column tells the rows from `first` on apart, and says more than their order does.
+/// Whether a column is unique in the rows from `first` on, and is more than a row number.
 bool is_key(const Table& table, std::size_t column, std::size_t first = 0) {
   return looks_like_key(table, column) && !only_count(ids_from(table, column, first).values);
 }
@@ -155,7 +155,8 @@ std::optional<SampleRows> rows_by_file(const Table& table, std::size_t column, c
   }
   // A few labels or row numbers may equal a picture's stem by chance.
   if (entries.empty() || (by_stem && unmatched && !is_key(table, column))) return std::nullopt;
-  if (unmatched) throw Error("mismatched files: it has no group for the picture " + excerpt(*unmatched));
+  if (unmatched)
+    throw Error(fmt::format("mismatched files: it has no group for the picture {}", excerpt(*unmatched)));
 
   SampleRows rows;
   std::set<std::size_t> taken;
@@ -163,9 +164,9 @@ std::optional<SampleRows> rows_by_file(const Table& table, std::size_t column, c
     const auto& [name, named_in] = *entry;
     rows.push_back(*named_in.begin());
     if (named_in.size() > 1 || !taken.insert(rows.back()).second) {
-      throw Error((named_in.size() > 1 ? "it names " + excerpt(name) + " twice"
-                                       : excerpt(name) + " fits two pictures") +
-                  "; list each training picture once, with its folder and its extension");
+      throw Error(fmt::format("{}; list each training picture once, with its folder and its extension",
+                              named_in.size() > 1 ? fmt::format("it names {} twice", excerpt(name))
+                                                  : excerpt(name) + " fits two pictures"));
     }
   }
   return rows;
@@ -180,8 +181,9 @@ std::optional<SampleRows> rows_of_pictures(const Table& table, std::size_t group
       if (!rows) continue;
       const RowIds ids = read_ids(table, column);
       if (ids.name.empty() && only_count(ids.values) && !std::ranges::is_sorted(*rows)) {
-        throw Error(table.place(column) +
-                    " may number its rows or name the pictures: call it 'file' in a header, or remove it");
+        throw Error(fmt::format(
+            "{} may number its rows or name the pictures: call it 'file' in a header, or remove it",
+            table.place(column)));
       }
       return rows;
     }
@@ -197,7 +199,7 @@ std::optional<std::pair<RowIds, RowIds>> shared_key(const Table& table, std::siz
   for (std::size_t column = 0; column < table.columns().size() && !samples.keys.empty(); ++column) {
     if (column == groups) continue;
     const RowIds ids = ids_from(table, column, first);
-    // A header above nothing but words passes for a row.
+    // Above columns that hold only words, a header is read as a row of data.
     const std::string title = lower_case(table.has_header() ? ids.name : table.spelling(0, column));
     for (const RowIds& key : samples.keys) {
       const bool namesake = !key.name.empty() && lower_case(key.name) == title;
@@ -238,18 +240,19 @@ std::optional<SampleRows> rows_by_key(const Table& table, std::size_t groups, co
 void check_gaps(const Table& table, std::size_t column, const Groups& groups, bool has_header,
                 std::size_t samples) {
   const std::optional<std::size_t> row = table.row_above_empty_line();
-  const std::string gap = row ? "; the line below " + table.place(*row, 0) + " is empty" : "";
+  const std::string gap = row ? fmt::format("; the line below {} is empty", table.place(*row, 0)) : "";
   check_group_count(groups.size(), samples, row ? gap : "; its data starts at " + table.place(0, 0));
   if (has_header || std::ranges::count(groups, groups.front()) > 1) return;
   const std::string doubt = "only its first row has the group " + excerpt(groups.front());
-  if (row) throw Error(doubt + ", which may be a header" + gap + ": fill it in, or remove it");
+  if (row) throw Error(fmt::format("{}, which may be a header{}: fill it in, or remove it", doubt, gap));
   if (std::isnan(table.at(0, column)))
-    throw Error(doubt + ": if that is a header, a row is missing; if not, put the header 'group' above it");
+    throw Error(fmt::format(
+        "{}: if that is a header, a row is missing; if not, put the header 'group' above it", doubt));
 }
 
 Groups table_groups(const Table& table, const Samples& samples, bool gave_labels, const Reading& reading) {
   const std::size_t count = samples.split.count();
-  // numpy's tofile, and a list that was printed, put them all in one line.
+  // numpy's tofile, and a list that was printed, put all the groups in one line.
   if (table.rows() == 1 && table.columns().size() == count)
     return named_groups(table.spellings(0), [&](std::size_t column) { return table.place(0, column); });
 
@@ -257,7 +260,8 @@ Groups table_groups(const Table& table, const Samples& samples, bool gave_labels
   std::optional<SampleRows> rows = rows_of_pictures(table, column, samples);
   if (rows) reading.note("matched its groups to the pictures by their names");
   const bool lone_header = starts_with_lone_header(table, count) && (!rows || std::ranges::min(*rows) > 0);
-  if (lone_header) reading.note("took its first line, " + excerpt(table.spelling(0, 0)) + ", as a header");
+  if (lone_header)
+    reading.note(fmt::format("took its first line, {}, as a header", excerpt(table.spelling(0, 0))));
   const std::size_t first = lone_header ? 1 : 0;
   Groups groups = column_groups(table, column, first);
   const std::size_t skipped = rows ? first : 0;  // the pictures' rows count the header too
@@ -267,7 +271,7 @@ Groups table_groups(const Table& table, const Samples& samples, bool gave_labels
     for (const std::size_t row : *rows) matched.push_back(groups[row - skipped]);
     return matched;
   }
-  // What comes again further down was no header.
+  // A first line whose value comes again further down is data, and not a header.
   if (const std::string& top = table.columns()[column].name; std::ranges::count(groups, top) > 0)
     groups.insert(groups.begin(), top);
   check_gaps(table, column, groups, lone_header || table.has_header(), count);
@@ -277,7 +281,8 @@ Groups table_groups(const Table& table, const Samples& samples, bool gave_labels
 }  // namespace
 
 Groups read_groups(Content content, const LoadOptions& options, const Samples& samples) {
-  // A header shows by the name of the column that is sought. The other options describe the file of samples.
+  // The header is recognised by the name of the column that is sought. The other options describe the file of
+  // samples.
   const LoadOptions group_options{
       .label_column = options.group_column.empty() ? "group" : options.group_column,
       .note = options.note,

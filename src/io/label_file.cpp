@@ -41,7 +41,8 @@ std::vector<std::size_t> joined_by_id(const RowIds& file_ids, const RowIds& want
   std::map<std::string, std::size_t> row_of;
   for (std::size_t row = 0; row < file_ids.values.size(); ++row) {
     if (!row_of.emplace(file_ids.values[row], row).second)
-      throw Error("it has the id " + excerpt(file_ids.values[row]) + " twice, and not in the samples' order");
+      throw Error(fmt::format("it has the id {} twice, and not in the samples' order",
+                              excerpt(file_ids.values[row])));
   }
   std::vector<std::size_t> rows;
   for (const std::string& id : wanted.values) {
@@ -70,10 +71,11 @@ Labels label_table_labels(const Samples& samples, const Table& table, const Read
   const std::size_t width = table.columns().size();
   if (width == 1) {
     const bool header = starts_with_lone_header(table, count);
-    if (header) reading.note("took its first line, " + excerpt(table.spelling(0, 0)) + ", as a header");
+    if (header)
+      reading.note(fmt::format("took its first line, {}, as a header", excerpt(table.spelling(0, 0))));
     return column_labels(table, 0, reading, header ? 1 : 0);
   }
-  // numpy's tofile, and a list that was printed, put them all in one line.
+  // numpy's tofile, and a list that was printed, put all the labels in one line.
   if (table.rows() == 1 && width == count &&
       std::ranges::all_of(table.cells(), [](float cell) { return std::isfinite(cell); })) {
     return column_labels(Table({table.cells().begin(), table.cells().end()}, 1), 0, reading);
@@ -98,22 +100,24 @@ Labels label_table_labels(const Samples& samples, const Table& table, const Read
 std::optional<std::vector<std::size_t>> rows_by_id(const RowIds& sample_ids, const RowIds& ids,
                                                    const std::string& entry, const Reading& reading) {
   const std::vector<std::string>& wanted = sample_ids.values;
-  const std::string in_order = "its " + entry + "s are taken in the order of its rows, since ";
-  if (wanted.empty() && !only_count(ids.values)) reading.note(in_order + "the samples have no ids to match");
+  const auto note_row_order = [&](std::string_view reason) {
+    reading.note(fmt::format("its {}s are taken in the order of its rows, since {}", entry, reason));
+  };
+  if (wanted.empty() && !only_count(ids.values)) note_row_order("the samples have no ids to match");
   if (wanted.empty() || wanted == ids.values) return std::nullopt;
   if (wanted.size() == ids.values.size() && only_count(wanted) && only_count(ids.values)) return std::nullopt;
   // pandas numbers rows anew if it is not told otherwise, so such numbers may be no ids at all.
   const auto may_be_new = [](const RowIds& some) { return some.name.empty() && only_count(some.values); };
   if (may_be_new(ids) || may_be_new(sample_ids)) {
     if (std::set(wanted.begin(), wanted.end()) != std::set(ids.values.begin(), ids.values.end())) {
-      reading.note(in_order + "one file only numbers them");
+      note_row_order("one file only numbers them");
       return std::nullopt;
     }
     throw Error(
         "its rows have the samples' numbers in another order: call that column 'id' in both files to "
         "match them by it, or remove it to pair them by position");
   }
-  reading.note("matched its " + entry + "s to the samples by their ids");
+  reading.note(fmt::format("matched its {}s to the samples by their ids", entry));
   return joined_by_id(ids, sample_ids, entry);
 }
 

@@ -19,15 +19,16 @@ Labels labels_for(const Samples& samples, const Array& array, const Reading& rea
 
 // A file of groups is laid out in the same ways.
 
-/// Of the columns beside that of the `entries`: the one named as the samples' ids are, or else the last that
-/// holds ids.
+/// The column of ids, other than the column `entries`: the one with the name of the samples' ids, or else
+/// the last that looks like ids.
 std::optional<std::size_t> label_file_ids(const Table& table, std::optional<std::size_t> entries,
                                           const Samples& samples, const Reading& reading);
 /// For each sample, its row in a file with these `ids`; nothing if they are paired by position. Messages call
 /// what a row holds an `entry`.
 std::optional<std::vector<std::size_t>> rows_by_id(const RowIds& sample_ids, const RowIds& ids,
                                                    const std::string& entry, const Reading& reading);
-/// A header of one column shows only by the count: pandas's 0, or a name that does not come again.
+/// Whether a table of one column has a header: it has one row too many, and the first is pandas's 0 or a
+/// name that does not come again.
 bool starts_with_lone_header(const Table& table, std::size_t samples);
 
 }  // namespace perceptile

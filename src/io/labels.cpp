@@ -43,7 +43,7 @@ bool is_combining(char32_t c) {
   return is_within(c, 0x300, 0x36F) || is_within(c, 0x3099, 0x309A) || is_within(c, 0x1160, 0x11FF);
 }
 
-/// One that knows the cases of all letters, or else those of ASCII.
+/// A locale that knows the cases of all letters, or else the classic one, which knows ASCII's.
 std::locale unicode_locale() try { return std::locale("C.UTF-8"); } catch (const std::runtime_error&) {
   return std::locale::classic();
 }
@@ -149,8 +149,8 @@ Dataset make_dataset(std::string name, Samples train, std::optional<Samples> tes
       const std::string label = utf8_name(bytes);
       const auto found = std::ranges::lower_bound(classes, class_order(label), {}, class_order);
       if (found == classes.end() || *found != label) {
-        throw Error(name + ": mismatched splits: the test label " + excerpt(label) +
-                    " is not among the training labels");
+        throw Error(fmt::format("{}: mismatched splits: the test label {} is not among the training labels",
+                                name, excerpt(label)));
       }
       class_of[index] = static_cast<std::int32_t>(found - classes.begin());
     }

@@ -43,8 +43,8 @@ struct Lookalikes {
   std::string_view difference;  ///< for a message
 };
 
-/// Among distinct `names`, such as "cat", "Cat" and "cat.". Those of fewer than `min_length` characters are
-/// passed over.
+/// Finds such a pair among distinct `names`, as in "cat", "Cat" and "cat.". Names of fewer than `min_length`
+/// characters are passed over.
 std::optional<Lookalikes> find_lookalikes(const std::vector<std::string>& names, std::size_t min_length);
 
 /// What a table calls its rows.
@@ -53,17 +53,18 @@ struct RowIds {
   std::vector<std::string> values{};  ///< as they are spelt; empty if there are none
 };
 
-/// A split before the classes are known. Until then each of its own labels is -1.
+/// A split before the classes are known. Until then each of `split.labels` is -1.
 struct Samples {
   Split split;
   std::optional<Labels> labels{};
-  /// If they came from a column of the samples' own table: its name, and "first", "last" or its number.
+  /// If the labels came from a column of the samples' table: that column's name, and "first", "last" or its
+  /// number.
   std::string label_name{};
   std::string label_place{};
   RowIds ids{};
   std::vector<std::filesystem::path> files{};  ///< of pictures in class folders
   std::string group_name{};    ///< of the table's own column of groups, if it has one with a name
-  std::vector<RowIds> keys{};  ///< the columns by which a file of groups may name them, if there is one
+  std::vector<RowIds> keys{};  ///< the columns by which a file of groups may name the samples
 };
 
 /// The classes are the distinct training labels: whole numbers in rising order, and then other names by their

@@ -47,7 +47,7 @@ void turn_upright(Split& split, const fs::path& file, const Reading& reading) {
     reading.note("turned upright, since EMNIST stores its images transposed; --transposed no keeps them");
 }
 
-/// Two scales that pass for a usual one, and would be learnt or read badly.
+/// Notes two scales of pixel values that look like a usual one, but would train or predict badly.
 void remark_on_levels(const Split& split, const Reading& reading) {
   if (split.is_table() || reading.options->range) return;
   const std::size_t area = static_cast<std::size_t>(split.height) * split.width;
@@ -66,8 +66,8 @@ void remark_on_levels(const Split& split, const Reading& reading) {
   std::visit(remark, split.pixels);
 }
 
-/// For samples with a column of labels, and a file of them too. One that does not fit them, such as a list of
-/// the classes' names, is no rival.
+/// Compares a table's column of labels with a file of labels beside it. A file that does not fit the samples,
+/// such as a list of the classes' names, is passed over.
 void check_label_file(const Location& file, Samples& samples, const Reading& reading) {
   const Labels from_column = samples.labels.value();
   try {
@@ -83,7 +83,8 @@ void check_label_file(const Location& file, Samples& samples, const Reading& rea
                     reading.file, file.name(), excerpt(column)));
   }
   samples.labels = from_column;
-  reading.note("passed over " + file.name() + ", since it has labels of its own; --labels takes a file");
+  reading.note(
+      fmt::format("passed over {}, since it has labels of its own; --labels takes a file", file.name()));
 }
 
 /// Gives the training samples the groups of their file, unless their own table has given them some.
@@ -91,8 +92,8 @@ void add_groups(Samples& train, const fs::path& source, const LoadOptions& optio
   std::vector<std::string>& groups = train.split.groups;
   if (!options.groups.empty()) groups = read_groups(open_content({options.groups}), options, train);
   if (groups.empty() && !options.group_column.empty())
-    throw Error("--group-column: " + source.string() +
-                " is not a table; name the groups' file with --groups");
+    throw Error(fmt::format("--group-column: {} is not a table; name the groups' file with --groups",
+                            source.string()));
   if (groups.empty()) return;
 
   const Reading reading{&options, (options.groups.empty() ? source : options.groups).string()};
@@ -109,7 +110,8 @@ class Source {
       : options_(options), model_(model) {
     const bool published = name.native() == "mnist" || name.native() == "fashion-mnist";
     if (published || name.native() == "sample") {
-      // How these are stored is known, and the options that say so are meant for the user's own files.
+      // The format of the built-in sets is known. The options that describe a format are for the user's
+      // files.
       options_ = {.shape = options.shape == "features" ? options.shape : "", .note = options.note};
       if (published)
         files_ =
@@ -117,8 +119,9 @@ class Source {
     } else if (fs::exists(name)) {
       files_ = find_splits(name);
     } else {
-      throw Error("cannot find the data set '" + name.string() +
-                  "': it is not mnist, fashion-mnist, sample, a file or a folder");
+      throw Error(fmt::format(
+          "cannot find the data set '{}': it is not mnist, fashion-mnist, sample, a file or a folder",
+          name.string()));
     }
   }
 
@@ -131,9 +134,10 @@ class Source {
     if (!files_->doubt.empty()) throw Error(files_->doubt);
     Samples samples = read(files_->train, labels, {.options = &options_, .groups_wanted = groups_wanted});
     if (!samples.labels) {
-      throw Error(files_->train.samples.name() +
-                  ": found no labels for these samples; name their file with --labels, or their column with "
-                  "--label-column");
+      throw Error(
+          fmt::format("{}: found no labels for these samples; name their file with --labels, or their column "
+                      "with --label-column",
+                      files_->train.samples.name()));
     }
     return samples;
   }
@@ -149,8 +153,8 @@ class Source {
     }
     if (count > max_named) names += fmt::format(" and {} more", count - max_named);
     if (count > 0)
-      options_.note("passed over " + names +
-                    (has_test() || !test.empty() ? "" : "; --test names a test split"));
+      options_.note(fmt::format("passed over {}{}", names,
+                                has_test() || !test.empty() ? "" : "; --test names a test split"));
   }
 
   [[nodiscard]] bool has_test() const { return !files_ || files_->test; }
@@ -172,9 +176,10 @@ class Source {
     if (samples.labels) return samples;
     reading.file = files.samples.name();
     if (asked_for || train.label_place.empty()) {
-      throw Error(reading.file +
-                  ": found no labels for these samples; put them in a column, or beside it with 'labels' in "
-                  "the name");
+      throw Error(
+          fmt::format("{}: found no labels for these samples; put them in a column, or beside it with "
+                      "'labels' in the name",
+                      reading.file));
     }
     reading.note("it has no labels, so there is no test split; `perceptile predict` takes it");
     return std::nullopt;
@@ -188,7 +193,7 @@ class Source {
     reading.labels_elsewhere = !named.empty() || !files.labels.empty();
     reading.labels_wanted = named.empty();
     reading.model = model_;
-    // If the samples are something else, that is the cause to name, and not the lack of labels.
+    // If the file holds no samples at all, the error should say that, and not that labels are missing.
     Samples samples = fs::is_directory(file)
                           ? naming(reading.file, [&] { return read_class_folders(file, reading); })
                           : read_samples(open_content(files.samples), reading);
@@ -214,8 +219,8 @@ std::string name_of(const fs::path& source) {
 }
 
 [[noreturn]] void refuse_unreadable(const fs::filesystem_error& error, const fs::path& source) {
-  throw Error("cannot read " + (error.path1().empty() ? source : error.path1()).string() + ": " +
-              error.code().message());
+  throw Error(fmt::format("cannot read {}: {}", (error.path1().empty() ? source : error.path1()).string(),
+                          error.code().message()));
 }
 
 }  // namespace
@@ -241,7 +246,8 @@ Dataset load_dataset_for(const Model* model, bool groups_wanted, const fs::path&
   }
   Dataset data = make_dataset(name_of(source), std::move(train), std::move(test));
   if (name_garments(data, source) && source != "fashion-mnist" && options.note) {
-    options.note(source.string() + ": this is Fashion-MNIST, so its classes are named after the garments");
+    options.note(fmt::format("{}: this is Fashion-MNIST, so its classes are named after the garments",
+                             source.string()));
   }
   data.validate();
   return data;

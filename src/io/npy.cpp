@@ -1,5 +1,7 @@
 #include "io/npy.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <charconv>
 #include <optional>
@@ -18,7 +20,7 @@ constexpr std::size_t longest_string = 1 << 12;
 constexpr std::size_t max_axes = 8;
 
 [[noreturn]] void refuse_entry(std::string_view key) {
-  throw Error("damaged: its NumPy header has no valid '" + std::string(key) + "'");
+  throw Error(fmt::format("damaged: its NumPy header has no valid '{}'", key));
 }
 
 std::string_view without(std::string_view leading, std::string_view text) {
@@ -73,8 +75,8 @@ void parse_npy_type(std::string_view text, ArrayHeader& header) {
       (kind == 'u' || kind == 'i' || (kind == 'f' && size > 1)) && std::has_single_bit(size) && size <= 8;
   const bool string = (kind == 'S' || kind == 'U') && size >= 1 && size <= longest_string;
   if (!digits.empty() || (!number && !string)) {
-    throw Error("its elements are of the type " + excerpt(text) +
-                ", not whole numbers, floats or short strings");
+    throw Error(fmt::format("its elements are of the type {}, not whole numbers, floats or short strings",
+                            excerpt(text)));
   }
   header.kind = kind;
   header.size = kind == 'U' ? 4 * size : size;
@@ -90,13 +92,13 @@ ArrayHeader read_npy_header(Content& content) {
   const std::string start = head(12);
   const int version = static_cast<unsigned char>(start[6]);
   if (version < 1 || version > 3)
-    throw Error("its NumPy format has the unknown version " + std::to_string(version));
+    throw Error(fmt::format("its NumPy format has the unknown version {}", version));
   const std::size_t preface = version == 1 ? 10 : 12;
   std::size_t length = 0;
   for (std::size_t at = preface - 1; at >= 8; --at)
     length = length << 8U | static_cast<unsigned char>(start[at]);
   if (length > longest_npy_header)
-    throw Error("damaged: its NumPy header claims " + std::to_string(length) + " bytes");
+    throw Error(fmt::format("damaged: its NumPy header claims {} bytes", length));
 
   const std::string dictionary = head(preface + length).substr(preface);
   ArrayHeader header;

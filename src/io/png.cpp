@@ -4,6 +4,7 @@
 #define STB_IMAGE_WRITE_STATIC
 #define STB_IMAGE_WRITE_IMPLEMENTATION
 #define STBI_WRITE_NO_STDIO
+#include <fmt/format.h>
 #include <stb_image_write.h>
 #include <zlib.h>
 
@@ -34,14 +35,12 @@ std::string encode_png(const std::filesystem::path& file, std::span<const std::u
                        int width) {
   constexpr std::size_t max_pixels = 1 << 28;  // stb counts in ints
   const auto fail = [&](const std::string& cause) {
-    throw Error("cannot write " + file.string() + ": " + cause);
+    throw Error(fmt::format("cannot write {}: {}", file.string(), cause));
   };
   if (height < 1 || width < 1 || std::cmp_not_equal(pixels.size(), std::int64_t{height} * width)) {
-    fail(std::to_string(pixels.size()) + " pixels are not a picture of " + std::to_string(height) + "x" +
-         std::to_string(width));
+    fail(fmt::format("{} pixels are not a picture of {}x{}", pixels.size(), height, width));
   }
-  if (pixels.size() > max_pixels)
-    fail("a picture may have at most " + std::to_string(max_pixels) + " pixels");
+  if (pixels.size() > max_pixels) fail(fmt::format("a picture may have at most {} pixels", max_pixels));
 
   int length = 0;
   const std::unique_ptr<unsigned char, void (*)(void*)> png(

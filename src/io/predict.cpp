@@ -29,7 +29,7 @@ using Note = std::function<void(const std::string&)>;
 /// Pictures are scored in batches of this many, since each call sends the models to the device.
 constexpr std::size_t pictures_at_once = 1024;
 
-/// By its content, or else by its name, so that a damaged picture is reported and not passed over.
+/// Goes by the content, or else by the name, so that a damaged picture is reported and not passed over.
 bool is_meant_as_picture(const fs::path& file) {
   constexpr std::array endings{".png",  ".jpg",  ".jpeg", ".bmp", ".gif",  ".pgm", ".ppm",
                                ".webp", ".heic", ".avif", ".tif", ".tiff", ".svg"};
@@ -44,8 +44,8 @@ bool is_meant_as_picture(const fs::path& file) {
   return is_picture(head) || std::ranges::any_of(endings, ends_with);
 }
 
-/// Those of a folder and its subfolders that are not hidden, with 2.png before 10.png. Throws an Error if
-/// there are none, and no subfolder failed.
+/// The pictures of a folder and its subfolders that are not hidden, with 2.png before 10.png. Throws an Error
+/// if there are none, and no subfolder failed.
 FolderWalk pictures_under(const fs::path& folder) {
   FolderWalk walk = walk_folder(folder);
   std::erase_if(walk.files, [](const fs::path& file) { return !is_meant_as_picture(file); });
@@ -56,8 +56,8 @@ FolderWalk pictures_under(const fs::path& folder) {
   return walk;
 }
 
-/// Where the model does not say, classes that are named by numbers or single letters are taken for writing,
-/// framed as MNIST's is.
+/// For a model with no stored framing, classes that are named by numbers or single letters are taken for
+/// writing, framed as MNIST's is.
 Framing framing_for(const Model& model, const std::optional<std::string>& name, const Note& note) {
   const auto is_character = [](const std::string& label) {
     return label.size() == 1 || label.find_first_not_of("0123456789") == std::string::npos;
@@ -95,7 +95,7 @@ std::vector<std::uint8_t> grey_levels(const Split& images, std::size_t index) {
 }
 
 /// Whether most rows have a background that the training images had not. Other rows are taken as they are.
-bool show_paper(const Split& rows, const Framing& framing) {
+bool rows_show_paper(const Split& rows, const Framing& framing) {
   if (framing.kind == Framing::Kind::whole) return false;
   const int lightest_background = framing.kind == Framing::Kind::plain ? 127 : 24;
   std::size_t on_paper = 0;
@@ -152,7 +152,7 @@ class Predictor {
     Samples samples = load_rows_with_ids(file, *model_, options_->reading);
     result_.ids = std::move(samples.ids);
     const Split& rows = samples.split;
-    if (!rows.is_table() && show_paper(rows, options_->framing)) {
+    if (!rows.is_table() && rows_show_paper(rows, options_->framing)) {
       if (const Note& note = options_->reading.note)
         note(fmt::format("{}: the background of its rows is not 0, so they are read as photos",
                          file.string()));

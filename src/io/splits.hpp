@@ -7,7 +7,7 @@
 
 namespace perceptile {
 
-/// They have labels if the file is a table with a column of them.
+/// The samples have labels if the file is a table with a label column.
 Samples read_samples(Content content, Reading reading);
 
 /// Gives `samples` the labels in `content`.

@@ -1,5 +1,7 @@
 #include "io/walk.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
 #include <system_error>
@@ -30,7 +32,8 @@ FolderWalk walk_folder(const std::filesystem::path& folder) {
         }
       }
     } catch (const fs::filesystem_error& error) {
-      walk.failures.push_back({next, "cannot read " + next.string() + ": " + error.code().message()});
+      walk.failures.push_back(
+          {next, fmt::format("cannot read {}: {}", next.string(), error.code().message())});
     }
   }
   std::ranges::sort(walk.files);

@@ -62,7 +62,7 @@ class Content::Gunzip {
       member_ended_ = status == Z_STREAM_END;
       if (status == Z_BUF_ERROR) throw Error("cut off: its gzip data ends early, as after a broken download");
       if (status != Z_OK && !member_ended_) {
-        throw Error("its gzip data is damaged: " + std::string(state_.msg ? state_.msg : zError(status)));
+        throw Error(fmt::format("its gzip data is damaged: {}", state_.msg ? state_.msg : zError(status)));
       }
     }
     return filled;

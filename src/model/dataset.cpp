@@ -17,16 +17,16 @@ namespace perceptile {
 namespace {
 
 void validate_split(const Split& split, std::size_t classes) {
-  const std::string size = std::to_string(split.height) + "x" + std::to_string(split.width);
+  const std::string size = fmt::format("{}x{}", split.height, split.width);
   const std::int64_t area = std::int64_t{split.height} * split.width;
   if (split.height < 1 || split.width < 1 || area > std::numeric_limits<int>::max()) {
-    throw Error(size + " is not a possible image size");
+    throw Error(fmt::format("{} is not a possible image size", size));
   }
   if (split.count() == 0) throw Error("it has no samples");
   const std::size_t pixels = std::visit([](const auto& values) { return values.size(); }, split.pixels);
   if (pixels != split.count() * area) {
-    throw Error("it has " + std::to_string(split.count()) + " labels, but " + std::to_string(pixels) +
-                " pixels are not as many images of " + size);
+    throw Error(fmt::format("it has {} labels, but {} pixels are not as many images of {}", split.count(),
+                            pixels, size));
   }
   if (split.is_table() && (split.height != 1 || std::ssize(split.feature_names) != split.width ||
                            !std::holds_alternative<std::vector<float>>(split.pixels))) {
@@ -38,14 +38,13 @@ void validate_split(const Split& split, std::size_t classes) {
     throw Error(fmt::format("the group of sample {} has no name", gap - split.groups.begin()));
   for (const std::int32_t label : split.labels) {
     if (label < 0 || static_cast<std::size_t>(label) >= classes) {
-      throw Error("the label " + std::to_string(label) + " has no class: there are " +
-                  std::to_string(classes) + " class names");
+      throw Error(fmt::format("the label {} has no class: there are {} class names", label, classes));
     }
   }
   if (const auto* values = std::get_if<std::vector<float>>(&split.pixels)) {
     const auto bad = std::ranges::find_if(*values, [](float value) { return !std::isfinite(value); });
     if (bad != values->end()) {
-      throw Error("a pixel of image " + std::to_string((bad - values->begin()) / area) + " is not finite");
+      throw Error(fmt::format("a pixel of image {} is not finite", (bad - values->begin()) / area));
     }
   }
 }
@@ -63,7 +62,7 @@ std::string Split::digest() const {
 void Dataset::validate() const {
   std::set<std::string_view> seen;
   for (const std::string& class_name : class_names) {
-    if (!seen.insert(class_name).second) throw Error("two classes are named '" + class_name + "'");
+    if (!seen.insert(class_name).second) throw Error(fmt::format("two classes are named '{}'", class_name));
   }
   naming("the training split", [&] { validate_split(train, class_names.size()); });
   if (test) naming("the test split", [&] { validate_split(*test, class_names.size()); });

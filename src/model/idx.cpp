@@ -1,5 +1,7 @@
 #include "model/idx.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -48,7 +50,7 @@ static_assert(header_length(highest_rank) <= sniff_length);
   std::string reversed(head.substr(0, magic_length));
   std::ranges::reverse(reversed);
   if (starts_as_idx(reversed)) refuse_byte_order();
-  if (const auto kind = sniff(head)) throw Error("not a data file: it is " + *kind);
+  if (const auto kind = sniff(head)) throw Error(fmt::format("not a data file: it is {}", *kind));
   if (head.size() < magic_length) throw Error("cut off: it ends inside its IDX header");
   throw Error("not a data file: it is not text, and starts with neither IDX's magic number nor NumPy's");
 }

@@ -1,5 +1,7 @@
 #include "perceptile/model.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -37,15 +39,14 @@ std::vector<Lanes> forward(std::span<const Lanes> inputs, std::span<const float>
 
 void expect(std::size_t got, std::size_t wanted, const std::string& what) {
   if (got == wanted) return;
-  throw Error("the net needs " + std::to_string(wanted) + " " + what + ", but there are " +
-              std::to_string(got));
+  throw Error(fmt::format("the net needs {} {}, but there are {}", wanted, what, got));
 }
 
 }  // namespace
 
 void Framing::validate() const {
   if (std::min(height, width) < 1 || std::max(height, width) > longest_side) {
-    throw Error("a framing's height and width must be from 1 to " + std::to_string(longest_side));
+    throw Error(fmt::format("a framing's height and width must be from 1 to {}", longest_side));
   }
   const auto is_share = [](float value) { return value >= 0 && value <= 1; };
   if (!is_share(extent) || extent == 0) throw Error("a framing's extent must be above 0 and at most 1");
@@ -114,7 +115,7 @@ std::vector<float> Model::inputs_for(const Split& split) const {
 std::vector<float> Model::scores(std::span<const float> inputs) const {
   const std::size_t width = network_.inputs();
   if (inputs.size() % width != 0) {
-    throw Error(std::to_string(inputs.size()) + " inputs are not whole rows of " + std::to_string(width));
+    throw Error(fmt::format("{} inputs are not whole rows of {}", inputs.size(), width));
   }
   const std::size_t rows = inputs.size() / width;
   std::vector<float> result;

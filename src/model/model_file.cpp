@@ -27,8 +27,8 @@ constexpr int preparation_version = 3;
 constexpr int interpolation_version = 4;
 constexpr int groups_version = 4;  // an earlier reader would score it on a holdout that it has trained on
 
-std::string weight_name(int layer) { return "layers." + std::to_string(layer) + ".weight"; }
-std::string bias_name(int layer) { return "layers." + std::to_string(layer) + ".bias"; }
+std::string weight_name(int layer) { return fmt::format("layers.{}.weight", layer); }
+std::string bias_name(int layer) { return fmt::format("layers.{}.bias", layer); }
 
 void require_finite(std::span<const float> parameters) {
   if (!std::ranges::all_of(parameters, [](float value) { return std::isfinite(value); })) {
@@ -54,7 +54,8 @@ std::vector<int> widths_of(const safetensors::Tensors& tensors) {
   int layer = 0;
   for (; layer == 0 || tensors.contains(weight_name(layer)); ++layer) {
     const auto shape_of = [&](const std::string& name) {
-      if (!tensors.contains(name)) throw Error("not a Perceptile model: it has no tensor '" + name + "'");
+      if (!tensors.contains(name))
+        throw Error(fmt::format("not a Perceptile model: it has no tensor '{}'", name));
       return tensors.at(name).shape;
     };
     const Shape weight = shape_of(weight_name(layer));
@@ -63,22 +64,21 @@ std::vector<int> widths_of(const safetensors::Tensors& tensors) {
                       std::in_range<int>(std::max(weight[0], weight[1])) &&
                       (layer == 0 || std::cmp_equal(weight[1], widths.back()));
     if (!fits) {
-      throw Error("the shapes of layer " + std::to_string(layer) + ", " + safetensors::to_string(weight) +
-                  " and " + safetensors::to_string(bias) + ", do not fit each other or the layer below");
+      throw Error(fmt::format("the shapes of layer {}, {} and {}, do not fit each other or the layer below",
+                              layer, safetensors::to_string(weight), safetensors::to_string(bias)));
     }
     if (layer == 0) widths.push_back(static_cast<int>(weight[1]));
     widths.push_back(static_cast<int>(weight[0]));
   }
   if (std::cmp_not_equal(tensors.size(), 2 * layer)) {
-    throw Error("it has tensors other than the weights and biases of layers 0 to " +
-                std::to_string(layer - 1));
+    throw Error(fmt::format("it has tensors other than the weights and biases of layers 0 to {}", layer - 1));
   }
   return widths;
 }
 
 int parse_side(double value, const std::string& what) {
   if (value < 1 || value > std::numeric_limits<int>::max() || value != std::floor(value)) {
-    throw Error(what + " is not a positive whole number");
+    throw Error(fmt::format("{} is not a positive whole number", what));
   }
   return static_cast<int>(value);
 }
@@ -87,7 +87,7 @@ InputMapping parse_input(const std::string& text) {
   const json fields = json::parse(text, nullptr, /*allow_exceptions=*/false);
   const auto number = [&](const char* key) {
     if (!fields.contains(key) || !fields[key].is_number()) {
-      throw Error("the metadata entry 'input' has no number '" + std::string(key) + "'");
+      throw Error(fmt::format("the metadata entry 'input' has no number '{}'", key));
     }
     return fields[key].get<double>();
   };
@@ -207,7 +207,8 @@ Model Model::load(const std::filesystem::path& file) {
   return naming(file.string(), [&] {
     const safetensors::Metadata& metadata = stored.metadata();
     for (const std::string key : {"format_version", "activation", "loss", "input", "class_names"}) {
-      if (!metadata.contains(key)) throw Error("not a Perceptile model: its metadata has no '" + key + "'");
+      if (!metadata.contains(key))
+        throw Error(fmt::format("not a Perceptile model: its metadata has no '{}'", key));
     }
     require_finite(parameters);
     Model model(

@@ -54,7 +54,7 @@ struct InkSpan {
   double width = 0;
 };
 
-/// Those with at least a quarter of the strongest ink. A blank image gives all its own.
+/// The columns that have at least a quarter of the strongest ink. For a blank image, all columns.
 InkSpan inked_columns(const auto& image, const Slant& slant) {
   double strongest = 0;
   for_each_ink(image, [&](int /*y*/, int /*x*/, double ink) { strongest = std::max(strongest, ink); });

@@ -1,5 +1,7 @@
 #include "model/safetensors.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -46,8 +48,8 @@ void check_length(const std::string& name, const Tensor& tensor, std::size_t len
   bool overflows = false;
   for (const std::size_t extent : tensor.shape) overflows |= __builtin_mul_overflow(needed, extent, &needed);
   if (overflows || needed != length) {
-    throw Error("tensor '" + name + "' claims the shape " + to_string(tensor.shape) + " but has " +
-                std::to_string(length) + " bytes of " + tensor.dtype);
+    throw Error(fmt::format("tensor '{}' claims the shape {} but has {} bytes of {}", name,
+                            to_string(tensor.shape), length, tensor.dtype));
   }
 }
 
@@ -66,14 +68,14 @@ json read_header(std::istream& stream, std::uint64_t file_size) {
   std::string head(std::min<std::uint64_t>(file_size, sniff_length), '\0');
   stream.read(head.data(), std::ssize(head));
   if (head.size() <= prefix_length || head[prefix_length] != '{') {
-    if (const auto kind = sniff(head)) throw Error("not a safetensors file: it is " + *kind);
+    if (const auto kind = sniff(head)) throw Error(fmt::format("not a safetensors file: it is {}", *kind));
     throw Error("not a safetensors file, or a damaged one: it does not start with a header");
   }
   std::uint64_t length = 0;
   std::memcpy(&length, head.data(), sizeof length);
   if (length > file_size - prefix_length) {
-    throw Error("cut off or damaged: its header claims " + std::to_string(length) +
-                " bytes, but the file holds " + std::to_string(file_size));
+    throw Error(fmt::format("cut off or damaged: its header claims {} bytes, but the file holds {}", length,
+                            file_size));
   }
   if (length > longest_header) throw Error("its header is longer than the 100 MB that safetensors allows");
   std::string text(length, '\0');
@@ -90,7 +92,7 @@ Metadata take_metadata(json& header) {
   const auto found = header.find(metadata_key);
   if (found == header.end()) return metadata;
   for (const auto& [key, value] : found->items()) {
-    if (!value.is_string()) throw Error("damaged: the metadata entry '" + key + "' is not a string");
+    if (!value.is_string()) throw Error(fmt::format("damaged: the metadata entry '{}' is not a string", key));
     metadata[key] = value.get<std::string>();
   }
   header.erase(found);
@@ -104,11 +106,11 @@ void check_version(const Metadata& metadata, int newest) {
   int version = 0;
   std::from_chars(text.data(), text.data() + text.size(), version);
   if (version < 1 || text != std::to_string(version)) {
-    throw Error("damaged: '" + text + "' is not a format_version");
+    throw Error(fmt::format("damaged: '{}' is not a format_version", text));
   }
   if (version > newest) {
-    throw Error("its format_version is " + text + ", but this Perceptile reads up to " +
-                std::to_string(newest) + ": use a newer one");
+    throw Error(fmt::format("its format_version is {}, but this Perceptile reads up to {}: use a newer one",
+                            text, newest));
   }
 }
 
@@ -127,10 +129,10 @@ Entry parse_entry(const std::string& name, const json& fields) {
   };
   if (!holds_counts("shape") || !holds_counts("data_offsets") || fields["data_offsets"].size() != 2 ||
       !fields.contains("dtype") || !fields["dtype"].is_string()) {
-    throw Error("damaged: tensor '" + name + "' lacks a valid dtype, shape or data_offsets");
+    throw Error(fmt::format("damaged: tensor '{}' lacks a valid dtype, shape or data_offsets", name));
   }
   const auto [begin, end] = fields["data_offsets"].get<std::array<std::size_t, 2>>();
-  if (end < begin) throw Error("damaged: tensor '" + name + "' ends before it begins");
+  if (end < begin) throw Error(fmt::format("damaged: tensor '{}' ends before it begins", name));
   Entry entry{name, {fields["dtype"].get<std::string>(), fields["shape"].get<Shape>(), {}}, begin, end};
   check_length(name, entry.tensor, end - begin);
   return entry;
@@ -143,13 +145,13 @@ std::vector<Entry> parse_entries(const json& header, std::size_t available) {
   std::ranges::sort(entries, {}, [](const Entry& entry) { return std::pair(entry.begin, entry.end); });
   std::size_t claimed = 0;
   for (const Entry& entry : entries) {
-    if (entry.begin != claimed) throw Error("damaged: tensor '" + entry.name + "' overlaps or leaves a gap");
+    if (entry.begin != claimed)
+      throw Error(fmt::format("damaged: tensor '{}' overlaps or leaves a gap", entry.name));
     claimed = entry.end;
   }
   if (claimed != available) {
-    throw Error(std::string(claimed > available ? "cut off" : "damaged") + ": its header claims " +
-                std::to_string(claimed) + " bytes of tensors, but the file holds " +
-                std::to_string(available));
+    throw Error(fmt::format("{}: its header claims {} bytes of tensors, but the file holds {}",
+                            claimed > available ? "cut off" : "damaged", claimed, available));
   }
   return entries;
 }
@@ -184,7 +186,7 @@ void save(const std::filesystem::path& file, const Tensors& tensors, const Metad
   try {
     text = header.dump();
   } catch (const json::type_error&) {
-    throw Error("cannot write " + file.string() + ": a name or a metadata entry is not UTF-8");
+    throw Error(fmt::format("cannot write {}: a name or a metadata entry is not UTF-8", file.string()));
   }
   while (text.size() % prefix_length != 0) text += ' ';
   const std::uint64_t length = text.size();
@@ -224,15 +226,15 @@ void File::read(std::istream& stream, int newest_version) {
 
 const std::string& File::metadata(const std::string& key) const {
   const auto found = metadata_.find(key);
-  if (found == metadata_.end()) throw Error(name_ + ": its metadata has no '" + key + "'");
+  if (found == metadata_.end()) throw Error(fmt::format("{}: its metadata has no '{}'", name_, key));
   return found->second;
 }
 
 const Tensor& File::tensor(const std::string& name, std::string_view dtype) const {
   const auto found = tensors_.find(name);
-  if (found == tensors_.end()) throw Error(name_ + ": it has no tensor '" + name + "'");
+  if (found == tensors_.end()) throw Error(fmt::format("{}: it has no tensor '{}'", name_, name));
   if (found->second.dtype != dtype) {
-    throw Error(name_ + ": tensor '" + name + "' is " + found->second.dtype + ", not " + std::string(dtype));
+    throw Error(fmt::format("{}: tensor '{}' is {}, not {}", name_, name, found->second.dtype, dtype));
   }
   return found->second;
 }

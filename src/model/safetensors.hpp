@@ -40,7 +40,7 @@ struct Dtype<std::int64_t> {
   static constexpr std::string_view name = "I64";
 };
 
-/// A view of a tensor whose bytes someone else owns.
+/// A view of a tensor. It does not own the bytes.
 struct Tensor {
   std::string dtype;
   Shape shape;

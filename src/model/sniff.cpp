@@ -1,5 +1,7 @@
 #include "model/sniff.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cctype>
@@ -61,7 +63,7 @@ std::optional<std::string> known_kind(std::string_view head) {
 
 std::optional<std::string> sniff(std::string_view head) {
   if (std::optional<std::string> kind = known_kind(head)) return kind;
-  if (is_text(head)) return "text that starts \"" + first_line(without_lead(head)) + "\"";
+  if (is_text(head)) return fmt::format("text that starts \"{}\"", first_line(without_lead(head)));
   return std::nullopt;
 }
 

@@ -31,7 +31,7 @@ std::string base64(std::span<const unsigned char> bytes) {
 Html& Html::operator<<(std::string_view text) {
   for (const char c : text) {
     if (std::string_view("&<>\"'").find(c) != std::string_view::npos) {
-      source_ += "&#" + std::to_string(c) + ';';
+      source_ += fmt::format("&#{};", int{c});
     } else if (static_cast<unsigned char>(c) < ' ' && c != '\n') {
       source_ += "&#xFFFD;";  // HTML has no way to write these
     } else {

@@ -31,7 +31,7 @@ struct Page {
   const Model* model = nullptr;
   const Dataset* data = nullptr;  ///< without the holdout; null if it is not at hand
   const Split* tested = nullptr;  ///< one of its splits, its holdout, or null
-  Scored scored;                  ///< that split
+  Scored scored;                  ///< the model's guesses on `tested`
 };
 
 /// Near the start of every page.

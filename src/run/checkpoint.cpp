@@ -20,7 +20,7 @@ namespace {
 
 constexpr int newest_state_version = 4;
 
-/// The first that can hold the run, so only a reader that would resume it wrongly refuses it.
+/// The first format version that can hold the run, so only a reader that would resume it wrongly refuses it.
 int state_version(const RunIdentity& identity) {
   if (!identity.groups_digest.empty()) return 4;
   if (!identity.logged_digest.empty() || identity.recipe.weight_averaging > 0) return 3;

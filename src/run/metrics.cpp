@@ -74,7 +74,7 @@ std::vector<EpochStats> read_metrics(const std::filesystem::path& file) {
       if (cells.size() != header.size())
         throw Error(fmt::format("it has {} values for {} columns", cells.size(), header.size()));
       visit_metrics(history.emplace_back(), [&](const char* column, auto& field) {
-        // A column that was added after the run keeps its default.
+        // A field whose column is missing keeps its default.
         const auto named = std::ranges::find(header, column);
         if (named != header.end()) parse_cell(cells[named - header.begin()], field);
       });

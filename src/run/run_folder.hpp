@@ -13,7 +13,7 @@ class RunFolder {
  public:
   /// Whether a checkpoint has been written there.
   static bool holds_run(const std::filesystem::path& folder);
-  /// That of the run in `folder`, if it holds one. It need not be locked.
+  /// The identity of the run in `folder`, if it holds one. The folder need not be locked.
   static std::optional<RunIdentity> stored_identity(const std::filesystem::path& folder);
 
   /// Makes the folder if need be, and locks it for as long as this object, or its process, lives. Throws an

@@ -20,9 +20,9 @@
 namespace perceptile {
 namespace {
 
-/// About two thirds of the paper's. One angle serves all classes, since the label is what is being sought.
-/// At twice this strength, averaging harms nets that have trained only briefly, and some that have trained
-/// long.
+/// About two thirds of the paper's deformation. One angle serves all classes, since the label is what is
+/// being sought. At twice this strength, averaging harms nets that have trained only briefly, and some that
+/// have trained long.
 constexpr Deformation mild_deformation{.alpha = {12, 12.5F}, .gamma = {5, 6}, .angle = 4, .narrow_angle = 4};
 
 bool takes_images(const Model& model) { return model.input_kind() == InputKind::images; }

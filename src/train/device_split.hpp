@@ -22,7 +22,7 @@ std::vector<std::int32_t> labels_in(const std::vector<std::string>& net_classes,
                                     const Split& split);
 
 /// A split that a back end has loaded, with its labels counted in a net's classes, and its images prepared or
-/// its plain features standardised. It must outlive neither.
+/// its plain features standardised. It must outlive neither the back end nor the split.
 class DeviceSplit {
  public:
   /// `split` is one of `data`'s. Throws an Error if it is empty, or if `data` has a class that the net lacks.

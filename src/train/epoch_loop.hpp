@@ -46,7 +46,7 @@ class EpochLoop {
   [[nodiscard]] const std::vector<Feature>& features() const { return features_; }
   /// A fingerprint of the model that it started from; empty if there was none.
   [[nodiscard]] const std::string& start_digest() const { return start_digest_; }
-  /// Of the training split that was loaded last.
+  /// The fingerprint of the groups of the training split that was loaded last.
   [[nodiscard]] const std::string& groups_digest() const { return groups_digest_; }
   [[nodiscard]] const Progress& progress() const { return progress_; }
   [[nodiscard]] bool finished() const { return progress_.epochs() >= recipe_.epochs; }

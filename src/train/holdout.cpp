@@ -19,7 +19,7 @@ namespace perceptile {
 namespace {
 
 /// Files are often sorted by class or by writer, so the folds are cut from a shuffled order. Saved runs
-/// depend on which one: it is that of an epoch that no run reaches.
+/// depend on that order: it is the shuffle of an epoch that no run reaches.
 std::size_t shuffled_place(std::size_t index, std::size_t count) {
   constexpr std::uint32_t epoch = 0xFFFFFFFF;
   return reference::shuffled(0, epoch, static_cast<std::uint32_t>(count), static_cast<std::uint32_t>(index));

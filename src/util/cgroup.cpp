@@ -1,5 +1,7 @@
 #include "util/cgroup.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <fstream>
 #include <locale>
@@ -20,7 +22,7 @@ std::vector<std::string> cgroup_lines(const fs::path& file) {
 }
 
 bool lists_controller(const std::string& list, const std::string& controller) {
-  return ("," + list + ",").find("," + controller + ",") != std::string::npos;
+  return fmt::format(",{},", list).find(fmt::format(",{},", controller)) != std::string::npos;
 }
 
 /// mountinfo writes a space, a tab or a backslash in a path as a backslash and three octal digits.

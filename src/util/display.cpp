@@ -57,8 +57,8 @@ std::string shell_word(std::string_view text) {
            std::string_view("_-+=.,:/@%").find(static_cast<char>(c)) != std::string_view::npos;
   };
   if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
-  if (printable(text) == text) return '\'' + replaced(text, '\'', "'\\''") + '\'';
-  return "$'" + printable(replaced(replaced(text, '\\', "\\\\"), '\'', "\\'")) + '\'';
+  if (printable(text) == text) return fmt::format("'{}'", replaced(text, '\'', "'\\''"));
+  return fmt::format("$'{}'", printable(replaced(replaced(text, '\\', "\\\\"), '\'', "\\'")));
 }
 
 std::string csv_cell(std::string_view text) {

@@ -1,6 +1,7 @@
 #include "util/files.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <array>
@@ -20,13 +21,13 @@ constexpr std::string_view unfinished_prefix = ".perceptile-";
 constexpr std::string_view unfinished_suffix = ".partial";
 
 [[noreturn]] void fail(std::string_view verb, const fs::path& file, const std::string& cause) {
-  throw Error("cannot " + std::string(verb) + " " + file.string() + ": " + cause);
+  throw Error(fmt::format("cannot {} {}: {}", verb, file.string(), cause));
 }
 
 std::string last_error() {
   const int code = errno;
   const std::string cause = std::generic_category().message(code);
-  return code == ENOSPC ? "the disk is full (" + cause + ")" : cause;
+  return code == ENOSPC ? fmt::format("the disk is full ({})", cause) : cause;
 }
 
 /// Reading a pipe may block for ever, and renaming over a device would replace the device.

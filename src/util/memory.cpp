@@ -1,11 +1,10 @@
 #include "util/memory.hpp"
 
+#include <fmt/format.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <iomanip>
-#include <sstream>
 
 #include "perceptile/error.hpp"
 #include "util/cgroup.hpp"
@@ -24,10 +23,8 @@ void require_memory(double floats, const std::string& what) {
   const double bytes = floats * sizeof(float);
   const double limit = memory_limit();
   if (bytes <= limit) return;
-  std::ostringstream message;
-  message << std::fixed << std::setprecision(1) << what << " cannot fit in memory: it needs " << bytes / 1e9
-          << " GB, and there are " << limit / 1e9 << " GB";
-  throw Error(message.str());
+  throw Error(fmt::format("{} cannot fit in memory: it needs {:.1f} GB, and there are {:.1f} GB", what,
+                          bytes / 1e9, limit / 1e9));
 }
 
 }  // namespace perceptile

@@ -15,6 +15,7 @@ from support import (
     sample,
     train,
     with_file_size_limit,
+    write_flowers,
     write_recipe,
     write_split,
 )
@@ -165,3 +166,10 @@ def test_a_write_that_fails_part_way(digits, finished, tmp_path):
 def test_a_result_that_cannot_be_printed():
     with Path("/dev/full").open("w") as full:
         assert "standard output" in run("inspect", "sample", code=2, stdout=full)[1]
+
+
+def test_a_table_for_a_model_of_pictures_is_refused_with_the_flag_that_settles_it(finished):
+    model, table = finished / "best.safetensors", write_flowers("flowers.csv")
+    advice = "plain features; see --shape"
+    assert advice in refusal_of("eval", model, "--data", table)
+    assert advice in refusal_of("train", "--init", model, "--data", table, "--epochs", 1)

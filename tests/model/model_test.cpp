@@ -234,5 +234,17 @@ TEST_CASE("a safetensors file that is not a model is refused with the cause") {
   CHECK_THROWS_WITH(with_entry("class_names", R"(["one"])"), mentions("needs 2 class names"));
 }
 
+TEST_CASE("a stored model knows what it takes and refuses the other kind") {
+  const Model of_images = Model::load(PERCEPTILE_V1_MODEL);
+  const Model of_table = Model::load(PERCEPTILE_V2_MODEL);
+  CHECK(of_images.input_kind() == InputKind::images);
+  CHECK(of_table.input_kind() == InputKind::table);
+  Split split{.height = 1, .width = 2, .pixels = std::vector<float>{0, 1}, .labels = {0}};
+  CHECK_THROWS_AS(of_table.inputs_for(split), InputMismatch);
+  split.feature_names = {"a", "b"};
+  CHECK_THROWS_AS(of_images.inputs_for(split), InputMismatch);
+  CHECK_THROWS_WITH(of_images.inputs_for(split), mentions("takes pictures") && !mentions("--"));
+}
+
 }  // namespace
 }  // namespace perceptile

@@ -42,6 +42,7 @@ void* grow_stb_block(void* block, std::size_t size) {
 #define STBI_ONLY_BMP
 #define STBI_ONLY_GIF
 #define STBI_ONLY_PNM
+#include <fmt/format.h>
 #include <stb_image.h>
 
 namespace perceptile {
@@ -80,12 +81,13 @@ std::string check_picture(std::string_view head, std::uint64_t length) {
   const std::optional<PictureFormat> format = picture_format(head);
   if (!format) {
     const std::optional<std::string> what = sniff(head);
-    throw Error("not a picture: " + (what ? "it is " + *what : "it is not PNG, JPEG, BMP, GIF, PGM or PPM"));
+    throw Error(fmt::format("not a picture: {}",
+                            what ? "it is " + *what : "it is not PNG, JPEG, BMP, GIF, PGM or PPM"));
   }
   std::string name(format->name);
-  if (!format->readable) throw Error(name + " pictures cannot be read: save it as PNG or JPEG");
+  if (!format->readable) throw Error(fmt::format("{} pictures cannot be read: save it as PNG or JPEG", name));
   if (length > max_picture_bytes) {
-    throw Error("a picture's file may have at most " + std::to_string(max_picture_bytes >> 20) + " MiB");
+    throw Error(fmt::format("a picture's file may have at most {} MiB", max_picture_bytes >> 20));
   }
   return name;
 }
@@ -148,16 +150,16 @@ Picture stored_picture(std::string_view bytes) {
   const auto length = static_cast<int>(bytes.size());
   Picture picture;
   if (stbi_info_from_memory(data, length, &picture.width, &picture.height, nullptr) == 0) {
-    throw Error("its " + format + " header is damaged or cut off, or gives an impossible size or kind");
+    throw Error(
+        fmt::format("its {} header is damaged or cut off, or gives an impossible size or kind", format));
   }
   // A BMP that is stored from the top down has a negative height.
   const std::size_t count = std::llabs(std::int64_t{picture.width} * picture.height);
   if (count == 0 || count > max_picture_pixels) {
-    throw Error("it is " + std::to_string(picture.width) + " by " +
-                std::to_string(std::llabs(picture.height)) + " pixels, and a picture may have from 1 to " +
-                std::to_string(max_picture_pixels));
+    throw Error(fmt::format("it is {} by {} pixels, and a picture may have from 1 to {}", picture.width,
+                            std::llabs(picture.height), max_picture_pixels));
   }
-  // Some versions of stb swap the bytes of these.
+  // Some versions of stb swap the bytes of 16-bit PGM and PPM files.
   if (format == "PNM" && stbi_is_16_bit_from_memory(data, length) != 0) {
     throw Error("16-bit PGM and PPM pictures cannot be read: save it as PNG");
   }
@@ -169,11 +171,11 @@ Picture stored_picture(std::string_view bytes) {
       stbi_load_from_callbacks(&StbFeed::callbacks, &feed, &picture.width, &picture.height, &picture.channels,
                                0),
       stbi_image_free);
-  if (feed.starved) throw Error("cut off: its " + format + " data ends early");
+  if (feed.starved) throw Error(fmt::format("cut off: its {} data ends early", format));
   if (!pixels) {
     const char* reason = stbi_failure_reason();
-    throw Error("its " + format + " data is damaged, or of a rare kind (" +
-                (reason ? reason : "no reason given") + ")");
+    throw Error(fmt::format("its {} data is damaged, or of a rare kind ({})", format,
+                            reason ? reason : "no reason given"));
   }
   picture.pixels.assign(pixels.get(), pixels.get() + count * picture.channels);
   return picture;

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -16,7 +18,7 @@ namespace {
 
 /// A subject is shaped and placed on a canvas with about this side, and then averaged down to the image.
 constexpr int canvas_side = 224;
-/// Of 255. A picture whose levels span less is blank.
+/// A picture whose levels span less than this, out of 255, is blank.
 constexpr int min_contrast = 8;
 
 int canvas_factor(const Framing& framing) {
@@ -73,7 +75,8 @@ cv::Mat frame_strokes(const cv::Mat& picture, const Framing& framing) {
 
 cv::Mat frame_object(const cv::Mat& grey, const Framing& framing) {
   const cv::Mat image = scaled(grey, std::min(1.0, 4.0 * canvas_side / longer_side(grey.size())));
-  // An object may fill most of the rim, but hardly the corners. The middle two of four allow for one.
+  // An object may fill most of the rim, but hardly the corners. Taking the middle two of the four levels
+  // allows for one covered corner.
   const std::array<int, 4> levels = corners(image);
   const int background = levels[1] < 128 ? levels[1] : levels[2];
   cv::Mat shades;
@@ -113,8 +116,8 @@ std::optional<Split> frame_picture(std::span<const std::uint8_t> pixels, int hei
   framing.validate();
   const std::size_t count = height < 1 || width < 1 ? 0 : static_cast<std::size_t>(height) * width;
   if (count == 0 || (pixels.size() != count && pixels.size() != 3 * count)) {
-    throw Error(std::to_string(pixels.size()) + " values are not a grey or RGB picture of " +
-                std::to_string(height) + "x" + std::to_string(width));
+    throw Error(
+        fmt::format("{} values are not a grey or RGB picture of {}x{}", pixels.size(), height, width));
   }
   // OpenCV has no view of constant data. Nothing writes to this one.
   const cv::Mat picture(height, width, pixels.size() == count ? CV_8UC1 : CV_8UC3,
@@ -127,7 +130,7 @@ std::optional<Split> frame_picture(std::span<const std::uint8_t> pixels, int hei
                  .pixels = std::vector<std::uint8_t>(image.begin<uchar>(), image.end<uchar>()),
                  .labels = {0}};
   } catch (const cv::Exception& error) {
-    throw Error("the picture could not be processed: " + error.err);
+    throw Error(fmt::format("the picture could not be processed: {}", error.err));
   }
 }
 

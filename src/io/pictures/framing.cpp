@@ -11,7 +11,7 @@ namespace perceptile {
 namespace pictures {
 namespace {
 
-/// Of 255: the most that still counts as background.
+/// The highest level, out of 255, that still counts as background.
 constexpr int faint = 24;
 
 cv::Mat image_of(const Split& split, std::size_t index) {

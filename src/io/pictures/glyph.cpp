@@ -14,7 +14,7 @@ namespace {
 /// Pictures are worked on with their longer side in this range.
 constexpr int smallest_side = 160;
 constexpr int largest_side = 720;
-/// Of 255. Anything fainter is a crease, or writing on the other side.
+/// Ink that is fainter than this, out of 255, is a crease, or writing on the other side.
 constexpr int faintest_ink = 14;
 /// In the picture's own pixels.
 constexpr double smallest_glyph = 5;
@@ -81,7 +81,7 @@ class Pieces {
     }
   }
 
-  /// People aim at what they mean, and what the edge cuts off is seldom it.
+  /// The subject is usually near the centre, and is seldom cut off by the edge.
   [[nodiscard]] double promise(const Piece& piece) const {
     const cv::Point2d centre = cv::Point2d(piece.box.tl() + piece.box.br()) / 2;
     const double off_centre = std::hypot(centre.x / labels_.cols - 0.5, centre.y / labels_.rows - 0.5);
@@ -106,11 +106,12 @@ class Pieces {
       const bool same_stroke = gaps[i] <= pen && piece.strength >= 0.8 * main.strength;
       if (cut_off && !same_stroke && longer_side(both.size()) > 1.3 * extent) continue;
       const bool broken_off = gaps[i] <= std::max(0.08 * extent, 1.5 * pen);
-      // As the bar of a 5 is. A neighbouring character would make the whole too wide.
-      const bool own_stroke = !cut_off && gaps[i] <= 0.3 * extent && piece.extent() >= 0.2 * extent &&
-                              piece.strength >= 0.6 * main.strength &&
-                              both.width <= std::max(1.25 * both.height, 1.1 * box.width);
-      piece.chosen = broken_off || own_stroke;
+      // A piece may be detached, as the bar of a 5 often is. A neighbouring character would make the whole
+      // too wide.
+      const bool detached_stroke = !cut_off && gaps[i] <= 0.3 * extent && piece.extent() >= 0.2 * extent &&
+                                   piece.strength >= 0.6 * main.strength &&
+                                   both.width <= std::max(1.25 * both.height, 1.1 * box.width);
+      piece.chosen = broken_off || detached_stroke;
       any = any || piece.chosen;
     }
     return any;
@@ -150,7 +151,7 @@ Sighting look(const cv::Mat& picture) {
   if (first.mask.empty() || (reach & all_of(picture)) == reach) return first;
   const Sighting second = look(picture, Strips::strokes);
   const bool same_glyph = (first.box & second.box).area() > first.box.area() / 2;
-  // A table or a shadow that joined it would make it bolder.
+  // A table top or a shadow that has joined the glyph would make its strokes wider.
   const bool same_pen = stroke_width(second.mask) < 1.5 * stroke_width(first.mask);
   return same_glyph && same_pen ? second : first;
 }
@@ -160,7 +161,7 @@ Sighting look(const cv::Mat& picture) {
 cv::Mat find_glyph(const cv::Mat& picture) {
   Sighting sighting = look(picture);
   if (sighting.mask.empty()) return {};
-  // A small glyph in a large picture deserves a closer look.
+  // A small glyph in a large picture is searched for again at full resolution.
   const int extent = longer_side(sighting.box.size());
   if (sighting.scale != 1 && extent * 6 < longer_side(picture.size())) {
     Sighting closer = look(picture(grown(sighting.box, extent) & all_of(picture)));

@@ -40,7 +40,7 @@ class Slopes {
     return cv::Point2d(across_(at), down_(at)) / sobel_gain;
   }
 
-  /// Clutter gathers at the sides.
+  /// Edges count for less near the sides of the picture, where clutter gathers.
   [[nodiscard]] double centrality(cv::Point at) const {
     const auto bump = [](double share) { return 4 * share * (1 - share); };
     return 0.05 + bump(1.0 * at.x / grey_.cols) * bump(1.0 * at.y / grey_.rows);
@@ -57,7 +57,7 @@ class Slopes {
       const int contrast = sign * (grey_(at) - grey_(start));
       depth = std::max(depth, contrast);
       if (contrast > 0) continue;
-      // Grain is shallow and shadows are soft, which leaves them next to no say.
+      // Grain is shallow and shadows are soft, so their votes weigh almost nothing.
       const double weaker = std::min(-sign * slope(at).dot(direction), steepness);
       if (weaker >= gentlest_edge_) by_width[length] += weaker * weaker * weaker * depth * centrality(start);
       return;
@@ -79,7 +79,7 @@ double narrow_votes(const std::vector<double>& by_width) {
 
 Pen elect(bool dark, const std::vector<double>& by_width) {
   Pen pen{.dark = dark, .clarity = std::accumulate(by_width.begin(), by_width.end(), 0.0)};
-  // The widest may be the shadow of an arm, so they count only if there is little else.
+  // The widest strokes may be the shadow of an arm, so they count only if there is little else.
   const double narrower = std::accumulate(by_width.begin(), by_width.begin() + std::ssize(by_width) / 3, 0.0);
   const double counted = narrower >= 0.1 * pen.clarity ? narrower : pen.clarity;
   for (double seen = 0; seen < 0.8 * counted;) seen += by_width[++pen.width];
@@ -96,7 +96,8 @@ Pen find_pen(const cv::Mat& grey) {
   };
   const Pen pen = winner(1);
   if (pen.width * 16 < longer_side(grey.size())) return pen;
-  // The gaps in a bold glyph are as narrow as its strokes. But it fills the picture, so the rim is no table.
+  // The gaps in a bold glyph are as narrow as its strokes. Such a glyph fills the picture, so the rim shows
+  // paper and not a table top.
   return winner(quantile(rim(grey), 0.5) >= cv::mean(grey)[0] ? 3 : 1.0 / 3);
 }
 

@@ -96,7 +96,7 @@ std::vector<RuledLine> lines_across(const cv::Mat& strength, double threshold, i
   return lines;
 }
 
-/// What stays on a line's path is either thicker than the line or stronger.
+/// Ink on a line's path is kept only if it is either thicker than the line or stronger.
 void erase_across(cv::Mat& strength, const std::vector<RuledLine>& lines) {
   for (const RuledLine& line : lines) {
     cv::Mat thicker;

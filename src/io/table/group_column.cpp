@@ -57,8 +57,10 @@ bool has_groups_in(const Table& table, std::size_t placed, std::vector<std::size
   if (reading.model == nullptr || table.is_text(placed)) return true;
   for (const std::size_t end : {columns.front(), columns.back()}) {
     if (end != placed && column_varies(table, end) && holds_only_classes(table, end, *reading.model)) {
-      throw Error("it has a column too many, either groups in " + table.place(placed) + " or labels in " +
-                  table.place(end) + ": give --label-column none, or name the labels' column with it");
+      throw Error(
+          fmt::format("it has a column too many, either groups in {} or labels in {}: give --label-column "
+                      "none, or name the labels' column with it",
+                      table.place(placed), table.place(end)));
     }
   }
   return true;
@@ -84,7 +86,8 @@ std::optional<std::size_t> find_group_column(const Table& table, const Reading& 
   const std::optional<std::size_t> placed = columns.empty() ? std::nullopt : column_at(columns, wanted);
   if (!reading.groups_wanted)
     return placed && has_groups_in(table, *placed, columns, reading) ? placed : std::nullopt;
-  if (!placed) throw Error("--group-column: it has no column " + excerpt(wanted) + " that holds anything");
+  if (!placed)
+    throw Error(fmt::format("--group-column: it has no column {} that holds anything", excerpt(wanted)));
   return placed;
 }
 
@@ -96,8 +99,9 @@ std::vector<std::string> named_groups(std::vector<std::string> names,
     if (is_new) entry->second = visible_name(names[at]);
     const std::string& name = names[at] = entry->second;
     if (is_new && is_missing(name)) {
-      throw Error(place(at) + (name.empty() ? " is empty" : " holds " + excerpt(name)) +
-                  ", so its group is missing" + (name.empty() ? "" : "; if that is a group, rename it"));
+      throw Error(fmt::format("{}{}, so its group is missing{}", place(at),
+                              name.empty() ? " is empty" : " holds " + excerpt(name),
+                              name.empty() ? "" : "; if that is a group, rename it"));
     }
   }
   if (std::ranges::all_of(names, spells_whole_number)) {
@@ -111,8 +115,8 @@ std::vector<std::string> named_groups(std::vector<std::string> names,
   }
   if (const std::optional<Lookalikes> alike = find_lookalikes(distinct, 0)) {
     const auto spelt = [&](std::size_t index) {
-      return excerpt(distinct[index]) + " in " +
-             place(std::ranges::find(names, distinct[index]) - names.begin());
+      return fmt::format("{} in {}", excerpt(distinct[index]),
+                         place(std::ranges::find(names, distinct[index]) - names.begin()));
     };
     throw Error(fmt::format("the groups {} and {} {}: spell them alike, or rename one", spelt(alike->first),
                             spelt(alike->second), alike->difference));
@@ -127,8 +131,9 @@ std::vector<std::string> column_groups(const Table& table, std::size_t column, s
   for (std::size_t row = first; row < table.rows(); ++row) {
     names.push_back(table.spelling(row, column));
     if (table.is_array() && std::abs(table.at(row, column)) >= first_inexact_float) {
-      throw Error(table.place(row, column) +
-                  " has too many digits for an array of samples: give the groups in a file, with --groups");
+      throw Error(fmt::format(
+          "{} has too many digits for an array of samples: give the groups in a file, with --groups",
+          table.place(row, column)));
     }
   }
   return named_groups(std::move(names), [&](std::size_t at) { return table.place(first + at, column); });

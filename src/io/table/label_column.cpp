@@ -42,8 +42,8 @@ std::optional<std::size_t> column_by_header(const Table& table, Columns columns,
     return is_label_word(name) && (!schema || std::ranges::count(schema->feature_names, name) == 0);
   });
   if (found.size() > 1) {
-    throw Error("the labels may be in " + table.place(found[0]) + " or in " + table.place(found[1]) + ": " +
-                label_advice);
+    throw Error(fmt::format("the labels may be in {} or in {}: {}", table.place(found[0]),
+                            table.place(found[1]), label_advice));
   }
   if (!found.empty()) return found[0];
   // Beside an x, or among the other columns, y is a coordinate.
@@ -110,8 +110,10 @@ std::size_t column_by_content(const Table& table, Columns columns, Columns text,
     const std::size_t front = columns.front();
     if (reading.schema && reading.schema->table && best[0] != front && !table.is_text(best[0]) &&
         !table.is_text(front) && could_be_ids(table, front)) {
-      throw Error("it has a column too many, either ids in " + table.place(front) + " or labels in " +
-                  table.place(best[0]) + ": name the one to leave out with --label-column first or last");
+      throw Error(
+          fmt::format("it has a column too many, either ids in {} or labels in {}: name the one to leave out "
+                      "with --label-column first or last",
+                      table.place(front), table.place(best[0])));
     }
     return best[0];
   }
@@ -120,8 +122,8 @@ std::size_t column_by_content(const Table& table, Columns columns, Columns text,
   if (best.empty())
     throw Error(
         fmt::format("no column is clearly the labels: {}, or their file with --labels", label_advice));
-  throw Error("the labels may be in " + table.place(best[0]) + " or in " + table.place(best[1]) + ": " +
-              label_advice);
+  throw Error(fmt::format("the labels may be in {} or in {}: {}", table.place(best[0]), table.place(best[1]),
+                          label_advice));
 }
 
 /// Refuses one class that was typed in two ways. "a" and "A" are two letters.
@@ -136,7 +138,7 @@ void check_spellings(const Labels& labels, const Reading& reading) {
   for (const std::int32_t index : labels.indices()) ++counts[index];
   for (const auto& [name, index] : labels.names()) {
     if (counts[index] == 1 && labels.count() >= 5 * counts.size()) {
-      reading.note("only one row has the label " + excerpt(name) + ": is it mistyped?");
+      reading.note(fmt::format("only one row has the label {}: is it mistyped?", excerpt(name)));
     }
   }
 }
@@ -150,7 +152,7 @@ void check_na_is_class(const Labels& labels, const std::string& place, const Rea
            std::ranges::all_of(entry.first, [](char c) { return c >= 'A' && c <= 'Z'; });
   });
   if (2 * (codes - 1) <= std::ssize(labels.names()) - 1)
-    throw Error(place + " holds 'NA', so its label is missing; if that is a class, rename it");
+    throw Error(fmt::format("{} holds 'NA', so its label is missing; if that is a class, rename it", place));
   reading.note("took the label 'NA' as a class, and not as a missing value");
 }
 
@@ -221,7 +223,8 @@ std::optional<std::size_t> find_label_column(const Table& table, Columns columns
   if (no_number_to_spare && text.empty()) return std::nullopt;
   if (!wanted.empty()) {
     if (const auto column = column_at(columns, wanted)) return column;
-    if (!schema) throw Error("--label-column: it has no column " + excerpt(wanted) + " that holds anything");
+    if (!schema)
+      throw Error(fmt::format("--label-column: it has no column {} that holds anything", excerpt(wanted)));
   }
   if (schema && schema->table) {
     const std::set<std::string> known(schema->feature_names.begin(), schema->feature_names.end());
@@ -258,13 +261,14 @@ Labels column_labels(const Table& table, std::size_t column, const Reading& read
     if (!names && labels.add(table.at(row, column), largest_exact_float)) continue;
     const std::string label = table.spelling(row, column);
     if (is_missing(label) && !(names && label == "NA"))
-      throw Error(table.place(row, column) + " holds " + excerpt(label) + ", so its label is missing");
+      throw Error(
+          fmt::format("{} holds {}, so its label is missing", table.place(row, column), excerpt(label)));
     if (!names || label.find_first_of("\r\n") != std::string::npos) {
-      throw Error(table.place(row, column) + " holds " + excerpt(label) +
-                  ", but labels are all names, or all whole numbers of up to 7 digits; " +
-                  (row == 0 && std::isnan(table.at(row, column))
-                       ? "if that line is a header, use --header 1"
-                       : "if they are elsewhere, use --label-column"));
+      throw Error(fmt::format(
+          "{} holds {}, but labels are all names, or all whole numbers of up to 7 digits; {}",
+          table.place(row, column), excerpt(label),
+          row == 0 && std::isnan(table.at(row, column)) ? "if that line is a header, use --header 1"
+                                                        : "if they are elsewhere, use --label-column"));
     }
     labels.add(label);
   }
@@ -275,7 +279,7 @@ Labels column_labels(const Table& table, std::size_t column, const Reading& read
   }
   check_spellings(labels, reading);
   if (labels.count() >= 20 && labels.names().size() == labels.count())
-    reading.note("no label comes twice in " + table.place(column) + ": does it hold ids?");
+    reading.note(fmt::format("no label comes twice in {}: does it hold ids?", table.place(column)));
   return labels;
 }
 

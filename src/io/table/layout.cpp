@@ -194,8 +194,9 @@ class Preamble {
       return is_number(cell) && cell.find_first_of(".,") != std::string_view::npos;
     });
     if (line.numbers >= 8 || fractions || line.cells[0].empty() || line.words != typical_->words) return true;
-    throw Error(line_at(text_, line.start) +
-                " counts 0, 1, 2, and may be a header or data: say which with --header 1 or --header 0");
+    throw Error(
+        fmt::format("{} counts 0, 1, 2, and may be a header or data: say which with --header 1 or --header 0",
+                    line_at(text_, line.start)));
   }
 
   std::string_view text_;
@@ -269,7 +270,8 @@ TextLayout find_layout(std::string_view text, const Reading& reading, bool label
   layout.separator = find_separator(text, skipped, labels, options.decimal_mark);
   const Lines lines = first_lines(text, layout.separator, skipped);
   const auto refuse = [&] {
-    throw Error("it holds no rows of numbers: it is " + sniff(text.substr(0, sniff_length)).value_or("text"));
+    throw Error(fmt::format("it holds no rows of numbers: it is {}",
+                            sniff(text.substr(0, sniff_length)).value_or("text")));
   };
   if (lines.empty()) refuse();
   const Line& typical = typical_line(lines);
@@ -295,7 +297,7 @@ TextLayout find_layout(std::string_view text, const Reading& reading, bool label
   if (!options.header_lines && !above.empty()) {
     if (header == nullptr) refuse_unfit_header(text, above.back(), typical, layout.separator);
     if (header == nullptr || above.size() > 1 || header->numbers > 0) {
-      reading.note("the data starts at " + line_at(text, layout.start) + header_advice);
+      reading.note(fmt::format("the data starts at {}{}", line_at(text, layout.start), header_advice));
     }
   }
   return layout;
@@ -323,14 +325,14 @@ char find_decimal_mark(std::string_view text, const TextLayout& layout,
         if (columns[column] == Evidence::strong) return mark;
         weak = weak.value_or(mark);
       } else if (point && doubt.empty() && (points_doubtful || cell.find(',') != std::string_view::npos)) {
-        doubt = excerpt(cell) + " in " + line_at(text, rows.start());
+        doubt = fmt::format("{} in {}", excerpt(cell), line_at(text, rows.start()));
       }
     }
   }
   if (weak || doubt.empty()) return weak.value_or('.');
-  throw Error(
-      doubt +
-      " may have decimals or thousands: give the decimal mark with --decimal point or --decimal comma");
+  throw Error(fmt::format(
+      "{} may have decimals or thousands: give the decimal mark with --decimal point or --decimal comma",
+      doubt));
 }
 
 }  // namespace perceptile

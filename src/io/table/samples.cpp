@@ -25,11 +25,11 @@ std::vector<std::size_t> columns_in_use(const Table& table, std::optional<std::s
   std::vector<std::size_t> columns;
   for (std::size_t column = 0; column < table.columns().size(); ++column) {
     if (column == groups) {
-      reading.note("left out " + table.place(column) + ", which holds the groups");
+      reading.note(fmt::format("left out {}, which holds the groups", table.place(column)));
     } else if (table.columns()[column].blanks == table.rows()) {
-      reading.note("left out " + table.place(column) + ", which is empty");
+      reading.note(fmt::format("left out {}, which is empty", table.place(column)));
     } else if (holds_ids(table, column, reading)) {
-      reading.note("left out " + table.place(column) + ", which only names the rows");
+      reading.note(fmt::format("left out {}, which only names the rows", table.place(column)));
       if (ids.name.empty()) ids = read_ids(table, column);
     } else {
       columns.push_back(column);
@@ -56,8 +56,10 @@ void check_groups_are_no_labels(const Table& table, std::size_t groups,
   const bool by_header = told.empty() && !reading.labels_elsewhere && names_labels(groups) &&
                          std::ranges::none_of(others, names_labels);
   if (by_header || (!told.empty() && told == name)) {
-    throw Error("--group-column: " + table.place(groups) +
-                " holds the labels; if it does hold the groups, name the labels' column with --label-column");
+    throw Error(
+        fmt::format("--group-column: {} holds the labels; if it does hold the groups, name the labels' "
+                    "column with --label-column",
+                    table.place(groups)));
   }
 }
 
@@ -74,7 +76,8 @@ void keep_pixels(const Table& table, std::vector<std::size_t>& columns, const Re
   for (std::size_t& place : kept) place = columns[place];
   for (const std::size_t column : columns) {
     if (!std::ranges::binary_search(kept, column))
-      reading.note("left out " + table.place(column) + ", which is no pixel; --shape features keeps it");
+      reading.note(
+          fmt::format("left out {}, which is no pixel; --shape features keeps it", table.place(column)));
   }
   columns = std::move(kept);
 }
@@ -86,7 +89,8 @@ void drop_text(const Table& table, std::vector<std::size_t>& columns, const Read
   std::erase_if(columns, [&](std::size_t column) {
     const std::size_t others = non_numbers(table.columns()[column]);
     if (others == 0 || (others < table.rows() && !is_spare_column(table, column, reading))) return false;
-    reading.note("left out " + table.place(column) + ", which holds text; only numbers are features");
+    reading.note(
+        fmt::format("left out {}, which holds text; only numbers are features", table.place(column)));
     return true;
   });
   if (columns.empty()) throw Error("it has no column of numbers beside its labels");
@@ -98,9 +102,10 @@ void require_numbers(const Table& table, const std::vector<std::size_t>& columns
     std::size_t row = 0;
     while (std::isfinite(table.at(row, column))) ++row;
     const std::string cell = table.spelling(row, column);
-    throw Error(table.place(row, column) + (cell.empty() ? " is empty" : " holds " + excerpt(cell)) +
-                ", where a number is needed" +
-                (row == 0 && !table.has_header() ? "; if that line is a header, use --header 1" : ""));
+    throw Error(
+        fmt::format("{}{}, where a number is needed{}", table.place(row, column),
+                    cell.empty() ? " is empty" : " holds " + excerpt(cell),
+                    row == 0 && !table.has_header() ? "; if that line is a header, use --header 1" : ""));
   }
 }
 
@@ -125,7 +130,7 @@ Samples table_samples(Table table, const Reading& reading) {
                                                      : fmt::format("{}", *label + 1);
     labels_found = reading.labels_wanted || !reading.labels_elsewhere
                        ? ", with labels in " + table.place(*label)
-                       : ", without " + table.place(*label) + "; --label-column none keeps it";
+                       : fmt::format(", without {}; --label-column none keeps it", table.place(*label));
     std::erase(columns, *label);
   }
   // Such as the names of files.

@@ -121,18 +121,20 @@ Table::Table(std::vector<float> cells, std::size_t columns) : columns_(columns),
   const auto bad = std::ranges::find_if(cells_, [](float cell) { return !std::isfinite(cell); });
   if (bad != cells_.end()) {
     const std::size_t at = bad - cells_.begin();
-    throw Error(place(at / columns, at % columns) + " is not finite: remove it, or check the byte order");
+    throw Error(fmt::format("{} is not finite: remove it, or check the byte order",
+                            place(at / columns, at % columns)));
   }
 }
 
 void Table::check_first_and_last_row(const Reading& reading) {
   if (!has_header_ && !reading.options->header_lines && may_start_with_header(*this)) {
-    throw Error(line_at(text_, row_starts_.front()) +
-                " is unlike the other rows, and may be a header or data: give the number of lines above the "
-                "data with --header");
+    throw Error(
+        fmt::format("{} is unlike the other rows, and may be a header or data: give the number of lines "
+                    "above the data with --header",
+                    line_at(text_, row_starts_.front())));
   }
   if (!ends_with_totals(*this)) return;
-  reading.note("left out " + line_at(text_, row_starts_.back()) + ", a row of totals");
+  reading.note(fmt::format("left out {}, a row of totals", line_at(text_, row_starts_.back())));
   row_starts_.pop_back();
   cells_.resize(cells_.size() - columns_.size());
 }
@@ -183,12 +185,12 @@ bool Table::is_text(std::size_t column) const {
 
 std::string Table::place(std::size_t column) const {
   const std::string& name = columns_[column].name;
-  return fmt::format("column {}{}", column + 1, name.empty() ? "" : " (" + excerpt(name) + ")");
+  return fmt::format("column {}{}", column + 1, name.empty() ? "" : fmt::format(" ({})", excerpt(name)));
 }
 
 std::string Table::place(std::size_t row, std::size_t column) const {
-  return (is_array() ? fmt::format("row {}", row + 1) : line_at(text_, row_starts_[row])) + ", " +
-         place(column);
+  return fmt::format("{}, {}", is_array() ? fmt::format("row {}", row + 1) : line_at(text_, row_starts_[row]),
+                     place(column));
 }
 
 std::vector<float> Table::take(std::span<const std::size_t> kept) && {
