@@ -13,5 +13,6 @@ perceptile_add_tests(shim SOURCES shim_test.cpp LIBRARIES perceptile_shim_build)
 add_dependencies(test-shim shim-runner perceptile_shim_runtime)
 target_compile_definitions(test-shim PRIVATE
   SHIM_SOURCE="${PROJECT_SOURCE_DIR}"
+  SHIM_GENERATED="$<TARGET_PROPERTY:perceptile_shim_runtime,GENERATED_FOLDER>"
   SHIM_RUNNER="$<TARGET_FILE:shim-runner>"
   SHIM_RUNTIME="$<TARGET_PROPERTY:perceptile_shim_runtime,FILE>")

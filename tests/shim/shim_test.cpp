@@ -46,9 +46,10 @@ class Workshop {
   }
 
   Rewritten rewritten(const std::string& source) {
-    return rewrite(output_of(Words{"g++", "-I" SHIM_SOURCE "/tests/shim/kernels"} +
-                             preprocess_flags(SHIM_SOURCE "/src/testbed/shim/include") +
-                             Words{scratch_.write("kernel.cu", source)}));
+    return rewrite(
+        output_of(Words{"g++", "-I" SHIM_SOURCE "/tests/shim/kernels", "-isystem", SHIM_GENERATED} +
+                  preprocess_flags(SHIM_SOURCE "/src/testbed/shim/include") +
+                  Words{scratch_.write("kernel.cu", source)}));
   }
 
   std::string compiled(const std::string& source, Build build) {

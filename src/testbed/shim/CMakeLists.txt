@@ -22,6 +22,31 @@ add_custom_target(perceptile_shim_runtime DEPENDS ${runtime})
 set_target_properties(perceptile_shim_runtime PROPERTIES FILE ${runtime})
 set(PERCEPTILE_SHIM_RUNTIME ${runtime} PARENT_SCOPE)
 
+# CUDA's headers that need only one line: they forward to a header of the shim, or say that it lacks them.
+set(generated_folder ${CMAKE_CURRENT_BINARY_DIR}/include)
+set(generated_headers "")
+function(generate_headers line)
+  foreach(header ${ARGN})
+    file(CONFIGURE OUTPUT ${generated_folder}/${header} CONTENT "${line}\n")
+  endforeach()
+  set(generated_headers ${generated_headers} ${ARGN} PARENT_SCOPE)
+endfunction()
+generate_headers([[#include "perceptile_shim/groups.h"]]
+  cooperative_groups/reduce.h cooperative_groups/scan.h cooperative_groups.h)
+generate_headers([[#include "perceptile_shim/pipeline.h"]]
+  cuda_pipeline.h cuda_pipeline_primitives.h)
+generate_headers([[#include "perceptile_shim/prelude.h"]]
+  cuda.h cuda_runtime.h cuda_runtime_api.h device_functions.h device_launch_parameters.h driver_types.h
+  vector_functions.h vector_types.h)
+generate_headers([[#pragma perceptile_shim_lacks]]
+  cooperative_groups/memcpy_async.h cub/block/block_load.cuh cub/block/block_reduce.cuh cub/block/block_scan.cuh
+  cub/block/block_store.cuh cub/cub.cuh cub/warp/warp_reduce.cuh cublas.h cublasLt.h cublas_v2.h cuda/atomic
+  cuda/barrier cuda/pipeline cuda/ptx cuda/std/cstdint cuda/std/limits cuda/std/type_traits cudaTypedefs.h
+  cuda_fp8.h cudnn.h curand.h curand_kernel.h cute/tensor.hpp cutlass/cutlass.h cutlass/gemm/device/gemm.h mma.h
+  thrust/device_ptr.h thrust/device_vector.h thrust/execution_policy.h thrust/reduce.h thrust/transform.h)
+set_target_properties(perceptile_shim_runtime PROPERTIES
+  GENERATED_FOLDER ${generated_folder} GENERATED_HEADERS "${generated_headers}")
+
 add_library(perceptile_shim_build STATIC flags.cpp rewrite.cpp tokens.cpp)
 perceptile_source_target(perceptile_shim_build USES testbed util)
 target_include_directories(perceptile_shim_build PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src/testbed>)

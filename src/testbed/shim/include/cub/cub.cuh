@@ -1,1 +1,0 @@
-#pragma perceptile_shim_lacks

@@ -1,1 +1,0 @@
-#include "perceptile_shim/pipeline.h"
