@@ -1,4 +1,4 @@
-// A client for the OpenAI-compatible chat API. It needs no libclang.
+// A client for the OpenAI-compatible chat API.
 #pragma once
 
 #include <atomic>
@@ -22,10 +22,10 @@ struct Endpoint {
   std::string key;
   double temperature = 0.7;
   int max_tokens = 2048;
-  double seconds = 0;          ///< for one request; 0 leaves it to `timeout`
-  int retries = 4;             ///< after a time-out, a broken connection, a 429 or a 5xx
-  double patience = HUGE_VAL;  ///< seconds for all tries and pauses together
-  /// What `chat` has learnt. The copies of an endpoint share it.
+  double seconds = 0;                ///< for one request; 0 leaves it to `timeout`
+  int retries = 4;                   ///< after a time-out, a broken connection, a 429 or a 5xx
+  double budget_seconds = HUGE_VAL;  ///< for all tries and pauses together
+  /// What `chat` has found that the server refuses. The copies of an endpoint share it.
   std::shared_ptr<std::atomic<RefusedParameters>> refused =
       std::make_shared<std::atomic<RefusedParameters>>();
 
@@ -51,7 +51,7 @@ struct ChatFailure : Error {
   using Error::Error;
 };
 
-/// Throws a ChatFailure, or a plain Error if no request can succeed. Neither they nor a reply hold the key.
+/// Throws a ChatFailure, or a plain Error if no request can succeed. No message or reply holds the key.
 ChatReply chat(const Endpoint& endpoint, const std::vector<ChatMessage>& messages, std::uint32_t seed);
 
 /// `text` in a Markdown fence that it cannot close.

@@ -1,6 +1,7 @@
 #include "sys/process.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <spawn.h>
 #include <sys/prctl.h>
@@ -31,7 +32,7 @@ constexpr std::size_t max_output = 1 << 20;
 std::atomic<int> seen_signal = 0;
 
 void require_success(bool done, const std::string& what) {
-  if (!done) throw Error("cannot " + what + ": " + std::strerror(errno));
+  if (!done) throw Error(fmt::format("cannot {}: {}", what, std::strerror(errno)));
 }
 
 std::vector<char*> pointers_to(std::vector<std::string>& texts) {
@@ -40,16 +41,17 @@ std::vector<char*> pointers_to(std::vector<std::string>& texts) {
   return pointers;
 }
 
-std::vector<std::string> environment_with(std::vector<std::string> own) {
+std::vector<std::string> environment_with(std::vector<std::string> variables) {
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view name(*entry, std::strcspn(*entry, "=") + 1);
-    if (std::ranges::none_of(own, [&](const std::string& set) { return set.starts_with(name); }))
-      own.emplace_back(*entry);
+    if (std::ranges::none_of(variables, [&](const std::string& set) { return set.starts_with(name); }))
+      variables.emplace_back(*entry);
   }
-  return own;
+  return variables;
 }
 
-/// CUDA and AddressSanitizer reserve terabytes of addresses, so an rlimit cannot do this.
+/// The memory of a process group. An rlimit is of no use, since CUDA and AddressSanitizer reserve terabytes
+/// of addresses.
 std::int64_t resident_bytes(pid_t group) {
   std::int64_t pages = 0;
   std::error_code ignored;
@@ -78,7 +80,7 @@ void throw_if_stopped() {
 
 TemporaryFolder::TemporaryFolder() {
   std::string name = fs::absolute(fs::temp_directory_path() / "perceptile-XXXXXX").string();
-  require_success(mkdtemp(name.data()) != nullptr, "make the folder '" + name + "'");
+  require_success(mkdtemp(name.data()) != nullptr, fmt::format("make the folder '{}'", name));
   path_ = name;
 }
 
@@ -107,7 +109,7 @@ void Process::Descriptor::close() {
 }
 
 Process::Process(Command command) : command_(std::move(command)) {
-  // Its orphans become ours, so that their end can be waited for too.
+  // The child's orphans become our children, so that we can wait for them too.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   std::array<int, 2> ends{};
   Descriptor far_socket;
@@ -138,13 +140,13 @@ Process::Process(Command command) : command_(std::move(command)) {
   const bool started = errno == 0;
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
-  require_success(started, "start '" + command_.arguments[0] + "'");
+  require_success(started, fmt::format("start '{}'", command_.arguments[0]));
   restart_clock();
   memory_checked_ = started_;
 }
 
 Process::~Process() {
-  // It has not been reaped yet, so its number cannot have gone to another process.
+  // The child has not been reaped yet, so its number cannot have gone to another process.
   kill(-pid_, SIGKILL);
   while (waitpid(-pid_, nullptr, 0) > 0 || errno == EINTR) continue;
 }
@@ -158,13 +160,12 @@ void Process::check_limits() {
   throw_if_stopped();
   const auto now = Clock::now();
   if (std::chrono::duration<double>(now - started_).count() > seconds_)
-    throw ProcessFailure("did not finish within " + std::to_string(std::lround(std::ceil(seconds_))) + " s",
-                         true);
+    throw ProcessFailure(fmt::format("did not finish within {:.0f} s", std::ceil(seconds_)), true);
   if (printed_ > max_output) throw ProcessFailure("flooded its output with over 1 MB", true);
   if (now - memory_checked_ < std::chrono::milliseconds(200)) return;
   memory_checked_ = now;
   if (resident_bytes(pid_) > command_.memory_bytes)
-    throw ProcessFailure("took over " + std::to_string(command_.memory_bytes >> 20) + " MB of memory", true);
+    throw ProcessFailure(fmt::format("took over {} MB of memory", command_.memory_bytes >> 20), true);
 }
 
 void Process::read_output() {
@@ -207,12 +208,10 @@ int Process::finish() {
   while (waitid(P_PID, pid_, &end, WEXITED | WNOHANG | WNOWAIT) == 0 && end.si_pid == 0) wait_for(0);
   read_output();
   if (end.si_code != CLD_EXITED)
-    throw ProcessFailure(std::string("crashed: ") + strsignal(end.si_status), false);
+    throw ProcessFailure(fmt::format("crashed: {}", strsignal(end.si_status)), false);
   return end.si_status;
 }
 
-void Process::report_end() {
-  throw ProcessFailure("ended with exit code " + std::to_string(finish()), false);
-}
+void Process::report_end() { throw ProcessFailure(fmt::format("ended with exit code {}", finish()), false); }
 
 }  // namespace perceptile

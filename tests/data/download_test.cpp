@@ -7,7 +7,7 @@
 #include "io/cache.hpp"
 #include "support/catch.hpp"
 #include "support/scratch.hpp"
-#include "sys/loopback.hpp"
+#include "sys/http.hpp"
 #include "util/crc32.hpp"
 #include "util/files.hpp"
 

@@ -115,6 +115,25 @@ def test_no_retry_waits_past_the_budget(tmp_path, server):
     assert "answered 429" in log_of(search)[2]["reason"]
 
 
+@pytest.mark.parametrize(
+    ("limit", "blamed", "spared"),
+    [([], "--budget", "--request-timeout"), (["--request-timeout", 0.5], "--request-timeout", "--budget")],
+)
+def test_a_slow_server_is_told_which_limit_cut_it_off(tmp_path, server, limit, blamed, spared):
+    search = shutil.copytree(Path(__file__).with_name("search-v1"), tmp_path / "search")
+    flags = ["optimize", OPERATION, "-o", search, "--from", search / "kernels/0.cu", "--shape", "64x1000"]
+    flags += ["--device", "cpu", "--retries", 0, *ONE_BY_ONE, *server.flags]
+    # Each run verifies the start first, so the budget must outlast that on a machine of any speed.
+    before = json.loads((search / "search.json").read_text())["seconds"]
+    spent = report(*flags, "--candidates", 0, code=0)["seconds"]
+    budget = spent + 3 * (spent - before) + 3
+    server.script = ["hang"]
+    report(*flags, *limit, "--budget", f"{budget}s", "--candidates", 2, code=0)
+    reason = log_of(search)[2]["reason"]
+    assert blamed in reason
+    assert spared not in reason
+
+
 def test_a_start_that_is_rejected_wins_nothing(tmp_path):
     (tmp_path / "start.cu").write_text(STARTER + "not CUDA")
     result = report("optimize", OPERATION, "--from", tmp_path / "start.cu", "-o", tmp_path / "search", code=1)

@@ -21,7 +21,7 @@ constexpr std::array<Topic, 3> topics{
      {"numerics", "Does this kernel give the right result for every size?", {"exact", "rounding"}}}};
 
 ChatReply ask_in_time(Endpoint endpoint, const std::string& request, const Order& order) {
-  endpoint.patience = order.seconds_left();
+  endpoint.budget_seconds = order.seconds_left();
   return chat(endpoint, {{"user", request}}, order.seed);
 }
 
