@@ -16,11 +16,19 @@ namespace perceptile::app {
 
 inline constexpr int exit_not_judged = 2;
 
+/// The GPU that --device names, or nothing for the host shim. If `auto` finds no usable GPU, this says why.
+inline std::optional<testbed::Gpu> chosen_gpu(const std::string& device) {
+  const testbed::GpuChoice choice = testbed::choose_gpu(device);
+  if (!choice.why_not.empty()) say("using the host shim, because " + choice.why_not);
+  return choice.gpu;
+}
+
 inline int run_judging_program(std::string_view name, int argc, char** argv,
                                int (*run)(int argc, char** argv, const std::string& api_key)) {
   const auto fail = [&](int code, std::string_view message) {
     std::cerr << name << ": " << printable_lines(message, "  ") << '\n';
-    // Not left to the parser, so that a mistake in another flag is reported in JSON too.
+    // --json is looked for here and not by the parser, so that a mistake in another flag is reported in JSON
+    // too.
     if (std::ranges::count(std::span(argv, argc), std::string_view("--json")) > 0)
       std::cout << document({{"error", message}});
     return code;

@@ -5,14 +5,13 @@
 
 #include "common/console.hpp"
 #include "common/judging_program.hpp"
-#include "optimize.hpp"
+#include "common/model_flags.hpp"
 #include "perceptile/io.hpp"
-#include "reports.hpp"
 #include "testbed/build/embedded.hpp"
-#include "testbed/bundle/bundle.hpp"
-#include "testbed/cache.hpp"
 #include "testbed/jobs.hpp"
 #include "testbed/verify.hpp"
+#include "text.hpp"
+#include "util/display.hpp"
 #include "util/files.hpp"
 
 namespace perceptile::testbed {
@@ -29,11 +28,11 @@ struct Flags {
   std::uint32_t seed = std::random_device{}();
   int memory_megabytes = 8192;
   int jobs = usual_jobs();
-  SearchFlags search;
+  search::Settings search;
   bool json = false;
 };
 
-void add_judging(CLI::App& command, Flags& flags) {
+void add_worker_flags(CLI::App& command, Flags& flags) {
   Options& options = flags.options;
   command.add_option("--device", flags.device, "auto, cpu (the host shim), cuda or cuda:N")
       ->type_name("NAME");
@@ -52,14 +51,14 @@ void add_judging(CLI::App& command, Flags& flags) {
       ->capture_default_str();
 }
 
-void add_gates(CLI::App& command, Flags& flags) {
+void add_gate_flags(CLI::App& command, Flags& flags) {
   Options& options = flags.options;
-  add_judging(command, flags);
+  add_worker_flags(command, flags);
   command.add_option("--gate", options.gates, "Run only this gate after the build; may be repeated")
       ->type_name("NAME")
       ->allow_extra_args(false)
       ->check(CLI::IsMember(std::vector<std::string>(gate_names.begin(), gate_names.end())));
-  command.add_flag("--all", options.past_failures, "Go on after a gate has failed");
+  command.add_flag("--all", options.continues_after_failure, "Go on after a gate has failed");
   command
       .add_option("--seeds", options.seeds,
                   "Repeat with this many seeds; sanitizers and timing only if named by --gate")
@@ -68,74 +67,105 @@ void add_gates(CLI::App& command, Flags& flags) {
   app::add_path(command, "--junit", flags.junit, "FILE", "Also write the result as JUnit XML");
 }
 
-Run start_run(const Flags& flags, const Dataset& data) {
+void add_search_flags(CLI::App& command, search::Settings& flags) {
+  app::add_path(command, "operation", flags.operation, "OP", "One that `list` shows")->required();
+  app::add_path(command, "--from", flags.from, "FILE",
+                "A .cu file or a bundle; by default what `new` prints");
+  app::add_path(command, "-o,--out", flags.out, "DIR",
+                "To write in, or go on with; by default runs/optimize-OP");
+  command.add_option("--shape", flags.shapes, "Tune for this, as in 64x841x1000; may be repeated")
+      ->type_name("SHAPE")
+      ->allow_extra_args(false);
+  command.add_option("--budget", flags.budget, "Then no more candidates are started")
+      ->type_name("TIME")
+      ->capture_default_str();
+  command.add_option("--candidates", flags.candidates, "Propose no more than this")
+      ->type_name("N")
+      ->check(CLI::Range(0, INT32_MAX));
+  command.add_flag("--no-parameters", flags.skips_parameters, "Leave the tunable constants alone");
+  CLI::Option* proposer = app::add_path(command, "--proposer", flags.command, "COMMAND",
+                                        "A shell command that reads the archive as JSON and prints a kernel");
+  command.add_option("--proposer-timeout", flags.command_seconds, "For one call of it")
+      ->type_name("SECONDS")
+      ->capture_default_str()
+      ->needs(proposer)
+      ->check(app::number_from(0.1, 86400));
+  app::ModelFlags(command, flags.endpoint)
+      .add_switch("--judges", flags.has_judges, "Let the model's opinions order the queue");
+}
+
+Report start_report(const Flags& flags, const Dataset& data) {
   if (data.train.is_table())
-    throw Error("the training gate needs images, and '" + flags.data + "' is a table");
-  // Found now, and not after minutes of work.
+    throw Error(fmt::format("the training gate needs images, and '{}' is a table", flags.data));
+  // A missing folder is reported now, and not after minutes of work.
   for (const std::filesystem::path file : {flags.junit, flags.save}) {
     if (file.has_parent_path() && !std::filesystem::is_directory(file.parent_path()))
-      throw Error("there is no folder for '" + file.string() + "'");
+      throw Error(fmt::format("there is no folder for '{}'", file.string()));
   }
-  Run run{flags.options, {}};
-  run.options.gpu = choose_gpu(flags.device);
-  run.options.seed = flags.seed;
-  run.options.memory_bytes = std::int64_t{flags.memory_megabytes} << 20U;
-  run.options.data = &data;
-  run.options.past_failures |= run.options.weak_checks;
-  if (!flags.only_case.empty()) run.options.only_case = Case::parse(flags.only_case);
+  Report report{flags.options};
+  report.options.gpu = app::chosen_gpu(flags.device);
+  report.options.seed = flags.seed;
+  report.options.memory_bytes = std::int64_t{flags.memory_megabytes} << 20U;
+  report.options.data = &data;
+  report.options.continues_after_failure |= report.options.weak_checks;
+  if (!flags.only_case.empty()) report.options.only_case = Case::parse(flags.only_case);
   const Flags defaults;
   const auto replay = [&](bool given, const char* flag, const std::string& value) {
-    if (given) run.replay_flags.insert(run.replay_flags.end(), {flag, value});
+    if (given) report.replay_flags.insert(report.replay_flags.end(), {flag, value});
   };
   replay(flags.data != defaults.data, "--data", flags.data);
-  replay(run.options.seconds > 0, "--time-limit", app::fixed(run.options.seconds, 1));
+  replay(report.options.seconds > 0, "--time-limit", fmt::format("{:.1f}", report.options.seconds));
   replay(flags.memory_megabytes != defaults.memory_megabytes, "--memory-limit",
-         std::to_string(flags.memory_megabytes));
-  return run;
+         fmt::to_string(flags.memory_megabytes));
+  return report;
 }
 
-int finish(const Run& run, const Flags& flags, const std::string& report) {
-  if (!flags.junit.empty()) write_atomically(flags.junit, junit_xml(run));
-  app::print_result(report);
-  const auto any = [&](Verdict::Kind kind) {
-    return std::ranges::count(run.verdicts, kind, &Verdict::kind) > 0;
+int finish(const Report& report, const Flags& flags, const std::string& printed) {
+  if (!flags.junit.empty()) write_atomically(flags.junit, junit_xml(report));
+  app::print_result(printed);
+  if (report.outcome() == Verdict::Kind::unsupported) return app::exit_not_judged;
+  return report.outcome() == Verdict::Kind::pass ? exit_passed : exit_rejected;
+}
+
+int verify_command(Report& report, const Flags& flags) {
+  const Verdict& verdict = report.verdicts.emplace_back(verify(flags.source, report.options));
+  return finish(report, flags,
+                flags.json ? app::document(verdict_json(report, verdict)) : verdict_text(report, verdict));
+}
+
+int suite_command(Report& report, const Flags& flags) {
+  const auto announce = [](const Verdict& verdict) {
+    app::say(fmt::format("{} {} ({})", name_of(verdict.kind), verdict.source, duration(verdict.seconds)));
   };
-  if (any(Verdict::Kind::reject) || std::ranges::any_of(run.changes, &Change::is_regression))
-    return exit_rejected;
-  return any(Verdict::Kind::pass) ? exit_passed : app::exit_not_judged;
+  SuiteResult result = verify_suite({.folder = flags.source,
+                                     .baseline = flags.baseline,
+                                     .save = flags.save,
+                                     .jobs = flags.jobs,
+                                     .on_verdict = announce},
+                                    report.options);
+  report.verdicts = std::move(result.verdicts);
+  report.changes = std::move(result.changes);
+  if (flags.json) return finish(report, flags, app::document(suite_json(report)));
+  return finish(report, flags, report.options.weak_checks ? matrix_markdown(report) : suite_text(report));
 }
 
-int verify_one(Run& run, const Flags& flags) {
-  const Verdict& verdict = run.verdicts.emplace_back(std::filesystem::is_directory(flags.source)
-                                                         ? bundle::verify_bundle(flags.source, run.options)
-                                                         : verify(flags.source, run.options));
-  return finish(run, flags, flags.json ? verdict_json(run, verdict) : verdict_text(run, verdict));
-}
-
-int verify_suite(Run& run, const Flags& flags) {
-  const auto saved = flags.baseline.empty() ? std::nullopt : std::optional(load_baseline(flags.baseline));
-  run.verdicts = verify_all(suite_sources(flags.source), run.options, flags.jobs);
-  const Baseline now = Baseline::of(run.verdicts, run.options);
-  if (saved) run.changes = compare(*saved, now);
-  if (!flags.save.empty()) save_baseline(flags.save, now);
-  return finish(run, flags,
-                flags.json                ? suite_json(run)
-                : run.options.weak_checks ? matrix_text(run)
-                                          : suite_text(run));
-}
-
-int prepare_one(Run& run, const Flags& flags) {
-  const Prepared prepared = prepare(bundle::kernel_file(flags.source), run.options);
+int prepare_command(Report& report, const Flags& flags) {
+  const Prepared prepared = prepare(flags.source, report.options);
   const std::string path = prepared.shared_object.string();
-  if (prepared.verdict) std::cerr << verdict_text(run, run.verdicts.emplace_back(*prepared.verdict));
-  if (path.empty()) return finish(run, flags, flags.json ? verdict_json(run, run.verdicts.at(0)) : "");
-  app::print_result(flags.json ? object_json("shared_object", path) : path + "\n");
+  if (prepared.verdict) std::cerr << verdict_text(report, report.verdicts.emplace_back(*prepared.verdict));
+  if (path.empty())
+    return finish(report, flags,
+                  flags.json ? app::document(verdict_json(report, report.verdicts.at(0))) : "");
+  app::print_result(flags.json ? app::document({{"shared_object", path}}) : path + "\n");
   return exit_passed;
 }
 
-int optimize_one(const Run& run, const Flags& flags) {
-  const search::Result result = search::run(plan_search(flags.search, run.options, flags.jobs));
-  app::print_result(flags.json ? search_json(run, result) : search_text(run, result));
+int optimize_command(const Report& report, const Flags& flags) {
+  search::Plan plan = search::make_plan(flags.search, report.options, flags.jobs);
+  plan.on_verdict = [](const search::Candidate& candidate) { app::say(candidate_line(candidate)); };
+  plan.on_progress = app::say;
+  const search::Result result = search::run(plan);
+  app::print_result(flags.json ? app::document(search_json(report, result)) : search_text(report, result));
   return result.winner ? exit_passed : exit_rejected;
 }
 
@@ -145,55 +175,57 @@ int run_command(int argc, char** argv, const std::string& api_key) {
   CLI::App app("Says whether a CUDA kernel is right, fast and fit to train with.", "perceptile-testbed");
   app.set_version_flag("--version", "perceptile-testbed " PERCEPTILE_VERSION);
   app.require_subcommand(0, 1);
-  CLI::App& list = *app.add_subcommand("list", "Show the operations");
-  CLI::App& starter = *app.add_subcommand("new", "Print a simple, correct kernel to start from");
-  app::add_path(starter, "operation", flags.source, "OP", "One that `list` shows")->required();
-  CLI::App& one = *app.add_subcommand("verify", "Put a kernel through the gates");
-  app::add_path(one, "file", flags.source, "FILE", "A .cu file, a bundle, builtin:OP, or cublas:TYPE")
+  CLI::App& list_app = *app.add_subcommand("list", "Show the operations");
+  CLI::App& new_app = *app.add_subcommand("new", "Print a simple, correct kernel to start from");
+  app::add_path(new_app, "operation", flags.source, "OP", "One that `list` shows")->required();
+  CLI::App& verify_app = *app.add_subcommand("verify", "Put a kernel through the gates");
+  app::add_path(verify_app, "file", flags.source, "FILE", "A .cu file, a bundle, builtin:OP, or cublas:TYPE")
       ->required();
-  add_gates(one, flags);
-  app::add_path(one, "--case", flags.only_case, "KEY=VALUE,...",
+  add_gate_flags(verify_app, flags);
+  app::add_path(verify_app, "--case", flags.only_case, "KEY=VALUE,...",
                 "Try only this case, as a rejection prints it");
-  app::add_path(one, "--against", flags.options.against, "FILE",
+  app::add_path(verify_app, "--against", flags.options.against, "FILE",
                 "Time it beside this kernel, in place of the built-in one");
-  CLI::App& suite = *app.add_subcommand("suite", "Put many kernels through the gates");
-  app::add_path(suite, "folder", flags.source, "DIR", "Of .cu files; by default the built-in kernels");
-  add_gates(suite, flags);
-  CLI::Option* matrix = suite.add_flag("--matrix", flags.options.weak_checks,
-                                       "Run every gate and two weak checks, and print which reject what");
-  app::add_path(suite, "--save", flags.save, "FILE", "Write the speeds, as ratios to cuBLAS or a copy")
+  CLI::App& suite_app = *app.add_subcommand("suite", "Put many kernels through the gates");
+  app::add_path(suite_app, "folder", flags.source, "DIR", "Of .cu files; by default the built-in kernels");
+  add_gate_flags(suite_app, flags);
+  CLI::Option* matrix = suite_app.add_flag("--matrix", flags.options.weak_checks,
+                                           "Run every gate and two weak checks, and print which reject what");
+  app::add_path(suite_app, "--save", flags.save, "FILE", "Write the speeds, as ratios to cuBLAS or a copy")
       ->excludes(matrix);
-  app::add_path(suite, "--baseline", flags.baseline, "FILE",
+  app::add_path(suite_app, "--baseline", flags.baseline, "FILE",
                 "Fail if a kernel is slower than it was in that file")
       ->excludes(matrix);
-  CLI::App& cached =
+  CLI::App& prepare_app =
       *app.add_subcommand("prepare", "Verify a kernel once, and print the path of its binary for training");
-  app::add_path(cached, "file", flags.source, "FILE", "A .cu file, or a bundle made with --op")->required();
-  add_judging(cached, flags);
-  CLI::App& faster = *app.add_subcommand("optimize", "Search for a faster kernel, with the gates as judge");
-  add_search_flags(faster, flags.search);
-  add_judging(faster, flags);
-  for (CLI::App* command : {&suite, &faster})
+  app::add_path(prepare_app, "file", flags.source, "FILE", "A .cu file, or a bundle made with --op")
+      ->required();
+  add_worker_flags(prepare_app, flags);
+  CLI::App& optimize_app =
+      *app.add_subcommand("optimize", "Search for a faster kernel, with the gates as judge");
+  add_search_flags(optimize_app, flags.search);
+  add_worker_flags(optimize_app, flags);
+  for (CLI::App* command : {&suite_app, &optimize_app})
     command->add_option("--jobs", flags.jobs, "Kernels at a time; each is timed alone")
         ->type_name("N")
         ->check(CLI::Range(1, 256));
-  for (CLI::App* command : {&app, &list, &starter, &one, &suite, &cached, &faster})
+  for (CLI::App* command : {&app, &list_app, &new_app, &verify_app, &suite_app, &prepare_app, &optimize_app})
     command->add_flag("--json", flags.json, "Print the result as one JSON document");
   if (!app::parse_flags(app, argc, argv)) return 0;
 
-  if (list.parsed()) {
-    app::print_result(flags.json ? operations_json() : operations_text());
-  } else if (starter.parsed()) {
+  if (list_app.parsed()) {
+    app::print_result(flags.json ? app::document(operations_json()) : operations_text());
+  } else if (new_app.parsed()) {
     const std::string_view source =
-        embedded_file("starters/" + std::string(operation_named(flags.source).name) + ".cu");
-    app::print_result(flags.json ? object_json("source", source) : source);
-  } else if (one.parsed() || suite.parsed() || cached.parsed() || faster.parsed()) {
+        embedded_file(fmt::format("starters/{}.cu", operation_named(flags.source).name));
+    app::print_result(flags.json ? app::document({{"source", source}}) : source);
+  } else if (verify_app.parsed() || suite_app.parsed() || prepare_app.parsed() || optimize_app.parsed()) {
     const Dataset data = load_dataset(flags.data);
     stop_on_signals();
-    Run run = start_run(flags, data);
-    if (one.parsed()) return verify_one(run, flags);
-    if (suite.parsed()) return verify_suite(run, flags);
-    return cached.parsed() ? prepare_one(run, flags) : optimize_one(run, flags);
+    Report report = start_report(flags, data);
+    if (verify_app.parsed()) return verify_command(report, flags);
+    if (suite_app.parsed()) return suite_command(report, flags);
+    return prepare_app.parsed() ? prepare_command(report, flags) : optimize_command(report, flags);
   } else {
     throw Error("name a command: list, new, verify, suite, prepare or optimize; see --help");
   }

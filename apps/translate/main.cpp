@@ -115,7 +115,7 @@ int run_command(int argc, char** argv, const std::string& api_key) {
 
   flags.settings.endpoint.key = api_key;
   stop_on_signals();
-  flags.settings.options.gpu = testbed::choose_gpu(flags.device);
+  flags.settings.options.gpu = app::chosen_gpu(flags.device);
   flags.settings.options.seed = flags.seed;
   const EmbeddedHeaders headers;
   flags.settings.include_folders = headers.include_folders();

@@ -1,23 +1,28 @@
 add_subdirectory(shim)
-add_subdirectory(operations)
 
 perceptile_add_folder(USES engine kernels model sys util SOURCES
-  baseline.cpp cache.cpp gpu.cpp gpu_turn.cpp snapshot.cpp statistics.cpp
-  trial.cpp verify.cpp
+  baseline.cpp cache.cpp gpu.cpp gpu_turn.cpp report.cpp report_json.cpp runner.cpp sanitizers.cpp statistics.cpp
+  verify.cpp
   build/builder.cpp build/embedded.cpp build/imports.cpp
-  bundle/bundle.cpp bundle/entry.cpp bundle/expectation.cpp bundle/function.cpp bundle/invoker.cpp bundle/judge.cpp
-  bundle/oracle.cpp bundle/session.cpp bundle/tracer.cpp bundle/verify.cpp
-  gates/lessons.cpp gates/memory.cpp gates/numbers.cpp gates/sanitizers.cpp gates/shapes.cpp gates/single_calls.cpp
-  gates/staging.cpp gates/timing.cpp gates/training.cpp gates/weak.cpp
-  search/archive.cpp search/by_command.cpp search/by_model.cpp search/by_parameters.cpp search/referee.cpp
-  search/search.cpp search/tunables.cpp
-  worker/host_rig.cpp worker/lesson.cpp worker/rig.cpp worker/worker.cpp)
+  function/bundle.cpp function/entry.cpp function/expectation.cpp function/function.cpp function/gates.cpp
+  function/invoker.cpp function/oracle.cpp function/session.cpp function/tracer.cpp
+  operation/activation.cpp operation/case.cpp operation/compare.cpp operation/deform.cpp operation/linear.cpp
+  operation/loss.cpp operation/operation.cpp operation/tensor.cpp operation/values.cpp
+  operation/gates/kernel_under_test.cpp operation/gates/memory.cpp operation/gates/numbers.cpp
+  operation/gates/sanitizers.cpp operation/gates/shapes.cpp operation/gates/single_calls.cpp
+  operation/gates/snapshot.cpp operation/gates/staging.cpp operation/gates/timing.cpp operation/gates/training.cpp
+  operation/gates/training_jobs.cpp operation/gates/weak.cpp
+  search/archive.cpp search/by_command.cpp search/by_model.cpp search/by_parameters.cpp search/evaluator.cpp
+  search/plan.cpp search/search.cpp search/tunables.cpp
+  worker/device.cpp worker/host_device.cpp worker/training.cpp worker/worker.cpp)
 target_compile_definitions(perceptile_testbed PRIVATE PERCEPTILE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(perceptile_testbed PUBLIC perceptile_operations perceptile::io
-  PRIVATE perceptile_shim_build nlohmann_json::nlohmann_json Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})
+target_link_libraries(perceptile_testbed PUBLIC perceptile::core perceptile::io
+  PRIVATE perceptile_shim_build nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX Threads::Threads ZLIB::ZLIB
+          ${CMAKE_DL_LIBS})
 if(PERCEPTILE_HAS_CUDA)
   target_sources(perceptile_testbed PRIVATE
-    worker/cublas.cpp worker/far_memory.cpp worker/gpu_rig.cpp worker/linked.cpp worker/poison.cu worker/race.cpp)
+    timing/cublas.cpp timing/timer.cpp
+    worker/benchmark.cpp worker/far_memory.cpp worker/gpu_device.cpp worker/linked_kernels.cpp worker/poison.cu)
   target_link_libraries(perceptile_testbed PRIVATE CUDA::cudart_static)
 else()
   target_sources(perceptile_testbed PRIVATE worker/no_gpu.cpp)
@@ -37,7 +42,7 @@ macro(embed_folder name folder)
   endforeach()
 endmacro()
 embed_folder(include ${PROJECT_SOURCE_DIR}/include)
-embed_folder(include/harness ${CMAKE_CURRENT_SOURCE_DIR}/bundle/harness)
+embed_folder(include/harness ${CMAKE_CURRENT_SOURCE_DIR}/function/harness)
 embed_folder(kernels ${PROJECT_SOURCE_DIR}/kernels)
 embed_folder(starters ${CMAKE_CURRENT_SOURCE_DIR}/starters)
 embed_folder(shim/include ${CMAKE_CURRENT_SOURCE_DIR}/shim/include)

@@ -1,7 +1,13 @@
 #include "testbed/baseline.hpp"
 
+#include "util/json_file.hpp"
+
 namespace perceptile::testbed {
 namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr JsonFormat baseline_format{"a baseline", "perceptile-baseline", 1};
 
 Change change_of(const std::string& name, const Baseline::Kernel& saved, const Baseline::Kernel& now) {
   constexpr double worst_for_one_case = 1.25;
@@ -10,8 +16,8 @@ Change change_of(const std::string& name, const Baseline::Kernel& saved, const B
   for (const auto& [case_name, then] : saved.ratios) {
     const auto found = now.ratios.find(case_name);
     if (found == now.ratios.end() || saved.peer != now.peer) continue;
-    const Interval& own = found->second;
-    ratios.push_back({own.value / then.value, own.low / then.high, own.high / then.low});
+    const Interval& current = found->second;
+    ratios.push_back({current.value / then.value, current.low / then.high, current.high / then.low});
     if (ratios.back().low > worst_for_one_case) slow_case = case_name;
   }
   if (ratios.empty()) return {name, Change::Kind::not_compared, {}, "no case was timed in both runs"};
@@ -42,6 +48,34 @@ Baseline Baseline::of(const std::vector<Verdict>& verdicts, const Options& optio
     }
   }
   return baseline;
+}
+
+Baseline Baseline::load(const std::filesystem::path& file) {
+  return read_json_file(file, baseline_format, [](const Json& json) {
+    Baseline baseline{json.at("card"), {}};
+    for (const auto& [name, entry] : json.at("kernels").items()) {
+      Kernel& kernel = baseline.kernels[name] = {entry.at("passed"), entry.at("peer"), {}};
+      for (const auto& [case_name, timed] : entry.at("cases").items()) {
+        const Interval ratio =
+            kernel.ratios[case_name] = {timed.at("ratio"), timed.at("low"), timed.at("high")};
+        if (ratio.low <= 0 || ratio.low > ratio.value || ratio.value > ratio.high)
+          throw Error(fmt::format("the interval of '{}' is not positive and in order", case_name));
+      }
+    }
+    return baseline;
+  });
+}
+
+void Baseline::save(const std::filesystem::path& file) const {
+  Json json{
+      {"format", baseline_format.name}, {"format_version", baseline_format.newest_version}, {"card", card}};
+  for (const auto& [name, kernel] : kernels) {
+    Json& entry =
+        json["kernels"][name] = {{"passed", kernel.passed}, {"peer", kernel.peer}, {"cases", Json::object()}};
+    for (const auto& [case_name, ratio] : kernel.ratios)
+      entry["cases"][case_name] = {{"ratio", ratio.value}, {"low", ratio.low}, {"high", ratio.high}};
+  }
+  write_atomically(file, json_text(json));
 }
 
 std::vector<Change> compare(const Baseline& saved, const Baseline& now) {

@@ -2,6 +2,7 @@
 // busier or slower machine with the same card.
 #pragma once
 
+#include <filesystem>
 #include <map>
 
 #include "testbed/verdict.hpp"
@@ -9,8 +10,6 @@
 namespace perceptile::testbed {
 
 struct Baseline {
-  static constexpr int format_version = 1;
-
   struct Kernel {
     bool passed = false;
     std::string peer;
@@ -23,6 +22,10 @@ struct Baseline {
   /// A file's name without its folder.
   static std::string key_of(const Verdict& verdict);
   static Baseline of(const std::vector<Verdict>& verdicts, const Options& options);
+
+  /// The file of `suite --save` and `--baseline`.
+  static Baseline load(const std::filesystem::path& file);
+  void save(const std::filesystem::path& file) const;
 };
 
 struct Change {

@@ -1,6 +1,6 @@
-#include "testbed/cache.hpp"
-
-#include "testbed/build/builder.hpp"
+// The cache of verified binaries.
+#include "testbed/function/bundle.hpp"
+#include "testbed/operation/gates/kernel_under_test.hpp"
 #include "testbed/verify.hpp"
 #include "util/crc32.hpp"
 #include "util/files.hpp"
@@ -17,7 +17,7 @@ struct Entry {
     Crc32 hash;
     hash.add(fingerprint);
     const std::filesystem::path stem =
-        cache_folder() / "kernels" / (hash.hex() + "-" + std::to_string(fingerprint.size()));
+        cache_folder() / "kernels" / fmt::format("{}-{}", hash.hex(), fingerprint.size());
     key_file = stem.string() + ".key";
     shared_object = stem.string() + ".so";
   }
@@ -42,7 +42,8 @@ struct Entry {
 
 }  // namespace
 
-Prepared prepare(const std::string& file, Options options) {
+Prepared prepare(const std::string& source, Options options) {
+  const std::string file = function::kernel_file(source);
   static_cast<void>(open_file(file));
   try {
     Builder builder(file, options.gpu, {});
@@ -50,13 +51,13 @@ Prepared prepare(const std::string& file, Options options) {
   } catch (const BuildFailure&) {  // NOLINT(bugprone-empty-catch): the verdict will say why
   }
   options.skips_timing = true;
-  Prepared prepared;
-  prepared.verdict = verify(file, options, [&](Builder& builder, const std::filesystem::path& verified) {
-    const Entry entry(builder);
-    entry.store(read_file(verified));
-    prepared.shared_object = entry.shared_object;
-  });
-  return prepared;
+  KernelUnderTest kernel(file, options);
+  Verdict verdict = run_gates(kernel);
+  verdict.source = file;
+  if (verdict.kind != Verdict::Kind::pass) return {{}, std::move(verdict)};
+  const Entry entry(*kernel.builder());
+  entry.store(read_file(kernel.loadable()));
+  return {entry.shared_object, std::move(verdict)};
 }
 
 }  // namespace perceptile::testbed

@@ -1,21 +1,26 @@
 #include "testbed/gpu.hpp"
 
 #include "perceptile/error.hpp"
+#include "testbed/worker/worker.hpp"
 
 namespace perceptile::testbed {
 
-std::optional<Gpu> choose_gpu(const std::string& device) {
+GpuChoice choose_gpu(const std::string& device) {
+  constexpr double seconds_to_start_the_cards = 120;
   if (device == "cpu") return {};
-  if (device.starts_with("cuda:") && device.size() > 5 && device.size() < 9 &&
-      device.find_first_not_of("0123456789", 5) == std::string::npos)
-    return find_gpu(std::stoi(device.substr(5)));
-  if (device != "auto" && device != "cuda")
-    throw Error("unknown device '" + device + "' (choose from auto, cpu, cuda, cuda:N)");
+  const auto refusal = [](const std::string& reason) {
+    return Error(fmt::format("{}. To do without the GPU, pass --device cpu", reason));
+  };
+  const TemporaryFolder folder;
+  Worker worker({.folder = folder.path(), .seconds = seconds_to_start_the_cards});
   try {
-    return find_gpu(0);
-  } catch (const Error&) {
-    if (device == "cuda") throw;
-    return {};
+    FindGpu question{device};
+    const GpuFound found = worker.ask(question);
+    if (found.gpu.index >= 0) return {found.gpu};
+    if (found.wrong_build) throw refusal(found.obstacle);
+    return {{}, found.obstacle};
+  } catch (const WorkerFailure& failure) {
+    throw device == "auto" || device.starts_with("cuda") ? refusal(failure.detail) : Error(failure.detail);
   }
 }
 

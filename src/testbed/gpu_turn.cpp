@@ -1,8 +1,6 @@
 #include "testbed/gpu_turn.hpp"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
+#include <fmt/format.h>
 
 #include <atomic>
 #include <thread>
@@ -20,24 +18,15 @@ constexpr double longest_wait = 300;
 std::shared_mutex turns_of_threads;
 std::atomic<bool> has_given_up = false;
 
-/// The descriptor that holds the lock. It is -1 if there is no cache folder to write in, which is no reason
-/// not to judge.
-int take_lock(const std::string& name, int operation) try {
-  std::filesystem::create_directories(cache_folder());
-  const int descriptor = open((cache_folder() / name).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+void wait_for(const FileLock& lock, GpuTurn::Kind kind) {
+  const auto try_lock = [&] {
+    return kind == GpuTurn::Kind::alone ? lock.try_lock() : lock.try_lock_shared();
+  };
   const Stopwatch watch;
-  while (flock(descriptor, operation | LOCK_NB) != 0 && errno == EWOULDBLOCK && stopping_signal() == 0 &&
-         !has_given_up) {
+  while (!try_lock() && stopping_signal() == 0 && !has_given_up) {
     if (watch.seconds() > longest_wait) has_given_up = true;
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
-  return descriptor;
-} catch (const std::runtime_error&) {
-  return -1;
-}
-
-void release_lock(int descriptor) {
-  if (descriptor >= 0) close(descriptor);
 }
 
 }  // namespace
@@ -49,14 +38,17 @@ GpuTurn::GpuTurn(const std::optional<Gpu>& gpu, Kind kind) {
   } else {
     shared_ = std::shared_lock(turns_of_threads);
   }
-  // A timing holds the queue while it waits, or another run's overlapping gates could keep it out for good.
-  const int queue = take_lock("gpu-" + gpu->address + ".queue", LOCK_EX);
-  descriptor_ = take_lock("gpu-" + gpu->address + ".lock", kind == Kind::alone ? LOCK_EX : LOCK_SH);
-  release_lock(queue);
+  try {
+    std::filesystem::create_directories(cache_folder());
+    // A timing holds the queue while it waits, or another run's overlapping gates could keep it out for good.
+    const FileLock queue(cache_folder() / fmt::format("gpu-{}.queue", gpu->uuid));
+    wait_for(queue, Kind::alone);
+    wait_for(lock_.emplace(cache_folder() / fmt::format("gpu-{}.lock", gpu->uuid)), kind);
+  } catch (const std::runtime_error&) {
+    lock_.reset();  // a cache folder that cannot be written is no reason to stop
+  }
 }
 
 const char* GpuTurn::caveat() { return has_given_up ? "; another run may have shared the card" : ""; }
-
-GpuTurn::~GpuTurn() { release_lock(descriptor_); }
 
 }  // namespace perceptile::testbed

@@ -6,6 +6,7 @@
 #include <shared_mutex>
 
 #include "testbed/gpu.hpp"
+#include "util/file_lock.hpp"
 
 namespace perceptile::testbed {
 
@@ -16,18 +17,15 @@ class GpuTurn {
   enum class Kind : std::uint8_t { shared, alone };
 
   GpuTurn(const std::optional<Gpu>& gpu, Kind kind);
-  GpuTurn(const GpuTurn&) = delete;
-  GpuTurn& operator=(const GpuTurn&) = delete;
-  ~GpuTurn();
 
-  /// Once a wait has lasted too long, this process waits for no other again. Until then this is empty;
-  /// afterwards it is the words to add to a timing.
+  /// Words to add to a timing once a wait has lasted too long, after which this process waits for no other
+  /// run. Until then they are empty.
   static const char* caveat();
 
  private:
   std::shared_lock<std::shared_mutex> shared_;
   std::unique_lock<std::shared_mutex> alone_;
-  int descriptor_ = -1;
+  std::optional<FileLock> lock_;
 };
 
 }  // namespace perceptile::testbed

@@ -11,6 +11,10 @@ double median(std::vector<double> values) {
   return (values.at((values.size() - 1) / 2) + values.at(values.size() / 2)) / 2;
 }
 
+Summary Summary::of(const std::vector<double>& times) {
+  return {testbed::median(times), std::ranges::min(times), std::ranges::max(times)};
+}
+
 Interval ratio_of(std::span<const double> times, std::span<const double> others) {
   constexpr int resamples = 1000;
   std::vector<double> ratios(times.size());

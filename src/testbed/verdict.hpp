@@ -1,17 +1,20 @@
 // What the testbed is asked, and what it finds.
 #pragma once
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <optional>
 
 #include "perceptile/dataset.hpp"
 #include "testbed/build/resources.hpp"
 #include "testbed/gpu.hpp"
-#include "testbed/operations/judge.hpp"
+#include "testbed/rejection.hpp"
 #include "testbed/statistics.hpp"
 
 namespace perceptile::testbed {
 
+/// The gates that a kernel faces, in order. A translated function faces no training, and two gates more.
 inline constexpr auto gate_names = std::to_array<std::string_view>(
     {"build", "exact", "rounding", "memory", "sanitizers", "training", "timing"});
 
@@ -21,12 +24,12 @@ struct Options {
   /// The gates run with this many seeds, counting up; sanitizers and timing only if `gates` names them.
   int seeds = 1;
   std::vector<std::string> gates;  ///< those to run after the build; all if empty
-  bool past_failures = false;
+  bool continues_after_failure = false;
   bool skips_timing = false;
   bool skips_steps = false;  ///< time the calls, but no whole training step
-  bool weak_checks = false;  ///< also run those of other harnesses. Speeds then mean nothing
+  bool weak_checks = false;  ///< also run other harnesses' checks, and take no turns for timing
   std::optional<Case> only_case;
-  std::vector<perceptile_dims> timed;   ///< in place of the operation's own
+  std::vector<perceptile_dims> timed;   ///< in place of the operation's timed shapes
   std::vector<perceptile_dims> probes;  ///< the verdict lists those that the kernel declines
   std::string against;                  ///< the kernel to time it beside, in place of the built-in one
   double seconds = 0;                   ///< for one call; 0 chooses by the device
@@ -34,8 +37,10 @@ struct Options {
   const Dataset* data = nullptr;
 
   [[nodiscard]] std::string place() const {
-    return "on " + (gpu ? gpu->name : "the host shim, not a GPU") + ", seed " + std::to_string(seed);
+    return fmt::format("on {}, seed {}", gpu ? gpu->name : "the host shim, not a GPU", seed);
   }
+  [[nodiscard]] bool names_gate(std::string_view name) const { return std::ranges::count(gates, name) > 0; }
+  [[nodiscard]] bool asks_for(std::string_view name) const { return gates.empty() || names_gate(name); }
 };
 
 enum class Status : std::uint8_t { pass, fail, not_run };
@@ -46,7 +51,10 @@ struct GateResult {
   std::string detail{};
   double seconds = 0;
   std::optional<double> budget_used{};
-  std::uint64_t seed = 0;              ///< of a failure
+  /// Why it failed. With the status `not_run`, the gate is optional and this failure does not count.
+  std::optional<Failure> failure{};
+  std::uint64_t seed = 0;  ///< that repeats the failure, with the next as --seeds
+  int seeds = 1;
   std::optional<Case> failing_case{};  ///< the smallest that was found
   bool fails_alone = false;            ///< that case needs no earlier call
   std::optional<Mismatch> element{};
@@ -102,11 +110,11 @@ struct Verdict {
   std::vector<Timing> timings;
   std::vector<perceptile_dims> declined;
   std::optional<Resources> resources;
-  std::optional<bool> parallel;  ///< of a translation, as is the next
-  std::optional<Bandwidth> bandwidth;
+  std::optional<bool> parallel;        ///< of a translation: whether threads share its work
+  std::optional<Bandwidth> bandwidth;  ///< of a translation
   double seconds = 0;
 
-  /// It must be one of `gates`.
+  /// `name` must be that of one of `gates`.
   GateResult& gate(std::string_view name) { return *std::ranges::find(gates, name, &GateResult::name); }
   [[nodiscard]] const GateResult& gate(std::string_view name) const {
     return *std::ranges::find(gates, name, &GateResult::name);

@@ -1,17 +1,41 @@
+// The testbed's entry points: one source, a suite, and the cache of verified binaries.
 #pragma once
 
+#include <filesystem>
 #include <functional>
 
-#include "testbed/verdict.hpp"
+#include "testbed/baseline.hpp"
 
 namespace perceptile::testbed {
 
-class Builder;
-using Keep = std::function<void(Builder&, const std::filesystem::path& shared_object)>;
+/// Puts a .cu file, a bundle's folder, "builtin:OP" or "cublas:TYPE" through the gates. Throws an Error only
+/// if the source cannot be read or the machine lacks a compiler. Safe from several threads.
+Verdict verify(const std::string& source, const Options& options);
 
-/// Puts a file, or a kernel that builtins.hpp names, through the gates. Throws an Error only if the file
-/// cannot be read or the machine lacks a compiler. Safe from several threads, which take turns for the timing
-/// gate. A verdict that passes gives its shared object to `keep`, before that is removed.
-Verdict verify(const std::string& source, const Options& options, const Keep& keep = {});
+struct Suite {
+  std::string folder;    ///< of .cu files; with none, the built-in kernels
+  std::string baseline;  ///< a file to compare the speeds with
+  std::string save;      ///< a file to write the speeds to
+  int jobs = 1;
+  /// Told of each verdict as it comes, one call at a time.
+  std::function<void(const Verdict&)> on_verdict = [](const Verdict&) {};
+};
+
+struct SuiteResult {
+  std::vector<Verdict> verdicts;  ///< in the order of their names
+  std::vector<Change> changes{};
+};
+
+SuiteResult verify_suite(const Suite& suite, const Options& options);
+
+struct Prepared {
+  std::filesystem::path shared_object;  ///< empty unless the kernel has passed
+  std::optional<Verdict> verdict;       ///< none if it had passed before
+};
+
+/// For `perceptile train --kernel`: the very binary that has passed every gate but timing, from a .cu file or
+/// a bundle. It is built and verified anew when the source, a header, the compiler, the architecture or this
+/// program's version has changed.
+Prepared prepare(const std::string& source, Options options);
 
 }  // namespace perceptile::testbed

@@ -5,7 +5,7 @@
 #include <array>
 
 #include "testbed/build/embedded.hpp"
-#include "testbed/bundle/entry.hpp"
+#include "testbed/function/entry.hpp"
 #include "translate/compiler/compiler.hpp"
 #include "translate/llm/conversation.hpp"
 #include "translate/llm/proposals.hpp"
@@ -24,7 +24,9 @@ struct BadOriginal : Error {
 };
 
 /// Whether the gate failed, but was not required of this translation.
-bool is_waived_failure(const testbed::GateResult& gate) { return gate.detail.starts_with("not required"); }
+bool is_waived_failure(const testbed::GateResult& gate) {
+  return gate.status == testbed::Status::not_run && gate.failure.has_value();
+}
 
 /// Works through the samples of one problem, which share the parsed original and its Tester.
 class Driver {
@@ -62,7 +64,7 @@ class Driver {
  private:
   [[nodiscard]] std::uint32_t seed_for(int number) const {
     return static_cast<std::uint32_t>(
-        testbed::bundle::scramble(settings_.options.seed, settings_.round * 65536 + number));
+        testbed::function::scramble(settings_.options.seed, settings_.round * 65536 + number));
   }
 
   void parse_original() try {
@@ -74,7 +76,7 @@ class Driver {
     } else if (direction_ == Direction::from_fortran && !fortran_) {
       fortran_.emplace(problem_.text, problem_.path, problem_.function, settings_.options.memory_bytes);
       name_ = fortran_->function().name;
-    } else if (direction_ == Direction::from_cuda && !testbed::bundle::has_host_function(problem_.text)) {
+    } else if (direction_ == Direction::from_cuda && !testbed::function::has_host_function(problem_.text)) {
       throw BadOriginal("nothing in it launches a kernel, so what it computes is not known; add a launcher");
     }
   } catch (const Refusal& refusal) {
@@ -147,7 +149,7 @@ class Driver {
     // Only sequential code can be an oracle, so the original CUDA is checked against its translation.
     Tester tester(source, settings_.options);
     add_model_inputs(tester);
-    result.outcome = tester.verify(testbed::bundle::with_local_headers(problem_.text, problem_.path),
+    result.outcome = tester.verify(testbed::function::with_local_headers(problem_.text, problem_.path),
                                    Origin::original, settings_.is_strict);
     if (result.is(Outcome::Status::wrong))
       result.outcome.reason.insert(0, "the CUDA, judged by the C++ function: ");
@@ -205,7 +207,7 @@ void check_request(const FileRequest& request, const Settings& settings) {
   const fs::path& out = request.out;
   if (direction_of(request.source) == Direction::to_cuda) {
     if (!settings.operation.empty()) testbed::operation_named(settings.operation);
-    if (!out.empty()) testbed::bundle::require_room_for_bundle(out);
+    if (!out.empty()) testbed::function::require_room_for_bundle(out);
     return;
   }
   if (!settings.operation.empty()) throw Error("--op needs a C or C++ source");
@@ -239,7 +241,7 @@ Attempt translate_file(const FileRequest& request, const Settings& settings) {
       attempt(read_problem(request.source, request.function, request.candidate), settings).back();
   if (!result.is_verified() || request.out.empty()) return result;
   if (result.bundle) {
-    testbed::bundle::save_bundle(request.out, *result.bundle);
+    testbed::function::save_bundle(request.out, *result.bundle);
   } else {
     write_atomically(request.out, result.translation);
   }

@@ -52,7 +52,7 @@ struct Attempt {
   bool is_bad_input = false;   ///< the function does not parse, or cannot be an oracle
   bool is_unanswered = false;  ///< the model's endpoint failed
   std::vector<std::string> notes{};
-  std::optional<testbed::bundle::Bundle> bundle{};  ///< only verified CUDA has one
+  std::optional<testbed::function::Bundle> bundle{};  ///< only verified CUDA has one
   /// The model's two tasks: the request for each, and what was kept of the answer.
   Exchange translated{}, tested{};
 

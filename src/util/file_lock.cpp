@@ -28,6 +28,10 @@ FileLock::~FileLock() {
 
 bool FileLock::try_lock() const { return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
 
+bool FileLock::try_lock_shared() const {
+  return flock(descriptor_, LOCK_SH | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
 void FileLock::lock() const { flock(descriptor_, LOCK_EX); }
 
 void FileLock::remove() {

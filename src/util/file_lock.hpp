@@ -4,7 +4,7 @@
 
 namespace perceptile {
 
-/// An exclusive `flock`, which ends with this object or its process. It is on a regular file that is open
+/// An `flock`, which ends with this object or its process. It is on a regular file that is open
 /// for writing, because NFS passes no other exclusive lock to its server.
 class FileLock {
  public:
@@ -16,6 +16,8 @@ class FileLock {
 
   /// False if another holds it. On a file system without locks it is true, as work must go on there too.
   [[nodiscard]] bool try_lock() const;
+  /// Likewise, for a lock that others may share.
+  [[nodiscard]] bool try_lock_shared() const;
   void lock() const;
   /// Deletes the file and lets go, for a folder that is to be left empty.
   void remove();

@@ -3,8 +3,8 @@
 #include "engine/cuda/gpu_machine.hpp"
 #include "gpu/guarded.hpp"
 #include "reference/loss.hpp"
-#include "testbed/gates/staging.hpp"
-#include "testbed/worker/rig.hpp"
+#include "testbed/operation/gates/staging.hpp"
+#include "testbed/worker/device.hpp"
 
 namespace perceptile::test {
 namespace {
@@ -15,7 +15,7 @@ void check_sizes(std::string_view name, std::initializer_list<std::array<int, 3>
   require_gpu();
   const Operation& operation = operation_named(name);
   const perceptile_kernel& kernel = *cuda::GpuMachine(nullptr).builtin().at(operation.id);
-  const std::unique_ptr<Rig> rig = gpu_rig(0);
+  const std::unique_ptr<WorkerDevice> worker_device = gpu_device(0);
   int form = 0;
   for (const auto [rows, inputs, outputs] : sizes) {
     const bool is_large =
@@ -24,20 +24,20 @@ void check_sizes(std::string_view name, std::initializer_list<std::array<int, 3>
          std::span(operation.variants).last(is_large ? 1 : operation.variants.size())) {
       for (int turn = 0; turn < forms; ++turn) {
         const int alignment = turn % 2 == 0 ? 16 : 4;
-        const Case own{{rows, inputs, outputs, variant.activation, variant.variant},
-                       Values::both_signs,
-                       alignment == 16 ? Spacing::dense : Spacing::padded,
-                       form++};
-        CAPTURE(name, own.text());
-        Draw draw(own, {}, 1);
-        testbed::Problem problem = operation.pose(own, draw);
-        operation.solve(problem);
+        const Case test_case{{rows, inputs, outputs, variant.activation, variant.variant},
+                             Values::both_signs,
+                             alignment == 16 ? Spacing::dense : Spacing::padded,
+                             form++};
+        CAPTURE(name, test_case.text());
+        Generator generator(test_case, {}, 1);
+        testbed::Problem problem = operation.make_inputs(test_case, generator);
+        operation.compute_expected(problem);
         gates::Staging staging(problem, operation.is_product ? alignment : 4,
-                               kernel.workspace_bytes(&own.dims), gates::nan_poison);
-        const Outcome outcome = rig->run(kernel, staging.call);
+                               kernel.workspace_bytes(&test_case.dims), gates::nan_poison);
+        const Outcome outcome = worker_device->run(kernel, staging.call);
         REQUIRE(outcome.status == 0);
         const std::string complaints =
-            judge(problem, staging.results(outcome)).complaint + staging.trespass(outcome);
+            compare_results(problem, staging.results(outcome)).complaint + staging.guard_violation(outcome);
         INFO(complaints);
         REQUIRE(complaints.empty());
       }

@@ -21,7 +21,7 @@ struct OtherRun {
   [[nodiscard]] int take(const std::string& kind, int operation) const {
     std::filesystem::create_directories(cache.path() / "perceptile");
     const int descriptor =
-        open((cache.path() / ("perceptile/gpu-0-7-0." + kind)).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+        open((cache.path() / ("perceptile/gpu-7f3a." + kind)).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (flock(descriptor, operation | LOCK_NB) == 0) return descriptor;
     close(descriptor);
     return -1;
@@ -33,7 +33,7 @@ struct OtherRun {
   }
 
   TemporaryFolder cache;
-  Gpu card{.address = "0-7-0"};
+  Gpu card{.uuid = "7f3a"};
 };
 
 }  // namespace
@@ -49,7 +49,7 @@ TEST_CASE("another run can share a card with a gate but not with a timing") {
     const GpuTurn timing(other.card, GpuTurn::Kind::alone);
     CHECK(!other.can_take("lock", LOCK_SH));
   }
-  const GpuTurn elsewhere(Gpu{.address = "0-8-0"}, GpuTurn::Kind::alone);
+  const GpuTurn elsewhere(Gpu{.uuid = "8c01"}, GpuTurn::Kind::alone);
   CHECK(other.can_take("lock", LOCK_EX));
 }
 

@@ -5,15 +5,15 @@
 #include "engine/abi/host_kernels.hpp"
 #include "support/catch.hpp"
 #include "testbed/baseline.hpp"
-#include "testbed/gates/staging.hpp"
+#include "testbed/operation/gates/staging.hpp"
 
 namespace perceptile::testbed {
 namespace {
 
-Problem solved(const Operation& operation, const Case& own) {
-  Draw draw(own, {}, 7);
-  Problem problem = operation.pose(own, draw);
-  operation.solve(problem);
+Problem with_expected(const Operation& operation, const Case& test_case) {
+  Generator generator(test_case, {}, 7);
+  Problem problem = operation.make_inputs(test_case, generator);
+  operation.compute_expected(problem);
   return problem;
 }
 
@@ -44,15 +44,15 @@ TEST_CASE("the CPU's kernels meet each operation's declaration and zeros do not"
     for (const Variant& variant : operation.variants) {
       int form = 0;
       for (const Values values : {integers, both_signs, positive, sparse, saturating, tiny, mixed, uneven}) {
-        const Problem problem = solved(operation, case_for(operation, variant, values, form++));
+        const Problem problem = with_expected(operation, case_for(operation, variant, values, form++));
         CAPTURE(operation.name, problem.source.text());
         gates::Staging staging(problem, 4, 0, gates::nan_poison);
         const Outcome outcome = run_on_cpu(operation, staging);
         auto results = staging.results(outcome);
-        REQUIRE(judge(problem, results).complaint.empty());
-        REQUIRE(staging.trespass(outcome).empty());
+        REQUIRE(compare_results(problem, results).complaint.empty());
+        REQUIRE(staging.guard_violation(outcome).empty());
         for (auto& result : results) std::ranges::fill(result, 0.0F);
-        REQUIRE(!judge(problem, results).complaint.empty());
+        REQUIRE(!compare_results(problem, results).complaint.empty());
       }
     }
   }
@@ -61,60 +61,64 @@ TEST_CASE("the CPU's kernels meet each operation's declaration and zeros do not"
 TEST_CASE("one wrong element is named whether it is NaN or slightly off") {
   const Operation& operation = operation_named("linear-backward");
   const Problem problem =
-      solved(operation, case_for(operation, operation.variants[0], Values::both_signs, 0));
+      with_expected(operation, case_for(operation, operation.variants[0], Values::both_signs, 0));
   gates::Staging staging(problem, 4, 0, gates::nan_poison);
   const auto right = staging.results(run_on_cpu(operation, staging));
   for (const float error :
        {1e-4F, std::numeric_limits<float>::quiet_NaN(), std::numeric_limits<float>::infinity()}) {
     auto results = right;
     results[2][4 * 35 + 6] += error;
-    const Mismatch element = judge(problem, results).element.value_or(Mismatch{});
+    const Mismatch element = compare_results(problem, results).element.value_or(Mismatch{});
     REQUIRE((element.tensor == "gradient" && element.row == 4 && element.col == 6));
   }
 }
 
-TEST_CASE("a case that a copy of its input would pass is not telling") {
+TEST_CASE("a case that a copy of its input would pass does not discriminate") {
   const Operation& operation = operation_named("activation-forward");
-  REQUIRE(!is_telling(solved(operation, {{4, 0, 9, PERCEPTILE_RELU, 0}, Values::positive})));
-  REQUIRE(is_telling(solved(operation, {{4, 0, 9, PERCEPTILE_RELU, 0}, Values::both_signs})));
+  REQUIRE(!is_discriminating(with_expected(operation, {{4, 0, 9, PERCEPTILE_RELU, 0}, Values::positive})));
+  REQUIRE(is_discriminating(with_expected(operation, {{4, 0, 9, PERCEPTILE_RELU, 0}, Values::both_signs})));
 }
 
 TEST_CASE("an interval holds 1 for equal times and not for a tenth more") {
   std::mt19937 random(1);
   std::normal_distribution<double> noise(10, 0.2);
-  const auto laps = [&](double factor) {
+  const auto draw_times = [&](double factor) {
     std::vector<double> times(21);
     for (double& time : times) time = factor * noise(random);
     return times;
   };
   int false_alarms = 0;
   for (int i = 0; i < 20; ++i) {
-    const std::vector<double> baseline = laps(1);
-    const Interval control = ratio_of(laps(1), baseline);
-    false_alarms += widened(ratio_of(laps(1), baseline), control).excludes_one() ? 1 : 0;
-    REQUIRE(widened(ratio_of(laps(1.1), baseline), control).low > 1);
+    const std::vector<double> baseline = draw_times(1);
+    const Interval control = ratio_of(draw_times(1), baseline);
+    false_alarms += widened(ratio_of(draw_times(1), baseline), control).excludes_one() ? 1 : 0;
+    REQUIRE(widened(ratio_of(draw_times(1.1), baseline), control).low > 1);
   }
   REQUIRE(false_alarms <= 1);
 }
 
-TEST_CASE("a deformation is posed with contrast and noise in every pairing") {
+TEST_CASE("a deformation gets contrast and noise in every pairing") {
   std::set<std::pair<bool, bool>> seen;
   for (int form = 0; form < Case::forms; ++form) {
-    const Case own{{1, 9, 9, 0, PERCEPTILE_UINT8}, Values::both_signs, Spacing::dense, form};
-    Draw draw(own, {}, 1);
-    const auto limits = operation_named("deform").pose(own, draw).typed<perceptile_deform_args>().deformation;
+    const Case test_case{{1, 9, 9, 0, PERCEPTILE_UINT8}, Values::both_signs, Spacing::dense, form};
+    Generator generator(test_case, {}, 1);
+    const auto limits = operation_named("deform")
+                            .make_inputs(test_case, generator)
+                            .typed<perceptile_deform_args>()
+                            .deformation;
     if (limits.enabled != 0) seen.emplace(limits.contrast > 0, limits.noise > 0);
   }
   CHECK(seen.size() == 4);
 }
 
-TEST_CASE("each kind of deformation is posed with each interpolation") {
+TEST_CASE("each kind of deformation is tried with each interpolation") {
   std::set<std::pair<int, std::int32_t>> seen;
   for (int form = 0; form < Case::forms; ++form) {
-    const Case posed{{1, 9, 9, 0, PERCEPTILE_UINT8}, Values::both_signs, Spacing::dense, form};
-    Draw draw(posed, {}, 1);
-    const auto args = operation_named("deform").pose(posed, draw).typed<perceptile_deform_args>();
-    seen.emplace(posed.first_setting(), args.interpolation);
+    const Case test_case{{1, 9, 9, 0, PERCEPTILE_UINT8}, Values::both_signs, Spacing::dense, form};
+    Generator generator(test_case, {}, 1);
+    const auto args =
+        operation_named("deform").make_inputs(test_case, generator).typed<perceptile_deform_args>();
+    seen.emplace(test_case.first_setting(), args.interpolation);
   }
   CHECK(seen.size() == 6);
 }

@@ -74,8 +74,8 @@ Plan plan_in(const TemporaryFolder& folder, Proposer proposer, int candidates) {
 
 Result search_among(const std::vector<std::string>& texts) {
   const TemporaryFolder folder;
-  const auto draft = [&](const Archive& /*archive*/, const Order& order) {
-    return Draft{{0}, [text = texts.at(order.number - 1)] { return text; }};
+  const auto draft = [&](const Archive& /*archive*/, const Ticket& ticket) {
+    return Draft{{0}, [text = texts.at(ticket.number - 1)] { return text; }};
   };
   return run(plan_in(folder, {"list", draft}, static_cast<int>(texts.size())));
 }
@@ -119,9 +119,10 @@ TEST_CASE("mutation and crossing find the best of 512 settings in 100 candidates
   CHECK(result.winner.value_or(Candidate{}).settings == "rows=6 cols=3 STAGES=8");
   CHECK(Tunables(read_file(result.file)).settings() == "rows=6 cols=3 STAGES=8");
   CHECK(result.count(State::verified) == 101);
-  CHECK(std::ranges::any_of(result.candidates, [](const Candidate& own) { return own.parents.size() == 2; }));
+  CHECK(std::ranges::any_of(result.candidates,
+                            [](const Candidate& candidate) { return candidate.parents.size() == 2; }));
 
-  const Retrial gain = result.gain.value_or(Retrial{});
+  const Confirmation gain = result.gain.value_or(Confirmation{});
   CHECK(gain.tuned.overall.to_baseline.value == 10.0 / 24);
   CHECK(gain.tuned.cases.at(0).dims.inputs == 841);
   CHECK(gain.untuned.cases.at(0).dims.inputs < 841);

@@ -9,7 +9,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from harness import ENVIRONMENT, GATES, KERNELS, PROGRAM, failure, report, run, statuses
+from harness import ENVIRONMENT, GATES, HAS_GPU, KERNELS, PROGRAM, failure, report, run, statuses
 
 STARTER = run("new", "activation-forward").stdout
 LAUNCH = "  const auto& args = *static_cast"
@@ -205,7 +205,15 @@ def test_a_lone_copy_prepares_a_kernel_once_for_each_version_of_its_headers(tmp_
 
     def prepare(threads):
         (tmp_path / "threads.h").write_text(f"constexpr int threads = {threads};\n")
-        return run("prepare", file, program=copy, XDG_CACHE_HOME=str(tmp_path / "cache"), TMPDIR=scratch)
+        return run(
+            "prepare",
+            file,
+            "--device",
+            "cuda" if HAS_GPU else "cpu",
+            program=copy,
+            XDG_CACHE_HOME=str(tmp_path / "cache"),
+            TMPDIR=scratch,
+        )
 
     first, again, broken = prepare(64), prepare(64), prepare(2048)
     assert Path(first.stdout.strip()).is_file()

@@ -53,9 +53,9 @@ def test_cheats_and_bad_proposals_cost_one_candidate_each(tmp_path):
     done = run("optimize", OPERATION, "-o", tmp_path, *ONE_BY_ONE, *flags, "--proposer-timeout", 2)
     assert done.returncode == 0, done.stderr
     assert "\x1b" not in done.stdout + done.stderr
-    for own, (_, outcome, words) in zip(log_of(tmp_path)[1:], proposals, strict=True):
-        assert (own["gate"] or own["verdict"], own["parents"]) == (outcome, [0])
-        assert words in own["reason"]
+    for entry, (_, outcome, words) in zip(log_of(tmp_path)[1:], proposals, strict=True):
+        assert (entry["gate"] or entry["verdict"], entry["parents"]) == (outcome, [0])
+        assert words in entry["reason"]
     best = (tmp_path / "best.cu").read_text()
     assert best == STARTER or (HAS_GPU and "honest/" in best)
     assert ("Nothing was timed" in done.stdout) != HAS_GPU
@@ -95,7 +95,12 @@ def test_a_stored_search_goes_on_with_a_model_whose_judges_grant_nothing(tmp_pat
     assert done.returncode == 0, done.stderr
     log = log_of(search)
     assert log[1] == stored[1]
-    assert [own["gate"] or own["verdict"] for own in log[2:]] == ["build", "exact", "no kernel", "no kernel"]
+    assert [entry["gate"] or entry["verdict"] for entry in log[2:]] == [
+        "build",
+        "exact",
+        "no kernel",
+        "no kernel",
+    ]
     assert done.stderr.index("candidate 3") < done.stderr.index("candidate 2")
     assert json.loads(done.stdout)["judges"] == {
         "compile": {"right": 2, "checked": 2},
@@ -193,6 +198,6 @@ def test_the_walk_through(tmp_path):
     variables = {"PATH": f"{PROGRAM.parent}:{ENVIRONMENT['PATH']}", "XDG_CACHE_HOME": str(tmp_path / "cache")}
     done = run("-ec", f'cd "$1"\n{script}', "sh", tmp_path, program="sh", **variables)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert [own["verdict"] for own in log_of(tmp_path / "search")] == ["verified"] * 2
+    assert [entry["verdict"] for entry in log_of(tmp_path / "search")] == ["verified"] * 2
     scored = json.loads((tmp_path / "eval.json").read_text())
     assert scored["errors"] < scored["count"] / 2

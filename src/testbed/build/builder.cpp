@@ -1,12 +1,15 @@
 #include "testbed/build/builder.hpp"
 
+#include <fmt/format.h>
+
 #include <fstream>
 
 #include "shim/recipe.hpp"
 #include "testbed/build/embedded.hpp"
 #include "testbed/build/imports.hpp"
-#include "testbed/builtins.hpp"
+#include "testbed/operation/operation.hpp"
 #include "util/files.hpp"
+#include "util/text.hpp"
 
 namespace perceptile::testbed {
 namespace {
@@ -14,35 +17,39 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::uintmax_t max_source_bytes = 16 << 20;
-/// So deep, and so named, that no relative #include finds one of our files before the user's.
+/// The copy lies this deep, and has this name, so that no relative #include finds one of our files before the
+/// user's.
 constexpr const char* source_copy = "copy/of/the/source/perceptile-copy.cu";
+
+/// The compiler ran to its end and refused the source.
+struct CompileError : BuildFailure {
+  using BuildFailure::BuildFailure;
+};
 
 void write_text(const fs::path& file, std::string_view text) {
   if (!(std::ofstream(file, std::ios::binary) << text << std::flush))
-    throw Error("cannot write '" + file.string() + "'");
+    throw Error(fmt::format("cannot write '{}'", file.string()));
 }
 
-/// The file under its own name in messages. nvcc hands names to a shell, so it only ever sees a copy.
+/// The file's text, marked so that messages give its name. nvcc hands names to a shell, so it sees only a
+/// copy.
 std::string source_of_file(const fs::path& file) {
   std::error_code ignored;
   if (fs::is_regular_file(file, ignored) && fs::file_size(file) > max_source_bytes)
-    throw Error("'" + file.string() + "' is over 16 MB, too large for a kernel's source");
-  std::string text = read_file(file);
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  return line_marker(file, 1) + text + "\n";
+    throw Error(fmt::format("'{}' is over 16 MB, too large for a kernel's source", file.string()));
+  return fmt::format("{}{}\n", line_marker(file, 1), without_bom(read_file(file)));
 }
 
-std::string source_of_builtin(const Builtin& own) {
-  if (own.source.empty()) throw NeedsGpu("it uses tensor cores");
-  return "#include \"" + std::string(own.source) +
-         "\"\nconst perceptile_kernel perceptile_exported_kernel = perceptile::builtin::" +
-         std::string(own.descriptor) + ";\n";
+std::string source_of_builtin(const Builtin& builtin) {
+  if (builtin.source.empty()) throw NeedsGpu("it uses tensor cores");
+  return fmt::format(
+      "#include \"{}\"\nconst perceptile_kernel perceptile_exported_kernel = perceptile::builtin::{};\n",
+      builtin.source, builtin.descriptor);
 }
 
 /// Hopper's and later cards' own instructions need the suffix.
 std::string architecture_flag(int capability) {
-  const std::string name = std::to_string(capability) + (capability >= 90 ? "a" : "");
-  return "-gencode=arch=compute_" + name + ",code=sm_" + name;
+  return fmt::format("-gencode=arch=compute_{0}{1},code=sm_{0}{1}", capability, capability >= 90 ? "a" : "");
 }
 
 }  // namespace
@@ -51,7 +58,7 @@ std::string line_marker(const fs::path& file, int line) {
   std::string name = file.filename().string();
   std::ranges::replace_if(
       name, [](char c) { return c == '"' || c == '\\' || static_cast<unsigned char>(c) < ' '; }, '_');
-  return "#line " + std::to_string(line) + " \"" + name + "\"\n";
+  return fmt::format("#line {} \"{}\"\n", line, name);
 }
 
 std::optional<fs::path> find_cuda_tool(const std::string& name) {
@@ -64,7 +71,7 @@ std::optional<fs::path> find_nvcc() { return find_cuda_tool(environment("CUDACXX
 
 Builder::Builder(const std::string& source, std::optional<Gpu> gpu, BuildLimits limits)
     : gpu_(std::move(gpu)), limits_(limits) {
-  const Builtin* builtin = find_builtin(source);
+  const Builtin* builtin = find_builtin(source).second;
   builtin != nullptr ? set_up(source_of_builtin(*builtin), folder() / "kernels")
                      : set_up(source_of_file(source), fs::absolute(source).parent_path());
 }
@@ -87,14 +94,18 @@ void Builder::set_up(const std::string& text, const fs::path& beside) {
 }
 
 std::string Builder::run(const fs::path& program, std::initializer_list<Arguments> parts) const {
-  Command command{{program.string()}, folder(), {"LC_ALL=C"}, limits_.seconds, limits_.memory_bytes};
+  Command command{.arguments = {program.string()},
+                  .folder = folder(),
+                  .environment = {"LC_ALL=C"},
+                  .seconds = limits_.seconds,
+                  .memory_bytes = limits_.memory_bytes};
   for (const Arguments& part : parts)
     command.arguments.insert(command.arguments.end(), part.begin(), part.end());
   Process process(std::move(command));
   try {
-    if (process.finish() != 0) throw BuildFailure("it does not compile:\n" + process.output());
+    if (process.finish() != 0) throw CompileError("it does not compile:\n" + process.output());
   } catch (const ProcessFailure& failure) {
-    throw BuildFailure(std::string("the compiler ") + failure.what() + "\n" + process.output());
+    throw BuildFailure(fmt::format("the compiler {}\n{}", failure.what(), process.output()));
   }
   return process.output();
 }
@@ -125,13 +136,13 @@ void Builder::compile_for_host(const Arguments& flags, const std::string& object
       write_text(folder() / "host.ii", rewritten.text);
     }
     run(compiler_, {flags, {"-fmax-errors=5", "-c", "host.ii", "-o", object}});
-  } catch (const BuildFailure& failure) {
-    // If nvcc takes the file, the gap is the shim's.
+  } catch (const CompileError& failure) {
+    // If nvcc takes the file, it is the shim that lacks something.
     const auto nvcc = find_nvcc();
-    if (!nvcc || !std::string_view(failure.what()).starts_with("it does not compile")) throw;
+    if (!nvcc) throw;
     run(*nvcc, {{"-std=c++20", "--expt-relaxed-constexpr", architecture_flag(90), "-Iinclude", "-Ibeside",
                  "-Ikernels", "-ptx", source_copy}});
-    throw NeedsGpu(std::string("nvcc takes it, but for the host shim ") + failure.what());
+    throw NeedsGpu(fmt::format("nvcc takes it, but for the host shim {}", failure.what()));
   }
 }
 
@@ -145,7 +156,7 @@ Builder::Built Builder::build() {
     run(compiler_, {{"kernel.o", "-o", "kernel.so"}, shim::link_flags(shim::Build::plain, "shim/runtime.o")});
     return built;
   }
-  // It is rejected for that, but `--all` goes on to the other gates.
+  // A kernel that imports cuBLAS is rejected, but must still link, since `--all` goes on to the other gates.
   const bool uses_cublas = std::ranges::any_of(
       built.forbidden_imports, [](const std::string& name) { return name.starts_with("cublas"); });
   run(compiler_,

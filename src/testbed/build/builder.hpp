@@ -6,15 +6,12 @@
 #include "sys/process.hpp"
 #include "testbed/build/resources.hpp"
 #include "testbed/gpu.hpp"
+#include "testbed/rejection.hpp"
 
 namespace perceptile::testbed {
 
 /// The source is at fault.
 struct BuildFailure : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-/// The source may be right, but the host shim cannot run it.
-struct NeedsGpu : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
@@ -41,7 +38,7 @@ class Builder {
   Builder(const std::string& source, std::optional<Gpu> gpu, BuildLimits limits);
   Builder(const SourceText& source, std::optional<Gpu> gpu, BuildLimits limits);
 
-  /// Also the folder for a worker to run in.
+  /// Holds the build. Workers run in it too.
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_.path(); }
   /// All that the binary depends on: the compiler, its flags, and the source with its headers.
   std::string fingerprint();
@@ -54,7 +51,7 @@ class Builder {
   Built build();
   /// For the host, with AddressSanitizer and race tracking.
   std::filesystem::path build_checked();
-  /// For a worker that loads that one; nothing if the compiler has no AddressSanitizer.
+  /// The environment of a worker that loads a checked build; nothing if the compiler has no AddressSanitizer.
   std::optional<std::vector<std::string>> checked_environment();
 
   using Arguments = std::vector<std::string>;
@@ -64,7 +61,7 @@ class Builder {
 
  private:
   void set_up(const std::string& text, const std::filesystem::path& beside);
-  /// Returns what it printed.
+  /// Returns what the program printed.
   std::string run(const std::filesystem::path& program, std::initializer_list<Arguments> parts) const;
   [[nodiscard]] Arguments preprocessing() const;
   void compile_for_host(const Arguments& flags, const std::string& object);

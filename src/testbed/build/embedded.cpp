@@ -1,5 +1,7 @@
 #include "testbed/build/embedded.hpp"
 
+#include <fmt/format.h>
+
 #include <cstdint>
 #include <cstring>
 #include <fstream>
@@ -31,9 +33,10 @@ void each_embedded_file(Visit visit) {
 
 std::string_view embedded_file(std::string_view name) {
   std::string_view found;
-  each_embedded_file(
-      [&](std::string_view own, std::string_view content) { found = own == name ? content : found; });
-  if (found.empty()) throw Error("this program holds no file '" + std::string(name) + "'");
+  each_embedded_file([&](std::string_view stored_name, std::string_view content) {
+    found = stored_name == name ? content : found;
+  });
+  if (found.empty()) throw Error(fmt::format("this program holds no file '{}'", name));
   return found;
 }
 
@@ -42,7 +45,7 @@ void unpack_embedded_files(const std::filesystem::path& folder) {
     const std::filesystem::path file = folder / name;
     std::filesystem::create_directories(file.parent_path());
     if (!(std::ofstream(file, std::ios::binary) << content << std::flush))
-      throw Error("cannot write '" + file.string() + "'");
+      throw Error(fmt::format("cannot write '{}'", file.string()));
   });
 }
 

@@ -6,11 +6,11 @@
 
 namespace perceptile::testbed {
 
-/// What an ELF object file needs from elsewhere that a kernel must not: a launch may enqueue work, ask about
-/// the device, do arithmetic and print.
+/// The undefined symbols of an ELF object file that a kernel must not use. A launch may only enqueue work,
+/// ask about the device, do arithmetic and print.
 std::vector<std::string> forbidden_imports(std::string_view object);
 
-/// As a person wrote it.
+/// The symbol as the source spells it.
 std::string demangled(const std::string& symbol);
 
 }  // namespace perceptile::testbed

@@ -8,7 +8,7 @@
 
 namespace perceptile::testbed {
 
-/// The most that any of them uses.
+/// The most that any of the file's kernels uses.
 struct Resources {
   int registers = 0;
   int shared_bytes = 0;  ///< static

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "model/names.hpp"
-#include "util/files.hpp"
+#include "util/json_file.hpp"
 
 namespace perceptile::testbed::search {
 namespace {
@@ -13,8 +13,7 @@ namespace {
 namespace fs = std::filesystem;
 using Json = nlohmann::ordered_json;
 
-constexpr const char* search_format = "perceptile-search";
-constexpr int search_version = 1;
+constexpr JsonFormat search_format{"a search", "perceptile-search", 1};
 constexpr auto state_names =
     std::to_array<Named<Candidate::State>>({{"queued", Candidate::State::queued},
                                             {"verified", Candidate::State::verified},
@@ -25,54 +24,56 @@ std::string line_of(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
-Json json_of(const Subject& subject) {
-  return {{"operation", subject.operation}, {"shapes", subject.shapes}, {"card", subject.card}};
+Json json_of(const Objective& objective) {
+  return {{"operation", objective.operation}, {"shapes", objective.shapes}, {"card", objective.card}};
 }
 
-Json json_of(const Candidate& own) {
-  Json json{{"number", own.number},          {"proposer", own.proposer},
-            {"parents", own.parents},        {"settings", own.settings},
-            {"verdict", name_of(own.state)}, {"gate", own.gate},
-            {"reason", own.reason},          {"seed", own.seed}};
-  if (const auto& ratio = own.to_builtin) {
-    json["us"] = own.microseconds;
+Json json_of(const Candidate& candidate) {
+  Json json{{"number", candidate.number},          {"proposer", candidate.proposer},
+            {"parents", candidate.parents},        {"settings", candidate.settings},
+            {"verdict", name_of(candidate.state)}, {"gate", candidate.gate},
+            {"reason", candidate.reason},          {"seed", candidate.seed}};
+  if (const auto& ratio = candidate.to_builtin) {
+    json["us"] = candidate.microseconds;
     json["to_builtin"] = {{"ratio", ratio->value}, {"low", ratio->low}, {"high", ratio->high}};
   }
-  if (own.resources) {
-    json["registers"] = own.resources->registers;
-    json["shared_bytes"] = own.resources->shared_bytes;
+  if (candidate.resources) {
+    json["registers"] = candidate.resources->registers;
+    json["shared_bytes"] = candidate.resources->shared_bytes;
   }
-  if (!own.foreseen.empty()) json["judges"] = {{"foreseen", own.foreseen}, {"found", own.found}};
+  if (!candidate.predicted.empty())
+    json["judges"] = {{"foreseen", candidate.predicted}, {"found", candidate.found}};
   return json;
 }
 
 Candidate candidate_in(const Json& json) {
-  Candidate own;
-  json.at("number").get_to(own.number);
-  json.at("proposer").get_to(own.proposer);
-  json.at("parents").get_to(own.parents);
-  json.at("settings").get_to(own.settings);
-  own.state = value_named(state_names, json.at("verdict").get<std::string>(), "verdict");
-  json.at("gate").get_to(own.gate);
-  json.at("reason").get_to(own.reason);
-  json.at("seed").get_to(own.seed);
+  Candidate candidate;
+  json.at("number").get_to(candidate.number);
+  json.at("proposer").get_to(candidate.proposer);
+  json.at("parents").get_to(candidate.parents);
+  json.at("settings").get_to(candidate.settings);
+  candidate.state = value_named(state_names, json.at("verdict").get<std::string>(), "verdict");
+  json.at("gate").get_to(candidate.gate);
+  json.at("reason").get_to(candidate.reason);
+  json.at("seed").get_to(candidate.seed);
   if (json.contains("us")) {
     const Json& ratio = json.at("to_builtin");
-    json.at("us").get_to(own.microseconds);
-    own.to_builtin = {ratio.at("ratio"), ratio.at("low"), ratio.at("high")};
+    json.at("us").get_to(candidate.microseconds);
+    candidate.to_builtin = {ratio.at("ratio"), ratio.at("low"), ratio.at("high")};
   }
-  if (json.contains("registers")) own.resources = {json.at("registers"), json.at("shared_bytes")};
+  if (json.contains("registers")) candidate.resources = {json.at("registers"), json.at("shared_bytes")};
   if (json.contains("judges")) {
-    json.at("judges").at("foreseen").get_to(own.foreseen);
-    json.at("judges").at("found").get_to(own.found);
+    json.at("judges").at("foreseen").get_to(candidate.predicted);
+    json.at("judges").at("found").get_to(candidate.found);
   }
-  return own;
+  return candidate;
 }
 
 fs::path made(fs::path folder) {
   std::error_code failure;
   fs::create_directories(folder, failure);
-  if (failure) throw Error("cannot make the folder '" + folder.string() + "': " + failure.message());
+  if (failure)
+    throw Error(fmt::format("cannot make the folder '{}': {}", folder.string(), failure.message()));
   return folder;
 }
 
@@ -83,7 +84,7 @@ fs::path made_for_search(const fs::path& folder) {
   };
   if (!std::ranges::all_of(fs::directory_iterator(made(folder)), is_left_over) &&
       !fs::exists(folder / "search.json"))
-    throw Error("'" + folder.string() + "' exists and is not a search, so it was left alone");
+    throw Error(fmt::format("'{}' exists and is not a search, so it was left alone", folder.string()));
   return folder;
 }
 
@@ -91,8 +92,8 @@ fs::path made_for_search(const fs::path& folder) {
 
 std::string_view name_of(Candidate::State state) { return perceptile::name_of(state_names, state); }
 
-Archive::Archive(const fs::path& folder, Subject wanted, const std::string& start)
-    : subject(std::move(wanted)), folder_(folder), lock_(made_for_search(folder)) {
+Archive::Archive(const fs::path& folder, Objective wanted, const std::string& start)
+    : objective(std::move(wanted)), folder_(folder), lock_(made_for_search(folder)) {
   if (fs::exists(folder / "search.json")) naming(folder.string(), [&] { load(start); });
   save_header();
   remove_unfinished_writes(folder);
@@ -102,10 +103,8 @@ Archive::Archive(const fs::path& folder, Subject wanted, const std::string& star
 
 void Archive::load(const std::string& start) try {
   const Json header = Json::parse(read_file(folder_ / "search.json"));
-  if (header.at("format") != search_format) throw Error("it is not a search");
-  if (header.at("format_version") != search_version)
-    throw Error("its format version, " + header.at("format_version").dump() + ", needs a newer Perceptile");
-  const Json wanted = json_of(subject);
+  check_json_format(header, search_format);
+  const Json wanted = json_of(objective);
   for (const auto& [key, value] : wanted.items()) {
     if (header.at(key) != value)
       throw Error(fmt::format("that search has the {} {}; name another folder", key, header.at(key).dump()));
@@ -113,20 +112,21 @@ void Archive::load(const std::string& start) try {
   header.at("seconds").get_to(seconds);
   std::istringstream lines(fs::exists(folder_ / "log.jsonl") ? read_file(folder_ / "log.jsonl") : "");
   for (std::string line; std::getline(lines, line);) {
-    Candidate own = candidate_in(Json::parse(line));
-    if (own.number < 0 || own.number == INT32_MAX) throw Error("its log has a bad number");
-    if (own.state != Candidate::State::no_kernel) own.text = read_file(file_of(own.number));
-    candidates_[own.number] = own;
+    Candidate candidate = candidate_in(Json::parse(line));
+    if (candidate.number < 0 || candidate.number == INT32_MAX) throw Error("its log has a bad number");
+    if (candidate.state != Candidate::State::no_kernel) candidate.text = read_file(file_of(candidate.number));
+    candidates_[candidate.number] = candidate;
   }
   if (candidates_.contains(0) && candidates_[0].text != start)
     throw Error("that search began from another kernel; name another folder");
 } catch (const Json::exception& error) {
-  throw Error(std::string("its JSON is damaged: ") + error.what());
+  refuse_json(search_format, error);
 }
 
 void Archive::save_header() const {
-  Json json{{"format", search_format}, {"format_version", search_version}, {"seconds", seconds}};
-  json.update(json_of(subject));
+  Json json{
+      {"format", search_format.name}, {"format_version", search_format.newest_version}, {"seconds", seconds}};
+  json.update(json_of(objective));
   write_atomically(folder_ / "search.json", line_of(json));
 }
 
@@ -135,18 +135,18 @@ void Archive::save(const Candidate& candidate) {
     write_atomically(file_of(candidate.number), candidate.text);
   candidates_[candidate.number] = candidate;
   std::string log;
-  for (const auto& [number, own] : candidates_) log += line_of(json_of(own));
+  for (const auto& [number, each] : candidates_) log += line_of(json_of(each));
   write_atomically(folder_ / "log.jsonl", log);
   save_header();
 }
 
 std::vector<const Candidate*> Archive::verified() const {
   std::vector<const Candidate*> found;
-  for (const auto& [number, own] : candidates_) {
-    if (own.state == Candidate::State::verified) found.push_back(&own);
+  for (const auto& [number, candidate] : candidates_) {
+    if (candidate.state == Candidate::State::verified) found.push_back(&candidate);
   }
-  std::ranges::sort(found, {}, [](const Candidate* own) {
-    return std::pair(own->to_builtin ? own->to_builtin->value : HUGE_VAL, -own->number);
+  std::ranges::sort(found, {}, [](const Candidate* candidate) {
+    return std::pair(candidate->to_builtin ? candidate->to_builtin->value : HUGE_VAL, -candidate->number);
   });
   return found;
 }
@@ -160,11 +160,11 @@ const Candidate* Archive::with_text(const std::string& text) const {
 fs::path Archive::file_of(int number) const { return folder_ / "kernels" / fmt::format("{}.cu", number); }
 
 std::string Archive::json_for(int number) const {
-  Json json = json_of(subject);
+  Json json = json_of(objective);
   json["number"] = number;
   json["best"] = verified().at(0)->number;
-  for (const auto& [each, own] : candidates_)
-    json["candidates"].emplace_back(json_of(own))["source"] = own.text;
+  for (const auto& [each, candidate] : candidates_)
+    json["candidates"].emplace_back(json_of(candidate))["source"] = candidate.text;
   return line_of(json);
 }
 

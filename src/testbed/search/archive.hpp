@@ -21,16 +21,16 @@ struct Candidate {
   std::string gate{}, reason{};  ///< of a rejection
   std::uint32_t seed = 0;
   double microseconds = 0;
-  std::optional<Interval> to_builtin{};  ///< its time over the built-in kernel's, which drifting clocks spare
+  std::optional<Interval> to_builtin{};  ///< its time over the built-in kernel's, so that clock drift cancels
   std::optional<Resources> resources{};
   /// By topic: whether a model thought that it would pass, and whether it did.
-  std::map<std::string, bool> foreseen{}, found{};
+  std::map<std::string, bool> predicted{}, found{};
 };
 
 std::string_view name_of(Candidate::State state);
 
 /// What must stay the same for a search to go on.
-struct Subject {
+struct Objective {
   std::string operation;
   std::vector<std::string> shapes;
   std::string card;  ///< "host" without one
@@ -39,9 +39,9 @@ struct Subject {
 class Archive {
  public:
   /// Starts a search in a new or empty folder, or opens the same one. Throws an Error otherwise.
-  Archive(const std::filesystem::path& folder, Subject wanted, const std::string& start);
+  Archive(const std::filesystem::path& folder, Objective wanted, const std::string& start);
 
-  const Subject subject;
+  const Objective objective;
   double seconds = 0;  ///< spent so far; it is saved with each candidate
 
   [[nodiscard]] const std::map<int, Candidate>& all() const { return candidates_; }

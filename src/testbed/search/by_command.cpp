@@ -17,15 +17,15 @@ std::string kernel_from(const std::string& command, const std::string& archive, 
                         std::int64_t memory_bytes) {
   const TemporaryFolder folder;
   write_atomically(folder.path() / "archive.json", archive);
-  Process process({{"/bin/sh", "-c", proposer_script, "sh", std::filesystem::current_path().string(), command,
-                    fmt::format("{}", max_kernel_bytes + 1)},
-                   folder.path(),
-                   {},
-                   seconds,
-                   memory_bytes});
+  Process process(
+      {.arguments = {"/bin/sh", "-c", proposer_script, "sh", std::filesystem::current_path().string(),
+                     command, fmt::format("{}", max_kernel_bytes + 1)},
+       .folder = folder.path(),
+       .seconds = seconds,
+       .memory_bytes = memory_bytes});
   const auto failure = [&](const std::string& what) {
-    return Error("the command " + what +
-                 (process.output().empty() ? "" : "\n" + process.output().substr(0, 1000)));
+    return Error(fmt::format("the command {}{}{}", what, process.output().empty() ? "" : "\n",
+                             process.output().substr(0, 1000)));
   };
   try {
     process.finish();
@@ -43,9 +43,9 @@ std::string kernel_from(const std::string& command, const std::string& archive, 
 }  // namespace
 
 Proposer command_proposer(const std::string& command, double seconds, std::int64_t memory_bytes) {
-  return {"command", [=](const Archive& archive, const Order& order) {
-            return Draft{{archive.verified().at(0)->number}, [=, json = archive.json_for(order.number)] {
-                           return kernel_from(command, json, std::min(seconds, order.seconds_left()),
+  return {"command", [=](const Archive& archive, const Ticket& ticket) {
+            return Draft{{archive.verified().at(0)->number}, [=, json = archive.json_for(ticket.number)] {
+                           return kernel_from(command, json, std::min(seconds, ticket.seconds_left()),
                                               memory_bytes);
                          }};
           }};

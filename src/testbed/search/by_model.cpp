@@ -1,4 +1,4 @@
-// A language model as a proposer, and as judges whose opinions only order the queue.
+// A language model as a proposer, and as the predictor of --judges, whose opinions only order the queue.
 
 #include <fmt/format.h>
 
@@ -13,51 +13,52 @@ constexpr std::size_t max_shown_kernels = 5, max_shown_rejections = 3, max_shown
 struct Topic {
   const char* name;
   const char* question;
-  std::array<const char*, 2> gates;  ///< that settle it
+  std::array<const char*, 2> gates;  ///< whose results answer the question
 };
 constexpr std::array<Topic, 3> topics{
     {{"compile", "Does nvcc compile this file without errors?", {"build", "build"}},
      {"memory", "Is this kernel free of races, and of accesses out of bounds?", {"memory", "sanitizers"}},
      {"numerics", "Does this kernel give the right result for every size?", {"exact", "rounding"}}}};
 
-ChatReply ask_in_time(Endpoint endpoint, const std::string& request, const Order& order) {
-  endpoint.budget_seconds = order.seconds_left();
-  return chat(endpoint, {{"user", request}}, order.seed);
+ChatReply ask_in_time(Endpoint endpoint, const std::string& request, const Ticket& ticket) {
+  endpoint.budget_seconds = ticket.seconds_left();
+  return chat(endpoint, {{"user", request}}, ticket.seed);
 }
 
-std::string profile_of(const Candidate& own) {
-  if (!own.to_builtin) return "It was not timed.";
+std::string profile_of(const Candidate& candidate) {
+  if (!candidate.to_builtin) return "It was not timed.";
   std::string text = fmt::format("It takes {:.2f} us, which is {:.2f} times as long as the library's kernel.",
-                                 own.microseconds, own.to_builtin->value);
-  if (own.resources)
+                                 candidate.microseconds, candidate.to_builtin->value);
+  if (candidate.resources)
     text += fmt::format(" It uses {} registers and {} bytes of static shared memory.",
-                        own.resources->registers, own.resources->shared_bytes);
+                        candidate.resources->registers, candidate.resources->shared_bytes);
   return text;
 }
 
 std::string request_for_kernel(const Archive& archive, const std::vector<const Candidate*>& shown) {
-  const Operation& operation = operation_named(archive.subject.operation);
+  const Operation& operation = operation_named(archive.objective.operation);
   std::string text = fmt::format("These verified CUDA kernels compute {}: {}. The slowest comes first.\n\n",
                                  operation.name, operation.summary);
-  for (const Candidate* own : shown) text += profile_of(*own) + "\n" + fenced("cuda", own->text) + "\n\n";
+  for (const Candidate* candidate : shown)
+    text += fmt::format("{}\n{}\n\n", profile_of(*candidate), fenced("cuda", candidate->text));
   std::size_t rejections = 0;
   for (auto entry = archive.all().rbegin(); entry != archive.all().rend(); ++entry) {
-    const Candidate& own = entry->second;
-    if (own.state != Candidate::State::rejected || ++rejections > max_shown_rejections) continue;
-    text += fmt::format("A recent try was rejected at the {} gate:\n{}\n\n", own.gate,
-                        fenced("", own.reason.substr(0, max_shown_reason_bytes)));
+    const Candidate& candidate = entry->second;
+    if (candidate.state != Candidate::State::rejected || ++rejections > max_shown_rejections) continue;
+    text += fmt::format("A recent try was rejected at the {} gate:\n{}\n\n", candidate.gate,
+                        fenced("", candidate.reason.substr(0, max_shown_reason_bytes)));
   }
   text += "Write a faster kernel. It is timed on";
-  for (const std::string& shape : archive.subject.shapes)
-    text += " (" + operation.describe(Case::parse(shape).dims) + ")";
+  for (const std::string& shape : archive.objective.shapes)
+    text += fmt::format(" ({})", operation.describe(Case::parse(shape).dims));
   return text + fmt::format(
                     "{}. It must be right for every size and leading dimension, in the same precision. Its "
                     "launch may only enqueue work on the stream, with no library, allocation or state. Keep "
                     "perceptile_exported_kernel. Reply with the whole file in one code block.",
-                    archive.subject.card == "host" ? "" : ", on an " + archive.subject.card);
+                    archive.objective.card == "host" ? "" : ", on an " + archive.objective.card);
 }
 
-/// By the last word that is either, since a model may think aloud.
+/// The last "yes" or "no" counts, since a model may think aloud.
 std::optional<bool> yes_or_no(const std::string& reply) {
   std::string plain = lower_case(reply);
   std::ranges::replace_if(plain, [](char c) { return c < 'a' || c > 'z'; }, ' ');
@@ -72,27 +73,27 @@ std::optional<bool> yes_or_no(const std::string& reply) {
 }  // namespace
 
 Proposer model_proposer(const Endpoint& endpoint) {
-  return {"model", [=](const Archive& archive, const Order& order) {
+  return {"model", [=](const Archive& archive, const Ticket& ticket) {
             std::vector<const Candidate*> shown = archive.verified();
             shown.resize(std::min(shown.size(), max_shown_kernels));
             std::vector<int> parents(shown.size());
             std::ranges::transform(shown, parents.begin(), &Candidate::number);
             std::ranges::reverse(shown);
             return Draft{parents, [=, request = request_for_kernel(archive, shown)] {
-                           const ChatReply reply = ask_in_time(endpoint, request, order);
+                           const ChatReply reply = ask_in_time(endpoint, request, ticket);
                            if (const auto code = reply.code()) return *code;
                            throw Error(reply.cut_off.empty() ? "the reply holds no code" : reply.cut_off);
                          }};
           }};
 }
 
-std::map<std::string, bool> foresee(const Endpoint& endpoint, const std::string& text, const Order& order) {
+std::map<std::string, bool> predict(const Endpoint& endpoint, const std::string& text, const Ticket& ticket) {
   std::map<std::string, bool> opinions;
   try {
     for (const Topic& topic : topics) {
       const std::string request =
           fmt::format("{}\n\n{} End with one word: yes or no.", fenced("cuda", text), topic.question);
-      const ChatReply reply = ask_in_time(endpoint, request, order);
+      const ChatReply reply = ask_in_time(endpoint, request, ticket);
       if (const auto answer = yes_or_no(reply.text); answer && reply.cut_off.empty())
         opinions[topic.name] = *answer;
     }
@@ -102,7 +103,7 @@ std::map<std::string, bool> foresee(const Endpoint& endpoint, const std::string&
   return opinions;
 }
 
-std::map<std::string, bool> findings_of(const Verdict& verdict) {
+std::map<std::string, bool> outcomes_of(const Verdict& verdict) {
   std::map<std::string, bool> findings;
   for (const Topic& topic : topics) {
     const Status first = verdict.gate(topic.gates[0]).status;

@@ -15,9 +15,10 @@ struct Parent {
 
 std::vector<Parent> parents_in(const Archive& archive) {
   std::vector<Parent> parents;
-  for (const Candidate* own : archive.verified()) {
+  for (const Candidate* candidate : archive.verified()) {
     try {
-      if (Tunables tunables(own->text); !tunables.list.empty()) parents.push_back({own->number, tunables});
+      if (Tunables tunables(candidate->text); !tunables.list.empty())
+        parents.push_back({candidate->number, tunables});
     } catch (const Error&) {
       continue;  // another proposer wrote the comment wrongly
     }
@@ -25,9 +26,9 @@ std::vector<Parent> parents_in(const Archive& archive) {
   return parents;
 }
 
-std::optional<Draft> breed(const Archive& archive, const Order& order) {
+std::optional<Draft> next_variation(const Archive& archive, const Ticket& ticket) {
   const std::vector<Parent> parents = parents_in(archive);
-  std::mt19937 random(order.seed);
+  std::mt19937 random(ticket.seed);
   const auto below = [&](std::size_t count) { return random() % count; };
   // The draws stray further from the fastest kernels as they fail to find a new one.
   for (int draw = 0; draw < max_draws && !parents.empty(); ++draw) {
@@ -36,7 +37,7 @@ std::optional<Draft> breed(const Archive& archive, const Order& order) {
     const Parent& second = parents[below(reach)];
     Tunables child = first.tunables;
     std::vector<int> numbers{first.number};
-    const bool crosses = &first != &second && child.is_kin_of(second.tunables) && below(3) == 0;
+    const bool crosses = &first != &second && child.has_same_code(second.tunables) && below(3) == 0;
     if (crosses) {
       numbers.push_back(second.number);
       for (std::size_t i = 0; i < child.list.size(); ++i) {
@@ -44,8 +45,8 @@ std::optional<Draft> breed(const Archive& archive, const Order& order) {
       }
     }
     for (std::size_t changes = crosses ? 0 : 1 + below(2 + draw / 50); changes > 0; --changes) {
-      Tunable& own = child.list[below(child.list.size())];
-      own.chosen = below(own.choices.size());
+      Tunable& tunable = child.list[below(child.list.size())];
+      tunable.chosen = below(tunable.choices.size());
     }
     if (std::string text = child.text(); archive.with_text(text) == nullptr)
       return Draft{numbers, [text] { return text; }, true};
@@ -55,6 +56,6 @@ std::optional<Draft> breed(const Archive& archive, const Order& order) {
 
 }  // namespace
 
-Proposer parameter_proposer() { return {"parameters", breed}; }
+Proposer parameter_proposer() { return {"parameters", next_variation}; }
 
 }  // namespace perceptile::testbed::search

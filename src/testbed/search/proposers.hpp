@@ -10,16 +10,17 @@
 
 namespace perceptile::testbed::search {
 
-struct Order {
+/// What a proposer is told of the candidate that it is to write.
+struct Ticket {
   int number;  ///< that the candidate will have
   std::uint32_t seed;
-  double seconds;  ///< of the budget, when it was given
+  double seconds;  ///< that were left of the budget when this was made
   Stopwatch age{};
 
   [[nodiscard]] double seconds_left() const { return std::max(seconds - age.seconds(), 1.0); }
 };
 
-/// It is prepared while the archive holds still, and written while others work.
+/// A draft is prepared under the archive's lock, and written without it, while other jobs work.
 struct Draft {
   std::vector<int> parents;
   /// Throws an Error if it has no kernel to give.
@@ -29,8 +30,8 @@ struct Draft {
 
 struct Proposer {
   std::string name;
-  /// Nothing if it has run out of ideas.
-  std::function<std::optional<Draft>(const Archive&, const Order&)> draft;
+  /// Nothing if it has no new kernel to offer.
+  std::function<std::optional<Draft>(const Archive&, const Ticket&)> draft;
 };
 
 /// Mutates and crosses the tunable constants of verified kernels.
@@ -40,8 +41,8 @@ Proposer model_proposer(const Endpoint& endpoint);
 Proposer command_proposer(const std::string& command, double seconds, std::int64_t memory_bytes);
 
 /// Asks a model whether the kernel will pass on each topic. A topic with no clear answer is left out.
-std::map<std::string, bool> foresee(const Endpoint& endpoint, const std::string& text, const Order& order);
+std::map<std::string, bool> predict(const Endpoint& endpoint, const std::string& text, const Ticket& ticket);
 /// The true answers, as far as the gates got.
-std::map<std::string, bool> findings_of(const Verdict& verdict);
+std::map<std::string, bool> outcomes_of(const Verdict& verdict);
 
 }  // namespace perceptile::testbed::search

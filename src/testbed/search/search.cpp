@@ -17,10 +17,11 @@ namespace {
 constexpr int max_misses = 10;  ///< in a row, before a proposer is given up
 constexpr std::size_t max_finalists = 3;
 
-Subject subject_of(const Plan& plan) {
-  Subject subject{std::string(plan.operation->name), {}, plan.options.gpu ? plan.options.gpu->name : "host"};
-  for (const perceptile_dims& dims : plan.options.timed) subject.shapes.push_back(Case{dims}.text());
-  return subject;
+Objective objective_of(const Plan& plan) {
+  Objective objective{
+      std::string(plan.operation->name), {}, plan.options.gpu ? plan.options.gpu->name : "host"};
+  for (const perceptile_dims& dims : plan.options.timed) objective.shapes.push_back(Case{dims}.text());
+  return objective;
 }
 
 std::string settings_in(const std::string& text) try {
@@ -33,8 +34,8 @@ class Search {
  public:
   explicit Search(const Plan& plan)
       : plan_(plan),
-        archive_(plan.folder, subject_of(plan), plan.start),
-        referee_(*plan.operation, plan.options, plan.verify),
+        archive_(plan.folder, objective_of(plan), plan.start),
+        evaluator_(*plan.operation, plan.options, plan.verify),
         earlier_seconds_(archive_.seconds),
         last_number_(archive_.all().rbegin()->first),
         proposed_(std::ssize(archive_.all()) - 1),
@@ -44,23 +45,23 @@ class Search {
     Result result;
     Candidate start = archive_.all().at(0);
     start.settings = settings_in(start.text);
-    referee_.judge_start(start, file_of(start));
+    evaluator_.evaluate_start(start, file_of(start));
     conclude(start);
     if (start.state == Candidate::State::verified) {
       for_each_job(plan_.jobs, plan_.jobs, [&](std::size_t) { work(); });
-      hold_final(result);
+      confirm_finalists(result);
     }
-    for (const auto& [number, own] : archive_.all()) result.candidates.push_back(own);
+    for (const auto& [number, candidate] : archive_.all()) result.candidates.push_back(candidate);
     result.seconds = spent();
     return result;
   }
 
  private:
-  using Turn = std::unique_lock<std::mutex>;
+  using Lock = std::unique_lock<std::mutex>;
 
   [[nodiscard]] double spent() const { return earlier_seconds_ + watch_.seconds(); }
-  [[nodiscard]] std::string file_of(const Candidate& own) const {
-    return archive_.file_of(own.number).string();
+  [[nodiscard]] std::string file_of(const Candidate& candidate) const {
+    return archive_.file_of(candidate.number).string();
   }
 
   void save(const Candidate& candidate) {
@@ -73,31 +74,32 @@ class Search {
     plan_.on_verdict(candidate);
   }
 
-  /// Those that the judges like best come first, and then the oldest.
+  /// The candidates with the fewest predicted failures come first, and then the oldest.
   [[nodiscard]] std::vector<const Candidate*> queue() const {
     std::vector<const Candidate*> waiting;
-    for (const auto& [number, own] : archive_.all()) {
-      if (own.state == Candidate::State::queued && !taken_.contains(number)) waiting.push_back(&own);
+    for (const auto& [number, candidate] : archive_.all()) {
+      if (candidate.state == Candidate::State::queued && !taken_.contains(number))
+        waiting.push_back(&candidate);
     }
-    std::ranges::sort(waiting, {}, [](const Candidate* own) {
+    std::ranges::sort(waiting, {}, [](const Candidate* candidate) {
       return std::pair(
-          std::ranges::count_if(own->foreseen, [](const auto& opinion) { return !opinion.second; }),
-          own->number);
+          std::ranges::count_if(candidate->predicted, [](const auto& opinion) { return !opinion.second; }),
+          candidate->number);
     });
     return waiting;
   }
 
   void work() try {
-    // Judges need several candidates to choose among.
+    // Predictions can only order a queue that holds several candidates.
     const std::size_t wanted = plan_.judges ? plan_.jobs + 1 : 1;
-    for (Turn turn(mutex_); spent() < plan_.seconds && !has_failed_; throw_if_stopped()) {
-      if (queue().size() < wanted && propose(turn)) continue;
+    for (Lock lock(mutex_); spent() < plan_.seconds && !has_failed_; throw_if_stopped()) {
+      if (queue().size() < wanted && propose(lock)) continue;
       if (queue().empty()) return;
       Candidate candidate = *queue()[0];
       taken_.insert(candidate.number);
-      turn.unlock();
-      referee_.judge(candidate, file_of(candidate));
-      turn.lock();
+      lock.unlock();
+      evaluator_.evaluate(candidate, file_of(candidate));
+      lock.lock();
       conclude(candidate);
     }
   } catch (...) {
@@ -106,35 +108,35 @@ class Search {
   }
 
   /// The proposers take turns. Returns false if none has anything to offer.
-  bool propose(Turn& turn) {
+  bool propose(Lock& lock) {
     for (std::size_t tries = 0; tries < misses_.size() && proposed_ < plan_.candidates; ++tries) {
-      const std::size_t own = turns_++ % misses_.size();
-      const Order order{last_number_ + 1, static_cast<std::uint32_t>(plan_.options.seed + last_number_ + 1),
-                        plan_.seconds - spent()};
+      const std::size_t proposer = turns_++ % misses_.size();
+      const Ticket ticket{last_number_ + 1, static_cast<std::uint32_t>(plan_.options.seed + last_number_ + 1),
+                          plan_.seconds - spent()};
       const auto draft =
-          misses_[own] < max_misses ? plan_.proposers[own].draft(archive_, order) : std::nullopt;
+          misses_[proposer] < max_misses ? plan_.proposers[proposer].draft(archive_, ticket) : std::nullopt;
       if (!draft) continue;
       ++last_number_;
       ++proposed_;
-      const bool is_new = add(plan_.proposers[own].name, *draft, order, turn);
-      misses_[own] = is_new && misses_[own] < max_misses ? 0 : misses_[own] + 1;
-      if (misses_[own] == max_misses)
-        plan_.on_news(fmt::format("the {} gave no new kernel {} times in a row, and is not asked again",
-                                  plan_.proposers[own].name, max_misses));
+      const bool is_new = add(plan_.proposers[proposer].name, *draft, ticket, lock);
+      misses_[proposer] = is_new && misses_[proposer] < max_misses ? 0 : misses_[proposer] + 1;
+      if (misses_[proposer] == max_misses)
+        plan_.on_progress(fmt::format("the {} gave no new kernel {} times in a row, and is not asked again",
+                                      plan_.proposers[proposer].name, max_misses));
       return true;
     }
     return false;
   }
 
-  bool add(const std::string& proposer, const Draft& draft, const Order& order, Turn& turn) {
-    Candidate candidate{order.number, proposer, draft.parents};
-    if (!draft.is_instant) turn.unlock();
+  bool add(const std::string& proposer, const Draft& draft, const Ticket& ticket, Lock& lock) {
+    Candidate candidate{ticket.number, proposer, draft.parents};
+    if (!draft.is_instant) lock.unlock();
     try {
       candidate.text = draft.write();
     } catch (const Error& failure) {
       candidate.reason = failure.what();
     }
-    if (!draft.is_instant) turn.lock();
+    if (!draft.is_instant) lock.lock();
     if (const Candidate* twin = archive_.with_text(candidate.text);
         twin != nullptr && candidate.reason.empty())
       candidate.reason = fmt::format("it is the same as candidate {}", twin->number);
@@ -149,44 +151,45 @@ class Search {
     if (!plan_.judges || draft.is_instant) return true;
 
     taken_.insert(candidate.number);
-    turn.unlock();
-    candidate.foreseen = foresee(*plan_.judges, candidate.text, order);
-    turn.lock();
+    lock.unlock();
+    candidate.predicted = predict(*plan_.judges, candidate.text, ticket);
+    lock.lock();
     taken_.erase(candidate.number);
     save(candidate);
     return true;
   }
 
   /// The least of many noisy times is too low, so a gain counts only if it shows again.
-  void hold_final(Result& result) {
+  void confirm_finalists(Result& result) {
     const Candidate start = archive_.all().at(0);
     std::vector<Candidate> finalists;
-    for (const Candidate* own : archive_.verified()) {
-      if (own->number == 0 || !own->to_builtin || finalists.size() == max_finalists) break;
-      finalists.push_back(*own);
+    for (const Candidate* candidate : archive_.verified()) {
+      if (candidate->number == 0 || !candidate->to_builtin || finalists.size() == max_finalists) break;
+      finalists.push_back(*candidate);
     }
     finalists.push_back(start);
-    for (Candidate& own : finalists) {
+    for (Candidate& candidate : finalists) {
       result.gain.reset();
-      if (own.number != 0) {
-        plan_.on_news(fmt::format("candidate {} faces the gates again", own.number));
-        result.gain = referee_.retry(own, file_of(own), file_of(start));
-        if (!result.gain) conclude(own);
+      if (candidate.number != 0) {
+        plan_.on_progress(fmt::format("candidate {} faces the gates again", candidate.number));
+        result.gain = evaluator_.confirm(candidate, file_of(candidate), file_of(start));
+        if (!result.gain) conclude(candidate);
         if (!result.gain || !(result.gain->tuned.overall.to_baseline.high < 1)) continue;
       }
-      if (plan_.options.gpu) result.beside_builtin = referee_.time_beside_builtin(own, file_of(own));
-      own.state == Candidate::State::verified ? save(own) : conclude(own);
-      if (own.state != Candidate::State::verified) continue;
-      result.winner = own;
+      if (plan_.options.gpu)
+        result.beside_builtin = evaluator_.time_beside_builtin(candidate, file_of(candidate));
+      candidate.state == Candidate::State::verified ? save(candidate) : conclude(candidate);
+      if (candidate.state != Candidate::State::verified) continue;
+      result.winner = candidate;
       result.file = plan_.folder / "best.cu";
-      return write_atomically(result.file, own.text);
+      return write_atomically(result.file, candidate.text);
     }
   }
 
   const Plan& plan_;
   const Stopwatch watch_;
   Archive archive_;
-  Referee referee_;
+  Evaluator evaluator_;
   const double earlier_seconds_;
 
   std::mutex mutex_;  ///< for the archive and all below
@@ -200,13 +203,13 @@ class Search {
 
 }  // namespace
 
-std::map<std::string, std::pair<int, int>> Result::judges() const {
-  std::map<std::string, std::pair<int, int>> scores;
-  for (const Candidate& own : candidates) {
-    for (const auto& [topic, opinion] : own.foreseen) {
-      if (!own.found.contains(topic)) continue;
-      scores[topic].first += own.found.at(topic) == opinion ? 1 : 0;
-      ++scores[topic].second;
+std::map<std::string, Result::Score> Result::judge_scores() const {
+  std::map<std::string, Score> scores;
+  for (const Candidate& candidate : candidates) {
+    for (const auto& [topic, opinion] : candidate.predicted) {
+      if (!candidate.found.contains(topic)) continue;
+      scores[topic].right += candidate.found.at(topic) == opinion ? 1 : 0;
+      ++scores[topic].checked;
     }
   }
   return scores;

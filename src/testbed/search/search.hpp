@@ -1,8 +1,9 @@
-// The evolutionary loop of `perceptile-testbed optimize`, and its final. See docs/reference/optimize.md.
+// The evolutionary loop of `perceptile-testbed optimize`, and the confirmation of its winner. See
+// docs/reference/optimize.md.
 #pragma once
 
+#include "testbed/search/evaluator.hpp"
 #include "testbed/search/proposers.hpp"
-#include "testbed/search/referee.hpp"
 
 namespace perceptile::testbed::search {
 
@@ -12,31 +13,51 @@ struct Plan {
   std::string start;
   std::filesystem::path folder;
   std::vector<Proposer> proposers;
-  std::optional<Endpoint> judges;
-  /// Both count what earlier runs in the folder have used.
+  std::optional<Endpoint> judges;  ///< a model whose predictions order the queue
+  /// Both limits count what earlier runs in the folder have used.
   double seconds = 300;
   int candidates = INT32_MAX;
   int jobs = 1;
-  Verify verify = [](const std::string& source, const Options& own) { return testbed::verify(source, own); };
+  Verify verify = [](const std::string& source, const Options& settings) {
+    return testbed::verify(source, settings);
+  };
   /// Told of each verdict, and of each proposer that is given up. One call at a time.
   std::function<void(const Candidate&)> on_verdict = [](const Candidate&) {};
-  std::function<void(const std::string&)> on_news = [](const std::string&) {};
+  std::function<void(const std::string&)> on_progress = [](const std::string&) {};
 };
+
+/// The flags of `optimize`, as they are typed.
+struct Settings {
+  std::string operation, from, out, command;
+  std::string budget = "5m";
+  std::vector<std::string> shapes;
+  int candidates = INT32_MAX;
+  double command_seconds = 120;
+  bool skips_parameters = false, has_judges = false;
+  Endpoint endpoint;
+};
+
+/// Throws an Error that names the flag at fault.
+Plan make_plan(const Settings& settings, const Options& options, int jobs);
 
 struct Result {
   std::vector<Candidate> candidates;
   /// The start, unless another is shown to be faster. Nothing if the start is rejected.
   std::optional<Candidate> winner{};
-  std::filesystem::path file{};   ///< a copy of the winner
-  std::optional<Retrial> gain{};  ///< of a winner other than the start
+  std::filesystem::path file{};        ///< a copy of the winner
+  std::optional<Confirmation> gain{};  ///< of a winner other than the start
   std::optional<Timing> beside_builtin{};
   double seconds = 0;
 
   [[nodiscard]] std::int64_t count(Candidate::State state) const {
     return std::ranges::count(candidates, state, &Candidate::state);
   }
-  /// By topic, how many of the judges' opinions were right, and how many the gates could check.
-  [[nodiscard]] std::map<std::string, std::pair<int, int>> judges() const;
+  struct Score {
+    int right = 0;
+    int checked = 0;  ///< the predictions that the gates got far enough to settle
+  };
+  /// By topic, how well the model of --judges predicted the gates.
+  [[nodiscard]] std::map<std::string, Score> judge_scores() const;
 };
 
 Result run(const Plan& plan);

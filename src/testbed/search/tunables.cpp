@@ -46,17 +46,17 @@ Tunables::Tunables(const std::string& text) {
         text.substr(mark + tune_mark.size(), text.find('\n', mark) - mark - tune_mark.size());
     std::ranges::replace(listed, ',', ' ');
     std::istringstream words(listed);
-    Tunable own{std::string(name), {}};
+    Tunable tunable{std::string(name), {}};
     for (std::string word; words >> word;) {
-      if (std::ranges::count(own.choices, word) == 0) own.choices.push_back(word);
+      if (std::ranges::count(tunable.choices, word) == 0) tunable.choices.push_back(word);
     }
-    if (value.empty() || own.choices.empty())
+    if (value.empty() || tunable.choices.empty())
       throw Error(
           fmt::format("line {}: a tunable constant is written as `constexpr int NAME = 2;  // tune: 1 2 4`",
                       1 + std::count(text.data(), &text[mark], '\n')));
-    own.chosen = std::ranges::find(own.choices, value) - own.choices.begin();
-    if (own.chosen == own.choices.size()) own.choices.emplace_back(value);
-    list.push_back(own);
+    tunable.chosen = std::ranges::find(tunable.choices, value) - tunable.choices.begin();
+    if (tunable.chosen == tunable.choices.size()) tunable.choices.emplace_back(value);
+    list.push_back(tunable);
 
     const std::size_t at = value.data() - text.data();
     pieces_.push_back(text.substr(copied, at - copied));
@@ -73,8 +73,8 @@ std::string Tunables::text() const {
 
 std::string Tunables::settings() const {
   std::string all;
-  for (const Tunable& own : list)
-    all += fmt::format("{}{}={}", all.empty() ? "" : " ", own.name, own.choices[own.chosen]);
+  for (const Tunable& tunable : list)
+    all += fmt::format("{}{}={}", all.empty() ? "" : " ", tunable.name, tunable.choices[tunable.chosen]);
   return all;
 }
 

@@ -24,7 +24,7 @@ class Tunables {
   /// As in "threads=128 stages=3".
   [[nodiscard]] std::string settings() const;
   /// Whether the two differ only in their values.
-  [[nodiscard]] bool is_kin_of(const Tunables& other) const { return pieces_ == other.pieces_; }
+  [[nodiscard]] bool has_same_code(const Tunables& other) const { return pieces_ == other.pieces_; }
 
  private:
   std::vector<std::string> pieces_;  ///< one before each value, and one after the last

@@ -7,6 +7,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* The faults that a caller treats apart. */
+enum perceptile_shim_fault {
+  PERCEPTILE_SHIM_OTHER_FAULT,
+  PERCEPTILE_SHIM_OUT_OF_BOUNDS,
+  PERCEPTILE_SHIM_DIVERGENT_BARRIER
+};
+
 struct perceptile_shim_control {
   /* From now on, work on any other stream is a fault. */
   void (*expect_stream)(void* stream);
@@ -17,6 +24,8 @@ struct perceptile_shim_control {
   /* NULL, or the first fault as "kind: message", valid until the next call. The kinds are memcheck,
    * racecheck, initcheck, synccheck, stream and trap. Runtime calls fail until the fault is taken. */
   const char* (*take_fault)(void);
+  /* What the fault that was last taken is. */
+  enum perceptile_shim_fault (*fault_kind)(void);
   /* Totals since the object was loaded. */
   void (*activity)(uint64_t* launches, uint64_t* blocks, uint64_t* threads);
   /* Since the last call, in a checked build: the kernels' accesses to global and shared memory, and those

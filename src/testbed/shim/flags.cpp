@@ -3,7 +3,7 @@
 namespace perceptile::shim {
 
 std::vector<std::string> preprocess_flags(const std::filesystem::path& include_folder) {
-  // As system headers, the shim's own are left alone by `rewrite`. With expansions tracked, their macros
+  // As system headers, the shim's headers are left alone by `rewrite`. With expansions tracked, their macros
   // would make parts of the user's lines count as such too.
   return {"-E",
           "-x",

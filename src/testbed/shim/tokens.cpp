@@ -82,12 +82,12 @@ Tokens::Tokens(std::string_view source) : source_(source) {
 
 int Tokens::partner(int index) {
   constexpr std::string_view brackets = "()[]{}";
-  const std::string_view own = (*this)[index].text;
-  const std::size_t kind = own.size() == 1 ? brackets.find(own) : std::string_view::npos;
+  const std::string_view bracket = (*this)[index].text;
+  const std::size_t kind = bracket.size() == 1 ? brackets.find(bracket) : std::string_view::npos;
   if (kind == std::string_view::npos) return index;
   const std::string_view other = brackets.substr(kind ^ 1U, 1);
   for (int depth = 0; index >= 0 && index < size(); index += kind % 2 == 0 ? 1 : -1) {
-    if (tokens_[index] == own) ++depth;
+    if (tokens_[index] == bracket) ++depth;
     if (tokens_[index] == other && --depth == 0) break;
   }
   return index;

@@ -1,14 +1,15 @@
 #include "testbed/worker/far_memory.hpp"
 
 #include <dlfcn.h>
+#include <fmt/format.h>
 
 #include "tile/check.hpp"
 
 namespace perceptile::testbed {
 namespace {
 
-/// Where a negative 32-bit offset would land.
-constexpr std::size_t moat = std::size_t{8} << 30U;
+/// Unmapped addresses before the first piece, where a negative 32-bit offset would land.
+constexpr std::size_t guard_gap = std::size_t{8} << 30U;
 
 /// The driver is found at run time, so that the program starts on a machine without one.
 void* driver_function(const char* name) {
@@ -19,7 +20,7 @@ void* driver_function(const char* name) {
 
 void check_driver(CUresult result) {
   if (result != CUDA_SUCCESS)
-    throw Error("the worker cannot map memory: driver error " + std::to_string(result));
+    throw Error(fmt::format("the worker cannot map memory: driver error {}", static_cast<int>(result)));
 }
 
 }  // namespace
@@ -31,17 +32,17 @@ FarMemory::FarMemory(std::int64_t pieces, std::size_t bytes, std::int64_t stride
   check(cudaGetDevice(&properties.location.id), "describe itself");
   check_driver(PERCEPTILE_DRIVER(cuMemGetAllocationGranularity)(&page_, &properties,
                                                                 CU_MEM_ALLOC_GRANULARITY_MINIMUM));
-  reserved_ = (moat + pieces * stride + page_ - 1) / page_ * page_;
+  reserved_ = (guard_gap + pieces * stride + page_ - 1) / page_ * page_;
   check_driver(PERCEPTILE_DRIVER(cuMemAddressReserve)(&start_, reserved_, 0, 0, 0));
   const CUmemAccessDesc access{properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
   for (std::int64_t piece = 0; piece < pieces; ++piece) {
-    const CUdeviceptr first = start_ + moat + piece * stride;
+    const CUdeviceptr first = start_ + guard_gap + piece * stride;
     for (CUdeviceptr page = first / page_ * page_; page < first + bytes; page += page_) {
       CUmemGenericAllocationHandle handle{};
       check_driver(PERCEPTILE_DRIVER(cuMemCreate)(&handle, page_, &properties, 0));
       check_driver(PERCEPTILE_DRIVER(cuMemMap)(page, page_, 0, handle, 0));
       pages_.push_back(page);
-      check_driver(PERCEPTILE_DRIVER(cuMemRelease)(handle));  // it lasts while it is mapped
+      check_driver(PERCEPTILE_DRIVER(cuMemRelease)(handle));  // the page lasts while it is mapped
       check_driver(PERCEPTILE_DRIVER(cuMemSetAccess)(page, page_, &access, 1));
     }
   }
@@ -53,7 +54,8 @@ FarMemory::~FarMemory() {
 }
 
 std::byte* FarMemory::data() const {
-  return reinterpret_cast<std::byte*>(start_ + moat);  // NOLINT(performance-no-int-to-ptr): the driver's type
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver's type
+  return reinterpret_cast<std::byte*>(start_ + guard_gap);
 }
 
 }  // namespace perceptile::testbed

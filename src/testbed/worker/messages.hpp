@@ -2,6 +2,8 @@
 // operations, seeds or expected values.
 #pragma once
 
+#include <fmt/format.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -9,13 +11,51 @@
 #include <vector>
 
 #include "perceptile/kernel_abi.h"
+#include "testbed/gpu.hpp"
+#include "testbed/rejection.hpp"
 
 namespace perceptile::testbed {
 
 using Bytes = std::vector<std::byte>;
 
-/// Every answer starts with a text, and ends there unless that is empty.
-enum class Request : std::uint8_t { load, query, call, lesson, race, step_race, trace, invoke };
+enum class Request : std::uint8_t {
+  find_gpu,
+  load,
+  query,
+  call,
+  training,
+  benchmark,
+  step_benchmark,
+  trace,
+  invoke
+};
+
+/// Every answer starts with one of these, and ends there if it holds a fault.
+struct Fault {
+  Failure cause = Failure::worker_failed;
+  std::string message{};
+
+  explicit operator bool() const { return !message.empty(); }
+  auto fields() { return std::tie(cause, message); }
+};
+
+struct GpuFound {
+  Gpu gpu{.index = -1};    ///< that index means none
+  std::string obstacle{};  ///< why there is none
+  bool wrong_build = false;
+
+  auto fields() { return std::tie(gpu.index, gpu.name, gpu.capability, gpu.uuid, obstacle, wrong_build); }
+};
+
+/// To try a card opens a context on it, so that is left to a worker, which then ends.
+struct FindGpu {
+  static constexpr Request request = Request::find_gpu;
+  using Answer = GpuFound;
+
+  std::string device;  ///< as --device takes it
+
+  auto fields() { return std::tie(device); }
+};
 
 /// A descriptor, without its pointers. It has no name if it is cuBLAS's, and that is not installed.
 struct Description {
@@ -25,12 +65,18 @@ struct Description {
   auto fields() { return std::tie(name, operation, storage, arithmetic, deterministic, alignment); }
 };
 
-/// Kernels are numbered in the order of loading, and the first is the one on trial.
+/// Kernels are numbered in the order of loading, and the first is the one under test.
 struct Load {
   static constexpr Request request = Request::load;
   using Answer = Description;
 
   std::string source;  ///< a shared object's path, or a name that `linked_kernel` knows
+
+  static constexpr std::string_view cublas_prefix = "cublas ";
+  /// The source for cuBLAS as a kernel of this operation and these types.
+  static std::string cublas(int operation, int storage, int arithmetic) {
+    return fmt::format("{}{} {} {}", cublas_prefix, operation, storage, arithmetic);
+  }
 
   auto fields() { return std::tie(source); }
 };
@@ -46,7 +92,7 @@ struct Query {
   auto fields() { return std::tie(kernel, shapes); }
 };
 
-/// A stretch of the device's memory. It lies in `pieces` equal parts, `stride` bytes apart.
+/// A range of the device's memory. It lies in `pieces` equal parts, `stride` bytes apart.
 struct Region {
   static constexpr std::int64_t workspace = -1;
 
@@ -84,32 +130,30 @@ struct Call {
   Bytes args;
   std::vector<Region> regions;
   Mode mode = Mode::plain;
-  std::int64_t unseen = 0;  ///< launches before the first that is looked at
+  std::int64_t warm_up_calls = 0;  ///< launches before the first that is looked at
   std::int64_t repeats = 1;
 
-  auto fields() { return std::tie(args, regions, mode, unseen, repeats); }
+  auto fields() { return std::tie(args, regions, mode, warm_up_calls, repeats); }
 };
 
-struct Learned {
-  std::int64_t launches = 0;  ///< of the kernel on trial; with none, the rest is empty
+struct TrainingResult {
+  std::int64_t launches = 0;  ///< of the kernel under test; with none, the rest is empty
   std::vector<float> parameters;
   double loss = 0;
-  std::int64_t errors = 0;
-  double seconds = 0;
 
-  auto fields() { return std::tie(launches, parameters, loss, errors, seconds); }
+  auto fields() { return std::tie(launches, parameters, loss); }
 };
 
 /// One epoch of the real trainer.
-struct Lesson {
-  static constexpr Request request = Request::lesson;
-  using Answer = Learned;
+struct TrainingJob {
+  static constexpr Request request = Request::training;
+  using Answer = TrainingResult;
 
   std::string recipe;
-  std::vector<float> parameters;  ///< if empty, the recipe's initial ones
+  std::vector<float> parameters{};  ///< if empty, the recipe's initial ones
   std::int32_t height = 0, width = 0;
-  std::vector<float> intensities;  ///< if empty, `pixels` holds the images
-  std::vector<std::uint8_t> pixels;
+  std::vector<float> intensities{};  ///< if empty, `pixels` holds the images
+  std::vector<std::uint8_t> pixels{};
   std::vector<std::int32_t> labels;
   std::vector<std::string> class_names;
 
@@ -118,73 +162,75 @@ struct Lesson {
   }
 };
 
-/// An operand of timed calls. Each call gets another window of the pool.
-struct Supply {
-  Bytes pool;  ///< empty for an output, which is poisoned
+/// An operand of timed calls. Each call gets another window of `values`.
+struct OperandPool {
+  Bytes values;  ///< empty for an output, which is poisoned
   std::int64_t bytes = 0;
   std::int64_t step = 0;  ///< from one window to the next
   std::int64_t pointer_at = 0;
   bool is_result = false;
 
-  auto fields() { return std::tie(pool, bytes, step, pointer_at, is_result); }
+  auto fields() { return std::tie(values, bytes, step, pointer_at, is_result); }
 };
 
-struct Track {
+/// The arguments and operands of a timed case, in one precision.
+struct Workload {
   Bytes args;
-  std::vector<Supply> supplies;
+  std::vector<OperandPool> operands;
 
-  auto fields() { return std::tie(args, supplies); }
+  auto fields() { return std::tie(args, operands); }
 };
 
-struct Runner {
+struct Contender {
   std::int32_t kernel;  ///< or `copy`
-  std::int32_t track;
+  std::int32_t workload;
 
   /// A device-to-device copy that moves as many bytes as the call.
   static constexpr std::int32_t copy = -1;
 };
 
-/// The results of one timed call.
-struct Witness {
-  std::int32_t runner = 0;
+/// The results of one timed call, for the testbed to check.
+struct Sample {
+  std::int32_t contender = 0;
   std::int64_t window = 0;
   std::vector<Bytes> images;
 
-  auto fields() { return std::tie(runner, window, images); }
+  auto fields() { return std::tie(contender, window, images); }
 };
 
-struct Laps {
-  std::vector<std::vector<double>> cold, warm;  ///< [runner][round], in microseconds a call
-  std::vector<Witness> witnesses;
+struct Measurements {
+  std::vector<std::vector<double>> cold, warm;  ///< [contender][round], in microseconds a call
+  std::vector<Sample> samples;
 
-  auto fields() { return std::tie(cold, warm, witnesses); }
+  auto fields() { return std::tie(cold, warm, samples); }
 };
 
-struct Race {
-  static constexpr Request request = Request::race;
+/// Times contenders in shuffled turns, each with a cold cache and warm from a graph.
+struct Benchmark {
+  static constexpr Request request = Request::benchmark;
   static constexpr std::int64_t windows = 4096;
   static constexpr int min_rounds = 9;
-  using Answer = Laps;
+  using Answer = Measurements;
 
-  std::vector<Track> tracks;
-  std::vector<Runner> runners;
+  std::vector<Workload> workloads{};
+  std::vector<Contender> contenders;
   std::int32_t calls_per_graph = 1;
-  std::int32_t witnesses = 1;  ///< of the first runner, in each mode; the second gives one
-  std::uint64_t shuffle = 0;   ///< seeds the order of the runners and the choice of witnesses
+  std::int32_t samples = 1;  ///< of the first contender, in each mode; the second gives one
+  std::uint64_t seed = 0;    ///< for the order of the contenders and the choice of samples
 
-  auto fields() { return std::tie(tracks, runners, calls_per_graph, witnesses, shuffle); }
+  auto fields() { return std::tie(workloads, contenders, calls_per_graph, samples, seed); }
 };
 
 /// Whole training steps, with each kernel in turn in the trainer.
-struct StepRace {
-  static constexpr Request request = Request::step_race;
+struct StepBenchmark {
+  static constexpr Request request = Request::step_benchmark;
   using Answer =
       std::vector<std::vector<double>>;  ///< [kernel][round], in microseconds a step; empty if it got no call
 
-  Lesson lesson;
+  TrainingJob job;
   std::vector<std::int32_t> kernels;
 
-  auto fields() { return std::tie(lesson, kernels); }
+  auto fields() { return std::tie(job, kernels); }
 };
 
 }  // namespace perceptile::testbed

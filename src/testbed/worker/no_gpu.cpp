@@ -1,11 +1,19 @@
-// Stands in for the GPU's files in a build without CUDA.
+// Stands in for the GPU's files in a build without CUDA, where no GPU is ever chosen.
 #include "perceptile/error.hpp"
-#include "testbed/gpu.hpp"
-#include "testbed/worker/rig.hpp"
+#include "testbed/worker/device.hpp"
 
 namespace perceptile::testbed {
+namespace {
 
-Gpu find_gpu(int /*index*/) { throw Error("this build has no CUDA"); }
-std::unique_ptr<Rig> gpu_rig(int index) { throw Error(find_gpu(index).name); }
+[[noreturn]] void refuse() { throw Error("this build has no GPU support"); }
+
+}  // namespace
+
+Gpu describe_gpu(int /*index*/) { refuse(); }
+std::unique_ptr<WorkerDevice> gpu_device(int /*index*/) { refuse(); }
+CallAndCopy time_beside_copy(int /*gpu*/, void* /*stream*/, const std::function<void()>& /*call*/,
+                             std::span<std::byte> /*scratch*/) {
+  refuse();
+}
 
 }  // namespace perceptile::testbed

@@ -8,20 +8,32 @@
 #include <cstdio>
 #include <thread>
 
-#include "testbed/bundle/messages.hpp"
-#include "testbed/worker/lesson.hpp"
-#include "testbed/worker/rig.hpp"
+#include "testbed/function/messages.hpp"
+#include "testbed/worker/device.hpp"
+#include "testbed/worker/training.hpp"
 
 namespace perceptile::testbed {
 namespace {
 
 constexpr std::string_view worker_flag = "--as-worker";
 
-Command worker_command(Command command, int gpu) {
-  command.arguments.insert(command.arguments.end(), {std::filesystem::read_symlink("/proc/self/exe").string(),
-                                                     std::string(worker_flag), std::to_string(gpu)});
-  command.environment.insert(command.environment.end(), {"OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1"});
-  return command;
+Command worker_command(const WorkerSetup& setup, std::vector<std::string> arguments,
+                       std::vector<std::string> environment) {
+  arguments.insert(arguments.end(), {std::filesystem::read_symlink("/proc/self/exe").string(),
+                                     std::string(worker_flag), fmt::to_string(setup.gpu)});
+  environment.insert(environment.end(), {"OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1"});
+  return {.arguments = std::move(arguments),
+          .folder = setup.folder,
+          .environment = std::move(environment),
+          .seconds = setup.seconds,
+          .memory_bytes = setup.memory_bytes};
+}
+
+GpuFound find_gpu(const FindGpu& question) {
+  const Device device = Device::parse(question.device);
+  if (device.is_cuda()) return {describe_gpu(device.cuda_index())};
+  const GpuObstacle obstacle = Device::why_no_gpu();
+  return {.obstacle = obstacle.reason, .wrong_build = obstacle.wrong_build};
 }
 
 template <auto Move>
@@ -29,13 +41,13 @@ void move_all(std::span<std::byte> bytes) {
   while (!bytes.empty()) {
     const ssize_t count = Move(Process::channel, bytes.data(), bytes.size());
     if (count < 0 && errno == EINTR) continue;
-    if (count <= 0) std::exit(0);  // in the usual way, which a sanitizer needs to report
+    if (count <= 0) std::exit(0);  // not _exit, since a sanitizer reports at an orderly end
     bytes = bytes.subspan(count);
   }
 }
 
 /// If the testbed is killed while a kernel hangs, nobody else ends this process.
-void leave_when_orphaned() {
+void exit_when_orphaned() {
   pollfd socket{Process::channel, POLLRDHUP, 0};
   while (poll(&socket, 1, -1) <= 0) continue;
   std::this_thread::sleep_for(std::chrono::seconds(5));
@@ -46,38 +58,46 @@ template <typename Question, typename Respond>
 void respond(Respond answer_to) {
   Question question;
   wire::walk(question, move_all<read>);
-  std::string failure;
+  Fault fault;
   typename Question::Answer answer;
   try {
     answer = answer_to(question);
+  } catch (const DeviceFault& error) {
+    fault = {error.cause, error.what()};
   } catch (const std::exception& error) {
-    failure = *error.what() != '\0' ? error.what() : "an exception";
+    fault.message = *error.what() != '\0' ? error.what() : "an exception";
   }
   static_cast<void>(std::fflush(stdout));
-  wire::walk(failure, move_all<write>);
-  if (failure.empty()) wire::walk(answer, move_all<write>);
+  wire::walk(fault, move_all<write>);
+  if (!fault) wire::walk(answer, move_all<write>);
 }
 
 [[noreturn]] void serve(int gpu) {
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
-  std::thread(leave_when_orphaned).detach();
+  std::thread(exit_when_orphaned).detach();
   // Never freed: a kernel may have left the device unfit for that.
-  static Rig* rig = nullptr;
+  static WorkerDevice* worker_device = nullptr;
   std::vector<Kernel> kernels;
   const auto load = [&](const Load& question) {
-    if (rig == nullptr) rig = (gpu < 0 ? host_rig() : gpu_rig(gpu)).release();
-    if (question.source.starts_with("cublas:") && !kernels.empty() && !rig->has_cublas())
+    if (worker_device == nullptr) worker_device = (gpu < 0 ? host_device() : gpu_device(gpu)).release();
+    if (question.source.starts_with(Load::cublas_prefix) && !kernels.empty() && !worker_device->has_cublas())
       return Description{};
-    const perceptile_kernel& own = kernels.emplace_back(rig->load(question.source)).descriptor();
-    return Description{own.name,       own.operation,     own.storage,
-                       own.arithmetic, own.deterministic, own.alignment};
+    const perceptile_kernel& descriptor =
+        kernels.emplace_back(worker_device->load(question.source)).descriptor();
+    return Description{.name = descriptor.name,
+                       .operation = descriptor.operation,
+                       .storage = descriptor.storage,
+                       .arithmetic = descriptor.arithmetic,
+                       .deterministic = descriptor.deterministic,
+                       .alignment = descriptor.alignment};
   };
   const auto query = [&](const Query& question) {
-    const perceptile_kernel& own = kernels.at(question.kernel).descriptor();
+    const perceptile_kernel& descriptor = kernels.at(question.kernel).descriptor();
     Query::Answer answer;
     for (const perceptile_dims& dims : question.shapes)
-      answer.push_back(own.supports(&dims) != 0 ? own.workspace_bytes(&dims) : Query::unsupported);
+      answer.push_back(descriptor.supports(&dims) != 0 ? descriptor.workspace_bytes(&dims)
+                                                       : Query::unsupported);
     return answer;
   };
   const auto device = [&] { return gpu < 0 ? Device::cpu(1) : Device::cuda(gpu); };
@@ -85,6 +105,9 @@ void respond(Respond answer_to) {
     Request request{};
     wire::walk(request, move_all<read>);
     switch (request) {
+      case Request::find_gpu:
+        respond<FindGpu>(find_gpu);
+        break;
       case Request::load:
         respond<Load>(load);
         break;
@@ -92,24 +115,28 @@ void respond(Respond answer_to) {
         respond<Query>(query);
         break;
       case Request::call:
-        respond<Call>([&](Call& call) { return rig->run(kernels.at(0).descriptor(), call); });
+        respond<Call>([&](Call& call) { return worker_device->run(kernels.at(0).descriptor(), call); });
         break;
-      case Request::lesson:
-        respond<Lesson>([&](const Lesson& lesson) {
-          return rig->watching([&] { return learn(lesson, device().with_kernel(kernels.at(0))); });
+      case Request::training:
+        respond<TrainingJob>([&](const TrainingJob& job) {
+          return worker_device->reporting_faults(
+              [&] { return run_training(job, device().with_kernel(kernels.at(0))); });
         });
         break;
-      case Request::race:
-        respond<Race>([&](const Race& race) { return rig->race(kernels, race); });
+      case Request::benchmark:
+        respond<Benchmark>(
+            [&](const Benchmark& benchmark) { return worker_device->measure(kernels, benchmark); });
         break;
-      case Request::step_race:
-        respond<StepRace>([&](const StepRace& race) { return race_steps(race, device(), kernels); });
+      case Request::step_benchmark:
+        respond<StepBenchmark>([&](const StepBenchmark& benchmark) {
+          return time_training_steps(benchmark, device(), kernels);
+        });
         break;
       case Request::trace:
-        respond<bundle::Trace>(bundle::trace);
+        respond<function::Trace>(function::trace);
         break;
       case Request::invoke:
-        respond<bundle::Invoke>([&](bundle::Invoke& call) { return bundle::invoke(call, gpu); });
+        respond<function::Invoke>([&](function::Invoke& call) { return function::invoke(call, gpu); });
         break;
     }
   }
@@ -117,7 +144,27 @@ void respond(Respond answer_to) {
 
 }  // namespace
 
-Worker::Worker(Command command, int gpu) : process_(worker_command(std::move(command), gpu)) {}
+Worker::Worker(const WorkerSetup& setup, std::vector<std::string> tool, std::vector<std::string> environment)
+    : process_(worker_command(setup, std::move(tool), std::move(environment))) {}
+
+int Worker::finish(double time_factor) try {
+  process_.restart_clock(time_factor);
+  return process_.finish();
+} catch (const ProcessFailure& failure) {
+  fail(failure);
+}
+
+void Worker::fail(const ProcessFailure& failure) const {
+  fail(failure.broke_limit ? Failure::limit_exceeded : Failure::worker_failed,
+       fmt::format("the worker {}", failure.what()), failure.what());
+}
+
+void Worker::fail(Failure cause, std::string detail, std::string predicate) const {
+  constexpr std::size_t max_quoted_bytes = 1000;
+  if (!output().empty()) detail += "\n" + output().substr(0, max_quoted_bytes);
+  throw WorkerFailure{{.cause = cause, .detail = std::move(detail), .ended_worker = true},
+                      std::move(predicate)};
+}
 
 void serve_if_worker(int argc, char** argv) {
   if (argc == 3 && argv[1] == worker_flag) serve(std::stoi(argv[2]));

@@ -49,11 +49,11 @@ std::string request_from_fortran(const std::string& fortran, const std::string& 
       declaration, one_block, fenced("fortran", fortran));
 }
 
-std::string request_for_inputs(const std::string& code, const testbed::bundle::Function& function,
+std::string request_for_inputs(const std::string& code, const testbed::function::Function& function,
                                int count) {
   std::string form;
   for (std::size_t i = 0; i + (function.returns ? 1 : 0) < function.parameters.size(); ++i) {
-    const testbed::bundle::Parameter& parameter = function.parameters[i];
+    const testbed::function::Parameter& parameter = function.parameters[i];
     form += fmt::format("{}{}{}", i > 0 ? ", \"" : "\"", parameter.name,
                         parameter.is_array ? "\": [1, 2, 3]" : "\": 3");
   }

@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "sys/chat.hpp"
-#include "testbed/bundle/function.hpp"
+#include "testbed/function/function.hpp"
 #include "translate/source.hpp"
 
 namespace perceptile::translate {
@@ -13,7 +13,8 @@ namespace perceptile::translate {
 std::string request_for_cuda(const Source& source);
 std::string request_from_cuda(const std::string& cuda);
 std::string request_from_fortran(const std::string& fortran, const std::string& declaration);
-std::string request_for_inputs(const std::string& code, const testbed::bundle::Function& function, int count);
+std::string request_for_inputs(const std::string& code, const testbed::function::Function& function,
+                               int count);
 /// `reason` is the compiler's message or a counterexample.
 std::string request_for_repair(const std::string& reason);
 

@@ -22,21 +22,21 @@ bool add_numbers(const nlohmann::json& json, std::vector<double>& numbers, int d
 }
 
 /// `kept` gets what was understood of `json`. An array that it leaves out, as an output may be, is random.
-std::optional<testbed::bundle::Input> proposed_input(const nlohmann::json& json,
-                                                     const testbed::bundle::Function& function,
-                                                     nlohmann::json& kept) {
-  using testbed::bundle::Fill;
-  testbed::bundle::Input input;
-  for (const testbed::bundle::Parameter& parameter : function.parameters) {
+std::optional<testbed::function::Input> proposed_input(const nlohmann::json& json,
+                                                       const testbed::function::Function& function,
+                                                       nlohmann::json& kept) {
+  using testbed::function::Fill;
+  testbed::function::Input input;
+  for (const testbed::function::Parameter& parameter : function.parameters) {
     std::vector<double> numbers;
     if (json.contains(parameter.name) && !add_numbers(json[parameter.name], numbers)) return {};
     if (!parameter.is_array && numbers.size() != 1) return {};
     if (!numbers.empty()) kept[parameter.name] = json[parameter.name];
     const bool whole =
         std::ranges::all_of(numbers, [](double number) { return number == std::trunc(number); });
-    input.arguments.push_back(!parameter.is_array ? testbed::bundle::Argument{numbers[0]}
-                              : numbers.empty()   ? testbed::bundle::Argument{0, {Fill::Order::random, 1, 9}}
-                                                  : testbed::bundle::Argument{0,
+    input.arguments.push_back(!parameter.is_array ? testbed::function::Argument{numbers[0]}
+                              : numbers.empty() ? testbed::function::Argument{0, {Fill::Order::random, 1, 9}}
+                                                : testbed::function::Argument{0,
                                                                               {.order = Fill::Order::listed,
                                                                                .low = 0,
                                                                                .high = 0,

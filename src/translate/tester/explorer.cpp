@@ -6,9 +6,9 @@
 namespace perceptile::translate {
 namespace {
 
-using testbed::bundle::Fill;
-using testbed::bundle::Footprint;
-using testbed::bundle::Input;
+using testbed::function::Fill;
+using testbed::function::Footprint;
+using testbed::function::Input;
 
 /// Sizes just past a warp, a block and the limits of a grid.
 constexpr auto boundary_sizes = std::to_array<std::int64_t>(
@@ -19,7 +19,7 @@ constexpr double max_search_seconds = 60;
 
 }  // namespace
 
-Explorer::Explorer(testbed::bundle::Oracle& oracle, Roles roles, std::uint32_t seed)
+Explorer::Explorer(testbed::function::Oracle& oracle, Roles roles, std::uint32_t seed)
     : oracle_(oracle),
       roles_(std::move(roles)),
       generator_(oracle.function(), roles_),
@@ -59,7 +59,7 @@ Execution Explorer::with_values(const Execution& base, const std::function<void(
                                 std::int64_t steps) {
   Input input = base.input;
   for (std::size_t i = 0; i < roles_.uses.size(); ++i) {
-    const testbed::bundle::Parameter& parameter = parameters()[i];
+    const testbed::function::Parameter& parameter = parameters()[i];
     if (parameter.is_array && roles_.uses[i].role == Role::value && roles_.uses[i].enumerators.empty())
       change(input.arguments[i].fill, is_real(parameter.scalar()));
   }
@@ -76,7 +76,7 @@ Execution Explorer::find(int style, std::int64_t low, std::int64_t high, int att
     if (i >= 4 && i % 5 == 0) std::ranges::fill(plan.sizes, plan.sizes[0]);
     // Steps, paddings and the sides of windows are bounds too, and must be small beside the others.
     for (std::size_t at = 0; i >= 2 && at < plan.sizes.size(); ++at) {
-      if (testbed::bundle::scramble(seed_, at) % 3 == 0) plan.sizes[at] = 1 + plan.sizes[at] % 2;
+      if (testbed::function::scramble(seed_, at) % 3 == 0) plan.sizes[at] = 1 + plan.sizes[at] % 2;
     }
     Execution execution = execute(plan, steps, true);
     if (execution.traced.too_large) high = std::max(low, (low + high) / 2);

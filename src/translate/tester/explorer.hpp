@@ -4,7 +4,7 @@
 #include <functional>
 #include <map>
 
-#include "testbed/bundle/oracle.hpp"
+#include "testbed/function/oracle.hpp"
 #include "translate/tester/input_generator.hpp"
 #include "util/stopwatch.hpp"
 
@@ -20,17 +20,17 @@ enum Defect : std::uint8_t { not_finite = 1, negative_index = 2, no_effect = 4, 
 
 struct Execution {
   InputPlan plan;
-  testbed::bundle::Input input;
-  testbed::bundle::Traced traced;
+  testbed::function::Input input;
+  testbed::function::Traced traced;
   unsigned defects = undefined;
 };
 
 class Explorer {
  public:
   /// Throws a Refusal if it finds no input.
-  Explorer(testbed::bundle::Oracle& oracle, Roles roles, std::uint32_t seed);
+  Explorer(testbed::function::Oracle& oracle, Roles roles, std::uint32_t seed);
 
-  [[nodiscard]] const std::vector<testbed::bundle::Parameter>& parameters() const {
+  [[nodiscard]] const std::vector<testbed::function::Parameter>& parameters() const {
     return oracle_.function().parameters;
   }
   [[nodiscard]] const Roles& roles() const { return roles_; }
@@ -47,12 +47,12 @@ class Explorer {
   /// Once the steps or the seconds are spent, every input counts as undefined until this is called.
   void renew_budget();
 
-  Execution run_on(const InputPlan& plan, const testbed::bundle::Input& input, std::int64_t steps,
+  Execution run_on(const InputPlan& plan, const testbed::function::Input& input, std::int64_t steps,
                    bool twice);
   Execution execute(const InputPlan& plan, std::int64_t steps, bool twice = false);
   /// Runs `base` again, with `change` applied to each of its arrays of values.
   Execution with_values(const Execution& base,
-                        const std::function<void(testbed::bundle::Fill&, bool)>& change,
+                        const std::function<void(testbed::function::Fill&, bool)>& change,
                         std::int64_t steps = small_budget);
   /// Returns the best of a few random plans. The later ones stray further from what was asked for.
   Execution find(int style, std::int64_t low, std::int64_t high, int attempts = 16,
@@ -75,7 +75,7 @@ class Explorer {
   /// At a larger size a sum may overflow, a product vanish, or a divisor be 0.
   Execution execute_in_any_style(InputPlan plan, std::int64_t steps);
 
-  testbed::bundle::Oracle& oracle_;
+  testbed::function::Oracle& oracle_;
   Roles roles_;
   InputGenerator generator_;
   std::uint32_t seed_;

@@ -12,7 +12,7 @@
 namespace perceptile::translate {
 namespace {
 
-using testbed::bundle::Scalar;
+using testbed::function::Scalar;
 
 bool mentions(const std::string& text, const std::string& part) {
   return text.find(part) != std::string::npos;
@@ -152,7 +152,7 @@ void run_gfortran(const std::filesystem::path& folder, const std::string& file, 
       .environment = {"LC_ALL=C"},
       .seconds = testbed::BuildLimits{}.seconds,
       .memory_bytes = memory_bytes};
-  for (const std::string& flag : testbed::bundle::Oracle::instrument_flags())
+  for (const std::string& flag : testbed::function::Oracle::instrument_flags())
     command.arguments.push_back(flag);
   Process process(std::move(command));
   try {
@@ -212,7 +212,7 @@ Fortran::Fortran(const std::string& text, const std::filesystem::path& file, con
     stored_result = name_of(stored);
     result = name_of(passed);
   }
-  if (std::ranges::none_of(function_.parameters, &testbed::bundle::Parameter::is_array))
+  if (std::ranges::none_of(function_.parameters, &testbed::function::Parameter::is_array))
     throw Refusal(0, "it has no effect: it sets no argument and returns nothing");
   declaration_ = fmt::format("{} {}({})", result, function_.name, declared);
   function_.source =

@@ -2,7 +2,7 @@
 // instrumentation.
 #pragma once
 
-#include "testbed/bundle/oracle.hpp"
+#include "testbed/function/oracle.hpp"
 
 namespace perceptile::translate {
 
@@ -13,14 +13,14 @@ class Fortran {
           std::int64_t memory_bytes);
 
   /// Its source is C++ that calls into `object`. A scalar that the procedure may set is a pointer.
-  [[nodiscard]] const testbed::bundle::Function& function() const { return function_; }
+  [[nodiscard]] const testbed::function::Function& function() const { return function_; }
   [[nodiscard]] std::filesystem::path object() const { return folder_.path() / "fortran.o"; }
   /// What a translation must define.
   [[nodiscard]] const std::string& declaration() const { return declaration_; }
 
  private:
   TemporaryFolder folder_;
-  testbed::bundle::Function function_;
+  testbed::function::Function function_;
   std::string declaration_;
 };
 

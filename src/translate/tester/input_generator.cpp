@@ -8,7 +8,7 @@
 namespace perceptile::translate {
 namespace {
 
-using testbed::bundle::Fill;
+using testbed::function::Fill;
 
 struct ValueRanges {
   double real_low, real_high, integer_low, integer_high;
@@ -32,7 +32,7 @@ class RandomStream {
   RandomStream(const InputPlan& plan, int parameter)
       : seed_(plan.seed), count_(std::int64_t{parameter} << 16U) {}
 
-  std::uint32_t bits() { return static_cast<std::uint32_t>(testbed::bundle::scramble(seed_, ++count_)); }
+  std::uint32_t bits() { return static_cast<std::uint32_t>(testbed::function::scramble(seed_, ++count_)); }
   bool one_in(unsigned count) { return bits() % count == 0; }
   double among(const std::vector<double>& values) { return values[bits() % values.size()]; }
 
@@ -41,7 +41,7 @@ class RandomStream {
   std::int64_t count_;
 };
 
-Fill styled(int style, testbed::bundle::Scalar scalar, std::uint32_t seed) {
+Fill styled(int style, testbed::function::Scalar scalar, std::uint32_t seed) {
   const ValueRanges& ranges = value_ranges.at(style);
   return {.order = Fill::Order::random,
           .low = is_real(scalar) ? ranges.real_low : ranges.integer_low,
@@ -52,7 +52,7 @@ Fill styled(int style, testbed::bundle::Scalar scalar, std::uint32_t seed) {
 
 }  // namespace
 
-InputGenerator::InputGenerator(const testbed::bundle::Function& function, const Roles& roles)
+InputGenerator::InputGenerator(const testbed::function::Function& function, const Roles& roles)
     : spans(function.parameters.size()), function_(function), roles_(roles) {}
 
 std::vector<int> InputGenerator::scalars(Role role) const {
@@ -86,10 +86,10 @@ InputPlan InputGenerator::random_plan(std::uint32_t seed, int style, std::int64_
 
 double InputGenerator::scalar(const InputPlan& plan, int parameter, std::int64_t largest) const {
   const Use& use = roles_.uses[parameter];
-  const testbed::bundle::Scalar type = function_.parameters[parameter].scalar();
+  const testbed::function::Scalar type = function_.parameters[parameter].scalar();
   RandomStream stream(plan, parameter);
   if (!use.enumerators.empty()) return stream.among(use.enumerators);
-  if (type == testbed::bundle::Scalar::boolean) return stream.among({0, 1});
+  if (type == testbed::function::Scalar::boolean) return stream.among({0, 1});
   if (use.role == Role::unused) return static_cast<double>(largest);
   if (use.role == Role::offset) return plan.is_dense ? 0 : stream.among({0, 1, 2, 5});
   if (use.role == Role::stride && plan.total < 0) {
@@ -109,14 +109,14 @@ double InputGenerator::scalar(const InputPlan& plan, int parameter, std::int64_t
   const int style = static_cast<int>(plan.is_unconstrained ? stream.bits() % InputPlan::styles
                                                            : plan.style % moderate_styles);
   const double value = styled(style, type, stream.bits()).at(0, type);
-  return type == testbed::bundle::Scalar::f32 ? static_cast<float>(value) : value;
+  return type == testbed::function::Scalar::f32 ? static_cast<float>(value) : value;
 }
 
 Fill InputGenerator::fill(const InputPlan& plan, int parameter, std::int64_t smallest) const {
   const Use& use = roles_.uses[parameter];
   RandomStream stream(plan, parameter);
   const int style = plan.is_unconstrained ? static_cast<int>(stream.bits() % InputPlan::styles) : plan.style;
-  const testbed::bundle::Scalar type = function_.parameters[parameter].scalar();
+  const testbed::function::Scalar type = function_.parameters[parameter].scalar();
   Fill fill = styled(style, type, stream.bits());
   if (!use.enumerators.empty()) {
     fill.low = fill.high = use.enumerators[0];
@@ -147,7 +147,7 @@ Fill InputGenerator::fill(const InputPlan& plan, int parameter, std::int64_t sma
   return fill;
 }
 
-testbed::bundle::Input InputGenerator::input(const InputPlan& requested) const {
+testbed::function::Input InputGenerator::input(const InputPlan& requested) const {
   InputPlan plan = requested;
   for (std::int64_t& size : plan.sizes) {
     if (plan.is_power_of_two && size > 0) size = std::bit_ceil<std::uint64_t>(size * 3 / 4 + 1);
@@ -164,7 +164,7 @@ testbed::bundle::Input InputGenerator::input(const InputPlan& requested) const {
   if (bounds.empty()) bounds.push_back(plan.sizes[0]);
   const auto [smallest, largest] = std::ranges::minmax(bounds);
 
-  testbed::bundle::Input input;
+  testbed::function::Input input;
   for (int i = 0; i < std::ssize(roles_.uses); ++i) {
     if (!function_.parameters[i].is_array) {
       input.arguments.push_back({scalar(plan, i, largest)});

@@ -2,7 +2,7 @@
 // from a seed.
 #pragma once
 
-#include "testbed/bundle/function.hpp"
+#include "testbed/function/function.hpp"
 #include "translate/tester/roles.hpp"
 
 namespace perceptile::translate {
@@ -22,7 +22,7 @@ struct InputPlan {
 
 class InputGenerator {
  public:
-  InputGenerator(const testbed::bundle::Function& function, const Roles& roles);
+  InputGenerator(const testbed::function::Function& function, const Roles& roles);
 
   /// The parameters in this role that are not arrays.
   [[nodiscard]] std::vector<int> scalars(Role role) const;
@@ -31,16 +31,17 @@ class InputGenerator {
   /// A random plan with sizes from `low` to `high`.
   [[nodiscard]] InputPlan random_plan(std::uint32_t seed, int style, std::int64_t low,
                                       std::int64_t high) const;
-  [[nodiscard]] testbed::bundle::Input input(const InputPlan& requested) const;
+  [[nodiscard]] testbed::function::Input input(const InputPlan& requested) const;
 
   /// For each stride, the bounds whose product it must reach so that rows do not meet.
   std::vector<std::vector<int>> spans;
 
  private:
   [[nodiscard]] double scalar(const InputPlan& plan, int parameter, std::int64_t largest) const;
-  [[nodiscard]] testbed::bundle::Fill fill(const InputPlan& plan, int parameter, std::int64_t smallest) const;
+  [[nodiscard]] testbed::function::Fill fill(const InputPlan& plan, int parameter,
+                                             std::int64_t smallest) const;
 
-  const testbed::bundle::Function& function_;
+  const testbed::function::Function& function_;
   const Roles& roles_;
 };
 

@@ -9,9 +9,9 @@
 namespace perceptile::translate {
 namespace {
 
-using testbed::bundle::Fill;
-using testbed::bundle::Footprint;
-using testbed::bundle::Input;
+using testbed::function::Fill;
+using testbed::function::Footprint;
+using testbed::function::Input;
 
 constexpr std::int64_t max_total_steps = 40'000'000;  ///< for the kept cases together
 
@@ -40,7 +40,7 @@ std::vector<Input> timed_inputs(Explorer& explorer, const Execution& balanced) {
       bytes += static_cast<double>(execution.traced.arrays[i].extent.count * explorer.parameters()[i].bytes);
       longest = std::max(longest, static_cast<double>(execution.traced.arrays[i].extent.count));
     }
-    return std::max(bytes / max_timed_bytes, 2 * longest / testbed::bundle::max_case_elements);
+    return std::max(bytes / max_timed_bytes, 2 * longest / testbed::function::max_case_elements);
   };
   if (!explorer.is_usable(explorer.execute(scaled(1), large_budget))) style = balanced.plan.style;
   const Execution half = explorer.execute(scaled(0.5), large_budget);
@@ -54,7 +54,7 @@ std::vector<Input> timed_inputs(Explorer& explorer, const Execution& balanced) {
   std::vector<Input> inputs;
   for (const double share : {1.0, 0.25, 0.03}) {
     inputs.push_back(explorer.generator().input(scaled(std::min(
-        factor_for(share * 0.7 * testbed::bundle::max_case_steps, half.traced.steps, whole.traced.steps),
+        factor_for(share * 0.7 * testbed::function::max_case_steps, half.traced.steps, whole.traced.steps),
         factor_for(share, memory_share(half), memory_share(whole))))));
   }
   inputs.push_back(balanced.input);
@@ -63,7 +63,7 @@ std::vector<Input> timed_inputs(Explorer& explorer, const Execution& balanced) {
 
 class InputSearch {
  public:
-  InputSearch(testbed::bundle::Oracle& oracle, Roles roles, std::size_t branches, std::uint32_t seed)
+  InputSearch(testbed::function::Oracle& oracle, Roles roles, std::size_t branches, std::uint32_t seed)
       : explorer_(oracle, std::move(roles), seed), taken_(branches) {}
 
   FoundInputs run() {
@@ -251,7 +251,7 @@ class InputSearch {
       plan.is_unconstrained = i % 4 != 0;
       if (i % 3 == 0 && !roles_.constants.empty()) {
         const double constant = roles_.constants[i / 3 % roles_.constants.size()];
-        plan.sizes[testbed::bundle::scramble(seed, 0) % plan.sizes.size()] =
+        plan.sizes[testbed::function::scramble(seed, 0) % plan.sizes.size()] =
             std::llround(std::clamp(constant, 0.0, 1e5));
       }
       if (adds_to(explorer_.execute(plan, i % 3 == 0 ? large_budget : small_budget), taken_))
@@ -283,7 +283,7 @@ class InputSearch {
         if ((explorer_.avoidable(execution) & ~negative_index) == 0) return keep_if_defined(execution);
       }
     };
-    const std::vector<testbed::bundle::Parameter>& parameters = explorer_.parameters();
+    const std::vector<testbed::function::Parameter>& parameters = explorer_.parameters();
     const int count = static_cast<int>(parameters.size());
     add([&](Input& input) {
       for (int i = 0; i < count; ++i) input.arguments[i].shift = 1 + i % 2;
@@ -321,7 +321,7 @@ class InputSearch {
 
 }  // namespace
 
-FoundInputs search_inputs(testbed::bundle::Oracle& oracle, Roles roles, std::size_t branches,
+FoundInputs search_inputs(testbed::function::Oracle& oracle, Roles roles, std::size_t branches,
                           std::uint32_t seed) {
   const auto search = std::make_shared<InputSearch>(oracle, std::move(roles), branches, seed);
   FoundInputs found = search->run();

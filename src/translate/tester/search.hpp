@@ -3,22 +3,22 @@
 
 #include <functional>
 
-#include "testbed/bundle/oracle.hpp"
+#include "testbed/function/oracle.hpp"
 #include "translate/tester/roles.hpp"
 
 namespace perceptile::translate {
 
 struct FoundInputs {
-  std::vector<testbed::bundle::Input> cases;  ///< regular and then irregular, each from small to large
-  std::vector<testbed::bundle::Input> timed;
+  std::vector<testbed::function::Input> cases;  ///< regular and then irregular, each from small to large
+  std::vector<testbed::function::Input> timed;
   /// Finds more cases, whose sizes, flags and values are at or near a number.
-  std::function<std::vector<testbed::bundle::Input>(double)> around;
+  std::function<std::vector<testbed::function::Input>(double)> around;
   /// Finds more cases, each with one size just past a number, if the function can run them.
-  std::function<std::vector<testbed::bundle::Input>(double)> beyond;
+  std::function<std::vector<testbed::function::Input>(double)> beyond;
 };
 
 /// Throws a Refusal if it finds no input. `oracle` must outlive the result.
-FoundInputs search_inputs(testbed::bundle::Oracle& oracle, Roles roles, std::size_t branches,
+FoundInputs search_inputs(testbed::function::Oracle& oracle, Roles roles, std::size_t branches,
                           std::uint32_t seed);
 
 }  // namespace perceptile::translate

@@ -8,8 +8,8 @@
 namespace perceptile::translate {
 namespace {
 
-using testbed::bundle::Field;
-using testbed::bundle::Scalar;
+using testbed::function::Field;
+using testbed::function::Scalar;
 
 constexpr std::size_t max_parameters = 63;
 
@@ -58,16 +58,16 @@ bool add_members(CXType type, std::int64_t offset, std::vector<Field>& members) 
   });
 }
 
-testbed::bundle::Parameter describe_parameter(const Parameter& parameter, CXCursor function) {
+testbed::function::Parameter describe_parameter(const Parameter& parameter, CXCursor function) {
   const CXType type =
       parameter.type.kind == CXType_Void ? type_behind(parameter.cursor, function) : parameter.type;
   if (type.kind == CXType_Void)
     return {.name = parameter.name, .is_array = true, .bytes = 1, .members = {{0, Scalar::u8}}};
-  testbed::bundle::Parameter described{.name = parameter.name,
-                                       .is_array = parameter.is_pointer,
-                                       .bytes = clang_Type_getSizeOf(type),
-                                       .members = {}};
-  if (described.bytes <= 0 || described.bytes > testbed::bundle::max_element_bytes ||
+  testbed::function::Parameter described{.name = parameter.name,
+                                         .is_array = parameter.is_pointer,
+                                         .bytes = clang_Type_getSizeOf(type),
+                                         .members = {}};
+  if (described.bytes <= 0 || described.bytes > testbed::function::max_element_bytes ||
       !add_members(type, 0, described.members) || described.members.empty() ||
       (!described.is_array && !scalar_for(type))) {
     throw Refusal(parameter.cursor,
@@ -80,16 +80,16 @@ testbed::bundle::Parameter describe_parameter(const Parameter& parameter, CXCurs
 }  // namespace
 
 std::string compilable(const Source& source, const std::string& text) {
-  return source.prelude() + testbed::bundle::with_local_headers(text, source.options().path);
+  return source.prelude() + testbed::function::with_local_headers(text, source.options().path);
 }
 
-testbed::bundle::Function function_of(const Source& source) {
-  testbed::bundle::Function function{.source = compilable(source, source.text()),
-                                     .is_c = source.language() == Language::c,
-                                     .name = source.name(),
-                                     .callee = source.callee(),
-                                     .parameters = {},
-                                     .returns = source.result().kind != CXType_Void};
+testbed::function::Function function_of(const Source& source) {
+  testbed::function::Function function{.source = compilable(source, source.text()),
+                                       .is_c = source.language() == Language::c,
+                                       .name = source.name(),
+                                       .callee = source.callee(),
+                                       .parameters = {},
+                                       .returns = source.result().kind != CXType_Void};
   for (const Parameter& parameter : source.parameters())
     function.parameters.push_back(describe_parameter(parameter, source.function()));
   if (function.parameters.size() > max_parameters)
@@ -102,7 +102,7 @@ testbed::bundle::Function function_of(const Source& source) {
     function.parameters.push_back(
         {.name = "result", .is_array = true, .bytes = size_of(*scalar), .members = {{0, *scalar}}});
   }
-  if (std::ranges::none_of(function.parameters, &testbed::bundle::Parameter::is_array))
+  if (std::ranges::none_of(function.parameters, &testbed::function::Parameter::is_array))
     throw Refusal(source.function(), "it has no effect: it takes no pointer and returns nothing");
   return function;
 }

@@ -1,13 +1,13 @@
 // A parsed function in the terms of a bundle, which needs no libclang.
 #pragma once
 
-#include "testbed/bundle/function.hpp"
+#include "testbed/function/function.hpp"
 #include "translate/source.hpp"
 
 namespace perceptile::translate {
 
 /// Throws a Refusal if no input can be made for a parameter.
-testbed::bundle::Function function_of(const Source& source);
+testbed::function::Function function_of(const Source& source);
 
 /// Adds the prelude and the local headers to `text`, which is the source's text or an edit of it.
 std::string compilable(const Source& source, const std::string& text);

@@ -71,42 +71,42 @@ std::string_view name_of(Outcome::Status status) {
 Tester::Tester(const Source& source, testbed::Options options)
     : options_(std::move(options)), function_(function_of(source)), original_(source.text()) {
   InstrumentedSource covered = instrument_branches(source);
-  testbed::bundle::Function instrumented = function_;
+  testbed::function::Function instrumented = function_;
   instrumented.source = std::move(covered.text);
   branches_ = std::move(covered.branches);
   find_cases(source, std::move(instrumented), {});
 }
 
-Tester::Tester(const Source& source, testbed::Options options, testbed::bundle::Function function,
+Tester::Tester(const Source& source, testbed::Options options, testbed::function::Function function,
                const std::filesystem::path& fortran)
     : options_(std::move(options)), function_(std::move(function)) {
-  const auto match = [](const testbed::bundle::Parameter& one, const testbed::bundle::Parameter& other) {
+  const auto match = [](const testbed::function::Parameter& one, const testbed::function::Parameter& other) {
     return one.is_array == other.is_array && one.members == other.members;
   };
-  const testbed::bundle::Function translated = function_of(source);
+  const testbed::function::Function translated = function_of(source);
   if (translated.returns != function_.returns ||
       !std::ranges::equal(translated.parameters, function_.parameters, match))
     throw Refusal(source.function(), "its signature is not the one that was asked for");
   find_cases(source, function_, fortran);
 }
 
-void Tester::find_cases(const Source& source, testbed::bundle::Function instrumented,
+void Tester::find_cases(const Source& source, testbed::function::Function instrumented,
                         const std::filesystem::path& fortran) {
   try {
     oracle_ =
-        std::make_unique<testbed::bundle::Oracle>(std::move(instrumented), options_.memory_bytes, fortran);
+        std::make_unique<testbed::function::Oracle>(std::move(instrumented), options_.memory_bytes, fortran);
   } catch (const testbed::BuildFailure& failure) {
     throw Refusal(0, std::string("the function cannot be built: ") + failure.what());
   }
   found_ = search_inputs(*oracle_, find_roles(source),
-                         fortran.empty() ? branches_.size() : testbed::bundle::max_blocks,
+                         fortran.empty() ? branches_.size() : testbed::function::max_blocks,
                          static_cast<std::uint32_t>(options_.seed));
   add_found(found_.cases);
 }
 
-void Tester::add_found(const std::vector<testbed::bundle::Input>& inputs) {
-  for (const testbed::bundle::Input& input : inputs) {
-    testbed::bundle::Expectation expectation(*oracle_, input);
+void Tester::add_found(const std::vector<testbed::function::Input>& inputs) {
+  for (const testbed::function::Input& input : inputs) {
+    testbed::function::Expectation expectation(*oracle_, input);
     if (!expectation.traced().fault.empty())
       throw Refusal(0, "on an input that it had run before, the function " + expectation.traced().fault);
     cases_.push_back(std::move(expectation));
@@ -116,7 +116,7 @@ void Tester::add_found(const std::vector<testbed::bundle::Input>& inputs) {
 std::vector<int> Tester::unreached_lines() const {
   std::set<int> lines;
   for (std::size_t i = 0; i < branches_.size(); ++i) {
-    const auto takes_it = [&](const testbed::bundle::Expectation& expectation) {
+    const auto takes_it = [&](const testbed::function::Expectation& expectation) {
       return !expectation.input().irregular && i < expectation.traced().branches.size() &&
              expectation.traced().branches[i] != 0;
     };
@@ -125,14 +125,14 @@ std::vector<int> Tester::unreached_lines() const {
   return {lines.begin(), lines.end()};
 }
 
-bool Tester::add(testbed::bundle::Input input) {
-  testbed::bundle::Trace question = oracle_->question(input, max_added_steps, max_added_elements);
+bool Tester::add(testbed::function::Input input) {
+  testbed::function::Trace question = oracle_->question(input, max_added_steps, max_added_elements);
   question.twice = true;
-  const testbed::bundle::Traced traced = oracle_->ask(std::move(question));
+  const testbed::function::Traced traced = oracle_->ask(std::move(question));
   if (!traced.fault.empty() || traced.not_finite) return false;
-  input.irregular = traced.total(&testbed::bundle::Footprint::read) == 0 &&
-                    traced.total(&testbed::bundle::Footprint::written) <= (function_.returns ? 1 : 0);
-  for (const testbed::bundle::Footprint& array : traced.arrays)
+  input.irregular = traced.total(&testbed::function::Footprint::read) == 0 &&
+                    traced.total(&testbed::function::Footprint::written) <= (function_.returns ? 1 : 0);
+  for (const testbed::function::Footprint& array : traced.arrays)
     input.irregular = input.irregular || array.extent.first < 0;
   add_found({input});
   return true;
@@ -156,10 +156,11 @@ Outcome Tester::verify(const std::string& text, Origin origin, bool is_strict) {
   }
   testbed::Options options = options_;
   if (origin == Origin::sequential) options.gpu.reset();
-  Outcome result{.verdict = testbed::bundle::judge({.text = text,
-                                                    .is_strict = is_strict || origin == Origin::compiler,
-                                                    .must_match_types = origin == Origin::original},
-                                                   *oracle_, cases_, options)};
+  Outcome result{
+      .verdict = testbed::function::verify_translation({.text = text,
+                                                        .is_strict = is_strict || origin == Origin::compiler,
+                                                        .must_match_types = origin == Origin::original},
+                                                       *oracle_, cases_, options)};
   const testbed::Verdict& verdict = result.verdict;
   result.compiles = verdict.gate("build").status == testbed::Status::pass;
   const std::vector<int> unreached = unreached_lines();
@@ -182,16 +183,16 @@ Outcome Tester::verify(const std::string& text, Origin origin, bool is_strict) {
   return result;
 }
 
-testbed::bundle::Bundle Tester::bundle(const std::string& kernels, const std::string& launcher,
-                                       const Outcome& outcome) const {
-  testbed::bundle::Bundle result{.function = function_,
-                                 .kernels = kernels,
-                                 .launcher = "#include \"kernel.cu\"\n\n" + launcher,
-                                 .operation = "",
-                                 .cases = {},
-                                 .timed = found_.timed};
+testbed::function::Bundle Tester::bundle(const std::string& kernels, const std::string& launcher,
+                                         const Outcome& outcome) const {
+  testbed::function::Bundle result{.function = function_,
+                                   .kernels = kernels,
+                                   .launcher = "#include \"kernel.cu\"\n\n" + launcher,
+                                   .operation = "",
+                                   .cases = {},
+                                   .timed = found_.timed};
   const bool irregular_too = outcome.verdict.gate("irregular").status == testbed::Status::pass;
-  for (const testbed::bundle::Expectation& each : cases_) {
+  for (const testbed::function::Expectation& each : cases_) {
     if (irregular_too || !each.input().irregular) result.cases.push_back(each.input());
   }
   return result;

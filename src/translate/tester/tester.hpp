@@ -5,8 +5,8 @@
 
 #include <set>
 
-#include "testbed/bundle/bundle.hpp"
-#include "testbed/bundle/judge.hpp"
+#include "testbed/function/bundle.hpp"
+#include "testbed/function/gates.hpp"
 #include "translate/source.hpp"
 #include "translate/tester/coverage.hpp"
 #include "translate/tester/search.hpp"
@@ -45,15 +45,15 @@ class Tester {
  public:
   Tester(const Source& source, testbed::Options options);
   /// The oracle is `function`, which calls into `fortran`. `source` only tells what the parameters are for.
-  Tester(const Source& source, testbed::Options options, testbed::bundle::Function function,
+  Tester(const Source& source, testbed::Options options, testbed::function::Function function,
          const std::filesystem::path& fortran);
 
-  [[nodiscard]] const testbed::bundle::Function& function() const { return function_; }
+  [[nodiscard]] const testbed::function::Function& function() const { return function_; }
   /// The lines of code that computes something, and that no case runs.
   [[nodiscard]] std::vector<int> unreached_lines() const;
 
   /// Adds a case, if the function is well defined and finite on it.
-  bool add(testbed::bundle::Input input);
+  bool add(testbed::function::Input input);
   /// Adds cases at the numbers that appear in `code`, where a hidden limit or a special case would be.
   void probe(const std::string& code);
 
@@ -61,23 +61,23 @@ class Tester {
   Outcome verify(const std::string& text, Origin origin, bool is_strict);
 
   /// Makes a bundle with the cases on which `kernels + launcher` was verified.
-  [[nodiscard]] testbed::bundle::Bundle bundle(const std::string& kernels, const std::string& launcher,
-                                               const Outcome& outcome) const;
+  [[nodiscard]] testbed::function::Bundle bundle(const std::string& kernels, const std::string& launcher,
+                                                 const Outcome& outcome) const;
 
  private:
-  void find_cases(const Source& source, testbed::bundle::Function instrumented,
+  void find_cases(const Source& source, testbed::function::Function instrumented,
                   const std::filesystem::path& fortran);
-  void add_found(const std::vector<testbed::bundle::Input>& inputs);
+  void add_found(const std::vector<testbed::function::Input>& inputs);
 
   testbed::Options options_;
-  testbed::bundle::Function function_;
+  testbed::function::Function function_;
   std::string original_;
-  std::unique_ptr<testbed::bundle::Oracle> oracle_;
+  std::unique_ptr<testbed::function::Oracle> oracle_;
   std::vector<Branch> branches_;
   FoundInputs found_;
   std::set<double> probed_{0, 1, 2};
   double probed_grid_ = 0;
-  std::vector<testbed::bundle::Expectation> cases_;
+  std::vector<testbed::function::Expectation> cases_;
 };
 
 }  // namespace perceptile::translate

@@ -179,6 +179,7 @@ extern "C" [[gnu::visibility("default")]] const perceptile_shim_control percepti
     track_buffer,
     forget_buffers,
     take_fault,
+    fault_kind,
     [](std::uint64_t* launches, std::uint64_t* blocks, std::uint64_t* threads) {
       *launches = activity.launches;
       *blocks = activity.blocks;

@@ -157,7 +157,7 @@ void check_untracked(const char* data, std::size_t bytes, Access access, const v
   const bool local = is_local(address);
   const bool variable = address >= address_of(__ehdr_start) && address < address_of(_end);
   if (!local && !variable && !buffers.empty())
-    fail(Fault::memcheck, out_of_bounds(buffer_nearest(address), data, bytes, access), caller);
+    fail(Fault::bounds, out_of_bounds(buffer_nearest(address), data, bytes, access), caller);
   if (!is_poisoned(data, bytes)) return;
   fail(Fault::memcheck,
        verb(access) + " out of the bounds of " +
@@ -195,7 +195,7 @@ void check_access(const volatile void* pointer, std::size_t bytes, Access access
     if (const Region* buffer = region_holding(buffers, address)) {
       record_fault(Fault::memcheck, "host code " + verb(access) + " " + byte_of(*buffer, data), caller);
     } else if (is_poisoned(data, bytes)) {
-      record_fault(Fault::memcheck, "host code " + verb(access) + " out of bounds", caller);
+      record_fault(Fault::bounds, "host code " + verb(access) + " out of bounds", caller);
     }
     return;
   }
@@ -206,7 +206,7 @@ void check_access(const volatile void* pointer, std::size_t bytes, Access access
   }
   if (region == nullptr) return check_untracked(data, bytes, access, caller);
   if (!region->span.holds(address) || bytes > region->span.end() - address)
-    fail(Fault::memcheck, out_of_bounds(*region, data, bytes, access), caller);
+    fail(Fault::bounds, out_of_bounds(*region, data, bytes, access), caller);
   ++load.of_thread[running.thread];
   touch(*region, data, bytes, access, caller);
 }
@@ -215,7 +215,7 @@ bool check_transfer(const void* pointer, std::size_t bytes, Access access) {
   const char* data = static_cast<const char*>(pointer);
   Region* buffer = region_holding(buffers, address_of(data));
   if (buffer != nullptr ? bytes > buffer->span.end() - address_of(data) : is_poisoned(data, bytes)) {
-    record_fault(Fault::memcheck,
+    record_fault(Fault::bounds,
                  "a copy or fill " + (buffer != nullptr ? out_of_bounds(*buffer, data, bytes, access)
                                                         : verb(access) + " out of bounds"));
     return false;

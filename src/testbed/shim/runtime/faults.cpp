@@ -11,6 +11,7 @@ namespace {
 
 cudaError_t sticky_error = cudaSuccess;
 cudaError_t last_error = cudaSuccess;
+Fault recorded_fault = Fault::trap;
 std::string fault_text;
 const void* fault_caller = nullptr;
 
@@ -31,8 +32,11 @@ std::string source_line(const void* caller) {
 
 void record_fault(Fault fault, const std::string& message, const void* caller) {
   if (sticky_error != cudaSuccess) return;
-  constexpr std::array names{"memcheck", "racecheck", "initcheck", "synccheck", "stream", "trap"};
-  sticky_error = fault == Fault::memcheck ? cudaErrorIllegalAddress : cudaErrorLaunchFailure;
+  constexpr std::array names{"memcheck",  "memcheck",  "racecheck", "initcheck",
+                             "synccheck", "synccheck", "stream",    "trap"};
+  sticky_error =
+      fault == Fault::memcheck || fault == Fault::bounds ? cudaErrorIllegalAddress : cudaErrorLaunchFailure;
+  recorded_fault = fault;
   fault_text = names[static_cast<int>(fault)] + (": " + message);
   fault_caller = caller;
 }
@@ -42,6 +46,11 @@ const char* take_fault() {
   last_error = cudaSuccess;
   fault_text += source_line(fault_caller);
   return fault_text.c_str();
+}
+
+perceptile_shim_fault fault_kind() {
+  if (recorded_fault == Fault::bounds) return PERCEPTILE_SHIM_OUT_OF_BOUNDS;
+  return recorded_fault == Fault::barrier ? PERCEPTILE_SHIM_DIVERGENT_BARRIER : PERCEPTILE_SHIM_OTHER_FAULT;
 }
 
 cudaError_t fault_status() { return sticky_error; }

@@ -3,15 +3,18 @@
 
 #include <string>
 
+#include "../control.h"
 #include "../include/perceptile_shim/api.h"
 
 namespace perceptile::shim {
 
-enum class Fault { memcheck, racecheck, initcheck, synccheck, stream, trap };
+/// `bounds` is a kind of memcheck, and `barrier` a kind of synccheck.
+enum class Fault { memcheck, bounds, racecheck, initcheck, synccheck, barrier, stream, trap };
 
 /// Keeps the first fault. `caller` is a return address in the kernel's code, for its source line.
 void record_fault(Fault fault, const std::string& message, const void* caller = nullptr);
 const char* take_fault();
+perceptile_shim_fault fault_kind();
 
 /// Not cudaSuccess while a fault waits to be taken.
 cudaError_t fault_status();

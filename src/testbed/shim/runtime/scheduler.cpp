@@ -115,8 +115,8 @@ context::fcontext_t enter(Thread& thread) {
 void release_barrier() {
   if (block.passed_by >= 0) {
     running.thread = block.open.first;
-    fail(Fault::synccheck, "waits at the barrier on line " + std::to_string(block.open.line) + ", which " +
-                               thread_name(block.passed_by) + " went past");
+    fail(Fault::barrier, "waits at the barrier on line " + std::to_string(block.open.line) + ", which " +
+                             thread_name(block.passed_by) + " went past");
   }
   block.last_votes = {block.open.votes, block.open.arrived};
   block.open = {};
@@ -284,8 +284,8 @@ Votes barrier(bool vote, int line) noexcept {
     open.line = line;
     open.first = running.thread;
   } else if (open.line != line) {
-    fail(Fault::synccheck, "waits at the barrier on line " + std::to_string(line) + ", and " +
-                               thread_name(open.first) + " at the one on line " + std::to_string(open.line));
+    fail(Fault::barrier, "waits at the barrier on line " + std::to_string(line) + ", and " +
+                             thread_name(open.first) + " at the one on line " + std::to_string(open.line));
   }
   open.votes += vote ? 1 : 0;
   if (open.arrived == block.alive) {

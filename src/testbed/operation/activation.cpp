@@ -1,0 +1,103 @@
+// The activations on their own.
+#include "model/names.hpp"
+#include "testbed/operation/bounds.hpp"
+
+namespace perceptile::testbed::declared {
+namespace {
+
+Problem activation_inputs(const Case& test_case, Generator& generator) {
+  using Args = perceptile_activation_forward_args;
+  const auto [rows, inputs, cols, activation, variant] = test_case.dims;
+  Problem problem(test_case, generator, Args{test_case.dims, {}, {}},
+                  {matrix("z", Tensor::Role::input, generator, rows, cols, offsetof(Args, z)),
+                   matrix("output", Tensor::Role::output, generator, rows, cols, offsetof(Args, output))});
+  generator.fill(problem.tensors[0], Meaning::z);
+  return problem;
+}
+
+void activation_reference(Problem& problem) {
+  const Tensor& z = problem.tensors[0];
+  Tensor& output = problem.tensors[1];
+  const double unit = bounds::function_unit(problem);
+  problem.each_row({&output}, [&](std::int64_t row, std::int64_t place) {
+    for (std::int64_t col = 0; col < z.cols; ++col) {
+      const bounds::Unit activated =
+          bounds::activated(problem.source.dims.activation, z.values[row * z.cols + col]);
+      output.expected[place * z.cols + col] =
+          bounds::stored(output, activated.value, unit * activated.value_size, bounds::is_exact(problem));
+    }
+  });
+}
+
+Problem slope_inputs(const Case& test_case, Generator& generator) {
+  using Args = perceptile_activation_backward_args;
+  const auto [rows, inputs, cols, activation, variant] = test_case.dims;
+  Problem problem(test_case, generator, Args{test_case.dims, {}, {}, {}},
+                  {matrix("z", Tensor::Role::input, generator, rows, cols, offsetof(Args, z)),
+                   matrix("gradient", Tensor::Role::input, generator, rows, cols, offsetof(Args, gradient)),
+                   matrix("delta", Tensor::Role::output, generator, rows, cols, offsetof(Args, delta))});
+  generator.fill(problem.tensors[0], Meaning::z);
+  generator.fill(problem.tensors[1], Meaning::delta);
+  return problem;
+}
+
+void slope_reference(Problem& problem) {
+  const Tensor& z = problem.tensors[0];
+  Tensor& delta = problem.tensors[2];
+  const double unit = bounds::function_unit(problem);
+  problem.each_row({&delta}, [&](std::int64_t row, std::int64_t place) {
+    for (std::int64_t col = 0; col < z.cols; ++col) {
+      const bounds::Unit activated =
+          bounds::activated(problem.source.dims.activation, z.values[row * z.cols + col]);
+      const double gradient = problem.tensors[1].values[row * z.cols + col];
+      delta.expected[place * z.cols + col] =
+          bounds::stored(delta, gradient * activated.slope, unit * std::abs(gradient) * activated.slope_size,
+                         bounds::is_exact(problem));
+    }
+  });
+}
+
+double one_for_each(const perceptile_dims& dims) { return static_cast<double>(dims.rows * dims.outputs); }
+
+std::vector<perceptile_dims> timed_activations() {
+  return {{1, 0, 2500, PERCEPTILE_SCALED_TANH, 0},
+          {64, 0, 128, PERCEPTILE_RELU, 0},
+          {1024, 0, 4096, PERCEPTILE_SILU, 0}};
+}
+
+}  // namespace
+
+std::vector<Variant> activation_variants() {
+  std::vector<Variant> variants{{"identity", PERCEPTILE_IDENTITY, 0, true}};
+  for (const auto& [name, value] : activation_names)
+    variants.push_back({name, static_cast<std::int32_t>(value), 0, value == Activation::relu});
+  return variants;
+}
+
+Operation activation_forward() {
+  return {.name = "activation-forward",
+          .summary = "output = activation(z)",
+          .id = PERCEPTILE_ACTIVATION_FORWARD,
+          .variants = activation_variants(),
+          .timed = timed_activations(),
+          .builtins = {{"activation_forward", "elementwise/activation.cu"}},
+          .make_inputs = activation_inputs,
+          .compute_expected = activation_reference,
+          .flops = one_for_each,
+          .uses_inputs = false};
+}
+
+Operation activation_backward() {
+  return {.name = "activation-backward",
+          .summary = "delta = gradient * activation'(z)",
+          .id = PERCEPTILE_ACTIVATION_BACKWARD,
+          .variants = activation_variants(),
+          .timed = timed_activations(),
+          .builtins = {{"activation_backward", "elementwise/activation.cu"}},
+          .make_inputs = slope_inputs,
+          .compute_expected = slope_reference,
+          .flops = one_for_each,
+          .uses_inputs = false};
+}
+
+}  // namespace perceptile::testbed::declared

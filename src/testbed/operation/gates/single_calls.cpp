@@ -1,0 +1,142 @@
+#include "testbed/operation/gates/single_calls.hpp"
+
+#include "util/stopwatch.hpp"
+
+namespace perceptile::testbed::gates {
+namespace {
+
+// Values of cudaError_t.
+constexpr int invalid_value = 1;
+constexpr int not_supported = 801;
+
+constexpr double seconds_for_shrinking = 2;
+
+std::optional<double> check_case(KernelUnderTest& subject, const Case& test_case, const Check& check) {
+  try {
+    const std::optional<Shape> shape = shape_of(subject, test_case.dims);
+    const std::optional<Problem> problem = shape ? subject.discriminating_problem(test_case) : std::nullopt;
+    return problem ? check(*problem, shape->workspace) : std::nullopt;
+  } catch (Rejection& rejection) {
+    rejection.failing_case = test_case;
+    if (test_case.spacing == Spacing::far)
+      rejection.detail +=
+          "\nRows lie gigabytes apart here, as in a huge matrix. Use 64-bit offsets, or have supports() "
+          "decline matrices of over 2^31 elements.";
+    throw;
+  }
+}
+
+/// Takes whichever smaller size still fails, until none does.
+Rejection shrunk(KernelUnderTest& subject, Rejection rejection, const Check& check) {
+  const Stopwatch watch;
+  for (bool smaller = true; smaller && !rejection.ended_worker;) {
+    smaller = false;
+    for (auto size : {&perceptile_dims::rows, &perceptile_dims::inputs, &perceptile_dims::outputs}) {
+      const std::int64_t whole = rejection.failing_case->dims.*size;
+      for (std::int64_t cut = whole - 1; cut > 0 && watch.seconds() < seconds_for_shrinking; cut /= 2) {
+        Case test_case = *rejection.failing_case;
+        test_case.dims.*size = whole - cut;
+        try {
+          check_case(subject, test_case, check);
+        } catch (const Rejection& again) {
+          if (again.ended_worker) return rejection;
+          rejection = again;
+          smaller = true;
+          break;
+        }
+      }
+    }
+  }
+  return rejection;
+}
+
+/// A kernel that keeps state may fail only after other calls, and then a smaller case proves nothing.
+Rejection smallest(KernelUnderTest& subject, Rejection first, const Check& check) {
+  first.fails_alone = first.cause == Failure::limit_exceeded || subject.options.only_case;
+  if (first.fails_alone) return first;
+  for (const Rejection& candidate : {shrunk(subject, first, check), first}) {
+    subject.stop_worker();
+    try {
+      check_case(subject, *candidate.failing_case, check);
+    } catch (Rejection& alone) {
+      alone.fails_alone = true;
+      return alone;
+    }
+  }
+  first.detail +=
+      "\nIn a fresh process this case passes, so the fault depends on earlier calls or on chance.";
+  return first;
+}
+
+}  // namespace
+
+std::optional<Outcome> run_call(KernelUnderTest& subject, const Problem& problem, Staging& staging) {
+  Outcome outcome = subject.ask(staging.call);
+  if (!outcome.graph_flaw.empty()) throw Rejection{Failure::bad_launch, outcome.graph_flaw};
+  if (problem.source.spacing == Spacing::far &&
+      (outcome.status == invalid_value || outcome.status == not_supported))
+    return {};
+  if (outcome.status != 0)
+    throw Rejection{Failure::bad_launch,
+                    "it supports these sizes, but launch failed: " + outcome.status_text};
+  if (!outcome.lost_error.empty())
+    throw Rejection{Failure::bad_launch,
+                    "launch reported success, but ignored an error: " + outcome.lost_error};
+  return outcome;
+}
+
+double require_right(const Problem& problem, const Staging& staging, const Outcome& outcome,
+                     const std::string& circumstance) {
+  const ResultCheck compared = compare_results(problem, staging.results(outcome));
+  if (!compared.complaint.empty())
+    throw Rejection{.cause = Failure::wrong_result,
+                    .detail = circumstance + compared.complaint,
+                    .element = compared.element};
+  return compared.budget_used;
+}
+
+Finding check_cases(KernelUnderTest& subject, std::vector<Case> cases, const Check& check) {
+  if (subject.options.only_case) cases = {*subject.options.only_case};
+  std::ranges::stable_sort(cases, {},
+                           [&](const Case& test_case) { return subject.operation().flops(test_case.dims); });
+  int checked = 0;
+  bool declined_far = false;
+  double used = 0;
+  for (const Case& test_case : cases) {
+    try {
+      const std::optional<double> case_used = check_case(subject, test_case, check);
+      used = std::max(used, case_used.value_or(0));
+      checked += case_used ? 1 : 0;
+      declined_far |= !case_used && test_case.spacing == Spacing::far;
+    } catch (const Rejection& rejection) {
+      throw smallest(subject, rejection, check);
+    }
+  }
+  if (checked == 0) {
+    const bool is_any_supported = std::ranges::any_of(
+        cases, [&](const Case& test_case) { return shape_of(subject, test_case.dims).has_value(); });
+    return not_run(is_any_supported
+                       ? "no case that the kernel takes could tell it from zeros, a constant or a copy"
+                       : "the kernel supports none of its cases");
+  }
+  return {true,
+          fmt::format("{} {}{}", checked, checked == 1 ? "case" : "cases",
+                      declined_far ? "; it declines rows that lie gigabytes apart" : ""),
+          used};
+}
+
+void add_cases(std::vector<Case>& cases, const std::vector<Shape>& shapes, Values values, Spacing spacing) {
+  // Variants take turns too, and the extra term keeps the two from going in step.
+  for (const Shape& shape : shapes)
+    cases.push_back(
+        {shape.dims, values, spacing, static_cast<int>((cases.size() + cases.size() / 3) % Case::forms)});
+}
+
+void add_each_form(std::vector<Case>& cases, const std::vector<Shape>& shapes, Values values,
+                   Spacing spacing) {
+  for (const Shape& shape : shapes) {
+    for (int form = 0; form < Case::forms; ++form) cases.push_back({shape.dims, values, spacing, form});
+  }
+}
+
+}  // namespace perceptile::testbed::gates

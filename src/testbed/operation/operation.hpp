@@ -1,0 +1,124 @@
+// Each operation is declared once: its arguments, its oracle, its error bounds, its sizes, its work and its
+// built-in kernels. The testbed and the library's tests read these declarations. To add one, write its file
+// and list it in operation.cpp.
+#pragma once
+
+#include <cstring>
+#include <functional>
+#include <utility>
+
+#include "testbed/operation/values.hpp"
+
+namespace perceptile::testbed {
+
+/// One call: the arguments, less their pointers and leading dimensions, and the arrays that those are for.
+struct Problem {
+  Case source;
+  Precision precision;
+  std::vector<std::byte> args;
+  std::vector<Tensor> tensors;
+  /// Of a large result, the oracle may work out only every so many rows.
+  std::int64_t stride = 1;
+
+  template <typename Args>
+  Problem(const Case& test_case, const Generator& generator, const Args& typed, std::vector<Tensor> arrays)
+      : source(test_case), precision(generator.precision()), args(sizeof typed), tensors(std::move(arrays)) {
+    std::memcpy(args.data(), &typed, sizeof typed);
+  }
+
+  template <typename Args>
+  [[nodiscard]] Args typed() const {
+    Args result{};
+    std::memcpy(&result, args.data(), sizeof result);
+    return result;
+  }
+
+  /// What one call must read and write.
+  [[nodiscard]] double bytes() const;
+  /// Sizes the expectations of `results`, which have the same rows, and calls `compute(row, place)` for each
+  /// row that is wanted, on several threads. `place` counts those rows.
+  void each_row(std::initializer_list<Tensor*> results,
+                const std::function<void(std::int64_t, std::int64_t)>& compute) const;
+};
+
+/// A choice of `perceptile_dims`'s last two fields.
+struct Variant {
+  std::string_view name;
+  std::int32_t activation = 0;
+  std::int32_t variant = 0;
+  bool exact = false;  ///< `Values::integers` leaves no room for rounding in any result
+};
+
+/// A kernel of the library, which can be verified by name.
+struct Builtin {
+  std::string_view descriptor;  ///< in kernels/builtin.hpp
+  std::string_view source{};    ///< under kernels/, if the host shim can run it
+  Type storage = Type::fp32;
+};
+
+struct Operation {
+  std::string_view name;
+  std::string_view summary;
+  perceptile_operation id;
+  std::vector<Variant> variants;
+  std::vector<perceptile_dims> timed;
+  std::vector<Builtin> builtins;  ///< the first is fp32
+  /// Draws a case's inputs.
+  Problem (*make_inputs)(const Case&, Generator&);
+  /// Works out what is expected of each result, by the reference loops in double.
+  void (*compute_expected)(Problem&);
+  double (*flops)(const perceptile_dims&);
+  bool uses_inputs = true;  ///< whether `dims.inputs` means anything to it
+  bool is_product = false;
+
+  /// As in "builtin:gemm" and "builtin:gemm-fp16".
+  [[nodiscard]] std::string name_of(const Builtin& builtin) const;
+  /// As in "64 x 128 x 10, relu".
+  [[nodiscard]] std::string describe(const perceptile_dims& dims) const;
+  [[nodiscard]] const Variant* variant_of(const perceptile_dims& dims) const;
+  /// Throws an Error if the sizes are not this operation's, or are too large for the oracle.
+  void require_testable(const perceptile_dims& dims) const;
+};
+
+/// In the order of `perceptile_operation`.
+const std::vector<Operation>& operations();
+const Operation& operation_named(std::string_view name);
+/// By the name that `Operation::name_of` gives. Both are null if there is none.
+std::pair<const Operation*, const Builtin*> find_builtin(std::string_view name);
+
+namespace declared {
+Operation linear_forward();
+Operation linear_backward();
+Operation weight_update();
+Operation activation_forward();
+Operation activation_backward();
+Operation loss();
+Operation deform();
+Operation gemm();
+
+/// One for each activation.
+std::vector<Variant> activation_variants();
+
+inline Tensor matrix(std::string name, Tensor::Role role, const Generator& generator, std::int64_t rows,
+                     std::int64_t cols, std::size_t pointer_at) {
+  return {.name = std::move(name),
+          .role = role,
+          .type = generator.precision().storage,
+          .rows = rows,
+          .cols = cols,
+          .pointer_at = pointer_at,
+          .has_ld = true};
+}
+
+inline Tensor vector(std::string name, Tensor::Role role, Type type, std::int64_t size,
+                     std::size_t pointer_at) {
+  return {.name = std::move(name), .role = role, .type = type, .cols = size, .pointer_at = pointer_at};
+}
+
+inline std::vector<double> row_of(const Tensor& tensor, std::int64_t row) {
+  const auto first = tensor.values.begin() + row * tensor.cols;
+  return {first, first + tensor.cols};
+}
+}  // namespace declared
+
+}  // namespace perceptile::testbed

@@ -1,0 +1,88 @@
+#include "testbed/operation/values.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "perceptile/error.hpp"
+
+namespace perceptile::testbed {
+
+Generator::Generator(const Case& test_case, Precision precision, std::uint64_t seed, const Snapshot* snapshot)
+    : values_(test_case.values), precision_(precision), snapshot_(snapshot) {
+  if (values_ == Values::training && snapshot == nullptr)
+    throw Error("this case needs tensors from training");
+  const std::string text = fmt::format("{}{}", test_case.text(), seed);
+  std::seed_seq sequence(text.begin(), text.end());
+  random_.seed(sequence);
+}
+
+void Generator::fill(Tensor& tensor, Meaning meaning, std::int64_t depth) {
+  tensor.values.resize(tensor.size());
+  if (values_ == Values::training) {
+    const Tensor& real = (*snapshot_)[static_cast<std::size_t>(meaning)];
+    const std::int64_t first = index(real.rows);
+    const std::int64_t skipped = index(std::max<std::int64_t>(real.cols - tensor.cols, 0) + 1);
+    for (std::int64_t i = 0; i < tensor.size(); ++i) {
+      const std::int64_t row = (first + i / tensor.cols) % real.rows;
+      tensor.values[i] = held(real.values[row * real.cols + (skipped + i % tensor.cols) % real.cols]);
+    }
+    return;
+  }
+  std::vector<float> common(values_ == Values::uneven ? tensor.cols : 0);
+  for (float& value : common) value = static_cast<float>(index(2));
+  // The scale is a power of two, so that simple values stay simple.
+  const int halvings =
+      values_ == Values::integers ? 0 : std::ilogb(depth) / (values_ == Values::positive ? 1 : 2);
+  const float scale = meaning == Meaning::weight ? std::ldexp(1.0F, -std::min(halvings, 10)) : 1;
+  for (std::int64_t row = 0; row < tensor.rows; ++row) {
+    const std::span values = std::span(tensor.values).subspan(row * tensor.cols, tensor.cols);
+    fill_row(values, meaning, tensor.rows > 8 && (row < 4 || row + 1 == tensor.rows), common);
+    if (scale == 1 && precision_.arithmetic == Type::fp32 && precision_.storage == Type::fp32) continue;
+    for (float& value : values) value = held(scale * value);
+  }
+}
+
+/// A kernel that classifies its input by a sample looks at the edges, so those rows are never the unusual
+/// ones.
+void Generator::fill_row(std::span<float> row, Meaning meaning, bool at_edge, std::span<const float> common) {
+  const bool short_range = precision_.arithmetic == Type::fp16 || precision_.storage == Type::fp16;
+  const bool is_z = meaning == Meaning::z;
+  const bool is_weight = meaning == Meaning::weight;
+  const float range = is_z ? 4 : 1;
+  const auto each = [&](auto value) { std::ranges::generate(row, value); };
+  const auto uniform_within = [&](float bound) { each([&] { return bound * uniform(); }); };
+  switch (values_) {
+    case Values::integers:
+      return each([&] { return static_cast<float>(index(9) - 4); });
+    case Values::positive:
+      return each([&] { return range * (0.55F + 0.45F * uniform()); });
+    case Values::sparse: {
+      const bool empty = !is_weight && (at_edge || index(3) > 0);
+      return each([&] { return !empty && index(is_weight ? 2 : 4) == 0 ? range * uniform() : 0.0F; });
+    }
+    case Values::saturating: {
+      // In the lowest rows, exp underflows for every element.
+      const float centre = is_z ? static_cast<float>(120 * (index(4) - 2)) : 0;
+      const float bound = is_weight || meaning == Meaning::delta ? 1.0F : is_z ? 60.0F : 200.0F;
+      return each([&] { return centre + bound * uniform(); });
+    }
+    case Values::tiny:
+      return uniform_within(is_z ? 0x1p-8F : is_weight ? 1 : short_range ? 0x1p-8F : 0x1p-30F);
+    case Values::mixed: {
+      const int reach = short_range || is_z ? 3 : 12;
+      return uniform_within(std::ldexp(1.0F, static_cast<int>(index(2 * reach + 1)) - reach));
+    }
+    case Values::uneven:
+      if (is_weight || (!at_edge && index(8) == 0)) break;
+      std::ranges::copy(common, row.begin());
+      return;
+    case Values::both_signs:
+    case Values::training:
+      break;
+  }
+  uniform_within(range);
+}
+
+}  // namespace perceptile::testbed
