@@ -1,4 +1,4 @@
-// The benchmarks. Each prints a table, and returns false if an output that it timed or judged was wrong.
+// The benchmarks. Each prints a table, and returns false if an output that it timed or compared was wrong.
 #pragma once
 
 #include <cstddef>

@@ -137,7 +137,7 @@ CpuOnlineTimes time_cpu_online(const Network& network, int threads) {
     ours.push_back(our_time / static_cast<double>(count));
     theirs.push_back(their_time / static_cast<double>(count));
   }
-  return {Timing::of(ours), Timing::of(theirs), worst, openblas_get_corename()};
+  return {testbed::Summary::of(ours), testbed::Summary::of(theirs), worst, openblas_get_corename()};
 }
 
 }  // namespace perceptile::bench

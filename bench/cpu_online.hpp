@@ -3,15 +3,15 @@
 #include <string>
 
 #include "perceptile/network.hpp"
-#include "timing.hpp"
+#include "testbed/statistics.hpp"
 
 namespace perceptile::bench {
 
 /// For a sample.
 struct CpuOnlineTimes {
-  Timing step;          ///< our engine
-  Timing openblas;      ///< sgemv and sger on as many threads
-  double change_error;  ///< between the two weight changes over a round, relative; the largest seen
+  testbed::Summary step;      ///< our engine
+  testbed::Summary openblas;  ///< sgemv and sger on as many threads
+  double change_error;        ///< between the two weight changes over a round, relative; the largest seen
   /// The kernels that OpenBLAS chose. It falls back to slow ones ("Prescott") on a processor newer than
   /// itself.
   std::string openblas_core;

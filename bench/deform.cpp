@@ -11,7 +11,7 @@
 #include "engine/cuda/cuda_backend.hpp"
 #include "engine/cuda/feed.hpp"
 #include "model/names.hpp"
-#include "race.hpp"
+#include "testbed/timing/timer.hpp"
 #include "train/initial_net.hpp"
 
 namespace perceptile::bench {
@@ -45,14 +45,14 @@ bool time_interpolations(const char* title, Recipe recipe, const Split& split) {
 
   std::deque<cuda::Feed> feeds;
   std::vector<cuda::Samples> samples(interpolation_names.size());
-  std::vector<Enqueue> calls;
+  std::vector<testbed::Enqueue> calls;
   for (std::size_t i = 0; i < samples.size(); ++i) {
     recipe.input.interpolation = interpolation_names[i].value;
     feeds.emplace_back(training, PERCEPTILE_FP32);
     calls.emplace_back(
         [&, i, grid = recipe.input] { samples[i] = feeds[i].next(images, {grid, 0}, 0, count); });
   }
-  const std::vector<Timing> timings = race(training.stream, calls, 2);
+  const std::vector<testbed::Summary> timings = testbed::time_in_turns(training.stream, calls, 2);
 
   bool right = true;
   for (std::size_t i = 0; i < samples.size(); ++i) {

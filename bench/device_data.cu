@@ -1,5 +1,6 @@
 #include <bit>
 
+#include "commands.hpp"
 #include "device_data.hpp"
 #include "elementwise/map.cuh"
 #include "gemm/epilogues.cuh"
@@ -94,5 +95,12 @@ template double difference(Global<const Bf16>, Global<const Bf16>, const cuda::S
 template void apply_epilogue(const gemm::Forward<Bf16>&, Global<const Bf16>, cudaStream_t);
 template void apply_epilogue(const gemm::Backward<Bf16>&, Global<const Bf16>, cudaStream_t);
 template void apply_epilogue(const gemm::Update<Bf16>&, Global<const Bf16>, cudaStream_t);
+
+std::size_t free_gpu_bytes() {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check(cudaMemGetInfo(&free, &total), "describe its memory");
+  return free;
+}
 
 }  // namespace perceptile::bench

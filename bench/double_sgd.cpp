@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "blas.hpp"
 #include "reference/loss.hpp"
+#include "testbed/timing/cublas.hpp"
 
 namespace perceptile::bench {
 
@@ -11,7 +11,7 @@ std::vector<double> double_sgd(const Network& net, std::span<const float> start,
                                const reference::OnlineStep<double>& step) {
   using Vector = std::vector<double>;
   const cuda::Stream stream;
-  const Blas blas(stream);
+  const testbed::Cublas blas(testbed::Cublas::at_its_best, stream);
   const cuda::Buffer<double> parameters(Vector(start.begin(), start.end()), stream);
   std::vector<cuda::Buffer<double>> inputs;
   std::vector<cuda::Buffer<double>> outputs;
@@ -34,8 +34,9 @@ std::vector<double> double_sgd(const Network& net, std::span<const float> start,
       const int out = net.outputs(layer);
       inputs[layer].upload(values, stream);
       cuda::copy<double>(outputs[layer].data(), parameters.data() + net.bias_offset(layer), out, stream);
-      check(cublasDgemv(blas, CUBLAS_OP_T, in, out, &one, parameters.data() + net.weight_offset(layer), in,
-                        inputs[layer].data(), 1, &one, outputs[layer].data(), 1));
+      testbed::check_cublas(cublasDgemv(blas, CUBLAS_OP_T, in, out, &one,
+                                        parameters.data() + net.weight_offset(layer), in,
+                                        inputs[layer].data(), 1, &one, outputs[layer].data(), 1));
       z.push_back(values = outputs[layer].download(stream));
       reference::activation_forward(out, net.activation, z.back().data(), values.data());
     }
@@ -49,16 +50,19 @@ std::vector<double> double_sgd(const Network& net, std::span<const float> start,
       const double* delta = outputs[layer].data();
       outputs[layer].upload(values, stream);
       if (layer > 0) {
-        check(
+        testbed::check_cublas(
             cublasDgemv(blas, CUBLAS_OP_N, in, out, &one, weights, in, delta, 1, &zero, gradient.data(), 1));
         values = gradient.download(stream);
         values.resize(in);
         reference::activation_backward(in, net.activation, z[layer - 1].data(), values.data(), values.data());
       }
       if (keep != 1)
-        check(cublasDscal(blas, (in + 1) * out, &keep, weights, 1));  // the biases follow the weights
-      check(cublasDger(blas, in, out, &factor, inputs[layer].data(), 1, delta, 1, weights, in));
-      check(cublasDaxpy(blas, out, &factor, delta, 1, parameters.data() + net.bias_offset(layer), 1));
+        testbed::check_cublas(
+            cublasDscal(blas, (in + 1) * out, &keep, weights, 1));  // the biases follow the weights
+      testbed::check_cublas(
+          cublasDger(blas, in, out, &factor, inputs[layer].data(), 1, delta, 1, weights, in));
+      testbed::check_cublas(
+          cublasDaxpy(blas, out, &factor, delta, 1, parameters.data() + net.bias_offset(layer), 1));
     }
   }
   return parameters.download(stream);

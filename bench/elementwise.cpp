@@ -7,8 +7,8 @@
 #include "builtin.hpp"
 #include "commands.hpp"
 #include "device_data.hpp"
-#include "race.hpp"
 #include "reference/loss.hpp"
+#include "testbed/timing/timer.hpp"
 
 namespace perceptile::bench {
 namespace {
@@ -82,7 +82,7 @@ class Table {
 
  private:
   template <typename Args>
-  [[nodiscard]] Enqueue through_abi(const perceptile_kernel& kernel, Args args) const {
+  [[nodiscard]] testbed::Enqueue through_abi(const perceptile_kernel& kernel, Args args) const {
     return [&kernel, args, this] {
       check(static_cast<cudaError_t>(kernel.launch(&args, nullptr, stream_)), "start a kernel");
     };
@@ -96,12 +96,13 @@ class Table {
   }
 
   /// `want` is what one call leaves at the end of the output.
-  void line(const std::string& name, double bytes, const Enqueue& kernel, const std::vector<float>& want) {
+  void line(const std::string& name, double bytes, const testbed::Enqueue& kernel,
+            const std::vector<float>& want) {
     kernel();
     const bool right = std::ranges::equal(tail(out_.data()), want,
                                           [](float a, float b) { return std::abs(a - b) <= 1e-5F; });
-    const auto timings =
-        race(stream_, {kernel, [&] { cuda::copy<float>(spare_.data(), y_.data(), count, stream_); }}, 4);
+    const auto timings = testbed::time_in_turns(
+        stream_, {kernel, [&] { cuda::copy<float>(spare_.data(), y_.data(), count, stream_); }}, 4);
     const double ours = bytes / timings[0].median / 1e3;
     const double peer = 8.0 * count / timings[1].median / 1e3;
     std::printf("%-30s %7.1f +-%2.0f%% %7.0f %10.0f %6.1f%%%s\n", name.c_str(), timings[0].median,

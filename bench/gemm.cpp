@@ -4,10 +4,10 @@
 #include <cmath>
 #include <cstdio>
 
-#include "blas.hpp"
 #include "builtin.hpp"
 #include "commands.hpp"
 #include "device_data.hpp"
+#include "testbed/timing/cublas.hpp"
 #include "train/initial_net.hpp"
 
 namespace perceptile::bench {
@@ -39,16 +39,14 @@ struct Operands {
         ours(random_matrix<T>(shape.rows, shape.cols, 3, stream)),
         theirs(random_matrix<T>(shape.rows, shape.cols, 4, stream)) {}
 
-  [[nodiscard]] BlasProduct for_blas() const {
-    return {sizeof(T) == 4 ? CUDA_R_32F : CUDA_R_16BF,
-            layout,
-            shape,
-            a.data(),
-            a.all().pitch,
-            b.data(),
-            b.all().pitch,
-            theirs.data(),
-            theirs.all().pitch};
+  /// c = a * b, into `ours` or `theirs`.
+  [[nodiscard]] perceptile_gemm_args into(const cuda::Matrix<T>& c) const {
+    return {.dims = {shape.rows, shape.depth, shape.cols, 0, static_cast<int>(layout)},
+            .a = {a.data(), a.all().pitch},
+            .b = {b.data(), b.all().pitch},
+            .c = {c.data(), c.all().pitch},
+            .alpha = 1,
+            .beta = 0};
   }
 
   Layout layout;
@@ -123,18 +121,12 @@ class Table {
     const Shape shape{4096, 4096, 4096};
     each_layout([&]<Layout L>() {
       const Operands<float> in(L, shape, stream_);
-      const std::int64_t pitch = in.a.all().pitch;
-      const perceptile_gemm_args args{{shape.rows, shape.depth, shape.cols, 0, static_cast<int>(L)},
-                                      {in.a.data(), pitch},
-                                      {in.b.data(), pitch},
-                                      {in.ours.data(), pitch},
-                                      1,
-                                      0};
-      const Enqueue ours = [&] {
-        perceptile::check(static_cast<cudaError_t>(builtin::product.launch(&args, nullptr, stream_)),
-                          "multiply");
+      const perceptile_gemm_args args = in.into(in.ours);
+      const testbed::Enqueue ours = [&] {
+        check(static_cast<cudaError_t>(builtin::product.launch(&args, nullptr, stream_)), "multiply");
       };
-      const auto timings = race(stream_, {ours, blas_.fastest(in.for_blas(), 1)}, 2);
+      const auto timings = testbed::time_in_turns(
+          stream_, {ours, blas_.fastest(in.into(in.theirs), PERCEPTILE_FP32, stream_, 1)}, 2);
       line("fp32", L, shape, timings,
            difference<float>(in.ours.all(), in.theirs.all(), stream_) <= fp32_bound);
     });
@@ -179,7 +171,8 @@ class Table {
     body.template operator()<Layout::tn>();
   }
 
-  double line(const char* kind, Layout layout, Shape shape, const std::vector<Timing>& timings, bool right) {
+  double line(const char* kind, Layout layout, Shape shape, const std::vector<testbed::Summary>& timings,
+              bool right) {
     const auto [ours, theirs] = std::pair(timings[0], timings[1]);
     std::printf("%-9s %s %5d %5d %5d  %8.2f +-%2.0f%% %6.1f  %8.2f +-%2.0f%% %6.1f  %5.3fx%s\n", kind,
                 layout_names[static_cast<int>(layout)], shape.rows, shape.cols, shape.depth, ours.median,
@@ -195,11 +188,12 @@ class Table {
     if (!plans_ || flops(shape) > 2e11) return;
     const gemm::Work work = gemm::work_of<Epilogue>({&shape, 1});
     const std::vector<gemm::Plan> plans = gemm::candidates(card, work);
-    std::vector<Enqueue> entrants;
-    entrants.reserve(plans.size());
+    std::vector<testbed::Enqueue> contenders;
+    contenders.reserve(plans.size());
     for (const gemm::Plan& plan : plans)
-      entrants.emplace_back([&, plan] { gemm::multiply(card, stream_, product, {.plan = plan}); });
-    const std::vector<Timing> timings = race(stream_, entrants, std::min(calls_for(shape), 20), 3);
+      contenders.emplace_back([&, plan] { gemm::multiply(card, stream_, product, {.plan = plan}); });
+    const std::vector<testbed::Summary> timings =
+        testbed::time_in_turns(stream_, contenders, std::min(calls_for(shape), 20), 3);
     for (std::size_t i = 0; i < plans.size(); ++i) {
       std::printf("    tile %3d x %3d  pair %d  split %d  %8.2f us  estimate %8.2f\n", plans[i].rows,
                   plans[i].cols, plans[i].pair, plans[i].split, timings[i].median,
@@ -210,9 +204,9 @@ class Table {
   template <Layout L>
   double plain(const char* kind, const gemm::Card& card, const Operands<Bf16>& in) {
     const gemm::Product<gemm::Store<Bf16, L>> product{in.a.all(), in.b.all(), {{}, in.ours.all(), {}}};
-    peer_ = blas_.fastest(in.for_blas(), calls_for(in.shape));
-    const auto timings =
-        race(stream_, {[&] { gemm::multiply(card, stream_, product); }, peer_}, calls_for(in.shape), 15);
+    peer_ = blas_.fastest(in.into(in.theirs), PERCEPTILE_BF16, stream_, calls_for(in.shape));
+    const auto timings = testbed::time_in_turns(
+        stream_, {[&] { gemm::multiply(card, stream_, product); }, peer_}, calls_for(in.shape), 15);
     const double ratio = line(kind, L, in.shape, timings,
                               difference<Bf16>(in.ours.all(), in.theirs.all(), stream_) <= bf16_bound);
     list_plans(card, product);
@@ -220,8 +214,9 @@ class Table {
       // In short turns both sides run at one clock. In turns this long, the card's limit on power gives each
       // its own.
       constexpr double turn = 250'000;
-      const auto sustained = race(stream_, {[&] { gemm::multiply(card, stream_, product); }, peer_},
-                                  static_cast<int>(turn / timings[1].median) + 1, 3);
+      const auto sustained =
+          testbed::time_in_turns(stream_, {[&] { gemm::multiply(card, stream_, product); }, peer_},
+                                 static_cast<int>(turn / timings[1].median) + 1, 3);
       line("  sustain", L, in.shape, sustained,
            difference<Bf16>(in.ours.all(), in.theirs.all(), stream_) <= bf16_bound);
     }
@@ -235,16 +230,16 @@ class Table {
     const Layer theirs(in.shape, stream_);
     const gemm::Product<decltype(ours.epilogue<L>(recipe))> product{
         in.a.all(), in.b.all(), ours.epilogue<L>(recipe), {}, L != Layout::tn};
-    const Enqueue separate = [&] {
+    const testbed::Enqueue separate = [&] {
       peer_();
       apply_epilogue(theirs.epilogue<L>(recipe), in.theirs.all(), stream_);
     };
-    const auto timings =
-        race(stream_, {[&] { gemm::multiply(card_, stream_, product); }, separate}, calls_for(in.shape));
+    const auto timings = testbed::time_in_turns(
+        stream_, {[&] { gemm::multiply(card_, stream_, product); }, separate}, calls_for(in.shape));
     // Adam's step hardly depends on the gradient's size, but its first moment does.
-    const int telling = std::min(reference::moment_count(recipe.optimizer), 1);
+    const int moment = std::min(reference::moment_count(recipe.optimizer), 1);
     const double error =
-        L == Layout::tn ? difference<float>(ours.state[telling].all(), theirs.state[telling].all(), stream_)
+        L == Layout::tn ? difference<float>(ours.state[moment].all(), theirs.state[moment].all(), stream_)
                         : difference<Bf16>(ours.output.all(), theirs.output.all(), stream_);
     const double ratio = line("  fused", L, in.shape, timings, error <= bf16_bound);
     list_plans(card_, product);
@@ -255,8 +250,8 @@ class Table {
   bool right_ = true;
   gemm::Card card_ = gemm::Card::current();
   cuda::Stream stream_;
-  Blas blas_{stream_};
-  Enqueue peer_;
+  testbed::Cublas blas_{testbed::Cublas::at_its_best, stream_};
+  testbed::Enqueue peer_;
 };
 
 }  // namespace

@@ -1,11 +1,11 @@
 #include <cstdio>
 
-#include "blas.hpp"
 #include "commands.hpp"
 #include "device_data.hpp"
 #include "double_sgd.hpp"
 #include "engine/cuda/cuda_backend.hpp"
 #include "reference/fidelity.hpp"
+#include "testbed/timing/cublas.hpp"
 #include "train/initial_net.hpp"
 #include "util/stopwatch.hpp"
 
@@ -26,7 +26,7 @@ class Baseline {
   }
 
   [[nodiscard]] double microseconds() const {
-    return race(stream_, {[&] { step(); }}, 64, 3)[0].median;
+    return testbed::time_in_turns(stream_, {[&] { step(); }}, 64, 3)[0].median;
   }
 
  private:
@@ -38,27 +38,27 @@ class Baseline {
     const auto delta = [&](int level) { return values_[level].all().at(1, 0); };
     for (int layer = 0; layer < net_.layers(); ++layer) {
       const auto [data, out, in, pitch] = weights_[layer].all();
-      check(cublasSgemv(blas_, CUBLAS_OP_T, in, out, &one, data, static_cast<int>(pitch), output(layer), 1,
-                        &zero, output(layer + 1), 1));
+      testbed::check_cublas(cublasSgemv(blas_, CUBLAS_OP_T, in, out, &one, data, static_cast<int>(pitch),
+                                        output(layer), 1, &zero, output(layer + 1), 1));
     }
     for (int layer = net_.layers() - 1; layer >= 0; --layer) {
       const auto [data, out, in, pitch] = weights_[layer].all();
       if (layer > 0)
-        check(cublasSgemv(blas_, CUBLAS_OP_N, in, out, &one, data, static_cast<int>(pitch), delta(layer + 1),
-                          1, &zero, delta(layer), 1));
-      check(cublasSger(blas_, in, out, &tiny, output(layer), 1, delta(layer + 1), 1, data,
-                       static_cast<int>(pitch)));
+        testbed::check_cublas(cublasSgemv(blas_, CUBLAS_OP_N, in, out, &one, data, static_cast<int>(pitch),
+                                          delta(layer + 1), 1, &zero, delta(layer), 1));
+      testbed::check_cublas(cublasSger(blas_, in, out, &tiny, output(layer), 1, delta(layer + 1), 1, data,
+                                       static_cast<int>(pitch)));
     }
   }
 
   Network net_;
   cuda::Stream stream_;
-  Blas blas_{stream_};
+  testbed::Cublas blas_{testbed::Cublas::at_its_best, stream_};
   std::vector<cuda::Matrix<float>> weights_;
   std::vector<cuda::Matrix<float>> values_;  ///< each level's outputs and deltas
 };
 
-struct Entrant {
+struct Contender {
   const char* name;
   std::unique_ptr<Backend> backend;
   std::unique_ptr<LoadedSplit> split;
@@ -80,7 +80,7 @@ bool online_on_gpu(const Dataset& data) {
     Recipe recipe = Recipe::preset(preset);
     const Network net = network_of(recipe, 10);
     const Baseline baseline(net);
-    std::vector<Entrant> entrants;
+    std::vector<Contender> contenders;
     BackendState state;
     state.parameters = initial_weights(net, recipe.initialization, recipe.seed);
     for (const auto& [name, engine] :
@@ -89,30 +89,30 @@ bool online_on_gpu(const Dataset& data) {
       auto backend = cuda::make_backend(net, recipe, 0);
       backend->restore(state);
       auto split = backend->load(data.train, true);
-      entrants.push_back({name, std::move(backend), std::move(split)});
+      contenders.push_back({name, std::move(backend), std::move(split)});
     }
     std::vector<double> peer_times;
     for (int round = 0; round <= rounds; ++round) {
-      for (Entrant& entrant : entrants) {
+      for (Contender& contender : contenders) {
         const Stopwatch watch;
-        entrant.backend->train(*entrant.split, round, 0, samples, {&rate, 1});
-        if (round > 0) entrant.times.push_back(1e6 * watch.seconds() / static_cast<double>(samples));
+        contender.backend->train(*contender.split, round, 0, samples, {&rate, 1});
+        if (round > 0) contender.times.push_back(1e6 * watch.seconds() / static_cast<double>(samples));
       }
       if (round > 0) peer_times.push_back(baseline.microseconds());
     }
-    const Timing peer = Timing::of(peer_times);
+    const testbed::Summary peer = testbed::Summary::of(peer_times);
     std::printf("%s  gemv + ger %7.2f +-%.0f%%\n", preset, peer.median, peer.spread());
 
-    state.parameters = entrants.back().backend->parameters(Weights::current);
+    state.parameters = contenders.back().backend->parameters(Weights::current);
     const Rows rows = deformed(data.train, recipe, rounds + 1, 0, 256);
     const std::vector<double> want = double_sgd(net, state.parameters, rows, {rate});
-    for (Entrant& entrant : entrants) {
-      entrant.backend->restore(state);
-      entrant.backend->train_rows(rows.inputs, rows.labels, rate);
+    for (Contender& contender : contenders) {
+      contender.backend->restore(state);
+      contender.backend->train_rows(rows.inputs, rows.labels, rate);
       const double error =
-          reference::change_error(state.parameters, entrant.backend->parameters(Weights::current), want);
-      const Timing ours = Timing::of(entrant.times);
-      std::printf("%s  %-10s %7.2f +-%.0f%%  %5.2fx  error %.4f%%%s\n", preset, entrant.name, ours.median,
+          reference::change_error(state.parameters, contender.backend->parameters(Weights::current), want);
+      const testbed::Summary ours = testbed::Summary::of(contender.times);
+      std::printf("%s  %-10s %7.2f +-%.0f%%  %5.2fx  error %.4f%%%s\n", preset, contender.name, ours.median,
                   ours.spread(), peer.median / ours.median, 100 * error, error <= 1e-3 ? "" : "  WRONG");
       right = right && error <= 1e-3;
     }
