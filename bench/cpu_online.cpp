@@ -10,9 +10,9 @@
 #include <thread>
 #include <vector>
 
+#include "engine/backend.hpp"
 #include "engine/cpu/activate.hpp"
-#include "engine/cpu/cpu_backend.hpp"
-#include "engine/cpu/layers.hpp"
+#include "engine/cpu/host_learner.hpp"
 #include "engine/cpu/team.hpp"
 #include "perceptile/error.hpp"
 #include "reference/fidelity.hpp"
@@ -41,11 +41,11 @@ class BlasSgd {
   BlasSgd& operator=(const BlasSgd&) = delete;
   ~BlasSgd() { openblas_set_num_threads(threads_before_); }
 
-  void restore(std::span<const float> parameters) { cpu::read_flat(net_, parameters, weights_); }
+  void restore(std::span<const float> parameters) { weights_ = cpu::to_layers(net_, parameters.data()); }
 
   [[nodiscard]] std::vector<float> parameters() const {
-    std::vector<float> flat;
-    cpu::append_flat(net_, weights_, flat);
+    std::vector<float> flat(net_.parameter_count());
+    cpu::to_flat(net_, weights_, flat.data());
     return flat;
   }
 
@@ -114,7 +114,7 @@ CpuOnlineTimes time_cpu_online(const Network& network, int threads) {
 
   Recipe recipe;
   recipe.engine = Engine::step;
-  const auto engine = cpu::make_backend(network, recipe, threads);
+  const auto engine = make_backend(network, recipe, Device::cpu(threads));
   BlasSgd baseline(network, threads);
 
   std::vector<double> ours;

@@ -8,7 +8,7 @@
 
 #include "commands.hpp"
 #include "digits.hpp"
-#include "engine/cuda/cuda_backend.hpp"
+#include "engine/backend.hpp"
 #include "engine/cuda/feed.hpp"
 #include "model/names.hpp"
 #include "testbed/timing/timer.hpp"
@@ -18,8 +18,8 @@ namespace perceptile::bench {
 namespace {
 
 /// The largest difference between the GPU's inputs and the CPU's; NaN if any is.
-float largest_difference(const cuda::Samples& samples, const Rows& want, const cuda::Stream& stream) {
-  const auto inputs = samples.inputs<float>();
+float largest_difference(const Batch& samples, const Rows& want, const cuda::Stream& stream) {
+  const auto inputs = cuda::inputs_of<float>(samples);
   const std::int64_t pitch = cuda::pitch_for(inputs.cols);
   std::vector<float> got(inputs.rows * pitch);
   cuda::copy(got.data(), inputs.data, got.size(), stream);
@@ -38,27 +38,25 @@ float largest_difference(const cuda::Samples& samples, const Rows& want, const c
 /// The interpolations take turns.
 bool time_interpolations(const char* title, Recipe recipe, const Split& split) {
   const Network net = network_of(recipe, 10);
-  const auto loaded = cuda::make_backend(net, recipe, 0)->load(split, true);
-  const auto& images = dynamic_cast<const cuda::DeviceImages&>(*loaded);
-  const cuda::Training training{net, recipe, gemm::Card::current()};
-  const int count = static_cast<int>(images.count());
+  const auto backend = make_backend(net, recipe, Device::cuda());
+  const auto images = backend->load(split, true);
+  const int count = static_cast<int>(images->count);
 
+  const cuda::Stream stream;
   std::deque<cuda::Feed> feeds;
-  std::vector<cuda::Samples> samples(interpolation_names.size());
+  std::vector<Batch> samples(interpolation_names.size());
   std::vector<testbed::Enqueue> calls;
   for (std::size_t i = 0; i < samples.size(); ++i) {
     recipe.input.interpolation = interpolation_names[i].value;
-    feeds.emplace_back(training, PERCEPTILE_FP32);
-    calls.emplace_back(
-        [&, i, grid = recipe.input] { samples[i] = feeds[i].next(images, {grid, 0}, 0, count); });
+    feeds.emplace_back(net, recipe, stream, PERCEPTILE_FP32);
+    calls.emplace_back([&, i] { samples[i] = feeds[i].fetch(*images, {.epoch = 0}, 0, count); });
   }
-  const std::vector<testbed::Summary> timings = testbed::time_in_turns(training.stream, calls, 2);
+  const std::vector<testbed::Summary> timings = testbed::time_in_turns(stream, calls, 2);
 
   bool right = true;
   for (std::size_t i = 0; i < samples.size(); ++i) {
     recipe.input.interpolation = interpolation_names[i].value;
-    const float difference =
-        largest_difference(samples[i], deformed(split, recipe, 0, 0, count), training.stream);
+    const float difference = largest_difference(samples[i], deformed(split, recipe, 0, 0, count), stream);
     const bool same = difference <= 1e-3F;
     std::printf("%-11s %-8s %d images to fp32 in %.3f ms +-%.0f%%, within %.1e of the CPU%s\n", title,
                 std::string(interpolation_names[i].name).c_str(), count, timings[i].median / 1000,

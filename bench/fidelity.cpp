@@ -9,7 +9,8 @@
 
 #include "commands.hpp"
 #include "double_sgd.hpp"
-#include "engine/cuda/cuda_backend.hpp"
+#include "engine/backend.hpp"
+#include "engine/cuda/platform.hpp"
 #include "online/block_length.hpp"
 #include "train/initial_net.hpp"
 #include "train/schedule.hpp"
@@ -127,7 +128,7 @@ class Trial {
     Recipe recipe = recipe_;
     recipe.engine = engine;
     recipe.batch = batch;
-    auto made = cuda::make_backend(net_, recipe, 0);
+    auto made = make_backend(net_, recipe, Device::cuda());
     made->restore(start_);
     return made;
   }

@@ -1,6 +1,7 @@
 // The GPU benchmarks of a build that had no CUDA toolkit.
 #include "commands.hpp"
-#include "engine/cuda/cuda_backend.hpp"
+#include "engine/backend.hpp"
+#include "engine/cuda/platform.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile::bench {

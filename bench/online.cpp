@@ -3,7 +3,8 @@
 #include "commands.hpp"
 #include "device_data.hpp"
 #include "double_sgd.hpp"
-#include "engine/cuda/cuda_backend.hpp"
+#include "engine/backend.hpp"
+#include "engine/cuda/platform.hpp"
 #include "reference/fidelity.hpp"
 #include "testbed/timing/cublas.hpp"
 #include "train/initial_net.hpp"
@@ -86,7 +87,7 @@ bool online_on_gpu(const Dataset& data) {
     for (const auto& [name, engine] :
          {std::pair("step", Engine::step), std::pair("resident", Engine::resident)}) {
       recipe.engine = engine;
-      auto backend = cuda::make_backend(net, recipe, 0);
+      auto backend = make_backend(net, recipe, Device::cuda());
       backend->restore(state);
       auto split = backend->load(data.train, true);
       contenders.push_back({name, std::move(backend), std::move(split)});

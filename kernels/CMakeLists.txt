@@ -13,7 +13,8 @@ target_sources(perceptile_kernels PRIVATE
   ${training} gemm/backward.cu gemm/card.cu gemm/forward.cu gemm/plain.cu gemm/product.cu gemm/product_16.cpp
   gemm/sweep_fp16.cu gemm/update.cu
   deform/deform.cu
-  elementwise/activation.cu elementwise/convert.cu elementwise/loss.cu elementwise/optimizer.cu
+  elementwise/activation.cu elementwise/convert.cu elementwise/gather.cu elementwise/loss.cu
+  elementwise/optimizer.cu
   online/output_solve.cu online/resident.cu online/sweep.cu)
 target_link_libraries(perceptile_kernels PRIVATE CUDA::cudart_static)
 

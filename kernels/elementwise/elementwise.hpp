@@ -9,10 +9,13 @@
 
 #include "perceptile/network.hpp"
 #include "reference/optimizer.hpp"
+#include "reference/random.hpp"
+#include "reference/targets.hpp"
 #include "tile/global.hpp"
 
 namespace perceptile::elementwise {
 
+using reference::Targets;
 using tile::Global;
 
 struct LossSettings {
@@ -21,20 +24,19 @@ struct LossSettings {
   float smoothing = 0;
 };
 
-/// delta = scale * the gradient of each row's loss, for a 16-bit `T`.
+/// delta = scale * the gradient of each row's loss.
 template <typename T>
-void loss_gradient(const LossSettings& settings, Global<const float> scores, const std::int32_t* labels,
-                   float scale, Global<T> delta, cudaStream_t stream);
+void loss_gradient(const LossSettings& settings, Global<const float> scores, Targets targets, float scale, Global<T> delta, cudaStream_t stream);
 
 struct Tally {
   double loss;
-  std::int64_t errors;
+  std::int64_t errors;  ///< none unless the targets are labels
   std::int64_t overflows;  ///< scores that are not finite
 };
 constexpr int tally_parts = 128;
 
 /// Adds the rows' losses and errors to `parts` [tally_parts], whose sum is then the total.
-void tally(const LossSettings& settings, Global<const float> scores, const std::int32_t* labels, Tally* parts,
+void tally(const LossSettings& settings, Global<const float> scores, Targets targets, Tally* parts,
            cudaStream_t stream);
 
 /// One step of the optimiser that has this many `moments`. They lie one after another, `count` apart.
@@ -50,6 +52,11 @@ void convert(Global<const float> from, Global<T> to, cudaStream_t stream);
 
 template <typename T>
 void convert_back(Global<const T> from, Global<float> to, cudaStream_t stream);
+
+/// Row i of `to` becomes the row of `from` at position `first` + i of the order, rounded to `T`. From fp32 to fp32
+/// every bit is kept, so it serves labels too.
+template <typename T>
+void gather(Global<const float> from, reference::SampleOrder order, std::int64_t first, Global<T> to, cudaStream_t stream);
 
 template <typename T>
 void fill(Global<T> matrix, float value, cudaStream_t stream);

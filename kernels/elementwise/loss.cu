@@ -21,7 +21,7 @@ template <typename T>
 struct LossCall {
   LossSettings settings;
   Global<const float> z;
-  const std::int32_t* labels;
+  Targets targets;  ///< labels, if the rows are staged
   float scale;
   float* loss;  ///< may be null
   Global<T> delta;
@@ -35,13 +35,14 @@ __global__ void __launch_bounds__(threads) loss_kernel(const LossCall<T> call, i
   const int classes = call.z.cols;
   const int first = static_cast<int>(blockIdx.x) * (threads >> shift);
   const int rows = min(threads >> shift, call.z.rows - first);
-  const int own = thread >> shift;
+  const int local_row = thread >> shift;
   const int in_quads = rows * classes / 4 * 4;
   const float* z = call.z.at(first, 0);
   T* delta = call.delta.at(first, 0);
   tile::await_earlier_kernels();
 
-  const int label = own < rows ? call.labels[first + own] : 0;
+  reference::RowTarget wanted;
+  if (local_row < rows) wanted = Staged ? reference::RowTarget{call.targets.labels[first + local_row]} : call.targets[first + local_row];
   if constexpr (Staged) {
     for (int i = 4 * thread; i < in_quads; i += 4 * threads) __pipeline_memcpy_async(staged + i, z + i, 16);
     if (in_quads + thread < rows * classes) staged[in_quads + thread] = z[in_quads + thread];
@@ -51,19 +52,19 @@ __global__ void __launch_bounds__(threads) loss_kernel(const LossCall<T> call, i
   }
   const auto emit = [&](int k, float value) {
     if constexpr (Staged) {
-      staged[own * classes + k] = call.scale * value;
+      staged[local_row * classes + k] = call.scale * value;
     } else {
-      delta[own * call.delta.pitch + k] = static_cast<T>(call.scale * value);
+      delta[local_row * call.delta.pitch + k] = static_cast<T>(call.scale * value);
     }
   };
   const auto loss_by = [&](int group) {
-    const float* scores = Staged ? staged + own * classes : z + own * call.z.pitch;
-    return tile::reduce_lanes(row_loss(call.settings, scores, own < rows ? classes : 0, label, group, emit),
+    const float* scores = Staged ? staged + local_row * classes : z + local_row * call.z.pitch;
+    return tile::reduce_lanes(row_loss(call.settings, scores, local_row < rows ? classes : 0, wanted, group, emit),
                               group);
   };
   // Short rows are bound by their fixed work, most of which folds away for a single lane.
   const float loss = Staged && lanes == 1 ? loss_by(1) : loss_by(lanes);
-  if (call.loss != nullptr && own < rows && own << shift == thread) call.loss[first + own] = loss;
+  if (call.loss != nullptr && local_row < rows && local_row << shift == thread) call.loss[first + local_row] = loss;
   if constexpr (Staged) {
     __syncthreads();
     for (int i = 4 * thread; i < in_quads; i += 4 * threads)
@@ -83,7 +84,7 @@ cudaError_t launch_loss(const LossCall<T>& call, cudaStream_t stream) {
       return matrix.pitch == classes && Global<const float>{matrix.data}.aligned(16);
     };
     const std::size_t bytes = sizeof(float) * (threads / lanes) * classes;
-    if (bytes <= max_staged_bytes && flat(call.z) && flat(call.delta)) {
+    if (bytes <= max_staged_bytes && flat(call.z) && flat(call.delta) && call.targets.are_labels()) {
       return tile::launch(loss_kernel<T, true>, {blocks, threads, bytes}, stream, call, lanes);
     }
   }
@@ -102,7 +103,7 @@ cudaError_t through_abi(const perceptile_loss_args& args, void* /*workspace*/, c
 }
 
 __global__ void __launch_bounds__(threads) tally_kernel(LossSettings settings, Global<const float> scores,
-                                                        const std::int32_t* labels, Tally* parts) {
+                                                        Targets targets, Tally* parts) {
   tile::await_earlier_kernels();
   float loss = 0;
   float errors = 0;
@@ -112,15 +113,16 @@ __global__ void __launch_bounds__(threads) tally_kernel(LossSettings settings, G
   for (int first = static_cast<int>(blockIdx.x) * rows; first < scores.rows; first += tally_parts * rows) {
     const int row = first + static_cast<int>(threadIdx.x) / lanes;
     const bool live = row < scores.rows;
-    const int label = live ? labels[row] : 0;
+    const reference::RowTarget wanted = live ? targets[row] : reference::RowTarget{};
+    const int label = wanted.label;
     const float* z = scores.at(row, 0);
     const float labelled = live ? z[label] : 0;
     float rivals = 0;  // classes that win against the label, as in reference::best_class
-    loss += row_loss(settings, z, live ? scores.cols : 0, label, lanes, [&](int k, float /*delta*/) {
+    loss += row_loss(settings, z, live ? scores.cols : 0, wanted, lanes, [&](int k, float /*delta*/) {
       if (z[k] > labelled || (z[k] == labelled && k < label)) ++rivals;
       if (!isfinite(z[k])) ++overflows;
     });
-    if (tile::reduce_lanes(rivals, lanes) > 0 && threadIdx.x % lanes == 0) ++errors;
+    if (tile::reduce_lanes(rivals, lanes) > 0 && threadIdx.x % lanes == 0 && targets.are_labels()) ++errors;
   }
   loss = tile::reduce_block(loss);
   errors = tile::reduce_block(errors);
@@ -135,19 +137,18 @@ __global__ void __launch_bounds__(threads) tally_kernel(LossSettings settings, G
 }  // namespace
 
 template <typename T>
-void loss_gradient(const LossSettings& settings, Global<const float> scores, const std::int32_t* labels,
-                   float scale, Global<T> delta, cudaStream_t stream) {
-  check(launch_loss<T>({settings, scores, labels, scale, nullptr, delta}, stream), "start the loss");
+void loss_gradient(const LossSettings& settings, Global<const float> scores, Targets targets, float scale, Global<T> delta, cudaStream_t stream) {
+  check(launch_loss<T>({settings, scores, targets, scale, nullptr, delta}, stream), "start the loss");
 }
 
-template void loss_gradient(const LossSettings&, Global<const float>, const std::int32_t*, float,
-                            Global<__half>, cudaStream_t);
-template void loss_gradient(const LossSettings&, Global<const float>, const std::int32_t*, float,
+template void loss_gradient(const LossSettings&, Global<const float>, Targets, float, Global<float>, cudaStream_t);
+template void loss_gradient(const LossSettings&, Global<const float>, Targets, float, Global<__half>, cudaStream_t);
+template void loss_gradient(const LossSettings&, Global<const float>, Targets, float,
                             Global<__nv_bfloat16>, cudaStream_t);
 
-void tally(const LossSettings& settings, Global<const float> scores, const std::int32_t* labels, Tally* parts,
+void tally(const LossSettings& settings, Global<const float> scores, Targets targets, Tally* parts,
            cudaStream_t stream) {
-  check(tile::launch(tally_kernel, {dim3(tally_parts), threads}, stream, settings, scores, labels, parts),
+  check(tile::launch(tally_kernel, {dim3(tally_parts), threads}, stream, settings, scores, targets, parts),
         "start a tally");
 }
 

@@ -28,22 +28,22 @@ __device__ inline Softmax softmax_of(const float* z, int classes, int lanes) {
 /// after the last read of z[k], and returns their part of the loss. The whole warp must call; a group with no
 /// row passes 0 classes.
 template <typename Emit>
-__device__ float row_loss(const LossSettings& settings, const float* z, int classes, int label, int lanes,
+__device__ float row_loss(const LossSettings& settings, const float* z, int classes, reference::RowTarget wanted, int lanes,
                           Emit emit) {
   const int first = tile::lane() & (lanes - 1);
   const float off = __fdividef(settings.smoothing, static_cast<float>(classes));
   const float on = 1 - settings.smoothing + off;
   float loss = 0;
-  const auto each_term = [&](auto term_of) {
+  const auto each_term = [&](Loss kind, auto term_of) {
     for (int k = first; k < classes; k += lanes) {
-      const reference::LossTerm<float> term = term_of(z[k], k == label ? on : off);
+      const reference::LossTerm<float> term = term_of(z[k], reference::target_value(kind, wanted, k, k == wanted.label ? on : off));
       loss += term.loss;
       emit(k, term.delta);
     }
   };
   if (settings.kind == Loss::squared_error) {
     const auto squared = [&](auto activation) {
-      each_term([&](float score, float target) {
+      each_term(Loss::squared_error, [&](float score, float target) {
         return reference::squared_error_term(activation, score, target);
       });
     };
@@ -56,7 +56,7 @@ __device__ float row_loss(const LossSettings& settings, const float* z, int clas
     return loss;
   }
   const Softmax softmax = softmax_of(z, classes, lanes);
-  each_term([&](float score, float target) {
+  each_term(Loss::cross_entropy, [&](float score, float target) {
     const float log_probability = score - softmax.peak - softmax.log_sum;
     return reference::LossTerm<float>{-target * log_probability, __expf(log_probability) - target};
   });

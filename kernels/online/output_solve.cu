@@ -228,7 +228,7 @@ __device__ void give_verdict(const SweepState& before, const SweepSums& sums, St
   WalkProgress progress = before.progress.settled();
   progress.before = progress.walk;
   if (progress.expects_two && progress.walk.block_sweeps == 2) rule.tolerance = 0;
-  const Verdict verdict = progress.walk.judge(sums, rule);
+  const Verdict verdict = progress.walk.test_convergence(sums, rule);
   progress.diverged = verdict == Verdict::diverged ? 1 : 0;
   progress.promised = verdict == Verdict::commit;
   progress.commit = progress.promised ? 1 : 0;

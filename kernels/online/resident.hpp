@@ -13,7 +13,7 @@ struct ResidentCall {
   float rate;
   float* parameters;                 ///< laid out as the Network says
   tile::Global<const float> inputs;  ///< rows aligned to 16 bytes, and padded to that with zeros
-  const std::int32_t* labels;
+  reference::Targets targets;
   float* scores;             ///< [rows, classes], each from before the row's own update
   std::uint32_t* mailboxes;  ///< 2 * plan.mailbox_words
   float* overflow;           ///< plan.overflow_bytes()

@@ -28,10 +28,10 @@ class ResidentBlock {
     move_parameters<true>();
     for (int step = 0; step < call_.inputs.rows; ++step) {
       const Mailboxes mail(call_.mailboxes, plan_.mailbox_words(), step);
-      const int label = call_.labels[step];
+      const reference::RowTarget wanted = known ? reference::RowTarget{call_.targets.labels[step]} : call_.targets[step];
       __pipeline_wait_prior(0);
       plan_.upward([&](const ResidentLayer& layer) { forward(layer, step, mail); });
-      classify(step, label, mail);
+      classify(step, wanted, mail);
       plan_.downward([&](const ResidentLayer& layer) { backward(layer, step, mail); });
     }
     move_parameters<false>();
@@ -173,7 +173,7 @@ class ResidentBlock {
   }
 
   /// The last layer and the loss. Every block sums the scores, which saves sending the deltas back.
-  __device__ __forceinline__ void classify(int step, int label, const Mailboxes& mail) const {
+  __device__ __forceinline__ void classify(int step, reference::RowTarget wanted, const Mailboxes& mail) const {
     const bool owner = plan_.owns(head_.owners);
     if (owner) {
       spread(head_.padded_classes, [&](int k) {
@@ -188,7 +188,7 @@ class ResidentBlock {
     if (thread() < 32) {
       // With 16 lanes to a row, the warp's second half has none.
       const int lanes = head_.classes <= 16 ? 16 : 32;
-      elementwise::row_loss(call_.loss, scores(), thread() < lanes ? head_.classes : 0, label, lanes,
+      elementwise::row_loss(call_.loss, scores(), thread() < lanes ? head_.classes : 0, wanted, lanes,
                             [&](int k, float delta) { head_deltas()[k] = delta; });
       __syncwarp();
       spread<1, 32>(owner ? head_.units : 0, [&](int unit) {

@@ -34,11 +34,16 @@ class Outputs {
 
   __device__ Outputs(const SolveCall& call, const CurrentSweep& sweep, int first_row, int first_class)
       : first_row_(first_row), first_class_(first_class), rows_(sweep.rows), classes_(call.scores.cols) {
+    const reference::Targets& targets = sweep.targets;
     const float off = __fdividef(call.loss.smoothing, static_cast<float>(classes_));
 #pragma unroll
     for (int i = 0; i < ClassTile::size; ++i) {
-      const int label = row(i) < rows_ ? __ldcg(sweep.labels + row(i)) : 0;
-      targets_.values[i] = col(i) == label ? 1 - call.loss.smoothing + off : off;
+      const int label = row(i) < rows_ && targets.are_labels() ? __ldcg(targets.labels + row(i)) : 0;
+      targets_.values[i] = reference::target_value(Kind, {}, 0, col(i) == label ? 1 - call.loss.smoothing + off : off);
+    }
+    if (!targets.are_labels()) {
+#pragma unroll
+      for (int i = 0; i < ClassTile::size; ++i) targets_.values[i] = live(i) ? __ldcg(targets[row(i)].values + col(i)) : 0;
     }
     for (int half = 0; half < 2; ++half) {
       kept_[half] = sweep.decay.kept(row(2 * half));

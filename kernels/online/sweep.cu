@@ -16,7 +16,7 @@ __global__ void __launch_bounds__(fetch_threads) fetch_kernel(SweepState* state,
   const bool first_sweep = now.walk.block_sweeps == 0;
   const std::int64_t at = std::int64_t{blockIdx.x} * fetch_threads + threadIdx.x;
   if (at == 0) {
-    state->current = {.labels = state->job.labels + now.walk.first,
+    state->current = {.targets = state->job.targets.from(now.walk.first),
                       .scores = state->job.scores + std::int64_t{now.walk.first} * state->job.classes,
                       .rows = now.diverged != 0 ? 0 : now.walk.rows,
                       .chunk_rows = now.walk.chunk_rows(),

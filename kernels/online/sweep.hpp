@@ -14,7 +14,7 @@ namespace perceptile::online {
 /// What stays the same throughout a walk.
 struct WalkJob {
   const __half* inputs = nullptr;
-  const std::int32_t* labels = nullptr;
+  reference::Targets targets{};
   float* scores = nullptr;
   int classes = 0;
   float factor = 0;  ///< -rate / the deltas' scale: turns a product with deltas into a change
@@ -42,7 +42,7 @@ struct WalkProgress {
     WalkProgress progress = *this;
     if (promised && commit == 0) {
       progress.walk = before;
-      progress.diverged = progress.walk.judge({.size = INFINITY}, {}) == Verdict::diverged ? 1 : 0;
+      progress.diverged = progress.walk.test_convergence({.size = INFINITY}, {}) == Verdict::diverged ? 1 : 0;
       progress.promised = false;
     }
     return progress;
@@ -51,7 +51,7 @@ struct WalkProgress {
 
 /// The sweep that is under way. Its first launch writes this, and the others read it even beside its verdict.
 struct CurrentSweep {
-  const std::int32_t* labels = nullptr;  ///< the block's
+  reference::Targets targets{};  ///< the block's
   float* scores = nullptr;
   int rows = 0;  ///< none once the walk has diverged
   int chunk_rows = 0;

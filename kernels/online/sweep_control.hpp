@@ -223,7 +223,7 @@ struct BlockWalk {
 
   /// Moves on to the next block unless the verdict is `again`. A first sweep has nothing to be compared with,
   /// so every block takes two or more.
-  PERCEPTILE_PORTABLE Verdict judge(const SweepSums& sums, StopRule rule) {
+  PERCEPTILE_PORTABLE Verdict test_convergence(const SweepSums& sums, StopRule rule) {
     ++sweeps;
     const bool compared = ++block_sweeps > 1;
     const bool finite = std::isfinite(sums.size) &&

@@ -63,12 +63,12 @@ void backward_pass(const Network& net, std::span<const Real> parameters, Pass<Re
 
 template <typename Real>
 Pass<Real> propagate(const Network& net, std::span<const Real> parameters, std::span<const Real> inputs,
-                     std::span<const std::int32_t> labels, Real smoothing) {
+                     Targets targets, Real smoothing) {
   Pass<Real> pass(net, inputs);
   const auto nothing = [](int /*layer*/, std::vector<Real>& /*values*/) {};
   forward_pass(net, parameters, pass, nothing);
   loss_and_delta(pass.rows(), net.classes(), net.loss, net.output_activation(), smoothing, Real(1),
-                 pass.z.back().data(), labels.data(), pass.loss.data(), pass.delta.back().data());
+                 pass.z.back().data(), targets, pass.loss.data(), pass.delta.back().data());
   backward_pass(net, parameters, pass, nothing);
   return pass;
 }
@@ -98,12 +98,12 @@ struct OnlineStep {
 /// On-line SGD: one update after each row. Returns the summed loss.
 template <typename Real>
 Real train_online(const Network& net, std::span<Real> parameters, std::span<const Real> inputs,
-                  std::span<const std::int32_t> labels, const OnlineStep<Real>& step) {
+                  Targets targets, const OnlineStep<Real>& step) {
   const std::size_t width = net.inputs();
   Real loss = 0;
-  for (std::size_t row = 0; row < labels.size(); ++row) {
+  for (std::size_t row = 0; row < inputs.size() / width; ++row) {
     const Pass<Real> pass = propagate<Real>(net, parameters, inputs.subspan(row * width, width),
-                                            labels.subspan(row, 1), step.smoothing);
+                                            targets.from(row), step.smoothing);
     add_gradient(net, pass, -step.rate, step.keep(1), parameters);
     loss += pass.loss[0];
   }
@@ -114,9 +114,9 @@ Real train_online(const Network& net, std::span<Real> parameters, std::span<cons
 /// `moments` holds `moment_count` arrays, each laid out as the parameters.
 template <typename Real>
 Real train_batch(const Network& net, const Recipe& recipe, std::span<Real> parameters,
-                 std::span<Real> moments, std::span<const Real> inputs, std::span<const std::int32_t> labels,
+                 std::span<Real> moments, std::span<const Real> inputs, Targets targets,
                  double rate, std::int64_t step) {
-  const Pass<Real> pass = propagate<Real>(net, parameters, inputs, labels, recipe.label_smoothing);
+  const Pass<Real> pass = propagate<Real>(net, parameters, inputs, targets, recipe.label_smoothing);
   const std::size_t count = parameters.size();
   std::vector<Real> gradient(count);
   add_gradient<Real>(net, pass, 1 / Real(pass.rows()), 0, gradient);

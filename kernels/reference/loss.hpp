@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "reference/activation.hpp"
+#include "reference/targets.hpp"
 
 namespace perceptile::reference {
 
@@ -12,6 +13,14 @@ namespace perceptile::reference {
 template <typename Real>
 PERCEPTILE_PORTABLE Real smoothed_label(bool is_label, Real smoothing, std::int64_t classes) {
   return (is_label ? 1 - smoothing : Real(0)) + smoothing / Real(classes);
+}
+
+/// What output `k` should be, where a label would give it this `probability`. Squared error spreads probabilities
+/// over -1 to 1.
+template <typename Real>
+PERCEPTILE_PORTABLE Real target_value(Loss kind, RowTarget row, std::int64_t k, Real probability) {
+  if (row.values != nullptr) return row.values[k];
+  return kind == Loss::squared_error ? 2 * probability - 1 : probability;
 }
 
 /// One class's part of a row's loss, and the loss's gradient with respect to that class's z.
@@ -22,15 +31,15 @@ struct LossTerm {
 };
 
 template <typename Math = StandardMath, typename Real>
-PERCEPTILE_PORTABLE LossTerm<Real> squared_error_term(Activation activation, Real z, Real label) {
+PERCEPTILE_PORTABLE LossTerm<Real> squared_error_term(Activation activation, Real z, Real target) {
   const Activated<Real> unit = activate<Math>(activation, z);
-  const Real miss = unit.value - (2 * label - 1);
+  const Real miss = unit.value - target;
   return {miss * miss / 2, miss * unit.slope};
 }
 
 template <typename Real>
-PERCEPTILE_PORTABLE LossTerm<Real> cross_entropy_term(Real log_probability, Real label) {
-  return {-label * log_probability, std::exp(log_probability) - label};
+PERCEPTILE_PORTABLE LossTerm<Real> cross_entropy_term(Real log_probability, Real target) {
+  return {-target * log_probability, std::exp(log_probability) - target};
 }
 
 /// The first class with the highest score.
@@ -63,16 +72,17 @@ struct Softmax {
 /// alone.
 template <typename Real>
 void loss_and_delta(std::int64_t rows, std::int64_t classes, Loss kind, Activation activation, Real smoothing,
-                    Real scale, const Real* z, const std::int32_t* labels, Real* loss, Real* delta) {
+                    Real scale, const Real* z, Targets targets, Real* loss, Real* delta) {
   for (std::int64_t row = 0; row < rows; ++row) {
     const Real* scores = z + row * classes;
     const Softmax<Real> softmax(classes, scores);
+    const RowTarget wanted = targets[row];
     Real total = 0;
     for (std::int64_t k = 0; k < classes; ++k) {
-      const Real label = smoothed_label(k == labels[row], smoothing, classes);
+      const Real target = target_value(kind, wanted, k, smoothed_label(k == wanted.label, smoothing, classes));
       const LossTerm<Real> term = kind == Loss::cross_entropy
-                                      ? cross_entropy_term(softmax.log_probability(scores[k]), label)
-                                      : squared_error_term(activation, scores[k], label);
+                                      ? cross_entropy_term(softmax.log_probability(scores[k]), target)
+                                      : squared_error_term(activation, scores[k], target);
       total += term.loss;
       delta[row * classes + k] = scale * term.delta;
     }

@@ -29,8 +29,8 @@ constexpr int sampled_rows = 16;
 template <typename Real>
 class OutputRow {
  public:
-  OutputRow(const Network& net, Real smoothing, const Real* scores, std::int32_t label)
-      : net_(&net), smoothing_(smoothing), scores_(scores), label_(label) {
+  OutputRow(const Network& net, Real smoothing, const Real* scores, RowTarget wanted)
+      : net_(&net), smoothing_(smoothing), scores_(scores), wanted_(wanted) {
     if (net.loss == Loss::cross_entropy) log_sum_ = Softmax<Real>(net.classes(), scores).log_denominator();
   }
 
@@ -40,24 +40,26 @@ class OutputRow {
     const int classes = net_->classes();
     const int count = std::min(class_group, classes - first);
     const Real* z = scores_ + first;
-    const auto label = [&](int k) { return smoothed_label(first + k == label_, smoothing_, classes); };
+    const auto target = [&](int k) {
+      return target_value(net_->loss, wanted_, first + k, smoothed_label(first + k == wanted_.label, smoothing_, classes));
+    };
     if (net_->loss == Loss::squared_error) {
       for (int k = 0; k < count; ++k)
-        delta[k] = squared_error_term(net_->output_activation(), z[k] + shift[k], label(k)).delta;
+        delta[k] = squared_error_term(net_->output_activation(), z[k] + shift[k], target(k)).delta;
       return;
     }
     Real others = classes > class_group ? 1 : 0;
     for (int k = 0; k < count; ++k) others -= std::exp(z[k] - log_sum_);
     Real sum = std::max(others, Real(0));
     for (int k = 0; k < count; ++k) sum += delta[k] = std::exp(z[k] - log_sum_ + shift[k]);
-    for (int k = 0; k < count; ++k) delta[k] = delta[k] / sum - label(k);
+    for (int k = 0; k < count; ++k) delta[k] = delta[k] / sum - target(k);
   }
 
  private:
   const Network* net_;
   Real smoothing_;
   const Real* scores_;
-  std::int32_t label_;
+  RowTarget wanted_;
   Real log_sum_ = 0;
 };
 

@@ -74,4 +74,17 @@ PERCEPTILE_PORTABLE std::uint32_t shuffled(std::uint64_t seed, std::uint32_t epo
   }
 }
 
+/// The order in which one epoch visits `count` samples.
+struct SampleOrder {
+  std::uint64_t seed = 0;
+  std::uint32_t epoch = 0;
+  std::uint32_t count = 0;
+  bool shuffle = false;
+
+  PERCEPTILE_PORTABLE std::uint32_t operator[](std::int64_t position) const {
+    const auto place = static_cast<std::uint32_t>(position);
+    return shuffle ? shuffled(seed, epoch, count, place) : place;
+  }
+};
+
 }  // namespace perceptile::reference

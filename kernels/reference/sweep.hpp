@@ -72,7 +72,7 @@ std::vector<Real> sloped_weights(const Network& net, std::span<const Real> param
 /// of all earlier chunks of `chunk` rows.
 template <typename Real>
 void solve_output_layer(const Network& net, std::span<const Real> parameters,
-                        std::span<const std::int32_t> labels, const OnlineStep<Real>& step, Gains gains,
+                        Targets targets, const OnlineStep<Real>& step, Gains gains,
                         int chunk, Pass<Real>& pass) {
   const int last = net.layers() - 1;
   const int classes = net.classes();
@@ -97,7 +97,7 @@ void solve_output_layer(const Network& net, std::span<const Real> parameters,
     }
     Real* z = &pass.z[last][row * classes];
     std::vector<Real> delta(classes);
-    const OutputRow<Real> output(net, step.smoothing, z, labels[row]);
+    const OutputRow<Real> output(net, step.smoothing, z, targets[row]);
     for (int first = 0; first < classes; first += class_group)
       output.group_deltas(first, &shift[first], &delta[first]);
     for (int k = 0; k < classes; ++k) {
@@ -106,7 +106,7 @@ void solve_output_layer(const Network& net, std::span<const Real> parameters,
       stored = delta[k];
       z[k] += shift[k];
     }
-    loss_and_delta(1, classes, net.loss, net.output_activation(), step.smoothing, Real(1), z, &labels[row],
+    loss_and_delta(1, classes, net.loss, net.output_activation(), step.smoothing, Real(1), z, targets.from(row),
                    &pass.loss[row], delta.data());
   }
 }
@@ -114,12 +114,12 @@ void solve_output_layer(const Network& net, std::span<const Real> parameters,
 /// One sweep, which replaces the last one in `pass`. A new Pass has deltas of zero, as the first sweep needs.
 /// With gains of zero there is no solve.
 template <typename Real>
-void sweep(const Network& net, std::span<const Real> parameters, std::span<const std::int32_t> labels,
+void sweep(const Network& net, std::span<const Real> parameters, Targets targets,
            const OnlineStep<Real>& step, Gains gains, int chunk, Pass<Real>& pass) {
   forward_pass(net, parameters, pass, [&](int layer, std::vector<Real>& z) {
     add_low_term(step, pass.rows(), pass.input[layer], Real(1), pass.delta[layer], z);
   });
-  solve_output_layer(net, parameters, labels, step, gains, chunk, pass);
+  solve_output_layer(net, parameters, targets, step, gains, chunk, pass);
   backward_pass(net, parameters, pass, [&](int layer, std::vector<Real>& gradient) {
     add_low_term(step, pass.rows(), pass.delta[layer], Real(0), pass.input[layer], gradient);
   });

@@ -1,4 +1,4 @@
-// What the epoch loop asks of a device. src/cpu and src/cuda each implement it.
+// The one driver of the engines. It keeps a net's state on a device, cuts passes into batches and hands them to an engine.
 #pragma once
 
 #include <cstdint>
@@ -7,93 +7,125 @@
 #include <span>
 #include <vector>
 
+#include "engine/registry.hpp"
 #include "perceptile/dataset.hpp"
-#include "perceptile/network.hpp"
-#include "perceptile/recipe.hpp"
+#include "perceptile/device.hpp"
 
 namespace perceptile {
-
-/// A split as one back end holds it. The Split that it was made from must outlive it.
-class LoadedSplit {
- public:
-  LoadedSplit() = default;
-  LoadedSplit(const LoadedSplit&) = delete;
-  LoadedSplit& operator=(const LoadedSplit&) = delete;
-  virtual ~LoadedSplit() = default;
-};
 
 /// Sums over the samples of a training pass. Each sample is scored before the update that it causes.
 struct PassTotals {
   double loss = 0;
   std::int64_t errors = 0;
   Engine engine = Engine::step;  ///< the one that trained most of the samples
-  std::int64_t swept_samples =
-      0;  ///< `sweep` alone: samples and blocks committed, and all sweeps, wasted ones too
+  // For `sweep` alone:
+  std::int64_t swept_samples = 0;
   std::int64_t blocks = 0;
-  std::int64_t sweeps = 0;
+  std::int64_t sweeps = 0;  ///< wasted ones too
 };
 
 /// Everything that later steps depend on. Restoring it continues a run bit for bit.
 struct BackendState {
   std::vector<float> parameters;
   std::vector<float> best;
-  std::vector<float>
-      moments;             ///< empty, the velocities, or AdamW's first then second moments; as `parameters`
-  std::int64_t steps = 0;  ///< optimiser steps so far
-  std::vector<std::int64_t>
-      engine;                 ///< the engine's own; empty at the start, and ignored if it is not understood
-  std::vector<float> mean{};  ///< of `add_to_mean`; empty before it, and after `take_mean`
+  std::vector<float> moments;        ///< empty, the velocities, or AdamW's first then second moments
+  std::int64_t steps = 0;            ///< of the optimiser, so far
+  std::vector<std::int64_t> engine;  ///< as `Learner::tuning`
+  std::vector<float> mean{};         ///< of `add_to_mean`; empty before it, and after `take_mean`
 };
 
 enum class Weights : std::uint8_t { current, best };
 
-/// `fast` lets a back end evaluate in the 16-bit type that it trains in.
-enum class Accuracy : std::uint8_t { fast, exact };
-
 class Backend {
  public:
-  Backend() = default;
+  /// Throws an Error, before anything large is allocated, if the recipe's engine cannot run here or the host lacks the memory.
+  Backend(Network network, Recipe recipe, std::unique_ptr<Platform> platform, std::vector<Kernel> kernels = {});
   Backend(const Backend&) = delete;
   Backend& operator=(const Backend&) = delete;
-  virtual ~Backend() = default;
 
-  /// Must be called before any training or scoring. An empty `best` means `parameters`, empty `moments`
-  /// zeros.
-  virtual void restore(const BackendState& state) = 0;
-  [[nodiscard]] virtual BackendState state() = 0;
-  [[nodiscard]] virtual std::vector<float> parameters(Weights which) = 0;
+  /// Must be called before any training or scoring. An empty `best` means `parameters`, and empty `moments` zeros.
+  void restore(const BackendState& state);
+  [[nodiscard]] BackendState state();
+  [[nodiscard]] std::vector<float> parameters(Weights which);
   /// Copies the current parameters over the best ones, on the device.
-  virtual void keep_as_best() = 0;
+  void keep_as_best();
   /// Takes the current parameters into a running mean, as number `count` of its members.
-  virtual void add_to_mean(int count) = 0;
+  void add_to_mean(int count);
   /// Makes that mean the current parameters, and forgets it.
-  virtual void take_mean() = 0;
+  void take_mean();
 
-  /// The engine that the next pass starts with; never `automatic`.
-  [[nodiscard]] virtual Engine engine() const = 0;
+  /// The engine that is expected to train most of the next pass; never `automatic`.
+  [[nodiscard]] Engine engine() const { return (adaptive_leads() ? adaptive_ : fallback_).id; }
 
-  /// `digits` says that class k is the digit k, so that 1 and 7 get the recipe's narrow angle.
-  [[nodiscard]] virtual std::unique_ptr<LoadedSplit> load(const Split& split, bool digits) = 0;
+  /// `digits` says that class k is the digit k. The split must outlive the result.
+  [[nodiscard]] std::unique_ptr<LoadedSplit> load(const Split& split, bool digits);
 
-  /// Trains on positions [first, first + count) of `epoch`'s order, deformed as the recipe says. `first` is a
-  /// multiple of the batch size. `rates` holds one rate for all steps, or, unless the recipe is on-line, one
-  /// for each.
-  virtual PassTotals train(const LoadedSplit& split, int epoch, std::int64_t first, std::int64_t count,
-                           std::span<const float> rates) = 0;
-  /// Trains on the caller's own rows, [labels.size(), inputs], in the order given and in the recipe's
-  /// batches.
-  virtual PassTotals train_rows(std::span<const float> inputs, std::span<const std::int32_t> labels,
-                                float rate) = 0;
+  /// Trains on positions [first, first + count) of `epoch`'s order, deformed as the recipe says. `first` is a multiple of the
+  /// batch size. `rates` is as in `StepRates`.
+  PassTotals train(const LoadedSplit& split, int epoch, std::int64_t first, std::int64_t count, std::span<const float> rates);
+  /// Trains on the caller's rows, [labels.size(), inputs], in the order given and in the recipe's batches.
+  PassTotals train_rows(std::span<const float> inputs, std::span<const std::int32_t> labels, float rate);
+  /// The same with a float for each output of each row, as `Targets` describes.
+  PassTotals train_rows(std::span<const float> inputs, std::span<const float> targets, float rate);
 
   /// The last layer's values before any squashing, [count, classes], for the undeformed split.
-  [[nodiscard]] virtual std::vector<float> scores(const LoadedSplit& split, Weights which,
-                                                  Accuracy accuracy) = 0;
-  /// The same in fp32 with the current parameters, but with every image deformed alike: as the recipe deforms
-  /// sample 0 in `epoch`, and never by the narrow angle.
-  [[nodiscard]] virtual std::vector<float> deformed_scores(const LoadedSplit& split, int epoch) = 0;
-  /// How many undeformed rows have their first highest score at another class than their label, with the
-  /// current parameters. Nothing, if a score is not finite.
-  [[nodiscard]] virtual std::optional<std::int64_t> errors(const LoadedSplit& split, Accuracy accuracy) = 0;
+  [[nodiscard]] std::vector<float> scores(const LoadedSplit& split, Weights which, Accuracy accuracy);
+  /// The same in fp32 with the current parameters, but with every image deformed alike: as the recipe deforms sample 0 in
+  /// `epoch`, and never by the narrow angle.
+  [[nodiscard]] std::vector<float> deformed_scores(const LoadedSplit& split, int epoch);
+  /// How many undeformed rows have their first highest score at another class than their label, with the current parameters.
+  /// Nothing, if a score is not finite.
+  [[nodiscard]] std::optional<std::int64_t> errors(const LoadedSplit& split, Accuracy accuracy);
+
+ private:
+  struct Slot {
+    Engine id = Engine::step;
+    std::unique_ptr<Learner> learner{};
+    std::int64_t version = -1;  ///< of the weights that it holds
+  };
+
+  /// Floats in the device's memory.
+  struct Array {
+    std::shared_ptr<void> memory{};
+    std::size_t size = 0;
+
+    [[nodiscard]] float* data() const { return static_cast<float*>(memory.get()); }
+  };
+
+  [[nodiscard]] EngineSetup setup() const;
+  [[nodiscard]] bool adaptive_leads() const { return adaptive_.learner && adaptive_.learner->beats_fallback(); }
+  [[nodiscard]] Learner& tuned_learner() const { return *(adaptive_.learner ? adaptive_ : fallback_).learner; }
+
+  [[nodiscard]] Array allocate(std::size_t size) const;
+  [[nodiscard]] std::vector<float> download(const Array& array) const;
+  [[nodiscard]] FlatWeights flat() const { return {parameters_.data(), moments_.data()}; }
+  void store_weights();
+  Learner& with_current_weights(Slot& slot);
+  Learner& scorer_for(Weights which, Accuracy accuracy);
+
+  [[nodiscard]] LoadedSplit load_table(std::span<const float> inputs, std::size_t rows) const;
+  void add_labels(LoadedSplit& split, std::span<const std::int32_t> labels) const;
+  PassTotals pass(const LoadedSplit& split, const Presentation& presentation, std::int64_t first, std::int64_t count,
+                  std::span<const float> rates);
+  template <typename Use>
+  void score_batches(const LoadedSplit& split, const Presentation& presentation, Learner& scorer, Use use);
+  std::vector<float> all_scores(const LoadedSplit& split, const Presentation& presentation, Weights which, Accuracy accuracy);
+
+  Network network_;
+  Recipe recipe_;
+  std::vector<Kernel> kernels_;
+  std::unique_ptr<Platform> platform_;
+
+  Array parameters_, moments_, best_, mean_;
+  std::int64_t steps_ = 0;
+  std::int64_t version_ = 0;  ///< counts the changes to the current weights
+
+  Slot fallback_;
+  Slot adaptive_;
+  Slot scorer_;                 ///< `step` without outside kernels, made when no other engine can score as asked
+  Learner* unstored_ = nullptr;  ///< has newer weights than the flat ones
 };
+
+std::unique_ptr<Backend> make_backend(const Network& network, const Recipe& recipe, const Device& device);
 
 }  // namespace perceptile

@@ -6,8 +6,8 @@
 #include <system_error>
 #include <utility>
 
-#include "engine/cpu/cpu_backend.hpp"
-#include "engine/cuda/cuda_backend.hpp"
+#include "engine/cpu/platform.hpp"
+#include "engine/cuda/platform.hpp"
 #include "perceptile/error.hpp"
 #include "util/cores.hpp"
 
@@ -74,7 +74,8 @@ std::string Device::name() const { return is_cuda() ? fmt::format("cuda:{}", cud
 
 std::string Device::description() const {
   if (is_cuda()) return cuda::card_name(cuda_index_);
-  return fmt::format("{}{}{}", threads_, threads_ == 1 ? " thread, " : " threads, ", cpu::instruction_set());
+  return fmt::format("{}{}{}", threads_, threads_ == 1 ? " thread, " : " threads, ",
+                     cpu::name_of(cpu::best_instruction_set()));
 }
 
 }  // namespace perceptile

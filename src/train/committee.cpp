@@ -9,7 +9,7 @@
 #include <string_view>
 #include <utility>
 
-#include "engine/make_backend.hpp"
+#include "engine/backend.hpp"
 #include "model/features.hpp"
 #include "model/preparation.hpp"
 #include "model/samples.hpp"

@@ -7,7 +7,7 @@
 #include <limits>
 #include <utility>
 
-#include "engine/make_backend.hpp"
+#include "engine/backend.hpp"
 #include "model/features.hpp"
 #include "perceptile/error.hpp"
 #include "reference/portable.hpp"

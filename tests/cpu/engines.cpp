@@ -33,7 +33,7 @@ Problem any_stepwise_problem() {
 
 void check_online_step(const Problem& problem, int threads, cpu::InstructionSet set) {
   CAPTURE(problem.net.widths, problem.net.activation, problem.net.loss, threads, set);
-  const OnlineOracle oracle(problem, 0.01F);
+  const Oracle oracle(problem, 0.01F);
   const auto backend = problem.backend(threads, set);
   const PassTotals totals = backend->train_rows(problem.inputs, problem.labels, 0.01F);
   CHECK(oracle.change_error(*backend) <= 1e-4);
@@ -45,7 +45,7 @@ TEST_CASE("step is within 0.1% of on-line SGD in double over 256 real digits") {
   const auto backend = problem.backend();
   CHECK(backend->engine() == Engine::step);
   CHECK(backend->train_rows(problem.inputs, problem.labels, 1e-3F).engine == Engine::step);
-  CHECK(OnlineOracle(problem, 1e-3F).change_error(*backend) <= 1e-3);
+  CHECK(Oracle(problem, 1e-3F).change_error(*backend) <= 1e-3);
   CHECK(backend->state().steps == 256);
 }
 
@@ -238,12 +238,40 @@ TEST_CASE("a weight that is NaN shows in the loss") {
   CHECK(std::isnan(problem.backend()->train_rows(problem.inputs, problem.labels, 1e-3F).loss));
 }
 
+TEST_CASE("every engine trains toward float targets") {
+  Problem problem = Problem::random(
+      {{21, 34, 18, GENERATE(5, 19)}, Activation::silu, GENERATE(Loss::squared_error, Loss::cross_entropy)},
+      70);
+  problem.use_float_targets();
+  problem.recipe.label_smoothing = 0.1F;
+  problem.recipe.sweep_tolerance = 2e-3F;
+  const Oracle online(problem, 1e-2F);
+  CHECK(online.check(problem, Engine::step, 1e-3).errors == 0);
+  online.check(problem, Engine::sweep, 1e-2);
+  problem.recipe.batch = 40;
+  Oracle(problem, 1e-1F).check(problem, Engine::step, 1e-3);
+}
+
+TEST_CASE("a linear net learns the line that its float targets lie on") {
+  Problem problem = Problem::random({{2, 1}}, 4000);
+  problem.net.activation = Activation::relu;
+  for (std::size_t row = 0; row < 4000; ++row)
+    problem.float_targets.push_back(3 * problem.inputs[2 * row] - 2 * problem.inputs[2 * row + 1] + 5);
+  const auto backend = problem.backend();
+  problem.train(*backend, 0.05F);
+  CHECK(max_error(backend->parameters(Weights::current), std::vector{3.0F, -2.0F, 5.0F}) <= 1e-4);
+}
+
+TEST_CASE("a table is shuffled on its way to every engine") {
+  check_shuffled_table(Problem::random({{7, 20, 5}}, 70), GENERATE(Engine::step, Engine::sweep));
+}
+
 TEST_CASE("engines that need a GPU and nets that cannot fit are refused") {
   const auto make = [](const Network& net, Engine engine, int batch = 1) {
     Recipe recipe;
     recipe.engine = engine;
     recipe.batch = batch;
-    return cpu::make_backend(net, recipe, 1);
+    return make_backend(net, recipe, Device::cpu(1));
   };
   constexpr int vast = std::numeric_limits<int>::max();
   CHECK_THROWS_WITH(make(digit_net(), Engine::resident), mentions("resident needs a GPU"));

@@ -159,7 +159,7 @@ TEST_CASE("a team that stays together runs every share of every job and passes o
 }
 
 TEST_CASE("a team leaves its caller's subnormal numbers alone") {
-  cpu::Team(2).run([](const cpu::Worker& worker) { worker.meet(); });
+  cpu::Team(2).run([](const cpu::Worker& worker) { worker.sync(); });
   const volatile float min_normal = std::numeric_limits<float>::min();
   CHECK(min_normal / 2 > 0);
 }

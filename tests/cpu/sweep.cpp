@@ -20,7 +20,7 @@ TEST_CASE("sweep is within 1% of on-line SGD over 512 real digits and a mini-bat
   for (const float rate : {1e-3F, 3e-4F, 1e-4F, 1e-5F}) {
     CAPTURE(problem.net.loss, decay, rate);
     problem.recipe.optimizer.weight_decay = decay;
-    const OnlineOracle oracle(problem, rate);
+    const Oracle oracle(problem, rate);
     problem.recipe.engine = Engine::sweep;
     problem.recipe.batch = 1;
     const auto swept = problem.backend();
@@ -47,7 +47,7 @@ TEST_CASE("sweep is within 1% of on-line SGD on young nets whose scores hardly s
   problem.recipe.engine = Engine::sweep;
   const auto backend = problem.backend();
   backend->train_rows(problem.inputs, problem.labels, rate);
-  CHECK(OnlineOracle(problem, rate).change_error(*backend) <= 0.01);
+  CHECK(Oracle(problem, rate).change_error(*backend) <= 0.01);
 }
 
 TEST_CASE("a block equals as many reference sweeps for any shape and thread count") {
@@ -111,7 +111,7 @@ TEST_CASE("sweep in fp32 is within 1% of on-line SGD on young nets with ReLU") {
   problem.recipe.engine = Engine::sweep;
   const auto backend = problem.backend();
   backend->train_rows(problem.inputs, problem.labels, rate);
-  CHECK(OnlineOracle(problem, rate).change_error(*backend) <= 0.01);
+  CHECK(Oracle(problem, rate).change_error(*backend) <= 0.01);
 }
 
 TEST_CASE("a rate that overflows a long block gives shorter blocks and the right answer") {
@@ -130,17 +130,17 @@ TEST_CASE("a rate that overflows a long block gives shorter blocks and the right
 
   const auto backend = problem.backend();
   CHECK(backend->train_rows(problem.inputs, problem.labels, rate).blocks > 1);
-  CHECK(OnlineOracle(problem, rate).change_error(*backend) <= 0.01);
+  CHECK(Oracle(problem, rate).change_error(*backend) <= 0.01);
   CHECK(backend->state().engine.at(0) < 256);
 }
 
-TEST_CASE("a rate at which SGD itself diverges gives a loss of NaN and finite weights") {
+TEST_CASE("a rate at which SGD itself diverges is reported and leaves finite weights") {
   Problem problem = Problem::random({{60, 20, 4}, Activation::relu, Loss::squared_error}, 256);
   problem.recipe.engine = Engine::sweep;
   const float rate = GENERATE(1.0F, 30.0F, 1e4F, 1e12F, 1e30F);
   CAPTURE(rate);
   const auto backend = problem.backend();
-  CHECK(std::isnan(backend->train_rows(problem.inputs, problem.labels, rate).loss));
+  CHECK_THROWS_AS(backend->train_rows(problem.inputs, problem.labels, rate), Diverged);
   CHECK(all_finite(backend->parameters(Weights::current)));
 }
 

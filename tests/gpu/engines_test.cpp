@@ -1,6 +1,7 @@
 // The engines against the reference loops in double, on random nets and on real digits.
-#include "engine/cpu/cpu_backend.hpp"
-#include "engine/cuda/resident_learner.hpp"
+#include "engine/backend.hpp"
+#include "engine/cpu/platform.hpp"
+#include "engine/cuda/costs.hpp"
 #include "gpu/problems.hpp"
 #include "online/resident_plan.hpp"
 #include "train/initial_net.hpp"
@@ -70,31 +71,19 @@ TEST_CASE("resident gives the same bits however its samples are cut into launche
   constexpr int rows = 23;
   const auto compare = [](const Problem& problem) {
     CAPTURE(problem.net.widths);
-    const int width = problem.net.inputs();
-    const int classes = problem.net.classes();
-    const auto train = [&](int launch_rows) {
-      cuda::Training training{problem.net, problem.recipe, problem.card};
-      const cuda::Stream& stream = training.stream;
-      training.parameters = {problem.start.parameters, stream};
-      const cuda::Matrix<float> inputs(rows, width, cuda::pitch_for(width), stream);
-      for (int row = 0; row < rows; ++row)
-        cuda::copy(inputs.all().at(row, 0), &problem.inputs[std::size_t{1} * row * width], width, stream);
-      const cuda::Buffer<std::int32_t> labels(problem.labels, stream);
-      const cuda::Buffer<float> scores(std::size_t{rows} * classes, stream);
-      const auto plan = online::ResidentPlan::of(problem.net.widths, problem.card);
-      const float rate = 1e-3F;
-      cuda::ResidentLearner learner(training, plan.value(), launch_rows);
-      learner.train({inputs.data(), width, labels.data(), {scores.data(), rows, classes, classes}},
-                    {&rate, 1});
-      return std::pair(training.parameters.download(stream), scores.download(stream));
+    const std::size_t width = problem.net.inputs();
+    const auto train = [&](std::size_t launch_rows) {
+      const auto backend = problem.backend(Engine::resident);
+      for (std::size_t first = 0; first < rows; first += launch_rows) {
+        const std::size_t count = std::min(launch_rows, rows - first);
+        backend->train_rows(std::span(problem.inputs).subspan(first * width, count * width),
+                            std::span(problem.labels).subspan(first, count), 1e-3F);
+      }
+      return backend->parameters(Weights::current);
     };
     const auto whole = train(rows);
-    REQUIRE_FALSE(same_bits(whole.first, problem.start.parameters));
-    for (const int launch_rows : {1, 7}) {
-      const auto cut = train(launch_rows);
-      REQUIRE(same_bits(cut.first, whole.first));
-      REQUIRE(same_bits(cut.second, whole.second));
-    }
+    REQUIRE_FALSE(same_bits(whole, problem.start.parameters));
+    for (const int launch_rows : {1, 7}) REQUIRE(same_bits(train(launch_rows), whole));
   };
   compare(Problem::random(network_of(Recipe::preset("paper-4"), 10), rows));
   Problem overflowing = Problem::random({{301, 200, 190, 63, 30, 10}, Activation::silu}, rows);
@@ -140,6 +129,65 @@ TEST_CASE("every engine runs on a small net", "[sanitize]") {
   }
 }
 
+TEST_CASE("a batch that is too long for one launch of resident is trained in several") {
+  Problem problem = Problem::random({{3, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2}}, 9000);
+  problem.start.parameters = random_values(problem.net.parameter_count(), 1, -1, 1);
+  const auto plan = online::ResidentPlan::of(problem.net.widths, problem.card);
+  REQUIRE(cuda::resident_launch_rows(plan.value(), problem.card) < 6000);
+  const auto whole = problem.backend(Engine::resident);
+  const auto halves = problem.backend(Engine::resident);
+  double loss = 0;
+  for (const std::size_t first : {0, 4500}) {
+    loss += halves
+                ->train_rows(std::span(problem.inputs).subspan(3 * first, 13500),
+                             std::span(problem.labels).subspan(first, 4500), 1e-3F)
+                .loss;
+  }
+  REQUIRE(std::abs(problem.train(*whole, 1e-3F).loss - loss) <= 1e-5 * loss);
+  REQUIRE(same_bits(whole->parameters(Weights::current), halves->parameters(Weights::current)));
+}
+
+TEST_CASE("every engine trains with every activation") {
+  require_tensor_cores();
+  for (const reference::ActivationInfo& activation : reference::activations) {
+    Problem problem = Problem::random({{40, 70, 30, 5}, activation.id, Loss::cross_entropy}, 70);
+    problem.start.parameters = random_values(problem.net.parameter_count(), 1, -0.4, 0.4);
+    problem.recipe.sweep_tolerance = 2e-3F;
+    const Oracle online(problem, 5e-3F);
+    online.check(problem, Engine::step, 1e-3);
+    online.check(problem, Engine::resident, 1e-3);
+    if (activation.kinked) continue;  // 16-bit rounding moves units across the kink, which other tests bound
+    online.check(problem, Engine::sweep, 1e-2);
+    problem.recipe.batch = 35;
+    Oracle(problem, 1e-2F).check(problem, Engine::batch, 3e-2);
+  }
+}
+
+TEST_CASE("every engine trains toward float targets", "[sanitize]") {
+  require_tensor_cores();
+  Problem problem = Problem::random(
+      {{21, 34, 18, GENERATE(5, 19)}, Activation::silu, GENERATE(Loss::squared_error, Loss::cross_entropy)},
+      70);
+  problem.use_float_targets();
+  problem.recipe.label_smoothing = 0.1F;
+  problem.recipe.sweep_tolerance = 2e-3F;
+  const Oracle online(problem, 1e-3F);
+  REQUIRE(online.check(problem, Engine::step, 1e-3).errors == 0);
+  online.check(problem, Engine::resident, 1e-3);
+  online.check(problem, Engine::sweep, 1e-2);
+  problem.recipe.batch = 40;
+  Oracle(problem, 1e-2F).check(problem, Engine::batch, 3e-2);
+}
+
+TEST_CASE("a table is shuffled on its way to every engine", "[sanitize]") {
+  require_tensor_cores();
+  Problem problem = Problem::random({{GENERATE(3, 150), 20, 5}}, 70);
+  for (const Engine engine : {Engine::step, Engine::resident, Engine::sweep})
+    check_shuffled_table(problem, engine);
+  problem.recipe.batch = 16;
+  check_shuffled_table(problem, Engine::batch);
+}
+
 TEST_CASE("each engine resumes from its state bit for bit") {
   Problem problem = Problem::random({{841, 200, 100, 10}}, 1);
   for (const Engine engine :
@@ -175,7 +223,7 @@ TEST_CASE("auto stays with resident at a high rate and moves to sweep at a low o
 
 TEST_CASE("the GPU scores as the CPU does and keeps the best weights apart") {
   const Problem problem = Problem::random({{841, 120, 10}}, 1);
-  const auto on_cpu = cpu::make_backend(problem.net, problem.recipe, 1);
+  const auto on_cpu = make_backend(problem.net, problem.recipe, Device::cpu(1));
   on_cpu->restore(problem.start);
   const std::vector<float> want =
       on_cpu->scores(*on_cpu->load(digits(), true), Weights::current, Accuracy::exact);
@@ -196,7 +244,7 @@ TEST_CASE("the GPU counts errors as the CPU does with ties and with many classes
   const auto errors = [&](Backend& backend) {
     return backend.errors(*backend.load(split, true), Accuracy::exact);
   };
-  const auto on_cpu = cpu::make_backend(problem.net, problem.recipe, 1);
+  const auto on_cpu = make_backend(problem.net, problem.recipe, Device::cpu(1));
   on_cpu->restore(problem.start);
   REQUIRE(errors(*problem.backend(Engine::step)).value() == errors(*on_cpu).value());
 
@@ -234,7 +282,7 @@ TEST_CASE("the GPU averages weights and carries the mean through its state", "[s
 
 TEST_CASE("a net that cannot fit on the GPU is refused with the sizes") {
   require_gpu();
-  REQUIRE_THROWS_WITH(cuda::make_backend({{841, 1'000'000, 1'000'000, 10}}, {}, 0),
+  REQUIRE_THROWS_WITH(make_backend({{841, 1'000'000, 1'000'000, 10}}, {}, Device::cuda(0)),
                       mentions("do not fit in the GPU's memory"));
   REQUIRE_THAT(cuda::why_unusable(1000), mentions("no GPU 1000"));
 }

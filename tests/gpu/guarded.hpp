@@ -6,7 +6,8 @@
 #include <cstring>
 #include <vector>
 
-#include "engine/cuda/cuda_backend.hpp"
+#include "engine/backend.hpp"
+#include "engine/cuda/platform.hpp"
 #include "engine/cuda/runtime.hpp"
 #include "support/catch.hpp"
 #include "support/numeric.hpp"

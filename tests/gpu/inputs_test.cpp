@@ -12,17 +12,18 @@ namespace {
 template <typename T>
 void check_feed(const Recipe& recipe, double roundoff) {
   const Network net = network_of(recipe, 10);
-  const cuda::Training training{net, recipe, require_gpu()};
-  const auto split = cuda::make_backend(net, recipe, 0)->load(digits(), true);
+  require_gpu();
+  const auto backend = make_backend(net, recipe, Device::cuda());
+  const auto split = backend->load(digits(), true);
   constexpr int epoch = 3, first = 5, count = 50;
-  cuda::Feed feed(training, cuda::type_of<T>);
-  const cuda::Samples samples =
-      feed.next(dynamic_cast<const cuda::DeviceImages&>(*split), {recipe.input, epoch}, first, count);
+  const cuda::Stream stream;
+  cuda::Feed feed(net, recipe, stream, cuda::type_of<T>);
+  const Batch batch = feed.fetch(*split, {.epoch = epoch}, first, count);
 
   std::vector<T> stored(static_cast<std::size_t>(count) * net.inputs());
   for (int row = 0; row < count; ++row)
-    cuda::copy(&stored[row * net.inputs()], samples.inputs<T>().at(row, 0), net.inputs(), training.stream);
-  training.stream.wait();
+    cuda::copy(&stored[row * net.inputs()], cuda::inputs_of<T>(batch).at(row, 0), net.inputs(), stream);
+  stream.wait();
   std::vector<double> got(stored.size());
   std::ranges::transform(stored, got.begin(), [](T value) { return static_cast<float>(value); });
   std::vector<float> want(stored.size());

@@ -31,7 +31,7 @@ TEST_CASE("training on the second GPU opens no context on the first") {
   if (cuda::has_context(0)) skip("it needs a process of its own");
   if (const std::string reason = cuda::why_unusable(1); !reason.empty()) skip(reason);
   const auto current_after_training = [] {
-    cuda::make_backend({{13, 20, 10}}, {}, 1)
+    make_backend({{13, 20, 10}}, {}, Device::cuda(1))
         ->train_rows(random_values(13, 1), random_labels(1, 10, 2), 1e-3F);
     int device = -1;
     REQUIRE(cudaGetDevice(&device) == cudaSuccess);

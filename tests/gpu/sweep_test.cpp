@@ -1,5 +1,6 @@
 // The sweep engine against step-by-step SGD in double.
-#include "engine/cpu/cpu_backend.hpp"
+#include "engine/backend.hpp"
+#include "engine/cpu/platform.hpp"
 #include "gpu/problems.hpp"
 #include "online/block_length.hpp"
 #include "support/young_net.hpp"
@@ -145,7 +146,7 @@ TEST_CASE("the GPU's solve needs as few sweeps as the CPU's and fits the same ga
   problem.recipe.optimizer.weight_decay = 0.2F;
   problem.start.engine =
       online::SweepMemory{length, true, {1.2F, 0.5F}, widths.back() == 10 ? 0.3F : 0}.saved();
-  const auto on_cpu = cpu::make_backend(problem.net, problem.recipe, 2);
+  const auto on_cpu = make_backend(problem.net, problem.recipe, Device::cpu(2));
   on_cpu->restore(problem.start);
   const auto on_gpu = problem.backend(Engine::sweep);
   const PassTotals want = on_cpu->train_rows(problem.inputs, problem.labels, rate);

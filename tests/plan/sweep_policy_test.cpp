@@ -24,22 +24,22 @@ SweepSums moved_by(float share) { return {.size = 1, .moved = share * share}; }
 /// The verdict on the last of these movements, which follow a first sweep.
 Verdict after(std::initializer_list<float> movements, online::StopRule stop = rule) {
   BlockWalk walk = BlockWalk::over(100, 64);
-  Verdict verdict = walk.judge(moved_by(1), stop);
+  Verdict verdict = walk.test_convergence(moved_by(1), stop);
   for (const float movement : movements) {
     REQUIRE(verdict == Verdict::again);
-    verdict = walk.judge(moved_by(movement), stop);
+    verdict = walk.test_convergence(moved_by(movement), stop);
   }
   return verdict;
 }
 
 TEST_CASE("a block takes two sweeps even if nothing moves") {
   BlockWalk walk = BlockWalk::over(100, 64);
-  CHECK(walk.judge(moved_by(0), rule) == Verdict::again);
-  CHECK(walk.judge(moved_by(0), rule) == Verdict::commit);
+  CHECK(walk.test_convergence(moved_by(0), rule) == Verdict::again);
+  CHECK(walk.test_convergence(moved_by(0), rule) == Verdict::commit);
   CHECK(walk.first == 64);
   CHECK(walk.rows == 36);
-  CHECK(walk.judge({.moved = not_a_number}, rule) == Verdict::again);
-  CHECK(walk.judge({}, rule) == Verdict::commit);
+  CHECK(walk.test_convergence({.moved = not_a_number}, rule) == Verdict::again);
+  CHECK(walk.test_convergence({}, rule) == Verdict::commit);
   CHECK(walk.done());
   CHECK(walk.blocks == 2);
   CHECK(walk.sweeps == 4);
@@ -63,16 +63,16 @@ TEST_CASE("a second sweep is trusted as far as earlier blocks' third sweeps bear
   const auto [third, verdict] =
       GENERATE(std::pair{0.0008F, Verdict::commit}, std::pair{0.003F, Verdict::again});
   BlockWalk walk = BlockWalk::over(128, 64);
-  for (const float movement : {1.0F, 0.02F, third, 1.0F}) walk.judge(moved_by(movement), rule);
+  for (const float movement : {1.0F, 0.02F, third, 1.0F}) walk.test_convergence(moved_by(movement), rule);
   REQUIRE(walk.blocks == 1);
-  CHECK(walk.judge(moved_by(0.02F), rule) == verdict);
+  CHECK(walk.test_convergence(moved_by(0.02F), rule) == verdict);
 }
 
 TEST_CASE("a block that ends exactly does not excuse a large movement in the next") {
   BlockWalk walk = BlockWalk::over(128, 64);
-  for (const float movement : {1.0F, 0.05F, 0.0F, 1.0F}) walk.judge(moved_by(movement), rule);
+  for (const float movement : {1.0F, 0.05F, 0.0F, 1.0F}) walk.test_convergence(moved_by(movement), rule);
   REQUIRE(walk.blocks == 1);
-  CHECK(walk.judge(moved_by(0.1F), rule) == Verdict::again);
+  CHECK(walk.test_convergence(moved_by(0.1F), rule) == Verdict::again);
 }
 
 TEST_CASE("a block may stop sooner if its output layer alone explains how the scores move") {
@@ -81,9 +81,9 @@ TEST_CASE("a block may stop sooner if its output layer alone explains how the sc
   second.add_observation(1, 0, 1);
   second.add_observation(0, 1, hidden);
   BlockWalk walk = BlockWalk::over(64, 64);
-  walk.judge(moved_by(1), rule);
-  walk.judge(second, rule);
-  CHECK(walk.judge(moved_by(0.015F), rule) == verdict);
+  walk.test_convergence(moved_by(1), rule);
+  walk.test_convergence(second, rule);
+  CHECK(walk.test_convergence(moved_by(0.015F), rule) == verdict);
 }
 
 TEST_CASE("ReLU sweeps on until only rounding puts units across the kink") {
@@ -99,16 +99,16 @@ TEST_CASE("ReLU sweeps on until only rounding puts units across the kink") {
 
 TEST_CASE("deltas that a gain holds still have not converged while they would move without it") {
   BlockWalk walk = BlockWalk::over(100, 64);
-  walk.judge(moved_by(1), rule);
-  CHECK(walk.judge({.size = 1, .moved = 0, .residual = 0.1F}, rule) == Verdict::again);
+  walk.test_convergence(moved_by(1), rule);
+  CHECK(walk.test_convergence({.size = 1, .moved = 0, .residual = 0.1F}, rule) == Verdict::again);
 }
 
 TEST_CASE("a block has not converged while its hidden outputs move") {
   BlockWalk walk = BlockWalk::over(100, 64);
-  walk.judge(moved_by(1), rule);
+  walk.test_convergence(moved_by(1), rule);
   SweepSums sums = moved_by(0);
   sums.add_hidden_output(1, 0.9F);
-  CHECK(walk.judge(sums, rule) == Verdict::again);
+  CHECK(walk.test_convergence(sums, rule) == Verdict::again);
 }
 
 TEST_CASE("a block that overflows is halved until one row is left and that is divergence") {
@@ -118,8 +118,8 @@ TEST_CASE("a block that overflows is halved until one row is left and that is di
   BlockWalk walk = BlockWalk::over(100, 16);
   for (const int rows : {16, 8, 4, 2, 1}) {
     CHECK(walk.rows == rows);
-    CHECK(walk.judge(moved_by(0), rule) == Verdict::again);
-    CHECK(walk.judge(sums, rule) == (rows > 1 ? Verdict::shorten : Verdict::diverged));
+    CHECK(walk.test_convergence(moved_by(0), rule) == Verdict::again);
+    CHECK(walk.test_convergence(sums, rule) == (rows > 1 ? Verdict::shorten : Verdict::diverged));
     CHECK(walk.first == 0);
   }
 }
@@ -127,12 +127,12 @@ TEST_CASE("a block that overflows is halved until one row is left and that is di
 TEST_CASE("a block that will not settle is halved and later blocks grow back") {
   BlockWalk walk = BlockWalk::over(1000, 64);
   for (int sweep = 1; sweep < BlockWalk::max_sweeps; ++sweep)
-    REQUIRE(walk.judge(moved_by(1), rule) == Verdict::again);
-  CHECK(walk.judge(moved_by(1), rule) == Verdict::shorten);
+    REQUIRE(walk.test_convergence(moved_by(1), rule) == Verdict::again);
+  CHECK(walk.test_convergence(moved_by(1), rule) == Verdict::shorten);
   for (const int rows : {32, 64, 64}) {
     CHECK(walk.rows == rows);
-    walk.judge(moved_by(0), rule);
-    CHECK(walk.judge(moved_by(0), rule) == Verdict::commit);
+    walk.test_convergence(moved_by(0), rule);
+    CHECK(walk.test_convergence(moved_by(0), rule) == Verdict::commit);
   }
   CHECK(walk.first == 160);
 }
@@ -143,7 +143,7 @@ Gains learnt_from(Gains truth, float v_scale = 1) {
   for (const auto& [u, v] : {std::pair{1.0F, 0.5F}, {-2.0F, 1.0F}, {0.5F, 3.0F}})
     sums.add_observation(u, v_scale * v, truth.output * u + truth.hidden * v_scale * v);
   BlockWalk walk = BlockWalk::over(6400, 64);
-  while (!walk.done()) walk.judge(sums, rule);
+  while (!walk.done()) walk.test_convergence(sums, rule);
   return walk.gains;
 }
 
@@ -162,7 +162,7 @@ TEST_CASE("chunks follow the stiffness that the blocks show") {
   BlockWalk walk = BlockWalk::over(100'000, 256);
   const auto chunk_after = [&](float stiffness) {
     SweepSums sums{.size = 1, .shifted = 4, .response = 2, .coupling = 4 * stiffness * stiffness};
-    for (int sweep = 0; sweep < 60; ++sweep) walk.judge(sums, rule);
+    for (int sweep = 0; sweep < 60; ++sweep) walk.test_convergence(sums, rule);
     return walk.chunk_rows();
   };
   CHECK(chunk_after(0.001F) == 16);

@@ -6,15 +6,15 @@
 
 namespace perceptile::abi {
 
-void* Boundary::open(const perceptile_kernel& kernel, const perceptile_dims& dims, bool rehearsal) {
+void* Boundary::open(const perceptile_kernel& kernel, const perceptile_dims& dims, bool dry_run) {
   kernel_ = &kernel;
-  rehearsal_ = rehearsal;
-  rooms_taken_ = 0;
+  dry_run_ = dry_run;
+  buffers_taken_ = 0;
   results_.clear();
   const std::int64_t bytes = kernel.workspace_bytes(&dims);
   try {
     if (bytes < 0) throw Error("a size cannot be negative");
-    return next_room(bytes);
+    return next_buffer(bytes);
   } catch (const Error& error) {
     throw Error(std::string("the kernel '") + kernel.name + "' asks for a workspace of " +
                 std::to_string(bytes) + " bytes: " + error.what());
@@ -28,9 +28,9 @@ void* Boundary::pass(const void* data, std::int64_t& ld, Shape shape, std::int32
   if (storage == PERCEPTILE_FP32 && alignment == size) return original.data;
 
   const std::int64_t pitch = round_up(shape.columns * size, alignment);
-  const perceptile_output copy{next_room(shape.rows * pitch), pitch / size};
+  const perceptile_output copy{next_buffer(shape.rows * pitch), pitch / size};
   const bool aligned = reinterpret_cast<std::uintptr_t>(data) % alignment == 0 && ld * size % alignment == 0;
-  if (rehearsal_ || (storage == PERCEPTILE_FP32 && aligned)) return original.data;
+  if (dry_run_ || (storage == PERCEPTILE_FP32 && aligned)) return original.data;
 
   if (access != Access::write) machine_.narrow({data, ld}, copy, storage, shape);
   if (access != Access::read) results_.push_back({{copy.data, copy.ld}, storage, original, shape});
@@ -43,15 +43,15 @@ void Boundary::close() {
     machine_.widen(copy, storage, original, shape);
 }
 
-void* Boundary::next_room(std::int64_t bytes) {
-  if (rooms_taken_ == rooms_.size()) rooms_.emplace_back();
-  Room& room = rooms_[rooms_taken_++];
-  if (room.bytes < bytes) {
-    ++moves_;
-    room = {};  // so that the old and the new need not fit together
-    room = {machine_.allocate(bytes), bytes};
+void* Boundary::next_buffer(std::int64_t bytes) {
+  if (buffers_taken_ == buffers_.size()) buffers_.emplace_back();
+  Scratch& buffer = buffers_[buffers_taken_++];
+  if (buffer.bytes < bytes) {
+    ++reallocations_;
+    buffer = {};  // so that the old and the new need not fit together
+    buffer = {machine_.allocate(bytes), bytes};
   }
-  return room.memory.get();
+  return buffer.memory.get();
 }
 
 }  // namespace perceptile::abi

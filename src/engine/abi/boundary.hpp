@@ -15,9 +15,9 @@ class Boundary {
  public:
   explicit Boundary(const Machine& machine) : machine_(machine) {}
 
-  /// Starts a call, and returns its workspace. A rehearsal copies nothing, but makes all the room that such a
+  /// Starts a call, and returns its workspace. A dry run copies nothing, but makes all the room that such a
   /// call can need, so that the real one can be recorded in a graph.
-  void* open(const perceptile_kernel& kernel, const perceptile_dims& dims, bool rehearsal);
+  void* open(const perceptile_kernel& kernel, const perceptile_dims& dims, bool dry_run);
 
   // Each of these points its argument at what the kernel is to get.
   void matrix(perceptile_input& matrix, Shape shape) {
@@ -38,10 +38,10 @@ class Boundary {
   void close();
 
   /// Counts the times that memory has moved.
-  [[nodiscard]] std::int64_t moves() const { return moves_; }
+  [[nodiscard]] std::int64_t reallocations() const { return reallocations_; }
 
  private:
-  struct Room {
+  struct Scratch {
     std::shared_ptr<void> memory;
     std::int64_t bytes = 0;
   };
@@ -54,15 +54,15 @@ class Boundary {
   };
 
   void* pass(const void* data, std::int64_t& ld, Shape shape, std::int32_t storage, Access access);
-  void* next_room(std::int64_t bytes);
+  void* next_buffer(std::int64_t bytes);
 
   const Machine& machine_;
-  std::vector<Room> rooms_;  ///< calls run one after another, so they all share these
-  std::int64_t moves_ = 0;
+  std::vector<Scratch> buffers_;  ///< calls run one after another, so they all share these
+  std::int64_t reallocations_ = 0;
 
   const perceptile_kernel* kernel_ = nullptr;
-  bool rehearsal_ = false;
-  std::size_t rooms_taken_ = 0;
+  bool dry_run_ = false;
+  std::size_t buffers_taken_ = 0;
   std::vector<Result> results_;
 };
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "engine/abi/deformation.hpp"
 #include "reference/deform.hpp"
+#include "reference/deform_abi.hpp"
 #include "reference/linear.hpp"
 #include "reference/loss.hpp"
 
@@ -100,7 +100,7 @@ void deform_images(const perceptile_deform_args& args) {
     const reference::Image<Pixel> image{static_cast<const Pixel*>(args.images) + sample * args.dims.inputs,
                                         static_cast<int>(args.height), static_cast<int>(args.width)};
     args.output_labels[row] = args.labels[sample];
-    reference::deform(image, grid, from_abi(args.deformation), {args.seed, epoch, sample},
+    reference::deform(image, grid, reference::from_abi(args.deformation), {args.seed, epoch, sample},
                       args.digits != 0 && reference::has_narrow_angle(args.labels[sample]),
                       row_of(args.output, row));
   }

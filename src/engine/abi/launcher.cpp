@@ -43,7 +43,7 @@ const perceptile_kernel& Launcher::builtin(perceptile_operation operation,
 }
 
 void Launcher::launch(const perceptile_kernel& kernel, const void* args, void* workspace) const {
-  if (rehearsing()) return;
+  if (in_dry_run()) return;
   const int status = kernel.launch(args, workspace, machine_.stream());
   if (status != 0) blame(kernel, "failed to launch: " + machine_.failure(status));
 }
@@ -66,7 +66,7 @@ void Launcher::in_mode(Mode mode, const std::function<void()>& calls) {
   mode_ = Mode::run;
 }
 
-void Launcher::rehearse(const std::function<void()>& calls) { in_mode(Mode::rehearse, calls); }
+void Launcher::dry_run(const std::function<void()>& calls) { in_mode(Mode::dry_run, calls); }
 
 void Launcher::require_all_called() const {
   for (std::size_t i = 0; i < kernels_.size(); ++i) {

@@ -37,7 +37,7 @@ class Launcher {
   void run(Args args) {
     const Kernel* kernel = outside(args);
     if (kernel == nullptr) return run_builtin(args);
-    void* workspace = boundary_.open(kernel->descriptor(), args.dims, rehearsing());
+    void* workspace = boundary_.open(kernel->descriptor(), args.dims, in_dry_run());
     Call<Args>::cross(boundary_, args);
     launch(kernel->descriptor(), &args, workspace);
     boundary_.close();
@@ -47,23 +47,23 @@ class Launcher {
   template <typename Args>
   void run_builtin(const Args& args) {
     const perceptile_kernel& kernel = builtin(Call<Args>::operation, args.dims);
-    launch(kernel, &args, boundary_.open(kernel, args.dims, rehearsing()));
+    launch(kernel, &args, boundary_.open(kernel, args.dims, in_dry_run()));
   }
 
   /// Goes through `calls` and launches nothing. It makes room for them, and sees which kernels they go to.
-  void rehearse(const std::function<void()>& calls);
-  [[nodiscard]] bool rehearsing() const { return mode_ == Mode::rehearse; }
-  /// Throws an Error if an outside kernel has had no call so far, real or rehearsed.
+  void dry_run(const std::function<void()>& calls);
+  [[nodiscard]] bool in_dry_run() const { return mode_ == Mode::dry_run; }
+  /// Throws an Error if an outside kernel has had no call so far, real or dry.
   void require_all_called() const;
 
-  /// For rehearsed `calls` that go into a graph. They are counted only when `count` is told of a replay.
+  /// For `calls` that have had a dry run and go into a graph. They are counted only when `count` is told of a replay.
   [[nodiscard]] Launches record(const std::function<void()>& calls);
   void count(const Launches& replayed) const;
   /// A graph is out of date once this has changed.
-  [[nodiscard]] std::int64_t moves() const { return boundary_.moves(); }
+  [[nodiscard]] std::int64_t reallocations() const { return boundary_.reallocations(); }
 
  private:
-  enum class Mode : std::uint8_t { run, rehearse, record };
+  enum class Mode : std::uint8_t { run, dry_run, record };
 
   [[nodiscard]] const perceptile_kernel& builtin(perceptile_operation operation,
                                                  const perceptile_dims& dims) const;

@@ -7,6 +7,7 @@
 
 #include "engine/abi/descriptor.hpp"
 #include "reference/optimizer.hpp"
+#include "reference/targets.hpp"
 
 namespace perceptile::abi {
 
@@ -40,6 +41,9 @@ class Machine {
                       Shape shape) const = 0;
   virtual void widen(perceptile_input from, std::int32_t storage, perceptile_output to,
                      Shape shape) const = 0;
+
+  /// The ABI's loss for targets of any kind, without `args.labels` and `args.loss`.
+  virtual void loss_gradient(const perceptile_loss_args& args, reference::Targets targets) const = 0;
 
   /// One step of the optimiser that has this many `moments`. They lie one after another, `count` apart.
   virtual void optimize(const reference::StepConstants<float>& step, int moments, const float* gradient,

@@ -1,11 +1,11 @@
 #include "engine/cpu/deform.hpp"
 
 #include <algorithm>
-#include <variant>
 #include <vector>
 
 #include "deform/framed_image.hpp"
 #include "engine/cpu/elastic_field.hpp"
+#include "engine/loaded_split.hpp"
 #include "perceptile/error.hpp"
 #include "reference/deform.hpp"
 
@@ -25,30 +25,30 @@ void each_pixel(int height, int width, Visit visit) {
   }
 }
 
-/// One share's room to work in. Its loops copy what they read, so that the compiler can see that their stores
+/// One share's scratch space. Its loops copy what they read, so that the compiler can see that their stores
 /// do not change it.
 class Deformer {
  public:
-  explicit Deformer(const Epoch& epoch)
-      : epoch_(epoch),
-        grid_(epoch.recipe->input),
-        frames_(2, FramedImage::size(grid_.interpolation, epoch.split->height, epoch.split->width)),
-        to_image_(reference::Resize::of(epoch.split->height, epoch.split->width, grid_)),
+  Deformer(const perceptile_deform_args& call, bool alike)
+      : call_(call), alike_(alike), limits_(reference::from_abi(call.deformation)), height_(static_cast<int>(call.height)), width_(static_cast<int>(call.width)),
+        grid_(reference::grid_of(call)),
+        frames_(2, FramedImage::size(grid_.interpolation, height_, width_)),
+        to_image_(reference::Resize::of(height_, width_, grid_)),
         rows_(grid_.height),
         columns_(grid_.width),
         positions_(2, Index{grid_.height} * grid_.width),
         field_(grid_.height, grid_.width) {}
 
   template <typename Pixel>
-  void write(const std::vector<Pixel>& pixels, std::uint32_t sample, float* input) {
+  void write(const Pixel* pixels, std::uint32_t sample, float* input) {
     const FramedImage copy = frame(0);
     const Pixel* image = &pixels[Index{sample} * copy.height * copy.width];
     each_pixel(copy.height, copy.width,
                [=](int y, int x) { copy.at(y, x) = reference::intensity(image[Index{y} * copy.width + x]); });
 
-    const bool deforms = epoch_.recipe->deformation.enabled;
+    const bool deforms = limits_.enabled;
     if (!positions_are_final_) deforms ? draw_warp(sample) : place_grid();
-    positions_are_final_ = !deforms || epoch_.alike;
+    positions_are_final_ = !deforms || alike_;
 
     const bool cubic = grid_.interpolation == Interpolation::bicubic;
     if (!deforms)
@@ -60,16 +60,16 @@ class Deformer {
 
  private:
   [[nodiscard]] FramedImage frame(int number) const {
-    return {frames_.row(number), grid_.interpolation, epoch_.split->height, epoch_.split->width};
+    return {frames_.row(number), grid_.interpolation, height_, width_};
   }
 
   /// Works out where in the image each row and column of the grid lies.
   void place_grid() {
     const Interpolation kind = grid_.interpolation;
     for (int y = 0; y < grid_.height; ++y)
-      rows_[y] = Between::of(kind, to_image_.in_image(Point::of(y, 0)).y, epoch_.split->height);
+      rows_[y] = Between::of(kind, to_image_.in_image(Point::of(y, 0)).y, height_);
     for (int x = 0; x < grid_.width; ++x)
-      columns_[x] = Between::of(kind, to_image_.in_image(Point::of(0, x)).x, epoch_.split->width);
+      columns_[x] = Between::of(kind, to_image_.in_image(Point::of(0, x)).x, width_);
   }
 
   /// `reference::plain_pixel`, with the positions known.
@@ -84,11 +84,11 @@ class Deformer {
 
   /// Draws the warp and its field, and works out where in the image each pixel of the grid is looked up.
   void draw_warp(std::uint32_t sample) {
-    const reference::DrawKey key{epoch_.recipe->seed, static_cast<std::uint32_t>(epoch_.number),
-                                 epoch_.alike ? 0 : sample};
+    const reference::DrawKey key{call_.seed, static_cast<std::uint32_t>(call_.epoch),
+                                 alike_ ? 0 : sample};
     const bool narrow =
-        !epoch_.alike && epoch_.digits && reference::has_narrow_angle(epoch_.split->labels[sample]);
-    warp_ = reference::draw_warp(epoch_.recipe->deformation, key, narrow);
+        call_.digits != 0 && reference::has_narrow_angle(call_.labels[sample]);
+    warp_ = reference::draw_warp(limits_, key, narrow);
     field_.draw(key, warp_.sigma);
 
     const reference::Resize to_image = to_image_;
@@ -132,7 +132,10 @@ class Deformer {
     fill([input, grid = grid_](int i) { return reference::mapped(grid, input[i]); });
   }
 
-  Epoch epoch_;
+  const perceptile_deform_args& call_;
+  bool alike_;
+  Deformation limits_;
+  int height_, width_;  ///< of a stored image
   InputMapping grid_;
   Matrix frames_;  ///< a row for the image as it is stored, and one for it with its stroke varied
   reference::Resize to_image_;
@@ -147,35 +150,34 @@ class Deformer {
 }  // namespace
 
 std::uint32_t Epoch::sample(Index position) const {
-  const auto place = static_cast<std::uint32_t>(position);
-  if (!recipe->shuffle || alike) return place;
-  return reference::shuffled(recipe->seed, number, static_cast<std::uint32_t>(split->count()), place);
+  return Presentation{.epoch = number}.order(*recipe, std::ssize(split->labels))[position];
 }
 
-void deform(const Epoch& epoch, Index first, View inputs, Team& team) {
-  if (first < 0 || first + inputs.rows > std::ssize(epoch.split->labels)) {
-    throw Error("samples were asked for beyond the end of the split");
-  }
-  if (inputs.columns != Index{epoch.recipe->input.height} * epoch.recipe->input.width) {
-    throw Error("the net's inputs do not match the recipe's grid");
-  }
+void deform(const perceptile_deform_args& call, bool alike, Team& team) {
+  const reference::SampleOrder order{.seed = call.seed, .epoch = static_cast<std::uint32_t>(call.epoch),
+                                     .count = static_cast<std::uint32_t>(call.count), .shuffle = call.shuffle != 0};
   std::vector<Deformer> deformers;
   deformers.reserve(team.shares());
-  for (int share = 0; share < team.shares(); ++share) deformers.emplace_back(epoch);
+  for (int share = 0; share < team.shares(); ++share) deformers.emplace_back(call, alike);
 
-  const auto deform_all = [&](const auto& pixels) {
+  const auto deform_all = [&](const auto* pixels) {
     team.run([&](const Worker& worker) {
       worker.for_shares([&](int share) {
-        const Interval rows = part_of(inputs.rows, share, team.shares());
+        const Interval rows = part_of(call.dims.rows, share, team.shares());
         vectorised(team.instructions(), [&](auto /*lanes*/) {
-          for (Index row = rows.begin; row < rows.end; ++row) {
-            deformers[share].write(pixels, epoch.sample(first + row), inputs.row(row));
-          }
+          for (Index row = rows.begin; row < rows.end; ++row)
+            deformers[share].write(pixels, order[call.first + row], static_cast<float*>(call.output.data) + row * call.output.ld);
         });
       });
     });
   };
-  std::visit(deform_all, epoch.split->pixels);
+  call.dims.variant == PERCEPTILE_FP32 ? deform_all(static_cast<const float*>(call.images)) : deform_all(static_cast<const std::uint8_t*>(call.images));
+}
+
+void deform(const Epoch& epoch, Index first, View inputs, Team& team) {
+  if (first < 0 || first + inputs.rows > std::ssize(epoch.split->labels)) throw Error("samples were asked for beyond the end of the split");
+  const LoadedSplit images = LoadedSplit::of_images(*epoch.split, epoch.digits);
+  deform(deform_call(images, *epoch.recipe, {.epoch = epoch.number}, first, inputs.rows, {inputs.data, inputs.pitch}, nullptr), false, team);
 }
 
 void deform(const Epoch& epoch, Index first, std::span<float> inputs, int threads) {

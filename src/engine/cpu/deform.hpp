@@ -7,6 +7,7 @@
 #include "engine/cpu/matrix.hpp"
 #include "engine/cpu/team.hpp"
 #include "perceptile/dataset.hpp"
+#include "perceptile/kernel_abi.h"
 #include "perceptile/recipe.hpp"
 
 namespace perceptile::cpu {
@@ -17,11 +18,13 @@ struct Epoch {
   const Recipe* recipe;
   int number;
   bool digits;         ///< class k is the digit k, so 1 and 7 get the narrow angle
-  bool alike = false;  ///< keeps the order, and gives all the draws of sample 0 and the wide angle
 
   /// The index in the split of the sample at `position`.
   [[nodiscard]] std::uint32_t sample(Index position) const;
 };
+
+/// Writes the call's inputs, but not its labels. With `alike`, every image gets the draws of sample 0.
+void deform(const perceptile_deform_args& call, bool alike, Team& team);
 
 /// Writes the inputs at positions [first, first + inputs.rows).
 void deform(const Epoch& epoch, Index first, View inputs, Team& team);

@@ -7,6 +7,7 @@
 #include "engine/abi/half.hpp"
 #include "engine/abi/host_kernels.hpp"
 #include "perceptile/error.hpp"
+#include "reference/loss.hpp"
 #include "util/memory.hpp"
 
 namespace perceptile::cpu {
@@ -55,6 +56,15 @@ class HostMachine final : public abi::Machine {
     if (storage == PERCEPTILE_FP32) copy_rows(from, to, shape);
     if (storage == PERCEPTILE_FP16) convert_rows<std::uint16_t, float, abi::from_fp16>(from, to, shape);
     if (storage == PERCEPTILE_BF16) convert_rows<std::uint16_t, float, abi::from_bf16>(from, to, shape);
+  }
+
+  void loss_gradient(const perceptile_loss_args& args, reference::Targets targets) const override {
+    for (std::int64_t row = 0; row < args.dims.rows; ++row) {
+      float unused = 0;
+      reference::loss_and_delta(1, args.dims.outputs, Loss{args.dims.variant}, Activation{args.dims.activation}, args.smoothing, args.scale,
+                                static_cast<const float*>(args.z.data) + row * args.z.ld, targets.from(row), &unused,
+                                static_cast<float*>(args.delta.data) + row * args.delta.ld);
+    }
   }
 
   void optimize(const reference::StepConstants<float>& step, int moments, const float* gradient,

@@ -1,20 +1,20 @@
 // On-line SGD, one sample after another. Each share owns the same weights throughout, so they stay in its
 // core's cache and only vectors travel. In a hidden layer it owns some units' rows. In the last layer it owns
-// the columns that its own units feed, which saves two meetings: a net of L layers meets 2L - 3 times for
+// the columns that its own units feed, which saves two barriers: a net of L layers has 2L - 3 for
 // each sample.
 
 #include <algorithm>
 #include <array>
 
 #include "engine/cpu/activate.hpp"
-#include "engine/cpu/learner.hpp"
+#include "engine/cpu/host_learner.hpp"
 #include "engine/cpu/walk.hpp"
 #include "reference/loss.hpp"
 
 namespace perceptile::cpu {
 namespace {
 
-/// A share with fewer weights than this would spend longer at meetings than at work.
+/// A share with fewer weights than this would spend longer at barriers than at work.
 constexpr std::size_t min_share = 16384;
 
 Team fitted(const Team& team, const Network& net) {
@@ -31,130 +31,121 @@ struct Hidden {
   Matrix gradient;  ///< each share's part of what the layer above sends down
 };
 
-class OnlineLearner final : public Learner {
+class OnlineLearner final : public HostLearner {
  public:
-  OnlineLearner(const Network& net, const Recipe& recipe, const Team& team)
-      : net_(net),
-        smoothing_(recipe.label_smoothing),
-        team_(fitted(team, net)),
-        last_(net.layers() - 1),
-        inputs_(Matrix::for_inputs(chunk_rows(net), net.inputs())),
-        labels_(inputs_.rows),
-        zeros_(1, Index{std::ranges::max(net.widths)} + 1),
-        partial_scores_{Matrix(team_.shares(), net.classes()), Matrix(team_.shares(), net.classes())},
-        scores_(team_.shares(), net.classes()),
-        last_delta_(team_.shares(), net.classes()) {
+  OnlineLearner(const EngineSetup& setup, Team& team)
+      : HostLearner(setup, team),
+        small_team_(fitted(team, net_)),
+        last_(net_.layers() - 1),
+        zeros_(1, Index{std::ranges::max(net_.widths)} + 1),
+        partial_scores_{Matrix(small_team_.shares(), net_.classes()), Matrix(small_team_.shares(), net_.classes())},
+        scores_(small_team_.shares(), net_.classes()),
+        last_delta_(small_team_.shares(), net_.classes()) {
     for (int layer = 0; layer < last_; ++layer) {
-      const Index units = net.outputs(layer);
+      const Index units = net_.outputs(layer);
       hidden_.push_back({.output = Matrix::for_inputs(2, units),
                          .slope = Matrix(1, units + 1),
                          .delta = Matrix(1, units + 1),
-                         .gradient = Matrix(team_.shares(), units + 1)});
+                         .gradient = Matrix(small_team_.shares(), units + 1)});
     }
   }
 
-  PassTotals train(Learned& learned, const Samples& samples, std::span<const float> rates) override {
-    weights_ = learned.weights;
-    rate_ = rates[0];
-    totals_ = {};
-    for (Index first = 0; first < samples.count; first += inputs_.rows) {
-      count_ = std::min(inputs_.rows, samples.count - first);
-      samples.fetch(first, inputs_.corner(count_, net_.inputs()), labels_.data());
-      // The first sample has no update to carry. Adding -0 * 0 changes no weight, not even a zero's sign.
-      for (const Hidden& layer : hidden_) std::fill_n(layer.delta.data, layer.delta.pitch, -0.0F);
-      std::fill_n(last_delta_.data, last_delta_.rows * last_delta_.pitch, -0.0F);
-      team_.run([&](const Worker& worker) { train_chunk(worker); });
-    }
-    learned.steps += samples.count;
-    return totals_;
+  Trained train(const Batch& batch, const StepRates& steps) override {
+    batch_ = batch;
+    rate_ = steps.rates[0];
+    // The first sample has no update to carry. Adding -0 * 0 changes no weight, not even a zero's sign.
+    for (const Hidden& layer : hidden_) std::fill_n(layer.delta.data, layer.delta.pitch, -0.0F);
+    std::fill_n(last_delta_.data, last_delta_.rows * last_delta_.pitch, -0.0F);
+    small_team_.run([&](const Worker& worker) { train_chunk(worker); });
+    return {.rows = batch.rows};
   }
 
  private:
   void train_chunk(const Worker& worker) {
-    for (Index sample = 0; sample < count_; ++sample) {
+    for (Index sample = 0; sample < batch_.rows; ++sample) {
       for (int layer = 0; layer <= last_; ++layer) {
         worker.for_shares([&](int share) { forward(layer, sample, share); });
-        if (layer != last_ - 1) worker.meet();
+        if (layer != last_ - 1) worker.sync();
       }
-      worker.for_shares([&](int share) { judge(sample, share); });
+      worker.for_shares([&](int share) { loss(sample, share); });
       for (int layer = last_; layer > 0; --layer) {
         worker.for_shares([&](int share) { send_down(layer, share); });
-        if (layer != last_) worker.meet();
+        if (layer != last_) worker.sync();
         worker.for_shares([&](int share) { receive(layer - 1, share); });
       }
     }
     // The last update goes through the same instructions as the others, so the bits do not show where a pass
     // was cut.
     for (int layer = 0; layer <= last_; ++layer) {
-      worker.for_shares([&](int share) { forward(layer, count_, share); });
+      worker.for_shares([&](int share) { forward(layer, batch_.rows, share); });
     }
   }
 
   /// The whole cache lines that a share owns of a layer's inputs, the constant 1 included.
-  [[nodiscard]] Interval own_inputs(int layer, int share) const {
-    return part_of(weights_[layer].pitch, share, team_.shares(), line);
+  [[nodiscard]] Interval inputs_of_share(int layer, int share) const {
+    return part_of(weights_[layer].pitch, share, small_team_.shares(), line);
   }
-  [[nodiscard]] Interval own_units(int layer, int share) const {
-    return own_inputs(layer + 1, share).below(net_.outputs(layer));
+  [[nodiscard]] Interval units_of_share(int layer, int share) const {
+    return inputs_of_share(layer + 1, share).below(net_.outputs(layer));
   }
-  [[nodiscard]] View own_weights(int layer, int share) const {
+  [[nodiscard]] View weights_of_share(int layer, int share) const {
     const View all = weights_[layer];
-    if (layer == last_) return all.with_columns(own_inputs(layer, share));
-    return all.with_rows(own_units(layer, share)).with_columns({0, all.pitch});
+    if (layer == last_) return all.with_columns(inputs_of_share(layer, share));
+    return all.with_rows(units_of_share(layer, share)).with_columns({0, all.pitch});
   }
 
   /// Zeros before the chunk's first sample and after its last.
   [[nodiscard]] const float* input(int layer, Index sample) const {
-    if (sample < 0 || sample == count_) return zeros_.data;
-    return layer == 0 ? inputs_.row(sample) : hidden_[layer - 1].output.row(sample % 2);
+    if (sample < 0 || sample == batch_.rows) return zeros_.data;
+    return layer == 0 ? inputs_of(batch_).row(sample) : hidden_[layer - 1].output.row(sample % 2);
   }
 
   void forward(int layer, Index sample, int share) {
     const float* earlier = input(layer, sample - 1);
     const float* current = input(layer, sample);
     if (layer == last_) {
-      const Index first = own_inputs(layer, share).begin;
-      update_and_forward(team_.instructions(), own_weights(layer, share), last_delta_.row(share),
+      const Index first = inputs_of_share(layer, share).begin;
+      update_and_forward(small_team_.instructions(), weights_of_share(layer, share), last_delta_.row(share),
                          earlier + first, current + first, partial_scores_[sample % 2].row(share));
       return;
     }
-    const Hidden& own = hidden_[layer];
-    const Interval units = own_units(layer, share);
-    float* z = own.slope.data + units.begin;
-    update_and_forward(team_.instructions(), own_weights(layer, share), own.delta.data + units.begin, earlier,
+    const Hidden& vectors = hidden_[layer];
+    const Interval units = units_of_share(layer, share);
+    float* z = vectors.slope.data + units.begin;
+    update_and_forward(small_team_.instructions(), weights_of_share(layer, share), vectors.delta.data + units.begin, earlier,
                        current, z);
-    activate(team_.instructions(), net_.activation, units.size(), z, own.output.row(sample % 2) + units.begin,
+    activate(small_team_.instructions(), net_.activation, units.size(), z, vectors.output.row(sample % 2) + units.begin,
              z);
   }
 
   /// Every share works out the same loss, which is quicker than being told.
-  void judge(Index sample, int share) {
+  void loss(Index sample, int share) {
     float* scores = scores_.row(share);
     sum_rows(partial_scores_[sample % 2], scores);
-    float loss = 0;
-    reference::loss_and_delta(1, net_.classes(), net_.loss, net_.output_activation(), smoothing_, -rate_,
-                              scores, &labels_[sample], &loss, last_delta_.row(share));
+    float row_loss = 0;
+    reference::loss_and_delta(1, net_.classes(), net_.loss, net_.output_activation(), recipe_.label_smoothing, -rate_,
+                              scores, batch_.targets.from(sample), &row_loss, last_delta_.row(share));
     if (share != 0) return;
-    totals_.loss += loss;
-    totals_.errors += reference::best_class(net_.classes(), scores) == labels_[sample] ? 0 : 1;
+    batch_.losses[sample] = row_loss;
+    std::copy_n(scores, batch_.classes, batch_.scores + sample * batch_.classes);
   }
 
   void send_down(int layer, int share) {
     const Hidden& below = hidden_[layer - 1];
     if (layer == last_) {
-      backward(team_.instructions(), own_weights(layer, share), last_delta_.row(share),
-               below.delta.data + own_inputs(layer, share).begin);
+      backward(small_team_.instructions(), weights_of_share(layer, share), last_delta_.row(share),
+               below.delta.data + inputs_of_share(layer, share).begin);
     } else {
-      backward(team_.instructions(), own_weights(layer, share),
-               hidden_[layer].delta.data + own_units(layer, share).begin, below.gradient.row(share));
+      backward(small_team_.instructions(), weights_of_share(layer, share),
+               hidden_[layer].delta.data + units_of_share(layer, share).begin, below.gradient.row(share));
     }
   }
 
   void receive(int layer, int share) {
-    const Hidden& own = hidden_[layer];
-    const Interval units = own_units(layer, share);
-    if (layer != last_ - 1) sum_rows(own.gradient.with_columns(units), own.delta.data + units.begin);
-    for (Index unit = units.begin; unit < units.end; ++unit) own.delta.data[unit] *= own.slope.data[unit];
+    const Hidden& vectors = hidden_[layer];
+    const Interval units = units_of_share(layer, share);
+    if (layer != last_ - 1) sum_rows(vectors.gradient.with_columns(units), vectors.delta.data + units.begin);
+    for (Index unit = units.begin; unit < units.end; ++unit) vectors.delta.data[unit] *= vectors.slope.data[unit];
   }
 
   static void sum_rows(View parts, float* sum) {
@@ -164,13 +155,9 @@ class OnlineLearner final : public Learner {
     }
   }
 
-  Network net_;
-  float smoothing_;
-  Team team_;
+  Team small_team_;  ///< as many of the team as this net keeps busy
   int last_;
 
-  Matrix inputs_;
-  std::vector<std::int32_t> labels_;
   Matrix zeros_;
   std::vector<Hidden> hidden_;
   /// A row for each share. Even and odd samples take turns, or in a shallow net a quick share would overwrite
@@ -179,16 +166,12 @@ class OnlineLearner final : public Learner {
   Matrix scores_;
   Matrix last_delta_;
 
-  std::span<const Matrix> weights_;
+  Batch batch_;
   float rate_ = 0;
-  Index count_ = 0;
-  alignas(128) PassTotals totals_;  ///< written for every sample, so kept apart from what all threads read
 };
 
 }  // namespace
 
-std::unique_ptr<Learner> make_online_learner(const Network& net, const Recipe& recipe, const Team& team) {
-  return std::make_unique<OnlineLearner>(net, recipe, team);
-}
+std::unique_ptr<Learner> make_online_learner(const EngineSetup& setup, Team& team) { return std::make_unique<OnlineLearner>(setup, team); }
 
 }  // namespace perceptile::cpu

@@ -33,16 +33,16 @@ void OutputSolve::run(const Worker& worker, const Call& call, const Pass& pass) 
     rows_.clear();
     const View scores = pass.scores({0, call.walk.rows});
     for (Index row = 0; row < scores.rows; ++row)
-      rows_.emplace_back(net_, smoothing_, scores.row(row), pass.label(row));
+      rows_.emplace_back(net_, smoothing_, scores.row(row), pass.target(row));
   }
-  worker.meet();
+  worker.sync();
   worker.for_shares([&](int share) {
-    const Interval own = part_of(net_.classes(), share, team_.shares(), class_group);
-    for (Index first = own.begin; first < own.end; first += class_group)
-      solve_group(call, pass, Interval{first, first + class_group}.below(own.end),
+    const Interval classes_of_share = part_of(net_.classes(), share, team_.shares(), class_group);
+    for (Index first = classes_of_share.begin; first < classes_of_share.end; first += class_group)
+      solve_group(call, pass, Interval{first, first + class_group}.below(classes_of_share.end),
                   sums_[first / class_group] = {});
   });
-  worker.meet();
+  worker.sync();
 }
 
 online::SweepSums OutputSolve::sums() const {

@@ -1,7 +1,8 @@
 #include "engine/cpu/pass.hpp"
 
+#include <fmt/format.h>
+
 #include <numeric>
-#include <string>
 
 #include "engine/cpu/activate.hpp"
 #include "reference/loss.hpp"
@@ -12,19 +13,13 @@ namespace perceptile::cpu {
 Pass::Pass(const Network& net, float smoothing, Index capacity, const Team& team)
     : net_(net), smoothing_(smoothing), team_(team) {
   const double units = std::accumulate(net.widths.begin(), net.widths.end(), 0.0);
-  require_memory(static_cast<double>(capacity) * (3 * units - 2.0 * net.inputs()),
-                 "a batch of " + std::to_string(capacity));
+  require_memory(static_cast<double>(capacity) * (3 * (units - net.inputs())),
+                 fmt::format("a batch of {}", capacity));
   for (int layer = 0; layer < net.layers(); ++layer) {
-    input_.push_back(Matrix::for_inputs(capacity, net.inputs(layer)));
+    if (layer > 0) outputs_.push_back(Matrix::for_inputs(capacity, net.inputs(layer)));
     z_.emplace_back(capacity, net.outputs(layer));
     delta_.emplace_back(capacity, net.outputs(layer));
   }
-  labels_.resize(capacity);
-  loss_.resize(capacity);
-}
-
-void Pass::fetch(const Samples& samples, Index first, Index count) {
-  samples.fetch(first, input_[0].corner(count, net_.inputs()), labels_.data());
 }
 
 void Pass::forward(const Worker& worker, const Layers& weights, Interval rows) const {
@@ -54,7 +49,7 @@ void Pass::forward_layer(const Worker& worker, int layer, Interval rows, const P
       activate(team_.instructions(), net_.activation, z.columns, z.row(row), output.row(row), z.row(row));
     }
   });
-  worker.meet();
+  worker.sync();
 }
 
 void Pass::backward_layer(const Worker& worker, int layer, Interval rows, const Product& product) const {
@@ -67,29 +62,26 @@ void Pass::backward_layer(const Worker& worker, int layer, Interval rows, const 
       for (Index unit = 0; unit < below.columns; ++unit) below.row(row)[unit] *= slope.row(row)[unit];
     }
   });
-  worker.meet();
+  worker.sync();
 }
 
-void Pass::judge(const Worker& worker, Interval rows) {
+void Pass::loss(const Worker& worker, Interval rows) const {
   worker.for_shares([&](int share) {
-    const Interval own = part_of(rows.size(), share, team_.shares());
-    for (Index row = rows.begin + own.begin; row < rows.begin + own.end; ++row) {
+    const Interval part = part_of(rows.size(), share, team_.shares());
+    for (Index row = rows.begin + part.begin; row < rows.begin + part.end; ++row) {
       reference::loss_and_delta(1, net_.classes(), net_.loss, net_.output_activation(), smoothing_, 1.0F,
-                                z_.back().row(row), &labels_[row], &loss_[row], delta_.back().row(row));
+                                z_.back().row(row), batch_.targets.from(row), &batch_.losses[row], delta_.back().row(row));
     }
   });
-  worker.meet();
+  worker.sync();
 }
 
 void Pass::add_gradient(int layer, Interval rows, Tile tile, float alpha, float beta, View target) const {
   multiply_tile(tile, alpha, transposed(delta(layer, rows)), plain(input(layer, rows)), beta, target);
 }
 
-void Pass::add_to(PassTotals& totals, Interval rows) const {
-  for (Index row = rows.begin; row < rows.end; ++row) {
-    totals.loss += loss_[row];
-    totals.errors += reference::best_class(net_.classes(), z_.back().row(row)) == labels_[row] ? 0 : 1;
-  }
+void Pass::write_scores(Interval rows) const {
+  copy(scores(rows), View{batch_.scores, batch_.rows, batch_.classes, batch_.classes}.with_rows(rows));
 }
 
 }  // namespace perceptile::cpu

@@ -7,12 +7,20 @@
 #include <vector>
 
 #include "engine/cpu/blas.hpp"
-#include "engine/cpu/learner.hpp"
+#include "engine/cpu/team.hpp"
+#include "engine/learner.hpp"
+#include "perceptile/network.hpp"
 
 namespace perceptile::cpu {
 
+/// One value for each parameter of a net. A layer is [outputs, inputs + 1], with the biases as its last column.
+using Layers = std::vector<Matrix>;
+
+/// With the column of ones.
+inline View inputs_of(const Batch& batch) { return {static_cast<float*>(batch.inputs), batch.rows, batch.width + 1, batch.pitch}; }
+
 /// Functions that take a `Worker` are called by the whole team, and return when all of it is done. `rows`
-/// picks from what was fetched, and tiles are measured from its start.
+/// picks from the bound batch, and tiles are measured from its start.
 class Pass {
  public:
   /// Fills `result`, one tile of a layer's summed inputs or of the gradient that it sends down.
@@ -21,19 +29,19 @@ class Pass {
   /// Throws an Error if `capacity` rows cannot fit in memory.
   Pass(const Network& net, float smoothing, Index capacity, const Team& team);
 
-  [[nodiscard]] Index capacity() const { return std::ssize(labels_); }
+  [[nodiscard]] Index capacity() const { return z_.back().rows; }
 
-  /// Takes in samples [first, first + count).
-  void fetch(const Samples& samples, Index first, Index count);
+  /// The batch must stay as it is while it is in use.
+  void bind(const Batch& batch) { batch_ = batch; }
 
   /// With the column of ones.
-  [[nodiscard]] View input(int layer, Interval rows) const { return input_[layer].with_rows(rows); }
+  [[nodiscard]] View input(int layer, Interval rows) const { return (layer == 0 ? inputs_of(batch_) : View(outputs_[layer - 1])).with_rows(rows); }
   [[nodiscard]] View delta(int layer, Interval rows) const { return delta_[layer].with_rows(rows); }
   [[nodiscard]] View slopes(int hidden_layer, Interval rows) const {
     return z_[hidden_layer].with_rows(rows);
   }
   [[nodiscard]] View scores(Interval rows) const { return z_.back().with_rows(rows); }
-  [[nodiscard]] std::int32_t label(Index row) const { return labels_[row]; }
+  [[nodiscard]] reference::RowTarget target(Index row) const { return batch_.targets[row]; }
 
   /// Ordinary propagation through the whole net.
   void forward(const Worker& worker, const Layers& weights, Interval rows) const;
@@ -43,24 +51,23 @@ class Pass {
   void forward_layer(const Worker& worker, int layer, Interval rows, const Product& product) const;
   void backward_layer(const Worker& worker, int layer, Interval rows, const Product& product) const;
 
-  /// Each row's loss, and the last layer's deltas.
-  void judge(const Worker& worker, Interval rows);
+  /// Each row's loss, which goes to the batch, and the last layer's deltas.
+  void loss(const Worker& worker, Interval rows) const;
 
   /// target = beta * target + alpha * (a tile of the layer's gradient, summed over the rows)
   void add_gradient(int layer, Interval rows, Tile tile, float alpha, float beta, View target) const;
 
-  /// Adds the losses and errors of rows that were judged.
-  void add_to(PassTotals& totals, Interval rows) const;
+  /// Copies the rows' scores to the batch.
+  void write_scores(Interval rows) const;
 
  private:
   Network net_;
   float smoothing_;
   const Team& team_;
-  std::vector<Matrix> input_;
+  Batch batch_;
+  std::vector<Matrix> outputs_;  ///< of the hidden layers
   std::vector<Matrix> z_;  ///< a hidden layer's gives way to its slopes
   std::vector<Matrix> delta_;
-  std::vector<std::int32_t> labels_;
-  std::vector<float> loss_;
 };
 
 }  // namespace perceptile::cpu

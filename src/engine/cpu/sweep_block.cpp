@@ -41,11 +41,11 @@ Verdict SweepBlock::converge(BlockWalk& walk, const Layers& weights, float rate)
       if (walk.block_sweeps > 0) backward(worker, weights);
       forward(worker, weights, walk);
     });
-    if (const Verdict verdict = walk.judge(solve_.sums(), rule_); verdict != Verdict::again) return verdict;
+    if (const Verdict verdict = walk.test_convergence(solve_.sums(), rule_); verdict != Verdict::again) return verdict;
   }
 }
 
-void SweepBlock::commit(Layers& weights, PassTotals& totals) {
+void SweepBlock::commit(Layers& weights) {
   const int steps = static_cast<int>(rows_.size());
   const float lost = decay_.lost(steps);
   team_.run([&](const Worker& worker) {
@@ -53,17 +53,17 @@ void SweepBlock::commit(Layers& weights, PassTotals& totals) {
     worker.for_shares([&](int share) {
       for (int layer = 0; layer <= last_; ++layer) {
         const Tile tile = tile_of(weights[layer].rows, weights[layer].columns, share, team_.shares());
-        const View own = tile.of(weights[layer]);
+        const View part = tile.of(weights[layer]);
         // As a factor, 1 - lost would keep few of a small loss's digits.
-        for (Index row = 0; row < own.rows && lost != 0; ++row)
-          for (Index i = 0; i < own.columns; ++i) own.row(row)[i] -= lost * own.row(row)[i];
-        pass_.add_gradient(layer, rows_, tile, -rate_ * decay_.kept(steps), 1, own);
+        for (Index row = 0; row < part.rows && lost != 0; ++row)
+          for (Index i = 0; i < part.columns; ++i) part.row(row)[i] -= lost * part.row(row)[i];
+        pass_.add_gradient(layer, rows_, tile, -rate_ * decay_.kept(steps), 1, part);
       }
     });
-    worker.meet();  // the losses come with new output deltas, so they wait until all have used the old
-    pass_.judge(worker, rows_);
+    worker.sync();  // the losses come with new output deltas, so they wait until all have used the old
+    pass_.loss(worker, rows_);
   });
-  pass_.add_to(totals, rows_);
+  pass_.write_scores(rows_);
 }
 
 View SweepBlock::input_gram(int layer) const {
@@ -114,7 +114,7 @@ void SweepBlock::find_gram(const Worker& worker, View keys, View gram) const {
       std::fill(gram.row(row) + diagonal, gram.row(row) + tile.columns.end, 0.0F);
     }
   });
-  worker.meet();
+  worker.sync();
 }
 
 void SweepBlock::add_low_term(Tile tile, View gram, View values, View result) const {

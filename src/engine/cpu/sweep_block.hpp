@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/cpu/output_solve.hpp"
+#include "perceptile/recipe.hpp"
 
 namespace perceptile::cpu {
 
@@ -11,11 +12,11 @@ class SweepBlock {
   SweepBlock(const Network& net, const Recipe& recipe, Index capacity, Team& team);
 
   [[nodiscard]] Index capacity() const { return pass_.capacity(); }
-  void fetch(const Samples& samples, Index first, Index count) { pass_.fetch(samples, first, count); }
+  void bind(const Batch& block) { pass_.bind(block); }
 
   /// Sweeps the walk's rows until it has any verdict but `again`.
   online::Verdict converge(online::BlockWalk& walk, const Layers& weights, float rate);
-  void commit(Layers& weights, PassTotals& totals);
+  void commit(Layers& weights);
 
  private:
   void forward(const Worker& worker, const Layers& weights, const online::BlockWalk& walk);

@@ -1,13 +1,11 @@
 // The `sweep` engine: blocks of samples, with lengths and verdicts from the policy that the GPU follows too.
 
 #include <algorithm>
-#include <limits>
 #include <optional>
-#include <utility>
 
-#include "engine/cpu/learner.hpp"
+#include "engine/cpu/host_learner.hpp"
 #include "engine/cpu/sweep_block.hpp"
-#include "online/block_length.hpp"
+#include "engine/sweep_driver.hpp"
 
 namespace perceptile::cpu {
 namespace {
@@ -31,59 +29,47 @@ online::BlockCosts block_costs(const Network& net) {
           .commit_per_row = all + first};
 }
 
-class SweepLearner final : public Learner {
+class SweepLearner final : public SweepDriver<HostLearner> {
  public:
-  SweepLearner(Network net, Recipe recipe, Team& team)
-      : net_(std::move(net)), recipe_(std::move(recipe)), team_(team) {}
+  SweepLearner(const EngineSetup& setup, Team& team) : SweepDriver(block_costs(setup.network), setup.fallback_cost, setup, team) {}
 
-  PassTotals train(Learned& learned, const Samples& samples, std::span<const float> rates) override {
+  /// A block ends where a batch does, so it asks for long ones.
+  [[nodiscard]] Input input() const override {
+    constexpr Index max_floats = Index{32} << 20;
+    const Index chunk = chunk_rows(net_);
+    const Index chunks = max_floats / (chunk * (Index{net_.inputs()} + net_.classes()));
+    return {PERCEPTILE_FP32, chunk * std::clamp<Index>(chunks, 1, 128)};
+  }
+
+  Trained train(const Batch& batch, const StepRates& steps) override {
     const SerialBlas serial;
-    PassTotals totals{.engine = Engine::sweep};
-    team_.stay_together([&] {
-      while (totals.swept_samples < samples.count) {
-        online::SweepMemory memory = online::SweepMemory::restored(learned.engine);
-        const Index count =
-            std::min(samples.count - totals.swept_samples, Index{blocks_per_walk} * memory.length);
-        BlockWalk walk = memory.walk_over(static_cast<int>(count));
-        if (!finish(walk, learned, samples, rates[0], totals)) {
-          totals.loss = std::numeric_limits<double>::quiet_NaN();  // as from any other engine
-          break;
-        }
-        memory.learn_from(walk, block_costs(net_));
-        learned.engine = memory.saved();
-      }
-    });
-    return totals;
+    Trained trained;
+    team_.stay_together([&] { trained = SweepDriver::train(batch, steps); });
+    return trained;
   }
 
  private:
-  /// False if training has diverged.
-  bool finish(BlockWalk& walk, Learned& learned, const Samples& samples, float rate, PassTotals& totals) {
-    if (!block_ || block_->capacity() < walk.rows) block_.emplace(net_, recipe_, walk.rows, team_);
+  [[nodiscard]] int rows_in_walk(const online::SweepMemory& memory, int left) const override {
+    return std::min(left, blocks_per_walk * memory.length);
+  }
+
+  bool walk(BlockWalk& blocks, const Batch& batch, float rate) override {
+    if (!block_ || block_->capacity() < blocks.rows) block_.emplace(net_, recipe_, blocks.rows, team_);
     SweepBlock& block = *block_;
-    while (!walk.done()) {
-      block.fetch(samples, totals.swept_samples + walk.first, walk.rows);
-      const Verdict verdict = block.converge(walk, learned.weights, rate);
+    while (!blocks.done()) {
+      block.bind(batch.slice(blocks.first, blocks.rows));
+      const Verdict verdict = block.converge(blocks, weights_, rate);
       if (verdict == Verdict::diverged) return false;
-      if (verdict == Verdict::commit) block.commit(learned.weights, totals);
+      if (verdict == Verdict::commit) block.commit(weights_);
     }
-    learned.steps += walk.count;
-    totals.swept_samples += walk.count;
-    totals.blocks += walk.blocks;
-    totals.sweeps += walk.sweeps;
     return true;
   }
 
-  Network net_;
-  Recipe recipe_;
-  Team& team_;
   std::optional<SweepBlock> block_;  ///< grows with the block length
 };
 
 }  // namespace
 
-std::unique_ptr<Learner> make_sweep_learner(const Network& net, const Recipe& recipe, Team& team) {
-  return std::make_unique<SweepLearner>(net, recipe, team);
-}
+std::unique_ptr<Learner> make_sweep_learner(const EngineSetup& setup, Team& team) { return std::make_unique<SweepLearner>(setup, team); }
 
 }  // namespace perceptile::cpu

@@ -21,9 +21,9 @@ void Team::run(const Job& job) {
     return;
   }
   job_ = &job;
-  leader_->meet();
+  leader_->sync();
   job(*leader_);
-  leader_->meet();
+  leader_->sync();
   job_ = nullptr;
 }
 
@@ -38,11 +38,11 @@ void Team::stay_together(const std::function<void()>& lead) {
         failure = std::current_exception();
       }
       leader_ = nullptr;
-      worker.meet();
+      worker.sync();
     } else {
-      for (worker.meet(); job_ != nullptr; worker.meet()) {
+      for (worker.sync(); job_ != nullptr; worker.sync()) {
         (*job_)(worker);
-        worker.meet();
+        worker.sync();
       }
     }
   });

@@ -23,8 +23,8 @@ class Worker {
     for (int share = thread_; share < shares_; share += threads_) work(share);
   }
 
-  /// After this, every thread sees what all have written before it.
-  void meet() const { barrier_->arrive_and_wait(thread_, threads_); }
+  /// A barrier: after it, every thread sees what all have written before it.
+  void sync() const { barrier_->arrive_and_wait(thread_, threads_); }
 
  private:
   int thread_;

@@ -6,58 +6,94 @@
 #include "deform/deform.hpp"
 
 namespace perceptile::cuda {
+namespace {
 
-std::int64_t Feed::row_bytes() const {
-  return pitch_for(training_.network.inputs()) * (type_ == PERCEPTILE_FP32 ? 4 : 2);
+std::int64_t row_bytes(const Network& network, perceptile_type type) {
+  return pitch_for(network.inputs()) * abi::element_bytes(type);
 }
 
-int Feed::chunk() const {
+}  // namespace
+
+Learner::Input Context::input(perceptile_type type) const {
   constexpr std::int64_t budget = 128 << 20;
-  const std::int64_t batch = training_.recipe.batch;
-  const std::int64_t fitting = budget / (row_bytes() + std::int64_t{4} * training_.network.classes());
-  return static_cast<int>(std::max(std::min<std::int64_t>(fitting, 1 << 17) / batch, std::int64_t{1}) *
-                          batch);
+  const std::int64_t fitting = budget / (row_bytes(network, type) + std::int64_t{4} * network.classes());
+  return {type,
+          std::max(std::min<std::int64_t>(fitting, 1 << 17) / recipe.batch, std::int64_t{1}) * recipe.batch};
 }
 
-void Feed::reserve(int count) {
-  if (labels_.size() >= static_cast<std::size_t>(count)) return;
-  const Stream& stream = training_.stream;
+/// Calls `body` with the first rows of the inputs, as a matrix of their type.
+template <typename Body>
+void Feed::with_inputs(int rows, Body body) const {
+  const int width = network_.inputs();
+  const auto as = [&]<typename T>(T /*kind*/) {
+    body(Global<T>{reinterpret_cast<T*>(inputs_.data()), rows, width, pitch_for(width)});
+  };
+  if (type_ == PERCEPTILE_FP16) return as(__half{});
+  if (type_ == PERCEPTILE_BF16) return as(__nv_bfloat16{});
+  as(float{});
+}
+
+void Feed::reserve(int rows) {
+  if (labels_.size() >= static_cast<std::size_t>(rows)) return;
   labels_ = {};  // so that a failure below leaves this empty, not half grown
   inputs_ = {};
-  inputs_ = {static_cast<std::size_t>(count * row_bytes()), stream};
-  scores_ = {static_cast<std::size_t>(count) * training_.network.classes(), stream};
-  labels_ = {static_cast<std::size_t>(count), stream};
-
-  const int width = training_.network.inputs();
-  const auto set_ones = [&]<typename T>(T* inputs) {
-    elementwise::fill(Global<T>{inputs + padded(width), count, 1, pitch_for(width)}, 1, stream);
-  };
-  if (type_ == PERCEPTILE_FP16) set_ones(reinterpret_cast<__half*>(inputs_.data()));
-  if (type_ == PERCEPTILE_BF16) set_ones(reinterpret_cast<__nv_bfloat16*>(inputs_.data()));
+  inputs_ = {static_cast<std::size_t>(rows * row_bytes(network_, type_)), stream_};
+  scores_ = {static_cast<std::size_t>(rows) * network_.classes(), stream_};
+  labels_ = {static_cast<std::size_t>(rows), stream_};
+  if (type_ == PERCEPTILE_FP32) return;  // those engines keep the biases apart
+  with_inputs(rows, [&]<typename T>(Global<T> inputs) {
+    elementwise::fill(Global<T>{inputs.data + padded(inputs.cols), rows, 1, inputs.pitch}, 1, stream_);
+  });
 }
 
-Samples Feed::next(const DeviceImages& images, const Treatment& treatment, std::int64_t first, int count,
-                   abi::Launcher* launcher) {
-  reserve(count);
-  const InputMapping& grid = treatment.grid;
-  const int width = training_.network.inputs();
-  const int classes = training_.network.classes();
-  if (std::int64_t{grid.height} * grid.width != width)
-    throw Error("the recipe's grid does not match the net's inputs");
-  const abi::Images stored{images.pixels.data(), images.type,  images.labels.data(), images.count(),
-                           images.height,        images.width, images.digits};
-  const perceptile_deform_args args = abi::deform_call(stored, training_.recipe, treatment, first, count,
-                                                       {inputs_.data(), pitch_for(width)}, labels_.data());
-  if (launcher != nullptr && launcher->outside(args) != nullptr) {
-    launcher->run(args);
-  } else {
-    const auto needed = static_cast<std::size_t>(builtin::deform.workspace_bytes(&args.dims));
-    if (args.deformation.enabled != 0 && workspace_.size() < needed) workspace_ = {needed, training_.stream};
-    check(deform::launch(args, {.output = type_, .alike = treatment.alike}, workspace_.data(),
-                         training_.stream),
-          "start the deformation");
+Targets Feed::gather_targets(const LoadedSplit& split, reference::SampleOrder order, std::int64_t first,
+                             int rows) {
+  if (!order.shuffle) return split.targets.from(first);
+  const int count = static_cast<int>(split.count);
+  if (split.targets.are_labels()) {
+    elementwise::gather({reinterpret_cast<const float*>(split.targets.labels), count, 1, 1}, order, first,
+                        Global<float>{reinterpret_cast<float*>(labels_.data()), rows, 1, 1}, stream_);
+    return labels_.data();
   }
-  return {inputs_.data(), width, labels_.data(), {scores_.data(), count, classes, classes}};
+  const int classes = network_.classes();
+  if (targets_.size() < scores_.size()) targets_ = {scores_.size(), stream_};
+  elementwise::gather({split.targets.values, count, classes, split.targets.pitch}, order, first,
+                      Global<float>{targets_.data(), rows, classes, classes}, stream_);
+  return {targets_.data(), classes};
+}
+
+Batch Feed::fetch(const LoadedSplit& split, const Presentation& presentation, std::int64_t first, int rows,
+                  abi::Launcher* launcher) {
+  reserve(rows);
+  const int width = network_.inputs();
+  Batch batch{.rows = rows,
+              .type = type_,
+              .inputs = inputs_.data(),
+              .width = width,
+              .pitch = pitch_for(width),
+              .targets = labels_.data(),
+              .scores = scores_.data(),
+              .classes = network_.classes()};
+  if (!split.images) {
+    const reference::SampleOrder order = presentation.order(recipe_, split.count);
+    const Global<const float> table{static_cast<const float*>(split.values.get()),
+                                    static_cast<int>(split.count), width, width};
+    with_inputs(rows, [&](auto inputs) { elementwise::gather(table, order, first, inputs, stream_); });
+    batch.targets = gather_targets(split, order, first, rows);
+    return batch;
+  }
+
+  const perceptile_deform_args call =
+      deform_call(split, recipe_, presentation, first, rows, {batch.inputs, batch.pitch}, labels_.data());
+  if (launcher != nullptr && launcher->outside(call) != nullptr) {
+    launcher->run(call);
+    return batch;
+  }
+  const auto needed = static_cast<std::size_t>(builtin::deform.workspace_bytes(&call.dims));
+  if (call.deformation.enabled != 0 && workspace_.size() < needed) workspace_ = {needed, stream_};
+  check(deform::launch(call, {.output = type_, .alike = presentation.alike}, workspace_.data(), stream_),
+        "start the deformation");
+  return batch;
 }
 
 }  // namespace perceptile::cuda

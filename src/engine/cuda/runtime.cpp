@@ -15,6 +15,11 @@ DeviceScope::DeviceScope(int device) {
 
 DeviceScope::~DeviceScope() { static_cast<void>(cudaSetDevice(previous_)); }
 
+int current_device() noexcept {
+  int device = 0;
+  return cudaGetDevice(&device) == cudaSuccess ? device : 0;
+}
+
 Stream::Stream() {
   cudaStream_t stream = nullptr;
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");

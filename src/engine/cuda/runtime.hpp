@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -15,15 +16,6 @@
 namespace perceptile::cuda {
 
 using tile::Global;
-
-template <auto Destroy>
-struct Destroyer {
-  template <typename Handle>
-  void operator()(Handle handle) const {
-    static_cast<void>(
-        Destroy(handle));  // nothing can be done about it, and an earlier call has reported the cause
-  }
-};
 
 /// Makes a device the calling thread's own for a while, or for good if the one before has no context.
 class DeviceScope {
@@ -35,6 +27,28 @@ class DeviceScope {
 
  private:
   int previous_ = 0;
+};
+
+/// The calling thread's device, or 0 if there is none. Asking opens no context.
+int current_device() noexcept;
+
+/// Destroys a resource on the device that made it. On a thread that has never chosen a device, the call would open a context
+/// on GPU 0.
+template <auto Destroy>
+struct Destroyer {
+  int device = current_device();
+
+  template <typename Handle>
+  void operator()(Handle handle) const noexcept {
+    std::optional<DeviceScope> scope;
+    // Nothing can be done about a failure here, and an earlier call has reported its cause.
+    try {
+      if (device != current_device()) scope.emplace(device);
+    } catch (const Error&) {
+      return;
+    }
+    static_cast<void>(Destroy(handle));
+  }
 };
 
 class Stream {

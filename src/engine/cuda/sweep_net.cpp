@@ -12,26 +12,26 @@ constexpr float fp16_epsilon = 0x1p-10F;
 
 }  // namespace
 
-SweepNet::SweepNet(Training& training)
-    : training_(training),
-      net_(training, !reference::output_gives_slope(training.network.activation)),
+SweepNet::SweepNet(const Context& context)
+    : context_(context),
+      net_(context, !reference::output_gives_slope(context.network.activation)),
       last_(net_.layers() - 1),
-      state_(1, training.stream),
-      block_(longest, training.network.inputs(), pitch_for(training.network.inputs()), training.stream),
-      scores_(longest, training.network.classes(), training.network.classes(), training.stream),
-      solve_workspace_(online::solve_workspace_bytes(longest, training.network.classes()), training.stream),
-      output_gram_(longest, longest, longest, training.stream),
-      hidden_gram_(longest, longest, longest, training.stream) {
-  begin();  // so that a lack of memory shows now
+      state_(1, context.stream),
+      block_(longest, context.network.inputs(), pitch_for(context.network.inputs()), context.stream),
+      scores_(longest, context.network.classes(), context.network.classes(), context.stream),
+      solve_workspace_(online::solve_workspace_bytes(longest, context.network.classes()), context.stream),
+      output_gram_(longest, longest, longest, context.stream),
+      hidden_gram_(longest, longest, longest, context.stream) {
+  net_.reserve(longest);  // so that a lack of memory shows now
   for (int layer = 0; layer <= last_; ++layer) {
-    input_grams_.emplace_back(longest, longest, longest, training.stream);
-    if (layer > 0) delta_grams_.emplace_back(longest, longest, longest, training.stream);
+    input_grams_.emplace_back(longest, longest, longest, context.stream);
+    if (layer > 0) delta_grams_.emplace_back(longest, longest, longest, context.stream);
   }
 }
 
 void SweepNet::enqueue_sweep(int length) {
   net_.bind(block_.top(length), scores_.top(length));
-  online::begin_sweep(state(), block_.top(length), training_.stream);
+  online::begin_sweep(state(), block_.top(length), context_.stream);
   for (int layer = 0; layer < last_; ++layer) net_.launch(corrected(layer, hidden_layer(layer)));
   enqueue_solve();
   enqueue_grams();
@@ -39,8 +39,8 @@ void SweepNet::enqueue_sweep(int length) {
   enqueue_commit();
 }
 
-void SweepNet::score(const Samples& samples) {
-  net_.score(samples, [&] {
+void SweepNet::score(const Batch& batch) {
+  net_.score(batch, [&] {
     for (int layer = 0; layer < last_; ++layer) net_.launch(hidden_layer(layer));
     net_.launch(output_layer());
   });
@@ -58,7 +58,7 @@ gemm::Product<Epilogue> SweepNet::forward(int layer, const Epilogue& epilogue) c
 gemm::Product<gemm::HiddenOutputs> SweepNet::hidden_layer(int index) const {
   const auto& layer = net_.layer(index);
   return forward<gemm::HiddenOutputs>(
-      index, {{}, layer.bias.data(), training_.network.activation, layer.output.all(), layer.slope.all()});
+      index, {{}, layer.bias.data(), context_.network.activation, layer.output.all(), layer.slope.all()});
 }
 
 gemm::Product<gemm::ScoresOrGram> SweepNet::output_layer() const {
@@ -67,7 +67,7 @@ gemm::Product<gemm::ScoresOrGram> SweepNet::output_layer() const {
 
 Global<const __half> SweepNet::saved(int hidden_layer) const {
   const auto& layer = net_.layer(hidden_layer);
-  return reference::output_gives_slope(training_.network.activation) ? layer.output.all() : layer.slope.all();
+  return reference::output_gives_slope(context_.network.activation) ? layer.output.all() : layer.slope.all();
 }
 
 template <typename Epilogue>
@@ -80,7 +80,7 @@ gemm::Product<Epilogue> SweepNet::corrected(int layer, gemm::Product<Epilogue> p
 }
 
 gemm::Factor SweepNet::log_keep() const {
-  return {0, training_.recipe.optimizer.weight_decay != 0 ? &state()->job.decay.log_keep : nullptr};
+  return {0, context_.recipe.optimizer.weight_decay != 0 ? &state()->job.decay.log_keep : nullptr};
 }
 
 Global<__half> SweepNet::square(const Matrix<__half>& storage) const {
@@ -107,21 +107,21 @@ void SweepNet::enqueue_solve() const {
   if (last_ > 0)
     add(gram_of(net_.delta(last_), delta_grams_.back()), false);  // before the solve replaces them
   net_.launch(products);
-  online::solve_output_layer(training_.card,
+  online::solve_output_layer(context_.card,
                              {.state = state(),
-                              .loss = training_.loss(),
-                              .rule = online::StopRule::of(training_.network, training_.recipe, fp16_epsilon),
+                              .loss = context_.loss(),
+                              .rule = online::StopRule::of(context_.network, context_.recipe, fp16_epsilon),
                               .delta_scale = delta_scale,
                               .scores = products[0].epilogue.scores,
                               .inputs = products[0].a,
                               .weights = products[0].b,
-                              .activation = training_.network.activation,
+                              .activation = context_.network.activation,
                               .saved = last_ > 0 ? saved(last_ - 1) : Global<const __half>{},
                               .output_gram = output_gram_.all(),
                               .hidden_gram = hidden_gram_.all(),
                               .delta = net_.delta(last_),
                               .workspace = solve_workspace_.data()},
-                             training_.stream);
+                             context_.stream);
 }
 
 // The `low` terms use the Gram matrices of the sweep before, which leaves the fixed point as it is. So these
@@ -139,7 +139,7 @@ void SweepNet::enqueue_grams() const {
   const auto depth = [](const Gram& gram) { return gram.a.cols; };
   std::ranges::stable_sort(std::span(grams).first(net_.layers()), std::greater{}, depth);
   std::ranges::stable_sort(std::span(grams).subspan(net_.layers()), std::less{}, depth);
-  net_.launch(grams, {.beside = online::solve_blocks(grams[0].a.rows, training_.network.classes())});
+  net_.launch(grams, {.beside = online::solve_blocks(grams[0].a.rows, context_.network.classes())});
 }
 
 void SweepNet::enqueue_backward(int layer) const {
@@ -149,7 +149,7 @@ void SweepNet::enqueue_backward(int layer) const {
       .a = net_.delta(layer),
       .b = weights,
       .epilogue = {{},
-                   training_.network.activation,
+                   context_.network.activation,
                    saved(layer - 1),
                    net_.delta(layer - 1),
                    log_keep(),

@@ -8,13 +8,12 @@
 namespace perceptile::cuda {
 
 /// A net's matrices for the `sweep` engine, and the launches of one sweep.
-class SweepNet final : public Scorer {
+class SweepNet {
  public:
-  explicit SweepNet(Training& training);
+  explicit SweepNet(const Context& context);
 
-  /// As in TensorNet.
-  void begin() { net_.begin(longest); }
-  void end() { net_.end(); }
+  void load(FlatWeights flat) { net_.load(flat); }
+  void store(FlatWeights flat) { net_.store(flat); }
 
   /// On the device.
   [[nodiscard]] online::SweepState* state() const { return state_.data(); }
@@ -22,7 +21,7 @@ class SweepNet final : public Scorer {
   /// One sweep over blocks of at most `length`, and the commit if that is its verdict.
   void enqueue_sweep(int length);
 
-  void score(const Samples& samples) override;
+  void score(const Batch& batch);
 
  private:
   using Gram = gemm::Product<gemm::LowerGram>;
@@ -50,7 +49,7 @@ class SweepNet final : public Scorer {
   void enqueue_backward(int layer) const;
   void enqueue_commit() const;
 
-  Training& training_;
+  const Context& context_;
   TensorNet<__half> net_;
   int last_;
   Buffer<online::SweepState> state_;

@@ -5,81 +5,82 @@
 namespace perceptile::cuda {
 
 template <typename T>
-TensorNet<T>::TensorNet(Training& training, bool stores_slopes)
-    : training_(training), stores_slopes_(stores_slopes), layers_(training.network.layers()) {
-  const Network& net = training.network;
+TensorNet<T>::TensorNet(const Context& context, bool stores_slopes)
+    : context_(context), stores_slopes_(stores_slopes), layers_(context.network.layers()) {
+  const Network& net = context.network;
   for (int index = 0; index < layers(); ++index) {
     Layer& layer = layers_[index];
     const int rows = padded(net.outputs(index));
     const int cols = padded(net.inputs(index));
     const std::int64_t pitch = pitch_for(net.inputs(index));
     if (rows * pitch > INT32_MAX) throw Error("a layer of over 2^31 weights needs the step engine");
-    for (int array = 0; array <= training.moment_count(); ++array)
-      layer.state[array] = {rows, cols, pitch, training.stream};
-    layer.rounded = {rows, cols, pitch, training.stream};
-    layer.bias = {static_cast<std::size_t>(rows), training.stream};
+    for (int array = 0; array <= context.moment_count(); ++array)
+      layer.state[array] = {rows, cols, pitch, context.stream};
+    layer.rounded = {rows, cols, pitch, context.stream};
+    layer.bias = {static_cast<std::size_t>(rows), context.stream};
   }
 }
 
-/// Calls `copy_part(flat, own)` for each layer's weights and its biases, and for their moments.
+/// Calls `copy_part(flat, padded_copy)` for each layer's weights and its biases, and for their moments.
 template <typename T>
 template <typename Copy>
-void TensorNet<T>::each_part(Copy copy_part) {
-  const Network& net = training_.network;
+void TensorNet<T>::each_part(FlatWeights weights, Copy copy_part) {
+  const Network& net = context_.network;
   for (int index = 0; index < layers(); ++index) {
     const int rows = net.outputs(index);
     const int cols = net.inputs(index);
-    for (int array = 0; array <= training_.moment_count(); ++array) {
-      float* flat = array == 0 ? training_.parameters.data()
-                               : training_.moments.data() + (array - 1) * net.parameter_count();
-      const Global<float> own = layers_[index].state[array].all();
+    for (int array = 0; array <= context_.moment_count(); ++array) {
+      float* flat = array == 0 ? weights.parameters
+                               : weights.moments + (array - 1) * net.parameter_count();
+      const Global<float> padded_copy = layers_[index].state[array].all();
       copy_part(Global<float>{flat + net.weight_offset(index), rows, cols, cols},
-                Global<float>{own.data, rows, cols, own.pitch});
+                Global<float>{padded_copy.data, rows, cols, padded_copy.pitch});
       copy_part(Global<float>{flat + net.bias_offset(index), rows, 1, 1},
-                Global<float>{own.at(0, own.cols), rows, 1, own.pitch});
+                Global<float>{padded_copy.at(0, padded_copy.cols), rows, 1, padded_copy.pitch});
     }
   }
 }
 
 template <typename T>
-void TensorNet<T>::begin(int rows) {
-  const Network& net = training_.network;
-  const Stream& stream = training_.stream;
-  if (rows > capacity_) {
-    rows = std::max(rows, min_rows);
-    capacity_ = 0;
-    for (int index = 0; index < layers(); ++index) {
-      Layer& layer = layers_[index];
-      const int cols = padded(net.outputs(index));
-      layer.delta = {rows, cols, pitch_for(cols), stream};
-      if (index + 1 == layers()) break;
-      layer.output = {rows, cols, pitch_for(cols), stream};
-      if (stores_slopes_) layer.slope = {rows, cols, pitch_for(cols), stream};
-      elementwise::fill(Global<T>{layer.output.data() + cols, rows, 1, pitch_for(cols)}, 1, stream);
-    }
-    capacity_ = rows;
+void TensorNet<T>::reserve(int rows) {
+  if (rows <= capacity_) return;
+  const Stream& stream = context_.stream;
+  rows = std::max(rows, min_rows);
+  capacity_ = 0;
+  for (int index = 0; index < layers(); ++index) {
+    Layer& layer = layers_[index];
+    const int cols = padded(context_.network.outputs(index));
+    layer.delta = {rows, cols, pitch_for(cols), stream};
+    if (index + 1 == layers()) break;
+    layer.output = {rows, cols, pitch_for(cols), stream};
+    if (stores_slopes_) layer.slope = {rows, cols, pitch_for(cols), stream};
+    elementwise::fill(Global<T>{layer.output.data() + cols, rows, 1, pitch_for(cols)}, 1, stream);
   }
-  if (version_ == training_.version) return;
+  capacity_ = rows;
+}
+
+template <typename T>
+void TensorNet<T>::load(FlatWeights weights) {
+  const Network& net = context_.network;
+  const Stream& stream = context_.stream;
   for (Layer& layer : layers_) {  // the padding too, where a run that diverged has left NaN
     for (Matrix<float>& array : layer.state) array.clear(stream);
     layer.bias.clear(stream);
   }
-  each_part([&](Global<float> flat, Global<float> own) { elementwise::convert<float>(flat, own, stream); });
+  each_part(weights, [&](Global<float> flat, Global<float> padded_copy) { elementwise::convert<float>(flat, padded_copy, stream); });
   for (int index = 0; index < layers(); ++index) {
     const Layer& layer = layers_[index];
     elementwise::convert<T>(layer.state[0].all(), layer.rounded.all(), stream);
-    copy<float>(layer.bias.data(), training_.parameters.data() + net.bias_offset(index), net.outputs(index),
+    copy<float>(layer.bias.data(), weights.parameters + net.bias_offset(index), net.outputs(index),
                 stream);
   }
-  version_ = training_.version;
 }
 
 template <typename T>
-void TensorNet<T>::end() {
-  each_part([&](Global<float> flat, Global<float> own) {
-    elementwise::convert<float>(own, flat, training_.stream);
+void TensorNet<T>::store(FlatWeights weights) {
+  each_part(weights, [&](Global<float> flat, Global<float> padded_copy) {
+    elementwise::convert<float>(padded_copy, flat, context_.stream);
   });
-  version_ = ++training_.version;
 }
 
 template <typename T>
@@ -97,26 +98,17 @@ Global<const T> TensorNet<T>::input(int layer) const {
 
 template <typename T>
 gemm::Product<gemm::Forward<T>> TensorNet<T>::forward(int layer) const {
-  const Layer& own = layers_[layer];
-  return {input(layer).with_cols(own.rounded.all().cols),
-          own.rounded.all(),
-          {{},
-           own.bias.data(),
-           training_.network.activation,
-           own.output.all(),
-           own.slope.all(),
-           layer + 1 == layers() ? scores_ : Global<float>{}},
-          {},
-          layer > 0};
+  const Layer& matrices = layers_[layer];
+  return {.a = input(layer).with_cols(matrices.rounded.all().cols),
+          .b = matrices.rounded.all(),
+          .epilogue = {{}, matrices.bias.data(), context_.network.activation, matrices.output.all(), matrices.slope.all(),
+                       layer + 1 == layers() ? scores_ : Global<float>{}},
+          .b_is_settled = layer > 0};
 }
 
 template <typename T>
 gemm::Product<gemm::Backward<T>> TensorNet<T>::backward(int layer) const {
-  return {delta(layer),
-          layers_[layer].rounded.all(),
-          {{}, layers_[layer - 1].slope.all(), delta(layer - 1)},
-          {},
-          true};
+  return {.a = delta(layer), .b = layers_[layer].rounded.all(), .epilogue = {{}, layers_[layer - 1].slope.all(), delta(layer - 1)}, .b_is_settled = true};
 }
 
 template <typename T>
@@ -124,11 +116,11 @@ std::vector<gemm::Product<gemm::Update<T>>> TensorNet<T>::updates(
     gemm::Factor gradient_scale, const reference::StepConstants<float>& step) const {
   std::vector<gemm::Product<gemm::Update<T>>> products;
   for (int index = 0; index < layers(); ++index) {
-    const auto& [state, rounded, bias, output, slope, own_delta] = layers_[index];
+    const auto& [state, rounded, bias, output, slope, deltas] = layers_[index];
     products.push_back({delta(index),
                         input(index),
                         {{},
-                         training_.moment_count(),
+                         context_.moment_count(),
                          {state[0].data(), state[1].data(), state[2].data()},
                          rounded.data(),
                          static_cast<std::uint32_t>(rounded.all().pitch),

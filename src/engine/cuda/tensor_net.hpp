@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "engine/cuda/learner.hpp"
+#include "engine/cuda/context.hpp"
 #include "gemm/gemm.hpp"
 
 namespace perceptile::cuda {
@@ -27,12 +27,11 @@ class TensorNet {
     Matrix<T> output, slope, delta;
   };
 
-  explicit TensorNet(Training& training, bool stores_slopes = true);
+  explicit TensorNet(const Context& context, bool stores_slopes = true);
 
-  /// Makes room, and brings the weights up to date with the flat parameters.
-  void begin(int rows);
-  /// Writes the weights and moments back to the flat ones.
-  void end();
+  void reserve(int rows);
+  void load(FlatWeights flat);
+  void store(FlatWeights flat);
 
   /// Sets the samples that the products below are for. `scores` takes the last layer's values.
   void bind(Global<const T> inputs, Global<float> scores);
@@ -53,32 +52,31 @@ class TensorNet {
   template <typename Products>
   void launch(const Products& products, const gemm::Options& options = {}) const {
     if constexpr (requires { products.size(); }) {
-      gemm::multiply(training_.card, training_.stream, std::span(products), options);
+      gemm::multiply(context_.card, context_.stream, std::span(products), options);
     } else {
-      gemm::multiply(training_.card, training_.stream, products, options);
+      gemm::multiply(context_.card, context_.stream, products, options);
     }
   }
 
   /// Binds the samples a few thousand at a time, and calls `forward_pass()` for each.
   template <typename ForwardPass>
-  void score(const Samples& samples, ForwardPass forward_pass) {
-    begin(min_rows);
-    for (int first = 0; first < samples.count(); first += min_rows) {
-      const int rows = std::min(min_rows, samples.count() - first);
-      bind(samples.inputs<T>().slice(first, rows), samples.scores.slice(first, rows));
+  void score(const Batch& batch, ForwardPass forward_pass) {
+    reserve(min_rows);
+    for (std::int64_t first = 0; first < batch.rows; first += min_rows) {
+      const Batch rows = batch.slice(first, std::min<std::int64_t>(min_rows, batch.rows - first));
+      bind(inputs_of<T>(rows), scores_of(rows));
       forward_pass();
     }
   }
 
  private:
   template <typename Copy>
-  void each_part(Copy copy_part);
+  void each_part(FlatWeights weights, Copy copy_part);
 
-  Training& training_;
+  const Context& context_;
   bool stores_slopes_;
   std::vector<Layer> layers_;
   int capacity_ = 0;
-  std::int64_t version_ = -1;
   Global<const T> inputs_;
   Global<float> scores_;
 };

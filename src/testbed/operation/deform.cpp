@@ -1,7 +1,7 @@
 // The deformation. Its reference works in fp32, so the bound allows for the rounding of both sides.
 #include "reference/deform.hpp"
 
-#include "engine/abi/deformation.hpp"
+#include "reference/deform_abi.hpp"
 #include "testbed/operation/bounds.hpp"
 
 namespace perceptile::testbed::declared {
@@ -41,7 +41,7 @@ Problem deform_inputs(const Case& test_case, Generator& generator) {
   args.digits = form != 1 ? 1 : 0;
   args.scale = form == 1 && !whole ? 3.4F : 2;
   args.offset = form == 1 && !whole ? -0.425F : -1;
-  args.deformation = abi::to_abi(limits);
+  args.deformation = reference::to_abi(limits);
   args.interpolation = test_case.form % 2 == 0 ? PERCEPTILE_BILINEAR : PERCEPTILE_BICUBIC;
   Problem problem(
       test_case, generator, args,
@@ -68,7 +68,7 @@ void deform_reference(Problem& problem) {
   const std::int64_t cells = args.dims.outputs;
   const bool is_bytes = args.dims.variant == PERCEPTILE_UINT8;
   const bool exact = problem.source.values == Values::integers && !is_bytes && pixels == cells;
-  const Deformation limits = abi::from_abi(args.deformation);
+  const Deformation limits = reference::from_abi(args.deformation);
   const InputMapping grid = reference::grid_of(args);
   // A look-up's position errs in proportion to the coordinates: the image's, and the grid's and the field's,
   // which a resize to fewer pixels magnifies. A pixel away lies the whole range of ink. The cubic is up

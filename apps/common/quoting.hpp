@@ -1,9 +1,0 @@
-#pragma once
-
-#include "util/display.hpp"
-
-namespace perceptile::app {
-
-using perceptile::shell_word;
-
-}  // namespace perceptile::app

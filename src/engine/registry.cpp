@@ -1,0 +1,122 @@
+#include "engine/registry.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "engine/cpu/platform.hpp"
+#include "engine/cuda/costs.hpp"
+#include "engine/cuda/platform.hpp"
+#include "engine/recipe_names.hpp"
+#include "perceptile/error.hpp"
+
+namespace perceptile {
+namespace {
+
+using Runs = EngineEntry::Runs;
+
+constexpr const char* fused = "is fused, so it cannot run outside kernels";
+constexpr const char* needs_online = "needs on-line SGD: a batch of 1 and no momentum";
+constexpr const char* needs_tensor_cores = "needs a GPU of compute capability 8.0 or later";
+
+bool lacks_tensor_cores(const EngineSetup& setup) {
+  return setup.card && setup.card->path == gemm::Path::none;
+}
+
+std::optional<online::ResidentPlan> resident_plan(const EngineSetup& setup) {
+  return online::ResidentPlan::of(setup.network.widths, setup.card.value());
+}
+
+std::string why_not_step(const EngineSetup& /*setup*/) { return ""; }
+
+std::string why_not_resident(const EngineSetup& setup) {
+  if (!setup.kernels.empty()) return fused;
+  if (!setup.recipe.online()) return needs_online;
+  if (setup.recipe.optimizer.weight_decay != 0) return "has no weight decay";
+  if (resident_plan(setup)) return "";
+  return fmt::format("needs 1 to {} hidden layers whose activations fit in shared memory",
+                     online::max_hidden_layers);
+}
+
+std::string why_not_sweep(const EngineSetup& setup) {
+  if (!setup.kernels.empty()) return fused;
+  if (lacks_tensor_cores(setup)) return needs_tensor_cores;
+  return setup.recipe.online() ? "" : needs_online;
+}
+
+std::string why_not_batch(const EngineSetup& setup) {
+  if (!setup.kernels.empty()) return fused;
+  if (lacks_tensor_cores(setup)) return needs_tensor_cores;
+  return setup.recipe.precision == Precision::fp32 ? "needs bf16 or fp16" : "";
+}
+
+/// Where two cost the same, the earlier is chosen.
+constexpr auto engines = std::to_array<EngineEntry>({
+    {.id = Engine::step,
+     .runs = Runs::on_cpu,
+     .why_not = why_not_step,
+     .cost = [](const EngineSetup&) { return 0.0; },
+     .make = cpu::make_step},
+    {.id = Engine::sweep,
+     .runs = Runs::on_cpu,
+     .why_not = why_not_sweep,
+     .cost = [](const EngineSetup&) { return HUGE_VAL; },  // only by name, as it solves to a tolerance
+     .make = cpu::make_sweep},
+    {.id = Engine::step,
+     .runs = Runs::on_gpu,
+     .why_not = why_not_step,
+     .cost = [](const EngineSetup& setup) { return cuda::step_cost(setup.network, setup.card.value()); },
+     .make = cuda::make_step},
+    {.id = Engine::resident,
+     .runs = Runs::on_gpu,
+     .why_not = why_not_resident,
+     .cost =
+         [](const EngineSetup& setup) {
+           return cuda::resident_cost(resident_plan(setup).value(), setup.card.value());
+         },
+     .make = cuda::make_resident},
+    {.id = Engine::sweep,
+     .runs = Runs::on_gpu,
+     .why_not = why_not_sweep,
+     .cost = [](const EngineSetup&) { return HUGE_VAL; },
+     .make = cuda::make_sweep,
+     .adaptive = true},
+    {.id = Engine::batch,
+     .runs = Runs::on_gpu,
+     .why_not = why_not_batch,
+     // An on-line step would fill one row of each tile. Any other is faster here than in fp32.
+     .cost = [](const EngineSetup& setup) { return setup.recipe.online() ? HUGE_VAL : 0.0; },
+     .make = cuda::make_batch},
+});
+
+const EngineEntry* find(Engine id, const EngineSetup& setup) {
+  const Runs here = setup.card ? Runs::on_gpu : Runs::on_cpu;
+  const auto* entry =
+      std::ranges::find_if(engines, [&](const EngineEntry& one) { return one.id == id && one.runs == here; });
+  return entry == engines.end() ? nullptr : entry;
+}
+
+}  // namespace
+
+const EngineEntry& step_engine(const EngineSetup& setup) { return *find(Engine::step, setup); }
+
+EngineChoice choose_engines(const EngineSetup& setup) {
+  EngineChoice automatic{.fallback = &step_engine(setup)};
+  std::vector<std::string_view> usable{name_of(engine_names, Engine::automatic)};
+  for (const EngineEntry& entry : engines) {
+    if (find(entry.id, setup) != &entry || !entry.why_not(setup).empty()) continue;
+    if (entry.id == setup.recipe.engine) return {.fallback = &entry};
+    usable.push_back(name_of(engine_names, entry.id));
+    if (entry.adaptive) automatic.adaptive = &entry;
+    if (entry.cost(setup) < automatic.fallback->cost(setup)) automatic.fallback = &entry;
+  }
+  if (setup.recipe.engine == Engine::automatic) return automatic;
+  const EngineEntry* named = find(setup.recipe.engine, setup);
+  throw Error(fmt::format("the engine {} {}; choose from {}", name_of(engine_names, setup.recipe.engine),
+                          named != nullptr ? named->why_not(setup) : "needs a GPU", fmt::join(usable, ", ")));
+}
+
+}  // namespace perceptile

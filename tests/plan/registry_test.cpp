@@ -1,0 +1,42 @@
+// Which engines are chosen, for cards that need not be there.
+#include "engine/registry.hpp"
+
+#include "support/catch.hpp"
+
+namespace perceptile::test {
+namespace {
+
+constexpr gemm::Card hopper{
+    .multiprocessors = 132, .shared_bytes = 227 * 1024, .l2_bytes = 50 << 20, .path = gemm::Path::wgmma};
+constexpr gemm::Card turing{.multiprocessors = 40, .shared_bytes = 64 * 1024, .l2_bytes = 4 << 20};
+
+EngineChoice choice(const Recipe& recipe, std::optional<gemm::Card> card) {
+  return choose_engines({.network = {{841, 1000, 500, 10}}, .recipe = recipe, .card = card, .kernels = {}});
+}
+
+TEST_CASE("auto takes the cheapest engine that can run the recipe") {
+  Recipe recipe;
+  CHECK(choice(recipe, hopper).fallback->id == Engine::resident);
+  CHECK(choice(recipe, hopper).adaptive->id == Engine::sweep);
+  CHECK(choice(recipe, turing).adaptive == nullptr);
+  CHECK(choice(recipe, {}).fallback->id == Engine::step);
+  CHECK(choice(recipe, {}).adaptive == nullptr);
+  recipe.optimizer.weight_decay = 1e-4F;
+  CHECK(choice(recipe, hopper).fallback->id == Engine::step);
+  recipe.batch = 64;
+  CHECK(choice(recipe, hopper).fallback->id == Engine::batch);
+  CHECK(choice(recipe, hopper).adaptive == nullptr);
+  CHECK(choice(recipe, turing).fallback->id == Engine::step);
+}
+
+TEST_CASE("an engine that cannot run says why and names those that can") {
+  Recipe recipe;
+  recipe.engine = Engine::sweep;
+  CHECK(choice(recipe, hopper).adaptive == nullptr);
+  CHECK_THROWS_WITH(choice(recipe, turing), mentions("8.0 or later; choose from auto, step, resident"));
+  recipe.batch = 8;
+  CHECK_THROWS_WITH(choice(recipe, hopper), mentions("no momentum; choose from auto, step, batch"));
+}
+
+}  // namespace
+}  // namespace perceptile::test
