@@ -134,6 +134,13 @@ def test_features_are_the_same_however_they_were_saved(way):
     assert split_of(SAVED_PETS[way])["digest"] == PETS_DIGEST
 
 
+def test_gaps_do_not_make_the_last_row_one_of_totals():
+    rows = [["" if i == 3 else 40 + i % 7, "" if i == 3 else 15.5 + i % 4, "ab"[i % 2]] for i in range(30)]
+    _, log = run("inspect", save(text([["length", "depth", "class"], *rows])), code=2)
+    assert "totals" not in log
+    assert "line 5" in log
+
+
 def test_class_names_are_kept():
     names = ['5" nail', "Type 2", "a,b", "größer"]
     rows = [[i + 0.5, '"' + names[i % 4].replace('"', '""') + '"'] for i in range(8)]

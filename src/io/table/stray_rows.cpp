@@ -51,6 +51,8 @@ bool ends_with_sum(const Table& table, std::size_t column) {
   double sum = 0;
   std::size_t terms = 0;
   for (std::size_t row = 0; row < last; ++row) {
+    if (!std::isfinite(table.at(row, column)))
+      continue;  // a gap or a word, which a spreadsheet's sum skips too
     sum += table.at(row, column);
     if (table.at(row, column) != 0) ++terms;
   }
