@@ -7,6 +7,7 @@
 #include "builtin.hpp"
 #include "commands.hpp"
 #include "device_data.hpp"
+#include "model/names.hpp"
 #include "reference/loss.hpp"
 #include "testbed/timing/timer.hpp"
 
@@ -124,9 +125,8 @@ bool elementwise_kernels() {
   std::printf("Arrays of %ld MB, far beyond L2, beside a device-to-device copy.\n", 4 * count / 1'000'000);
   std::printf("%-30s      us          GB/s  copy GB/s   share\n", "");
   Table table;
-  table.activation("scaled tanh", Activation::scaled_tanh);
-  table.activation("ReLU", Activation::relu);
-  table.activation("SiLU", Activation::silu);
+  for (const auto& [name, activation] : activation_names)
+    table.activation(std::string(name).c_str(), activation);
   for (const int classes : {10, 100, 1000}) {
     table.loss("squared error", Loss::squared_error, classes);
     table.loss("cross-entropy", Loss::cross_entropy, classes);

@@ -121,7 +121,7 @@ class Trial {
   }
 
  private:
-  [[nodiscard]] bool kinked() const { return net_.activation == Activation::relu; }
+  [[nodiscard]] bool kinked() const { return reference::info_of(net_.activation).kinked; }
   [[nodiscard]] std::int64_t count() const { return std::ssize(data_.train.labels); }
 
   [[nodiscard]] std::unique_ptr<Backend> backend(Engine engine, int batch = 1) const {

@@ -8,6 +8,7 @@
 
 #include "perceptile/kernel_abi.h"
 #include "perceptile/network.hpp"
+#include "reference/operations.hpp"
 #include "tile/global.hpp"
 
 namespace perceptile::builtin {
@@ -23,9 +24,7 @@ extern const perceptile_kernel product;
 extern const perceptile_kernel product_fp16;
 extern const perceptile_kernel product_bf16;
 
-static_assert(static_cast<int>(Activation::scaled_tanh) == PERCEPTILE_SCALED_TANH &&
-              static_cast<int>(Activation::silu) == PERCEPTILE_SILU &&
-              static_cast<int>(Loss::cross_entropy) == PERCEPTILE_CROSS_ENTROPY);
+static_assert(static_cast<int>(Loss::cross_entropy) == PERCEPTILE_CROSS_ENTROPY);
 
 /// Offsets are 64-bit, but a row's or a column's number is not.
 inline int sizes_fit(const perceptile_dims* dims) {
@@ -35,27 +34,14 @@ inline int sizes_fit(const perceptile_dims* dims) {
              : 0;
 }
 
-inline std::int64_t no_workspace(const perceptile_dims* /*dims*/) { return 0; }
+using reference::no_workspace;
 
 template <typename Args, cudaError_t (*Launch)(const Args&, void*, cudaStream_t)>
-constexpr perceptile_kernel describe(
-    perceptile_operation operation, const char* name,
-    std::int64_t (*workspace_bytes)(const perceptile_dims*) = no_workspace) noexcept {
-  const auto launch = [](const void* args, void* workspace, void* stream) -> int {
-    const auto& typed = *static_cast<const Args*>(args);
-    if (sizes_fit(&typed.dims) == 0) return cudaErrorInvalidValue;
-    return Launch(typed, workspace, static_cast<cudaStream_t>(stream));
-  };
-  return {PERCEPTILE_ABI_VERSION_OF(operation),
-          operation,
-          PERCEPTILE_FP32,
-          PERCEPTILE_FP32,
-          1,
-          sizeof(float),
-          name,
-          sizes_fit,
-          workspace_bytes,
-          launch};
+constexpr perceptile_kernel describe(perceptile_operation operation, const char* name,
+                                     std::int64_t (*workspace_bytes)(const perceptile_dims*) = no_workspace,
+                                     std::uint32_t activations = 0) noexcept {
+  return reference::fp32_descriptor<Args, cudaStream_t, Launch, sizes_fit>(operation, name, activations,
+                                                                           workspace_bytes);
 }
 
 inline tile::Global<const float> view(perceptile_input matrix, std::int64_t rows, std::int64_t cols) {

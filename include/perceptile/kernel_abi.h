@@ -1,4 +1,4 @@
-/* The interface between Perceptile and a GPU kernel. Plain C; docs/reference/testbed.md has the rules.
+/* The interface between Perceptile and a GPU kernel. Plain C; docs/reference/kernel-abi.md has the rules.
  *
  * The caller owns every buffer, and all of them are in device memory. Matrices are row-major, with the
  * distance between rows given in elements. `launch` enqueues work on the stream and nothing else: it does not
@@ -36,7 +36,8 @@ enum perceptile_activation {
   PERCEPTILE_SCALED_TANH, /* 1.7159 tanh(0.6666 z) */
   PERCEPTILE_TANH,
   PERCEPTILE_RELU, /* its slope at 0 is 0 */
-  PERCEPTILE_SILU
+  PERCEPTILE_SILU,
+  PERCEPTILE_ACTIVATION_COUNT
 };
 enum perceptile_loss { PERCEPTILE_SQUARED_ERROR, PERCEPTILE_CROSS_ENTROPY };
 enum perceptile_interpolation { PERCEPTILE_BILINEAR, PERCEPTILE_BICUBIC };
@@ -174,6 +175,9 @@ typedef struct perceptile_kernel {
   int64_t (*workspace_bytes)(const perceptile_dims* dims);
   /* `args` points to the operation's structure, `stream` is a cudaStream_t, and the result a cudaError_t. */
   int (*launch)(const void* args, void* workspace, void* stream);
+  /* The activations that it computes, as 1U << PERCEPTILE_RELU | 1U << PERCEPTILE_TANH. It is never called
+   * with another. 0 stands for the five from PERCEPTILE_IDENTITY to PERCEPTILE_SILU. */
+  uint32_t activations;
 } perceptile_kernel;
 
 /* What a kernel's source file defines. */

@@ -10,6 +10,12 @@ namespace perceptile {
 /// The values are those of `perceptile_activation` in kernel_abi.h.
 enum class Activation : std::int32_t { identity, scaled_tanh, tanh, relu, silu };
 
+/// Whether a net's output units have this activation too under squared error: it must be bounded, and reach
+/// the targets +1 and -1.
+constexpr bool squashes_outputs(Activation activation) {
+  return activation == Activation::scaled_tanh || activation == Activation::tanh;
+}
+
 /// The values are those of `perceptile_loss` in kernel_abi.h.
 enum class Loss : std::int32_t {
   squared_error,  ///< half the summed squared error against targets of +1 and -1
@@ -28,10 +34,8 @@ struct Network {
   [[nodiscard]] int outputs(int layer) const { return widths[layer + 1]; }
   [[nodiscard]] int classes() const { return widths.back(); }
 
-  /// Output units are squashed only where that can reach the targets: tanh units under squared error.
   [[nodiscard]] Activation output_activation() const {
-    const bool symmetric = activation == Activation::scaled_tanh || activation == Activation::tanh;
-    return loss == Loss::squared_error && symmetric ? activation : Activation::identity;
+    return loss == Loss::squared_error && squashes_outputs(activation) ? activation : Activation::identity;
   }
 
   [[nodiscard]] std::size_t weight_offset(int layer) const {

@@ -1,5 +1,5 @@
-/* Perceptile for C, and so for any language: the shared library libperceptile. docs/guide/embed.md describes
- * it.
+/* Perceptile for C, and so for any language: the shared library libperceptile. docs/reference/library.md
+ * describes it.
  *
  * Samples are `count` blocks of `height` x `width` floats, row by row. A net of images takes any size, with
  * pixels from 0 (background) to 1 (full ink). A net of vectors takes a height of 1 and its own width. Labels

@@ -66,10 +66,10 @@ cudaError_t backward(const perceptile_activation_backward_args& args, void* /*wo
 namespace perceptile::builtin {
 
 const perceptile_kernel activation_forward =
-    describe<perceptile_activation_forward_args, elementwise::forward>(PERCEPTILE_ACTIVATION_FORWARD,
-                                                                       "activation forward");
+    describe<perceptile_activation_forward_args, elementwise::forward>(
+        PERCEPTILE_ACTIVATION_FORWARD, "activation forward", no_workspace, reference::every_activation);
 const perceptile_kernel activation_backward =
-    describe<perceptile_activation_backward_args, elementwise::backward>(PERCEPTILE_ACTIVATION_BACKWARD,
-                                                                         "activation backward");
+    describe<perceptile_activation_backward_args, elementwise::backward>(
+        PERCEPTILE_ACTIVATION_BACKWARD, "activation backward", no_workspace, reference::every_activation);
 
 }  // namespace perceptile::builtin

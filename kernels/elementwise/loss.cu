@@ -42,7 +42,9 @@ __global__ void __launch_bounds__(threads) loss_kernel(const LossCall<T> call, i
   tile::await_earlier_kernels();
 
   reference::RowTarget wanted;
-  if (local_row < rows) wanted = Staged ? reference::RowTarget{call.targets.labels[first + local_row]} : call.targets[first + local_row];
+  if (local_row < rows)
+    wanted = Staged ? reference::RowTarget{call.targets.labels[first + local_row]}
+                    : call.targets[first + local_row];
   if constexpr (Staged) {
     for (int i = 4 * thread; i < in_quads; i += 4 * threads) __pipeline_memcpy_async(staged + i, z + i, 16);
     if (in_quads + thread < rows * classes) staged[in_quads + thread] = z[in_quads + thread];
@@ -59,12 +61,13 @@ __global__ void __launch_bounds__(threads) loss_kernel(const LossCall<T> call, i
   };
   const auto loss_by = [&](int group) {
     const float* scores = Staged ? staged + local_row * classes : z + local_row * call.z.pitch;
-    return tile::reduce_lanes(row_loss(call.settings, scores, local_row < rows ? classes : 0, wanted, group, emit),
-                              group);
+    return tile::reduce_lanes(
+        row_loss(call.settings, scores, local_row < rows ? classes : 0, wanted, group, emit), group);
   };
   // Short rows are bound by their fixed work, most of which folds away for a single lane.
   const float loss = Staged && lanes == 1 ? loss_by(1) : loss_by(lanes);
-  if (call.loss != nullptr && local_row < rows && local_row << shift == thread) call.loss[first + local_row] = loss;
+  if (call.loss != nullptr && local_row < rows && local_row << shift == thread)
+    call.loss[first + local_row] = loss;
   if constexpr (Staged) {
     __syncthreads();
     for (int i = 4 * thread; i < in_quads; i += 4 * threads)
@@ -102,8 +105,8 @@ cudaError_t through_abi(const perceptile_loss_args& args, void* /*workspace*/, c
                             stream);
 }
 
-__global__ void __launch_bounds__(threads) tally_kernel(LossSettings settings, Global<const float> scores,
-                                                        Targets targets, Tally* parts) {
+__global__ void __launch_bounds__(threads)
+    tally_kernel(LossSettings settings, Global<const float> scores, Targets targets, Tally* parts) {
   tile::await_earlier_kernels();
   float loss = 0;
   float errors = 0;
@@ -137,14 +140,17 @@ __global__ void __launch_bounds__(threads) tally_kernel(LossSettings settings, G
 }  // namespace
 
 template <typename T>
-void loss_gradient(const LossSettings& settings, Global<const float> scores, Targets targets, float scale, Global<T> delta, cudaStream_t stream) {
+void loss_gradient(const LossSettings& settings, Global<const float> scores, Targets targets, float scale,
+                   Global<T> delta, cudaStream_t stream) {
   check(launch_loss<T>({settings, scores, targets, scale, nullptr, delta}, stream), "start the loss");
 }
 
-template void loss_gradient(const LossSettings&, Global<const float>, Targets, float, Global<float>, cudaStream_t);
-template void loss_gradient(const LossSettings&, Global<const float>, Targets, float, Global<__half>, cudaStream_t);
-template void loss_gradient(const LossSettings&, Global<const float>, Targets, float,
-                            Global<__nv_bfloat16>, cudaStream_t);
+template void loss_gradient(const LossSettings&, Global<const float>, Targets, float, Global<float>,
+                            cudaStream_t);
+template void loss_gradient(const LossSettings&, Global<const float>, Targets, float, Global<__half>,
+                            cudaStream_t);
+template void loss_gradient(const LossSettings&, Global<const float>, Targets, float, Global<__nv_bfloat16>,
+                            cudaStream_t);
 
 void tally(const LossSettings& settings, Global<const float> scores, Targets targets, Tally* parts,
            cudaStream_t stream) {
@@ -154,5 +160,5 @@ void tally(const LossSettings& settings, Global<const float> scores, Targets tar
 
 }  // namespace perceptile::elementwise
 
-const perceptile_kernel perceptile::builtin::loss =
-    describe<perceptile_loss_args, elementwise::through_abi>(PERCEPTILE_LOSS, "loss");
+const perceptile_kernel perceptile::builtin::loss = describe<perceptile_loss_args, elementwise::through_abi>(
+    PERCEPTILE_LOSS, "loss", no_workspace, reference::every_activation);

@@ -89,4 +89,5 @@ cudaError_t forward(const perceptile_linear_forward_args& args, void* workspace,
 
 const perceptile_kernel perceptile::builtin::linear_forward =
     describe<perceptile_linear_forward_args, gemm::fp32::forward>(PERCEPTILE_LINEAR_FORWARD, "linear forward",
-                                                                  gemm::fp32::forward_workspace);
+                                                                  gemm::fp32::forward_workspace,
+                                                                  reference::every_activation);

@@ -343,8 +343,10 @@ __global__ void __launch_bounds__(solve_threads)
 auto solve_kernel_for(const elementwise::LossSettings& loss) {
   if (loss.kind == Loss::cross_entropy) return solve_kernel<Loss::cross_entropy, Activation::identity>;
   decltype(&solve_kernel<Loss::squared_error, Activation::identity>) kernel = nullptr;
-  reference::with_constant(loss.activation,
-                           [&](auto squash) { kernel = solve_kernel<Loss::squared_error, squash()>; });
+  reference::with_constant(loss.activation, [&](auto squash) {
+    if constexpr (squash() == Activation::identity || squashes_outputs(squash()))
+      kernel = solve_kernel<Loss::squared_error, squash()>;
+  });
   return kernel;
 }
 

@@ -141,12 +141,13 @@ PERCEPTILE_PORTABLE Gains refitted(Gains gains, const SweepSums& sums) {
 
 struct StopRule {
   float tolerance = 0;
-  /// False for ReLU. A unit that crosses the kink changes its weights' update long before it moves an output.
+  /// False for a kinked activation, such as ReLU. A unit that crosses the kink changes its weights' update
+  /// long before it moves an output.
   bool smooth = true;
   float epsilon = 0;  ///< of the type of the products' operands
 
   static StopRule of(const Network& net, const Recipe& recipe, float epsilon) {
-    return {recipe.sweep_tolerance, net.activation != Activation::relu, epsilon};
+    return {recipe.sweep_tolerance, !reference::info_of(net.activation).kinked, epsilon};
   }
 
   /// Of the block's weight change, as a share of it. `contraction` is the factor by which the next sweep

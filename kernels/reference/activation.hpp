@@ -1,17 +1,21 @@
-// The activations and their derivatives, both as functions of the unit's summed input z.
+// The one table of activations. To add one, give it a value in `perceptile_activation` and in `Activation`,
+// and a `Formula` here. Every engine, the testbed and the stored formats take it from there, and a value
+// without a formula does not compile.
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <cstdint>
+#include <cstdlib>
+#include <string_view>
 #include <type_traits>
+#include <utility>
 
+#include "perceptile/kernel_abi.h"
 #include "perceptile/network.hpp"
 #include "reference/portable.hpp"
 
 namespace perceptile::reference {
-
-constexpr double scaled_tanh_height = 1.7159;
-constexpr double scaled_tanh_steepness = 0.6666;
 
 template <typename Real>
 struct Activated {
@@ -19,6 +23,7 @@ struct Activated {
   Real slope;
 };
 
+/// The functions that formulas are made of. An engine may pass cheaper ones.
 struct StandardMath {
   template <typename Real>
   static PERCEPTILE_PORTABLE Real tanh(Real z) {
@@ -30,55 +35,174 @@ struct StandardMath {
   }
 };
 
-/// Kernels that round to 16 bits anyway pass a cheaper `Math`.
-template <typename Math = StandardMath, typename Real>
-PERCEPTILE_PORTABLE Activated<Real> activate(Activation activation, Real z) {
-  switch (activation) {
-    case Activation::scaled_tanh: {
-      const Real t = Math::tanh(Real(scaled_tanh_steepness) * z);
-      return {Real(scaled_tanh_height) * t, Real(scaled_tanh_height * scaled_tanh_steepness) * (1 - t * t)};
-    }
-    case Activation::tanh: {
-      const Real t = Math::tanh(z);
-      return {t, 1 - t * t};
-    }
-    case Activation::relu:  // written so that NaN comes through, and a diverged run is seen to be one
-      return {z < 0 ? Real(0) : z, z > 0 ? Real(1) : Real(0)};
-    case Activation::silu: {
-      const Real s = Math::sigmoid(z);
-      return {z * s, s * (1 + z * (1 - s))};
-    }
-    case Activation::identity:
-      break;
+/// An honest kernel may compute tanh and the sigmoid from each other or from exp, so its errors do not shrink
+/// where the result does. They are relative to the result's size plus `constant` + `per_z` * |z|.
+struct ErrorFloor {
+  double constant = 0;
+  double per_z = 0;
+};
+
+struct ActivationInfo {
+  Activation id;
+  perceptile_activation abi;
+  std::string_view name;
+  bool piecewise_linear = false;  ///< small integers give exact results
+  bool kinked = false;            ///< its slope jumps, so rounding alone can change an update by a lot
+  ErrorFloor value_floor{};
+  ErrorFloor slope_floor{};
+};
+
+/// Each has `info`, and `at<Math>(z)` for the unit's summed input z. With `slope_from_output`, `sweep` stores
+/// no slopes.
+template <Activation Id>
+struct Formula;
+
+template <>
+struct Formula<Activation::identity> {
+  static constexpr ActivationInfo info{
+      .id = Activation::identity, .abi = PERCEPTILE_IDENTITY, .name = "identity", .piecewise_linear = true};
+
+  template <typename Math, typename Real>
+  static PERCEPTILE_PORTABLE Activated<Real> at(Real z) {
+    return {z, Real(1)};
   }
-  return {z, Real(1)};
+};
+
+template <>
+struct Formula<Activation::scaled_tanh> {
+  static constexpr ActivationInfo info{.id = Activation::scaled_tanh,
+                                       .abi = PERCEPTILE_SCALED_TANH,
+                                       .name = "scaled-tanh",
+                                       .value_floor = {1},
+                                       .slope_floor = {2}};
+  static constexpr double height = 1.7159;
+  static constexpr double steepness = 0.6666;
+
+  template <typename Math, typename Real>
+  static PERCEPTILE_PORTABLE Activated<Real> at(Real z) {
+    const Real t = Math::tanh(Real(steepness) * z);
+    return {Real(height) * t, Real(height * steepness) * (1 - t * t)};
+  }
+  template <typename Real>
+  static PERCEPTILE_PORTABLE Real slope_from_output(Real output) {
+    return Real(height * steepness) - Real(steepness / height) * output * output;
+  }
+};
+
+template <>
+struct Formula<Activation::tanh> {
+  static constexpr ActivationInfo info{
+      .id = Activation::tanh, .abi = PERCEPTILE_TANH, .name = "tanh", .value_floor = {1}, .slope_floor = {2}};
+
+  template <typename Math, typename Real>
+  static PERCEPTILE_PORTABLE Activated<Real> at(Real z) {
+    const Real t = Math::tanh(z);
+    return {t, slope_from_output(t)};
+  }
+  template <typename Real>
+  static PERCEPTILE_PORTABLE Real slope_from_output(Real output) {
+    return 1 - output * output;
+  }
+};
+
+template <>
+struct Formula<Activation::relu> {
+  static constexpr ActivationInfo info{.id = Activation::relu,
+                                       .abi = PERCEPTILE_RELU,
+                                       .name = "relu",
+                                       .piecewise_linear = true,
+                                       .kinked = true};
+
+  /// NaN comes through, so that a diverged run is seen to be one.
+  template <typename Math, typename Real>
+  static PERCEPTILE_PORTABLE Activated<Real> at(Real z) {
+    return {z < 0 ? Real(0) : z, slope_from_output(z)};
+  }
+  template <typename Real>
+  static PERCEPTILE_PORTABLE Real slope_from_output(Real output) {
+    return output > 0 ? Real(1) : Real(0);
+  }
+};
+
+template <>
+struct Formula<Activation::silu> {
+  static constexpr ActivationInfo info{.id = Activation::silu,
+                                       .abi = PERCEPTILE_SILU,
+                                       .name = "silu",
+                                       .value_floor = {0, 1},
+                                       .slope_floor = {1, 1}};
+
+  template <typename Math, typename Real>
+  static PERCEPTILE_PORTABLE Activated<Real> at(Real z) {
+    const Real s = Math::sigmoid(z);
+    return {z * s, s * (1 + z * (1 - s))};
+  }
+};
+
+/// In the order of their values.
+inline constexpr auto activations = []<std::size_t... Index>(std::index_sequence<Index...>) {
+  static_assert(((Formula<Activation{Index}>::info.id == Activation{Index} &&
+                  Formula<Activation{Index}>::info.abi == Index) &&
+                 ...));
+  return std::array{Formula<Activation{Index}>::info...};
+}(std::make_index_sequence<PERCEPTILE_ACTIVATION_COUNT>());
+
+constexpr const ActivationInfo& info_of(Activation activation) {
+  return activations.at(static_cast<std::size_t>(activation));
 }
 
+/// Calls `body` with `activation` as a compile-time constant, which takes the choice out of a loop. Callers
+/// refuse a value that is not in the table long before this.
+template <int Index = 0, typename Body>
+PERCEPTILE_PORTABLE void with_constant(Activation activation, const Body& body) {
+  if constexpr (Index < PERCEPTILE_ACTIVATION_COUNT) {
+    if (activation == Activation{Index}) return body(std::integral_constant<Activation, Activation{Index}>{});
+    with_constant<Index + 1>(activation, body);
+  } else {
+#ifdef __CUDA_ARCH__
+    __trap();
+#else
+    std::abort();
+#endif
+  }
+}
+
+/// A value that is not in the table gives NaN.
+template <typename Math = StandardMath, int Index = 0, typename Real>
+PERCEPTILE_PORTABLE Activated<Real> activate(Activation activation, Real z) {
+  if constexpr (Index < PERCEPTILE_ACTIVATION_COUNT) {
+    if (activation == Activation{Index}) return Formula<Activation{Index}>::template at<Math>(z);
+    return activate<Math, Index + 1>(activation, z);
+  } else {
+    return {Real(NAN), Real(NAN)};
+  }
+}
+
+template <Activation Id>
+constexpr bool has_slope_from_output = requires { Formula<Id>::slope_from_output(0.0F); };
+
 /// Whether a unit's output is enough to give its slope.
+template <int Index = 0>
 PERCEPTILE_PORTABLE bool output_gives_slope(Activation activation) {
-  return activation == Activation::scaled_tanh || activation == Activation::tanh ||
-         activation == Activation::relu;
+  if constexpr (Index < PERCEPTILE_ACTIVATION_COUNT) {
+    return activation == Activation{Index} ? has_slope_from_output<Activation{Index}>
+                                           : output_gives_slope<Index + 1>(activation);
+  } else {
+    return false;
+  }
 }
 
 /// `saved` is the unit's output if that gives the slope, and else the slope itself.
-template <typename Real>
+template <int Index = 0, typename Real>
 PERCEPTILE_PORTABLE Real slope_from_saved(Activation activation, Real saved) {
-  if (!output_gives_slope(activation)) return saved;
-  if (activation == Activation::relu) return saved > 0 ? Real(1) : Real(0);
-  const bool scaled = activation == Activation::scaled_tanh;
-  return (scaled ? Real(scaled_tanh_height * scaled_tanh_steepness) : Real(1)) -
-         (scaled ? Real(scaled_tanh_steepness / scaled_tanh_height) : Real(1)) * saved * saved;
-}
-
-/// Calls `body` with `activation` as a compile-time constant, which takes the choice out of a loop.
-template <typename Body>
-PERCEPTILE_PORTABLE void with_constant(Activation activation, Body body) {
-  using enum Activation;
-  if (activation == scaled_tanh) return body(std::integral_constant<Activation, scaled_tanh>{});
-  if (activation == silu) return body(std::integral_constant<Activation, silu>{});
-  if (activation == relu) return body(std::integral_constant<Activation, relu>{});
-  if (activation == tanh) return body(std::integral_constant<Activation, tanh>{});
-  body(std::integral_constant<Activation, identity>{});
+  if constexpr (Index == PERCEPTILE_ACTIVATION_COUNT) {
+    return saved;
+  } else if constexpr (has_slope_from_output<Activation{Index}>) {
+    return activation == Activation{Index} ? Formula<Activation{Index}>::slope_from_output(saved)
+                                           : slope_from_saved<Index + 1>(activation, saved);
+  } else {
+    return slope_from_saved<Index + 1>(activation, saved);
+  }
 }
 
 template <typename Real>

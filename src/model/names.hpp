@@ -9,6 +9,7 @@
 #include "perceptile/error.hpp"
 #include "perceptile/framing.hpp"
 #include "perceptile/network.hpp"
+#include "reference/activation.hpp"
 
 namespace perceptile {
 
@@ -18,12 +19,13 @@ struct Named {
   Value value;
 };
 
-inline constexpr auto activation_names = std::to_array<Named<Activation>>({
-    {"scaled-tanh", Activation::scaled_tanh},
-    {"tanh", Activation::tanh},
-    {"relu", Activation::relu},
-    {"silu", Activation::silu},
-});
+/// Those that hidden units may have: all but the identity.
+inline constexpr auto activation_names = [] {
+  std::array<Named<Activation>, reference::activations.size() - 1> names{};
+  for (std::size_t i = 0; i < names.size(); ++i)
+    names[i] = {reference::activations[i + 1].name, reference::activations[i + 1].id};
+  return names;
+}();
 
 inline constexpr auto loss_names = std::to_array<Named<Loss>>({
     {"mse", Loss::squared_error},

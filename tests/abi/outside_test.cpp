@@ -87,6 +87,7 @@ TEST_CASE("a descriptor that breaks the ABI is refused by the name of its field"
   for (const int bad : {-1, 4}) refused("arithmetic", [=](auto& kernel) { kernel.arithmetic = bad; });
   for (const int bad : {INT32_MIN, 0, 12, 256})
     refused("alignment", [=](auto& kernel) { kernel.alignment = bad; });
+  refused("activations", [](auto& kernel) { kernel.activations = 1U << PERCEPTILE_ACTIVATION_COUNT; });
   refused("'supports'", [](auto& kernel) { kernel.supports = nullptr; });
   refused("'workspace_bytes'", [](auto& kernel) { kernel.workspace_bytes = nullptr; });
   refused("'launch'", [](auto& kernel) { kernel.launch = nullptr; });

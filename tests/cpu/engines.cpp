@@ -9,6 +9,7 @@
 
 #include "cpu/problems.hpp"
 #include "reference/deform.hpp"
+#include "support/activations.hpp"
 
 namespace perceptile::test {
 namespace {
@@ -50,8 +51,7 @@ TEST_CASE("step is within 0.1% of on-line SGD in double over 256 real digits") {
 }
 
 TEST_CASE("step is on-line SGD for every activation and loss with smoothed labels") {
-  const Activation activation = GENERATE(Activation::identity, Activation::scaled_tanh, Activation::tanh,
-                                         Activation::relu, Activation::silu);
+  const Activation activation = any_activation();
   Problem problem =
       Problem::random({{37, 33, 18, 5}, activation, GENERATE(Loss::squared_error, Loss::cross_entropy)}, 20);
   problem.recipe.label_smoothing = 0.1F;

@@ -12,6 +12,7 @@
 #include "engine/cpu/blas.hpp"
 #include "perceptile/error.hpp"
 #include "reference/deform.hpp"
+#include "support/activations.hpp"
 
 namespace perceptile::test {
 namespace {
@@ -81,8 +82,7 @@ TEST_CASE("a deformed image has the same bits whatever the threads and the range
 }
 
 TEST_CASE("vector activations are within a few units in the last place from tiny to huge inputs") {
-  const Activation activation =
-      GENERATE(Activation::scaled_tanh, Activation::tanh, Activation::relu, Activation::silu);
+  const Activation activation = any_activation(Activation::scaled_tanh);
   std::vector<float> z = random_values(20000, 1, -20, 20);
   for (int power = -100; power <= 100; ++power)
     z.insert(z.end(), {std::ldexp(1.3F, power), std::ldexp(-1.3F, power)});
@@ -93,7 +93,7 @@ TEST_CASE("vector activations are within a few units in the last place from tiny
   constexpr double unit = std::numeric_limits<float>::epsilon();
   int misses = 0;
   for (std::size_t i = 0; i < z.size(); ++i) {
-    const auto [value, slope] = reference::activate<reference::StandardMath, double>(activation, z[i]);
+    const auto [value, slope] = reference::activate(activation, double{z[i]});
     // SiLU's slope holds z (1 - sigmoid), which magnifies the last place in the reference's own fp32 form
     // too.
     const double slope_scale = activation == Activation::silu ? 1 + std::min(std::abs(z[i]), 20.0F) : 1;

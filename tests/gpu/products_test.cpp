@@ -132,8 +132,8 @@ TEST_CASE("16-bit products are right when the pipeline wraps in a split or betwe
 
 TEST_CASE("the forward epilogue adds the bias and stores each activation with its slope", "[sanitize]") {
   require_tensor_cores();
-  for (const Activation activation : {Activation::identity, Activation::scaled_tanh, Activation::tanh,
-                                      Activation::relu, Activation::silu}) {
+  for (const reference::ActivationInfo& info : reference::activations) {
+    const Activation activation = info.id;
     CAPTURE(activation);
     check_forward<__half>(activation);
     check_forward<__nv_bfloat16>(activation);

@@ -5,6 +5,7 @@
 
 #include "model/safetensors.hpp"
 #include "reference/backprop.hpp"
+#include "support/activations.hpp"
 #include "support/catch.hpp"
 #include "support/numeric.hpp"
 #include "support/scratch.hpp"
@@ -32,8 +33,7 @@ bool same(const Model& a, const Model& b) {
 
 TEST_CASE("a saved model loads as it was and saves to the same bytes") {
   const Scratch scratch;
-  const Model model =
-      small_model(GENERATE(Activation::scaled_tanh, Activation::tanh, Activation::relu, Activation::silu));
+  const Model model = small_model(any_activation(Activation::scaled_tanh));
   model.save(scratch / "first");
   const Model loaded = Model::load(scratch / "first");
   CHECK(same(loaded, model));
@@ -117,8 +117,7 @@ TEST_CASE("a model keeps its framing") {
 }
 
 TEST_CASE("scores match the reference in double for any number of rows") {
-  const Model model =
-      small_model(GENERATE(Activation::scaled_tanh, Activation::tanh, Activation::relu, Activation::silu));
+  const Model model = small_model(any_activation(Activation::scaled_tanh));
   const std::size_t rows = GENERATE(1, 15, 16, 17, 40);
   const std::vector<float> inputs = test::random_values(rows * 6, 2);
   const auto pass = reference::propagate<double>(model.network(), test::widened(model.parameters()),

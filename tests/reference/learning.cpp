@@ -7,6 +7,7 @@
 #include "reference/backprop.hpp"
 #include "reference/fidelity.hpp"
 #include "reference/sweep.hpp"
+#include "support/activations.hpp"
 #include "support/catch.hpp"
 #include "support/numeric.hpp"
 
@@ -34,8 +35,7 @@ struct Problem {
 };
 
 Network any_kind_of_net() {
-  const Activation activation = GENERATE(Activation::identity, Activation::scaled_tanh, Activation::tanh,
-                                         Activation::relu, Activation::silu);
+  const Activation activation = any_activation();
   const Loss loss = GENERATE(Loss::squared_error, Loss::cross_entropy);
   return {{7, 6, 5, 4}, activation, loss};
 }

@@ -9,7 +9,7 @@
 
 namespace perceptile::abi {
 
-enum class Access : std::uint8_t { read, write, both };
+using reference::Access;
 
 class Boundary {
  public:

@@ -34,6 +34,9 @@ void check_descriptor(const perceptile_kernel& kernel) {
   require(std::has_single_bit(static_cast<unsigned>(kernel.alignment)) && kernel.alignment > 0 &&
               kernel.alignment <= max_alignment,
           "alignment", kernel.alignment, "a power of two up to " + std::to_string(max_alignment));
+  require((kernel.activations & ~reference::every_activation) == 0, "activations",
+          static_cast<std::int32_t>(kernel.activations),
+          "a bit for each perceptile_activation that it computes");
   require_set(kernel.supports != nullptr, "supports");
   require_set(kernel.workspace_bytes != nullptr, "workspace_bytes");
   require_set(kernel.launch != nullptr, "launch");

@@ -2,11 +2,11 @@
 
 #include <cstdint>
 
-#include "perceptile/kernel_abi.h"
+#include "reference/operations.hpp"
 
 namespace perceptile::abi {
 
-constexpr int operation_count = PERCEPTILE_GEMM + 1;
+constexpr int operation_count = reference::operations.size();
 constexpr int max_alignment = 128;
 constexpr int workspace_alignment = 256;
 

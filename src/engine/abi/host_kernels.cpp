@@ -134,35 +134,26 @@ int any_sizes(const perceptile_dims* dims) {
 }
 
 template <typename Args, int (*Run)(const Args&)>
-constexpr perceptile_kernel on_host(perceptile_operation operation, const char* name) {
-  const auto no_workspace = [](const perceptile_dims* /*dims*/) { return std::int64_t{0}; };
-  const auto launch = [](const void* args, void* /*workspace*/, void* /*stream*/) {
-    const auto& typed = *static_cast<const Args*>(args);
-    return any_sizes(&typed.dims) != 0 ? Run(typed) : invalid_value;
-  };
-  return {PERCEPTILE_ABI_VERSION_OF(operation),
-          operation,
-          PERCEPTILE_FP32,
-          PERCEPTILE_FP32,
-          1,
-          sizeof(float),
-          name,
-          any_sizes,
-          no_workspace,
-          launch};
+int without_stream(const Args& args, void* /*workspace*/, void* /*stream*/) {
+  return Run(args);
 }
 
-constexpr perceptile_kernel loops[] = {
-    on_host<perceptile_linear_forward_args, host_forward>(PERCEPTILE_LINEAR_FORWARD, "linear forward"),
-    on_host<perceptile_linear_backward_args, host_backward>(PERCEPTILE_LINEAR_BACKWARD, "linear backward"),
-    on_host<perceptile_weight_update_args, host_update>(PERCEPTILE_WEIGHT_UPDATE, "weight update"),
-    on_host<perceptile_activation_forward_args, host_activate>(PERCEPTILE_ACTIVATION_FORWARD,
-                                                               "activation forward"),
-    on_host<perceptile_activation_backward_args, host_scale_by_slope>(PERCEPTILE_ACTIVATION_BACKWARD,
-                                                                      "activation backward"),
-    on_host<perceptile_loss_args, host_loss>(PERCEPTILE_LOSS, "loss"),
-    on_host<perceptile_deform_args, host_deform>(PERCEPTILE_DEFORM, "deform"),
-    on_host<perceptile_gemm_args, host_product>(PERCEPTILE_GEMM, "gemm")};
+template <typename Args, int (*Run)(const Args&)>
+constexpr perceptile_kernel on_host() {
+  constexpr perceptile_operation operation = reference::Operands<Args>::operation;
+  return reference::fp32_descriptor<Args, void*, without_stream<Args, Run>, any_sizes>(
+      operation, reference::operations[operation].name, reference::every_activation);
+}
+
+constexpr perceptile_kernel loops[] = {on_host<perceptile_linear_forward_args, host_forward>(),
+                                       on_host<perceptile_linear_backward_args, host_backward>(),
+                                       on_host<perceptile_weight_update_args, host_update>(),
+                                       on_host<perceptile_activation_forward_args, host_activate>(),
+                                       on_host<perceptile_activation_backward_args, host_scale_by_slope>(),
+                                       on_host<perceptile_loss_args, host_loss>(),
+                                       on_host<perceptile_deform_args, host_deform>(),
+                                       on_host<perceptile_gemm_args, host_product>()};
+static_assert(std::size(loops) == operation_count);
 
 }  // namespace
 

@@ -1,8 +1,11 @@
 #include "perceptile/kernel.hpp"
 
 #include <dlfcn.h>
+#include <link.h>
 
+#include <algorithm>
 #include <atomic>
+#include <cstring>
 #include <string>
 #include <utility>
 
@@ -11,6 +14,22 @@
 #include "perceptile/error.hpp"
 
 namespace perceptile {
+namespace {
+
+/// Fields are only ever added at the end, where 0 keeps the earlier meaning. An object has those of the
+/// header that it was built with.
+perceptile_kernel read_descriptor(const void* address) {
+  Dl_info object{};
+  void* symbol = nullptr;
+  if (dladdr1(address, &object, &symbol, RTLD_DL_SYMENT) == 0 || symbol == nullptr)
+    throw Error("its descriptor has no size");
+  perceptile_kernel descriptor{};
+  std::memcpy(&descriptor, address,
+              std::min<std::size_t>(static_cast<const ElfW(Sym)*>(symbol)->st_size, sizeof descriptor));
+  return descriptor;
+}
+
+}  // namespace
 
 struct Kernel::State {
   std::shared_ptr<void> library;
@@ -36,7 +55,7 @@ Kernel Kernel::load(const std::filesystem::path& shared_object) {
     std::shared_ptr<void> library(handle, dlclose);
     const void* descriptor = dlsym(handle, "perceptile_exported_kernel");
     if (descriptor == nullptr) throw Error("it does not export perceptile_exported_kernel");
-    Kernel kernel(*static_cast<const perceptile_kernel*>(descriptor),
+    Kernel kernel(read_descriptor(descriptor),
                   dlsym(handle, "perceptile_shim") != nullptr ? Runs::on_host : Runs::on_gpu);
     kernel.state_->library = std::move(library);
     return kernel;

@@ -19,7 +19,8 @@ const char* why_never_called(std::int32_t operation) {
   if (operation == PERCEPTILE_GEMM) {
     return "it supports no product of this net and batch that an earlier GEMM or a layer's own kernel leaves";
   }
-  return "this net and batch make no call that it supports and that an earlier kernel leaves";
+  return "this net and batch make no call, of a size and an activation that it supports, that an earlier "
+         "kernel leaves";
 }
 
 }  // namespace
@@ -29,7 +30,7 @@ Launcher::Launcher(const Machine& machine, std::vector<Kernel> kernels)
 
 const Kernel* Launcher::find(perceptile_operation operation, const perceptile_dims& dims) const {
   for (const Kernel& kernel : kernels_) {
-    if (kernel.descriptor().operation == operation && kernel.descriptor().supports(&dims) != 0)
+    if (kernel.descriptor().operation == operation && reference::serves(kernel.descriptor(), dims))
       return &kernel;
   }
   return nullptr;
@@ -38,7 +39,7 @@ const Kernel* Launcher::find(perceptile_operation operation, const perceptile_di
 const perceptile_kernel& Launcher::builtin(perceptile_operation operation,
                                            const perceptile_dims& dims) const {
   const perceptile_kernel& kernel = *machine_.builtin()[operation];
-  if (kernel.supports(&dims) == 0) blame(kernel, "cannot take these sizes");
+  if (!reference::serves(kernel, dims)) blame(kernel, "cannot take these sizes");
   return kernel;
 }
 

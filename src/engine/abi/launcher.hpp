@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "engine/abi/operands.hpp"
+#include "engine/abi/boundary.hpp"
 #include "perceptile/error.hpp"
 #include "perceptile/kernel.hpp"
 
@@ -30,7 +30,7 @@ class Launcher {
   [[nodiscard]] const Kernel* find(perceptile_operation operation, const perceptile_dims& dims) const;
   template <typename Args>
   [[nodiscard]] const Kernel* outside(const Args& args) const {
-    return find(Call<Args>::operation, args.dims);
+    return find(reference::Operands<Args>::operation, args.dims);
   }
 
   template <typename Args>
@@ -38,7 +38,7 @@ class Launcher {
     const Kernel* kernel = outside(args);
     if (kernel == nullptr) return run_builtin(args);
     void* workspace = boundary_.open(kernel->descriptor(), args.dims, in_dry_run());
-    Call<Args>::cross(boundary_, args);
+    reference::Operands<Args>::visit(boundary_, args);
     launch(kernel->descriptor(), &args, workspace);
     boundary_.close();
     note_call(*kernel);
@@ -46,7 +46,7 @@ class Launcher {
 
   template <typename Args>
   void run_builtin(const Args& args) {
-    const perceptile_kernel& kernel = builtin(Call<Args>::operation, args.dims);
+    const perceptile_kernel& kernel = builtin(reference::Operands<Args>::operation, args.dims);
     launch(kernel, &args, boundary_.open(kernel, args.dims, in_dry_run()));
   }
 
@@ -56,7 +56,8 @@ class Launcher {
   /// Throws an Error if an outside kernel has had no call so far, real or dry.
   void require_all_called() const;
 
-  /// For `calls` that have had a dry run and go into a graph. They are counted only when `count` is told of a replay.
+  /// For `calls` that have had a dry run and go into a graph. They are counted only when `count` is told of a
+  /// replay.
   [[nodiscard]] Launches record(const std::function<void()>& calls);
   void count(const Launches& replayed) const;
   /// A graph is out of date once this has changed.

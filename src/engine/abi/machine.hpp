@@ -6,6 +6,7 @@
 #include <string>
 
 #include "engine/abi/descriptor.hpp"
+#include "reference/operations.hpp"
 #include "reference/optimizer.hpp"
 #include "reference/targets.hpp"
 
@@ -14,10 +15,7 @@ namespace perceptile::abi {
 /// A kernel for each `perceptile_operation`, in that order.
 using KernelTable = std::array<const perceptile_kernel*, operation_count>;
 
-struct Shape {
-  std::int64_t rows;
-  std::int64_t columns;
-};
+using reference::Shape;
 
 /// What a step through the ABI needs of the CPU or of a GPU. Work takes effect in the order of the calls.
 class Machine {

@@ -1,5 +1,4 @@
 // The activations on their own.
-#include "model/names.hpp"
 #include "testbed/operation/bounds.hpp"
 
 namespace perceptile::testbed::declared {
@@ -68,16 +67,17 @@ std::vector<perceptile_dims> timed_activations() {
 }  // namespace
 
 std::vector<Variant> activation_variants() {
-  std::vector<Variant> variants{{"identity", PERCEPTILE_IDENTITY, 0, true}};
-  for (const auto& [name, value] : activation_names)
-    variants.push_back({name, static_cast<std::int32_t>(value), 0, value == Activation::relu});
+  std::vector<Variant> variants;
+  variants.reserve(reference::activations.size());
+  for (const reference::ActivationInfo& activation : reference::activations)
+    variants.push_back(
+        {.name = activation.name, .activation = activation.abi, .exact = activation.piecewise_linear});
   return variants;
 }
 
 Operation activation_forward() {
-  return {.name = "activation-forward",
+  return {.id = PERCEPTILE_ACTIVATION_FORWARD,
           .summary = "output = activation(z)",
-          .id = PERCEPTILE_ACTIVATION_FORWARD,
           .variants = activation_variants(),
           .timed = timed_activations(),
           .builtins = {{"activation_forward", "elementwise/activation.cu"}},
@@ -88,9 +88,8 @@ Operation activation_forward() {
 }
 
 Operation activation_backward() {
-  return {.name = "activation-backward",
+  return {.id = PERCEPTILE_ACTIVATION_BACKWARD,
           .summary = "delta = gradient * activation'(z)",
-          .id = PERCEPTILE_ACTIVATION_BACKWARD,
           .variants = activation_variants(),
           .timed = timed_activations(),
           .builtins = {{"activation_backward", "elementwise/activation.cu"}},

@@ -45,32 +45,25 @@ inline Expected stored(const Tensor& result, double value, double unit, bool exa
   return {value, unit + min_unit, half_ulp(result.type, value)};
 }
 
-/// An activation's value and slope, and the sizes that their errors are relative to. tanh and the sigmoid may
-/// be computed from each other or from exp, so errors do not shrink where they do.
+/// An activation's value and slope, and the sizes that their errors are relative to.
 struct Unit {
   double value, slope;
   double value_size, slope_size;
 };
 
 inline Unit activated(std::int32_t kind, double z) {
-  const Activation activation{kind};
-  const auto [value, slope] = reference::activate(activation, z);
-  const bool is_tanh = activation == Activation::tanh || activation == Activation::scaled_tanh;
-  const bool is_silu = activation == Activation::silu;
-  return {value, slope,
-          std::abs(value) + std::abs(z * slope) +
-              (is_tanh   ? 1
-               : is_silu ? std::abs(z)
-                         : 0),
-          std::abs(slope) + (is_tanh   ? 2
-                             : is_silu ? 1 + std::abs(z)
-                                       : 0)};
+  const reference::ActivationInfo& activation = reference::info_of(Activation{kind});
+  const auto [value, slope] = reference::activate(activation.id, z);
+  const auto floor = [&](reference::ErrorFloor size) { return size.constant + size.per_z * std::abs(z); };
+  return {.value = value,
+          .slope = slope,
+          .value_size = std::abs(value) + std::abs(z * slope) + floor(activation.value_floor),
+          .slope_size = std::abs(slope) + floor(activation.slope_floor)};
 }
 
 inline bool is_exact(const Problem& problem) {
-  const std::int32_t activation = problem.source.dims.activation;
   return problem.source.values == Values::integers &&
-         (activation == PERCEPTILE_IDENTITY || activation == PERCEPTILE_RELU);
+         reference::info_of(Activation{problem.source.dims.activation}).piecewise_linear;
 }
 
 }  // namespace perceptile::testbed::bounds

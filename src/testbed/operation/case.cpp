@@ -55,7 +55,7 @@ Case Case::parse(std::string_view text) {
     } else if (key == "outputs") {
       result.dims.outputs = number(1, largest);
     } else if (key == "activation") {
-      result.dims.activation = number(0, PERCEPTILE_SILU);
+      result.dims.activation = number(0, PERCEPTILE_ACTIVATION_COUNT - 1);
     } else if (key == "variant") {
       result.dims.variant = number(0, PERCEPTILE_UINT8);
     } else if (key == "form") {

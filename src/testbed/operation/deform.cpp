@@ -117,9 +117,8 @@ double deform_flops(const perceptile_dims& dims) {
 }  // namespace
 
 Operation deform() {
-  return {.name = "deform",
+  return {.id = PERCEPTILE_DEFORM,
           .summary = "an epoch's images, shuffled, resized and deformed",
-          .id = PERCEPTILE_DEFORM,
           .variants = {{"uint8 pixels", 0, PERCEPTILE_UINT8}, {"fp32 pixels", 0, PERCEPTILE_FP32, true}},
           .timed = {{1, 784, 841, 0, PERCEPTILE_UINT8},
                     {64, 784, 841, 0, PERCEPTILE_UINT8},

@@ -128,7 +128,7 @@ void forward_reference(Problem& problem) {
       const double slope = std::max({std::abs(activated.slope),
                                      std::abs(bounds::activated(dims.activation, sum - reach).slope),
                                      std::abs(bounds::activated(dims.activation, sum + reach).slope)});
-      const bool is_smooth = dims.activation != PERCEPTILE_IDENTITY && dims.activation != PERCEPTILE_RELU;
+      const bool is_smooth = !reference::info_of(Activation{dims.activation}).piecewise_linear;
       Expected& expected = output.expected[place * dims.outputs + col];
       expected = bounds::stored(
           output, activated.value,
@@ -271,9 +271,8 @@ void gemm_reference(Problem& problem) {
 }  // namespace
 
 Operation linear_forward() {
-  return {.name = "linear-forward",
+  return {.id = PERCEPTILE_LINEAR_FORWARD,
           .summary = "z = input * weights^T + bias, output = activation(z)",
-          .id = PERCEPTILE_LINEAR_FORWARD,
           .variants = activation_variants(),
           .timed = timed_layers(PERCEPTILE_RELU, PERCEPTILE_SCALED_TANH),
           .builtins = {{"linear_forward", "gemm/forward.cu"}},
@@ -284,9 +283,8 @@ Operation linear_forward() {
 }
 
 Operation linear_backward() {
-  return {.name = "linear-backward",
+  return {.id = PERCEPTILE_LINEAR_BACKWARD,
           .summary = "gradient = delta * weights",
-          .id = PERCEPTILE_LINEAR_BACKWARD,
           .variants = {{"", 0, 0, true}},
           .timed = timed_layers(0, 0),
           .builtins = {{"linear_backward", "gemm/backward.cu"}},
@@ -297,9 +295,8 @@ Operation linear_backward() {
 }
 
 Operation weight_update() {
-  return {.name = "weight-update",
+  return {.id = PERCEPTILE_WEIGHT_UPDATE,
           .summary = "weights = beta * weights + alpha * delta^T * input, and the bias likewise",
-          .id = PERCEPTILE_WEIGHT_UPDATE,
           .variants = {{"", 0, 0, true}},
           .timed = timed_layers(0, 0),
           .builtins = {{"weight_update", "gemm/update.cu"}},
@@ -310,9 +307,8 @@ Operation weight_update() {
 }
 
 Operation gemm() {
-  return {.name = "gemm",
+  return {.id = PERCEPTILE_GEMM,
           .summary = "c = beta * c + alpha * a * b",
-          .id = PERCEPTILE_GEMM,
           .variants = {{"nt", 0, PERCEPTILE_NT, true},
                        {"nn", 0, PERCEPTILE_NN, true},
                        {"tn", 0, PERCEPTILE_TN, true}},

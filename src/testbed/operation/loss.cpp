@@ -74,9 +74,8 @@ void loss_reference(Problem& problem) {
 
 Operation loss() {
   return {
-      .name = "loss",
-      .summary = "each row's loss, and its gradient with respect to z",
       .id = PERCEPTILE_LOSS,
+      .summary = "each row's loss, and its gradient with respect to z",
       .variants = {{"cross-entropy", PERCEPTILE_IDENTITY, PERCEPTILE_CROSS_ENTROPY},
                    {"mse", PERCEPTILE_IDENTITY, PERCEPTILE_SQUARED_ERROR, true},
                    {"mse of scaled-tanh", PERCEPTILE_SCALED_TANH, PERCEPTILE_SQUARED_ERROR},

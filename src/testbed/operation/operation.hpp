@@ -1,12 +1,13 @@
-// Each operation is declared once: its arguments, its oracle, its error bounds, its sizes, its work and its
-// built-in kernels. The testbed and the library's tests read these declarations. To add one, write its file
-// and list it in operation.cpp.
+// How each operation of reference/operations.hpp is tested: its inputs, its oracle, its error bounds, its
+// sizes and its built-in kernels. The testbed and the library's tests read this. A new operation gets a file
+// here, and a place in operation.cpp.
 #pragma once
 
 #include <cstring>
 #include <functional>
 #include <utility>
 
+#include "reference/operations.hpp"
 #include "testbed/operation/values.hpp"
 
 namespace perceptile::testbed {
@@ -57,9 +58,9 @@ struct Builtin {
 };
 
 struct Operation {
-  std::string_view name;
-  std::string_view summary;
   perceptile_operation id;
+  std::string_view name = reference::operations.at(id).name;
+  std::string_view summary;
   std::vector<Variant> variants;
   std::vector<perceptile_dims> timed;
   std::vector<Builtin> builtins;  ///< the first is fp32

@@ -4,6 +4,7 @@
 // declare an alignment of 16 so as to move four elements at a time.
 #include <cuda_runtime.h>
 
+#include <cmath>
 #include <cstdint>
 
 #include "perceptile/kernel_abi.h"
@@ -41,8 +42,10 @@ __device__ float slope(int activation, float z) {
       const float sigmoid = 1 / (1 + expf(-z));
       return sigmoid * (1 + z * (1 - sigmoid));
     }
-    default:
+    case PERCEPTILE_IDENTITY:
       return 1;
+    default:
+      return NAN;
   }
 }
 
@@ -86,4 +89,7 @@ extern "C" const perceptile_kernel perceptile_exported_kernel = {
     .supports = supports,
     .workspace_bytes = workspace_bytes,
     .launch = launch,
+    // The activations that it computes. It is never called with another.
+    .activations = 1U << PERCEPTILE_IDENTITY | 1U << PERCEPTILE_SCALED_TANH | 1U << PERCEPTILE_TANH |
+                   1U << PERCEPTILE_RELU | 1U << PERCEPTILE_SILU,
 };

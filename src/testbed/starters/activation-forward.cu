@@ -4,6 +4,7 @@
 // declare an alignment of 16 so as to move four elements at a time.
 #include <cuda_runtime.h>
 
+#include <cmath>
 #include <cstdint>
 
 #include "perceptile/kernel_abi.h"
@@ -34,8 +35,10 @@ __device__ float activate(int activation, float z) {
       return z < 0 ? 0 : z;  // unlike fmaxf, this lets NaN through
     case PERCEPTILE_SILU:
       return z / (1 + expf(-z));
-    default:
+    case PERCEPTILE_IDENTITY:
       return z;
+    default:
+      return NAN;
   }
 }
 
@@ -78,4 +81,7 @@ extern "C" const perceptile_kernel perceptile_exported_kernel = {
     .supports = supports,
     .workspace_bytes = workspace_bytes,
     .launch = launch,
+    // The activations that it computes. It is never called with another.
+    .activations = 1U << PERCEPTILE_IDENTITY | 1U << PERCEPTILE_SCALED_TANH | 1U << PERCEPTILE_TANH |
+                   1U << PERCEPTILE_RELU | 1U << PERCEPTILE_SILU,
 };

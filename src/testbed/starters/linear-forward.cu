@@ -4,6 +4,7 @@
 // not coalesce. To go faster, give each element a warp, or stage tiles of both operands in shared memory.
 #include <cuda_runtime.h>
 
+#include <cmath>
 #include <cstdint>
 
 #include "perceptile/kernel_abi.h"
@@ -34,8 +35,10 @@ __device__ float activate(int activation, float z) {
       return z < 0 ? 0 : z;  // unlike fmaxf, this lets NaN through
     case PERCEPTILE_SILU:
       return z / (1 + expf(-z));
-    default:
+    case PERCEPTILE_IDENTITY:
       return z;
+    default:
+      return NAN;
   }
 }
 
@@ -83,4 +86,7 @@ extern "C" const perceptile_kernel perceptile_exported_kernel = {
     .supports = supports,
     .workspace_bytes = workspace_bytes,
     .launch = launch,
+    // The activations that it computes. It is never called with another.
+    .activations = 1U << PERCEPTILE_IDENTITY | 1U << PERCEPTILE_SCALED_TANH | 1U << PERCEPTILE_TANH |
+                   1U << PERCEPTILE_RELU | 1U << PERCEPTILE_SILU,
 };

@@ -4,6 +4,7 @@
 // and reduce with shuffles.
 #include <cuda_runtime.h>
 
+#include <cmath>
 #include <cstdint>
 
 #include "perceptile/kernel_abi.h"
@@ -34,8 +35,10 @@ __device__ float activate(int activation, float z) {
       return z < 0 ? 0 : z;  // unlike fmaxf, this lets NaN through
     case PERCEPTILE_SILU:
       return z / (1 + expf(-z));
-    default:
+    case PERCEPTILE_IDENTITY:
       return z;
+    default:
+      return NAN;
   }
 }
 
@@ -56,8 +59,10 @@ __device__ float slope(int activation, float z) {
       const float sigmoid = 1 / (1 + expf(-z));
       return sigmoid * (1 + z * (1 - sigmoid));
     }
-    default:
+    case PERCEPTILE_IDENTITY:
       return 1;
+    default:
+      return NAN;
   }
 }
 
@@ -133,4 +138,7 @@ extern "C" const perceptile_kernel perceptile_exported_kernel = {
     .supports = supports,
     .workspace_bytes = workspace_bytes,
     .launch = launch,
+    // The activations that it computes. It is never called with another.
+    .activations = 1U << PERCEPTILE_IDENTITY | 1U << PERCEPTILE_SCALED_TANH | 1U << PERCEPTILE_TANH |
+                   1U << PERCEPTILE_RELU | 1U << PERCEPTILE_SILU,
 };

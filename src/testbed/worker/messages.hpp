@@ -61,8 +61,11 @@ struct FindGpu {
 struct Description {
   std::string name;
   std::int32_t operation = 0, storage = 0, arithmetic = 0, deterministic = 0, alignment = 0;
+  std::uint32_t activations = 0;
 
-  auto fields() { return std::tie(name, operation, storage, arithmetic, deterministic, alignment); }
+  auto fields() {
+    return std::tie(name, operation, storage, arithmetic, deterministic, alignment, activations);
+  }
 };
 
 /// Kernels are numbered in the order of loading, and the first is the one under test.

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <thread>
 
+#include "reference/operations.hpp"
 #include "testbed/function/messages.hpp"
 #include "testbed/worker/device.hpp"
 #include "testbed/worker/training.hpp"
@@ -90,14 +91,15 @@ void respond(Respond answer_to) {
                        .storage = descriptor.storage,
                        .arithmetic = descriptor.arithmetic,
                        .deterministic = descriptor.deterministic,
-                       .alignment = descriptor.alignment};
+                       .alignment = descriptor.alignment,
+                       .activations = descriptor.activations};
   };
   const auto query = [&](const Query& question) {
     const perceptile_kernel& descriptor = kernels.at(question.kernel).descriptor();
     Query::Answer answer;
     for (const perceptile_dims& dims : question.shapes)
-      answer.push_back(descriptor.supports(&dims) != 0 ? descriptor.workspace_bytes(&dims)
-                                                       : Query::unsupported);
+      answer.push_back(reference::serves(descriptor, dims) ? descriptor.workspace_bytes(&dims)
+                                                           : Query::unsupported);
     return answer;
   };
   const auto device = [&] { return gpu < 0 ? Device::cpu(1) : Device::cuda(gpu); };

@@ -5,23 +5,26 @@
 #include <algorithm>
 #include <array>
 
+#include "reference/operations.hpp"
 #include "translate/compiler/compiler.hpp"
 
 namespace perceptile::translate {
 namespace {
 
 struct AbiOperation {
-  std::string_view name, constant, arguments;
+  perceptile_operation id;
   /// The reference's parameter types: i for an integer, f for a float, and in capitals a pointer to one.
   std::string_view kinds;
   std::string_view reference;
   std::string_view staged;  ///< how many elements the workspace may have to hold
   std::string_view body;    ///< with LAUNCH for the launcher's name
+
+  [[nodiscard]] std::string_view name() const { return perceptile::reference::operations.at(id).name; }
 };
 
 constexpr auto abi_operations = std::to_array<AbiOperation>({
-    {"linear-forward", "LINEAR_FORWARD", "linear_forward", "iiiFFFF",
-     "(rows, inputs, outputs, input, weights, bias, z)", "rows * inputs + outputs * inputs + rows * outputs",
+    {PERCEPTILE_LINEAR_FORWARD, "iiiFFFF", "(rows, inputs, outputs, input, weights, bias, z)",
+     "rows * inputs + outputs * inputs + rows * outputs",
      R"(  float* input = staging.read(args.input, rows, inputs);
   float* weights = staging.read(args.weights, outputs, inputs);
   float* z = staging.place(args.z, rows, outputs);
@@ -29,15 +32,15 @@ constexpr auto abi_operations = std::to_array<AbiOperation>({
   staging.write(args.z, z, rows, outputs);
   staging.copy({z, outputs}, args.output, rows, outputs, activation);
 )"},
-    {"linear-backward", "LINEAR_BACKWARD", "linear_backward", "iiiFFF",
-     "(rows, inputs, outputs, delta, weights, gradient)", "rows * outputs + outputs * inputs + rows * inputs",
+    {PERCEPTILE_LINEAR_BACKWARD, "iiiFFF", "(rows, inputs, outputs, delta, weights, gradient)",
+     "rows * outputs + outputs * inputs + rows * inputs",
      R"(  float* delta = staging.read(args.delta, rows, outputs);
   float* weights = staging.read(args.weights, outputs, inputs);
   float* gradient = staging.place(args.gradient, rows, inputs);
   staging.note(LAUNCH(rows, inputs, outputs, delta, weights, gradient, stream));
   staging.write(args.gradient, gradient, rows, inputs);
 )"},
-    {"weight-update", "WEIGHT_UPDATE", "weight_update", "iiiffFFFF",
+    {PERCEPTILE_WEIGHT_UPDATE, "iiiffFFFF",
      "(rows, inputs, outputs, alpha, beta, delta, input, weights, bias)",
      "rows * outputs + rows * inputs + outputs * inputs",
      R"(  float* delta = staging.read(args.delta, rows, outputs);
@@ -48,22 +51,20 @@ constexpr auto abi_operations = std::to_array<AbiOperation>({
                       (float*)args.bias, stream));
   staging.write(args.weights, weights, outputs, inputs);
 )"},
-    {"activation-forward", "ACTIVATION_FORWARD", "activation_forward", "iiFF",
-     "(count, activation, z, output)", "2 * rows * outputs",
+    {PERCEPTILE_ACTIVATION_FORWARD, "iiFF", "(count, activation, z, output)", "2 * rows * outputs",
      R"(  float* z = staging.read(args.z, rows, outputs);
   float* output = staging.place(args.output, rows, outputs);
   staging.note(LAUNCH(rows * outputs, activation, z, output, stream));
   staging.write(args.output, output, rows, outputs);
 )"},
-    {"activation-backward", "ACTIVATION_BACKWARD", "activation_backward", "iiFFF",
-     "(count, activation, z, gradient, delta)", "3 * rows * outputs",
+    {PERCEPTILE_ACTIVATION_BACKWARD, "iiFFF", "(count, activation, z, gradient, delta)", "3 * rows * outputs",
      R"(  float* z = staging.read(args.z, rows, outputs);
   float* gradient = staging.read(args.gradient, rows, outputs);
   float* delta = staging.place(args.delta, rows, outputs);
   staging.note(LAUNCH(rows * outputs, activation, z, gradient, delta, stream));
   staging.write(args.delta, delta, rows, outputs);
 )"},
-    {"loss", "LOSS", "loss", "iiiiffFIFF",
+    {PERCEPTILE_LOSS, "iiiiffFIFF",
      "(rows, classes, kind, activation, smoothing, scale, z, labels, loss, delta)", "2 * rows * outputs",
      R"(  float* z = staging.read(args.z, rows, outputs);
   float* delta = staging.place(args.delta, rows, outputs);
@@ -176,7 +177,7 @@ std::string abi_descriptor(const Source& source, std::string_view operation, std
   const auto found = std::ranges::find(abi_operations, operation, &AbiOperation::name);
   if (found == abi_operations.end()) {
     std::string names;
-    for (const AbiOperation& known : abi_operations) names += " " + std::string(known.name);
+    for (const AbiOperation& known : abi_operations) names += " " + std::string(known.name());
     throw Refusal(0, fmt::format("no function can stand for {}, only for:{}", operation, names));
   }
   std::string kinds;
@@ -195,8 +196,12 @@ std::string abi_descriptor(const Source& source, std::string_view operation, std
   };
   fill("@STAGED@", found->staged);
   fill("@LARGEST@", counts_in_64_bits ? "INT64_MAX / 4" : "INT32_MAX");
-  fill("@ARGUMENTS@", found->arguments);
-  fill("@CONSTANT@", found->constant);
+  std::string identifier(operation);
+  std::ranges::replace(identifier, '-', '_');
+  fill("@ARGUMENTS@", identifier);
+  std::ranges::transform(identifier, identifier.begin(),
+                         [](char c) { return c == '_' ? c : static_cast<char>(c - 'a' + 'A'); });
+  fill("@CONSTANT@", identifier);
   fill("@DETERMINISTIC@", has_atomics ? "0" : "1");
   fill("@BODY@", found->body);
   fill("@NAME@", source.name());

@@ -31,6 +31,9 @@ class KernelUnderTest final : public Subject {
   [[nodiscard]] bool on_gpu() const { return options.gpu.has_value(); }
   [[nodiscard]] const Description& kernel() const { return kernel_; }
   [[nodiscard]] const Operation& operation() const { return operations().at(kernel_.operation); }
+  [[nodiscard]] bool lists(std::int32_t activation) const {
+    return reference::lists_activation(kernel_.operation, kernel_.activations, activation);
+  }
   [[nodiscard]] Precision precision() const { return {Type{kernel_.storage}, Type{kernel_.arithmetic}}; }
   /// What a worker is told to load.
   [[nodiscard]] const std::string& loadable() const { return loadable_; }

@@ -93,7 +93,10 @@ Sizes sizes_for(const KernelUnderTest& subject) {
 }
 
 std::vector<Shape> fit(KernelUnderTest& subject, const std::vector<Size>& sizes,
-                       std::span<const Variant> variants, Variants use) {
+                       std::span<const Variant> all_variants, Variants use) {
+  std::vector<Variant> variants;
+  std::ranges::copy_if(all_variants, std::back_inserter(variants),
+                       [&](const Variant& variant) { return subject.lists(variant.activation); });
   std::vector<perceptile_dims> asked;
   std::vector<std::size_t> ends;  // of each group, whose first supported member is taken
   for (std::size_t i = 0; i < sizes.size(); ++i) {

@@ -30,7 +30,7 @@ class TrainingCheck {
     tolerance_ =
         std::max(1e-3, 16 * std::max(roundoff_of(precision.storage), roundoff_of(precision.arithmetic)));
     // Rounding moves a ReLU across its kink now and then, which changes a whole unit's update.
-    if (recipe_.activation == Activation::relu) tolerance_ = std::sqrt(tolerance_);
+    if (reference::info_of(recipe_.activation).kinked) tolerance_ = std::sqrt(tolerance_);
   }
 
   /// Each step starts from the control's weights. With ReLU the middle step counts, and otherwise the worst.
@@ -44,7 +44,7 @@ class TrainingCheck {
       steps.push_back(compare(job, weights, recipe_.batch));
     }
     std::ranges::sort(steps, {}, &Difference::used);
-    return require(recipe_.activation == Activation::relu ? steps[steps.size() / 2] : steps.back(),
+    return require(reference::info_of(recipe_.activation).kinked ? steps[steps.size() / 2] : steps.back(),
                    "in one step");
   }
 

@@ -1,5 +1,8 @@
 #include "testbed/operation/gates/training_jobs.hpp"
 
+#include <algorithm>
+
+#include "model/names.hpp"
 #include "reference/portable.hpp"
 #include "testbed/operation/gates/snapshot.hpp"
 
@@ -30,13 +33,16 @@ std::optional<Recipe> recipe_for(KernelUnderTest& subject, int grid, const std::
   recipe.seed = subject.seed;
   recipe.batch = batch;
   recipe.layers = layers;
+  // A kink loosens the gate's bound, so such an activation is the last resort.
+  auto activations = activation_names;
+  std::ranges::stable_partition(activations,
+                                [](const auto& one) { return !reference::info_of(one.value).kinked; });
   for (const int side : {grid, round_up(grid, 16)}) {
     recipe.input.height = recipe.input.width = side;
     // The paper's displacements, in proportion to the grid.
     const float share = static_cast<float>(side) / 29;
     recipe.deformation.alpha = {36 * share, 38 * share};
-    for (const Activation activation :
-         {Activation::scaled_tanh, Activation::silu, Activation::tanh, Activation::relu}) {
+    for (const auto& [name, activation] : activations) {
       for (const Loss loss : {Loss::squared_error, Loss::cross_entropy}) {
         recipe.activation = activation;
         recipe.loss = loss;
