@@ -37,6 +37,8 @@ enum perceptile_activation {
   PERCEPTILE_TANH,
   PERCEPTILE_RELU, /* its slope at 0 is 0 */
   PERCEPTILE_SILU,
+  PERCEPTILE_GELU, /* z times the normal distribution function of z, by erf and not by tanh */
+  PERCEPTILE_SIGMOID,
   PERCEPTILE_ACTIVATION_COUNT
 };
 enum perceptile_loss { PERCEPTILE_SQUARED_ERROR, PERCEPTILE_CROSS_ENTROPY };

@@ -8,7 +8,7 @@
 namespace perceptile {
 
 /// The values are those of `perceptile_activation` in kernel_abi.h.
-enum class Activation : std::int32_t { identity, scaled_tanh, tanh, relu, silu };
+enum class Activation : std::int32_t { identity, scaled_tanh, tanh, relu, silu, gelu, sigmoid };
 
 /// Whether a net's output units have this activation too under squared error: it must be bounded, and reach
 /// the targets +1 and -1.

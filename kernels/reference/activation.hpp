@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstdint>
 #include <cstdlib>
+#include <numbers>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -136,6 +137,54 @@ struct Formula<Activation::silu> {
   static PERCEPTILE_PORTABLE Activated<Real> at(Real z) {
     const Real s = Math::sigmoid(z);
     return {z * s, s * (1 + z * (1 - s))};
+  }
+};
+
+template <>
+struct Formula<Activation::gelu> {
+  static constexpr ActivationInfo info{.id = Activation::gelu,
+                                       .abi = PERCEPTILE_GELU,
+                                       .name = "gelu",
+                                       .value_floor = {0, 1},
+                                       .slope_floor = {1, 1}};
+
+  template <typename Math, typename Real>
+  static PERCEPTILE_PORTABLE Activated<Real> at(Real z) {
+    if constexpr (std::is_same_v<Math, StandardMath>) {
+      const Real below = std::erfc(z * Real(-std::numbers::sqrt2 / 2)) / 2;
+      const Real density = Real(std::numbers::inv_sqrtpi / std::numbers::sqrt2) * std::exp(-z * z / 2);
+      return {z * below, below + z * density};
+    } else {
+      // erfc neither vectorises nor fits an epilogue. The sigmoid of this minimax odd polynomial gives the
+      // value to 1e-7 and the slope to 4e-7. Past the clamp the sigmoid is within 2e-8 of 0 or 1.
+      constexpr Real terms[] = {1.59576899F,     0.0726678226F,    -6.590945e-05F, -0.000110555906F,
+                                7.94622966e-06F, -2.67293942e-07F, 3.61873124e-09F};
+      const Real square = z * z < 30 ? z * z : 30;
+      Real factor = 0;
+      Real derivative = 0;
+      for (int k = 6; k >= 0; --k) {
+        factor = factor * square + terms[k];
+        derivative = derivative * square + Real(2 * k + 1) * terms[k];
+      }
+      const Real s = Math::sigmoid(z * factor);
+      return {z * s, s + s * (1 - s) * z * derivative};
+    }
+  }
+};
+
+template <>
+struct Formula<Activation::sigmoid> {
+  static constexpr ActivationInfo info{.id = Activation::sigmoid,
+                                       .abi = PERCEPTILE_SIGMOID,
+                                       .name = "sigmoid",
+                                       .value_floor = {1},
+                                       .slope_floor = {1}};
+
+  /// Near 1 a 16-bit output has lost the digits of the slope, so `sweep` stores that.
+  template <typename Math, typename Real>
+  static PERCEPTILE_PORTABLE Activated<Real> at(Real z) {
+    const Real s = Math::sigmoid(z);
+    return {s, s * (1 - s)};
   }
 };
 

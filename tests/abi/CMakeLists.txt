@@ -1,6 +1,6 @@
 perceptile_add_tests(abi SOURCES outside_test.cpp)
 
-foreach(kind IN ITEMS host gpu future empty)
+foreach(kind IN ITEMS host gpu future empty short)
   add_library(test-kernel-${kind} MODULE exported.c)
   target_include_directories(test-kernel-${kind} PRIVATE ${PROJECT_SOURCE_DIR}/include)
   string(TOUPPER ${kind} macro)

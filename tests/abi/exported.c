@@ -1,8 +1,16 @@
-/* ReLU as a shared object: for the host, marked as for a GPU, of a later ABI, or with no descriptor. */
+/* ReLU as a shared object: for the host, marked as for a GPU, of a later ABI, with no descriptor, or with a shorter one. */
 #include "perceptile/kernel_abi.h"
 
 #ifdef KIND_HOST
 const int perceptile_shim = 1;
+#endif
+
+#ifdef KIND_SHORT
+/* Ones follow it, which a reader of the whole structure would take for activations. */
+#define perceptile_exported_kernel whole_descriptor
+__asm__(".globl perceptile_exported_kernel\n.type perceptile_exported_kernel, @object\n"
+        ".set perceptile_exported_kernel, whole_descriptor\n.size perceptile_exported_kernel, 56");
+__attribute__((visibility("hidden"))) extern const perceptile_kernel whole_descriptor;
 #endif
 
 #ifndef KIND_EMPTY
@@ -39,5 +47,9 @@ const perceptile_kernel perceptile_exported_kernel = {
     .name = "relu",
     .supports = supports,
     .workspace_bytes = workspace_bytes,
-    .launch = launch};
+    .launch = launch,
+#ifdef KIND_SHORT
+    .activations = ~0U,
+#endif
+};
 #endif

@@ -73,6 +73,27 @@ TEST_CASE("a deformation kernel of the old formulas is refused by its name") {
       mentions("kernel 'two passes' is written for the old formulas") && mentions("CHANGELOG.md"));
 }
 
+TEST_CASE("a kernel gets only the activations that it lists and five if it lists none") {
+  const auto served = [](perceptile_operation operation, std::uint32_t listed) {
+    perceptile_kernel descriptor = *abi::host_kernels()[operation];
+    descriptor.activations = listed;
+    const auto machine = cpu::make_machine();
+    const abi::Launcher launcher(*machine, {Kernel(descriptor, Kernel::Runs::on_host)});
+    std::vector<int> found;
+    for (int activation = 0; activation < PERCEPTILE_ACTIVATION_COUNT; ++activation) {
+      if (launcher.find(operation, {2, 3, 3, activation, 0}) != nullptr) found.push_back(activation);
+    }
+    return found;
+  };
+  CHECK(served(PERCEPTILE_LINEAR_FORWARD, 0) == std::vector{0, 1, 2, 3, 4});
+  CHECK(served(PERCEPTILE_ACTIVATION_BACKWARD, 1U << PERCEPTILE_GELU) == std::vector<int>{PERCEPTILE_GELU});
+  CHECK(served(PERCEPTILE_WEIGHT_UPDATE, 0).size() == PERCEPTILE_ACTIVATION_COUNT);
+}
+
+TEST_CASE("a shared object whose descriptor ends before its activations lists none") {
+  CHECK(Kernel::load(SHORT_KERNEL).descriptor().activations == 0);
+}
+
 TEST_CASE("a descriptor that breaks the ABI is refused by the name of its field") {
   const auto refused = [](const std::string& words, auto spoil) {
     perceptile_kernel descriptor = *abi::host_kernels()[PERCEPTILE_LOSS];

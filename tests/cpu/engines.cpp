@@ -238,6 +238,15 @@ TEST_CASE("a weight that is NaN shows in the loss") {
   CHECK(std::isnan(problem.backend()->train_rows(problem.inputs, problem.labels, 1e-3F).loss));
 }
 
+TEST_CASE("every engine trains with every activation") {
+  Problem problem = Problem::random({{40, 70, 30, 5}, any_activation(), Loss::cross_entropy}, 70);
+  problem.start.parameters = random_values(problem.net.parameter_count(), 1, -0.4, 0.4);
+  problem.recipe.sweep_tolerance = 2e-3F;
+  Oracle(problem, 5e-3F).check(problem, Engine::sweep, 1e-2);
+  problem.recipe.batch = 35;
+  Oracle(problem, 1e-2F).check(problem, Engine::step, 1e-3);
+}
+
 TEST_CASE("every engine trains toward float targets") {
   Problem problem = Problem::random(
       {{21, 34, 18, GENERATE(5, 19)}, Activation::silu, GENERATE(Loss::squared_error, Loss::cross_entropy)},

@@ -94,10 +94,12 @@ TEST_CASE("vector activations are within a few units in the last place from tiny
   int misses = 0;
   for (std::size_t i = 0; i < z.size(); ++i) {
     const auto [value, slope] = reference::activate(activation, double{z[i]});
-    // SiLU's slope holds z (1 - sigmoid), which magnifies the last place in the reference's own fp32 form
-    // too.
-    const double slope_scale = activation == Activation::silu ? 1 + std::min(std::abs(z[i]), 20.0F) : 1;
-    const bool close = std::abs(values[i] - value) <= 4 * unit * std::abs(value) + 1e-30 &&
+    // A slope that holds z (1 - sigmoid) magnifies the last place in the reference's own fp32 form too.
+    const double slope_scale =
+        1 + reference::info_of(activation).slope_floor.per_z * std::min(std::abs(z[i]), 20.0F);
+    const double fit_error =
+        activation == Activation::gelu ? 1e-7 * std::min(std::abs(z[i]) * 10, 1.0F) : 0;  // of its polynomial
+    const bool close = std::abs(values[i] - value) <= 4 * unit * std::abs(value) + fit_error + 1e-30 &&
                        std::abs(slopes[i] - slope) <= 4 * unit * slope_scale;
     if (!close && misses++ == 0) UNSCOPED_INFO("first at " << z[i] << ": " << values[i] << ", " << slopes[i]);
   }

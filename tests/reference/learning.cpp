@@ -69,6 +69,10 @@ TEST_CASE("activations take their known values") {
   CHECK(max_error(Values{at(Activation::tanh, ln3), at(Activation::silu, ln3), at(Activation::relu, -2),
                          at(Activation::relu, 2), at(Activation::identity, -2)},
                   Values{0.8, 0.75 * ln3, 0, 2, -2}) <= 1e-15);
+  // The normal distribution has 84.1344746% of its weight below 1.
+  CHECK(max_error(Values{at(Activation::gelu, 1), at(Activation::gelu, -1), at(Activation::sigmoid, ln3)},
+                  Values{0.841344746, -0.158655254, 0.75}) <= 1e-9);
+  CHECK(std::isnan(at(Activation{PERCEPTILE_ACTIVATION_COUNT}, 1)));
   CHECK(std::isnan(at(Activation::relu, std::nan(""))));
 }
 
