@@ -4,7 +4,10 @@
 //
 // Large products are bound by the tensor cores and the power that they draw; a pair of blocks halves the
 // reads of b. Small ones are bound by latency and by the 64 bytes a cycle that a multiprocessor can take in;
-// small tiles, and clusters that split the depth, spread those bytes over all of them.
+// small tiles, and clusters that split K, spread those bytes over all of them.
+//
+// examples/plain_gemm.cu is the same pipeline without plans, clusters, gates or `sweep`'s correction. Read
+// that first.
 #pragma once
 
 #include "gemm/hopper_arguments.cuh"
@@ -15,7 +18,7 @@
 
 namespace perceptile::gemm::hopper {
 
-/// One block's share of one tile.
+/// One block's share of one output tile: where it lies, and its steps along K.
 struct Job {
   tile::Place at;
   tile::Shape shape;
@@ -24,7 +27,7 @@ struct Job {
 };
 
 template <typename Reader>
-__device__ void feed(tile::Pipeline& pipeline, const Reader reader, int offset, Steps steps) {
+__device__ void load_stages(tile::Pipeline& pipeline, const Reader reader, int offset, Steps steps) {
 #pragma unroll 1
   for (int step = steps.first; step < steps.end; ++step) {
     pipeline.fill(reader.bytes(), [&](tile::Stage stage) {
@@ -35,10 +38,10 @@ __device__ void feed(tile::Pipeline& pipeline, const Reader reader, int offset, 
 
 /// The instruction's width is a constant, so there is one loop for each. Everything else exists once.
 template <int Granule, int Width = Granule, int Cols, typename T, Major OrderA, Major OrderB>
-__device__ void sum(tile::Pipeline& pipeline, const Term<T, OrderA, OrderB>& term, Steps steps,
-                    const Plan& plan, int warp, tile::Strip<Cols>& sums) {
+__device__ void mainloop(tile::Pipeline& pipeline, const Term<T, OrderA, OrderB>& term, Steps steps,
+                         const Plan& plan, int warp, tile::Strip<Cols>& sums) {
   if constexpr (Width < Cols) {
-    if (plan.cols > Width) return sum<Granule, Width + Granule>(pipeline, term, steps, plan, warp, sums);
+    if (plan.cols > Width) return mainloop<Granule, Width + Granule>(pipeline, term, steps, plan, warp, sums);
   }
   tile::Stage stage{};
   int done = 0;
@@ -56,82 +59,83 @@ __device__ void sum(tile::Pipeline& pipeline, const Term<T, OrderA, OrderB>& ter
   pipeline.release(stage);
 }
 
+/// What the three roles of a block share. Each walks the same tiles, and does all it can before it waits for
+/// the kernel before.
 template <typename Epilogue>
-__global__ void __launch_bounds__(tile::Pipeline::max_threads, 1)
-    kernel(const __grid_constant__ Arguments<Epilogue> args) {
-#ifdef __CUDA_ARCH_FEAT_SM90_ALL
-  // Flags are asked for first and looked at last, since a load takes as long as the rest of the set-up.
-  const int correction_flag = Epilogue::can_correct && args.corrected ? args.correction_gate.value() : 0;
-  const auto gate_flag = [&] {
+struct Block {
+  const Arguments<Epilogue>& args;
+  int correction_flag;
+  int early_gate_flag;  ///< read before the wait, where the launch before cannot change it
+  tile::Sharers pair;   ///< the blocks that multicast b to each other
+  int split;            ///< the blocks that share a tile's K, of which this is number `part`
+  int part;
+  int first_tile;
+  int clusters;
+
+  /// Lane i gets the gate of product i.
+  __device__ static int gate_flag(const Arguments<Epilogue>& args) {
     return tile::lane() < args.schedule.products ? args.gates[tile::lane()].value() : 0;
-  };
-  const int early_flag = Epilogue::group > 1 && args.beside ? gate_flag() : 0;
-  const Plan& plan = args.plan;
-  const int shift = tile::log2_of(plan.cluster());
-  const int rank = static_cast<int>(blockIdx.x) & (plan.cluster() - 1);
-  const tile::Sharers pair{plan.pair, plan.pair > 1 ? rank : 0};
-  const int split = Epilogue::exit == Exit::quads ? plan.split : 1;
-  const int part = split > 1 ? rank : 0;
-  const std::uint32_t staging = tile::aligned_shared_memory();
-  tile::Pipeline pipeline(staging + plan.rows / 16 * args.shared.staging_per_warp, args.shared.stages,
-                          args.shared.stage_bytes, plan.pair);
+  }
 
-  const int first_tile = static_cast<int>(blockIdx.x) >> shift;
-  const int clusters = static_cast<int>(gridDim.x) >> shift;
-  if (threadIdx.x == 96) args.terms[args.schedule.product_of(first_tile)].prefetch();
-  if (threadIdx.x == 96 && Epilogue::can_correct && args.corrected) args.correction.prefetch();
-  if (args.beside) tile::admit_next_kernel();
-
-  // Each role does all it can before it waits for the kernel before this one.
-  const auto await_inputs = [&] {
+  __device__ void await_inputs() const {
     if (!args.beside) tile::await_earlier_kernels();
-  };
-  const auto for_each_job = [&](auto work) {
+  }
+
+  /// The persistent loop, over this block's tiles of the products whose gates are open.
+  template <typename Work>
+  __device__ void for_each_job(Work work) const {
     unsigned open = ~0U;
     if (args.gated) {
       await_inputs();
       open = __ballot_sync(tile::whole_warp,
-                           (Epilogue::group > 1 && args.beside ? early_flag : gate_flag()) != 0);
+                           (Epilogue::group > 1 && args.beside ? early_gate_flag : gate_flag(args)) != 0);
     }
-    // Every other round goes backwards, which evens out tiles that are sorted by their depth.
+    // Every other round goes backwards, which evens out tiles that are sorted by their K.
     for (int round = 0, place = first_tile; open != 0 && round + place < args.schedule.tiles;
          round += clusters, place = clusters - 1 - place) {
       if ((open >> args.schedule.product_of(round + place) & 1U) == 0) continue;
       tile::Place at = args.schedule[round + place];
       at = {at.product, tile::uniform(at.row), tile::uniform(at.col)};
       const tile::Shape shape = args.schedule.entries[at.product].shape;
-      const int reach =
+      // The correction's left operand is lower triangular, so its K ends with the tile's rows.
+      const int correction_depth =
           at.product == 0 ? min(correction_flag, 1) * min(at.row + args.schedule.tiling.rows, shape.rows) : 0;
-      at.row += pair.rank * plan.rows;
-      work(Job{at, shape, Steps(shape.depth, split, part), Steps(reach, split, part)});
+      at.row += pair.rank * args.plan.rows;
+      work(Job{at, shape, Steps(shape.depth, split, part), Steps(correction_depth, split, part)});
     }
-  };
+  }
 
-  const auto produce_a = [&] {
+  /// One warp: TMA loads of a.
+  __device__ void producer_of_a(tile::Pipeline& pipeline) const {
     for_each_job([&](const Job& job) {
       const auto reader = [&](const auto& term) {
-        return term.a.reader(job.shape.rows, job.at.row, plan.rows);
+        return term.a.reader(job.shape.rows, job.at.row, args.plan.rows);
       };
-      if (Epilogue::can_correct) feed(pipeline, reader(args.correction), 0, job.correction_steps);
+      if (Epilogue::can_correct) load_stages(pipeline, reader(args.correction), 0, job.correction_steps);
       const auto inputs = reader(args.terms[job.at.product]);
       await_inputs();
-      feed(pipeline, inputs, 0, job.steps);
+      load_stages(pipeline, inputs, 0, job.steps);
     });
-  };
-  const auto produce_b = [&] {
+  }
+
+  /// One warp: TMA loads of b, which follows a in each stage. Weights need not wait for the kernel before.
+  __device__ void producer_of_b(tile::Pipeline& pipeline) const {
     for_each_job([&](const Job& job) {
       const auto reader = [&](const auto& term) {
-        return term.b.reader(job.shape.cols, job.at.col, plan.cols, pair);
+        return term.b.reader(job.shape.cols, job.at.col, args.plan.cols, pair);
       };
-      const int offset = plan.rows * tile::row_bytes;
-      if (Epilogue::can_correct) feed(pipeline, reader(args.correction), offset, job.correction_steps);
+      const int offset = args.plan.rows * tile::row_bytes;
+      if (Epilogue::can_correct) load_stages(pipeline, reader(args.correction), offset, job.correction_steps);
       const auto inputs = reader(args.terms[job.at.product]);
       if (!args.b_is_settled) await_inputs();
-      feed(pipeline, inputs, offset, job.steps);
+      load_stages(pipeline, inputs, offset, job.steps);
     });
-  };
-  const auto consume = [&](int warp) {
-    const std::uint32_t own_staging = staging + warp * args.shared.staging_per_warp;
+  }
+
+  /// One or two warpgroups: wgmma into the accumulators, and then the epilogue, which goes through the warp's
+  /// `staging`.
+  __device__ void consumer(tile::Pipeline& pipeline, int warp, std::uint32_t staging) const {
+    const Plan& plan = args.plan;
     for_each_job([&](const Job& job) {
       constexpr int granule = granule_of(Epilogue::layout);
       const Epilogue& epilogue = args.epilogues[job.at.product];
@@ -143,31 +147,78 @@ __global__ void __launch_bounds__(tile::Pipeline::max_threads, 1)
                                  .row_step = 0,
                                  .col_step = 64,
                                  .chunks = ceil_div(cols, 64)};
-      tile::Strip<Epilogue::widest> sums;
-      tile::await_products(sums);  // pins the zeros here; set later, they would stall the tensor cores
+
+      // Phase 1: clear the accumulators, and add `sweep`'s correction, whose operands are older than the last
+      // launch.
+      tile::Strip<Epilogue::widest> accumulators;
+      tile::await_products(
+          accumulators);  // pins the zeros here; set later, they would stall the tensor cores
       if (Epilogue::can_correct && job.correction_steps.any())
-        sum<granule>(pipeline, args.correction, job.correction_steps, plan, warp, sums);
+        mainloop<granule>(pipeline, args.correction, job.correction_steps, plan, warp, accumulators);
       await_inputs();
+
+      // Phase 2: start the epilogue's own loads. Phase 3: the mainloop, which hides them. Phase 4: the
+      // epilogue.
       const auto multiply = [&] {
-        if (job.steps.any()) sum<granule>(pipeline, args.terms[job.at.product], job.steps, plan, warp, sums);
+        if (job.steps.any())
+          mainloop<granule>(pipeline, args.terms[job.at.product], job.steps, plan, warp, accumulators);
       };
       if constexpr (Epilogue::exit == Exit::fragments) {
-        const tile::FragmentDrain drain(epilogue, to, own_staging);
+        const tile::FragmentDrain drain(epilogue, to, staging);
         multiply();
-        drain.run(sums);
+        drain.run(accumulators);
       } else {
-        tile::Drain<Epilogue, true> drain(epilogue, to, own_staging, {split, part, pipeline.spare(warp)});
+        tile::Drain<Epilogue, true> drain(epilogue, to, staging, {split, part, pipeline.spare(warp)});
         multiply();
         if (OnlyStores<Epilogue> && args.sinks)
-          return args.sink.store(sums, to.row, to.col, to.chunks, own_staging);
-        drain.run(sums);
+          return args.sink.store(accumulators, to.row, to.col, to.chunks, staging);  // a TMA store
+        drain.run(accumulators);
       }
     });
     if constexpr (OnlyStores<Epilogue>) args.sink.finish();
     // The next kernel waits for this one alone.
     if (args.beside && blockIdx.x == 0) tile::await_earlier_kernels();
-  };
-  pipeline.run(plan.cluster() > 1, produce_a, produce_b, consume);
+  }
+};
+
+/// It prefetches the tensor maps, being the first of a warp that initialises no barriers.
+[[maybe_unused]] constexpr unsigned prefetching_thread = 3 * 32;
+
+template <typename Epilogue>
+__global__ void __launch_bounds__(tile::Pipeline::max_threads, 1)
+    kernel(const __grid_constant__ Arguments<Epilogue> args) {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+  // Flags are asked for first and looked at last, since a load takes as long as the rest of the set-up.
+  const int correction_flag = Epilogue::can_correct && args.corrected ? args.correction_gate.value() : 0;
+  const int early_gate_flag = Epilogue::group > 1 && args.beside ? Block<Epilogue>::gate_flag(args) : 0;
+
+  const Plan& plan = args.plan;
+  const int cluster_shift = tile::log2_of(plan.cluster());
+  const int rank = static_cast<int>(blockIdx.x) & (plan.cluster() - 1);
+  const tile::Sharers pair{plan.pair, plan.pair > 1 ? rank : 0};
+  const int split = Epilogue::exit == Exit::quads ? plan.split : 1;
+  const int part = split > 1 ? rank : 0;
+  // Shared memory holds each consumer warp's staging, then the stages, then their barriers.
+  const std::uint32_t staging = tile::aligned_shared_memory();
+  tile::Pipeline pipeline(staging + plan.rows / 16 * args.shared.staging_per_warp, args.shared.stages,
+                          args.shared.stage_bytes, plan.pair);
+  const Block<Epilogue> block{.args = args,
+                              .correction_flag = correction_flag,
+                              .early_gate_flag = early_gate_flag,
+                              .pair = pair,
+                              .split = split,
+                              .part = part,
+                              .first_tile = static_cast<int>(blockIdx.x) >> cluster_shift,
+                              .clusters = static_cast<int>(gridDim.x) >> cluster_shift};
+
+  if (threadIdx.x == prefetching_thread) args.terms[args.schedule.product_of(block.first_tile)].prefetch();
+  if (threadIdx.x == prefetching_thread && Epilogue::can_correct && args.corrected)
+    args.correction.prefetch();
+  if (args.beside) tile::admit_next_kernel();
+
+  pipeline.run(
+      plan.cluster() > 1, [&] { block.producer_of_a(pipeline); }, [&] { block.producer_of_b(pipeline); },
+      [&](int warp) { block.consumer(pipeline, warp, staging + warp * args.shared.staging_per_warp); });
 #endif
 }
 

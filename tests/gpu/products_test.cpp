@@ -1,6 +1,7 @@
 // The 16-bit products, element by element against double precision, on every path and with every plan.
 #include "gpu/products.hpp"
 #include "classify.hpp"
+#include "plain_gemm.hpp"
 #include "reference/activation.hpp"
 
 namespace perceptile::test {
@@ -179,6 +180,16 @@ TEST_CASE("a 16-bit product that cannot be served is refused") {
   REQUIRE_THROWS_WITH(multiply(good.view().slice(0, 0)), mentions("empty"));
   card.path = gemm::Path::none;
   REQUIRE_THROWS_WITH(multiply(good.view()), mentions("8.0 or later"));
+}
+
+TEST_CASE("the plain GEMM of the examples multiplies with ragged edges", "[sanitize]") {
+  if (require_gpu().path != gemm::Path::wgmma) skip("it needs Hopper");
+  const Shape shape = GENERATE(Shape{5, 3, 9}, Shape{200, 131, 333});
+  const cuda::Stream stream;
+  Operands<__nv_bfloat16> in(stream, Layout::nt, shape);
+  const Guarded<float> c(stream, shape.rows, shape.cols);
+  REQUIRE(examples::plain_gemm(in.a.view(), in.b.view(), c.view(), stream) == cudaSuccess);
+  REQUIRE(budget_used(c.get(), in.sums, 1e-4) <= 1);
 }
 
 TEST_CASE("the example's fused kernel gives a softmax and its totals", "[sanitize]") {
