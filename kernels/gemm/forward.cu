@@ -24,7 +24,7 @@ __global__ void __launch_bounds__(forward_threads)
   const float* values = input.at(sample, 0);
   const int in_quads = weights.aligned(16) && input.aligned(16) ? weights.cols / 4 * 4 : 0;
   tile::await_earlier_kernels();
-  const float own_bias = bias[unit];
+  const float unit_bias = bias[unit];
   float sum = 0;
   in_batches<3, 4 * forward_threads>(
       4 * thread, in_quads,
@@ -35,7 +35,7 @@ __global__ void __launch_bounds__(forward_threads)
   in_batches<8, forward_threads>(
       in_quads + thread, weights.cols, [&](int col) { return std::array{row[col], values[col]}; },
       [&](const auto& pair) { sum += pair[0] * pair[1]; });
-  sum = tile::reduce_block(sum) + own_bias;
+  sum = tile::reduce_block(sum) + unit_bias;
   if (thread == 0) {
     *z.at(sample, unit) = sum;
     *output.at(sample, unit) = reference::activate(activation, sum).value;

@@ -41,8 +41,8 @@ class Operand {
 
   __device__ Operand(const Global<const float>& matrix, int first, int first_depth)
       : matrix_(matrix),
-        row_(own_row() + (along_depth ? first : 0)),
-        col_(own_col() + (along_depth ? 0 : first)),
+        row_(thread_row() + (along_depth ? first : 0)),
+        col_(thread_col() + (along_depth ? 0 : first)),
         next_(along_depth ? matrix.at(row_, col_ + first_depth) : matrix.at(row_ + first_depth, col_)) {
     const bool is_inside = first + Extent <= (along_depth ? matrix.rows : matrix.cols);
     last_whole_ = is_inside && matrix.aligned(16) ? (along_depth ? matrix.cols : matrix.rows) - Depth : -1;
@@ -70,8 +70,8 @@ class Operand {
   __device__ void share(Stage& stage) const {
 #pragma unroll
     for (int i = 0; i < loads; ++i) {
-      const int row = own_row() + rows_on(i);
-      const int col = own_col() + cols_on(i);
+      const int row = thread_row() + rows_on(i);
+      const int col = thread_col() + cols_on(i);
       if constexpr (along_depth) {
         for (int j = 0; j < 4; ++j) stage.values[col + j][place(col, row)] = fetched_[i][j];
       } else {
@@ -94,8 +94,8 @@ class Operand {
   static constexpr int loads = Extent * Depth / 4 / threads;
   static_assert(loads * threads * 4 == Extent * Depth && stored_rows % row_step == 0);
 
-  __device__ static int own_row() { return static_cast<int>(threadIdx.x / quads_per_row); }
-  __device__ static int own_col() { return static_cast<int>(threadIdx.x % quads_per_row * 4); }
+  __device__ static int thread_row() { return static_cast<int>(threadIdx.x / quads_per_row); }
+  __device__ static int thread_col() { return static_cast<int>(threadIdx.x % quads_per_row * 4); }
   __device__ static constexpr int rows_on(int load) { return load * row_step % stored_rows; }
   __device__ static constexpr int cols_on(int load) {
     return load * row_step / stored_rows * quads_per_row * 4;
@@ -113,14 +113,14 @@ class Operand {
 };
 
 /// A thread's first row and column in the tile, and its slice of the depth.
-struct Seat {
+struct Slot {
   int row, col, slice;
 };
 
 /// A warp is 4 x 8 or 8 x 4 threads, so that its reads from shared memory meet in no bank. Four neighbouring
 /// lanes form a square, and so read two quads of each operand. Four of one would make `Small` 10% slower.
 template <typename T>
-__device__ Seat seat_of(int thread) {
+__device__ Slot slot_of(int thread) {
   const int warp = thread % T::slice_threads / 32;
   const int slice = T::slices > 1 ? thread / T::slice_threads : 0;
   const int of_four = thread % 32 / 16 * 2 + thread % 2;
@@ -139,7 +139,7 @@ __global__ void __launch_bounds__(threads, T::down* T::across > 1 ? 1 : 2)
            const Finish finish) {
   using Left = Operand<OrderA, T::rows, T::down, T::depth>;
   using Right = Operand<OrderB, T::cols, T::across, T::depth>;
-  constexpr int own_depth = T::depth / T::slices;
+  constexpr int slice_depth = T::depth / T::slices;
   __shared__ union {
     struct {
       typename Left::Stage left[2];
@@ -151,7 +151,7 @@ __global__ void __launch_bounds__(threads, T::down* T::across > 1 ? 1 : 2)
   const tile::Shape shape = schedule.entries[0].shape;
   const tile::Place at = schedule[static_cast<int>(blockIdx.x)];
   const int thread = static_cast<int>(threadIdx.x);
-  const Seat own = seat_of<T>(thread);
+  const Slot slot = slot_of<T>(thread);
   const int first_depth = T::in_parts ? static_cast<int>(blockIdx.y) * shape.depth : 0;
   // A ragged tile fetches far more slowly. So one at the edge moves in by whole quads, and drops the sums
   // that are its neighbour's.
@@ -168,8 +168,8 @@ __global__ void __launch_bounds__(threads, T::down* T::across > 1 ? 1 : 2)
     __syncthreads();
   };
   const auto read = [&](int stage, int k) {
-    Left::read(shared.stages.left[stage], own.slice * own_depth + k, own.row, x[k % 2]);
-    Right::read(shared.stages.right[stage], own.slice * own_depth + k, own.col, y[k % 2]);
+    Left::read(shared.stages.left[stage], slot.slice * slice_depth + k, slot.row, x[k % 2]);
+    Right::read(shared.stages.right[stage], slot.slice * slice_depth + k, slot.col, y[k % 2]);
   };
 
   tile::await_earlier_kernels();
@@ -181,9 +181,9 @@ __global__ void __launch_bounds__(threads, T::down* T::across > 1 ? 1 : 2)
     left.fetch(done + T::depth);
     right.fetch(done + T::depth);
 #pragma unroll
-    for (int k = 0; k < own_depth; ++k) {
-      if (k == own_depth - 1) share(stage ^= 1);  // the last FMAs hide the next stage's first reads
-      read(stage, (k + 1) % own_depth);
+    for (int k = 0; k < slice_depth; ++k) {
+      if (k == slice_depth - 1) share(stage ^= 1);  // the last FMAs hide the next stage's first reads
+      read(stage, (k + 1) % slice_depth);
 #pragma unroll
       for (int j = 0; j < 4 * T::across; ++j) {
 #pragma unroll
@@ -197,8 +197,8 @@ __global__ void __launch_bounds__(threads, T::down* T::across > 1 ? 1 : 2)
   }
 
   const auto emit = [&](int i, int q, Quad<float> quad) {
-    const int row = top + i / 4 * (T::rows / T::down) + own.row + i % 4;
-    const int col = side + q * (T::cols / T::across) + own.col;
+    const int row = top + i / 4 * (T::rows / T::down) + slot.row + i % 4;
+    const int col = side + q * (T::cols / T::across) + slot.col;
     if (row >= at.row && row < shape.rows && col >= at.col && col < shape.cols) finish(row, col, quad);
   };
   constexpr int quads = 4 * T::across;  // in four rows
@@ -216,7 +216,7 @@ __global__ void __launch_bounds__(threads, T::down* T::across > 1 ? 1 : 2)
       __syncthreads();
 #pragma unroll
       for (int turn = 0; turn < quads / T::slices; ++turn) {
-        const int n = turn * T::slices + own.slice;
+        const int n = turn * T::slices + slot.slice;
         Quad<float> total{};
 #pragma unroll
         for (int other = 0; other < T::slices; ++other)

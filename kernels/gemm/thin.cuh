@@ -89,8 +89,8 @@ __global__ void __launch_bounds__(threads, 2)
   const int square = OrderB == Major::depth ? thread >> spread.slices : thread & ((1 << square_bits) - 1);
   const int first_row = static_cast<int>(blockIdx.x / blocks_across) << (spread.down + 2);
   const int first_col = static_cast<int>(blockIdx.x % blocks_across) << (spread.across + 2);
-  const auto row_of = [&](int own) { return first_row + 4 * (own >> spread.across); };
-  const auto col_of = [&](int own) { return first_col + 4 * (own & ((1 << spread.across) - 1)); };
+  const auto row_of = [&](int patch) { return first_row + 4 * (patch >> spread.across); };
+  const auto col_of = [&](int patch) { return first_col + 4 * (patch & ((1 << spread.across) - 1)); };
   const int row = row_of(square);
   const int col = col_of(square);
 
@@ -132,16 +132,16 @@ __global__ void __launch_bounds__(threads, 2)
   const int lane_bits = min(max(spread.slices - 2, 0), 5);  // that add up one quad
 #pragma unroll 1
   for (int quad = thread >> lane_bits; quad < 4 << square_bits; quad += threads >> lane_bits) {
-    const int own = quad & ((1 << square_bits) - 1);
+    const int patch = quad & ((1 << square_bits) - 1);
     const int i = quad >> square_bits;
     const int first = thread & ((1 << lane_bits) - 1);
     Quad<float> total{};
     for (int part = first; part < slices; part += 1 << lane_bits)
       total += parts[i * threads +
-                     (OrderB == Major::depth ? own << spread.slices | part : part << square_bits | own)];
+                     (OrderB == Major::depth ? patch << spread.slices | part : part << square_bits | patch)];
     for (float& sum : total.values) sum = tile::reduce_lanes(sum, 1 << lane_bits);
-    if (first == 0 && row_of(own) + i < shape.rows && col_of(own) < shape.cols)
-      finish(row_of(own) + i, col_of(own), total);
+    if (first == 0 && row_of(patch) + i < shape.rows && col_of(patch) < shape.cols)
+      finish(row_of(patch) + i, col_of(patch), total);
   }
 }
 

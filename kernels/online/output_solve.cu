@@ -41,15 +41,15 @@ struct Kept {
   uint4 words[count][solve_threads];
 
   __device__ void store(const T& value) {
-    uint4 own[count];
-    memcpy(own, &value, sizeof value);
-    for (int i = 0; i < count; ++i) words[i][threadIdx.x] = own[i];
+    uint4 packed[count];
+    memcpy(packed, &value, sizeof value);
+    for (int i = 0; i < count; ++i) words[i][threadIdx.x] = packed[i];
   }
 
   [[nodiscard]] __device__ T load() const {
-    uint4 own[count];
-    for (int i = 0; i < count; ++i) own[i] = __ldcg(&words[i][threadIdx.x]);
-    return cast_bits<T>(own);
+    uint4 packed[count];
+    for (int i = 0; i < count; ++i) packed[i] = __ldcg(&words[i][threadIdx.x]);
+    return cast_bits<T>(packed);
   }
 };
 
@@ -207,8 +207,8 @@ __device__ bool reduce_grid(SweepSums& sums, Letter* letters, unsigned block, un
     for (int i = 0; i < sum_letters; ++i) words[i] = letters[sum_letters * other + i].await(stamp);
     sums.add(sums_in(words));
   }
-  const auto own = cast_bits<std::array<float, terms>>(sums);
-  for (int term = 0; term < terms; ++term) parts[term][threadIdx.x] = own[term];
+  const auto packed = cast_bits<std::array<float, terms>>(sums);
+  for (int term = 0; term < terms; ++term) parts[term][threadIdx.x] = packed[term];
   __syncthreads();
   // Half a warp adds up each term. The letters' spare words get zeros.
   const unsigned term = threadIdx.x / 16;

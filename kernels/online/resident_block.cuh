@@ -28,7 +28,8 @@ class ResidentBlock {
     move_parameters<true>();
     for (int step = 0; step < call_.inputs.rows; ++step) {
       const Mailboxes mail(call_.mailboxes, plan_.mailbox_words(), step);
-      const reference::RowTarget wanted = known ? reference::RowTarget{call_.targets.labels[step]} : call_.targets[step];
+      const reference::RowTarget wanted =
+          known ? reference::RowTarget{call_.targets.labels[step]} : call_.targets[step];
       __pipeline_wait_prior(0);
       plan_.upward([&](const ResidentLayer& layer) { forward(layer, step, mail); });
       classify(step, wanted, mail);
@@ -173,7 +174,8 @@ class ResidentBlock {
   }
 
   /// The last layer and the loss. Every block sums the scores, which saves sending the deltas back.
-  __device__ __forceinline__ void classify(int step, reference::RowTarget wanted, const Mailboxes& mail) const {
+  __device__ __forceinline__ void classify(int step, reference::RowTarget wanted,
+                                           const Mailboxes& mail) const {
     const bool owner = plan_.owns(head_.owners);
     if (owner) {
       spread(head_.padded_classes, [&](int k) {
@@ -238,11 +240,11 @@ class ResidentBlock {
   /// back.
   template <bool In>
   __device__ __forceinline__ void move_parameters() {
-    const auto move = [&](float& own, bool real, std::int64_t at) {
+    const auto move = [&](float& on_chip, bool real, std::int64_t at) {
       if constexpr (In) {
-        own = real ? call_.parameters[at] : 0.0F;
+        on_chip = real ? call_.parameters[at] : 0.0F;
       } else if (real) {
-        call_.parameters[at] = own;
+        call_.parameters[at] = on_chip;
       }
     };
     plan_.upward([&](const ResidentLayer& layer) {

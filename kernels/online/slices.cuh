@@ -34,7 +34,7 @@ __device__ inline int thread() {
   __builtin_assume(threadIdx.x < resident_threads);
   return static_cast<int>(threadIdx.x);
 }
-__device__ inline int own_pair(int span) { return span * resident_threads + thread(); }
+__device__ inline int thread_pair(int span) { return span * resident_threads + thread(); }
 
 /// A loop that is unrolled if the compiler knows the plan, and is otherwise kept small for the instruction
 /// cache.
@@ -63,11 +63,11 @@ class RegisterSlice {
   __device__ void backward(const ResidentLayer& layer, const float4* delta, Use use) const {
     float2 gradient[Shape.spans] = {};
     each_group(layer, [&](int group) {
-      const float4 own = delta[group];
-      each_span(layer, [&](int span) { patches_[group][span].add_backward(own, gradient[span]); });
+      const float4 deltas = delta[group];
+      each_span(layer, [&](int span) { patches_[group][span].add_backward(deltas, gradient[span]); });
     });
     each_span(layer, [&](int span) {
-      if (own_pair(span) < layer.pairs) use(own_pair(span), gradient[span]);
+      if (thread_pair(span) < layer.pairs) use(thread_pair(span), gradient[span]);
     });
   }
 
@@ -76,15 +76,15 @@ class RegisterSlice {
     read(layer, input, x);
     for (float2& pair : x) pair = {-rate * pair.x, -rate * pair.y};
     each_group(layer, [&](int group) {
-      const float4 own = delta[group];
-      each_span(layer, [&](int span) { patches_[group][span].add_outer(own, x[span]); });
+      const float4 deltas = delta[group];
+      each_span(layer, [&](int span) { patches_[group][span].add_outer(deltas, x[span]); });
     });
   }
 
   template <bool Fresh, typename Visit>
   __device__ void each(const ResidentLayer& layer, Visit visit) {
     each_group(layer, [&](int group) {
-      each_span(layer, [&](int span) { visit(group, own_pair(span), patches_[group][span]); });
+      each_span(layer, [&](int span) { visit(group, thread_pair(span), patches_[group][span]); });
     });
   }
 
@@ -109,7 +109,7 @@ class RegisterSlice {
   __device__ static void read(const ResidentLayer& layer, const float2* input, float2 (&x)[Shape.spans]) {
 #pragma unroll
     for (int span = 0; span < Shape.spans; ++span)
-      x[span] = own_pair(span) < layer.pairs ? input[own_pair(span)] : float2{};
+      x[span] = thread_pair(span) < layer.pairs ? input[thread_pair(span)] : float2{};
   }
 
   Patch patches_[Shape.groups][Shape.spans] = {};
@@ -156,7 +156,7 @@ class MemorySlice {
   template <bool Fresh, typename Visit>
   __device__ void each(const ResidentLayer& layer, Visit visit) {
     for (int group = 0; group < layer.groups; ++group) {
-      for (int pair = own_pair(0); pair < layer.pairs; pair += resident_threads) {
+      for (int pair = thread_pair(0); pair < layer.pairs; pair += resident_threads) {
         Patch patch = Fresh ? Patch{} : load(layer, group, pair);
         visit(group, pair, patch);
         if (Fresh) store(layer, group, pair, patch);
@@ -168,7 +168,7 @@ class MemorySlice {
   template <typename Body>
   __device__ static void each_pair(const ResidentLayer& layer, Body body) {
     repeat<Known>(layer.spans(), [&](int span) {
-      if (own_pair(span) < layer.pairs) body(own_pair(span));
+      if (thread_pair(span) < layer.pairs) body(thread_pair(span));
     });
   }
 

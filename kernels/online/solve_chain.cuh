@@ -55,7 +55,7 @@ class Chain {
       tile::Barrier::publish();
     }
     __syncthreads();
-    tile::meet_cluster();
+    tile::sync_cluster();
 #endif
   }
 
@@ -69,7 +69,7 @@ class Chain {
     tile::commit_copies();
     if (part_ > 0) load_tiles(0);
     for (int which = 0; which < 2; ++which)
-      own_tiles_[which] =
+      diagonal_tiles_[which] =
           chunk_rows_ < 16 ? __ldcg(grams_[which] + solve_threads * part_ + 32 * warp_) : uint4{};
   }
 
@@ -82,7 +82,7 @@ class Chain {
     const auto masked = [&](uint4 tile) {
       return uint4{inside(tile.x, 0), inside(tile.y, 1), inside(tile.z, 2), inside(tile.w, 3)};
     };
-    add(masked(own_tiles_[0]), masked(own_tiles_[1]), change);
+    add(masked(diagonal_tiles_[0]), masked(diagonal_tiles_[1]), change);
   }
 
   /// Adds the changes of all earlier parts.
@@ -114,8 +114,8 @@ class Chain {
 
   /// The whole block calls this when the chunk that begins with warp `first` has its `change`.
   __device__ void pass_on(int first, uint4 change) {
-    uint4& own = storage().cluster[rank_][warp_][tile::lane()];
-    if (first == leader_) own = change;
+    uint4& mailbox = storage().cluster[rank_][warp_][tile::lane()];
+    if (first == leader_) mailbox = change;
     __syncthreads();
 #pragma unroll 2
     for (int slot = first; slot < first + chunk_warps_ && first < leader_; ++slot) {
@@ -126,7 +126,7 @@ class Chain {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
 #pragma unroll 1
     for (int rank = rank_ + 1; rank < cluster_; ++rank)
-      tile::send(rank, tile::shared_address(&own), arrived(rank_), change);
+      tile::send(rank, tile::shared_address(&mailbox), arrived(rank_), change);
 #endif
     mailbox_[solve_threads * part_].post(change, stamp_);
   }
@@ -177,7 +177,7 @@ class Chain {
   int leader_;  ///< the first warp of this one's chunk
   uint4 (*diagonal_)[2][32];
   const uint4* grams_[2];
-  uint4 own_tiles_[2];           ///< what the warp's rows do to each other, if they are several chunks
+  uint4 diagonal_tiles_[2];      ///< what the warp's rows do to each other, if they are several chunks
   uint4 tiles_[solve_warps][2];  ///< for the next of the earlier parts
 };
 

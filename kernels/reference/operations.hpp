@@ -30,10 +30,11 @@ inline constexpr auto operations = std::to_array<OperationInfo>({
 /// For a descriptor's `activations`.
 constexpr std::uint32_t every_activation = (1U << PERCEPTILE_ACTIVATION_COUNT) - 1;
 
-/// Whether a descriptor with this `operation` and these `activations` may be called with `activation`.
-constexpr bool lists_activation(std::int32_t operation, std::uint32_t activations, std::int32_t activation) {
+/// Whether a descriptor with this `operation` and these `bits` for its `activations` may be called with
+/// `activation`.
+constexpr bool lists_activation(std::int32_t operation, std::uint32_t bits, std::int32_t activation) {
   if (!operations.at(operation).has_activation) return true;
-  const std::uint32_t listed = activations != 0 ? activations : (2U << PERCEPTILE_SILU) - 1;
+  const std::uint32_t listed = bits != 0 ? bits : (2U << PERCEPTILE_SILU) - 1;
   return activation >= 0 && activation < PERCEPTILE_ACTIVATION_COUNT && (listed >> activation & 1U) != 0;
 }
 
@@ -49,7 +50,7 @@ inline std::int64_t no_workspace(const perceptile_dims* /*dims*/) { return 0; }
 /// workspace and a `Stream`.
 template <typename Args, typename Stream, auto Launch, int (*Supports)(const perceptile_dims*)>
 constexpr perceptile_kernel fp32_descriptor(
-    perceptile_operation operation, const char* name, std::uint32_t activations,
+    perceptile_operation operation, const char* name, std::uint32_t listed,
     std::int64_t (*workspace_bytes)(const perceptile_dims*) = no_workspace) noexcept {
   const auto launch = [](const void* args, void* workspace, void* stream) -> int {
     constexpr int invalid_value = 1;  // cudaErrorInvalidValue
@@ -67,7 +68,7 @@ constexpr perceptile_kernel fp32_descriptor(
           .supports = Supports,
           .workspace_bytes = workspace_bytes,
           .launch = launch,
-          .activations = activations};
+          .activations = listed};
 }
 
 struct Shape {

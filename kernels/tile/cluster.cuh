@@ -17,7 +17,7 @@ __device__ inline std::uint32_t in_block(int rank, std::uint32_t address) {
 
 /// A barrier for all threads of the cluster. It does not order memory, which would mean waiting for global
 /// stores.
-__device__ inline void meet_cluster() {
+__device__ inline void sync_cluster() {
   asm volatile("barrier.cluster.arrive.relaxed;\n\tbarrier.cluster.wait;" ::: "memory");
 }
 

@@ -71,8 +71,8 @@ class Drain {
         to_(to),
         staging_(staging),
         split_(split),
-        own_passes_(passes >> log2_of(split.count)) {
-    to_.row += split.rank * 2 * own_passes_ + lane() / 16;
+        rank_passes_(passes >> log2_of(split.count)) {
+    to_.row += split.rank * 2 * rank_passes_ + lane() / 16;
     to_.col += lane() % 16 * 4;
     fetched_ = fetch(epilogue_, lines(0));
   }
@@ -107,7 +107,7 @@ class Drain {
     const int row = to_.row + chunk * to_.row_step;
     const int col = to_.col + chunk * to_.col_step;
     return {row, col,
-            chunk < to_.chunks && col < to_.col_end ? min((to_.row_end - row + 1) / 2, own_passes_) : 0};
+            chunk < to_.chunks && col < to_.col_end ? min((to_.row_end - row + 1) / 2, rank_passes_) : 0};
   }
 
   /// The swizzle puts the four rows that half a warp writes at once on different banks.
@@ -131,7 +131,7 @@ class Drain {
   /// on. Its own stay in the outgoing half, at the same offset.
   template <int Cols>
   __device__ void exchange(const Strip<Cols>& sums) const {
-    const int share = 2 * own_passes_ * row_bytes;
+    const int share = 2 * rank_passes_ * row_bytes;
     const std::uint32_t outgoing = staging_ + to_.chunks * chunk_bytes;
     stage(sums, 0, outgoing);
     if (to_.chunks > 1) stage(sums, 1, outgoing + chunk_bytes);  // a split tile has no more
@@ -155,10 +155,10 @@ class Drain {
     PerPass<Quad<float>> quads;
 #pragma unroll
     for (int pass = 0; pass < passes; ++pass) {
-      const int origin =
-          2 * (own_passes_ == 1 ? split_.rank : pass) + lane() / 16;  // modulo 4, its row where it was staged
-      const bool own = CanSplit && split_.count > 1 && pass * split_.count / passes == split_.rank;
-      quads[pass] = load_quad(shared_pointer<float>(chunk + (own ? to_.chunks * chunk_bytes : 0) +
+      const int origin = 2 * (rank_passes_ == 1 ? split_.rank : pass) +
+                         lane() / 16;  // modulo 4, its row where it was staged
+      const bool is_local = CanSplit && split_.count > 1 && pass * split_.count / passes == split_.rank;
+      quads[pass] = load_quad(shared_pointer<float>(chunk + (is_local ? to_.chunks * chunk_bytes : 0) +
                                                     (2 * pass + lane() / 16) * row_bytes +
                                                     offset(origin, lane() % 16 * 4)));
     }
@@ -168,7 +168,7 @@ class Drain {
 
   template <int Kept>
   __device__ void fold(PerPass<Quad<float>>& quads) const {
-    if (Kept < own_passes_) return;
+    if (Kept < rank_passes_) return;
 #pragma unroll
     for (int i = 0; i < 4 * Kept; ++i) quads[i / 4][i % 4] += quads[i / 4 + Kept][i % 4];
     if constexpr (Kept > 1) fold<Kept / 2>(quads);
@@ -178,7 +178,7 @@ class Drain {
   Destination to_;
   std::uint32_t staging_;
   Split split_;
-  int own_passes_;
+  int rank_passes_;
 
   Fetched fetched_;
 };

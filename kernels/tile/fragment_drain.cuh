@@ -74,12 +74,12 @@ struct Chunk {
   /// Calls `use(pass, address)` for those that lie inside.
   template <typename T, typename Use>
   __device__ void each_piece(const Global<T>& matrix, Use use) const {
-    const int own_row = row + lane() / 8;
-    const int own_col = col + lane() % 8 * 8;
-    T* address = matrix.at(own_row, own_col);
+    const int lane_row = row + lane() / 8;
+    const int lane_col = col + lane() % 8 * 8;
+    T* address = matrix.at(lane_row, lane_col);
 #pragma unroll
     for (int pass = 0; pass < 4; ++pass, address += 4 * matrix.pitch) {
-      if (own_col < col_end && own_row + 4 * pass < row_end) use(pass, address);
+      if (lane_col < col_end && lane_row + 4 * pass < row_end) use(pass, address);
     }
   }
 };
@@ -106,15 +106,16 @@ class FragmentDrain {
     }
 #pragma unroll 1
     for (int index = 0; index < to_.chunks; ++index) {
-      Strip<64> own;
+      Strip<64> selected;
 #pragma unroll
       for (int candidate = 0; candidate < Cols / 64;
            ++candidate) {  // registers cannot be indexed at run time
         if (candidate != index) continue;
 #pragma unroll
-        for (int i = 0; i < own.size; ++i) own.values[i] = sums.values[own.size * candidate + i];
+        for (int i = 0; i < selected.size; ++i)
+          selected.values[i] = sums.values[selected.size * candidate + i];
       }
-      finish(epilogue_, chunk(index), own, constants_);
+      finish(epilogue_, chunk(index), selected, constants_);
     }
   }
 

@@ -18,12 +18,12 @@ template <int Extent, int Threads, bool Inside, Half T, Major Order>
 __device__ void copy_async(Shared<T, Order> tile, const Global<const T>& matrix, int index, int depth) {
   static_assert(Extent % 64 == 0 && 64 % (Threads / 8) == 0);
   constexpr bool along_depth = Order == Major::depth;
-  const int own_row = static_cast<int>(threadIdx.x) / 8;
-  const int own_col = static_cast<int>(threadIdx.x) % 8 * 8;
-  const int first_row = (along_depth ? index : depth) + own_row;
-  const int first_col = (along_depth ? depth : index) + own_col;
+  const int thread_row = static_cast<int>(threadIdx.x) / 8;
+  const int thread_col = static_cast<int>(threadIdx.x) % 8 * 8;
+  const int first_row = (along_depth ? index : depth) + thread_row;
+  const int first_col = (along_depth ? depth : index) + thread_col;
   const T* source = matrix.at(first_row, first_col);
-  const std::uint32_t target = tile.address + swizzled(own_row, own_col / 8);
+  const std::uint32_t target = tile.address + swizzled(thread_row, thread_col / 8);
   const auto down = [](int tile_row) { return along_depth ? tile_row : tile_row % 64; };
   const auto across = [](int tile_row) { return along_depth ? 0 : tile_row / 64 * 64; };
   if constexpr (Inside) {

@@ -37,25 +37,25 @@ class Pipeline {
   template <typename ProduceA, typename ProduceB, typename Consume>
   __device__ void run(bool in_cluster, ProduceA produce_a, ProduceB produce_b, Consume consume) {
     const int consumers = static_cast<int>(blockDim.x) / 32 - 4;
-    const int own_warp = warp();
-    if (own_warp < 3 && elected()) {  // one warp for each row of barriers: full, empty and spare
-      const int arrivals = own_warp == 0 ? 2 : own_warp == 1 ? consumers * sharers_ : 1;
+    const int role = warp();
+    if (role < 3 && elected()) {  // one warp for each row of barriers: full, empty and spare
+      const int arrivals = role == 0 ? 2 : role == 1 ? consumers * sharers_ : 1;
 #pragma unroll
       for (int i = 0; i < max_stages; ++i)
-        Barrier{first_.full.address + own_warp * empty_offset + i * Barrier::bytes}.initialise(arrivals);
+        Barrier{first_.full.address + role * empty_offset + i * Barrier::bytes}.initialise(arrivals);
       if (in_cluster) Barrier::publish();
     }
     __syncthreads();
-    if (in_cluster) meet_cluster();
-    if (own_warp >= consumers) {
+    if (in_cluster) sync_cluster();
+    if (role >= consumers) {
       asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
-      if (own_warp == consumers) produce_a();
-      if (own_warp == consumers + 1) produce_b();
-      if (in_cluster) meet_cluster();
+      if (role == consumers) produce_a();
+      if (role == consumers + 1) produce_b();
+      if (in_cluster) sync_cluster();
     } else {
       asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
-      consume(own_warp);
-      if (in_cluster) meet_cluster();  // others may still be using this block's shared memory
+      consume(role);
+      if (in_cluster) sync_cluster();  // others may still be using this block's shared memory
     }
   }
 

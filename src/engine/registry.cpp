@@ -115,8 +115,9 @@ EngineChoice choose_engines(const EngineSetup& setup) {
   }
   if (setup.recipe.engine == Engine::automatic) return automatic;
   const EngineEntry* named = find(setup.recipe.engine, setup);
+  const char* if_absent = setup.kernels.empty() ? "needs a GPU" : fused;
   throw Error(fmt::format("the engine {} {}; choose from {}", name_of(engine_names, setup.recipe.engine),
-                          named != nullptr ? named->why_not(setup) : "needs a GPU", fmt::join(usable, ", ")));
+                          named != nullptr ? named->why_not(setup) : if_absent, fmt::join(usable, ", ")));
 }
 
 }  // namespace perceptile

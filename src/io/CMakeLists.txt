@@ -15,7 +15,7 @@ perceptile_add_folder(
     pictures/orientation.cpp pictures/pen.cpp pictures/raster.cpp pictures/ruling.cpp pictures/transparency.cpp
     table/group_column.cpp table/label_column.cpp table/layout.cpp table/number.cpp table/row_ids.cpp
     table/rows.cpp table/samples.cpp table/shape.cpp table/stray_rows.cpp table/table.cpp
-  USES model sys util
+  USES model reference sys util
   LINKS OpenSSL::Crypto ZLIB::ZLIB ${MINIZIP_LIBRARY} ${PERCEPTILE_OPENCV_IMGPROC} ${PERCEPTILE_OPENCV_CORE})
 add_library(perceptile::io ALIAS perceptile_io)
 target_link_libraries(perceptile_io PUBLIC perceptile::core)

@@ -1,7 +1,7 @@
 # Figures and the run report. Only the programs use it, so it is not installed.
 perceptile_add_folder(
   SOURCES chart.cpp html.cpp page.cpp report.cpp sheet.cpp test_sections.cpp
-  USES io model run train util)
+  USES io model reference run train util)
 target_include_directories(perceptile_report SYSTEM PRIVATE ${STB_INCLUDE_DIR})
 target_link_libraries(perceptile_report PUBLIC perceptile::run perceptile::io)
 target_compile_options(perceptile_report PRIVATE ${PERCEPTILE_LIGHT_SANITIZING})

@@ -7,6 +7,7 @@
 #include "engine/abi/boundary.hpp"
 #include "engine/abi/half.hpp"
 #include "engine/abi/host_kernels.hpp"
+#include "engine/abi/launcher.hpp"
 #include "engine/cpu/host_machine.hpp"
 
 namespace perceptile::test {

@@ -89,7 +89,7 @@ TEST_CASE("mini-batches follow the oracle under every optimiser with a ragged la
     const std::size_t rows = std::min(batch, 37 - first);
     loss += reference::train_batch<double>(problem.net, problem.recipe, expected, moments,
                                            std::span(inputs).subspan(first * 53, rows * 53),
-                                           std::span(problem.labels).subspan(first, rows), 0.01F, ++steps);
+                                           problem.targets().from(first), 0.01F, ++steps);
   }
 
   const auto backend = problem.backend(GENERATE(1, 6), any_instruction_set());

@@ -4,6 +4,7 @@
 
 #include "cpu/problems.hpp"
 #include "online/block_length.hpp"
+#include "perceptile/error.hpp"
 #include "reference/sweep.hpp"
 #include "support/young_net.hpp"
 
@@ -20,9 +21,9 @@ TEST_CASE("sweep is within 1% of on-line SGD over 512 real digits and a mini-bat
   for (const float rate : {1e-3F, 3e-4F, 1e-4F, 1e-5F}) {
     CAPTURE(problem.net.loss, decay, rate);
     problem.recipe.optimizer.weight_decay = decay;
-    const Oracle oracle(problem, rate);
     problem.recipe.engine = Engine::sweep;
     problem.recipe.batch = 1;
+    const Oracle oracle(problem, rate);
     const auto swept = problem.backend();
     const PassTotals totals = swept->train_rows(problem.inputs, problem.labels, rate);
     CHECK(oracle.change_error(*swept) <= 0.01);

@@ -33,7 +33,7 @@ bool same(const Model& a, const Model& b) {
 
 TEST_CASE("a saved model loads as it was and saves to the same bytes") {
   const Scratch scratch;
-  const Model model = small_model(any_activation(Activation::scaled_tanh));
+  const Model model = small_model(test::any_activation(Activation::scaled_tanh));
   model.save(scratch / "first");
   const Model loaded = Model::load(scratch / "first");
   CHECK(same(loaded, model));
@@ -117,7 +117,7 @@ TEST_CASE("a model keeps its framing") {
 }
 
 TEST_CASE("scores match the reference in double for any number of rows") {
-  const Model model = small_model(any_activation(Activation::scaled_tanh));
+  const Model model = small_model(test::any_activation(Activation::scaled_tanh));
   const std::size_t rows = GENERATE(1, 15, 16, 17, 40);
   const std::vector<float> inputs = test::random_values(rows * 6, 2);
   const auto pass = reference::propagate<double>(model.network(), test::widened(model.parameters()),
@@ -205,8 +205,8 @@ TEST_CASE("a safetensors file that is not a model is refused with the cause") {
   CHECK_THROWS_WITH(with_tensor("layers.3.bias", view(std::vector<float>(2))),
                     mentions("tensors other than"));
   CHECK_THROWS_WITH(with_entry("format_version", "5"), mentions("format_version is 5"));
-  CHECK_THROWS_WITH(with_entry("activation", "gelu"),
-                    mentions("unknown activation 'gelu' (choose from scaled-tanh"));
+  CHECK_THROWS_WITH(with_entry("activation", "mish"),
+                    mentions("unknown activation 'mish' (choose from scaled-tanh"));
   CHECK_THROWS_WITH(with_entry("input", "[]"), mentions("no number 'height'"));
   CHECK_THROWS_WITH(with_entry("input", R"({"height":1e30})"), mentions("not a positive whole number"));
   const auto with_input = [&](const std::string& more) {

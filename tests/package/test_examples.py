@@ -53,7 +53,14 @@ def python_with_torch(tmp_path):
 
 @pytest.mark.parametrize(
     ("activation", "interpolation"),
-    [("scaled-tanh", "bilinear"), ("tanh", "bicubic"), ("relu", "bicubic"), ("silu", "bilinear"), ("gelu", "bilinear"), ("sigmoid", "bicubic")],
+    [
+        ("scaled-tanh", "bilinear"),
+        ("tanh", "bicubic"),
+        ("relu", "bicubic"),
+        ("silu", "bilinear"),
+        ("gelu", "bilinear"),
+        ("sigmoid", "bicubic"),
+    ],
 )
 def test_pytorch_predicts_the_same_from_a_saved_model(activation, interpolation, python_with_torch):
     grid = {"height": 17, "width": 31, "scale": 3, "offset": -0.5, "interpolation": interpolation}

@@ -35,7 +35,7 @@ struct Problem {
 };
 
 Network any_kind_of_net() {
-  const Activation activation = any_activation();
+  const Activation activation = test::any_activation();
   const Loss loss = GENERATE(Loss::squared_error, Loss::cross_entropy);
   return {{7, 6, 5, 4}, activation, loss};
 }
@@ -127,9 +127,9 @@ TEST_CASE("a mini-batch moves by the mean of what its rows would do alone") {
   Values first = problem.parameters;
   Values second = problem.parameters;
   Values both = problem.parameters;
-  train_online<double>(problem.net, first, inputs.first(7), labels.first(1), {0.1});
-  train_online<double>(problem.net, second, inputs.last(7), labels.last(1), {0.1});
-  train_batch<double>(problem.net, Recipe{}, both, {}, inputs, labels, 0.1, 1);
+  train_online<double>(problem.net, first, inputs.first(7), labels.data(), {0.1});
+  train_online<double>(problem.net, second, inputs.last(7), &labels.back(), {0.1});
+  train_batch<double>(problem.net, Recipe{}, both, {}, inputs, labels.data(), 0.1, 1);
   for (std::size_t i = 0; i < first.size(); ++i) first[i] = (first[i] + second[i]) / 2;
   CHECK(change_error(problem.parameters, both, first) <= 1e-12);
 }

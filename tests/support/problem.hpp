@@ -33,8 +33,10 @@ struct NetAndRows {
 
   /// The weights lie within `range` of 0.
   static NetAndRows random(const Network& net, std::size_t rows, double range) {
+    BackendState start;
+    start.parameters = random_values(net.parameter_count(), 1, -range, range);
     return {.net = net,
-            .start = {.parameters = random_values(net.parameter_count(), 1, -range, range)},
+            .start = start,
             .inputs = random_values(rows * net.inputs(), 2),
             .labels = random_labels(rows, net.classes(), 3)};
   }

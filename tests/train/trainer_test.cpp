@@ -50,8 +50,7 @@ double train_by_reference(const Network& net, const Recipe& recipe, const Split&
       const std::size_t rows = std::min<std::size_t>(recipe.batch, count - first);
       loss += reference::train_batch<double>(
           net, recipe, weights, moments, std::span(inputs).subspan(first * net.inputs(), rows * net.inputs()),
-          std::span(split.labels).subspan(first, rows), rates[recipe.online() ? 0 : first / recipe.batch],
-          ++step);
+          &split.labels[first], rates[recipe.online() ? 0 : first / recipe.batch], ++step);
     }
   }
   return loss / static_cast<double>(count);

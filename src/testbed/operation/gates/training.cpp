@@ -2,6 +2,7 @@
 // the same weights and with the same random draws.
 #include <cmath>
 
+#include "reference/activation.hpp"
 #include "testbed/operation/gates/training_jobs.hpp"
 #include "testbed/worker/training.hpp"
 
