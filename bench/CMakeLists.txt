@@ -9,7 +9,7 @@ find_package(CLI11 2.1 REQUIRED)
 add_executable(perceptile-bench main.cpp cpu_online.cpp train.cpp)
 perceptile_source_target(perceptile-bench USES engine kernels model testbed train util)
 target_include_directories(perceptile-bench SYSTEM PRIVATE ${PERCEPTILE_CBLAS_FOLDER})
-target_link_libraries(perceptile-bench PRIVATE perceptile_testbed CLI11::CLI11 BLAS::BLAS OpenMP::OpenMP_CXX)
+target_link_libraries(perceptile-bench PRIVATE perceptile_testbed perceptile::io CLI11::CLI11 BLAS::BLAS OpenMP::OpenMP_CXX)
 perceptile_link_opencv_statically(perceptile-bench)
 
 if(PERCEPTILE_HAS_CUDA)

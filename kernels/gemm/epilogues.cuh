@@ -56,7 +56,9 @@ __device__ void finish(const Forward<T>& e, Lines lines, Sums z, Quad<float> bia
       Quad<float> slope;
       for (int i = 0; i < 4; ++i) {
         const auto unit = reference::activate<tile::FastMath<T>>(activation, z[pass][i]);
-        output[i] = unit.value;
+        const bool silenced =
+            reference::is_nonzero_at_zero<decltype(activation)::value> && lines.col + i >= e.units;
+        output[i] = silenced ? 0 : unit.value;
         slope[i] = unit.slope;
       }
       store_quad(e.output.at(row, lines.col), output);

@@ -3,6 +3,7 @@
 // are zero.
 #pragma once
 
+#include <climits>
 #include <cstdint>
 
 #include "gemm/plan.hpp"
@@ -57,6 +58,7 @@ struct Forward : Traits<T, Layout::nt> {
   Global<T> output;
   Global<T> slope;
   Global<float> scores;
+  int units = INT_MAX;  ///< the columns past these only pad the layer, and put out 0
 };
 
 /// delta = sums * slope

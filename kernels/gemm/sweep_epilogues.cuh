@@ -47,6 +47,8 @@ __device__ inline void finish(const HiddenOutputs& e, const Chunk& chunk, ChunkS
       z.values[i] = unit.value;
       slopes.values[i] = unit.slope;
     }
+    if constexpr (reference::is_nonzero_at_zero<decltype(activation)::value>)
+      z.map([&](float output, int /*row*/, int col) { return chunk.col + col < e.units ? output : 0.0F; });
     if (!reference::output_gives_slope(activation) && e.slope.data != nullptr) chunk.store(e.slope, slopes);
   });
   chunk.store(e.output, z);

@@ -24,6 +24,7 @@ struct HiddenOutputs : SweepTraits<Layout::nt> {
   Global<__half> output;
   Global<__half> slope;  ///< only if it is given, and the outputs do not give the slopes
   Factor log_keep{0};
+  int units = INT_MAX;  ///< the columns past these only pad the layer, and put out 0
 };
 
 /// The backward pass into a hidden layer: delta = keep^row * sums * slope.

@@ -163,7 +163,10 @@ class ResidentBlock {
       });
     });
     finish_sums<threads / 4>(layer.rows(), [&](int row, float sum) {
-      const auto unit = reference::activate(plan_.activation(call_), sum + biases(layer)[row]);
+      auto unit = reference::activate(plan_.activation(call_), sum + biases(layer)[row]);
+      // A unit that only pads the layer must put out 0, or its outgoing weights would learn. Known plans'
+      // tanh does.
+      if (!known && block() * layer.rows() + row >= layer.outputs) unit.value = 0;
       if (layer.owners_above > 0) {
         mail.send(layer.mail_to_above + block() * layer.rows() + row, unit.value);
       } else {

@@ -49,6 +49,7 @@ struct ActivationInfo {
   std::string_view name;
   bool piecewise_linear = false;  ///< small integers give exact results
   bool kinked = false;            ///< its slope jumps, so rounding alone can change an update by a lot
+  bool nonzero_at_zero = false;   ///< the units that only pad a layer must then be silenced
   ErrorFloor value_floor{};
   ErrorFloor slope_floor{};
 };
@@ -177,6 +178,7 @@ struct Formula<Activation::sigmoid> {
   static constexpr ActivationInfo info{.id = Activation::sigmoid,
                                        .abi = PERCEPTILE_SIGMOID,
                                        .name = "sigmoid",
+                                       .nonzero_at_zero = true,
                                        .value_floor = {1},
                                        .slope_floor = {1}};
 
@@ -226,6 +228,9 @@ PERCEPTILE_PORTABLE Activated<Real> activate(Activation activation, Real z) {
     return {Real(NAN), Real(NAN)};
   }
 }
+
+template <Activation Id>
+constexpr bool is_nonzero_at_zero = Formula<Id>::info.nonzero_at_zero;
 
 template <Activation Id>
 constexpr bool has_slope_from_output = requires { Formula<Id>::slope_from_output(0.0F); };

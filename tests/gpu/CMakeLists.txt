@@ -12,5 +12,4 @@ perceptile_add_tests(gpu
   SOURCES engines_test.cpp inputs_test.cpp operations_test.cpp outside_test.cpp products_test.cpp
     sharing_test.cpp sweep_products_test.cpp sweep_test.cpp
   LIBRARIES perceptile_testbed perceptile::io perceptile_examples CUDA::cudart_static)
-target_compile_definitions(test-gpu PRIVATE PERCEPTILE_SAMPLE_FOLDER="${PROJECT_SOURCE_DIR}/data/sample")
 perceptile_link_opencv_statically(test-gpu)

@@ -163,6 +163,24 @@ TEST_CASE("every engine trains with every activation") {
   }
 }
 
+TEST_CASE("no engine keeps weights beside the net's own in the units that pad a layer") {
+  require_tensor_cores();
+  for (const reference::ActivationInfo& activation : reference::activations) {
+    Problem problem = Problem::random({{40, 70, 30, 5}, activation.id, Loss::cross_entropy}, 70);
+    for (const Engine engine : {Engine::sweep, Engine::batch}) {
+      CAPTURE(activation.name, engine);
+      problem.recipe.batch = engine == Engine::batch ? 35 : 1;
+      const auto unbroken = problem.backend(engine);
+      const auto resumed = problem.backend(engine);
+      problem.train(*unbroken, 1e-2F);
+      resumed->restore(unbroken->state());
+      problem.train(*unbroken, 1e-2F);
+      problem.train(*resumed, 1e-2F);
+      REQUIRE(same_bits(resumed->parameters(Weights::current), unbroken->parameters(Weights::current)));
+    }
+  }
+}
+
 TEST_CASE("every engine trains toward float targets", "[sanitize]") {
   require_tensor_cores();
   Problem problem = Problem::random(

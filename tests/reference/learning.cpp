@@ -73,6 +73,8 @@ TEST_CASE("activations take their known values") {
   CHECK(max_error(Values{at(Activation::gelu, 1), at(Activation::gelu, -1), at(Activation::sigmoid, ln3)},
                   Values{0.841344746, -0.158655254, 0.75}) <= 1e-9);
   CHECK(std::isnan(at(Activation{PERCEPTILE_ACTIVATION_COUNT}, 1)));
+  for (const ActivationInfo& activation : activations)
+    CHECK(activation.nonzero_at_zero == (at(activation.id, 0) != 0));
   CHECK(std::isnan(at(Activation::relu, std::nan(""))));
 }
 

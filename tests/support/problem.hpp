@@ -2,13 +2,13 @@
 #pragma once
 
 #include <algorithm>
-#include <filesystem>
 #include <numeric>
 #include <span>
 #include <vector>
 
 #include "engine/backend.hpp"
 #include "engine/cpu/deform.hpp"
+#include "perceptile/io.hpp"
 #include "reference/backprop.hpp"
 #include "reference/fidelity.hpp"
 #include "support/catch.hpp"
@@ -17,9 +17,7 @@
 namespace perceptile::test {
 
 inline const Split& digits() {
-  const std::filesystem::path folder = PERCEPTILE_SAMPLE_FOLDER;
-  static const Dataset sample =
-      Dataset::from_idx(folder / "train-images-idx3-ubyte.gz", folder / "train-labels-idx1-ubyte.gz");
+  static const Dataset sample = load_dataset("sample");
   return sample.train;
 }
 

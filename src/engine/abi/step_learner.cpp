@@ -20,7 +20,11 @@ perceptile_dims product_dims(std::int64_t rows, std::int64_t depth, std::int64_t
 }  // namespace
 
 StepLearner::StepLearner(const Machine& machine, const EngineSetup& setup, std::int64_t max_rows)
-    : machine_(machine), launcher_(machine, {setup.kernels.begin(), setup.kernels.end()}), net_(setup.network), recipe_(setup.recipe), max_rows_(max_rows),
+    : machine_(machine),
+      launcher_(machine, {setup.kernels.begin(), setup.kernels.end()}),
+      net_(setup.network),
+      recipe_(setup.recipe),
+      max_rows_(max_rows),
       moments_(reference::moment_count(recipe_.optimizer)) {}
 
 void StepLearner::reserve(std::int64_t forward_rows, std::int64_t backward_rows) {
@@ -98,8 +102,10 @@ void StepLearner::forward(int layer, const Batch& batch) {
 void StepLearner::backward(int layer, const Batch& batch) {
   const perceptile_dims dims = dims_of(layer, batch);
   const Layer& below = layers_[layer - 1];
-  const perceptile_linear_backward_args linear{
-      dims, layers_[layer].delta, {weights_.parameters + net_.weight_offset(layer), dims.inputs}, below.gradient};
+  const perceptile_linear_backward_args linear{dims,
+                                               layers_[layer].delta,
+                                               {weights_.parameters + net_.weight_offset(layer), dims.inputs},
+                                               below.gradient};
   const perceptile_gemm_args product{product_dims(dims.rows, dims.outputs, dims.inputs, PERCEPTILE_NN),
                                      linear.delta,
                                      linear.weights,
@@ -115,12 +121,12 @@ void StepLearner::backward(int layer, const Batch& batch) {
       perceptile_activation_backward_args{dims_of(layer - 1, batch), below.z, below.gradient, below.delta});
 }
 
-void StepLearner::update(int layer, const Batch& batch,
-                  const reference::StepConstants<float>& step) {
+void StepLearner::update(int layer, const Batch& batch, const reference::StepConstants<float>& step) {
   const perceptile_dims dims = dims_of(layer, batch);
   const perceptile_dims as_product = product_dims(dims.outputs, dims.rows, dims.inputs, PERCEPTILE_TN);
   const Kernel* update_kernel = launcher_.find(PERCEPTILE_WEIGHT_UPDATE, dims);
-  const Kernel* kernel = update_kernel != nullptr ? update_kernel : launcher_.find(PERCEPTILE_GEMM, as_product);
+  const Kernel* kernel =
+      update_kernel != nullptr ? update_kernel : launcher_.find(PERCEPTILE_GEMM, as_product);
 
   // Most of a step would be lost if the weights were rounded to 16 bits, so such a kernel only finds the
   // gradient.
@@ -146,17 +152,24 @@ void StepLearner::update(int layer, const Batch& batch,
     launcher_.run_builtin(linear);
   }
   if (moments_ == 0 && !in_place && !launcher_.in_dry_run())
-    machine_.optimize(step, 0, target, weights_.parameters + offset, nullptr, dims.outputs * (dims.inputs + 1));
+    machine_.optimize(step, 0, target, weights_.parameters + offset, nullptr,
+                      dims.outputs * (dims.inputs + 1));
 }
 
 void StepLearner::loss(const Batch& batch) {
   perceptile_dims dims = dims_of(net_.layers() - 1, batch);
   dims.variant = static_cast<std::int32_t>(net_.loss);
-  const perceptile_loss_args args{.dims = dims, .z = as_input(scores_of(batch)), .labels = batch.targets.labels,
-                                  .loss = static_cast<float*>(losses_.get()), .delta = layers_.back().delta,
-                                  .smoothing = recipe_.label_smoothing, .scale = 1.0F / static_cast<float>(batch.rows)};
+  const perceptile_loss_args args{.dims = dims,
+                                  .z = as_input(scores_of(batch)),
+                                  .labels = batch.targets.labels,
+                                  .loss = static_cast<float*>(losses_.get()),
+                                  .delta = layers_.back().delta,
+                                  .smoothing = recipe_.label_smoothing,
+                                  .scale = 1.0F / static_cast<float>(batch.rows)};
   // The ABI's loss takes only labels.
   if (batch.targets.are_labels()) return launcher_.run(args);
+  if (launcher_.outside(args) != nullptr)
+    throw IdleKernel("an outside loss kernel takes labels, and these targets are floats");
   machine_.loss_gradient(args, batch.targets);
 }
 
@@ -170,7 +183,8 @@ void StepLearner::step(const Batch& batch, float rate, std::int64_t number) {
     update(layer, batch, constants);
   }
   if (moments_ == 0 || launcher_.in_dry_run()) return;
-  machine_.optimize(constants, moments_, gradient(), weights_.parameters, weights_.moments, static_cast<std::int64_t>(net_.parameter_count()));
+  machine_.optimize(constants, moments_, gradient(), weights_.parameters, weights_.moments,
+                    static_cast<std::int64_t>(net_.parameter_count()));
 }
 
 void StepLearner::prepare(std::int64_t rows) {

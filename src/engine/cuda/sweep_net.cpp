@@ -57,8 +57,13 @@ gemm::Product<Epilogue> SweepNet::forward(int layer, const Epilogue& epilogue) c
 
 gemm::Product<gemm::HiddenOutputs> SweepNet::hidden_layer(int index) const {
   const auto& layer = net_.layer(index);
-  return forward<gemm::HiddenOutputs>(
-      index, {{}, layer.bias.data(), context_.network.activation, layer.output.all(), layer.slope.all()});
+  return forward<gemm::HiddenOutputs>(index, {{},
+                                              layer.bias.data(),
+                                              context_.network.activation,
+                                              layer.output.all(),
+                                              layer.slope.all(),
+                                              {0},
+                                              context_.network.outputs(index)});
 }
 
 gemm::Product<gemm::ScoresOrGram> SweepNet::output_layer() const {

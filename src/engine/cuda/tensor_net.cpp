@@ -30,8 +30,7 @@ void TensorNet<T>::each_part(FlatWeights weights, Copy copy_part) {
     const int rows = net.outputs(index);
     const int cols = net.inputs(index);
     for (int array = 0; array <= context_.moment_count(); ++array) {
-      float* flat = array == 0 ? weights.parameters
-                               : weights.moments + (array - 1) * net.parameter_count();
+      float* flat = array == 0 ? weights.parameters : weights.moments + (array - 1) * net.parameter_count();
       const Global<float> padded_copy = layers_[index].state[array].all();
       copy_part(Global<float>{flat + net.weight_offset(index), rows, cols, cols},
                 Global<float>{padded_copy.data, rows, cols, padded_copy.pitch});
@@ -67,12 +66,13 @@ void TensorNet<T>::load(FlatWeights weights) {
     for (Matrix<float>& array : layer.state) array.clear(stream);
     layer.bias.clear(stream);
   }
-  each_part(weights, [&](Global<float> flat, Global<float> padded_copy) { elementwise::convert<float>(flat, padded_copy, stream); });
+  each_part(weights, [&](Global<float> flat, Global<float> padded_copy) {
+    elementwise::convert<float>(flat, padded_copy, stream);
+  });
   for (int index = 0; index < layers(); ++index) {
     const Layer& layer = layers_[index];
     elementwise::convert<T>(layer.state[0].all(), layer.rounded.all(), stream);
-    copy<float>(layer.bias.data(), weights.parameters + net.bias_offset(index), net.outputs(index),
-                stream);
+    copy<float>(layer.bias.data(), weights.parameters + net.bias_offset(index), net.outputs(index), stream);
   }
 }
 
@@ -101,14 +101,22 @@ gemm::Product<gemm::Forward<T>> TensorNet<T>::forward(int layer) const {
   const Layer& matrices = layers_[layer];
   return {.a = input(layer).with_cols(matrices.rounded.all().cols),
           .b = matrices.rounded.all(),
-          .epilogue = {{}, matrices.bias.data(), context_.network.activation, matrices.output.all(), matrices.slope.all(),
-                       layer + 1 == layers() ? scores_ : Global<float>{}},
+          .epilogue = {{},
+                       matrices.bias.data(),
+                       context_.network.activation,
+                       matrices.output.all(),
+                       matrices.slope.all(),
+                       layer + 1 == layers() ? scores_ : Global<float>{},
+                       context_.network.outputs(layer)},
           .b_is_settled = layer > 0};
 }
 
 template <typename T>
 gemm::Product<gemm::Backward<T>> TensorNet<T>::backward(int layer) const {
-  return {.a = delta(layer), .b = layers_[layer].rounded.all(), .epilogue = {{}, layers_[layer - 1].slope.all(), delta(layer - 1)}, .b_is_settled = true};
+  return {.a = delta(layer),
+          .b = layers_[layer].rounded.all(),
+          .epilogue = {{}, layers_[layer - 1].slope.all(), delta(layer - 1)},
+          .b_is_settled = true};
 }
 
 template <typename T>
