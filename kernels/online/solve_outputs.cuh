@@ -39,11 +39,13 @@ class Outputs {
 #pragma unroll
     for (int i = 0; i < ClassTile::size; ++i) {
       const int label = row(i) < rows_ && targets.are_labels() ? __ldcg(targets.labels + row(i)) : 0;
-      targets_.values[i] = reference::target_value(Kind, {}, 0, col(i) == label ? 1 - call.loss.smoothing + off : off);
+      targets_.values[i] =
+          reference::label_target(Kind, col(i) == label ? 1 - call.loss.smoothing + off : off);
     }
     if (!targets.are_labels()) {
 #pragma unroll
-      for (int i = 0; i < ClassTile::size; ++i) targets_.values[i] = live(i) ? __ldcg(targets[row(i)].values + col(i)) : 0;
+      for (int i = 0; i < ClassTile::size; ++i)
+        targets_.values[i] = live(i) ? __ldcg(targets[row(i)].values + col(i)) : 0;
     }
     for (int half = 0; half < 2; ++half) {
       kept_[half] = sweep.decay.kept(row(2 * half));

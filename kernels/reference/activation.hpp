@@ -1,6 +1,6 @@
 // The one table of activations. To add one, give it a value in `perceptile_activation` and in `Activation`,
-// and a `Formula` here. Every engine, the testbed and the stored formats take it from there, and a value
-// without a formula does not compile.
+// and here a `Formula` and a case in `activate`. Every engine, the testbed and the stored formats take it
+// from there, and a value without a formula does not compile.
 #pragma once
 
 #include <array>
@@ -141,6 +141,36 @@ struct Formula<Activation::silu> {
   }
 };
 
+template <typename Math>
+struct Gelu {
+  template <typename Real>
+  static PERCEPTILE_PORTABLE Activated<Real> at(Real z) {
+    // erfc neither vectorises nor fits an epilogue. The sigmoid of this minimax odd polynomial gives the
+    // value to 1e-7 and the slope to 4e-7. Past the clamp the sigmoid is within 2e-8 of 0 or 1.
+    constexpr Real terms[] = {1.59576899F,     0.0726678226F,    -6.590945e-05F, -0.000110555906F,
+                              7.94622966e-06F, -2.67293942e-07F, 3.61873124e-09F};
+    const Real square = z * z < 30 ? z * z : 30;
+    Real factor = 0;
+    Real derivative = 0;
+    for (int k = 6; k >= 0; --k) {
+      factor = factor * square + terms[k];
+      derivative = derivative * square + Real(2 * k + 1) * terms[k];
+    }
+    const Real s = Math::sigmoid(z * factor);
+    return {z * s, s + s * (1 - s) * z * derivative};
+  }
+};
+
+template <>
+struct Gelu<StandardMath> {
+  template <typename Real>
+  static PERCEPTILE_PORTABLE Activated<Real> at(Real z) {
+    const Real below = std::erfc(z * Real(-std::numbers::sqrt2 / 2)) / 2;
+    const Real density = Real(std::numbers::inv_sqrtpi / std::numbers::sqrt2) * std::exp(-z * z / 2);
+    return {z * below, below + z * density};
+  }
+};
+
 template <>
 struct Formula<Activation::gelu> {
   static constexpr ActivationInfo info{.id = Activation::gelu,
@@ -151,25 +181,7 @@ struct Formula<Activation::gelu> {
 
   template <typename Math, typename Real>
   static PERCEPTILE_PORTABLE Activated<Real> at(Real z) {
-    if constexpr (std::is_same_v<Math, StandardMath>) {
-      const Real below = std::erfc(z * Real(-std::numbers::sqrt2 / 2)) / 2;
-      const Real density = Real(std::numbers::inv_sqrtpi / std::numbers::sqrt2) * std::exp(-z * z / 2);
-      return {z * below, below + z * density};
-    } else {
-      // erfc neither vectorises nor fits an epilogue. The sigmoid of this minimax odd polynomial gives the
-      // value to 1e-7 and the slope to 4e-7. Past the clamp the sigmoid is within 2e-8 of 0 or 1.
-      constexpr Real terms[] = {1.59576899F,     0.0726678226F,    -6.590945e-05F, -0.000110555906F,
-                                7.94622966e-06F, -2.67293942e-07F, 3.61873124e-09F};
-      const Real square = z * z < 30 ? z * z : 30;
-      Real factor = 0;
-      Real derivative = 0;
-      for (int k = 6; k >= 0; --k) {
-        factor = factor * square + terms[k];
-        derivative = derivative * square + Real(2 * k + 1) * terms[k];
-      }
-      const Real s = Math::sigmoid(z * factor);
-      return {z * s, s + s * (1 - s) * z * derivative};
-    }
+    return Gelu<Math>::at(z);
   }
 };
 
@@ -218,16 +230,31 @@ PERCEPTILE_PORTABLE void with_constant(Activation activation, const Body& body) 
   }
 }
 
+// A plain switch, which the translator can read. A missing case does not compile.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic error "-Wswitch"
 /// A value that is not in the table gives NaN.
-template <typename Math = StandardMath, int Index = 0, typename Real>
+template <typename Math = StandardMath, typename Real>
 PERCEPTILE_PORTABLE Activated<Real> activate(Activation activation, Real z) {
-  if constexpr (Index < PERCEPTILE_ACTIVATION_COUNT) {
-    if (activation == Activation{Index}) return Formula<Activation{Index}>::template at<Math>(z);
-    return activate<Math, Index + 1>(activation, z);
-  } else {
-    return {Real(NAN), Real(NAN)};
+  switch (activation) {
+    case Activation::identity:
+      return Formula<Activation::identity>::at<Math>(z);
+    case Activation::scaled_tanh:
+      return Formula<Activation::scaled_tanh>::at<Math>(z);
+    case Activation::tanh:
+      return Formula<Activation::tanh>::at<Math>(z);
+    case Activation::relu:
+      return Formula<Activation::relu>::at<Math>(z);
+    case Activation::silu:
+      return Formula<Activation::silu>::at<Math>(z);
+    case Activation::gelu:
+      return Formula<Activation::gelu>::at<Math>(z);
+    case Activation::sigmoid:
+      return Formula<Activation::sigmoid>::at<Math>(z);
   }
+  return {Real(NAN), Real(NAN)};
 }
+#pragma GCC diagnostic pop
 
 template <Activation Id>
 constexpr bool is_nonzero_at_zero = Formula<Id>::info.nonzero_at_zero;

@@ -67,8 +67,8 @@ Pass<Real> propagate(const Network& net, std::span<const Real> parameters, std::
   Pass<Real> pass(net, inputs);
   const auto nothing = [](int /*layer*/, std::vector<Real>& /*values*/) {};
   forward_pass(net, parameters, pass, nothing);
-  loss_and_delta(pass.rows(), net.classes(), net.loss, net.output_activation(), smoothing, Real(1),
-                 pass.z.back().data(), targets, pass.loss.data(), pass.delta.back().data());
+  loss_toward(pass.rows(), net.classes(), net.loss, net.output_activation(), smoothing, Real(1),
+              pass.z.back().data(), targets, pass.loss.data(), pass.delta.back().data());
   backward_pass(net, parameters, pass, nothing);
   return pass;
 }
@@ -114,8 +114,8 @@ Real train_online(const Network& net, std::span<Real> parameters, std::span<cons
 /// `moments` holds `moment_count` arrays, each laid out as the parameters.
 template <typename Real>
 Real train_batch(const Network& net, const Recipe& recipe, std::span<Real> parameters,
-                 std::span<Real> moments, std::span<const Real> inputs, Targets targets,
-                 double rate, std::int64_t step) {
+                 std::span<Real> moments, std::span<const Real> inputs, Targets targets, double rate,
+                 std::int64_t step) {
   const Pass<Real> pass = propagate<Real>(net, parameters, inputs, targets, recipe.label_smoothing);
   const std::size_t count = parameters.size();
   std::vector<Real> gradient(count);

@@ -15,12 +15,16 @@ PERCEPTILE_PORTABLE Real smoothed_label(bool is_label, Real smoothing, std::int6
   return (is_label ? 1 - smoothing : Real(0)) + smoothing / Real(classes);
 }
 
-/// What output `k` should be, where a label would give it this `probability`. Squared error spreads probabilities
-/// over -1 to 1.
+/// The output that a label's `probability` asks for. Squared error spreads probabilities over -1 to 1.
+template <typename Real>
+PERCEPTILE_PORTABLE Real label_target(Loss kind, Real probability) {
+  return kind == Loss::squared_error ? 2 * probability - 1 : probability;
+}
+
+/// What output `k` should be, where a label would give it this `probability`.
 template <typename Real>
 PERCEPTILE_PORTABLE Real target_value(Loss kind, RowTarget row, std::int64_t k, Real probability) {
-  if (row.values != nullptr) return row.values[k];
-  return kind == Loss::squared_error ? 2 * probability - 1 : probability;
+  return row.values != nullptr ? row.values[k] : label_target(kind, probability);
 }
 
 /// One class's part of a row's loss, and the loss's gradient with respect to that class's z.
@@ -57,36 +61,58 @@ template <typename Real>
 struct Softmax {
   Real peak;
   Real log_sum;
-
-  Softmax(std::int64_t classes, const Real* z) : peak(z[best_class(classes, z)]) {
-    Real sum = 0;
-    for (std::int64_t k = 0; k < classes; ++k) sum += std::exp(z[k] - peak);
-    log_sum = std::log(sum);
-  }
-
-  [[nodiscard]] Real log_denominator() const { return peak + log_sum; }
-  [[nodiscard]] Real log_probability(Real z) const { return z - peak - log_sum; }
 };
 
+template <typename Real>
+Softmax<Real> softmax_of(std::int64_t classes, const Real* z) {
+  const Real peak = z[best_class(classes, z)];
+  Real sum = 0;
+  for (std::int64_t k = 0; k < classes; ++k) sum += std::exp(z[k] - peak);
+  return {peak, std::log(sum)};
+}
+
+template <typename Real>
+LossTerm<Real> loss_term(Loss kind, Activation activation, Real z, Softmax<Real> softmax, Real target) {
+  const Real log_probability = z - softmax.peak - softmax.log_sum;
+  return kind == Loss::cross_entropy ? cross_entropy_term(log_probability, target)
+                                     : squared_error_term(activation, z, target);
+}
+
 /// loss [rows], and delta [rows, classes] = scale * its gradient. `activation` applies to squared error
-/// alone.
+/// alone. This is the ABI's loss, in a form that the translator can read.
 template <typename Real>
 void loss_and_delta(std::int64_t rows, std::int64_t classes, Loss kind, Activation activation, Real smoothing,
-                    Real scale, const Real* z, Targets targets, Real* loss, Real* delta) {
+                    Real scale, const Real* z, const std::int32_t* labels, Real* loss, Real* delta) {
   for (std::int64_t row = 0; row < rows; ++row) {
     const Real* scores = z + row * classes;
-    const Softmax<Real> softmax(classes, scores);
-    const RowTarget wanted = targets[row];
+    const Softmax<Real> softmax = softmax_of(classes, scores);
     Real total = 0;
     for (std::int64_t k = 0; k < classes; ++k) {
-      const Real target = target_value(kind, wanted, k, smoothed_label(k == wanted.label, smoothing, classes));
-      const LossTerm<Real> term = kind == Loss::cross_entropy
-                                      ? cross_entropy_term(softmax.log_probability(scores[k]), target)
-                                      : squared_error_term(activation, scores[k], target);
+      const Real target = label_target(kind, smoothed_label(k == labels[row], smoothing, classes));
+      const LossTerm<Real> term = loss_term(kind, activation, scores[k], softmax, target);
       total += term.loss;
       delta[row * classes + k] = scale * term.delta;
     }
     loss[row] = total;
+  }
+}
+
+/// The same for targets of either kind.
+template <typename Real>
+void loss_toward(std::int64_t rows, std::int64_t classes, Loss kind, Activation activation, Real smoothing,
+                 Real scale, const Real* z, Targets targets, Real* loss, Real* delta) {
+  if (targets.are_labels())
+    return loss_and_delta(rows, classes, kind, activation, smoothing, scale, z, targets.labels, loss, delta);
+  for (std::int64_t row = 0; row < rows; ++row) {
+    const Real* scores = z + row * classes;
+    const Softmax<Real> softmax = softmax_of(classes, scores);
+    loss[row] = 0;
+    for (std::int64_t k = 0; k < classes; ++k) {
+      const LossTerm<Real> term =
+          loss_term<Real>(kind, activation, scores[k], softmax, targets[row].values[k]);
+      loss[row] += term.loss;
+      delta[row * classes + k] = scale * term.delta;
+    }
   }
 }
 

@@ -31,7 +31,9 @@ class OutputRow {
  public:
   OutputRow(const Network& net, Real smoothing, const Real* scores, RowTarget wanted)
       : net_(&net), smoothing_(smoothing), scores_(scores), wanted_(wanted) {
-    if (net.loss == Loss::cross_entropy) log_sum_ = Softmax<Real>(net.classes(), scores).log_denominator();
+    if (net.loss != Loss::cross_entropy) return;
+    const Softmax<Real> softmax = softmax_of(net.classes(), scores);
+    log_sum_ = softmax.peak + softmax.log_sum;
   }
 
   /// The deltas of the group of classes from `first`, once their scores have moved by `shift` and no others
@@ -41,7 +43,8 @@ class OutputRow {
     const int count = std::min(class_group, classes - first);
     const Real* z = scores_ + first;
     const auto target = [&](int k) {
-      return target_value(net_->loss, wanted_, first + k, smoothed_label(first + k == wanted_.label, smoothing_, classes));
+      return target_value(net_->loss, wanted_, first + k,
+                          smoothed_label(first + k == wanted_.label, smoothing_, classes));
     };
     if (net_->loss == Loss::squared_error) {
       for (int k = 0; k < count; ++k)

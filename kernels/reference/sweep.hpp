@@ -71,9 +71,8 @@ std::vector<Real> sloped_weights(const Network& net, std::span<const Real> param
 /// Replaces the last sweep's output deltas in `pass`, and moves the scores to match. A row sees the changes
 /// of all earlier chunks of `chunk` rows.
 template <typename Real>
-void solve_output_layer(const Network& net, std::span<const Real> parameters,
-                        Targets targets, const OnlineStep<Real>& step, Gains gains,
-                        int chunk, Pass<Real>& pass) {
+void solve_output_layer(const Network& net, std::span<const Real> parameters, Targets targets,
+                        const OnlineStep<Real>& step, Gains gains, int chunk, Pass<Real>& pass) {
   const int last = net.layers() - 1;
   const int classes = net.classes();
   const std::int64_t width = net.inputs(last);
@@ -106,8 +105,8 @@ void solve_output_layer(const Network& net, std::span<const Real> parameters,
       stored = delta[k];
       z[k] += shift[k];
     }
-    loss_and_delta(1, classes, net.loss, net.output_activation(), step.smoothing, Real(1), z, targets.from(row),
-                   &pass.loss[row], delta.data());
+    loss_toward(1, classes, net.loss, net.output_activation(), step.smoothing, Real(1), z, targets.from(row),
+                &pass.loss[row], delta.data());
   }
 }
 

@@ -36,7 +36,7 @@ std::string why_not_resident(const EngineSetup& setup) {
   if (!setup.kernels.empty()) return fused;
   if (!setup.recipe.online()) return needs_online;
   if (setup.recipe.optimizer.weight_decay != 0) return "has no weight decay";
-  if (resident_plan(setup)) return "";
+  if (!setup.card || resident_plan(setup)) return "";
   return fmt::format("needs 1 to {} hidden layers whose activations fit in shared memory",
                      online::max_hidden_layers);
 }
@@ -44,7 +44,11 @@ std::string why_not_resident(const EngineSetup& setup) {
 std::string why_not_sweep(const EngineSetup& setup) {
   if (!setup.kernels.empty()) return fused;
   if (lacks_tensor_cores(setup)) return needs_tensor_cores;
-  return setup.recipe.online() ? "" : needs_online;
+  const Recipe& recipe = setup.recipe;
+  if (!recipe.online()) return needs_online;
+  const bool keeps_weights =
+      std::max(recipe.rate.first, recipe.rate.last) * recipe.optimizer.weight_decay < 1;
+  return keeps_weights ? "" : "needs the rate times 'optimizer.weight_decay' to be below 1";
 }
 
 std::string why_not_batch(const EngineSetup& setup) {
@@ -100,6 +104,15 @@ const EngineEntry* find(Engine id, const EngineSetup& setup) {
 }
 
 }  // namespace
+
+void require_engine_suits(const Recipe& recipe) {
+  const auto* entry = std::ranges::find(engines, recipe.engine, &EngineEntry::id);
+  if (entry == engines.end()) return;
+  const std::string reason = entry->why_not({.network = {}, .recipe = recipe, .card = {}, .kernels = {}});
+  if (!reason.empty())
+    throw Error(fmt::format("the engine '{}' {}; auto chooses one that suits",
+                            name_of(engine_names, recipe.engine), reason));
+}
 
 const EngineEntry& step_engine(const EngineSetup& setup) { return *find(Engine::step, setup); }
 

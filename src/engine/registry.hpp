@@ -1,4 +1,4 @@
-// Every engine, with what it needs and what it costs. Nothing else decides whether an engine can run a recipe.
+// Every engine, with what it needs and what it costs.
 #pragma once
 
 #include <cmath>
@@ -34,7 +34,8 @@ struct EngineEntry {
   double (*cost)(const EngineSetup&);
   /// The platform must be of the entry's kind, and outlive the result.
   std::unique_ptr<Learner> (*make)(const EngineSetup&, Platform&);
-  /// Its cost depends on the data and the rate. `auto` runs it beside the cheapest other, and it gives up while it is the slower.
+  /// Its cost depends on the data and the rate. `auto` runs it beside the cheapest other, and it gives up
+  /// while it is the slower.
   bool adaptive = false;
 };
 
@@ -43,8 +44,13 @@ struct EngineChoice {
   const EngineEntry* adaptive = nullptr;
 };
 
-/// The recipe's engine, or those that `auto` stands for. Throws an Error that says why it cannot run, and which can.
+/// The recipe's engine, or those that `auto` stands for. Throws an Error that says why it cannot run, and
+/// which can.
 EngineChoice choose_engines(const EngineSetup& setup);
+
+/// Throws an Error if no device and no net would let the recipe's engine run it, which can be said before any
+/// data is read.
+void require_engine_suits(const Recipe& recipe);
 
 /// The `step` engine of the set-up's device, which runs everything.
 const EngineEntry& step_engine(const EngineSetup& setup);

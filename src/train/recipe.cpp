@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "engine/recipe_names.hpp"
+#include "engine/registry.hpp"
 #include "model/preparation.hpp"
 #include "perceptile/error.hpp"
 
@@ -110,15 +110,7 @@ void Recipe::validate() const {
   at_least("holdout.fold", holdout.fold, 1);
   if (holdout.count == 0 && holdout.fold != 1) throw Error("'holdout.fold' needs a 'holdout.count' above 0");
   between("weight_averaging", weight_averaging, 0, 1);
-  if ((engine == Engine::resident || engine == Engine::sweep) && !online()) {
-    throw Error(
-        fmt::format("the engine '{}' computes on-line SGD: it needs a batch of 1 and sgd without momentum",
-                    name_of(engine_names, engine)));
-  }
-  if (engine == Engine::sweep && std::max(rate.first, rate.last) * optimizer.weight_decay >= 1)
-    throw Error("the engine 'sweep' needs the rate times 'optimizer.weight_decay' to be below 1");
-  if (engine == Engine::resident && optimizer.weight_decay != 0)
-    throw Error("the engine 'resident' has no weight decay; choose auto, sweep or step");
+  require_engine_suits(*this);
 }
 
 }  // namespace perceptile

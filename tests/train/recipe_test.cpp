@@ -125,7 +125,7 @@ TEST_CASE("a bad recipe is refused with the key and the cause") {
       {R"({"deformation": {"gamma": [0, 100]}})", "'deformation.gamma' must be from 0 to 90"},
       {R"({"rate": {"last": 0}})", "'rate.last' must be above 0"},
       {R"({"optimizer": {"kind": "adamw", "momentum": 0.9}})", "'optimizer.momentum' belongs to sgd"},
-      {R"({"engine": "sweep", "batch": 2})", "'sweep' computes on-line SGD"},
+      {R"({"engine": "sweep", "batch": 2})", "'sweep' needs on-line SGD"},
       {R"({"engine": "resident", "optimizer": {"weight_decay": 0.1}})", "'resident' has no weight decay"},
       {R"({"engine": "sweep", "optimizer": {"weight_decay": 2000}})", "'sweep' needs the rate times"},
       {R"([1])", "must be a JSON object"},

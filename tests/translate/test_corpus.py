@@ -203,7 +203,7 @@ def test_a_habit_is_understood(tmp_path, name):
         assert_verified(file)
 
 
-@pytest.mark.parametrize("operation", OPERATIONS if IS_WHOLE else ["activation-forward"])
+@pytest.mark.parametrize("operation", OPERATIONS if IS_WHOLE else ["activation-forward", "loss"])
 def test_a_reference_loop_becomes_a_kernel_of_the_abi(tmp_path, operation):
     header, function = OPERATIONS[operation]
     source, bundle = ROOT / "kernels" / "reference" / f"{header}.hpp", tmp_path / "bundle"

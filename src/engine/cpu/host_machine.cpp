@@ -61,9 +61,10 @@ class HostMachine final : public abi::Machine {
   void loss_gradient(const perceptile_loss_args& args, reference::Targets targets) const override {
     for (std::int64_t row = 0; row < args.dims.rows; ++row) {
       float unused = 0;
-      reference::loss_and_delta(1, args.dims.outputs, Loss{args.dims.variant}, Activation{args.dims.activation}, args.smoothing, args.scale,
-                                static_cast<const float*>(args.z.data) + row * args.z.ld, targets.from(row), &unused,
-                                static_cast<float*>(args.delta.data) + row * args.delta.ld);
+      reference::loss_toward(1, args.dims.outputs, Loss{args.dims.variant}, Activation{args.dims.activation},
+                             args.smoothing, args.scale,
+                             static_cast<const float*>(args.z.data) + row * args.z.ld, targets.from(row),
+                             &unused, static_cast<float*>(args.delta.data) + row * args.delta.ld);
     }
   }
 

@@ -38,7 +38,8 @@ class OnlineLearner final : public HostLearner {
         small_team_(fitted(team, net_)),
         last_(net_.layers() - 1),
         zeros_(1, Index{std::ranges::max(net_.widths)} + 1),
-        partial_scores_{Matrix(small_team_.shares(), net_.classes()), Matrix(small_team_.shares(), net_.classes())},
+        partial_scores_{Matrix(small_team_.shares(), net_.classes()),
+                        Matrix(small_team_.shares(), net_.classes())},
         scores_(small_team_.shares(), net_.classes()),
         last_delta_(small_team_.shares(), net_.classes()) {
     for (int layer = 0; layer < last_; ++layer) {
@@ -112,10 +113,10 @@ class OnlineLearner final : public HostLearner {
     const Hidden& vectors = hidden_[layer];
     const Interval units = units_of_share(layer, share);
     float* z = vectors.slope.data + units.begin;
-    update_and_forward(small_team_.instructions(), weights_of_share(layer, share), vectors.delta.data + units.begin, earlier,
-                       current, z);
-    activate(small_team_.instructions(), net_.activation, units.size(), z, vectors.output.row(sample % 2) + units.begin,
-             z);
+    update_and_forward(small_team_.instructions(), weights_of_share(layer, share),
+                       vectors.delta.data + units.begin, earlier, current, z);
+    activate(small_team_.instructions(), net_.activation, units.size(), z,
+             vectors.output.row(sample % 2) + units.begin, z);
   }
 
   /// Every share works out the same loss, which is quicker than being told.
@@ -123,8 +124,8 @@ class OnlineLearner final : public HostLearner {
     float* scores = scores_.row(share);
     sum_rows(partial_scores_[sample % 2], scores);
     float row_loss = 0;
-    reference::loss_and_delta(1, net_.classes(), net_.loss, net_.output_activation(), recipe_.label_smoothing, -rate_,
-                              scores, batch_.targets.from(sample), &row_loss, last_delta_.row(share));
+    reference::loss_toward(1, net_.classes(), net_.loss, net_.output_activation(), recipe_.label_smoothing,
+                           -rate_, scores, batch_.targets.from(sample), &row_loss, last_delta_.row(share));
     if (share != 0) return;
     batch_.losses[sample] = row_loss;
     std::copy_n(scores, batch_.classes, batch_.scores + sample * batch_.classes);
@@ -145,7 +146,8 @@ class OnlineLearner final : public HostLearner {
     const Hidden& vectors = hidden_[layer];
     const Interval units = units_of_share(layer, share);
     if (layer != last_ - 1) sum_rows(vectors.gradient.with_columns(units), vectors.delta.data + units.begin);
-    for (Index unit = units.begin; unit < units.end; ++unit) vectors.delta.data[unit] *= vectors.slope.data[unit];
+    for (Index unit = units.begin; unit < units.end; ++unit)
+      vectors.delta.data[unit] *= vectors.slope.data[unit];
   }
 
   static void sum_rows(View parts, float* sum) {
@@ -172,6 +174,8 @@ class OnlineLearner final : public HostLearner {
 
 }  // namespace
 
-std::unique_ptr<Learner> make_online_learner(const EngineSetup& setup, Team& team) { return std::make_unique<OnlineLearner>(setup, team); }
+std::unique_ptr<Learner> make_online_learner(const EngineSetup& setup, Team& team) {
+  return std::make_unique<OnlineLearner>(setup, team);
+}
 
 }  // namespace perceptile::cpu

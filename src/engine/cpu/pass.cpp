@@ -69,8 +69,9 @@ void Pass::loss(const Worker& worker, Interval rows) const {
   worker.for_shares([&](int share) {
     const Interval part = part_of(rows.size(), share, team_.shares());
     for (Index row = rows.begin + part.begin; row < rows.begin + part.end; ++row) {
-      reference::loss_and_delta(1, net_.classes(), net_.loss, net_.output_activation(), smoothing_, 1.0F,
-                                z_.back().row(row), batch_.targets.from(row), &batch_.losses[row], delta_.back().row(row));
+      reference::loss_toward(1, net_.classes(), net_.loss, net_.output_activation(), smoothing_, 1.0F,
+                             z_.back().row(row), batch_.targets.from(row), &batch_.losses[row],
+                             delta_.back().row(row));
     }
   });
   worker.sync();

@@ -19,7 +19,8 @@ namespace {
 
 class CpuPlatform final : public Platform {
  public:
-  CpuPlatform(Network network, Recipe recipe, Team team) : network_(std::move(network)), recipe_(std::move(recipe)), team_(team) {}
+  CpuPlatform(Network network, Recipe recipe, Team team)
+      : network_(std::move(network)), recipe_(std::move(recipe)), team_(team) {}
 
   [[nodiscard]] Team& team() { return team_; }
 
@@ -37,15 +38,22 @@ class CpuPlatform final : public Platform {
     for (std::size_t i = 0; i < count; ++i) means[i] = reference::next_mean(means[i], parameters[i], member);
   }
 
-  Batch fetch(const LoadedSplit& split, const Presentation& presentation, Index first, Index rows, perceptile_type /*type*/,
-              abi::Launcher* launcher) override {
+  Batch fetch(const LoadedSplit& split, const Presentation& presentation, Index first, Index rows,
+              perceptile_type /*type*/, abi::Launcher* launcher) override {
     reserve(rows);
     const View inputs = inputs_.corner(rows, network_.inputs());
     const reference::SampleOrder order = presentation.order(recipe_, split.count);
-    Batch batch{.rows = rows, .inputs = inputs.data, .width = network_.inputs(), .pitch = inputs.pitch, .targets = labels_,
-                .scores = scores_.data(), .classes = network_.classes(), .losses = losses_.data()};
+    Batch batch{.rows = rows,
+                .inputs = inputs.data,
+                .width = network_.inputs(),
+                .pitch = inputs.pitch,
+                .targets = labels_,
+                .scores = scores_.data(),
+                .classes = network_.classes(),
+                .losses = losses_.data()};
     if (split.images) {
-      const perceptile_deform_args call = deform_call(split, recipe_, presentation, first, rows, {inputs.data, inputs.pitch}, labels_.data());
+      const perceptile_deform_args call =
+          deform_call(split, recipe_, presentation, first, rows, {inputs.data, inputs.pitch}, labels_.data());
       if (launcher != nullptr && launcher->outside(call) != nullptr) {
         launcher->run(call);
         // They index the scores, so they must not rest on an outside kernel's word.
@@ -54,7 +62,8 @@ class CpuPlatform final : public Platform {
       }
       deform(call, presentation.alike, team_);
     } else {
-      gather(static_cast<const float*>(split.values.get()), inputs.columns, order, first, rows, inputs.data, inputs.pitch);
+      gather(static_cast<const float*>(split.values.get()), inputs.columns, order, first, rows, inputs.data,
+             inputs.pitch);
     }
     if (split.targets.are_labels()) {
       gather(split.targets.labels, 1, order, first, rows, labels_.data(), 1);
@@ -73,20 +82,26 @@ class CpuPlatform final : public Platform {
     for (Index row = 0; row < batch.rows; ++row) {
       const std::span<const float> scores(batch.scores + row * batch.classes, batch.classes);
       tally_.loss += batch.losses[row];
-      tally_.finite = tally_.finite && std::ranges::all_of(scores, [](float score) { return std::isfinite(score); });
-      if (batch.targets.are_labels() && reference::best_class(batch.classes, scores.data()) != batch.targets[row].label) ++tally_.errors;
+      tally_.finite =
+          tally_.finite && std::ranges::all_of(scores, [](float score) { return std::isfinite(score); });
+      if (batch.targets.are_labels() &&
+          reference::best_class(batch.classes, scores.data()) != batch.targets[row].label)
+        ++tally_.errors;
     }
   }
 
  private:
   template <typename T>
-  static void gather(const T* from, Index width, reference::SampleOrder order, Index first, Index rows, T* to, Index pitch) {
-    for (Index row = 0; row < rows; ++row) std::copy_n(from + order[first + row] * width, width, to + row * pitch);
+  static void gather(const T* from, Index width, reference::SampleOrder order, Index first, Index rows, T* to,
+                     Index pitch) {
+    for (Index row = 0; row < rows; ++row)
+      std::copy_n(from + order[first + row] * width, width, to + row * pitch);
   }
 
   void reserve(Index rows) {
     if (rows <= inputs_.rows) return;
-    require_memory(static_cast<double>(rows) * (1.0 * network_.inputs() + network_.classes()), fmt::format("a batch of {}", rows));
+    require_memory(static_cast<double>(rows) * (1.0 * network_.inputs() + network_.classes()),
+                   fmt::format("a batch of {}", rows));
     labels_.resize(rows);
     losses_.resize(rows);
     scores_.resize(rows * network_.classes());
@@ -107,12 +122,15 @@ class CpuPlatform final : public Platform {
 class OutsideLearner final : public abi::StepLearner {
  public:
   OutsideLearner(const abi::Machine& machine, const EngineSetup& setup)
-      : StepLearner(machine, setup, round_up<Index>(chunk_rows(setup.network), setup.recipe.batch)), net_(setup.network), recipe_(setup.recipe) {}
+      : StepLearner(machine, setup, round_up<Index>(chunk_rows(setup.network), setup.recipe.batch)),
+        net_(setup.network),
+        recipe_(setup.recipe) {}
 
   void prepare(Index rows) override {
     const Index step_rows = std::min<Index>(recipe_.batch, rows);
     const double units = std::accumulate(net_.widths.begin(), net_.widths.end(), 0.0);
-    require_memory(static_cast<double>(step_rows) * (4 * units - 3.0 * net_.inputs()), fmt::format("a batch of {}", step_rows));
+    require_memory(static_cast<double>(step_rows) * (4 * units - 3.0 * net_.inputs()),
+                   fmt::format("a batch of {}", step_rows));
     StepLearner::prepare(rows);
   }
 
@@ -120,8 +138,9 @@ class OutsideLearner final : public abi::StepLearner {
   Trained train(const Batch& batch, const StepRates& steps) override {
     const Trained trained = StepLearner::train(batch, steps);
     std::vector<float> deltas(batch.rows * batch.classes);
-    reference::loss_and_delta(batch.rows, batch.classes, net_.loss, net_.output_activation(), recipe_.label_smoothing, 1.0F,
-                              batch.scores, batch.targets, batch.losses, deltas.data());
+    reference::loss_toward(batch.rows, batch.classes, net_.loss, net_.output_activation(),
+                           recipe_.label_smoothing, 1.0F, batch.scores, batch.targets, batch.losses,
+                           deltas.data());
     return trained;
   }
 
@@ -134,7 +153,8 @@ Team& team_of(Platform& platform) { return dynamic_cast<CpuPlatform&>(platform).
 
 }  // namespace
 
-std::unique_ptr<Platform> make_platform(const Network& network, const Recipe& recipe, int threads, InstructionSet set) {
+std::unique_ptr<Platform> make_platform(const Network& network, const Recipe& recipe, int threads,
+                                        InstructionSet set) {
   return std::make_unique<CpuPlatform>(network, recipe, Team(threads, set));
 }
 
