@@ -21,7 +21,7 @@ constexpr const char* layout_names[] = {"nt", "nn", "tn"};
 /// Of the largest value. Each side rounds its result to 8 bits, and the peer's separate epilogue does so
 /// twice.
 constexpr double bf16_bound = 0x1p-5;
-constexpr double fp32_bound = 1e-4;
+constexpr double fp32_product_bound = 1e-4;
 
 double flops(Shape shape) { return 2.0 * shape.rows * shape.cols * shape.depth; }
 int calls_for(Shape shape) { return std::clamp(static_cast<int>(4e11 / flops(shape)), 2, 40); }
@@ -128,7 +128,7 @@ class Table {
       const auto timings = testbed::time_in_turns(
           stream_, {ours, blas_.fastest(in.into(in.theirs), PERCEPTILE_FP32, stream_, 1)}, 2);
       line("fp32", L, shape, timings,
-           difference<float>(in.ours.all(), in.theirs.all(), stream_) <= fp32_bound);
+           difference<float>(in.ours.all(), in.theirs.all(), stream_) <= fp32_product_bound);
     });
   }
 

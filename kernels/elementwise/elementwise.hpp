@@ -26,11 +26,12 @@ struct LossSettings {
 
 /// delta = scale * the gradient of each row's loss.
 template <typename T>
-void loss_gradient(const LossSettings& settings, Global<const float> scores, Targets targets, float scale, Global<T> delta, cudaStream_t stream);
+void loss_gradient(const LossSettings& settings, Global<const float> scores, Targets targets, float scale,
+                   Global<T> delta, cudaStream_t stream);
 
 struct Tally {
   double loss;
-  std::int64_t errors;  ///< none unless the targets are labels
+  std::int64_t errors;     ///< none unless the targets are labels
   std::int64_t overflows;  ///< scores that are not finite
 };
 constexpr int tally_parts = 128;
@@ -53,10 +54,11 @@ void convert(Global<const float> from, Global<T> to, cudaStream_t stream);
 template <typename T>
 void convert_back(Global<const T> from, Global<float> to, cudaStream_t stream);
 
-/// Row i of `to` becomes the row of `from` at position `first` + i of the order, rounded to `T`. From fp32 to fp32
-/// every bit is kept, so it serves labels too.
+/// Row i of `to` becomes the row of `from` at position `first` + i of the order, rounded to `T`. From fp32 to
+/// fp32 every bit is kept, so it serves labels too.
 template <typename T>
-void gather(Global<const float> from, reference::SampleOrder order, std::int64_t first, Global<T> to, cudaStream_t stream);
+void gather(Global<const float> from, reference::SampleOrder order, std::int64_t first, Global<T> to,
+            cudaStream_t stream);
 
 template <typename T>
 void fill(Global<T> matrix, float value, cudaStream_t stream);

@@ -28,15 +28,16 @@ __device__ inline Softmax softmax_of(const float* z, int classes, int lanes) {
 /// after the last read of z[k], and returns their part of the loss. The whole warp must call; a group with no
 /// row passes 0 classes.
 template <typename Emit>
-__device__ float row_loss(const LossSettings& settings, const float* z, int classes, reference::RowTarget wanted, int lanes,
-                          Emit emit) {
+__device__ float row_loss(const LossSettings& settings, const float* z, int classes,
+                          reference::RowTarget wanted, int lanes, Emit emit) {
   const int first = tile::lane() & (lanes - 1);
   const float off = __fdividef(settings.smoothing, static_cast<float>(classes));
   const float on = 1 - settings.smoothing + off;
   float loss = 0;
   const auto each_term = [&](Loss kind, auto term_of) {
     for (int k = first; k < classes; k += lanes) {
-      const reference::LossTerm<float> term = term_of(z[k], reference::target_value(kind, wanted, k, k == wanted.label ? on : off));
+      const reference::LossTerm<float> term =
+          term_of(z[k], reference::target_value(kind, wanted, k, k == wanted.label ? on : off));
       loss += term.loss;
       emit(k, term.delta);
     }

@@ -104,7 +104,8 @@ void train_resident(const gemm::Card& card, const ResidentPlan& plan, const Resi
   const auto try_each = [&](auto... compiled) {
     return ((compiled.plan == plan && (launch(compiled, plan, call, stream), true)) || ...);
   };
-  if (card.path == gemm::Path::wgmma && call.activation == Activation::scaled_tanh && call.targets.are_labels() &&
+  if (card.path == gemm::Path::wgmma && call.activation == Activation::scaled_tanh &&
+      call.targets.are_labels() &&
       try_each(PaperPlan<1000, 500>{}, PaperPlan<1500, 1000, 500>{}, PaperPlan<2000, 1500, 1000, 500>{},
                PaperPlan<2500, 2000, 1500, 1000, 500>{},
                PaperPlan<1000, 1000, 1000, 1000, 1000, 1000, 1000, 1000, 1000>{})) {

@@ -13,8 +13,9 @@ struct RowTarget {
   const float* values = nullptr;  ///< one for each output; if given, the label does not count
 };
 
-/// A view, in the memory of whichever device reads it. Under squared error, floats are the wanted outputs. Under
-/// cross-entropy they are probabilities, whose sum is 1 in each row. Label smoothing does not change them.
+/// A view, in the memory of whichever device reads it. Under squared error, floats are the wanted outputs.
+/// Under cross-entropy they are probabilities, whose sum is 1 in each row. Label smoothing does not change
+/// them.
 struct Targets {
   const std::int32_t* labels = nullptr;
   const float* values = nullptr;
@@ -23,7 +24,8 @@ struct Targets {
   Targets() = default;
   PERCEPTILE_PORTABLE Targets(const std::int32_t* row_labels) : labels(row_labels) {}
   Targets(const std::vector<std::int32_t>& row_labels) : labels(row_labels.data()) {}
-  PERCEPTILE_PORTABLE Targets(const float* matrix, std::int64_t row_pitch) : values(matrix), pitch(row_pitch) {}
+  PERCEPTILE_PORTABLE Targets(const float* matrix, std::int64_t row_pitch)
+      : values(matrix), pitch(row_pitch) {}
 
   [[nodiscard]] PERCEPTILE_PORTABLE bool are_labels() const { return values == nullptr; }
   /// The rows from `first` on.

@@ -1,4 +1,5 @@
-// The one driver of the engines. It keeps a net's state on a device, cuts passes into batches and hands them to an engine.
+// The one driver of the engines. It keeps a net's state on a device, cuts passes into batches and hands them
+// to an engine.
 #pragma once
 
 #include <cstdint>
@@ -38,12 +39,15 @@ enum class Weights : std::uint8_t { current, best };
 
 class Backend {
  public:
-  /// Throws an Error, before anything large is allocated, if the recipe's engine cannot run here or the host lacks the memory.
-  Backend(Network network, Recipe recipe, std::unique_ptr<Platform> platform, std::vector<Kernel> kernels = {});
+  /// Throws an Error, before anything large is allocated, if the recipe's engine cannot run here or the host
+  /// lacks the memory.
+  Backend(Network network, Recipe recipe, std::unique_ptr<Platform> platform,
+          std::vector<Kernel> kernels = {});
   Backend(const Backend&) = delete;
   Backend& operator=(const Backend&) = delete;
 
-  /// Must be called before any training or scoring. An empty `best` means `parameters`, and empty `moments` zeros.
+  /// Must be called before any training or scoring. An empty `best` means `parameters`, and empty `moments`
+  /// zeros.
   void restore(const BackendState& state);
   [[nodiscard]] BackendState state();
   [[nodiscard]] std::vector<float> parameters(Weights which);
@@ -60,9 +64,10 @@ class Backend {
   /// `digits` says that class k is the digit k. The split must outlive the result.
   [[nodiscard]] std::unique_ptr<LoadedSplit> load(const Split& split, bool digits);
 
-  /// Trains on positions [first, first + count) of `epoch`'s order, deformed as the recipe says. `first` is a multiple of the
-  /// batch size. `rates` is as in `StepRates`.
-  PassTotals train(const LoadedSplit& split, int epoch, std::int64_t first, std::int64_t count, std::span<const float> rates);
+  /// Trains on positions [first, first + count) of `epoch`'s order, deformed as the recipe says. `first` is a
+  /// multiple of the batch size. `rates` is as in `StepRates`.
+  PassTotals train(const LoadedSplit& split, int epoch, std::int64_t first, std::int64_t count,
+                   std::span<const float> rates);
   /// Trains on the caller's rows, [labels.size(), inputs], in the order given and in the recipe's batches.
   PassTotals train_rows(std::span<const float> inputs, std::span<const std::int32_t> labels, float rate);
   /// The same with a float for each output of each row, as `Targets` describes.
@@ -70,11 +75,11 @@ class Backend {
 
   /// The last layer's values before any squashing, [count, classes], for the undeformed split.
   [[nodiscard]] std::vector<float> scores(const LoadedSplit& split, Weights which, Accuracy accuracy);
-  /// The same in fp32 with the current parameters, but with every image deformed alike: as the recipe deforms sample 0 in
-  /// `epoch`, and never by the narrow angle.
+  /// The same in fp32 with the current parameters, but with every image deformed alike: as the recipe deforms
+  /// sample 0 in `epoch`, and never by the narrow angle.
   [[nodiscard]] std::vector<float> deformed_scores(const LoadedSplit& split, int epoch);
-  /// How many undeformed rows have their first highest score at another class than their label, with the current parameters.
-  /// Nothing, if a score is not finite.
+  /// How many undeformed rows have their first highest score at another class than their label, with the
+  /// current parameters. Nothing, if a score is not finite.
   [[nodiscard]] std::optional<std::int64_t> errors(const LoadedSplit& split, Accuracy accuracy);
 
  private:
@@ -93,8 +98,12 @@ class Backend {
   };
 
   [[nodiscard]] EngineSetup setup() const;
-  [[nodiscard]] bool adaptive_leads() const { return adaptive_.learner && adaptive_.learner->beats_fallback(); }
-  [[nodiscard]] Learner& tuned_learner() const { return *(adaptive_.learner ? adaptive_ : fallback_).learner; }
+  [[nodiscard]] bool adaptive_leads() const {
+    return adaptive_.learner && adaptive_.learner->beats_fallback();
+  }
+  [[nodiscard]] Learner& tuned_learner() const {
+    return *(adaptive_.learner ? adaptive_ : fallback_).learner;
+  }
 
   [[nodiscard]] Array allocate(std::size_t size) const;
   [[nodiscard]] std::vector<float> download(const Array& array) const;
@@ -105,11 +114,12 @@ class Backend {
 
   [[nodiscard]] LoadedSplit load_table(std::span<const float> inputs, std::size_t rows) const;
   void add_labels(LoadedSplit& split, std::span<const std::int32_t> labels) const;
-  PassTotals pass(const LoadedSplit& split, const Presentation& presentation, std::int64_t first, std::int64_t count,
-                  std::span<const float> rates);
+  PassTotals pass(const LoadedSplit& split, const Presentation& presentation, std::int64_t first,
+                  std::int64_t count, std::span<const float> rates);
   template <typename Use>
   void score_batches(const LoadedSplit& split, const Presentation& presentation, Learner& scorer, Use use);
-  std::vector<float> all_scores(const LoadedSplit& split, const Presentation& presentation, Weights which, Accuracy accuracy);
+  std::vector<float> all_scores(const LoadedSplit& split, const Presentation& presentation, Weights which,
+                                Accuracy accuracy);
 
   Network network_;
   Recipe recipe_;
@@ -122,7 +132,7 @@ class Backend {
 
   Slot fallback_;
   Slot adaptive_;
-  Slot scorer_;                 ///< `step` without outside kernels, made when no other engine can score as asked
+  Slot scorer_;  ///< `step` without outside kernels, made when no other engine can score as asked
   Learner* unstored_ = nullptr;  ///< has newer weights than the flat ones
 };
 

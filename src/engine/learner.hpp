@@ -28,10 +28,10 @@ struct FlatWeights {
 struct Batch {
   std::int64_t rows = 0;
   perceptile_type type = PERCEPTILE_FP32;  ///< of the inputs
-  void* inputs = nullptr;                  ///< padded as the device's engines expect, with the bias's column of ones
+  void* inputs = nullptr;  ///< padded as the device's engines expect, with the bias's column of ones
   int width = 0;
   std::int64_t pitch = 0;
-  Targets targets{};                        ///< floats have no padding
+  Targets targets{};        ///< floats have no padding
   float* scores = nullptr;  ///< [rows, classes]: room for the last layer's values, before any squashing
   int classes = 0;
   float* losses = nullptr;  ///< [rows], on the CPU alone: its engines have each row's loss at hand
@@ -103,8 +103,8 @@ class Learner {
 
   /// Announces a data set's length. An outside kernel may serve nothing but its last, short step.
   virtual void prepare(std::int64_t /*rows*/) {}
-  /// Trains on the rows in order, and leaves each one's scores from before its update. It trains on all of them, unless it
-  /// is `sweep` and gives up.
+  /// Trains on the rows in order, and leaves each one's scores from before its update. It trains on all of
+  /// them, unless it is `sweep` and gives up.
   virtual Trained train(const Batch& batch, const StepRates& steps) = 0;
 
   [[nodiscard]] virtual bool can_score(Accuracy /*accuracy*/) const { return false; }
@@ -115,7 +115,8 @@ class Learner {
 
   /// An engine whose speed depends on the data says here whether it was the faster when it last trained.
   [[nodiscard]] virtual bool beats_fallback() const { return true; }
-  /// What it has learnt about the data beside the weights, for a checkpoint. What it cannot read starts afresh.
+  /// What it has learnt about the data beside the weights, for a checkpoint. What it cannot read starts
+  /// afresh.
   [[nodiscard]] virtual std::vector<std::int64_t> tuning() const { return {}; }
   virtual void restore_tuning(std::span<const std::int64_t> /*saved*/) {}
 };

@@ -24,7 +24,8 @@ struct LoadedSplit {
   };
 
   std::int64_t count = 0;
-  std::optional<Images> images{};  ///< without them it is a table, whose rows of floats are the net's inputs as they are
+  std::optional<Images>
+      images{};  ///< without them it is a table, whose rows of floats are the net's inputs as they are
   std::shared_ptr<const void> values{};
   reference::Targets targets{};  ///< labels, unless it is a table
   std::shared_ptr<const void> target_memory{};
@@ -34,15 +35,20 @@ struct LoadedSplit {
     const bool floats = std::holds_alternative<std::vector<float>>(split.pixels);
     const void* pixels = std::visit([](const auto& all) -> const void* { return all.data(); }, split.pixels);
     return {.count = std::ssize(split.labels),
-            .images = Images{.type = floats ? PERCEPTILE_FP32 : PERCEPTILE_UINT8, .height = split.height, .width = split.width, .digits = digits},
+            .images = Images{.type = floats ? PERCEPTILE_FP32 : PERCEPTILE_UINT8,
+                             .height = split.height,
+                             .width = split.width,
+                             .digits = digits},
             .values = {std::shared_ptr<void>(), pixels},
             .targets = split.labels};
   }
 };
 
 struct Presentation {
-  std::optional<int> epoch{};  ///< with one, the samples are shuffled, and images deformed, as the recipe says
-  bool alike = false;          ///< keeps the order, and gives every image the draws of sample 0, which the ABI cannot ask for
+  std::optional<int>
+      epoch{};  ///< with one, the samples are shuffled, and images deformed, as the recipe says
+  bool alike =
+      false;  ///< keeps the order, and gives every image the draws of sample 0, which the ABI cannot ask for
 
   [[nodiscard]] reference::SampleOrder order(const Recipe& recipe, std::int64_t count) const {
     return {.seed = recipe.seed,
@@ -53,8 +59,9 @@ struct Presentation {
 };
 
 /// The call that writes positions [first, first + rows) of a split of images to `output` and `labels`.
-inline perceptile_deform_args deform_call(const LoadedSplit& split, const Recipe& recipe, const Presentation& presentation,
-                                          std::int64_t first, std::int64_t rows, perceptile_output output, std::int32_t* labels) {
+inline perceptile_deform_args deform_call(const LoadedSplit& split, const Recipe& recipe,
+                                          const Presentation& presentation, std::int64_t first,
+                                          std::int64_t rows, perceptile_output output, std::int32_t* labels) {
   const LoadedSplit::Images& images = split.images.value();
   const InputMapping& grid = recipe.input;
   return {.dims = {.rows = rows,
@@ -62,24 +69,25 @@ inline perceptile_deform_args deform_call(const LoadedSplit& split, const Recipe
                    .outputs = std::int64_t{grid.height} * grid.width,
                    .activation = PERCEPTILE_IDENTITY,
                    .variant = images.type},
-      .images = split.values.get(),
-      .labels = split.targets.labels,
-      .output = output,
-      .output_labels = labels,
-      .count = split.count,
-      .first = first,
-      .height = images.height,
-      .width = images.width,
-      .grid_height = grid.height,
-      .grid_width = grid.width,
-      .seed = recipe.seed,
-      .epoch = presentation.epoch.value_or(0),
-      .shuffle = presentation.order(recipe, split.count).shuffle ? 1 : 0,
-      .digits = images.digits && !presentation.alike ? 1 : 0,
-      .scale = grid.scale,
-      .offset = grid.offset,
-      .deformation = reference::to_abi(presentation.epoch ? recipe.deformation : Deformation{.enabled = false}),
-      .interpolation = static_cast<std::int32_t>(grid.interpolation)};
+          .images = split.values.get(),
+          .labels = split.targets.labels,
+          .output = output,
+          .output_labels = labels,
+          .count = split.count,
+          .first = first,
+          .height = images.height,
+          .width = images.width,
+          .grid_height = grid.height,
+          .grid_width = grid.width,
+          .seed = recipe.seed,
+          .epoch = presentation.epoch.value_or(0),
+          .shuffle = presentation.order(recipe, split.count).shuffle ? 1 : 0,
+          .digits = images.digits && !presentation.alike ? 1 : 0,
+          .scale = grid.scale,
+          .offset = grid.offset,
+          .deformation =
+              reference::to_abi(presentation.epoch ? recipe.deformation : Deformation{.enabled = false}),
+          .interpolation = static_cast<std::int32_t>(grid.interpolation)};
 }
 
 }  // namespace perceptile

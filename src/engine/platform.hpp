@@ -1,4 +1,5 @@
-// What the driver asks of a device, beside its engines: memory, batches and totals. cpu/ and cuda/ each implement it.
+// What the driver asks of a device, beside its engines: memory, batches and totals. cpu/ and cuda/ each
+// implement it.
 #pragma once
 
 #include <cstddef>
@@ -42,10 +43,10 @@ class Platform {
   /// Takes the parameters into their running means, as number `member`.
   virtual void add_to_mean(const float* parameters, int member, float* means, std::size_t count) const = 0;
 
-  /// Positions [first, first + rows) of the split as `presentation` shows it. They stay valid until the next call. Images go to
-  /// an outside kernel of the `launcher`, if it has one for them.
-  virtual Batch fetch(const LoadedSplit& split, const Presentation& presentation, std::int64_t first, std::int64_t rows,
-                      perceptile_type type, abi::Launcher* launcher) = 0;
+  /// Positions [first, first + rows) of the split as `presentation` shows it. They stay valid until the next
+  /// call. Images go to an outside kernel of the `launcher`, if it has one for them.
+  virtual Batch fetch(const LoadedSplit& split, const Presentation& presentation, std::int64_t first,
+                      std::int64_t rows, perceptile_type type, abi::Launcher* launcher) = 0;
 
   virtual void clear_tally() = 0;
   virtual void add_to_tally(const Batch& batch) = 0;

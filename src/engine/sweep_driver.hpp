@@ -1,5 +1,5 @@
-// The part of the `sweep` engine that the CPU and the GPU share: it cuts a batch into walks, and picks each one's block length.
-// docs/internals/online-backprop.md explains the engine.
+// The part of the `sweep` engine that the CPU and the GPU share: it cuts a batch into walks, and picks each
+// one's block length. docs/internals/online-backprop.md explains the engine.
 #pragma once
 
 #include "engine/learner.hpp"
@@ -40,12 +40,15 @@ class SweepDriver : public Base {
 
   [[nodiscard]] bool beats_fallback() const override { return memory_.ahead; }
   [[nodiscard]] std::vector<std::int64_t> tuning() const override { return memory_.saved(); }
-  void restore_tuning(std::span<const std::int64_t> saved) override { memory_ = online::SweepMemory::restored(saved); }
+  void restore_tuning(std::span<const std::int64_t> saved) override {
+    memory_ = online::SweepMemory::restored(saved);
+  }
 
  private:
   /// How many of the `left` rows to train before the block length is reconsidered.
   [[nodiscard]] virtual int rows_in_walk(const online::SweepMemory& memory, int left) const = 0;
-  /// Takes `blocks` to their end over the first rows of the batch. False if a single sample overflows before that.
+  /// Takes `blocks` to their end over the first rows of the batch. False if a single sample overflows before
+  /// that.
   virtual bool walk(online::BlockWalk& blocks, const Batch& batch, float rate) = 0;
 
   online::BlockCosts costs_;

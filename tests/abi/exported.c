@@ -1,4 +1,5 @@
-/* ReLU as a shared object: for the host, marked as for a GPU, of a later ABI, with no descriptor, or with a shorter one. */
+/* ReLU as a shared object: for the host, marked as for a GPU, of a later ABI, with no descriptor, or with a
+ * shorter one. */
 #include "perceptile/kernel_abi.h"
 
 #ifdef KIND_HOST
@@ -8,8 +9,9 @@ const int perceptile_shim = 1;
 #ifdef KIND_SHORT
 /* Ones follow it, which a reader of the whole structure would take for activations. */
 #define perceptile_exported_kernel whole_descriptor
-__asm__(".globl perceptile_exported_kernel\n.type perceptile_exported_kernel, @object\n"
-        ".set perceptile_exported_kernel, whole_descriptor\n.size perceptile_exported_kernel, 56");
+__asm__(
+    ".globl perceptile_exported_kernel\n.type perceptile_exported_kernel, @object\n"
+    ".set perceptile_exported_kernel, whole_descriptor\n.size perceptile_exported_kernel, 56");
 __attribute__((visibility("hidden"))) extern const perceptile_kernel whole_descriptor;
 #endif
 

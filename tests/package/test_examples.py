@@ -66,7 +66,8 @@ def test_pytorch_predicts_the_same_from_a_saved_model(activation, interpolation,
     grid = {"height": 17, "width": 31, "scale": 3, "offset": -0.5, "interpolation": interpolation}
     recipe = {"activation": activation, "input": grid, "initialization": {"kind": "fan-in"}}
     Path("recipe.json").write_text(json.dumps(recipe | {"layers": [33, 17], "loss": "cross-entropy"}))
-    flags = ["--recipe", "recipe.json", "--data", "sample", "--lr", 0.003, "--no-deform", "--json"]
+    rate = 0.1 if activation == "sigmoid" else 0.003  # its slope is at most a quarter
+    flags = ["--recipe", "recipe.json", "--data", "sample", "--lr", rate, "--no-deform", "--json"]
     model = json.loads(run(PROGRAM, "train", *flags))["model"]
     output = run(*python_with_torch, EXAMPLES / "in_pytorch.py", model, SAMPLE / "test-images-idx3-ubyte.gz")
     labels = np.array(output.split(), np.uint8)

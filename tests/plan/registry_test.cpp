@@ -6,7 +6,7 @@
 namespace perceptile::test {
 namespace {
 
-constexpr gemm::Card hopper{
+constexpr gemm::Card h200{
     .multiprocessors = 132, .shared_bytes = 227 * 1024, .l2_bytes = 50 << 20, .path = gemm::Path::wgmma};
 constexpr gemm::Card turing{.multiprocessors = 40, .shared_bytes = 64 * 1024, .l2_bytes = 4 << 20};
 
@@ -16,26 +16,26 @@ EngineChoice choice(const Recipe& recipe, std::optional<gemm::Card> card) {
 
 TEST_CASE("auto takes the cheapest engine that can run the recipe") {
   Recipe recipe;
-  CHECK(choice(recipe, hopper).fallback->id == Engine::resident);
-  CHECK(choice(recipe, hopper).adaptive->id == Engine::sweep);
+  CHECK(choice(recipe, h200).fallback->id == Engine::resident);
+  CHECK(choice(recipe, h200).adaptive->id == Engine::sweep);
   CHECK(choice(recipe, turing).adaptive == nullptr);
   CHECK(choice(recipe, {}).fallback->id == Engine::step);
   CHECK(choice(recipe, {}).adaptive == nullptr);
   recipe.optimizer.weight_decay = 1e-4F;
-  CHECK(choice(recipe, hopper).fallback->id == Engine::step);
+  CHECK(choice(recipe, h200).fallback->id == Engine::step);
   recipe.batch = 64;
-  CHECK(choice(recipe, hopper).fallback->id == Engine::batch);
-  CHECK(choice(recipe, hopper).adaptive == nullptr);
+  CHECK(choice(recipe, h200).fallback->id == Engine::batch);
+  CHECK(choice(recipe, h200).adaptive == nullptr);
   CHECK(choice(recipe, turing).fallback->id == Engine::step);
 }
 
 TEST_CASE("an engine that cannot run says why and names those that can") {
   Recipe recipe;
   recipe.engine = Engine::sweep;
-  CHECK(choice(recipe, hopper).adaptive == nullptr);
+  CHECK(choice(recipe, h200).adaptive == nullptr);
   CHECK_THROWS_WITH(choice(recipe, turing), mentions("8.0 or later; choose from auto, step, resident"));
   recipe.batch = 8;
-  CHECK_THROWS_WITH(choice(recipe, hopper), mentions("no momentum; choose from auto, step, batch"));
+  CHECK_THROWS_WITH(choice(recipe, h200), mentions("no momentum; choose from auto, step, batch"));
 }
 
 }  // namespace

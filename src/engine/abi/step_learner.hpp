@@ -8,8 +8,8 @@
 
 namespace perceptile::abi {
 
-/// The `step` engine as a sequence of ABI calls, on the CPU or on a GPU. It works on the flat weights in place. Of the outside
-/// kernels, one for a layer's operation comes before a GEMM.
+/// The `step` engine as a sequence of ABI calls, on the CPU or on a GPU. It works on the flat weights in
+/// place. Of the outside kernels, one for a layer's operation comes before a GEMM.
 class StepLearner : public Learner {
  public:
   StepLearner(const Machine& machine, const EngineSetup& setup, std::int64_t max_rows);

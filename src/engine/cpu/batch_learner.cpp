@@ -24,7 +24,8 @@ class BatchLearner final : public HostLearner {
         pass.forward(worker, weights_, rows);
         pass.loss(worker, rows);
         pass.backward(worker, weights_, rows);
-        const Constants constants = reference::step_constants<float>(recipe_.optimizer, step.rate, step.number);
+        const Constants constants =
+            reference::step_constants<float>(recipe_.optimizer, step.rate, step.number);
         worker.for_shares([&](int share) {
           for (int layer = 0; layer < net_.layers(); ++layer) update(pass, rows, constants, layer, share);
         });
@@ -37,8 +38,7 @@ class BatchLearner final : public HostLearner {
 
  private:
   void update(const Pass& pass, Interval rows, Constants constants, int layer, int share) const {
-    const Tile tile =
-        tile_of(weights_[layer].rows, weights_[layer].columns, share, team_.shares());
+    const Tile tile = tile_of(weights_[layer].rows, weights_[layer].columns, share, team_.shares());
     const View weights = tile.of(weights_[layer]);
     const float mean = 1 / static_cast<float>(rows.size());
     if (moments_.empty()) {
@@ -74,6 +74,8 @@ class BatchLearner final : public HostLearner {
 
 }  // namespace
 
-std::unique_ptr<Learner> make_batch_learner(const EngineSetup& setup, Team& team) { return std::make_unique<BatchLearner>(setup, team); }
+std::unique_ptr<Learner> make_batch_learner(const EngineSetup& setup, Team& team) {
+  return std::make_unique<BatchLearner>(setup, team);
+}
 
 }  // namespace perceptile::cpu

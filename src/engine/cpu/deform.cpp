@@ -30,7 +30,11 @@ void each_pixel(int height, int width, Visit visit) {
 class Deformer {
  public:
   Deformer(const perceptile_deform_args& call, bool alike)
-      : call_(call), alike_(alike), limits_(reference::from_abi(call.deformation)), height_(static_cast<int>(call.height)), width_(static_cast<int>(call.width)),
+      : call_(call),
+        alike_(alike),
+        limits_(reference::from_abi(call.deformation)),
+        height_(static_cast<int>(call.height)),
+        width_(static_cast<int>(call.width)),
         grid_(reference::grid_of(call)),
         frames_(2, FramedImage::size(grid_.interpolation, height_, width_)),
         to_image_(reference::Resize::of(height_, width_, grid_)),
@@ -84,10 +88,8 @@ class Deformer {
 
   /// Draws the warp and its field, and works out where in the image each pixel of the grid is looked up.
   void draw_warp(std::uint32_t sample) {
-    const reference::DrawKey key{call_.seed, static_cast<std::uint32_t>(call_.epoch),
-                                 alike_ ? 0 : sample};
-    const bool narrow =
-        call_.digits != 0 && reference::has_narrow_angle(call_.labels[sample]);
+    const reference::DrawKey key{call_.seed, static_cast<std::uint32_t>(call_.epoch), alike_ ? 0 : sample};
+    const bool narrow = call_.digits != 0 && reference::has_narrow_angle(call_.labels[sample]);
     warp_ = reference::draw_warp(limits_, key, narrow);
     field_.draw(key, warp_.sigma);
 
@@ -154,8 +156,10 @@ std::uint32_t Epoch::sample(Index position) const {
 }
 
 void deform(const perceptile_deform_args& call, bool alike, Team& team) {
-  const reference::SampleOrder order{.seed = call.seed, .epoch = static_cast<std::uint32_t>(call.epoch),
-                                     .count = static_cast<std::uint32_t>(call.count), .shuffle = call.shuffle != 0};
+  const reference::SampleOrder order{.seed = call.seed,
+                                     .epoch = static_cast<std::uint32_t>(call.epoch),
+                                     .count = static_cast<std::uint32_t>(call.count),
+                                     .shuffle = call.shuffle != 0};
   std::vector<Deformer> deformers;
   deformers.reserve(team.shares());
   for (int share = 0; share < team.shares(); ++share) deformers.emplace_back(call, alike);
@@ -166,18 +170,23 @@ void deform(const perceptile_deform_args& call, bool alike, Team& team) {
         const Interval rows = part_of(call.dims.rows, share, team.shares());
         vectorised(team.instructions(), [&](auto /*lanes*/) {
           for (Index row = rows.begin; row < rows.end; ++row)
-            deformers[share].write(pixels, order[call.first + row], static_cast<float*>(call.output.data) + row * call.output.ld);
+            deformers[share].write(pixels, order[call.first + row],
+                                   static_cast<float*>(call.output.data) + row * call.output.ld);
         });
       });
     });
   };
-  call.dims.variant == PERCEPTILE_FP32 ? deform_all(static_cast<const float*>(call.images)) : deform_all(static_cast<const std::uint8_t*>(call.images));
+  call.dims.variant == PERCEPTILE_FP32 ? deform_all(static_cast<const float*>(call.images))
+                                       : deform_all(static_cast<const std::uint8_t*>(call.images));
 }
 
 void deform(const Epoch& epoch, Index first, View inputs, Team& team) {
-  if (first < 0 || first + inputs.rows > std::ssize(epoch.split->labels)) throw Error("samples were asked for beyond the end of the split");
+  if (first < 0 || first + inputs.rows > std::ssize(epoch.split->labels))
+    throw Error("samples were asked for beyond the end of the split");
   const LoadedSplit images = LoadedSplit::of_images(*epoch.split, epoch.digits);
-  deform(deform_call(images, *epoch.recipe, {.epoch = epoch.number}, first, inputs.rows, {inputs.data, inputs.pitch}, nullptr), false, team);
+  deform(deform_call(images, *epoch.recipe, {.epoch = epoch.number}, first, inputs.rows,
+                     {inputs.data, inputs.pitch}, nullptr),
+         false, team);
 }
 
 void deform(const Epoch& epoch, Index first, std::span<float> inputs, int threads) {

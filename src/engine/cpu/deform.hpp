@@ -17,7 +17,7 @@ struct Epoch {
   const Split* split;
   const Recipe* recipe;
   int number;
-  bool digits;         ///< class k is the digit k, so 1 and 7 get the narrow angle
+  bool digits;  ///< class k is the digit k, so 1 and 7 get the narrow angle
 
   /// The index in the split of the sample at `position`.
   [[nodiscard]] std::uint32_t sample(Index position) const;

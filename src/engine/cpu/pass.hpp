@@ -13,11 +13,14 @@
 
 namespace perceptile::cpu {
 
-/// One value for each parameter of a net. A layer is [outputs, inputs + 1], with the biases as its last column.
+/// One value for each parameter of a net. A layer is [outputs, inputs + 1], with the biases as its last
+/// column.
 using Layers = std::vector<Matrix>;
 
 /// With the column of ones.
-inline View inputs_of(const Batch& batch) { return {static_cast<float*>(batch.inputs), batch.rows, batch.width + 1, batch.pitch}; }
+inline View inputs_of(const Batch& batch) {
+  return {static_cast<float*>(batch.inputs), batch.rows, batch.width + 1, batch.pitch};
+}
 
 /// Functions that take a `Worker` are called by the whole team, and return when all of it is done. `rows`
 /// picks from the bound batch, and tiles are measured from its start.
@@ -35,7 +38,9 @@ class Pass {
   void bind(const Batch& batch) { batch_ = batch; }
 
   /// With the column of ones.
-  [[nodiscard]] View input(int layer, Interval rows) const { return (layer == 0 ? inputs_of(batch_) : View(outputs_[layer - 1])).with_rows(rows); }
+  [[nodiscard]] View input(int layer, Interval rows) const {
+    return (layer == 0 ? inputs_of(batch_) : View(outputs_[layer - 1])).with_rows(rows);
+  }
   [[nodiscard]] View delta(int layer, Interval rows) const { return delta_[layer].with_rows(rows); }
   [[nodiscard]] View slopes(int hidden_layer, Interval rows) const {
     return z_[hidden_layer].with_rows(rows);
@@ -66,7 +71,7 @@ class Pass {
   const Team& team_;
   Batch batch_;
   std::vector<Matrix> outputs_;  ///< of the hidden layers
-  std::vector<Matrix> z_;  ///< a hidden layer's gives way to its slopes
+  std::vector<Matrix> z_;        ///< a hidden layer's gives way to its slopes
   std::vector<Matrix> delta_;
 };
 

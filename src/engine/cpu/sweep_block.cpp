@@ -41,7 +41,8 @@ Verdict SweepBlock::converge(BlockWalk& walk, const Layers& weights, float rate)
       if (walk.block_sweeps > 0) backward(worker, weights);
       forward(worker, weights, walk);
     });
-    if (const Verdict verdict = walk.test_convergence(solve_.sums(), rule_); verdict != Verdict::again) return verdict;
+    if (const Verdict verdict = walk.test_convergence(solve_.sums(), rule_); verdict != Verdict::again)
+      return verdict;
   }
 }
 

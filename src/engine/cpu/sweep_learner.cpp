@@ -31,7 +31,8 @@ online::BlockCosts block_costs(const Network& net) {
 
 class SweepLearner final : public SweepDriver<HostLearner> {
  public:
-  SweepLearner(const EngineSetup& setup, Team& team) : SweepDriver(block_costs(setup.network), setup.fallback_cost, setup, team) {}
+  SweepLearner(const EngineSetup& setup, Team& team)
+      : SweepDriver(block_costs(setup.network), setup.fallback_cost, setup, team) {}
 
   /// A block ends where a batch does, so it asks for long ones.
   [[nodiscard]] Input input() const override {
@@ -70,6 +71,8 @@ class SweepLearner final : public SweepDriver<HostLearner> {
 
 }  // namespace
 
-std::unique_ptr<Learner> make_sweep_learner(const EngineSetup& setup, Team& team) { return std::make_unique<SweepLearner>(setup, team); }
+std::unique_ptr<Learner> make_sweep_learner(const EngineSetup& setup, Team& team) {
+  return std::make_unique<SweepLearner>(setup, team);
+}
 
 }  // namespace perceptile::cpu

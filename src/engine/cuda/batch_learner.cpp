@@ -1,4 +1,5 @@
-// The `batch` engine. A step of a net of n layers is 2n + 1 launches: its products, the loss, and all updates in one.
+// The `batch` engine. A step of a net of n layers is 2n + 1 launches: its products, the loss, and all updates
+// in one.
 #include <algorithm>
 
 #include "engine/cuda/platform.hpp"
@@ -23,16 +24,20 @@ class BatchLearner final : public Learner {
       const Batch rows = batch.slice(step.first, step.rows);
       net_.bind(inputs_of<T>(rows), scores_of(rows));
       forward_pass();
-      elementwise::loss_gradient<T>(context_.loss(), scores_of(rows), rows.targets, delta_scale, net_.delta(last), context_.stream);
+      elementwise::loss_gradient<T>(context_.loss(), scores_of(rows), rows.targets, delta_scale,
+                                    net_.delta(last), context_.stream);
       for (int layer = last; layer > 0; --layer) net_.launch(net_.backward(layer));
-      net_.launch(net_.updates({1 / (delta_scale * static_cast<float>(step.rows))},
-                               reference::step_constants<float>(context_.recipe.optimizer, step.rate, step.number)));
+      net_.launch(
+          net_.updates({1 / (delta_scale * static_cast<float>(step.rows))},
+                       reference::step_constants<float>(context_.recipe.optimizer, step.rate, step.number)));
     });
     return {.rows = batch.rows};
   }
 
   [[nodiscard]] bool can_score(Accuracy accuracy) const override { return accuracy == Accuracy::fast; }
-  void score(const Batch& batch) override { net_.score(batch, [&] { forward_pass(); }); }
+  void score(const Batch& batch) override {
+    net_.score(batch, [&] { forward_pass(); });
+  }
 
  private:
   void forward_pass() const {
@@ -46,7 +51,8 @@ class BatchLearner final : public Learner {
 }  // namespace
 
 std::unique_ptr<Learner> make_batch(const EngineSetup& setup, Platform& platform) {
-  if (setup.recipe.precision == Precision::fp16) return std::make_unique<BatchLearner<__half>>(Context::of(platform));
+  if (setup.recipe.precision == Precision::fp16)
+    return std::make_unique<BatchLearner<__half>>(Context::of(platform));
   return std::make_unique<BatchLearner<__nv_bfloat16>>(Context::of(platform));
 }
 

@@ -48,6 +48,8 @@ Global<const T> inputs_of(const Batch& batch) {
   return {static_cast<const T*>(batch.inputs), static_cast<int>(batch.rows), batch.width, batch.pitch};
 }
 
-inline Global<float> scores_of(const Batch& batch) { return {batch.scores, static_cast<int>(batch.rows), batch.classes, batch.classes}; }
+inline Global<float> scores_of(const Batch& batch) {
+  return {batch.scores, static_cast<int>(batch.rows), batch.classes, batch.classes};
+}
 
 }  // namespace perceptile::cuda

@@ -52,8 +52,9 @@ class GpuMachine final : public abi::Machine {
 
   void loss_gradient(const perceptile_loss_args& args, reference::Targets targets) const override {
     const abi::Shape shape{args.dims.rows, args.dims.outputs};
-    elementwise::loss_gradient({Loss{args.dims.variant}, Activation{args.dims.activation}, args.smoothing}, view<const float>(args.z, shape),
-                               targets, args.scale, view<float>(args.delta, shape), stream_);
+    elementwise::loss_gradient({Loss{args.dims.variant}, Activation{args.dims.activation}, args.smoothing},
+                               view<const float>(args.z, shape), targets, args.scale,
+                               view<float>(args.delta, shape), stream_);
   }
 
   void optimize(const reference::StepConstants<float>& step, int moments, const float* gradient,

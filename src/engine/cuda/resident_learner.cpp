@@ -1,5 +1,5 @@
-// The `resident` engine. All of it is in kernels/online/resident.cu. A launch hands on nothing but the fp32 parameters, so
-// where a batch is cut into launches changes no result.
+// The `resident` engine. All of it is in kernels/online/resident.cu. A launch hands on nothing but the fp32
+// parameters, so where a batch is cut into launches changes no result.
 #include <algorithm>
 
 #include "engine/cuda/context.hpp"

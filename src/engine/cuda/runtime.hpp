@@ -32,8 +32,8 @@ class DeviceScope {
 /// The calling thread's device, or 0 if there is none. Asking opens no context.
 int current_device() noexcept;
 
-/// Destroys a resource on the device that made it. On a thread that has never chosen a device, the call would open a context
-/// on GPU 0.
+/// Destroys a resource on the device that made it. On a thread that has never chosen a device, the call would
+/// open a context on GPU 0.
 template <auto Destroy>
 struct Destroyer {
   int device = current_device();

@@ -1,5 +1,5 @@
-// The `step` engine on a GPU: a kernel for each operation. On-line steps are too short to launch one by one, so a graph of
-// many replays them, on samples that are copied to where it reads.
+// The `step` engine on a GPU: a kernel for each operation. On-line steps are too short to launch one by one,
+// so a graph of many replays them, on samples that are copied to where it reads.
 #include "engine/abi/step_learner.hpp"
 
 #include "engine/cuda/context.hpp"
@@ -27,7 +27,8 @@ class StepLearner final : public abi::StepLearner {
 
   std::int64_t train_in_bulk(const Batch& batch, float rate) override {
     std::int64_t first = 0;
-    for (; batch.rows - first >= steps_in_graph; first += steps_in_graph) replay(batch.slice(first, steps_in_graph), rate);
+    for (; batch.rows - first >= steps_in_graph; first += steps_in_graph)
+      replay(batch.slice(first, steps_in_graph), rate);
     return first;
   }
 
@@ -53,7 +54,8 @@ class StepLearner final : public abi::StepLearner {
       recording_ = wanted;
     }
     copy(inputs_.data(), inputs_of<float>(batch).data, inputs_.size(), stream_);
-    labels ? copy(labels_.data(), batch.targets.labels, labels_.size(), stream_) : copy(targets_.data(), batch.targets.values, scores, stream_);
+    labels ? copy(labels_.data(), batch.targets.labels, labels_.size(), stream_)
+           : copy(targets_.data(), batch.targets.values, scores, stream_);
     graph_.launch(stream_);
     launcher()->count(launches_);
     copy<float>(batch.scores, scores_.data(), scores, stream_);

@@ -1,5 +1,5 @@
-// The `sweep` engine on a GPU. The device decides when a block has converged, and the host only replays one sweep's launches
-// often enough.
+// The `sweep` engine on a GPU. The device decides when a block has converged, and the host only replays one
+// sweep's launches often enough.
 #include <algorithm>
 #include <map>
 
@@ -11,7 +11,8 @@
 namespace perceptile::cuda {
 namespace {
 
-/// Blocks from one choice of length to the next. While the fallback is the faster, a walk only finds out if it still is.
+/// Blocks from one choice of length to the next. While the fallback is the faster, a walk only finds out if
+/// it still is.
 constexpr int blocks_in_walk = 48;
 constexpr int blocks_in_probe = 12;
 /// Kernels overlap within a graph, but not from one graph to the next.
@@ -20,7 +21,9 @@ constexpr int sweeps_in_long_graph = 8;
 class SweepLearner final : public SweepDriver<Learner> {
  public:
   SweepLearner(const Context& context, double fallback_cost)
-      : SweepDriver(sweep_costs(context.network, context.card), fallback_cost), context_(context), net_(context) {}
+      : SweepDriver(sweep_costs(context.network, context.card), fallback_cost),
+        context_(context),
+        net_(context) {}
 
   [[nodiscard]] Input input() const override { return context_.input(PERCEPTILE_FP16); }
   void load(FlatWeights flat) override { net_.load(flat); }
@@ -62,9 +65,11 @@ class SweepLearner final : public SweepDriver<Learner> {
                                    now};
     copy(net_.state(), &start, 1, stream);
     while (!now.walk.done() && now.diverged == 0) {
-      // A short last block gets shorter launches. Every block takes two sweeps or more, so these cannot run into it.
+      // A short last block gets shorter launches. Every block takes two sweeps or more, so these cannot run
+      // into it.
       const int left = now.walk.count - now.walk.first;
-      const Graphs& replays = graphs(*std::ranges::lower_bound(online::block_lengths, std::min(left, blocks.length)));
+      const Graphs& replays =
+          graphs(*std::ranges::lower_bound(online::block_lengths, std::min(left, blocks.length)));
       int sweeps = 2 * std::max(left / blocks.length, 1) - std::min(now.walk.block_sweeps, 1);
       for (; sweeps >= sweeps_in_long_graph; sweeps -= sweeps_in_long_graph) replays.long_run.launch(stream);
       for (; sweeps > 0; --sweeps) replays.single.launch(stream);

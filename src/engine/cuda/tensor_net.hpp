@@ -30,8 +30,8 @@ class TensorNet {
   explicit TensorNet(const Context& context, bool stores_slopes = true);
 
   void reserve(int rows);
-  void load(FlatWeights flat);
-  void store(FlatWeights flat);
+  void load(FlatWeights weights);
+  void store(FlatWeights weights);
 
   /// Sets the samples that the products below are for. `scores` takes the last layer's values.
   void bind(Global<const T> inputs, Global<float> scores);
