@@ -17,7 +17,7 @@ template <typename T>
 __global__ void __launch_bounds__(gather_threads)
     gather_kernel(Global<const float> from, reference::SampleOrder order, std::int64_t first, Global<T> to,
                   int lanes) {
-  const std::int64_t row = (std::int64_t{blockIdx.x} * threads + threadIdx.x) / lanes;
+  const std::int64_t row = (std::int64_t{blockIdx.x} * gather_threads + threadIdx.x) / lanes;
   tile::await_earlier_kernels();
   if (row >= to.rows) return;
   const float* source = from.data + order[first + row] * from.pitch;
@@ -33,7 +33,7 @@ void gather(Global<const float> from, reference::SampleOrder order, std::int64_t
             cudaStream_t stream) {
   const int lanes =
       static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::min(ceil_div(to.cols, 4), 32))));
-  const dim3 blocks(ceil_div(to.rows, threads / lanes));
+  const dim3 blocks(ceil_div(to.rows, gather_threads / lanes));
   check(tile::launch(gather_kernel<T>, {blocks, gather_threads}, stream, from, order, first, to, lanes),
         "start a copy");
 }
