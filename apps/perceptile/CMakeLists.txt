@@ -1,4 +1,4 @@
-add_executable(perceptile commands.cpp json_output.cpp main.cpp progress_display.cpp text_output.cpp train.cpp)
+add_executable(perceptile commands.cpp json_output.cpp main.cpp predict_output.cpp progress_display.cpp text_output.cpp train.cpp)
 perceptile_source_target(perceptile USES io report run util)
 target_compile_definitions(perceptile PRIVATE PERCEPTILE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(perceptile PRIVATE perceptile_app_common perceptile_report perceptile::io)

@@ -44,15 +44,19 @@ struct TrainResult {
   double wall_seconds = 0;       ///< of this command
   std::int64_t train_count = 0;  ///< without the holdout
   Holdout holdout;
-  std::int64_t holdout_count = 0;  ///< whole groups may have more or fewer samples than `holdout` asks for
+  std::int64_t holdout_count = 0;     ///< whole groups may have more or fewer samples than `holdout` asks for
+  std::int64_t validation_count = 0;  ///< of the holdout or the validation split
   std::optional<EpochStats> best;
+  std::optional<Evaluation>
+      scored;  ///< on the samples that each epoch was; only for a regression, or with no test
   std::optional<Evaluation> test;
   std::string folder;
   std::string model;
   int signal = 0;  ///< the one that stopped the run early, or 0
 
-  [[nodiscard]] std::int64_t validation_count() const {
-    return holdout_count > 0 ? holdout_count : train_count;
+  [[nodiscard]] bool is_regression() const { return scored && scored->is_regression(); }
+  [[nodiscard]] std::int64_t scored_count() const {
+    return validation_count > 0 ? validation_count : train_count;
   }
   [[nodiscard]] double us_per_sample() const {
     return epochs == 0 ? 0 : 1e6 * train_seconds / epochs / static_cast<double>(train_count);
@@ -104,6 +108,7 @@ struct PredictFlags {
   std::optional<std::string> framing;
   std::string show;
   bool csv = false;
+  bool probabilities = false;
 };
 
 PredictResult predict(PredictFlags flags);
@@ -121,7 +126,7 @@ using InspectResult = std::variant<Dataset, Model>;
 InspectResult inspect(const DataFlags& flags);
 
 struct DeformFlags {
-  std::string recipe = default_preset;
+  std::string recipe = "quick";
   std::optional<std::string> seed;
   DataFlags data;
   std::string out;

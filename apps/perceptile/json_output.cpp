@@ -1,5 +1,3 @@
-#include <cmath>
-#include <utility>
 #include <variant>
 
 #include "common/json_document.hpp"
@@ -7,6 +5,11 @@
 
 namespace perceptile::app {
 namespace {
+
+template <typename Value>
+Json or_null(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
+}
 
 Json json_of(const Dataset& data) {
   Json splits = Json::array();
@@ -20,7 +23,13 @@ Json json_of(const Dataset& data) {
   };
   add("train", data.train);
   if (data.test) add("test", *data.test);
-  return {{"kind", "data"}, {"name", data.name}, {"class_names", data.class_names}, {"splits", splits}};
+  return {{"kind", "data"},
+          {"name", data.name},
+          {"task", name_of(data.is_regression() ? Task::regress : Task::classify)},
+          {"class_names", data.class_names},
+          {"target_names", data.target_names},
+          {"feature_names", data.train.feature_names},
+          {"splits", splits}};
 }
 
 /// Passed through Recipe, since a model's metadata may hold any text.
@@ -40,6 +49,7 @@ Json json_of(const Model& model) {
           {"parameters", network.parameter_count()},
           {"activation", name_of(network.activation)},
           {"loss", name_of(network.loss)},
+          {"task", name_of(network.task)},
           {"input",
            {{"height", input.height},
             {"width", input.width},
@@ -63,23 +73,32 @@ std::string to_json(const TrainResult& result) {
     kernels.push_back(
         {{"file", one.file}, {"name", one.kernel.descriptor().name}, {"launches", one.kernel.launches()}});
   }
-  return document({{"device", result.device},
-                   {"engine", name_of(result.engine)},
-                   {"kernels", kernels},
-                   {"data", result.data},
-                   {"finished", result.signal == 0},
-                   {"epochs", result.epochs},
-                   {"train_seconds", result.train_seconds},
-                   {"wall_seconds", result.wall_seconds},
-                   {"us_per_sample", result.us_per_sample()},
-                   {"train_count", result.train_count},
-                   {"best_epoch", best ? Json(best->epoch) : Json()},
-                   {"validation_errors", best ? Json(best->validation_errors) : Json()},
-                   {"validation_count", result.validation_count()},
-                   {"fold", result.holdout.count > 0 ? Json(result.holdout.fold) : Json()},
-                   {"test_errors", test ? Json(test->errors) : Json()},
-                   {"test_count", test ? Json(test->count) : Json()},
-                   {"model", result.model}});
+  const bool regression = result.is_regression();
+  Json json{{"device", result.device},
+            {"engine", name_of(result.engine)},
+            {"kernels", kernels},
+            {"data", result.data},
+            {"finished", result.signal == 0},
+            {"epochs", result.epochs},
+            {"train_seconds", result.train_seconds},
+            {"wall_seconds", result.wall_seconds},
+            {"us_per_sample", result.us_per_sample()},
+            {"train_count", result.train_count},
+            {"best_epoch", best ? Json(best->epoch) : Json()},
+            {"validation_errors", best && !regression ? Json(best->validation_errors) : Json()},
+            {"validation_loss", best ? or_null(best->validation_loss) : Json()},
+            {"validation_count", result.scored_count()},
+            {"validated_on_training_set", result.validation_count == 0},
+            {"fold", result.holdout.count > 0 ? Json(result.holdout.fold) : Json()},
+            {"test_errors", test && !regression ? Json(test->errors) : Json()},
+            {"test_count", test ? Json(test->count) : Json()},
+            {"model", result.model}};
+  if (regression) {
+    json.update({{"validation_rmse", result.scored->rmse()},
+                 {"test_rmse", test ? Json(test->rmse()) : Json()},
+                 {"test_r2", test ? or_null(test->r2()) : Json()}});
+  }
+  return document(json);
 }
 
 std::string to_json(const MembersResult& result) {
@@ -89,38 +108,32 @@ std::string to_json(const MembersResult& result) {
 }
 
 std::string to_json(const EvalResult& result) {
-  return document({{"device", result.device},
-                   {"data", result.data},
-                   {"split", result.split},
-                   {"models", result.models},
-                   {"average", result.average},
-                   {"errors", result.evaluation.errors},
-                   {"top_two_errors", result.evaluation.top_two_errors},
-                   {"count", result.evaluation.count},
-                   {"class_names", result.class_names},
-                   {"confusion", result.evaluation.confusion}});
-}
-
-std::string to_json(const PredictResult& result) {
-  Json list = Json::array();
-  for (const Prediction& prediction : result.predictions) {
-    Json entry{{"file", prediction.file}};
-    if (prediction.row > 0) entry["row"] = prediction.row;
-    const auto add = [&](const char* label, const char* confidence, const Guess& guess) {
-      entry[label] = guess.label < 0 ? Json() : Json(result.class_names[guess.label]);
-      entry[confidence] = guess.label < 0 ? Json() : Json(std::round(1e6 * guess.confidence) / 1e6);
-    };
-    const Guesses guesses = prediction.guesses.value_or(Guesses{});
-    add("label", "confidence", guesses[0]);
-    add("second", "second_confidence", guesses[1]);
-    if (!prediction.error.empty()) {
-      entry["error"] = prediction.error;
-    } else if (!prediction.guesses) {
-      entry["blank"] = true;
+  const Evaluation& scores = result.evaluation;
+  Json json{{"device", result.device}, {"data", result.data},       {"split", result.split},
+            {"models", result.models}, {"average", result.average}, {"count", scores.count}};
+  Json outputs = Json::array();
+  for (std::size_t k = 0; k < result.class_names.size(); ++k) {
+    Json& one = outputs.emplace_back(Json{{"name", result.class_names[k]}});
+    if (scores.is_regression()) {
+      one.update({{"rmse", scores.targets[k].rmse}, {"r2", or_null(scores.targets[k].r2)}});
+    } else {
+      const ClassScore& score = scores.classes[k];
+      one.update({{"count", score.count},
+                  {"recall", or_null(score.recall())},
+                  {"precision", or_null(score.precision())}});
     }
-    list.push_back(std::move(entry));
   }
-  return document(list);
+  if (scores.is_regression()) {
+    json.update({{"rmse", scores.rmse()}, {"r2", or_null(scores.r2())}, {"targets", outputs}});
+  } else {
+    json.update({{"errors", scores.errors},
+                 {"top_two_errors", scores.top_two_errors},
+                 {"log_loss", scores.log_loss},
+                 {"class_names", result.class_names},
+                 {"classes", outputs},
+                 {"confusion", scores.confusion}});
+  }
+  return document(json);
 }
 
 std::string to_json(const report::RunReport& result) {

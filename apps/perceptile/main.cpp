@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <csignal>
 #include <exception>
+#include <initializer_list>
 #include <iostream>
 #include <new>
 #include <optional>
@@ -29,7 +30,8 @@ constexpr int exit_bad_input = 2;
 
 constexpr const char* data_help =
     "mnist, fashion-mnist, sample, a folder, or an IDX, CSV, text or NumPy file";
-constexpr const char* model_help = "A safetensors file, or a folder of members; several vote as a committee";
+constexpr const char* model_help =
+    "A safetensors file, or the folder of a run or of members; several vote as a committee";
 
 std::string recipe_help() {
   return fmt::format("{}, or a JSON file", fmt::join(Recipe::preset_names(), ", "));
@@ -43,7 +45,9 @@ CLI::Option* add_paths(CLI::App& command, const char* flag, std::vector<std::str
 /// Each settles something that a file can leave in doubt.
 void add_reading(CLI::App& command, DataFlags& flags) {
   add_setting(command, "--label-column", flags.label_column, "COLUMN",
-              "first, last, none, a name, or a number from 1");
+              "first, last, none, a name, or a number from 1; several targets with commas");
+  add_setting(command, "--ignore", flags.ignore, "COLUMNS",
+              "Names or numbers of columns that are no features");
   add_setting(command, "--group-column", flags.group_column, "COLUMN",
               "The groups' column, which is no feature: a name, first, last, or a number from 1");
   add_setting(command, "--shape", flags.shape, "HxW|features", "What the rows of a table are");
@@ -52,6 +56,8 @@ void add_reading(CLI::App& command, DataFlags& flags) {
   add_setting(command, "--decimal", flags.decimal, "point|comma", "A table's decimal mark");
   add_setting(command, "--transposed", flags.transposed, "yes|no",
               "Whether images are stored column by column, as EMNIST's are");
+  command.add_flag("--extrapolate", flags.extrapolate,
+                   "Go on with rows that lie far from a model's training data");
 }
 
 CLI::Option* add_data(CLI::App& command, DataFlags& flags, const char* flag = "--data") {
@@ -59,6 +65,8 @@ CLI::Option* add_data(CLI::App& command, DataFlags& flags, const char* flag = "-
   add_path(command, "--labels", flags.labels, "PATH", "The labels, if they cannot be found by their name");
   add_path(command, "--groups", flags.groups, "PATH",
            "Each training sample's group; a holdout takes whole groups");
+  add_setting(command, "--task", flags.task, "auto|classify|regress",
+              "Whether the labels are classes or quantities");
   add_reading(command, flags);
   return source;
 }
@@ -75,18 +83,36 @@ void add_device(CLI::App& command, std::string& device) {
       ->capture_default_str();
 }
 
+void add_examples(CLI::App& command, std::initializer_list<std::string_view> examples) {
+  std::string text = "Examples:";
+  for (const std::string_view example : examples)
+    text += fmt::format("\n  perceptile {} {}", command.get_name(), example);
+  command.footer(text);
+}
+
 CLI::App* add_command(CLI::App& app, TrainFlags& flags) {
   CLI::App& command = *app.add_subcommand("train", "Train a net");
+  add_examples(command,
+               {"--data sample", "--data train.csv --label-column price --test test.csv --out runs/prices",
+                "--data mnist --recipe fast --set optimizer.weight_decay=0.1",
+                "--data letters --init runs/quick-1 --new-head"});
   RecipeFlags& recipe = flags.recipe;
-  add_paths(command, "--recipe", recipe.recipes, "NAME|FILE", recipe_help() + "; several make members")
-      ->allow_extra_args(false)
-      ->default_str(recipe.recipes.front());
+  add_paths(command, "--recipe", recipe.recipes, "NAME|FILE",
+            recipe_help() + "; several make members; by default the data picks one")
+      ->allow_extra_args(false);
   add_data(command, flags.data)->capture_default_str();
   add_path(command, "--test", flags.data.test, "PATH", "Other data to test on");
+  add_path(command, "--validation", flags.data.validation, "PATH",
+           "Other data to validate on after each epoch");
   CLI::Option* out =
       add_path(command, "--out", flags.out, "DIR", "The run's folder; by default a new runs/NAME-N");
   command.add_flag("--resume", flags.resume, "Continue the run in --out, with the same flags")->needs(out);
-  add_path(command, "--init", recipe.init, "MODEL", "Start from this model's net and weights");
+  CLI::Option* init =
+      add_path(command, "--init", recipe.init, "MODEL", "Start from this model's net and weights");
+  command
+      .add_flag("--new-head", flags.data.new_head,
+                "Give that model a new last layer, for other classes or targets")
+      ->needs(init);
   add_setting(command, "--layers", recipe.layers, "N,N,...", "The hidden layers' widths");
   add_setting(command, "--epochs", recipe.epochs, "N",
               "The schedule stretches to fit; 0 writes the initial weights");
@@ -97,8 +123,14 @@ CLI::App* add_command(CLI::App& app, TrainFlags& flags) {
               "Sets the initial weights, the order and the deformations");
   command.add_flag("--no-deform", recipe.no_deform, "Train on the images as they are");
   command.add_flag("--no-shuffle", recipe.no_shuffle, "Train in the data's own order");
-  add_setting(command, "--holdout", recipe.holdout, "N",
-              "Validate on N samples that are not trained on; test only with --test");
+  add_setting(command, "--class-weights", recipe.class_weights, "balanced|CLASS=W,...",
+              "How much each class counts");
+  command.add_option("--set", recipe.settings, "Override any key of the recipe; may be repeated")
+      ->type_name("KEY=VALUE")
+      ->allow_extra_args(false);
+  add_setting(
+      command, "--holdout", recipe.holdout, "N|SHARE",
+      "Validate on N samples, or a share such as 0.2, that are not trained on; test only with --test");
   add_setting(command, "--fold", recipe.fold, "K|each",
               "Which N samples, from 1; or the next for each member");
   add_setting(command, "--members", recipe.members, "N",
@@ -114,7 +146,8 @@ CLI::App* add_command(CLI::App& app, TrainFlags& flags) {
 }
 
 CLI::App* add_command(CLI::App& app, EvalFlags& flags) {
-  CLI::App& command = *app.add_subcommand("eval", "Count a model's errors on a data set's test split");
+  CLI::App& command = *app.add_subcommand("eval", "Score a model on a data set's test split");
+  add_examples(command, {"runs/prices --data test.csv", "runs/quick-1 --data mnist --average 16"});
   add_paths(command, "model", flags.ensemble.models, "PATH", model_help)->required();
   add_data(command, flags.data)->required();
   command.add_flag("--held-out", flags.held_out,
@@ -126,6 +159,8 @@ CLI::App* add_command(CLI::App& app, EvalFlags& flags) {
 
 CLI::App* add_command(CLI::App& app, PredictFlags& flags) {
   CLI::App& command = *app.add_subcommand("predict", "Read photos, drawings and rows without labels");
+  add_examples(command,
+               {"--model runs/quick-1 photo.jpg", "--model runs/flowers new.csv --csv --probabilities"});
   add_paths(command, "--model", flags.ensemble.models, "PATH", model_help)
       ->allow_extra_args(false)
       ->required();
@@ -136,6 +171,7 @@ CLI::App* add_command(CLI::App& app, PredictFlags& flags) {
   add_setting(command, "--framing", flags.framing, "NAME",
               "strokes, object, plain or whole; by default as the training images");
   command.add_flag("--csv", flags.csv, "Print the result as a table of ImageId and Label");
+  command.add_flag("--probabilities", flags.probabilities, "Give the probability of every class");
   add_averaging(command, flags.ensemble);
   add_device(command, flags.device);
   add_reading(command, flags.reading);
@@ -144,6 +180,7 @@ CLI::App* add_command(CLI::App& app, PredictFlags& flags) {
 
 CLI::App* add_command(CLI::App& app, ReportFlags& flags) {
   CLI::App& command = *app.add_subcommand("report", "Describe a run in one HTML page");
+  add_examples(command, {"runs/prices"});
   add_path(command, "run", flags.folder, "DIR", "The run's folder")->required();
   flags.data.source.clear();
   CLI::Option* data =
@@ -161,12 +198,14 @@ CLI::App* add_command(CLI::App& app, ReportFlags& flags) {
 
 CLI::App* add_command(CLI::App& app, DataFlags& flags) {
   CLI::App& command = *app.add_subcommand("inspect", "Describe a data set or a model");
+  add_examples(command, {"train.csv --label-column price", "runs/prices/best.safetensors"});
   add_data(command, flags, "path")->description(std::string("A model, ") + data_help)->required();
   return &command;
 }
 
 CLI::App* add_command(CLI::App& app, DeformFlags& flags) {
   CLI::App& command = *app.add_subcommand("deform", "Draw a sheet of images as training sees them");
+  add_examples(command, {"--data sample --recipe fast -o sheet.png"});
   add_data(command, flags.data)->required();
   add_path(command, "-o,--out", flags.out, "FILE", "The PNG file to write")->required();
   add_path(command, "--recipe", flags.recipe, "NAME|FILE", recipe_help().c_str())->capture_default_str();
@@ -198,7 +237,7 @@ int run_training(const TrainFlags& flags, bool json) {
 }
 
 int run(int argc, char** argv, bool& json) {
-  CLI::App app("Trains deep multi-layer perceptrons on deformed images.", "perceptile");
+  CLI::App app("Trains multi-layer perceptrons on images and tables.", "perceptile");
   app.set_version_flag("--version", "perceptile " PERCEPTILE_VERSION);
   app.require_subcommand(0, 1);
   TrainFlags train_flags;

@@ -36,12 +36,16 @@ std::string ProgressDisplay::time_left() const {
 
 void ProgressDisplay::say_epoch() {
   const EpochStats& stats = run_->history().back();
-  const std::int64_t validated = run_->holdout_count() > 0 ? run_->holdout_count() : run_->train_count();
+  const std::int64_t validated = run_->validation_count();
+  std::string scores = fmt::format("{} ", validated > 0 ? "validation" : "training-set");
+  if (run_->network().task == Task::classify)
+    scores += fmt::format("errors {}, ",
+                          share_of(stats.validation_errors, validated > 0 ? validated : run_->train_count()));
+  scores += fmt::format("loss {:.4g}", stats.validation_loss.value_or(0));
   const std::string blocks =
       stats.mean_block > 0 ? fmt::format(" ({:.1f} x {:.0f})", stats.mean_sweeps, stats.mean_block) : "";
-  status_.say(fmt::format("epoch {}/{}  loss {:.4g}  validation errors {}  {}{}  {}", stats.epoch,
-                          run_->recipe().epochs, stats.train_loss,
-                          share_of(stats.validation_errors, validated), name_of(stats.engine), blocks,
+  status_.say(fmt::format("epoch {}/{}  loss {:.4g}  {}  {}{}  {}", stats.epoch, run_->recipe().epochs,
+                          stats.train_loss, scores, name_of(stats.engine), blocks,
                           duration(stats.train_seconds)));
   since_line_ = {};
 }

@@ -12,6 +12,7 @@
 #include "progress_display.hpp"
 #include "run/ensemble.hpp"
 #include "run/metrics.hpp"
+#include "run/training_plan.hpp"
 #include "util/stopwatch.hpp"
 
 namespace perceptile::app {
@@ -30,41 +31,23 @@ void stop_on_signals() {
   sigaction(SIGPIPE, &action, nullptr);
 }
 
-std::vector<Recipe> recipes_of(const TrainFlags& flags) {
-  std::vector<Recipe> recipes =
-      resolve_recipes(flags.recipe, {.folder = flags.out, .resume = flags.resume, .note = note});
-  for (const Recipe& recipe : recipes) {
-    if (flags.kernels.empty() || recipe.engine == Engine::automatic || recipe.engine == Engine::step)
-      continue;
-    throw Error(fmt::format(
-        "--kernel needs the engine 'step', and '{}' has its own fused kernels; choose --engine auto or step",
-        name_of(recipe.engine)));
-  }
-  return recipes;
-}
-
 /// What is read or built once, for any number of runs.
 struct TrainInputs {
+  TrainingPlan plan;
   Device device;  ///< with the kernels
-  Dataset data;
-  std::optional<Model> start{};
   std::vector<OutsideKernel> kernels{};
 };
 
-/// With a holdout, the data keeps its test split only if `--test` asks for one.
-TrainInputs load_inputs(const TrainFlags& flags, const Device& device, bool holds_out) {
-  if (!holds_out && !flags.recipe.holdout && (!flags.data.groups.empty() || flags.data.group_column)) {
-    throw Error(
-        fmt::format("{} needs --holdout N to keep the groups apart, or --holdout 0 to train on them all",
-                    flags.data.groups.empty() ? "--group-column" : "--groups"));
-  }
-  TrainInputs inputs{.device = device, .data = load_data(flags.data)};
-  if (!holds_out) inputs.data.train.groups.clear();
-  if (holds_out && flags.data.test.empty()) inputs.data.test.reset();
-  if (!flags.recipe.init.empty()) {
-    inputs.start = Model::load(flags.recipe.init);
-    check_start_layers(flags.recipe, *inputs.start);
-  }
+TrainInputs load_inputs(const TrainFlags& flags, const Device& device) {
+  TrainInputs inputs{
+      .plan = plan_training({.recipe = flags.recipe,
+                             .run = {.folder = flags.out, .resume = flags.resume, .note = note},
+                             .new_head = flags.data.new_head,
+                             .names_test = !flags.data.test.empty(),
+                             .names_groups = !flags.data.groups.empty() || flags.data.group_column,
+                             .has_kernels = !flags.kernels.empty()},
+                            [&](const Model* model) { return load_data(flags.data, model); }),
+      .device = device};
   inputs.kernels = prepare_kernels(flags.kernels, device);
   for (const OutsideKernel& one : inputs.kernels) inputs.device = inputs.device.with_kernel(one.kernel);
   return inputs;
@@ -76,15 +59,13 @@ RunOptions run_options(const TrainFlags& flags, const TrainInputs& inputs) {
                      .log_test = flags.log_test,
                      .arguments = flags.arguments,
                      .note = note};
-  const Split& split = inputs.data.train;
-  if (!split.is_table() && std::max(split.height, split.width) <= Framing::longest_side)
-    options.framing = measure_framing(split);
   for (const OutsideKernel& one : inputs.kernels) options.kernel_digests.push_back(one.source_digest);
   return options;
 }
 
 void introduce(const Run& run, const TrainFlags& flags, const TrainInputs& inputs) {
-  const auto& [device, data, start, kernels] = inputs;
+  const auto& [plan, device, kernels] = inputs;
+  const auto& [recipes, data, start] = plan;
   const Recipe& recipe = run.recipe();
   if (start && recipe.holdout.count > 0 && !has_held_out(*start, recipe.holdout, data.train)) {
     note(fmt::format(
@@ -97,9 +78,10 @@ void introduce(const Run& run, const TrainFlags& flags, const TrainInputs& input
   const std::int64_t held_out = run.holdout_count();
   const char* how = data.train.groups.empty() ? "" : " in whole groups";
   say(fmt::format(
-      "data    {}: {}{} to train on, {}{} to test", data_label(data.name), run.train_count(),
+      "data    {}: {}{} to train on, {}{}{} to test", data_label(data.name), run.train_count(),
       data.train.is_table() ? " rows" : " images",
       held_out > 0 ? fmt::format("{} held out{} (fold {}), ", held_out, how, recipe.holdout.fold) : "",
+      data.validation ? fmt::format("{} to validate on, ", data.validation->count()) : "",
       data.test ? data.test->count() : 0));
   say(fmt::format("device  {} ({})", device.name(), device.description()));
   say(fmt::format("engine  {}{}", name_of(run.engine()),
@@ -147,14 +129,24 @@ std::vector<std::string> announce_unfinished(const Members& members, const Rank&
 
 TrainResult train(const TrainFlags& flags) {
   const Stopwatch wall;
-  const Recipe recipe = recipes_of(flags).front();
-  const TrainInputs inputs = load_inputs(flags, chosen_device(flags.device), recipe.holdout.count > 0);
-  const auto& [device, data, start, kernels] = inputs;
+  const TrainInputs inputs = load_inputs(flags, chosen_device(flags.device));
+  const auto& [plan, device, kernels] = inputs;
+  const auto& [recipes, data, start] = plan;
+  const Recipe& recipe = recipes.front();
   const RunOptions options = run_options(flags, inputs);
   stop_on_signals();
   Run run(start ? Trainer(recipe, device, *start) : Trainer(recipe, device), data, options);
   fit_with_progress(run, flags, inputs);
   const std::optional<Evaluation> test = run.finished() ? run.test() : std::nullopt;
+  const bool has_result = run.finished() && !run.history().empty();
+  const std::optional<Evaluation> scored =
+      data.is_regression() || (has_result && !test) ? std::optional(run.validate()) : std::nullopt;
+  if (has_result && !(test ? *test : *scored).beats_guessing()) {
+    note(
+        fmt::format("the net does no better than always guessing {}: check the labels, or try a lower --lr "
+                    "or more --epochs",
+                    data.is_regression() ? "the mean" : "the commonest class"));
+  }
   return {.device = device.name(),
           .engine = busiest_engine(run.history(), run.engine()),
           .kernels = kernels,
@@ -166,7 +158,9 @@ TrainResult train(const TrainFlags& flags) {
           .train_count = run.train_count(),
           .holdout = recipe.holdout,
           .holdout_count = run.holdout_count(),
+          .validation_count = run.validation_count(),
           .best = best_epoch(run.history()),
+          .scored = scored,
           .test = test,
           .folder = run.folder().string(),
           .model = run.best_model_file().string(),
@@ -174,11 +168,11 @@ TrainResult train(const TrainFlags& flags) {
 }
 
 MembersResult train_members(const TrainFlags& flags) {
-  const std::vector<Recipe> recipes = recipes_of(flags);
   const Rank rank = Rank::from_environment();
-  const TrainInputs inputs =
-      load_inputs(flags, device_for(rank, flags.device), recipes.front().holdout.count > 0);
-  const Members members(recipes, inputs.device, inputs.data, run_options(flags, inputs), rank, inputs.start);
+  const TrainInputs inputs = load_inputs(flags, device_for(rank, flags.device));
+  const std::vector<Recipe>& recipes = inputs.plan.recipes;
+  const Members members(recipes, inputs.device, inputs.plan.data, run_options(flags, inputs), rank,
+                        inputs.plan.start);
 
   MembersResult result;
   result.folder = members.folder().string();
@@ -198,7 +192,7 @@ MembersResult train_members(const TrainFlags& flags) {
   }
   result.missing = announce_unfinished(members, rank);
   if (result.missing.empty())
-    result.summary = members.summarise(flags.data.test.empty() ? inputs.data.name : flags.data.test);
+    result.summary = members.summarise(flags.data.test.empty() ? inputs.plan.data.name : flags.data.test);
   result.reports = rank.count == 1 || result.summary.has_value();
   return result;
 }

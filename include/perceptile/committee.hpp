@@ -33,8 +33,8 @@ class Committee {
  public:
   explicit Committee(Model first);
 
-  /// Throws an Error if the model has other classes than the first, in whatever order, or if one takes
-  /// pictures and the other a table.
+  /// Throws an Error if the model has other classes or targets than the first, in whatever order, or if one
+  /// takes pictures and the other a table.
   void add(Model model);
 
   [[nodiscard]] const std::vector<Model>& members() const { return members_; }
@@ -43,6 +43,12 @@ class Committee {
 
   /// For each sample, in fp32. The labels are only counted. The members go to the device one at a time.
   [[nodiscard]] std::vector<Guesses> guess(const Split& split, const Device& device = Device::best(),
+                                           const Averaging& averaging = {}) const;
+  /// The confidence in every class, [samples, classes].
+  [[nodiscard]] std::vector<float> probabilities(const Split& split, const Device& device = Device::best(),
+                                                 const Averaging& averaging = {}) const;
+  /// For a regression, in place of those two: the members' mean predictions, [samples, targets].
+  [[nodiscard]] std::vector<double> values(const Split& split, const Device& device = Device::best(),
                                            const Averaging& averaging = {}) const;
 
  private:

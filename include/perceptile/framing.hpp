@@ -3,14 +3,16 @@
 #include <array>
 #include <cstdint>
 
-#include "perceptile/dataset.hpp"
-
 namespace perceptile {
+
+struct Split;
 
 /// The values that a file holds for no ink and for full ink.
 struct InkLevels {
   float background = 0;
   float ink = 255;
+
+  bool operator==(const InkLevels&) const = default;
 };
 
 /// How a data set's images show their subject. The defaults are MNIST's.

@@ -31,7 +31,7 @@ struct LoadOptions {
   /// Whether files hold their images column by column, as EMNIST's do. By default, those named "emnist" do.
   std::optional<bool> transposed{};
   /// The column of a table that holds the labels: a name in its header, "first", "last", a number from 1, or
-  /// "none".
+  /// "none". Several, parted by commas, are a regression's targets or a block of one-hot labels.
   std::string label_column{};
   /// What the rows of a table are: pictures of a size such as "28x28", or "features".
   std::string shape{};
@@ -54,6 +54,19 @@ struct LoadOptions {
   /// The column that holds the groups: a name in the header, "first", "last" or a number from 1. It is one of
   /// `groups`, or else of the samples' own table, where it is then no feature.
   std::string group_column{};
+  /// Columns that are no features: names in the header or numbers from 1, parted by commas.
+  std::string ignore{};
+  /// Whether the labels are classes or a regression's targets. By default their values decide.
+  std::optional<Task> task{};
+  /// Another source, named as `test` is, to validate on.
+  std::filesystem::path validation{};
+  /// The model that the data is for. Files are then read as its training files were, unless an option above
+  /// says otherwise, and pictures are framed as it expects them. A table has just its features.
+  const Model* model = nullptr;
+  /// The labels may be other than the model's classes or targets, and in another column.
+  bool new_head = false;
+  /// Takes a table even if it lies far from what the model was trained on.
+  bool extrapolate = false;
 };
 
 /// `source` is "mnist", "fashion-mnist", "sample" (5,000 digits that are compiled in), a file (IDX, CSV or

@@ -18,7 +18,7 @@ namespace perceptile {
 /// What a net takes.
 enum class InputKind : std::uint8_t {
   images,   ///< resized and mapped as its `InputMapping` says
-  table,    ///< rows whose columns are matched by name and standardised, as its `Feature`s say
+  table,    ///< rows whose columns are matched by name and encoded, as its `Feature`s say
   vectors,  ///< the caller's rows, as they are
 };
 
@@ -32,10 +32,11 @@ class InputMismatch : public Error {
 class Model {
  public:
   /// `parameters` is laid out as `network` says. `recipe_json` records how they were trained and may be
-  /// empty. Throws an Error if the sizes disagree.
+  /// empty. A regression has `targets`, and their names as `class_names`. Throws an Error if the sizes
+  /// disagree.
   Model(Network network, std::vector<float> parameters, InputMapping input,
         std::vector<std::string> class_names, std::string recipe_json = {},
-        std::vector<Feature> features = {});
+        std::vector<Feature> features = {}, std::vector<Feature> targets = {});
 
   static Model load(const std::filesystem::path& file);
   /// Writes a safetensors file. An existing file is replaced whole or not at all.
@@ -47,24 +48,32 @@ class Model {
   [[nodiscard]] const InputMapping& input() const { return input_; }
   [[nodiscard]] const std::vector<std::string>& class_names() const { return class_names_; }
   [[nodiscard]] const std::string& recipe_json() const { return recipe_json_; }
-  /// One for each input if the net was trained on a table, and otherwise none.
+  /// One for each column that it takes if the net was trained on a table, and otherwise none.
   [[nodiscard]] const std::vector<Feature>& features() const { return features_; }
+  /// One for each output of a regression, and otherwise none.
+  [[nodiscard]] const std::vector<Feature>& targets() const { return targets_; }
+  [[nodiscard]] bool is_regression() const { return !targets_.empty(); }
+  /// How its training files were read, as far as that is known.
+  [[nodiscard]] const InputFormat& format() const { return format_; }
+  /// Throws an Error if a value is out of range, or if a model of a table is given a framing.
+  void set_format(InputFormat format);
   /// How its training images showed their subject, if that is known: what `frame_picture` should be given.
-  [[nodiscard]] const std::optional<Framing>& framing() const { return framing_; }
-  /// Throws an Error if the framing is out of range, or if the model takes a table.
+  [[nodiscard]] const std::optional<Framing>& framing() const { return format_.framing; }
   void set_framing(const std::optional<Framing>& framing);
   /// If it held out whole groups, a fingerprint of which training samples shared one; otherwise empty.
   [[nodiscard]] const std::string& groups_digest() const { return groups_digest_; }
   void set_groups_digest(const std::string& digest) { groups_digest_ = digest; }
 
   /// What `scores` takes, [rows, inputs]: images treated as `input` says, or a table's columns matched by
-  /// name and standardised. The labels are not used. Throws InputMismatch if the model takes the other kind.
+  /// name and encoded. The labels are not used. Throws InputMismatch if the model takes the other kind.
   [[nodiscard]] std::vector<float> inputs_for(const Split& split) const;
   /// The last layer's values before any squashing, [rows, classes], for inputs that are already mapped,
   /// [rows, inputs]. Runs on the calling thread, and is safe from many at once.
   [[nodiscard]] std::vector<float> scores(std::span<const float> inputs) const;
-  /// The class with the highest score, for each row.
+  /// The class with the highest score, for each row. Throws an Error for a regression.
   [[nodiscard]] std::vector<std::int32_t> predict(std::span<const float> inputs) const;
+  /// A regression's predictions in the targets' own units, [rows, targets]. Throws an Error for a classifier.
+  [[nodiscard]] std::vector<double> values(std::span<const float> inputs) const;
 
  private:
   Network network_;
@@ -73,8 +82,9 @@ class Model {
   std::vector<std::string> class_names_;
   std::string recipe_json_;
   std::vector<Feature> features_;
+  std::vector<Feature> targets_;
   InputKind input_kind_;
-  std::optional<Framing> framing_;
+  InputFormat format_;
   std::string groups_digest_;
 };
 

@@ -22,12 +22,18 @@ enum class Loss : std::int32_t {
   cross_entropy,  ///< softmax on linear outputs
 };
 
+enum class Task : std::uint8_t {
+  classify,
+  regress,  ///< linear outputs, trained under squared error toward standardised targets
+};
+
 /// The shape of a multi-layer perceptron, and where its parameters lie in one flat array: for each layer in
 /// turn, the weights as [outputs, inputs] without padding, then the biases.
 struct Network {
-  std::vector<int> widths;  ///< inputs, each hidden layer, classes
+  std::vector<int> widths;  ///< inputs, each hidden layer, classes or targets
   Activation activation = Activation::scaled_tanh;
   Loss loss = Loss::squared_error;
+  Task task = Task::classify;
 
   [[nodiscard]] int layers() const { return static_cast<int>(widths.size()) - 1; }
   [[nodiscard]] int inputs(int layer = 0) const { return widths[layer]; }
@@ -35,7 +41,9 @@ struct Network {
   [[nodiscard]] int classes() const { return widths.back(); }
 
   [[nodiscard]] Activation output_activation() const {
-    return loss == Loss::squared_error && squashes_outputs(activation) ? activation : Activation::identity;
+    const bool squashed =
+        task == Task::classify && loss == Loss::squared_error && squashes_outputs(activation);
+    return squashed ? activation : Activation::identity;
   }
 
   [[nodiscard]] std::size_t weight_offset(int layer) const {
@@ -77,11 +85,20 @@ struct InputMapping {
   bool operator==(const InputMapping&) const = default;
 };
 
-/// How a column of a table becomes one of a net's inputs: `(value - mean) / deviation`.
+/// How a column of a table becomes a net's inputs. A number becomes `(value - mean) / deviation`, and a gap
+/// 0. A regression's targets are scaled in the same way.
 struct Feature {
   std::string name;  ///< empty if the table had no header
-  float mean = 0;
+  double mean = 0;
   float deviation = 1;
+  /// Unless this is empty, there is an input for each in place of the number: 1 for the cell's category and 0
+  /// for the others. A category that is not listed gets all zeros.
+  std::vector<std::string> categories{};
+  bool marks_gaps = false;  ///< one more input is 1 for a gap, and otherwise 0
+
+  [[nodiscard]] int inputs() const {
+    return (categories.empty() ? 1 : static_cast<int>(categories.size())) + (marks_gaps ? 1 : 0);
+  }
 
   bool operator==(const Feature&) const = default;
 };

@@ -3,7 +3,9 @@
  *
  * Samples are `count` blocks of `height` x `width` floats, row by row. A net of images takes any size, with
  * pixels from 0 (background) to 1 (full ink). A net of vectors takes a height of 1 and its own width. Labels
- * count from 0. Strings are UTF-8. No pointer is kept after a call.
+ * count from 0. A net that was trained on a table takes a value for each of its features: a number, a
+ * category's index in the feature's list, or NaN for a gap. Strings are UTF-8. No pointer is kept after a
+ * call.
  *
  * Calls that take a const net may overlap with each other. The others need their net to themselves. */
 #ifndef PERCEPTILE_PERCEPTILE_H
@@ -53,7 +55,8 @@ int perceptile_fit(perceptile_net* net, const float* samples, int64_t count, int
                    const int32_t* labels, perceptile_callback after_epoch, void* context);
 
 /* Writes the best class of each sample to `labels`, [count], and the last layer's values before any squashing
- * to `scores`, [count, classes]. Either may be null. It runs on the calling thread. */
+ * to `scores`, [count, classes]. Either may be null. A regression has no labels, and its scores are the
+ * predictions in the targets' own units. It runs on the calling thread. */
 int perceptile_predict(const perceptile_net* net, const float* samples, int64_t count, int32_t height,
                        int32_t width, int32_t* labels, float* scores);
 

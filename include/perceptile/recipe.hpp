@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,6 +10,8 @@
 #include "perceptile/network.hpp"
 
 namespace perceptile {
+
+struct Dataset;
 
 /// One way to run an epoch. docs/internals/architecture.md says which of them `automatic` picks.
 enum class Engine : std::int32_t {
@@ -95,6 +98,16 @@ struct Holdout {
   bool operator==(const Holdout&) const = default;
 };
 
+/// How much each class counts in training. An epoch repeats a class's samples in proportion to its weight.
+struct ClassWeights {
+  bool balanced = false;                   ///< all classes count the same in total, however rare
+  std::map<std::string, double> of_class;  ///< by its name; any other has a weight of 1
+
+  [[nodiscard]] bool any() const { return balanced || !of_class.empty(); }
+
+  bool operator==(const ClassWeights&) const = default;
+};
+
 /// Every setting that shapes a run. docs/reference/recipes.md describes the JSON form.
 struct Recipe {
   std::string name = "custom";
@@ -117,10 +130,17 @@ struct Recipe {
   Holdout holdout{};
   /// Above 0, the model is the mean of the weights after each of this share of the epochs, the last ones.
   double weight_averaging = 0;
+  /// Above 0, the run ends after this many epochs that lower neither the validation loss nor its errors.
+  int patience = 0;
+  ClassWeights class_weights{};
 
   static Recipe preset(std::string_view name);
   static std::vector<std::string> preset_names();
-  /// Keys left out keep their defaults; an unknown key is an error.
+  /// The preset that suits the data, sized to it. For a small table this runs short trials on the CPU, to
+  /// choose the number of epochs.
+  static Recipe for_data(const Dataset& data);
+  /// Keys left out keep the values of the preset that "preset" names, or else their defaults. An unknown key
+  /// is an error.
   static Recipe from_json(std::string_view text);
   static Recipe load(const std::filesystem::path& file);
 

@@ -29,9 +29,6 @@ struct RunOptions {
   bool resume = false;
   /// Scores the test split after each epoch, for metrics.csv. Those figures choose nothing.
   bool log_test = false;
-  /// Stored in the models; see `measure_framing`. By default, that of the model that the trainer started
-  /// from.
-  std::optional<Framing> framing{};
   /// A fingerprint of each of the device's kernels, which a resumed run must repeat. By default, their names.
   std::vector<std::string> kernel_digests{};
   /// The words after `perceptile train` that repeat the run, for run.json.
@@ -59,6 +56,8 @@ class Run {
   void request_stop() noexcept;
   /// The best weights on the test split, if the data has one.
   [[nodiscard]] std::optional<Evaluation> test();
+  /// The same on the samples that each epoch is scored on.
+  [[nodiscard]] Evaluation validate();
 
   [[nodiscard]] const std::filesystem::path& folder() const;
   [[nodiscard]] std::filesystem::path best_model_file() const;
@@ -70,6 +69,8 @@ class Run {
   /// The samples that are trained on, and those that are held out.
   [[nodiscard]] std::int64_t train_count() const;
   [[nodiscard]] std::int64_t holdout_count() const;
+  /// Those of the holdout or of the validation split. With 0, each epoch is scored on trained-on samples.
+  [[nodiscard]] std::int64_t validation_count() const;
 
   /// The finished epochs, those before a resume too.
   [[nodiscard]] const std::vector<EpochStats>& history() const;
@@ -111,14 +112,16 @@ struct MembersSummary {
     Recipe recipe;
     std::optional<EpochStats> best;
     std::int64_t errors = 0;
-    std::int64_t count = 0;  ///< the samples that the errors are counted in
+    std::int64_t count = 0;        ///< the samples that the errors are counted in
+    std::optional<double> rmse{};  ///< of a regression, in place of the errors
   };
 
   std::string data;
-  std::string split;      ///< "test", "holdout" or "train"
+  std::string split;      ///< "test", "holdout", "validation" or "train"
   bool by_group = false;  ///< the split is a holdout of whole groups
   std::vector<Member> members;
-  std::optional<std::int64_t> committee;  ///< its errors; none if the members hold out different samples
+  std::optional<std::int64_t> committee;   ///< its errors; none if the members hold out different samples
+  std::optional<double> committee_rmse{};  ///< the same for a regression
 
   /// That of every member; none if their folds differ in size.
   [[nodiscard]] std::optional<std::int64_t> count() const;

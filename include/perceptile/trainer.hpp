@@ -19,17 +19,27 @@ struct EpochStats {
   double rate = 0;                ///< the learning rate of its last step
   double train_loss = 0;          ///< the mean over the deformed samples, each before its own update
   std::int64_t train_errors = 0;  ///< counted likewise
-  std::int64_t validation_errors =
-      0;              ///< on the holdout, or else the undeformed training set, after the epoch
-  bool best = false;  ///< no earlier epoch had fewer, or these are the averaged weights
+  /// After the epoch: on the validation split or the holdout, or else on the undeformed training set.
+  std::int64_t validation_errors = 0;
+  /// No earlier epoch had fewer, or these are the averaged weights. In a regression, or with class weights,
+  /// the validation loss decides.
+  bool best = false;
   Engine engine = Engine::step;
   double mean_block = 0;     ///< samples in a block of `sweep`; 0 if there was none
   double mean_sweeps = 0;    ///< sweeps for each committed block, counting those of abandoned blocks too
   double train_seconds = 0;  ///< deforming and training, without validation
+  /// The mean over the samples of `validation_errors`. Runs of checkpoint versions 1 to 3 may lack it.
+  std::optional<double> validation_loss{};
 };
 
 /// The epoch whose weights are the best ones. Nothing before the first.
 std::optional<EpochStats> best_epoch(std::span<const EpochStats> history);
+
+/// Whether a run with this history has had all its epochs, or has run out of patience.
+bool is_finished(const Recipe& recipe, std::span<const EpochStats> history);
+
+/// The model with a new, random last layer for the classes or targets of `data`, to be trained on it.
+Model with_new_head(const Model& model, const Dataset& data, std::uint64_t seed = 1);
 
 struct StepStats {
   double loss = 0;  ///< the mean over the rows, each before its own update
@@ -73,11 +83,40 @@ class Trainer {
   std::unique_ptr<State> state_;
 };
 
+struct ClassScore {
+  std::int64_t count = 0;      ///< the samples with this label
+  std::int64_t predicted = 0;  ///< those with this prediction
+  std::int64_t right = 0;      ///< those with both
+
+  /// These give nothing where there is no sample to count.
+  [[nodiscard]] std::optional<double> recall() const;
+  [[nodiscard]] std::optional<double> precision() const;
+};
+
+struct TargetScore {
+  double rmse = 0;           ///< in the target's own units
+  std::optional<double> r2;  ///< nothing if the target is constant
+};
+
+/// A regression has only `count` and `targets`, and a classifier all but `targets`.
 struct Evaluation {
+  static constexpr int max_confusion_classes = 2048;
+
   std::int64_t errors = 0;
   std::int64_t count = 0;
-  std::vector<std::vector<std::int64_t>> confusion;  ///< [label][prediction], in the model's classes
-  std::int64_t top_two_errors = 0;                   ///< the errors that the second guess gets wrong too
+  /// [label][prediction], in the model's classes. Empty if they are more than `max_confusion_classes`.
+  std::vector<std::vector<std::int64_t>> confusion;
+  std::int64_t top_two_errors = 0;  ///< the errors that the second guess gets wrong too
+  std::vector<ClassScore> classes{};
+  double log_loss = 0;  ///< the mean of -ln(the confidence in the label), which counts as at least 1e-15
+  std::vector<TargetScore> targets{};
+
+  [[nodiscard]] bool is_regression() const { return !targets.empty(); }
+  /// The means over the targets.
+  [[nodiscard]] double rmse() const;
+  [[nodiscard]] std::optional<double> r2() const;
+  /// Whether it does better than always answering with the commonest class, or with each target's mean.
+  [[nodiscard]] bool beats_guessing() const;
 };
 
 /// Scores the test split, or the training split if there is no other, in fp32. Classes are matched by name.

@@ -114,6 +114,7 @@ int perceptile_predict(const perceptile_net* net, const float* samples, int64_t 
     const std::vector<float> all = net_of(net).scores({samples, count, height, width});
     if (scores != nullptr) std::ranges::copy(all, scores);
     if (labels == nullptr) return;
+    if (net_of(net).model().is_regression()) throw Error("the net is a regression, so 'labels' must be null");
     const int64_t classes = std::ssize(net_of(net).class_names());
     for (int64_t row = 0; row < count; ++row)
       labels[row] = reference::best_class(classes, &all[row * classes]);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <limits>
 #include <utility>
@@ -29,11 +30,13 @@ Split split_of(const Samples& samples, const Model& model) {
   split.height = height;
   split.width = width;
   if (takes_vectors(model)) {
-    if (height != 1 || width != model.network().inputs()) {
-      throw Error(
-          fmt::format("the net takes vectors of 1x{}, not {}x{}", model.network().inputs(), height, width));
-    }
-    if (!all_finite(copy)) throw Error("an input is not finite");
+    const bool table = model.input_kind() == InputKind::table;
+    const auto columns = table ? static_cast<int>(model.features().size()) : model.network().inputs();
+    if (height != 1 || width != columns)
+      throw Error(fmt::format("the net takes vectors of 1x{}, not {}x{}", columns, height, width));
+    // In a table, NaN is a gap.
+    if (table ? std::ranges::any_of(copy, [](float cell) { return std::isinf(cell); }) : !all_finite(copy))
+      throw Error("an input is not finite");
     split.feature_names.resize(width);
   } else {
     const auto is_line = [](const auto& image) { return image.height == 1 || image.width == 1; };
@@ -51,6 +54,7 @@ Split split_of(const Samples& samples, const Model& model) {
 }
 
 Split split_of(const Samples& samples, const std::int32_t* labels, const Model& model) {
+  if (model.is_regression()) throw Error("the net is a regression, and has no labels to train on");
   Split split = split_of(samples, model);
   if (labels == nullptr && samples.count > 0) throw Error("'labels' is null");
   split.labels.assign(labels, labels + samples.count);
@@ -109,7 +113,10 @@ void Net::fit(const Samples& samples, const std::int32_t* labels,
 
 std::vector<float> Net::scores(const Samples& samples) const {
   const Model& newest = model();
-  return newest.scores(newest.inputs_for(split_of(samples, newest)));
+  const std::vector<float> inputs = newest.inputs_for(split_of(samples, newest));
+  if (!newest.is_regression()) return newest.scores(inputs);
+  const std::vector<double> values = newest.values(inputs);
+  return {values.begin(), values.end()};
 }
 
 const Model& Net::model() const {

@@ -184,11 +184,19 @@ void Backend::add_labels(LoadedSplit& split, std::span<const std::int32_t> label
     if (label < 0 || label >= network_.classes())
       throw Error(fmt::format("label {} is not one of the net's {} classes", label, network_.classes()));
   }
-  split.target_memory = platform_->upload(std::as_bytes(labels));
-  split.targets = static_cast<const std::int32_t*>(split.target_memory.get());
+  split.label_memory = platform_->upload(std::as_bytes(labels));
+  split.targets.labels = static_cast<const std::int32_t*>(split.label_memory.get());
 }
 
-std::unique_ptr<LoadedSplit> Backend::load(const Split& split, bool digits) {
+void Backend::add_targets(LoadedSplit& split, std::span<const float> targets) const {
+  if (std::cmp_not_equal(targets.size(), split.count * network_.classes()))
+    throw Error(fmt::format("each row needs {} targets", network_.classes()));
+  split.target_memory = platform_->upload(std::as_bytes(targets));
+  split.targets.values = static_cast<const float*>(split.target_memory.get());
+  split.targets.pitch = network_.classes();
+}
+
+std::unique_ptr<LoadedSplit> Backend::load(const Split& split, bool digits, std::span<const float> targets) {
   const auto scope = platform_->enter();
   auto loaded = std::make_unique<LoadedSplit>();
   if (split.is_table()) {
@@ -202,6 +210,7 @@ std::unique_ptr<LoadedSplit> Backend::load(const Split& split, bool digits) {
                    split.pixels);
   }
   add_labels(*loaded, split.labels);
+  if (!targets.empty()) add_targets(*loaded, targets);
   return loaded;
 }
 
@@ -220,12 +229,9 @@ PassTotals Backend::train_rows(std::span<const float> inputs, std::span<const st
 }
 
 PassTotals Backend::train_rows(std::span<const float> inputs, std::span<const float> targets, float rate) {
-  const std::size_t outputs = network_.classes();
-  if (targets.size() % outputs != 0) throw Error(fmt::format("each row needs {} targets", outputs));
   const auto scope = platform_->enter();
-  LoadedSplit rows = load_table(inputs, targets.size() / outputs);
-  rows.target_memory = platform_->upload(std::as_bytes(targets));
-  rows.targets = {static_cast<const float*>(rows.target_memory.get()), network_.classes()};
+  LoadedSplit rows = load_table(inputs, targets.size() / network_.classes());
+  add_targets(rows, targets);
   return pass(rows, {}, 0, rows.count, {&rate, 1});
 }
 
@@ -275,9 +281,9 @@ PassTotals Backend::pass(const LoadedSplit& split, const Presentation& presentat
       slot = &fallback_;
     }
   }
-  const Tally tally = platform_->tally();
-  totals.loss = tally.loss;
-  totals.errors = tally.errors;
+  const Tally sums = platform_->tally();
+  totals.loss = sums.loss;
+  totals.errors = sums.errors;
   totals.engine = 2 * totals.swept_samples > count ? Engine::sweep : fallback_.id;
   return totals;
 }
@@ -331,13 +337,12 @@ std::vector<float> Backend::deformed_scores(const LoadedSplit& split, int epoch)
   return all_scores(split, {.epoch = epoch, .alike = true}, Weights::current, Accuracy::exact);
 }
 
-std::optional<std::int64_t> Backend::errors(const LoadedSplit& split, Accuracy accuracy) {
+Tally Backend::tally(const LoadedSplit& split, Accuracy accuracy) {
   const auto scope = platform_->enter();
   platform_->clear_tally();
   score_batches(split, {}, scorer_for(Weights::current, accuracy),
                 [&](std::int64_t /*first*/, const Batch& batch) { platform_->add_to_tally(batch); });
-  const Tally tally = platform_->tally();
-  return tally.finite ? std::optional(tally.errors) : std::nullopt;
+  return platform_->tally();
 }
 
 }  // namespace perceptile

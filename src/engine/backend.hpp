@@ -61,8 +61,10 @@ class Backend {
   /// The engine that is expected to train most of the next pass; never `automatic`.
   [[nodiscard]] Engine engine() const { return (adaptive_leads() ? adaptive_ : fallback_).id; }
 
-  /// `digits` says that class k is the digit k. The split must outlive the result.
-  [[nodiscard]] std::unique_ptr<LoadedSplit> load(const Split& split, bool digits);
+  /// `digits` says that class k is the digit k. Any `targets`, [count, outputs], replace the labels. Both
+  /// must outlive the result.
+  [[nodiscard]] std::unique_ptr<LoadedSplit> load(const Split& split, bool digits,
+                                                  std::span<const float> targets = {});
 
   /// Trains on positions [first, first + count) of `epoch`'s order, deformed as the recipe says. `first` is a
   /// multiple of the batch size. `rates` is as in `StepRates`.
@@ -78,9 +80,8 @@ class Backend {
   /// The same in fp32 with the current parameters, but with every image deformed alike: as the recipe deforms
   /// sample 0 in `epoch`, and never by the narrow angle.
   [[nodiscard]] std::vector<float> deformed_scores(const LoadedSplit& split, int epoch);
-  /// How many undeformed rows have their first highest score at another class than their label, with the
-  /// current parameters. Nothing, if a score is not finite.
-  [[nodiscard]] std::optional<std::int64_t> errors(const LoadedSplit& split, Accuracy accuracy);
+  /// The loss and the errors of the undeformed split, with the current parameters.
+  [[nodiscard]] Tally tally(const LoadedSplit& split, Accuracy accuracy);
 
  private:
   struct Slot {
@@ -114,6 +115,7 @@ class Backend {
 
   [[nodiscard]] LoadedSplit load_table(std::span<const float> inputs, std::size_t rows) const;
   void add_labels(LoadedSplit& split, std::span<const std::int32_t> labels) const;
+  void add_targets(LoadedSplit& split, std::span<const float> targets) const;
   PassTotals pass(const LoadedSplit& split, const Presentation& presentation, std::int64_t first,
                   std::int64_t count, std::span<const float> rates);
   template <typename Use>

@@ -27,7 +27,8 @@ struct LoadedSplit {
   std::optional<Images>
       images{};  ///< without them it is a table, whose rows of floats are the net's inputs as they are
   std::shared_ptr<const void> values{};
-  reference::Targets targets{};  ///< labels, unless it is a table
+  reference::Targets targets{};  ///< images need labels even beside floats, for the deformation's sake
+  std::shared_ptr<const void> label_memory{};
   std::shared_ptr<const void> target_memory{};
 
   /// A view of the host's arrays.

@@ -12,6 +12,8 @@ namespace {
 
 constexpr auto decimal_names = std::to_array<Named<char>>({{"point", '.'}, {"comma", ','}});
 constexpr auto answer_names = std::to_array<Named<bool>>({{"yes", true}, {"no", false}});
+constexpr auto task_choices = std::to_array<Named<std::optional<Task>>>(
+    {{"auto", std::nullopt}, {"classify", Task::classify}, {"regress", Task::regress}});
 
 InkLevels parse_levels(std::string_view text) {
   const std::size_t colon = text.find(':');
@@ -26,13 +28,19 @@ InkLevels parse_levels(std::string_view text) {
 LoadOptions load_options(const DataFlags& flags) {
   if (flags.label_column == "") throw Error("--label-column: it is empty");
   if (flags.group_column == "") throw Error("--group-column: it is empty");
+  if (flags.ignore == "") throw Error("--ignore: it is empty");
   if (flags.shape == "") throw Error("--shape: it is empty");
   LoadOptions options{.labels = flags.labels,
                       .test = flags.test,
                       .label_column = flags.label_column.value_or(""),
                       .shape = flags.shape.value_or(""),
                       .groups = flags.groups,
-                      .group_column = flags.group_column.value_or("")};
+                      .group_column = flags.group_column.value_or(""),
+                      .ignore = flags.ignore.value_or(""),
+                      .validation = flags.validation,
+                      .new_head = flags.new_head,
+                      .extrapolate = flags.extrapolate};
+  if (flags.task) options.task = value_named(task_choices, *flags.task, "--task");
   if (flags.range) options.range = parse_levels(*flags.range);
   if (flags.header) options.header_lines = parse_number<int>("--header", *flags.header);
   if (flags.decimal) options.decimal_mark = value_named(decimal_names, *flags.decimal, "--decimal");

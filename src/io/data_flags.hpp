@@ -14,8 +14,11 @@ struct DataFlags {
   std::string labels{};
   std::string groups{};
   std::string test{};
+  std::string validation{};
   std::optional<std::string> label_column{}, group_column{}, shape{}, range{}, header{}, decimal{},
-      transposed{};
+      transposed{}, ignore{}, task{};
+  bool extrapolate = false;
+  bool new_head = false;
 };
 
 /// The options have no callbacks. An Error names the flag.

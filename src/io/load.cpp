@@ -226,7 +226,7 @@ std::string name_of(const fs::path& source) {
 }  // namespace
 
 Dataset load_dataset(const fs::path& source, const LoadOptions& options) {
-  return load_dataset_for(nullptr, true, source, options);
+  return load_dataset_for(options.model, true, source, options);
 }
 
 Dataset load_dataset_for(const Model* model, bool groups_wanted, const fs::path& source,
@@ -250,6 +250,9 @@ Dataset load_dataset_for(const Model* model, bool groups_wanted, const fs::path&
                              source.string()));
   }
   data.validate();
+  if (const Split& split = data.train;
+      !split.is_table() && std::max(split.height, split.width) <= Framing::longest_side)
+    data.format.framing = measure_framing(split);
   return data;
 } catch (const fs::filesystem_error& error) {
   refuse_unreadable(error, source);

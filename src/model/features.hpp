@@ -1,7 +1,9 @@
-// Plain features, which are standardised where pictures are resized and mapped.
+// A table's features, which are encoded where pictures are resized and mapped, and a regression's targets.
 #pragma once
 
+#include <cstddef>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "perceptile/dataset.hpp"
@@ -12,8 +14,13 @@ namespace perceptile {
 /// The mapping that leaves `count` values as they are.
 inline InputMapping plain_input(int count) { return {.height = 1, .width = count, .scale = 1, .offset = 0}; }
 
-/// The mean and the deviation of each column of a table. Pictures have none.
+/// How each column of a table is to be encoded. Pictures have no features.
 std::vector<Feature> measure_features(const Split& split);
+/// How each of a regression's targets is to be scaled.
+std::vector<Feature> measure_targets(const Split& split, std::span<const std::string> names);
+
+/// The inputs that they make together.
+int input_count(std::span<const Feature> features);
 
 /// The kind that a model or a recipe stands for. Their files have no key for it: they record a table by its
 /// features, and vectors by `plain_input`.
@@ -23,8 +30,18 @@ InputKind stored_input_kind(const InputMapping& input, std::span<const Feature> 
 void require_input_kind(const Split& split, InputKind kind, int inputs);
 void require_input_kind(const Split& split, const Model& model);
 
-/// A table's columns in the order of `features`, standardised. They are matched by name if both sides have
-/// names. With no `features` it is copied. The result is a table too.
-Split standardised(const Split& table, std::span<const Feature> features);
+/// For each feature, its column in a table with those `names`: by name if both sides have names, and
+/// otherwise by position. Throws an Error if one is missing.
+std::vector<std::size_t> columns_for(std::span<const Feature> features,
+                                     const std::vector<std::string>& names);
+
+/// A table of the net's inputs, with the same labels or targets. With no `features` it is copied. If `table`
+/// describes no columns, the cells of a categorical feature count in the feature's own categories.
+Split encoded(const Split& table, std::span<const Feature> features);
+
+/// What the net should output, [samples, targets].
+std::vector<float> scaled_targets(const Split& split, std::span<const Feature> targets);
+/// The other way: a net's outputs in the targets' own units.
+std::vector<double> unscaled_targets(std::span<const float> outputs, std::span<const Feature> targets);
 
 }  // namespace perceptile

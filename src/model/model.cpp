@@ -42,6 +42,11 @@ void expect(std::size_t got, std::size_t wanted, const std::string& what) {
   throw Error(fmt::format("the net needs {} {}, but there are {}", wanted, what, got));
 }
 
+void require_whole_rows(std::span<const float> inputs, std::size_t width) {
+  if (inputs.size() % width != 0)
+    throw Error(fmt::format("{} inputs are not whole rows of {}", inputs.size(), width));
+}
+
 }  // namespace
 
 void Framing::validate() const {
@@ -55,13 +60,15 @@ void Framing::validate() const {
 }
 
 Model::Model(Network network, std::vector<float> parameters, InputMapping input,
-             std::vector<std::string> class_names, std::string recipe_json, std::vector<Feature> features)
+             std::vector<std::string> class_names, std::string recipe_json, std::vector<Feature> features,
+             std::vector<Feature> targets)
     : network_(std::move(network)),
       parameters_(std::move(parameters)),
       input_(input),
       class_names_(std::move(class_names)),
       recipe_json_(std::move(recipe_json)),
       features_(std::move(features)),
+      targets_(std::move(targets)),
       input_kind_(stored_input_kind(input_, features_)) {
   if (network_.layers() < 1 || std::ranges::min(network_.widths) < 1) {
     throw Error("a net needs at least one layer, and at least one unit in each");
@@ -75,26 +82,40 @@ Model::Model(Network network, std::vector<float> parameters, InputMapping input,
   expect(static_cast<std::size_t>(input_.height) * input_.width, network_.inputs(),
          "pixels in its input grid");
   expect(class_names_.size(), network_.classes(), "class names");
-  if (!features_.empty() && input_ != plain_input(static_cast<int>(features_.size()))) {
-    throw Error(
-        "a net of plain features needs one for each input, and an input mapping that changes nothing");
+  if (!features_.empty() && input_ != plain_input(input_count(features_))) {
+    throw Error("a net of plain features needs just their inputs, and an input mapping that changes nothing");
   }
-  for (const Feature& feature : features_) {
-    if (!std::isfinite(feature.mean) || !std::isfinite(feature.deviation) || feature.deviation <= 0) {
-      throw Error("each feature needs a finite mean and a positive deviation");
-    }
-  }
+  const bool regression = network_.task == Task::regress;
+  expect(targets_.size(), regression ? network_.classes() : 0, "targets");
+  if (regression && network_.loss != Loss::squared_error) throw Error("a regression needs squared error");
+  const auto is_sound = [](const Feature& feature) {
+    return std::isfinite(feature.mean) && std::isfinite(feature.deviation) && feature.deviation > 0;
+  };
+  if (!std::ranges::all_of(features_, is_sound) || !std::ranges::all_of(targets_, is_sound))
+    throw Error("each feature and each target needs a finite mean and a positive deviation");
+}
+
+void Model::set_format(InputFormat format) {
+  if (format.framing && input_kind_ == InputKind::table)
+    throw Error("a net of plain features has no framing");
+  if (format.framing) format.framing->validate();
+  if (std::min({format.height, format.width, format.columns}) < 0 ||
+      std::max(format.height, format.width) > Framing::longest_side)
+    throw Error("an input format's height, width or number of columns is out of range");
+  if (format.range && !std::isnormal(format.range->ink - format.range->background))
+    throw Error("an input format's range needs two different, finite levels");
+  format_ = std::move(format);
 }
 
 void Model::set_framing(const std::optional<Framing>& framing) {
-  if (framing && input_kind_ == InputKind::table) throw Error("a net of plain features has no framing");
-  if (framing) framing->validate();
-  framing_ = framing;
+  InputFormat format = format_;
+  format.framing = framing;
+  set_format(std::move(format));
 }
 
 std::vector<float> Model::inputs_for(const Split& split) const {
   require_input_kind(split, *this);
-  if (split.is_table()) return std::get<std::vector<float>>(standardised(split, features_).pixels);
+  if (split.is_table()) return std::get<std::vector<float>>(encoded(split, features_).pixels);
 
   const std::size_t rows = whole_samples(split);
   const Split on_grid = needs_preparation(input_) ? prepared(split, input_) : Split{};
@@ -114,9 +135,7 @@ std::vector<float> Model::inputs_for(const Split& split) const {
 
 std::vector<float> Model::scores(std::span<const float> inputs) const {
   const std::size_t width = network_.inputs();
-  if (inputs.size() % width != 0) {
-    throw Error(fmt::format("{} inputs are not whole rows of {}", inputs.size(), width));
-  }
+  require_whole_rows(inputs, width);
   const std::size_t rows = inputs.size() / width;
   std::vector<float> result;
   result.reserve(rows * network_.classes());
@@ -140,13 +159,24 @@ std::vector<float> Model::scores(std::span<const float> inputs) const {
 }
 
 std::vector<std::int32_t> Model::predict(std::span<const float> inputs) const {
-  const std::vector<float> all = scores(inputs);
+  if (is_regression()) throw Error("a regression has no classes; ask for its `values`");
+  const std::size_t width = network_.inputs();
   const std::size_t classes = network_.classes();
-  std::vector<std::int32_t> best(all.size() / classes);
-  for (std::size_t row = 0; row < best.size(); ++row) {
-    best[row] = reference::best_class(network_.classes(), &all[row * classes]);
+  require_whole_rows(inputs, width);
+  std::vector<std::int32_t> best;
+  // A few rows at a time, so that the memory does not grow with rows times classes.
+  for (std::size_t first = 0; first < inputs.size(); first += lane_count * width) {
+    const std::vector<float> some =
+        scores(inputs.subspan(first, std::min(lane_count * width, inputs.size() - first)));
+    for (std::size_t at = 0; at < some.size(); at += classes)
+      best.push_back(reference::best_class(network_.classes(), &some[at]));
   }
   return best;
+}
+
+std::vector<double> Model::values(std::span<const float> inputs) const {
+  if (!is_regression()) throw Error("a classifier has no targets; ask it to `predict`");
+  return unscaled_targets(scores(inputs), targets_);
 }
 
 }  // namespace perceptile

@@ -3,11 +3,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <nlohmann/json.hpp>
 #include <utility>
 
 #include "model/names.hpp"
+#include "model/pipeline_json.hpp"
 #include "model/preparation.hpp"
 #include "model/safetensors.hpp"
 #include "perceptile/error.hpp"
@@ -20,12 +20,7 @@ namespace {
 using nlohmann::json;
 using safetensors::Shape;
 
-/// A model gets the first version that can hold it, so only a reader that would feed it wrongly refuses it.
-constexpr int pictures_version = 1;
-constexpr int features_version = 2;
-constexpr int preparation_version = 3;
-constexpr int interpolation_version = 4;
-constexpr int groups_version = 4;  // an earlier reader would score it on a holdout that it has trained on
+constexpr int newest_version = 4;
 
 std::string weight_name(int layer) { return fmt::format("layers.{}.weight", layer); }
 std::string bias_name(int layer) { return fmt::format("layers.{}.bias", layer); }
@@ -76,41 +71,6 @@ std::vector<int> widths_of(const safetensors::Tensors& tensors) {
   return widths;
 }
 
-int parse_side(double value, const std::string& what) {
-  if (value < 1 || value > std::numeric_limits<int>::max() || value != std::floor(value)) {
-    throw Error(fmt::format("{} is not a positive whole number", what));
-  }
-  return static_cast<int>(value);
-}
-
-InputMapping parse_input(const std::string& text) {
-  const json fields = json::parse(text, nullptr, /*allow_exceptions=*/false);
-  const auto number = [&](const char* key) {
-    if (!fields.contains(key) || !fields[key].is_number()) {
-      throw Error(fmt::format("the metadata entry 'input' has no number '{}'", key));
-    }
-    return fields[key].get<double>();
-  };
-  const auto columns = [&](const char* key) {
-    return !fields.contains(key) || number(key) == 0
-               ? 0
-               : parse_side(number(key), fmt::format("the input's {}", key));
-  };
-  if (fields.contains("deskew") && !fields["deskew"].is_boolean())
-    throw Error("the input's deskew is not true or false");
-  if (fields.contains("interpolation") && !fields["interpolation"].is_string())
-    throw Error("the input's interpolation is not a name");
-  return {.height = parse_side(number("height"), "the input's height"),
-          .width = parse_side(number("width"), "the input's width"),
-          .scale = static_cast<float>(number("scale")),
-          .offset = static_cast<float>(number("offset")),
-          .padding = columns("padding"),
-          .deskew = fields.value("deskew", false),
-          .ink_width = columns("ink_width"),
-          .interpolation =
-              value_named(interpolation_names, fields.value("interpolation", "bilinear"), "interpolation")};
-}
-
 std::vector<std::string> parse_class_names(const std::string& text) {
   const json names = json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (!names.is_array() || !std::ranges::all_of(names, [](const json& name) { return name.is_string(); })) {
@@ -119,83 +79,46 @@ std::vector<std::string> parse_class_names(const std::string& text) {
   return names.get<std::vector<std::string>>();
 }
 
-std::vector<Feature> parse_features(const std::string& text) {
-  const json list = json::parse(text, nullptr, /*allow_exceptions=*/false);
-  const auto is_feature = [](const json& item) {
-    return item.is_object() && item.contains("name") && item["name"].is_string() && item.contains("mean") &&
-           item["mean"].is_number() && item.contains("deviation") && item["deviation"].is_number();
+/// The first that can hold the model, so only a reader that would feed it wrongly refuses it.
+int version_for(const Model& model) {
+  const auto is_number = [](const Feature& feature) {
+    return feature.categories.empty() && !feature.marks_gaps;
   };
-  if (!list.is_array() || list.empty() || !std::ranges::all_of(list, is_feature)) {
-    throw Error("the metadata entry 'features' is not a list of names, means and deviations");
-  }
-  std::vector<Feature> features;
-  for (const json& item : list) {
-    features.push_back(
-        {item["name"].get<std::string>(), item["mean"].get<float>(), item["deviation"].get<float>()});
-  }
-  return features;
-}
-
-Framing parse_framing(const std::string& text) try {
-  const json fields = json::parse(text);
-  return {.kind = value_named(framing_names, fields.at("kind").get<std::string>(), "framing"),
-          .height = parse_side(fields.at("height"), "the framing's height"),
-          .width = parse_side(fields.at("width"), "the framing's width"),
-          .extent = fields.at("extent"),
-          .stroke = fields.at("stroke"),
-          .centre = fields.at("centre")};
-} catch (const json::exception& error) {
-  throw Error(std::string("the metadata entry 'framing' cannot be read: ") + error.what());
-}
-
-json framing_json(const Framing& framing) {
-  return {{"kind", name_of(framing_names, framing.kind)},
-          {"height", framing.height},
-          {"width", framing.width},
-          {"extent", framing.extent},
-          {"stroke", framing.stroke},
-          {"centre", framing.centre}};
+  // Without its groups, an earlier reader would score it on a holdout that it has trained on.
+  if (model.input().interpolation != Interpolation::bilinear || !model.groups_digest().empty() ||
+      model.is_regression() || !std::ranges::all_of(model.features(), is_number))
+    return 4;
+  if (needs_preparation(model.input())) return 3;
+  return model.features().empty() ? 1 : 2;
 }
 
 }  // namespace
 
 void Model::save(const std::filesystem::path& file) const {
-  json input{
-      {"height", input_.height}, {"width", input_.width}, {"scale", input_.scale}, {"offset", input_.offset}};
-  json features;
-  for (const auto& [name, mean, deviation] : features_) {
-    features.push_back({{"name", name}, {"mean", mean}, {"deviation", deviation}});
-  }
-  int version = features_.empty() ? pictures_version : features_version;
-  if (needs_preparation(input_)) {
-    input.update({{"padding", input_.padding}, {"deskew", input_.deskew}, {"ink_width", input_.ink_width}});
-    version = preparation_version;
-  }
-  if (input_.interpolation != Interpolation::bilinear) {
-    input["interpolation"] = name_of(interpolation_names, input_.interpolation);
-    version = interpolation_version;
-  }
-  if (!groups_digest_.empty()) version = groups_version;
-  safetensors::Metadata metadata{{"format_version", std::to_string(version)}, {"input", input.dump()}};
+  safetensors::Metadata metadata{{"format_version", std::to_string(version_for(*this))},
+                                 {"input", pipeline_json::write(input_)}};
   naming("cannot write " + file.string(), [&] {
     require_finite(parameters_);
     metadata["activation"] = name_of(activation_names, network_.activation);
     metadata["loss"] = name_of(loss_names, network_.loss);
     try {
       metadata["class_names"] = json(class_names_).dump();
-      if (!features_.empty()) metadata["features"] = features.dump();
+      if (!features_.empty()) metadata["features"] = pipeline_json::write(features_);
+      if (is_regression()) metadata["targets"] = pipeline_json::write(targets_);
+      if (format_ != InputFormat{.framing = framing()})
+        metadata["input_format"] = pipeline_json::write(format_);
     } catch (const json::type_error&) {
-      throw Error("a class name or a feature's name is not UTF-8");
+      throw Error("the name of a class, a column or a category is not UTF-8");
     }
   });
-  if (framing_) metadata["framing"] = framing_json(*framing_).dump();
+  if (framing()) metadata["framing"] = pipeline_json::write(*framing());
   if (!groups_digest_.empty()) metadata["groups_digest"] = groups_digest_;
   if (!recipe_json_.empty()) metadata["recipe"] = recipe_json_;
   safetensors::save(file, views_of(network_, parameters_), metadata);
 }
 
 Model Model::load(const std::filesystem::path& file) {
-  const safetensors::File stored(file, interpolation_version);
+  const safetensors::File stored(file, newest_version);
   std::vector<int> widths = naming(file.string(), [&] { return widths_of(stored.tensors()); });
   std::vector<float> parameters;
   for (int layer = 0; layer + 1 < std::ssize(widths); ++layer) {
@@ -211,14 +134,20 @@ Model Model::load(const std::filesystem::path& file) {
         throw Error(fmt::format("not a Perceptile model: its metadata has no '{}'", key));
     }
     require_finite(parameters);
-    Model model(
-        {std::move(widths), value_named(activation_names, metadata.at("activation"), "activation"),
-         value_named(loss_names, metadata.at("loss"), "loss")},
-        std::move(parameters), parse_input(metadata.at("input")),
-        parse_class_names(metadata.at("class_names")),
-        metadata.contains("recipe") ? metadata.at("recipe") : "",
-        metadata.contains("features") ? parse_features(metadata.at("features")) : std::vector<Feature>());
-    if (metadata.contains("framing")) model.set_framing(parse_framing(metadata.at("framing")));
+    const auto features = [&](const char* key) {
+      return metadata.contains(key) ? pipeline_json::read_features(metadata.at(key), key)
+                                    : std::vector<Feature>();
+    };
+    Model model({std::move(widths), value_named(activation_names, metadata.at("activation"), "activation"),
+                 value_named(loss_names, metadata.at("loss"), "loss"),
+                 metadata.contains("targets") ? Task::regress : Task::classify},
+                std::move(parameters), pipeline_json::read_input(metadata.at("input")),
+                parse_class_names(metadata.at("class_names")),
+                metadata.contains("recipe") ? metadata.at("recipe") : "", features("features"),
+                features("targets"));
+    if (metadata.contains("input_format"))
+      model.set_format(pipeline_json::read_format(metadata.at("input_format")));
+    if (metadata.contains("framing")) model.set_framing(pipeline_json::read_framing(metadata.at("framing")));
     if (metadata.contains("groups_digest")) model.set_groups_digest(metadata.at("groups_digest"));
     return model;
   });

@@ -32,6 +32,11 @@ inline constexpr auto loss_names = std::to_array<Named<Loss>>({
     {"cross-entropy", Loss::cross_entropy},
 });
 
+inline constexpr auto task_names = std::to_array<Named<Task>>({
+    {"classify", Task::classify},
+    {"regress", Task::regress},
+});
+
 inline constexpr auto interpolation_names = std::to_array<Named<Interpolation>>({
     {"bilinear", Interpolation::bilinear},
     {"bicubic", Interpolation::bicubic},

@@ -115,7 +115,11 @@ Split prepared(const Split& images, const InputMapping& input) {
     }
     return grids;
   };
-  return {input.height, input.width, std::visit(prepare_all, images.pixels), images.labels};
+  return {.height = input.height,
+          .width = input.width,
+          .pixels = std::visit(prepare_all, images.pixels),
+          .labels = images.labels,
+          .targets = images.targets};
 }
 
 }  // namespace perceptile

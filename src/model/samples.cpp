@@ -30,7 +30,13 @@ Split subset(const Split& split, std::span<const std::size_t> indices) {
     return chosen;
   };
   Split part{split.height, split.width, std::visit(choose, split.pixels), {}, split.feature_names};
-  for (const std::size_t i : indices) part.labels.push_back(split.labels[i]);
+  part.columns = split.columns;
+  const auto copy = [&](const auto& from, auto& to) {
+    to.reserve(indices.size());
+    for (const std::size_t i : indices) to.push_back(from[i]);
+  };
+  if (split.targets.empty()) copy(split.labels, part.labels);
+  for (const std::vector<double>& values : split.targets) copy(values, part.targets.emplace_back());
   return part;
 }
 

@@ -97,9 +97,7 @@ std::string remark_on_preset(const RunRecord& record, const Recipe& recipe) try 
 bool is_run_data(const Split& split, const RunRecord& record, const Model& model) {
   if (record.train_digest.empty() || record.train_digest == split.digest()) return true;
   if (!split.is_table() || model.input_kind() != InputKind::table) return false;
-  std::vector<Feature> unscaled;
-  for (const Feature& feature : model.features()) unscaled.push_back({feature.name, 0, 1});
-  return record.train_digest == standardised(split, unscaled).digest();
+  return false;
 }
 
 /// With other groups, the run's samples would give a holdout that the net has trained on.

@@ -13,7 +13,6 @@
 #include "perceptile/error.hpp"
 #include "reference/optimizer.hpp"
 #include "run/metrics.hpp"
-#include "train/initial_net.hpp"
 
 namespace perceptile {
 namespace {
@@ -22,7 +21,7 @@ constexpr int newest_state_version = 4;
 
 /// The first format version that can hold the run, so only a reader that would resume it wrongly refuses it.
 int state_version(const RunIdentity& identity) {
-  if (!identity.groups_digest.empty()) return 4;
+  if (!identity.pipeline.groups_digest.empty() || !identity.validation_digest.empty()) return 4;
   if (!identity.logged_digest.empty() || identity.recipe.weight_averaging > 0) return 3;
   return identity.kernels.empty() ? 1 : 2;
 }
@@ -71,12 +70,13 @@ RunIdentity read_identity(const safetensors::File& file) {
     return file.metadata().contains(key) ? file.metadata(key) : "";
   };
   return {.recipe = Recipe::from_json(file.metadata("recipe")),
-          .class_names = read_list(file.metadata(), "class"),
+          .pipeline = {.class_names = read_list(file.metadata(), "class"),
+                       .groups_digest = if_present("groups_digest")},
           .data_digest = file.metadata("data_digest"),
           .start_digest = file.metadata("start_digest"),
           .kernels = read_list(file.metadata(), "kernel"),
           .logged_digest = if_present("logged_digest"),
-          .groups_digest = if_present("groups_digest")};
+          .validation_digest = if_present("validation_digest")};
 }
 
 BackendState read_backend(const safetensors::File& file, const RunIdentity& identity) {
@@ -88,8 +88,7 @@ BackendState read_backend(const safetensors::File& file, const RunIdentity& iden
                      .steps = steps[0],
                      .engine = file.values<std::int64_t>("engine")};
   const Recipe& recipe = identity.recipe;
-  const std::size_t count =
-      network_of(recipe, static_cast<int>(identity.class_names.size())).parameter_count();
+  const std::size_t count = identity.pipeline.network(recipe).parameter_count();
   if (state.parameters.size() != count || state.best.size() != count ||
       state.moments.size() != count * reference::moment_count(recipe.optimizer)) {
     throw Error("its weights do not fit its recipe");
@@ -103,6 +102,13 @@ Progress read_progress(const safetensors::File& file, const Recipe& recipe) {
   for (std::span<const double> cells = metrics; !cells.empty();) {
     visit_metrics(progress.history.emplace_back(), taking_from(cells));
   }
+  // They are those of the last epochs: a run may have begun without them.
+  const std::vector<double> losses = file.tensors().contains("validation_losses")
+                                         ? file.values<double>("validation_losses")
+                                         : std::vector<double>();
+  if (losses.size() > progress.history.size()) throw Error("its 'validation_losses' do not fit its progress");
+  for (std::size_t k = 0; k < losses.size(); ++k)
+    progress.history[progress.history.size() - losses.size() + k].validation_loss = losses[k];
   const std::vector<double> open_epoch = file.values<double>("open_epoch");
   std::span<const double> cells = open_epoch;
   visit_open_epoch(progress, taking_from(cells));
@@ -146,11 +152,15 @@ void Checkpoint::save(const std::filesystem::path& file) const {
                                  {"recipe", identity.recipe.to_json()},
                                  {"data_digest", identity.data_digest},
                                  {"start_digest", identity.start_digest}};
-  write_list(metadata, "class", identity.class_names);
+  write_list(metadata, "class", identity.pipeline.class_names);
   write_list(metadata, "kernel", identity.kernels);
 
   std::vector<double> metrics;
-  for (const EpochStats& row : progress.history) visit_metrics(row, appending_to(metrics));
+  std::vector<double> losses;
+  for (const EpochStats& row : progress.history) {
+    visit_metrics(row, appending_to(metrics));
+    if (row.validation_loss) losses.push_back(*row.validation_loss);
+  }
   std::vector<double> open_epoch;
   visit_open_epoch(progress, appending_to(open_epoch));
   const std::array steps{backend.steps};
@@ -159,13 +169,16 @@ void Checkpoint::save(const std::filesystem::path& file) const {
   safetensors::Tensors tensors{{"parameters", view(backend.parameters)}, {"best", view(backend.best)},
                                {"moments", view(backend.moments)},       {"steps", view(steps)},
                                {"engine", view(backend.engine)},         {"metrics", view(metrics)},
-                               {"open_epoch", view(open_epoch)}};
+                               {"open_epoch", view(open_epoch)},         {"validation_losses", view(losses)}};
   if (version >= 3) {
     metadata["logged_digest"] = identity.logged_digest;
     tensors["test_errors"] = view(test_errors);
     tensors["mean_weights"] = view(backend.mean);
   }
-  if (version >= 4) metadata["groups_digest"] = identity.groups_digest;
+  if (version >= 4) {
+    metadata["groups_digest"] = identity.pipeline.groups_digest;
+    metadata["validation_digest"] = identity.validation_digest;
+  }
   safetensors::save(file, tensors, metadata);
 }
 

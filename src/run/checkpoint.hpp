@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,15 +15,14 @@ namespace perceptile {
 /// What makes a run the one it is. A checkpoint is resumed only if all of it is the same.
 struct RunIdentity {
   Recipe recipe;
-  std::vector<std::string> class_names;
+  /// Only the class names and the groups' digest are stored. The rest follows from the data, or from the
+  /// model that the run started from.
+  Pipeline pipeline;
   std::string data_digest;             ///< of the training split
   std::string start_digest;            ///< of the weights that it started from, if they were a model's
   std::vector<std::string> kernels{};  ///< a digest of each outside one, in their order
   std::string logged_digest{};         ///< of the test split, if its errors are logged after each epoch
-  std::string groups_digest{};         ///< of the training split's groups, if it has any
-  // Not stored, since they follow from the data or from that model:
-  std::vector<Feature> features{};
-  std::optional<Framing> framing{};
+  std::string validation_digest{};     ///< of the validation split, if the data has one
 };
 
 struct Checkpoint {

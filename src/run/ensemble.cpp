@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "perceptile/run.hpp"
+#include "run/layout.hpp"
 #include "run/record.hpp"
 #include "train/holdout.hpp"
 #include "util/files.hpp"
@@ -19,6 +20,11 @@ Ensemble Ensemble::load(const std::vector<std::string>& paths) {
     std::error_code left_to_load;
     if (!std::filesystem::is_directory(path, left_to_load)) {
       files.push_back(path);
+      continue;
+    }
+    if (const auto best = std::filesystem::path(path) / run_layout::best_model;
+        std::filesystem::exists(best, left_to_load)) {
+      files.push_back(best.string());
       continue;
     }
     for (const std::filesystem::path& file : Members::model_files(path)) files.push_back(file.string());

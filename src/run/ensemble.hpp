@@ -13,7 +13,7 @@ struct Ensemble {
   std::vector<std::string> files;
   Committee committee;
 
-  /// Each path is a model, or a folder of finished members.
+  /// Each path is a model, a run's folder, or a folder of finished members.
   static Ensemble load(const std::vector<std::string>& paths);
 
   [[nodiscard]] const Model& first() const { return committee.members().front(); }

@@ -8,8 +8,10 @@
 #include "run/layout.hpp"
 #include "run/record.hpp"
 #include "run/summary.hpp"
+#include "train/evaluation.hpp"
 #include "train/holdout.hpp"
 #include "train/initial_net.hpp"
+#include "train/pipeline.hpp"
 
 namespace perceptile {
 namespace {
@@ -35,17 +37,12 @@ void check_members_folder(const fs::path& folder, bool resume, int count, const 
 /// From the arguments of all members, those that repeat one alone. The members take the recipes in turn.
 std::vector<std::string> member_arguments(TrainArguments arguments, std::size_t member,
                                           const Recipe& recipe) {
-  const std::vector<std::string> sources = arguments.recipes();
+  const std::vector<std::string> sources = arguments.values("--recipe");
   arguments.remove({"--members", "--recipe", "--seed", "--fold"});
-  arguments.add("--recipe", sources[member % sources.size()]);
+  if (!sources.empty()) arguments.add("--recipe", sources[member % sources.size()]);
   arguments.add("--seed", fmt::to_string(recipe.seed));
   if (recipe.holdout.count > 0) arguments.add("--fold", fmt::to_string(recipe.holdout.fold));
   return arguments.words;
-}
-
-Device without_kernels(const Device& device) {
-  if (device.kernels().empty()) return device;
-  return device.is_cuda() ? Device::cuda(device.cuda_index()) : Device::cpu(device.threads());
 }
 
 }  // namespace
@@ -111,11 +108,11 @@ bool Members::is_finished(std::size_t member) const {
   const fs::path run = folder() / run_layout::member(member);
   if (!fs::exists(run / run_layout::metrics)) return false;
   const Split& train = data_->train;
-  const Recipe expected =
-      start_ ? for_features(shaped_like(*start_, recipes_[member]), start_->features().size())
-             : for_features(recipes_[member], train.feature_names.size());
+  const Recipe& recipe = recipes_[member];
+  const Recipe expected = start_ ? Pipeline::of(*start_).adapted(shaped_like(*start_, recipe))
+                                 : Pipeline::of(*data_, recipe.holdout).adapted(recipe);
   if (Recipe::load(run / run_layout::recipe) != expected) return false;
-  if (std::ssize(Run::read_history(run)) != expected.epochs) return false;
+  if (!perceptile::is_finished(expected, Run::read_history(run))) return false;
   const std::optional<RunRecord> record = RunRecord::load(run);
   return !record || (record->train_digest == train.digest() && record->groups_digest == groups_digest(train));
 }

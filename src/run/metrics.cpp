@@ -21,7 +21,7 @@ std::string cell(Engine engine) { return cell(name_of(engine_names, engine)); }
 
 std::vector<std::string> cells_of(std::string line) {
   if (line.ends_with('\r')) line.pop_back();
-  std::istringstream stream(line);
+  std::istringstream stream(line.empty() ? line : line + ',');
   std::vector<std::string> cells;
   for (std::string cell; std::getline(stream, cell, ',');) cells.push_back(cell);
   return cells;
@@ -49,10 +49,13 @@ std::string metrics_csv(std::span<const EpochStats> history, std::span<const std
   const EpochStats any;
   visit_metrics(any, [&](const char* column, auto /*field*/) { csv += cell(column); });
   if (!test_errors.empty()) csv += cell("test_errors");
+  csv += cell("validation_loss");
   csv.back() = '\n';
   for (std::size_t row = 0; row < history.size(); ++row) {
     visit_metrics(history[row], [&](const char* /*column*/, auto field) { csv += cell(field); });
     if (!test_errors.empty()) csv += cell(test_errors[row]);
+    const std::optional<double> loss = history[row].validation_loss;
+    csv += loss ? fmt::format("{},", *loss) : ",";  // in full, since it can decide when a run ends
     csv.back() = '\n';
   }
   return csv;
@@ -78,6 +81,9 @@ std::vector<EpochStats> read_metrics(const std::filesystem::path& file) {
         const auto named = std::ranges::find(header, column);
         if (named != header.end()) parse_cell(cells[named - header.begin()], field);
       });
+      if (const auto loss = std::ranges::find(header, "validation_loss");
+          loss != header.end() && !cells[loss - header.begin()].empty())
+        parse_cell(cells[loss - header.begin()], history.back().validation_loss.emplace());
       if (history.back().epoch != std::ssize(history))
         throw Error(fmt::format("it is not epoch {}", history.size()));
     });

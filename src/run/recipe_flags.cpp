@@ -12,7 +12,9 @@
 #include "run/layout.hpp"
 #include "run/run_folder.hpp"
 #include "train/initial_net.hpp"
+#include "train/recipe_for_data.hpp"
 #include "train/recipe_json.hpp"
+#include "util/files.hpp"
 #include "util/numbers.hpp"
 
 namespace perceptile {
@@ -45,8 +47,47 @@ void override_rate(Schedule& schedule, std::string_view text) {
   }
 }
 
-/// `--fold each` is left to the caller.
-Recipe with_flags(Recipe recipe, const RecipeFlags& flags) {
+/// "balanced", or "yes=5,maybe=2".
+ClassWeights parse_class_weights(std::string_view text) {
+  if (text == "balanced" || text == "none") return {.balanced = text == "balanced", .of_class = {}};
+  ClassWeights weights;
+  for (std::size_t first = 0; first <= text.size();) {
+    const std::size_t comma = std::min(text.find(',', first), text.size());
+    const std::string_view pair = text.substr(first, comma - first);
+    const std::size_t equals = pair.rfind('=');
+    if (equals == std::string_view::npos)
+      throw Error(fmt::format("--class-weights: '{}' is neither balanced nor CLASS=WEIGHT", pair));
+    weights.of_class[std::string(pair.substr(0, equals))] =
+        parse_number<double>("--class-weights", pair.substr(equals + 1));
+    first = comma + 1;
+  }
+  return weights;
+}
+
+using SampleCount = std::function<std::size_t()>;
+
+/// For comparing recipes whose holdouts do not matter.
+std::size_t any_count() { return 1000; }
+
+/// A count, or a share such as "0.2" or "20%".
+int parse_holdout(std::string_view text, const SampleCount& samples) {
+  const bool percent = text.ends_with('%');
+  if (!percent && text.find('.') == std::string_view::npos) return parse_number<int>("--holdout", text);
+  const double share = parse_number<double>("--holdout", text.substr(0, text.size() - (percent ? 1 : 0))) /
+                       (percent ? 100 : 1);
+  if (!(share >= 0 && share < 1))
+    throw Error(fmt::format("--holdout: the share '{}' is not from 0 to below 1", text));
+  return share == 0 ? 0 : std::max(static_cast<int>(share * static_cast<double>(samples()) + 1e-6), 1);
+}
+
+/// All but the fold, which needs to know the holdout.
+Recipe with_flags(Recipe recipe, const RecipeFlags& flags, const SampleCount& samples = any_count) {
+  for (const std::string& setting : flags.settings) {
+    const std::size_t equals = setting.find('=');
+    if (equals == std::string::npos) throw Error(fmt::format("--set: '{}' is not KEY=VALUE", setting));
+    naming("--set", [&] { set_key(recipe, setting.substr(0, equals), setting.substr(equals + 1)); });
+  }
+  if (flags.class_weights) recipe.class_weights = parse_class_weights(*flags.class_weights);
   if (flags.layers) recipe.layers = parse_layers(*flags.layers);
   if (flags.epochs) recipe.epochs = parse_number<int>("--epochs", *flags.epochs);
   if (flags.batch) recipe.batch = parse_number<int>("--batch", *flags.batch);
@@ -54,14 +95,8 @@ Recipe with_flags(Recipe recipe, const RecipeFlags& flags) {
   if (flags.loss) recipe.loss = value_named(loss_names, *flags.loss, "loss");
   if (flags.seed) recipe.seed = parse_number<std::uint64_t>("--seed", *flags.seed);
   if (flags.engine) recipe.engine = value_named(engine_names, *flags.engine, "engine");
-  if (flags.holdout) recipe.holdout.count = parse_number<int>("--holdout", *flags.holdout);
+  if (flags.holdout) recipe.holdout.count = parse_holdout(*flags.holdout, samples);
   if (flags.holdout && recipe.holdout.count == 0) recipe.holdout = {};
-  if (flags.fold && recipe.holdout.count == 0) throw Error("--fold needs --holdout");
-  if (flags.fold == "each") {
-    if (!flags.members) throw Error("--fold each needs --members");
-  } else if (flags.fold) {
-    recipe.holdout.fold = parse_number<int>("--fold", *flags.fold);
-  }
   if (flags.no_deform) recipe.deformation.enabled = false;
   if (flags.no_shuffle) recipe.shuffle = false;
   return recipe;
@@ -75,8 +110,7 @@ Recipe with_seed_and_holdout_of(const Recipe& source, Recipe recipe) {
 }
 
 /// What the run in `folder` was started with. Without a record, it is taken to be what is typed now.
-RecipeFlags recorded_flags(const fs::path& folder, RecipeFlags typed, const std::string& preset) {
-  typed.recipes = {preset};
+RecipeFlags recorded_flags(const fs::path& folder, const RecipeFlags& typed) {
   try {
     const std::optional<RunRecord> record = RunRecord::load(folder);
     return record && record->has_command() ? RecipeFlags::recorded(record->arguments) : typed;
@@ -85,30 +119,57 @@ RecipeFlags recorded_flags(const fs::path& folder, RecipeFlags typed, const std:
   }
 }
 
-/// For the run in `folder`, a preset's name means what it meant when the run began.
-Recipe preset_as_started(const RecipeFlags& flags, const std::string& name, const fs::path& folder,
-                         const RunOptions& run) {
-  Recipe preset = Recipe::preset(name);
+/// For the run in `folder`, a preset's name means what it meant when the run began, and so does the lack of
+/// one. Nothing if that run had another recipe.
+std::optional<Recipe> preset_as_started(RecipeFlags flags, const std::string& source, const fs::path& folder,
+                                        const RunOptions& run) {
   const std::optional<RunIdentity> stored = RunFolder::stored_identity(folder);
-  const RecipeFlags before = recorded_flags(folder, flags, name);
-  if (!stored || stored->recipe.name != name || before.recipes != std::vector{name}) return preset;
+  if (!stored) return std::nullopt;
+  flags.recipes.assign(source.empty() ? 0 : 1, source);
+  const RecipeFlags before = recorded_flags(folder, flags);
+  const std::string& name = stored->recipe.name;
+  const bool picked = before.recipes.empty();
+  const bool same = source.empty() ? picked || (before.recipes == std::vector{name} && name == "quick")
+                                   : source == name && (picked || before.recipes == std::vector{name});
+  if (!same) return std::nullopt;
 
   // The stored recipe has the run's flags in it, so one that is left out now would go unnoticed.
+  const Recipe preset = is_preset(name) ? Recipe::preset(name) : stored->recipe;
   const Recipe as_before = with_seed_and_holdout_of(preset, with_flags(preset, before));
   const std::string dropped = first_difference(with_flags(as_before, flags), with_flags(preset, flags));
   if (!dropped.empty())
     throw Error(fmt::format("cannot resume {} with other settings: {}", folder.string(), dropped));
   if (const std::string change = preset_change(before, stored->recipe); !change.empty() && run.note)
     run.note(fmt::format("{}; {} keeps its own recipe", change, folder.string()));
-  return with_seed_and_holdout_of(preset, stored->recipe);
+  Recipe recipe = with_seed_and_holdout_of(Recipe{}, stored->recipe);
+  if (picked && !before.chooses_holdout()) recipe.holdout.count = stored->recipe.holdout.count;
+  return recipe;
 }
 
-Recipe resolve_recipe(const RecipeFlags& flags, const std::string& name_or_file, const fs::path& folder,
-                      const RunOptions& run) {
-  const bool resumes_preset = run.resume && is_preset(name_or_file);
-  Recipe recipe = with_flags(
-      resumes_preset ? preset_as_started(flags, name_or_file, folder, run) : load_recipe(name_or_file),
-      flags);
+Recipe picked_recipe(const RecipeFlags& flags, const LazyInputs& inputs, const SampleCount& samples) {
+  const Engine engine = with_flags({}, flags).engine;
+  const Dataset& data = inputs.data();
+  const Recipe recipe = with_flags(sized_preset(data, engine), flags, samples);
+  recipe.validate();
+  if (flags.epochs || flags.sets("epochs")) return recipe;
+  return with_stopping(recipe, data, inputs.start(), !flags.chooses_holdout());
+}
+
+/// `source` is a preset, a file, or empty.
+Recipe resolve_recipe(const RecipeFlags& flags, const std::string& source, const fs::path& folder,
+                      const RunOptions& run, const LazyInputs& inputs) {
+  const SampleCount samples = [&] { return inputs.data().train.count(); };
+  std::optional<Recipe> base;
+  if (run.resume && (source.empty() || is_preset(source)))
+    base = preset_as_started(flags, source, folder, run);
+  if (!base) base = source.empty() ? picked_recipe(flags, inputs, samples) : load_recipe(source);
+  Recipe recipe = with_flags(*base, flags, samples);
+  if (flags.fold && recipe.holdout.count == 0) throw Error("--fold needs --holdout");
+  if (flags.fold == "each") {  // which is left to the caller
+    if (!flags.members) throw Error("--fold each needs --members");
+  } else if (flags.fold) {
+    recipe.holdout.fold = parse_number<int>("--fold", *flags.fold);
+  }
   recipe.validate();
   return recipe;
 }
@@ -122,12 +183,13 @@ fs::path first_begun(const fs::path& folder, int variant, int variants) {
   return folder / run_layout::member(variant);
 }
 
-std::vector<Recipe> member_recipes(const RecipeFlags& flags, const RunOptions& run) {
-  const int variants = static_cast<int>(flags.recipes.size());
+std::vector<Recipe> member_recipes(const RecipeFlags& flags, const RunOptions& run,
+                                   const LazyInputs& inputs) {
+  const int variants = std::max(static_cast<int>(flags.recipes.size()), 1);
   std::vector<Recipe> recipes;
   for (int variant = 0; variant < variants; ++variant) {
-    const std::string& source = flags.recipes[variant];
-    recipes.push_back(resolve_recipe(flags, source, first_begun(run.folder, variant, variants), run));
+    const std::string source = flags.recipes.empty() ? "" : flags.recipes[variant];
+    recipes.push_back(resolve_recipe(flags, source, first_begun(run.folder, variant, variants), run, inputs));
     if (recipes.back().holdout.count != recipes.front().holdout.count) {
       throw Error(fmt::format("the recipes {} and {} must hold out equally many samples",
                               flags.recipes.front(), source));
@@ -150,7 +212,7 @@ std::vector<Recipe> member_recipes(const RecipeFlags& flags, const RunOptions& r
 }  // namespace
 
 RecipeFlags RecipeFlags::recorded(const TrainArguments& arguments) {
-  return {.recipes = arguments.recipes(),
+  return {.recipes = arguments.values("--recipe"),
           .init = arguments.value("--init").value_or(""),
           .layers = arguments.value("--layers"),
           .epochs = arguments.value("--epochs"),
@@ -162,8 +224,16 @@ RecipeFlags RecipeFlags::recorded(const TrainArguments& arguments) {
           .holdout = arguments.value("--holdout"),
           .fold = arguments.value("--fold"),
           .members = arguments.value("--members"),
+          .class_weights = arguments.value("--class-weights"),
+          .settings = arguments.values("--set"),
           .no_deform = arguments.is_on("--no-deform"),
           .no_shuffle = arguments.is_on("--no-shuffle")};
+}
+
+bool RecipeFlags::sets(std::string_view key) const {
+  return std::ranges::any_of(settings, [&](std::string_view setting) {
+    return setting.substr(0, setting.find_first_of(".=")) == key;
+  });
 }
 
 bool is_preset(const std::string& name) { return std::ranges::count(Recipe::preset_names(), name) > 0; }
@@ -175,20 +245,28 @@ Recipe load_recipe(const std::string& name_or_file) {
   return is_path && !is_preset(name_or_file) ? Recipe::load(file) : Recipe::preset(name_or_file);
 }
 
-std::vector<Recipe> resolve_recipes(const RecipeFlags& flags, const RunOptions& run) {
-  if (flags.has_members()) return member_recipes(flags, run);
-  return {resolve_recipe(flags, flags.recipes.front(), run.folder, run)};
+std::vector<Recipe> resolve_recipes(const RecipeFlags& flags, const RunOptions& run,
+                                    const LazyInputs& inputs) {
+  if (flags.has_members()) return member_recipes(flags, run, inputs);
+  return {resolve_recipe(flags, flags.recipes.empty() ? "" : flags.recipes.front(), run.folder, run, inputs)};
 }
 
 std::string preset_change(const RecipeFlags& flags, const Recipe& stored) {
-  if (flags.recipes != std::vector{stored.name} || !is_preset(stored.name)) return "";
+  const bool takes_images = stored_input_kind(stored.input, {}) == InputKind::images;
+  if (flags.recipes.empty() && stored.name == "quick" && !takes_images)
+    return "the recipe for a table is no longer quick";
+  // The other presets that the data picks are sized to it.
+  const bool named =
+      flags.recipes.empty() ? stored.name == "quick" : flags.recipes == std::vector{stored.name};
+  if (!named || !is_preset(stored.name)) return "";
   Recipe today = with_seed_and_holdout_of(stored, with_flags(Recipe::preset(stored.name), flags));
   // A starting model and a table replace some of a preset's settings.
   if (!flags.init.empty())
     std::tie(today.layers, today.activation, today.input) =
         std::tie(stored.layers, stored.activation, stored.input);
-  if (stored_input_kind(stored.input, {}) != InputKind::images)
-    today = for_features(today, stored.input.width);
+  if (!takes_images) today = for_features(today, stored.input.width);
+  if (stored.loss == Loss::squared_error)  // and so does a regression
+    std::tie(today.loss, today.label_smoothing) = std::tie(stored.loss, stored.label_smoothing);
   const std::string difference = first_difference(stored, today);
   return difference.empty() ? "" : fmt::format("the preset {} has changed: {}", stored.name, difference);
 }

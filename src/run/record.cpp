@@ -30,6 +30,7 @@ RunRecord decode_record(const nlohmann::ordered_json& json) {
     json.at("groups_digest").get_to(record.groups_digest);
     json.at("holdout_count").get_to(record.holdout_count);
   }
+  record.validation_count = json.value("validation_count", std::size_t{0});
   return record;
 }
 
@@ -62,12 +63,6 @@ bool TrainArguments::is_on(std::string_view flag) const {
     if (word.starts_with(joined_flag)) on = !off.contains(lower_case(word.substr(joined_flag.size())));
   }
   return on;
-}
-
-std::vector<std::string> TrainArguments::recipes() const {
-  std::vector<std::string> named = values("--recipe");
-  if (named.empty()) named.emplace_back(default_preset);
-  return named;
 }
 
 void TrainArguments::add(std::string_view flag, std::string_view value) {
@@ -111,6 +106,7 @@ void RunRecord::save(const std::filesystem::path& folder) const {
       {"test_digest", test_digest}};
   if (!groups_digest.empty())
     json.update({{"groups_digest", groups_digest}, {"holdout_count", holdout_count}});
+  if (validation_count > 0) json["validation_count"] = validation_count;
   write_atomically(folder / run_layout::record, json_text(json));
 }
 

@@ -20,16 +20,11 @@ struct TrainArguments {
   [[nodiscard]] std::optional<std::string> value(std::string_view flag) const;
   /// For a flag that needs no value.
   [[nodiscard]] bool is_on(std::string_view flag) const;
-  /// The presets or files of `--recipe`, or else the default preset.
-  [[nodiscard]] std::vector<std::string> recipes() const;
 
   void add(std::string_view flag, std::string_view value);
   /// Removes those flags, and the value that each takes.
   void remove(const std::set<std::string>& flags);
 };
-
-/// What `train` does when it is not told.
-inline constexpr const char* default_preset = "quick";
 
 struct RunRecord {
   TrainArguments arguments;          ///< those that shape the run
@@ -37,9 +32,10 @@ struct RunRecord {
   std::vector<std::string> devices;  ///< each one that has trained, in order
   std::size_t train_count = 0;
   std::string train_digest;
-  std::string test_digest;        ///< empty if the run tests on nothing
-  std::string groups_digest{};    ///< empty if it has no groups
-  std::size_t holdout_count = 0;  ///< stored only with groups; otherwise the recipe has it
+  std::string test_digest;           ///< empty if the run tests on nothing
+  std::string groups_digest{};       ///< empty if it has no groups
+  std::size_t holdout_count = 0;     ///< stored only with groups; otherwise the recipe has it
+  std::size_t validation_count = 0;  ///< of a split that --validation named
 
   /// False for a run that was started through the library.
   [[nodiscard]] bool has_command() const { return !directory.empty() || !arguments.words.empty(); }

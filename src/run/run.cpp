@@ -17,6 +17,7 @@
 #include "run/metrics.hpp"
 #include "run/record.hpp"
 #include "run/run_folder.hpp"
+#include "train/evaluation.hpp"
 #include "train/recipe_json.hpp"
 #include "train/trainer_state.hpp"
 #include "util/stopwatch.hpp"
@@ -38,6 +39,8 @@ std::optional<DeviceSplit> load_test(EpochLoop& loop, const Dataset& data) {
 }
 
 std::string digest_to_log(const Dataset& data) {
+  if (data.is_regression())
+    throw Error("--log-test counts errors, and a regression has none; see --validation");
   if (!data.test) throw Error("--log-test needs a test split; name one with --test");
   return data.test->digest();
 }
@@ -55,14 +58,12 @@ RunIdentity identity_of(const EpochLoop& loop, const Device& device, const Datas
     for (const Kernel& kernel : device.kernels()) kernels.emplace_back(kernel.descriptor().name);
   }
   return {.recipe = loop.recipe(),
-          .class_names = loop.class_names(),
+          .pipeline = loop.pipeline(),
           .data_digest = data.train.digest(),
           .start_digest = loop.start_digest(),
           .kernels = std::move(kernels),
           .logged_digest = options.log_test ? digest_to_log(data) : "",
-          .groups_digest = loop.groups_digest(),
-          .features = loop.features(),
-          .framing = options.framing ? options.framing : loop.start_framing()};
+          .validation_digest = data.validation ? data.validation->digest() : ""};
 }
 
 void require_same_run(const RunIdentity& saved, const RunIdentity& now, const fs::path& folder) {
@@ -70,14 +71,16 @@ void require_same_run(const RunIdentity& saved, const RunIdentity& now, const fs
     if (differs) throw Error(fmt::format("cannot resume {} with other {}", folder.string(), what));
   };
   // First, since a column that is no longer the groups becomes a feature, and so changes the rest too.
-  const std::string groups = groups_difference(saved.groups_digest, now.groups_digest);
+  const std::string groups = groups_difference(saved.pipeline.groups_digest, now.pipeline.groups_digest);
   refuse_if(!groups.empty(), "groups: " + groups);
   const std::string setting = first_difference(saved.recipe, now.recipe);
   refuse_if(!setting.empty(), "settings: " + setting);
   refuse_if(saved.data_digest != now.data_digest,
             fmt::format("data: the training set's digest was {} and is now {}", saved.data_digest,
                         now.data_digest));
-  refuse_if(saved.class_names != now.class_names, "data: the classes have other names");
+  refuse_if(saved.pipeline.class_names != now.pipeline.class_names,
+            "data: the classes or targets have other names");
+  refuse_if(saved.validation_digest != now.validation_digest, "data: --validation must be as it was");
   refuse_if(saved.start_digest != now.start_digest, "initial weights: --init must be as it was");
   refuse_if(saved.kernels != now.kernels,
             fmt::format("kernels: their digests were {} and are now {}; each --kernel must be as it was",
@@ -100,11 +103,12 @@ class Run::State {
   [[nodiscard]] Trainer& trainer() { return trainer_; }
   [[nodiscard]] EpochLoop& loop() { return trainer_.state_->loop(); }
   [[nodiscard]] const TrainingSplits& splits() const { return training_; }
+  [[nodiscard]] const Dataset& data() const { return *data_; }
   [[nodiscard]] const fs::path& folder() const { return folder_.path(); }
 
   Model fit(const std::function<void(const EpochStats&)>& after_epoch,
             const std::function<void()>& after_slice);
-  std::optional<Evaluation> test();
+  [[nodiscard]] Evaluation evaluate_best(const Split& split) const;
 
  private:
   void write_record();
@@ -171,14 +175,12 @@ Model Run::State::fit(const std::function<void(const EpochStats&)>& after_epoch,
     if (!RunFolder::holds_run(folder())) fs::remove(folder() / run_layout::record);
     throw;
   }
-  Model best = trainer_.best_model();
-  best.set_framing(identity_.framing);
-  return best;
+  return trainer_.best_model();
 }
 
-std::optional<Evaluation> Run::State::test() {
-  if (!test_) return std::nullopt;
-  return loop().evaluate(*test_, Weights::best);
+Evaluation Run::State::evaluate_best(const Split& split) const {
+  return evaluate_split(Committee(trainer_.best_model()), *data_, split,
+                        without_kernels(trainer_.state_->device));
 }
 
 /// A run that had finished before it was opened keeps its record, or its lack of one.
@@ -192,8 +194,9 @@ void Run::State::write_record() {
                    .train_count = data_->train.count(),
                    .train_digest = identity_.data_digest,
                    .test_digest = data_->test ? data_->test->digest() : "",
-                   .groups_digest = identity_.groups_digest,
-                   .holdout_count = static_cast<std::size_t>(training_.holdout_count())};
+                   .groups_digest = identity_.pipeline.groups_digest,
+                   .holdout_count = static_cast<std::size_t>(training_.holdout_count),
+                   .validation_count = data_->validation ? data_->validation->count() : 0};
   try {
     if (has_begun) record.devices = RunRecord::load(folder()).value_or(RunRecord{}).devices;
   } catch (const Error& error) {
@@ -209,7 +212,7 @@ void Run::State::train_and_save(const std::function<void(const EpochStats&)>& af
   trainer_.state_->fit(training_, [&](bool epoch_ended) {
     unsaved_ = true;
     if (epoch_ended && test_ && options_.log_test)
-      test_errors_.push_back(loop().evaluate(*test_, Weights::current).errors);
+      test_errors_.push_back(loop().score(*test_, Accuracy::exact).errors);
     if (writing_.valid() && writing_.wait_for(std::chrono::seconds(0)) == std::future_status::ready)
       finish_checkpoint();
     if (epoch_ended && !writing_.valid() && age_.seconds() >= next_checkpoint_) start_checkpoint();
@@ -260,21 +263,29 @@ Model Run::fit(const std::function<void(const EpochStats&)>& after_epoch,
 }
 
 void Run::request_stop() noexcept { state_->trainer().request_stop(); }
-std::optional<Evaluation> Run::test() { return state_->test(); }
+
+std::optional<Evaluation> Run::test() {
+  const std::optional<Split>& split = state_->data().test;
+  return split ? std::optional(state_->evaluate_best(*split)) : std::nullopt;
+}
+
+Evaluation Run::validate() { return state_->evaluate_best(*state_->splits().scored); }
 
 const fs::path& Run::folder() const { return state_->folder(); }
 fs::path Run::best_model_file() const { return folder() / run_layout::best_model; }
 const Recipe& Run::recipe() const { return state_->loop().recipe(); }
 const Network& Run::network() const { return state_->loop().network(); }
 Engine Run::engine() const { return state_->loop().engine(); }
-std::int64_t Run::train_count() const { return state_->splits().train.count(); }
-std::int64_t Run::holdout_count() const { return state_->splits().holdout_count(); }
+std::int64_t Run::train_count() const { return state_->splits().train_count; }
+std::int64_t Run::holdout_count() const { return state_->splits().holdout_count; }
+std::int64_t Run::validation_count() const { return state_->splits().validation_count; }
 const std::vector<EpochStats>& Run::history() const { return state_->loop().progress().history; }
 bool Run::finished() const { return state_->loop().finished(); }
 
 double Run::epochs_done() const {
   const Progress& progress = state_->loop().progress();
-  return progress.epochs() + static_cast<double>(progress.position) / static_cast<double>(train_count());
+  return progress.epochs() +
+         static_cast<double>(progress.position) / static_cast<double>(state_->splits().train->count());
 }
 
 std::vector<EpochStats> Run::read_history(const fs::path& folder) {

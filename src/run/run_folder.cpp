@@ -11,7 +11,6 @@
 #include "run/layout.hpp"
 #include "run/metrics.hpp"
 #include "train/evaluation.hpp"
-#include "train/initial_net.hpp"
 #include "util/files.hpp"
 
 namespace perceptile {
@@ -71,18 +70,10 @@ void RunFolder::save(Checkpoint checkpoint) const {
   checkpoint.save(path_ / run_layout::state);
 
   const Recipe& recipe = checkpoint.identity.recipe;
-  const std::vector<std::string>& classes = checkpoint.identity.class_names;
-  const Network network = network_of(recipe, static_cast<int>(classes.size()));
-  const std::string json = recipe.to_json();
-  const auto save_model = [&](std::vector<float> parameters, const char* file) {
-    Model model(network, std::move(parameters), recipe.input, classes, json, checkpoint.identity.features);
-    model.set_framing(checkpoint.identity.framing);
-    model.set_groups_digest(checkpoint.identity.groups_digest);
-    model.save(path_ / file);
-  };
-  save_model(std::move(state.best), run_layout::best_model);
-  save_model(std::move(state.parameters), run_layout::last_model);
-  write_atomically(path_ / run_layout::recipe, json + '\n');
+  const Pipeline& pipeline = checkpoint.identity.pipeline;
+  pipeline.model(recipe, std::move(state.best)).save(path_ / run_layout::best_model);
+  pipeline.model(recipe, std::move(state.parameters)).save(path_ / run_layout::last_model);
+  write_atomically(path_ / run_layout::recipe, recipe.to_json() + '\n');
   // Last, so that whoever finds an epoch in it finds that epoch's models too.
   write_atomically(path_ / run_layout::metrics,
                    metrics_csv(checkpoint.progress.history, checkpoint.test_errors));

@@ -7,6 +7,7 @@
 
 #include "perceptile/committee.hpp"
 #include "run/layout.hpp"
+#include "train/evaluation.hpp"
 #include "train/holdout.hpp"
 #include "util/file_lock.hpp"
 #include "util/json_file.hpp"
@@ -68,6 +69,7 @@ std::string MembersSummary::to_json() const {
                     {"best_epoch", member.best ? Json(member.best->epoch) : Json()},
                     {"errors", member.errors}});
     if (by_group) list.back()["count"] = member.count;
+    if (member.rmse) list.back().update({{"errors", nullptr}, {"rmse", *member.rmse}});
   }
   const std::optional<std::int64_t> samples = count();
   const auto if_comparable = [&](auto errors) { return samples ? Json(errors) : Json(); };
@@ -80,7 +82,10 @@ std::string MembersSummary::to_json() const {
             {"lowest", if_comparable(error_range().first)},
             {"highest", if_comparable(error_range().second)},
             {"committee", committee ? Json(*committee) : Json()}};
-  if (by_group) {
+  if (members.front().rmse) {
+    json.update({{"mean", nullptr}, {"lowest", nullptr}, {"highest", nullptr}});
+    json["committee_rmse"] = committee_rmse ? Json(*committee_rmse) : Json();
+  } else if (by_group) {
     const auto [lowest, highest] = rate_range();
     json.update({{"error_rate", error_rate()}, {"lowest_rate", lowest}, {"highest_rate", highest}});
   }
@@ -90,11 +95,13 @@ std::string MembersSummary::to_json() const {
 MembersSummary score_members(const fs::path& folder, std::size_t count, const Dataset& data,
                              const Device& device) {
   MembersSummary summary;
-  const auto score = [&](const auto& models, const Holdout& holdout) {
+  const auto score = [&](const Committee& models, const Holdout& holdout) {
     const bool on_holdout = !data.test && holdout.count > 0;
-    const char* usual_split = data.test ? "test" : "train";
+    const char* other_split = data.validation ? "validation" : "train";
+    const char* usual_split = data.test ? "test" : other_split;
     summary.split = on_holdout ? "holdout" : usual_split;
     summary.by_group = on_holdout && !data.train.groups.empty();
+    if (!data.test && data.validation) return evaluate_split(models, data, *data.validation, device);
     return on_holdout ? evaluate(models, hold_out(data, holdout), device) : evaluate(models, data, device);
   };
 
@@ -105,9 +112,10 @@ MembersSummary score_members(const fs::path& folder, std::size_t count, const Da
     Member member{.folder = name,
                   .recipe = Recipe::load(folder / name / run_layout::recipe),
                   .best = best_epoch(Run::read_history(folder / name))};
-    const Evaluation evaluation = score(model, member.recipe.holdout);
+    const Evaluation evaluation = score(Committee(model), member.recipe.holdout);
     member.errors = evaluation.errors;
     member.count = evaluation.count;
+    if (evaluation.is_regression()) member.rmse = evaluation.rmse();
     summary.members.push_back(std::move(member));
     if (committee) {
       committee->add(std::move(model));
@@ -117,8 +125,14 @@ MembersSummary score_members(const fs::path& folder, std::size_t count, const Da
   }
   const Holdout& holdout = summary.members.at(0).recipe.holdout;
   const auto shares_it = [&](const Member& member) { return member.recipe.holdout == holdout; };
-  if (committee && (data.test || std::ranges::all_of(summary.members, shares_it)))
-    summary.committee = score(*committee, holdout).errors;
+  if (committee && (data.test || std::ranges::all_of(summary.members, shares_it))) {
+    const Evaluation together = score(*committee, holdout);
+    if (together.is_regression()) {
+      summary.committee_rmse = together.rmse();
+    } else {
+      summary.committee = together.errors;
+    }
+  }
   return summary;
 }
 
@@ -135,7 +149,8 @@ bool publish_summary(const fs::path& folder, const MembersSummary& summary) {
 std::vector<fs::path> Members::model_files(const fs::path& folder) {
   if (!fs::exists(folder / run_layout::summary)) {
     throw Error(fmt::format(
-        "{} is a folder without the summary.json of finished members; name a model's file", folder.string()));
+        "{} is a folder with neither a run's best.safetensors nor the summary.json of finished members",
+        folder.string()));
   }
   return read_json_file(folder / run_layout::summary, summary_format, [&](const Json& json) {
     std::vector<fs::path> files;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string_view>
@@ -16,6 +17,7 @@
 #include "perceptile/error.hpp"
 #include "train/ensemble_scores.hpp"
 #include "train/initial_net.hpp"
+#include "util/memory.hpp"
 
 namespace perceptile {
 namespace {
@@ -62,10 +64,37 @@ std::unique_ptr<Backend> inference_backend(const Model& model, const Device& dev
 
 /// `samples` as the model's back end takes them, and with no labels to see.
 Split adapted(const Model& model, Split samples) {
-  std::ranges::fill(samples.labels, 0);
-  if (samples.is_table()) return standardised(samples, model.features());
+  samples.labels.assign(samples.count(), 0);
+  samples.targets.clear();
+  if (samples.is_table()) return encoded(samples, model.features());
   if (needs_preparation(model.input())) return prepared(samples, model.input());
   return samples;
+}
+
+void require_task(const Model& model, Task task) {
+  if (model.network().task == task) return;
+  throw Error(model.is_regression() ? "a regression has no classes; ask for its `values`"
+                                    : "a classifier has no targets; ask it to `guess`");
+}
+
+/// `cell(scores, sample, k)` for each sample and each output.
+template <typename Value>
+std::vector<Value> all_outputs(const Committee& committee, const Split& split, const Device& device,
+                               const Averaging& averaging, auto cell) {
+  const std::size_t outputs = committee.class_names().size();
+  require_memory(
+      static_cast<double>(split.count()) * static_cast<double>(outputs * sizeof(Value)) / sizeof(float),
+      fmt::format("{} outputs for each of {} samples", outputs, split.count()));
+  std::vector<Value> all;
+  all.reserve(split.count() * outputs);
+  score_in_blocks(committee, split, device, averaging,
+                  [&](std::size_t /*first*/, const EnsembleScores& scores) {
+                    for (std::size_t sample = 0; sample < scores.samples(); ++sample) {
+                      for (std::size_t k = 0; k < outputs; ++k)
+                        all.push_back(static_cast<Value>(std::invoke(cell, scores, sample, k)));
+                    }
+                  });
+  return all;
 }
 
 }  // namespace
@@ -76,39 +105,73 @@ void Committee::add(Model model) {
   if (takes_images(model) != takes_images(members_.front())) {
     throw Error("it cannot vote with the first model: one takes pictures, and the other a table");
   }
+  if (model.is_regression() != members_.front().is_regression())
+    throw Error("it cannot vote with the first model: one is a regression, and the other has classes");
   class_indices(model.class_names(), class_names());
   members_.push_back(std::move(model));
 }
 
 std::vector<Guesses> Committee::guess(const Split& split, const Device& device,
                                       const Averaging& averaging) const {
+  require_task(members_.front(), Task::classify);
+  std::vector<Guesses> all;
+  all.reserve(split.count());
+  score_in_blocks(*this, split, device, averaging, [&](std::size_t /*first*/, const EnsembleScores& scores) {
+    for (std::size_t sample = 0; sample < scores.samples(); ++sample) all.push_back(scores.guesses(sample));
+  });
+  return all;
+}
+
+std::vector<float> Committee::probabilities(const Split& split, const Device& device,
+                                            const Averaging& averaging) const {
+  require_task(members_.front(), Task::classify);
+  return all_outputs<float>(*this, split, device, averaging, &EnsembleScores::confidence);
+}
+
+std::vector<double> Committee::values(const Split& split, const Device& device,
+                                      const Averaging& averaging) const {
+  require_task(members_.front(), Task::regress);
+  return all_outputs<double>(*this, split, device, averaging, &EnsembleScores::value);
+}
+
+void score_in_blocks(const Committee& committee, const Split& split, const Device& device,
+                     const Averaging& averaging,
+                     const std::function<void(std::size_t, const EnsembleScores&)>& use) {
+  const std::vector<Model>& members = committee.members();
   if (averaging.count < 0) throw Error(fmt::format("cannot average over {} deformations", averaging.count));
   if (const std::size_t samples = whole_samples(split); samples != split.count())
     throw Error(fmt::format("the split has {} samples, but {} labels", samples, split.count()));
-  if (split.count() == 0) return {};
-  for (const Model& model : members_) require_input_kind(split, model);
+  if (split.count() == 0) return;
+  for (const Model& model : members) require_input_kind(split, model);
   if (split.is_table() && averaging.count > 0)
     throw Error("plain features cannot be averaged over deformations");
 
   constexpr std::size_t max_inputs_at_once = 1 << 24;
-  EnsembleScores ensemble(split.count(), class_names().size());
-  for (const Model& model : members_) {
-    const std::vector<std::size_t> indices = class_indices(model.class_names(), class_names());
-    const std::unique_ptr<Backend> backend = inference_backend(model, device, averaging);
-    const std::size_t chunk = std::max<std::size_t>(max_inputs_at_once / model.network().inputs(), 1);
-    for (std::size_t first = 0; first < split.count(); first += chunk) {
-      const Split samples = adapted(model, subset(split, first, chunk));
-      const std::unique_ptr<LoadedSplit> loaded = backend->load(samples, false);
-      if (averaging.count == 0) {
-        ensemble.add(model.network(), backend->scores(*loaded, Weights::current, Accuracy::exact), first,
-                     indices);
-      } else {
-        const auto scores_of = [&](int view) { return backend->deformed_scores(*loaded, view); };
-        ensemble.add_views(model.network(), averaging.count, scores_of, first, indices);
+  constexpr std::size_t max_outputs_at_once = 1 << 20;
+  const std::size_t classes = committee.class_names().size();
+  const std::size_t block = std::max<std::size_t>(max_outputs_at_once / classes, 1);
+  std::unique_ptr<Backend> backend;
+  for (std::size_t start = 0; start < split.count(); start += block) {
+    EnsembleScores ensemble(std::min(block, split.count() - start), classes);
+    for (const Model& model : members) {
+      const std::vector<std::size_t> indices = class_indices(model.class_names(), committee.class_names());
+      if (members.size() > 1) backend.reset();
+      if (!backend) backend = inference_backend(model, device, averaging);
+      const std::size_t chunk = std::max<std::size_t>(max_inputs_at_once / model.network().inputs(), 1);
+      for (std::size_t first = 0; first < ensemble.samples(); first += chunk) {
+        const Split samples =
+            adapted(model, subset(split, start + first, std::min(chunk, ensemble.samples() - first)));
+        const std::unique_ptr<LoadedSplit> loaded = backend->load(samples, false);
+        if (averaging.count == 0) {
+          ensemble.add(model, backend->scores(*loaded, Weights::current, Accuracy::exact), first, indices);
+        } else {
+          const auto scores_of = [&](int view) { return backend->deformed_scores(*loaded, view); };
+          ensemble.add_views(model, averaging.count, scores_of, first, indices);
+        }
       }
     }
+    use(start, ensemble);
   }
-  return ensemble.guesses();
 }
 
 }  // namespace perceptile

@@ -11,7 +11,7 @@
 #include "model/features.hpp"
 #include "perceptile/error.hpp"
 #include "reference/portable.hpp"
-#include "train/ensemble_scores.hpp"
+#include "train/class_weights.hpp"
 #include "train/evaluation.hpp"
 #include "train/holdout.hpp"
 #include "train/initial_net.hpp"
@@ -55,12 +55,6 @@ double mean(auto sum, std::int64_t count) {
   return count == 0 ? 0 : static_cast<double>(sum) / static_cast<double>(count);
 }
 
-/// The means and deviations of a table's columns, measured without the held-out rows.
-std::vector<Feature> trained_features(const Dataset& data, const Holdout& holdout) {
-  if (!data.train.is_table() || holdout.count == 0) return measure_features(data.train);
-  return measure_features(hold_out(data, holdout).train);
-}
-
 }  // namespace
 
 int averaged_epochs(const Recipe& recipe, int epochs) {
@@ -75,31 +69,32 @@ std::optional<EpochStats> best_epoch(std::span<const EpochStats> history) {
   return latest == history.rend() ? std::nullopt : std::optional(*latest);
 }
 
+bool is_finished(const Recipe& recipe, std::span<const EpochStats> history) {
+  if (std::ssize(history) >= recipe.epochs) return true;
+  if (recipe.patience == 0 || history.empty()) return false;
+  // Of equal figures, these find the first.
+  const auto lowest_loss = std::ranges::min_element(history, {}, &EpochStats::validation_loss);
+  const auto fewest_errors = std::ranges::min_element(history, {}, &EpochStats::validation_errors);
+  return history.end() - std::max(lowest_loss, fewest_errors) > recipe.patience;
+}
+
 EpochLoop::EpochLoop(const Recipe& recipe, const Device& device, const Dataset& data)
-    : EpochLoop(recipe, device, data.class_names,
-                data.train.is_table() ? InputKind::table : InputKind::images,
-                trained_features(data, validated(recipe).holdout), {}) {}
+    : EpochLoop(recipe, device, Pipeline::of(data, validated(recipe).holdout), {}) {}
 
 EpochLoop::EpochLoop(const Recipe& recipe, const Device& device, const std::vector<std::string>& class_names,
                      InputKind kind)
-    : EpochLoop(recipe, device, class_names, kind, {}, {}) {}
+    : EpochLoop(recipe, device, Pipeline{class_names, kind}, {}) {}
 
 EpochLoop::EpochLoop(const Recipe& recipe, const Device& device, const Model& start)
-    : EpochLoop(shaped_like(start, recipe), device, start.class_names(), start.input_kind(), start.features(),
-                start.parameters()) {
-  start_framing_ = start.framing();
-}
+    : EpochLoop(shaped_like(start, recipe), device, Pipeline::of(start), start.parameters()) {}
 
-EpochLoop::EpochLoop(Recipe recipe, const Device& device, std::vector<std::string> class_names,
-                     InputKind kind, std::vector<Feature> features, std::span<const float> start)
-    : recipe_(validated(for_features(std::move(recipe), features.size()))),
-      class_names_(std::move(class_names)),
-      input_kind_(kind),
-      features_(std::move(features)),
+EpochLoop::EpochLoop(Recipe recipe, const Device& device, Pipeline pipeline, std::span<const float> start)
+    : pipeline_(std::move(pipeline)),
+      recipe_(validated(pipeline_.adapted(std::move(recipe)))),
       start_digest_(start.empty() ? "" : digest(start)),
-      network_(network_of(recipe_, static_cast<int>(class_names_.size()))),
+      network_(pipeline_.network(recipe_)),
       slice_(slice_length(recipe_, device)) {
-  if (network_.classes() < 2)
+  if (network_.task == Task::classify && network_.classes() < 2)
     throw Error(fmt::format("training needs at least 2 classes, not {}", network_.classes()));
   backend_ = make_backend(network_, recipe_, device);
   BackendState initial;
@@ -109,26 +104,49 @@ EpochLoop::EpochLoop(Recipe recipe, const Device& device, std::vector<std::strin
 }
 
 DeviceSplit EpochLoop::load(const Dataset& data, const Split& split) {
-  require_input_kind(split, input_kind_, network_.inputs());
+  require_input_kind(split, pipeline_.kind, network_.inputs());
   if (split.is_table() && recipe_.deformation.enabled) {
     throw Error("plain features cannot be deformed: set 'deformation.enabled' to false");
   }
-  return {*backend_, recipe_.input, features_, class_names_, data, split};
+  return {*backend_, recipe_.input, pipeline_, data, split};
 }
 
 TrainingSplits EpochLoop::load_training(const Dataset& data) {
   if (recipe_.holdout.count == 0 && !data.train.groups.empty())
     throw Error("the training split has groups, but the recipe has no holdout to keep them apart");
-  groups_digest_ = perceptile::groups_digest(data.train);
-  if (recipe_.holdout.count == 0) return {nullptr, load(data, data.train), std::nullopt};
-  auto parts = std::make_unique<const Dataset>(hold_out(data, recipe_.holdout));
-  DeviceSplit train = load(*parts, parts->train);
-  DeviceSplit held_out = load(*parts, parts->test.value());
-  return {std::move(parts), std::move(train), std::move(held_out)};
+  if (recipe_.holdout.count > 0 && data.validation)
+    throw Error("the data has a validation split, so the recipe must have no holdout");
+  pipeline_.groups_digest = groups_digest(data.train);
+  pipeline_.adopt(data.format);
+
+  TrainingSplits splits;
+  const Split* train = &data.train;
+  splits.scored = data.validation ? &*data.validation : train;
+  if (recipe_.holdout.count > 0) {
+    Dataset parts = hold_out(data, recipe_.holdout);
+    train = &splits.parts.emplace_back(std::move(parts.train));
+    splits.scored = &splits.parts.emplace_back(std::move(parts.test.value()));
+    splits.holdout_count = static_cast<std::int64_t>(splits.scored->count());
+  }
+  const bool validates = splits.scored != train;
+  splits.train_count = static_cast<std::int64_t>(train->count());
+  splits.validation_count = validates ? static_cast<std::int64_t>(splits.scored->count()) : 0;
+
+  const auto loaded = [&](const Split& split) {
+    return std::make_shared<const DeviceSplit>(load(data, split));
+  };
+  splits.counted = splits.weighted = loaded(*splits.scored);
+  if (recipe_.class_weights.any()) {
+    const std::vector<double> times = repetitions(recipe_.class_weights, data.class_names, *train);
+    splits.weighted = loaded(splits.parts.emplace_back(repeated(*splits.scored, times)));
+    if (validates) train = &splits.parts.emplace_back(repeated(*train, times));
+  }
+  splits.train = validates ? loaded(*train) : splits.weighted;
+  return splits;
 }
 
 bool EpochLoop::advance(const TrainingSplits& splits) {
-  const DeviceSplit& split = splits.train;
+  const DeviceSplit& split = *splits.train;
   if (finished()) throw Error(fmt::format("all {} epochs of the recipe are done", recipe_.epochs));
   const std::int64_t first = progress_.position;
   const std::int64_t count = std::min(slice_, split.count() - first);
@@ -150,11 +168,11 @@ bool EpochLoop::advance(const TrainingSplits& splits) {
   return true;
 }
 
-std::int64_t EpochLoop::validation_errors(const DeviceSplit& split) {
+Tally EpochLoop::score(const DeviceSplit& split, Accuracy accuracy) {
+  const Tally tally = backend_->tally(split.loaded(), accuracy);
+  if (tally.finite && std::isfinite(tally.loss)) return tally;
   // A net that overflows 16 bits may be sound in 32.
-  for (const Accuracy accuracy : {Accuracy::fast, Accuracy::exact}) {
-    if (const auto errors = backend_->errors(split.loaded(), accuracy)) return *errors;
-  }
+  if (accuracy == Accuracy::fast) return score(split, Accuracy::exact);
   throw Diverged(
       fmt::format("training diverged in epoch {}: the outputs are not finite", progress_.epochs() + 1));
 }
@@ -172,19 +190,26 @@ bool EpochLoop::average_weights() {
 
 void EpochLoop::close_epoch(const TrainingSplits& splits, float last_rate) {
   const bool averaged = average_weights();
-  const std::int64_t errors = validation_errors(splits.validation());
+  const Tally counted = score(*splits.counted, Accuracy::fast);
+  const bool has_weights = splits.weighted != splits.counted;
+  const double loss = mean(has_weights ? score(*splits.weighted, Accuracy::fast).loss : counted.loss,
+                           splits.weighted->count());
   const std::optional<EpochStats> best = best_epoch(progress_.history);
+  const bool by_loss = has_weights || network_.task == Task::regress;
+  const bool improves =
+      !best || (by_loss ? loss <= best->validation_loss : counted.errors <= best->validation_errors);
   const PassTotals& totals = progress_.totals;
   const EpochStats stats{.epoch = progress_.epochs() + 1,
                          .rate = last_rate,
-                         .train_loss = mean(totals.loss, splits.train.count()),
+                         .train_loss = mean(totals.loss, splits.train->count()),
                          .train_errors = totals.errors,
-                         .validation_errors = errors,
-                         .best = averaged || !best || errors <= best->validation_errors,
+                         .validation_errors = counted.errors,
+                         .best = averaged || improves,
                          .engine = totals.engine,
                          .mean_block = mean(totals.swept_samples, totals.blocks),
                          .mean_sweeps = mean(totals.sweeps, totals.blocks),
-                         .train_seconds = progress_.seconds};
+                         .train_seconds = progress_.seconds,
+                         .validation_loss = loss};
   if (stats.best) backend_->keep_as_best();
   progress_.history.push_back(stats);
   progress_.position = 0;
@@ -193,6 +218,7 @@ void EpochLoop::close_epoch(const TrainingSplits& splits, float last_rate) {
 }
 
 StepStats EpochLoop::step(std::span<const float> inputs, std::span<const std::int32_t> labels, float rate) {
+  if (network_.task == Task::regress) throw Error("a regression has no labels; train it on a data set");
   if (inputs.size() != labels.size() * network_.inputs()) {
     throw Error(fmt::format("{} rows of {} inputs need {} values, not {}", labels.size(), network_.inputs(),
                             labels.size() * network_.inputs(), inputs.size()));
@@ -214,19 +240,10 @@ StepStats EpochLoop::step(std::span<const float> inputs, std::span<const std::in
   return {.loss = mean(totals.loss, std::ssize(labels)), .errors = totals.errors};
 }
 
-Evaluation EpochLoop::evaluate(const DeviceSplit& split, Weights which) {
-  EnsembleScores ensemble(split.labels().size(), class_names_.size());
-  ensemble.add(network_, backend_->scores(split.loaded(), which, Accuracy::exact));
-  return tabulate(ensemble.guesses(), split.labels(), class_names_.size());
-}
-
 Model EpochLoop::model(Weights which) {
   std::vector<float> parameters = backend_->parameters(which);
   if (!all_finite(parameters)) throw Diverged("training diverged: the weights are not finite");
-  Model model(network_, std::move(parameters), recipe_.input, class_names_, recipe_.to_json(), features_);
-  model.set_framing(start_framing_);
-  model.set_groups_digest(groups_digest_);
-  return model;
+  return pipeline_.model(recipe_, std::move(parameters));
 }
 
 void EpochLoop::restore(const BackendState& state, Progress progress) {

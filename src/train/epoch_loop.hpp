@@ -40,16 +40,12 @@ class EpochLoop {
 
   [[nodiscard]] const Recipe& recipe() const { return recipe_; }
   [[nodiscard]] const Network& network() const { return network_; }
-  [[nodiscard]] const std::vector<std::string>& class_names() const { return class_names_; }
-  [[nodiscard]] InputKind input_kind() const { return input_kind_; }
-  [[nodiscard]] const std::optional<Framing>& start_framing() const { return start_framing_; }
-  [[nodiscard]] const std::vector<Feature>& features() const { return features_; }
+  /// Its format and its groups are those of the training split that was loaded last.
+  [[nodiscard]] const Pipeline& pipeline() const { return pipeline_; }
   /// A fingerprint of the model that it started from; empty if there was none.
   [[nodiscard]] const std::string& start_digest() const { return start_digest_; }
-  /// The fingerprint of the groups of the training split that was loaded last.
-  [[nodiscard]] const std::string& groups_digest() const { return groups_digest_; }
   [[nodiscard]] const Progress& progress() const { return progress_; }
-  [[nodiscard]] bool finished() const { return progress_.epochs() >= recipe_.epochs; }
+  [[nodiscard]] bool finished() const { return is_finished(recipe_, progress_.history); }
   [[nodiscard]] Engine engine() const { return backend_->engine(); }
 
   [[nodiscard]] DeviceSplit load(const Dataset& data, const Split& split);
@@ -58,28 +54,23 @@ class EpochLoop {
   /// Trains on the next slice of an epoch. If that ends the epoch, validates it and returns true.
   bool advance(const TrainingSplits& splits);
   StepStats step(std::span<const float> inputs, std::span<const std::int32_t> labels, float rate);
-  [[nodiscard]] Evaluation evaluate(const DeviceSplit& split, Weights which);
+  /// With the current weights.
+  [[nodiscard]] Tally score(const DeviceSplit& split, Accuracy accuracy);
 
   [[nodiscard]] Model model(Weights which);
   [[nodiscard]] BackendState state() { return backend_->state(); }
   void restore(const BackendState& state, Progress progress);
 
  private:
-  EpochLoop(Recipe recipe, const Device& device, std::vector<std::string> class_names, InputKind kind,
-            std::vector<Feature> features, std::span<const float> start);
+  EpochLoop(Recipe recipe, const Device& device, Pipeline pipeline, std::span<const float> start);
 
-  [[nodiscard]] std::int64_t validation_errors(const DeviceSplit& split);
   /// Returns true if that made the mean the current weights.
   bool average_weights();
   void close_epoch(const TrainingSplits& splits, float last_rate);
 
+  Pipeline pipeline_;
   Recipe recipe_;
-  std::vector<std::string> class_names_;
-  InputKind input_kind_;
-  std::vector<Feature> features_;
-  std::optional<Framing> start_framing_;
   std::string start_digest_;
-  std::string groups_digest_;
   Network network_;
   std::int64_t slice_;  ///< the most samples that one `advance` trains on
   std::unique_ptr<Backend> backend_;

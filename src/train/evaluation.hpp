@@ -1,8 +1,6 @@
-// From guesses to errors.
+// From predictions to errors.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
 #include <span>
 
 #include "perceptile/committee.hpp"
@@ -11,7 +9,11 @@ namespace perceptile {
 
 bool all_finite(std::span<const float> values);
 
-Evaluation tabulate(std::span<const Guesses> guesses, std::span<const std::int32_t> labels,
-                    std::size_t classes);
+/// As `evaluate`, for any split of `data`, which must be valid.
+Evaluation evaluate_split(const Committee& committee, const Dataset& data, const Split& split,
+                          const Device& device, const Averaging& averaging = {});
+
+/// Outside kernels are there to be trained with, and the figures do not rest on their word.
+Device without_kernels(const Device& device);
 
 }  // namespace perceptile

@@ -80,7 +80,12 @@ Dataset hold_out(const Dataset& data, const Holdout& holdout) {
     const bool is_held = grouped ? by_group[sample] : shuffled_place(sample, samples) / count + 1 == fold;
     (is_held ? held : kept).push_back(sample);
   }
-  return {data.name, data.class_names, subset(data.train, kept), subset(data.train, held)};
+  return {.name = data.name,
+          .class_names = data.class_names,
+          .train = subset(data.train, kept),
+          .test = subset(data.train, held),
+          .target_names = data.target_names,
+          .format = data.format};
 }
 
 std::string groups_digest(const Split& split) {

@@ -17,8 +17,8 @@ Network network_of(const Recipe& recipe, int classes);
 /// `recipe` with the hidden layers, activation and input mapping of `model`.
 Recipe shaped_like(const Model& model, Recipe recipe);
 
-/// `recipe` for a table of that many plain features, which are neither resized nor deformed. With 0, for
-/// pictures, it stays as it is.
+/// `recipe` for a table whose features make that many inputs, which are neither resized nor deformed. With 0,
+/// for pictures, it stays as it is.
 Recipe for_features(Recipe recipe, std::size_t count);
 
 /// The parameters that a run starts from. They are the same on every machine.

@@ -110,6 +110,13 @@ void Recipe::validate() const {
   at_least("holdout.fold", holdout.fold, 1);
   if (holdout.count == 0 && holdout.fold != 1) throw Error("'holdout.fold' needs a 'holdout.count' above 0");
   between("weight_averaging", weight_averaging, 0, 1);
+  at_least("patience", patience, 0);
+  if (patience > 0 && weight_averaging > 0)
+    throw Error(
+        "'weight_averaging' needs the last epochs, which 'patience' may leave out: set one of them to 0");
+  for (const auto& [class_name, weight] : class_weights.of_class) between("class_weights", weight, 1e-4, 1e4);
+  if (class_weights.balanced && !class_weights.of_class.empty())
+    throw Error("'class_weights' must be either balanced or given for each class");
   require_engine_suits(*this);
 }
 

@@ -80,6 +80,8 @@ void visit_settings(auto& recipe, auto visit, int version = newest_recipe_versio
   visit("weight_averaging", recipe.weight_averaging);
   if (version < 3) return;
   visit("input.interpolation", recipe.input.interpolation, interpolation_names);
+  visit("patience", recipe.patience);
+  visit("class_weights", recipe.class_weights);
 }
 
 Json::json_pointer pointer_to(std::string key) {
@@ -104,6 +106,10 @@ Json encode(float value) {
 }
 
 Json encode(Range range) { return Json::array({encode(range.low), encode(range.high)}); }
+
+Json encode(const ClassWeights& weights) {
+  return weights.of_class.empty() ? Json(weights.balanced ? "balanced" : "none") : Json(weights.of_class);
+}
 
 Json encode_settings(const Recipe& recipe, int version = newest_recipe_version) {
   Json json{{"format_version", version}};
@@ -166,6 +172,14 @@ void decode(const std::string& key, const Json& json, std::vector<int>& values) 
   for (const Json& item : json) decode(key, item, values.emplace_back());
 }
 
+void decode(const std::string& key, const Json& json, ClassWeights& weights) {
+  expect(json.is_object() || json == "none" || json == "balanced", key, json,
+         "none, balanced, or an object with a number for each class that does not weigh 1");
+  weights = {.balanced = json == "balanced", .of_class = {}};
+  if (!json.is_object()) return;
+  for (const auto& [name, weight] : json.items()) decode(key, weight, weights.of_class[name]);
+}
+
 void decode(const std::string& key, const Json& json, auto& choice, const auto& names) {
   std::string name;
   decode(key, json, name);
@@ -209,18 +223,29 @@ Json parse(std::string_view text) {
   }
 }
 
+void overwrite(const Json& json, Recipe& recipe) {
+  refuse_unknown_keys(json, encode_settings(Recipe{}));
+  visit_settings(recipe, [&](const std::string& key, auto&... setting) {
+    if (const auto pointer = pointer_to(key); json.contains(pointer)) decode(key, json[pointer], setting...);
+  });
+}
+
 }  // namespace
 
 Recipe Recipe::from_json(std::string_view text) {
-  const Json json = parse(text);
+  Json json = parse(text);
   if (!json.is_object()) throw Error("a recipe must be a JSON object");
   check_json_format(
       json, {.description = "a recipe", .newest_version = newest_recipe_version, .version_optional = true});
   Recipe recipe;
-  refuse_unknown_keys(json, encode_settings(recipe));
-  visit_settings(recipe, [&](const std::string& key, auto&... setting) {
-    if (const auto pointer = pointer_to(key); json.contains(pointer)) decode(key, json[pointer], setting...);
-  });
+  if (json.contains("preset")) {
+    std::string name;
+    decode("preset", json["preset"], name);
+    recipe = preset(name);
+    recipe.name = Recipe{}.name;
+    json.erase("preset");
+  }
+  overwrite(json, recipe);
   recipe.validate();
   return recipe;
 }
@@ -231,6 +256,22 @@ Recipe Recipe::load(const std::filesystem::path& file) {
 }
 
 std::string Recipe::to_json() const { return dump(encode_settings(*this, version_needed(*this)), 2); }
+
+void set_key(Recipe& recipe, std::string_view key, std::string_view value) {
+  const Json known = encode_settings(Recipe{});
+  std::string plain(key);
+  std::ranges::replace_if(
+      plain, [](char c) { return c == '~' || c == '/'; }, '?');  // they are a pointer's syntax
+  const Json::json_pointer pointer = pointer_to(plain);
+  if (key == "format_version") throw Error("'format_version' is no setting");
+  std::string text(value);
+  if (known.contains(pointer) && known[pointer].is_array() && !text.starts_with('['))
+    text = fmt::format("[{}]", text);
+  Json json = key != "name" && Json::accept(text) ? parse(text) : Json(value);
+  for (Json::json_pointer rest = pointer; !rest.empty(); rest.pop_back())
+    json = Json::object({{rest.back(), json}});
+  overwrite(json, recipe);
+}
 
 std::string first_difference(const Recipe& before, const Recipe& now) {
   const Json old_settings = encode_settings(before);

@@ -26,7 +26,7 @@ EpochLoop& Trainer::State::loop() {
 TrainingSplits Trainer::State::load(const Dataset& data) {
   data.validate();
   if (!started) started.emplace(recipe, device, data);
-  if (made_from_sizes && loop().input_kind() == InputKind::vectors && !data.train.is_table())
+  if (made_from_sizes && loop().pipeline().kind == InputKind::vectors && !data.train.is_table())
     adopt_image_grid(data.train);
   return loop().load_training(data);
 }
@@ -36,7 +36,7 @@ void Trainer::State::adopt_image_grid(const Split& images) {
   EpochLoop& vectors = loop();
   const int inputs = vectors.network().inputs();
   if (inputs == recipe.input.height * recipe.input.width) {
-    EpochLoop on_grid(recipe, device, vectors.class_names(), InputKind::images);
+    EpochLoop on_grid(recipe, device, vectors.pipeline().class_names, InputKind::images);
     on_grid.restore(vectors.state(), vectors.progress());
     vectors = std::move(on_grid);
   } else if (images.height != 1 || images.width != inputs) {

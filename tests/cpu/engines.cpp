@@ -140,7 +140,8 @@ TEST_CASE("errors are counted with the first of equal scores winning and not at 
   std::ranges::replace(split.labels, 9, 7);  // so that the two classes differ in size
   const auto errors = [&] {
     const auto backend = problem.backend();
-    return backend->errors(*backend->load(split, true), Accuracy::exact);
+    const Tally tally = backend->tally(*backend->load(split, true), Accuracy::exact);
+    return tally.finite ? std::optional(tally.errors) : std::nullopt;
   };
   CHECK(errors() == std::ssize(split.labels) - std::ranges::count(split.labels, 3));
   biases[9] = -INFINITY;

@@ -260,7 +260,8 @@ TEST_CASE("the GPU counts errors as the CPU does with ties and with many classes
   Split split = digits();
   std::ranges::replace(split.labels, 9, 7);  // so that the classes that tie below differ in size
   const auto errors = [&](Backend& backend) {
-    return backend.errors(*backend.load(split, true), Accuracy::exact);
+    const Tally tally = backend.tally(*backend.load(split, true), Accuracy::exact);
+    return tally.finite ? std::optional(tally.errors) : std::nullopt;
   };
   const auto on_cpu = make_backend(problem.net, problem.recipe, Device::cpu(1));
   on_cpu->restore(problem.start);

@@ -64,7 +64,9 @@ TEST_CASE("a run that is saved and reopened after every slice ends with the same
 TEST_CASE("a run trains as a Trainer does and its history can be read back") {
   const Dataset data = toy_data();
   const Scratch scratch;
-  Run run = open_run(toy_recipe(), data, scratch / "run", {.framing = Framing{}});
+  Dataset framed = data;
+  framed.format.framing = Framing{};
+  Run run = open_run(toy_recipe(), framed, scratch / "run");
   std::vector<int> epochs;
   const Model model = run.fit([&](const EpochStats& stats) { epochs.push_back(stats.epoch); });
   CHECK(epochs == std::vector{1, 2, 3, 4});

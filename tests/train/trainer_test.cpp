@@ -6,12 +6,12 @@
 #include <span>
 #include <vector>
 
+#include "model/features.hpp"
 #include "perceptile/perceptile.hpp"
 #include "reference/backprop.hpp"
 #include "support/catch.hpp"
 #include "support/numeric.hpp"
 #include "toy.hpp"
-#include "train/ensemble_scores.hpp"
 #include "train/evaluation.hpp"
 #include "train/holdout.hpp"
 #include "train/initial_net.hpp"
@@ -214,11 +214,14 @@ TEST_CASE("classes are matched by name") {
 }
 
 TEST_CASE("of equal scores the first one wins") {
-  const std::vector<float> scores{1, 1, 0, 1, 1, 0, 0, 2, 1, 0, 2, 1};
-  const std::vector<std::int32_t> labels{0, 1, 1, 2};
-  EnsembleScores ensemble(labels.size(), scores.size() / labels.size());
-  ensemble.add({}, scores);
-  CHECK(tabulate(ensemble.guesses(), labels, scores.size() / labels.size()).confusion ==
+  const Model identity({.widths = {3, 3}}, {1, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0}, plain_input(3),
+                       {"a", "b", "c"});
+  const Dataset data{
+      .name = "scores",
+      .class_names = identity.class_names(),
+      .train = {1, 3, std::vector<float>{1, 1, 0, 1, 1, 0, 0, 2, 1, 0, 2, 1}, {0, 1, 1, 2}, {"", "", ""}},
+      .test = {}};
+  CHECK(evaluate(identity, data, device()).confusion ==
         std::vector<std::vector<std::int64_t>>{{1, 0, 0}, {1, 1, 0}, {0, 1, 0}});
 }
 

@@ -63,7 +63,10 @@ void HostLearner::score(const Batch& batch) {
   for (Index first = 0; first < batch.rows; first += chunk) {
     const Interval rows{0, std::min(chunk, batch.rows - first)};
     pass.bind(batch.slice(first, rows.size()));
-    team_.run([&](const Worker& worker) { pass.forward(worker, weights_, rows); });
+    team_.run([&](const Worker& worker) {
+      pass.forward(worker, weights_, rows);
+      pass.loss(worker, rows);
+    });
     pass.write_scores(rows);
   }
 }

@@ -56,15 +56,14 @@ class CpuPlatform final : public Platform {
           deform_call(split, recipe_, presentation, first, rows, {inputs.data, inputs.pitch}, labels_.data());
       if (launcher != nullptr && launcher->outside(call) != nullptr) {
         launcher->run(call);
-        // They index the scores, so they must not rest on an outside kernel's word.
-        gather(split.targets.labels, 1, order, first, rows, labels_.data(), 1);
-        return batch;
+      } else {
+        deform(call, presentation.alike, team_);
       }
-      deform(call, presentation.alike, team_);
     } else {
       gather(static_cast<const float*>(split.values.get()), inputs.columns, order, first, rows, inputs.data,
              inputs.pitch);
     }
+    // Labels index the scores, so they must not rest on an outside kernel's word.
     if (split.targets.are_labels()) {
       gather(split.targets.labels, 1, order, first, rows, labels_.data(), 1);
     } else {

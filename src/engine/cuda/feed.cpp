@@ -83,6 +83,8 @@ Batch Feed::fetch(const LoadedSplit& split, const Presentation& presentation, st
     return batch;
   }
 
+  if (!split.targets.are_labels())
+    batch.targets = gather_targets(split, presentation.order(recipe_, split.count), first, rows);
   const perceptile_deform_args call =
       deform_call(split, recipe_, presentation, first, rows, {batch.inputs, batch.pitch}, labels_.data());
   if (launcher != nullptr && launcher->outside(call) != nullptr) {
