@@ -136,7 +136,8 @@ std::optional<Lookalikes> find_lookalikes(const std::vector<std::string>& names,
   return find_recombined(index_of);
 }
 
-Dataset make_dataset(std::string name, Samples train, std::optional<Samples> test) {
+Dataset make_dataset(std::string name, Samples train, std::optional<Samples> test,
+                     std::optional<Samples> validation) {
   std::vector<std::string> classes;
   for (const auto& entry : train.labels.value().names()) classes.push_back(utf8_name(entry.first));
   std::ranges::sort(classes, {}, class_order);
@@ -158,7 +159,11 @@ Dataset make_dataset(std::string name, Samples train, std::optional<Samples> tes
     for (std::int32_t& label : samples.split.labels) label = class_of[label];
     return std::move(samples.split);
   };
-  return {name, classes, labelled(train), test ? std::optional(labelled(*test)) : std::nullopt};
+  Dataset data{
+      .name = name, .class_names = classes, .train = labelled(train), .test = {}, .format = train.format};
+  if (test) data.test = labelled(*test);
+  if (validation) data.validation = labelled(*validation);
+  return data;
 }
 
 }  // namespace perceptile

@@ -65,10 +65,16 @@ struct Samples {
   std::vector<std::filesystem::path> files{};  ///< of pictures in class folders
   std::string group_name{};    ///< of the table's own column of groups, if it has one with a name
   std::vector<RowIds> keys{};  ///< the columns by which a file of groups may name the samples
+  InputFormat format{};
+  /// For a regression, whose values are in `split.targets`.
+  std::vector<std::string> target_names{};
+
+  [[nodiscard]] bool is_labelled() const { return labels || !target_names.empty(); }
 };
 
 /// The classes are the distinct training labels: whole numbers in rising order, and then other names by their
-/// bytes. Both splits must have labels.
-Dataset make_dataset(std::string name, Samples train, std::optional<Samples> test = {});
+/// bytes. Every split must be labelled. The format is that of `train`.
+Dataset make_dataset(std::string name, Samples train, std::optional<Samples> test = {},
+                     std::optional<Samples> validation = {});
 
 }  // namespace perceptile
