@@ -273,6 +273,14 @@ void set_key(Recipe& recipe, std::string_view key, std::string_view value) {
   overwrite(json, recipe);
 }
 
+std::vector<std::pair<std::string, std::string>> settings_of(const Recipe& recipe) {
+  std::vector<std::pair<std::string, std::string>> settings;
+  visit_settings(recipe, [&](const std::string& key, const auto&... setting) {
+    settings.emplace_back(key, dump(encode(setting...)));
+  });
+  return settings;
+}
+
 std::string first_difference(const Recipe& before, const Recipe& now) {
   const Json old_settings = encode_settings(before);
   std::string difference;
