@@ -1,18 +1,124 @@
 #include "train/recipe_for_data.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
+#include <vector>
 
+#include "perceptile/error.hpp"
 #include "perceptile/trainer.hpp"
 
 namespace perceptile {
+namespace {
 
-Recipe sized_preset(const Dataset& data, Engine /*engine*/) {
-  return Recipe::preset(data.train.is_table() ? "table" : "quick");
+/// Below this side, a deformation of a few pixels wipes an image out.
+constexpr int min_picture_side = 16;
+/// From here on, a tenth of the rows is enough to stop by, and is not missed in training.
+constexpr std::size_t large_table = 5000;
+
+bool is_tiny(const Split& images) { return std::min(images.height, images.width) < min_picture_side; }
+
+bool holds_digits(const Dataset& data) {
+  const auto is_digit = [](const std::string& name) { return name.size() == 1 && name[0] >= '0' && name[0] <= '9'; };
+  const std::optional<Framing>& framing = data.format.framing;
+  return !data.is_regression() && std::ranges::all_of(data.class_names, is_digit) &&
+         (!framing || framing->kind == Framing::Kind::strokes);
 }
 
-Recipe with_stopping(Recipe recipe, const Dataset&, const Model*, bool) { return recipe; }
+/// The power of two at or below `value`, within bounds.
+int power_of_two(double value, int low, int high) {
+  return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::clamp<double>(value, low, high))));
+}
+
+Recipe sized_table(double rows) {
+  Recipe recipe = Recipe::preset("table");
+  const int width = power_of_two(3 * std::sqrt(rows), 64, 256);
+  recipe.layers = {width, std::max(width / 2, 64)};
+  recipe.batch = power_of_two(std::sqrt(rows), 32, 512);
+  recipe.epochs = static_cast<int>(std::clamp(std::ceil(6e5 / rows), 8.0, 60.0));
+  return recipe;
+}
+
+Recipe sized_pictures(double count) {
+  Recipe recipe = Recipe::preset("pictures");
+  recipe.batch = power_of_two(std::sqrt(count), 16, recipe.batch);
+  recipe.epochs = static_cast<int>(std::clamp<double>(std::ceil(1e5 / count), recipe.epochs, 60));
+  return recipe;
+}
+
+/// The images' own size, with the longer side brought down to `longest`.
+void fit_grid(InputMapping& input, const Split& images, int longest) {
+  const double shrink = std::min(1.0, static_cast<double>(longest) / std::max(images.height, images.width));
+  input.height = std::max(static_cast<int>(std::lround(shrink * images.height)), 1);
+  input.width = std::max(static_cast<int>(std::lround(shrink * images.width)), 1);
+}
+
+/// The epoch with the lowest loss on a fifth of the rows, in a run at half the recipe's rate. That is the mean
+/// rate of a run that decays to zero.
+int best_trial_epoch(Recipe recipe, const Dataset& data, const Model* start, int max_epochs) {
+  recipe.holdout = {.count = static_cast<int>(data.train.count() / 5)};
+  recipe.rate = {.first = recipe.rate.first / 2, .last = recipe.rate.first / 2};
+  recipe.epochs = max_epochs;
+  recipe.seed = 1;
+  recipe.engine = Engine::automatic;
+  recipe.weight_averaging = 0;
+  recipe.patience = 0;
+  Trainer trainer = start != nullptr ? Trainer(recipe, Device::cpu(1), *start) : Trainer(recipe, Device::cpu(1));
+  EpochStats best;
+  trainer.fit(data, [&](const EpochStats& stats) {
+    if (!best.validation_loss || stats.validation_loss < best.validation_loss) best = stats;
+    if (stats.epoch >= best.epoch + std::max(10, best.epoch / 2)) trainer.request_stop();
+  });
+  return best.epoch;
+}
+
+}  // namespace
+
+Recipe sized_preset(const Dataset& data, Engine engine) {
+  const Split& train = data.train;
+  const bool small_samples = train.is_table() || is_tiny(train);
+  if (!small_samples && holds_digits(data)) return Recipe::preset("quick");
+
+  const auto count = static_cast<double>(train.count());
+  Recipe recipe = small_samples ? sized_table(count) : sized_pictures(count);
+  if (!train.is_table()) fit_grid(recipe.input, train, 64);
+  if (engine == Engine::batch) recipe.precision = Precision::bf16;
+  if (engine == Engine::sweep || engine == Engine::resident) {
+    recipe.batch = 1;
+    recipe.optimizer = {};
+    recipe.rate = {.first = small_samples ? 0.02 : 0.005, .last = 0, .decay = Schedule::Decay::linear};
+  }
+  return recipe;
+}
+
+Recipe with_stopping(Recipe recipe, const Dataset& data, const Model* start, bool may_hold_out) {
+  if (recipe.name != "table") return recipe;
+  const std::size_t rows = data.train.count();
+  if (rows >= large_table && may_hold_out && !data.validation)
+    recipe.holdout.count = static_cast<int>(std::min<std::size_t>(rows / 10, 20'000));
+  // Few rows make few steps an epoch.
+  const int max_epochs = std::max(recipe.epochs, static_cast<int>(std::min(2e5 / static_cast<double>(rows), 200.0)));
+  if (recipe.holdout.count > 0 || data.validation) {
+    recipe.epochs = max_epochs;
+    if (recipe.patience == 0 && recipe.weight_averaging == 0) recipe.patience = std::max(max_epochs / 5, 3);
+    return recipe;
+  }
+
+  constexpr std::size_t fewest_rows_for_a_trial = 50;
+  recipe.epochs = max_epochs;
+  if (rows >= fewest_rows_for_a_trial) {
+    try {
+      recipe.epochs = std::max(best_trial_epoch(recipe, data, start, max_epochs), 10);
+    } catch (const Diverged&) {
+      return recipe;  // the run itself will say so, and keep its last good state
+    }
+  }
+  // This makes the last epoch the best, where the errors on trained-on rows would pick an earlier one by chance.
+  if (recipe.weight_averaging == 0 && recipe.patience == 0) recipe.weight_averaging = 0.05;
+  return recipe;
+}
 
 Recipe Recipe::for_data(const Dataset& data) {
   data.validate();

@@ -5,6 +5,7 @@
 #include "gpu/problems.hpp"
 #include "online/resident_plan.hpp"
 #include "train/initial_net.hpp"
+#include "train/regression_checks.hpp"
 
 namespace perceptile::test {
 
@@ -195,6 +196,11 @@ TEST_CASE("every engine trains toward float targets", "[sanitize]") {
   online.check(problem, Engine::sweep, 1e-2);
   problem.recipe.batch = 40;
   Oracle(problem, 1e-2F).check(problem, Engine::batch, 3e-2);
+}
+
+TEST_CASE("every engine learns a regression on a table and on images") {
+  require_tensor_cores();
+  for (const Engine engine : {Engine::step, Engine::resident, Engine::sweep, Engine::batch}) check_regression(Device::cuda(), engine);
 }
 
 TEST_CASE("a table is shuffled on its way to every engine", "[sanitize]") {
