@@ -49,13 +49,14 @@ std::string metrics_csv(std::span<const EpochStats> history, std::span<const std
   const EpochStats any;
   visit_metrics(any, [&](const char* column, auto /*field*/) { csv += cell(column); });
   if (!test_errors.empty()) csv += cell("test_errors");
-  csv += cell("validation_loss");
+  const bool has_losses = history.empty() || history.back().validation_loss;
+  if (has_losses) csv += cell("validation_loss");
   csv.back() = '\n';
   for (std::size_t row = 0; row < history.size(); ++row) {
     visit_metrics(history[row], [&](const char* /*column*/, auto field) { csv += cell(field); });
     if (!test_errors.empty()) csv += cell(test_errors[row]);
     const std::optional<double> loss = history[row].validation_loss;
-    csv += loss ? fmt::format("{},", *loss) : ",";  // in full, since it can decide when a run ends
+    if (has_losses) csv += loss ? fmt::format("{},", *loss) : ",";  // in full, since it can decide when a run ends
     csv.back() = '\n';
   }
   return csv;

@@ -117,7 +117,7 @@ TEST_CASE("ranks share the members and the last to finish gets the summary") {
 TEST_CASE("recorded arguments are read in both spellings") {
   const TrainArguments arguments{
       {"--recipe=a", "--later", "--recipe", "b", "--layers", "", "--no-deform", "--no-shuffle=false"}};
-  CHECK(arguments.recipes() == std::vector<std::string>{"a", "b"});
+  CHECK(arguments.values("--recipe") == std::vector<std::string>{"a", "b"});
   CHECK(arguments.value("--layers") == "");
   CHECK_FALSE(arguments.value("--lr"));
   CHECK(arguments.is_on("--no-deform"));
