@@ -1,7 +1,8 @@
 // A training set's way to a net's inputs, in each interpolation. The CPU checks every input that was timed.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
 #include <deque>
 #include <string>
 #include <vector>
@@ -58,9 +59,9 @@ bool time_interpolations(const char* title, Recipe recipe, const Split& split) {
     recipe.input.interpolation = interpolation_names[i].value;
     const float difference = largest_difference(samples[i], deformed(split, recipe, 0, 0, count), stream);
     const bool same = difference <= 1e-3F;
-    std::printf("%-11s %-8s %d images to fp32 in %.3f ms +-%.0f%%, within %.1e of the CPU%s\n", title,
-                std::string(interpolation_names[i].name).c_str(), count, timings[i].median / 1000,
-                timings[i].spread(), difference, same ? "" : "  WRONG");
+    fmt::print("{:11} {:8} {} images to fp32 in {:.3f} ms +-{:.0f}%, within {:.1e} of the CPU{}\n", title,
+               std::string(interpolation_names[i].name), count, timings[i].median / 1000, timings[i].spread(),
+               difference, same ? "" : "  WRONG");
     right = right && same;
   }
   return right;

@@ -1,8 +1,9 @@
 #include "elementwise/elementwise.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
 
 #include "builtin.hpp"
 #include "commands.hpp"
@@ -106,8 +107,8 @@ class Table {
         stream_, {kernel, [&] { cuda::copy<float>(spare_.data(), y_.data(), count, stream_); }}, 4);
     const double ours = bytes / timings[0].median / 1e3;
     const double peer = 8.0 * count / timings[1].median / 1e3;
-    std::printf("%-30s %7.1f +-%2.0f%% %7.0f %10.0f %6.1f%%%s\n", name.c_str(), timings[0].median,
-                timings[0].spread(), ours, peer, 100 * ours / peer, right ? "" : "  WRONG");
+    fmt::print("{:30} {:7.1f} +-{:2.0f}% {:7.0f} {:10.0f} {:6.1f}%{}\n", name, timings[0].median,
+               timings[0].spread(), ours, peer, 100 * ours / peer, right ? "" : "  WRONG");
     right_ = right_ && right;
   }
 
@@ -122,8 +123,8 @@ class Table {
 }  // namespace
 
 bool elementwise_kernels() {
-  std::printf("Arrays of %ld MB, far beyond L2, beside a device-to-device copy.\n", 4 * count / 1'000'000);
-  std::printf("%-30s      us          GB/s  copy GB/s   share\n", "");
+  fmt::print("Arrays of {} MB, far beyond L2, beside a device-to-device copy.\n", 4 * count / 1'000'000);
+  fmt::print("{:30}      us          GB/s  copy GB/s   share\n", "");
   Table table;
   for (const auto& [name, activation] : activation_names)
     table.activation(std::string(name).c_str(), activation);

@@ -2,9 +2,10 @@
 // that of step-by-step SGD in double precision.
 #include "reference/fidelity.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
 #include <utility>
 
 #include "commands.hpp"
@@ -46,10 +47,10 @@ Recipe relu_net() {
 /// NaN is the worst of all.
 double worse(double one, double other) { return std::isnan(one) || other <= one ? one : other; }
 
-class Trial {
+class Comparison {
  public:
   /// Trains on the first `epochs` of the recipe.
-  Trial(const char* name, const Dataset& data, Recipe recipe, int epochs)
+  Comparison(const char* name, const Dataset& data, Recipe recipe, int epochs)
       : data_(data), recipe_(std::move(recipe)), epoch_(epochs), net_(network_of(recipe_, 10)) {
     recipe_.precision = Precision::fp16;
     start_.parameters = initial_weights(net_, recipe_.initialization, recipe_.seed);
@@ -62,7 +63,7 @@ class Trial {
     rows_ = deformed(data.train, recipe_, epochs, 0,
                      static_cast<int>(std::min<std::int64_t>(
                          std::int64_t{judged_blocks} * online::block_lengths.back(), count())));
-    std::printf("%s, after %d epochs, with %ld errors in the last\n", name, epochs, totals.errors);
+    fmt::print("{}, after {} epochs, with {} errors in the last\n", name, epochs, totals.errors);
   }
 
   void set_weight_decay(float decay) { recipe_.optimizer.weight_decay = decay; }
@@ -73,8 +74,8 @@ class Trial {
     const double step = error(*backend(Engine::step), start_, rows, 1e-3F, want);
     const double resident = error(*backend(Engine::resident), start_, rows, 1e-3F, want);
     const bool right = step <= fp32_bound && resident <= fp32_bound;
-    std::printf("  rate 1e-03, 256 samples: step %.4f%%, resident %.4f%%%s\n", 100 * step, 100 * resident,
-                right ? "" : "  WRONG");
+    fmt::print("  rate 1e-03, 256 samples: step {:.4f}%, resident {:.4f}%{}\n", 100 * step, 100 * resident,
+               right ? "" : "  WRONG");
     return right;
   }
 
@@ -91,10 +92,10 @@ class Trial {
     BackendState start = start_;
     start.engine = engine->state().engine;
     const auto [blocks, rounding] = worst_block(*engine, start, rate);
-    std::printf("  rate %.0e, decay %.0e: worst block of %d: sweep %.3f%%", rate,
-                recipe_.optimizer.weight_decay, online::SweepMemory::restored(start.engine).length,
-                100 * blocks);
-    if (kinked()) std::printf(", steps in fp16 %.3f%%", 100 * rounding);
+    fmt::print("  rate {:.0e}, decay {:.0e}: worst block of {}: sweep {:.3f}%", rate,
+               recipe_.optimizer.weight_decay, online::SweepMemory::restored(start.engine).length,
+               100 * blocks);
+    if (kinked()) fmt::print(", steps in fp16 {:.3f}%", 100 * rounding);
 
     const Rows rows = rows_.slice(0, compared);
     const std::vector<double> want = oracle(start_.parameters, rows, rate);
@@ -103,20 +104,20 @@ class Trial {
     const double plain = error(*backend(Engine::step, compared), start_, rows, rate * compared, want);
     const double bound = kinked() ? relu_bound : sweep_bound;
     if (!only_blocks && plain > bound) mini_batch_failed_ = true;
-    std::printf("; %d samples:", compared);
-    if (!only_blocks) std::printf(" sweep %.3f%%,", 100 * whole);
+    fmt::print("; {} samples:", compared);
+    if (!only_blocks) fmt::print(" sweep {:.3f}%,", 100 * whole);
     const bool right = worse(blocks, whole) <= bound;
-    std::printf(" mini-batch %.2f%%; blocks of %.0f, %.1f sweeps, %.2f us a sample%s\n", 100 * plain,
-                static_cast<double>(totals.swept_samples) / static_cast<double>(totals.blocks),
-                static_cast<double>(totals.sweeps) / static_cast<double>(totals.blocks), microseconds,
-                right ? "" : "  WRONG");
+    fmt::print(" mini-batch {:.2f}%; blocks of {:.0f}, {:.1f} sweeps, {:.2f} us a sample{}\n", 100 * plain,
+               static_cast<double>(totals.swept_samples) / static_cast<double>(totals.blocks),
+               static_cast<double>(totals.sweeps) / static_cast<double>(totals.blocks), microseconds,
+               right ? "" : "  WRONG");
     return right;
   }
 
   /// At some rate. At the lowest a mini-batch may itself be close to on-line SGD.
   [[nodiscard]] bool mini_batch_failed() const {
-    std::printf("  The mini-batch %s\n", mini_batch_failed_ ? "fails the check, as it must."
-                                                            : "passes, so the check proves nothing.  WRONG");
+    fmt::print("  The mini-batch {}\n", mini_batch_failed_ ? "fails the check, as it must."
+                                                           : "passes, so the check proves nothing.  WRONG");
     return mini_batch_failed_;
   }
 
@@ -181,21 +182,22 @@ class Trial {
 }  // namespace
 
 bool fidelity(const Dataset& data, int epochs) {
-  std::printf(
-      "Relative Frobenius error of the weight change. Bounds: 0.1%% for fp32 engines, 1%% for sweep, 5%% "
+  fmt::print(
+      "Relative Frobenius error of the weight change. Bounds: 0.1% for fp32 engines, 1% for sweep, 5% "
       "with ReLU.\n");
   bool right = true;
   for (const Loss loss : {Loss::squared_error, Loss::cross_entropy}) {
-    Trial trial(loss == Loss::squared_error ? "Net 4, squared error" : "Net 4, cross-entropy", data,
-                net_4(loss), epochs);
-    right = trial.fp32_engines() && right;
+    Comparison comparison(loss == Loss::squared_error ? "Net 4, squared error" : "Net 4, cross-entropy", data,
+                          net_4(loss), epochs);
+    right = comparison.fp32_engines() && right;
     for (const float decay : {0.0F, weight_decay}) {
-      trial.set_weight_decay(decay);
-      for (const float rate : {1e-3F, 3e-4F, 1e-4F, 1e-5F}) right = trial.sweep(rate, rate > 5e-4F) && right;
+      comparison.set_weight_decay(decay);
+      for (const float rate : {1e-3F, 3e-4F, 1e-4F, 1e-5F})
+        right = comparison.sweep(rate, rate > 5e-4F) && right;
     }
-    right = trial.mini_batch_failed() && right;
+    right = comparison.mini_batch_failed() && right;
   }
-  Trial relu("841-4096-2048-1024-10, ReLU, cross-entropy", data, relu_net(), epochs);
+  Comparison relu("841-4096-2048-1024-10, ReLU, cross-entropy", data, relu_net(), epochs);
   for (const float rate : {8e-3F, 2e-3F, 2e-4F}) right = relu.sweep(rate, rate > 5e-3F) && right;
   return relu.mini_batch_failed() && right;
 }

@@ -1,8 +1,9 @@
 #include "gemm/gemm.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
 
 #include "builtin.hpp"
 #include "commands.hpp"
@@ -93,9 +94,9 @@ struct Ratios {
   void print(const char* what) const {
     double logs = 0;
     for (const double ratio : values) logs += std::log(ratio);
-    std::printf("%s: geometric mean %.3fx, lowest %.2fx, highest %.2fx over %zu shapes\n", what,
-                std::exp(logs / static_cast<double>(values.size())), std::ranges::min(values),
-                std::ranges::max(values), values.size());
+    fmt::print("{}: geometric mean {:.3f}x, lowest {:.2f}x, highest {:.2f}x over {} shapes\n", what,
+               std::exp(logs / static_cast<double>(values.size())), std::ranges::min(values),
+               std::ranges::max(values), values.size());
   }
 };
 
@@ -174,10 +175,10 @@ class Table {
   double line(const char* kind, Layout layout, Shape shape, const std::vector<testbed::Summary>& timings,
               bool right) {
     const auto [ours, theirs] = std::pair(timings[0], timings[1]);
-    std::printf("%-9s %s %5d %5d %5d  %8.2f +-%2.0f%% %6.1f  %8.2f +-%2.0f%% %6.1f  %5.3fx%s\n", kind,
-                layout_names[static_cast<int>(layout)], shape.rows, shape.cols, shape.depth, ours.median,
-                ours.spread(), flops(shape) / ours.median / 1e6, theirs.median, theirs.spread(),
-                flops(shape) / theirs.median / 1e6, theirs.median / ours.median, right ? "" : "  WRONG");
+    fmt::print("{:9} {} {:5} {:5} {:5}  {:8.2f} +-{:2.0f}% {:6.1f}  {:8.2f} +-{:2.0f}% {:6.1f}  {:5.3f}x{}\n",
+               kind, layout_names[static_cast<int>(layout)], shape.rows, shape.cols, shape.depth, ours.median,
+               ours.spread(), flops(shape) / ours.median / 1e6, theirs.median, theirs.spread(),
+               flops(shape) / theirs.median / 1e6, theirs.median / ours.median, right ? "" : "  WRONG");
     right_ = right_ && right;
     return theirs.median / ours.median;
   }
@@ -195,9 +196,9 @@ class Table {
     const std::vector<testbed::Summary> timings =
         testbed::time_in_turns(stream_, contenders, std::min(calls_for(shape), 20), 3);
     for (std::size_t i = 0; i < plans.size(); ++i) {
-      std::printf("    tile %3d x %3d  pair %d  split %d  %8.2f us  estimate %8.2f\n", plans[i].rows,
-                  plans[i].cols, plans[i].pair, plans[i].split, timings[i].median,
-                  gemm::estimate(card, work, plans[i]));
+      fmt::print("    tile {:3} x {:3}  pair {}  split {}  {:8.2f} us  estimate {:8.2f}\n", plans[i].rows,
+                 plans[i].cols, plans[i].pair, plans[i].split, timings[i].median,
+                 gemm::estimate(card, work, plans[i]));
     }
   }
 
@@ -257,14 +258,14 @@ class Table {
 }  // namespace
 
 bool matrix_products(const GemmOptions& options) {
-  std::printf(
+  fmt::print(
       "Back to back in a CUDA graph, so operands that fit are in L2. The peer is the best of cuBLAS and "
       "cuBLASLt.\n");
-  std::printf("              rows  cols depth   ours us        TFLOP/s  peer us        TFLOP/s  ratio\n");
+  fmt::print("              rows  cols depth   ours us        TFLOP/s  peer us        TFLOP/s  ratio\n");
   Table table(options.plans);
   if (const auto clusters = gemm::Card::current().clusters; options.plans) {
-    std::printf("Clusters of 1, 2, 4 and 8 at once: %d, %d, %d, %d\n", clusters[0], clusters[1], clusters[2],
-                clusters[3]);
+    fmt::print("Clusters of 1, 2, 4 and 8 at once: {}, {}, {}, {}\n", clusters[0], clusters[1], clusters[2],
+               clusters[3]);
   }
   const auto wanted = [&](std::string_view part) { return options.only.empty() || options.only == part; };
   if (wanted("fp32")) table.fp32();

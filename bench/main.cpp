@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cstdio>
@@ -15,13 +17,14 @@ namespace perceptile::bench {
 namespace {
 
 bool online_on_cpu(const Device& device) {
-  std::printf("Microseconds a sample: median (lowest to highest)\n");
+  fmt::print("Microseconds a sample: median (lowest to highest)\n");
   for (const char* name : {"paper-1", "paper-4"}) {
     const auto [ours, peer, error, core] =
         time_cpu_online(network_of(Recipe::preset(name), 10), device.threads());
-    std::printf(
-        "%s  step %.1f (%.1f to %.1f)  OpenBLAS (%s) %.1f (%.1f to %.1f)  %.2fx  changes differ by %.4f%%\n",
-        name, ours.median, ours.lowest, ours.highest, core.c_str(), peer.median, peer.lowest, peer.highest,
+    fmt::print(
+        "{}  step {:.1f} ({:.1f} to {:.1f})  OpenBLAS ({}) {:.1f} ({:.1f} to {:.1f})  {:.2f}x  changes "
+        "differ by {:.4f}%\n",
+        name, ours.median, ours.lowest, ours.highest, core, peer.median, peer.lowest, peer.highest,
         peer.median / ours.median, 100 * error);
   }
   return true;
@@ -67,7 +70,7 @@ int run(int argc, char** argv) {
   const bool needs_gpu = judge || (!*online && !*train);
   if (needs_gpu && device_name == "cpu") throw Error("--fidelity needs a GPU");
   const Device device = needs_gpu ? Device::cuda() : Device::parse(device_name);
-  std::printf("%s\n", device.description().c_str());
+  fmt::print("{}\n", device.description());
   const auto digits = [&] {
     Dataset loaded = load_dataset(data);
     if (loaded.class_names.size() != 10 || loaded.train.count() < 2048)
@@ -99,7 +102,7 @@ int main(int argc, char** argv) {
     static_cast<void>(std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ));
     return perceptile::bench::run(argc, argv);
   } catch (const std::exception& error) {
-    static_cast<void>(std::fprintf(stderr, "perceptile-bench: %s\n", error.what()));
+    fmt::print(stderr, "perceptile-bench: {}\n", error.what());
     return 2;
   }
 }

@@ -1,4 +1,4 @@
-#include <cstdio>
+#include <fmt/format.h>
 
 #include "commands.hpp"
 #include "device_data.hpp"
@@ -71,11 +71,11 @@ struct Contender {
 bool online_on_gpu(const Dataset& data) {
   constexpr int rounds = 5;
   const auto samples = std::min<std::int64_t>(std::ssize(data.train.labels), 2048);
-  std::printf(
-      "Microseconds a sample over passes of %ld, deformation included, beside cuBLAS in a CUDA graph.\n",
+  fmt::print(
+      "Microseconds a sample over passes of {}, deformation included, beside cuBLAS in a CUDA graph.\n",
       samples);
-  std::printf(
-      "Then the error of the weight change over 256 more samples, against double precision (bound 0.1%%).\n");
+  fmt::print(
+      "Then the error of the weight change over 256 more samples, against double precision (bound 0.1%).\n");
   bool right = true;
   for (const char* preset : {"paper-1", "paper-4"}) {
     Recipe recipe = Recipe::preset(preset);
@@ -102,7 +102,7 @@ bool online_on_gpu(const Dataset& data) {
       if (round > 0) peer_times.push_back(baseline.microseconds());
     }
     const testbed::Summary peer = testbed::Summary::of(peer_times);
-    std::printf("%s  gemv + ger %7.2f +-%.0f%%\n", preset, peer.median, peer.spread());
+    fmt::print("{}  gemv + ger {:7.2f} +-{:.0f}%\n", preset, peer.median, peer.spread());
 
     state.parameters = contenders.back().backend->parameters(Weights::current);
     const Rows rows = deformed(data.train, recipe, rounds + 1, 0, 256);
@@ -113,8 +113,9 @@ bool online_on_gpu(const Dataset& data) {
       const double error =
           reference::change_error(state.parameters, contender.backend->parameters(Weights::current), want);
       const testbed::Summary ours = testbed::Summary::of(contender.times);
-      std::printf("%s  %-10s %7.2f +-%.0f%%  %5.2fx  error %.4f%%%s\n", preset, contender.name, ours.median,
-                  ours.spread(), peer.median / ours.median, 100 * error, error <= 1e-3 ? "" : "  WRONG");
+      fmt::print("{}  {:10} {:7.2f} +-{:.0f}%  {:5.2f}x  error {:.4f}%{}\n", preset, contender.name,
+                 ours.median, ours.spread(), peer.median / ours.median, 100 * error,
+                 error <= 1e-3 ? "" : "  WRONG");
       right = right && error <= 1e-3;
     }
   }

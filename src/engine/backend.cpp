@@ -46,8 +46,8 @@ void require_room_on_host(const Network& network, const Optimizer& optimizer, bo
   }
 }
 
-/// A mini-batch's step has a barrier after each product, and these cost more than a thread gains below about a
-/// million multiply-adds of its own. An on-line step gains sooner, from having its weights in more caches.
+/// A mini-batch's step has a barrier after each product, and these cost more than a thread gains below about
+/// a million multiply-adds of its own. An on-line step gains sooner, from having its weights in more caches.
 int useful_threads(const Network& network, const Recipe& recipe, int threads) {
   const double shares = static_cast<double>(network.parameter_count()) * recipe.batch / 1.5e6;
   return recipe.batch == 1 ? threads : static_cast<int>(std::clamp<double>(shares, 1, threads));
@@ -56,11 +56,12 @@ int useful_threads(const Network& network, const Recipe& recipe, int threads) {
 }  // namespace
 
 std::unique_ptr<Backend> make_backend(const Network& network, const Recipe& recipe, const Device& device) {
-  return std::make_unique<Backend>(network, recipe,
-                                   device.is_cuda()
-                                       ? cuda::make_platform(network, recipe, device.cuda_index())
-                                       : cpu::make_platform(network, recipe, useful_threads(network, recipe, device.threads())),
-                                   device.kernels());
+  return std::make_unique<Backend>(
+      network, recipe,
+      device.is_cuda()
+          ? cuda::make_platform(network, recipe, device.cuda_index())
+          : cpu::make_platform(network, recipe, useful_threads(network, recipe, device.threads())),
+      device.kernels());
 }
 
 Backend::Backend(Network network, Recipe recipe, std::unique_ptr<Platform> platform,

@@ -56,7 +56,8 @@ std::string metrics_csv(std::span<const EpochStats> history, std::span<const std
     visit_metrics(history[row], [&](const char* /*column*/, auto field) { csv += cell(field); });
     if (!test_errors.empty()) csv += cell(test_errors[row]);
     const std::optional<double> loss = history[row].validation_loss;
-    if (has_losses) csv += loss ? fmt::format("{},", *loss) : ",";  // in full, since it can decide when a run ends
+    if (has_losses)
+      csv += loss ? fmt::format("{},", *loss) : ",";  // in full, since it can decide when a run ends
     csv.back() = '\n';
   }
   return csv;

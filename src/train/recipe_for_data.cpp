@@ -21,7 +21,9 @@ constexpr std::size_t large_table = 5000;
 bool is_tiny(const Split& images) { return std::min(images.height, images.width) < min_picture_side; }
 
 bool holds_digits(const Dataset& data) {
-  const auto is_digit = [](const std::string& name) { return name.size() == 1 && name[0] >= '0' && name[0] <= '9'; };
+  const auto is_digit = [](const std::string& name) {
+    return name.size() == 1 && name[0] >= '0' && name[0] <= '9';
+  };
   const std::optional<Framing>& framing = data.format.framing;
   return !data.is_regression() && std::ranges::all_of(data.class_names, is_digit) &&
          (!framing || framing->kind == Framing::Kind::strokes);
@@ -55,8 +57,8 @@ void fit_grid(InputMapping& input, const Split& images, int longest) {
   input.width = std::max(static_cast<int>(std::lround(shrink * images.width)), 1);
 }
 
-/// The epoch with the lowest loss on a fifth of the rows, in a run at half the recipe's rate. That is the mean
-/// rate of a run that decays to zero.
+/// The epoch with the lowest loss on a fifth of the rows, in a run at half the recipe's rate. That is the
+/// mean rate of a run that decays to zero.
 int best_trial_epoch(Recipe recipe, const Dataset& data, const Model* start, int max_epochs) {
   recipe.holdout = {.count = static_cast<int>(data.train.count() / 5)};
   recipe.rate = {.first = recipe.rate.first / 2, .last = recipe.rate.first / 2};
@@ -65,7 +67,8 @@ int best_trial_epoch(Recipe recipe, const Dataset& data, const Model* start, int
   recipe.engine = Engine::automatic;
   recipe.weight_averaging = 0;
   recipe.patience = 0;
-  Trainer trainer = start != nullptr ? Trainer(recipe, Device::cpu(1), *start) : Trainer(recipe, Device::cpu(1));
+  Trainer trainer =
+      start != nullptr ? Trainer(recipe, Device::cpu(1), *start) : Trainer(recipe, Device::cpu(1));
   EpochStats best;
   trainer.fit(data, [&](const EpochStats& stats) {
     if (!best.validation_loss || stats.validation_loss < best.validation_loss) best = stats;
@@ -99,7 +102,8 @@ Recipe with_stopping(Recipe recipe, const Dataset& data, const Model* start, boo
   if (rows >= large_table && may_hold_out && !data.validation)
     recipe.holdout.count = static_cast<int>(std::min<std::size_t>(rows / 10, 20'000));
   // Few rows make few steps an epoch.
-  const int max_epochs = std::max(recipe.epochs, static_cast<int>(std::min(2e5 / static_cast<double>(rows), 200.0)));
+  const int max_epochs =
+      std::max(recipe.epochs, static_cast<int>(std::min(2e5 / static_cast<double>(rows), 200.0)));
   if (recipe.holdout.count > 0 || data.validation) {
     recipe.epochs = max_epochs;
     if (recipe.patience == 0 && recipe.weight_averaging == 0) recipe.patience = std::max(max_epochs / 5, 3);
@@ -115,7 +119,8 @@ Recipe with_stopping(Recipe recipe, const Dataset& data, const Model* start, boo
       return recipe;  // the run itself will say so, and keep its last good state
     }
   }
-  // This makes the last epoch the best, where the errors on trained-on rows would pick an earlier one by chance.
+  // This makes the last epoch the best, where the errors on trained-on rows would pick an earlier one by
+  // chance.
   if (recipe.weight_averaging == 0 && recipe.patience == 0) recipe.weight_averaging = 0.05;
   return recipe;
 }

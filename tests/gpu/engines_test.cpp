@@ -200,7 +200,8 @@ TEST_CASE("every engine trains toward float targets", "[sanitize]") {
 
 TEST_CASE("every engine learns a regression on a table and on images") {
   require_tensor_cores();
-  for (const Engine engine : {Engine::step, Engine::resident, Engine::sweep, Engine::batch}) check_regression(Device::cuda(), engine);
+  for (const Engine engine : {Engine::step, Engine::resident, Engine::sweep, Engine::batch})
+    check_regression(Device::cuda(), engine);
 }
 
 TEST_CASE("a table is shuffled on its way to every engine", "[sanitize]") {

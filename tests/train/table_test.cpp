@@ -92,7 +92,9 @@ TEST_CASE("balanced class weights find the rare class") {
   const Dataset data = overlapping_data(2000, 20);
   Recipe recipe = table_recipe();
   recipe.epochs = 8;
-  const auto recall = [&] { return evaluate(Trainer(recipe, one_thread()).fit(data), data, one_thread()).classes[1].recall(); };
+  const auto recall = [&] {
+    return evaluate(Trainer(recipe, one_thread()).fit(data), data, one_thread()).classes[1].recall();
+  };
   CHECK(recall() < 0.3);
   recipe.class_weights.balanced = true;
   CHECK(recall() > 0.65);  // 0.77 at the best threshold
@@ -129,12 +131,14 @@ TEST_CASE("a run stops when its patience is spent and does so after a resume too
     CHECK(second.history().size() == whole.history().size());
   }
   data.validation = overlapping(100, 2, 4);
-  CHECK_THROWS_WITH(Run(Trainer(recipe, one_thread()), data, {.folder = scratch / "parts", .resume = true}), mentions("--validation"));
+  CHECK_THROWS_WITH(Run(Trainer(recipe, one_thread()), data, {.folder = scratch / "parts", .resume = true}),
+                    mentions("--validation"));
 }
 
 TEST_CASE("a new head keeps the hidden layers and the pipeline") {
   Dataset data = toy_data();
-  data.format = {.height = 4, .width = 4, .range = InkLevels{16, 0}, .transposed = true, .framing = Framing{}};
+  data.format = {
+      .height = 4, .width = 4, .range = InkLevels{16, 0}, .transposed = true, .framing = Framing{}};
   const Model first = Trainer(toy_recipe(), one_thread()).fit(data);
   CHECK(first.format() == data.format);
 
@@ -152,7 +156,8 @@ TEST_CASE("a new head keeps the hidden layers and the pipeline") {
 
 TEST_CASE("the data picks its recipe") {
   const auto images = [](int side, std::vector<std::string> classes) {
-    return Dataset{"images", std::move(classes), {side, side, std::vector<std::uint8_t>(2 * side * side), {0, 1}}, {}};
+    return Dataset{
+        "images", std::move(classes), {side, side, std::vector<std::uint8_t>(2 * side * side), {0, 1}}, {}};
   };
   CHECK(Recipe::for_data(images(16, {"3", "8"})) == Recipe::preset("quick"));
   const Recipe shoes = Recipe::for_data(images(40, {"boot", "shoe"}));

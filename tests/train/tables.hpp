@@ -15,7 +15,8 @@ namespace perceptile::test {
 inline Split houses(int count, unsigned seed) {
   std::mt19937 generator(seed);
   std::normal_distribution<float> normal;
-  Split split{.height = 1, .width = 3, .pixels = {}, .labels = {}, .feature_names = {"size", "place", "noise"}};
+  Split split{
+      .height = 1, .width = 3, .pixels = {}, .labels = {}, .feature_names = {"size", "place", "noise"}};
   split.columns = {{}, {.categories = {"village", "city"}}, {}};
   split.targets.resize(2);
   std::vector<float> cells;
@@ -31,7 +32,11 @@ inline Split houses(int count, unsigned seed) {
 }
 
 inline Dataset house_data(int rows = 600) {
-  return {.name = "houses", .class_names = {}, .train = houses(rows, 1), .test = houses(200, 2), .target_names = {"price", "age"}};
+  return {.name = "houses",
+          .class_names = {},
+          .train = houses(rows, 1),
+          .test = houses(200, 2),
+          .target_names = {"price", "age"}};
 }
 
 /// One feature, in which the two classes overlap. One row in `one_in` is of the second class.

@@ -7,11 +7,11 @@
 namespace perceptile::cpu {
 namespace {
 
-/// Naps in a row mean that the awaited thread has no core, perhaps for want of ours. An occasional long spin
-/// finds out when that is over; it has to outlast a wake-up, or the threads would take turns to sleep for
-/// good.
-std::chrono::microseconds patience(unsigned naps) {
-  return std::chrono::microseconds(naps < 2 || naps % 64 == 0 ? 200 : 2);
+/// Sleeps in a row mean that the awaited thread has no core, perhaps for want of ours. An occasional long
+/// spin finds out when that is over; it has to outlast a wake-up, or the threads would take turns to sleep
+/// for good.
+std::chrono::microseconds patience(unsigned sleeps) {
+  return std::chrono::microseconds(sleeps < 2 || sleeps % 64 == 0 ? 200 : 2);
 }
 
 template <typename Condition>
@@ -33,11 +33,11 @@ bool spin_until(const Condition& condition, std::chrono::microseconds limit) {
 // it.
 void Barrier::arrive_and_wait(int thread, int threads) {
   if (threads == 1) return;
-  Seat& seat = seats_[thread];
-  const std::uint64_t round = ++seat.arrivals;
+  Slot& slot = slots_[thread];
+  const std::uint64_t round = ++slot.arrivals;
   const auto complete = [&] {
     int arrived = 0;  // no early exit, so that the cache misses overlap
-    for (int other = 0; other < threads; ++other) arrived += seats_[other].arrivals >= round ? 1 : 0;
+    for (int other = 0; other < threads; ++other) arrived += slots_[other].arrivals >= round ? 1 : 0;
     return arrived == threads;
   };
 
@@ -46,10 +46,10 @@ void Barrier::arrive_and_wait(int thread, int threads) {
     mutex_.lock();  // a sleeper that has found the round incomplete holds this until it is asleep
     mutex_.unlock();
     all_arrived_.notify_all();
-  } else if (spin_until(complete, patience(seat.naps))) {
-    if (seat.naps != 0) seat.naps = 0;
+  } else if (spin_until(complete, patience(slot.sleeps))) {
+    if (slot.sleeps != 0) slot.sleeps = 0;
   } else {
-    ++seat.naps;
+    ++slot.sleeps;
     std::unique_lock lock(mutex_);
     ++sleepers_;
     all_arrived_.wait(lock, complete);

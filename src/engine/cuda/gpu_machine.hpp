@@ -21,6 +21,7 @@ class GpuMachine final : public abi::Machine {
                                             &builtin::loss,
                                             &builtin::deform,
                                             &builtin::product};
+    static_assert(table.back() != nullptr, "an operation has no built-in kernel");
     return table;
   }
 
