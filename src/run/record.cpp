@@ -31,6 +31,7 @@ RunRecord decode_record(const nlohmann::ordered_json& json) {
     json.at("holdout_count").get_to(record.holdout_count);
   }
   record.validation_count = json.value("validation_count", std::size_t{0});
+  record.validation_digest = json.value("validation_digest", "");
   return record;
 }
 
@@ -90,8 +91,10 @@ std::optional<RunRecord> RunRecord::load(const std::filesystem::path& folder) {
 
 RunRecord RunRecord::from_checkpoint(const std::filesystem::path& folder) {
   RunRecord record;
-  if (const std::optional<RunIdentity> identity = RunFolder::stored_identity(folder))
+  if (const std::optional<RunIdentity> identity = RunFolder::stored_identity(folder)) {
     record.train_digest = identity->data_digest;
+    record.validation_digest = identity->validation_digest;
+  }
   return record;
 }
 
@@ -106,7 +109,8 @@ void RunRecord::save(const std::filesystem::path& folder) const {
       {"test_digest", test_digest}};
   if (!groups_digest.empty())
     json.update({{"groups_digest", groups_digest}, {"holdout_count", holdout_count}});
-  if (validation_count > 0) json["validation_count"] = validation_count;
+  if (validation_count > 0)
+    json.update({{"validation_count", validation_count}, {"validation_digest", validation_digest}});
   write_atomically(folder / run_layout::record, json_text(json));
 }
 

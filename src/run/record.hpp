@@ -36,13 +36,14 @@ struct RunRecord {
   std::string groups_digest{};       ///< empty if it has no groups
   std::size_t holdout_count = 0;     ///< stored only with groups; otherwise the recipe has it
   std::size_t validation_count = 0;  ///< of a split that --validation named
+  std::string validation_digest{};   ///< of the same; empty if there is none
 
   /// False for a run that was started through the library.
   [[nodiscard]] bool has_command() const { return !directory.empty() || !arguments.words.empty(); }
 
   /// Nothing if the folder has no record. Throws an Error if it has one that cannot be read.
   static std::optional<RunRecord> load(const std::filesystem::path& folder);
-  /// For a folder without a record: the training set's digest, if it has a checkpoint, and nothing else.
+  /// For a folder without a record: the training and validation digests, if it has a checkpoint.
   static RunRecord from_checkpoint(const std::filesystem::path& folder);
   void save(const std::filesystem::path& folder) const;
 };

@@ -196,7 +196,8 @@ void Run::State::write_record() {
                    .test_digest = data_->test ? data_->test->digest() : "",
                    .groups_digest = identity_.pipeline.groups_digest,
                    .holdout_count = static_cast<std::size_t>(training_.holdout_count),
-                   .validation_count = data_->validation ? data_->validation->count() : 0};
+                   .validation_count = data_->validation ? data_->validation->count() : 0,
+                   .validation_digest = identity_.validation_digest};
   try {
     if (has_begun) record.devices = RunRecord::load(folder()).value_or(RunRecord{}).devices;
   } catch (const Error& error) {

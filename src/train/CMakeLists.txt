@@ -1,5 +1,5 @@
 perceptile_add_folder(PART_OF core
-  SOURCES class_weights.cpp committee.cpp device_split.cpp ensemble_scores.cpp epoch_loop.cpp evaluation.cpp
+  SOURCES class_weights.cpp classes.cpp committee.cpp device_split.cpp ensemble_scores.cpp epoch_loop.cpp evaluation.cpp
     group_folds.cpp holdout.cpp initial_net.cpp names.cpp pipeline.cpp presets.cpp preview.cpp recipe.cpp
     recipe_for_data.cpp recipe_json.cpp schedule.cpp trainer.cpp
   USES engine kernels model util
