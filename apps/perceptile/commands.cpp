@@ -111,7 +111,7 @@ PredictResult predict(PredictFlags flags) {
 }
 
 report::RunReport write_report(const ReportFlags& flags) {
-  report::RunReport result = report::write_run_report(flags.folder, flags.data, flags.out, load_data);
+  report::RunReport result = report::write_run_report(flags.folders, flags.data, flags.out, load_data);
   std::ranges::for_each(result.notes, note);
   return result;
 }

@@ -114,7 +114,7 @@ struct PredictFlags {
 PredictResult predict(PredictFlags flags);
 
 struct ReportFlags {
-  std::string folder;
+  std::vector<std::string> folders;
   DataFlags data;  ///< with no source, the run's own
   std::string out;
 };

@@ -137,9 +137,16 @@ std::string to_json(const EvalResult& result) {
 }
 
 std::string to_json(const report::RunReport& result) {
-  return document({{"file", result.file},
-                   {"errors", result.errors ? Json(*result.errors) : Json()},
-                   {"count", result.count ? Json(*result.count) : Json()}});
+  const auto with_figures = [](Json json, const report::RunFigures& run) {
+    json.update(
+        {{"errors", or_null(run.errors)}, {"count", or_null(run.count)}, {"rmse", or_null(run.rmse)}});
+    return json;
+  };
+  if (!result.compares) return document(with_figures({{"file", result.file}}, result.runs.front()));
+  Json runs = Json::array();
+  for (const report::RunFigures& run : result.runs)
+    runs.push_back(with_figures({{"folder", run.folder}}, run));
+  return document({{"file", result.file}, {"runs", runs}});
 }
 
 std::string to_json(const InspectResult& result) {

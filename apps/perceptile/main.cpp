@@ -179,20 +179,23 @@ CLI::App* add_command(CLI::App& app, PredictFlags& flags) {
 }
 
 CLI::App* add_command(CLI::App& app, ReportFlags& flags) {
-  CLI::App& command = *app.add_subcommand("report", "Describe a run in one HTML page");
-  add_examples(command, {"runs/prices"});
-  add_path(command, "run", flags.folder, "DIR", "The run's folder")->required();
+  CLI::App& command = *app.add_subcommand("report", "Describe a run, or compare several, in one HTML page");
+  add_examples(command, {"runs/prices", "runs/quick-1 runs/fast-1 -o both.html"});
+  add_paths(command, "run", flags.folders, "DIR", "The folder of a run or of members; several are compared")
+      ->required();
   flags.data.source.clear();
   CLI::Option* data =
       add_data(command, flags.data)->description("The data, if it has moved or is to be another");
   add_path(command, "--test", flags.data.test, "PATH", "Other data to test on");
+  add_path(command, "--validation", flags.data.validation, "PATH", "The run's validation split");
   // Without --data, the run's own flags say how its data is read.
   for (CLI::Option* option : command.get_options([&](const CLI::Option* one) {
          return one->nonpositional() && one != data && one != command.get_help_ptr();
        })) {
     option->needs(data);
   }
-  add_path(command, "-o,--out", flags.out, "FILE", "The page to write; by default DIR/report.html");
+  add_path(command, "-o,--out", flags.out, "FILE",
+           "The page to write; by default DIR/report.html, or for several comparison.html");
   return &command;
 }
 

@@ -1,6 +1,7 @@
 # Figures and the run report. Only the programs use it, so it is not installed.
 perceptile_add_folder(
-  SOURCES chart.cpp html.cpp page.cpp report.cpp sheet.cpp test_sections.cpp
+  SOURCES chart.cpp class_sections.cpp comparison.cpp curves.cpp html.cpp importance.cpp page.cpp
+    regression_sections.cpp report.cpp saved_run.cpp sheet.cpp
   USES io model reference run train util)
 target_include_directories(perceptile_report SYSTEM PRIVATE ${STB_INCLUDE_DIR})
 target_link_libraries(perceptile_report PUBLIC perceptile::run perceptile::io)

@@ -1,8 +1,8 @@
-// What the program writes for people to look at: a run's page, and sheets of images.
+// What the program writes for people to look at: pages about runs, and sheets of images.
 #pragma once
 
 #include <cstddef>
-#include <filesystem>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
@@ -17,15 +17,24 @@ namespace perceptile::report {
 /// Loads data for a model, as `load_dataset_for` does.
 using DataLoader = std::function<Dataset(const DataFlags& flags, const Model* model, bool groups_wanted)>;
 
-struct RunReport {
-  std::string file;
-  std::vector<std::string> notes{};              ///< those at the top of the page
-  std::optional<std::size_t> errors{}, count{};  ///< none if the data is not at hand
+/// The numbers are absent if the run's data is not at hand.
+struct RunFigures {
+  std::string folder;
+  std::optional<std::int64_t> errors{}, count{};
+  std::optional<double> rmse{};  ///< of a regression, in place of the errors
 };
 
-/// Describes the run in `folder` in one HTML page, by default report.html there. If `data` has no source, the
-/// run's record says which data it had.
-RunReport write_run_report(const std::filesystem::path& folder, const DataFlags& data,
+struct RunReport {
+  std::string file;
+  std::vector<std::string> notes{};  ///< those at the top of the page
+  std::vector<RunFigures> runs{};
+  bool compares = false;  ///< otherwise there is just one run
+};
+
+/// Describes a run in one HTML page, or compares several runs or a folder's members. The page is by default
+/// report.html in the folder, or for several folders comparison.html. If `data` has no source, each run's
+/// record says which data it had.
+RunReport write_run_report(const std::vector<std::string>& folders, const DataFlags& data,
                            const std::string& file, const DataLoader& load);
 
 struct DeformationSheet {

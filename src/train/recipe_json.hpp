@@ -9,7 +9,8 @@
 
 namespace perceptile {
 
-/// Every key, as in "optimizer.kind", with its value as JSON. All recipes have the same keys in the same order.
+/// Every key, as in "optimizer.kind", with its value as JSON. All recipes have the same keys in the same
+/// order.
 std::vector<std::pair<std::string, std::string>> settings_of(const Recipe& recipe);
 
 /// The first setting in which two recipes differ, as in "'seed' was 1 and is now 2". Empty if there is none.

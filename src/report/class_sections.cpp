@@ -1,4 +1,4 @@
-#include "report/test_sections.hpp"
+#include "report/class_sections.hpp"
 
 #include <fmt/format.h>
 
@@ -6,25 +6,36 @@
 #include <cmath>
 #include <functional>
 #include <map>
+#include <numeric>
 #include <utility>
 
 #include "model/samples.hpp"
-#include "perceptile/error.hpp"
+#include "perceptile/committee.hpp"
+#include "train/classes.hpp"
 
 namespace perceptile::report {
 namespace {
 
-/// How often each pair of a label and a guess occurs.
-using Confusions = std::map<std::pair<int, int>, std::size_t>;
+constexpr std::size_t max_listed_classes = 100;
+
+/// A split as a model read it.
+struct Scored {
+  std::vector<std::int32_t> labels;  ///< in the model's classes
+  std::vector<Guesses> guesses;
+  std::vector<std::size_t> misread{};  ///< the most confident mistake first
+};
 
 /// The style sheet gives long names more room.
 std::string_view length_class(const std::vector<std::string>& names) {
   return std::ranges::any_of(names, [](const std::string& name) { return name.size() > 2; }) ? " long" : "";
 }
 
-Html confusion_matrix(const std::vector<std::string>& names, Confusions counts) {
-  std::size_t worst = 1;
-  for (const auto& [pair, count] : counts) worst = std::max(worst, pair.first == pair.second ? 0 : count);
+Html confusion_matrix(const std::vector<std::string>& names, const Evaluation& evaluation) {
+  std::int64_t worst = 1;
+  for (std::size_t label = 0; label < names.size(); ++label) {
+    for (std::size_t guess = 0; guess < names.size(); ++guess)
+      worst = std::max(worst, label == guess ? 0 : evaluation.confusion[label][guess]);
+  }
 
   Html html;
   html << "<p>A row for each label, a column for each guess.</p><div class='scroll'><table class='confusion"
@@ -34,7 +45,7 @@ Html confusion_matrix(const std::vector<std::string>& names, Confusions counts) 
   for (int label = 0; label < std::ssize(names); ++label) {
     html << "<tr><th scope='row'>" << names[label] << "</th>";
     for (int guess = 0; guess < std::ssize(names); ++guess) {
-      const std::size_t count = counts[{label, guess}];
+      const std::int64_t count = evaluation.confusion[label][guess];
       if (label == guess) {
         html << "<td class='right'>";
       } else if (count == 0) {
@@ -49,39 +60,25 @@ Html confusion_matrix(const std::vector<std::string>& names, Confusions counts) 
   return html << "</table></div>";
 }
 
-Html commonest_confusions(const std::vector<std::string>& names, const Confusions& counts) {
+Html commonest_confusions(const std::vector<std::string>& names, const Scored& scored) {
   constexpr std::size_t max_pairs = 50;
+  std::map<std::pair<int, int>, std::size_t> counts;
+  for (const std::size_t i : scored.misread) ++counts[{scored.labels[i], scored.guesses[i][0].label}];
   std::vector<std::pair<std::pair<int, int>, std::size_t>> pairs(counts.begin(), counts.end());
-  std::erase_if(pairs, [](const auto& entry) { return entry.first.first == entry.first.second; });
   std::ranges::stable_sort(pairs, std::greater{}, [](const auto& entry) { return entry.second; });
   pairs.resize(std::min(pairs.size(), max_pairs));
 
-  Html html;
-  html << "<p>" << names.size() << " classes are too many for a matrix. These are its " << pairs.size()
-       << " largest entries off the diagonal.</p><div class='scroll'><table class='list'>"
-       << "<tr><th>Label</th><th>Guess</th><th>Count</th></tr>\n";
-  for (const auto& [pair, count] : pairs) {
-    html << "<tr><td>" << names[pair.first] << "</td><td>" << names[pair.second] << "</td><td>" << count
-         << "</td></tr>\n";
-  }
-  return html << "</table></div>";
+  Html rows;
+  for (const auto& [pair, count] : pairs) rows << table_row(names[pair.first], names[pair.second], count);
+  return Html() << "<p>" << names.size() << " classes are too many for a matrix. These are its "
+                << pairs.size() << " largest entries off the diagonal.</p>"
+                << list_table({"Label", "Guess", "Count"}, rows);
 }
 
-}  // namespace
-
-Scored score(const Model& model, const Dataset& data, const Split& split) {
-  std::map<std::string_view, int> model_label;
-  for (int k = 0; k < model.network().classes(); ++k) model_label.emplace(model.class_names()[k], k);
-  Scored scored;
-  for (const std::int32_t label : split.labels) {
-    const auto match = model_label.find(data.class_names[label]);
-    if (match == model_label.end()) {
-      throw Error(fmt::format("the data has the class '{}', which the model lacks", data.class_names[label]));
-    }
-    scored.labels.push_back(match->second);
-  }
-  scored.guesses = Committee(model).guess(split, Device::cpu());
-  for (std::size_t i = 0; i < split.count(); ++i) {
+Scored score(const SavedRun& run) {
+  Scored scored{.labels = labels_in(run.model.class_names(), *run.data, run.scored()),
+                .guesses = Committee(run.model).guess(run.scored(), Device::cpu())};
+  for (std::size_t i = 0; i < scored.labels.size(); ++i) {
     if (scored.guesses[i][0].label != scored.labels[i]) scored.misread.push_back(i);
   }
   std::ranges::stable_sort(scored.misread, std::greater{},
@@ -89,16 +86,22 @@ Scored score(const Model& model, const Dataset& data, const Split& split) {
   return scored;
 }
 
-Html confusion_section(const Model& model, const Scored& scored) {
-  constexpr std::size_t max_classes_in_a_matrix = 100;
-  const std::vector<std::string>& names = model.class_names();
-  Confusions counts;
-  for (std::size_t i = 0; i < scored.labels.size(); ++i)
-    ++counts[{scored.labels[i], scored.guesses[i][0].label}];
-  return Html() << "<section id='confusion'><h2>Confusion matrix</h2>"
-                << (names.size() <= max_classes_in_a_matrix ? confusion_matrix(names, counts)
-                                                            : commonest_confusions(names, counts))
-                << "</section>\n";
+Html recall_section(const std::vector<std::string>& names, const std::vector<ClassScore>& scores) {
+  std::vector<std::size_t> listed(names.size());
+  std::iota(listed.begin(), listed.end(), 0);
+  Html html;
+  html << "<section id='classes'><h2>Classes</h2>";
+  if (listed.size() > max_listed_classes) {
+    std::ranges::stable_sort(listed, {}, [&](std::size_t k) { return scores[k].recall().value_or(2); });
+    listed.resize(max_listed_classes);
+    html << "<p>The " << listed.size() << " of " << names.size() << " with the lowest recall.</p>";
+  }
+  Html rows;
+  for (const std::size_t k : listed) {
+    const ClassScore& score = scores[k];
+    rows << table_row(names[k], score.count, percent(score.recall(), 1), percent(score.precision(), 1));
+  }
+  return html << list_table({"Class", "Samples", "Recall", "Precision"}, rows) << "</section>\n";
 }
 
 Html misread_section(const Model& model, const Split& split, const Scored& scored) {
@@ -138,6 +141,19 @@ Html misread_section(const Model& model, const Split& split, const Scored& score
     html << "</figcaption></figure>\n";
   }
   return html << "</div></section>\n";
+}
+
+}  // namespace
+
+Html class_sections(const SavedRun& run) {
+  const std::vector<std::string>& names = run.model.class_names();
+  const Scored scored = score(run);
+  return Html() << "<div class='test'><section id='confusion'><h2>Confusion matrix</h2>"
+                << (names.size() <= max_listed_classes ? confusion_matrix(names, *run.evaluation)
+                                                       : commonest_confusions(names, scored))
+                << "</section>\n"
+                << recall_section(names, run.evaluation->classes)
+                << misread_section(run.model, run.scored(), scored) << "</div>";
 }
 
 }  // namespace perceptile::report
