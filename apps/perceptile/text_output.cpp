@@ -98,7 +98,7 @@ std::string describe(const Model& model) {
   if (framing) text += line("framing     {}, {}x{}", name_of(framing->kind), framing->height, framing->width);
   const InputFormat& format = model.format();
   if (format.range) text += line("range       {:g}:{:g}", format.range->background, format.range->ink);
-  if (format.transposed) text += line("transposed  yes");
+  if (format.transposed.value_or(false)) text += line("transposed  yes");
   if (!format.label_columns.empty()) text += line("labels in   {}", fmt::join(format.label_columns, ", "));
   if (!format.unused_columns.empty()) text += line("left out    {}", fmt::join(format.unused_columns, ", "));
   return text +

@@ -53,7 +53,9 @@ struct InputFormat {
   int width = 0;
   /// The values that they had for the background and for full ink.
   std::optional<InkLevels> range{};
-  bool transposed = false;  ///< they were stored column by column
+  std::optional<bool> transposed{};  ///< whether they were stored column by column, if anything said so
+  /// They were picture files that were only resized: to the size above, if one was asked for.
+  bool picture_files = false;
   std::optional<Framing> framing{};
   /// A column is known by its name, or in a table without a header by its number from 1.
   std::vector<std::string> label_columns{};

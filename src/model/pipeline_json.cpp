@@ -111,10 +111,11 @@ Framing read_framing(const std::string& text) {
 std::string write(const InputFormat& format) {
   json fields{{"height", format.height},
               {"width", format.width},
-              {"transposed", format.transposed},
+              {"picture_files", format.picture_files},
               {"label_columns", format.label_columns},
               {"unused_columns", format.unused_columns},
               {"columns", format.columns}};
+  if (format.transposed) fields["transposed"] = *format.transposed;
   if (format.range) fields.update({{"background", format.range->background}, {"ink", format.range->ink}});
   return fields.dump();
 }
@@ -123,10 +124,11 @@ InputFormat read_format(const std::string& text) {
   return parse_entry(text, "input_format", [](const json& fields) {
     InputFormat format{.height = parse_count(fields, "height", "input format"),
                        .width = parse_count(fields, "width", "input format"),
-                       .transposed = fields.value("transposed", false),
+                       .picture_files = fields.value("picture_files", false),
                        .label_columns = fields.value("label_columns", std::vector<std::string>()),
                        .unused_columns = fields.value("unused_columns", std::vector<std::string>()),
                        .columns = parse_count(fields, "columns", "input format")};
+    if (fields.contains("transposed")) format.transposed = fields.at("transposed").get<bool>();
     if (fields.contains("ink")) format.range = InkLevels{fields.at("background"), fields.at("ink")};
     return format;
   });
