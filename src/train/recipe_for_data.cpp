@@ -5,6 +5,10 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <string>
+#include <type_traits>
+#include <variant>
 #include <vector>
 
 #include "perceptile/error.hpp"
@@ -57,6 +61,25 @@ void fit_grid(InputMapping& input, const Split& images, int longest) {
   input.width = std::max(static_cast<int>(std::lround(shrink * images.width)), 1);
 }
 
+/// Gives the pixels a mean of 0 and a deviation of 1, whether they are faint, mostly paper or mostly background.
+void fit_levels(InputMapping& input, const Split& images) {
+  const auto measure = [&]<typename Pixel>(const std::vector<Pixel>& pixels) {
+    const double full = std::is_same_v<Pixel, float> ? 1 : 255;
+    double sum = 0;
+    double squares = 0;
+    for (const double level : pixels) {
+      sum += level;
+      squares += level * level;
+    }
+    const auto count = static_cast<double>(pixels.size());
+    const double deviation = std::sqrt(squares / count - std::pow(sum / count, 2));
+    if (!(deviation > 1e-6 * full)) return;
+    input.scale = static_cast<float>(full / deviation);
+    input.offset = static_cast<float>(-sum / count / deviation);
+  };
+  std::visit(measure, images.pixels);
+}
+
 /// The epoch with the lowest loss on a fifth of the rows, in a run at half the recipe's rate. That is the
 /// mean rate of a run that decays to zero.
 int best_trial_epoch(Recipe recipe, const Dataset& data, const Model* start, int max_epochs) {
@@ -86,7 +109,10 @@ Recipe sized_preset(const Dataset& data, Engine engine) {
 
   const auto count = static_cast<double>(train.count());
   Recipe recipe = small_samples ? sized_table(count) : sized_pictures(count);
-  if (!train.is_table()) fit_grid(recipe.input, train, 64);
+  if (!train.is_table()) {
+ fit_grid(recipe.input, train, 64);
+ fit_levels(recipe.input, train);
+}
   if (engine == Engine::batch) recipe.precision = Precision::bf16;
   if (engine == Engine::sweep || engine == Engine::resident) {
     recipe.batch = 1;
