@@ -41,7 +41,9 @@ def perceptile(program: Path, folder: Path, label: str, seed: int) -> Score:
     with TemporaryDirectory() as out:
         flags = ["--data", str(folder), "--label-column", label, "--seed", str(seed), "--out", out]
         start = children_seconds()
-        done = subprocess.run([program, "train", *flags, "--device", "cpu", "--json"], capture_output=True, check=True)
+        done = subprocess.run(
+            [program, "train", *flags, "--device", "cpu", "--json"], capture_output=True, check=True
+        )
         seconds = children_seconds() - start
     result = json.loads(done.stdout)
     if "test_rmse" in result:

@@ -51,7 +51,7 @@ __device__ void finish(const Forward<T>& e, Lines lines, Sums z, Quad<float> bia
     return lines.each([&](int pass, int row) { store_ragged(e.scores, row, lines.col, z[pass]); });
   }
   reference::with_constant(e.activation, [&](auto activation) {
-    lines.each_overlapped([&](int pass, int row) {
+    const auto activate = [&](int pass, int row) {
       Quad<float> output;
       Quad<float> slope;
       for (int i = 0; i < 4; ++i) {
@@ -63,7 +63,12 @@ __device__ void finish(const Forward<T>& e, Lines lines, Sums z, Quad<float> bia
       }
       store_quad(e.output.at(row, lines.col), output);
       store_quad(e.slope.at(row, lines.col), slope);
-    });
+    };
+    if constexpr (reference::is_usual<decltype(activation)::value>) {
+      lines.each_overlapped(activate);
+    } else {
+      lines.each(activate);
+    }
   });
 }
 

@@ -214,13 +214,24 @@ constexpr const ActivationInfo& info_of(Activation activation) {
   return activations.at(static_cast<std::size_t>(activation));
 }
 
+/// The presets' activations. A fused kernel has a copy of its epilogue for each activation, and keeps the
+/// copies of these close to its loop, where the instruction cache holds them.
+template <Activation Id>
+inline constexpr bool is_usual =
+    Id == Activation::silu || Id == Activation::scaled_tanh || Id == Activation::relu;
+
 /// Calls `body` with `activation` as a compile-time constant, which takes the choice out of a loop. Callers
 /// refuse a value that is not in the table long before this.
-template <int Index = 0, typename Body>
+template <bool Usual = true, int Index = PERCEPTILE_ACTIVATION_COUNT - 1, typename Body>
 PERCEPTILE_PORTABLE void with_constant(Activation activation, const Body& body) {
-  if constexpr (Index < PERCEPTILE_ACTIVATION_COUNT) {
-    if (activation == Activation{Index}) return body(std::integral_constant<Activation, Activation{Index}>{});
-    with_constant<Index + 1>(activation, body);
+  if constexpr (Index >= 0) {
+    if constexpr (is_usual<Activation{Index}> == Usual) {
+      if (__builtin_expect(activation == Activation{Index}, Usual))
+        return body(std::integral_constant<Activation, Activation{Index}>{});
+    }
+    with_constant<Usual, Index - 1>(activation, body);
+  } else if constexpr (Usual) {
+    with_constant<false>(activation, body);
   } else {
 #ifdef __CUDA_ARCH__
     __trap();

@@ -61,7 +61,8 @@ void fit_grid(InputMapping& input, const Split& images, int longest) {
   input.width = std::max(static_cast<int>(std::lround(shrink * images.width)), 1);
 }
 
-/// Gives the pixels a mean of 0 and a deviation of 1, whether they are faint, mostly paper or mostly background.
+/// Gives the pixels a mean of 0 and a deviation of 1, whether they are faint, mostly paper or mostly
+/// background.
 void fit_levels(InputMapping& input, const Split& images) {
   const auto measure = [&]<typename Pixel>(const std::vector<Pixel>& pixels) {
     const double full = std::is_same_v<Pixel, float> ? 1 : 255;
@@ -110,9 +111,9 @@ Recipe sized_preset(const Dataset& data, Engine engine) {
   const auto count = static_cast<double>(train.count());
   Recipe recipe = small_samples ? sized_table(count) : sized_pictures(count);
   if (!train.is_table()) {
- fit_grid(recipe.input, train, 64);
- fit_levels(recipe.input, train);
-}
+    fit_grid(recipe.input, train, 64);
+    fit_levels(recipe.input, train);
+  }
   if (engine == Engine::batch) recipe.precision = Precision::bf16;
   if (engine == Engine::sweep || engine == Engine::resident) {
     recipe.batch = 1;

@@ -69,7 +69,11 @@ def test_only_digits_are_deformed_as_digits():
     noise = np.random.default_rng(1).integers(256, size=(200, 20, 32), dtype=np.uint8)
     train(write_split(Path("noise"), "train", noise, labels[:200]), "--epochs", 0, out="b")
     picked = recipe("b")
-    assert (picked["name"], picked["deformation"]["enabled"], picked["input"]["width"]) == ("pictures", False, 32)
+    assert (picked["name"], picked["deformation"]["enabled"], picked["input"]["width"]) == (
+        "pictures",
+        False,
+        32,
+    )
 
 
 def test_a_run_that_learns_nothing_says_so():
@@ -93,7 +97,9 @@ def test_members_of_a_regression_vote_by_their_mean():
     flags = ["--test", prices("test.csv", 100, 2), "--label-column", "price", "--members", 2, "--epochs", 5]
     result = train(prices("train.csv", 300), *flags)
     assert 0 < result["committee_rmse"] <= np.mean([member["rmse"] for member in result["members"]])
-    assert result_of("eval", "run", "--data", "test.csv", "--device", DEVICE)["rmse"] == result["committee_rmse"]
+    assert (
+        result_of("eval", "run", "--data", "test.csv", "--device", DEVICE)["rmse"] == result["committee_rmse"]
+    )
 
 
 @pytest.mark.parametrize("share", ["0.25", "25%"])
@@ -109,16 +115,27 @@ def test_validation_on_a_file_of_its_own():
     assert (result["train_count"], result["validation_count"]) == (300, 70)
     assert result["validation_errors"] == scores["errors"]
     assert result["validation_loss"] == pytest.approx(scores["log_loss"], rel=1e-3)
-    assert float(metrics(Path("run"))[result["best_epoch"] - 1]["validation_loss"]) == result["validation_loss"]
+    assert (
+        float(metrics(Path("run"))[result["best_epoch"] - 1]["validation_loss"]) == result["validation_loss"]
+    )
     for k, one in enumerate(scores["classes"]):
         confusion = np.array(scores["confusion"])
         assert one["recall"] == confusion[k, k] / confusion[k].sum()
         assert one["precision"] == confusion[k, k] / confusion[:, k].sum()
-    assert "--validation" in refusal_of("train", "--data", "train.csv", "--validation", "other.csv", "--holdout", 9)
+    assert "--validation" in refusal_of(
+        "train", "--data", "train.csv", "--validation", "other.csv", "--holdout", 9
+    )
 
 
 def test_set_overrides_any_key():
-    settings = ["layers=7,5", "optimizer.kind=sgd", "deformation.alpha=[1,2]", "name=12", "shuffle=false", "epochs=1"]
+    settings = [
+        "layers=7,5",
+        "optimizer.kind=sgd",
+        "deformation.alpha=[1,2]",
+        "name=12",
+        "shuffle=false",
+        "epochs=1",
+    ]
     flags = [word for setting in settings for word in ("--set", setting)]
     train(rings("train.csv", 60), *flags, "--class-weights", "inner=2.5")
     stored = recipe()
@@ -146,7 +163,13 @@ def test_a_bad_setting_is_named(setting, cause):
 def test_a_new_head_fine_tunes_to_other_classes():
     train(rings("train.csv", 300), "--epochs", 3)
     x, y = np.random.default_rng(3).normal(size=(2, 300)).round(3)
-    other = save_table("other.csv", ["u", "v", "side"], x, y, np.array(["left", "middle", "right"])[np.digitize(x, [-0.5, 0.5])])
+    other = save_table(
+        "other.csv",
+        ["u", "v", "side"],
+        x,
+        y,
+        np.array(["left", "middle", "right"])[np.digitize(x, [-0.5, 0.5])],
+    )
     flags = ["--init", "run", "--label-column", "side"]
     assert "--new-head" in refusal_of("train", "--data", other, *flags)
     train(other, *flags, "--new-head", "--epochs", 0, out="start")

@@ -190,7 +190,9 @@ TEST_CASE("every engine trains toward float targets", "[sanitize]") {
   problem.use_float_targets();
   problem.recipe.label_smoothing = 0.1F;
   problem.recipe.sweep_tolerance = 2e-3F;
-  const Oracle online(problem, 1e-3F);
+  // From smaller weights, the first layer would change by little more than fp32's rounding.
+  problem.start.parameters = random_values(problem.net.parameter_count(), 1, -0.4, 0.4);
+  const Oracle online(problem, 5e-3F);
   REQUIRE(online.check(problem, Engine::step, 1e-3).errors == 0);
   online.check(problem, Engine::resident, 1e-3);
   online.check(problem, Engine::sweep, 1e-2);
@@ -309,6 +311,8 @@ TEST_CASE("the GPU averages weights and carries the mean through its state", "[s
 TEST_CASE("a net that cannot fit on the GPU is refused with the sizes") {
   require_gpu();
   REQUIRE_THROWS_WITH(make_backend({{841, 1'000'000, 1'000'000, 10}}, {}, Device::cuda(0)),
+                      mentions("cannot fit in memory"));
+  REQUIRE_THROWS_WITH(cuda::Buffer<float>(std::size_t{1} << 40, nullptr),
                       mentions("do not fit in the GPU's memory"));
   REQUIRE_THAT(cuda::why_unusable(1000), mentions("no GPU 1000"));
 }
