@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <nlohmann/json.hpp>
@@ -73,7 +74,10 @@ std::string write(const std::vector<Feature>& features) {
 
 std::vector<Feature> read_features(const std::string& text, const char* entry) {
   return parse_entry(text, entry, [&](const json& list) {
-    if (!list.is_array() || list.empty())
+    const auto is_whole = [](const json& item) {
+      return item.contains("name") && item.contains("mean") && item.contains("deviation");
+    };
+    if (!list.is_array() || list.empty() || !std::ranges::all_of(list, is_whole))
       throw Error(fmt::format("the metadata entry '{}' is not a list of names, means and deviations", entry));
     std::vector<Feature> features;
     for (const json& item : list) {

@@ -5,9 +5,11 @@
 #include <filesystem>
 #include <utility>
 
+#include "model/features.hpp"
 #include "perceptile/names.hpp"
 #include "run/ensemble.hpp"
 #include "run/layout.hpp"
+#include "train/device_split.hpp"
 
 namespace perceptile {
 namespace {
@@ -36,6 +38,16 @@ Model load_start(const RecipeFlags& flags) {
   return ensemble.first();
 }
 
+void check_head(const Model& start, const Dataset& data) {
+  require_input_kind(data.train, start);  // a new head would not mend that
+  try {
+    require_same_task(Pipeline::of(start), data);
+    labels_in(start.class_names(), data, data.train);
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}; --new-head gives the model a last layer for this data", error.what()));
+  }
+}
+
 void check_engines(const std::vector<Recipe>& recipes) {
   for (const Recipe& recipe : recipes) {
     if (recipe.engine == Engine::automatic || recipe.engine == Engine::step) continue;
@@ -58,6 +70,7 @@ TrainingPlan plan_training(const TrainingRequest& request, const std::function<D
     const std::optional<Model>& model = start ? start : resumed;
     data = load(model ? &*model : nullptr);
     if (start && request.new_head) start = with_new_head(*start, *data);
+    if (start) check_head(*start, *data);
   };
   std::vector<Recipe> recipes =
       resolve_recipes(flags, request.run,

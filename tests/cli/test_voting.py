@@ -101,7 +101,7 @@ def test_models_that_cannot_vote_together_are_named(reader, digits):
     assert "cannot be deformed" in refusal_of("eval", table, "--data", "flowers.csv", "--average", 1)
     assert "at least 0" in refusal_of("eval", reader, "--data", digits, "--average", -1)
     assert "--average" in refusal_of("eval", reader, "--data", digits, "--seed", 1)
-    assert "summary.json" in refusal_of("eval", "table", "--data", digits)
+    assert "summary.json" in refusal_of("eval", ".", "--data", digits)
     assert "name the files" in refusal_of("predict", "--model", reader, renamed)
 
 

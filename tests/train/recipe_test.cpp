@@ -40,7 +40,7 @@ TEST_CASE("the paper's presets have the paper's parameter counts") {
 TEST_CASE("each preset carries the name of its file") {
   REQUIRE(Recipe::preset_names().size() == 11);
   for (const std::string& name : Recipe::preset_names()) CHECK(Recipe::preset(name).name == name);
-  CHECK_THROWS_WITH(Recipe::preset("paper-6"), mentions("'paper-6'") && mentions("paper-5, quick"));
+  CHECK_THROWS_WITH(Recipe::preset("paper-6"), mentions("'paper-6'") && mentions("paper-5, pictures, quick"));
 }
 
 TEST_CASE("the preset online is plain SGD after every sample") { CHECK(Recipe::preset("online").online()); }
