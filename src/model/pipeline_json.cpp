@@ -49,6 +49,14 @@ std::string write(const InputMapping& input) {
 
 InputMapping read_input(const std::string& text) {
   return parse_entry(text, "input", [](const json& fields) {
+    for (const char* key : {"height", "width", "scale", "offset"}) {
+      if (!fields.contains(key) || !fields[key].is_number())
+        throw Error(fmt::format("the metadata entry 'input' has no number '{}'", key));
+    }
+    if (!fields.value("deskew", json(false)).is_boolean())
+      throw Error("the input's deskew is not true or false");
+    if (!fields.value("interpolation", json("")).is_string())
+      throw Error("the input's interpolation is not a name");
     return InputMapping{.height = parse_side(fields.at("height"), "the input's height"),
                         .width = parse_side(fields.at("width"), "the input's width"),
                         .scale = fields.at("scale"),
