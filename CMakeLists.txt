@@ -4,7 +4,7 @@ project(Perceptile VERSION 0.1.0 LANGUAGES C CXX
 
 option(PERCEPTILE_CUDA "Build the GPU back end if a CUDA toolkit is found" ON)
 option(PERCEPTILE_APPS "Build the programs" ${PROJECT_IS_TOP_LEVEL})
-option(PERCEPTILE_IO "Build perceptile::io, which needs libcurl, OpenSSL, minizip and stb, even without the programs" OFF)
+option(PERCEPTILE_IO "Build perceptile::io, which needs libcurl, OpenSSL, minizip, utf8proc and stb, even without the programs" OFF)
 option(PERCEPTILE_TESTBED "With the programs, build the testbed, which needs Boost.Context" ON)
 option(PERCEPTILE_TRANSLATOR "With the testbed, build the translator if libclang is found" ON)
 option(PERCEPTILE_TESTS "Build the tests, benchmarks and examples" ${PROJECT_IS_TOP_LEVEL})

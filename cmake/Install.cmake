@@ -67,7 +67,7 @@ perceptile_install_pkg_config(perceptile-run "Perceptile's checkpoints, run fold
 if(TARGET perceptile_io)
   perceptile_install_pkg_config(perceptile-io "Perceptile's readers of data sets and pictures, for C++20"
     REQUIRES "perceptile-core = ${PROJECT_VERSION}"
-    LIBS -lperceptile_io -lcurl -lcrypto -lminizip -lopencv_imgproc -lopencv_core)
+    LIBS -lperceptile_io -lcurl -lcrypto -lminizip -lutf8proc -lopencv_imgproc -lopencv_core)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -83,6 +83,6 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   # Only those who link the C++ libraries need these.
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS
-    "libcurl4-openssl-dev | libcurl-dev, libfmt-dev, libminizip-dev, libopenblas-dev, libopencv-imgproc-dev, libssl-dev, zlib1g-dev")
+    "libcurl4-openssl-dev | libcurl-dev, libfmt-dev, libminizip-dev, libopenblas-dev, libopencv-imgproc-dev, libssl-dev, libutf8proc-dev, zlib1g-dev")
   include(CPack)
 endif()

@@ -11,7 +11,7 @@ jobs=${PERCEPTILE_JOBS:-$(nproc)}
 
 build_packages=(g++ cmake ninja-build pkgconf ca-certificates libboost-context-dev libclang-19-dev libcli11-dev
   libcurl4-openssl-dev libfmt-dev libminizip-dev libopenblas-dev libopencv-core-dev libopencv-imgproc-dev
-  libssl-dev libstb-dev nlohmann-json3-dev zlib1g-dev)
+  libssl-dev libstb-dev libutf8proc-dev nlohmann-json3-dev zlib1g-dev)
 test_packages=(openssl catch2 dpkg-dev file gfortran git openmpi-bin)
 python_test_packages=(numpy pytest safetensors)
 

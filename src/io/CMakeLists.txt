@@ -1,5 +1,6 @@
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_library(MINIZIP_LIBRARY minizip REQUIRED)
+find_library(PERCEPTILE_UTF8PROC_LIBRARY utf8proc REQUIRED)
 find_path(STB_INCLUDE_DIR stb_image_write.h PATH_SUFFIXES stb REQUIRED)
 # OpenCV's own CMake package comes only with all of its modules, and two are enough.
 find_path(PERCEPTILE_OPENCV_INCLUDE_DIR opencv2/imgproc.hpp PATH_SUFFIXES opencv4 REQUIRED)
@@ -13,10 +14,12 @@ perceptile_add_folder(
     sample.cpp splits.cpp walk.cpp words.cpp
     pictures/decode.cpp pictures/frame.cpp pictures/framing.cpp pictures/glyph.cpp pictures/ink.cpp
     pictures/orientation.cpp pictures/pen.cpp pictures/raster.cpp pictures/ruling.cpp pictures/transparency.cpp
-    table/group_column.cpp table/label_column.cpp table/layout.cpp table/number.cpp table/row_ids.cpp
-    table/rows.cpp table/samples.cpp table/shape.cpp table/stray_rows.cpp table/table.cpp
+    table/cell.cpp table/columns.cpp table/features.cpp table/group_column.cpp table/label_column.cpp
+    table/label_values.cpp table/layout.cpp table/one_hot.cpp table/roles.cpp table/row_ids.cpp table/rows.cpp
+    table/samples.cpp table/shape.cpp table/stray_rows.cpp table/table.cpp pairing.cpp schema.cpp
   USES model reference sys util
-  LINKS OpenSSL::Crypto ZLIB::ZLIB ${MINIZIP_LIBRARY} ${PERCEPTILE_OPENCV_IMGPROC} ${PERCEPTILE_OPENCV_CORE})
+  LINKS OpenSSL::Crypto ZLIB::ZLIB ${MINIZIP_LIBRARY} ${PERCEPTILE_UTF8PROC_LIBRARY}
+        ${PERCEPTILE_OPENCV_IMGPROC} ${PERCEPTILE_OPENCV_CORE})
 add_library(perceptile::io ALIAS perceptile_io)
 target_link_libraries(perceptile_io PUBLIC perceptile::core)
 target_include_directories(perceptile_io SYSTEM PRIVATE ${STB_INCLUDE_DIR} ${PERCEPTILE_OPENCV_INCLUDE_DIR})

@@ -2,13 +2,14 @@
 
 #include <fmt/format.h>
 #include <iconv.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cerrno>
 #include <cstdint>
-#include <cstring>
+#include <cstdlib>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -41,6 +42,27 @@ std::optional<std::string> recoded(std::string_view bytes, const char* from, con
   return result;
 }
 
+std::string normalised(std::string_view name, int options) {
+  const auto plain_space = [](utf8proc_int32_t c, void*) {
+    return c < ' ' || utf8proc_category(c) == UTF8PROC_CATEGORY_ZS ? ' ' : c;
+  };
+  const std::string text = utf8_name(name);
+  utf8proc_uint8_t* mapped = nullptr;
+  const utf8proc_ssize_t length = utf8proc_map_custom(
+      reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &mapped,
+      static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE | UTF8PROC_IGNORE | options),
+      plain_space, nullptr);
+  const std::unique_ptr<void, void (*)(void*)> owner(mapped, std::free);
+  if (length < 0)
+    throw Error(fmt::format("cannot read the name {}: {}", excerpt(name), utf8proc_errmsg(length)));
+  std::string shown;
+  for (const char c : std::string_view(reinterpret_cast<const char*>(mapped), length)) {
+    if (c != ' ' || (!shown.empty() && shown.back() != ' ')) shown += c;
+  }
+  if (shown.ends_with(' ')) shown.pop_back();
+  return shown;
+}
+
 }  // namespace
 
 std::string to_utf8(std::string_view bytes, const char* encoding) {
@@ -55,18 +77,14 @@ std::string utf8_name(std::string_view bytes) {
   return western ? *western : to_utf8(bytes, "ISO-8859-1");  // which has no gaps
 }
 
-std::u32string code_points(std::string_view bytes) {
-  if (is_ascii(bytes)) return {bytes.begin(), bytes.end()};
-  const std::string wide = recoded(utf8_name(bytes), "UTF-8", native_utf32).value_or("");
-  std::u32string text(wide.size() / sizeof(char32_t), 0);
-  std::memcpy(text.data(), wide.data(), wide.size());
-  return text;
-}
-
 std::string to_utf8(std::u32string_view text) {
   if (std::ranges::all_of(text, [](char32_t c) { return c < 0x80; })) return {text.begin(), text.end()};
   return to_utf8({reinterpret_cast<const char*>(text.data()), text.size() * sizeof(char32_t)}, native_utf32);
 }
+
+std::string visible_name(std::string_view name) { return normalised(name, 0); }
+
+std::string folded_name(std::string_view name) { return normalised(name, UTF8PROC_CASEFOLD); }
 
 std::string excerpt(std::string_view text) {
   std::size_t length = std::min<std::size_t>(text.size(), 40);

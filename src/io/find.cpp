@@ -23,19 +23,13 @@ constexpr int deepest_folder = 3;  // enough for data/MNIST/raw
 
 struct Candidate : Meaning {
   Location location;
-  std::ptrdiff_t depth;
 
-  Candidate(Location where, const fs::path& relative)
-      : Meaning(relative),
-        location(std::move(where)),
-        depth(std::distance(relative.begin(), relative.end())) {}
+  Candidate(Location where, const fs::path& relative) : Meaning(relative), location(std::move(where)) {}
 
   /// The file's name says neither what it holds nor for which split, as in iris.csv.
   [[nodiscard]] bool is_vague() const { return role == Role::none && part == Part::unnamed; }
-  /// Of several candidates, the one with the lowest rank is taken.
-  [[nodiscard]] auto rank() const {
-    return std::tuple(is_vague(), depth, role == Role::none, is_vague() && !family.empty());
-  }
+  /// It is called "train", "images" or just "data". Beside such a file, the others are not the data set.
+  [[nodiscard]] bool is_named() const { return !is_vague() || family.empty(); }
 };
 using Candidates = std::vector<Candidate>;
 
@@ -50,10 +44,10 @@ bool may_be_data(const Candidate& candidate) try {
   return false;
 }
 
-/// Sorts by rank, with a file before its gzipped copy.
-Candidates ranked(Candidates candidates) {
+/// Named files come first, and a file before its gzipped copy.
+Candidates sorted(Candidates candidates) {
   std::ranges::sort(candidates, {}, [](const Candidate& item) {
-    return std::tuple_cat(item.rank(), std::tie(item.location.file, item.location.member));
+    return std::tuple(!item.is_named(), item.is_vague(), item.location.file, item.location.member);
   });
   return candidates;
 }
@@ -71,7 +65,7 @@ Candidates scan(const fs::path& root, int deepest) {
     Candidate candidate({entry->path()}, entry->path().lexically_relative(root));
     if (may_be_data(candidate)) found.push_back(std::move(candidate));
   }
-  return ranked(std::move(found));
+  return sorted(std::move(found));
 }
 
 bool holds_samples(const Candidate& candidate) { return candidate.role != Role::labels; }
@@ -89,11 +83,12 @@ std::string lone_test_doubt(const fs::path& source, const Location& test, const 
                      test.name(), other.name(), advice);
 }
 
-/// The splits of the best candidate's family. There must be one that holds samples.
+/// The splits of the first candidate's family. There must be one that holds samples.
 SourceFiles pair_up(const Candidates& candidates, const fs::path& source, const char* advice) {
   const Candidate& best = *std::ranges::find_if(candidates, holds_samples);
   for (const Candidate& other : candidates) {
-    if (holds_samples(other) && other.rank() == best.rank() && other.family != best.family) {
+    if (holds_samples(other) && other.is_named() == best.is_named() && other.is_vague() == best.is_vague() &&
+        other.family != best.family) {
       throw Error(fmt::format("{} holds several data sets, among them {} and {}: {}", source.string(),
                               best.location.name(), other.location.name(), advice));
     }
@@ -136,7 +131,7 @@ SourceFiles look_inside(const SplitFiles& files) {
   if (std::ranges::none_of(candidates, holds_samples))
     throw Error(fmt::format("{}: its arrays are all named as labels", file.string()));
   SourceFiles inside =
-      pair_up(ranked(std::move(candidates)), file, "name its arrays x_train, y_train, x_test and y_test");
+      pair_up(sorted(std::move(candidates)), file, "name its arrays x_train, y_train, x_test and y_test");
   if (inside.train.labels.empty()) inside.train.labels = files.labels;
   return inside;
 }

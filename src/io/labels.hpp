@@ -18,8 +18,6 @@ class Labels {
  public:
   /// Throws an Error at the limit on classes.
   void add(const std::string& name);
-  /// Adds 7.0 as "7". Returns false unless `number` is whole and at most `largest` in size.
-  [[nodiscard]] bool add(double number, double largest);
 
   [[nodiscard]] std::size_t count() const { return indices_.size(); }
   [[nodiscard]] const std::vector<std::int32_t>& indices() const { return indices_; }
@@ -30,11 +28,24 @@ class Labels {
   std::map<std::string, std::int32_t> names_;
 };
 
-/// A name in UTF-8 as it looks: without characters of no width, and with single plain spaces between words.
-std::string visible_name(std::string_view name);
-
 /// "7" for "7.0" and "7,00". Any other name stays as it is.
 std::string_view without_zero_decimals(std::string_view name);
+
+/// What spellings of one name have in common, as in "cat", "Cat" and "cat.". Letter case counts in names of
+/// fewer than `min_length` characters, since "a" and "A" may be two classes.
+std::string name_key(std::string_view name, std::size_t min_length = 3);
+
+/// The classes of a model or of a training split, which another file may spell in another way.
+class KnownClasses {
+ public:
+  explicit KnownClasses(const std::vector<std::string>& names);
+
+  /// The class of that name, or else the only one with its key or its number.
+  [[nodiscard]] std::optional<std::string> find(const std::string& name) const;
+
+ private:
+  std::multimap<std::string, std::string> by_key_;
+};
 
 /// Two names that may be one which was typed in two ways.
 struct Lookalikes {
@@ -43,9 +54,8 @@ struct Lookalikes {
   std::string_view difference;  ///< for a message
 };
 
-/// Finds such a pair among distinct `names`, as in "cat", "Cat" and "cat.". Names of fewer than `min_length`
-/// characters are passed over.
-std::optional<Lookalikes> find_lookalikes(const std::vector<std::string>& names, std::size_t min_length);
+/// Finds two of the distinct `names` that have one `name_key`.
+std::optional<Lookalikes> find_lookalikes(const std::vector<std::string>& names, std::size_t min_length = 3);
 
 /// What a table calls its rows.
 struct RowIds {
@@ -57,14 +67,11 @@ struct RowIds {
 struct Samples {
   Split split;
   std::optional<Labels> labels{};
-  /// If the labels came from a column of the samples' table: that column's name, and "first", "last" or its
-  /// number.
-  std::string label_name{};
-  std::string label_place{};
   RowIds ids{};
   std::vector<std::filesystem::path> files{};  ///< of pictures in class folders
-  std::string group_name{};    ///< of the table's own column of groups, if it has one with a name
-  std::vector<RowIds> keys{};  ///< the columns by which a file of groups may name the samples
+  std::vector<RowIds> keys{};  ///< the columns by which a file of labels or groups may name the samples
+  /// Empty, or each sample's number from 1 among rows of which some are no samples.
+  std::vector<std::size_t> row_numbers{};
   InputFormat format{};
   /// For a regression, whose values are in `split.targets`.
   std::vector<std::string> target_names{};

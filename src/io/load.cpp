@@ -68,21 +68,20 @@ void remark_on_levels(const Split& split, const Reading& reading) {
 
 /// Compares a table's column of labels with a file of labels beside it. A file that does not fit the samples,
 /// such as a list of the classes' names, is passed over.
-void check_label_file(const Location& file, Samples& samples, const Reading& reading) {
-  const Labels from_column = samples.labels.value();
+void check_label_file(const Location& file, const Samples& samples, const Reading& reading) {
+  Samples other = samples;
   try {
-    if (reading.options->label_column.empty()) read_labels(open_content(file), {}, samples);
+    if (reading.options->label_column.empty()) read_labels(open_content(file), {}, other);
   } catch (const Error&) {
-    samples.labels = from_column;
+    other = samples;
   }
-  if (samples.labels.value().indices() != from_column.indices()) {
-    const std::string& column = samples.label_name.empty() ? samples.label_place : samples.label_name;
+  const auto classes = [](const Samples& some) { return some.labels.value_or(Labels()).indices(); };
+  if (classes(other) != classes(samples) || other.split.targets != samples.split.targets) {
     throw Error(
         fmt::format("{}: the labels may be in {} or in its own column {}: use --label-column none for the "
                     "file, or name the column with --label-column",
-                    reading.file, file.name(), excerpt(column)));
+                    reading.file, file.name(), excerpt(samples.format.label_columns.front())));
   }
-  samples.labels = from_column;
   reading.note(
       fmt::format("passed over {}, since it has labels of its own; --labels takes a file", file.name()));
 }
@@ -132,8 +131,11 @@ class Source {
                        labels.empty() ? sample::train_labels() : open_content({labels}), {&options_});
     }
     if (!files_->doubt.empty()) throw Error(files_->doubt);
-    Samples samples = read(files_->train, labels, {.options = &options_, .groups_wanted = groups_wanted});
-    if (!samples.labels) {
+    Reading reading{.options = &options_, .groups_wanted = groups_wanted};
+    if (model_ != nullptr && model_->input_kind() != InputKind::vectors)
+      reading.schema = schema_of(*model_, options_.new_head);
+    Samples samples = read(files_->train, labels, reading);
+    if (!samples.is_labelled()) {
       throw Error(
           fmt::format("{}: found no labels for these samples; name their file with --labels, or their column "
                       "with --label-column",
@@ -164,18 +166,15 @@ class Source {
   [[nodiscard]] std::optional<Samples> test(const Samples& train, bool asked_for) const {
     const Split& like = train.split;
     LoadOptions options = options_;
-    Reading reading{
-        .options = &options,
-        .schema = Schema{like.is_table(), like.height, like.width, like.feature_names, train.label_name,
-                         train.label_place, !train.ids.values.empty(), train.group_name}};
+    Reading reading{.options = &options, .schema = schema_of(train, model_)};
     if (!files_) return read_pair(sample::test_images(), sample::test_labels(), reading);
     const SplitFiles files = files_->test.value_or(files_->train);
     if (!options.dark_background && !like.is_table() && fs::is_directory(files.samples.file))
       options.dark_background = has_dark_background(like);
     Samples samples = read(files, {}, reading);
-    if (samples.labels) return samples;
+    if (samples.is_labelled()) return samples;
     reading.file = files.samples.name();
-    if (asked_for || train.label_place.empty()) {
+    if (asked_for || train.format.label_columns.empty()) {
       throw Error(
           fmt::format("{}: found no labels for these samples; put them in a column, or beside it with "
                       "'labels' in the name",
@@ -197,8 +196,9 @@ class Source {
     Samples samples = fs::is_directory(file)
                           ? naming(reading.file, [&] { return read_class_folders(file, reading); })
                           : read_samples(open_content(files.samples), reading);
-    if (!named.empty() || (!samples.labels && !files.labels.empty())) {
-      read_labels(open_content(named.empty() ? files.labels : Location{named}), options_, samples);
+    if (!named.empty() || (!samples.is_labelled() && !files.labels.empty())) {
+      read_labels(open_content(named.empty() ? files.labels : Location{named}), options_, samples,
+                  reading.schema);
     } else if (!files.labels.empty()) {
       check_label_file(files.labels, samples, reading);
     }
@@ -260,14 +260,10 @@ Dataset load_dataset_for(const Model* model, bool groups_wanted, const fs::path&
 
 Samples load_rows_with_ids(const fs::path& file, const Model& model, const LoadOptions& options) try {
   check_options(options);
-  const InputMapping& input = model.input();
-  Schema schema{
-      .table = model.input_kind() != InputKind::images, .height = input.height, .width = input.width};
-  for (const Feature& feature : model.features()) schema.feature_names.push_back(feature.name);
   const Reading reading{.options = &options,
                         .file = file.string(),
                         .labels_wanted = false,
-                        .schema = std::move(schema),
+                        .schema = schema_of(model),
                         .model = &model};
   Samples samples = read_samples(open_content(find_rows(file)), reading);
   turn_upright(samples.split, file, reading);

@@ -3,26 +3,13 @@
 
 #include <fmt/format.h>
 
-#include <cstddef>
 #include <optional>
 #include <string>
-#include <vector>
 
+#include "io/schema.hpp"
 #include "perceptile/io.hpp"
 
 namespace perceptile {
-
-/// The layout that a file must match: that of the training split, or of a model.
-struct Schema {
-  bool table = false;
-  int height = 0;
-  int width = 0;
-  std::vector<std::string> feature_names{};
-  std::string label_name{};  ///< this and `label_place` are as in Samples
-  std::string label_place{};
-  bool row_ids = false;      ///< the training split had a column of row ids
-  std::string group_name{};  ///< as in Samples
-};
 
 struct Reading {
   const LoadOptions* options;

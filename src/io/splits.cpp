@@ -66,7 +66,7 @@ Samples array_samples(const Array& array, Reading reading) {
     check_columns(columns);
     // Arrays seldom hold their own labels, so a column that looks like labels is not enough.
     if (!reading.schema && !is_picture_area(columns - 1, reading)) reading.labels_elsewhere = true;
-    return table_samples(Table(array.values<float>(), columns), reading);
+    return table_samples(Table(array, columns), reading);
   }
 
   const auto [height, width] = image_size(array, flat ? ArrayShape{shape[0], side, side} : shape);
@@ -86,19 +86,21 @@ Samples read_samples(Content content, Reading reading) {
   });
 }
 
-void read_labels(Content content, const LoadOptions& options, Samples& samples) {
-  const LoadOptions label_options{.note = options.note};  // the others describe the file of samples
-  const Reading reading{&label_options, content.name()};
-  samples.labels = naming(content.name(), [&] {
-    if (!is_plain_text(content.head(sniff_length))) return labels_for(samples, read_array(content), reading);
-    return labels_for(samples, Table(content, reading, Table::Holds::labels), reading);
-  });
+void read_labels(Content content, const LoadOptions& options, Samples& samples,
+                 const std::optional<Schema>& schema) {
+  // The other options, and the rest of the schema, describe the file of samples.
+  const LoadOptions label_options{.note = options.note, .task = options.task};
+  Reading reading{&label_options, content.name()};
+  if (schema)
+    reading.schema = {
+        .task = schema->task, .class_names = schema->class_names, .target_names = schema->target_names};
+  naming(content.name(), [&] { read_label_file(content, reading, samples); });
 }
 
 Samples read_pair(Content samples, Content labels, Reading reading) {
   reading.labels_elsewhere = true;
   Samples read = read_samples(std::move(samples), reading);
-  read_labels(std::move(labels), *reading.options, read);
+  read_labels(std::move(labels), *reading.options, read, reading.schema);
   return read;
 }
 

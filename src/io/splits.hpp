@@ -11,7 +11,8 @@ namespace perceptile {
 Samples read_samples(Content content, Reading reading);
 
 /// Gives `samples` the labels in `content`.
-void read_labels(Content content, const LoadOptions& options, Samples& samples);
+void read_labels(Content content, const LoadOptions& options, Samples& samples,
+                 const std::optional<Schema>& schema = {});
 
 /// One file of samples and one of labels.
 Samples read_pair(Content samples, Content labels, Reading reading);

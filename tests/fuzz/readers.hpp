@@ -22,8 +22,7 @@ inline bool read_or_refuse(const std::string& file, std::uint8_t choices) {
   if (chosen(4)) options.range = InkLevels{300, -5};
   if (chosen(0) && chosen(1)) options.group_column = "first";
   Reading reading{.options = &options, .groups_wanted = !chosen(5)};
-  if (chosen(5))
-    reading.schema = chosen(6) ? Schema{true, 1, 2, {"a", "b"}, "", "first"} : Schema{false, 2, 2};
+  if (chosen(5)) reading.schema = chosen(6) ? Schema{true, 1, 2, {{"a"}, {"b"}}} : Schema{false, 2, 2};
 
   Samples samples{{1, 1, std::vector<std::uint8_t>(2), {-1, -1}}};
   try {
@@ -40,7 +39,7 @@ inline bool read_or_refuse(const std::string& file, std::uint8_t choices) {
   } catch (const Error&) {
     return false;
   }
-  if (!samples.labels) {
+  if (!samples.is_labelled()) {
     samples.labels.emplace();
     while (samples.labels->count() < samples.split.count()) samples.labels->add("any");
   }

@@ -21,7 +21,7 @@ std::optional<std::size_t> find_group_column(const Table& table, const Reading& 
 std::vector<std::string> named_groups(std::vector<std::string> names,
                                       const std::function<std::string(std::size_t)>& place);
 
-/// The same for a column, from row `first` on.
-std::vector<std::string> column_groups(const Table& table, std::size_t column, std::size_t first = 0);
+/// The same for a column.
+std::vector<std::string> column_groups(const Table& table, std::size_t column);
 
 }  // namespace perceptile

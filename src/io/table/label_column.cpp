@@ -4,18 +4,14 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
-#include <functional>
-#include <iterator>
-#include <map>
 #include <set>
-#include <utility>
-#include <vector>
 
 #include "io/encoding.hpp"
-#include "io/table/layout.hpp"
-#include "io/table/row_ids.hpp"
+#include "io/table/cell.hpp"
+#include "io/table/columns.hpp"
+#include "io/table/features.hpp"
+#include "io/table/one_hot.hpp"
 #include "io/table/shape.hpp"
 #include "perceptile/error.hpp"
 #include "util/text.hpp"
@@ -23,264 +19,144 @@
 namespace perceptile {
 namespace {
 
-using Columns = std::span<const std::size_t>;
-
-constexpr const char* label_advice =
-    "name their column with --label-column (first, last, a name or a number)";
-
-std::vector<std::size_t> columns_where(Columns columns, auto holds) {
-  std::vector<std::size_t> found;
-  std::ranges::copy_if(columns, std::back_inserter(found), holds);
-  return found;
+[[noreturn]] void ask_for_labels(const Table& table, const Indices& candidates) {
+  constexpr const char* advice = "name their column with --label-column (first, last, a name or a number)";
+  if (candidates.empty())
+    throw Error(fmt::format("no column is clearly the labels: {}, or their file with --labels", advice));
+  throw Error(fmt::format("the labels may be in {} or in {}: {}", table.place(candidates.front()),
+                          candidates.size() > 1 ? table.place(candidates.back()) : "another", advice));
 }
 
-std::optional<std::size_t> column_by_header(const Table& table, Columns columns, const Reading& reading) {
-  const std::optional<Schema>& schema = reading.schema;
-  if (const auto same = schema ? column_named(table, columns, schema->label_name) : std::nullopt) return same;
-  auto found = columns_where(columns, [&](std::size_t column) {
-    const std::string& name = table.columns()[column].name;
-    return is_label_word(name) && (!schema || std::ranges::count(schema->feature_names, name) == 0);
-  });
-  if (found.size() > 1) {
-    throw Error(fmt::format("the labels may be in {} or in {}: {}", table.place(found[0]),
-                            table.place(found[1]), label_advice));
-  }
-  if (!found.empty()) return found[0];
-  // Beside an x, or among the other columns, y is a coordinate.
-  const std::array ends{columns.front(), columns.back()};
-  return schema || column_named(table, columns, "x") ? std::nullopt : column_named(table, ends, "y");
-}
-
-/// Of the columns that a model does not take, such as its labels and its groups, the only one that holds
-/// nothing but its classes.
-std::optional<std::size_t> column_of_classes(const Table& table, Columns columns, const Reading& reading) {
-  if (reading.model == nullptr || reading.labels_elsewhere) return std::nullopt;
-  const auto found = columns_where(columns, [&](std::size_t column) {
-    return holds_only_classes(table, column, *reading.model) && is_spare_column(table, column, reading);
-  });
-  return found.size() == 1 ? std::optional(found[0]) : std::nullopt;
-}
-
-/// How much a column looks like labels.
-enum class Likeness : std::uint8_t { none, possible, typical };
-
-/// `neighbour` is given for pictures, in which a corner mostly equals the pixel beside it.
-Likeness likeness_of(const Table& table, std::size_t column, std::optional<std::size_t> neighbour) {
-  const std::size_t rows = table.rows();
-  const auto repeats = [&](std::size_t distinct) {
-    return rows < 4 || distinct * (rows < 20 ? 1 : 2) < rows;
-  };
-  if (table.is_text(column)) {
-    std::set<std::string> names;
-    for (std::size_t row = 0; row < rows; ++row) names.insert(table.spelling(row, column));
-    return repeats(names.size()) ? Likeness::typical : Likeness::possible;
-  }
+/// The distinct numbers of a column, if they are whole and there are at most `limit`.
+std::set<float> whole_numbers(const Table& table, std::size_t column, std::size_t limit) {
   std::set<float> values;
-  std::size_t like_neighbour = 0;
-  for (std::size_t row = 0; row < rows; ++row) {
+  for (std::size_t row = 0; row < table.rows(); ++row) {
     const float value = table.at(row, column);
-    if (!std::isfinite(value)) continue;
-    if (value != std::floor(value)) return Likeness::none;
+    if (std::isnan(value)) continue;
     values.insert(value);
-    if (neighbour && value == table.at(row, *neighbour)) ++like_neighbour;
+    if (value != std::floor(value) || values.size() > limit) return {};
   }
-  if (values.empty() || (neighbour ? like_neighbour * 10 >= rows * 9 : !repeats(values.size())))
-    return Likeness::none;
-  const float low = *values.begin();
-  const bool dense = *values.rbegin() - low <= static_cast<float>(2 * values.size() + 10);
-  return dense && values.size() <= 64 && (!neighbour || low <= 10) ? Likeness::typical : Likeness::possible;
+  return values;
 }
 
-/// Of the first column, the last and one of text, the one that looks most like labels.
-std::size_t column_by_content(const Table& table, Columns columns, Columns text, bool pictures,
-                              const Reading& reading) {
-  std::set<std::size_t> candidates{columns.front(), columns.back()};
-  candidates.insert(text.begin(), text.end());
-  std::vector<std::size_t> best;
-  Likeness most = Likeness::possible;
-  for (const std::size_t column : candidates.size() <= 3 ? candidates : std::set<std::size_t>()) {
-    const std::size_t neighbour = column == columns.front() ? columns[1] : columns[columns.size() - 2];
-    const Likeness likeness = likeness_of(table, column, pictures ? std::optional(neighbour) : std::nullopt);
-    if (likeness > most) best.clear();
-    if (likeness >= most) best.push_back(column);
-    most = std::max(most, likeness);
-  }
-  if (best.size() == 1) {
-    // Leaving out the wrong one would shift every feature.
-    const std::size_t front = columns.front();
-    if (reading.schema && reading.schema->table && best[0] != front && !table.is_text(best[0]) &&
-        !table.is_text(front) && could_be_ids(table, front)) {
-      throw Error(
-          fmt::format("it has a column too many, either ids in {} or labels in {}: name the one to leave out "
-                      "with --label-column first or last",
-                      table.place(front), table.place(best[0])));
-    }
-    return best[0];
-  }
-  if (const auto same = reading.schema ? column_at(columns, reading.schema->label_place) : std::nullopt)
-    return *same;
-  if (best.empty())
-    throw Error(
-        fmt::format("no column is clearly the labels: {}, or their file with --labels", label_advice));
-  throw Error(fmt::format("the labels may be in {} or in {}: {}", table.place(best[0]), table.place(best[1]),
-                          label_advice));
-}
-
-/// Refuses one class that was typed in two ways. "a" and "A" are two letters.
-void check_spellings(const Labels& labels, const Reading& reading) {
-  std::vector<std::string> names;
-  for (const auto& [name, index] : labels.names()) names.push_back(name);
-  if (const std::optional<Lookalikes> alike = find_lookalikes(names, 3)) {
-    throw Error(fmt::format("the labels {} and {} {}: spell them alike, or rename one",
-                            excerpt(names[alike->first]), excerpt(names[alike->second]), alike->difference));
-  }
-  std::vector<std::size_t> counts(labels.names().size());
-  for (const std::int32_t index : labels.indices()) ++counts[index];
-  for (const auto& [name, index] : labels.names()) {
-    if (counts[index] == 1 && labels.count() >= 5 * counts.size()) {
-      reading.note(fmt::format("only one row has the label {}: is it mistyped?", excerpt(name)));
-    }
-  }
-}
-
-/// R writes NA for a missing value, but among codes such as EU and AS it is one of them. A test label has to
-/// be among the training labels anyway.
-void check_na_is_class(const Labels& labels, const std::string& place, const Reading& reading) {
-  if (reading.schema) return;
-  const auto codes = std::ranges::count_if(labels.names(), [](const auto& entry) {
-    return entry.first.size() == 2 &&
-           std::ranges::all_of(entry.first, [](char c) { return c >= 'A' && c <= 'Z'; });
+/// Beside a picture, the labels are first or last. A corner mostly equals the pixel next to it, and in a
+/// photograph it takes many levels.
+std::size_t end_beside_pixels(const Table& table, const Indices& columns, const Reading& reading) {
+  Indices ends = columns_where({columns.front(), columns.back()}, [&](std::size_t end) {
+    const std::size_t neighbour = end == columns.front() ? columns[1] : columns[columns.size() - 2];
+    std::size_t alike = 0;
+    for (std::size_t row = 0; row < table.rows(); ++row)
+      alike += table.at(row, end) == table.at(row, neighbour) ? 1 : 0;
+    return alike * 10 < table.rows() * 9 && !whole_numbers(table, end, table.rows()).empty();
   });
-  if (2 * (codes - 1) <= std::ssize(labels.names()) - 1)
-    throw Error(fmt::format("{} holds 'NA', so its label is missing; if that is a class, rename it", place));
-  reading.note("took the label 'NA' as a class, and not as a missing value");
+  const Indices codes = columns_where(ends, [&](std::size_t end) {
+    const std::set<float> values = whole_numbers(table, end, 64);
+    return !values.empty() && *values.rbegin() <= static_cast<float>(2 * values.size() + 10);
+  });
+  if (!codes.empty()) ends = codes;
+  if (ends.size() == 1) return ends[0];
+  if (reading.schema) {
+    const InputFormat& format = reading.schema->format;
+    if (format.label_columns == std::vector<std::string>{"1"}) return columns.front();
+    if (format.label_columns == std::vector{std::to_string(format.columns)}) return columns.back();
+  }
+  ask_for_labels(table, ends);
+}
+
+/// The first or the last column, if no other could hold classes.
+std::size_t only_column_of_classes(const Table& table, const Indices& columns) {
+  const std::size_t rows = table.rows();
+  const auto is_end = [&](std::size_t column) {
+    return column == columns.front() || column == columns.back();
+  };
+  for (const std::size_t end : {columns.back(), columns.front()}) {
+    const Indices block = one_hot_block_around(table, columns, end);
+    if (block.size() < 2) continue;
+    throw Error(fmt::format(
+        "no column is clearly the labels: if they are the one-hot columns, use --label-column {}, "
+        "and otherwise name their column with it",
+        list_of(table, block)));
+  }
+  const Indices candidates = columns_where(columns, [&](std::size_t column) {
+    if (table.is_text(column)) return !is_free_text(table, column);
+    const std::size_t count = whole_numbers(table, column, is_end(column) ? 30 : 10).size();
+    if (!is_end(column)) return table.has_header() && count > 1 && 4 * count <= rows;
+    return count > 0 && (rows < 4 || count * (rows < 20 ? 1 : 2) < rows);
+  });
+  if (candidates.size() != 1 || !is_end(candidates[0])) ask_for_labels(table, candidates);
+
+  // Such a column describes a sample far more often than it is what to predict, and so does a count.
+  constexpr auto attributes =
+      std::to_array<std::string_view>({"sex", "gender", "age", "country", "region", "state", "city"});
+  const std::size_t column = candidates[0];
+  const std::set<float> codes = whole_numbers(table, column, rows);
+  const bool counts = table.has_header() && !table.is_text(column) && codes.size() > 2 && *codes.begin() > 0;
+  if (counts || std::ranges::count(attributes, lower_case(table.name(column))) > 0)
+    ask_for_labels(table, candidates);
+  return column;
 }
 
 }  // namespace
 
-std::optional<std::size_t> column_named(const Table& table, Columns columns, const std::string& name) {
-  const auto found = columns_where(columns, [&](std::size_t column) {
-    return lower_case(table.columns()[column].name) == lower_case(name);
-  });
-  const auto exact =
-      columns_where(found, [&](std::size_t column) { return table.columns()[column].name == name; });
-  if (name.empty() || found.empty()) return std::nullopt;
-  return exact.empty() ? found[0] : exact[0];
-}
-
-std::optional<std::size_t> column_at(Columns columns, const std::string& place) {
-  if (place == "first") return columns.front();
-  if (place == "last") return columns.back();
-  std::size_t number = 0;
-  const char* last = place.data() + place.size();
-  const bool whole = std::from_chars(place.data(), last, number).ptr == last;
-  return whole && std::ranges::count(columns, number - 1) > 0 ? std::optional(number - 1) : std::nullopt;
-}
-
-bool is_missing(const std::string& cell) {
-  const std::set<std::string_view> marks{"", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "#N/A"};
-  return marks.contains(cell) || (cell.starts_with('#') && cell.ends_with('!'));  // as in #DIV/0!
-}
-
-bool holds_only_classes(const Table& table, std::size_t column, const Model& model) {
-  const std::set<std::string> classes(model.class_names().begin(), model.class_names().end());
-  for (std::size_t row = 0; row < table.rows(); ++row) {
-    const float number = table.at(row, column);
-    const bool whole = std::isfinite(number) && number == std::floor(number);
-    if (!(whole && classes.contains(fmt::format("{:.8g}", number))) &&
-        !classes.contains(utf8_name(table.spelling(row, column))))
-      return false;
-  }
-  return true;
-}
-
-bool is_spare_column(const Table& table, std::size_t column, const Reading& reading) {
-  const std::string name = lower_case(table.columns()[column].name);
-  const auto lacks_it = [&](const auto& features, auto name_of) {
-    const auto may_be_it = [&](const std::string& feature) {
-      return feature.empty() || lower_case(feature) == name;
-    };
-    return !name.empty() && !features.empty() && std::ranges::none_of(features, may_be_it, name_of);
-  };
-  if (reading.model != nullptr) return lacks_it(reading.model->features(), &Feature::name);
-  return reading.schema && lacks_it(reading.schema->feature_names, std::identity());
-}
-
-std::optional<std::size_t> find_label_column(const Table& table, Columns columns, const Reading& reading) {
-  const LoadOptions& options = *reading.options;
+std::optional<Indices> named_label_columns(const Table& table, const Indices& columns,
+                                           const Reading& reading) {
+  const std::string& told = reading.options->label_column;
   const std::optional<Schema>& schema = reading.schema;
-  const std::string& wanted = options.label_column;
-  if (wanted == "none") return std::nullopt;
-  if (const auto named =
-          wanted.empty() ? column_by_header(table, columns, reading) : column_named(table, columns, wanted)) {
-    return named;
+  if (told == "none") return Indices();
+  Indices as_before;
+  for (const std::string& name : schema ? schema->format.label_columns : std::vector<std::string>()) {
+    // Pictures' columns are stored by number where a header only numbers them.
+    const auto column = schema->table || !is_number(name) ? column_named(table, columns, name) : std::nullopt;
+    if (column) as_before.push_back(*column);
   }
-  const std::vector<std::size_t> text =
-      columns_where(columns, [&](std::size_t column) { return table.is_text(column); });
-  const std::size_t numeric = columns.size() - text.size();
-  const bool no_number_to_spare =
-      schema && std::cmp_equal(numeric, std::int64_t{schema->height} * schema->width);
-  if (no_number_to_spare && text.empty()) return std::nullopt;
-  if (!wanted.empty()) {
-    if (const auto column = column_at(columns, wanted)) return column;
-    if (!schema)
-      throw Error(fmt::format("--label-column: it has no column {} that holds anything", excerpt(wanted)));
+  const bool same = !as_before.empty() && as_before.size() == schema->format.label_columns.size();
+  // "last" was said of the training file, whose columns may be in another order.
+  if (same && (told == "first" || told == "last" || is_number(told)) && schema->task) return as_before;
+  if (!told.empty()) {
+    NamedColumns listed = columns_listed(table, columns, told);
+    if (!listed.absent) return std::move(listed.found);
+    if (!schema || !schema->task)
+      throw Error(
+          fmt::format("--label-column: it has no column {} that holds anything", excerpt(*listed.absent)));
   }
-  if (schema && schema->table) {
-    const std::set<std::string> known(schema->feature_names.begin(), schema->feature_names.end());
-    // Features are then taken by their names, and a model needs no labels.
-    if (table.has_header() && !known.contains("") && schema->label_place.empty()) return std::nullopt;
-    if (table.has_header() && !schema->label_name.empty()) return std::nullopt;  // that name is not here
-    if (const auto same = column_at(columns, schema->label_place)) return same;
-  }
-
-  if (const auto known = column_of_classes(table, columns, reading)) return known;
-
-  const bool one_more_than_pictures = numeric > 1 && is_picture_area(numeric - 1, reading);
-  if (reading.labels_elsewhere) {
-    if (!one_more_than_pictures) return std::nullopt;
-    throw Error(fmt::format(
-        "its rows have one value more than a picture has pixels, though the labels are in another file: name "
-        "that file with --labels and the column to leave out with --label-column, or use --shape features"));
-  }
-  if (no_number_to_spare || is_picture_area(numeric, reading)) {
-    if (text.empty()) return std::nullopt;
-    if (text.size() == 1) return text[0];
-  }
-  // If the shape does not fit even with a column of labels, that is the cause to name.
-  if (columns.size() < 2 || (parse_picture_size(options.shape) && !one_more_than_pictures))
-    return std::nullopt;
-  return column_by_content(table, columns, text, one_more_than_pictures, reading);
+  if (same && schema->task) return as_before;
+  const Indices found =
+      columns_where(columns, [&](std::size_t column) { return is_label_word(table.name(column)); });
+  if (found.size() > 1 && (reading.labels_wanted || !schema)) ask_for_labels(table, found);
+  if (!found.empty()) return found;
+  if (same) return as_before;
+  // Beside an x, or among the other columns, y is a coordinate.
+  if (columns.empty() || column_named(table, columns, "x")) return std::nullopt;
+  const std::optional<std::size_t> y = column_named(table, {columns.front(), columns.back()}, "y");
+  return y ? std::optional(Indices{*y}) : std::nullopt;
 }
 
-Labels column_labels(const Table& table, std::size_t column, const Reading& reading, std::size_t first) {
-  constexpr double largest_exact_float = (1 << 24) - 1;
-  const bool names = table.columns()[column].words > first + 1 || table.is_text(column);
-  Labels labels;
-  for (std::size_t row = first; row < table.rows(); ++row) {
-    if (!names && labels.add(table.at(row, column), largest_exact_float)) continue;
-    const std::string label = table.spelling(row, column);
-    if (is_missing(label) && !(names && label == "NA"))
-      throw Error(
-          fmt::format("{} holds {}, so its label is missing", table.place(row, column), excerpt(label)));
-    if (!names || label.find_first_of("\r\n") != std::string::npos) {
-      throw Error(fmt::format(
-          "{} holds {}, but labels are all names, or all whole numbers of up to 7 digits; {}",
-          table.place(row, column), excerpt(label),
-          row == 0 && std::isnan(table.at(row, column)) ? "if that line is a header, use --header 1"
-                                                        : "if they are elsewhere, use --label-column"));
-    }
-    labels.add(label);
+Indices find_label_columns(const Table& table, const Indices& columns, const Reading& reading) {
+  const Indices text = columns_where(columns, [&](std::size_t column) { return table.is_text(column); });
+  const Indices numeric = without(columns, text);
+  const bool only_pixels = is_picture_area(numeric.size(), reading);
+  if (reading.schema && only_pixels && text.empty() && !table.has_header()) return {};
+  if (std::optional<Indices> named = named_label_columns(table, columns, reading)) {
+    const bool takes_a_pixel = reading.schema && only_pixels && without(*named, text).size() == 1;
+    return takes_a_pixel ? Indices() : std::move(*named);
   }
-  if (const auto na = labels.names().find("NA"); na != labels.names().end()) {
-    const std::size_t row =
-        first + (std::ranges::find(labels.indices(), na->second) - labels.indices().begin());
-    check_na_is_class(labels, table.place(row, column), reading);
+  const bool one_more_than_pictures =
+      !only_pixels && numeric.size() > 2 && is_picture_area(numeric.size() - 1, reading);
+  if (reading.labels_elsewhere) {
+    if (!one_more_than_pictures) return {};
+    throw Error(
+        "its rows have one value more than a picture has pixels, though the labels are in another file: name "
+        "that file with --labels and the column to leave out with --label-column, or use --shape features");
   }
-  check_spellings(labels, reading);
-  if (labels.count() >= 20 && labels.names().size() == labels.count())
-    reading.note(fmt::format("no label comes twice in {}: does it hold ids?", table.place(column)));
-  return labels;
+  if (only_pixels && text.size() <= 1) return text;
+  const Indices names = columns_where(text, [&](std::size_t column) { return !is_free_text(table, column); });
+  if (one_more_than_pictures && names.empty()) return {end_beside_pixels(table, numeric, reading)};
+  if (reading.schema) return names.size() == 1 ? names : Indices();
+  // If the shape does not fit even with a column of labels, that is the cause to name.
+  if (columns.size() < 2 ||
+      (parse_picture_size(reading.options->shape) && !only_pixels && !one_more_than_pictures))
+    return {};
+  return {only_column_of_classes(table, columns)};
 }
 
 }  // namespace perceptile

@@ -16,6 +16,7 @@ struct TextLayout {
   std::size_t start = 0;           ///< the offset of the first row of data
   std::vector<std::string> names;  ///< one for each column, or empty without a header
   std::size_t columns = 0;
+  bool trailing_separator = false;  ///< the last column may be only that, so rows may lack it
 };
 
 /// Whether a header that says this, in any letter case, names the column of labels.

@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "io/labels.hpp"
@@ -11,9 +10,6 @@
 #include "io/table/table.hpp"
 
 namespace perceptile {
-
-/// Whether a header is what pandas and R write above their own row numbers.
-bool is_index_name(std::string_view name);
 
 /// Whether a column goes up by 1 from row to row.
 bool counts_rows(const Table& table, std::size_t column);

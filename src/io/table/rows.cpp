@@ -35,52 +35,45 @@ std::string unescaped(std::string_view cell) {
   return text;
 }
 
-Rows::Rows(std::string_view text, char separator, std::size_t start) : text_(text), next_(start) {
+Cutter::Cutter(char separator) {
   ends_cell_['\n'] = ends_cell_['\r'] = ends_cell_[static_cast<unsigned char>(separator)] = true;
   ends_cell_['\t'] |= separator == ' ';
   pads_[' '] = true;
   pads_['\t'] = separator != '\t';
 }
 
-bool Rows::next() {
-  for (width_ = 0; width_ == 0;) {
-    if (next_ >= text_.size()) return false;
-    cut_row();
-    for (width_ = count_; width_ > 0 && cells_[width_ - 1].empty();) --width_;
+std::string_view Cutter::cut(const char*& at, const char* end) const {
+  const auto pads = [&](char c) { return pads_[static_cast<unsigned char>(c)]; };
+  const char* first = at;
+  while (first != end && pads(*first)) ++first;
+  const char* last = first;
+  const char* closed = first != end && *first == '"' ? past_closing_quote(first, end) : nullptr;
+  // A quote that closes nowhere, or in the middle of a cell, is only a character, and swallows no rows.
+  if (closed != nullptr && (closed == end || ends_cell(*closed) || pads(*closed))) last = closed;
+  while (last != end && !ends_cell(*last)) ++last;
+  at = last;
+  while (last != first && pads(last[-1])) --last;
+  if (last == closed) {
+    for (++first, --last; first != last && pads(*first);) ++first;
+    while (last != first && pads(last[-1])) --last;
   }
-  return true;
+  return {first, last};
 }
 
-void Rows::cut_row() {
-  const auto pads = [&](char c) { return pads_[static_cast<unsigned char>(c)]; };
-  const auto ends_cell = [&](char c) { return ends_cell_[static_cast<unsigned char>(c)]; };
+bool Rows::next() {
   const char* const end = text_.data() + text_.size();
-  const char* at = text_.data() + next_;
-  std::size_t count = 0;
-  for (bool more = true; more; ++count) {
-    while (at != end && pads(*at)) ++at;
-    const char* first = at;
-    const char* closed = at != end && *at == '"' ? past_closing_quote(at, end) : nullptr;
-    // A quote that closes nowhere, or in the middle of a cell, is only a character, and swallows no rows.
-    if (closed != nullptr && (closed == end || ends_cell(*closed) || pads(*closed))) at = closed;
-    while (at != end && !ends_cell(*at)) ++at;
-    const char* last = at;
-    while (last != first && pads(last[-1])) --last;
-    if (last == closed) {
-      for (++first, --last; first != last && pads(*first);) ++first;
-      while (last != first && pads(last[-1])) --last;
+  for (width_ = 0; width_ == 0;) {
+    if (next_ >= text_.size()) return false;
+    start_ = next_;
+    cells_.clear();
+    for (const char* at = text_.data() + start_;; ++at) {
+      check_columns(cells_.size() + 1);
+      if (!cells_.emplace_back(cutter_.cut(at, end)).empty()) width_ = cells_.size();
+      next_ = at - text_.data() + 1;
+      if (Cutter::ends_row(at, end)) break;
     }
-    if (count == cells_.size()) {
-      check_columns(count + 1);
-      cells_.emplace_back();
-    }
-    cells_[count] = {first, last};
-    more = at != end && *at != '\n' && *at != '\r';
-    if (at != end) ++at;
   }
-  count_ = count;
-  start_ = next_;
-  next_ = at - text_.data();
+  return true;
 }
 
 }  // namespace perceptile

@@ -4,10 +4,13 @@
 #include <array>
 #include <cmath>
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "io/table/cell.hpp"
+#include "io/table/columns.hpp"
 #include "util/text.hpp"
 
 namespace perceptile {
@@ -15,13 +18,9 @@ namespace {
 
 /// Whether a cell holds a word that no other row has in that column.
 bool is_lone_word(const Table& table, std::size_t row, std::size_t column) {
-  if (!std::isnan(table.at(row, column))) return false;
-  const std::string word = table.spelling(row, column);
-  for (std::size_t other = 0; other < table.rows(); ++other) {
-    if (other != row && std::isnan(table.at(other, column)) && table.spelling(other, column) == word)
-      return false;
-  }
-  return true;
+  if (!std::isnan(table.at(row, column)) || is_gap(table.spelling(row, column))) return false;
+  const Levels& levels = table.levels(column);
+  return levels.distinct[levels.of_row[row]].count == 1;
 }
 
 bool has_even_steps(const Table& table, std::size_t row, const std::vector<std::size_t>& columns) {
@@ -46,17 +45,85 @@ bool starts_far_off(const Table& table, std::size_t column) {
   return table.at(0, column) - high > high - low || low - table.at(0, column) > high - low;
 }
 
-bool ends_with_sum(const Table& table, std::size_t column) {
-  const std::size_t last = table.rows() - 1;
-  double sum = 0;
-  std::size_t terms = 0;
-  for (std::size_t row = 0; row < last; ++row) {
-    if (!std::isfinite(table.at(row, column)))
-      continue;  // a gap or a word, which a spreadsheet's sum skips too
-    sum += table.at(row, column);
-    if (table.at(row, column) != 0) ++terms;
+/// How the numbers of a row, other than 0, compare with the rows from `first` to before `end`.
+struct Summary {
+  std::size_t sums = 0;
+  std::size_t means = 0;
+  std::size_t numbers = 0;
+
+  Summary(const Table& table, std::size_t row, std::size_t first, std::size_t end, const Indices& skipped,
+          std::size_t min_terms) {
+    std::vector<double> sum(table.width());
+    std::vector<std::size_t> filled(table.width());
+    std::vector<std::size_t> terms(table.width());
+    const Indices columns = columns_where(first_indices(table.width()), [&](std::size_t column) {
+      return std::abs(table.at(row, column)) > 0;
+    });
+    const std::span checked = std::span(columns).first(std::min<std::size_t>(columns.size(), 16));
+    for (std::size_t other = first; other < end; ++other) {
+      if (other == row || std::ranges::binary_search(skipped, other)) continue;
+      for (const std::size_t column : checked) {
+        const float cell = table.at(other, column);
+        if (std::isnan(cell)) continue;  // a spreadsheet's sum skips it too
+        sum[column] += cell;
+        ++filled[column];
+        if (cell != 0) ++terms[column];
+      }
+    }
+    for (const std::size_t column : checked) {
+      ++numbers;
+      if (terms[column] < min_terms) continue;
+      const double mean = sum[column] / static_cast<double>(filled[column]);
+      if (std::abs(table.at(row, column) - sum[column]) <= std::abs(sum[column]) / 1000) ++sums;
+      if (std::abs(table.at(row, column) - mean) <= std::abs(mean) / 50) ++means;
+    }
   }
-  return terms >= 4 && std::abs(table.at(last, column) - sum) <= std::abs(sum) / 1000;
+};
+
+/// Whether `row` sums up the first `end` rows. `skipped` are other totals among them.
+bool is_summary(const Table& table, std::size_t row, std::size_t end, const Indices& skipped) {
+  constexpr auto total_words =
+      std::to_array<std::string_view>({"total", "totals", "grand total", "gesamt", "summe"});
+  constexpr auto other_words = std::to_array<std::string_view>({"sum", "all", "average", "avg", "mean"});
+  const Summary summary(table, row, 0, end, skipped, 4);
+  bool gaps = false;
+  bool shares_a_word = false;
+  for (std::size_t column = 0; column < table.width(); ++column) {
+    if (!std::isnan(table.at(row, column))) continue;
+    std::string word = lower_case(table.spelling(row, column));
+    if (word.ends_with(':')) word.pop_back();
+    gaps |= word.empty();
+    const bool total = std::ranges::count(total_words, word) > 0;
+    const bool other = std::ranges::count(other_words, word) > 0;
+    if ((total || other) && is_lone_word(table, row, column)) {
+      // A name or a rare category may be such a word too, so its place or the numbers have to agree.
+      if (!table.is_text(column) || (total && column == 0) ||
+          2 * (summary.sums + summary.means) > summary.numbers)
+        return true;
+    } else if (summary.sums > 0 && !is_gap(word) && !is_lone_word(table, row, column)) {
+      shares_a_word = true;
+    }
+  }
+  if (shares_a_word) return false;
+  // One number may be an id or a label.
+  return summary.sums >= 2 ? summary.sums + 1 >= summary.numbers
+                           : gaps && summary.sums == 1 && summary.numbers == 1;
+}
+
+/// The rows that say "total", if each sums up those since the one before, or all the others.
+Indices subtotals(const Table& table) {
+  const Indices& rows = table.rows_saying_total();
+  if (3 * rows.size() > table.rows()) return {};
+  for (std::size_t k = 0; k < rows.size(); ++k) {
+    const auto sums_up = [&](std::size_t first, std::size_t end) {
+      const Summary summary(table, rows[k], first, end, rows, 2);
+      return 2 * summary.sums > summary.numbers;
+    };
+    if (!sums_up(k == 0 ? 0 : rows[k - 1] + 1, rows[k]) &&
+        !((k == 0 || k + 1 == rows.size()) && sums_up(0, table.rows())))
+      return {};
+  }
+  return rows;
 }
 
 }  // namespace
@@ -82,19 +149,21 @@ bool may_start_with_header(const Table& table) {
   return table.rows() > 10 && 2 * std::ranges::count_if(columns, is_far) > std::ssize(columns);
 }
 
-bool ends_with_totals(const Table& table) {
-  constexpr auto words =
-      std::to_array<std::string_view>({"total", "totals", "total:", "grand total", "sum", "average", "mean"});
-  const std::size_t last = table.rows() - 1;
-  if (last == 0) return false;
-  if (std::ranges::count(words, lower_case(table.spelling(last, 0))) > 0) return is_lone_word(table, last, 0);
-  std::size_t sums = 0;
-  std::size_t others = 0;  // one is allowed, for an id or a label
-  for (std::size_t column = 0; column < table.columns().size() && others < 2; ++column) {
-    const float cell = table.at(last, column);
-    if (std::isfinite(cell) && cell != 0) ++(ends_with_sum(table, column) ? sums : others);
+Indices rows_of_totals(const Table& table) {
+  Indices totals = subtotals(table);
+  // A total and a mean may follow each other, so the earliest such row decides where the data ends.
+  constexpr std::size_t max_rows = 3;
+  for (std::size_t end = std::max(table.rows(), max_rows + 1) - max_rows; end < table.rows(); ++end) {
+    const Indices last = first_indices(table.rows() - end);
+    const auto sums_up = [&](std::size_t k) {
+      return std::ranges::binary_search(totals, end + k) || is_summary(table, end + k, end, totals);
+    };
+    if (!std::ranges::all_of(last, sums_up)) continue;
+    std::erase_if(totals, [&](std::size_t row) { return row >= end; });
+    for (const std::size_t k : last) totals.push_back(end + k);
+    break;
   }
-  return sums >= 2 && others < 2;
+  return totals;
 }
 
 }  // namespace perceptile

@@ -8,7 +8,7 @@ namespace perceptile {
 /// Whether the first row may name the columns by numbers, such as wavelengths or years.
 bool may_start_with_header(const Table& table);
 
-/// Whether the last row sums up the others, by its first word or by its numbers.
-bool ends_with_totals(const Table& table);
+/// Those that sum up others, in rising order: totals and means at the end, and subtotals.
+Indices rows_of_totals(const Table& table);
 
 }  // namespace perceptile

@@ -3,18 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
-#include <charconv>
 #include <cmath>
 #include <limits>
-#include <string_view>
+#include <unordered_map>
 #include <utility>
 
 #include "io/encoding.hpp"
-#include "io/table/group_column.hpp"
-#include "io/table/label_column.hpp"
-#include "io/table/number.hpp"
-#include "io/table/rows.hpp"
+#include "io/table/cell.hpp"
+#include "io/table/columns.hpp"
 #include "io/table/stray_rows.hpp"
 #include "model/limits.hpp"
 #include "perceptile/error.hpp"
@@ -23,184 +19,303 @@
 namespace perceptile {
 namespace {
 
-constexpr float word_cell = std::numeric_limits<float>::quiet_NaN();
-constexpr float blank_cell = std::numeric_limits<float>::infinity();
+constexpr float no_number = std::numeric_limits<float>::quiet_NaN();
 
 std::string read_text(Content& content) {
   std::optional<std::string> text = content.all(limits::text_bytes);
-  if (!text) throw Error(fmt::format("too large: the limit for text is {} GiB", limits::text_gib));
-  if (text->starts_with("\xFF\xFE") || text->starts_with("\xFE\xFF")) return to_utf8(*text, "UTF-16");
+  if (text && (text->starts_with("\xFF\xFE") || text->starts_with("\xFE\xFF")))
+    text = to_utf8(*text, "UTF-16");
+  if (!text || text->size() > UINT32_MAX)
+    throw Error(fmt::format("too large: the limit for text is {} GiB", limits::text_gib));
   text->erase(0, text->size() - without_bom(*text).size());
   return std::move(*text);
 }
 
-/// Nearly every cell of a picture is up to three digits, and takes the short way.
-float read_cell(std::string_view cell, char mark) {
-  if (cell.empty()) return blank_cell;
-  if (cell.size() <= 3) {
-    int whole = 0;
-    bool digits = true;
-    for (const char c : cell) {
-      digits &= c >= '0' && c <= '9';
-      whole = whole * 10 + (c - '0');
-    }
-    if (digits) return static_cast<float>(whole);
-  }
+/// Adding 0 turns -0 into 0, so that the two have one digest.
+double value_of(std::string_view cell, char mark) {
   const std::optional<double> number = read_number(cell, mark);
-  // Adding 0 turns -0 into 0, so that the two have one digest.
-  return number && std::abs(*number) <= std::numeric_limits<float>::max() ? static_cast<float>(*number) + 0
-                                                                          : word_cell;
+  return number && std::abs(*number) <= std::numeric_limits<float>::max() ? *number + 0 : no_number;
 }
 
 }  // namespace
 
 Table::Table(Content& content, const Reading& reading, Holds holds) : text_(read_text(content)) {
   const TextLayout layout = find_layout(text_, reading, holds == Holds::labels);
-  separator_ = layout.separator;
+  cutter_ = Cutter(layout.separator);
   has_header_ = !layout.names.empty();
   columns_.resize(layout.columns);
   for (std::size_t column = 0; column < layout.names.size(); ++column)
     columns_[column].name = layout.names[column];
-
-  const std::vector<Evidence> evidence = weigh_columns(layout, reading, holds);
+  width_ = layout.columns - (layout.trailing_separator ? 1 : 0);
+  stride_bits_ = layout.columns > 64 ? 4 : 0;
   const std::optional<char> told = reading.options->decimal_mark;
-  read_cells(layout, told ? *told : find_decimal_mark(text_, layout, evidence), evidence);
-  if (holds == Holds::samples) check_first_and_last_row(reading);
-  tally();
-}
+  const bool only_names = holds == Holds::labels && reading.groups_wanted;
+  if (!only_names) mark_ = told ? *told : find_decimal_mark(text_, layout, decimal_evidence(*this, reading));
 
-std::vector<Evidence> Table::weigh_columns(const TextLayout& layout, const Reading& reading, Holds holds) {
-  std::vector<Evidence> evidence(columns_.size(), Evidence::none);
-  if (holds == Holds::labels && reading.groups_wanted) return evidence;  // a file of groups has only names
-  std::optional<std::size_t> groups;
-  if (!reading.options->group_column.empty() && reading.options->groups.empty()) {
-    read_cells(layout, '.', evidence);  // to see which columns are empty or hold text
-    tally();
-    groups = find_group_column(*this, reading);
-  }
-  for (std::size_t column = 0; column < columns_.size(); ++column) {
-    if (column != groups)
-      evidence[column] = is_spare_column(*this, column, reading) ? Evidence::weak : Evidence::strong;
-  }
-  return evidence;
-}
+  read_rows(layout.start);
+  for (width_ = columns_.size();
+       width_ > 1 && name(width_ - 1).empty() && is_empty(width_ - 1) && raw(0, width_ - 1).empty();)
+    --width_;
+  if (holds == Holds::labels) return;
 
-void Table::read_cells(const TextLayout& layout, char mark, const std::vector<Evidence>& evidence) {
-  const std::size_t width = layout.columns;
-  cells_.clear();
-  row_starts_.clear();
-  // Each cell takes two bytes or more unless it is empty. Memory that stays untouched costs nothing.
-  cells_.reserve(text_.size() / 2 + 1);
-  for (Rows rows(text_, separator_, layout.start); rows.next();) {
-    const std::span<const std::string_view> row = rows.cells();
-    if (row.size() < width || rows.width() > width) {
-      throw Error(fmt::format(
-          "{}, which starts {}, has {}{} where the other rows have {}{}", line_at(text_, rows.start()),
-          excerpt(row[0]), rows.width(), rows.width() == 1 ? " cell" : " cells", width,
-          row_starts_.empty()  ? "; if it is not data, give the number of lines above the data with --header"
-          : row.size() < width ? ": is it cut off?"
-                               : ""));
-    }
-    row_starts_.push_back(rows.start());
-    cells_.resize(cells_.size() + width);
-    float* values = &cells_[cells_.size() - width];
-    for (std::size_t column = 0; column < width; ++column) {
-      values[column] = read_cell(row[column], mark);
-      if (std::isnan(values[column]) && evidence[column] == Evidence::strong &&
-          !read_number(row[column], mark) && is_number(row[column])) {
-        throw Error(fmt::format("{} holds {}, but the file's decimal mark is '{}'; see --decimal",
-                                place(row_starts_.size() - 1, column), excerpt(row[column]), mark));
-      }
-    }
+  // scikit-learn and TensorFlow start a file with its counts of rows and of features.
+  if (width_ > 1 && name(0) == std::to_string(rows_) && name(1) == std::to_string(width_ - 1)) {
+    for (Column& column : columns_) column.name.clear();
+    has_header_ = false;
   }
-  if (rows() > limits::samples)
-    throw Error(fmt::format("it has more than {} rows, which is the limit", limits::samples));
-}
-
-Table::Table(std::vector<float> cells, std::size_t columns) : columns_(columns), cells_(std::move(cells)) {
-  const auto bad = std::ranges::find_if(cells_, [](float cell) { return !std::isfinite(cell); });
-  if (bad != cells_.end()) {
-    const std::size_t at = bad - cells_.begin();
-    throw Error(fmt::format("{} is not finite: remove it, or check the byte order",
-                            place(at / columns, at % columns)));
-  }
-}
-
-void Table::check_first_and_last_row(const Reading& reading) {
   if (!has_header_ && !reading.options->header_lines && may_start_with_header(*this)) {
     throw Error(
         fmt::format("{} is unlike the other rows, and may be a header or data: give the number of lines "
                     "above the data with --header",
-                    line_at(text_, row_starts_.front())));
+                    row_place(0)));
   }
-  if (!ends_with_totals(*this)) return;
-  reading.note(fmt::format("left out {}, a row of totals", line_at(text_, row_starts_.back())));
-  row_starts_.pop_back();
-  cells_.resize(cells_.size() - columns_.size());
+  const Indices totals = rows_of_totals(*this);
+  if (totals.empty()) return;
+  reading.note(fmt::format("left out {}, a row of totals{}", row_place(totals[0]),
+                           totals.size() > 1 ? fmt::format(", and {} more", totals.size() - 1) : ""));
+  remove_rows(totals);
 }
 
-void Table::tally() {
-  for (Column& column : columns_) column.words = column.blanks = 0;
+Table::Table(const Array& array, std::size_t columns)
+    : columns_(columns), width_(columns), cells_(array.values<float>()), array_(&array) {
+  rows_ = cells_.size() / columns;
   for (std::size_t at = 0; at < cells_.size(); ++at) {
     if (std::isfinite(cells_[at])) continue;
-    Column& column = columns_[at % columns_.size()];
-    ++(std::isnan(cells_[at]) ? column.words : column.blanks);
+    ++columns_[at % columns].gaps;
+    if (std::isinf(cells_[at]))
+      throw Error(fmt::format("{} is not finite: remove it, or check the byte order",
+                              place(at / columns, at % columns)));
   }
+}
+
+void Table::read_rows(std::size_t start) {
+  // Each cell takes two bytes or more unless it is empty. Memory that stays untouched costs nothing.
+  cells_.reserve(text_.size() / 2 + columns_.size());
+  offsets_.reserve(cells_.capacity() >> stride_bits_);
+  const char* const end = text_.data() + text_.size();
+  std::uint32_t number = 0;
+  for (const char* at = text_.data() + start; at != end;) {
+    const char* first = at;
+    while (at != end && (*at == ' ' || *at == '\t')) ++at;
+    if (Cutter::ends_row(at, end)) {
+      if (at != end) ++at;
+      continue;
+    }
+    at = first;
+    ++number;
+    if (read_row(at)) row_numbers_.push_back(number);
+  }
+  if (rows_ > limits::samples)
+    throw Error(fmt::format("it has more than {} rows, which is the limit", limits::samples));
+}
+
+bool Table::read_row(const char*& at) {
+  const char* const begin = text_.data();
+  const char* const end = begin + text_.size();
+  const char* next = at;
+  while (!Cutter::ends_row(next, end) && cutter_.cut(next, end).empty()) {
+    if (!Cutter::ends_row(next, end)) ++next;
+    if (!Cutter::ends_row(next, end)) continue;
+    at = next;
+    return false;
+  }
+
+  const std::size_t width = columns_.size();
+  const std::size_t stride_mask = (1U << stride_bits_) - 1;
+  cells_.resize(cells_.size() + width);
+  float* values = &cells_[rows_ * width];
+  std::size_t count = 0;
+  bool more = true;
+  next = at;
+  for (std::size_t column = 0; column < width; ++column) {
+    if ((column & stride_mask) == 0) offsets_.push_back(static_cast<std::uint32_t>(next - begin));
+    // Most cells are a few digits, and take the short way. A string ends in a null.
+    const char* digit = next;
+    std::uint32_t whole = 0;
+    for (; *digit >= '0' && *digit <= '9'; ++digit) whole = whole * 10 + (*digit - '0');
+    if (digit != next && digit - next <= 9 && cutter_.ends_cell(*digit)) {
+      values[column] = static_cast<float>(whole);
+      next = digit;
+    } else {
+      const std::string_view cell = cutter_.cut(next, end);
+      values[column] = static_cast<float>(value_of(cell, mark_));
+      if (std::isnan(values[column])) tally(rows_, column, cell);
+    }
+    count += more ? 1 : 0;
+    more = !Cutter::ends_row(next, end);
+    if (more) ++next;
+  }
+  for (std::size_t column = width; more; ++column) {
+    if (!cutter_.cut(next, end).empty()) count = column + 1;
+    more = !Cutter::ends_row(next, end);
+    if (more) ++next;
+  }
+  if (count < width_ || count > width) {
+    throw Error(fmt::format("{}, which starts {}, has {} cell{} where the other rows have {}{}",
+                            row_place(rows_), excerpt(raw(rows_, 0)), count, count == 1 ? "" : "s", width_,
+                            rows_ == 0
+                                ? "; if it is not data, give the number of lines above the data with --header"
+                            : count < width ? ": is it cut off?"
+                                            : ""));
+  }
+  at = next;
+  ++rows_;
+  return true;
+}
+
+void Table::tally(std::size_t row, std::size_t column, std::string_view cell) {
+  ++(is_gap(cell) ? columns_[column].gaps : columns_[column].words);
+  const bool total = cell.find("otal") != std::string_view::npos || cell.ends_with("TOTAL");
+  if (total && (rows_saying_total_.empty() || rows_saying_total_.back() != row))
+    rows_saying_total_.push_back(row);
+}
+
+void Table::remove_rows(const Indices& rows) {
+  for (const std::size_t row : rows) {
+    for (std::size_t column = 0; column < columns_.size(); ++column) {
+      if (std::isnan(at(row, column)))
+        --(is_gap(raw(row, column)) ? columns_[column].gaps : columns_[column].words);
+    }
+  }
+  const auto remove_from = [&](auto& items, std::size_t per_row) {
+    std::size_t kept = rows.front();
+    for (std::size_t row = kept; row < rows_; ++row) {
+      if (!std::ranges::binary_search(rows, row))
+        std::copy_n(&items[row * per_row], per_row, &items[kept++ * per_row]);
+    }
+    items.resize(kept * per_row);
+  };
+  remove_from(cells_, columns_.size());
+  remove_from(offsets_, offsets_per_row());
+  remove_from(row_numbers_, 1);
+  rows_ -= rows.size();
+  levels_.clear();
+}
+
+void Table::make_first_row_header() {
+  for (std::size_t column = 0; column < columns_.size(); ++column)
+    columns_[column].name = utf8_name(spelling(0, column));
+  has_header_ = true;
+  remove_rows({0});
+}
+
+std::string_view Table::raw(std::size_t row, std::size_t column) const {
+  const char* const end = text_.data() + text_.size();
+  const char* at = text_.data() + offsets_[row * offsets_per_row() + (column >> stride_bits_)];
+  for (std::size_t skip = column & ((1U << stride_bits_) - 1); skip > 0; --skip) {
+    cutter_.cut(at, end);
+    if (!Cutter::ends_row(at, end)) ++at;
+  }
+  return cutter_.cut(at, end);
+}
+
+double Table::number(std::size_t row, std::size_t column) const {
+  if (!is_array()) return value_of(raw(row, column), mark_);
+  if (array_values_.empty()) array_values_ = array_->values<double>();
+  return array_values_[row * columns_.size() + column] + 0;
 }
 
 std::string Table::spelling(std::size_t row, std::size_t column) const {
-  if (is_array()) {
-    std::array<char, 64> text{};
-    return {
-        text.data(),
-        std::to_chars(text.data(), text.data() + text.size(), at(row, column), std::chars_format::fixed).ptr};
-  }
-  Rows rows(text_, separator_, row_starts_[row]);
-  rows.next();
-  return unescaped(rows.cells()[column]);
+  if (!is_array()) return unescaped(raw(row, column));
+  const double value = number(row, column);
+  if (std::isnan(value)) return "NaN";
+  if (value == std::floor(value)) return fmt::format("{:.0f}", value);
+  return array_->header().size < sizeof(double) ? fmt::format("{}", static_cast<float>(value))
+                                                : fmt::format("{}", value);
 }
 
-std::vector<std::string> Table::spellings(std::size_t row) const {
-  Rows rows(text_, separator_, row_starts_[row]);
-  rows.next();
-  std::vector<std::string> cells;
-  for (const std::string_view cell : rows.cells().first(columns_.size())) cells.push_back(unescaped(cell));
-  return cells;
+const Levels& Table::levels(std::size_t column) const {
+  const auto [entry, is_new] = levels_.try_emplace(column);
+  Levels& levels = entry->second;
+  const auto fill = [&](auto key_of) {
+    std::unordered_map<decltype(key_of(0)), std::uint32_t> index_of;
+    levels.of_row.reserve(rows_);
+    for (std::size_t row = 0; row < rows_; ++row) {
+      const auto [found, first] = index_of.try_emplace(key_of(row), levels.distinct.size());
+      if (first) levels.distinct.push_back({utf8_name(spelling(row, column)), number(row, column), row});
+      ++levels.distinct[found->second].count;
+      levels.of_row.push_back(found->second);
+    }
+  };
+  if (is_new && is_array()) fill([&](std::size_t row) { return spelling(row, column); });
+  if (is_new && !is_array()) fill([&](std::size_t row) { return raw(row, column); });
+  return levels;
+}
+
+bool Table::is_text(std::size_t column) const {
+  const std::size_t words = columns_[column].words;
+  const std::size_t filled = rows_ - columns_[column].gaps;
+  if (words <= 1 || words == filled) return words > 0 && words == filled;
+  std::size_t distinct_numbers = 0;
+  std::size_t distinct_words = 0;
+  bool whole = true;
+  for (const Levels::Level& level : levels(column).distinct) {
+    if (std::isnan(level.number) && !is_gap(level.name)) ++distinct_words;
+    if (!std::isnan(level.number)) ++distinct_numbers;
+    whole &= std::isnan(level.number) || level.number == std::floor(level.number);
+  }
+  // Codes such as 0, 1, 2 and "3+" are few. A mistake is rare, and seldom comes again.
+  if (whole && distinct_numbers <= 12)
+    return 4 * words > filled || words >= (20 * words >= filled ? 2 : 5) * distinct_words;
+  return distinct_words > 3 && (whole ? 5 : 2) * words > filled;
+}
+
+Indices Table::row_numbers() const {
+  if (row_numbers_.empty() || row_numbers_.back() == rows_) return {};
+  return {row_numbers_.begin(), row_numbers_.end()};
 }
 
 std::optional<std::size_t> Table::row_above_empty_line() const {
-  for (std::size_t row = 0; row + 1 < row_starts_.size(); ++row) {
-    const auto lines =
-        std::string_view(text_).substr(row_starts_[row], row_starts_[row + 1] - row_starts_[row]);
+  for (std::size_t row = 0; row + 1 < rows_; ++row) {
+    const std::size_t start = offsets_[row * offsets_per_row()];
+    const auto lines = std::string_view(text_).substr(start, offsets_[(row + 1) * offsets_per_row()] - start);
     if (std::ranges::count(lines, '\n') > 1 || std::ranges::count(lines, '\r') > 1) return row;
   }
   return std::nullopt;
 }
 
-bool Table::is_text(std::size_t column) const {
-  const Column& cells = columns_[column];
-  const std::size_t filled = rows() - cells.blanks;
-  return cells.words > 1 ? cells.words * 4 > filled : cells.words == 1 && filled == 1;
+std::string Table::place(std::size_t column) const {
+  return fmt::format("column {}{}", column + 1,
+                     name(column).empty() ? "" : fmt::format(" ({})", excerpt(name(column))));
 }
 
-std::string Table::place(std::size_t column) const {
-  const std::string& name = columns_[column].name;
-  return fmt::format("column {}{}", column + 1, name.empty() ? "" : fmt::format(" ({})", excerpt(name)));
+std::string Table::row_place(std::size_t row) const {
+  return is_array() ? fmt::format("row {}", row + 1) : line_at(text_, offsets_[row * offsets_per_row()]);
 }
 
 std::string Table::place(std::size_t row, std::size_t column) const {
-  return fmt::format("{}, {}", is_array() ? fmt::format("row {}", row + 1) : line_at(text_, row_starts_[row]),
-                     place(column));
+  return fmt::format("{}, {}", row_place(row), place(column));
 }
 
-std::vector<float> Table::take(std::span<const std::size_t> kept) && {
-  std::string().swap(text_);
-  std::size_t filled = 0;
-  for (std::size_t first = 0; first < cells_.size(); first += columns_.size()) {
-    for (const std::size_t column : kept) cells_[filled++] = cells_[first + column];
+void Table::refuse_cell(std::size_t row, std::size_t column, std::string_view advice) const {
+  const std::string cell = spelling(row, column);
+  if (is_number(cell) && !read_number(cell, mark_)) {
+    throw Error(fmt::format("{} holds {}, but the file's decimal mark is '{}'; see --decimal",
+                            place(row, column), excerpt(cell), mark_));
   }
-  cells_.resize(filled);
-  return std::move(cells_);
+  if (is_word(cell) && row == 0 && !has_header_ && columns_[column].words == 1)
+    advice = "; if that line is a header, use --header 1";
+  if (is_word(cell) && utf8_name(cell) == name(column))
+    advice = "; the header comes again there, so remove that line";
+  throw Error(fmt::format("{} {}, where a number is needed{}", place(row, column),
+                          cell.empty() ? "is empty" : "holds " + excerpt(cell), advice));
+}
+
+void Table::refuse_words(std::size_t column, std::string_view advice) const {
+  if (columns_[column].words == 0) return;
+  for (const Levels::Level& level : levels(column).distinct) {
+    if (std::isnan(level.number) && !is_gap(level.name)) refuse_cell(level.first_row, column, advice);
+  }
+}
+
+void keep_columns(std::vector<float>& cells, std::size_t width, const Indices& kept) {
+  std::vector<float> row(kept.size());
+  std::size_t filled = 0;
+  for (std::size_t first = 0; first < cells.size(); first += width, filled += row.size()) {
+    for (std::size_t k = 0; k < row.size(); ++k) row[k] = cells[first + kept[k]];
+    std::ranges::copy(row, cells.data() + filled);
+  }
+  cells.resize(filled);
 }
 
 }  // namespace perceptile
