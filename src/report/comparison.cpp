@@ -153,14 +153,14 @@ Html Comparison::settings_section() const {
 
 std::string Comparison::page() const {
   Html html;
-  html << figures_section() << settings_section();
+  html << figures_section();
   if (!charts_.empty()) {
     html << "<section id='curves'><h2>Training</h2><p>Each curve is on its own run's data.</p><div "
             "class='charts'>";
     for (const Chart& chart : charts_) html << draw(chart);
     html << "</div></section>\n";
   }
-  html << "<section id='repeat'><h2>To repeat these runs</h2>";
+  html << settings_section() << "<section id='repeat'><h2>To repeat these runs</h2>";
   for (const Entry& entry : entries_)
     html << "<p>" << entry.name << "</p><pre>" << entry.command << "</pre>\n";
   const std::string title = fmt::format("{} run{}", entries_.size(), entries_.size() == 1 ? "" : "s");

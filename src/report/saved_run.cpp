@@ -130,7 +130,7 @@ void add_counts(SavedRun& run) {
   if (run.recipe.holdout.count > 0) {
     run.epoch_role = Role::holdout;
     run.epoch_scored_count = held_out;
-  } else if (!record.validation_digest.empty()) {
+  } else if (!record.validation_digest.empty() && record.validation_digest != record.train_digest) {
     run.epoch_role = Role::validation;
     run.epoch_scored_count = record.validation_count;
   }
@@ -148,7 +148,8 @@ void choose_split(SavedRun& run, bool test_wanted) {
       run.role = Role::holdout;
       data.test = std::move(parts.test);
     }
-  } else if (data.validation && data.validation->digest() == run.record.validation_digest) {
+  } else if (run.epoch_role == Role::validation && data.validation &&
+             data.validation->digest() == run.record.validation_digest) {
     run.epoch_scored_count = data.validation->count();
     if (!data.test) {
       run.role = Role::validation;
@@ -161,11 +162,16 @@ void choose_split(SavedRun& run, bool test_wanted) {
 }
 
 /// Scores the model, and says how the data differs from the run's.
-void add_evaluation(SavedRun& run, bool test_wanted) {
+void add_evaluation(SavedRun& run, const DataFlags& given) {
   const Dataset& data = *run.data;
   const bool same_training = is_run_data(data.train, run.record);
-  if (same_training) choose_split(run, test_wanted);
-  if (!same_training) {
+  if (same_training) choose_split(run, !given.test.empty());
+  if (!same_training && given.source.empty() && !data.test) {
+    run.role = Role::training;
+    run.notes.emplace_back(
+        "The run's data has changed since. It has no test split, so the figures below are on samples that "
+        "the net may have trained on.");
+  } else if (!same_training) {
     run.notes.emplace_back(
         "This is not the data that the run trained on. The curves are the run's own; the test "
         "figures and the samples are this data's.");
@@ -220,7 +226,7 @@ SavedRun SavedRun::read(const fs::path& folder, const DataFlags& data, const Dat
   }
 
   run.data = data.source.empty() ? try_run_data(run_data, run, load) : load_run_data(data, run, load);
-  if (run.data) add_evaluation(run, !data.test.empty());
+  if (run.data) add_evaluation(run, data);
   for (std::string& note : run.notes) note = printable(note);
   return run;
 }

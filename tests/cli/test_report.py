@@ -367,6 +367,15 @@ def test_trained_on_rows_are_never_called_validation(folder):
         assert "validation" not in page["body"].text.lower()
     assert "Training error" in page_of("table")["facts"].text
 
+    train_table("kinds.csv", "twice", validation=shutil.copy("kinds.csv", "copy.csv"))
+    page = page_of("twice")
+    assert "validation" not in (page["facts"].text + page["curves"].text).lower()
+
+    Path("kinds.csv").write_text("".join(Path("kinds.csv").read_text().splitlines(keepends=True)[:-1]))
+    page = page_of("table")
+    assert "has changed" in notes_of(page)
+    assert "Training error" in page["facts"].text
+
 
 def test_a_validation_split_is_scored_and_drawn():
     validation = write_kinds("later.csv", 2, count=150)
@@ -476,6 +485,14 @@ def test_a_folder_of_the_first_format(tmp_path):
     assert len(page.all("chart")) == 3
     assert list(curves_of(charts_of(page)["Loss"])) == ["while training"]
     assert page["weights"].all("img")
+
+
+def test_an_older_run_on_a_table_keeps_its_columns():
+    """It left out a column of categories, and held its timestamps in fp32."""
+    shutil.copytree(Path(__file__).with_name("fixtures") / "table-run-v2", ".", dirs_exist_ok=True)
+    page = page_of(".")
+    assert "Holdout error50.00%" in page["facts"].text
+    assert {row["Feature"] for row in rows_of(page["features"])} == {"x", "y", "time"}
 
 
 @pytest.mark.parametrize("version", [1, 2])
