@@ -10,6 +10,7 @@
 #include "io/load.hpp"
 #include "io/output_file.hpp"
 #include "io/png.hpp"
+#include "predict_output.hpp"
 #include "run/ensemble.hpp"
 #include "util/numbers.hpp"
 
@@ -64,7 +65,8 @@ Dataset load_data(const DataFlags& flags, const Model* model, bool groups_wanted
     const double share = download.total > 0 ? received / static_cast<double>(download.total) : 0;
     status.show(share, fmt::format("{:.1f} MB", received / 1e6));
   };
-  return load_dataset_for(model, groups_wanted, flags.source, options);
+  options.model = model;
+  return load_dataset(flags.source, options, groups_wanted);
 }
 
 EvalResult eval(const EvalFlags& flags) {
@@ -72,7 +74,8 @@ EvalResult eval(const EvalFlags& flags) {
   const Ensemble ensemble = load_ensemble(flags.ensemble, averaging);
   const Holdout holdout = flags.held_out ? ensemble.shared_holdout() : Holdout{};
   const Device device = chosen_device(flags.device);
-  Dataset data = load_data(flags.data, &ensemble.first(), flags.held_out);
+  const Model reader = flags.held_out ? for_training_data(ensemble.first()) : ensemble.first();
+  Dataset data = load_data(flags.data, &reader, flags.held_out);
   if (flags.held_out) data = ensemble.held_out(data, holdout);
   say(fmt::format("device  {} ({})", device.name(), device.description()));
   const char* usual_split = data.test ? "test" : "train";
@@ -85,28 +88,41 @@ EvalResult eval(const EvalFlags& flags) {
           .evaluation = evaluate(ensemble.committee, data, device, averaging)};
 }
 
-PredictResult predict(PredictFlags flags) {
+PredictResult predict(PredictFlags flags, bool json) {
+  if (json && flags.csv) throw Error("--csv and --json both go to standard output; choose one");
   take_further_models(flags);
   const Averaging averaging = averaging_of(flags.ensemble);
   const Ensemble ensemble = load_ensemble(flags.ensemble, averaging);
   const bool shows = !flags.show.empty();
   if (shows) check_show(flags, ensemble.first());
+  if (flags.probabilities && ensemble.first().is_regression())
+    throw Error("--probabilities: the model is a regression, and has no classes");
   LoadOptions reading = load_options(flags.reading);
   reading.note = note;
-  const Framing framing = choose_framing(ensemble.committee, ensemble.files, flags.framing, note);
+  reading.model = &ensemble.first();
+  const PredictOptions options{
+      .device = chosen_device(flags.device),
+      .averaging = averaging,
+      .format = choose_format(ensemble.committee, ensemble.files, flags.framing, note),
+      .reading = reading,
+      .probabilities = flags.probabilities,
+      .images_to_keep = shows ? report::max_predictions_on_sheet : 0};
 
-  PredictResult result = predict_files(
-      ensemble.committee, flags.files,
-      {.device = chosen_device(flags.device),
-       .averaging = averaging,
-       .framing = framing,
-       .reading = reading,
-       .images_to_keep = shows ? report::max_predictions_on_sheet : 0,
-       .skipped = flags.show,
-       .on_failure = [](const std::string& message) { say(fmt::format("perceptile: {}", message)); }});
+  using Style = PredictionPrinter::Style;
+  const std::vector<PredictInput> inputs = list_inputs(flags.files, flags.show);
+  PredictionPrinter printer(json        ? Style::json
+                            : flags.csv ? Style::csv
+                                        : Style::text,
+                            ensemble.first(), inputs, flags.probabilities);
+  PredictResult result =
+      predict_files(ensemble.committee, inputs, options, [&](const Prediction& prediction) {
+        if (!prediction.error.empty()) say(fmt::format("perceptile: {}", prediction.error));
+        printer.add(prediction);
+      });
   if (shows) report::write_prediction_sheet(ensemble.first(), result, flags.show);
-  if (shows && result.predictions.size() > report::max_predictions_on_sheet)
+  if (shows && result.count > report::max_predictions_on_sheet)
     note(fmt::format("{} shows the first {}", flags.show, report::max_predictions_on_sheet));
+  printer.finish();
   return result;
 }
 

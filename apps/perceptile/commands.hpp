@@ -19,7 +19,7 @@
 namespace perceptile::app {
 
 /// Loads the data, showing a download's progress and the loader's notes. The rest is as in
-/// `load_dataset_for`.
+/// `load_dataset`.
 Dataset load_data(const DataFlags& flags, const Model* model = nullptr, bool groups_wanted = true);
 
 struct TrainFlags {
@@ -111,7 +111,8 @@ struct PredictFlags {
   bool probabilities = false;
 };
 
-PredictResult predict(PredictFlags flags);
+/// Prints the predictions as they come, since there may be more than fit in memory.
+PredictResult predict(PredictFlags flags, bool json);
 
 struct ReportFlags {
   std::vector<std::string> folders;

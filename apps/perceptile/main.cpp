@@ -266,13 +266,8 @@ int run(int argc, char** argv, bool& json) {
     const int signal = run_training(train_flags, json);
     return signal == 0 ? exit_done : exit_stopped + signal;
   }
-  if (predict_command->parsed()) {
-    if (json && predict_flags.csv) throw Error("--csv and --json both go to standard output; choose one");
-    const PredictResult result = predict(predict_flags);
-    print_result(json ? to_json(result) : predict_flags.csv ? to_csv(result) : to_text(result));
-    const auto was_read = [](const Prediction& prediction) { return prediction.error.empty(); };
-    return std::ranges::all_of(result.predictions, was_read) ? exit_done : exit_bad_input;
-  }
+  if (predict_command->parsed())
+    return predict(predict_flags, json).failures == 0 ? exit_done : exit_bad_input;
   if (eval_command->parsed()) {
     print(eval(eval_flags), json);
   } else if (report_command->parsed()) {

@@ -20,7 +20,6 @@ std::string line(fmt::format_string<Values...> format, Values&&... values) {
 std::string to_text(const TrainResult& result);
 std::string to_text(const MembersResult& result);
 std::string to_text(const EvalResult& result);
-std::string to_text(const PredictResult& result);
 std::string to_text(const report::RunReport& result);
 std::string to_text(const InspectResult& result);
 std::string to_text(const report::DeformationSheet& result);
@@ -28,13 +27,9 @@ std::string to_text(const report::DeformationSheet& result);
 std::string to_json(const TrainResult& result);
 std::string to_json(const MembersResult& result);
 std::string to_json(const EvalResult& result);
-std::string to_json(const PredictResult& result);
 std::string to_json(const report::RunReport& result);
 std::string to_json(const InspectResult& result);
 std::string to_json(const report::DeformationSheet& result);
 std::string error_to_json(std::string_view message);
-
-/// As Kaggle takes it: `ImageId,Label`.
-std::string to_csv(const PredictResult& result);
 
 }  // namespace perceptile::app

@@ -10,9 +10,9 @@ find_library(PERCEPTILE_OPENCV_IMGPROC opencv_imgproc REQUIRED)
 perceptile_add_folder(
   SOURCES
     archive.cpp cache.cpp class_folders.cpp data_flags.cpp encoding.cpp fashion.cpp find.cpp group_file.cpp
-    ink_levels.cpp label_file.cpp labels.cpp load.cpp npy.cpp output_file.cpp outside_kernels.cpp png.cpp predict.cpp
-    sample.cpp splits.cpp walk.cpp words.cpp
-    pictures/decode.cpp pictures/frame.cpp pictures/framing.cpp pictures/glyph.cpp pictures/ink.cpp
+    ink_levels.cpp label_file.cpp labels.cpp load.cpp npy.cpp output_file.cpp outside_kernels.cpp
+    picture_pipeline.cpp png.cpp predict.cpp sample.cpp splits.cpp walk.cpp words.cpp
+    pictures/decode.cpp pictures/frame.cpp pictures/framing.cpp pictures/glyph.cpp pictures/ink.cpp pictures/netpbm.cpp
     pictures/orientation.cpp pictures/pen.cpp pictures/raster.cpp pictures/ruling.cpp pictures/transparency.cpp
     table/cell.cpp table/columns.cpp table/features.cpp table/group_column.cpp table/label_column.cpp
     table/label_values.cpp table/layout.cpp table/one_hot.cpp table/roles.cpp table/row_ids.cpp table/rows.cpp

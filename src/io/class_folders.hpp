@@ -16,11 +16,7 @@ bool has_picture_suffix(const std::filesystem::path& file);
 /// The folders that hold the class folders: `folder` itself, or those in it that are named for a split.
 std::optional<SourceFiles> find_class_folders(const std::filesystem::path& folder);
 
-/// Whether a split's images would be framed as a subject on a dark background.
-bool has_dark_background(const Split& split);
-
-/// The pictures in the order of their paths: grey, of one size, and with a dark background if they have a
-/// plain one or the options ask for it.
+/// The pictures in the order of their paths, as `read_pictures` gives them.
 Samples read_class_folders(const std::filesystem::path& folder, const Reading& reading);
 
 /// The subfolders that hold pictures.

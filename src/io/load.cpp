@@ -8,7 +8,6 @@
 #include <optional>
 #include <set>
 #include <string_view>
-#include <type_traits>
 #include <utility>
 
 #include "io/cache.hpp"
@@ -17,11 +16,10 @@
 #include "io/fashion.hpp"
 #include "io/find.hpp"
 #include "io/group_file.hpp"
+#include "io/picture_pipeline.hpp"
 #include "io/sample.hpp"
 #include "io/splits.hpp"
 #include "io/table/shape.hpp"
-#include "io/words.hpp"
-#include "model/pixels.hpp"
 #include "perceptile/error.hpp"
 #include "perceptile/io.hpp"
 #include "util/files.hpp"
@@ -37,33 +35,6 @@ void check_options(const LoadOptions& options) {
   if (const char mark = options.decimal_mark.value_or('.'); mark != '.' && mark != ',') {
     throw Error("the decimal mark must be '.' or ','");
   }
-}
-
-void turn_upright(Split& split, const fs::path& file, const Reading& reading) {
-  const std::optional<bool> told = reading.options->transposed;
-  if (split.is_table() || !told.value_or(std::ranges::count(words_in(file.filename()), "emnist") > 0)) return;
-  transpose_images(split);
-  if (!told)
-    reading.note("turned upright, since EMNIST stores its images transposed; --transposed no keeps them");
-}
-
-/// Notes two scales of pixel values that look like a usual one, but would train or predict badly.
-void remark_on_levels(const Split& split, const Reading& reading) {
-  if (split.is_table() || reading.options->range) return;
-  const std::size_t area = static_cast<std::size_t>(split.height) * split.width;
-  const auto remark = [&]<typename Pixel>(const std::vector<Pixel>& pixels) {
-    const float full = std::is_same_v<Pixel, float> ? 1 : 255;
-    if (std::ranges::none_of(pixels, [&](float level) { return level > full / 4; })) {
-      reading.note("its pictures are very faint; if full ink is 16, say so with --range 0:16");
-    }
-    if (!reading.labels_wanted && reading.schema) return;  // for a model, rows on paper can still be framed
-    std::size_t light = 0;
-    for (std::size_t corner = 0; corner < pixels.size(); corner += area)
-      light += pixels[corner] > full / 2 ? 1 : 0;
-    if (light * 10 > split.count() * 9)
-      reading.note("its background is light; if it is paper, say so with --range 255:0");
-  };
-  std::visit(remark, split.pixels);
 }
 
 /// Compares a table's column of labels with a file of labels beside it. A file that does not fit the samples,
@@ -102,16 +73,24 @@ void add_groups(Samples& train, const fs::path& source, const LoadOptions& optio
                            names.size() == groups.size() ? ", one each: are those ids?" : ""));
 }
 
+const InputFormat* picture_format(const Model* model) {
+  return model != nullptr && model->input_kind() == InputKind::images ? &model->format() : nullptr;
+}
+
 /// A source whose files have been found. Each split is read only if it is asked for.
 class Source {
  public:
-  Source(const fs::path& name, const LoadOptions& options, const Model* model)
-      : options_(options), model_(model) {
+  Source(const fs::path& name, const LoadOptions& options) : options_(options) {
     const bool published = name.native() == "mnist" || name.native() == "fashion-mnist";
-    if (published || name.native() == "sample") {
+    built_in_ = published || name.native() == "sample";
+    if (built_in_) {
       // The format of the built-in sets is known. The options that describe a format are for the user's
       // files.
-      options_ = {.shape = options.shape == "features" ? options.shape : "", .note = options.note};
+      options_ = {.shape = options.shape == "features" ? options.shape : "",
+                  .note = options.note,
+                  .task = options.task,
+                  .model = options.model,
+                  .new_head = options.new_head};
       if (published)
         files_ =
             find_splits(provide(name == "mnist" ? published_mnist() : published_fashion_mnist(), options));
@@ -126,14 +105,16 @@ class Source {
 
   /// The training split, or the only one. `labels`, unless it is empty, replaces the source's own.
   [[nodiscard]] Samples train(const fs::path& labels, bool groups_wanted) const {
+    const Model* model = options_.model;
+    Reading reading{.options = &options_, .groups_wanted = groups_wanted, .model = model};
+    if (model != nullptr && model->input_kind() != InputKind::vectors)
+      reading.schema = schema_of(*model, options_.new_head);
     if (!files_) {
       return read_pair(sample::train_images(),
-                       labels.empty() ? sample::train_labels() : open_content({labels}), {&options_});
+                       labels.empty() ? sample::train_labels() : open_content({labels}), reading);
     }
     if (!files_->doubt.empty()) throw Error(files_->doubt);
-    Reading reading{.options = &options_, .groups_wanted = groups_wanted};
-    if (model_ != nullptr && model_->input_kind() != InputKind::vectors)
-      reading.schema = schema_of(*model_, options_.new_head);
+    reading.pictures = picture_format(model);
     Samples samples = read(files_->train, labels, reading);
     if (!samples.is_labelled()) {
       throw Error(
@@ -165,12 +146,14 @@ class Source {
   /// `asked_for`.
   [[nodiscard]] std::optional<Samples> test(const Samples& train, bool asked_for) const {
     const Split& like = train.split;
-    LoadOptions options = options_;
-    Reading reading{.options = &options, .schema = schema_of(train, model_)};
+    Reading reading{
+        .options = &options_, .schema = schema_of(train, options_.model), .model = options_.model};
     if (!files_) return read_pair(sample::test_images(), sample::test_labels(), reading);
     const SplitFiles files = files_->test.value_or(files_->train);
-    if (!options.dark_background && !like.is_table() && fs::is_directory(files.samples.file))
-      options.dark_background = has_dark_background(like);
+    // The model's format comes first: rows say nothing of how picture files are framed, and the reverse.
+    const InputFormat* of_model = picture_format(options_.model);
+    if (!like.is_table())
+      reading.pictures = of_model != nullptr && of_model->framing ? of_model : &train.format;
     Samples samples = read(files, {}, reading);
     if (samples.is_labelled()) return samples;
     reading.file = files.samples.name();
@@ -191,7 +174,7 @@ class Source {
     reading.file = files.samples.name();
     reading.labels_elsewhere = !named.empty() || !files.labels.empty();
     reading.labels_wanted = named.empty();
-    reading.model = model_;
+    if (built_in_) reading.pictures = nullptr;
     // If the file holds no samples at all, the error should say that, and not that labels are missing.
     Samples samples = fs::is_directory(file)
                           ? naming(reading.file, [&] { return read_class_folders(file, reading); })
@@ -202,13 +185,12 @@ class Source {
     } else if (!files.labels.empty()) {
       check_label_file(files.labels, samples, reading);
     }
-    if (!fs::is_directory(file) || options_.transposed) turn_upright(samples.split, file, reading);
-    if (!fs::is_directory(file)) remark_on_levels(samples.split, reading);
+    if (!built_in_ && !fs::is_directory(file) && !samples.split.is_table()) fit_rows(samples, file, reading);
     return samples;
   }
 
   LoadOptions options_;
-  const Model* model_;
+  bool built_in_;
   std::optional<SourceFiles> files_;  ///< none for the sample
 };
 
@@ -226,48 +208,49 @@ std::string name_of(const fs::path& source) {
 }  // namespace
 
 Dataset load_dataset(const fs::path& source, const LoadOptions& options) {
-  return load_dataset_for(options.model, true, source, options);
+  return load_dataset(source, options, true);
 }
 
-Dataset load_dataset_for(const Model* model, bool groups_wanted, const fs::path& source,
-                         LoadOptions options) try {
+Dataset load_dataset(const fs::path& source, const LoadOptions& options, bool groups_wanted) try {
   check_options(options);
-  if (model != nullptr && model->framing())
-    options.dark_background = model->framing()->kind != Framing::Kind::whole;
-  const Source training(source, options, model);
+  const Source training(source, options);
   Samples train = training.train(options.labels, groups_wanted);
+  if (std::optional<Framing>& framing = train.format.framing; !framing && !train.split.is_table()) {
+    if (options.model != nullptr) framing = options.model->framing();
+    if (!framing) framing = measure_framing(train.split);
+  }
   if (groups_wanted) add_groups(train, source, options);
   training.note_passed_over(options.test);
   std::optional<Samples> test;
   if (!options.test.empty()) {
-    test = Source(options.test, options, model).test(train, true);
+    test = Source(options.test, options).test(train, true);
   } else if (training.has_test()) {
     test = training.test(train, false);
   }
-  Dataset data = make_dataset(name_of(source), std::move(train), std::move(test));
+  std::optional<Samples> validation;
+  if (!options.validation.empty()) validation = Source(options.validation, options).test(train, true);
+  Dataset data = make_dataset(name_of(source), std::move(train), std::move(test), std::move(validation));
   if (name_garments(data, source) && source != "fashion-mnist" && options.note) {
     options.note(fmt::format("{}: this is Fashion-MNIST, so its classes are named after the garments",
                              source.string()));
   }
   data.validate();
-  if (const Split& split = data.train;
-      !split.is_table() && std::max(split.height, split.width) <= Framing::longest_side)
-    data.format.framing = measure_framing(split);
   return data;
 } catch (const fs::filesystem_error& error) {
   refuse_unreadable(error, source);
 }
 
-Samples load_rows_with_ids(const fs::path& file, const Model& model, const LoadOptions& options) try {
+Samples load_rows_with_ids(const fs::path& file, const InputFormat& format, const LoadOptions& options) try {
   check_options(options);
+  const Model& model = *options.model;
   const Reading reading{.options = &options,
                         .file = file.string(),
                         .labels_wanted = false,
                         .schema = schema_of(model),
-                        .model = &model};
+                        .model = &model,
+                        .pictures = picture_format(&model) != nullptr ? &format : nullptr};
   Samples samples = read_samples(open_content(find_rows(file)), reading);
-  turn_upright(samples.split, file, reading);
-  remark_on_levels(samples.split, reading);
+  if (!samples.split.is_table()) fit_rows(samples, file, reading);
   return samples;
 } catch (const fs::filesystem_error& error) {
   refuse_unreadable(error, file);
@@ -284,7 +267,9 @@ bool is_model_file(const fs::path& path) {
 }
 
 Split load_rows(const fs::path& file, const Model& model, const LoadOptions& options) {
-  return load_rows_with_ids(file, model, options).split;
+  LoadOptions for_model = options;
+  for_model.model = &model;
+  return load_rows_with_ids(file, model.format(), for_model).split;
 }
 
 }  // namespace perceptile

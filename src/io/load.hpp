@@ -7,14 +7,12 @@
 
 namespace perceptile {
 
-/// `load_dataset` for a `model`, or for null. Its features and classes tell a table's other columns apart.
-/// Class folders are inverted or not as its training pictures were. Groups that are not wanted are not read,
-/// and may be absent.
-Dataset load_dataset_for(const Model* model, bool groups_wanted, const std::filesystem::path& source,
-                         LoadOptions options);
+/// Groups that are not wanted are not read, and may be absent.
+Dataset load_dataset(const std::filesystem::path& source, const LoadOptions& options, bool groups_wanted);
 
-/// `load_rows`, with the ids that the file gives them.
-Samples load_rows_with_ids(const std::filesystem::path& file, const Model& model, const LoadOptions& options);
+/// `load_rows` for `options.model`, with the ids that the file gives them. `format` stands for the model's.
+Samples load_rows_with_ids(const std::filesystem::path& file, const InputFormat& format,
+                           const LoadOptions& options);
 
 /// Whether `path` is meant as a model, and not as data.
 bool is_model_file(const std::filesystem::path& path);

@@ -4,20 +4,21 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <cstring>
 #include <fstream>
+#include <iterator>
+#include <tuple>
 #include <variant>
 
 #include "io/data_flags.hpp"
 #include "io/load.hpp"
 #include "io/output_file.hpp"
+#include "io/picture_pipeline.hpp"
 #include "io/pictures/decode.hpp"
 #include "io/walk.hpp"
 #include "model/names.hpp"
 #include "model/samples.hpp"
 #include "model/sniff.hpp"
-#include "perceptile/pictures.hpp"
 #include "util/files.hpp"
 
 namespace perceptile {
@@ -82,46 +83,33 @@ Framing framing_for(const Model& model, const std::optional<std::string>& name, 
   return framing;
 }
 
-std::vector<std::uint8_t> grey_levels(const Split& images, std::size_t index) {
-  const std::size_t area = static_cast<std::size_t>(images.height) * images.width;
-  if (const auto* bytes = std::get_if<std::vector<std::uint8_t>>(&images.pixels)) {
-    return {bytes->begin() + index * area, bytes->begin() + (index + 1) * area};
-  }
-  std::vector<std::uint8_t> levels(area);
-  std::ranges::transform(
-      std::span(std::get<std::vector<float>>(images.pixels)).subspan(index * area, area), levels.begin(),
-      [](float intensity) { return static_cast<std::uint8_t>(std::lround(255 * intensity)); });
-  return levels;
-}
-
-/// Whether most rows have a background that the training images had not. Other rows are taken as they are.
-bool rows_show_paper(const Split& rows, const Framing& framing) {
-  if (framing.kind == Framing::Kind::whole) return false;
-  const int lightest_background = framing.kind == Framing::Kind::plain ? 127 : 24;
-  std::size_t on_paper = 0;
-  for (std::size_t i = 0; i < rows.count(); ++i) {
-    const std::vector<std::uint8_t> levels = grey_levels(rows, i);
-    const auto corners = {levels.front(), levels[rows.width - 1], levels[levels.size() - rows.width],
-                          levels.back()};
-    if (std::min(corners) > lightest_background) ++on_paper;
-  }
-  return on_paper > rows.count() / 2;
-}
-
-/// Takes files one by one, and keeps their predictions in that order.
+/// Takes files one by one, and passes their predictions on in that order.
 class Predictor {
  public:
-  Predictor(const Committee& committee, const PredictOptions& options)
-      : committee_(&committee), model_(&committee.members().front()), options_(&options) {
-    result_.class_names = committee.class_names();
-  }
+  Predictor(const Committee& committee, const PredictOptions& options,
+            const std::function<void(const Prediction&)>& use)
+      : committee_(&committee), options_(&options), use_(&use) {}
 
-  void add(const fs::path& path) {
-    attempt(path, [&] {
-      if (!fs::is_directory(path)) return is_meant_as_picture(path) ? add_picture(path) : add_rows(path);
-      const FolderWalk walk = pictures_under(path);
-      for (const auto& [folder, message] : walk.failures) add_failure(folder, message);
-      for (const fs::path& file : walk.files) attempt(file, [&] { add_picture(file); });
+  void add(const PredictInput& input) {
+    Samples samples;
+    try {
+      samples = read(input);
+    } catch (const Error& error) {
+      score_batch();
+      ++result_.count;
+      ++result_.failures;
+      return (*use_)({.file = input.file, .error = error.what()});
+    }
+    if (input.is_picture) return add_to_batch(input.file, std::move(samples.split));
+    score_batch();
+    const std::vector<std::size_t>& numbers = samples.row_numbers;
+    const std::size_t last_row = numbers.empty() ? samples.split.count() : numbers.back();
+    score(samples.split, [&](std::size_t i) {
+      return Prediction{.file = input.file,
+                        .row = numbers.empty() ? i + 1 : numbers[i],
+                        .last_row = last_row,
+                        .id_name = samples.ids.name,
+                        .id = samples.ids.values.empty() ? nullptr : &samples.ids.values[i]};
     });
   }
 
@@ -131,99 +119,95 @@ class Predictor {
   }
 
  private:
-  void attempt(const fs::path& file, const std::function<void()>& read) {
-    if (is_same_file(file, options_->skipped)) return;
-    try {
-      read();
-    } catch (const Error& error) {
-      add_failure(file, error.what());
-    } catch (const fs::filesystem_error& error) {
-      add_failure(file, fmt::format("cannot read {}: {}", file.string(), error.code().message()));
+  [[nodiscard]] Samples read(const PredictInput& input) const {
+    const Model& model = committee_->members().front();
+    if (!input.error.empty()) throw Error(input.error);
+    if (input.is_picture) {
+      if (model.input_kind() == InputKind::table)
+        throw Error(fmt::format("{}: it is a picture, and the model takes the rows of a table", input.file));
+      const LoadOptions quiet{.transposed = options_->reading.transposed, .range = options_->reading.range};
+      return read_pictures(std::array{fs::path(input.file)},
+                           {.options = &quiet, .pictures = &options_->format});
     }
-  }
-
-  void add_picture(const fs::path& file) {
-    if (model_->input_kind() == InputKind::table)
-      throw Error(fmt::format("{}: it is a picture, and the model takes the rows of a table", file.string()));
-    add_framed({.file = file.string()}, frame_picture(file, options_->framing));
-  }
-
-  void add_rows(const fs::path& file) {
-    Samples samples = load_rows_with_ids(file, *model_, options_->reading);
-    result_.ids = std::move(samples.ids);
-    const Split& rows = samples.split;
-    if (!rows.is_table() && rows_show_paper(rows, options_->framing)) {
-      if (const Note& note = options_->reading.note)
-        note(fmt::format("{}: the background of its rows is not 0, so they are read as photos",
-                         file.string()));
-      for (std::size_t i = 0; i < rows.count(); ++i) {
-        add_framed({.file = file.string(), .row = i + 1},
-                   frame_picture(grey_levels(rows, i), rows.height, rows.width, options_->framing));
+    Samples samples = load_rows_with_ids(input.file, options_->format, options_->reading);
+    // Scoring comes too late to refuse a file, since by then a part of the result may have been printed.
+    naming(input.file, [&] {
+      try {
+        for (const Model& member : committee_->members())
+          std::ignore = member.inputs_for(subset(samples.split, 0, 1));
+      } catch (const InputMismatch& mismatch) {
+        throw Error(with_shape_advice(mismatch));
       }
+    });
+    return samples;
+  }
+
+  void add_to_batch(std::string_view file, Split image) {
+    if (batch_files_.size() == pictures_at_once || image.pixels.index() != batch_.pixels.index())
+      score_batch();
+    batch_files_.push_back(file);
+    if (batch_files_.size() == 1) {
+      batch_ = std::move(image);
       return;
     }
-    score_batch();
-    const std::vector<Guesses> guesses = naming(file.string(), [&] { return guess(rows); });
-    for (std::size_t i = 0; i < rows.count(); ++i) {
-      Prediction& prediction =
-          result_.predictions.emplace_back(Prediction{.file = file.string(), .row = i + 1});
-      const std::vector<std::uint8_t> levels =
-          rows.is_table() ? std::vector<std::uint8_t>() : grey_levels(rows, i);
-      const bool blank = !levels.empty() && std::ranges::min(levels) == std::ranges::max(levels);
-      if (!blank) prediction.guesses = guesses[i];
-      if (!rows.is_table()) keep_image(result_.predictions.size() - 1, rows, i);
-    }
-  }
-
-  void add_failure(const fs::path& file, const std::string& message) {
-    if (options_->on_failure) options_->on_failure(message);
-    result_.predictions.push_back({.file = file.string(), .error = message});
-  }
-
-  [[nodiscard]] std::vector<Guesses> guess(const Split& samples) const try {
-    return committee_->guess(samples, options_->device, options_->averaging);
-  } catch (const InputMismatch& mismatch) {
-    throw Error(with_shape_advice(mismatch));
-  }
-
-  void add_framed(Prediction prediction, const std::optional<Split>& image) {
-    result_.predictions.push_back(std::move(prediction));
-    if (!image) return;
-    const auto& pixels = std::get<std::vector<std::uint8_t>>(image->pixels);
-    batch_pixels_.insert(batch_pixels_.end(), pixels.begin(), pixels.end());
-    batch_.push_back(result_.predictions.size() - 1);
-    keep_image(batch_.back(), *image, 0);
-    if (batch_.size() == pictures_at_once) score_batch();
+    const auto append = [&]<typename Pixels>(Pixels& pixels) {
+      std::ranges::copy(std::get<Pixels>(image.pixels), std::back_inserter(pixels));
+    };
+    std::visit(append, batch_.pixels);
+    batch_.labels.push_back(-1);
   }
 
   void score_batch() {
-    const std::vector<std::size_t> indices = std::exchange(batch_, {});
-    const std::vector<Guesses> guesses = guess({.height = options_->framing.height,
-                                                .width = options_->framing.width,
-                                                .pixels = std::exchange(batch_pixels_, {}),
-                                                .labels = std::vector<std::int32_t>(indices.size())});
-    for (std::size_t i = 0; i < indices.size(); ++i) result_.predictions[indices[i]].guesses = guesses[i];
+    const std::vector<std::string_view> files = std::exchange(batch_files_, {});
+    if (!files.empty()) score(batch_, [&](std::size_t i) { return Prediction{.file = files[i]}; });
   }
 
-  void keep_image(std::size_t prediction, const Split& images, std::size_t image) {
-    if (prediction < options_->images_to_keep)
-      result_.images.emplace_back(prediction, subset(images, image, 1));
+  void score(const Split& samples, auto prediction_at) {
+    constexpr std::size_t max_probabilities_at_once = 1 << 20;
+    const std::size_t outputs = committee_->class_names().size();
+    const bool regression = committee_->members().front().is_regression();
+    const std::size_t block =
+        options_->probabilities ? max_probabilities_at_once / outputs + 1 : samples.count();
+    for (std::size_t first = 0; first < samples.count(); first += block) {
+      const Split copy = block < samples.count() ? subset(samples, first, block) : Split{};
+      const Split& part = block < samples.count() ? copy : samples;
+      std::vector<Guesses> guesses;
+      std::vector<float> probabilities;
+      std::vector<double> values;
+      if (regression) values = committee_->values(part, options_->device, options_->averaging);
+      if (!regression) guesses = committee_->guess(part, options_->device, options_->averaging);
+      if (options_->probabilities)
+        probabilities = committee_->probabilities(part, options_->device, options_->averaging);
+      for (std::size_t i = 0; i < part.count(); ++i, ++result_.count) {
+        Prediction prediction = prediction_at(first + i);
+        if (part.is_table() || !is_flat(part, i)) {
+          if (!guesses.empty()) prediction.guesses = guesses[i];
+          if (!values.empty()) prediction.values = std::span(values).subspan(i * outputs, outputs);
+          if (!probabilities.empty())
+            prediction.probabilities = std::span(probabilities).subspan(i * outputs, outputs);
+        }
+        if (result_.count < options_->images_to_keep)
+          result_.images.emplace_back(result_.count, subset(part, i, 1));
+        (*use_)(prediction);
+      }
+    }
   }
 
   const Committee* committee_;
-  const Model* model_;  ///< the first member, for which files are read
   const PredictOptions* options_;
+  const std::function<void(const Prediction&)>* use_;
   PredictResult result_;
-  std::vector<std::size_t> batch_;  ///< the predictions whose pictures are framed, but not scored yet
-  std::vector<std::uint8_t> batch_pixels_;
+  Split batch_;  ///< the pictures that are read, but not scored yet
+  std::vector<std::string_view> batch_files_;
 };
 
 }  // namespace
 
-Framing choose_framing(const Committee& committee, const std::vector<std::string>& files,
-                       const std::optional<std::string>& name, const Note& note) {
+InputFormat choose_format(const Committee& committee, const std::vector<std::string>& files,
+                          const std::optional<std::string>& name, const Note& note) {
   const std::vector<Model>& models = committee.members();
-  if (models.front().input_kind() == InputKind::table) return {};
+  InputFormat format = models.front().format();
+  if (models.front().input_kind() == InputKind::table) return format;
   const Framing framing = framing_for(models.front(), name, note);
   for (std::size_t i = 1; i < models.size(); ++i) {
     const std::optional<Framing>& other = models[i].framing();
@@ -231,13 +215,39 @@ Framing choose_framing(const Committee& committee, const std::vector<std::string
         (other->kind != framing.kind || other->height != framing.height || other->width != framing.width))
       note(fmt::format("{} was trained on images of another framing than the one in use", files[i]));
   }
-  return framing;
+  format.picture_files &= format.framing == framing;
+  format.framing = framing;
+  return format;
 }
 
-PredictResult predict_files(const Committee& committee, const std::vector<std::string>& paths,
-                            const PredictOptions& options) {
-  Predictor predictor(committee, options);
-  for (const std::string& path : paths) predictor.add(path);
+std::vector<PredictInput> list_inputs(const std::vector<std::string>& paths, const fs::path& skipped) {
+  std::vector<PredictInput> inputs;
+  for (const std::string& path : paths) {
+    try {
+      if (!fs::is_directory(path)) {
+        inputs.push_back({path, is_meant_as_picture(path)});
+        continue;
+      }
+      const FolderWalk walk = pictures_under(path);
+      for (const auto& [folder, message] : walk.failures)
+        inputs.push_back({.file = folder.string(), .error = message});
+      for (const fs::path& file : walk.files) inputs.push_back({file.string(), true});
+    } catch (const Error& error) {
+      inputs.push_back({.file = path, .error = error.what()});
+    } catch (const fs::filesystem_error& error) {
+      inputs.push_back(
+          {.file = path, .error = fmt::format("cannot read {}: {}", path, error.code().message())});
+    }
+  }
+  std::erase_if(inputs, [&](const PredictInput& input) { return is_same_file(input.file, skipped); });
+  return inputs;
+}
+
+PredictResult predict_files(const Committee& committee, std::span<const PredictInput> inputs,
+                            const PredictOptions& options,
+                            const std::function<void(const Prediction&)>& use) {
+  Predictor predictor(committee, options, use);
+  for (const PredictInput& input : inputs) predictor.add(input);
   return predictor.finish();
 }
 

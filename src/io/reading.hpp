@@ -19,6 +19,8 @@ struct Reading {
   std::optional<Schema> schema{};
   bool groups_wanted = false;    ///< if not, a column of groups is skipped, and may be absent
   const Model* model = nullptr;  ///< the one that the samples are for, if there is one
+  /// How the training pictures were read, if these are to match them.
+  const InputFormat* pictures = nullptr;
 
   void note(const std::string& text) const {
     if (options->note) options->note(fmt::format("{}: {}", file, text));

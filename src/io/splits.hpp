@@ -7,7 +7,8 @@
 
 namespace perceptile {
 
-/// The samples have labels if the file is a table with a label column.
+/// The samples have labels if the file is a table with a label column. The format says `picture_files` if the
+/// file is one picture, in colour or as a grid of text.
 Samples read_samples(Content content, Reading reading);
 
 /// Gives `samples` the labels in `content`.

@@ -48,8 +48,18 @@ std::string_view without_lead(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
 }
 
+/// From protocol 2 on, a pickle opens with its protocol and an opcode. Before, it opens with its first
+/// object.
+bool is_pickle(std::string_view head) {
+  constexpr auto old_starts = std::to_array<std::string_view>(
+      {"(dp0\n", "(dp1\n", "(lp0\n", "(lp1\n", "cnumpy.", "(cnumpy.", "((cnumpy.", "}q", "]q"});
+  if (head.size() > 2 && head[0] == '\x80' && head[1] >= 2 && head[1] <= 5) return head[2] != 0;
+  return std::ranges::any_of(old_starts, [&](std::string_view start) { return head.starts_with(start); });
+}
+
 std::optional<std::string> known_kind(std::string_view head) {
   if (head.empty()) return "empty";
+  if (is_pickle(head)) return "a Python pickle, which is not safe to read (save its arrays with numpy.savez)";
   const bool text = is_text(head);
   if (text) head = without_lead(head);
   for (const auto& [start, meaning] : signatures) {

@@ -101,7 +101,7 @@ DeformationSheet write_deformation_sheet(const Recipe& recipe, const Dataset& da
 }
 
 void write_prediction_sheet(const Model& model, const PredictResult& result, const std::string& file) {
-  const int count = static_cast<int>(std::min(result.predictions.size(), max_predictions_on_sheet));
+  const int count = static_cast<int>(std::min(result.count, max_predictions_on_sheet));
   const int columns = std::clamp(count, 1, count <= 200 ? 10 : 32);
   Sheet sheet(std::max(1, (count + columns - 1) / columns), columns, model.input());
   for (const auto& [index, image] : result.images) {

@@ -14,7 +14,7 @@
 
 namespace perceptile::report {
 
-/// Loads data for a model, as `load_dataset_for` does.
+/// Loads data for a model, as `load_dataset` does.
 using DataLoader = std::function<Dataset(const DataFlags& flags, const Model* model, bool groups_wanted)>;
 
 /// The numbers are absent if the run's data is not at hand.

@@ -97,7 +97,11 @@ bool is_run_data(const Split& split, const RunRecord& record) {
 
 /// With other groups, the run's samples would give a holdout that the net has trained on.
 Dataset load_run_data(const DataFlags& flags, const SavedRun& run, const DataLoader& load) {
-  Dataset data = load(flags, &run.model, !run.model.groups_digest().empty());
+  const bool groups_wanted = !run.model.groups_digest().empty();
+  const Model reader = for_training_data(run.model);
+  Dataset data = load(flags, &reader, groups_wanted);
+  if (reader.framing() != run.model.framing() && !is_run_data(data.train, run.record))
+    data = load(flags, &run.model, groups_wanted);
   const std::string difference = groups_difference(run.model.groups_digest(), groups_digest(data.train));
   if (!difference.empty() && is_run_data(data.train, run.record))
     throw Error(fmt::format("these are the run's samples with other groups: {}", difference));

@@ -84,4 +84,9 @@ std::string groups_difference(const std::string& before, const std::string& now)
   return fmt::format("their digest was {} and is now {}", before, now);
 }
 
+Model for_training_data(Model model) {
+  if (!model.format().range && model.format().height == 0) model.set_framing(std::nullopt);
+  return model;
+}
+
 }  // namespace perceptile

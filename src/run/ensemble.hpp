@@ -31,4 +31,8 @@ bool has_held_out(const Model& model, const Holdout& holdout, const Split& split
 /// How the groups differ from a run's, in words, given their digests. Empty if they do not.
 std::string groups_difference(const std::string& before, const std::string& now);
 
+/// The model by which its own training data is read again. One with no stored input format had its pictures
+/// read as they came, and its framing measured afterwards.
+Model for_training_data(Model model);
+
 }  // namespace perceptile

@@ -16,13 +16,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Pictures are read the same way at any time, but which columns are features has not always been the same.
-std::optional<Model> table_model_to_resume(const RunOptions& run) {
+/// A run goes on with the columns that it began with, and with its pictures read as they were then.
+std::optional<Model> model_to_resume(const RunOptions& run, bool has_start) {
   for (const fs::path& folder : {run.folder, run.folder / run_layout::member(0)}) {
     if (std::error_code absent; !run.resume || !fs::exists(folder / run_layout::best_model, absent)) continue;
     try {
-      if (Model model = Model::load(folder / run_layout::best_model); model.input_kind() == InputKind::table)
-        return model;
+      Model model = Model::load(folder / run_layout::best_model);
+      const InputFormat& format = model.format();
+      const bool decides = model.input_kind() == InputKind::table
+                               ? !has_start
+                               : !format.range || (has_start && format.picture_files);
+      if (decides) return for_training_data(std::move(model));
     } catch (const Error&) {
       break;  // the run writes its models anew from the checkpoint
     }
@@ -66,8 +70,8 @@ TrainingPlan plan_training(const TrainingRequest& request, const std::function<D
   const auto load_once = [&] {
     if (data) return;
     if (!flags.init.empty()) start = load_start(flags);
-    const std::optional<Model> resumed = start ? std::nullopt : table_model_to_resume(request.run);
-    const std::optional<Model>& model = start ? start : resumed;
+    const std::optional<Model> resumed = model_to_resume(request.run, start.has_value());
+    const std::optional<Model>& model = resumed ? resumed : start;
     data = load(model ? &*model : nullptr);
     if (start && request.new_head) start = with_new_head(*start, *data);
     if (start) check_head(*start, *data);

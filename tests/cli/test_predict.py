@@ -214,9 +214,9 @@ def shapes(kind):
         else:
             image[corner : corner + size, corner + size // 4 : corner + size * 3 // 4] = 255
             image[corner + size // 2 : corner + size] *= 0.4 if number % 2 else 1
-    return (255 - images / 2 if kind == "whole" else images).astype(np.uint8), np.arange(
-        60, dtype=np.uint8
-    ) % 2
+    if kind == "whole":
+        images = images / 4 + np.linspace(190, 40, 16)[:, None]
+    return images.astype(np.uint8), np.arange(60, dtype=np.uint8) % 2
 
 
 @pytest.mark.parametrize("kind", ["strokes", "object", "plain", "whole"])

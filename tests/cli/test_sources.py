@@ -126,7 +126,7 @@ BAD_FILES = {
     "records": lambda: npy(np.zeros(3, [("a", "f4")])),
     "'<c8'": lambda: npy(np.zeros((3, 2, 2), "c8")),
     "text, not numbers": lambda: npy(np.array([["a", "b"]])),
-    "not grey images": lambda: npy(np.zeros((3, 8, 8, 3))),
+    "not grey images": lambda: npy(np.zeros((3, 8, 8, 5))),
     "row 2, column 1 is not finite": lambda: npy(np.array([[1, 2], [np.nan, 4]])),
     "cut off: its header claims": lambda: npy(IMAGES)[:-1],
     "inside its NumPy header": lambda: npy(IMAGES)[:50],

@@ -257,7 +257,8 @@ def test_faint_pictures_get_a_note_and_a_flag(finished):
 
 def test_dark_ink_on_paper_gets_a_note_and_a_flag():
     paper = text(scaled(lambda level: 255 - level))
-    assert "--range 255:0" in run("inspect", save(paper))[1]
+    assert "--range 0:255 keeps them" in run("inspect", save(paper))[1]
+    assert split_of(paper)["digest"] == DIGITS_DIGEST
     assert split_of(paper, "--range", "255:0")["digest"] == DIGITS_DIGEST
 
 

@@ -9,7 +9,9 @@
 #include <string>
 
 #include "io/pictures/jpeg_segments.hpp"
+#include "io/pictures/netpbm.hpp"
 #include "io/pictures/orientation.hpp"
+#include "io/pictures/png_chunks.hpp"
 #include "io/pictures/transparency.hpp"
 #include "model/sniff.hpp"
 #include "perceptile/error.hpp"
@@ -41,9 +43,9 @@ void* grow_stb_block(void* block, std::size_t size) {
 #define STBI_ONLY_JPEG
 #define STBI_ONLY_BMP
 #define STBI_ONLY_GIF
-#define STBI_ONLY_PNM
 #include <fmt/format.h>
 #include <stb_image.h>
+#include <zlib.h>
 
 namespace perceptile {
 namespace {
@@ -63,7 +65,7 @@ std::optional<PictureFormat> picture_format(std::string_view head) {
   if (has(0, "GIF87a") || has(0, "GIF89a")) return {{"GIF"}};
   // Two letters could also start a table's header, so these two formats must show more.
   if (has(0, "BM") && has(15, "\0\0\0"sv)) return {{"BMP"}};
-  if ((has(0, "P5") || has(0, "P6")) && head.size() > 3 &&
+  if ((has(0, "P2") || has(0, "P3") || has(0, "P5") || has(0, "P6")) && head.size() > 3 &&
       std::isspace(static_cast<unsigned char>(head[2])) != 0) {
     const std::size_t next = head.find_first_not_of(" \t\r\n", 2);
     if (next != std::string_view::npos && "#0123456789"sv.find(head[next]) != std::string_view::npos)
@@ -106,6 +108,38 @@ void check_huffman_tables(std::string_view jpeg) {
   });
 }
 
+/// stb checks neither the chunks' CRCs nor zlib's checksum.
+void check_png_chunks(std::string_view png) {
+  const bool complete = for_each_png_chunk(png, [](std::string_view chunk, std::uint32_t checksum) {
+    if (crc32_z(0, reinterpret_cast<const Bytef*>(chunk.data()), chunk.size()) != checksum)
+      throw Error("its PNG data is damaged (a chunk fails its CRC)");
+  });
+  if (!complete) throw Error("cut off: its PNG data ends early");
+}
+
+/// Call this once stb has shown that the data unpacks to a bounded size.
+void check_png_checksum(std::string_view png) {
+  std::string packed;
+  bool has_checksum = true;  // Apple's variant has none
+  for_each_png_chunk(png, [&](std::string_view chunk, std::uint32_t /*checksum*/) {
+    if (chunk.starts_with("IDAT")) packed += chunk.substr(4);
+    has_checksum &= !chunk.starts_with("CgBI");
+  });
+  z_stream stream{};
+  stream.next_in = reinterpret_cast<Bytef*>(packed.data());
+  stream.avail_in = static_cast<uInt>(packed.size());
+  std::array<Bytef, 1 << 15> unused{};
+  int status = inflateInit(&stream);
+  while (status == Z_OK) {
+    stream.next_out = unused.data();
+    stream.avail_out = unused.size();
+    status = inflate(&stream, Z_NO_FLUSH);
+  }
+  inflateEnd(&stream);
+  if (has_checksum && status != Z_STREAM_END)
+    throw Error("its PNG data is damaged (it fails zlib's checksum)");
+}
+
 /// Hands stb the bytes, and notices if it wants more than there are. It would take zeros for them.
 struct StbFeed {
   std::string_view rest;
@@ -145,6 +179,8 @@ Picture with_channels(Picture picture, int channels) {
 /// With the channels that the file has: grey or RGB, with or without alpha.
 Picture stored_picture(std::string_view bytes) {
   const std::string format = check_picture(bytes.substr(0, sniff_length), bytes.size());
+  if (format == "PNM") return decode_netpbm(bytes);
+  if (format == "PNG") check_png_chunks(bytes);
   if (format == "JPEG") check_huffman_tables(bytes);
   const auto* data = reinterpret_cast<const stbi_uc*>(bytes.data());
   const auto length = static_cast<int>(bytes.size());
@@ -153,16 +189,7 @@ Picture stored_picture(std::string_view bytes) {
     throw Error(
         fmt::format("its {} header is damaged or cut off, or gives an impossible size or kind", format));
   }
-  // A BMP that is stored from the top down has a negative height.
-  const std::size_t count = std::llabs(std::int64_t{picture.width} * picture.height);
-  if (count == 0 || count > max_picture_pixels) {
-    throw Error(fmt::format("it is {} by {} pixels, and a picture may have from 1 to {}", picture.width,
-                            std::llabs(picture.height), max_picture_pixels));
-  }
-  // Some versions of stb swap the bytes of 16-bit PGM and PPM files.
-  if (format == "PNM" && stbi_is_16_bit_from_memory(data, length) != 0) {
-    throw Error("16-bit PGM and PPM pictures cannot be read: save it as PNG");
-  }
+  const std::size_t count = checked_area(picture);
 
   constexpr std::size_t widest_pixel = 8;
   max_stb_growth = 4 * (widest_pixel * count + bytes.size() + 4096);  // its buffers grow by doubling
@@ -177,11 +204,22 @@ Picture stored_picture(std::string_view bytes) {
     throw Error(fmt::format("its {} data is damaged, or of a rare kind ({})", format,
                             reason ? reason : "no reason given"));
   }
+  if (format == "PNG") check_png_checksum(bytes);
   picture.pixels.assign(pixels.get(), pixels.get() + count * picture.channels);
   return picture;
 }
 
 }  // namespace
+
+std::size_t checked_area(const Picture& picture) {
+  // A BMP that is stored from the top down has a negative height.
+  const std::size_t count = std::llabs(std::int64_t{picture.width} * picture.height);
+  if (count == 0 || count > max_picture_pixels) {
+    throw Error(fmt::format("it is {} by {} pixels, and a picture may have from 1 to {}", picture.width,
+                            std::llabs(picture.height), max_picture_pixels));
+  }
+  return count;
+}
 
 bool is_picture(std::string_view head) { return picture_format(head).has_value(); }
 

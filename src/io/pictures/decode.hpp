@@ -25,7 +25,10 @@ struct Picture {
 /// the formats which `decode_picture` refuses by name, such as HEIC.
 bool is_picture(std::string_view head);
 
-/// Takes PNG, JPEG, BMP, GIF and binary PGM or PPM. A transparent background becomes white under dark ink and
+/// The height times the width. Throws an Error if that is 0 or above the limit.
+std::size_t checked_area(const Picture& picture);
+
+/// Takes PNG, JPEG, BMP, GIF, PGM and PPM. A transparent background becomes white under dark ink and
 /// black under light ink, and an EXIF orientation is applied. An Error names the cause but not the file.
 Picture decode_picture(std::string_view bytes, Colour colour = Colour::grey);
 /// The same, with errors that name the file.

@@ -7,6 +7,7 @@
 
 #include "io/pictures/ink.hpp"
 #include "io/pictures/ruling.hpp"
+#include "perceptile/error.hpp"
 
 namespace perceptile::pictures {
 namespace {
@@ -72,6 +73,28 @@ class Pieces {
     return mask;
   }
 
+  /// Whether `glyph` found a character that has another beside it, or two that are close together.
+  [[nodiscard]] bool has_several() const {
+    cv::Rect glyph;
+    for (const Piece& piece : pieces_) glyph |= piece.chosen ? piece.box : cv::Rect();
+    const auto by_promise = [&](const Piece& piece) { return promise(piece); };
+    const auto main = std::ranges::max_element(pieces_, {}, by_promise);
+    return std::ranges::any_of(pieces_, [&](const Piece& piece) {
+      if (&piece == &*main || piece.is_dot() || piece.strength < 0.6 * main->strength) return false;
+      const cv::Rect own = piece.chosen ? main->box : glyph;
+      const cv::Rect both = own | piece.box;
+      const int across = both.width - own.width - piece.box.width;
+      const int down = both.height - own.height - piece.box.height;
+      const auto [shorter, taller] = std::minmax(own.height, piece.box.height);
+      // A detached stroke is shorter than its character, or reaches over or under the rest of it.
+      if (piece.chosen) return shorter >= 0.8 * glyph.height && across > 0.05 * taller;
+      // A crease or the sheet's edge runs out of the picture.
+      const bool clutter = piece.at_edge && !main->at_edge;
+      const bool in_line = across > -0.3 * taller ? down < -0.5 * shorter : down > 0;
+      return !clutter && in_line && shorter >= 0.6 * taller && std::max(across, down) <= 3 * taller;
+    });
+  }
+
  private:
   void for_each_pixel(auto visit) const {
     for (int y = 0; y < labels_.rows; ++y) {
@@ -125,6 +148,7 @@ struct Sighting {
   cv::Mat mask;  ///< cropped to the glyph
   cv::Rect box;  ///< in the picture's own pixels
   double scale = 1;
+  bool several = false;
 };
 
 Sighting look(const cv::Mat& picture, Strips strips) {
@@ -136,11 +160,13 @@ Sighting look(const cv::Mat& picture, Strips strips) {
   remove_ruling(ink);
   if (is_blank()) return {};
 
-  const cv::Mat mask = Pieces(stroke_mask(ink, ink.peak()), ink.strength).glyph();
+  Pieces pieces(stroke_mask(ink, ink.peak()), ink.strength);
+  const cv::Mat mask = pieces.glyph();
   const cv::Rect box = cv::boundingRect(mask);
   const int extent = longer_side(box.size());
   if (extent < smallest_glyph * scale) return {};
-  return {mask(box), cv::Rect(cv::Point2d(box.tl()) / scale, cv::Point2d(box.br()) / scale), scale};
+  return {mask(box), cv::Rect(cv::Point2d(box.tl()) / scale, cv::Point2d(box.br()) / scale), scale,
+          pieces.has_several()};
 }
 
 /// If the glyph comes near a side, one of its strokes may lie along it.
@@ -156,20 +182,39 @@ Sighting look(const cv::Mat& picture) {
   return same_glyph && same_pen ? second : first;
 }
 
+/// A straight 1 that was cropped to its ink shows little or no paper. Returns its mask, or else nothing.
+cv::Mat cropped_stroke(const cv::Mat& picture) {
+  if (picture.rows < 3 * picture.cols || picture.rows < 2 * smallest_glyph) return {};
+  cv::Mat grey = picture;
+  if (picture.channels() == 3) cv::cvtColor(picture, grey, cv::COLOR_RGB2GRAY);
+  const cv::Mat spine = grey(cv::Rect(grey.cols / 2, grey.rows / 8, 1, grey.rows * 3 / 4));
+  cv::Mat unlike_ink;
+  cv::absdiff(grey, quantile(spine, 0.5), unlike_ink);
+  const cv::Mat mask = unlike_ink <= std::max(24, quantile(unlike_ink, 1) / 2);
+  const bool unbroken =
+      cv::countNonZero(mask(cv::Rect(grey.cols / 2, grey.rows / 8, 1, spine.rows))) == spine.rows;
+  const bool fills = 2 * static_cast<std::size_t>(cv::countNonZero(mask)) > mask.total();
+  return unbroken && fills ? mask(cv::boundingRect(mask)) : cv::Mat();
+}
+
 }  // namespace
 
 cv::Mat find_glyph(const cv::Mat& picture) {
+  if (cv::Mat stroke = cropped_stroke(picture); !stroke.empty()) return stroke;
   Sighting sighting = look(picture);
   if (sighting.mask.empty()) return {};
   // A small glyph in a large picture is searched for again at full resolution.
   const int extent = longer_side(sighting.box.size());
   if (sighting.scale != 1 && extent * 6 < longer_side(picture.size())) {
     Sighting closer = look(picture(grown(sighting.box, extent) & all_of(picture)));
+    closer.several |= sighting.several;
     if (!closer.mask.empty()) sighting = std::move(closer);
   }
   const bool is_speck = extent * 10 < longer_side(picture.size()) &&
                         longer_side(sighting.mask.size()) < 4 * stroke_width(sighting.mask);
-  return is_speck ? cv::Mat() : sighting.mask;
+  if (is_speck) return {};
+  if (sighting.several) throw Error("it holds several characters: crop it to one");
+  return sighting.mask;
 }
 
 }  // namespace perceptile::pictures

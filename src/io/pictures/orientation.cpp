@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "io/pictures/jpeg_segments.hpp"
+#include "io/pictures/png_chunks.hpp"
 
 namespace perceptile {
 namespace {
@@ -35,12 +36,12 @@ std::string_view exif_of_jpeg(std::string_view file) {
   return exif;
 }
 
-/// Each chunk is its length, its kind, its content and a checksum.
 std::string_view exif_of_png(std::string_view file) {
-  for (std::size_t at = 8; at < file.size(); at += 12 + number_at(file, at, 4)) {
-    if (bytes_at(file, at + 4, 4) == "eXIf") return bytes_at(file, at + 8, number_at(file, at, 4));
-  }
-  return {};
+  std::string_view exif;
+  for_each_png_chunk(file, [&](std::string_view chunk, std::uint32_t /*checksum*/) {
+    if (exif.empty() && chunk.starts_with("eXIf")) exif = chunk.substr(4);
+  });
+  return exif;
 }
 
 }  // namespace

@@ -65,8 +65,7 @@ bool read_pictures(const Table& table, const Indices& columns, std::vector<float
     table.refuse_cell(at / columns.size(), columns[at % columns.size()], " for a pixel");
   }
   order_pixels(cells, names);
-  samples.split = {size->height, size->width, pixels_at_levels(std::move(cells), reading.options->range),
-                   std::vector<std::int32_t>(table.rows(), -1)};
+  set_pictures(samples, *size, std::move(cells), reading);
   return true;
 }
 

@@ -19,7 +19,6 @@
 namespace perceptile {
 namespace {
 
-/// Smaller squares are common counts of features: 4, 9, 16, 36.
 constexpr std::size_t min_side = 8;
 constexpr std::size_t mnist_side = 28;
 
@@ -78,40 +77,57 @@ std::optional<PictureSize> parse_picture_size(const std::string& shape) {
   return size;
 }
 
+std::optional<PictureSize> expected_size(const Reading& reading) {
+  if (!reading.options->shape.empty()) return parse_picture_size(reading.options->shape);
+  const InputFormat* known = reading.pictures;
+  if (known == nullptr) return std::nullopt;
+  if (known->height > 0) return PictureSize{known->height, known->width};
+  if (known->framing) return PictureSize{known->framing->height, known->framing->width};
+  if (reading.model == nullptr) return std::nullopt;
+  return PictureSize{reading.model->input().height, reading.model->input().width};
+}
+
+bool expects_features(const Reading& reading) {
+  if (reading.model != nullptr && reading.model->input_kind() != InputKind::images) return true;
+  return reading.options->shape == "features" || (reading.schema && reading.schema->table);
+}
+
 bool is_picture_area(std::size_t columns, const Reading& reading) {
-  if (const std::string& shape = reading.options->shape; !shape.empty()) {
-    const std::optional<PictureSize> size = parse_picture_size(shape);
-    return size && size->area() == columns;
-  }
-  const std::optional<Schema>& like = reading.schema;
-  if (!like) return square_side(columns) >= min_side;
-  return !like->table &&
-         (square_side(columns) > 1 || PictureSize{like->height, like->width}.area() == columns);
+  if (expects_features(reading)) return false;
+  if (const auto size = expected_size(reading); size && size->area() == columns) return true;
+  return reading.options->shape.empty() && square_side(columns) >= min_side;
 }
 
 std::vector<std::size_t> pixel_columns(std::span<const std::string> names, const Reading& reading) {
   std::vector<std::size_t> all(names.size());
   std::iota(all.begin(), all.end(), 0);
-  const std::string& shape = reading.options->shape;
-  if (shape == "features" || (reading.schema && reading.schema->table)) return all;
+  if (expects_features(reading)) return all;
   const std::string stem = stem_of(names[names.size() / 2]);
   std::vector<std::size_t> alike = all;
   std::erase_if(alike, [&](std::size_t column) { return stem_of(names[column]) != stem; });
-  const bool expected = (reading.schema || !shape.empty()) && is_picture_area(alike.size(), reading);
+  const bool expected = expected_size(reading) && is_picture_area(alike.size(), reading);
   const bool usual =
       alike.size() == mnist_side * mnist_side || (is_pixel_stem(stem) && alike.size() >= min_side * min_side);
   return usual || (expected && alike.size() >= min_side * min_side) ? alike : all;
 }
 
 void order_pixels(std::span<float> cells, std::span<const std::string> names) {
-  std::map<std::size_t, std::size_t> column_of;
+  std::map<std::vector<std::size_t>, std::size_t> column_of;
   for (const std::string& name : names) {
-    const char* last = name.data() + name.size();
-    const char* first = name.data() + std::min(name.find_first_of("0123456789"), name.size());
-    std::size_t number = 0;
-    const auto [end, error] = std::from_chars(first, last, number);
-    if (error != std::errc{} || end != last || !column_of.emplace(number, column_of.size()).second) return;
+    std::vector<std::size_t> numbers;
+    for (std::size_t at = 0; (at = name.find_first_of("0123456789", at)) != std::string::npos;)
+      at = std::from_chars(&name[at], name.data() + name.size(), numbers.emplace_back()).ptr - name.data();
+    if (numbers.empty() || !column_of.emplace(numbers, column_of.size()).second) return;
   }
+  // Names such as x1_y0 give the column first. A file that runs through them in that order is in rows
+  // already.
+  const auto backwards = [](const auto& entry) {
+    return std::vector(entry.first.rbegin(), entry.first.rend());
+  };
+  std::vector<std::vector<std::size_t>> reversed(names.size());
+  for (const auto& entry : column_of) reversed[entry.second] = backwards(entry);
+  if (std::ranges::is_sorted(reversed) && stem_of(names[0]) != "x" && !is_pixel_stem(stem_of(names[0])))
+    return;
   if (std::ranges::is_sorted(column_of, {}, [](const auto& entry) { return entry.second; })) return;
   for (auto row = cells.begin(); row != cells.end();) {
     const std::vector<float> stored(row, row + std::ssize(names));
@@ -131,17 +147,16 @@ std::optional<PictureSize> find_picture_size(std::span<const float> cells, std::
   }
   const std::size_t side = square_side(columns);
   const PictureSize square{static_cast<int>(side), static_cast<int>(side)};
-  if (const std::optional<Schema>& schema = reading.schema) {
-    if (schema->table) return std::nullopt;
-    if (const PictureSize same{schema->height, schema->width}; same.area() == columns) return same;
-    if (side > 1) return square;
-    throw Error(
-        fmt::format("pictures are needed, and its rows of {} values are not square: give their size with "
-                    "--shape HEIGHTxWIDTH",
-                    columns));
-  }
-
+  if (expects_features(reading)) return std::nullopt;
   const std::optional<std::string> stem = common_stem(names);
+  if (const std::optional<PictureSize> expected = expected_size(reading)) {
+    if (expected->area() == columns) return expected;
+    if (side >= min_side && stem) return square;
+    throw Error(
+        fmt::format("pictures of {}x{} are needed, and its rows of {} values look like plain features; see "
+                    "--shape HEIGHTxWIDTH if they are pictures",
+                    expected->height, expected->width, columns));
+  }
   if (!stem) return std::nullopt;
   const bool named_pixels = is_pixel_stem(*stem) || options.range;
   if (side > 1 && (named_pixels || side == mnist_side)) return square;
