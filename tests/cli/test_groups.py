@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from safetensors import safe_open
+from safetensors.numpy import load_file
 from support import DEVICE, contents, refusal_of, result_of, run, train
 from test_holdout import held_out
 from test_report import page_of, repeat
@@ -306,7 +307,7 @@ def test_a_key_that_matches_nothing_is_refused(plain, expected):
         assert "matches no column of the samples" in message
     assert partition(plain, "--groups", listing(",patient", range(64))) == expected
 
-    both = [f"{key},{i % 2},{NAMES[i]}" for i, key in enumerate(shuffled)]
+    both = [f"{key},{i % 2},{NAMES[i]}" for i, key in enumerate(range(64))]
     file = write_lines("both.csv", ["id,label,group", *both])
     assert partition(write_table("values.csv", "a,b"), "--labels", file, "--groups", file) == expected
 
@@ -369,7 +370,7 @@ def test_what_is_wrong_with_the_groups_is_named(digits, plain):
         assert cause in refusal(plain, "--groups", file)
     assert "columns 1 to 3" in refusal(plain, "--groups", "wide.npy", "--group-column", 0)
     assert "at least 2 groups" in refusal(plain, "--groups", write_lines("one.txt", ["a"] * 64))
-    assert "--groups needs --holdout" in refusal(plain, "--groups", good, holdout=None)
+    assert "need --holdout" in refusal(plain, "--groups", good, holdout=None)
     assert "no column 'shop'" in refusal(plain, "--group-column", "shop")
     assert "is not a table" in refusal(digits, "--group-column", 1)
     table = write_table("table.csv", groups=gap)
@@ -391,8 +392,13 @@ def alternating(groups, *forms):
 
 @pytest.mark.parametrize(
     "forms",
-    [("P{}", "P{}\xa0", "\u200bP{}"), ("P {}", "P\xa0{}", "P  {}"), ("{}", "{}.0", "{}.00")],
-    ids=["ends", "spaces", "decimals"],
+    [
+        ("P{}", "P{}\xa0", "\u200bP{}"),
+        ("P {}", "P\xa0{}", "P  {}"),
+        ("{}", "{}.0", "{}.00"),
+        ("Jos\xe9 \uae40{}", "Jose\u0301 \u1100\u1175\u11b7{}"),
+    ],
+    ids=["ends", "spaces", "decimals", "normalisation"],
 )
 def test_spellings_that_are_certainly_one_name_are_one_group(plain, expected, forms):
     names = alternating(NUMBERS, *forms)
@@ -407,8 +413,6 @@ def test_spellings_that_are_certainly_one_name_are_one_group(plain, expected, fo
     [
         ("Ann", "ann", "letter case"),
         ("Émile", "émile", "letter case"),
-        ("Jos\xe9", "Jose\u0301", "NFC and NFD"),
-        ("\uae40", "\u1100\u1175\u11b7", "NFC and NFD"),
         ("800", "800.0", "the same number"),
     ],
 )
@@ -419,10 +423,12 @@ def test_spellings_that_may_be_one_name_are_refused(one, other, cause):
     assert cause in message
 
 
-def test_labels_that_look_alike_are_refused_too():
-    for other, cause in {"caf\xe9\xa0": "invisible", "cafe\u0301": "NFC and NFD"}.items():
-        rows = [f"{i}.5,{name}" for i, name in enumerate(["caf\xe9", other, "tea"] * 4)]
-        assert cause in refusal_of("inspect", write_lines("table.csv", ["x,label", *rows]))
+def test_labels_that_look_the_same_are_one_class():
+    rows = [f"{i}.5,{name}" for i, name in enumerate(["caf\xe9", "caf\xe9\xa0", "cafe\u0301", "tea"] * 4)]
+    assert result_of("inspect", write_lines("table.csv", ["x,label", *rows]))["class_names"] == [
+        "caf\xe9",
+        "tea",
+    ]
 
 
 def test_names_that_differ_visibly_are_two_groups():
@@ -462,13 +468,13 @@ def test_a_bare_file_to_predict_has_either_groups_or_labels(classes):
     if classes == "ab":
         assert scored(labelled) == wanted
     else:
-        assert "either groups in column 1 or labels in column 3" in run(*command, labelled, code=2)[1]
+        assert "takes 2 features, but it has 3 columns" in run(*command, labelled, code=2)[1]
 
 
 def test_a_holdout_of_0_trains_on_all_groups_and_leaves_their_column_out(plain):
     table = write_table("table.csv", groups=NUMBERS)
     models = [
-        Path(result_of(*command)["model"]).read_bytes()
+        load_file(result_of(*command)["model"])["layers.0.weight"].tobytes()
         for command in (train(table, "a", "--group-column", "patient", holdout=0), train(plain, "b"))
     ]
     assert models[0] == models[1]

@@ -68,7 +68,7 @@ def test_npy_labels_may_be_names_or_one_hot_or_a_column():
         2.0 * np.eye(10)[LABELS] - 1,
         255 * np.eye(10, dtype="u1")[LABELS],
         0.9 * np.eye(10)[LABELS] + 0.01,
-        np.c_[np.arange(40) + 10**6, LABELS],
+        np.c_[np.arange(40) + 1, LABELS],
         LABELS[:, None],
         np.char.encode(names),
         names.astype(">U12"),
@@ -85,10 +85,11 @@ def test_npy_labels_may_be_names_or_one_hot_or_a_column():
         (np.eye(10)[LABELS] * (np.arange(40) != 7)[:, None], "row 8"),
         (np.eye(10)[LABELS] * (1 + (np.arange(40) == 7))[:, None], "row 8"),
         (np.c_[np.arange(40).clip(1), LABELS], "2 columns"),
+        (np.c_[np.arange(40)[::-1], LABELS], "matches no column"),
         (np.c_[np.arange(40), LABELS, LABELS], "3 columns"),
         (np.c_[np.arange(40), LABELS].astype(str), "not labels"),
     ],
-    ids=["a row of zeros", "a stray 2", "an id twice", "ids and two more", "text"],
+    ids=["a row of zeros", "a stray 2", "an id twice", "ids of nothing", "ids and two more", "text"],
 )
 def test_npy_labels_whose_first_column_is_not_the_class(labels, cause):
     assert cause in refusal_of("inspect", write("pictures", npy(IMAGES)), "--labels", write("l", npy(labels)))
@@ -127,7 +128,7 @@ BAD_FILES = {
     "'<c8'": lambda: npy(np.zeros((3, 2, 2), "c8")),
     "text, not numbers": lambda: npy(np.array([["a", "b"]])),
     "not grey images": lambda: npy(np.zeros((3, 8, 8, 5))),
-    "row 2, column 1 is not finite": lambda: npy(np.array([[1, 2], [np.nan, 4]])),
+    "row 2, column 1 is not finite": lambda: npy(np.array([[1, 2], [np.inf, 4]])),
     "cut off: its header claims": lambda: npy(IMAGES)[:-1],
     "inside its NumPy header": lambda: npy(IMAGES)[:50],
     "16 GiB": lambda: npy(IMAGES).replace(b"(40, 28, 28), }        ", b"(4000000000, 28, 28), }"),

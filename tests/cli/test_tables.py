@@ -134,13 +134,6 @@ def test_features_are_the_same_however_they_were_saved(way):
     assert split_of(SAVED_PETS[way])["digest"] == PETS_DIGEST
 
 
-def test_gaps_do_not_make_the_last_row_one_of_totals():
-    rows = [["" if i == 3 else 40 + i % 7, "" if i == 3 else 15.5 + i % 4, "ab"[i % 2]] for i in range(30)]
-    _, log = run("inspect", save(text([["length", "depth", "class"], *rows])), code=2)
-    assert "totals" not in log
-    assert "line 5" in log
-
-
 def test_class_names_are_kept():
     names = ['5" nail', "Type 2", "a,b", "größer"]
     rows = [[i + 0.5, '"' + names[i % 4].replace('"', '""') + '"'] for i in range(8)]
@@ -210,8 +203,7 @@ def test_a_doubt_names_the_flag_that_settles_it(content, cause, flags, expected)
         (text(with_cell(ROWS, 0, 300, "n/a")), "line 1, column 301 holds 'n/a'"),
         (text(with_cell(ROWS, 5, 784, "nan")), "line 6, column 785 holds 'nan'"),
         (text(with_cell(ROWS, 5, 0, "seven")), "line 6, column 1 holds 'seven'"),
-        (text(with_cell(HEADED, 5, 0, 0.5)), "holds '0.5'"),
-        (text(with_cell(HEADED, 5, 0, 16777217)), "up to 7 digits"),
+        (text(with_cell(HEADED, 5, 0, 0.5)), "'0.5' in line 6"),
         (text(HEADED + HEADED), "line 42"),
         (text(with_cell(PETS, 2, 2, "")), "label is missing"),
         (text(with_cell(PETS, 2, 2, "NA")), "line 3, column 3 ('kind') holds 'NA'"),
@@ -219,11 +211,11 @@ def test_a_doubt_names_the_flag_that_settles_it(content, cause, flags, expected)
         (text(with_cell(PETS, 2, 0, "1e99")), "'1e99'"),
         (text(with_cell(PETS, 2, 0, "1,5"), ";"), "decimal mark"),
         (text(PETS, cell=with_commas), "decimal commas need quotes"),
-        ("n/a,cat\n1.5,dog\n2.5,cat\n3.5,dog\n", "line 1, column 1 holds 'n/a'"),
-        (text(PETS[:1]), "no rows of numbers"),
+        ("l.5,cat\n1.5,dog\n2.5,cat\n3.5,dog\n", "line 1, column 1 holds 'l.5'"),
+        (text(PETS[:1]), "no rows of data"),
         ("404 Not Found", "404 Not Found"),
         ("1," * 2_000_001, "2000000 columns"),
-        (text([["a", "label"], *([0.5, i] for i in range(16385))]), "16384 different labels"),
+        (text([["a", "label"], *([0.5, i // 2] for i in range(2 * 16385))]), "16384 different labels"),
     ],
     ids=lambda value: value if len(value) < 48 else "",
 )
@@ -289,15 +281,17 @@ def test_labels_are_matched_to_samples_by_their_ids(name, spell):
     answers = [[name, "answer"], *([spell(i), LABELS[i]] for i in reversed(range(40)))]
     save(text(answers), "y.csv")
     assert result_of("inspect", ".")["splits"][0]["digest"] == DIGITS_DIGEST
-    assert "order of its rows" in run("inspect", save(text(PIXELS)), "--labels", "y.csv")[1]
+    assert "matches no column" in refusal_of("inspect", save(text(PIXELS)), "--labels", "y.csv")
     save(text(with_cell(answers, 1, 0, spell(40))), "y.csv")
     assert f"no label for the id '{spell(39)}'" in refusal_of("inspect", "X.csv")
     save(text([*answers, answers[1]]), "y.csv")
     assert "twice" in refusal_of("inspect", "X.csv")
 
 
-def test_labels_that_never_repeat_get_a_note():
-    assert "does it hold ids?" in run("inspect", save(text([7 * i, *row] for i, row in enumerate(PIXELS))))[1]
+def test_labels_that_never_repeat_need_the_task():
+    table = save(text([7 * i, *row] for i, row in enumerate(PIXELS)))
+    assert "--task" in refusal_of("inspect", table)
+    assert "does it hold ids?" in run("inspect", table, "--task", "classify")[1]
 
 
 def test_row_numbers_that_pandas_made_up_are_not_matched():

@@ -99,9 +99,9 @@ char find_separator(std::string_view text, std::size_t start, bool labels, std::
   };
   const Yield best = std::ranges::max(
       {yield_of('\t'), yield_of(';'), yield_of('|'), yield_of(',')}, {},
-      [](const Yield& yield) { return std::tuple(yield.headed, yield.numbers, yield.parts_all); });
+      [](const Yield& yield) { return std::tuple(yield.numbers, yield.parts_all, yield.even); });
   const Yield spaces = yield_of(' ');
-  if (best.headed) return best.separator;
+  if (best.headed && best.numbers > 0) return best.separator;
   if (!labels && best.separator == ',' && best.numbers > 0 && spaces.numbers == best.numbers &&
       spaces.words == best.words && spaces.parts_all && best.parts_all) {  // as in "cat 1,5"
     if (decimal_mark) return *decimal_mark == ',' ? ' ' : ',';
@@ -211,6 +211,17 @@ class Preamble {
     return count;
   }
 
+  /// Whether the lines below start with whole numbers, none of them twice.
+  [[nodiscard]] bool has_index_below(const Line& line) const {
+    std::set<std::string_view> seen;
+    return std::ranges::all_of(lines_, [&](const Line& other) {
+      const std::string_view cell = other.cells[0];
+      return other.start <= line.start ||
+             (!cell.empty() && cell.find_first_not_of("0123456789") == std::string_view::npos &&
+              seen.insert(cell).second);
+    });
+  }
+
   [[nodiscard]] bool has_word_above_numbers(const Line& line) const {
     for (std::size_t k = 0; k < std::min(line.cells.size(), width_); ++k) {
       if (numeric_[k] && is_word(line.cells[k])) return true;
@@ -229,10 +240,12 @@ class Preamble {
       return (named || (!labels_ && std::ranges::none_of(line.cells, is_category))) &&
              2 * recurring(line) < line.words + (named && line.words > 1 ? 1 : 0);
     }
+    // pandas gives its index no name, and writes 0 above a column that has none.
+    const bool indexed = line.cells[0].empty() && recurring(line) == 0 && has_index_below(line);
     if (line.numbers == 0)
-      return (has_word_above_numbers(line) && recurring(line, true) == 0) || omits_row_numbers(line);
-    // pandas writes ",0" above a column with no name and its index.
-    if (line.cells == std::vector<std::string_view>{"", "0"} && !lines_.back().cells[0].empty()) return true;
+      return (has_word_above_numbers(line) && recurring(line, true) == 0) || indexed ||
+             omits_row_numbers(line);
+    if (line.cells == std::vector<std::string_view>{"", "0"} && indexed) return true;
     return (names_a_column(line) || is_numbered_header(line)) && recurring(line) == 0;
   }
 
