@@ -45,7 +45,8 @@ Sheet deformation_sheet(Recipe recipe, const Dataset& data, int max_rows, int co
   Recipe plain = recipe;
   plain.deformation.enabled = false;
 
-  const Split first = subset(data.train, 0, max_rows);
+  Split first = subset(data.train, 0, max_rows);
+  first.labels.resize(first.count());  // a regression has none, and the deformation reads them
   Sheet sheet(static_cast<int>(first.count()), columns, recipe.input);
   const std::size_t area = static_cast<std::size_t>(recipe.input.height) * recipe.input.width;
   for (int column = 0; column < columns; ++column) {
