@@ -34,9 +34,10 @@ struct Axis {
                                    : most > least ? std::max(most - least, size * 1e-12)
                                                   : size);
     Axis axis;
-    for (double k = std::floor(least / step); axis.ticks.size() < 2 || axis.ticks.back() < most; ++k) {
-      axis.ticks.push_back(k * step);
-      axis.labels.push_back(to_resolution(k * step + 0.0, step));
+    for (auto k = std::llround(std::floor(least / step)); axis.ticks.size() < 2 || axis.ticks.back() < most;
+         ++k) {
+      axis.ticks.push_back(static_cast<double>(k) * step);
+      axis.labels.push_back(to_resolution(axis.ticks.back(), step));
     }
     axis.low = axis.ticks.front();
     axis.high = axis.ticks.back();

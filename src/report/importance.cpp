@@ -209,7 +209,7 @@ Html importance_section(const SavedRun& run) {
   Html html;
   html << "<section id='features'><h2>Features by their effect</h2><p>How much worse the model does when one "
           "column is shuffled among "
-       << effort.rows << " of the " << count
+       << (effort.rows < count ? fmt::format("{} of the", effort.rows) : "all") << " " << count
        << " scored rows. Columns that say the same thing share their effect.";
   if (run.role == Role::training)
     html << " The net trained on these rows, so what it learnt by heart counts too.";

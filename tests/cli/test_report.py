@@ -387,6 +387,7 @@ def test_a_validation_split_is_scored_and_drawn():
     assert "not finished" not in notes_of(page)
     assert "stopped early" in page["facts"].text
     assert f"Validation error{result['validation_errors'] / 150:.2%}" in page["facts"].text
+    assert result_of("report", "run")["count"] == 150
     charts = charts_of(page)
     assert curves_of(charts["Loss"])["validation"] == pytest.approx(
         column_of("run", "validation_loss"), rel=0.02
