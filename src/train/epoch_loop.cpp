@@ -116,6 +116,8 @@ TrainingSplits EpochLoop::load_training(const Dataset& data) {
     throw Error("the training split has groups, but the recipe has no holdout to keep them apart");
   if (recipe_.holdout.count > 0 && data.validation)
     throw Error("the data has a validation split, so the recipe must have no holdout");
+  if (data.validation && data.validation->digest() == data.train.digest())
+    throw Error("the validation samples are the training samples; validate on others, or hold some out");
   pipeline_.groups_digest = groups_digest(data.train);
   pipeline_.adopt(data.format);
 

@@ -125,6 +125,9 @@ def test_validation_on_a_file_of_its_own():
     assert "--validation" in refusal_of(
         "train", "--data", "train.csv", "--validation", "other.csv", "--holdout", 9
     )
+    assert "are the training samples" in refusal_of(
+        "train", "--data", "train.csv", "--validation", "train.csv"
+    )
 
 
 def test_set_overrides_any_key():
