@@ -72,6 +72,8 @@ TrainingPlan plan_training(const TrainingRequest& request, const std::function<D
     if (!flags.init.empty()) start = load_start(flags);
     const std::optional<Model> resumed = model_to_resume(request.run, start.has_value());
     const std::optional<Model>& model = resumed ? resumed : start;
+    // Pictures that were never framed as the starting model's were must not inherit its framing.
+    if (start && resumed && !resumed->framing()) start->set_framing(std::nullopt);
     data = load(model ? &*model : nullptr);
     if (start && request.new_head) start = with_new_head(*start, *data);
     if (start) check_head(*start, *data);

@@ -186,3 +186,64 @@ def test_damaged_pictures_never_end_the_program(reader):
         content[random.integers(4, len(content))] = random.integers(256)
         Path(f"damaged/{number}.png").write_bytes(content)
     assert len(result_of("predict", "--model", reader, "damaged", code=2)) == 60
+
+
+def test_every_flipped_bit_of_a_png_is_noticed(reader):
+    content = png(255 * ink("3", (12, 12), 8, 2))
+    Path("damaged").mkdir()
+    for at in range(len(content)):
+        flipped = content[:at] + bytes([content[at] ^ 1 << at % 8]) + content[at + 1 :]
+        Path(f"damaged/{at}.png").write_bytes(flipped)
+    errors = [one.get("error") for one in result_of("predict", "--model", reader, "damaged", code=2)]
+    assert len(errors) == len(content)
+    assert all(errors)
+
+
+def test_a_png_must_pass_the_checksum_of_zlib_too(reader):
+    data = bytearray(zlib.compress(np.pad(as_bytes(255 * ink("3")), ((0, 0), (1, 0))).tobytes(), 0))
+    data[999] ^= 64
+    assert "checksum" in look(reader, png_of(200, 200, 1, bytes(data)), code=2)[0]["error"]
+
+
+@pytest.mark.parametrize("white", [1, 15, 255, 1023, 65535])
+def test_white_is_the_maxval_of_a_pgm_or_ppm(white, reader):
+    paper = ink("4") < 0.5
+    levels = (white * paper).astype(">u2" if white > 255 else "u1")
+    _, expected = look(reader, png(255 * paper))
+    for kind, samples in [
+        (2, " ".join(map(str, levels.ravel())).encode()),
+        (5, levels.tobytes()),
+        (6, levels.repeat(3).tobytes()),
+    ]:
+        assert (look(reader, f"P{kind} 200 200 {white}\n".encode() + samples)[1] == expected).all()
+
+
+@pytest.mark.parametrize("margin", [0, 1])
+@pytest.mark.parametrize("level", [0, 255])
+def test_a_one_that_is_cropped_to_its_ink(level, margin, reader):
+    levels = np.pad(np.full((70, 9), level), margin, constant_values=255 - level)
+    assert look(reader, png(levels))[0]["label"] == "1"
+
+
+@pytest.mark.parametrize(
+    "places",
+    [
+        {(40, 40): "3", (40, 150): "0"},
+        {(40, 100): "1", (40, 130): "1"},
+        {(40, 60): "1", (45, 130): "7"},
+        {(40, 10): "4", (30, 130): "0", (50, 250): "7"},
+        {(15, 100): "3", (205, 100): "7"},
+    ],
+    ids=["30", "11", "17", "407", "one above the other"],
+)
+def test_several_characters_are_refused(places, reader):
+    cover = sum(ink(digit, (340, 400), corner=corner) for corner, digit in places.items())
+    prediction, _ = look(reader, png(photo(cover)), code=2)
+    assert "several characters" in prediction["error"]
+
+
+def test_a_dot_or_specks_are_no_second_character(reader):
+    y, x = np.indices((200, 200))
+    for dots in ([(25, 100)], [(30, 30), (150, 170), (90, 160)]):
+        cover = ink("1", size=100) + sum(np.hypot(y - top, x - left) < 6 for top, left in dots)
+        assert look(reader, png(255 - 255 * cover))[0]["label"] == "1"

@@ -19,6 +19,7 @@ from support import (
     result_of,
     run,
     sample,
+    start,
     train,
     write_flowers,
     write_split,
@@ -259,3 +260,62 @@ def test_digits_saved_as_pictures_are_read_as_well_as_in_their_data_set(reader, 
     errors = sum(one["label"] != str(label) for one, label in zip(predictions, labels, strict=True))
     data = write_split(tmp_path / "data", "t10k", images, labels)
     assert errors <= result_of("eval", reader, "--data", data, "--device", DEVICE)["errors"] + 4
+
+
+def test_probabilities_of_every_class(reader):
+    images = np.concatenate([sample("test")[0][:20], np.zeros((1, 28, 28), "u1")])
+    command = ["predict", "--model", reader, write_rows("rows.csv", images), "--probabilities"]
+    powers = np.exp(scores(reader, images[:20]))
+    expected = powers / powers.sum(axis=1, keepdims=True)
+    classes = list("0123456789")
+
+    *predictions, blank = result_of(*command)
+    assert blank["probabilities"] is None
+    ours = [[one["probabilities"][name] for name in classes] for one in predictions]
+    assert np.abs(np.array(ours) - expected).max() <= 1e-4
+
+    header, *rows, blank = csv.reader(io.StringIO(run(*command, "--csv")[0]))
+    assert header == ["ImageId", "Label", *classes]
+    assert blank == ["21", *[""] * 11]
+    assert np.abs(np.array(rows, float)[:, 2:] - expected).max() <= 1e-4
+
+    listed = ", ".join(f"{name} ({100 * share:.1f}%)" for name, share in zip(classes, ours[0], strict=True))
+    assert run(*command)[0].splitlines()[0].endswith(f"  all {listed}")
+
+
+def test_a_regression_gives_a_value_for_each_target():
+    rows = [f"{x / 10},{1000 + 3 * x + 0.5},{-x / 7}" for x in range(200)]
+    Path("train.csv").write_text("\n".join(["x,price,=loss", *rows]))
+    flags = ["--label-column", "price,=loss"]
+    model = result_of(*train("train.csv", "run", *flags, epochs=100, engine=None))["model"]
+    Path("new.csv").write_text("id,x\n007,5\n008,15\n")
+    expected = np.array([[1150.5, -50 / 7], [1450.5, -150 / 7]])
+
+    predictions = result_of("predict", "--model", model, "new.csv")
+    assert [(one["row"], one["id"]) for one in predictions] == [(1, "007"), (2, "008")]
+    values = np.array([[one["values"]["price"], one["values"]["=loss"]] for one in predictions])
+    assert (np.abs(values - expected) <= [20, 1]).all()
+    header, *rows = csv.reader(io.StringIO(run("predict", "--model", model, "new.csv", "--csv")[0]))
+    assert header == ["id", "price", "'=loss"]
+    assert [[row[0], *map(float, row[1:])] for row in rows] == [["007", *values[0]], ["008", *values[1]]]
+    first = run("predict", "--model", model, "new.csv")[0].splitlines()[0]
+    assert first == f"new.csv:1  price {values[0, 0]:.10g}  =loss {values[0, 1]:.10g}"
+    assert "regression" in refusal_of("predict", "--model", model, "new.csv", "--probabilities")
+
+
+def test_memory_does_not_grow_with_rows_times_classes():
+    def peak_mib(rows):
+        Path("rows.csv").write_text("a,b\n" + "".join(f"{i % 97}.5,{i % 89}.5\n" for i in range(rows)))
+        with Path("out.csv").open("w") as out:
+            process = start("predict", "--model", model, "rows.csv", "--csv", stdout=out, stderr=out)
+            _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = status
+        assert status == 0
+        assert Path("out.csv").read_text().splitlines()[-1].startswith(f"{rows},")
+        return usage.ru_maxrss / 1024
+
+    lines = (f"{i % 97}.5,{i % 89}.5,c{i % 1000}\n" for i in range(3000))
+    Path("train.csv").write_text("a,b,label\n" + "".join(lines))
+    model = result_of(*train("train.csv", "run", "--recipe", "table", epochs=0, engine=None))["model"]
+    # A float for each row and class would take 76 MiB more.
+    assert peak_mib(24_000) - peak_mib(4000) <= 25
