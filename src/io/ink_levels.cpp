@@ -68,7 +68,9 @@ class Scales {
   }
 
   [[nodiscard]] std::optional<InkLevels> of_file(Span span) const {
-    if (const std::optional<InkLevels> filled = filled_by(span)) return filled;
+    const std::optional<InkLevels> filled = filled_by(span);
+    const bool percent_or_7_bits = filled == byte_levels && (span.high == 100 || span.high == 127);
+    if (filled && (may_be_faint_ || !percent_or_7_bits)) return filled;
     const auto usual = PixelRange(std::array{span.low, span.high}).usual_levels();
     if (usual && !may_be_faint_ && span.low >= 0 && span.high > span.low) return InkLevels{0, span.high};
     const bool swapped_bytes = std::fpclassify(span.high) == FP_SUBNORMAL;

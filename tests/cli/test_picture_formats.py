@@ -71,6 +71,7 @@ def test_another_scale_or_polarity_is_converted(first):
     for store in STORED.values():
         assert_alike(outputs(model, write_rows("rows.csv", store(SIXTEENTHS), LABELS)), expected)
         assert result_of("eval", model, "--data", "rows.csv")["errors"] == errors
+    assert_alike(outputs(model, write_rows("percent.csv", SIXTEENTHS * 100 / 16)), expected)
     mixed = np.array([list(STORED.values())[i % 6](image) for i, image in enumerate(SIXTEENTHS)])
     assert_alike(outputs(model, write_rows("mixed.csv", mixed)), expected)
 
