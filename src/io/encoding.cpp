@@ -43,15 +43,18 @@ std::optional<std::string> recoded(std::string_view bytes, const char* from, con
 }
 
 std::string normalised(std::string_view name, int options) {
-  const auto plain_space = [](utf8proc_int32_t c, void*) {
-    return c < ' ' || utf8proc_category(c) == UTF8PROC_CATEGORY_ZS ? ' ' : c;
+  // Joiners shape Persian words and emoji. Other marks of no width become a control, which is then stripped.
+  const auto plain = [](utf8proc_int32_t c, void*) -> utf8proc_int32_t {
+    const utf8proc_category_t category = utf8proc_category(c);
+    if (c < ' ' || category == UTF8PROC_CATEGORY_ZS) return ' ';
+    return category == UTF8PROC_CATEGORY_CF && c != 0x200C && c != 0x200D ? 1 : c;
   };
   const std::string text = utf8_name(name);
   utf8proc_uint8_t* mapped = nullptr;
   const utf8proc_ssize_t length = utf8proc_map_custom(
       reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &mapped,
-      static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE | UTF8PROC_IGNORE | options),
-      plain_space, nullptr);
+      static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE | UTF8PROC_STRIPCC | options), plain,
+      nullptr);
   const std::unique_ptr<void, void (*)(void*)> owner(mapped, std::free);
   if (length < 0)
     throw Error(fmt::format("cannot read the name {}: {}", excerpt(name), utf8proc_errmsg(length)));
@@ -84,7 +87,9 @@ std::string to_utf8(std::u32string_view text) {
 
 std::string visible_name(std::string_view name) { return normalised(name, 0); }
 
-std::string folded_name(std::string_view name) { return normalised(name, UTF8PROC_CASEFOLD); }
+std::string folded_name(std::string_view name) {
+  return normalised(name, UTF8PROC_CASEFOLD | UTF8PROC_IGNORE);
+}
 
 std::string excerpt(std::string_view text) {
   std::size_t length = std::min<std::size_t>(text.size(), 40);

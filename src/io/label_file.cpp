@@ -44,7 +44,7 @@ Indices label_file_columns(const Table& table, const Samples& samples, const Rea
     return {0};
   }
   const std::optional<std::size_t> ids = id_column(table, {}, samples, reading);
-  const Indices rest = ids ? without(all, {*ids}) : all;
+  const Indices rest = ids ? excluding(all, {*ids}) : all;
   if (rest.size() == 1 || targets) return rest;
   throw Error(
       fmt::format("it has {} columns, and no header that calls one of them 'label'; for several targets, use "

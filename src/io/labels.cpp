@@ -67,8 +67,9 @@ std::optional<Lookalikes> find_lookalikes(const std::vector<std::string>& names,
     const auto [other, is_new] = index_of.emplace(name_key(names[index], min_length), index);
     if (is_new) continue;
     const bool number = without_zero_decimals(names[other->second]) == without_zero_decimals(names[index]);
-    return Lookalikes{other->second, index,
-                      number ? "may be the same number" : "differ only in letter case or a full stop"};
+    return Lookalikes{
+        other->second, index,
+        number ? "may be the same number" : "differ only in letter case, a joiner or a full stop"};
   }
   return std::nullopt;
 }

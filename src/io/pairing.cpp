@@ -175,7 +175,7 @@ Table entry_table(Content& content, std::size_t samples, const Reading& reading)
 
 std::optional<std::size_t> id_column(const Table& table, const Indices& entries, const Samples& samples,
                                      const Reading& reading) {
-  const Indices others = without(first_indices(table.width()), entries);
+  const Indices others = excluding(first_indices(table.width()), entries);
   if (const auto same = column_named(table, others, samples.ids.name)) return same;
   const Indices ids =
       columns_where(others, [&](std::size_t column) { return holds_ids(table, column, reading); });
@@ -187,7 +187,7 @@ std::optional<std::size_t> id_column(const Table& table, const Indices& entries,
 
 Indices pair_rows(Table& table, const Indices& entries, const Samples& samples, const std::string& entry,
                   const Reading& reading) {
-  const Indices keys = without(first_indices(table.width()), entries);
+  const Indices keys = excluding(first_indices(table.width()), entries);
   if (std::optional<Indices> rows = rows_of_pictures(table, keys, samples, entry)) {
     reading.note(fmt::format("matched its {}s to the pictures by their names", entry));
     if (!starts_with_lone_header(table, samples) || std::ranges::min(*rows) == 0) return std::move(*rows);

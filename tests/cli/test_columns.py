@@ -1,4 +1,4 @@
-"""What a table's columns become: numbers, categories, classes, targets or nothing, in training and afterwards."""
+"""What a table's columns become: numbers, categories, classes, targets or nothing."""
 
 import json
 from pathlib import Path
@@ -141,6 +141,7 @@ def test_ids_dates_and_free_text_are_left_out_by_name():
     )
     log = run("inspect", file)[1]
     assert all(f"('{name}'), which" in log for name in ("CustomerId", "day", "remark"))
+    assert split_of(table("users.csv", userid=range(900, 0, -15), size=SIZES, label=KINDS))["width"] == 1
     assert list(features_of(file, "--ignore", "1,mass")) == ["team"]
     assert "--ignore: it has no column 'weight'" in refusal_of("inspect", file, "--ignore", "weight")
 
@@ -160,6 +161,11 @@ def test_labels_keep_their_spelling():
     model = fit(plants(label=labels), epochs=0)
     assert stored(model, "class_names") == ["6", "007", "16777217"]
     assert evaluation(model, plants(label=[7] * COUNT))["count"] == COUNT
+
+
+def test_labels_keep_their_joiners():
+    names = ["\u0645\u06cc\u200c\u0631\u0648\u062f", "\U0001f469\u200d\U0001f52c"]
+    assert result_of("inspect", plants(label=spelt(*names)))["class_names"] == names
 
 
 def test_test_labels_may_end_in_a_full_stop(model):

@@ -119,6 +119,7 @@ SAVED_PETS = {
     "thousands": text(PETS, cell=lambda cell: f'"{grouped(cell)}"'),
     "thousands-points": text(PETS, ";", cell=lambda cell: grouped(cell).translate({44: ".", 46: ","})),
     "units": text([PETS[0], ["g", "years", ""], *PETS[1:]]),
+    "dashes-for-units": text([PETS[0], ["-", "-", ""], *PETS[1:]]),
     "totals": text([*PETS, ["Total", 34, ""]]),
     "totals-named-last": text([*PETS, [*np.sum([row[:2] for row in PETS[1:]], 0), "all"]]),
     "totals-in-numbers": text([PETS[0], *NUMBERED_PETS, np.sum(NUMBERED_PETS, 0)]),

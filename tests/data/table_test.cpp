@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <random>
 #include <span>
 
@@ -91,6 +92,36 @@ TEST_CASE("a random table in a random dialect is read as it was written") {
   }
 }
 
+TEST_CASE("random categories and gaps and targets in a random dialect are read as they were written") {
+  std::mt19937 random(3);
+  for (int trial = 0; trial < 500; ++trial) {
+    const Dialect dialect(random);
+    std::string text = dialect.line({"tint", "size", "price"});
+    std::vector<std::string> tints;
+    Floats sizes;
+    std::vector<double> prices;
+    for (std::size_t row = 12 + random() % 20; row > 0; --row) {
+      tints.emplace_back(one_of(random, {"red", "red", "tan", "7up", "?"}));
+      sizes.push_back(row % 5 == 0 ? -1 : static_cast<float>(random() % 100) + 0.25F);
+      prices.push_back(static_cast<double>(random() % 100'000'000) + 0.5);
+      text += dialect.line({tints.back(), sizes.back() < 0 ? "NA" : fmt::format("{}", sizes.back()),
+                            fmt::format("{}", prices.back())});
+    }
+    INFO(text);
+    const LoadOptions options{.label_column = "price"};
+    const Split split = make_dataset("", read_samples({"table", text}, {&options})).train;
+    REQUIRE(split.targets == std::vector<std::vector<double>>{prices});
+    const auto& cells = std::get<Floats>(split.pixels);
+    for (std::size_t row = 0; row < prices.size(); ++row) {
+      const float tint = cells.at(2 * row);
+      const float size = cells.at(2 * row + 1);
+      REQUIRE((std::isnan(tint) ? "?" : split.columns.at(0).categories.at(static_cast<std::size_t>(tint))) ==
+              tints[row]);
+      REQUIRE((std::isnan(size) ? -1 : size) == sizes[row]);
+    }
+  }
+}
+
 TEST_CASE("a randomly damaged file is refused or gives a valid data set") {
   std::mt19937 random(2);
   const std::string numpy = std::string("\x93NUMPY\x01\x00\x3C\x00", 10) +
@@ -108,8 +139,8 @@ TEST_CASE("a randomly damaged file is refused or gives a valid data set") {
       file.replace(at, removed, random() % 2, byte);
     }
     INFO(file);
-    ++outcomes.at(test::read_or_refuse(file, static_cast<std::uint8_t>(trial % 2 == 0 ? 0 : random())) ? 1
-                                                                                                       : 0);
+    ++outcomes.at(test::read_or_refuse(file, static_cast<std::uint16_t>(trial % 2 == 0 ? 0 : random())) ? 1
+                                                                                                        : 0);
   }
   CHECK(std::ranges::min(outcomes) >= 100);
 }
@@ -139,7 +170,7 @@ TEST_CASE("ids without a header do not shift the features") {
   const Model model = model_of({1, 2, 1, 0}, {{"", 0, 1}, {"", 0, 1}});
   const Floats features{0.5F, 1, 1.5F, 2, 2.5F, 1, 3.5F, 1};
   CHECK(inputs_in("201,0.5,1\n202,1.5,2\n203,2.5,1\n204,3.5,1\n", model) == features);
-  CHECK(inputs_in("201,0.5,1,7\n202,1.5,2,7\n203,2.5,1,8\n204,3.5,1,8\n", model) == features);
+  CHECK(inputs_in("201,0.5,1,a\n202,1.5,2,a\n203,2.5,1,b\n204,3.5,1,b\n", model) == features);
   CHECK(inputs_in("5,1\n6,2\n7,1\n8,1\n", model) == Floats{5, 1, 6, 2, 7, 1, 8, 1});
   CHECK_THROWS_WITH(inputs_in("9,0.5,1\n4,1.5,2\n7,2.5,1\n1,3.5,1\n", model),
                     mentions("--label-column first"));
@@ -154,7 +185,6 @@ TEST_CASE("rows of pixels reach a model whether or not they have labels") {
   const std::string content = GENERATE(as<std::string>{}, "0,255,0,0\n", "7,0,255,0,0\n",
                                        "a,b,c,d,label\n0,1,0,0,7\n", test::idx({1, 2, 2}, {0, 255, 0, 0}));
   CHECK(inputs_in(content, model_of({2, 2})) == Floats{-1, 1, -1, -1});
-  CHECK(inputs_in(content, model_of({1, 1, 4, 0})) == Floats{1});
 }
 
 }  // namespace

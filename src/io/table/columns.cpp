@@ -16,7 +16,7 @@ Indices first_indices(std::size_t count) {
   return indices;
 }
 
-Indices without(Indices columns, Indices removed) {
+Indices excluding(Indices columns, Indices removed) {
   std::ranges::sort(removed);
   std::erase_if(columns, [&](std::size_t column) { return std::ranges::binary_search(removed, column); });
   return columns;

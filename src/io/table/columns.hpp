@@ -16,7 +16,7 @@ namespace perceptile {
 
 /// 0 to `count` - 1.
 Indices first_indices(std::size_t count);
-Indices without(Indices columns, Indices removed);
+Indices excluding(Indices columns, Indices removed);
 Indices columns_where(const Indices& columns, auto holds) {
   Indices found;
   std::ranges::copy_if(columns, std::back_inserter(found), holds);

@@ -39,6 +39,16 @@ std::set<float> whole_numbers(const Table& table, std::size_t column, std::size_
   return values;
 }
 
+/// Pixels have no names, or names that differ only in their digits.
+bool are_named_alike(const Table& table, const Indices& columns) {
+  const auto stem = [&](std::size_t place) {
+    std::string name = table.name(columns[place]);
+    std::erase_if(name, [](char c) { return c >= '0' && c <= '9'; });
+    return name;
+  };
+  return columns.size() < 3 || (stem(1) == stem(columns.size() / 2) && stem(1) == stem(columns.size() - 2));
+}
+
 /// Beside a picture, the labels are first or last. A corner mostly equals the pixel next to it, and in a
 /// photograph it takes many levels.
 std::size_t end_beside_pixels(const Table& table, const Indices& columns, const Reading& reading) {
@@ -133,15 +143,17 @@ std::optional<Indices> named_label_columns(const Table& table, const Indices& co
 
 Indices find_label_columns(const Table& table, const Indices& columns, const Reading& reading) {
   const Indices text = columns_where(columns, [&](std::size_t column) { return table.is_text(column); });
-  const Indices numeric = without(columns, text);
-  const bool only_pixels = is_picture_area(numeric.size(), reading);
+  const Indices numeric = excluding(columns, text);
+  const bool may_be_pixels =
+      reading.schema || !reading.options->shape.empty() || are_named_alike(table, numeric);
+  const bool only_pixels = may_be_pixels && is_picture_area(numeric.size(), reading);
   if (reading.schema && only_pixels && text.empty() && !table.has_header()) return {};
   if (std::optional<Indices> named = named_label_columns(table, columns, reading)) {
-    const bool takes_a_pixel = reading.schema && only_pixels && without(*named, text).size() == 1;
+    const bool takes_a_pixel = reading.schema && only_pixels && excluding(*named, text).size() == 1;
     return takes_a_pixel ? Indices() : std::move(*named);
   }
   const bool one_more_than_pictures =
-      !only_pixels && numeric.size() > 2 && is_picture_area(numeric.size() - 1, reading);
+      may_be_pixels && !only_pixels && numeric.size() > 2 && is_picture_area(numeric.size() - 1, reading);
   if (reading.labels_elsewhere) {
     if (!one_more_than_pictures) return {};
     throw Error(

@@ -242,9 +242,11 @@ class Preamble {
     }
     // pandas gives its index no name, and writes 0 above a column that has none.
     const bool indexed = line.cells[0].empty() && recurring(line) == 0 && has_index_below(line);
-    if (line.numbers == 0)
-      return (has_word_above_numbers(line) && recurring(line, true) == 0) || indexed ||
-             omits_row_numbers(line);
+    if (line.numbers == 0) {
+      const bool new_words =
+          recurring(line, true) == 0 && (2 * recurring(line) < line.words || names_a_column(line));
+      return (has_word_above_numbers(line) && new_words) || indexed || omits_row_numbers(line);
+    }
     if (line.cells == std::vector<std::string_view>{"", "0"} && indexed) return true;
     return (names_a_column(line) || is_numbered_header(line)) && recurring(line) == 0;
   }
@@ -262,7 +264,9 @@ class Preamble {
   }
 
   [[nodiscard]] bool is_units(const Line& line) const {
-    return filled_ > 1 && line.numbers == 0 && has_word_above_numbers(line) && recurring(line) == 0;
+    const bool dashes = line.words == 0 && std::ranges::count(line.cells, "-") > 0;
+    return filled_ > 1 && line.numbers == 0 && (dashes || has_word_above_numbers(line)) &&
+           recurring(line) == 0;
   }
 
   [[nodiscard]] bool is_title(const Line& line) const {

@@ -32,7 +32,7 @@ Indices ignored_columns(const Table& table, const Reading& reading) {
 
 /// Once the column that is called the labels holds the groups, any other one would be taken for them.
 void check_groups_are_no_labels(const Table& table, std::size_t groups, const Reading& reading) {
-  const Indices others = without(filled_columns(table), {groups});
+  const Indices others = excluding(filled_columns(table), {groups});
   const std::string& told = reading.options->label_column;
   const auto names_labels = [&](std::size_t column) { return is_label_word(table.name(column)); };
   if (told.empty()
@@ -53,17 +53,17 @@ void keep_labels_out(const Table& table, const Indices& columns, Roles& roles, c
         "{} is one of {} one-hot columns, so the others give its labels away: use --label-column {} "
         "for a class each, or --ignore {}",
         table.place(roles.labels[0]), block.size(), list_of(table, block),
-        list_of(table, without(block, roles.labels))));
+        list_of(table, excluding(block, roles.labels))));
   }
   const Indices copy = one_hot_copy(table, roles.features, roles.labels[0]);
   if (!copy.empty())
     reading.note(fmt::format("left out {}, a one-hot copy of the labels", list_of(table, copy)));
-  roles.features = without(roles.features, copy);
+  roles.features = excluding(roles.features, copy);
 }
 
 void find_afresh(const Table& table, Roles& roles, const Reading& reading) {
   Indices columns;
-  for (const std::size_t column : without(first_indices(table.width()), ignored_columns(table, reading))) {
+  for (const std::size_t column : excluding(first_indices(table.width()), ignored_columns(table, reading))) {
     if (column == roles.groups) {
       reading.note(fmt::format("left out {}, which holds the groups", table.place(column)));
     } else if (table.is_empty(column)) {
@@ -77,7 +77,7 @@ void find_afresh(const Table& table, Roles& roles, const Reading& reading) {
   }
   if (columns.empty()) throw Error("it has no column of values");
   roles.labels = find_label_columns(table, columns, reading);
-  roles.features = columns_where(without(columns, roles.labels), [&](std::size_t column) {
+  roles.features = columns_where(excluding(columns, roles.labels), [&](std::size_t column) {
     if (!table.is_text(column)) return true;
     check_holds_no_amounts(table, column, "; save plain numbers, or leave the column out with --ignore");
     if (!is_free_text(table, column)) return true;
@@ -153,12 +153,12 @@ Roles match_by_position(const Table& table, Indices columns, const Schema& schem
       columns.size() > count ? named_label_columns(table, columns, reading).value_or(Indices()) : Indices();
   if (stored.size() == table.width()) {
     Roles same = roles_in(stored, first_indices(table.width()));
-    if (named.empty() || without(named, same.features) == named) {
+    if (named.empty() || excluding(named, same.features) == named) {
       if (!named.empty() || reading.options->label_column == "none") same.labels = named;
       return same;
     }
   }
-  if (const Indices rest = without(without(columns, named), ignored_columns(table, reading));
+  if (const Indices rest = excluding(excluding(columns, named), ignored_columns(table, reading));
       rest.size() == count)
     return {rest, named};
 
@@ -179,8 +179,7 @@ Roles match_by_position(const Table& table, Indices columns, const Schema& schem
     const bool numbered =
         !roles.ids || (table.is_text(*roles.ids) ? could_be_ids(table, *roles.ids)
                                                  : table.rows() >= 4 && counts_rows(table, *roles.ids));
-    if (numbered && std::ranges::count(candidates, roles.features, &Roles::features) == 0)
-      candidates.push_back(roles);
+    if (numbered) candidates.push_back(roles);
   }
   prefer(candidates, [&](const Roles& roles) {
     return std::ranges::equal(roles.features, schema.features,
@@ -196,7 +195,8 @@ Roles match_by_position(const Table& table, Indices columns, const Schema& schem
   });
   if (reading.labels_wanted)
     prefer(candidates, [&](const Roles& roles) { return roles.labels.empty() == reading.labels_elsewhere; });
-  if (candidates.size() != 1) {
+  const auto agrees = [&](const Roles& roles) { return roles.features == candidates[0].features; };
+  if (candidates.empty() || !std::ranges::all_of(candidates, agrees)) {
     throw Error(fmt::format("the model takes {} features, but it has {} columns{}", count, all.size(),
                             all.size() < count && candidates.empty()
                                 ? ""
@@ -204,7 +204,8 @@ Roles match_by_position(const Table& table, Indices columns, const Schema& schem
                                   "to leave out with --ignore"));
   }
   Roles& roles = candidates[0];
-  if (roles.labels.empty()) roles.labels = spare_labels(table, without(all, roles.features), schema, reading);
+  if (roles.labels.empty())
+    roles.labels = spare_labels(table, excluding(all, roles.features), schema, reading);
   return roles;
 }
 
@@ -228,7 +229,7 @@ Roles match_features(const Table& table, std::optional<std::size_t> groups, cons
   const std::vector<std::string>& labels = schema.format.label_columns;
   const std::vector<std::string>& unused = schema.format.unused_columns;
   const Indices rest =
-      columns_where(without(first_indices(table.width()), roles.features), [&](std::size_t column) {
+      columns_where(excluding(first_indices(table.width()), roles.features), [&](std::size_t column) {
         const std::string& name = table.name(column);
         if (!table.has_header() || std::ranges::count(labels, name) > 0) return column != groups;
         const bool names_rows = holds_ids(table, column, reading);
@@ -278,7 +279,7 @@ void describe_roles(const Table& table, const Roles& roles, bool pictures, Input
   };
   for (const std::size_t column : roles.labels) format.label_columns.push_back(name_of(column));
   for (const std::size_t column :
-       without(without(first_indices(table.width()), roles.features), roles.labels))
+       excluding(excluding(first_indices(table.width()), roles.features), roles.labels))
     format.unused_columns.push_back(name_of(column));
   format.columns =
       static_cast<int>(roles.features.size() + roles.labels.size() + format.unused_columns.size());

@@ -81,6 +81,8 @@ bool holds_ids(const Table& table, std::size_t column, const Reading& reading) {
     return true;
   if (ends_in_id(name)) return looks_like_key(table, column);  // a store_id that repeats is a feature
   if (column > 0) return false;
+  // In "userid", only the place and the cells tell it from "rapid".
+  if (lower.ends_with("id") && !lower.ends_with("aid") && table.rows() >= 20) return could_be_ids(table, 0);
   return std::ranges::count(serial_words, lower) > 0 ? could_be_ids(table, 0)
                                                      : starts_with_unnamed_ids(table, reading);
 }

@@ -78,7 +78,7 @@ void read_inputs(Table& table, Indices& columns, const Reading& reading, Samples
     std::vector<float> copy = cells;
     keep_columns(copy, width, pixels);
     if (read_pictures(table, pixels, copy, reading, samples)) {
-      for (const std::size_t column : without(std::exchange(columns, pixels), pixels))
+      for (const std::size_t column : excluding(std::exchange(columns, pixels), pixels))
         reading.note(
             fmt::format("left out {}, which is no pixel; --shape features keeps it", table.place(column)));
       return;
