@@ -151,7 +151,8 @@ Recipe picked_recipe(const RecipeFlags& flags, const LazyInputs& inputs, const S
   const Dataset& data = inputs.data();
   const Recipe recipe = with_flags(sized_preset(data, engine), flags, samples);
   recipe.validate();
-  if (flags.epochs || flags.sets("epochs")) return recipe;
+  if (flags.epochs || flags.sets("epochs"))
+    return with_enough_steps(recipe, data.train.count());  // --batch is applied again
   return with_stopping(recipe, data, inputs.start(), !flags.chooses_holdout());
 }
 

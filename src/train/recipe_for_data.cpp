@@ -123,6 +123,15 @@ Recipe sized_preset(const Dataset& data, Engine engine) {
   return recipe;
 }
 
+Recipe with_enough_steps(Recipe recipe, std::size_t samples) {
+  constexpr double fewest_steps = 50;
+  constexpr int smallest_batch = 4;
+  if (recipe.batch > smallest_batch && recipe.epochs > 0)
+    recipe.batch = power_of_two(static_cast<double>(samples) * recipe.epochs / fewest_steps, smallest_batch,
+                                recipe.batch);
+  return recipe;
+}
+
 Recipe with_stopping(Recipe recipe, const Dataset& data, const Model* start, bool may_hold_out) {
   if (recipe.name != "table") return recipe;
   const std::size_t rows = data.train.count();

@@ -76,6 +76,13 @@ def test_only_digits_are_deformed_as_digits():
     )
 
 
+def test_a_single_epoch_on_few_rows_still_has_steps_to_learn_from():
+    train(rings("train.csv", 400), "--epochs", 1)
+    assert recipe()["batch"] == 8
+    train("train.csv", "--epochs", 1, "--batch", 100, out="told")
+    assert recipe("told")["batch"] == 100
+
+
 def test_a_run_that_learns_nothing_says_so():
     table = save_table("t.csv", ["a", "label"], [1.5, 1.5, 2.5, 2.5] * 20, ["x", "y"] * 40)
     assert "no better than always guessing" in run("train", "--data", table, "--device", DEVICE)[1]
