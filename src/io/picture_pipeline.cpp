@@ -123,26 +123,28 @@ void darken_backgrounds(Samples& samples, const Reading& reading) {
   Split& split = samples.split;
   const InputFormat* known = reading.pictures;
   const bool files = samples.format.picture_files;
-  std::optional<bool> has_background = files ? reading.options->dark_background : std::nullopt;
+  bool decided = files && reading.options->dark_background.has_value();
+  bool scenes = decided && reading.options->dark_background == false;
   std::vector<int> corners(split.count());
   std::size_t all_corners = 0;
   for (std::size_t i = 0; i < split.count(); ++i) all_corners += corners[i] = light_corners(split, i, files);
   bool on_paper = all_corners > 2 * split.count();
   if (known != nullptr && known->range && known->framing) {
-    has_background = known->framing->kind != Kind::whole;
-    if (files || !*has_background) on_paper = known->range != rising(*known->range);
-  } else if (has_background == false) {
+    decided = true;
+    scenes = known->framing->kind == Kind::whole;
+    if (files || scenes) on_paper = known->range != rising(*known->range);
+  } else if (scenes) {
     return;
   }
   // A picture whose background is unclear is treated as most of the others are.
-  const int enough = has_background == false ? (on_paper ? 0 : 5) : (on_paper ? 1 : 4);
+  const int enough = scenes ? (on_paper ? 0 : 5) : (on_paper ? 1 : 4);
   std::vector<std::size_t> light;
   for (std::size_t i = 0; i < split.count(); ++i) {
     if (corners[i] >= enough) light.push_back(i);
   }
   Split darkened = light.empty() ? Split{} : split;
   invert(darkened, light);
-  if (!has_background && (light.empty() || measure_framing(darkened).kind == Kind::whole)) return;
+  if (!decided && (light.empty() || measure_framing(darkened).kind == Kind::whole)) return;
   InkLevels& range = samples.format.range.value();
   if (!light.empty()) {
     split = std::move(darkened);

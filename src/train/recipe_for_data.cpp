@@ -38,12 +38,14 @@ int power_of_two(double value, int low, int high) {
   return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::clamp<double>(value, low, high))));
 }
 
-Recipe sized_table(double rows) {
+Recipe sized_table(double rows, double columns) {
   Recipe recipe = Recipe::preset("table");
   const int width = power_of_two(3 * std::sqrt(rows), 64, 256);
   recipe.layers = {width, std::max(width / 2, 64)};
   recipe.batch = power_of_two(std::sqrt(rows), 32, 512);
   recipe.epochs = static_cast<int>(std::clamp(std::ceil(6e5 / rows), 8.0, 60.0));
+  // AdamW moves every weight by about the rate, so a unit's sum moves with the number of its inputs.
+  recipe.rate.first /= power_of_two(std::sqrt(columns / 50), 1, 16);
   return recipe;
 }
 
@@ -96,7 +98,9 @@ int best_trial_epoch(Recipe recipe, const Dataset& data, const Model* start, int
   EpochStats best;
   trainer.fit(data, [&](const EpochStats& stats) {
     if (!best.validation_loss || stats.validation_loss < best.validation_loss) best = stats;
-    if (stats.epoch >= best.epoch + std::max(10, best.epoch / 2)) trainer.request_stop();
+    // A flat loss may be the plateau before an interaction of features is found. A rising one is overfitting.
+    const bool overfits = stats.validation_loss > 1.3 * best.validation_loss.value();
+    if (stats.epoch >= best.epoch + std::max(overfits ? 8 : 40, best.epoch / 2)) trainer.request_stop();
   });
   return best.epoch;
 }
@@ -109,7 +113,8 @@ Recipe sized_preset(const Dataset& data, Engine engine) {
   if (!small_samples && holds_digits(data)) return Recipe::preset("quick");
 
   const auto count = static_cast<double>(train.count());
-  Recipe recipe = small_samples ? sized_table(count) : sized_pictures(count);
+  Recipe recipe =
+      small_samples ? sized_table(count, 1.0 * train.height * train.width) : sized_pictures(count);
   if (!train.is_table()) {
     fit_grid(recipe.input, train, 64);
     fit_levels(recipe.input, train);
