@@ -367,9 +367,8 @@ def test_trained_on_rows_are_never_called_validation(folder):
         assert "validation" not in page["body"].text.lower()
     assert "Training error" in page_of("table")["facts"].text
 
-    train_table("kinds.csv", "twice", validation=shutil.copy("kinds.csv", "copy.csv"))
-    page = page_of("twice")
-    assert "validation" not in (page["facts"].text + page["curves"].text).lower()
+    copy = shutil.copy("kinds.csv", "copy.csv")
+    assert "are the training samples" in refusal_of(*train("kinds.csv", "twice", validation=copy))
 
     Path("kinds.csv").write_text("".join(Path("kinds.csv").read_text().splitlines(keepends=True)[:-1]))
     page = page_of("table")
