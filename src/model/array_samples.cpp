@@ -81,7 +81,7 @@ std::pair<int, int> image_size(const Array& array, const ArrayShape& shape) {
 
 void check_label_count(std::size_t labels, std::size_t samples) {
   if (labels == samples) return;
-  throw Error(fmt::format("mismatched files: it holds {} labels, but there are {} images", labels, samples));
+  throw Error(fmt::format("mismatched files: it holds {} labels, but there are {} samples", labels, samples));
 }
 
 std::size_t label_columns(const Array& array, std::size_t samples) {

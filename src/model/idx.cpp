@@ -88,12 +88,12 @@ Split idx_images(const Array& array, const ArrayShape& shape) {
 
 /// Flat rows are square images if they can be, and otherwise a table without names.
 Split idx_samples(const Array& array) {
-  constexpr std::size_t min_float_side = 8;  // smaller squares are common counts of features: 4, 9, 16, 36
+  constexpr std::size_t min_side = 8;  // smaller squares are common counts of features: 4, 9, 16, 36
   const ArrayShape shape = sample_shape(array);
   check_samples(shape[0]);
   if (shape.size() != 2) return idx_images(array, shape);
   const std::size_t side = square_side(shape[1]);
-  if (side >= (array.holds_bytes() ? 2 : min_float_side)) return idx_images(array, {shape[0], side, side});
+  if (side >= min_side) return idx_images(array, {shape[0], side, side});
   check_columns(shape[1]);
   std::vector<float> cells = array.values<float>();
   if (!std::ranges::all_of(cells, [](float cell) { return std::isfinite(cell); }))

@@ -84,10 +84,21 @@ TEST_CASE("pixels between the byte levels stay floats from 0 to 1") {
 }
 
 TEST_CASE("flat rows are squares and binary pixels are full ink") {
+  std::vector<double> bits(128);
+  Bytes expected(bits.size());
+  for (std::size_t at = 27; at < 100; at += 8) {
+    bits[at] = 1;
+    expected[at] = 255;
+  }
+  const Split split = read(idx({2, 64}, bits)).train;
+  CHECK(split.height == 8);
+  CHECK(split.width == 8);
+  CHECK(std::get<Bytes>(split.pixels) == expected);
+}
+
+TEST_CASE("four columns of bytes are a table") {
   const Split split = read(idx({2, 4}, {0, 1, 1, 0, 1, 1, 0, 0})).train;
-  CHECK(split.height == 2);
-  CHECK(split.width == 2);
-  CHECK(std::get<Bytes>(split.pixels) == Bytes{0, 255, 255, 0, 255, 255, 0, 0});
+  CHECK(std::get<std::vector<float>>(split.pixels) == std::vector<float>{0, 1, 1, 0, 1, 1, 0, 0});
 }
 
 TEST_CASE("flat rows that are no squares are a table") {
@@ -148,7 +159,7 @@ TEST_CASE("a bad image file is refused with its name and the cause") {
 }
 
 TEST_CASE("labels that do not go with the images are refused with the cause") {
-  CHECK_THROWS_WITH(read(two_images, idx({3}, {0, 1, 2})), mentions("3 labels, but there are 2 images"));
+  CHECK_THROWS_WITH(read(two_images, idx({3}, {0, 1, 2})), mentions("3 labels, but there are 2 samples"));
   CHECK_THROWS_WITH(read(two_images, two_images), mentions("is it the image file?"));
   CHECK_THROWS_WITH(read(two_images, idx({2, 0}, {})), mentions("not labels"));
   const double label = GENERATE(0.5, 1e10, std::nan(""));
