@@ -154,10 +154,11 @@ void set_pictures_of(Samples& samples, PictureSize size, std::vector<Value> valu
     const Scales scales(file, size, reading);
     levels = scales.of_file(file);
     if (!levels) {
+      const float spread = file.high - file.low;
       throw Error(
           fmt::format("{}, not from 0 to 255, 0 to 1 or -1 to 1: give their scale with --range "
-                      "BACKGROUND:INK, or check their byte order",
-                      extent));
+                      "BACKGROUND:INK{}",
+                      extent, spread > 1e-3F && spread < 1e4F ? "" : ", or check their byte order"));
     }
     if (size.area() >= min_picture_area) mixed = mixed_scales(spans, scales, *levels);
     const bool as_trained =

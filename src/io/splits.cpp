@@ -119,6 +119,14 @@ void set_colour_pictures(Samples& samples, PictureSize size, int channels, std::
   set_colour_pictures(samples, size, 3, std::move(rgb), reading);
 }
 
+/// From PyTorch's order, in which each picture is three planes of `area` values.
+void interleave_colours(std::vector<float>& values, std::size_t area) {
+  for (std::span<float> rest(values); !rest.empty(); rest = rest.subspan(3 * area)) {
+    const std::vector<float> planes(rest.data(), rest.data() + 3 * area);
+    for (std::size_t at = 0; at < planes.size(); ++at) rest[at] = planes[at % 3 * area + at / 3];
+  }
+}
+
 Samples array_samples(const Array& array, Reading reading) {
   ArrayShape shape = shape_of_samples(array, reading);
   check_samples(shape[0]);
@@ -144,13 +152,18 @@ Samples array_samples(const Array& array, Reading reading) {
     return table_samples(Table(array, columns), reading);
   }
 
+  const bool planes = shape.size() == 4 && shape[1] == 3 && std::min(shape[2], shape[3]) > 4;
+  if (planes) shape = {shape[0], shape[2], shape[3], 3};
   const bool colour = shape.size() == 4 && shape[1] != 1 && (shape[3] == 3 || shape[3] == 4);
   const auto channels = static_cast<int>(colour ? std::exchange(shape[3], 1) : 1);
   const auto [height, width] = image_size(array, shape);
   Samples samples;
   if (colour) {
-    reading.note("took its last axis as the colour axis, and made the pictures grey");
-    set_colour_pictures(samples, {height, width}, channels, unsigned_values(array, reading), reading);
+    reading.note(fmt::format("took its {} axis as the colour axis, and made the pictures grey",
+                             planes ? "second" : "last"));
+    std::vector<float> values = unsigned_values(array, reading);
+    if (planes) interleave_colours(values, shape[1] * shape[2]);
+    set_colour_pictures(samples, {height, width}, channels, std::move(values), reading);
     samples.format.picture_files = array.shape().size() == 3;
   } else if (array.holds_bytes()) {
     set_pictures(samples, {height, width}, array.values<std::uint8_t>(), reading);

@@ -224,6 +224,12 @@ def test_arrays_of_signed_bytes_or_with_a_colour_axis(stored, reader):
     assert_alike(outputs(reader, save(stored)), expected)
 
 
+def test_colour_planes_in_pytorchs_order(reader):
+    colours = np.stack([IMAGES, IMAGES // 2, IMAGES // 3], axis=-1)
+    expected = outputs(reader, save(colours))
+    assert_alike(outputs(reader, save(np.moveaxis(colours, -1, 1))), expected)
+
+
 def test_one_picture_in_colour_or_as_a_grid_of_text(reader):
     image = as_bytes(255 * ink("7", (28, 28), 14, 2, (2, 3)))
     Path("seven.png").write_bytes(png(image))
