@@ -183,8 +183,9 @@ std::string to_text(const EvalResult& result) {
     summary +=
         line("{}: {}", result.class_names[k], rmse_and_r2(counts.targets[k].rmse, counts.targets[k].r2));
   if (counts.is_regression()) return summary;
-  summary += line("the second guess is right for {} of those, which leaves {}",
-                  counts.errors - counts.top_two_errors, share_of(counts.top_two_errors, counts.count));
+  if (result.class_names.size() > 2)
+    summary += line("the second guess is right for {} of those, which leaves {}",
+                    counts.errors - counts.top_two_errors, share_of(counts.top_two_errors, counts.count));
   summary += line("log-loss  {:.4f}", counts.log_loss) + class_table(result);
   return summary + (result.class_names.size() <= max_readable_classes ? confusion_table(result) : "");
 }

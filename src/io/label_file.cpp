@@ -22,8 +22,7 @@ namespace {
 
 /// Smoothed one-hot labels have fractions too, but only two values.
 bool holds_targets(const Table& table, const Reading& reading) {
-  if (const auto task = reading.schema && reading.schema->task ? reading.schema->task : reading.options->task)
-    return task == Task::regress;
+  if (const auto task = reading.task()) return task == Task::regress;
   const auto is_fraction = [](const Levels::Level& level) {
     return std::abs(level.number - std::round(level.number)) > 0;
   };
@@ -81,7 +80,7 @@ void read_label_file(Content& content, const Reading& reading, Samples& samples)
   const Array array = read_array(content);
   const std::size_t columns = label_columns(array, count);
   if (!array.holds_text()) return label_from(Table(array, columns), reading, samples);
-  if (reading.options->task == Task::regress) throw Error("it holds text, and a regression needs numbers");
+  if (reading.task() == Task::regress) throw Error("it holds text, and a regression needs numbers");
   Labels& labels = samples.labels.emplace();
   for (const std::string& name : array_texts(array)) labels.add(name);
 }

@@ -22,6 +22,11 @@ struct Reading {
   /// How the training pictures were read, if these are to match them.
   const InputFormat* pictures = nullptr;
 
+  /// The schema's, or else the flag's.
+  [[nodiscard]] std::optional<Task> task() const {
+    return schema && schema->task ? schema->task : options->task;
+  }
+
   void note(const std::string& text) const {
     if (options->note) options->note(fmt::format("{}: {}", file, text));
   }

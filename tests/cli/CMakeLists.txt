@@ -8,7 +8,7 @@ add_custom_target(test-cli ALL DEPENDS perceptile)
 # The suite cli-files reads users' files, where the sanitizers have most to find. cli-runs trains, where they cost most.
 file(GLOB runs CONFIGURE_DEPENDS test_*.py)
 set(files ${runs})
-set(reading "/test_(bad_input|https|inspect|picture_formats|pictures|sources|tables)\\.py$")
+set(reading "/test_(bad_input|columns|https|inspect|picture_formats|pictures|sources|tables)\\.py$")
 list(FILTER files INCLUDE REGEX ${reading})
 list(FILTER runs EXCLUDE REGEX ${reading})
 

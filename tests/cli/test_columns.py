@@ -349,6 +349,113 @@ def test_labels_are_joined_on_any_key_that_both_files_have():
     assert "matches no column" in refusal_of("inspect", table(size=SIZES), "--labels", answers)
 
 
+def notes_of(*arguments):
+    return run(*arguments)[1]
+
+
+def test_codes_in_place_of_a_models_categories_are_refused(model):
+    coded = plants(team=[i % 3 for i in range(COUNT)])
+    assert "'team') holds numbers" in run("predict", "--model", model, coded, code=2)[1]
+    assert len(predicted(model, coded, "--extrapolate")) == COUNT
+    assert predicted(model, plants(team=changed(TEAMS, row0=7)))[1:] == KINDS[1:]
+
+
+@pytest.mark.parametrize(
+    ("masses", "note"),
+    [([1000 * mass for mass in MASSES], "lies far"), ([""] * COUNT, "is mostly gaps")],
+    ids=["grams", "empty"],
+)
+def test_one_column_that_has_changed_is_named(masses, note):
+    others = {"depth": SIZES[::-1], "age": MASSES[::-1]}
+    model = fit(plants("train.csv", **others), epochs=0)
+    assert f"('mass') {note}" in notes_of("predict", "--model", model, plants(mass=masses, **others))
+    assert "'mass'" not in notes_of("predict", "--model", model, "train.csv")
+
+
+def test_the_training_files_own_rare_categories_get_no_note():
+    teams = changed(TEAMS * 10, row0="mauve")
+    model = fit(table(size=SIZES * 10, team=teams, label=KINDS * 10), epochs=0)
+    assert "mauve" not in stored(model, "features")[1]["categories"]
+    assert "mauve" not in notes_of("eval", model, "--data", "table.csv", "--device", DEVICE)
+    assert "mauve" in notes_of("predict", "--model", model, "table.csv")
+
+
+@pytest.mark.parametrize("spell", ["{0:02}.03.2024", "10.0.{0}.1", "+1 555 010 {0:04}"])
+def test_dates_and_addresses_are_no_amounts(spell):
+    wanted = split_of(plants())["digest"]
+    assert split_of(plants(seen=[spell.format(i) for i in range(COUNT)]))["digest"] == wanted
+
+
+@pytest.mark.parametrize("spell", ["{0} years", "{0}th", '"({0}.5, {0}.9]"'])
+def test_a_dozen_bins_are_categories(spell):
+    bins = [spell.format(4 + i % 12) for i in range(COUNT)]
+    categories = features_of(plants(span=bins))["span"]["categories"]
+    assert set(categories) == {cell.strip('"') for cell in bins}
+
+
+def test_a_class_among_the_features_is_not_the_label_unasked():
+    file = table(size=SIZES, **{"class": TEAMS}, mass=MASSES, kind=KINDS)
+    assert "--label-column" in refusal_of("inspect", file)
+    assert result_of("inspect", file, "--label-column", "class")["class_names"] == ["blue", "green", "red"]
+    assert result_of("inspect", table(size=SIZES, **{"class": KINDS}))["class_names"] == ["fern", "moss"]
+
+
+@pytest.mark.parametrize(("name", "values"), [("sexe", ("Male", "Female")), ("Geschlecht", ("m", "w"))])
+def test_a_last_column_that_describes_the_sample_is_not_the_label_unasked(name, values):
+    file = table(size=SIZES, price=PRICES, **{name: spelt(*values)})
+    assert "--label-column" in refusal_of("inspect", file)
+    assert result_of("inspect", file, "--label-column", name)["class_names"] == sorted(values)
+
+
+def test_a_column_of_another_name_is_not_scored_unasked(model):
+    file = plants(label=None, predicted=KINDS)
+    assert "--label-column" in refusal_of("eval", model, "--data", file)
+    assert evaluation(model, file, "--label-column", "predicted")["errors"] == 0
+
+
+def test_a_copy_of_the_labels_is_named():
+    assert "--ignore code" in notes_of("inspect", plants(code=spelt(3, 8)))
+    assert "--ignore" not in notes_of("inspect", plants())
+
+
+def test_a_models_feature_cannot_be_its_label(model):
+    flags = ["--label-column", "team"]
+    for command in (
+        train("train.csv", "next", "--new-head", init=model),
+        ["eval", model, "--data", "train.csv"],
+    ):
+        assert "takes column 2 ('team') as a feature" in refusal_of(*command, *flags)
+
+
+def test_a_row_of_means_in_any_language_is_left_out():
+    def rows(first, size, price):
+        return table(**{"": [*range(COUNT), first]}, size=[*SIZES, size], target=[*PRICES, price])
+
+    assert split_of(rows("Moyenne", np.mean(SIZES).round(2), np.mean(PRICES).round(2)))["count"] == COUNT
+    assert split_of(rows("extra", max(SIZES), max(PRICES)))["count"] == COUNT + 1
+
+
+@pytest.mark.parametrize("above", ["Survey of 2024\n\n", "sep=,\n"])
+@pytest.mark.parametrize("labels", [KINDS, spelt(0, 1)], ids=["names", "numbers"])
+def test_a_title_above_a_single_column_of_labels(above, labels):
+    wanted = split_of(plants(label=labels))["digest"]
+    answers = save(above + text([["label"], *zip(labels)]), "answers.csv")
+    assert split_of(plants(label=None), "--labels", answers)["digest"] == wanted
+
+
+def test_lone_labels_get_one_note():
+    notes = notes_of("inspect", plants(label=changed(KINDS, row0="ferm", row1="mass", row2="mos")))
+    assert notes.count("mistyped") == 1
+    assert "3 labels" in notes
+
+
+def test_a_corner_that_is_always_zero_is_not_the_label():
+    pixels = np.random.default_rng(1).integers(0, 17, (COUNT, 64))
+    pixels[:, 0] = 0
+    file = save(text(np.column_stack([pixels, np.arange(COUNT) % 3]).tolist()))
+    assert result_of("inspect", file, "--shape", "8x8")["class_names"] == ["0", "1", "2"]
+
+
 def test_rival_data_sets_are_not_ranked():
     Path("data/older").mkdir(parents=True)
     plants("data/ferns_train.csv")

@@ -90,6 +90,10 @@ std::optional<std::string> unit_of(std::string_view cell) {
       before.ends_with('$') || is_among(before, {"", "\u20AC", "\u00A3", "\u00A5", "\u20B9", "\u2212", "usd",
                                                  "eur", "gbp", "chf", "rs.", "<", ">", "~", "'"});
   if (cell[end - 1] == '.' || after.find('.') < after.size() - 1) return std::nullopt;  // a file's name
+  std::string_view number = cell.substr(first, end - first);
+  while (number.ends_with(' ')) number.remove_suffix(1);
+  // A date, an address or an interval.
+  if (!is_number(number) && number.find_first_of(". ") != std::string_view::npos) return std::nullopt;
   // The exponent of "m2" is the only digit that a unit has.
   if (!sign || after.find_first_of(digits) < after.size() - 1) return std::nullopt;
   return before.append(after);

@@ -22,6 +22,8 @@ namespace {
 
 using Level = Levels::Level;
 constexpr float gap = std::numeric_limits<float>::quiet_NaN();
+/// Fewer rows than this may all be unusual by chance.
+constexpr std::size_t few_rows = 10;
 
 /// One column of row-major cells.
 struct Strip {
@@ -47,6 +49,29 @@ bool holds_booleans(const Levels& levels) {
       letters.insert(static_cast<char>(level.name[0] | ' '));
   }
   return letters.empty() || letters == std::set{'f', 't'} || letters == std::set{'n', 'y'};
+}
+
+/// `strange` are the column's spellings for which the feature has no input.
+void check_categories(const Table& table, std::size_t column, const Feature& feature,
+                      const std::vector<const Level*>& strange, const Reading& reading) {
+  // A labelled file may be the training file, which has rare categories of its own.
+  const auto is_rare = [&](const Level* level) {
+    return reading.labels_wanted && level->count < 5 && 200 * level->count < table.rows();
+  };
+  if (std::ranges::all_of(strange, is_rare)) return;
+  std::size_t rows = 0;
+  for (const Level* level : strange) rows += level->count;
+  const Table::Column& cells = table.columns()[column];
+  const bool coded = cells.words == 0 && rows >= few_rows && 2 * rows > table.rows() - cells.gaps &&
+                     std::ranges::none_of(feature.categories, is_number);
+  if (coded && !reading.options->extrapolate) {
+    throw Error(fmt::format(
+        "{} holds numbers, but the model takes names such as {}: save the names, or go on with --extrapolate",
+        table.place(column), excerpt(feature.categories[0])));
+  }
+  reading.note(
+      fmt::format("in {} of its rows, {} has a category that was rare or absent in training, such as {}",
+                  rows, table.place(column), excerpt(strange[0]->name)));
 }
 
 /// Spellings that differ only in spaces, letter case or zero decimals are one category, under the name that
@@ -81,20 +106,13 @@ std::vector<std::string> read_categories(const Table& table, std::size_t column,
     categories.push_back(name);
   }
   std::vector<float> cell_of;
-  std::size_t strange_rows = 0;
-  const Level* strange = nullptr;
+  std::vector<const Level*> strange;
   for (std::size_t k = 0; k < keys.size(); ++k) {
     cell_of.push_back(index_of[keys[k]]);
-    if (feature == nullptr || keys[k].empty() || known.contains(keys[k])) continue;
-    strange_rows += levels.distinct[k].count;
-    if (strange == nullptr) strange = &levels.distinct[k];
+    if (!keys[k].empty() && !known.contains(keys[k])) strange.push_back(&levels.distinct[k]);
   }
   for (std::size_t row = 0; row < table.rows(); ++row) cells[row] = cell_of[levels.of_row[row]];
-  if (strange != nullptr) {
-    reading.note(
-        fmt::format("in {} of its rows, {} has a category that was rare or absent in training, such as {}",
-                    strange_rows, table.place(column), excerpt(strange->name)));
-  }
+  if (feature != nullptr) check_categories(table, column, *feature, strange, reading);
   return categories;
 }
 
@@ -150,22 +168,32 @@ std::vector<bool> have_large_offsets(const std::vector<float>& cells, std::size_
 /// A net answers for rows in other units too, and with confidence.
 void check_scale(const Table& table, const Indices& columns, const std::vector<float>& cells,
                  const std::vector<Column>& kinds, const Reading& reading, const Schema& schema) {
-  const double far = table.rows() < 10 ? 6 : 4;  // deviations; a few rows may all be outliers
+  const double far = table.rows() < few_rows ? 6 : 4;  // deviations
   const auto distance = [&](std::size_t row, std::size_t k) {
     const Feature& feature = schema.features[k];
     if (!feature.categories.empty()) return double{gap};
     return std::abs(kinds[k].origin + cells[row * columns.size() + k] - feature.mean) / feature.deviation;
   };
   Indices far_rows;
+  std::vector<std::size_t> far_cells(columns.size());
   for (std::size_t row = 0; row < table.rows(); ++row) {
     std::size_t numbers = 0;
     std::size_t outside = 0;
     for (std::size_t k = 0; k < columns.size(); ++k) {
       const double deviations = distance(row, k);
       numbers += std::isnan(deviations) ? 0 : 1;
-      outside += deviations > far ? 1 : 0;
+      if (!(deviations > far)) continue;
+      ++outside;
+      ++far_cells[k];
     }
     if (2 * outside > numbers || (numbers >= 4 && 2 * outside == numbers)) far_rows.push_back(row);
+  }
+  const bool most_rows = 2 * far_rows.size() > table.rows();
+  if (const std::size_t k = std::ranges::max_element(far_cells) - far_cells.begin();
+      !most_rows && 2 * far_cells[k] > table.rows()) {
+    reading.note(
+        fmt::format("in {} of its {} rows, {} lies far from the training mean of {:.4g}: check its unit",
+                    far_cells[k], table.rows(), table.place(columns[k]), schema.features[k].mean));
   }
   if (far_rows.empty()) return;
   const std::size_t row = far_rows[0];
@@ -176,7 +204,7 @@ void check_scale(const Table& table, const Indices& columns, const std::vector<f
       "deviations from the mean of {:.4g}",
       far_rows.size(), table.rows(), table.place(row, columns[k]), table.spelling(row, columns[k]),
       distance(row, k), schema.features[k].mean);
-  if (2 * far_rows.size() > table.rows() && !reading.options->extrapolate)
+  if (most_rows && !reading.options->extrapolate)
     throw Error(cause + "; check the units and the order of the columns, or go on with --extrapolate");
   reading.note(cause);
 }
@@ -207,8 +235,13 @@ void check_holds_no_amounts(const Table& table, std::size_t column, std::string_
     if (unit && units.size() <= 4) units.insert(*unit);
     amounts += unit || is_gap(level.name) ? 1 : 0;
   }
+  // Bins such as "2 years" or "9th" are categories.
+  const auto is_worded = [](const std::string& unit) {
+    return !unit.empty() && unit.back() >= 'a' && unit.back() <= 'z';
+  };
+  const std::size_t max_bins = std::ranges::any_of(units, is_worded) ? 20 : 10;
   if (units.size() <= 4 && 10 * amounts >= 9 * distinct.size() &&
-      (distinct.size() > 10 || is_free_text(table, column)))
+      (distinct.size() > max_bins || is_free_text(table, column)))
     table.refuse_words(column, advice);
 }
 
@@ -234,6 +267,8 @@ Split feature_split(const Table& table, const Indices& columns, std::vector<floa
     } else if (offsets && large[k]) {
       kinds[k].origin = keep_digits(table, column, strip, schema != nullptr);
     }
+    if (feature != nullptr && !feature->marks_gaps && 2 * table.columns()[column].gaps > table.rows())
+      reading.note(fmt::format("{} is mostly gaps, and had none in training", table.place(column)));
     plain &= kinds[k].origin == 0 && table.columns()[column].gaps == 0;
   }
   if (schema != nullptr) check_scale(table, columns, cells, kinds, reading, *schema);

@@ -41,11 +41,7 @@ std::set<float> whole_numbers(const Table& table, std::size_t column, std::size_
 
 /// Pixels have no names, or names that differ only in their digits.
 bool are_named_alike(const Table& table, const Indices& columns) {
-  const auto stem = [&](std::size_t place) {
-    std::string name = table.name(columns[place]);
-    std::erase_if(name, [](char c) { return c >= '0' && c <= '9'; });
-    return name;
-  };
+  const auto stem = [&](std::size_t place) { return stem_of(table.name(columns[place])); };
   return columns.size() < 3 || (stem(1) == stem(columns.size() / 2) && stem(1) == stem(columns.size() - 2));
 }
 
@@ -70,7 +66,26 @@ std::size_t end_beside_pixels(const Table& table, const Indices& columns, const 
     if (format.label_columns == std::vector<std::string>{"1"}) return columns.front();
     if (format.label_columns == std::vector{std::to_string(format.columns)}) return columns.back();
   }
-  ask_for_labels(table, ends);
+  if (table.rows() >= 20)
+    std::erase_if(ends, [&](std::size_t end) { return whole_numbers(table, end, 1).contains(0); });
+  if (ends.size() != 1) ask_for_labels(table, ends);
+  return ends[0];
+}
+
+/// A count, a sex or a place describes a sample far more often than it is what to predict.
+bool is_attribute(const Table& table, std::size_t column) {
+  constexpr auto names =
+      std::to_array<std::string_view>({"sex", "gender", "age", "country", "region", "state", "city"});
+  constexpr auto sexes = std::to_array<std::string_view>({"m", "f", "w", "male", "female"});
+  if (!table.has_header()) return false;
+  if (std::ranges::count(names, lower_case(table.name(column))) > 0) return true;
+  if (!table.is_text(column)) {
+    const std::set<float> codes = whole_numbers(table, column, table.rows());
+    return codes.size() > 2 && *codes.begin() > 0;
+  }
+  return std::ranges::all_of(table.levels(column).distinct, [&](const Levels::Level& level) {
+    return is_missing(level.name) || std::ranges::count(sexes, lower_case(level.name)) > 0;
+  });
 }
 
 /// The first or the last column, if no other could hold classes.
@@ -93,17 +108,9 @@ std::size_t only_column_of_classes(const Table& table, const Indices& columns) {
     if (!is_end(column)) return table.has_header() && count > 1 && 4 * count <= rows;
     return count > 0 && (rows < 4 || count * (rows < 20 ? 1 : 2) < rows);
   });
-  if (candidates.size() != 1 || !is_end(candidates[0])) ask_for_labels(table, candidates);
-
-  // Such a column describes a sample far more often than it is what to predict, and so does a count.
-  constexpr auto attributes =
-      std::to_array<std::string_view>({"sex", "gender", "age", "country", "region", "state", "city"});
-  const std::size_t column = candidates[0];
-  const std::set<float> codes = whole_numbers(table, column, rows);
-  const bool counts = table.has_header() && !table.is_text(column) && codes.size() > 2 && *codes.begin() > 0;
-  if (counts || std::ranges::count(attributes, lower_case(table.name(column))) > 0)
-    ask_for_labels(table, candidates);
-  return column;
+  if (!std::ranges::all_of(candidates, is_end)) ask_for_labels(table, {});
+  if (candidates.size() != 1 || is_attribute(table, candidates[0])) ask_for_labels(table, candidates);
+  return candidates[0];
 }
 
 }  // namespace
@@ -125,14 +132,22 @@ std::optional<Indices> named_label_columns(const Table& table, const Indices& co
   if (!told.empty()) {
     NamedColumns listed = columns_listed(table, columns, told);
     if (!listed.absent) return std::move(listed.found);
+    const auto taken = column_named(table, filled_columns(table), *listed.absent);
+    if (taken && schema && std::ranges::count(schema->features, table.name(*taken), &Feature::name) > 0)
+      throw Error(fmt::format("--label-column: the model takes {} as a feature", table.place(*taken)));
     if (!schema || !schema->task)
       throw Error(
           fmt::format("--label-column: it has no column {} that holds anything", excerpt(*listed.absent)));
   }
   if (same && schema->task) return as_before;
-  const Indices found =
+  Indices found =
       columns_where(columns, [&](std::size_t column) { return is_label_word(table.name(column)); });
   if (found.size() > 1 && (reading.labels_wanted || !schema)) ask_for_labels(table, found);
+  // Among the other columns, a class is as likely a passenger's or a vehicle's.
+  if (found.size() == 1 && !schema && !reading.labels_elsewhere && found[0] != columns.front() &&
+      found[0] != columns.back() && lower_case(table.name(found[0])) == "class" &&
+      !is_picture_area(columns.back() - found[0], reading))
+    ask_for_labels(table, found);
   if (!found.empty()) return found;
   if (same) return as_before;
   // Beside an x, or among the other columns, y is a coordinate.
@@ -142,7 +157,7 @@ std::optional<Indices> named_label_columns(const Table& table, const Indices& co
 }
 
 Indices find_label_columns(const Table& table, const Indices& columns, const Reading& reading) {
-  const Indices text = columns_where(columns, [&](std::size_t column) { return table.is_text(column); });
+  Indices text = columns_where(columns, [&](std::size_t column) { return table.is_text(column); });
   const Indices numeric = excluding(columns, text);
   const bool may_be_pixels =
       reading.schema || !reading.options->shape.empty() || are_named_alike(table, numeric);

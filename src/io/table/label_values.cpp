@@ -110,8 +110,9 @@ std::vector<std::string> class_names(const Table& table, std::size_t column, con
   for (const Level& level : levels) {
     const bool missing = text ? is_missing(level.name) : is_gap(level.name);
     if (missing && !(level.name == "NA" && is_na_a_class(levels, reading))) {
-      throw Error(fmt::format("{} holds {}, so its label is missing: fill it in or remove the row{}",
-                              table.place(level.first_row, column), excerpt(level.name),
+      throw Error(fmt::format("{} {}, so its label is missing: fill it in or remove the row{}",
+                              table.place(level.first_row, column),
+                              level.name.empty() ? "is empty" : "holds " + excerpt(level.name),
                               level.name.empty() ? "" : ", or if that is a class, rename it"));
     }
     if (level.name.find_first_of("\r\n") != std::string::npos)
@@ -123,10 +124,17 @@ std::vector<std::string> class_names(const Table& table, std::size_t column, con
   std::map<std::string, std::size_t> count_of;
   for (std::size_t k = 0; k < levels.size(); ++k) count_of[names[k]] += levels[k].count;
   std::vector<std::string> distinct;
+  std::vector<std::string> lone;
   for (const auto& [name, count] : count_of) {
     distinct.push_back(name);
-    if (count == 1 && table.rows() >= 5 * count_of.size() && !known.find(name))
-      reading.note(fmt::format("only one row has the label {}: is it mistyped?", excerpt(name)));
+    if (count == 1 && !known.find(name)) lone.push_back(name);
+  }
+  if (!lone.empty() && table.rows() >= 5 * count_of.size()) {
+    reading.note(lone.size() == 1
+                     ? fmt::format("only one row has the label {}: is it mistyped?", excerpt(lone[0]))
+                     : fmt::format("{} labels, such as {}, have only one row each: are they mistyped, or "
+                                   "amounts for --task regress?",
+                                   lone.size(), excerpt(lone[0])));
   }
   if (const std::optional<Lookalikes> alike = find_lookalikes(distinct)) {
     throw Error(fmt::format("the labels {} and {} {}: spell them alike, or rename one",
@@ -166,8 +174,7 @@ void read_targets(const Table& table, const Indices& columns, const Indices& row
 void read_label_columns(const Table& table, const Indices& columns, const Indices& rows,
                         const Reading& reading, Samples& samples) {
   const Indices chosen = rows.empty() ? first_indices(table.rows()) : rows;
-  std::optional<Task> task =
-      reading.schema && reading.schema->task ? reading.schema->task : reading.options->task;
+  std::optional<Task> task = reading.task();
   samples.labels.reset();
   samples.target_names.clear();
   samples.split.targets.clear();

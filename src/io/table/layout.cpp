@@ -159,7 +159,12 @@ class Preamble {
   /// How many lines stand above the data, and which of them is the first that may be the header.
   [[nodiscard]] std::pair<std::size_t, std::size_t> find() const {
     std::size_t at = 0;
-    for (; at < lines_.size(); ++at) {
+    // Above a single column, a title is as wide as the header, so only the header's name tells them apart.
+    for (; filled_ == 1 && at + 1 < std::min<std::size_t>(lines_.size(), 5); ++at) {
+      if (lines_[at].numbers > 0 || recurring(lines_[at]) > 0) break;
+      if (names_a_column(lines_[at])) return {at + 1, at};
+    }
+    for (at = 0; at < lines_.size(); ++at) {
       const Line& line = lines_[at];
       if (line.comment || !fits(line)) continue;
       if (is_header(line)) {

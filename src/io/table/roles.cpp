@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -45,6 +46,22 @@ void check_groups_are_no_labels(const Table& table, std::size_t groups, const Re
   }
 }
 
+/// Whether each class has a value of its own in `column`, as with a species and its code.
+bool mirrors_labels(const Table& table, std::size_t column, std::size_t labels) {
+  const Levels& classes = table.levels(labels);
+  if (classes.distinct.size() < 2 || table.rows() < std::max<std::size_t>(20, 4 * classes.distinct.size()))
+    return false;
+  std::vector<std::string> values;
+  std::set<std::string> seen;
+  for (const Levels::Level& level : classes.distinct) {
+    if (!seen.insert(values.emplace_back(table.spelling(level.first_row, column))).second) return false;
+  }
+  for (std::size_t row = 0; row < table.rows(); ++row) {
+    if (table.spelling(row, column) != values[classes.of_row[row]]) return false;
+  }
+  return true;
+}
+
 /// A net would read the labels off the other columns of their one-hot block, or off a one-hot copy.
 void keep_labels_out(const Table& table, const Indices& columns, Roles& roles, const Reading& reading) {
   if (reading.schema || roles.labels.size() != 1 || is_picture_area(roles.features.size(), reading)) return;
@@ -59,6 +76,11 @@ void keep_labels_out(const Table& table, const Indices& columns, Roles& roles, c
   if (!copy.empty())
     reading.note(fmt::format("left out {}, a one-hot copy of the labels", list_of(table, copy)));
   roles.features = excluding(roles.features, copy);
+  for (const std::size_t column : roles.features) {
+    if (mirrors_labels(table, column, roles.labels[0]))
+      reading.note(fmt::format("{} gives the labels away; if it is a copy of them, use --ignore {}",
+                               table.place(column), list_of(table, {column})));
+  }
 }
 
 void find_afresh(const Table& table, Roles& roles, const Reading& reading) {
@@ -92,6 +114,9 @@ void find_afresh(const Table& table, Roles& roles, const Reading& reading) {
 Indices spare_labels(const Table& table, const Indices& spare, const Schema& schema, const Reading& reading) {
   if (std::optional<Indices> named = named_label_columns(table, spare, reading)) return std::move(*named);
   if (!reading.labels_wanted || reading.labels_elsewhere || schema.task == Task::regress) return {};
+  // A column of another name may hold the same values, as an earlier prediction does.
+  const std::vector<std::string>& stored = schema.format.label_columns;
+  if (schema.task && table.has_header() && !std::ranges::all_of(stored, is_number)) return {};
   const Indices found =
       columns_where(spare, [&](std::size_t column) { return may_hold_labels(table, column, schema); });
   return found.size() == 1 ? found : Indices();

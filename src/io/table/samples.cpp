@@ -95,7 +95,7 @@ std::string summary(const Table& table, const Roles& roles, const Samples& sampl
       std::ranges::count_if(split.columns, [](const Column& column) { return !column.categories.empty(); });
   const std::string inputs =
       !split.is_table()  ? fmt::format("pictures of {}x{}", split.height, split.width)
-      : categorical == 0 ? fmt::format("{} plain features", split.width)
+      : categorical == 0 ? fmt::format("{} plain feature{}", split.width, split.width == 1 ? "" : "s")
                          : fmt::format("{} features, {} of them categorical", split.width, categorical);
   if (roles.labels.empty()) return inputs;
   const std::string place =

@@ -22,13 +22,6 @@ namespace {
 constexpr std::size_t min_side = 8;
 constexpr std::size_t mnist_side = 28;
 
-/// "pixel" for pixel0 and Pixel1.
-std::string stem_of(const std::string& name) {
-  std::string stem = lower_case(name);
-  std::erase_if(stem, [](char c) { return c >= '0' && c <= '9'; });
-  return stem;
-}
-
 bool is_pixel_stem(const std::string& stem) { return stem.starts_with("pix") || stem.starts_with("px"); }
 
 /// Nothing if the names differ in more than their digits.
@@ -62,6 +55,12 @@ bool are_byte_levels(std::span<const float> cells) {
 }
 
 }  // namespace
+
+std::string stem_of(const std::string& name) {
+  std::string stem = lower_case(name);
+  std::erase_if(stem, [](char c) { return c >= '0' && c <= '9'; });
+  return stem;
+}
 
 std::optional<PictureSize> parse_picture_size(const std::string& shape) {
   if (shape.empty() || shape == "features") return std::nullopt;

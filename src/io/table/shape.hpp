@@ -49,4 +49,7 @@ std::optional<PictureSize> find_picture_size(std::span<const float> cells, std::
 /// pixel2, and 10x1 before 2x1.
 void order_pixels(std::span<float> cells, std::span<const std::string> names);
 
+/// "pixel" for pixel0 and Pixel1.
+std::string stem_of(const std::string& name);
+
 }  // namespace perceptile

@@ -95,9 +95,10 @@ bool is_summary(const Table& table, std::size_t row, std::size_t end, const Indi
     gaps |= word.empty();
     const bool total = std::ranges::count(total_words, word) > 0;
     const bool other = std::ranges::count(other_words, word) > 0;
-    if ((total || other) && is_lone_word(table, row, column)) {
+    const bool among_numbers = !table.is_text(column);
+    if ((total || other || (among_numbers && column == 0)) && is_lone_word(table, row, column)) {
       // A name or a rare category may be such a word too, so its place or the numbers have to agree.
-      if (!table.is_text(column) || (total && column == 0) ||
+      if (((total || other) && among_numbers) || (total && column == 0) ||
           2 * (summary.sums + summary.means) > summary.numbers)
         return true;
     } else if (summary.sums > 0 && !is_gap(word) && !is_lone_word(table, row, column)) {
@@ -119,9 +120,8 @@ Indices subtotals(const Table& table) {
       const Summary summary(table, rows[k], first, end, rows, 2);
       return 2 * summary.sums > summary.numbers;
     };
-    if (!sums_up(k == 0 ? 0 : rows[k - 1] + 1, rows[k]) &&
-        !((k == 0 || k + 1 == rows.size()) && sums_up(0, table.rows())))
-      return {};
+    if (sums_up(k == 0 ? 0 : rows[k - 1] + 1, rows[k])) continue;
+    if ((k > 0 && k + 1 < rows.size()) || !sums_up(0, table.rows())) return {};
   }
   return rows;
 }

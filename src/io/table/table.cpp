@@ -155,7 +155,7 @@ bool Table::read_row(const char*& at) {
                             row_place(rows_), excerpt(raw(rows_, 0)), count, count == 1 ? "" : "s", width_,
                             rows_ == 0
                                 ? "; if it is not data, give the number of lines above the data with --header"
-                            : count < width ? ": is it cut off?"
+                            : count < width ? ": is it cut off? If it is a footnote, remove it"
                                             : ""));
   }
   at = next;
