@@ -78,7 +78,7 @@ struct Layer {
                                 static_cast<std::uint32_t>(output.all().pitch),
                                 -1,
                                 nullptr,
-                                {},
+                                1,
                                 reference::step_constants<float>(recipe.optimizer, 1e-3, 1000)};
     }
   }

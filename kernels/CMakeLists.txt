@@ -10,11 +10,12 @@ endif()
 
 set(training gemm/training_bf16.cu gemm/training_fp16.cu)
 target_sources(perceptile_kernels PRIVATE
-  ${training} gemm/backward.cu gemm/card.cu gemm/forward.cu gemm/plain.cu gemm/product.cu gemm/product_16.cpp
+  ${training} gemm/backward.cu gemm/card.cu gemm/forward.cu gemm/inference.cu gemm/plain.cu gemm/product.cu gemm/product_16.cpp
   gemm/sweep_fp16.cu gemm/update.cu
   deform/deform.cu
-  elementwise/activation.cu elementwise/convert.cu elementwise/gather.cu elementwise/loss.cu
-  elementwise/optimizer.cu
+  elementwise/activation.cu elementwise/clip.cu elementwise/convert.cu elementwise/gather.cu elementwise/loss.cu
+  elementwise/optimizer.cu elementwise/tally.cu elementwise/transfer.cu
+  fused/few_rows.cu fused/narrow_layers.cu
   online/output_solve.cu online/resident.cu online/sweep.cu)
 target_link_libraries(perceptile_kernels PRIVATE CUDA::cudart_static)
 

@@ -27,6 +27,7 @@ Averaging averaging_of(const EnsembleFlags& flags) {
 
 Ensemble load_ensemble(const EnsembleFlags& flags, const Averaging& averaging) {
   Ensemble ensemble = Ensemble::load(flags.models);
+  if (flags.precision) ensemble.set_precision(*flags.precision);
   if (averaging.count > 0 && ensemble.first().input_kind() == InputKind::table)
     throw Error("--average: the model takes the rows of a table, which cannot be deformed");
   return ensemble;

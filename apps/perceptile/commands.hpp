@@ -78,7 +78,7 @@ MembersResult train_members(const TrainFlags& flags);
 /// The models of `eval` and `predict`, and how they are shown each image.
 struct EnsembleFlags {
   std::vector<std::string> models;  ///< files, or folders of `train --members`
-  std::optional<std::string> average, seed;
+  std::optional<std::string> average, seed, precision;
 };
 
 struct EvalFlags {

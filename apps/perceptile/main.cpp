@@ -71,10 +71,12 @@ CLI::Option* add_data(CLI::App& command, DataFlags& flags, const char* flag = "-
   return source;
 }
 
-void add_averaging(CLI::App& command, EnsembleFlags& flags) {
+void add_ensemble(CLI::App& command, EnsembleFlags& flags) {
   add_setting(command, "--average", flags.average, "N", "Average over N mild deformations of each image");
   add_setting(command, "--seed", flags.seed, "N", "Sets those deformations");
   command.get_option("--seed")->needs("--average");
+  add_setting(command, "--precision", flags.precision, "fp32|bf16|fp16",
+              "Of the products on a GPU; fp32 by default");
 }
 
 void add_device(CLI::App& command, std::string& device) {
@@ -118,7 +120,8 @@ CLI::App* add_command(CLI::App& app, TrainFlags& flags) {
               "The schedule stretches to fit; 0 writes the initial weights");
   add_setting(command, "--batch", recipe.batch, "N", "Samples for each update; 1 is on-line");
   add_setting(command, "--lr", recipe.rate, "FIRST[:LAST]", "The learning rate; a single value is constant");
-  add_setting(command, "--loss", recipe.loss, "NAME", "mse or cross-entropy");
+  add_setting(command, "--loss", recipe.loss, "NAME",
+              "mse or cross-entropy; for a regression also l1 or huber");
   add_setting(command, "--seed", recipe.seed, "N",
               "Sets the initial weights, the order and the deformations");
   command.add_flag("--no-deform", recipe.no_deform, "Train on the images as they are");
@@ -152,7 +155,7 @@ CLI::App* add_command(CLI::App& app, EvalFlags& flags) {
   add_data(command, flags.data)->required();
   command.add_flag("--held-out", flags.held_out,
                    "Score the samples that the models' --holdout kept from them");
-  add_averaging(command, flags.ensemble);
+  add_ensemble(command, flags.ensemble);
   add_device(command, flags.device);
   return &command;
 }
@@ -172,7 +175,7 @@ CLI::App* add_command(CLI::App& app, PredictFlags& flags) {
               "strokes, object, plain or whole; by default as the training images");
   command.add_flag("--csv", flags.csv, "Print the result as a table of ImageId and Label");
   command.add_flag("--probabilities", flags.probabilities, "Give the probability of every class");
-  add_averaging(command, flags.ensemble);
+  add_ensemble(command, flags.ensemble);
   add_device(command, flags.device);
   add_reading(command, flags.reading);
   return &command;

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -41,7 +42,12 @@ class Committee {
   /// The first member's.
   [[nodiscard]] const std::vector<std::string>& class_names() const { return members_.front().class_names(); }
 
-  /// For each sample, in fp32. The labels are only counted. The members go to the device one at a time.
+  /// Of the matrix products on a GPU that has tensor cores. It is fp32 unless set.
+  [[nodiscard]] Precision precision() const { return precision_; }
+  void set_precision(Precision precision) { precision_ = precision; }
+
+  /// For each sample. The labels are only counted. Up to 2 GB of members stay on the device for the next
+  /// call.
   [[nodiscard]] std::vector<Guesses> guess(const Split& split, const Device& device = Device::best(),
                                            const Averaging& averaging = {}) const;
   /// The confidence in every class, [samples, classes].
@@ -52,7 +58,12 @@ class Committee {
                                            const Averaging& averaging = {}) const;
 
  private:
+  friend class LoadedMembers;
+  struct Cache;
+
   std::vector<Model> members_;
+  Precision precision_ = Precision::fp32;
+  std::shared_ptr<Cache> cache_;
 };
 
 /// As `evaluate` for one model.

@@ -68,7 +68,8 @@ class Model {
   /// name and encoded. The labels are not used. Throws InputMismatch if the model takes the other kind.
   [[nodiscard]] std::vector<float> inputs_for(const Split& split) const;
   /// The last layer's values before any squashing, [rows, classes], for inputs that are already mapped,
-  /// [rows, inputs]. Runs on the calling thread, and is safe from many at once.
+  /// [rows, inputs]. It runs on the CPU, with as many of its threads as the work keeps busy, and is safe from
+  /// many threads at once. Throws an Error if an input is not finite.
   [[nodiscard]] std::vector<float> scores(std::span<const float> inputs) const;
   /// The class with the highest score, for each row. Throws an Error for a regression.
   [[nodiscard]] std::vector<std::int32_t> predict(std::span<const float> inputs) const;

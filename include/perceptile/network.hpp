@@ -16,15 +16,20 @@ constexpr bool squashes_outputs(Activation activation) {
   return activation == Activation::scaled_tanh || activation == Activation::tanh;
 }
 
-/// The values are those of `perceptile_loss` in kernel_abi.h.
+/// The first two have the values of `perceptile_loss` in kernel_abi.h.
 enum class Loss : std::int32_t {
   squared_error,  ///< half the summed squared error against targets of +1 and -1
   cross_entropy,  ///< softmax on linear outputs
+  l1,             ///< the summed absolute error
+  huber,          ///< squared error up to the recipe's `huber_delta`, and linear beyond
 };
+
+/// Whether outliers weigh less than under squared error. Such a loss is only for a regression.
+constexpr bool is_robust(Loss loss) { return loss == Loss::l1 || loss == Loss::huber; }
 
 enum class Task : std::uint8_t {
   classify,
-  regress,  ///< linear outputs, trained under squared error toward standardised targets
+  regress,  ///< linear outputs, trained toward standardised targets
 };
 
 /// The shape of a multi-layer perceptron, and where its parameters lie in one flat array: for each layer in

@@ -9,6 +9,8 @@
 #include "perceptile/kernel.hpp"     // IWYU pragma: export
 #include "perceptile/model.hpp"      // IWYU pragma: export
 #include "perceptile/names.hpp"      // IWYU pragma: export
+#include "perceptile/net.hpp"        // IWYU pragma: export
 #include "perceptile/network.hpp"    // IWYU pragma: export
 #include "perceptile/recipe.hpp"     // IWYU pragma: export
 #include "perceptile/trainer.hpp"    // IWYU pragma: export
+#include "perceptile/view.hpp"       // IWYU pragma: export

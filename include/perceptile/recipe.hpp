@@ -22,7 +22,8 @@ enum class Engine : std::int32_t {
   batch,     ///< mini-batches on tensor cores with fused epilogues; GPU only
 };
 
-/// The operand type of a mini-batch's matrix products on a GPU. Sums and master weights are always fp32.
+/// The operand type, on a GPU, of the matrix products of a mini-batch and of a `Net`'s predictions. Sums and
+/// master weights are always fp32.
 enum class Precision : std::int32_t { fp32, bf16, fp16 };
 
 /// Bounds of a uniform draw.
@@ -59,6 +60,7 @@ struct Optimizer {
   float beta2 = 0.999F;
   float epsilon = 1e-8F;
   float weight_decay = 0;  ///< decoupled: each step first shrinks every parameter by rate * weight_decay
+  float clip_norm = 0;     ///< above 0, a step's whole gradient is shortened to at most this length
 
   bool operator==(const Optimizer&) const = default;
 };
@@ -133,6 +135,7 @@ struct Recipe {
   /// Above 0, the run ends after this many epochs that lower neither the validation loss nor its errors.
   int patience = 0;
   ClassWeights class_weights{};
+  float huber_delta = 1;  ///< in units of the targets as the net sees them
 
   static Recipe preset(std::string_view name);
   static std::vector<std::string> preset_names();

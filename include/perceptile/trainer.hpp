@@ -10,6 +10,7 @@
 #include "perceptile/dataset.hpp"
 #include "perceptile/device.hpp"
 #include "perceptile/model.hpp"
+#include "perceptile/net.hpp"
 #include "perceptile/recipe.hpp"
 
 namespace perceptile {
@@ -40,11 +41,6 @@ bool is_finished(const Recipe& recipe, std::span<const EpochStats> history);
 
 /// The model with a new, random last layer for the classes or targets of `data`, to be trained on it.
 Model with_new_head(const Model& model, const Dataset& data, std::uint64_t seed = 1);
-
-struct StepStats {
-  double loss = 0;  ///< the mean over the rows, each before its own update
-  std::int64_t errors = 0;
-};
 
 /// Trains one net. Every call that trains throws Diverged if the loss or the outputs stop being finite.
 class Trainer {

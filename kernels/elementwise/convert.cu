@@ -19,7 +19,35 @@ struct Convert {
   __device__ void finish(int row, int col, Quad<float> quad) const { store_ragged(to, row, col, quad); }
 };
 
+template <typename T>
+struct PadLayer {
+  Global<const float> weights;
+  const float* bias;
+  Global<float> padded;
+  Global<T> rounded;
+  float* padded_bias;
+
+  [[nodiscard]] __device__ Quad<float> fetch(int row, int col) const {
+    if (row >= weights.rows) return {};
+    return col == padded.cols ? Quad<float>{{bias[row], 0, 0, 0}} : load_ragged(weights, row, col);
+  }
+  __device__ void finish(int row, int col, Quad<float> quad) const {
+    store_quad(padded.at(row, col), quad);
+    if (rounded.data == nullptr) return;
+    store_quad(rounded.at(row, col), quad);
+    if (col == padded.cols) padded_bias[row] = quad[0];
+  }
+};
+
 }  // namespace
+
+template <typename T>
+void pad_layer(Global<const float> weights, const float* bias, Global<float> padded, Global<T> rounded,
+               float* padded_bias, cudaStream_t stream) {
+  check(map_quads(PadLayer<T>{weights, bias, padded, rounded, padded_bias}, padded.rows, padded.cols + 1,
+                  stream),
+        "start a copy");
+}
 
 template <typename T>
 void convert(Global<const float> from, Global<T> to, cudaStream_t stream) {
@@ -36,6 +64,10 @@ void fill(Global<T> matrix, float value, cudaStream_t stream) {
   check(map_quads(Convert<T>{{}, value, matrix}, matrix.rows, matrix.cols, stream), "start a fill");
 }
 
+template void pad_layer(Global<const float>, const float*, Global<float>, Global<__half>, float*,
+                        cudaStream_t);
+template void pad_layer(Global<const float>, const float*, Global<float>, Global<__nv_bfloat16>, float*,
+                        cudaStream_t);
 template void convert(Global<const float>, Global<float>, cudaStream_t);
 template void convert(Global<const float>, Global<__half>, cudaStream_t);
 template void convert(Global<const float>, Global<__nv_bfloat16>, cudaStream_t);

@@ -105,38 +105,6 @@ cudaError_t through_abi(const perceptile_loss_args& args, void* /*workspace*/, c
                             stream);
 }
 
-__global__ void __launch_bounds__(threads)
-    tally_kernel(LossSettings settings, Global<const float> scores, Targets targets, Tally* parts) {
-  tile::await_earlier_kernels();
-  float loss = 0;
-  float errors = 0;
-  float overflows = 0;
-  const int lanes = lanes_per_row(scores.rows, scores.cols, tally_parts * threads);
-  const int rows = threads / lanes;
-  for (int first = static_cast<int>(blockIdx.x) * rows; first < scores.rows; first += tally_parts * rows) {
-    const int row = first + static_cast<int>(threadIdx.x) / lanes;
-    const bool live = row < scores.rows;
-    const reference::RowTarget wanted = live ? targets[row] : reference::RowTarget{};
-    const int label = wanted.label;
-    const float* z = scores.at(row, 0);
-    const float labelled = live ? z[label] : 0;
-    float rivals = 0;  // classes that win against the label, as in reference::best_class
-    loss += row_loss(settings, z, live ? scores.cols : 0, wanted, lanes, [&](int k, float /*delta*/) {
-      if (z[k] > labelled || (z[k] == labelled && k < label)) ++rivals;
-      if (!isfinite(z[k])) ++overflows;
-    });
-    if (tile::reduce_lanes(rivals, lanes) > 0 && threadIdx.x % lanes == 0 && targets.are_labels()) ++errors;
-  }
-  loss = tile::reduce_block(loss);
-  errors = tile::reduce_block(errors);
-  overflows = tile::reduce_block(overflows);
-  if (threadIdx.x == 0) {
-    parts[blockIdx.x].loss += loss;
-    parts[blockIdx.x].errors += static_cast<std::int64_t>(errors);
-    parts[blockIdx.x].overflows += static_cast<std::int64_t>(overflows);
-  }
-}
-
 }  // namespace
 
 template <typename T>
@@ -151,12 +119,6 @@ template void loss_gradient(const LossSettings&, Global<const float>, Targets, f
                             cudaStream_t);
 template void loss_gradient(const LossSettings&, Global<const float>, Targets, float, Global<__nv_bfloat16>,
                             cudaStream_t);
-
-void tally(const LossSettings& settings, Global<const float> scores, Targets targets, Tally* parts,
-           cudaStream_t stream) {
-  check(tile::launch(tally_kernel, {dim3(tally_parts), threads}, stream, settings, scores, targets, parts),
-        "start a tally");
-}
 
 }  // namespace perceptile::elementwise
 

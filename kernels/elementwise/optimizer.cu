@@ -19,6 +19,7 @@ struct Optimize {
   reference::StepConstants<float> step;
   Global<const float> gradient;
   Global<float> state[3];
+  const reference::StepState* on_device;
 
   [[nodiscard]] __device__ Fetched fetch(int row, int col) const {
     Fetched in{.gradient = load_ragged(gradient, row, col), .state = {}};
@@ -27,8 +28,11 @@ struct Optimize {
   }
 
   __device__ void finish(int row, int col, Fetched in) const {
+    if (on_device != nullptr && on_device->open == 0) return;
+    const reference::StepConstants<float> constants = on_device != nullptr ? on_device->constants : step;
+    const float scale = on_device != nullptr ? on_device->gradient_scale : 1;
     for (int i = 0; i < 4; ++i) {
-      reference::optimizer_step<Moments>(step, in.gradient[i], in.state[0][i], in.state[1][i],
+      reference::optimizer_step<Moments>(constants, scale * in.gradient[i], in.state[0][i], in.state[1][i],
                                          in.state[2][i]);
     }
     for (int array = 0; array <= Moments; ++array) store_ragged(state[array], row, col, in.state[array]);
@@ -62,9 +66,9 @@ void map_flat(std::int64_t count, cudaStream_t stream, OpOf op_of) {
 
 template <int Moments>
 void run(const reference::StepConstants<float>& step, const float* gradient, float* parameters,
-         float* moments, std::int64_t count, cudaStream_t stream) {
+         float* moments, std::int64_t count, cudaStream_t stream, const reference::StepState* state) {
   map_flat(count, stream, [&](std::int64_t first, int cols) {
-    Optimize<Moments> op{step, {gradient + first, 1, cols}, {{parameters + first, 1, cols}}};
+    Optimize<Moments> op{step, {gradient + first, 1, cols}, {{parameters + first, 1, cols}}, state};
     for (int moment = 0; moment < Moments; ++moment)
       op.state[moment + 1] = {moments + moment * count + first, 1, cols};
     return op;
@@ -74,9 +78,10 @@ void run(const reference::StepConstants<float>& step, const float* gradient, flo
 }  // namespace
 
 void optimize(const reference::StepConstants<float>& step, int moments, const float* gradient,
-              float* parameters, float* moment_values, std::int64_t count, cudaStream_t stream) {
+              float* parameters, float* moment_values, std::int64_t count, cudaStream_t stream,
+              const reference::StepState* state) {
   constexpr decltype(&run<0>) by_moments[] = {run<0>, run<1>, run<2>};
-  by_moments[moments](step, gradient, parameters, moment_values, count, stream);
+  by_moments[moments](step, gradient, parameters, moment_values, count, stream, state);
 }
 
 void add_to_mean(const float* parameters, int member, float* means, std::int64_t count, cudaStream_t stream) {

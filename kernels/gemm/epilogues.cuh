@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gemm/epilogues.hpp"
+#include "gemm/infer.cuh"
 #include "reference/activation.hpp"
 #include "tile/drain.cuh"
 #include "tile/math.cuh"
@@ -37,6 +38,10 @@ __device__ void finish(const Store<T, L>& e, Lines lines, const Sums& sums, Noth
   };
   e.wide.data != nullptr ? store(e.wide) : store(e.rounded);
 }
+
+template <typename T, Layout L, int Cols>
+__device__ void before_sink(const Store<T, L>& /*e*/, const tile::Destination& /*to*/,
+                            tile::Strip<Cols>& /*sums*/) {}
 
 template <typename T>
 __device__ Quad<float> fetch(const Forward<T>& e, Lines lines) {
@@ -92,12 +97,14 @@ __device__ void finish(const Backward<T>& e, Lines lines, Sums sums, const PerPa
 
 struct OptimizerState {
   PerPass<Quad<float>> arrays[3];
-  float gradient_scale;
+  float gradient_scale, keep, rate, epsilon;
 };
 
 template <typename T>
 __device__ OptimizerState fetch(const Update<T>& e, Lines lines) {
-  OptimizerState state{.arrays = {}, .gradient_scale = e.gradient_scale.get()};
+  OptimizerState state{{}, e.gradient_scale, e.step.keep, e.step.rate, e.step.epsilon};
+  if (const reference::StepState* now = e.on_device)
+    state = {{}, now->gradient_scale, now->constants.keep, now->constants.rate, now->constants.epsilon};
 #pragma unroll
   for (int array = 0; array < 3; ++array) {
     if (array > e.moments) continue;
@@ -110,11 +117,13 @@ __device__ OptimizerState fetch(const Update<T>& e, Lines lines) {
 
 template <typename T>
 __device__ void finish(const Update<T>& e, Lines lines, const Sums& sums, OptimizerState state) {
+  const reference::StepConstants<float> constants{state.keep, state.rate, e.step.beta1, e.step.beta2,
+                                                  state.epsilon};
   const auto step = [&]<int Moments>(std::integral_constant<int, Moments>) {
     lines.each([&](int pass, int row) {
       Quad<float>& value = state.arrays[0][pass];
       for (int i = 0; i < 4; ++i) {
-        reference::optimizer_step<Moments>(e.step, state.gradient_scale * sums[pass][i], value[i],
+        reference::optimizer_step<Moments>(constants, state.gradient_scale * sums[pass][i], value[i],
                                            state.arrays[1][pass][i], state.arrays[2][pass][i]);
       }
       const std::uint32_t at = row * e.pitch + lines.col;

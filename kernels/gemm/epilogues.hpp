@@ -8,7 +8,7 @@
 
 #include "gemm/plan.hpp"
 #include "perceptile/network.hpp"
-#include "reference/optimizer.hpp"
+#include "reference/step.hpp"
 #include "tile/global.hpp"
 
 namespace perceptile::gemm {
@@ -61,6 +61,16 @@ struct Forward : Traits<T, Layout::nt> {
   int units = INT_MAX;  ///< the columns past these only pad the layer, and put out 0
 };
 
+/// Adds the bias and applies the activation, for inference alone. The result, of any size and alignment, is
+/// in fp32 if `wide` is given, else rounded.
+template <typename T>
+struct Infer : Traits<T, Layout::nt> {
+  const float* bias = nullptr;
+  Activation activation = Activation::identity;
+  Global<T> rounded;
+  Global<float> wide;
+};
+
 /// delta = sums * slope
 template <typename T>
 struct Backward : Traits<T, Layout::nn> {
@@ -84,8 +94,10 @@ struct Update : Traits<T, Layout::tn> {
   std::uint32_t pitch = 0;
   int bias_col = 0;
   float* bias = nullptr;  ///< a contiguous copy of that column, for `Forward`
-  Factor gradient_scale;
+  float gradient_scale = 1;
   reference::StepConstants<float> step{};
+  const reference::StepState* on_device =
+      nullptr;  ///< replaces the scale and the constants that vary by step
 };
 
 }  // namespace perceptile::gemm

@@ -59,8 +59,10 @@ struct Options {
   std::optional<int> beside{};
 };
 
+/// It has one result and reads no matrix, so TMA can store its tiles.
 template <typename Epilogue>
-concept OnlyStores = std::is_same_v<Epilogue, Store<typename Epilogue::Element, Epilogue::layout>>;
+concept OnlyStores = std::is_same_v<Epilogue, Store<typename Epilogue::Element, Epilogue::layout>> ||
+                     std::is_same_v<Epilogue, Infer<typename Epilogue::Element>>;
 
 template <typename Epilogue>
 Work work_of(std::span<const tile::Shape> shapes, bool corrected = false) {

@@ -170,8 +170,12 @@ struct Block {
       } else {
         tile::Drain<Epilogue, true> drain(epilogue, to, staging, {split, part, pipeline.spare(warp)});
         multiply();
-        if (OnlyStores<Epilogue> && args.sinks)
-          return args.sink.store(accumulators, to.row, to.col, to.chunks, staging);  // a TMA store
+        if constexpr (OnlyStores<Epilogue>) {
+          if (args.sinks) {
+            before_sink(epilogue, to, accumulators);
+            return args.sink.store(accumulators, to.row, to.col, to.chunks, staging);  // a TMA store
+          }
+        }
         drain.run(accumulators);
       }
     });

@@ -33,10 +33,11 @@ cudaError_t launch_wgmma(const Card& card, cudaStream_t stream, std::span<const 
   }
   if constexpr (OnlyStores<Epilogue>) {
     const auto& store = products[0].epilogue;
+    bool blends = false;
+    if constexpr (requires { store.alpha; }) blends = store.alpha != 1 || store.beta != 0;
     // TMA writes whole pieces of 16 bytes.
-    args.sinks = store.wide.data == nullptr && store.alpha == 1 && store.beta == 0 &&
-                 store.rounded.aligned(16) && store.rounded.cols % 8 == 0 && plan.can_sink() &&
-                 args.sink.describe(store.rounded);
+    args.sinks = store.wide.data == nullptr && !blends && store.rounded.aligned(16) &&
+                 store.rounded.cols % 8 == 0 && plan.can_sink() && args.sink.describe(store.rounded);
   }
   // A cluster that splits the depth takes one tile only, so that its staging is never written twice.
   const int at_once = card.clusters[tile::log2_of(plan.cluster())];

@@ -27,7 +27,7 @@ struct Work {
   int widest = 256;          ///< the most columns whose sums leave the epilogue enough registers
   int bytes_per_sum = 2;     ///< that the epilogue moves
   bool corrected = false;    ///< a lower-triangular term is added to the first product
-  bool only_stores = false;  ///< the epilogue does nothing but round
+  bool only_stores = false;  ///< the epilogue has one result, and reads no matrix
   Exit exit = Exit::quads;
   int fetched_bytes = 0;  ///< that a fragment epilogue keeps in shared memory for each chunk
 };

@@ -76,6 +76,7 @@ struct PaperPlan {
 template <typename Plan>
 __global__ void __launch_bounds__(resident_threads, 1)
     resident(const __grid_constant__ ResidentCall call, const __grid_constant__ Plan plan) {
+  if (call.gate != nullptr && *call.gate == 0) return;
 #ifndef __CUDA_ARCH_FEAT_SM90_ALL
   if constexpr (!Plan::known)
 #endif

@@ -14,9 +14,10 @@ struct ResidentCall {
   float* parameters;                 ///< laid out as the Network says
   tile::Global<const float> inputs;  ///< rows aligned to 16 bytes, and padded to that with zeros
   reference::Targets targets;
-  float* scores;             ///< [rows, classes], each from before the row's own update
-  std::uint32_t* mailboxes;  ///< 2 * plan.mailbox_words
-  float* overflow;           ///< plan.overflow_bytes()
+  float* scores;              ///< [rows, classes], each from before the row's own update
+  std::uint32_t* mailboxes;   ///< 2 * plan.mailbox_words
+  float* overflow;            ///< plan.overflow_bytes()
+  const int* gate = nullptr;  ///< if it points to 0, nothing is done
 };
 
 /// On-line SGD over all rows, in one kernel. Throws an Error if its blocks cannot all run at once.

@@ -1,4 +1,4 @@
-// Both losses with their gradients, from the last layer's summed inputs z.
+// The losses with their gradients, from the last layer's summed inputs z.
 #pragma once
 
 #include <cmath>
@@ -44,6 +44,16 @@ PERCEPTILE_PORTABLE LossTerm<Real> squared_error_term(Activation activation, Rea
 template <typename Real>
 PERCEPTILE_PORTABLE LossTerm<Real> cross_entropy_term(Real log_probability, Real target) {
   return {-target * log_probability, std::exp(log_probability) - target};
+}
+
+/// L1 or Huber, for an output that exceeds its target by `miss`. They follow PyTorch, and NaN comes through.
+template <typename Real>
+PERCEPTILE_PORTABLE LossTerm<Real> robust_term(Loss kind, Real huber_delta, Real miss) {
+  const Real size = std::abs(miss);
+  const Real sign = Real(miss > 0) - Real(miss < 0);
+  if (kind == Loss::l1) return {size, sign};
+  if (size <= huber_delta) return {miss * miss / 2, miss};
+  return {huber_delta * (size - huber_delta / 2), huber_delta * sign};
 }
 
 /// The first class with the highest score.

@@ -28,7 +28,8 @@ struct StepConstants {
 
 /// `step` counts from 1.
 template <typename Real>
-StepConstants<Real> step_constants(const Optimizer& optimizer, double rate, std::int64_t step) {
+PERCEPTILE_PORTABLE StepConstants<Real> step_constants(const Optimizer& optimizer, double rate,
+                                                       std::int64_t step) {
   const Real keep = Real(1 - rate * optimizer.weight_decay);
   if (optimizer.kind == Optimizer::Kind::sgd) return {keep, Real(rate), optimizer.momentum, 0, 0};
   const double first = 1 - std::pow(double{optimizer.beta1}, static_cast<double>(step));

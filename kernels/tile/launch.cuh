@@ -33,17 +33,14 @@ struct Grid {
   int cluster = 1;
 };
 
+/// For a kernel that is known to have the shared memory, and to have been built with the wait if it
+/// `overlaps`.
 template <typename... Parameters, typename... Arguments>
-[[nodiscard]] cudaError_t launch(void (*kernel)(Parameters...), const Grid& grid, cudaStream_t stream,
-                                 const Arguments&... arguments) {
-  cudaFuncAttributes built{};
-  if (const cudaError_t error = cudaFuncGetAttributes(&built, kernel)) return error;
-  if (const cudaError_t error = allow_shared_bytes(kernel, built, grid.shared_bytes)) return error;
-
+[[nodiscard]] cudaError_t start(void (*kernel)(Parameters...), const Grid& grid, bool overlaps,
+                                cudaStream_t stream, const Arguments&... arguments) {
   cudaLaunchAttribute attributes[2]{};
   unsigned count = 0;
-  // It is the code that counts, not the card: a newer card may be running PTX that has no wait in it.
-  if (built.ptxVersion >= 90) {
+  if (overlaps) {
     attributes[count].id = cudaLaunchAttributeProgrammaticStreamSerialization;
     attributes[count++].val.programmaticStreamSerializationAllowed = 1;
   }
@@ -54,6 +51,16 @@ template <typename... Parameters, typename... Arguments>
   const cudaLaunchConfig_t config{grid.blocks, dim3(grid.threads), grid.shared_bytes,
                                   stream,      attributes,         count};
   return cudaLaunchKernelEx(&config, kernel, arguments...);
+}
+
+template <typename... Parameters, typename... Arguments>
+[[nodiscard]] cudaError_t launch(void (*kernel)(Parameters...), const Grid& grid, cudaStream_t stream,
+                                 const Arguments&... arguments) {
+  cudaFuncAttributes built{};
+  if (const cudaError_t error = cudaFuncGetAttributes(&built, kernel)) return error;
+  if (const cudaError_t error = allow_shared_bytes(kernel, built, grid.shared_bytes)) return error;
+  // It is the code that counts, not the card: a newer card may be running PTX that has no wait in it.
+  return start(kernel, grid, built.ptxVersion >= 90, stream, arguments...);
 }
 
 }  // namespace perceptile::tile

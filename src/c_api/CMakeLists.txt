@@ -1,4 +1,4 @@
-add_library(perceptile_c SHARED c_api.cpp net.cpp)
+add_library(perceptile_c SHARED c_api.cpp handle.cpp)
 add_library(perceptile::c ALIAS perceptile_c)
 perceptile_export_headers(perceptile_c)
 perceptile_source_target(perceptile_c USES c model reference train util)

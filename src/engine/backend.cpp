@@ -8,6 +8,7 @@
 
 #include "engine/cpu/platform.hpp"
 #include "engine/cuda/platform.hpp"
+#include "engine/host_matrix.hpp"
 #include "online/block_length.hpp"
 #include "perceptile/error.hpp"
 #include "reference/optimizer.hpp"
@@ -60,7 +61,8 @@ std::unique_ptr<Backend> make_backend(const Network& network, const Recipe& reci
       network, recipe,
       device.is_cuda()
           ? cuda::make_platform(network, recipe, device.cuda_index())
-          : cpu::make_platform(network, recipe, useful_threads(network, recipe, device.threads())),
+          : cpu::make_platform(network, recipe, useful_threads(network, recipe, device.threads()),
+                               cpu::best_instruction_set(), device.threads()),
       device.kernels());
 }
 
@@ -108,6 +110,11 @@ void Backend::store_weights() {
   unstored_ = nullptr;
 }
 
+void Backend::changed_by(Slot& slot) {
+  slot.version = ++version_;
+  unstored_ = slot.learner.get();
+}
+
 Learner& Backend::with_current_weights(Slot& slot) {
   if (slot.version != version_) {
     store_weights();
@@ -138,23 +145,26 @@ void Backend::restore(const BackendState& state) {
   mean_ = allocate(state.mean.size());
   upload(state.mean, mean_);
   platform_->wait();
-  steps_ = state.steps;
+  steps_ = restored_steps_ = state.steps;
+  platform_->set_started_steps(state.steps);
   tuned_learner().restore_tuning(state.engine);
 }
 
 BackendState Backend::state() {
   const auto scope = platform_->enter();
+  allow_for_replays();
   store_weights();
   return {.parameters = download(parameters_),
           .best = download(best_),
           .moments = download(moments_),
-          .steps = steps_,
+          .steps = steps_ + platform_->started_steps() - restored_steps_,
           .engine = tuned_learner().tuning(),
           .mean = download(mean_)};
 }
 
 std::vector<float> Backend::parameters(Weights which) {
   const auto scope = platform_->enter();
+  allow_for_replays();
   store_weights();
   return download(which == Weights::best ? best_ : parameters_);
 }
@@ -181,34 +191,21 @@ void Backend::take_mean() {
   mean_ = {};
 }
 
-LoadedSplit Backend::load_table(std::span<const float> inputs, std::size_t rows) const {
-  if (inputs.size() != rows * network_.inputs())
-    throw Error(fmt::format("each target needs a row of {} inputs", network_.inputs()));
-  return {.count = static_cast<std::int64_t>(rows), .values = platform_->upload(std::as_bytes(inputs))};
-}
-
-void Backend::add_labels(LoadedSplit& split, std::span<const std::int32_t> labels) const {
-  for (const std::int32_t label : labels) {
-    if (label < 0 || label >= network_.classes())
-      throw Error(fmt::format("label {} is not one of the net's {} classes", label, network_.classes()));
-  }
-  split.label_memory = platform_->upload(std::as_bytes(labels));
-  split.targets.labels = static_cast<const std::int32_t*>(split.label_memory.get());
-}
-
-void Backend::add_targets(LoadedSplit& split, std::span<const float> targets) const {
-  if (std::cmp_not_equal(targets.size(), split.count * network_.classes()))
-    throw Error(fmt::format("each row needs {} targets", network_.classes()));
-  split.target_memory = platform_->upload(std::as_bytes(targets));
-  split.targets.values = static_cast<const float*>(split.target_memory.get());
-  split.targets.pitch = network_.classes();
+void Backend::require_labels(std::span<const std::int32_t> labels) const {
+  require_accepted({.from = on_host(labels.data(), std::ssize(labels)),
+                    .check = reference::Fault::label,
+                    .classes = network_.classes()});
 }
 
 std::unique_ptr<LoadedSplit> Backend::load(const Split& split, bool digits, std::span<const float> targets) {
   const auto scope = platform_->enter();
   auto loaded = std::make_unique<LoadedSplit>();
   if (split.is_table()) {
-    *loaded = load_table(std::get<std::vector<float>>(split.pixels), split.count());
+    const std::vector<float>& inputs = std::get<std::vector<float>>(split.pixels);
+    if (inputs.size() != split.count() * network_.inputs())
+      throw Error(fmt::format("each target needs a row of {} inputs", network_.inputs()));
+    loaded->count = static_cast<std::int64_t>(split.count());
+    loaded->values = platform_->upload(std::as_bytes(std::span(inputs)));
   } else {
     if (std::int64_t{recipe_.input.height} * recipe_.input.width != network_.inputs())
       throw Error("the recipe's grid does not match the net's inputs");
@@ -217,66 +214,107 @@ std::unique_ptr<LoadedSplit> Backend::load(const Split& split, bool digits, std:
         std::visit([&](const auto& pixels) { return platform_->upload(std::as_bytes(std::span(pixels))); },
                    split.pixels);
   }
-  add_labels(*loaded, split.labels);
-  if (!targets.empty()) add_targets(*loaded, targets);
+  require_labels(split.labels);
+  loaded->label_memory = platform_->upload(std::as_bytes(std::span(split.labels)));
+  loaded->targets.labels = static_cast<const std::int32_t*>(loaded->label_memory.get());
+  if (targets.empty()) return loaded;
+  if (std::cmp_not_equal(targets.size(), loaded->count * network_.classes()))
+    throw Error(fmt::format("each row needs {} targets", network_.classes()));
+  loaded->target_memory = platform_->upload(std::as_bytes(targets));
+  loaded->targets.values = static_cast<const float*>(loaded->target_memory.get());
+  loaded->targets.pitch = network_.classes();
   return loaded;
 }
 
 PassTotals Backend::train(const LoadedSplit& split, int epoch, std::int64_t first, std::int64_t count,
                           std::span<const float> rates) {
-  const auto scope = platform_->enter();
-  return pass(split, {.epoch = epoch}, first, count, rates);
+  if (count > 0 && (first < 0 || first + count > split.count))
+    throw Error("samples were asked for beyond the end of the split");
+  return pass(count, split.count, rates, [&](std::int64_t done, std::int64_t rows, Learner& learner) {
+    return platform_->fetch(split, {.epoch = epoch}, first + done, rows, learner.input().type,
+                            learner.launcher());
+  });
 }
 
 PassTotals Backend::train_rows(std::span<const float> inputs, std::span<const std::int32_t> labels,
                                float rate) {
-  const auto scope = platform_->enter();
-  LoadedSplit rows = load_table(inputs, labels.size());
-  add_labels(rows, labels);
-  return pass(rows, {}, 0, rows.count, {&rate, 1});
+  if (inputs.size() != labels.size() * network_.inputs())
+    throw Error(fmt::format("each target needs a row of {} inputs", network_.inputs()));
+  require_labels(labels);
+  const std::int64_t rows = std::ssize(labels);
+  return train_rows({on_host(inputs.data(), rows, network_.inputs()), on_host(labels.data(), rows)}, rate);
 }
 
 PassTotals Backend::train_rows(std::span<const float> inputs, std::span<const float> targets, float rate) {
+  const std::int64_t rows = std::ssize(inputs) / network_.inputs();
+  if (std::ssize(inputs) != rows * network_.inputs() || std::ssize(targets) != rows * network_.classes())
+    throw Error(
+        fmt::format("each row needs {} inputs and {} targets", network_.inputs(), network_.classes()));
+  return train_rows(
+      {on_host(inputs.data(), rows, network_.inputs()), on_host(targets.data(), rows, network_.classes())},
+      rate);
+}
+
+PassTotals Backend::train_rows(const Examples& examples, float rate) {
+  return pass(examples.x.rows, examples.x.rows, {&rate, 1},
+              [&](std::int64_t first, std::int64_t rows, Learner& learner) {
+                return stage(examples, first, rows, learner.input().type, nullptr);
+              });
+}
+
+PassTotals Backend::pass(std::int64_t count, std::int64_t epoch_rows, std::span<const float> rates,
+                         const Fetch& fetch) {
   const auto scope = platform_->enter();
-  LoadedSplit rows = load_table(inputs, targets.size() / network_.classes());
-  add_targets(rows, targets);
-  return pass(rows, {}, 0, rows.count, {&rate, 1});
+  platform_->clear_tally();
+  PassTotals totals = run_engines(count, epoch_rows, rates, true, fetch);
+  const Tally sums = platform_->tally();
+  // A step that was skipped for its gradient may have had a finite loss.
+  totals.loss = platform_->fault() == reference::Fault::gradient ? NAN : sums.loss;
+  totals.errors = sums.errors;
+  return totals;
+}
+
+Trained Backend::train_in_parts(Backprop& parts, const Batch& batch, const StepRates& steps) {
+  steps.for_each_step(batch.rows, [&](Step step) {
+    const reference::StepStart start = mean_step(parts, step.rows, step.rate);
+    platform_->begin_step({}, &start);
+    step_in_parts(parts, batch.slice(step.first, step.rows));
+  });
+  return {.rows = batch.rows};
 }
 
 // The adaptive engine starts each pass, if only to find that it is still the slower. When it gives up, the
 // fallback takes a turn, and then it tries again, since a young net soon suits it better.
-PassTotals Backend::pass(const LoadedSplit& split, const Presentation& presentation, std::int64_t first,
-                         std::int64_t count, std::span<const float> rates) {
+PassTotals Backend::run_engines(std::int64_t count, std::int64_t epoch_rows, std::span<const float> rates,
+                                bool may_wait, const Fetch& fetch) {
   if (count <= 0) return {.engine = engine()};
-  if (first < 0 || first + count > split.count)
-    throw Error("samples were asked for beyond the end of the split");
   const std::int64_t batch_size = recipe_.batch;
   if (rates.size() != 1 && (recipe_.online() || std::ssize(rates) != ceil_div(count, batch_size)))
     throw Error("a pass needs one rate, or one for each mini-batch");
 
-  const bool alternates = adaptive_.learner && count >= online::first_block_length;
+  const bool alternates = may_wait && adaptive_.learner && count >= online::first_block_length;
   Slot* slot = alternates ? &adaptive_ : &fallback_;
   std::int64_t turn = first_fallback_turn;
   PassTotals totals;
-  platform_->clear_tally();
   for (std::int64_t done = 0; done < count;) {
     Learner& learner = with_current_weights(*slot);
-    if (done == 0) learner.prepare(split.count);
+    if (done == 0) learner.prepare(epoch_rows);
     const bool stands_in = alternates && slot == &fallback_;
-    const Learner::Input input = learner.input();
-    const std::int64_t rows = std::min({count - done, input.max_rows, stands_in ? turn : count});
-    const Batch batch =
-        platform_->fetch(split, presentation, first + done, rows, input.type, learner.launcher());
+    const std::int64_t rows = std::min({count - done, learner.input().max_rows, stands_in ? turn : count});
+    const Batch batch = fetch(done, rows, learner);
+    const StepRates steps{.rows_per_step = batch_size,
+                          .rates = rates.size() == 1 ? rates : rates.subspan(done / batch_size),
+                          .steps_before = steps_};
 
-    slot->version = ++version_;
-    unstored_ = &learner;
+    changed_by(*slot);
+    const bool in_parts = needs_parts(recipe_);
     const Trained trained =
-        learner.train(batch, {.rows_per_step = batch_size,
-                              .rates = rates.size() == 1 ? rates : rates.subspan(done / batch_size),
-                              .steps_before = steps_});
-    platform_->add_to_tally(batch.slice(0, trained.rows));
+        in_parts ? train_in_parts(*learner.backprop(), batch, steps) : learner.train(batch, steps);
+    if (!in_parts) {
+      platform_->add_to_tally(batch.slice(0, trained.rows));
+      steps_ += ceil_div(trained.rows, batch_size);
+    }
     done += trained.rows;
-    steps_ += ceil_div(trained.rows, batch_size);
     totals.swept_samples += slot->id == Engine::sweep ? trained.rows : 0;
     totals.blocks += trained.blocks;
     totals.sweeps += trained.sweeps;
@@ -289,23 +327,24 @@ PassTotals Backend::pass(const LoadedSplit& split, const Presentation& presentat
       slot = &fallback_;
     }
   }
-  const Tally sums = platform_->tally();
-  totals.loss = sums.loss;
-  totals.errors = sums.errors;
   totals.engine = 2 * totals.swept_samples > count ? Engine::sweep : fallback_.id;
   return totals;
 }
 
-Learner& Backend::scorer_for(Weights which, Accuracy accuracy) {
-  Slot& leader = adaptive_leads() ? adaptive_ : fallback_;
-  if (which == Weights::current && leader.learner->can_score(accuracy)) return with_current_weights(leader);
+Backend::Slot& Backend::scorer() {
   if (!scorer_.learner) {
     EngineSetup built_in = setup();
     built_in.kernels = {};
     scorer_.learner = step_engine(built_in).make(built_in, *platform_);
   }
-  if (which == Weights::current) return with_current_weights(scorer_);
-  scorer_.version = -1;
+  return scorer_;
+}
+
+Learner& Backend::scorer_for(Weights which, Accuracy accuracy) {
+  Slot& leader = adaptive_leads() ? adaptive_ : fallback_;
+  if (which == Weights::current && leader.learner->can_score(accuracy)) return with_current_weights(leader);
+  if (which == Weights::current) return with_current_weights(scorer());
+  scorer().version = -1;
   scorer_.learner->load({.parameters = best_.data()});
   return *scorer_.learner;
 }
@@ -341,15 +380,15 @@ std::vector<float> Backend::scores(const LoadedSplit& split, Weights which, Accu
   return all_scores(split, {}, which, accuracy);
 }
 
-std::vector<float> Backend::deformed_scores(const LoadedSplit& split, int epoch) {
-  return all_scores(split, {.epoch = epoch, .alike = true}, Weights::current, Accuracy::exact);
+std::vector<float> Backend::deformed_scores(const LoadedSplit& split, int epoch, Accuracy accuracy) {
+  return all_scores(split, {.epoch = epoch, .alike = true}, Weights::current, accuracy);
 }
 
 Tally Backend::tally(const LoadedSplit& split, Accuracy accuracy) {
   const auto scope = platform_->enter();
   platform_->clear_tally();
   score_batches(split, {}, scorer_for(Weights::current, accuracy),
-                [&](std::int64_t /*first*/, const Batch& batch) { platform_->add_to_tally(batch); });
+                [&](std::int64_t /*first*/, const Batch& batch) { platform_->add_loss(batch, {}); });
   return platform_->tally();
 }
 

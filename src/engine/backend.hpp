@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -36,6 +37,14 @@ struct BackendState {
 };
 
 enum class Weights : std::uint8_t { current, best };
+
+/// The caller's rows to train on, as `Net::train` describes them. Their shapes have been checked, and so have
+/// their values if they are on the host.
+struct Examples {
+  ConstMatrixView x;
+  ConstMatrixView targets;
+  ConstMatrixView weights{};
+};
 
 class Backend {
  public:
@@ -77,11 +86,27 @@ class Backend {
 
   /// The last layer's values before any squashing, [count, classes], for the undeformed split.
   [[nodiscard]] std::vector<float> scores(const LoadedSplit& split, Weights which, Accuracy accuracy);
-  /// The same in fp32 with the current parameters, but with every image deformed alike: as the recipe deforms
+  /// The same with the current parameters, but with every image deformed alike: as the recipe deforms
   /// sample 0 in `epoch`, and never by the narrow angle.
-  [[nodiscard]] std::vector<float> deformed_scores(const LoadedSplit& split, int epoch);
+  [[nodiscard]] std::vector<float> deformed_scores(const LoadedSplit& split, int epoch,
+                                                   Accuracy accuracy = Accuracy::exact);
   /// The loss and the errors of the undeformed split, with the current parameters.
   [[nodiscard]] Tally tally(const LoadedSplit& split, Accuracy accuracy);
+
+  // The calls of `Net`, in backend_calls.cpp. `open_calls` comes first, after `restore`, and the calls above
+  // that train do not mix with them.
+  void open_calls();
+  void predict(ConstMatrixView x, MatrixView y, Accuracy accuracy, void* stream);
+  void train(const Examples& examples, float rate, void* stream);
+  Tally take_tally(void* stream);
+  void forward(ConstMatrixView x, MatrixView y, void* stream);
+  void backward(ConstMatrixView dy, MatrixView dx, void* stream);
+  void update(float rate, void* stream);
+  void gradient(MatrixView flat, void* stream);
+  void set_parameters(ConstMatrixView flat, void* stream);
+  /// Throws an Error if a view's memory is not where it says. It must come before the host reads one.
+  void require_reachable(ConstMatrixView view) const { platform_->require_reachable(view); }
+  [[nodiscard]] bool was_captured() const { return platform_->was_captured(); }
 
  private:
   struct Slot {
@@ -98,6 +123,15 @@ class Backend {
     [[nodiscard]] float* data() const { return static_cast<float*>(memory.get()); }
   };
 
+  struct Forwarded {
+    Batch batch;
+    bool has_deltas = false;
+    bool on_host = false;  ///< they came from there, so the update waits
+  };
+
+  /// Gives the rows from `first` on to an engine.
+  using Fetch = std::function<Batch(std::int64_t first, std::int64_t rows, Learner& learner)>;
+
   [[nodiscard]] EngineSetup setup() const;
   [[nodiscard]] bool adaptive_leads() const {
     return adaptive_.learner && adaptive_.learner->beats_fallback();
@@ -111,31 +145,56 @@ class Backend {
   [[nodiscard]] FlatWeights flat() const { return {parameters_.data(), moments_.data()}; }
   void store_weights();
   Learner& with_current_weights(Slot& slot);
+  void changed_by(Slot& slot);
+  Slot& scorer();
   Learner& scorer_for(Weights which, Accuracy accuracy);
 
-  [[nodiscard]] LoadedSplit load_table(std::span<const float> inputs, std::size_t rows) const;
-  void add_labels(LoadedSplit& split, std::span<const std::int32_t> labels) const;
-  void add_targets(LoadedSplit& split, std::span<const float> targets) const;
-  PassTotals pass(const LoadedSplit& split, const Presentation& presentation, std::int64_t first,
-                  std::int64_t count, std::span<const float> rates);
+  void require_labels(std::span<const std::int32_t> labels) const;
+  PassTotals train_rows(const Examples& examples, float rate);
+  PassTotals pass(std::int64_t count, std::int64_t epoch_rows, std::span<const float> rates,
+                  const Fetch& fetch);
+  PassTotals run_engines(std::int64_t count, std::int64_t epoch_rows, std::span<const float> rates,
+                         bool may_wait, const Fetch& fetch);
+  Trained train_in_parts(Backprop& parts, const Batch& batch, const StepRates& steps);
   template <typename Use>
   void score_batches(const LoadedSplit& split, const Presentation& presentation, Learner& scorer, Use use);
   std::vector<float> all_scores(const LoadedSplit& split, const Presentation& presentation, Weights which,
                                 Accuracy accuracy);
+
+  void share_weights();
+  /// Takes the weights to have changed in any way that a caller's graph could change them.
+  void allow_for_replays();
+  void throw_any_fault();
+  /// The same after waiting.
+  void settle();
+  /// Whether the engine can use the view as it is.
+  [[nodiscard]] bool reaches(ConstMatrixView view, const Learner& learner) const;
+  Batch stage(const Examples& examples, std::int64_t first, std::int64_t rows, perceptile_type type,
+              const reference::StepStart* start);
+  [[nodiscard]] reference::StepStart mean_step(Backprop& parts, std::int64_t rows, float rate) const;
+  void step_in_parts(Backprop& parts, const Batch& batch);
+  void finish_step(Backprop& parts, const Batch& batch);
+  [[nodiscard]] const Batch& batch_with_deltas(const char* call) const;
 
   Network network_;
   Recipe recipe_;
   std::vector<Kernel> kernels_;
   std::unique_ptr<Platform> platform_;
 
-  Array parameters_, moments_, best_, mean_;
-  std::int64_t steps_ = 0;
-  std::int64_t version_ = 0;  ///< counts the changes to the current weights
+  Array parameters_, moments_, best_, mean_, gradient_;
+  std::int64_t steps_ = 0;  ///< of the fused engines; the platform counts those that are taken in parts
+  std::int64_t restored_steps_ = 0;  ///< both counts start from this
+  std::int64_t version_ = 0;         ///< counts the changes to the current weights
 
   Slot fallback_;
   Slot adaptive_;
   Slot scorer_;  ///< `step` without outside kernels, made when no other engine can score as asked
   Learner* unstored_ = nullptr;  ///< has newer weights than the flat ones
+
+  Slot second_;  ///< has the recipe's precision, where the fallback has not
+  Slot* differentiator_ = nullptr;
+  Slot* predictor_ = nullptr;
+  std::optional<Forwarded> forwarded_;
 };
 
 std::unique_ptr<Backend> make_backend(const Network& network, const Recipe& recipe, const Device& device);

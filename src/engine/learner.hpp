@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "perceptile/kernel_abi.h"
+#include "perceptile/view.hpp"
 #include "reference/targets.hpp"
 
 namespace perceptile {
@@ -16,7 +17,12 @@ namespace abi {
 class Launcher;
 }
 
+class Backprop;
 using reference::Targets;
+
+constexpr Element element_of(perceptile_type type) {
+  return type == PERCEPTILE_FP32 ? Element::fp32 : type == PERCEPTILE_FP16 ? Element::fp16 : Element::bf16;
+}
 
 /// A net's fp32 values in the device's memory, flat as `Network` describes.
 struct FlatWeights {
@@ -34,7 +40,17 @@ struct Batch {
   Targets targets{};        ///< floats have no padding
   float* scores = nullptr;  ///< [rows, classes]: room for the last layer's values, before any squashing
   int classes = 0;
-  float* losses = nullptr;  ///< [rows], on the CPU alone: its engines have each row's loss at hand
+  float* losses = nullptr;         ///< [rows], on the CPU alone: its engines have each row's loss at hand
+  const float* weights = nullptr;  ///< of the rows' losses, if any; only a step in parts has them
+  const int* gate = nullptr;  ///< for `resident`: if it points to 0, a value was bad and nothing is trained
+
+  [[nodiscard]] MatrixView input_view(Memory memory) const {
+    return {inputs, rows, width, pitch, element_of(type), memory};
+  }
+  /// The scores, or other values of their shape.
+  [[nodiscard]] MatrixView scores_like(float* values, Memory memory) const {
+    return {values, rows, classes, classes, Element::fp32, memory};
+  }
 
   [[nodiscard]] Batch slice(std::int64_t first, std::int64_t count) const {
     Batch part = *this;
@@ -43,6 +59,7 @@ struct Batch {
     part.targets = targets.from(first);
     part.scores += first * classes;
     if (losses != nullptr) part.losses += first;
+    if (weights != nullptr) part.weights += first;
     return part;
   }
 };
@@ -109,6 +126,10 @@ class Learner {
 
   [[nodiscard]] virtual bool can_score(Accuracy /*accuracy*/) const { return false; }
   virtual void score(const Batch& /*batch*/) {}
+  /// The same for any matrices in the device's memory, in fp32 or the engine's type. Only an engine that has
+  /// a `backprop` does it.
+  virtual void predict(ConstMatrixView /*x*/, MatrixView /*y*/) {}
+  [[nodiscard]] virtual Backprop* backprop() { return nullptr; }
 
   /// Of the outside kernels, one of which may be a deformation.
   [[nodiscard]] virtual abi::Launcher* launcher() { return nullptr; }

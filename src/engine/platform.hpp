@@ -4,14 +4,18 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <span>
 
 #include "engine/abi/machine.hpp"
+#include "engine/backprop.hpp"
 #include "engine/learner.hpp"
 #include "engine/loaded_split.hpp"
 #include "gemm/card.hpp"
+#include "reference/operations.hpp"
 
 namespace perceptile {
 
@@ -19,6 +23,19 @@ struct Tally {
   double loss = 0;
   std::int64_t errors = 0;  ///< none unless the targets are labels
   bool finite = true;       ///< every score was
+  std::int64_t rows = 0;
+};
+
+using reference::Access;
+
+enum class Scratch : std::uint8_t { inputs, outputs };
+
+/// A batch that is yet to be filled, with room for targets of either kind and for weights.
+struct StagedBatch {
+  Batch batch;
+  std::int32_t* labels;
+  float* targets;
+  float* weights;
 };
 
 /// One device, set up for one net and recipe. Work takes effect in the order of the calls.
@@ -33,6 +50,16 @@ class Platform {
   [[nodiscard]] virtual std::optional<gemm::Card> card() const = 0;
   /// The calling thread may use the device, and its engines, while it holds the result.
   [[nodiscard]] virtual std::shared_ptr<void> enter() const = 0;
+  /// The same for a call on the caller's `stream` and `views`. Throws an Error if it cannot use their memory.
+  /// `access` says whether the call changes the net.
+  [[nodiscard]] virtual std::shared_ptr<void> enter(void* stream,
+                                                    std::initializer_list<ConstMatrixView> views,
+                                                    Access access) = 0;
+  /// That check alone.
+  virtual void require_reachable(ConstMatrixView view) const = 0;
+  /// Whether a caller's graph has ever recorded such a call.
+  [[nodiscard]] virtual bool was_captured() const { return false; }
+  [[nodiscard]] virtual Memory memory() const = 0;
   [[nodiscard]] virtual const abi::Machine& machine() const = 0;
 
   /// The host's `bytes` where the device can read them: a copy, or on the CPU the bytes themselves.
@@ -48,8 +75,34 @@ class Platform {
   virtual Batch fetch(const LoadedSplit& split, const Presentation& presentation, std::int64_t first,
                       std::int64_t rows, perceptile_type type, abi::Launcher* launcher) = 0;
 
+  /// Shares its memory with `fetch`.
+  virtual StagedBatch empty_batch(std::int64_t rows, perceptile_type type) = 0;
+  /// Dense fp32, valid until the next call for the same one.
+  virtual MatrixView scratch(Scratch which, std::int64_t rows, std::int64_t columns) = 0;
+  /// On a GPU, a value that fails its check arrives as NaN.
+  virtual void transfer(std::span<const reference::Transfer> transfers) = 0;
+
+  /// Makes up to three transfers, whose checks may stop the step, and applies any `start` to the step's
+  /// state.
+  virtual void begin_step(std::span<const reference::Transfer> transfers,
+                          const reference::StepStart* start) = 0;
+  /// As `reference::clip_step`.
+  virtual void clip(const float* gradient, std::size_t count, float limit) = 0;
+  [[nodiscard]] virtual const reference::StepState* step_state() const = 0;
+  /// How many steps have been started. It waits.
+  [[nodiscard]] virtual std::int64_t started_steps() const = 0;
+  virtual void set_started_steps(std::int64_t steps) = 0;
+  /// Why steps have stopped, as far as the host knows without waiting.
+  [[nodiscard]] virtual reference::Fault fault() const = 0;
+  /// Calls `enqueue`, or does again what that did under the same key.
+  virtual void replay(std::int64_t /*key*/, const std::function<void()>& enqueue) { enqueue(); }
+
+  /// It also forgets a fault. No work may be under way if there was one.
   virtual void clear_tally() = 0;
+  /// For a batch that an engine has trained on. A loss that is not finite is a fault.
   virtual void add_to_tally(const Batch& batch) = 0;
+  /// The same for one that has only been scored. It writes any `deltas` too.
+  virtual void add_loss(const Batch& batch, const Deltas& deltas) = 0;
   [[nodiscard]] virtual Tally tally() const = 0;
 };
 

@@ -20,6 +20,7 @@ using Runs = EngineEntry::Runs;
 
 constexpr const char* fused = "is fused, so it cannot run outside kernels";
 constexpr const char* needs_online = "needs on-line SGD: a batch of 1 and no momentum";
+constexpr const char* has_no_parts = "has no L1 or Huber loss, and no gradient clipping";
 constexpr const char* needs_tensor_cores = "needs a GPU of compute capability 8.0 or later";
 
 bool lacks_tensor_cores(const EngineSetup& setup) {
@@ -35,6 +36,7 @@ std::string why_not_step(const EngineSetup& /*setup*/) { return ""; }
 std::string why_not_resident(const EngineSetup& setup) {
   if (!setup.kernels.empty()) return fused;
   if (!setup.recipe.online()) return needs_online;
+  if (needs_parts(setup.recipe)) return has_no_parts;
   if (setup.recipe.optimizer.weight_decay != 0) return "has no weight decay";
   if (!setup.card || resident_plan(setup)) return "";
   return fmt::format("needs 1 to {} hidden layers whose activations fit in shared memory",
@@ -46,6 +48,7 @@ std::string why_not_sweep(const EngineSetup& setup) {
   if (lacks_tensor_cores(setup)) return needs_tensor_cores;
   const Recipe& recipe = setup.recipe;
   if (!recipe.online()) return needs_online;
+  if (needs_parts(recipe)) return has_no_parts;
   const bool keeps_weights =
       std::max(recipe.rate.first, recipe.rate.last) * recipe.optimizer.weight_decay < 1;
   return keeps_weights ? "" : "needs the rate times 'optimizer.weight_decay' to be below 1";
@@ -116,7 +119,14 @@ void require_engine_suits(const Recipe& recipe) {
 
 const EngineEntry& step_engine(const EngineSetup& setup) { return *find(Engine::step, setup); }
 
+const EngineEntry& backprop_engine(const EngineSetup& setup) {
+  const EngineEntry* batch = find(Engine::batch, setup);
+  return batch != nullptr && batch->why_not(setup).empty() ? *batch : step_engine(setup);
+}
+
 EngineChoice choose_engines(const EngineSetup& setup) {
+  if (needs_parts(setup.recipe) && !setup.kernels.empty())
+    throw Error(fmt::format("training with outside kernels {}", has_no_parts));
   EngineChoice automatic{.fallback = &step_engine(setup)};
   std::vector<std::string_view> usable{name_of(engine_names, Engine::automatic)};
   for (const EngineEntry& entry : engines) {

@@ -52,6 +52,14 @@ EngineChoice choose_engines(const EngineSetup& setup);
 /// data is read.
 void require_engine_suits(const Recipe& recipe);
 
+/// Whether the recipe's steps must be taken in parts, as `Backprop` describes.
+inline bool needs_parts(const Recipe& recipe) {
+  return is_robust(recipe.loss) || recipe.optimizer.clip_norm > 0;
+}
+
+/// The engine that predicts and differentiates in the recipe's precision, or in fp32 if none can here.
+const EngineEntry& backprop_engine(const EngineSetup& setup);
+
 /// The `step` engine of the set-up's device, which runs everything.
 const EngineEntry& step_engine(const EngineSetup& setup);
 

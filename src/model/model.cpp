@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <utility>
 
@@ -12,39 +11,13 @@
 #include "model/samples.hpp"
 #include "perceptile/error.hpp"
 #include "reference/deform.hpp"
-#include "reference/loss.hpp"
 
 namespace perceptile {
 namespace {
 
-/// One unit's value in each of a few rows. With the rows side by side the compiler can vectorise a layer
-/// without reordering a sum, so a row's scores do not depend on the rows that come with it.
-constexpr std::size_t lane_count = 16;
-using Lanes = std::array<float, lane_count>;
-
-std::vector<Lanes> forward(std::span<const Lanes> inputs, std::span<const float> weights,
-                           std::span<const float> biases, Activation activation) {
-  std::vector<Lanes> outputs(biases.size());
-  for (std::size_t out = 0; out < outputs.size(); ++out) {
-    Lanes sums;
-    sums.fill(biases[out]);
-    for (std::size_t in = 0; in < inputs.size(); ++in) {
-      const float weight = weights[out * inputs.size() + in];
-      for (std::size_t lane = 0; lane < lane_count; ++lane) sums[lane] += inputs[in][lane] * weight;
-    }
-    reference::activation_forward(lane_count, activation, sums.data(), outputs[out].data());
-  }
-  return outputs;
-}
-
 void expect(std::size_t got, std::size_t wanted, const std::string& what) {
   if (got == wanted) return;
   throw Error(fmt::format("the net needs {} {}, but there are {}", wanted, what, got));
-}
-
-void require_whole_rows(std::span<const float> inputs, std::size_t width) {
-  if (inputs.size() % width != 0)
-    throw Error(fmt::format("{} inputs are not whole rows of {}", inputs.size(), width));
 }
 
 }  // namespace
@@ -87,7 +60,9 @@ Model::Model(Network network, std::vector<float> parameters, InputMapping input,
   }
   const bool regression = network_.task == Task::regress;
   expect(targets_.size(), regression ? network_.classes() : 0, "targets");
-  if (regression && network_.loss != Loss::squared_error) throw Error("a regression needs squared error");
+  if (regression && network_.loss == Loss::cross_entropy)
+    throw Error("a regression cannot have cross-entropy");
+  if (!regression && is_robust(network_.loss)) throw Error("the L1 and Huber losses need a regression");
   const auto is_sound = [](const Feature& feature) {
     return std::isfinite(feature.mean) && std::isfinite(feature.deviation) && feature.deviation > 0;
   };
@@ -131,52 +106,6 @@ std::vector<float> Model::inputs_for(const Split& split) const {
     return inputs;
   };
   return std::visit(map, images.pixels);
-}
-
-std::vector<float> Model::scores(std::span<const float> inputs) const {
-  const std::size_t width = network_.inputs();
-  require_whole_rows(inputs, width);
-  const std::size_t rows = inputs.size() / width;
-  std::vector<float> result;
-  result.reserve(rows * network_.classes());
-  for (std::size_t first = 0; first < rows; first += lane_count) {
-    const std::size_t lanes = std::min(lane_count, rows - first);
-    std::vector<Lanes> units(width);
-    for (std::size_t lane = 0; lane < lanes; ++lane) {
-      for (std::size_t in = 0; in < width; ++in) units[in][lane] = inputs[(first + lane) * width + in];
-    }
-    for (int layer = 0; layer < network_.layers(); ++layer) {
-      const bool hidden = layer + 1 < network_.layers();
-      units = forward(units, parameters().subspan(network_.weight_offset(layer)),
-                      parameters().subspan(network_.bias_offset(layer), network_.outputs(layer)),
-                      hidden ? network_.activation : Activation::identity);
-    }
-    for (std::size_t lane = 0; lane < lanes; ++lane) {
-      for (const Lanes& unit : units) result.push_back(unit[lane]);
-    }
-  }
-  return result;
-}
-
-std::vector<std::int32_t> Model::predict(std::span<const float> inputs) const {
-  if (is_regression()) throw Error("a regression has no classes; ask for its `values`");
-  const std::size_t width = network_.inputs();
-  const std::size_t classes = network_.classes();
-  require_whole_rows(inputs, width);
-  std::vector<std::int32_t> best;
-  // A few rows at a time, so that the memory does not grow with rows times classes.
-  for (std::size_t first = 0; first < inputs.size(); first += lane_count * width) {
-    const std::vector<float> some =
-        scores(inputs.subspan(first, std::min(lane_count * width, inputs.size() - first)));
-    for (std::size_t at = 0; at < some.size(); at += classes)
-      best.push_back(reference::best_class(network_.classes(), &some[at]));
-  }
-  return best;
-}
-
-std::vector<double> Model::values(std::span<const float> inputs) const {
-  if (!is_regression()) throw Error("a classifier has no targets; ask it to `predict`");
-  return unscaled_targets(scores(inputs), targets_);
 }
 
 }  // namespace perceptile

@@ -1,4 +1,5 @@
-// A Model as a safetensors file. docs/reference/formats.md describes it for other programs.
+#include "model/model_file.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -9,9 +10,7 @@
 #include "model/names.hpp"
 #include "model/pipeline_json.hpp"
 #include "model/preparation.hpp"
-#include "model/safetensors.hpp"
 #include "perceptile/error.hpp"
-#include "perceptile/model.hpp"
 #include "util/files.hpp"
 
 namespace perceptile {
@@ -19,8 +18,6 @@ namespace {
 
 using nlohmann::json;
 using safetensors::Shape;
-
-constexpr int newest_version = 4;
 
 std::string weight_name(int layer) { return fmt::format("layers.{}.weight", layer); }
 std::string bias_name(int layer) { return fmt::format("layers.{}.bias", layer); }
@@ -65,7 +62,8 @@ std::vector<int> widths_of(const safetensors::Tensors& tensors) {
     if (layer == 0) widths.push_back(static_cast<int>(weight[1]));
     widths.push_back(static_cast<int>(weight[0]));
   }
-  if (std::cmp_not_equal(tensors.size(), 2 * layer)) {
+  const auto of_net = [](const auto& entry) { return !entry.first.starts_with(optimizer_prefix); };
+  if (std::ranges::count_if(tensors, of_net) != std::ptrdiff_t{2} * layer) {
     throw Error(fmt::format("it has tensors other than the weights and biases of layers 0 to {}", layer - 1));
   }
   return widths;
@@ -94,32 +92,39 @@ int version_for(const Model& model) {
 
 }  // namespace
 
+ModelFile file_of(const Model& model) {
+  require_finite(model.parameters());
+  safetensors::Metadata metadata{{"format_version", std::to_string(version_for(model))},
+                                 {"input", pipeline_json::write(model.input())}};
+  metadata["activation"] = name_of(activation_names, model.network().activation);
+  metadata["loss"] = name_of(loss_names, model.network().loss);
+  try {
+    metadata["class_names"] = json(model.class_names()).dump();
+    if (!model.features().empty()) metadata["features"] = pipeline_json::write(model.features());
+    if (model.is_regression()) metadata["targets"] = pipeline_json::write(model.targets());
+    if (model.format() != InputFormat{.framing = model.framing()})
+      metadata["input_format"] = pipeline_json::write(model.format());
+  } catch (const json::type_error&) {
+    throw Error("the name of a class, a column or a category is not UTF-8");
+  }
+  if (const std::optional<Framing>& framing = model.framing())
+    metadata["framing"] = pipeline_json::write(*framing);
+  if (!model.groups_digest().empty()) metadata["groups_digest"] = model.groups_digest();
+  if (!model.recipe_json().empty()) metadata["recipe"] = model.recipe_json();
+  return {views_of(model.network(), model.parameters()), std::move(metadata)};
+}
+
 void Model::save(const std::filesystem::path& file) const {
-  safetensors::Metadata metadata{{"format_version", std::to_string(version_for(*this))},
-                                 {"input", pipeline_json::write(input_)}};
-  naming("cannot write " + file.string(), [&] {
-    require_finite(parameters_);
-    metadata["activation"] = name_of(activation_names, network_.activation);
-    metadata["loss"] = name_of(loss_names, network_.loss);
-    try {
-      metadata["class_names"] = json(class_names_).dump();
-      if (!features_.empty()) metadata["features"] = pipeline_json::write(features_);
-      if (is_regression()) metadata["targets"] = pipeline_json::write(targets_);
-      if (format_ != InputFormat{.framing = framing()})
-        metadata["input_format"] = pipeline_json::write(format_);
-    } catch (const json::type_error&) {
-      throw Error("the name of a class, a column or a category is not UTF-8");
-    }
-  });
-  if (framing()) metadata["framing"] = pipeline_json::write(*framing());
-  if (!groups_digest_.empty()) metadata["groups_digest"] = groups_digest_;
-  if (!recipe_json_.empty()) metadata["recipe"] = recipe_json_;
-  safetensors::save(file, views_of(network_, parameters_), metadata);
+  const ModelFile content = naming("cannot write " + file.string(), [&] { return file_of(*this); });
+  safetensors::save(file, content.tensors, content.metadata);
 }
 
 Model Model::load(const std::filesystem::path& file) {
-  const safetensors::File stored(file, newest_version);
-  std::vector<int> widths = naming(file.string(), [&] { return widths_of(stored.tensors()); });
+  return model_in(safetensors::File(file, newest_model_version));
+}
+
+Model model_in(const safetensors::File& stored) {
+  std::vector<int> widths = naming(stored.name(), [&] { return widths_of(stored.tensors()); });
   std::vector<float> parameters;
   for (int layer = 0; layer + 1 < std::ssize(widths); ++layer) {
     for (const std::string& name : {weight_name(layer), bias_name(layer)}) {
@@ -127,7 +132,7 @@ Model Model::load(const std::filesystem::path& file) {
       parameters.insert(parameters.end(), values.begin(), values.end());
     }
   }
-  return naming(file.string(), [&] {
+  return naming(stored.name(), [&] {
     const safetensors::Metadata& metadata = stored.metadata();
     for (const std::string key : {"format_version", "activation", "loss", "input", "class_names"}) {
       if (!metadata.contains(key))

@@ -30,6 +30,8 @@ inline constexpr auto activation_names = [] {
 inline constexpr auto loss_names = std::to_array<Named<Loss>>({
     {"mse", Loss::squared_error},
     {"cross-entropy", Loss::cross_entropy},
+    {"l1", Loss::l1},
+    {"huber", Loss::huber},
 });
 
 inline constexpr auto task_names = std::to_array<Named<Task>>({

@@ -8,6 +8,7 @@
 #include <charconv>
 #include <nlohmann/json.hpp>
 #include <optional>
+#include <sstream>
 
 #include "model/names.hpp"
 #include "model/sniff.hpp"
@@ -156,15 +157,10 @@ std::vector<Entry> parse_entries(const json& header, std::size_t available) {
   return entries;
 }
 
-}  // namespace
+using Parts = std::span<const std::span<const std::byte>>;
 
-std::string to_string(const Shape& shape) {
-  std::string text;
-  for (const std::size_t extent : shape) text.append(text.empty() ? "" : ", ").append(std::to_string(extent));
-  return '[' + text + ']';
-}
-
-void save(const std::filesystem::path& file, const Tensors& tensors, const Metadata& metadata) {
+void write_parts(const Tensors& tensors, const Metadata& metadata, const std::string& name_for_errors,
+                 auto write) {
   json header{{metadata_key, metadata}};
   header[metadata_key][checksum_key] = checksum(tensors, metadata);
 
@@ -186,13 +182,38 @@ void save(const std::filesystem::path& file, const Tensors& tensors, const Metad
   try {
     text = header.dump();
   } catch (const json::type_error&) {
-    throw Error(fmt::format("cannot write {}: a name or a metadata entry is not UTF-8", file.string()));
+    throw Error(fmt::format("cannot write {}: a name or a metadata entry is not UTF-8", name_for_errors));
   }
   while (text.size() % prefix_length != 0) text += ' ';
   const std::uint64_t length = text.size();
   parts[0] = std::as_bytes(std::span(&length, 1));
   parts[1] = std::as_bytes(std::span(text));
-  write_atomically(file, parts);
+  write(parts);
+}
+
+}  // namespace
+
+std::string to_string(const Shape& shape) {
+  std::string text;
+  for (const std::size_t extent : shape) text.append(text.empty() ? "" : ", ").append(std::to_string(extent));
+  return '[' + text + ']';
+}
+
+void save(const std::filesystem::path& file, const Tensors& tensors, const Metadata& metadata) {
+  write_parts(tensors, metadata, file.string(), [&](Parts parts) { write_atomically(file, parts); });
+}
+
+std::vector<std::byte> to_bytes(const Tensors& tensors, const Metadata& metadata) {
+  std::vector<std::byte> bytes;
+  write_parts(tensors, metadata, "to memory", [&](Parts parts) {
+    for (const std::span<const std::byte> part : parts) bytes.insert(bytes.end(), part.begin(), part.end());
+  });
+  return bytes;
+}
+
+File::File(std::span<const std::byte> bytes, std::string name, int newest_version) : name_(std::move(name)) {
+  std::istringstream stream(std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size()));
+  naming(name_, [&] { read(stream, newest_version); });
 }
 
 File::File(const std::filesystem::path& file, int newest_version) : name_(file.string()) {

@@ -61,15 +61,19 @@ Tensor view(const Values& values, Shape shape = {}) {
 
 /// Replaces `file` whole or not at all. The same content gives the same bytes.
 void save(const std::filesystem::path& file, const Tensors& tensors, const Metadata& metadata);
+/// What that would write.
+std::vector<std::byte> to_bytes(const Tensors& tensors, const Metadata& metadata);
 
 /// A file, read into memory and checked. Every Error names it.
 class File {
  public:
   /// Refuses a "format_version" above `newest_version` first, since a later one may define the rest anew.
   explicit File(const std::filesystem::path& file, int newest_version = 1);
+  File(std::span<const std::byte> bytes, std::string name, int newest_version);
   File(const File&) = delete;
   File& operator=(const File&) = delete;
 
+  [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const Tensors& tensors() const { return tensors_; }
   /// Without the checksum.
   [[nodiscard]] const Metadata& metadata() const { return metadata_; }

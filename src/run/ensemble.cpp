@@ -6,6 +6,7 @@
 #include <system_error>
 #include <utility>
 
+#include "engine/recipe_names.hpp"
 #include "perceptile/run.hpp"
 #include "run/layout.hpp"
 #include "run/record.hpp"
@@ -35,6 +36,10 @@ Ensemble Ensemble::load(const std::vector<std::string>& paths) {
     naming(files[i], [&] { committee.add(std::move(model)); });
   }
   return {std::move(files), std::move(committee)};
+}
+
+void Ensemble::set_precision(const std::string& name) {
+  committee.set_precision(value_named(precision_names, name, "precision"));
 }
 
 Holdout Ensemble::shared_holdout() const {

@@ -16,6 +16,9 @@ struct Ensemble {
   /// Each path is a model, a run's folder, or a folder of finished members.
   static Ensemble load(const std::vector<std::string>& paths);
 
+  /// By its name in a recipe.
+  void set_precision(const std::string& name);
+
   [[nodiscard]] const Model& first() const { return committee.members().front(); }
   /// Throws an Error unless all members had the same holdout: other samples are ones that some member has
   /// trained on.

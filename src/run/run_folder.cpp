@@ -10,8 +10,8 @@
 #include "perceptile/model.hpp"
 #include "run/layout.hpp"
 #include "run/metrics.hpp"
-#include "train/evaluation.hpp"
 #include "util/files.hpp"
+#include "util/finite.hpp"
 
 namespace perceptile {
 namespace {

@@ -1,7 +1,8 @@
 perceptile_add_folder(PART_OF core
-  SOURCES class_weights.cpp classes.cpp committee.cpp device_split.cpp ensemble_scores.cpp epoch_loop.cpp evaluation.cpp
-    group_folds.cpp holdout.cpp initial_net.cpp names.cpp pipeline.cpp presets.cpp preview.cpp recipe.cpp
-    recipe_for_data.cpp recipe_json.cpp schedule.cpp trainer.cpp
+  SOURCES class_weights.cpp classes.cpp committee.cpp device_net.cpp device_split.cpp ensemble_scores.cpp epoch_loop.cpp
+    evaluation.cpp group_folds.cpp holdout.cpp initial_net.cpp loaded_members.cpp model_scores.cpp names.cpp net.cpp
+    pipeline.cpp presets.cpp preview.cpp recipe.cpp recipe_for_data.cpp recipe_json.cpp schedule.cpp trainer.cpp
+    view_checks.cpp
   USES engine kernels model util
   LINKS ${PERCEPTILE_JSON} OpenMP::OpenMP_CXX Threads::Threads)
 

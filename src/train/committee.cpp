@@ -10,22 +10,16 @@
 #include <string_view>
 #include <utility>
 
-#include "engine/backend.hpp"
 #include "model/features.hpp"
 #include "model/preparation.hpp"
 #include "model/samples.hpp"
 #include "perceptile/error.hpp"
 #include "train/ensemble_scores.hpp"
-#include "train/initial_net.hpp"
+#include "train/loaded_members.hpp"
 #include "util/memory.hpp"
 
 namespace perceptile {
 namespace {
-
-/// About two thirds of the paper's deformation. One angle serves all classes, since the label is what is
-/// being sought. At twice this strength, averaging harms nets that have trained only briefly, and some that
-/// have trained long.
-constexpr Deformation mild_deformation{.alpha = {12, 12.5F}, .gamma = {5, 6}, .angle = 4, .narrow_angle = 4};
 
 bool takes_images(const Model& model) { return model.input_kind() == InputKind::images; }
 
@@ -46,20 +40,6 @@ std::vector<std::size_t> class_indices(const std::vector<std::string>& classes,
     throw Error(fmt::format("it cannot vote with the first model, whose class '{}' it lacks",
                             unmatched.begin()->first));
   return indices;
-}
-
-std::unique_ptr<Backend> inference_backend(const Model& model, const Device& device,
-                                           const Averaging& averaging) {
-  Recipe recipe = shaped_like(model, {});
-  recipe.deformation = mild_deformation;
-  recipe.seed = averaging.seed;
-  recipe.loss = model.network().loss;
-  recipe.engine = Engine::step;  // nothing is trained, and this one runs anywhere
-  std::unique_ptr<Backend> backend = make_backend(model.network(), recipe, device);
-  BackendState state;
-  state.parameters.assign(model.parameters().begin(), model.parameters().end());
-  backend->restore(state);
-  return backend;
 }
 
 /// `samples` as the model's back end takes them, and with no labels to see.
@@ -99,7 +79,9 @@ std::vector<Value> all_outputs(const Committee& committee, const Split& split, c
 
 }  // namespace
 
-Committee::Committee(Model first) { members_.push_back(std::move(first)); }
+Committee::Committee(Model first) : cache_(std::make_shared<Cache>()) {
+  members_.push_back(std::move(first));
+}
 
 void Committee::add(Model model) {
   if (takes_images(model) != takes_images(members_.front())) {
@@ -109,6 +91,7 @@ void Committee::add(Model model) {
     throw Error("it cannot vote with the first model: one is a regression, and the other has classes");
   class_indices(model.class_names(), class_names());
   members_.push_back(std::move(model));
+  cache_ = std::make_shared<Cache>();  // copies of the committee share the old one
 }
 
 std::vector<Guesses> Committee::guess(const Split& split, const Device& device,
@@ -150,22 +133,23 @@ void score_in_blocks(const Committee& committee, const Split& split, const Devic
   constexpr std::size_t max_outputs_at_once = 1 << 20;
   const std::size_t classes = committee.class_names().size();
   const std::size_t block = std::max<std::size_t>(max_outputs_at_once / classes, 1);
-  std::unique_ptr<Backend> backend;
+  LoadedMembers loaded_members(committee, device, averaging);
   for (std::size_t start = 0; start < split.count(); start += block) {
     EnsembleScores ensemble(std::min(block, split.count() - start), classes);
     for (const Model& model : members) {
       const std::vector<std::size_t> indices = class_indices(model.class_names(), committee.class_names());
-      if (members.size() > 1) backend.reset();
-      if (!backend) backend = inference_backend(model, device, averaging);
+      Backend& backend = loaded_members.backend(&model - members.data());
       const std::size_t chunk = std::max<std::size_t>(max_inputs_at_once / model.network().inputs(), 1);
       for (std::size_t first = 0; first < ensemble.samples(); first += chunk) {
         const Split samples =
             adapted(model, subset(split, start + first, std::min(chunk, ensemble.samples() - first)));
-        const std::unique_ptr<LoadedSplit> loaded = backend->load(samples, false);
+        const std::unique_ptr<LoadedSplit> loaded = backend.load(samples, false);
         if (averaging.count == 0) {
-          ensemble.add(model, backend->scores(*loaded, Weights::current, Accuracy::exact), first, indices);
+          ensemble.add(model, backend.scores(*loaded, Weights::current, Accuracy::fast), first, indices);
         } else {
-          const auto scores_of = [&](int view) { return backend->deformed_scores(*loaded, view); };
+          const auto scores_of = [&](int view) {
+            return backend.deformed_scores(*loaded, view, Accuracy::fast);
+          };
           ensemble.add_views(model, averaging.count, scores_of, first, indices);
         }
       }

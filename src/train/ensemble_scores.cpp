@@ -8,7 +8,7 @@
 #include "model/features.hpp"
 #include "perceptile/error.hpp"
 #include "reference/activation.hpp"
-#include "train/evaluation.hpp"
+#include "util/finite.hpp"
 
 namespace perceptile {
 namespace {

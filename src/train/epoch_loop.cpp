@@ -12,10 +12,9 @@
 #include "perceptile/error.hpp"
 #include "reference/portable.hpp"
 #include "train/class_weights.hpp"
-#include "train/evaluation.hpp"
 #include "train/holdout.hpp"
-#include "train/initial_net.hpp"
 #include "train/schedule.hpp"
+#include "train/view_checks.hpp"
 #include "util/crc32.hpp"
 #include "util/stopwatch.hpp"
 
@@ -79,53 +78,46 @@ bool is_finished(const Recipe& recipe, std::span<const EpochStats> history) {
 }
 
 EpochLoop::EpochLoop(const Recipe& recipe, const Device& device, const Dataset& data)
-    : EpochLoop(recipe, device, Pipeline::of(data, validated(recipe).holdout), {}) {}
+    : EpochLoop({recipe, device, Pipeline::of(data, validated(recipe).holdout)}, {}) {}
 
 EpochLoop::EpochLoop(const Recipe& recipe, const Device& device, const std::vector<std::string>& class_names,
                      InputKind kind)
-    : EpochLoop(recipe, device, Pipeline{class_names, kind}, {}) {}
+    : EpochLoop({recipe, device, Pipeline{class_names, kind}}, {}) {}
 
 EpochLoop::EpochLoop(const Recipe& recipe, const Device& device, const Model& start)
-    : EpochLoop(shaped_like(start, recipe), device, Pipeline::of(start), start.parameters()) {}
+    : EpochLoop({recipe, device, start}, start.parameters()) {}
 
-EpochLoop::EpochLoop(Recipe recipe, const Device& device, Pipeline pipeline, std::span<const float> start)
-    : pipeline_(std::move(pipeline)),
-      recipe_(validated(pipeline_.adapted(std::move(recipe)))),
+EpochLoop::EpochLoop(DeviceNet net, std::span<const float> start)
+    : net_(std::move(net)),
       start_digest_(start.empty() ? "" : digest(start)),
-      network_(pipeline_.network(recipe_)),
-      slice_(slice_length(recipe_, device)) {
-  if (network_.task == Task::classify && network_.classes() < 2)
-    throw Error(fmt::format("training needs at least 2 classes, not {}", network_.classes()));
-  backend_ = make_backend(network_, recipe_, device);
-  BackendState initial;
-  initial.parameters = start.empty() ? initial_weights(network_, recipe_.initialization, recipe_.seed)
-                                     : std::vector<float>(start.begin(), start.end());
-  backend_->restore(initial);
+      slice_(slice_length(recipe(), net_.device())) {
+  if (network().task == Task::classify && network().classes() < 2)
+    throw Error(fmt::format("training needs at least 2 classes, not {}", network().classes()));
 }
 
 DeviceSplit EpochLoop::load(const Dataset& data, const Split& split) {
-  require_input_kind(split, pipeline_.kind, network_.inputs());
-  if (split.is_table() && recipe_.deformation.enabled) {
+  require_input_kind(split, pipeline().kind, network().inputs());
+  if (split.is_table() && recipe().deformation.enabled) {
     throw Error("plain features cannot be deformed: set 'deformation.enabled' to false");
   }
-  return {*backend_, recipe_.input, pipeline_, data, split};
+  return {net_.backend(), recipe().input, pipeline(), data, split};
 }
 
 TrainingSplits EpochLoop::load_training(const Dataset& data) {
-  if (recipe_.holdout.count == 0 && !data.train.groups.empty())
+  if (recipe().holdout.count == 0 && !data.train.groups.empty())
     throw Error("the training split has groups, but the recipe has no holdout to keep them apart");
-  if (recipe_.holdout.count > 0 && data.validation)
+  if (recipe().holdout.count > 0 && data.validation)
     throw Error("the data has a validation split, so the recipe must have no holdout");
   if (data.validation && data.validation->digest() == data.train.digest())
     throw Error("the validation samples are the training samples; validate on others, or hold some out");
-  pipeline_.groups_digest = groups_digest(data.train);
-  pipeline_.adopt(data.format);
+  net_.pipeline().groups_digest = groups_digest(data.train);
+  net_.pipeline().adopt(data.format);
 
   TrainingSplits splits;
   const Split* train = &data.train;
   splits.scored = data.validation ? &*data.validation : train;
-  if (recipe_.holdout.count > 0) {
-    Dataset parts = hold_out(data, recipe_.holdout);
+  if (recipe().holdout.count > 0) {
+    Dataset parts = hold_out(data, recipe().holdout);
     train = &splits.parts.emplace_back(std::move(parts.train));
     splits.scored = &splits.parts.emplace_back(std::move(parts.test.value()));
     splits.holdout_count = static_cast<std::int64_t>(splits.scored->count());
@@ -138,8 +130,8 @@ TrainingSplits EpochLoop::load_training(const Dataset& data) {
     return std::make_shared<const DeviceSplit>(load(data, split));
   };
   splits.counted = splits.weighted = loaded(*splits.scored);
-  if (recipe_.class_weights.any()) {
-    const std::vector<double> times = repetitions(recipe_.class_weights, data.class_names, *train);
+  if (recipe().class_weights.any()) {
+    const std::vector<double> times = repetitions(recipe().class_weights, data.class_names, *train);
     splits.weighted = loaded(splits.parts.emplace_back(repeated(*splits.scored, times)));
     if (validates) train = &splits.parts.emplace_back(repeated(*train, times));
   }
@@ -149,14 +141,14 @@ TrainingSplits EpochLoop::load_training(const Dataset& data) {
 
 bool EpochLoop::advance(const TrainingSplits& splits) {
   const DeviceSplit& split = *splits.train;
-  if (finished()) throw Error(fmt::format("all {} epochs of the recipe are done", recipe_.epochs));
+  if (finished()) throw Error(fmt::format("all {} epochs of the recipe are done", recipe().epochs));
   const std::int64_t first = progress_.position;
   const std::int64_t count = std::min(slice_, split.count() - first);
   if (count <= 0) throw Error("an epoch that was stopped halfway must be continued on the same data");
 
   const Stopwatch stopwatch;
-  const std::vector<float> rates = learning_rates(recipe_, split.count(), progress_.epochs(), first, count);
-  const PassTotals totals = backend_->train(split.loaded(), progress_.epochs(), first, count, rates);
+  const std::vector<float> rates = learning_rates(recipe(), split.count(), progress_.epochs(), first, count);
+  const PassTotals totals = net_.backend().train(split.loaded(), progress_.epochs(), first, count, rates);
   if (!std::isfinite(totals.loss)) {
     throw Diverged(fmt::format("training diverged in epoch {} at the rate {:g}: the loss is not finite",
                                progress_.epochs() + 1, rates.back()));
@@ -171,7 +163,7 @@ bool EpochLoop::advance(const TrainingSplits& splits) {
 }
 
 Tally EpochLoop::score(const DeviceSplit& split, Accuracy accuracy) {
-  const Tally tally = backend_->tally(split.loaded(), accuracy);
+  const Tally tally = net_.backend().tally(split.loaded(), accuracy);
   if (tally.finite && std::isfinite(tally.loss)) return tally;
   // A net that overflows 16 bits may be sound in 32.
   if (accuracy == Accuracy::fast) return score(split, Accuracy::exact);
@@ -180,12 +172,12 @@ Tally EpochLoop::score(const DeviceSplit& split, Accuracy accuracy) {
 }
 
 bool EpochLoop::average_weights() {
-  const int count = averaged_epochs(recipe_, progress_.epochs() + 1);
+  const int count = averaged_epochs(recipe(), progress_.epochs() + 1);
   if (count == 0) return false;
   const Stopwatch stopwatch;
-  backend_->add_to_mean(count);
-  const bool last = progress_.epochs() + 1 == recipe_.epochs;
-  if (last) backend_->take_mean();
+  net_.backend().add_to_mean(count);
+  const bool last = progress_.epochs() + 1 == recipe().epochs;
+  if (last) net_.backend().take_mean();
   progress_.seconds += stopwatch.seconds();
   return last;
 }
@@ -197,7 +189,7 @@ void EpochLoop::close_epoch(const TrainingSplits& splits, float last_rate) {
   const double loss = mean(has_weights ? score(*splits.weighted, Accuracy::fast).loss : counted.loss,
                            splits.weighted->count());
   const std::optional<EpochStats> best = best_epoch(progress_.history);
-  const bool by_loss = has_weights || network_.task == Task::regress;
+  const bool by_loss = has_weights || network().task == Task::regress;
   const bool improves =
       !best || (by_loss ? loss <= best->validation_loss : counted.errors <= best->validation_errors);
   const PassTotals& totals = progress_.totals;
@@ -212,7 +204,7 @@ void EpochLoop::close_epoch(const TrainingSplits& splits, float last_rate) {
                          .mean_sweeps = mean(totals.sweeps, totals.blocks),
                          .train_seconds = progress_.seconds,
                          .validation_loss = loss};
-  if (stats.best) backend_->keep_as_best();
+  if (stats.best) net_.backend().keep_as_best();
   progress_.history.push_back(stats);
   progress_.position = 0;
   progress_.totals = {};
@@ -220,36 +212,26 @@ void EpochLoop::close_epoch(const TrainingSplits& splits, float last_rate) {
 }
 
 StepStats EpochLoop::step(std::span<const float> inputs, std::span<const std::int32_t> labels, float rate) {
-  if (network_.task == Task::regress) throw Error("a regression has no labels; train it on a data set");
-  if (inputs.size() != labels.size() * network_.inputs()) {
-    throw Error(fmt::format("{} rows of {} inputs need {} values, not {}", labels.size(), network_.inputs(),
-                            labels.size() * network_.inputs(), inputs.size()));
+  if (network().task == Task::regress) throw Error("a regression has no labels; train it on a data set");
+  if (inputs.size() != labels.size() * network().inputs()) {
+    throw Error(fmt::format("{} rows of {} inputs need {} values, not {}", labels.size(), network().inputs(),
+                            labels.size() * network().inputs(), inputs.size()));
   }
-  for (const std::int32_t label : labels) {
-    if (label < 0 || label >= network_.classes()) {
-      throw Error(fmt::format("the label {} is not one of the net's {} classes", label, network_.classes()));
-    }
-  }
-  if (!all_finite(inputs)) throw Error("an input is not finite");
-  if (!std::isfinite(rate) || rate < 0)
-    throw Error(fmt::format("the rate must be finite and at least 0, not {:g}", rate));
+  const std::int64_t rows = std::ssize(labels);
+  require_examples(network(),
+                   {on_host(inputs.data(), rows, network().inputs()), on_host(labels.data(), rows)});
+  require_rate(rate);
   if (labels.empty()) return {};
 
-  const PassTotals totals = backend_->train_rows(inputs, labels, rate);
+  const PassTotals totals = net_.backend().train_rows(inputs, labels, rate);
   if (!std::isfinite(totals.loss)) {
     throw Diverged(fmt::format("training diverged at the rate {:g}: the loss is not finite", rate));
   }
   return {.loss = mean(totals.loss, std::ssize(labels)), .errors = totals.errors};
 }
 
-Model EpochLoop::model(Weights which) {
-  std::vector<float> parameters = backend_->parameters(which);
-  if (!all_finite(parameters)) throw Diverged("training diverged: the weights are not finite");
-  return pipeline_.model(recipe_, std::move(parameters));
-}
-
 void EpochLoop::restore(const BackendState& state, Progress progress) {
-  backend_->restore(state);
+  net_.backend().restore(state);
   progress_ = std::move(progress);
 }
 

@@ -1,15 +1,14 @@
-// A net on a device, and how far its training has come.
+// Trains a net epoch by epoch, and knows how far it has come.
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "engine/backend.hpp"
 #include "perceptile/trainer.hpp"
+#include "train/device_net.hpp"
 #include "train/device_split.hpp"
 
 namespace perceptile {
@@ -38,15 +37,15 @@ class EpochLoop {
   /// Starts from a model, whose shape replaces the recipe's.
   EpochLoop(const Recipe& recipe, const Device& device, const Model& start);
 
-  [[nodiscard]] const Recipe& recipe() const { return recipe_; }
-  [[nodiscard]] const Network& network() const { return network_; }
+  [[nodiscard]] const Recipe& recipe() const { return net_.recipe(); }
+  [[nodiscard]] const Network& network() const { return net_.network(); }
   /// Its format and its groups are those of the training split that was loaded last.
-  [[nodiscard]] const Pipeline& pipeline() const { return pipeline_; }
+  [[nodiscard]] const Pipeline& pipeline() const { return net_.pipeline(); }
   /// A fingerprint of the model that it started from; empty if there was none.
   [[nodiscard]] const std::string& start_digest() const { return start_digest_; }
   [[nodiscard]] const Progress& progress() const { return progress_; }
-  [[nodiscard]] bool finished() const { return is_finished(recipe_, progress_.history); }
-  [[nodiscard]] Engine engine() const { return backend_->engine(); }
+  [[nodiscard]] bool finished() const { return is_finished(recipe(), progress_.history); }
+  [[nodiscard]] Engine engine() const { return net_.backend().engine(); }
 
   [[nodiscard]] DeviceSplit load(const Dataset& data, const Split& split);
   /// `data.train`, parted as the recipe's holdout says.
@@ -57,23 +56,20 @@ class EpochLoop {
   /// With the current weights.
   [[nodiscard]] Tally score(const DeviceSplit& split, Accuracy accuracy);
 
-  [[nodiscard]] Model model(Weights which);
-  [[nodiscard]] BackendState state() { return backend_->state(); }
+  [[nodiscard]] Model model(Weights which) { return net_.model(which); }
+  [[nodiscard]] BackendState state() { return net_.backend().state(); }
   void restore(const BackendState& state, Progress progress);
 
  private:
-  EpochLoop(Recipe recipe, const Device& device, Pipeline pipeline, std::span<const float> start);
+  EpochLoop(DeviceNet net, std::span<const float> start);
 
   /// Returns true if that made the mean the current weights.
   bool average_weights();
   void close_epoch(const TrainingSplits& splits, float last_rate);
 
-  Pipeline pipeline_;
-  Recipe recipe_;
+  DeviceNet net_;
   std::string start_digest_;
-  Network network_;
   std::int64_t slice_;  ///< the most samples that one `advance` trains on
-  std::unique_ptr<Backend> backend_;
   Progress progress_;
 };
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
-#include <limits>
 #include <vector>
 
 #include "model/features.hpp"
@@ -77,13 +76,6 @@ bool Evaluation::beats_guessing() const {
 Device without_kernels(const Device& device) {
   if (device.kernels().empty()) return device;
   return device.is_cuda() ? Device::cuda(device.cuda_index()) : Device::cpu(device.threads());
-}
-
-bool all_finite(std::span<const float> values) {
-  // With no early exit the loop vectorises.
-  unsigned finite = 1;
-  for (const float value : values) finite &= std::abs(value) <= std::numeric_limits<float>::max() ? 1U : 0U;
-  return finite != 0;
 }
 
 Evaluation evaluate_split(const Committee& committee, const Dataset& data, const Split& split,

@@ -1,13 +1,9 @@
 // From predictions to errors.
 #pragma once
 
-#include <span>
-
 #include "perceptile/committee.hpp"
 
 namespace perceptile {
-
-bool all_finite(std::span<const float> values);
 
 /// As `evaluate`, for any split of `data`, which must be valid.
 Evaluation evaluate_split(const Committee& committee, const Dataset& data, const Split& split,

@@ -1,5 +1,6 @@
 #include "train/initial_net.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstddef>
@@ -22,6 +23,20 @@ Recipe shaped_like(const Model& model, Recipe recipe) {
   recipe.activation = network.activation;
   recipe.input = model.input();
   return recipe;
+}
+
+Recipe stored_recipe(const Model& model) {
+  if (!model.recipe_json().empty()) return Recipe::from_json(model.recipe_json());
+  Recipe recipe;
+  recipe.loss = model.network().loss;
+  return recipe;
+}
+
+bool is_untrained(const Model& model) {
+  if (model.input_kind() != InputKind::vectors || model.recipe_json().empty()) return false;
+  const Recipe recipe = stored_recipe(model);
+  return std::ranges::equal(model.parameters(),
+                            initial_weights(model.network(), recipe.initialization, recipe.seed));
 }
 
 Recipe for_features(Recipe recipe, std::size_t count) {

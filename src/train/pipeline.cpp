@@ -30,10 +30,14 @@ void Pipeline::adopt(const InputFormat& files) {
   if (learnt) format.framing = learnt;
 }
 
+void Pipeline::regress_unscaled() {
+  for (const std::string& name : class_names) targets.push_back({.name = name});
+}
+
 Recipe Pipeline::adapted(Recipe recipe) const {
   if (!targets.empty()) {
     if (recipe.class_weights.any()) throw Error("'class_weights' needs classes, and this is a regression");
-    recipe.loss = Loss::squared_error;
+    if (recipe.loss == Loss::cross_entropy) recipe.loss = Loss::squared_error;
     recipe.label_smoothing = 0;
   }
   return for_features(std::move(recipe), input_count(features));
@@ -59,7 +63,8 @@ Model with_new_head(const Model& model, const Dataset& data, std::uint64_t seed)
   pipeline.class_names = data.is_regression() ? data.target_names : data.class_names;
   pipeline.targets = measure_targets(data.train, data.target_names);
   Recipe recipe = shaped_like(model, {});
-  recipe.loss = model.network().loss;
+  recipe.loss =
+      is_robust(model.network().loss) && !data.is_regression() ? Loss::cross_entropy : model.network().loss;
   recipe = pipeline.adapted(recipe);
 
   const Network network = pipeline.network(recipe);

@@ -24,7 +24,10 @@ struct Pipeline {
   /// Takes the format of the files that are now trained on. The framing that a net has learnt stays.
   void adopt(const InputFormat& files);
 
-  /// A table is neither resized nor deformed, and a regression has squared error.
+  /// Makes the classes a regression's targets, which are not scaled.
+  void regress_unscaled();
+
+  /// A table is neither resized nor deformed, and a regression has squared error in place of cross-entropy.
   [[nodiscard]] Recipe adapted(Recipe recipe) const;
   /// These two take an adapted recipe.
   [[nodiscard]] Network network(const Recipe& recipe) const;

@@ -76,6 +76,7 @@ void check(const Optimizer& optimizer) {
   share("optimizer.beta2", optimizer.beta2);
   positive("optimizer.epsilon", optimizer.epsilon);
   between("optimizer.weight_decay", optimizer.weight_decay, 0, huge);
+  between("optimizer.clip_norm", optimizer.clip_norm, 0, huge);
   if (optimizer.kind == Optimizer::Kind::adamw && optimizer.momentum != 0) {
     throw Error("'optimizer.momentum' belongs to sgd; adamw takes 'optimizer.beta1'");
   }
@@ -97,6 +98,7 @@ void Recipe::validate() const {
   for (const int width : layers) require(width >= 1, "layers", width, "widths of at least 1");
   if (activation == Activation::identity) throw Error("'activation' must not be the identity");
   share("label_smoothing", label_smoothing);
+  positive("huber_delta", huber_delta);
   check(input);
   positive("initialization.range", initialization.range);
   check(deformation);

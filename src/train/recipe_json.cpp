@@ -82,6 +82,8 @@ void visit_settings(auto& recipe, auto visit, int version = newest_recipe_versio
   visit("input.interpolation", recipe.input.interpolation, interpolation_names);
   visit("patience", recipe.patience);
   visit("class_weights", recipe.class_weights);
+  visit("huber_delta", recipe.huber_delta);
+  visit("optimizer.clip_norm", recipe.optimizer.clip_norm);
 }
 
 Json::json_pointer pointer_to(std::string key) {

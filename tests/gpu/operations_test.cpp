@@ -117,8 +117,8 @@ TEST_CASE("a tally adds up the losses and the errors", "[sanitize]") {
                                         scores.data(), labels.data(), want_loss.data(), want_delta.data());
 
       const cuda::Buffer<elementwise::Tally> parts(elementwise::tally_parts, stream);
-      elementwise::tally({kind, Activation::scaled_tanh, 0.1F}, z.view(), device_labels.data(), parts.data(),
-                         stream);
+      elementwise::tally(
+          {{kind, Activation::scaled_tanh, 0.1F}, z.view(), device_labels.data(), parts.data()}, stream);
       elementwise::Tally left{};
       for (int row = 0; row < rows; ++row) {
         left.loss += want_loss[row];

@@ -92,7 +92,7 @@ void check_update(const Optimizer& optimizer) {
                                static_cast<std::uint32_t>(rounded.view().pitch),
                                bias_col,
                                bias.data(),
-                               {0.25F},
+                               0.25F,
                                reference::step_constants<float>(optimizer, 0.1, 3)};
   each_plan<gemm::Update<T>>(shape, [&](const gemm::Card& card, const gemm::Plan& plan) {
     for (int array = 0; array < 3; ++array) state[array].set(start[array]);

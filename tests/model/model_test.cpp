@@ -208,7 +208,8 @@ TEST_CASE("a safetensors file that is not a model is refused with the cause") {
   CHECK_THROWS_WITH(with_entry("activation", "mish"),
                     mentions("unknown activation 'mish' (choose from scaled-tanh"));
   CHECK_THROWS_WITH(with_entry("input", "[]"), mentions("no number 'height'"));
-  CHECK_THROWS_WITH(with_entry("input", R"({"height":1e30})"), mentions("not a positive whole number"));
+  CHECK_THROWS_WITH(with_entry("input", R"({"height":1e30,"width":1,"scale":1,"offset":0})"),
+                    mentions("not a positive whole number"));
   const auto with_input = [&](const std::string& more) {
     return with_entry("input", R"({"height":1,"width":2,"scale":1,"offset":0,)" + more + "}");
   };

@@ -52,7 +52,7 @@ void StepLearner::reserve(std::int64_t forward_rows, std::int64_t backward_rows)
   backward_rows_ = backward_rows;
 }
 
-float* StepLearner::gradient() {
+float* StepLearner::gradient_room() {
   if (!gradient_)
     gradient_ = machine_.allocate(static_cast<std::int64_t>(net_.parameter_count()) * float_bytes);
   return static_cast<float*>(gradient_.get());
@@ -67,7 +67,7 @@ perceptile_input StepLearner::input_of(int layer, const Batch& batch) const {
   return layer == 0 ? perceptile_input{batch.inputs, batch.pitch} : layers_[layer - 1].output;
 }
 
-void StepLearner::forward(int layer, const Batch& batch) {
+void StepLearner::forward_layer(int layer, const Batch& batch) {
   const float* parameters = weights_.parameters;
   const perceptile_dims dims = dims_of(layer, batch);
   // The loss starts from z, so nothing reads the last layer's output.
@@ -99,7 +99,7 @@ void StepLearner::forward(int layer, const Batch& batch) {
   }
 }
 
-void StepLearner::backward(int layer, const Batch& batch) {
+void StepLearner::backward_layer(int layer, const Batch& batch) {
   const perceptile_dims dims = dims_of(layer, batch);
   const Layer& below = layers_[layer - 1];
   const perceptile_linear_backward_args linear{dims,
@@ -121,7 +121,7 @@ void StepLearner::backward(int layer, const Batch& batch) {
       perceptile_activation_backward_args{dims_of(layer - 1, batch), below.z, below.gradient, below.delta});
 }
 
-void StepLearner::update(int layer, const Batch& batch, const reference::StepConstants<float>& step) {
+void StepLearner::update_layer(int layer, const Batch& batch, const reference::StepConstants<float>& step) {
   const perceptile_dims dims = dims_of(layer, batch);
   const perceptile_dims as_product = product_dims(dims.outputs, dims.rows, dims.inputs, PERCEPTILE_TN);
   const Kernel* update_kernel = launcher_.find(PERCEPTILE_WEIGHT_UPDATE, dims);
@@ -133,7 +133,7 @@ void StepLearner::update(int layer, const Batch& batch, const reference::StepCon
   const bool in_place =
       moments_ == 0 && (kernel == nullptr || kernel->descriptor().storage == PERCEPTILE_FP32);
   const std::size_t offset = net_.weight_offset(layer);
-  float* target = (in_place ? weights_.parameters : gradient()) + offset;
+  float* target = (in_place ? weights_.parameters : gradient_room()) + offset;
   perceptile_weight_update_args linear{.dims = dims,
                                        .delta = layers_[layer].delta,
                                        .input = input_of(layer, batch),
@@ -173,17 +173,43 @@ void StepLearner::loss(const Batch& batch) {
   machine_.loss_gradient(args, batch.targets);
 }
 
+void StepLearner::forward_pass(const Batch& batch) {
+  for (int layer = 0; layer < net_.layers(); ++layer) forward_layer(layer, batch);
+}
+
+void StepLearner::backward_pass(const Batch& batch) {
+  for (int layer = net_.layers() - 1; layer > 0; --layer) backward_layer(layer, batch);
+}
+
+void StepLearner::send_to_inputs(const Batch& batch, perceptile_output dx) {
+  launcher_.run_builtin(perceptile_linear_backward_args{
+      dims_of(0, batch), layers_[0].delta, {weights_.parameters, net_.inputs()}, dx});
+}
+
+void StepLearner::write_gradient(const Batch& batch, float factor, float* flat) {
+  for (int layer = 0; layer < net_.layers(); ++layer) {
+    launcher_.run_builtin(
+        perceptile_weight_update_args{.dims = dims_of(layer, batch),
+                                      .delta = layers_[layer].delta,
+                                      .input = input_of(layer, batch),
+                                      .weights = {flat + net_.weight_offset(layer), net_.inputs(layer)},
+                                      .bias = flat + net_.bias_offset(layer),
+                                      .alpha = factor,
+                                      .beta = 0});
+  }
+}
+
 void StepLearner::step(const Batch& batch, float rate, std::int64_t number) {
   reserve(batch.rows, batch.rows);
-  for (int layer = 0; layer < net_.layers(); ++layer) forward(layer, batch);
+  forward_pass(batch);
   loss(batch);
   const auto constants = reference::step_constants<float>(recipe_.optimizer, rate, number);
   for (int layer = net_.layers() - 1; layer >= 0; --layer) {
-    if (layer > 0) backward(layer, batch);
-    update(layer, batch, constants);
+    if (layer > 0) backward_layer(layer, batch);
+    update_layer(layer, batch, constants);
   }
   if (moments_ == 0 || launcher_.in_dry_run()) return;
-  machine_.optimize(constants, moments_, gradient(), weights_.parameters, weights_.moments,
+  machine_.optimize(constants, moments_, gradient_room(), weights_.parameters, weights_.moments,
                     static_cast<std::int64_t>(net_.parameter_count()));
 }
 
@@ -210,7 +236,7 @@ void StepLearner::score(const Batch& batch) {
   for (std::int64_t first = 0; first < batch.rows; first += rows_at_once) {
     const Batch part = batch.slice(first, std::min(rows_at_once, batch.rows - first));
     reserve(part.rows, 0);
-    for (int layer = 0; layer < net_.layers(); ++layer) forward(layer, part);
+    forward_pass(part);
   }
 }
 

@@ -33,6 +33,16 @@ class StepLearner : public Learner {
   /// A graph of steps is out of date once this has changed.
   [[nodiscard]] std::int64_t reallocations() const { return reallocations_ + launcher_.reallocations(); }
 
+  // A step in parts, on the built-in kernels. `reserve` comes first.
+  void reserve(std::int64_t forward_rows, std::int64_t backward_rows);
+  void forward_pass(const Batch& batch);
+  [[nodiscard]] perceptile_output last_deltas() const { return layers_.back().delta; }
+  void backward_pass(const Batch& batch);
+  void send_to_inputs(const Batch& batch, perceptile_output dx);
+  void write_gradient(const Batch& batch, float factor, float* flat);
+  [[nodiscard]] float* gradient_room();
+  [[nodiscard]] FlatWeights weights() const { return weights_; }
+
  private:
   struct Matrix {
     std::shared_ptr<void> memory;
@@ -46,14 +56,12 @@ class StepLearner : public Learner {
     Matrix z, output, gradient, delta;
   };
 
-  void reserve(std::int64_t forward_rows, std::int64_t backward_rows);
   [[nodiscard]] perceptile_dims dims_of(int layer, const Batch& batch) const;
   [[nodiscard]] perceptile_input input_of(int layer, const Batch& batch) const;
-  void forward(int layer, const Batch& batch);
+  void forward_layer(int layer, const Batch& batch);
   void loss(const Batch& batch);
-  void backward(int layer, const Batch& batch);
-  void update(int layer, const Batch& batch, const reference::StepConstants<float>& step);
-  [[nodiscard]] float* gradient();
+  void backward_layer(int layer, const Batch& batch);
+  void update_layer(int layer, const Batch& batch, const reference::StepConstants<float>& step);
 
   const Machine& machine_;
   Launcher launcher_;

@@ -56,4 +56,13 @@ void activate(InstructionSet set, Activation activation, Index count, const floa
   reference::with_constant(activation, [&](auto kind) { activate_as<kind()>(set, count, z, value, slope); });
 }
 
+void activate(InstructionSet set, Activation activation, Index count, float* z) {
+  reference::with_constant(activation, [&](auto kind) {
+    vectorised(set, [=](auto /*lanes*/) {
+#pragma omp simd
+      for (Index i = 0; i < count; ++i) z[i] = reference::activate<VectorMath>(kind, z[i]).value;
+    });
+  });
+}
+
 }  // namespace perceptile::cpu

@@ -25,11 +25,14 @@ Layers zero_layers(const Network& net) {
   return layers;
 }
 
-Layers to_layers(const Network& net, const float* flat) {
-  Layers layers = zero_layers(net);
+void to_layers(const Network& net, const float* flat, const Layers& layers) {
   for_each_part(net, const_cast<float*>(flat), layers,
                 [](View from, View to) { copy(from, to); });  // only read
-  return layers;
+  // A run that diverged may have left NaN in the padding.
+  for (const Matrix& layer : layers) {
+    for (Index row = 0; row < layer.rows; ++row)
+      std::fill(layer.row(row) + layer.columns, layer.row(row + 1), 0.0F);
+  }
 }
 
 void to_flat(const Network& net, const Layers& layers, float* flat) {
@@ -37,12 +40,16 @@ void to_flat(const Network& net, const Layers& layers, float* flat) {
 }
 
 void HostLearner::load(FlatWeights flat) {
-  weights_.clear();  // so that the old and the new need not fit together
-  moments_.clear();
-  weights_ = to_layers(net_, flat.parameters);
+  if (weights_.empty()) {
+    weights_ = zero_layers(net_);
+    for (const Matrix& layer : weights_)
+      dense_layers_.push_back({layer.data, layer.pitch, layer.data + layer.columns - 1, layer.pitch,
+                               layer.columns - 1, layer.rows});
+  }
+  to_layers(net_, flat.parameters, weights_);
   const int moments = flat.moments != nullptr ? reference::moment_count(recipe_.optimizer) : 0;
-  for (int i = 0; i < moments; ++i)
-    moments_.push_back(to_layers(net_, flat.moments + i * net_.parameter_count()));
+  while (std::ssize(moments_) < moments) moments_.push_back(zero_layers(net_));
+  for (int i = 0; i < moments; ++i) to_layers(net_, flat.moments + i * net_.parameter_count(), moments_[i]);
 }
 
 void HostLearner::store(FlatWeights flat) {
@@ -56,18 +63,106 @@ Pass& HostLearner::pass_for(Index rows) {
   return *pass_;
 }
 
-void HostLearner::score(const Batch& batch) {
-  const Index chunk = std::min(chunk_rows(net_), batch.rows);
-  Pass& pass = pass_for(chunk);
+void HostLearner::run(const Team::Job& job) {
   const SerialBlas serial;
-  for (Index first = 0; first < batch.rows; first += chunk) {
-    const Interval rows{0, std::min(chunk, batch.rows - first)};
-    pass.bind(batch.slice(first, rows.size()));
-    team_.run([&](const Worker& worker) {
-      pass.forward(worker, weights_, rows);
-      pass.loss(worker, rows);
+  team_.run(job);
+}
+
+Deltas HostLearner::deltas(Index rows) {
+  const View last = pass_for(rows).delta(net_.layers() - 1, {0, rows});
+  return {{last.data, rows, last.columns, last.pitch}};
+}
+
+void HostLearner::forward(const Batch& batch) {
+  Pass& pass = pass_for(batch.rows);
+  pass.bind(batch);
+  run([&](const Worker& worker) { pass.forward(worker, weights_, {0, batch.rows}); });
+  pass.write_scores({0, batch.rows});
+}
+
+void HostLearner::backward(const Batch& batch) {
+  const Pass& pass = pass_for(batch.rows);
+  run([&](const Worker& worker) { pass.backward(worker, weights_, {0, batch.rows}); });
+}
+
+void HostLearner::input_gradient(const Batch& batch, MatrixView dx) {
+  const View deltas = pass_for(batch.rows).delta(0, {0, batch.rows});
+  const View result{static_cast<float*>(dx.data), dx.rows, dx.columns, dx.stride};
+  run([&](const Worker& worker) {
+    worker.for_shares([&](int share) {
+      const Tile tile = tile_of(result.rows, result.columns, share, team_.shares());
+      multiply_tile(tile, 1, plain(deltas), plain(weights_[0]), 0, tile.of(result));
     });
-    pass.write_scores(rows);
+  });
+}
+
+void HostLearner::gradient(const Batch& batch, float factor, float* flat) {
+  const Pass& pass = pass_for(batch.rows);
+  run([&](const Worker& worker) {
+    worker.for_shares([&](int share) {
+      for (int layer = 0; layer < net_.layers(); ++layer) {
+        const Index inputs = net_.inputs(layer);
+        const Index units = net_.outputs(layer);
+        const Tile tile = tile_of(units, inputs, share, team_.shares());
+        pass.add_gradient(layer, {0, batch.rows}, tile, factor, 0,
+                          tile.of({flat + net_.weight_offset(layer), units, inputs, inputs}));
+        const Interval some = part_of(units, share, team_.shares());
+        pass.add_gradient(layer, {0, batch.rows}, {some, {inputs, inputs + 1}}, factor, 0,
+                          View{flat + net_.bias_offset(layer), units, 1, 1}.with_rows(some));
+      }
+    });
+  });
+}
+
+void HostLearner::update(const Batch& batch, const reference::StepState* step) {
+  if (step->open == 0) return;
+  reserve_gradient();
+  run([&](const Worker& worker) {
+    apply_gradient(worker, {0, batch.rows}, step->constants, step->gradient_scale);
+  });
+}
+
+void HostLearner::reserve_gradient() {
+  if (!moments_.empty() && gradient_.empty()) gradient_ = zero_layers(net_);
+}
+
+void HostLearner::apply_gradient(const Worker& worker, Interval rows,
+                                 const reference::StepConstants<float>& constants, float scale) const {
+  worker.for_shares([&](int share) {
+    for (int layer = 0; layer < net_.layers(); ++layer) apply_tile(rows, constants, scale, layer, share);
+  });
+  worker.sync();
+}
+
+void HostLearner::apply_tile(Interval rows, const reference::StepConstants<float>& step, float scale,
+                             int layer, int share) const {
+  const Pass& pass = pass_.value();
+  const Tile tile = tile_of(weights_[layer].rows, weights_[layer].columns, share, team_.shares());
+  const View weights = tile.of(weights_[layer]);
+  if (moments_.empty()) {
+    pass.add_gradient(layer, rows, tile, -step.rate * scale, step.keep, weights);
+    return;
+  }
+
+  const View gradient = tile.of(gradient_[layer]);
+  pass.add_gradient(layer, rows, tile, scale, 0, gradient);
+  const View first = tile.of(moments_.front()[layer]);
+  const View second = tile.of(moments_.back()[layer]);
+  const auto for_each_parameter = [&](auto update_one) {
+    vectorised(team_.instructions(), [=](auto /*lanes*/) {
+      for (Index row = 0; row < weights.rows; ++row) {
+#pragma omp simd
+        for (Index i = 0; i < weights.columns; ++i) update_one(row * weights.pitch + i);
+      }
+    });
+  };
+  if (recipe_.optimizer.kind == Optimizer::Kind::adamw) {
+    for_each_parameter([=](Index i) {
+      reference::adamw_step(step, gradient.data[i], weights.data[i], first.data[i], second.data[i]);
+    });
+  } else {
+    for_each_parameter(
+        [=](Index i) { reference::momentum_step(step, gradient.data[i], weights.data[i], first.data[i]); });
   }
 }
 

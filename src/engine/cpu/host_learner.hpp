@@ -1,4 +1,5 @@
-// What the CPU's fused engines have in common: their layout of the weights, and scoring with it.
+// What the CPU's fused engines have in common: their layout of the weights, and inference and a step's parts
+// with it.
 #pragma once
 
 #include <algorithm>
@@ -6,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "engine/cpu/infer.hpp"
 #include "engine/cpu/pass.hpp"
 #include "engine/registry.hpp"
 
@@ -18,11 +20,11 @@ inline Index chunk_rows(const Network& net) {
 }
 
 /// Between `Layers` and the flat order that `Network` describes.
-Layers to_layers(const Network& net, const float* flat);
+void to_layers(const Network& net, const float* flat, const Layers& layers);
 void to_flat(const Network& net, const Layers& layers, float* flat);
 Layers zero_layers(const Network& net);
 
-class HostLearner : public Learner {
+class HostLearner : public Learner, private Backprop {
  public:
   HostLearner(const EngineSetup& setup, Team& team)
       : net_(setup.network), recipe_(setup.recipe), team_(team) {}
@@ -33,11 +35,22 @@ class HostLearner : public Learner {
   void load(FlatWeights flat) override;
   void store(FlatWeights flat) override;
   [[nodiscard]] bool can_score(Accuracy /*accuracy*/) const override { return true; }
-  void score(const Batch& batch) override;
+  void score(const Batch& batch) override {
+    predict(batch.input_view(Memory::host), batch.scores_like(batch.scores, Memory::host));
+  }
+  void predict(ConstMatrixView x, MatrixView y) override {
+    infer(dense_layers_, net_.activation, x, y, team_.inference_threads(), team_.instructions());
+  }
+  [[nodiscard]] Backprop* backprop() override { return this; }
 
  protected:
   /// A pass with room for at least this many rows.
   Pass& pass_for(Index rows);
+  /// Takes the optimiser's step along `scale` times the rows' gradient. The share that forms a tile of the
+  /// gradient applies it at once, from its cache. `reserve_gradient` must have been called.
+  void apply_gradient(const Worker& worker, Interval rows, const reference::StepConstants<float>& constants,
+                      float scale) const;
+  void reserve_gradient();
 
   const Network& net_;
   const Recipe& recipe_;
@@ -46,6 +59,19 @@ class HostLearner : public Learner {
   std::vector<Layers> moments_;
 
  private:
+  Deltas deltas(Index rows) override;
+  void forward(const Batch& batch) override;
+  void backward(const Batch& batch) override;
+  void input_gradient(const Batch& batch, MatrixView dx) override;
+  void gradient(const Batch& batch, float factor, float* flat) override;
+  void update(const Batch& batch, const reference::StepState* step) override;
+
+  void apply_tile(Interval rows, const reference::StepConstants<float>& step, float scale, int layer,
+                  int share) const;
+  void run(const Team::Job& job);
+
+  std::vector<DenseLayer> dense_layers_;
+  Layers gradient_;           ///< plain SGD needs none
   std::optional<Pass> pass_;  ///< sized by use, since the recipe's batch may be far larger than the data
 };
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "engine/cpu/activate.hpp"
 #include "engine/cpu/host_learner.hpp"
@@ -65,10 +66,15 @@ class OnlineLearner final : public HostLearner {
   void train_chunk(const Worker& worker) {
     for (Index sample = 0; sample < batch_.rows; ++sample) {
       for (int layer = 0; layer <= last_; ++layer) {
-        worker.for_shares([&](int share) { forward(layer, sample, share); });
+        worker.for_shares([&](int share) { forward_layer(layer, sample, share); });
         if (layer != last_ - 1) worker.sync();
       }
-      worker.for_shares([&](int share) { loss(sample, share); });
+      bool finite = true;
+      worker.for_shares([&](int share) { finite = loss(sample, share); });
+      if (!finite) {  // the weights stay as this sample met them
+        if (worker.leads()) std::fill(batch_.losses + sample, batch_.losses + batch_.rows, NAN);
+        return;
+      }
       for (int layer = last_; layer > 0; --layer) {
         worker.for_shares([&](int share) { send_down(layer, share); });
         if (layer != last_) worker.sync();
@@ -78,7 +84,7 @@ class OnlineLearner final : public HostLearner {
     // The last update goes through the same instructions as the others, so the bits do not show where a pass
     // was cut.
     for (int layer = 0; layer <= last_; ++layer) {
-      worker.for_shares([&](int share) { forward(layer, batch_.rows, share); });
+      worker.for_shares([&](int share) { forward_layer(layer, batch_.rows, share); });
     }
   }
 
@@ -101,7 +107,7 @@ class OnlineLearner final : public HostLearner {
     return layer == 0 ? inputs_of(batch_).row(sample) : hidden_[layer - 1].output.row(sample % 2);
   }
 
-  void forward(int layer, Index sample, int share) {
+  void forward_layer(int layer, Index sample, int share) {
     const float* earlier = input(layer, sample - 1);
     const float* current = input(layer, sample);
     if (layer == last_) {
@@ -119,26 +125,29 @@ class OnlineLearner final : public HostLearner {
              vectors.output.row(sample % 2) + units.begin, z);
   }
 
-  /// Every share works out the same loss, which is quicker than being told.
-  void loss(Index sample, int share) {
+  /// Every share works out the same loss, which is quicker than being told. Returns whether it is finite.
+  bool loss(Index sample, int share) {
     float* scores = scores_.row(share);
     sum_rows(partial_scores_[sample % 2], scores);
     float row_loss = 0;
     reference::loss_toward(1, net_.classes(), net_.loss, net_.output_activation(), recipe_.label_smoothing,
                            -rate_, scores, batch_.targets.from(sample), &row_loss, last_delta_.row(share));
-    if (share != 0) return;
-    batch_.losses[sample] = row_loss;
-    std::copy_n(scores, batch_.classes, batch_.scores + sample * batch_.classes);
+    if (share == 0) {
+      batch_.losses[sample] = row_loss;
+      std::copy_n(scores, batch_.classes, batch_.scores + sample * batch_.classes);
+    }
+    return std::isfinite(row_loss);
   }
 
   void send_down(int layer, int share) {
     const Hidden& below = hidden_[layer - 1];
     if (layer == last_) {
-      backward(small_team_.instructions(), weights_of_share(layer, share), last_delta_.row(share),
-               below.delta.data + inputs_of_share(layer, share).begin);
+      cpu::backward(small_team_.instructions(), weights_of_share(layer, share), last_delta_.row(share),
+                    below.delta.data + inputs_of_share(layer, share).begin);
     } else {
-      backward(small_team_.instructions(), weights_of_share(layer, share),
-               hidden_[layer].delta.data + units_of_share(layer, share).begin, below.gradient.row(share));
+      cpu::backward(small_team_.instructions(), weights_of_share(layer, share),
+                    hidden_[layer].delta.data + units_of_share(layer, share).begin,
+                    below.gradient.row(share));
     }
   }
 

@@ -8,9 +8,10 @@
 
 namespace perceptile::cpu {
 
-/// With 0 threads, as many as `default_threads`.
+/// The threads are those of a `Team`.
 std::unique_ptr<Platform> make_platform(const Network& network, const Recipe& recipe, int threads,
-                                        InstructionSet set = best_instruction_set());
+                                        InstructionSet set = best_instruction_set(),
+                                        int inference_threads = 0);
 
 std::unique_ptr<Learner> make_step(const EngineSetup& setup, Platform& platform);
 std::unique_ptr<Learner> make_sweep(const EngineSetup& setup, Platform& platform);

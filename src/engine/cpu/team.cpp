@@ -12,8 +12,10 @@ namespace perceptile::cpu {
 /// Common builds of OpenBLAS have buffers for no more callers than this.
 constexpr int max_shares = 64;
 
-Team::Team(int threads, InstructionSet set)
-    : shares_(std::min(threads > 0 ? threads : default_threads(), max_shares)), instructions_(set) {}
+Team::Team(int threads, InstructionSet set, int inference_threads)
+    : shares_(std::min(threads > 0 ? threads : default_threads(), max_shares)),
+      inference_threads_(std::max(shares_, inference_threads)),
+      instructions_(set) {}
 
 void Team::run(const Job& job) {
   if (leader_ == nullptr) {
@@ -50,6 +52,11 @@ void Team::stay_together(const std::function<void()>& lead) {
 }
 
 void Team::in_parallel(const Job& job) const {
+  if (shares_ == 1) {  // a parallel region would take longer than a small net's whole call
+    Barrier unused(0);
+    const FlushSubnormals flush;
+    return job(Worker(0, 1, 1, unused));
+  }
   Barrier barrier(shares_);
   // Threads beyond the cores would only wait for each other.
 #pragma omp parallel num_threads(std::min(shares_, usable_cores()))

@@ -37,9 +37,11 @@ class Team {
  public:
   using Job = std::function<void(const Worker&)>;
 
-  /// With 0 threads, as many as `default_threads`.
-  explicit Team(int threads, InstructionSet set = best_instruction_set());
+  /// With 0 threads, as many as `default_threads`. Inference sizes its own team, of up to `inference_threads`
+  /// if those are more.
+  explicit Team(int threads, InstructionSet set = best_instruction_set(), int inference_threads = 0);
 
+  [[nodiscard]] int inference_threads() const { return inference_threads_; }
   [[nodiscard]] int shares() const { return shares_; }
   [[nodiscard]] InstructionSet instructions() const { return instructions_; }
 
@@ -54,6 +56,7 @@ class Team {
   void in_parallel(const Job& job) const;
 
   int shares_;
+  int inference_threads_;
   InstructionSet instructions_;
   const Worker* leader_ = nullptr;  ///< while staying together
   const Job* job_ = nullptr;        ///< none sends the others home

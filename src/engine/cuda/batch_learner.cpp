@@ -3,32 +3,31 @@
 #include <algorithm>
 
 #include "engine/cuda/platform.hpp"
-#include "engine/cuda/tensor_net.hpp"
+#include "engine/cuda/predictor.hpp"
 
 namespace perceptile::cuda {
 namespace {
 
 template <typename T>
-class BatchLearner final : public Learner {
+class BatchLearner final : public Learner, private Backprop {
  public:
-  explicit BatchLearner(const Context& context) : context_(context), net_(context) {}
+  explicit BatchLearner(const Context& context)
+      : context_(context), net_(context), predictor_(context, net_) {}
 
   [[nodiscard]] Input input() const override { return context_.input(type_of<T>); }
   void load(FlatWeights flat) override { net_.load(flat); }
   void store(FlatWeights flat) override { net_.store(flat); }
 
   Trained train(const Batch& batch, const StepRates& steps) override {
-    const int last = net_.layers() - 1;
     net_.reserve(static_cast<int>(std::min(steps.rows_per_step, batch.rows)));
     steps.for_each_step(batch.rows, [&](Step step) {
       const Batch rows = batch.slice(step.first, step.rows);
-      net_.bind(inputs_of<T>(rows), scores_of(rows));
-      forward_pass();
+      forward(rows);
       elementwise::loss_gradient<T>(context_.loss(), scores_of(rows), rows.targets, delta_scale,
-                                    net_.delta(last), context_.stream);
-      for (int layer = last; layer > 0; --layer) net_.launch(net_.backward(layer));
+                                    net_.delta(net_.layers() - 1), context_.stream);
+      backward(rows);
       net_.launch(
-          net_.updates({1 / (delta_scale * static_cast<float>(step.rows))},
+          net_.updates(1 / (delta_scale * static_cast<float>(step.rows)),
                        reference::step_constants<float>(context_.recipe.optimizer, step.rate, step.number)));
     });
     return {.rows = batch.rows};
@@ -36,16 +35,62 @@ class BatchLearner final : public Learner {
 
   [[nodiscard]] bool can_score(Accuracy accuracy) const override { return accuracy == Accuracy::fast; }
   void score(const Batch& batch) override {
-    net_.score(batch, [&] { forward_pass(); });
+    predict(batch.input_view(Memory::device), view_of(scores_of(batch)));
   }
+  void predict(ConstMatrixView x, MatrixView y) override { predictor_.predict(x, y); }
+  [[nodiscard]] Backprop* backprop() override { return this; }
 
  private:
-  void forward_pass() const {
+  void bind(const Batch& batch) { net_.bind(inputs_of<T>(batch), scores_of(batch)); }
+
+  Deltas deltas(std::int64_t rows) override {
+    net_.reserve(static_cast<int>(rows));
+    const Global<T> last = net_.layer(net_.layers() - 1).delta.top(static_cast<int>(rows));
+    return {view_of(last.with_cols(context_.network.classes())), delta_scale};
+  }
+
+  void forward(const Batch& batch) override {
+    bind(batch);
     for (int layer = 0; layer < net_.layers(); ++layer) net_.launch(net_.forward(layer));
+  }
+
+  void backward(const Batch& batch) override {
+    bind(batch);
+    for (int layer = net_.layers() - 1; layer > 0; --layer) net_.launch(net_.backward(layer));
+  }
+
+  void input_gradient(const Batch& batch, MatrixView dx) override {
+    bind(batch);
+    gemm::Store<T, gemm::Layout::nn> store{{}, {}, {}, 1 / delta_scale};
+    if (dx.element == Element::fp32) store.wide = global_of<float>(dx);
+    if (dx.element != Element::fp32) store.rounded = global_of<T>(dx);
+    net_.launch(gemm::Product<decltype(store)>{net_.delta(0),
+                                               net_.layer(0).rounded.all().with_cols(batch.width), store});
+  }
+
+  void gradient(const Batch& batch, float factor, float* flat) override {
+    bind(batch);
+    const Network& net = context_.network;
+    for (int layer = 0; layer < net.layers(); ++layer) {
+      const Global<const T> inputs = net_.input(layer);
+      const auto store = [&](Global<const T> columns, std::size_t offset) {
+        const Global<float> result{flat + offset, net.outputs(layer), columns.cols, columns.cols};
+        net_.launch(gemm::Product<gemm::Store<T, gemm::Layout::tn>>{
+            net_.delta(layer).with_cols(result.rows), columns, {{}, {}, result, factor}});
+      };
+      store(inputs.with_cols(net.inputs(layer)), net.weight_offset(layer));
+      store({inputs.at(0, inputs.cols - 1), inputs.rows, 1, inputs.pitch}, net.bias_offset(layer));
+    }
+  }
+
+  void update(const Batch& batch, const reference::StepState* step) override {
+    bind(batch);
+    net_.launch(net_.updates(0, reference::step_constants<float>(context_.recipe.optimizer, 0, 1), step));
   }
 
   const Context& context_;
   TensorNet<T> net_;
+  Predictor<T> predictor_;
 };
 
 }  // namespace

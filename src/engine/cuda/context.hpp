@@ -23,7 +23,7 @@ struct Context {
   Stream stream{};
 
   [[nodiscard]] elementwise::LossSettings loss() const {
-    return {network.loss, network.output_activation(), recipe.label_smoothing};
+    return {network.loss, network.output_activation(), recipe.label_smoothing, recipe.huber_delta};
   }
   [[nodiscard]] int moment_count() const { return reference::moment_count(recipe.optimizer); }
 
@@ -42,6 +42,17 @@ template <typename T>
 constexpr perceptile_type type_of = std::is_same_v<T, float>    ? PERCEPTILE_FP32
                                     : std::is_same_v<T, __half> ? PERCEPTILE_FP16
                                                                 : PERCEPTILE_BF16;
+
+template <typename T, typename Void>
+Global<T> global_of(const BasicMatrixView<Void>& view) {
+  return {static_cast<T*>(view.data), static_cast<int>(view.rows), static_cast<int>(view.columns),
+          view.stride};
+}
+
+template <typename T>
+MatrixView view_of(Global<T> matrix) {
+  return {matrix.data, matrix.rows, matrix.cols, matrix.pitch, element_of(type_of<T>), Memory::device};
+}
 
 template <typename T>
 Global<const T> inputs_of(const Batch& batch) {

@@ -62,18 +62,29 @@ Targets Feed::gather_targets(const LoadedSplit& split, reference::SampleOrder or
   return {targets_.data(), classes};
 }
 
+Batch Feed::reserved_batch(int rows) {
+  reserve(rows);
+  return {.rows = rows,
+          .type = type_,
+          .inputs = inputs_.data(),
+          .width = network_.inputs(),
+          .pitch = pitch_for(network_.inputs()),
+          .targets = labels_.data(),
+          .scores = scores_.data(),
+          .classes = network_.classes()};
+}
+
+StagedBatch Feed::empty_batch(int rows) {
+  const Batch batch = reserved_batch(rows);
+  if (targets_.size() < scores_.size()) targets_ = {scores_.size(), stream_};
+  if (weights_.size() < labels_.size()) weights_ = {labels_.size(), stream_};
+  return {batch, labels_.data(), targets_.data(), weights_.data()};
+}
+
 Batch Feed::fetch(const LoadedSplit& split, const Presentation& presentation, std::int64_t first, int rows,
                   abi::Launcher* launcher) {
-  reserve(rows);
+  Batch batch = reserved_batch(rows);
   const int width = network_.inputs();
-  Batch batch{.rows = rows,
-              .type = type_,
-              .inputs = inputs_.data(),
-              .width = width,
-              .pitch = pitch_for(width),
-              .targets = labels_.data(),
-              .scores = scores_.data(),
-              .classes = network_.classes()};
   if (!split.images) {
     const reference::SampleOrder order = presentation.order(recipe_, split.count);
     const Global<const float> table{static_cast<const float*>(split.values.get()),

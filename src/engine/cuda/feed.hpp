@@ -16,11 +16,14 @@ class Feed {
   /// As `Platform::fetch`. Only an fp32 feed may be given a launcher.
   Batch fetch(const LoadedSplit& split, const Presentation& presentation, std::int64_t first, int rows,
               abi::Launcher* launcher = nullptr);
+  /// As `Platform::empty_batch`.
+  StagedBatch empty_batch(int rows);
 
  private:
   template <typename Body>
   void with_inputs(int rows, Body body) const;
   void reserve(int rows);
+  Batch reserved_batch(int rows);
   Targets gather_targets(const LoadedSplit& split, reference::SampleOrder order, std::int64_t first,
                          int rows);
 
@@ -31,6 +34,7 @@ class Feed {
   Buffer<std::byte> inputs_;
   Buffer<std::int32_t> labels_;
   Buffer<float> targets_;
+  Buffer<float> weights_;
   Buffer<float> scores_;
   Buffer<std::byte> workspace_;
 };

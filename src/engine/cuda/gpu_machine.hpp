@@ -10,6 +10,7 @@ namespace perceptile::cuda {
 /// One stream of the current GPU, with the kernels of builtin.hpp.
 class GpuMachine final : public abi::Machine {
  public:
+  explicit GpuMachine(Stream stream) : stream_(std::move(stream)) {}
   explicit GpuMachine(cudaStream_t stream) : stream_(stream) {}
 
   [[nodiscard]] const abi::KernelTable& builtin() const override {
@@ -25,7 +26,7 @@ class GpuMachine final : public abi::Machine {
     return table;
   }
 
-  [[nodiscard]] void* stream() const override { return stream_; }
+  [[nodiscard]] void* stream() const override { return cudaStream_t{stream_}; }
 
   [[nodiscard]] std::string failure(int status) const override {
     static_cast<void>(cudaGetLastError());  // so that the next launch is not blamed for it
@@ -34,7 +35,7 @@ class GpuMachine final : public abi::Machine {
 
   [[nodiscard]] std::shared_ptr<void> allocate(std::int64_t bytes) const override {
     // cudaMalloc aligns to at least 256 bytes.
-    return std::unique_ptr<void, Destroyer<cudaFree>>(cuda::allocate(bytes, stream_));
+    return stream_.allocate(bytes);
   }
 
   void narrow(perceptile_input from, perceptile_output to, std::int32_t storage,
@@ -77,7 +78,7 @@ class GpuMachine final : public abi::Machine {
     body(float{});
   }
 
-  cudaStream_t stream_;
+  Stream stream_;
 };
 
 }  // namespace perceptile::cuda

@@ -5,8 +5,10 @@
 #include <map>
 #include <optional>
 
+#include "engine/cuda/caller_stream.hpp"
 #include "engine/cuda/feed.hpp"
 #include "engine/cuda/gpu_machine.hpp"
+#include "engine/cuda/staging.hpp"
 
 namespace perceptile::cuda {
 namespace {
@@ -17,14 +19,42 @@ class CudaPlatform final : public Platform {
       : device_(device),
         context_{network, recipe, card},
         machine_(stream()),
-        tallies_(elementwise::tally_parts, stream()) {}
+        caller_(stream()),
+        staging_(stream()),
+        tallies_(elementwise::tally_parts, stream()),
+        step_(1, stream()) {
+    void* fault = nullptr;
+    check(cudaHostAlloc(&fault, sizeof(reference::Fault), cudaHostAllocMapped), "allocate memory");
+    fault_.reset(static_cast<reference::Fault*>(fault));
+    *fault_ = reference::Fault::none;
+    set_started_steps(0);
+  }
 
   [[nodiscard]] const Context& context() const { return context_; }
 
   [[nodiscard]] std::optional<gemm::Card> card() const override { return context_.card; }
   [[nodiscard]] std::shared_ptr<void> enter() const override {
-    return std::make_shared<DeviceScope>(device_);
+    auto scope = std::make_shared<DeviceScope>(device_);
+    caller_.follow_changes();
+    return scope;
   }
+  [[nodiscard]] std::shared_ptr<void> enter(void* theirs, std::initializer_list<ConstMatrixView> views,
+                                            Access access) override {
+    auto call = std::make_shared<Call>(*this, static_cast<cudaStream_t>(theirs), access);
+    for (const ConstMatrixView& view : views) {
+      if (view.data == nullptr) continue;
+      if (view.memory == Memory::host && caller_.is_capturing())
+        throw Error("a call with a matrix on the host waits, so a CUDA graph cannot capture it");
+      require_memory_as_stated(view, device_);
+    }
+    return call;
+  }
+  void require_reachable(ConstMatrixView view) const override {
+    const DeviceScope scope(device_);
+    require_memory_as_stated(view, device_);
+  }
+  [[nodiscard]] bool was_captured() const override { return caller_.was_captured(); }
+  [[nodiscard]] Memory memory() const override { return Memory::device; }
   [[nodiscard]] const abi::Machine& machine() const override { return machine_; }
 
   [[nodiscard]] std::shared_ptr<const void> upload(std::span<const std::byte> bytes) const override {
@@ -42,13 +72,61 @@ class CudaPlatform final : public Platform {
 
   Batch fetch(const LoadedSplit& split, const Presentation& presentation, std::int64_t first,
               std::int64_t rows, perceptile_type type, abi::Launcher* launcher) override {
-    Feed& feed = feeds_.try_emplace(type, context_.network, context_.recipe, stream(), type).first->second;
-    return feed.fetch(split, presentation, first, static_cast<int>(rows), launcher);
+    return feed(type).fetch(split, presentation, first, static_cast<int>(rows), launcher);
   }
 
-  void clear_tally() override { tallies_.clear(stream()); }
-  void add_to_tally(const Batch& batch) override {
-    elementwise::tally(context_.loss(), scores_of(batch), batch.targets, tallies_.data(), stream());
+  StagedBatch empty_batch(std::int64_t rows, perceptile_type type) override {
+    StagedBatch staged = feed(type).empty_batch(static_cast<int>(rows));
+    staged.batch.gate = &step_.data()->open;
+    return staged;
+  }
+  MatrixView scratch(Scratch which, std::int64_t rows, std::int64_t columns) override {
+    return staging_.scratch(which, rows, columns);
+  }
+  void transfer(std::span<const reference::Transfer> transfers) override {
+    staging_.transfer(transfers, nullptr, nullptr);
+  }
+
+  void begin_step(std::span<const reference::Transfer> transfers,
+                  const reference::StepStart* start) override {
+    staging_.transfer(transfers, start, step_.data());
+  }
+  void clip(const float* gradient, std::size_t count, float limit) override {
+    if (clip_shares_.size() == 0) clip_shares_ = {elementwise::clip_shares, stream()};
+    elementwise::clip(gradient, static_cast<std::int64_t>(count), limit, clip_shares_.data(), step_.data(),
+                      stream());
+  }
+  [[nodiscard]] const reference::StepState* step_state() const override { return step_.data(); }
+  [[nodiscard]] std::int64_t started_steps() const override { return step_.download(stream())[0].steps; }
+  void set_started_steps(std::int64_t steps) override {
+    // With unified addressing, which every supported card has, mapped memory has one address on both sides.
+    step_.upload(std::array{reference::StepState{.steps = steps, .fault = fault_.get()}}, stream());
+  }
+  [[nodiscard]] reference::Fault fault() const override {
+    return caller_.is_capturing() ? reference::Fault::none
+                                  : *static_cast<volatile reference::Fault*>(fault_.get());
+  }
+  void replay(std::int64_t key, const std::function<void()>& enqueue) override {
+    caller_.replay(key, enqueue);
+  }
+
+  void clear_tally() override {
+    tallies_.clear(stream());
+    if (fault() == reference::Fault::none) return;
+    *fault_ = reference::Fault::none;
+    check(cudaMemsetAsync(&step_.data()->open, 1, sizeof(int), stream()), "clear memory");
+  }
+  void add_to_tally(const Batch& batch) override { add_loss(batch, {}); }
+  void add_loss(const Batch& batch, const Deltas& deltas) override {
+    elementwise::tally({.settings = context_.loss(),
+                        .scores = scores_of(batch),
+                        .targets = batch.targets,
+                        .parts = tallies_.data(),
+                        .weights = batch.weights,
+                        .deltas = deltas.values,
+                        .delta_scale = deltas.scale,
+                        .step = step_.data()},
+                       stream());
   }
 
   [[nodiscard]] Tally tally() const override {
@@ -56,19 +134,44 @@ class CudaPlatform final : public Platform {
     for (const elementwise::Tally& part : tallies_.download(stream())) {
       total.loss += part.loss;
       total.errors += part.errors;
+      total.rows += part.rows;
       total.finite = total.finite && part.overflows == 0;
     }
     return total;
   }
 
  private:
+  class Call {
+   public:
+    Call(CudaPlatform& platform, cudaStream_t theirs, Access access)
+        : device_(platform.device_), caller_(platform.caller_), changes_(access != Access::read) {
+      caller_.begin(theirs);
+    }
+    Call(const Call&) = delete;
+    Call& operator=(const Call&) = delete;
+    ~Call() { caller_.end(changes_); }
+
+   private:
+    DeviceScope device_;
+    CallerStream& caller_;
+    bool changes_;
+  };
+
   [[nodiscard]] const Stream& stream() const { return context_.stream; }
+  Feed& feed(perceptile_type type) {
+    return feeds_.try_emplace(type, context_.network, context_.recipe, stream(), type).first->second;
+  }
 
   int device_;
   Context context_;
   GpuMachine machine_;
+  CallerStream caller_;
+  Staging staging_;
   std::map<perceptile_type, Feed> feeds_;
   Buffer<elementwise::Tally> tallies_;
+  Buffer<reference::StepState> step_;
+  Buffer<float> clip_shares_;
+  std::unique_ptr<reference::Fault, Destroyer<cudaFreeHost>> fault_;
 };
 
 }  // namespace

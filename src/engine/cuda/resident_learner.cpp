@@ -34,7 +34,8 @@ class ResidentLearner final : public Learner {
                               .targets = rows.targets,
                               .scores = rows.scores,
                               .mailboxes = mailboxes_.data(),
-                              .overflow = overflow_.data()},
+                              .overflow = overflow_.data(),
+                              .gate = batch.gate},
                              context_.stream);
     }
     return {.rows = batch.rows};

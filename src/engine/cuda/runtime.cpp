@@ -20,13 +20,33 @@ int current_device() noexcept {
   return cudaGetDevice(&device) == cudaSuccess ? device : 0;
 }
 
-Stream::Stream() {
-  cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
-  stream_.reset(stream);
+bool is_capturing(cudaStream_t stream) {
+  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  check(cudaStreamIsCapturing(stream, &status), "use the stream");
+  return status != cudaStreamCaptureStatusNone;
 }
 
-Graph::Graph(cudaStream_t stream, const std::function<void()>& enqueue) {
+Stream::Stream() {
+  check(cudaStreamCreateWithFlags(&state_->home, cudaStreamNonBlocking), "create a stream");
+  state_->owned.reset(state_->home);
+}
+
+Stream::Stream(cudaStream_t borrowed) { state_->home = borrowed; }
+
+void Stream::wait() const {
+  if (state_->redirected && is_capturing(*this))
+    throw Error("this call waits, so a CUDA graph cannot capture it");
+  check(cudaStreamSynchronize(*this), "run its kernels");
+}
+
+void Stream::keep_memory() const noexcept {
+  for (Allocation& allocation : state_->memory) allocation.kept = allocation.memory.lock();
+}
+
+Graph::Graph(const Stream& stream, const std::function<void()>& enqueue) {
+  const auto restore = [theirs = stream.redirection()](const Stream* lifted) { lifted->redirect(theirs); };
+  const std::unique_ptr<const Stream, decltype(restore)> lifted(&stream, restore);
+  stream.redirect(std::nullopt);
   check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "record a graph");
   cudaGraph_t recorded = nullptr;
   try {
@@ -42,8 +62,10 @@ Graph::Graph(cudaStream_t stream, const std::function<void()>& enqueue) {
   graph_.reset(graph);
 }
 
-void* allocate(std::size_t bytes, cudaStream_t stream) {
+std::shared_ptr<void> Stream::allocate(std::size_t bytes) const {
   if (bytes == 0) return nullptr;
+  if (state_->redirected && is_capturing(*this))
+    throw Error("the first call of a size allocates, so make it once before a CUDA graph captures it");
   void* raw = nullptr;
   const cudaError_t status = cudaMalloc(&raw, bytes);
   if (status == cudaErrorMemoryAllocation) {
@@ -58,9 +80,12 @@ void* allocate(std::size_t bytes, cudaStream_t stream) {
                 " more are needed, and " + megabytes(free) + " of " + megabytes(total) + " are free");
   }
   check(status, "allocate memory");
-  std::unique_ptr<void, Destroyer<cudaFree>> owner(raw);
-  check(cudaMemsetAsync(raw, 0, bytes, stream), "clear memory");
-  return owner.release();
+  std::shared_ptr<void> owner(raw, Destroyer<cudaFree>{});
+  check(cudaMemsetAsync(raw, 0, bytes, *this), "clear memory");
+  std::erase_if(state_->memory, [](const Allocation& allocation) { return allocation.memory.expired(); });
+  state_->memory.push_back({owner, nullptr});
+  ++state_->allocations;
+  return owner;
 }
 
 }  // namespace perceptile::cuda

@@ -4,6 +4,7 @@
 #include <cuda_runtime_api.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -51,31 +52,60 @@ struct Destroyer {
   }
 };
 
+[[nodiscard]] bool is_capturing(cudaStream_t stream);
+
+/// A handle: its copies are one stream, and know the memory that has been allocated for work on it.
 class Stream {
  public:
   Stream();
-  operator cudaStream_t() const { return stream_.get(); }
-  void wait() const { check(cudaStreamSynchronize(stream_.get()), "run its kernels"); }
+  /// Someone else's.
+  explicit Stream(cudaStream_t borrowed);
+
+  operator cudaStream_t() const { return state_->redirected.value_or(state_->home); }
+  void wait() const;
+  /// Makes it stand for another stream, or with none for its own again.
+  void redirect(std::optional<cudaStream_t> other) const noexcept { state_->redirected = other; }
+  [[nodiscard]] std::optional<cudaStream_t> redirection() const { return state_->redirected; }
+
+  /// Zeroed on the stream. Throws an Error that says how much was asked for and how much is free.
+  [[nodiscard]] std::shared_ptr<void> allocate(std::size_t bytes) const;
+  /// A graph of work on this stream is out of date once this has changed.
+  [[nodiscard]] std::int64_t allocations() const { return state_->allocations; }
+  /// Makes all that is allocated now last as long as the stream, for a graph that someone else owns.
+  void keep_memory() const noexcept;
 
  private:
-  std::unique_ptr<CUstream_st, Destroyer<cudaStreamDestroy>> stream_;
+  struct Allocation {
+    std::weak_ptr<void> memory;
+    std::shared_ptr<void> kept;
+  };
+
+  struct State {
+    std::unique_ptr<CUstream_st, Destroyer<cudaStreamDestroy>> owned;
+    cudaStream_t home = nullptr;
+    std::optional<cudaStream_t> redirected;
+    std::vector<Allocation> memory;
+    std::int64_t allocations = 0;
+  };
+
+  std::shared_ptr<State> state_ = std::make_shared<State>();
 };
 
 class Graph {
  public:
   Graph() = default;
-  /// Records what `enqueue` puts on the stream, without running it.
-  Graph(cudaStream_t stream, const std::function<void()>& enqueue);
+  /// Records what `enqueue` puts on the stream, without running it. A redirection is lifted meanwhile,
+  /// because the default stream cannot record.
+  Graph(const Stream& stream, const std::function<void()>& enqueue);
 
   explicit operator bool() const { return graph_ != nullptr; }
+  /// Does now what the first launch would have to.
+  void upload(cudaStream_t stream) const { check(cudaGraphUpload(graph_.get(), stream), "record a graph"); }
   void launch(cudaStream_t stream) const { check(cudaGraphLaunch(graph_.get(), stream), "start a graph"); }
 
  private:
   std::unique_ptr<CUgraphExec_st, Destroyer<cudaGraphExecDestroy>> graph_;
 };
-
-/// Zeroed on the stream. Throws an Error that says how much was asked for and how much is free.
-void* allocate(std::size_t bytes, cudaStream_t stream);
 
 template <typename T>
 void copy(T* to, const T* from, std::size_t count, cudaStream_t stream) {
@@ -88,13 +118,12 @@ template <typename T>
 class Buffer {
  public:
   Buffer() = default;
-  Buffer(std::size_t count, cudaStream_t stream)
-      : data_(static_cast<T*>(allocate(count * sizeof(T), stream))), size_(count) {}
+  Buffer(std::size_t count, const Stream& stream) : data_(stream.allocate(count * sizeof(T))), size_(count) {}
   Buffer(std::span<const T> values, const Stream& stream) : Buffer(values.size(), stream) {
     upload(values, stream);
   }
 
-  [[nodiscard]] T* data() const { return data_.get(); }
+  [[nodiscard]] T* data() const { return static_cast<T*>(data_.get()); }
   [[nodiscard]] std::size_t size() const { return size_; }
 
   void clear(cudaStream_t stream) {
@@ -115,7 +144,7 @@ class Buffer {
   }
 
  private:
-  std::unique_ptr<T, Destroyer<cudaFree>> data_;
+  std::shared_ptr<void> data_;
   std::size_t size_ = 0;
 };
 
@@ -124,7 +153,7 @@ template <typename T>
 class Matrix {
  public:
   Matrix() = default;
-  Matrix(int rows, int cols, std::int64_t pitch, cudaStream_t stream)
+  Matrix(int rows, int cols, std::int64_t pitch, const Stream& stream)
       : buffer_(static_cast<std::size_t>(rows * pitch), stream), view_{buffer_.data(), rows, cols, pitch} {}
 
   [[nodiscard]] Global<T> all() const { return view_; }

@@ -40,10 +40,13 @@ void SweepNet::enqueue_sweep(int length) {
 }
 
 void SweepNet::score(const Batch& batch) {
-  net_.score(batch, [&] {
+  constexpr std::int64_t rows_at_once = TensorNet<__half>::min_rows;
+  for (std::int64_t first = 0; first < batch.rows; first += rows_at_once) {
+    const Batch rows = batch.slice(first, std::min(rows_at_once, batch.rows - first));
+    net_.bind(inputs_of<__half>(rows), scores_of(rows));
     for (int layer = 0; layer < last_; ++layer) net_.launch(hidden_layer(layer));
     net_.launch(output_layer());
-  });
+  }
 }
 
 template <typename Epilogue>

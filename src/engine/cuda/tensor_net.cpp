@@ -1,6 +1,7 @@
 #include "engine/cuda/tensor_net.hpp"
 
 #include <algorithm>
+#include <array>
 
 namespace perceptile::cuda {
 
@@ -21,23 +22,9 @@ TensorNet<T>::TensorNet(const Context& context, bool stores_slopes)
   }
 }
 
-/// Calls `copy_part(flat, padded_copy)` for each layer's weights and its biases, and for their moments.
 template <typename T>
-template <typename Copy>
-void TensorNet<T>::each_part(FlatWeights weights, Copy copy_part) {
-  const Network& net = context_.network;
-  for (int index = 0; index < layers(); ++index) {
-    const int rows = net.outputs(index);
-    const int cols = net.inputs(index);
-    for (int array = 0; array <= context_.moment_count(); ++array) {
-      float* flat = array == 0 ? weights.parameters : weights.moments + (array - 1) * net.parameter_count();
-      const Global<float> padded_copy = layers_[index].state[array].all();
-      copy_part(Global<float>{flat + net.weight_offset(index), rows, cols, cols},
-                Global<float>{padded_copy.data, rows, cols, padded_copy.pitch});
-      copy_part(Global<float>{flat + net.bias_offset(index), rows, 1, 1},
-                Global<float>{padded_copy.at(0, padded_copy.cols), rows, 1, padded_copy.pitch});
-    }
-  }
+float* TensorNet<T>::flat_array(FlatWeights weights, int array) const {
+  return array == 0 ? weights.parameters : weights.moments + (array - 1) * context_.network.parameter_count();
 }
 
 template <typename T>
@@ -61,26 +48,35 @@ void TensorNet<T>::reserve(int rows) {
 template <typename T>
 void TensorNet<T>::load(FlatWeights weights) {
   const Network& net = context_.network;
-  const Stream& stream = context_.stream;
-  for (Layer& layer : layers_) {  // the padding too, where a run that diverged has left NaN
-    for (Matrix<float>& array : layer.state) array.clear(stream);
-    layer.bias.clear(stream);
-  }
-  each_part(weights, [&](Global<float> flat, Global<float> padded_copy) {
-    elementwise::convert<float>(flat, padded_copy, stream);
-  });
   for (int index = 0; index < layers(); ++index) {
     const Layer& layer = layers_[index];
-    elementwise::convert<T>(layer.state[0].all(), layer.rounded.all(), stream);
-    copy<float>(layer.bias.data(), weights.parameters + net.bias_offset(index), net.outputs(index), stream);
+    for (int array = 0; array <= context_.moment_count(); ++array) {
+      const float* flat = flat_array(weights, array);
+      elementwise::pad_layer<T>(
+          {flat + net.weight_offset(index), net.outputs(index), net.inputs(index), net.inputs(index)},
+          flat + net.bias_offset(index), layer.state[array].all(),
+          array == 0 ? layer.rounded.all() : Global<T>{}, layer.bias.data(), context_.stream);
+    }
   }
 }
 
 template <typename T>
 void TensorNet<T>::store(FlatWeights weights) {
-  each_part(weights, [&](Global<float> flat, Global<float> padded_copy) {
-    elementwise::convert<float>(padded_copy, flat, context_.stream);
-  });
+  const Network& net = context_.network;
+  for (int index = 0; index < layers(); ++index) {
+    const int rows = net.outputs(index);
+    const int cols = net.inputs(index);
+    for (int array = 0; array <= context_.moment_count(); ++array) {
+      float* flat = flat_array(weights, array);
+      const Global<float> from = layers_[index].state[array].top(rows);
+      const std::array transfers{
+          reference::Transfer{view_of(from.with_cols(cols)),
+                              on_device(flat + net.weight_offset(index), rows, cols)},
+          reference::Transfer{view_of(Global<float>{from.at(0, from.cols), rows, 1, from.pitch}),
+                              on_device(flat + net.bias_offset(index), rows)}};
+      elementwise::transfer(transfers, nullptr, nullptr, context_.stream);
+    }
+  }
 }
 
 template <typename T>
@@ -121,7 +117,8 @@ gemm::Product<gemm::Backward<T>> TensorNet<T>::backward(int layer) const {
 
 template <typename T>
 std::vector<gemm::Product<gemm::Update<T>>> TensorNet<T>::updates(
-    gemm::Factor gradient_scale, const reference::StepConstants<float>& step) const {
+    float gradient_scale, const reference::StepConstants<float>& step,
+    const reference::StepState* on_device) const {
   std::vector<gemm::Product<gemm::Update<T>>> products;
   for (int index = 0; index < layers(); ++index) {
     const auto& [state, rounded, bias, output, slope, deltas] = layers_[index];
@@ -135,7 +132,9 @@ std::vector<gemm::Product<gemm::Update<T>>> TensorNet<T>::updates(
                          rounded.all().cols,
                          bias.data(),
                          gradient_scale,
-                         step}});
+                         step,
+                         on_device}});
+    if (on_device != nullptr) products.back().gate = {&on_device->open};
   }
   return products;
 }

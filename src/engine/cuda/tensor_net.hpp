@@ -47,7 +47,8 @@ class TensorNet {
   /// Makes the deltas of the layer below.
   [[nodiscard]] gemm::Product<gemm::Backward<T>> backward(int layer) const;
   [[nodiscard]] std::vector<gemm::Product<gemm::Update<T>>> updates(
-      gemm::Factor gradient_scale, const reference::StepConstants<float>& step) const;
+      float gradient_scale, const reference::StepConstants<float>& step,
+      const reference::StepState* on_device = nullptr) const;
 
   template <typename Products>
   void launch(const Products& products, const gemm::Options& options = {}) const {
@@ -58,20 +59,9 @@ class TensorNet {
     }
   }
 
-  /// Binds the samples a few thousand at a time, and calls `forward_pass()` for each.
-  template <typename ForwardPass>
-  void score(const Batch& batch, ForwardPass forward_pass) {
-    reserve(min_rows);
-    for (std::int64_t first = 0; first < batch.rows; first += min_rows) {
-      const Batch rows = batch.slice(first, std::min<std::int64_t>(min_rows, batch.rows - first));
-      bind(inputs_of<T>(rows), scores_of(rows));
-      forward_pass();
-    }
-  }
-
  private:
-  template <typename Copy>
-  void each_part(FlatWeights weights, Copy copy_part);
+  /// Array 0 is the parameters, and the others are their moments.
+  [[nodiscard]] float* flat_array(FlatWeights weights, int array) const;
 
   const Context& context_;
   bool stores_slopes_;

@@ -1,0 +1,60 @@
+// What a step keeps in its device's memory, so that the host neither waits for it nor bakes it into a graph.
+#pragma once
+
+#include <cstdint>
+
+#include "perceptile/view.hpp"
+#include "reference/optimizer.hpp"
+
+namespace perceptile::reference {
+
+/// Why a step was skipped: which value was bad.
+enum class Fault : std::int32_t { none, input, label, target, weight, gradient, loss };
+
+struct StepState {
+  StepConstants<float> constants{};
+  float gradient_scale = 1;
+  int open = 1;  ///< 0 from a fault until the host has seen it; no update runs meanwhile
+  std::int64_t steps = 0;
+  Fault* fault = nullptr;  ///< where the host can read it without waiting
+
+  PERCEPTILE_PORTABLE void stop(Fault cause) {
+    if (open != 0) *fault = cause;
+    open = 0;
+  }
+};
+
+struct StepStart {
+  Optimizer optimizer;
+  float rate = 0;
+  float gradient_scale = 1;
+
+  PERCEPTILE_PORTABLE void apply(StepState& state) const {
+    state.constants = step_constants<float>(optimizer, rate, ++state.steps);
+    state.gradient_scale = gradient_scale;
+  }
+};
+
+/// Shortens a gradient whose norm exceeds `limit`, by the formula of PyTorch's clip_grad_norm_. `squares` is
+/// the sum of its squares before scaling.
+PERCEPTILE_PORTABLE void clip_step(double squares, float limit, StepState& state) {
+  const double norm = std::sqrt(squares) * state.gradient_scale;
+  if (!std::isfinite(norm)) state.stop(Fault::gradient);
+  if (norm + 1e-6 > limit) state.gradient_scale *= static_cast<float>(limit / (norm + 1e-6));
+}
+
+/// A copy between matrices of one shape, in any memory and of any elements. With no `to` it only checks.
+struct Transfer {
+  ConstMatrixView from{};
+  MatrixView to{};
+  Fault check = Fault::none;  ///< what the values are, if they are to be checked
+  int classes = 0;            ///< of labels
+  float scale = 1;
+
+  [[nodiscard]] PERCEPTILE_PORTABLE bool accepts(float value) const {
+    if (check == Fault::label) return value >= 0 && value < static_cast<float>(classes);
+    return check == Fault::none || (std::isfinite(value) && (check != Fault::weight || value >= 0));
+  }
+};
+
+}  // namespace perceptile::reference
