@@ -41,7 +41,10 @@ class BlasSgd {
   BlasSgd& operator=(const BlasSgd&) = delete;
   ~BlasSgd() { openblas_set_num_threads(threads_before_); }
 
-  void restore(std::span<const float> parameters) { weights_ = cpu::to_layers(net_, parameters.data()); }
+  void restore(std::span<const float> parameters) {
+    weights_ = cpu::zero_layers(net_);
+    cpu::to_layers(net_, parameters.data(), weights_);
+  }
 
   [[nodiscard]] std::vector<float> parameters() const {
     std::vector<float> flat(net_.parameter_count());

@@ -40,6 +40,7 @@ int run(int argc, char** argv) {
   int seeds = 1;
   bool judge = false;
   GemmOptions products;
+  CallsOptions of_calls;
 
   CLI::App* online = app.add_subcommand("online", "The on-line engines beside gemv + ger");
   online->add_flag("--fidelity", judge, "Judge each engine against SGD in double precision, on trained nets");
@@ -53,9 +54,21 @@ int run(int argc, char** argv) {
   CLI::App* train = app.add_subcommand("train", "Whole runs of a recipe");
   train->add_option("--recipe", recipe_name, "A preset or a JSON file")->capture_default_str();
   train->add_option("--seeds", seeds, "Runs, with seeds from 1")->check(CLI::PositiveNumber);
-  for (CLI::App* command : {online, train}) {
+  CLI::App* net_calls =
+      app.add_subcommand("calls", "Calls of Net from C++, C and Python, beside PyTorch or onnxruntime");
+  net_calls->add_option("--net", of_calls.nets, "Widths, from the inputs to the classes")
+      ->capture_default_str();
+  net_calls->add_option("--rows", of_calls.rows, "In a call")
+      ->check(CLI::Range(1, 1 << 17))
+      ->capture_default_str();
+  net_calls->add_option("--python", of_calls.python, "It must find the package and the peer")
+      ->capture_default_str();
+  net_calls->add_option("--script", of_calls.script, "Where bench/calls_peers.py is, if it has moved");
+  for (CLI::App* command : {online, train, net_calls}) {
     command->add_option("--device", device_name, "The GPU is the first that CUDA shows")
         ->check(CLI::IsMember({"auto", "cpu", "cuda"}));
+  }
+  for (CLI::App* command : {online, train}) {
     command->add_option("--epochs", epochs, "Of each run, or before --fidelity (50)")
         ->check(CLI::PositiveNumber);
   }
@@ -67,7 +80,7 @@ int run(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : 2;
   }
 
-  const bool needs_gpu = judge || (!*online && !*train);
+  const bool needs_gpu = judge || (!*online && !*train && !*net_calls);
   if (needs_gpu && device_name == "cpu") throw Error("--fidelity needs a GPU");
   const Device device = needs_gpu ? Device::cuda() : Device::parse(device_name);
   fmt::print("{}\n", device.description());
@@ -82,6 +95,7 @@ int run(int argc, char** argv) {
     right = judge              ? fidelity(digits(), epochs.value_or(50))
             : device.is_cuda() ? online_on_gpu(digits())
                                : online_on_cpu(device);
+  if (*net_calls) right = calls(of_calls, device);
   if (*gemm) right = matrix_products(products);
   if (*elementwise) right = elementwise_kernels();
   if (*deform) right = deformation(load_dataset(data));

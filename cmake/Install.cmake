@@ -10,12 +10,18 @@ endforeach()
 install(DIRECTORY include/perceptile TYPE INCLUDE)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/perceptile)
 install(FILES CHANGELOG.md CONTRIBUTING.md LICENSE README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/perceptile)
+install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/perceptile PATTERN __pycache__ EXCLUDE)
 # The sample is compiled into perceptile::io, and its credit goes with it.
 install(FILES data/sample/README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/perceptile/data/sample)
 
 # Each library is exported by itself, so that a user of one needs nothing that only another links.
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/perceptile)
-foreach(library c core io run)
+if(TARGET perceptile_tile)
+  set(kernel_headers ${CMAKE_INSTALL_INCLUDEDIR}/perceptile/kernels)
+  install(DIRECTORY kernels/ DESTINATION ${kernel_headers} FILES_MATCHING PATTERN *.hpp PATTERN *.cuh)
+  target_include_directories(perceptile_tile INTERFACE $<INSTALL_INTERFACE:${kernel_headers}>)
+endif()
+foreach(library c core io run tile)
   if(TARGET perceptile_${library})
     set_target_properties(perceptile_${library} PROPERTIES EXPORT_NAME ${library})
     install(TARGETS perceptile_${library} EXPORT perceptile-${library}

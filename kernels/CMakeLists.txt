@@ -19,5 +19,12 @@ target_sources(perceptile_kernels PRIVATE
   online/output_solve.cu online/resident.cu online/sweep.cu)
 target_link_libraries(perceptile_kernels PRIVATE CUDA::cudart_static)
 
+# For other people's kernels: these headers, and the products that are compiled into core.
+add_library(perceptile_tile INTERFACE)
+add_library(perceptile::tile ALIAS perceptile_tile)
+target_include_directories(perceptile_tile INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
+target_compile_options(perceptile_tile INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>)
+target_link_libraries(perceptile_tile INTERFACE perceptile_core CUDA::cudart_static)
+
 # AdamW's root and quotient may be off by two units in the last place. Exact ones are calls, which wgmma must not cross.
 set_property(SOURCE ${training} APPEND PROPERTY COMPILE_OPTIONS -prec-div=false -prec-sqrt=false -ftz=true)

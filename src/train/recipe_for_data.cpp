@@ -97,8 +97,7 @@ int best_trial_epoch(Recipe recipe, const Dataset& data, const Model* start, int
       start != nullptr ? Trainer(recipe, Device::cpu(1), *start) : Trainer(recipe, Device::cpu(1));
   EpochStats best;
   trainer.fit(data, [&](const EpochStats& stats) {
-    // On a flat curve the lowest point falls anywhere, so a later epoch must gain more than noise.
-    if (!best.validation_loss || stats.validation_loss < 0.99 * *best.validation_loss) best = stats;
+    if (!best.validation_loss || stats.validation_loss < best.validation_loss) best = stats;
     // A flat loss may be the plateau before an interaction of features is found. A rising one is overfitting.
     const bool overfits = stats.validation_loss > 1.3 * best.validation_loss.value();
     if (stats.epoch >= best.epoch + std::max(overfits ? 8 : 40, best.epoch / 2)) trainer.request_stop();

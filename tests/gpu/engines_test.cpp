@@ -312,7 +312,7 @@ TEST_CASE("a net that cannot fit on the GPU is refused with the sizes") {
   require_gpu();
   REQUIRE_THROWS_WITH(make_backend({{841, 1'000'000, 1'000'000, 10}}, {}, Device::cuda(0)),
                       mentions("cannot fit in memory"));
-  REQUIRE_THROWS_WITH(cuda::Buffer<float>(std::size_t{1} << 40, nullptr),
+  REQUIRE_THROWS_WITH(cuda::Buffer<float>(std::size_t{1} << 40, cuda::Stream()),
                       mentions("do not fit in the GPU's memory"));
   REQUIRE_THAT(cuda::why_unusable(1000), mentions("no GPU 1000"));
 }

@@ -126,7 +126,7 @@ TEST_CASE("a tally adds up the losses and the errors", "[sanitize]") {
       }
       const double total = left.loss;
       for (const elementwise::Tally& part : parts.download(stream))
-        left = {left.loss - part.loss, left.errors - part.errors, 0};
+        left = {left.loss - part.loss, left.errors - part.errors, 0, 0};
       REQUIRE(std::abs(left.loss) <= 1e-5 * total);
       REQUIRE(left.errors == 0);
     }

@@ -33,6 +33,16 @@ def test_a_stream_is_learnt_and_learnt_anew_when_it_changes():
     assert rates[19] <= 0.08
 
 
+def test_a_program_calls_the_matrix_product():
+    program = BUILD / "bin" / "example-multiply"
+    if (
+        not program.exists()
+        or attempt(PROGRAM, "train", "--data", "sample", "--epochs", 0, "--device", "cuda").returncode
+    ):
+        pytest.skip("there is no GPU")
+    assert run(program) == "65536 of 65536 sums are right\n"
+
+
 def test_python_trains_through_the_c_api():
     library = BUILD / "lib" / "libperceptile.so"
     check_digits(run(sys.executable, EXAMPLES / "from_python.py", library, SAMPLE))

@@ -15,6 +15,7 @@ from outside import (
     check_cpp_consumer,
     check_run_consumer,
     configure_consumer,
+    error_rates,
     run,
 )
 
@@ -94,6 +95,17 @@ def test_find_package_gives_every_library(prefix, tmp_path):
     run("cmake", "--build", "build")
     check_c_consumer(tmp_path / "build" / "in_c")
     check_cpp_consumer(tmp_path / "build" / "in_cpp")
+
+
+def test_the_installed_examples_build_against_the_installed_libraries(prefix, tmp_path):
+    examples = prefix / "share" / "doc" / "perceptile" / "examples"
+    assert {file.name for file in examples.iterdir()} >= {file.name for file in ROOT.glob("examples/*.*")}
+    flags = [f"-DCMAKE_PREFIX_PATH={prefix}", "-DCMAKE_CUDA_ARCHITECTURES=90a"]
+    run("cmake", "-S", examples, "-B", "build", "-G", "Ninja", *flags)
+    run("cmake", "--build", "build")
+    assert len(error_rates(run(tmp_path / "build" / "example-stream"))) == 20
+    for built in ("libperceptile_examples.a", "example-multiply"):
+        assert (tmp_path / "build" / built).exists() == (BUILD / "bin" / "example-multiply").exists()
 
 
 def test_the_component_run_needs_no_reader_and_the_program_reports_on_its_folder(prefix, tmp_path):

@@ -5,6 +5,7 @@
 
 #include "perceptile/run.hpp"
 #include "support/catch.hpp"
+#include "support/numeric.hpp"
 #include "support/scratch.hpp"
 #include "train/regression_checks.hpp"
 #include "train/tables.hpp"
@@ -167,13 +168,24 @@ TEST_CASE("the data picks its recipe") {
 
   const Recipe large = Recipe::for_data(overlapping_data(6000, 2));
   CHECK((large.holdout.count == 600 && large.patience > 0));
-  // There is little to learn from the one, and much from the other.
-  const Recipe noisy = Recipe::for_data(overlapping_data(600, 2));
-  CHECK((noisy.holdout.count == 0 && noisy.patience == 0));
-  Dataset exact = house_data();
-  for (Split* split : {&exact.train, &*exact.test}) split->targets.pop_back();
-  exact.target_names.pop_back();
-  CHECK(Recipe::for_data(exact).epochs > 2 * noisy.epochs);
+}
+
+TEST_CASE("a small table's trial stops when it overfits, and waits out a plateau") {
+  const auto table = [](int rows, unsigned seed, bool has_signal) {
+    constexpr int columns = 12;
+    const std::vector<float> cells = random_values(std::size_t{columns} * rows, seed);
+    std::vector<std::int32_t> labels = random_labels(rows, 2, seed + 1);
+    for (std::size_t row = 0; has_signal && row < labels.size(); ++row)
+      labels[row] = cells[row * columns] * cells[row * columns + 1] * cells[row * columns + 2] > 0 ? 1 : 0;
+    return Split{1, columns, cells, labels, std::vector<std::string>(columns)};
+  };
+  const Recipe for_noise = Recipe::for_data({"noise", {"a", "b"}, table(600, 1, false), {}});
+  CHECK((for_noise.epochs == 10 && for_noise.holdout.count == 0 && for_noise.patience == 0));
+
+  // No feature says anything alone, nor do any two.
+  const Dataset parity{"parity", {"a", "b"}, table(2000, 1, true), table(1000, 3, true)};
+  const Model model = Trainer(Recipe::for_data(parity), Device::cpu()).fit(parity);
+  CHECK(evaluate(model, parity, Device::cpu()).errors <= 200);
 }
 
 TEST_CASE("a recipe file starts from a preset") {

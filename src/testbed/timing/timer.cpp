@@ -18,7 +18,7 @@ void Timer::record(const std::function<void(int)>& enqueue, unsigned flags) cons
 }
 
 cuda::Graph Timer::capture(const std::function<void(int)>& enqueue) const {
-  return {stream_, [&] { record(enqueue, cudaEventRecordExternal); }};
+  return {cuda::Stream(stream_), [&] { record(enqueue, cudaEventRecordExternal); }};
 }
 
 std::vector<double> Timer::microseconds() const {
