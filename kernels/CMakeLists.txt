@@ -23,7 +23,8 @@ target_link_libraries(perceptile_kernels PRIVATE CUDA::cudart_static)
 add_library(perceptile_tile INTERFACE)
 add_library(perceptile::tile ALIAS perceptile_tile)
 target_include_directories(perceptile_tile INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
-target_compile_options(perceptile_tile INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>)
+# The standard is a flag, since CMake 3.25.1 knows no CUDA 20 dialect.
+target_compile_options(perceptile_tile INTERFACE "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;--expt-relaxed-constexpr>")
 target_link_libraries(perceptile_tile INTERFACE perceptile_core CUDA::cudart_static)
 
 # AdamW's root and quotient may be off by two units in the last place. Exact ones are calls, which wgmma must not cross.

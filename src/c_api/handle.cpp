@@ -94,7 +94,9 @@ Handle::Handle(Model model, std::optional<Recipe> recipe, Device device)
     : start_(std::move(model)),
       recipe_(std::move(recipe)),
       device_(std::move(device)),
-      class_names_(start_.class_names()) {}
+      class_names_(start_.class_names()) {
+  if (recipe_ && takes_vectors(start_)) recipe_->deformation.enabled = false;
+}
 
 Handle::Handle(Net net) : Handle(net.model(), net.recipe(), net.device()) { net_ = std::move(net); }
 

@@ -134,7 +134,7 @@ void add_counts(SavedRun& run) {
   if (run.recipe.holdout.count > 0) {
     run.epoch_role = Role::holdout;
     run.epoch_scored_count = held_out;
-  } else if (!record.validation_digest.empty() && record.validation_digest != record.train_digest) {
+  } else if (!record.validation_digest.empty()) {
     run.epoch_role = Role::validation;
     run.epoch_scored_count = record.validation_count;
   }

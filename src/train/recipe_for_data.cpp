@@ -95,9 +95,11 @@ int best_trial_epoch(Recipe recipe, const Dataset& data, const Model* start, int
   recipe.patience = 0;
   Trainer trainer =
       start != nullptr ? Trainer(recipe, Device::cpu(1), *start) : Trainer(recipe, Device::cpu(1));
+  // Classes that are already told apart only gain confidence, which makes a rare error cost more.
+  const double least_gain = data.is_regression() ? 0 : 0.005;
   EpochStats best;
   trainer.fit(data, [&](const EpochStats& stats) {
-    if (!best.validation_loss || stats.validation_loss < best.validation_loss) best = stats;
+    if (!best.validation_loss || stats.validation_loss < *best.validation_loss - least_gain) best = stats;
     // A flat loss may be the plateau before an interaction of features is found. A rising one is overfitting.
     const bool overfits = stats.validation_loss > 1.3 * best.validation_loss.value();
     if (stats.epoch >= best.epoch + std::max(overfits ? 8 : 40, best.epoch / 2)) trainer.request_stop();

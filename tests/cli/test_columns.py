@@ -435,6 +435,16 @@ def test_a_row_of_means_in_any_language_is_left_out():
     assert split_of(rows("extra", max(SIZES), max(PRICES)))["count"] == COUNT + 1
 
 
+def test_the_rows_of_describe_are_not_trained_on():
+    def described(values):
+        quantiles = np.quantile(values, [0, 0.25, 0.5, 0.75, 1]).tolist()
+        return [*values, COUNT, float(np.mean(values)), float(np.std(values)), *quantiles]
+
+    index = [*range(COUNT), "count", "mean", "std", "min", "25%", "50%", "75%", "max"]
+    file = table(**{"": index}, size=described(SIZES), target=described(PRICES))
+    assert split_of(file)["digest"] == split_of(table(size=SIZES, target=PRICES))["digest"]
+
+
 @pytest.mark.parametrize("above", ["Survey of 2024\n\n", "sep=,\n"])
 @pytest.mark.parametrize("labels", [KINDS, spelt(0, 1)], ids=["names", "numbers"])
 def test_a_title_above_a_single_column_of_labels(above, labels):

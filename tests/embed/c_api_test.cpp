@@ -96,13 +96,87 @@ TEST_CASE_METHOD(Toy, "steps from C equal the trainer's and keep their momentum 
   }
 }
 
-TEST_CASE_METHOD(Toy, "vectors are neither mapped nor deformed even if they would fill the recipe's grid") {
+TEST_CASE_METHOD(Toy, "fit standardises vectors as a table, and never deforms them") {
+  for (std::size_t i = 0; i < pixels.size(); i += 2) pixels[i] = 1000 * pixels[i] + 5000;
+  data.train = {1, 16, pixels, data.train.labels, std::vector<std::string>(16)};
+  labels = data.train.labels.data();
   const Handle net = created(toy_recipe(), 16);
   REQUIRE(perceptile_fit(net.get(), pixels.data(), count, 1, 16, labels, nullptr, nullptr) == PERCEPTILE_OK);
-  Recipe plain = toy_recipe();
-  plain.input = {.height = 4, .width = 4, .scale = 1, .offset = 0};
-  plain.deformation.enabled = false;
-  CHECK(same_bits(saved_weights(net), weights_of(Trainer(plain, Device::cpu()).fit(data))));
+  const Model model = Trainer(toy_recipe(), Device::cpu()).fit(data);
+  CHECK(same_bits(saved_weights(net), weights_of(model)));
+
+  std::vector<std::int32_t> guesses(count);
+  REQUIRE(perceptile_predict(net.get(), pixels.data(), count, 1, 16, guesses.data(), nullptr) ==
+          PERCEPTILE_OK);
+  CHECK(guesses == model.predict(model.inputs_for(data.train)));
+  CHECK(evaluate(model, data, Device::cpu()).errors <= count / 10);
+  std::vector<float> inputs(pixels.size());
+  REQUIRE(perceptile_inputs_for(net.get(), pixels.data(), count, 1, 16, inputs.data()) == PERCEPTILE_OK);
+  CHECK(same_bits(inputs, model.inputs_for(data.train)));
+}
+
+TEST_CASE_METHOD(Toy, "fit leaves the vectors of a net that has learnt from them as they are") {
+  const Handle net = created(toy_recipe(), 16);
+  REQUIRE(perceptile_step(net.get(), pixels.data(), 1, 1, 16, labels, 0.01F, nullptr) == PERCEPTILE_OK);
+  REQUIRE(perceptile_fit(net.get(), pixels.data(), count, 1, 16, labels, nullptr, nullptr) == PERCEPTILE_OK);
+  std::vector<float> inputs(pixels.size());
+  REQUIRE(perceptile_inputs_for(net.get(), pixels.data(), count, 1, 16, inputs.data()) == PERCEPTILE_OK);
+  CHECK(same_bits(inputs, pixels));
+}
+
+TEST_CASE("the calls on matrices equal those of a Net") {
+  Recipe recipe = toy_batch_recipe();
+  recipe.loss = Loss::huber;
+  Net net(recipe, Device::cpu(), 4, 3);
+  Handle handle = created(recipe, 4);
+  const auto count = static_cast<std::int64_t>(net.network().parameter_count());
+  CHECK((perceptile_input_count(handle.get()) == 4 && perceptile_parameter_count(handle.get()) == count));
+  const auto matrix = [](std::vector<float>& values, std::int64_t columns) {
+    return perceptile_matrix{values.data(),  std::ssize(values) / columns, columns, 0, PERCEPTILE_FLOAT32,
+                             PERCEPTILE_HOST};
+  };
+  std::vector<float> x = random_values(20, 1);
+  std::vector<float> targets = random_values(15, 2);
+  std::vector<float> weights = random_values(5, 3, 0, 2);
+  std::vector<float> y(15), dx(20), flat(count), want_y(15), want_dx(20), want_flat(count);
+  const perceptile_matrix c_x = matrix(x, 4), c_targets = matrix(targets, 3), c_weights = matrix(weights, 1),
+                          c_y = matrix(y, 3), c_dx = matrix(dx, 4), c_flat = matrix(flat, count);
+
+  double loss = 0;
+  REQUIRE(perceptile_train(handle.get(), &c_x, &c_targets, &c_weights, 0.1F, nullptr) == PERCEPTILE_OK);
+  REQUIRE(perceptile_take_stats(handle.get(), nullptr, &loss, nullptr) == PERCEPTILE_OK);
+  net.train(on_host(x.data(), 5, 4), on_host(targets.data(), 5, 3), on_host(weights.data(), 5), 0.1F);
+  CHECK(loss == net.take_stats().loss);
+
+  // The optimiser's state goes through memory and through a file.
+  std::int64_t size = 0;
+  REQUIRE(perceptile_state_to_memory(handle.get(), nullptr, 0, &size) == PERCEPTILE_OK);
+  std::vector<std::byte> state(size);
+  check_refusal(perceptile_state_to_memory(handle.get(), state.data(), size - 1, &size) != 0,
+                "there is room for");
+  REQUIRE(perceptile_state_to_memory(handle.get(), state.data(), size, &size) == PERCEPTILE_OK);
+  CHECK((state == net.save()));
+  handle = owned(perceptile_state_from_memory(state.data(), size, "cpu"));
+  const Scratch scratch;
+  REQUIRE(perceptile_save_state(handle.get(), (scratch / "state").c_str()) == PERCEPTILE_OK);
+  handle = owned(perceptile_load_state((scratch / "state").c_str(), "cpu"));
+
+  check_refusal(perceptile_backward(handle.get(), &c_targets, nullptr, nullptr) != 0, "needs a forward");
+  check_refusal(perceptile_forward(handle.get(), &c_x, nullptr, nullptr) != 0, "'y' is null");
+  REQUIRE(perceptile_forward(handle.get(), &c_x, &c_y, nullptr) == PERCEPTILE_OK);
+  REQUIRE(perceptile_backward(handle.get(), &c_targets, &c_dx, nullptr) == PERCEPTILE_OK);
+  REQUIRE(perceptile_gradient(handle.get(), &c_flat, nullptr) == PERCEPTILE_OK);
+  REQUIRE(perceptile_update(handle.get(), 0.1F, nullptr) == PERCEPTILE_OK);
+  REQUIRE(perceptile_infer(handle.get(), &c_x, &c_y, nullptr) == PERCEPTILE_OK);
+  net.forward(on_host(x.data(), 5, 4), on_host(want_y.data(), 5, 3));
+  net.backward(on_host(targets.data(), 5, 3), on_host(want_dx.data(), 5, 4));
+  net.gradient(on_host(want_flat.data(), 1, count));
+  net.update(0.1F);
+  net.predict(on_host(x.data(), 5, 4), on_host(want_y.data(), 5, 3));
+  CHECK((same_bits(y, want_y) && same_bits(dx, want_dx) && same_bits(flat, want_flat)));
+
+  REQUIRE(perceptile_set_parameters(handle.get(), &c_flat, nullptr) == PERCEPTILE_OK);
+  CHECK(same_bits(saved_weights(handle), flat));
 }
 
 TEST_CASE_METHOD(Toy, "a loaded net keeps its class names and trains on by its own recipe or another") {
@@ -171,7 +245,7 @@ TEST_CASE("a net that cannot be made is null and the cause is named") {
   check_refusal(perceptile_create(R"({"leyers": [3]})", "cpu", 2, 2) == nullptr, "leyers");
   check_refusal(perceptile_create(nullptr, "abacus", 2, 2) == nullptr, "abacus");
   check_refusal(perceptile_create(nullptr, "cpu", -1, 2) == nullptr, "-1 inputs");
-  check_refusal(perceptile_create(nullptr, "cpu", 2, 1) == nullptr, "2 classes");
+  check_refusal(perceptile_create("quick", "cpu", 2, 1) == nullptr, "2 classes");
   check_refusal(perceptile_load("no-such-net", nullptr, "cpu") == nullptr, "no-such-net");
   check_refusal(perceptile_load(nullptr, nullptr, "cpu") == nullptr, "'file' is null");
 }

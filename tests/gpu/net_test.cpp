@@ -102,7 +102,7 @@ TEST_CASE("a caller's graph replays steps and predictions") {
     const std::vector<float> got = y.values();
     step(direct);
     CHECK(same_bits(got, y.values()));
-    if (turn == 2 || turn == 6) CHECK(replayed.save() == direct.save());
+    if (turn == 2 || turn == 6) CHECK((replayed.save() == direct.save()));
     if (turn != 3) continue;
     // Larger calls move the net's buffers, and the graph must keep its own.
     const Placed many(place, 5000, 20);

@@ -241,7 +241,7 @@ inline void check_saved_state(const Place& place) {
   Net loaded = Net::load(net.save(), place.device);
   Net from_model(net.model(), place.device);
   for (Net* one : {&net, &loaded, &from_model}) one->train(x, labels, 0.01F, place.stream);
-  CHECK(loaded.save() == net.save());
+  CHECK((loaded.save() == net.save()));
   CHECK(!same_bits(parameters_of(from_model), parameters_of(net)));
 }
 

@@ -126,6 +126,19 @@ Indices subtotals(const Table& table) {
   return rows;
 }
 
+/// The rows of pandas's `describe()`, if they end the table.
+Indices description_rows(const Table& table) {
+  constexpr auto names =
+      std::to_array<std::string_view>({"count", "mean", "std", "min", "25%", "50%", "75%", "max"});
+  if (table.rows() <= names.size()) return {};
+  Indices rows;
+  for (const std::string_view name : names) {
+    rows.push_back(table.rows() - names.size() + rows.size());
+    if (table.spelling(rows.back(), 0) != name) return {};
+  }
+  return rows;
+}
+
 }  // namespace
 
 bool may_start_with_header(const Table& table) {
@@ -150,6 +163,7 @@ bool may_start_with_header(const Table& table) {
 }
 
 Indices rows_of_totals(const Table& table) {
+  if (Indices described = description_rows(table); !described.empty()) return described;
   Indices totals = subtotals(table);
   // A total and a mean may follow each other, so the earliest such row decides where the data ends.
   constexpr std::size_t max_rows = 3;
