@@ -316,8 +316,7 @@ bool calls(const CallsOptions& options, const Device& device) {
       };
       add_inference("predict", false);
       if (device.is_cuda() && count == 1) add_inference("host", true);
-      // A CPU would take minutes over the largest steps.
-      if (device.is_cuda() || count <= 1024) rows.push_back({"train", text, file, count, one.training()});
+      if (device.is_cuda()) rows.push_back({"train", text, file, count, one.training()});
     }
   }
   add_python(rows, options, device, folder.path());

@@ -51,9 +51,9 @@ def on_cpu(kind: str, file: str, rows: int, threads: int) -> tuple[Times, float]
 
     net = perceptile.Net.load(file, "cpu", threads=threads)
     generator = np.random.default_rng(1)
-    x = generator.random((rows, net.inputs), np.float32) * 2 - 1
+    x = generator.random((rows, net.widths[0]), np.float32) * 2 - 1
     if kind == "train":
-        labels = generator.integers(net.outputs, size=rows)
+        labels = generator.integers(net.widths[-1], size=rows)
         return time_calls({"Python": lambda: net.train(x, labels, RATE)}, net.take_stats), 0
 
     perceptile.export_onnx(net.model(), "model.onnx")
@@ -86,9 +86,9 @@ def on_gpu(kind: str, file: str, rows: int, device: str) -> tuple[Times, float]:
         return graph.replay, result
 
     net = perceptile.Net.load(file, device)
-    x = (torch.rand(rows, net.inputs, device=device) * 2 - 1).bfloat16()
+    x = (torch.rand(rows, net.widths[0], device=device) * 2 - 1).bfloat16()
     if kind == "train":
-        labels = torch.randint(net.outputs, (rows,), device=device)
+        labels = torch.randint(net.widths[-1], (rows,), device=device)
         return time_calls({"Python": lambda: net.train(x, labels, RATE)}, torch.cuda.synchronize), 0
 
     tensors = {name: tensor.to(device, torch.bfloat16) for name, tensor in load_file(file).items()}

@@ -10,7 +10,9 @@
 #include "engine/cpu/activate.hpp"
 #include "engine/cpu/barrier.hpp"
 #include "engine/cpu/blas.hpp"
+#include "engine/cpu/infer.hpp"
 #include "perceptile/error.hpp"
+#include "reference/backprop.hpp"
 #include "reference/deform.hpp"
 #include "support/activations.hpp"
 
@@ -158,6 +160,34 @@ TEST_CASE("a team that stays together runs every share of every job and passes o
   CHECK_THROWS_WITH(team.stay_together(lead), "all done");
   jobs_done.assign(5, 0);
   CHECK_THROWS_WITH(lead(), "all done");
+}
+
+TEST_CASE("inference follows the oracle for every row count, with the same bits on any number of threads") {
+  const cpu::InstructionSet set = any_instruction_set();
+  const Network net{GENERATE(std::vector{3, 29, 5}, std::vector{1031, 203, 70, 17}), Activation::tanh};
+  const std::vector<float> parameters = random_values(net.parameter_count(), 1, -0.1, 0.1);
+  std::vector<cpu::DenseLayer> layers;
+  for (int layer = 0; layer < net.layers(); ++layer) {
+    layers.push_back({&parameters[net.weight_offset(layer)], net.inputs(layer),
+                      &parameters[net.bias_offset(layer)], 1, net.inputs(layer), net.outputs(layer)});
+  }
+  constexpr Index most = 800;
+  const std::vector<float> x = random_values(most * net.inputs(), 2);
+  const std::vector<double> wide_x = widened(x);
+  reference::Pass<double> oracle(net, wide_x);
+  reference::forward_pass<double>(net, widened(parameters), oracle, [](int, auto&) {});
+  for (Index rows = 1; rows <= most; rows += rows < 40 ? 1 : 190) {
+    CAPTURE(set, net.inputs(), rows);
+    const auto scores_on = [&](int threads) {
+      std::vector<float> y(rows * net.classes());
+      cpu::infer(layers, net.activation, on_host(x.data(), rows, net.inputs()),
+                 on_host(y.data(), rows, net.classes()), threads, set);
+      return y;
+    };
+    const std::vector<float> alone = scores_on(1);
+    CHECK(max_error(alone, std::span(oracle.z.back()).first(alone.size())) <= 1e-5);
+    CHECK(same_bits(scores_on(rows % 2 == 0 ? 2 : 3), alone));
+  }
 }
 
 TEST_CASE("a team leaves its caller's subnormal numbers alone") {

@@ -5,20 +5,24 @@
 
 namespace perceptile::cpu {
 
-/// A panel is this many rows, stored transposed as [width, rows], so that the rows fill two vectors.
-Index panel_rows(InstructionSet set);
+/// A panel is some rows, stored transposed as [width, rows], so that the rows fill one or two vectors.
+struct Panels {
+  const float* inputs;
+  float* outputs;
+  Index rows;  ///< in each; with 1 they are plain rows
+  Index count;
+  Index pitch;  ///< from one to the next
+};
+
+/// The size of panel that wastes least on a call with that many rows.
+Index panel_rows(InstructionSet set, Index rows, bool wide_layers);
 
 /// Between up to `panel_rows` rows and a panel, which is padded with zeros.
 void to_panel(ConstMatrixView rows, Index panel_rows, float* panel);
 void from_panel(const float* panel, Index panel_rows, MatrixView rows);
 
-/// For `count` panels that lie `pitch` apart. Each weight is broadcast to a panel's rows, and the FMA units
-/// bound it.
-void multiply_panels(InstructionSet set, const DenseLayer& layer, Interval units, const float* inputs,
-                     float* outputs, Index count, Index pitch);
-
-/// For `count` plain rows that lie `pitch` apart, as dot products. Reading the weights bounds it.
-void multiply_rows(InstructionSet set, const DenseLayer& layer, Interval units, const float* inputs,
-                   float* outputs, Index count, Index pitch);
+/// Each weight is broadcast to a panel's rows, and the FMA units bound that. Plain rows take dot products,
+/// which reading the weights bounds.
+void multiply(InstructionSet set, const DenseLayer& layer, Interval units, const Panels& panels);
 
 }  // namespace perceptile::cpu

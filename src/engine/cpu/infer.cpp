@@ -29,15 +29,14 @@ class Inference {
       weights += layer.inputs * layer.units;
       width = std::max(width, layer.units);
     }
-    const Index whole_panel = panel_rows(set);
-    panel_ = 4 * x.rows >= 3 * whole_panel ? whole_panel : 1;
+    panel_ = panel_rows(set, x.rows, weights > cached_weights);
     pitch_ =
         round_up(width * panel_, line) + line;  // the odd line keeps the panels off each other's cache sets
     // A thread must have some microseconds of work. One row costs as much as eight in a panel.
     const double work = static_cast<double>(weights) * static_cast<double>(x.rows + 8);
     threads_ = static_cast<int>(std::clamp<double>(work / 5e5, 1, threads));
 
-    const Index wanted = weights <= cached_weights ? 2 * whole_panel : large_block;
+    const Index wanted = weights <= cached_weights ? std::max<Index>(2 * panel_, line) : large_block;
     const Index fitting = std::max((Index{1} << 22) / width, Index{1});
     block_ = round_up(std::min({wanted, fitting, x.rows}), panel_);
     shares_rows_ = threads_ == 1 || x.rows >= 4 * block_ * threads_ || weights <= cached_weights;
@@ -101,8 +100,8 @@ class Inference {
     for (const DenseLayer& layer : layers_) {
       in_step([&](int part) {
         // Whole strips of either kernel, and whole cache lines of a plain row.
-        const Interval units = part_of(layer.units, part, parts, panel_ == 1 ? line : 12);
-        (panel_ == 1 ? multiply_rows : multiply_panels)(set_, layer, units, inputs, outputs, panels, pitch_);
+        const Interval units = part_of(layer.units, part, parts, panel_ == 1 ? line : 24);
+        multiply(set_, layer, units, {inputs, outputs, panel_, panels, pitch_});
         for (Index panel = 0; panel < panels && &layer != &layers_.back(); ++panel)
           activate(set_, activation_, units.size() * panel_, outputs + panel * pitch_ + units.begin * panel_);
       });
