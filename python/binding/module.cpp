@@ -147,10 +147,12 @@ void bind_model(nb::module_& module) {
       .def("save", &Model::save, Released())
       .def_prop_ro("widths", [](const Model& model) { return model.network().widths; })
       .def_prop_ro("activation", [](const Model& model) { return name_of(model.network().activation); })
-      .def_prop_ro("parameters",
-                   [](const Model& model) {
-                     return numpy_of(std::vector(model.parameters().begin(), model.parameters().end()), 1);
-                   })
+      .def_prop_ro(
+          "parameters",
+          [](const Model& model) {
+            return numpy_of(std::vector(model.parameters().begin(), model.parameters().end()), 1);
+          },
+          nb::rv_policy::move)
       .def_prop_ro("input_kind", &Model::input_kind)
       .def_prop_ro("input", &Model::input)
       .def_prop_ro("format", &Model::format)
