@@ -2,6 +2,7 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <unistd.h>
 
 #include <string>
 
@@ -17,9 +18,28 @@ inline Device device_named(const std::string& name, int threads) {
   return device.is_cuda() ? device : Device::cpu(threads);
 }
 
+/// Python ends a daemon thread that asks for the GIL during shutdown by unwinding its stack, which would
+/// abort the process in a destructor. This parks such a thread instead.
+class ReleasedGil {
+ public:
+  ReleasedGil() = default;
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+  ~ReleasedGil() {
+    try {
+      PyEval_RestoreThread(state_);
+    } catch (...) {
+      while (true) pause();
+    }
+  }
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
+
 /// `work` must not touch a Python object.
 auto without_gil(auto work) {
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   return work();
 }
 

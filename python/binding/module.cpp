@@ -22,7 +22,7 @@ namespace perceptile::python {
 namespace {
 
 using Names = std::vector<std::string>;
-using Released = nb::call_guard<nb::gil_scoped_release>;
+using Released = nb::call_guard<ReleasedGil>;
 template <typename T, std::size_t dimensions>
 using Dense = nb::ndarray<const T, nb::ndim<dimensions>, nb::c_contig, nb::device::cpu>;
 
@@ -222,6 +222,7 @@ void bind_errors() {
 NB_MODULE(_core, module) {
   using namespace perceptile::python;
   array_support = nb::module_::import_("perceptile._arrays").release();
+  nb::set_leak_warnings(false);  // Python need not free what is still in use at exit
   bind_errors();
   bind_pipeline(module);
   bind_model(module);

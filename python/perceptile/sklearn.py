@@ -84,7 +84,7 @@ class _MLP(BaseEstimator):
 
     def _forget(self) -> None:
         """A fit that fails must not leave an earlier model beside new classes or columns."""
-        vars(self).pop("model_", None)
+        self.__dict__.pop("model_", None)
         self._net: _core.Net | None = None
 
     def _fit(self, data: _core.Dataset) -> None:

@@ -67,9 +67,13 @@ def run(*command, **options):
     return result.stdout
 
 
-def run_example(name, *arguments):
+def run_python(*arguments):
     path = os.pathsep.join([str(PACKAGE.parent), *sys.path[1:]])
-    return run(sys.executable, ROOT / "examples" / name, *arguments, env=os.environ | {"PYTHONPATH": path})
+    return run(sys.executable, *arguments, env=os.environ | {"PYTHONPATH": path})
+
+
+def run_example(name, *arguments):
+    return run_python(ROOT / "examples" / name, *arguments)
 
 
 def command_line(*arguments):

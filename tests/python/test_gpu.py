@@ -1,4 +1,5 @@
 import copy
+import gc
 
 import numpy as np
 import pytest
@@ -20,6 +21,7 @@ def torch():
     if not torch.cuda.is_available():
         pytest.skip("this PyTorch has no CUDA")
     torch.manual_seed(0)
+    gc.collect()  # an earlier test's net must not be freed during a capture
     with torch.cuda.device(GPU):
         yield torch
 

@@ -7,7 +7,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import RECIPE, assert_close, interrupted_soon, labels_of, reference_scores, rows, small_net
+from support import (
+    RECIPE,
+    assert_close,
+    interrupted_soon,
+    labels_of,
+    reference_scores,
+    rows,
+    run_python,
+    small_net,
+)
 
 from perceptile import Diverged, Error, Net
 
@@ -187,3 +196,17 @@ def test_threads_can_overlap():
     for _ in range(200):
         alone.train(x, labels_of(x), 0.01)
     assert net.save() == alone.save()
+
+
+def test_python_can_exit_while_a_daemon_thread_predicts():
+    program = """
+import threading, time, numpy, perceptile
+net, x = perceptile.Net("table", "cpu", 5, 3, threads=1), numpy.ones((200, 5))
+def serve():
+    while True:
+        net.predict(x)
+threading.Thread(target=serve, daemon=True).start()
+time.sleep(0.1)
+print("done")
+"""
+    assert run_python("-c", program) == "done\n"
