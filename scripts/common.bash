@@ -12,8 +12,11 @@ jobs=${PERCEPTILE_JOBS:-$(nproc)}
 build_packages=(g++ cmake ninja-build pkgconf ca-certificates libboost-context-dev libclang-19-dev libcli11-dev
   libcurl4-openssl-dev libfmt-dev libminizip-dev libopenblas-dev libopencv-core-dev libopencv-imgproc-dev
   libssl-dev libstb-dev libutf8proc-dev nlohmann-json3-dev zlib1g-dev)
-test_packages=(openssl catch2 dpkg-dev file gfortran git openmpi-bin)
-python_test_packages=(numpy pytest safetensors)
+test_packages=(openssl catch2 dpkg-dev file gfortran git openmpi-bin python3-dev)
+python_build_packages=(nanobind)
+python_test_packages=(numpy onnx onnxruntime pandas pytest safetensors scikit-learn)
+python_wheel_packages=(auditwheel patchelf scikit-build-core)
+python_options=(-DPERCEPTILE_PYTHON=ON -DPython_EXECUTABLE="$venv/bin/python")
 
 say() { printf '==> %s\n' "$*" >&2; }
 
