@@ -42,6 +42,16 @@ TEST_CASE("a net has robust losses, row weights and clipping") { in_each_place(c
 TEST_CASE("a net's saved state continues bit for bit") { in_each_place(check_saved_state); }
 TEST_CASE("a bad value or call leaves a net as it was") { in_each_place(check_bad_values); }
 
+TEST_CASE("each kernel of a net's calls, on ragged sizes", "[sanitize]") {
+  require_gpu();
+  const Place place = gpu_place(Precision::bf16, Memory::device, cuda::Stream());
+  for (const std::vector<int>& widths : {std::vector{37, 131, 19, 10}, std::vector{5, 100, 3}}) {
+    const Net net = lively_net(place, widths);
+    for (const int rows : {3, 700}) check_predictions(place, net, rows, Element::fp32, 1);
+  }
+  check_training(place, Engine::batch, 32, {.momentum = 0.5F, .clip_norm = 1e3F});
+}
+
 TEST_CASE("a trainer's robust losses ignore outliers") {
   require_gpu();
   check_robust_fit(Device::cuda(), 32);
