@@ -56,7 +56,8 @@ Times time_calls(const std::vector<Contender>& contenders) {
       turns[contender.name].push_back(1e6 * first);
       rounds = 0;
     }
-    const double warm = first > 0.03 ? first : seconds(contender, 20);
+    double warm = first > 1 ? first : seconds(contender, 1);
+    if (warm < 0.03) warm = seconds(contender, 20);
     calls.push_back(static_cast<int>(std::ceil(0.01 / warm)));
   }
   for (int round = 0; round < std::max(rounds, 1); ++round) {

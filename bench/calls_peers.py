@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
 import perceptile
 
 Call = Callable[[], object]
@@ -30,12 +31,14 @@ def time_calls(contenders: dict[str, Call], wait: Call, pause: float = 0) -> Tim
         wait()
         return (time.perf_counter() - start) / calls
 
-    first = {name: seconds(call, 1) for name, call in contenders.items()}
-    warm = {
-        name: first[name] if first[name] > 0.03 else seconds(call, 20) for name, call in contenders.items()
-    }
+    def warm_seconds(call: Call) -> float:
+        first = seconds(call, 1)
+        second = first if first > 1 else seconds(call, 1)
+        return second if second >= 0.03 else seconds(call, 20)
+
+    warm = {name: warm_seconds(call) for name, call in contenders.items()}
     times: Times = {name: [] for name in contenders}
-    for _ in range(1 if max(first.values()) > 1 else 7):
+    for _ in range(1 if max(warm.values()) > 1 else 7):
         for name, call in contenders.items():
             times[name].append(1e6 * seconds(call, math.ceil(0.01 / warm[name])))
     return times

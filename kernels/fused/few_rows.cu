@@ -30,7 +30,9 @@ __global__ void __launch_bounds__(32 * warps, 2)
     Slab w[slabs_in_flight];
     Slab inputs[slabs_in_flight];
 #pragma unroll
-    for (int i = 0; i < slabs_in_flight; ++i) w[i] = load_weights(weights, first_unit, 4, depth + i * stride);
+    for (int i = 0; i < slabs_in_flight; ++i)
+      w[i] = {load_piece(weights, weight_row(first_unit, 4), depth + i * stride),
+              load_piece(weights, weight_row(first_unit, 4) + 2, depth + i * stride)};
     if (settled && depth < stride) tile::await_earlier_kernels();
     load_inputs(x, first_row, depth, stride, inputs);
 #pragma unroll

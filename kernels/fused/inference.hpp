@@ -56,8 +56,13 @@ struct NarrowLayers {
   gemm::Infer<T> last;                           ///< its bias is not used
 };
 
+/// The shared memory that the kernel needs, which must be within the card's.
 template <typename T>
-void narrow_layers(const gemm::Card& card, const Inputs<T>& x, const NarrowLayers<T>& net,
+int shared_bytes(const NarrowLayers<T>& net);
+
+/// With `settled`, as above.
+template <typename T>
+void narrow_layers(const gemm::Card& card, const Inputs<T>& x, const NarrowLayers<T>& net, bool settled,
                    cudaStream_t stream);
 
 }  // namespace perceptile::fused

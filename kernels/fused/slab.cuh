@@ -74,11 +74,10 @@ __device__ void load_inputs(const Inputs<T>& x, int first_row, int depth, int st
   });
 }
 
-/// The weights that give member t of each group the units from `first_unit` + t * `spacing` on.
-template <typename T>
-__device__ Slab load_weights(const Global<const T>& weights, int first_unit, int spacing, int depth) {
-  const int unit = first_unit + group() / 2 * spacing + group() % 2;
-  return {load_piece(weights, unit, depth), load_piece(weights, unit + 2, depth)};
+/// This lane's first row of the weights, where member t of each group is to get the four units from
+/// `first_unit` + t * `spacing` on. Its second row is two further.
+__device__ inline int weight_row(int first_unit, int spacing) {
+  return first_unit + group() / 2 * spacing + group() % 2;
 }
 
 /// 16 rows by 16 units.
@@ -106,8 +105,10 @@ struct Sums {
 template <typename... Parameters, typename... Arguments>
 cudaError_t launch(const gemm::Card& card, void (*kernel)(Parameters...), const tile::Grid& grid,
                    cudaStream_t stream, const Arguments&... arguments) {
-  return card.path == gemm::Path::wgmma ? tile::start(kernel, grid, true, stream, arguments...)
-                                        : tile::launch(kernel, grid, stream, arguments...);
+  constexpr std::size_t always_allowed = 48 * 1024;
+  return card.path == gemm::Path::wgmma && grid.shared_bytes <= always_allowed
+             ? tile::start(kernel, grid, true, stream, arguments...)
+             : tile::launch(kernel, grid, stream, arguments...);
 }
 
 }  // namespace perceptile::fused

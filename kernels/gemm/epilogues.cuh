@@ -97,14 +97,11 @@ __device__ void finish(const Backward<T>& e, Lines lines, Sums sums, const PerPa
 
 struct OptimizerState {
   PerPass<Quad<float>> arrays[3];
-  float gradient_scale, keep, rate, epsilon;
 };
 
 template <typename T>
 __device__ OptimizerState fetch(const Update<T>& e, Lines lines) {
-  OptimizerState state{{}, e.gradient_scale, e.step.keep, e.step.rate, e.step.epsilon};
-  if (const reference::StepState* now = e.on_device)
-    state = {{}, now->gradient_scale, now->constants.keep, now->constants.rate, now->constants.epsilon};
+  OptimizerState state{};
 #pragma unroll
   for (int array = 0; array < 3; ++array) {
     if (array > e.moments) continue;
@@ -117,13 +114,15 @@ __device__ OptimizerState fetch(const Update<T>& e, Lines lines) {
 
 template <typename T>
 __device__ void finish(const Update<T>& e, Lines lines, const Sums& sums, OptimizerState state) {
-  const reference::StepConstants<float> constants{state.keep, state.rate, e.step.beta1, e.step.beta2,
-                                                  state.epsilon};
+  // Not in `fetch`: the compiler would move them to uniform registers at once, and so wait there for all its
+  // loads.
+  const reference::StepConstants<float> constants = e.on_device != nullptr ? e.on_device->constants : e.step;
+  const float gradient_scale = e.on_device != nullptr ? e.on_device->gradient_scale : e.gradient_scale;
   const auto step = [&]<int Moments>(std::integral_constant<int, Moments>) {
     lines.each([&](int pass, int row) {
       Quad<float>& value = state.arrays[0][pass];
       for (int i = 0; i < 4; ++i) {
-        reference::optimizer_step<Moments>(constants, state.gradient_scale * sums[pass][i], value[i],
+        reference::optimizer_step<Moments>(constants, gradient_scale * sums[pass][i], value[i],
                                            state.arrays[1][pass][i], state.arrays[2][pass][i]);
       }
       const std::uint32_t at = row * e.pitch + lines.col;

@@ -96,8 +96,7 @@ struct Update : Traits<T, Layout::tn> {
   float* bias = nullptr;  ///< a contiguous copy of that column, for `Forward`
   float gradient_scale = 1;
   reference::StepConstants<float> step{};
-  const reference::StepState* on_device =
-      nullptr;  ///< replaces the scale and the constants that vary by step
+  const reference::StepState* on_device = nullptr;  ///< if given, it replaces those two
 };
 
 }  // namespace perceptile::gemm

@@ -28,9 +28,11 @@ struct StepStart {
   Optimizer optimizer;
   float rate = 0;
   float gradient_scale = 1;
+  std::int64_t steps = 1;  ///< more are only counted, for an engine that takes them in one launch
 
   PERCEPTILE_PORTABLE void apply(StepState& state) const {
-    state.constants = step_constants<float>(optimizer, rate, ++state.steps);
+    state.steps += steps;
+    state.constants = step_constants<float>(optimizer, rate, state.steps);
     state.gradient_scale = gradient_scale;
   }
 };

@@ -11,10 +11,6 @@ __device__ inline void copy_piece(std::uint32_t to, const void* from) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
 }
 
-__device__ inline void prefetch_to_l1(const void* address) {
-  asm volatile("prefetch.global.L1 [%0];" ::"l"(__cvta_generic_to_global(address)));
-}
-
 /// Starts to copy `Extent` indices from `index`, at `depth`, with all `Threads` of the block. What lies
 /// outside the matrix arrives as zeros. Its rows must be aligned to 16 bytes.
 /// `Inside` promises that nothing does.

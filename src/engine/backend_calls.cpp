@@ -183,13 +183,16 @@ void Backend::train(const Examples& examples, float rate, void* stream) {
   if (waits || !has_parts) allow_for_replays();
 
   if (recipe_.online() && !weighted && !needs_parts(recipe_) && (waits || !has_parts)) {
-    run_engines(count, count, {&rate, 1}, waits,
-                [&](std::int64_t first, std::int64_t rows, Learner& learner) {
-                  const Batch batch = stage(examples, first, rows, learner.input().type, nullptr);
-                  // `sweep` has no gate, and waits anyway.
-                  if (fallback_.id == Engine::sweep) settle();
-                  return batch;
-                });
+    const std::int64_t counted = steps_;
+    run_engines(
+        count, count, {&rate, 1}, waits, [&](std::int64_t first, std::int64_t rows, Learner& learner) {
+          const reference::StepStart start{.optimizer = {}, .steps = rows};
+          const Batch batch = stage(examples, first, rows, learner.input().type, waits ? nullptr : &start);
+          // `sweep` has no gate, and waits anyway.
+          if (fallback_.id == Engine::sweep) settle();
+          return batch;
+        });
+    if (!waits) steps_ = counted;  // the device has counted them, as it will for a graph's replays
   } else {
     Slot& slot = has_parts ? fallback_ : scorer();
     Learner& learner = with_current_weights(slot);

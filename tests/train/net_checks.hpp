@@ -31,7 +31,7 @@ inline void check_predictions(const Place& place, const Net& net, int rows, Elem
   const Placed y(place, rows, network.classes(), element, padding);
   net.predict(x, y, place.stream);
   const double rounding = element == Element::bf16 ? 0x1p-8 : element == Element::fp16 ? 0x1p-11 : 0;
-  CHECK(relative_error(y.values(), Oracle(net, x.values()).y()) <= place.tolerance() + rounding);
+  CHECK(relative_error(y.values(), DoublePass(net, x.values()).y()) <= place.tolerance() + rounding);
 }
 
 inline void check_any_shape(const Place& place) {
@@ -41,7 +41,8 @@ inline void check_any_shape(const Place& place) {
                                                                       {37, 131, 19, 10},
                                                                       {841, 300, 10},
                                                                       {1100, 520, 136},
-                                                                      std::vector<int>(16, 24)}) {
+                                                                      std::vector<int>(16, 24),
+                                                                      std::vector<int>(10, 128)}) {
     const Net net = lively_net(place, widths, widths.size() > 9 ? Activation::tanh : Activation::silu);
     for (const int rows : {0, 1, 3, 13, 33, 200}) check_predictions(place, net, rows);
   }
@@ -108,7 +109,7 @@ inline void check_own_loss(const Place& place) {
         const Placed y(place, rows, widths.back());
         const Placed dx(place, rows, widths.front(), step == 1 ? Element::fp64 : Element::fp32, 2);
         const Placed flat(place, 1, std::ssize(start));
-        Oracle oracle(net, x.values());
+        DoublePass oracle(net, x.values());
         const std::vector<double> gradient = oracle.gradient(widened(dy.values()));
 
         net.forward(x, y, place.stream);
@@ -189,7 +190,7 @@ inline void check_losses(const Place& place) {
       recipe.optimizer.clip_norm = clip;
       Net net = lively_net(place, recipe, 6, 3);
       const std::vector<float> start = parameters_of(net);
-      Oracle oracle(net, x);
+      DoublePass oracle(net, x);
 
       std::vector<float> targets(oracle.y().size());
       std::vector<double> dy(targets.size());

@@ -123,12 +123,12 @@ inline double error_of_change(const std::vector<float>& start, std::vector<float
 }
 
 /// A pass in double.
-struct Oracle {
+struct DoublePass {
   Network network;
   std::vector<double> parameters;
   reference::Pass<double> pass;
 
-  Oracle(const Net& net, const std::vector<float>& x)
+  DoublePass(const Net& net, const std::vector<float>& x)
       : network(net.network()), parameters(widened(parameters_of(net))), pass(network, widened(x)) {
     reference::forward_pass<double>(network, parameters, pass, [](int, auto&) {});
   }

@@ -85,7 +85,7 @@ class BatchLearner final : public Learner, private Backprop {
 
   void update(const Batch& batch, const reference::StepState* step) override {
     bind(batch);
-    net_.launch(net_.updates(0, reference::step_constants<float>(context_.recipe.optimizer, 0, 1), step));
+    net_.launch(net_.updates(0, {}, step));
   }
 
   const Context& context_;

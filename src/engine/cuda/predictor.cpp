@@ -10,12 +10,15 @@ template <typename T>
 Predictor<T>::Predictor(const Context& context, const TensorNet<T>& net)
     : context_(context), net_(net), wide_layers_(net.layers()) {
   const std::vector<int>& widths = context.network.widths;
-  while (wide_layers_ > 0 && net.layers() - wide_layers_ < narrow_.max_count &&
-         std::max(widths[wide_layers_ - 1], widths[wide_layers_]) <= fused::max_narrow_width)
-    --wide_layers_;
   narrow_.activation = context.network.activation;
-  for (int index = wide_layers_; index < net.layers(); ++index)
-    narrow_.layers[narrow_.count++] = {net.layer(index).rounded.all(), net.layer(index).bias.data()};
+  for (; wide_layers_ > 0 && narrow_.count < narrow_.max_count; --wide_layers_) {
+    if (std::max(widths[wide_layers_ - 1], widths[wide_layers_]) > fused::max_narrow_width) break;
+    fused::NarrowLayers<T> longer = narrow_;
+    std::shift_right(longer.layers, longer.layers + ++longer.count, 1);
+    longer.layers[0] = {net.layer(wide_layers_ - 1).rounded.all(), net.layer(wide_layers_ - 1).bias.data()};
+    if (fused::shared_bytes(longer) > context.card.shared_bytes) break;
+    narrow_ = longer;
+  }
   constexpr std::int64_t buffer_elements = 1 << 27;
   const int widest =
       *std::max_element(widths.begin(), widths.begin() + std::min(wide_layers_ + 1, net.layers()));
@@ -86,7 +89,7 @@ void Predictor<T>::predict_chunk(ConstMatrixView x, MatrixView y) {
   }
   if (narrow_.count == 0) return;
   narrow_.last = last;
-  fused::narrow_layers(context_.card, inputs, narrow_, context_.stream);
+  fused::narrow_layers(context_.card, inputs, narrow_, wide_layers_ > 0, context_.stream);
 }
 
 template class Predictor<__half>;
