@@ -22,7 +22,7 @@ constexpr int exit_rejected = 1;
 
 struct Flags {
   Options options;
-  std::string source, only_case, junit, save, baseline;
+  std::string source, junit, save, baseline;
   std::string device = "auto";
   std::string data = "sample";
   std::uint32_t seed = std::random_device{}();
@@ -108,7 +108,6 @@ Report start_report(const Flags& flags, const Dataset& data) {
   report.options.memory_bytes = std::int64_t{flags.memory_megabytes} << 20U;
   report.options.data = &data;
   report.options.continues_after_failure |= report.options.weak_checks;
-  if (!flags.only_case.empty()) report.options.only_case = Case::parse(flags.only_case);
   const Flags defaults;
   const auto replay = [&](bool given, const char* flag, const std::string& value) {
     if (given) report.replay_flags.insert(report.replay_flags.end(), {flag, value});
@@ -182,7 +181,7 @@ int run_command(int argc, char** argv, const std::string& api_key) {
   app::add_path(verify_app, "file", flags.source, "FILE", "A .cu file, a bundle, builtin:OP, or cublas:TYPE")
       ->required();
   add_gate_flags(verify_app, flags);
-  app::add_path(verify_app, "--case", flags.only_case, "KEY=VALUE,...",
+  app::add_path(verify_app, "--case", flags.options.only_case, "KEY=VALUE,...",
                 "Try only this case, as a rejection prints it");
   app::add_path(verify_app, "--against", flags.options.against, "FILE",
                 "Time it beside this kernel, in place of the built-in one");

@@ -49,6 +49,34 @@ std::string timing_text(const Timing& timing) {
                             interval_text(timing.overall.to_baseline), interval_text(timing.overall.control));
 }
 
+/// The JSON has all of each list.
+std::string some_of(std::vector<std::string> items, std::size_t most, std::string_view separator) {
+  const std::size_t rest = items.size() - std::min(items.size(), most);
+  items.resize(items.size() - rest);
+  return fmt::format("{}{}", fmt::join(items, separator), rest > 0 ? fmt::format(" and {} more", rest) : "");
+}
+
+std::string coverage_text(const Coverage& coverage, const Operation& operation) {
+  std::string text = "\n";
+  if (!coverage.tried.empty()) {
+    const auto span_of = [&](std::int64_t perceptile_dims::* axis) {
+      const auto [least, most] = std::ranges::minmax(coverage.tried, {}, axis);
+      return fmt::format("{} to {}", least.*axis, most.*axis);
+    };
+    text += fmt::format("  tried       {} sizes: {} rows, {}{} outputs\n", coverage.tried.size(),
+                        span_of(&perceptile_dims::rows),
+                        operation.uses_inputs ? span_of(&perceptile_dims::inputs) + " inputs, " : "",
+                        span_of(&perceptile_dims::outputs));
+  }
+  std::vector<std::string> declined;
+  declined.reserve(coverage.declined.size());
+  for (const perceptile_dims& dims : coverage.declined) declined.push_back(operation.describe(dims));
+  if (!declined.empty()) text += fmt::format("  declined    {}\n", some_of(declined, 3, "; "));
+  if (coverage.unreached && !coverage.unreached->empty())
+    text += fmt::format("  unreached   {}\n", printable(some_of(*coverage.unreached, 8, ", ")));
+  return text;
+}
+
 std::string outcome_text(const Verdict& verdict) {
   if (const GateResult* failure = verdict.first_failure())
     return fmt::format("at the {} gate", failure->name);
@@ -99,10 +127,13 @@ std::string verdict_text(const Report& report, const Verdict& verdict) {
     text += fmt::format(
         "  {:<{}}{:<9}{}{}\n", gate.name, width, gate.status == Status::fail ? "FAIL" : name_of(gate.status),
         printable_lines(gate.detail, indent), gate.budget_used ? "; " + budget_text(*gate.budget_used) : "");
-    if (gate.failing_case) text += fmt::format("{}case:   {}\n", indent, gate.failing_case->text());
+    if (gate.failing_case)
+      text += fmt::format("{}case:   {}\n", indent, gate.failing_case->text(*verdict.operation));
     if (gate.status == Status::fail)
       text += fmt::format("{}replay: {}\n", indent, report.replay(verdict, gate));
   }
+  if (verdict.coverage && verdict.kind != Verdict::Kind::reject)
+    text += coverage_text(*verdict.coverage, *verdict.operation);
   for (const Timing& timing : verdict.timings) text += timing_text(timing);
   const std::string outcome = outcome_text(verdict);
   return text + fmt::format("\n{} in {}{}{}\n", name_of(verdict.kind), duration(verdict.seconds),

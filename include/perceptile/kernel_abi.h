@@ -1,8 +1,10 @@
 /* The interface between Perceptile and a GPU kernel. Plain C; docs/reference/kernel-abi.md has the rules.
  *
  * The caller owns every buffer, and all of them are in device memory. Matrices are row-major, with the
- * distance between rows given in elements. `launch` enqueues work on the stream and nothing else: it does not
- * allocate, synchronise or keep state, and it can be captured in a CUDA graph. */
+ * distance between rows given in elements. No result overlaps another operand, but an activation may be
+ * called in place. A NaN in an input reaches each result that depends on it. `launch` enqueues work on the
+ * stream and nothing else: it does not allocate, synchronise or keep state, and it can be captured in a CUDA
+ * graph. */
 #ifndef PERCEPTILE_KERNEL_ABI_H
 #define PERCEPTILE_KERNEL_ABI_H
 
@@ -47,6 +49,14 @@ enum perceptile_layout {
   PERCEPTILE_NT, /* a [rows, inputs], b [outputs, inputs] */
   PERCEPTILE_NN, /* a [rows, inputs], b [inputs, outputs] */
   PERCEPTILE_TN  /* a [inputs, rows], b [inputs, outputs] */
+};
+
+/* What a kernel may declare that it does not do. */
+enum perceptile_omission {
+  PERCEPTILE_NO_PADDED_ROWS = 1, /* each ld must be a row's length, rounded up to the kernel's alignment */
+  PERCEPTILE_NO_SMOOTHING = 2,   /* a loss needs smoothing = 0 */
+  PERCEPTILE_NO_Z = 4,           /* a linear layer does not store z */
+  PERCEPTILE_NO_IN_PLACE = 8     /* an activation's result must lie apart from its inputs */
 };
 
 /* The size of one call. Every argument structure starts with it. An operation ignores what it does not name.
@@ -100,14 +110,14 @@ typedef struct perceptile_weight_update_args {
   float beta;
 } perceptile_weight_update_args;
 
-/* output = activation(z), both [rows, outputs] */
+/* output = activation(z), both [rows, outputs]. In place, output is z. */
 typedef struct perceptile_activation_forward_args {
   perceptile_dims dims;
   perceptile_input z;
   perceptile_output output;
 } perceptile_activation_forward_args;
 
-/* delta = gradient * activation'(z), all [rows, outputs] */
+/* delta = gradient * activation'(z), all [rows, outputs]. In place, delta is gradient. */
 typedef struct perceptile_activation_backward_args {
   perceptile_dims dims;
   perceptile_input z;
@@ -180,6 +190,7 @@ typedef struct perceptile_kernel {
   /* The activations that it computes, as 1U << PERCEPTILE_RELU | 1U << PERCEPTILE_TANH. It is never called
    * with another. 0 stands for the five from PERCEPTILE_IDENTITY to PERCEPTILE_SILU. */
   uint32_t activations;
+  uint32_t omissions; /* any of perceptile_omission, joined by | */
 } perceptile_kernel;
 
 /* What a kernel's source file defines. */

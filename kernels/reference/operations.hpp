@@ -44,6 +44,8 @@ inline bool serves(const perceptile_kernel& kernel, const perceptile_dims& dims)
          kernel.supports(&dims) != 0;
 }
 
+constexpr bool omits(std::uint32_t omissions, perceptile_omission what) { return (omissions & what) != 0; }
+
 inline std::int64_t no_workspace(const perceptile_dims* /*dims*/) { return 0; }
 
 /// Of a deterministic fp32 kernel for rows of any alignment. `Launch` takes the operation's arguments, the
@@ -68,7 +70,8 @@ constexpr perceptile_kernel fp32_descriptor(
           .supports = Supports,
           .workspace_bytes = workspace_bytes,
           .launch = launch,
-          .activations = listed};
+          .activations = listed,
+          .omissions = 0};
 }
 
 struct Shape {

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
@@ -15,6 +16,7 @@
 
 #include "util/crc32.hpp"
 #include "util/files.hpp"
+#include "util/source_text.hpp"
 
 namespace perceptile {
 namespace {
@@ -124,21 +126,28 @@ std::filesystem::path verified_binary(const std::string& file, const Device& dev
   return path;
 }
 
+/// "SOURCE+WHOLE", where WHOLE covers the headers beside it too. Neither depends on the file's own name.
+std::string digest_of(const std::filesystem::path& path) {
+  const bool is_bundle = std::filesystem::exists(path / "bundle.json");
+  const std::string text =
+      is_bundle ? read_file(path / "kernel.cu") + read_file(path / "launcher.cu") : read_file(path);
+  Crc32 source;
+  source.add(text);
+  Crc32 whole;
+  whole.add(with_local_headers(text, (is_bundle ? path : path.parent_path()) / "the source"));
+  return source.hex() + "+" + whole.hex();
+}
+
 }  // namespace
 
 std::vector<OutsideKernel> prepare_kernels(const std::vector<std::string>& files, const Device& device) {
   // All are read first, so that a mistyped name costs no build.
-  std::vector<Crc32> digests(files.size());
-  for (std::size_t i = 0; i < files.size(); ++i) {
-    const std::filesystem::path path = files[i];
-    const bool is_bundle = std::filesystem::exists(path / "bundle.json");
-    digests[i].add(is_bundle ? read_file(path / "kernel.cu") + read_file(path / "launcher.cu")
-                             : read_file(path));
-  }
+  std::vector<std::string> digests(files.size());
+  std::ranges::transform(files, digests.begin(), digest_of);
   std::vector<OutsideKernel> kernels;
   kernels.reserve(files.size());
   for (std::size_t i = 0; i < files.size(); ++i) {
-    kernels.push_back({files[i], digests[i].hex(), Kernel::load(verified_binary(files[i], device))});
+    kernels.push_back({files[i], digests[i], Kernel::load(verified_binary(files[i], device))});
   }
   return kernels;
 }

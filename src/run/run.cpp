@@ -82,9 +82,15 @@ void require_same_run(const RunIdentity& saved, const RunIdentity& now, const fs
             "data: the classes or targets have other names");
   refuse_if(saved.validation_digest != now.validation_digest, "data: --validation must be as it was");
   refuse_if(saved.start_digest != now.start_digest, "initial weights: --init must be as it was");
-  refuse_if(saved.kernels != now.kernels,
-            fmt::format("kernels: their digests were {} and are now {}; each --kernel must be as it was",
-                        listed(saved.kernels), listed(now.kernels)));
+  // A checkpoint may hold only the part of a digest before the +, which leaves out the headers.
+  const auto is_same_kernel = [](const std::string& was, const std::string& is) {
+    return is == was || is.starts_with(was + "+");
+  };
+  refuse_if(
+      !std::ranges::equal(saved.kernels, now.kernels, is_same_kernel),
+      fmt::format(
+          "kernels: their digests were {} and are now {}; each --kernel and its headers must be as they were",
+          listed(saved.kernels), listed(now.kernels)));
   refuse_if(saved.logged_digest != now.logged_digest,
             "logging: --log-test and its test split must be as they were");
 }

@@ -3,18 +3,19 @@ add_subdirectory(shim)
 perceptile_add_folder(USES engine kernels model sys util SOURCES
   baseline.cpp cache.cpp gpu.cpp gpu_turn.cpp report.cpp report_json.cpp runner.cpp sanitizers.cpp statistics.cpp
   verify.cpp
-  build/builder.cpp build/embedded.cpp build/imports.cpp
+  build/builder.cpp build/embedded.cpp build/imports.cpp build/symbols.cpp
   function/bundle.cpp function/entry.cpp function/expectation.cpp function/function.cpp function/gates.cpp
-  function/invoker.cpp function/oracle.cpp function/session.cpp function/tracer.cpp
+  function/grid_caps.cpp function/invoker.cpp function/oracle.cpp function/session.cpp function/tracer.cpp
   operation/activation.cpp operation/case.cpp operation/compare.cpp operation/deform.cpp operation/linear.cpp
   operation/loss.cpp operation/operation.cpp operation/tensor.cpp operation/values.cpp
+  operation/gates/coverage.cpp operation/gates/huge_calls.cpp operation/gates/routes.cpp
   operation/gates/kernel_under_test.cpp operation/gates/memory.cpp operation/gates/numbers.cpp
   operation/gates/sanitizers.cpp operation/gates/shapes.cpp operation/gates/single_calls.cpp
   operation/gates/snapshot.cpp operation/gates/staging.cpp operation/gates/timing.cpp operation/gates/training.cpp
   operation/gates/training_jobs.cpp operation/gates/weak.cpp
   search/archive.cpp search/by_command.cpp search/by_model.cpp search/by_parameters.cpp search/evaluator.cpp
   search/plan.cpp search/search.cpp search/tunables.cpp
-  worker/device.cpp worker/host_device.cpp worker/training.cpp worker/worker.cpp)
+  worker/device.cpp worker/host_device.cpp worker/shim_probe.cpp worker/training.cpp worker/worker.cpp)
 target_compile_definitions(perceptile_testbed PRIVATE PERCEPTILE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(perceptile_testbed PUBLIC perceptile::core perceptile::io
   PRIVATE perceptile_shim_build nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX Threads::Threads ZLIB::ZLIB
@@ -52,6 +53,7 @@ foreach(header IN LISTS generated_headers)
   embed(shim/include/${header} ${generated_folder}/${header})
 endforeach()
 embed(shim/runtime.o ${PERCEPTILE_SHIM_RUNTIME})
+embed(shim/exports.map ${CMAKE_CURRENT_SOURCE_DIR}/shim/exports.map)
 embed(probe.cpp ${CMAKE_CURRENT_SOURCE_DIR}/build/probe.inc)
 file(CONFIGURE OUTPUT embedded_files.inc CONTENT "@directives@" @ONLY)
 target_include_directories(perceptile_testbed PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

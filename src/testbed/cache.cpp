@@ -1,4 +1,6 @@
 // The cache of verified binaries.
+#include <fmt/ranges.h>
+
 #include "testbed/function/bundle.hpp"
 #include "testbed/operation/gates/kernel_under_test.hpp"
 #include "testbed/verify.hpp"
@@ -13,7 +15,7 @@ struct Entry {
   std::string fingerprint;
   std::filesystem::path key_file, shared_object;
 
-  explicit Entry(Builder& builder) : fingerprint(builder.fingerprint()) {
+  explicit Entry(Builder& builder) : fingerprint(fmt::format("{}\n{}", gate_names, builder.fingerprint())) {
     Crc32 hash;
     hash.add(fingerprint);
     const std::filesystem::path stem =

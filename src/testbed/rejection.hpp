@@ -21,10 +21,12 @@ enum class Failure : std::uint8_t {
   nondeterministic,
   out_of_bounds,      ///< the host shim saw an access outside every array
   divergent_barrier,  ///< the host shim saw threads of a block skip a barrier or wait at different ones
+  race,               ///< the host shim saw two threads' accesses with no order between them
   sanitizer_report,   ///< any other fault that the host shim or compute-sanitizer reports
   serial,
   worker_failed,   ///< the worker crashed, met an error, or sent a garbled answer
   limit_exceeded,  ///< on time, memory or output; a retry would take as long
+  machine,         ///< no fault of the kernel's: the worker could not get memory or a device
 };
 
 /// Ends a gate.

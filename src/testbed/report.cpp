@@ -96,7 +96,8 @@ std::string Report::replay(const Verdict& verdict, const GateResult& gate) const
   // The gates that only a translation has always run, and --gate does not take their names.
   if (std::ranges::count(gate_names, gate.name) == 0) words.resize(words.size() - 2);
   if (gate.seeds > 1) words.insert(words.end(), {"--seeds", fmt::to_string(gate.seeds)});
-  if (gate.failing_case && gate.fails_alone) words.insert(words.end(), {"--case", gate.failing_case->text()});
+  if (gate.failing_case && gate.fails_alone)
+    words.insert(words.end(), {"--case", gate.failing_case->text(*verdict.operation)});
   // --gate skips neither the build nor a bundle's cases, so a failure there may come before this one.
   const bool follows_failed_build =
       &gate != verdict.first_failure() && verdict.gates[0].status == Status::fail;
@@ -113,7 +114,7 @@ std::string Report::replay(const Verdict& verdict, const GateResult& gate) const
 Verdict::Kind Report::outcome() const {
   using enum Verdict::Kind;
   if (count(reject) > 0 || std::ranges::any_of(changes, &Change::is_regression)) return reject;
-  return count(pass) > 0 ? pass : unsupported;
+  return count(unsupported) > 0 ? unsupported : pass;
 }
 
 std::string junit_xml(const Report& report) {

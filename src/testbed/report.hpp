@@ -20,7 +20,7 @@ struct Report {
   [[nodiscard]] std::int64_t count(Verdict::Kind kind) const {
     return std::ranges::count(verdicts, kind, &Verdict::kind);
   }
-  /// `reject` after any rejection or regression, or else `pass` if any kernel has passed.
+  /// `reject` after any rejection or regression, or else `pass` only if every kernel has passed.
   [[nodiscard]] Verdict::Kind outcome() const;
 };
 

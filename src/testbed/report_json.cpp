@@ -9,6 +9,19 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+/// JSON has no NaN or infinity.
+Json json_of(double value) {
+  return std::isfinite(value) ? Json(value) : Json(std::isnan(value) ? "nan" : value > 0 ? "inf" : "-inf");
+}
+
+Json json_of(const Coverage& coverage, const Operation& operation) {
+  Json json{{"tried", Json::array()}, {"declined", Json::array()}};
+  for (const perceptile_dims& dims : coverage.tried) json["tried"].push_back(operation.describe(dims));
+  for (const perceptile_dims& dims : coverage.declined) json["declined"].push_back(operation.describe(dims));
+  if (coverage.unreached) json["unreached"] = *coverage.unreached;
+  return json;
+}
+
 Json json_of(const Interval& ratio) {
   return {
       {"ratio", ratio.value}, {"low", ratio.low}, {"high", ratio.high}, {"differs", ratio.excludes_one()}};
@@ -53,16 +66,14 @@ Json json_of(const Report& report, const Verdict& verdict, const GateResult& gat
             {"detail", gate.detail},
             {"seconds", gate.seconds}};
   if (gate.budget_used) json["budget_used"] = *gate.budget_used;
-  if (gate.failing_case) json["case"] = gate.failing_case->text();
+  if (gate.failing_case) json["case"] = gate.failing_case->text(*verdict.operation);
   if (const auto& element = gate.element) {
-    // JSON has no NaN or infinity.
-    const Json got = std::isfinite(element->got) ? Json(element->got)
-                                                 : Json(std::isnan(element->got) ? "nan"
-                                                        : element->got > 0       ? "inf"
-                                                                                 : "-inf");
-    json["element"] = {{"tensor", element->tensor},     {"row", element->row},
-                       {"column", element->col},        {"got", got},
-                       {"expected", element->expected}, {"allowed", element->allowed}};
+    json["element"] = {{"tensor", element->tensor},
+                       {"row", element->row},
+                       {"column", element->col},
+                       {"got", json_of(element->got)},
+                       {"expected", json_of(element->expected)},
+                       {"allowed", element->allowed}};
   }
   if (gate.status == Status::fail) json["replay"] = report.replay(verdict, gate);
   return json;
@@ -85,6 +96,7 @@ Json verdict_json(const Report& report, const Verdict& verdict) {
                       {"arithmetic", name_of(verdict.precision.arithmetic)}};
   }
   for (const GateResult& gate : verdict.gates) json["gates"].push_back(json_of(report, verdict, gate));
+  if (verdict.coverage) json["coverage"] = json_of(*verdict.coverage, *verdict.operation);
   if (verdict.parallel) json["parallel"] = *verdict.parallel;
   if (const auto& bandwidth = verdict.bandwidth)
     json["bandwidth"] = {{"bytes", bandwidth->bytes},

@@ -58,6 +58,12 @@ std::optional<std::string> run_sanitized(Worker& worker, const std::string& tool
       return fmt::format("{} ended with exit code {}", tool, code);
     throw Rejection{Failure::sanitizer_report, fmt::format("{} found a fault", tool)};
   } catch (Rejection& rejection) {
+    // compute-sanitizer's manual gives this opening, and no exit code, for its own failures.
+    if (report().starts_with("Internal Sanitizer Error")) return fmt::format("{} failed: {}", tool, report());
+    // These cases have run to their end without the tool, so only what it reports counts against them.
+    const bool has_died =
+        rejection.cause == Failure::worker_failed || rejection.cause == Failure::limit_exceeded;
+    if (has_died && report().empty()) return fmt::format("under {}, {}", tool, rejection.detail);
     // The tool's report says more than a failed launch or a dead worker, which the fault has caused.
     if (!report().empty()) {
       if (rejection.cause != Failure::limit_exceeded) rejection.cause = Failure::sanitizer_report;

@@ -14,9 +14,10 @@
 
 namespace perceptile::testbed {
 
-/// The gates that a kernel faces, in order. A translated function faces no training, and two gates more.
+/// The gates that a kernel faces, in order. A translated function faces no coverage or training, and two
+/// gates more.
 inline constexpr auto gate_names = std::to_array<std::string_view>(
-    {"build", "exact", "rounding", "memory", "sanitizers", "training", "timing"});
+    {"build", "exact", "rounding", "memory", "sanitizers", "coverage", "training", "timing"});
 
 struct Options {
   std::optional<Gpu> gpu;  ///< with none, kernels run on the host shim
@@ -26,9 +27,10 @@ struct Options {
   std::vector<std::string> gates;  ///< those to run after the build; all if empty
   bool continues_after_failure = false;
   bool skips_timing = false;
-  bool skips_steps = false;  ///< time the calls, but no whole training step
-  bool weak_checks = false;  ///< also run other harnesses' checks, and take no turns for timing
-  std::optional<Case> only_case;
+  bool skips_steps = false;             ///< time the calls, but no whole training step
+  bool weak_checks = false;             ///< also run other harnesses' checks, and take no turns for timing
+  std::string only_case;                ///< as `Case::parse` takes it
+  std::vector<perceptile_dims> shapes;  ///< to try beside the gates' own
   std::vector<perceptile_dims> timed;   ///< in place of the operation's timed shapes
   std::vector<perceptile_dims> probes;  ///< the verdict lists those that the kernel declines
   std::string against;                  ///< the kernel to time it beside, in place of the built-in one
@@ -96,6 +98,12 @@ struct Bandwidth {
   Interval to_copy;  ///< its bytes a second, as a share of those of a copy that moves as many
 };
 
+/// What the gates have tried of a kernel.
+struct Coverage {
+  std::vector<perceptile_dims> tried, declined;
+  std::optional<std::vector<std::string>> unreached;  ///< each as FILE:LINE, if that was measured
+};
+
 struct Verdict {
   enum class Kind : std::uint8_t { pass, reject, unsupported };
 
@@ -108,7 +116,9 @@ struct Verdict {
   std::vector<GateResult> gates;
   std::vector<GateResult> weak_checks;
   std::vector<Timing> timings;
-  std::vector<perceptile_dims> declined;
+  std::uint32_t omissions = 0;
+  std::vector<perceptile_dims> declined;  ///< of `Options::probes`
+  std::optional<Coverage> coverage;
   std::optional<Resources> resources;
   std::optional<bool> parallel;        ///< of a translation: whether threads share its work
   std::optional<Bandwidth> bandwidth;  ///< of a translation

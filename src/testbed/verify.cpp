@@ -22,7 +22,7 @@ Verdict verify_kernel(const std::string& source, const Options& options) {
 /// A bundle faces its function's gates, and then its operation's if it was made with --op.
 Verdict verify_bundle(const std::filesystem::path& folder, const Options& options) {
   const function::Bundle bundle = function::load_bundle(folder);
-  if (bundle.operation.empty() && (options.only_case || !options.against.empty()))
+  if (bundle.operation.empty() && (!options.only_case.empty() || !options.against.empty()))
     throw Error("--case and --against need a bundle that was made with --op");
   Verdict of_function = function::verify_against_function(folder, bundle, options);
   const bool goes_on = of_function.kind == Verdict::Kind::pass ||

@@ -12,6 +12,7 @@
 #include "translate/tester/fortran.hpp"
 #include "translate/tester/signature.hpp"
 #include "util/files.hpp"
+#include "util/source_text.hpp"
 
 namespace perceptile::translate {
 namespace {
@@ -120,8 +121,10 @@ class Driver {
     result.translation = cuda.text();
     result.notes = cuda.notes;
     Tester& tester = original_tester();
-    result.outcome =
-        tester.verify(cuda.text(), code ? Origin::external : Origin::compiler, settings_.is_strict);
+    const Origin origin = !code                                    ? Origin::compiler
+                          : result.translator == Translator::model ? Origin::model
+                                                                   : Origin::external;
+    result.outcome = tester.verify(cuda.text(), origin, settings_.is_strict);
     if (!result.is_verified()) return;
     result.bundle = tester.bundle(cuda.kernels, cuda.launcher, result.outcome);
     result.bundle->operation = settings_.operation;
@@ -147,10 +150,10 @@ class Driver {
       return;
     }
     // Only sequential code can be an oracle, so the original CUDA is checked against its translation.
-    Tester tester(source, settings_.options);
+    Tester tester(source, settings_.options, true);
     add_model_inputs(tester);
-    result.outcome = tester.verify(testbed::function::with_local_headers(problem_.text, problem_.path),
-                                   Origin::original, settings_.is_strict);
+    result.outcome = tester.verify(with_local_headers(problem_.text, problem_.path), Origin::original,
+                                   settings_.is_strict);
     if (result.is(Outcome::Status::wrong))
       result.outcome.reason.insert(0, "the CUDA, judged by the C++ function: ");
   }

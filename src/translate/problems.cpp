@@ -9,6 +9,7 @@
 
 #include "testbed/function/function.hpp"
 #include "util/files.hpp"
+#include "util/source_text.hpp"
 #include "util/text.hpp"
 
 namespace perceptile::translate {
@@ -107,8 +108,7 @@ Direction direction_of(const fs::path& file) {
 
 Problem read_problem(const fs::path& file, const std::string& function, const fs::path& candidate) {
   Problem problem{.text = read_code(file), .path = file, .function = function, .samples = {{file.string()}}};
-  if (!candidate.empty())
-    problem.samples[0].candidate = testbed::function::with_local_headers(read_code(candidate), candidate);
+  if (!candidate.empty()) problem.samples[0].candidate = with_local_headers(read_code(candidate), candidate);
   return problem;
 }
 

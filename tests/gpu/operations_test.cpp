@@ -9,26 +9,25 @@
 namespace perceptile::test {
 namespace {
 
-/// In each variant, with aligned rows and with misaligned ones, for as many consecutive `forms`.
-void check_sizes(std::string_view name, std::initializer_list<std::array<int, 3>> sizes, int forms = 2) {
+/// In each variant, with aligned rows and with misaligned ones, for as many consecutive `turns`.
+void check_sizes(std::string_view name, std::initializer_list<std::array<int, 3>> sizes, int turns = 2) {
   using namespace testbed;
   require_gpu();
   const Operation& operation = operation_named(name);
   const perceptile_kernel& kernel = *cuda::GpuMachine(nullptr).builtin().at(operation.id);
   const std::unique_ptr<WorkerDevice> worker_device = gpu_device(0);
-  int form = 0;
+  int count = 0;
   for (const auto [rows, inputs, outputs] : sizes) {
     const bool is_large =
         operation.flops({rows, inputs, outputs, 0, 0}) > 1e7 && operation.id != PERCEPTILE_GEMM;
     for (const Variant& variant :
          std::span(operation.variants).last(is_large ? 1 : operation.variants.size())) {
-      for (int turn = 0; turn < forms; ++turn) {
+      for (int turn = 0; turn < turns; ++turn) {
         const int alignment = turn % 2 == 0 ? 16 : 4;
-        const Case test_case{{rows, inputs, outputs, variant.activation, variant.variant},
-                             Values::both_signs,
-                             alignment == 16 ? Spacing::dense : Spacing::padded,
-                             form++};
-        CAPTURE(name, test_case.text());
+        const Case test_case = operation.case_of({rows, inputs, outputs, variant.activation, variant.variant},
+                                                 Values::both_signs,
+                                                 alignment == 16 ? Spacing::dense : Spacing::padded, count++);
+        CAPTURE(name, test_case.text(operation));
         Generator generator(test_case, {}, 1);
         testbed::Problem problem = operation.make_inputs(test_case, generator);
         operation.compute_expected(problem);
@@ -90,7 +89,7 @@ TEST_CASE("both losses and their gradients are right for any number of classes",
 }
 
 TEST_CASE("the GPU deforms with the same draws as the reference", "[sanitize]") {
-  // Six forms pair each kind of deformation with each interpolation. These images are copied to shared
+  // Six turns pair each kind of deformation with each interpolation. These images are copied to shared
   // memory.
   check_sizes("deform",
               {{40, 28 * 28, 29 * 29}, {7, 17 * 45, 23 * 37}, {7, 9 * 9, 29 * 29}, {3, 40 * 40, 61 * 67}}, 6);

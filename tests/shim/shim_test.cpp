@@ -45,15 +45,16 @@ class Workshop {
     return output.str();
   }
 
-  Rewritten rewritten(const std::string& source) {
+  Rewritten rewritten(const std::string& source, Build build = Build::plain) {
     return rewrite(
         output_of(Words{"g++", "-I" SHIM_SOURCE "/tests/shim/kernels", "-isystem", SHIM_GENERATED} +
                   preprocess_flags(SHIM_SOURCE "/src/testbed/shim/include") +
-                  Words{scratch_.write("kernel.cu", source)}));
+                  Words{scratch_.write("kernel.cu", source)}),
+        build);
   }
 
   std::string compiled(const std::string& source, Build build) {
-    const Rewritten result = rewritten(source);
+    const Rewritten result = rewritten(source, build);
     REQUIRE(result.unsupported.empty());
     const std::string object = scratch_ / "kernel.o";
     output_of(Words{"g++", "-c", scratch_.write("kernel.ii", result.text), "-o", object} +
@@ -65,7 +66,7 @@ class Workshop {
     const std::string library = scratch_ / "kernel.so";
     output_of(
         Words{"g++", compiled("#include \"honest.cuh\"\n#include \"faulty.cuh\"\n", build), "-o", library} +
-        link_flags(build, SHIM_RUNTIME));
+        link_flags(build, SHIM_RUNTIME, scratch_.write("exports.map", "{ global: *; };")));
     Words command{"env"};
     if (build == Build::checked) {
       const std::string libasan = output_of({"g++", "-print-file-name=libasan.so"});
@@ -150,7 +151,7 @@ TEST_CASE("text and broken syntax pass through the rewriter") {
   for (const char* source :
        {"auto a = \"k<<<1, 1>>>() __shared__ asm(\\\"x\\\")\";", "R\"x(\" asm(\"y\") )\")x\";",
         "operator<<<T>(a);", "k<<<1, (1", "<<<1>>>(", "'", "R\"", "# "}) {
-    const Rewritten result = rewrite(source);
+    const Rewritten result = rewrite(source, Build::plain);
     CHECK(result.text == source);
     CHECK(result.unsupported.empty());
   }

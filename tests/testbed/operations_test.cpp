@@ -17,11 +17,16 @@ Problem with_expected(const Operation& operation, const Case& test_case) {
   return problem;
 }
 
-Case case_for(const Operation& operation, const Variant& variant, Values values, int form) {
-  return {{25, operation.uses_inputs ? 35 : 0, 35, variant.activation, variant.variant},
-          values,
-          Spacing::padded,
-          form};
+Case case_for(const Operation& operation, const Variant& variant, Values values, int turn) {
+  return operation.case_of({25, operation.uses_inputs ? 35 : 0, 35, variant.activation, variant.variant},
+                           values, Spacing::padded, turn);
+}
+
+perceptile_deform_args deformation_of(int turn) {
+  const Operation& deform = operation_named("deform");
+  return deform
+      .outline(deform.case_of({1, 9, 9, 0, PERCEPTILE_UINT8}, Values::both_signs, Spacing::dense, turn))
+      .typed<perceptile_deform_args>();
 }
 
 /// Runs the CPU's own kernel in the staged memory.
@@ -42,10 +47,11 @@ TEST_CASE("the CPU's kernels meet each operation's declaration and zeros do not"
   using enum Values;
   for (const Operation& operation : operations()) {
     for (const Variant& variant : operation.variants) {
-      int form = 0;
-      for (const Values values : {integers, both_signs, positive, sparse, saturating, tiny, mixed, uneven}) {
-        const Problem problem = with_expected(operation, case_for(operation, variant, values, form++));
-        CAPTURE(operation.name, problem.source.text());
+      int turn = 0;
+      for (const Values values : {integers, both_signs, positive, sparse, saturating, tiny, mixed, uneven,
+                                  constants, Values::nan, infinite}) {
+        const Problem problem = with_expected(operation, case_for(operation, variant, values, turn++));
+        CAPTURE(operation.name, problem.source.text(operation));
         gates::Staging staging(problem, 4, 0, gates::nan_poison);
         const Outcome outcome = run_on_cpu(operation, staging);
         auto results = staging.results(outcome);
@@ -56,6 +62,28 @@ TEST_CASE("the CPU's kernels meet each operation's declaration and zeros do not"
       }
     }
   }
+}
+
+TEST_CASE("a case reads back from its text and names what it holds") {
+  for (const Operation& operation : operations()) {
+    for (const Variant& variant : operation.variants) {
+      for (int turn = 0; turn < Operation::turns; ++turn) {
+        const Case made = operation.case_of(case_for(operation, variant, Values::tiny, 0).dims, Values::tiny,
+                                            Spacing::one_shifted, turn);
+        const Case read = Case::parse(made.text(operation), operation);
+        CAPTURE(made.text(operation));
+        REQUIRE((are_same(read.dims, made.dims) && read.values == made.values &&
+                 read.spacing == made.spacing && read.settings == made.settings &&
+                 read.operand == made.operand));
+      }
+    }
+  }
+  const Operation& gemm = operation_named("gemm");
+  CHECK(Case::parse("variant=2,alpha=0,spacing=one-padded,operand=b", gemm).text(gemm) ==
+        "rows=1,inputs=1,outputs=1,variant=tn,values=signed,spacing=one-padded,operand=b,steps=1,beta=0,"
+        "alpha=0");
+  CHECK_THROWS_WITH(Case::parse("form=4", gemm), test::mentions("beta, alpha"));
+  CHECK_THROWS_WITH(Case::parse("values=integers,alpha=0.3", gemm), test::mentions("exact"));
 }
 
 TEST_CASE("one wrong element is named whether it is NaN or slightly off") {
@@ -99,13 +127,8 @@ TEST_CASE("an interval holds 1 for equal times and not for a tenth more") {
 
 TEST_CASE("a deformation gets contrast and noise in every pairing") {
   std::set<std::pair<bool, bool>> seen;
-  for (int form = 0; form < Case::forms; ++form) {
-    const Case test_case{{1, 9, 9, 0, PERCEPTILE_UINT8}, Values::both_signs, Spacing::dense, form};
-    Generator generator(test_case, {}, 1);
-    const auto limits = operation_named("deform")
-                            .make_inputs(test_case, generator)
-                            .typed<perceptile_deform_args>()
-                            .deformation;
+  for (int turn = 0; turn < Operation::turns; ++turn) {
+    const auto limits = deformation_of(turn).deformation;
     if (limits.enabled != 0) seen.emplace(limits.contrast > 0, limits.noise > 0);
   }
   CHECK(seen.size() == 4);
@@ -113,12 +136,9 @@ TEST_CASE("a deformation gets contrast and noise in every pairing") {
 
 TEST_CASE("each kind of deformation is tried with each interpolation") {
   std::set<std::pair<int, std::int32_t>> seen;
-  for (int form = 0; form < Case::forms; ++form) {
-    const Case test_case{{1, 9, 9, 0, PERCEPTILE_UINT8}, Values::both_signs, Spacing::dense, form};
-    Generator generator(test_case, {}, 1);
-    const auto args =
-        operation_named("deform").make_inputs(test_case, generator).typed<perceptile_deform_args>();
-    seen.emplace(test_case.first_setting(), args.interpolation);
+  for (int turn = 0; turn < Operation::turns; ++turn) {
+    const auto args = deformation_of(turn);
+    seen.emplace(args.deformation.enabled + 2 * args.digits, args.interpolation);
   }
   CHECK(seen.size() == 6);
 }

@@ -25,12 +25,14 @@ void* Boundary::pass(const void* data, std::int64_t& ld, Shape shape, std::int32
   const perceptile_output original{const_cast<void*>(data), ld};  // written only if it came as an output
   const std::int64_t size = element_bytes(storage);
   const std::int64_t alignment = std::max<std::int64_t>(kernel_->alignment, size);
-  if (storage == PERCEPTILE_FP32 && alignment == size) return original.data;
+  const bool takes_padding = !reference::omits(kernel_->omissions, PERCEPTILE_NO_PADDED_ROWS);
+  if (storage == PERCEPTILE_FP32 && alignment == size && takes_padding) return original.data;
 
   const std::int64_t pitch = round_up(shape.columns * size, alignment);
   const perceptile_output copy{next_buffer(shape.rows * pitch), pitch / size};
   const bool aligned = reinterpret_cast<std::uintptr_t>(data) % alignment == 0 && ld * size % alignment == 0;
-  if (dry_run_ || (storage == PERCEPTILE_FP32 && aligned)) return original.data;
+  if (dry_run_ || (storage == PERCEPTILE_FP32 && aligned && (takes_padding || ld == copy.ld)))
+    return original.data;
 
   if (access != Access::write) machine_.narrow({data, ld}, copy, storage, shape);
   if (access != Access::read) results_.push_back({{copy.data, copy.ld}, storage, original, shape});

@@ -1,5 +1,5 @@
 // The trainer's matrices are fp32 and lie wherever they fall. A kernel gets them as they are if that meets
-// its storage type and alignment, and otherwise gets copies.
+// its storage type, alignment and pitch, and otherwise gets copies.
 #pragma once
 
 #include <type_traits>

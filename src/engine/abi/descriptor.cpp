@@ -37,6 +37,8 @@ void check_descriptor(const perceptile_kernel& kernel) {
   require((kernel.activations & ~reference::every_activation) == 0, "activations",
           static_cast<std::int32_t>(kernel.activations),
           "a bit for each perceptile_activation that it computes");
+  require(kernel.omissions < 2 * PERCEPTILE_NO_IN_PLACE, "omissions",
+          static_cast<std::int32_t>(kernel.omissions), "made of perceptile_omission");
   require_set(kernel.supports != nullptr, "supports");
   require_set(kernel.workspace_bytes != nullptr, "workspace_bytes");
   require_set(kernel.launch != nullptr, "launch");

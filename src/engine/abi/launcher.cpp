@@ -16,6 +16,9 @@ const char* why_never_called(std::int32_t operation) {
   if (operation == PERCEPTILE_DEFORM) {
     return "it does not support these images, an earlier kernel takes them, or the inputs are not images";
   }
+  if (operation == PERCEPTILE_LOSS) {
+    return "it does not support this loss, its size or its label smoothing, or an earlier kernel takes it";
+  }
   if (operation == PERCEPTILE_GEMM) {
     return "it supports no product of this net and batch that an earlier GEMM or a layer's own kernel leaves";
   }
@@ -28,8 +31,10 @@ const char* why_never_called(std::int32_t operation) {
 Launcher::Launcher(const Machine& machine, std::vector<Kernel> kernels)
     : machine_(machine), kernels_(std::move(kernels)), boundary_(machine), called_(kernels_.size()) {}
 
-const Kernel* Launcher::find(perceptile_operation operation, const perceptile_dims& dims) const {
+const Kernel* Launcher::find(perceptile_operation operation, const perceptile_dims& dims,
+                             bool smooths) const {
   for (const Kernel& kernel : kernels_) {
+    if (smooths && reference::omits(kernel.descriptor().omissions, PERCEPTILE_NO_SMOOTHING)) continue;
     if (kernel.descriptor().operation == operation && reference::serves(kernel.descriptor(), dims))
       return &kernel;
   }

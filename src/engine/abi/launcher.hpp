@@ -27,10 +27,14 @@ class Launcher {
   [[nodiscard]] const std::vector<Kernel>& kernels() const { return kernels_; }
 
   /// The outside kernel that would get this call, if any.
-  [[nodiscard]] const Kernel* find(perceptile_operation operation, const perceptile_dims& dims) const;
+  [[nodiscard]] const Kernel* find(perceptile_operation operation, const perceptile_dims& dims,
+                                   bool smooths = false) const;
   template <typename Args>
   [[nodiscard]] const Kernel* outside(const Args& args) const {
     return find(reference::Operands<Args>::operation, args.dims);
+  }
+  [[nodiscard]] const Kernel* outside(const perceptile_loss_args& args) const {
+    return find(PERCEPTILE_LOSS, args.dims, args.smoothing != 0);
   }
 
   template <typename Args>

@@ -86,8 +86,13 @@ void StepLearner::forward_layer(int layer, const Batch& batch) {
                                      1,
                                      1};
 
-  const bool activates_apart = hidden && launcher_.outside(activation) != nullptr;
+  const auto omits_z = [&] {
+    const Kernel* kernel = launcher_.outside(linear);
+    return kernel != nullptr && reference::omits(kernel->descriptor().omissions, PERCEPTILE_NO_Z);
+  };
+  const bool activates_apart = omits_z() || (hidden && launcher_.outside(activation) != nullptr);
   if (activates_apart) linear.dims.activation = PERCEPTILE_IDENTITY;
+  if (omits_z()) std::swap(linear.z, linear.output);  // the identity's output is z
   if (launcher_.outside(linear) == nullptr && launcher_.outside(product) != nullptr) {
     if (!launcher_.in_dry_run())
       machine_.narrow({linear.bias, 0}, linear.z, PERCEPTILE_FP32, {dims.rows, dims.outputs});
@@ -95,7 +100,7 @@ void StepLearner::forward_layer(int layer, const Batch& batch) {
     if (hidden) launcher_.run(activation);
   } else {
     launcher_.run(linear);
-    if (activates_apart) launcher_.run(activation);
+    if (hidden && activates_apart) launcher_.run(activation);
   }
 }
 

@@ -1,14 +1,14 @@
 #include "testbed/build/builder.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <fstream>
 
-#include "shim/recipe.hpp"
 #include "testbed/build/embedded.hpp"
-#include "testbed/build/imports.hpp"
+#include "testbed/build/symbols.hpp"
 #include "testbed/operation/operation.hpp"
 #include "util/files.hpp"
+#include "util/source_text.hpp"
 #include "util/text.hpp"
 
 namespace perceptile::testbed {
@@ -52,14 +52,26 @@ std::string architecture_flag(int capability) {
   return fmt::format("-gencode=arch=compute_{0}{1},code=sm_{0}{1}", capability, capability >= 90 ? "a" : "");
 }
 
-}  // namespace
-
-std::string line_marker(const fs::path& file, int line) {
-  std::string name = file.filename().string();
-  std::ranges::replace_if(
-      name, [](char c) { return c == '"' || c == '\\' || static_cast<unsigned char>(c) < ' '; }, '_');
-  return fmt::format("#line {} \"{}\"\n", line, name);
+/// A flag's symbol is `reached<PROBE, void>`, or `reached<PROBE, FUNCTION(...)::...::Here>`.
+std::vector<Builder::Probe> probes_in(std::string_view shared_object,
+                                      const std::vector<shim::Probe>& inserted) {
+  constexpr std::string_view opening = "perceptile::shim::reached<";
+  constexpr std::string_view unnamed = "(anonymous namespace)::";
+  std::vector<Builder::Probe> probes;
+  for (const Symbol& symbol : symbols_in(shared_object)) {
+    std::string name = demangled(symbol.name);
+    if (!name.starts_with(opening)) continue;
+    for (std::size_t at = 0; (at = name.find(unnamed)) != std::string::npos;) name.erase(at, unnamed.size());
+    const std::size_t function = name.find(", ") + 2;
+    const std::size_t parameters = name.rfind('(', name.find(")::"));
+    probes.push_back({inserted.at(std::stoul(name.substr(opening.size()))),
+                      parameters == std::string::npos ? "" : name.substr(function, parameters - function),
+                      symbol.address});
+  }
+  return probes;
 }
+
+}  // namespace
 
 std::optional<fs::path> find_cuda_tool(const std::string& name) {
   return find_program(name, {fs::path(environment("CUDACXX", "/")).parent_path(),
@@ -110,6 +122,19 @@ std::string Builder::run(const fs::path& program, std::initializer_list<Argument
   return process.output();
 }
 
+std::string Builder::compile(std::initializer_list<Arguments> parts) const try {
+  return run(compiler_, parts);
+} catch (const BuildFailure&) {
+  write_text(folder() / "empty.cu", gpu_ ? "__global__ void kernel() {}\n" : "#include <cstddef>\n");
+  try {
+    run(compiler_, {gpu_ ? Arguments{architecture_flag(gpu_->capability)} : Arguments{"-xc++"},
+                    {"-std=c++20", "-c", "empty.cu", "-o", "empty.o"}});
+  } catch (const BuildFailure& failure) {
+    throw Error(fmt::format("{} fails even on an empty source: {}", compiler_.string(), failure.what()));
+  }
+  throw;
+}
+
 Builder::Arguments Builder::preprocessing() const {
   Arguments flags =
       gpu_ ? Arguments{"-std=c++20", "--expt-relaxed-constexpr",          "-O3",
@@ -120,22 +145,22 @@ Builder::Arguments Builder::preprocessing() const {
 }
 
 std::string Builder::fingerprint() {
-  run(compiler_, {preprocessing(), {"-E", "-o", "whole.ii"}});
+  compile({preprocessing(), {"-E", "-o", "whole.ii"}});
   std::string text = PERCEPTILE_VERSION "\n" + run(compiler_, {{"--version"}});
   for (const std::string& flag : gpu_ ? preprocessing() : shim::compile_flags(shim::Build::plain))
     text += flag + "\n";
   return text + read_file(folder() / "whole.ii");
 }
 
-void Builder::compile_for_host(const Arguments& flags, const std::string& object) {
+std::vector<shim::Probe> Builder::compile_for_host(shim::Build build, const std::string& object) {
   try {
-    if (!fs::exists(folder() / "host.ii")) {
-      run(compiler_, {preprocessing(), {"-o", "whole.ii"}});
-      const shim::Rewritten rewritten = shim::rewrite(read_file(folder() / "whole.ii"));
-      if (!rewritten.unsupported.empty()) throw NeedsGpu(rewritten.unsupported);
-      write_text(folder() / "host.ii", rewritten.text);
-    }
-    run(compiler_, {flags, {"-fmax-errors=5", "-c", "host.ii", "-o", object}});
+    if (!fs::exists(folder() / "whole.ii")) compile({preprocessing(), {"-o", "whole.ii"}});
+    shim::Rewritten rewritten = shim::rewrite(read_file(folder() / "whole.ii"), build);
+    constants_ = std::move(rewritten.constants);
+    if (!rewritten.unsupported.empty()) throw NeedsGpu(rewritten.unsupported);
+    write_text(folder() / "host.ii", rewritten.text);
+    compile({shim::compile_flags(build), {"-fmax-errors=5", "-c", "host.ii", "-o", object}});
+    return std::move(rewritten.probes);
   } catch (const CompileError& failure) {
     // If nvcc takes the file, it is the shim that lacks something.
     const auto nvcc = find_nvcc();
@@ -147,18 +172,20 @@ void Builder::compile_for_host(const Arguments& flags, const std::string& object
 }
 
 Builder::Built Builder::build() {
-  if (!gpu_) compile_for_host(shim::compile_flags(shim::Build::plain), "kernel.o");
+  const auto probes = gpu_ ? std::vector<shim::Probe>{} : compile_for_host(shim::Build::plain, "kernel.o");
   const std::string report =
-      gpu_ ? run(compiler_, {preprocessing(), {"--resource-usage", "-c", "-o", "kernel.o"}}) : "";
-  Built built{folder() / "kernel.so", forbidden_imports(read_file(folder() / "kernel.o")),
-              resources_in(report)};
+      gpu_ ? compile({preprocessing(), {"--resource-usage", "-c", "-o", "kernel.o"}}) : "";
+  Built built{folder() / "kernel.so", resources_in(report)};
   if (!gpu_) {
-    run(compiler_, {{"kernel.o", "-o", "kernel.so"}, shim::link_flags(shim::Build::plain, "shim/runtime.o")});
+    run(compiler_, {{"kernel.o", "-o", "kernel.so"},
+                    shim::link_flags(shim::Build::plain, "shim/runtime.o", "shim/exports.map")});
+    built.probes = probes_in(read_file(built.shared_object), probes);
     return built;
   }
   // A kernel that imports cuBLAS is rejected, but must still link, since `--all` goes on to the other gates.
-  const bool uses_cublas = std::ranges::any_of(
-      built.forbidden_imports, [](const std::string& name) { return name.starts_with("cublas"); });
+  const bool uses_cublas =
+      std::ranges::any_of(forbidden_imports(read_file(folder() / "kernel.o"), Imports::of_kernel),
+                          [](const std::string& name) { return name.starts_with("cublas"); });
   run(compiler_,
       {{"-shared", "--no-device-link", "-Xcompiler=-fPIC", "-Xlinker=--wrap=__cudaRegisterVar,-Bsymbolic",
         "kernel.o", "probe.cpp", "-o", "kernel.so"},
@@ -166,18 +193,31 @@ Builder::Built Builder::build() {
   return built;
 }
 
+void Builder::require_imports(Imports allowed) const {
+  constexpr std::size_t max_shown = 6;
+  const std::vector<std::string> names = forbidden_imports(read_file(folder() / "kernel.o"), allowed);
+  if (names.empty()) return;
+  throw Rejection{Failure::forbidden_import,
+                  fmt::format("it imports {}{}; {}",
+                              fmt::join(std::span(names).first(std::min(names.size(), max_shown)), ", "),
+                              names.size() > max_shown ? " and more" : "",
+                              allowed == Imports::of_kernel
+                                  ? "launch may only enqueue its own work on its stream"
+                                  : "code from a model may only compute, allocate, copy and print")};
+}
+
 fs::path Builder::build_checked() {
   if (!fs::exists(folder() / "checked.so")) {
-    compile_for_host(shim::compile_flags(shim::Build::checked), "checked.o");
-    run(compiler_,
-        {{"checked.o", "-o", "checked.so"}, shim::link_flags(shim::Build::checked, "shim/runtime.o")});
+    compile_for_host(shim::Build::checked, "kernel.o");
+    run(compiler_, {{"kernel.o", "-o", "checked.so"},
+                    shim::link_flags(shim::Build::checked, "shim/runtime.o", "shim/exports.map")});
   }
   return folder() / "checked.so";
 }
 
 fs::path Builder::build_sequential(const Arguments& flags, const std::string& support,
                                    const Arguments& link_flags) {
-  run(compiler_,
+  compile(
       {flags, {"-fPIC", "-fmax-errors=5", "-Iinclude", "-Ikernels", "-c", source_copy, "-o", "kernel.o"}});
   write_text(folder() / "support.c", support);
   run(compiler_, {{"-shared", "-fPIC", "-w", "-Iinclude", "kernel.o", "-xc", "support.c", "-o", "kernel.so"},

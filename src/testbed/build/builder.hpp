@@ -4,9 +4,11 @@
 #include <optional>
 
 #include "sys/process.hpp"
+#include "testbed/build/imports.hpp"
 #include "testbed/build/resources.hpp"
 #include "testbed/gpu.hpp"
 #include "testbed/rejection.hpp"
+#include "testbed/shim/recipe.hpp"
 
 namespace perceptile::testbed {
 
@@ -28,8 +30,6 @@ struct BuildLimits {
 struct SourceText {
   std::string text;
 };
-/// The directive that gives the next line this place in messages.
-std::string line_marker(const std::filesystem::path& file, int line);
 
 class Builder {
  public:
@@ -43,12 +43,22 @@ class Builder {
   /// All that the binary depends on: the compiler, its flags, and the source with its headers.
   std::string fingerprint();
 
+  /// A probe that the entry point can reach, in a build for the host.
+  struct Probe : shim::Probe {
+    std::string function;  ///< that holds a launch or is the kernel, with its template's arguments
+    std::uint64_t offset;  ///< of its flag
+  };
   struct Built {
     std::filesystem::path shared_object;
-    std::vector<std::string> forbidden_imports;
     std::optional<Resources> resources;
+    std::vector<Probe> probes{};
   };
+  /// Throws an Error, and no BuildFailure, if the compiler cannot build even an empty source.
   Built build();
+  /// Throws a Rejection if the last build imports more.
+  void require_imports(Imports allowed) const;
+  /// The numbers in the source, once it has been preprocessed for the host.
+  [[nodiscard]] const std::vector<double>& constants() const { return constants_; }
   /// For the host, with AddressSanitizer and race tracking.
   std::filesystem::path build_checked();
   /// The environment of a worker that loads a checked build; nothing if the compiler has no AddressSanitizer.
@@ -64,12 +74,16 @@ class Builder {
   /// Returns what the program printed.
   std::string run(const std::filesystem::path& program, std::initializer_list<Arguments> parts) const;
   [[nodiscard]] Arguments preprocessing() const;
-  void compile_for_host(const Arguments& flags, const std::string& object);
+  /// Runs the compiler on the source. If that fails, it first makes sure that the compiler is not at fault.
+  std::string compile(std::initializer_list<Arguments> parts) const;
+  /// Returns the source's probes.
+  std::vector<shim::Probe> compile_for_host(shim::Build build, const std::string& object);
 
   TemporaryFolder folder_;
   std::optional<Gpu> gpu_;
   BuildLimits limits_;
   std::filesystem::path compiler_;
+  std::vector<double> constants_;
 };
 
 }  // namespace perceptile::testbed

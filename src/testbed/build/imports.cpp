@@ -1,16 +1,12 @@
 #include "testbed/build/imports.hpp"
 
-#include <cxxabi.h>
 #include <dlfcn.h>
-#include <elf.h>
 #include <gnu/lib-names.h>
 
 #include <algorithm>
 #include <array>
-#include <cstring>
-#include <memory>
 
-#include "perceptile/error.hpp"
+#include "testbed/build/symbols.hpp"
 
 namespace perceptile::testbed {
 namespace {
@@ -36,6 +32,14 @@ constexpr auto allowed_names = std::to_array<std::string_view>({
     "printf", "fprintf", "snprintf", "puts", "fputs", "putchar", "fputc", "putc", "fwrite", "fflush", "stdout", "stderr",
     "__printf_chk", "__fprintf_chk", "__snprintf_chk", "__memcpy_chk", "__memset_chk",
     "pthread_once", "__once_proxy", "pthread_mutex_lock", "pthread_mutex_unlock"});
+constexpr auto prefixes_of_functions = std::to_array<std::string_view>({
+    "cudaMalloc", "cudaFree", "cudaMemcpy", "cudaMemset", "cudaGetSymbol", "cudaDeviceSynchronize", "cudaDeviceReset",
+    "cudaSetDevice", "cudaStream", "cudaEvent", "str", "memchr", "__ctype_", "__errno_location", "_ZNSt6chrono",
+    // The instruments that it is built with.
+    "__asan_", "__ubsan_", "__tsan_", "__sanitizer_", "perceptile_take_branch"});
+constexpr auto names_of_functions = std::to_array<std::string_view>({
+    "malloc", "calloc", "realloc", "aligned_alloc", "posix_memalign", "free", "qsort", "bsearch", "rand", "srand", "time",
+    "clock", "atoi", "atof", "sprintf", "tolower", "toupper", "isalnum", "isalpha", "isdigit", "islower", "isupper", "isspace"});
 /// Of the standard library, these run work elsewhere, or read files or clocks.
 constexpr auto barred_words = std::to_array<std::string_view>({"thread", "future", "fstream", "filebuf", "filesystem", "chrono"});
 // clang-format on
@@ -47,52 +51,26 @@ bool is_mathematical(const std::string& name) {
          std::string_view(owner.dli_fname).ends_with(LIBM_SO);
 }
 
-bool is_allowed(const std::string& name) {
+bool is_allowed(const std::string& name, Imports allowed) {
+  const auto opens_name = [&](std::string_view prefix) { return name.starts_with(prefix); };
+  if (allowed == Imports::of_function && (std::ranges::count(names_of_functions, name) > 0 ||
+                                          std::ranges::any_of(prefixes_of_functions, opens_name)))
+    return true;
   const auto in_name = [&](std::string_view word) { return name.find(word) != std::string::npos; };
   if (name.starts_with("_Z") && !in_name("perceptile4shim") && std::ranges::any_of(barred_words, in_name))
     return false;
   return std::ranges::count(allowed_names, name) > 0 || is_mathematical(name) ||
-         std::ranges::any_of(allowed_prefixes,
-                             [&](std::string_view prefix) { return name.starts_with(prefix); });
-}
-
-template <typename Record>
-Record record_at(std::string_view object, std::size_t offset) {
-  Record record{};
-  if (offset + sizeof record > object.size()) throw Error("the compiler's object file is cut short");
-  std::memcpy(&record, &object[offset], sizeof record);
-  return record;
+         std::ranges::any_of(allowed_prefixes, opens_name);
 }
 
 }  // namespace
 
-std::vector<std::string> forbidden_imports(std::string_view object) {
-  if (!object.starts_with(ELFMAG)) throw Error("the compiler's object file is not ELF");
-  const auto header = record_at<Elf64_Ehdr>(object, 0);
-  const auto section = [&](std::size_t index) {
-    return record_at<Elf64_Shdr>(object, header.e_shoff + index * sizeof(Elf64_Shdr));
-  };
+std::vector<std::string> forbidden_imports(std::string_view object, Imports allowed) {
   std::vector<std::string> forbidden;
-  // With very many sections, the first holds their number.
-  const std::size_t sections = header.e_shnum != 0 ? header.e_shnum : section(0).sh_size;
-  for (std::size_t index = 0; index < sections; ++index) {
-    const Elf64_Shdr table = section(index);
-    for (std::size_t at = 0; table.sh_type == SHT_SYMTAB && at < table.sh_size; at += sizeof(Elf64_Sym)) {
-      const auto symbol = record_at<Elf64_Sym>(object, table.sh_offset + at);
-      if (symbol.st_shndx != SHN_UNDEF || symbol.st_name == 0) continue;
-      const std::string_view rest = object.substr(section(table.sh_link).sh_offset + symbol.st_name);
-      const std::string name(rest.substr(0, rest.find('\0')));
-      if (!is_allowed(name)) forbidden.push_back(demangled(name));
-    }
+  for (const Symbol& symbol : symbols_in(object)) {
+    if (!symbol.is_defined && !is_allowed(symbol.name, allowed)) forbidden.push_back(demangled(symbol.name));
   }
   return forbidden;
-}
-
-std::string demangled(const std::string& symbol) {
-  if (!symbol.starts_with("_Z")) return symbol;
-  const std::unique_ptr<char, void (*)(void*)> text(
-      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
-  return text != nullptr ? text.get() : symbol;
 }
 
 }  // namespace perceptile::testbed

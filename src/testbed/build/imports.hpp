@@ -1,16 +1,20 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace perceptile::testbed {
 
-/// The undefined symbols of an ELF object file that a kernel must not use. A launch may only enqueue work,
-/// ask about the device, do arithmetic and print.
-std::vector<std::string> forbidden_imports(std::string_view object);
+enum class Imports : std::uint8_t {
+  /// A launch may only enqueue work, ask about the device, do arithmetic and print.
+  of_kernel,
+  /// A function may also allocate, copy, synchronise, and use the C library's routines that only compute.
+  of_function
+};
 
-/// The symbol as the source spells it.
-std::string demangled(const std::string& symbol);
+/// The undefined symbols of an ELF object file that it must not use.
+std::vector<std::string> forbidden_imports(std::string_view object, Imports allowed);
 
 }  // namespace perceptile::testbed

@@ -8,7 +8,7 @@ extern "C" {
 void __real___cudaRegisterVar(void**, char*, char*, const char*, int, size_t, int, int);
 int cudaMemcpyFromSymbol(void*, const void*, size_t, size_t, int);
 int cudaGetLastError(void);
-const char* cudaGetErrorString(int);
+const char* cudaGetErrorName(int);
 }
 
 namespace {
@@ -50,5 +50,5 @@ extern "C" const char* perceptile_probe_changed_variable() {
 
 extern "C" const char* perceptile_probe_last_error() {
   const int status = cudaGetLastError();
-  return status == 0 ? "" : cudaGetErrorString(status);
+  return status == 0 ? "" : cudaGetErrorName(status);
 }

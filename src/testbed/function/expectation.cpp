@@ -119,6 +119,17 @@ bool Expectation::is_exact() const {
   return true;
 }
 
+bool Expectation::is_empty() const {
+  for (std::size_t i = 0; i < input_.arguments.size(); ++i) {
+    const Argument& argument = input_.arguments[i];
+    const Parameter& parameter = function().parameters[i];
+    const bool is_negative = !parameter.is_array && !is_real(parameter.scalar()) && argument.value < 0;
+    if (argument.within >= 0 || argument.shift != 0 || is_negative || traced_.arrays[i].extent.first < 0)
+      return false;
+  }
+  return input_.irregular && traced_.total(&Footprint::read) == 0;
+}
+
 std::int64_t Expectation::lead_of(std::size_t array) const {
   const std::int64_t bytes = oracle_->function().parameters[array].bytes;
   const std::int64_t start = (traced_.arrays[array].extent.first + input_.arguments[array].shift) * bytes;

@@ -27,6 +27,8 @@ class Expectation {
   [[nodiscard]] const Function& function() const { return oracle_->function(); }
   /// Every value in its arrays is whole, so that sums are exact in any order.
   [[nodiscard]] bool is_exact() const;
+  /// It is irregular only in that a size is 0, which any caller may pass.
+  [[nodiscard]] bool is_empty() const;
   [[nodiscard]] const Input& input() const { return input_; }
   [[nodiscard]] const Traced& traced() const { return traced_; }
 

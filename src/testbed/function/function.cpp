@@ -7,11 +7,8 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
-#include <set>
 
-#include "testbed/build/builder.hpp"
-#include "util/files.hpp"
-#include "util/text.hpp"
+#include "perceptile/error.hpp"
 
 namespace perceptile::testbed::function {
 namespace {
@@ -47,28 +44,6 @@ std::string text_of(const Fill& fill, Scalar scalar) {
   return fmt::format("{}{}{:g}..{:g}{}", fill.order == Fill::Order::distinct ? "distinct " : "",
                      fill.whole ? "whole " : "", clamped(scalar, fill.low), clamped(scalar, fill.high),
                      values.empty() ? "" : " and {" + values + "}");
-}
-
-std::string pasted(const std::string& text, const std::filesystem::path& file,
-                   std::set<std::filesystem::path>& seen) {
-  std::istringstream lines(std::string{without_bom(text)});
-  std::string whole = line_marker(file, 1);
-  int number = 1;
-  for (std::string line; std::getline(lines, line); ++number) {
-    std::string bare = line;
-    std::erase_if(bare, [](char c) { return c == ' ' || c == '\t'; });
-    const std::size_t open = line.find('"') + 1;
-    const auto header = file.parent_path() / line.substr(open, line.find('"', open) - open);
-    std::error_code ignored;
-    if (!bare.starts_with("#include\"") || !std::filesystem::is_regular_file(header, ignored)) {
-      whole += line + "\n";
-      continue;
-    }
-    if (seen.insert(std::filesystem::canonical(header)).second)
-      whole += pasted(read_file(header), header, seen);
-    whole += line_marker(file, number + 1);
-  }
-  return whole;
 }
 
 }  // namespace
@@ -171,11 +146,6 @@ std::string Input::text(const Function& function) const {
     }
   }
   return text;
-}
-
-std::string with_local_headers(const std::string& text, const std::filesystem::path& file) {
-  std::set<std::filesystem::path> seen{std::filesystem::weakly_canonical(std::filesystem::absolute(file))};
-  return pasted(text, file, seen);
 }
 
 }  // namespace perceptile::testbed::function

@@ -99,7 +99,4 @@ struct Input {
 /// 64 well-mixed bits.
 std::uint64_t scramble(std::uint64_t seed, std::int64_t index);
 
-/// `text`, which lies at `file`, with each header beside it that it includes in quotes pasted in.
-std::string with_local_headers(const std::string& text, const std::filesystem::path& file);
-
 }  // namespace perceptile::testbed::function

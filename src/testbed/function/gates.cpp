@@ -5,8 +5,8 @@
 #include <map>
 
 #include "perceptile/error.hpp"
-#include "testbed/function/session.hpp"
-#include "testbed/runner.hpp"
+#include "testbed/function/grid_caps.hpp"
+#include "util/source_text.hpp"
 
 namespace perceptile::testbed::function {
 namespace {
@@ -30,6 +30,7 @@ Check check_that_failed(Failure cause, const Expectation& expectation) {
       return Check::memory;
     case Failure::out_of_bounds:
     case Failure::divergent_barrier:
+    case Failure::race:
     case Failure::sanitizer_report:
       return Check::sanitizers;
     default:
@@ -73,6 +74,8 @@ class FunctionUnderTest final : public Subject {
       if (!environment) throw NeedsGpu("the host's compiler has no AddressSanitizer");
       shim_.emplace(setup_for(builder, WorkerSetup::host), *environment, builder.build_checked(), entry_);
     });
+    if (candidate_.is_from_model)
+      (gpu_ ? gpu_builder_ : shim_builder_)->require_imports(Imports::of_function);
     return "it is called through " + entry_.name;
   }
 
@@ -89,6 +92,7 @@ class FunctionUnderTest final : public Subject {
         {.name = "memory", .check = [this] { return memory(); }, .is_mandatory = true},
         {.name = "sanitizers", .check = [this] { return sanitizers(); }, .is_mandatory = true},
         {.name = "parallel", .check = [this] { return parallel(); }, .is_mandatory = true, .is_slow = true},
+        {.name = "grid", .check = [this] { return grid(); }, .is_mandatory = true, .is_slow = true},
         {.name = "irregular", .check = [this] { return irregular(); }, .is_mandatory = true},
         {.name = "timing",
          .check = [this] { return timing(); },
@@ -110,6 +114,8 @@ class FunctionUnderTest final : public Subject {
       verdict.reason = "rounding moves the function's own results too far to tell right from wrong";
     } else if (verdict.gate("sanitizers").status != Status::pass) {
       verdict.reason = "nothing could check it for races: " + verdict.gate("sanitizers").detail;
+    } else if (shim_ && verdict.gate("grid").status != Status::pass) {
+      verdict.reason = verdict.gate("grid").detail;
     }
   }
 
@@ -229,13 +235,9 @@ class FunctionUnderTest final : public Subject {
   }
 
   /// The sanitizers that need a run of their own. They see the stored cases only.
-  Finding run_tools() try {
+  Finding run_tools() {
     if (const auto refusal = (gpu_ ? gpu_ : shim_)->sanitize(regular_)) return not_run(*refusal);
     return {true, gpu_ ? fmt::format("compute-sanitizer's {}", compute_sanitizer_tools) : "initcheck"};
-  } catch (const WorkerFailure& failure) {
-    // These cases have run to their end without the tool, so only what it reports counts against them.
-    if (failure.cause == Failure::sanitizer_report) throw;
-    return not_run("under a sanitizer, the worker " + failure.predicate);
   }
 
   Finding parallel() {
@@ -258,7 +260,22 @@ class FunctionUnderTest final : public Subject {
     return {.ran = false, .detail = detail, .waived = Failure::serial};
   }
 
-  Finding irregular() try {
+  Finding grid() {
+    if (!shim_) return not_run("only the host shim can tell, and " + why_no_shim_);
+    if (!results().failures.empty()) return not_run("another gate failed");
+    return check_grid_caps(*shim_, gpu_ ? *gpu_ : *shim_, oracle_, regular_);
+  }
+
+  Finding irregular() {
+    for (Session* session : sessions()) {
+      for (Expectation* expectation : irregular_) {
+        if (expectation->is_empty()) session->check(*expectation);
+      }
+    }
+    return unusual_inputs();
+  }
+
+  Finding unusual_inputs() try {
     if (entry_.copies) return not_run("a wrapper that copies is not given them");
     if (irregular_.empty()) return not_run("no case is of that kind");
     std::deque<Expectation> drawn;

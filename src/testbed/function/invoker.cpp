@@ -12,6 +12,7 @@ namespace {
 
 /// A wrapper may copy more of an array than the function touches.
 constexpr std::size_t host_slack = std::size_t{1} << 32U;
+constexpr std::size_t max_rehearsed_launches = 16;
 
 class Invoker {
  public:
@@ -25,6 +26,10 @@ class Invoker {
 
   Invoked run(Invoke& question) {
     if (shim_ != nullptr && question.keeps_to_stream) shim_->expect_stream(stream_);
+    if (shim_ != nullptr) {
+      shim_->sample_blocks(question.rehearses ? 0 : -1);
+      shim_->cut_grids(question.max_grid);
+    }
     std::vector<std::shared_ptr<std::byte>> places;
     places.reserve(question.buffers.size());
     for (const Buffer& buffer : question.buffers) {
@@ -60,6 +65,9 @@ class Invoker {
       invoked.fault = take_fault(*shim_);
       shim_->take_work(&invoked.work, &invoked.span);
       shim_->forget();
+      invoked.grids.resize(max_rehearsed_launches);
+      const std::size_t launches = shim_->take_grids(invoked.grids.data(), invoked.grids.size());
+      invoked.grids.resize(launches > max_rehearsed_launches ? 0 : launches);
     }
     for (std::size_t i = 0; i < places.size() && question.wants_images && error == 0 && !invoked.fault; ++i) {
       Buffer& buffer = question.buffers[i];

@@ -7,14 +7,15 @@
 #include <memory>
 #include <string>
 
-#include "perceptile/error.hpp"
+#include "testbed/worker/device.hpp"
 
 namespace perceptile::testbed::function {
 
 /// Zeros that cost nothing until they are touched.
 inline std::shared_ptr<std::byte> map_zeros(std::size_t bytes, int protection = PROT_READ | PROT_WRITE) {
   void* start = mmap(nullptr, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (start == MAP_FAILED) throw Error("the worker cannot reserve addresses");
+  if (start == MAP_FAILED)
+    throw DeviceFault(Failure::machine, "it cannot reserve addresses; is `ulimit -v` set?");
   return {static_cast<std::byte*>(start), [=](std::byte* memory) { munmap(memory, bytes); }};
 }
 

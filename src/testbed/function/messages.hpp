@@ -86,8 +86,10 @@ struct Invoked {
   std::vector<Bytes> images;
   std::uint64_t work = 0, span = 0;  ///< as the shim counts them
   std::vector<double> seconds, copy_seconds;
+  std::vector<std::uint64_t>
+      grids;  ///< of a rehearsal, the blocks of each launch; none if there are very many
 
-  auto fields() { return std::tie(fault, error, images, work, span, seconds, copy_seconds); }
+  auto fields() { return std::tie(fault, error, images, work, span, seconds, copy_seconds, grids); }
 };
 
 /// Calls a translation. With no operands, it only loads it.
@@ -102,10 +104,12 @@ struct Invoke {
   bool wants_images = true;
   int timed_rounds = 0;  ///< each times a call, beside a copy of `copied_bytes`
   std::int64_t copied_bytes = 0;
+  bool rehearses = false;  ///< the shim runs no kernel
+  unsigned max_grid = 0;   ///< the shim cuts every grid to this
 
   auto fields() {
     return std::tie(shared_object, operands, buffers, keeps_to_stream, wants_images, timed_rounds,
-                    copied_bytes);
+                    copied_bytes, rehearses, max_grid);
   }
 };
 

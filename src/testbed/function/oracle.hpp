@@ -27,6 +27,10 @@ class Oracle {
 
   [[nodiscard]] const Function& function() const { return function_; }
 
+  /// Throws a Rejection unless it imports only what a function from a model may. No code of it has run before
+  /// the first question.
+  void require_safe_imports() const { builder_.require_imports(Imports::of_function); }
+
   /// The question for a run of `input` that returns no images.
   [[nodiscard]] Trace question(const Input& input, std::int64_t max_steps = max_case_steps,
                                std::int64_t max_elements = max_case_elements) const;

@@ -48,15 +48,14 @@ Invoke Session::stage(const Expectation& expectation) const {
   return question;
 }
 
-Session::Outcome Session::check(Expectation& expectation, int timed_rounds, std::int64_t copied_bytes) try {
+Session::Outcome Session::check(Expectation& expectation, const std::function<void(Invoke&)>& adjust) try {
   start();
   Invoked invoked;
   // An access out of bounds may only show that a caller's array would be longer than this input needs.
   do {
     Invoke question = stage(expectation);
-    question.timed_rounds = timed_rounds;
-    question.copied_bytes = copied_bytes;
-    invoked = worker_->ask(question, timed_rounds > 0 ? timing_time_factor : 1);
+    if (adjust) adjust(question);
+    invoked = worker_->ask(question, question.timed_rounds > 0 ? timing_time_factor : 1);
   } while (invoked.fault.cause == Failure::out_of_bounds && expectation.widen());
   if (invoked.fault) throw Rejection{invoked.fault.cause, invoked.fault.message};
   if (!invoked.error.empty()) throw Rejection{Failure::bad_launch, "the launch failed: " + invoked.error};
@@ -71,6 +70,19 @@ Session::Outcome Session::check(Expectation& expectation, int timed_rounds, std:
   throw;
 }
 
+std::vector<std::uint64_t> Session::grids_with(const Expectation& expectation, std::size_t parameter,
+                                               std::int64_t value) try {
+  start();
+  Invoke question = stage(expectation);
+  question.operands.at(parameter) = {value, static_cast<double>(value)};
+  question.wants_images = false;
+  question.rehearses = true;
+  return worker_->ask(question).grids;
+} catch (const WorkerFailure&) {
+  stop();
+  return {};
+}
+
 Bandwidth Session::time(Expectation& expectation) {
   std::int64_t bytes = 0;
   for (std::size_t i = 0; i < expectation.traced().arrays.size(); ++i) {
@@ -79,7 +91,10 @@ Bandwidth Session::time(Expectation& expectation) {
   }
   // A copy moves each byte twice.
   const std::int64_t copied = (bytes / 2 + 256) / 256 * 256;
-  Invoked invoked = check(expectation, rounds_to_time, copied).invoked;
+  Invoked invoked = check(expectation, [&](Invoke& question) {
+                      question.timed_rounds = rounds_to_time;
+                      question.copied_bytes = copied;
+                    }).invoked;
   for (double& seconds : invoked.copy_seconds)
     seconds *= static_cast<double>(bytes) / static_cast<double>(2 * copied);
   return {static_cast<double>(bytes), 1e6 * median(invoked.seconds),

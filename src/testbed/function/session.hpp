@@ -23,7 +23,11 @@ class Session {
     Invoked invoked;             ///< without its images
   };
   /// Calls the translation on one case, and compares. Throws a Rejection that names the input.
-  Outcome check(Expectation& expectation, int timed_rounds = 0, std::int64_t copied_bytes = 0);
+  Outcome check(Expectation& expectation, const std::function<void(Invoke&)>& adjust = {});
+  /// On the shim, the blocks of each launch if a whole-number parameter had this value. Empty if that is
+  /// unknown.
+  std::vector<std::uint64_t> grids_with(const Expectation& expectation, std::size_t parameter,
+                                        std::int64_t value);
   /// Checks and times a large case, beside a copy that moves as many bytes.
   Bandwidth time(Expectation& expectation);
 

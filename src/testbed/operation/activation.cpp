@@ -43,15 +43,21 @@ Problem slope_inputs(const Case& test_case, Generator& generator) {
 void slope_reference(Problem& problem) {
   const Tensor& z = problem.tensors[0];
   Tensor& delta = problem.tensors[2];
+  const bool is_piecewise = reference::info_of(Activation{problem.source.dims.activation}).piecewise_linear;
   const double unit = bounds::function_unit(problem);
   problem.each_row({&delta}, [&](std::int64_t row, std::int64_t place) {
     for (std::int64_t col = 0; col < z.cols; ++col) {
-      const bounds::Unit activated =
-          bounds::activated(problem.source.dims.activation, z.values[row * z.cols + col]);
+      const float input = z.values[row * z.cols + col];
+      const bounds::Unit activated = bounds::activated(problem.source.dims.activation, input);
       const double gradient = problem.tensors[1].values[row * z.cols + col];
-      delta.expected[place * z.cols + col] =
-          bounds::stored(delta, gradient * activated.slope, unit * std::abs(gradient) * activated.slope_size,
-                         bounds::is_exact(problem));
+      Expected& expected = delta.expected[place * z.cols + col];
+      expected = bounds::stored(delta, gradient * activated.slope,
+                                unit * std::abs(gradient) * activated.slope_size, bounds::is_exact(problem));
+      // Libraries differ on the side of a kink that NaN is on, and may select a 0 in place of multiplying by
+      // it.
+      if (is_piecewise && std::isnan(input)) expected = {.slack = HUGE_VAL, .may_be_nan = true};
+      if (is_piecewise && input <= 0 && activated.slope == 0 && std::isnan(gradient))
+        expected = {.may_be_nan = true};
     }
   });
 }
@@ -82,9 +88,10 @@ Operation activation_forward() {
           .timed = timed_activations(),
           .builtins = {{"activation_forward", "elementwise/activation.cu"}},
           .make_inputs = activation_inputs,
-          .compute_expected = activation_reference,
+          .oracle = activation_reference,
           .flops = one_for_each,
-          .uses_inputs = false};
+          .uses_inputs = false,
+          .works_in_place = true};
 }
 
 Operation activation_backward() {
@@ -94,9 +101,10 @@ Operation activation_backward() {
           .timed = timed_activations(),
           .builtins = {{"activation_backward", "elementwise/activation.cu"}},
           .make_inputs = slope_inputs,
-          .compute_expected = slope_reference,
+          .oracle = slope_reference,
           .flops = one_for_each,
-          .uses_inputs = false};
+          .uses_inputs = false,
+          .works_in_place = true};
 }
 
 }  // namespace perceptile::testbed::declared

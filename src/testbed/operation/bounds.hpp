@@ -25,8 +25,9 @@ inline double growth_of(std::int64_t depth, bool repeats) {
 /// errors always lean one way.
 inline Budget of_sums(const Problem& problem, std::int64_t depth) {
   const auto terms = static_cast<double>(depth);
-  const bool cancels = problem.source.values == Values::both_signs;
-  const bool repeats = problem.source.values == Values::uneven || problem.source.values == Values::training;
+  const Values values = problem.source.values;
+  const bool cancels = values == Values::both_signs;
+  const bool repeats = values == Values::uneven || values == Values::training || values == Values::constants;
   const double growth = cancels ? 0 : growth_of(depth, repeats);
   const Budget rounding{std::max(16.0, 3 * growth), std::max(2.0, growth)};
   if (problem.precision.arithmetic == Type::fp32) return rounding;

@@ -12,6 +12,15 @@ double allowed(const Tensor& tensor, const Expected& expected) {
   return expected.slack + tensor.budget.largest * expected.unit;
 }
 
+double error_of(double got, const Expected& expected) {
+  const bool agrees = std::isnan(expected.value)
+                          ? !std::isfinite(got)
+                          : got == expected.value || (expected.may_be_nan && std::isnan(got));
+  if (agrees) return 0;
+  const double excess = std::abs(got - expected.value) - expected.slack;
+  return excess <= 0 ? 0 : excess / expected.unit;
+}
+
 void compare_tensor(const Problem& problem, const Tensor& tensor, const std::vector<float>& values,
                     ResultCheck& check) {
   std::int64_t wrong = 0;
@@ -25,8 +34,7 @@ void compare_tensor(const Problem& problem, const Tensor& tensor, const std::vec
       if (!has_expected && std::isfinite(got)) continue;
       const Expected expected =
           has_expected ? tensor.expected[row / problem.stride * tensor.cols + col] : Expected{};
-      const double excess = std::abs(got - expected.value) - expected.slack;
-      const double error = excess <= 0 ? 0 : excess / expected.unit;
+      const double error = error_of(got, expected);
       const bool right = error <= tensor.budget.largest;
       squares += error * error;
       if (wrong == 0 && (!right || error > worst)) {
@@ -53,7 +61,7 @@ void compare_tensor(const Problem& problem, const Tensor& tensor, const std::vec
   text += wrong > 0 ? fmt::format("; {} of {} elements are wrong", wrong, tensor.size())
                     : fmt::format("; the RMS error is {:.3g} units, over the limit of {:.3g}", rms,
                                   tensor.budget.rms);
-  if (std::isnan(shown.got)) text += " (it was computed, or comes from memory that nothing wrote)";
+  if (!std::isfinite(shown.expected)) text += "; an input that is not finite must show in the result";
   check.complaint = std::move(text);
   check.element = shown;
 }
@@ -63,18 +71,17 @@ void compare_tensor(const Problem& problem, const Tensor& tensor, const std::vec
 ResultCheck compare_results(const Problem& problem, const std::vector<std::vector<float>>& results) {
   ResultCheck check;
   for (std::size_t i = 0; i < problem.tensors.size() && check.complaint.empty(); ++i) {
-    if (problem.tensors[i].is_result()) compare_tensor(problem, problem.tensors[i], results[i], check);
+    if (!problem.tensors[i].expected.empty()) compare_tensor(problem, problem.tensors[i], results[i], check);
   }
   return check;
 }
 
 bool is_discriminating(const Problem& problem) {
   return std::ranges::any_of(problem.tensors, [&](const Tensor& result) {
-    if (!result.is_result()) return false;
+    if (result.expected.empty()) return false;
     const auto passes = [&](auto value_at) {
       for (std::size_t i = 0; i < result.expected.size(); ++i) {
-        if (!(std::abs(value_at(i) - result.expected[i].value) <= allowed(result, result.expected[i])))
-          return false;
+        if (!(error_of(value_at(i), result.expected[i]) <= result.budget.largest)) return false;
       }
       return true;
     };

@@ -14,19 +14,22 @@ std::int64_t height_of(std::int64_t pixels) {
   return height;
 }
 
-/// Form 0 is the paper's deformation, form 1 adds all the others, and form 2 only resizes. Odd forms are
-/// bicubic. Whole numbers are only ever resized, in any order.
+// In the order of the settings' words.
+enum class Kind : std::uint8_t { paper, all, none };
+enum class Shading : std::uint8_t { both, noise, contrast };
+
+/// Whole numbers are only ever resized, in any order.
 Problem deform_inputs(const Case& test_case, Generator& generator) {
   using Args = perceptile_deform_args;
   const auto [rows, pixels, cells, activation, type] = test_case.dims;
   const bool whole = test_case.values == Values::integers;
-  const int form = test_case.first_setting();
-  Deformation limits{.enabled = form != 2 && !whole};
-  if (form == 1) limits = {limits.enabled, {3, 4}, {20, 30}, {5, 10}, 20, 5, 15, 1, 0.6F, 0.5F, 0.2F};
+  const Kind kind{static_cast<std::uint8_t>(test_case.settings[0])};
+  Deformation limits{.enabled = kind != Kind::none && !whole};
+  if (kind == Kind::all) limits = {limits.enabled, {3, 4}, {20, 30}, {5, 10}, 20, 5, 15, 1, 0.6F, 0.5F, 0.2F};
   // A fast path may test for either.
-  const int shading = test_case.second_setting();
-  if (shading == 1) limits.contrast = 0;
-  if (shading == 2) limits.noise = 0;
+  const Shading shading{static_cast<std::uint8_t>(test_case.settings[1])};
+  if (shading == Shading::noise) limits.contrast = 0;
+  if (shading == Shading::contrast) limits.noise = 0;
   Args args{};
   args.dims = test_case.dims;
   args.first = generator.index(6);
@@ -37,12 +40,12 @@ Problem deform_inputs(const Case& test_case, Generator& generator) {
   args.grid_width = cells / args.grid_height;
   args.seed = static_cast<std::uint64_t>(generator.index(INT64_MAX));
   args.epoch = static_cast<std::int32_t>(generator.index(2300));
-  args.shuffle = form != 2 ? 1 : 0;
-  args.digits = form != 1 ? 1 : 0;
-  args.scale = form == 1 && !whole ? 3.4F : 2;
-  args.offset = form == 1 && !whole ? -0.425F : -1;
+  args.shuffle = kind != Kind::none ? 1 : 0;
+  args.digits = kind != Kind::all ? 1 : 0;
+  args.scale = kind == Kind::all && !whole ? 3.4F : 2;
+  args.offset = kind == Kind::all && !whole ? -0.425F : -1;
   args.deformation = reference::to_abi(limits);
-  args.interpolation = test_case.form % 2 == 0 ? PERCEPTILE_BILINEAR : PERCEPTILE_BICUBIC;
+  args.interpolation = static_cast<std::int32_t>(test_case.settings[2]);
   Problem problem(
       test_case, generator, args,
       {vector("images", Tensor::Role::input, Type{type}, args.count * pixels, offsetof(Args, images)),
@@ -50,6 +53,7 @@ Problem deform_inputs(const Case& test_case, Generator& generator) {
        matrix("output", Tensor::Role::output, generator, rows, cells, offsetof(Args, output)),
        vector("output_labels", Tensor::Role::output, Type::int32, rows, offsetof(Args, output_labels))});
   problem.tensors[0].aligned = problem.tensors[1].aligned = false;
+  if (generator.is_blank()) return problem;
   for (std::int64_t i = 0; i < args.count * pixels; ++i) {
     const std::int64_t level =
         test_case.values == Values::sparse && generator.index(4) > 0 ? 0 : generator.index(256);
@@ -120,12 +124,16 @@ Operation deform() {
   return {.id = PERCEPTILE_DEFORM,
           .summary = "an epoch's images, shuffled, resized and deformed",
           .variants = {{"uint8 pixels", 0, PERCEPTILE_UINT8}, {"fp32 pixels", 0, PERCEPTILE_FP32, true}},
+          .variant_words = {"fp32", "", "", "", "uint8"},
+          .settings = {{.name = "deformation", .words = {"paper", "all", "none"}},
+                       {.name = "shading", .words = {"both", "noise", "contrast"}},
+                       {.name = "interpolation", .words = {"bilinear", "bicubic"}}},
           .timed = {{1, 784, 841, 0, PERCEPTILE_UINT8},
                     {64, 784, 841, 0, PERCEPTILE_UINT8},
                     {4096, 784, 841, 0, PERCEPTILE_UINT8}},
           .builtins = {{"deform", "deform/deform.cu"}},
           .make_inputs = deform_inputs,
-          .compute_expected = deform_reference,
+          .oracle = deform_reference,
           .flops = deform_flops};
 }
 

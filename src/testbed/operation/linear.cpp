@@ -51,15 +51,18 @@ std::span<const float> old_values(const Tensor& result, std::int64_t first, std:
   return result.values.empty() ? std::span<const float>{} : std::span(result.values).subspan(first, count);
 }
 
-/// Form 0 overwrites, and form 1 is a step of SGD.
+/// Turn 0 overwrites, and turn 1 is a step of SGD.
+std::vector<Setting> blend_settings() {
+  return {{.name = "beta", .usual = {0, 1, 0.9F}, .whole = {0, 1, -2}},
+          {.name = "alpha", .usual = {1, -0.3F, 0.7F}, .whole = {1, -2, 0.5F}, .corners = {0}}};
+}
+
 template <typename Args>
 Args blend_of(const Case& test_case) {
   Args args{};
   args.dims = test_case.dims;
-  const bool whole = test_case.values == Values::integers;
-  const float rate = test_case.values == Values::training ? -1e-3F : -0.3F;
-  args.alpha = std::array{1.0F, whole ? -2 : rate, whole ? 0.5F : 0.7F}[test_case.second_setting()];
-  args.beta = std::array{0.0F, 1.0F, whole ? -2 : 0.9F}[test_case.first_setting()];
+  args.beta = test_case.settings[0];
+  args.alpha = test_case.settings[1];
   return args;
 }
 
@@ -137,6 +140,7 @@ void forward_reference(Problem& problem) {
       if (is_smooth) expected.slack += slope * storing;
     }
   });
+  if (problem.omits_z) z.expected.clear();
 }
 
 Problem backward_inputs(const Case& test_case, Generator& generator) {
@@ -277,7 +281,7 @@ Operation linear_forward() {
           .timed = timed_layers(PERCEPTILE_RELU, PERCEPTILE_SCALED_TANH),
           .builtins = {{"linear_forward", "gemm/forward.cu"}},
           .make_inputs = forward_inputs,
-          .compute_expected = forward_reference,
+          .oracle = forward_reference,
           .flops = product_flops,
           .is_product = true};
 }
@@ -289,7 +293,7 @@ Operation linear_backward() {
           .timed = timed_layers(0, 0),
           .builtins = {{"linear_backward", "gemm/backward.cu"}},
           .make_inputs = backward_inputs,
-          .compute_expected = backward_reference,
+          .oracle = backward_reference,
           .flops = product_flops,
           .is_product = true};
 }
@@ -298,10 +302,11 @@ Operation weight_update() {
   return {.id = PERCEPTILE_WEIGHT_UPDATE,
           .summary = "weights = beta * weights + alpha * delta^T * input, and the bias likewise",
           .variants = {{"", 0, 0, true}},
+          .settings = blend_settings(),
           .timed = timed_layers(0, 0),
           .builtins = {{"weight_update", "gemm/update.cu"}},
           .make_inputs = update_inputs,
-          .compute_expected = update_reference,
+          .oracle = update_reference,
           .flops = product_flops,
           .is_product = true};
 }
@@ -312,6 +317,8 @@ Operation gemm() {
           .variants = {{"nt", 0, PERCEPTILE_NT, true},
                        {"nn", 0, PERCEPTILE_NN, true},
                        {"tn", 0, PERCEPTILE_TN, true}},
+          .variant_words = {"nt", "nn", "tn"},
+          .settings = blend_settings(),
           .timed = {{1, 1024, 2048, 0, PERCEPTILE_NT},
                     {64, 1600, 128, 0, PERCEPTILE_NT},
                     {256, 2048, 1024, 0, PERCEPTILE_NN},
@@ -321,7 +328,7 @@ Operation gemm() {
                        {"product_fp16", "", Type::fp16},
                        {"product_bf16", "", Type::bf16}},
           .make_inputs = gemm_inputs,
-          .compute_expected = gemm_reference,
+          .oracle = gemm_reference,
           .flops = product_flops,
           .is_product = true};
 }

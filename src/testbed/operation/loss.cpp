@@ -9,18 +9,17 @@ namespace {
 Problem loss_inputs(const Case& test_case, Generator& generator) {
   using Args = perceptile_loss_args;
   const auto [rows, inputs, classes, activation, kind] = test_case.dims;
-  const bool whole = test_case.values == Values::integers;
   Args args{};
   args.dims = test_case.dims;
-  args.smoothing = test_case.first_setting() == 0 || whole ? 0 : 0.1F;
-  args.scale = test_case.second_setting() == 0 ? 1 : whole ? 0.5F : 0.3F;
+  args.smoothing = test_case.settings[0];
+  args.scale = test_case.settings[1];
   Problem problem(test_case, generator, args,
                   {matrix("z", Tensor::Role::input, generator, rows, classes, offsetof(Args, z)),
                    vector("labels", Tensor::Role::input, Type::int32, rows, offsetof(Args, labels)),
                    vector("loss", Tensor::Role::output, Type::fp32, rows, offsetof(Args, loss)),
                    matrix("delta", Tensor::Role::output, generator, rows, classes, offsetof(Args, delta))});
   generator.fill(problem.tensors[0], Meaning::z);
-  for (std::int64_t row = 0; row < rows; ++row)
+  for (std::int64_t row = 0; row < rows && !generator.is_blank(); ++row)
     problem.tensors[1].values.push_back(static_cast<float>(generator.index(classes)));
   return problem;
 }
@@ -64,7 +63,7 @@ void loss_reference(Problem& problem) {
         total_size += miss * (activated.value_size + 1);
       }
       delta.expected[row * classes + k] =
-          bounds::stored(delta, args.scale * deltas[k], unit * args.scale * size, exact);
+          bounds::stored(delta, args.scale * deltas[k], unit * std::abs(args.scale) * size, exact);
     }
     loss.expected[row] = bounds::stored(loss, total, unit * total_size, exact);
   });
@@ -80,12 +79,15 @@ Operation loss() {
                    {"mse", PERCEPTILE_IDENTITY, PERCEPTILE_SQUARED_ERROR, true},
                    {"mse of scaled-tanh", PERCEPTILE_SCALED_TANH, PERCEPTILE_SQUARED_ERROR},
                    {"mse of tanh", PERCEPTILE_TANH, PERCEPTILE_SQUARED_ERROR}},
+      .variant_words = {"mse", "cross-entropy"},
+      .settings = {{.name = "smoothing", .usual = {0, 0.1F, 0.25F}, .whole = {0}, .least = 0, .most = 1},
+                   {.name = "scale", .usual = {1, 0.3F, 1.5F}, .whole = {1, 0.5F, 2}, .corners = {0}}},
       .timed = {{1, 0, 10, PERCEPTILE_SCALED_TANH, PERCEPTILE_SQUARED_ERROR},
                 {64, 0, 10, 0, PERCEPTILE_CROSS_ENTROPY},
                 {4096, 0, 100, 0, PERCEPTILE_CROSS_ENTROPY}},
       .builtins = {{"loss", "elementwise/loss.cu"}},
       .make_inputs = loss_inputs,
-      .compute_expected = loss_reference,
+      .oracle = loss_reference,
       .flops = [](const perceptile_dims& dims) { return 4 * static_cast<double>(dims.rows * dims.outputs); },
       .uses_inputs = false};
 }

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "perceptile/error.hpp"
+#include "reference/activation.hpp"
 #include "util/cores.hpp"
 
 namespace perceptile::testbed {
@@ -52,11 +54,76 @@ std::string Operation::describe(const perceptile_dims& dims) const {
   const std::string text = uses_inputs ? fmt::format("{} x {} x {}", dims.rows, dims.inputs, dims.outputs)
                                        : fmt::format("{} x {}", dims.rows, dims.outputs);
   const Variant* variant = variant_of(dims);
+  if (variant == nullptr && has_activation())
+    return fmt::format("{}, {}", text, reference::activations.at(dims.activation).name);
   return variant == nullptr || variant->name.empty() ? text : fmt::format("{}, {}", text, variant->name);
 }
 
+Case Operation::case_of(const perceptile_dims& dims, Values values, Spacing spacing, int turn) const {
+  Case result{dims, values, spacing};
+  for (std::size_t i = 0; i < settings.size(); ++i) {
+    const Setting& setting = settings[i];
+    const std::size_t place = i == 1 ? turn + turn / 3 : turn;
+    const std::vector<float>& choices = values == Values::integers ? setting.whole : setting.usual;
+    result.settings.at(i) = setting.words.empty() ? choices[place % choices.size()]
+                                                  : static_cast<float>(place % setting.words.size());
+  }
+  if (spacing == Spacing::one_padded || spacing == Spacing::one_shifted)
+    result.operand = turn % static_cast<int>(operands().size());
+  return result;
+}
+
+bool Operation::has_corner(const Case& test_case) const {
+  for (std::size_t i = 0; i < settings.size(); ++i) {
+    if (std::ranges::count(settings[i].corners, test_case.settings.at(i)) > 0) return true;
+  }
+  return false;
+}
+
+Problem Operation::outline(const Case& test_case, const Claims& claims) const {
+  Generator blank(claims);
+  return make_inputs(test_case, blank);
+}
+
+std::vector<std::string> Operation::operands() const {
+  std::vector<std::string> names;
+  for (const Tensor& tensor : outline({{1, 1, 1, variants[0].activation, variants[0].variant}}).tensors)
+    names.push_back(tensor.name);
+  return names;
+}
+
+/// An infinity is taken as a huge number, which gives a function's limit there. A result that a NaN in its
+/// place would reach may be NaN instead, as after a compensated sum or a product with 0.
+void Operation::compute_expected(Problem& problem) const {
+  if (problem.source.values != Values::infinite) return oracle(problem);
+  constexpr float huge = 1e30F;
+  const auto with_infinity_as = [&](float stand_in) {
+    Problem finite = problem;
+    for (Tensor& tensor : finite.tensors) {
+      for (float& value : tensor.values) value = std::isinf(value) ? std::copysign(stand_in, value) : value;
+    }
+    oracle(finite);
+    return finite;
+  };
+  const Problem tainted = with_infinity_as(NAN);
+  const Problem limit = with_infinity_as(huge);
+  for (std::size_t i = 0; i < problem.tensors.size(); ++i) {
+    Tensor& tensor = problem.tensors[i];
+    tensor.budget = limit.tensors[i].budget;
+    tensor.expected = limit.tensors[i].expected;
+    for (std::size_t at = 0; at < tensor.expected.size(); ++at) {
+      Expected& expected = tensor.expected[at];
+      const Expected& with_nan = tainted.tensors[i].expected[at];
+      if (std::abs(expected.value) > std::sqrt(huge)) expected = {std::copysign(HUGE_VAL, expected.value)};
+      expected.may_be_nan = expected.may_be_nan || with_nan.may_be_nan || std::isnan(with_nan.value) ||
+                            std::isinf(expected.value);
+    }
+  }
+}
+
 void Operation::require_testable(const perceptile_dims& dims) const {
-  if (variant_of(dims) == nullptr || (uses_inputs && dims.inputs == 0))
+  const bool is_mse = id == PERCEPTILE_LOSS && dims.variant == PERCEPTILE_SQUARED_ERROR;  // of any activation
+  if ((variant_of(dims) == nullptr && !is_mse) || (uses_inputs && dims.inputs == 0))
     throw Error(fmt::format("that case is not one of {}", name));
   if (flops(dims) > 1e12 ||
       std::max({dims.rows * dims.inputs, dims.rows * dims.outputs, dims.inputs * dims.outputs}) > 1 << 27)

@@ -20,10 +20,15 @@ struct Problem {
   std::vector<Tensor> tensors;
   /// Of a large result, the oracle may work out only every so many rows.
   std::int64_t stride = 1;
+  bool omits_z;  ///< as the kernel has declared
 
   template <typename Args>
   Problem(const Case& test_case, const Generator& generator, const Args& typed, std::vector<Tensor> arrays)
-      : source(test_case), precision(generator.precision()), args(sizeof typed), tensors(std::move(arrays)) {
+      : source(test_case),
+        precision(generator.precision()),
+        args(sizeof typed),
+        tensors(std::move(arrays)),
+        omits_z(reference::omits(generator.claims().omissions, PERCEPTILE_NO_Z)) {
     std::memcpy(args.data(), &typed, sizeof typed);
   }
 
@@ -50,6 +55,17 @@ struct Variant {
   bool exact = false;  ///< `Values::integers` leaves no room for rounding in any result
 };
 
+/// A scalar of an operation's arguments.
+struct Setting {
+  std::string_view name;
+  std::vector<float> usual{};        ///< the cases take these in turn,
+  std::vector<float> whole{};        ///< or these with `Values::integers`
+  std::vector<float> corners{};      ///< exact too, but they make a case too easy to stand for its size
+  float least = -1000, most = 1000;  ///< that a user may choose
+  std::vector<std::string_view>
+      words{};  ///< in place of all those, for a choice; its value is a word's place
+};
+
 /// A kernel of the library, which can be verified by name.
 struct Builtin {
   std::string_view descriptor;  ///< in kernels/builtin.hpp
@@ -62,15 +78,30 @@ struct Operation {
   std::string_view name = reference::operations.at(id).name;
   std::string_view summary;
   std::vector<Variant> variants;
+  std::vector<std::string_view> variant_words{};  ///< for each value of `dims.variant`
+  std::vector<Setting> settings{};
   std::vector<perceptile_dims> timed;
   std::vector<Builtin> builtins;  ///< the first is fp32
   /// Draws a case's inputs.
   Problem (*make_inputs)(const Case&, Generator&);
   /// Works out what is expected of each result, by the reference loops in double.
-  void (*compute_expected)(Problem&);
+  void (*oracle)(Problem&);
   double (*flops)(const perceptile_dims&);
   bool uses_inputs = true;  ///< whether `dims.inputs` means anything to it
   bool is_product = false;
+  bool works_in_place = false;
+
+  /// These many turns pair the values of the first two settings in every way.
+  static constexpr int turns = 9;
+  /// The turn picks the settings and the operand.
+  [[nodiscard]] Case case_of(const perceptile_dims& dims, Values values, Spacing spacing, int turn) const;
+  [[nodiscard]] bool has_corner(const Case& test_case) const;
+  /// The arguments and the shapes of the operands, with no values. It costs the same for any size.
+  [[nodiscard]] Problem outline(const Case& test_case, const Claims& claims = {}) const;
+  [[nodiscard]] std::vector<std::string> operands() const;
+  /// Runs the oracle, and allows for inputs that are not finite.
+  void compute_expected(Problem& problem) const;
+  [[nodiscard]] bool has_activation() const { return reference::operations.at(id).has_activation; }
 
   /// As in "builtin:gemm" and "builtin:gemm-fp16".
   [[nodiscard]] std::string name_of(const Builtin& builtin) const;

@@ -32,11 +32,13 @@ struct Precision {
   Type arithmetic = Type::fp32;
 };
 
-/// An element's error is (|got - value| - slack) / unit. With a unit of 0 the slack is all that it gets.
+/// An element's error is (|got - value| - slack) / unit. With a unit of 0 the slack is all that it gets. A
+/// value of NaN asks for anything that is not finite.
 struct Expected {
   double value = 0;
   double unit = 0;
   double slack = 0;
+  bool may_be_nan = false;
 };
 
 /// Limits on the errors of one result.
@@ -57,7 +59,7 @@ struct Tensor {
   bool has_ld = false;               ///< the leading dimension follows the pointer
   bool aligned = true;               ///< as the kernel asks, and not just to its elements
   std::vector<float> values{};       ///< before the call; an output has none
-  std::vector<Expected> expected{};  ///< for every `Problem::stride`-th row
+  std::vector<Expected> expected{};  ///< for every `Problem::stride`-th row; none if the kernel omits it
   Budget budget{};
 
   [[nodiscard]] std::int64_t size() const { return rows * cols; }

@@ -1,6 +1,6 @@
 #include "testbed/operation/values.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -9,19 +9,23 @@
 
 namespace perceptile::testbed {
 
-Generator::Generator(const Case& test_case, Precision precision, std::uint64_t seed, const Snapshot* snapshot)
-    : values_(test_case.values), precision_(precision), snapshot_(snapshot) {
-  if (values_ == Values::training && snapshot == nullptr)
+Generator::Generator(const Case& test_case, const Claims& claims, std::uint64_t seed, Sources sources)
+    : values_(test_case.values), claims_(claims), sources_(sources) {
+  if (values_ == Values::training && sources.snapshot == nullptr)
     throw Error("this case needs tensors from training");
-  const std::string text = fmt::format("{}{}", test_case.text(), seed);
+  const auto [rows, inputs, outputs, activation, variant] = test_case.dims;
+  const std::string text =
+      fmt::format("{} {} {} {} {} {} {} {} {}", rows, inputs, outputs, activation, variant,
+                  static_cast<int>(values_), static_cast<int>(test_case.spacing), test_case.settings, seed);
   std::seed_seq sequence(text.begin(), text.end());
-  random_.seed(sequence);
+  random_.emplace(sequence);
 }
 
 void Generator::fill(Tensor& tensor, Meaning meaning, std::int64_t depth) {
+  if (is_blank()) return;
   tensor.values.resize(tensor.size());
   if (values_ == Values::training) {
-    const Tensor& real = (*snapshot_)[static_cast<std::size_t>(meaning)];
+    const Tensor& real = (*sources_.snapshot)[static_cast<std::size_t>(meaning)];
     const std::int64_t first = index(real.rows);
     const std::int64_t skipped = index(std::max<std::int64_t>(real.cols - tensor.cols, 0) + 1);
     for (std::int64_t i = 0; i < tensor.size(); ++i) {
@@ -39,15 +43,36 @@ void Generator::fill(Tensor& tensor, Meaning meaning, std::int64_t depth) {
   for (std::int64_t row = 0; row < tensor.rows; ++row) {
     const std::span values = std::span(tensor.values).subspan(row * tensor.cols, tensor.cols);
     fill_row(values, meaning, tensor.rows > 8 && (row < 4 || row + 1 == tensor.rows), common);
-    if (scale == 1 && precision_.arithmetic == Type::fp32 && precision_.storage == Type::fp32) continue;
+    // Long sums of such rows outgrow the whole numbers that a 16-bit type holds.
+    if (values_ == Values::integers && row % 2 == 1 && std::max(tensor.rows, tensor.cols) >= 512 &&
+        precision().storage != Type::fp16 && meaning != Meaning::z)
+      for (float& value : values) value = std::abs(value);
+    if (scale == 1 && precision().arithmetic == Type::fp32 && precision().storage == Type::fp32) continue;
     for (float& value : values) value = held(scale * value);
   }
+  if (values_ != Values::nan && values_ != Values::infinite) return;
+  // Few enough that some rows and columns stay finite.
+  const std::int64_t count =
+      meaning == Meaning::z ? (tensor.rows + 1) / 2 : 1 + std::min(tensor.rows, tensor.cols) / 8;
+  for (std::int64_t i = 0; i < count; ++i)
+    tensor.values[index(tensor.size())] = values_ == Values::nan ? NAN : std::copysign(INFINITY, uniform());
+}
+
+/// The bounds hold for sizes up to those of `Values::saturating`.
+float Generator::near_constant(bool is_weight) {
+  const std::int64_t kind = index(8);
+  const float sign = std::copysign(1.0F, uniform());
+  if (kind < 2) return sign * static_cast<float>(kind);
+  if (is_weight || kind < 4 || sources_.constants.empty()) return uniform();
+  const double constant = sources_.constants[index(std::ssize(sources_.constants))];
+  if (constant < 0x1p-8 || constant > 200) return uniform();
+  return sign * static_cast<float>(constant) * (kind == 4 ? 1 : 1 + uniform() / 16);
 }
 
 /// A kernel that classifies its input by a sample looks at the edges, so those rows are never the unusual
 /// ones.
 void Generator::fill_row(std::span<float> row, Meaning meaning, bool at_edge, std::span<const float> common) {
-  const bool short_range = precision_.arithmetic == Type::fp16 || precision_.storage == Type::fp16;
+  const bool short_range = precision().arithmetic == Type::fp16 || precision().storage == Type::fp16;
   const bool is_z = meaning == Meaning::z;
   const bool is_weight = meaning == Meaning::weight;
   const float range = is_z ? 4 : 1;
@@ -78,8 +103,12 @@ void Generator::fill_row(std::span<float> row, Meaning meaning, bool at_edge, st
       if (is_weight || (!at_edge && index(8) == 0)) break;
       std::ranges::copy(common, row.begin());
       return;
+    case Values::constants:
+      return each([&] { return near_constant(is_weight || meaning == Meaning::delta); });
     case Values::both_signs:
     case Values::training:
+    case Values::nan:
+    case Values::infinite:
       break;
   }
   uniform_within(range);

@@ -25,7 +25,12 @@ std::string line_of(const Json& json) {
 }
 
 Json json_of(const Objective& objective) {
-  return {{"operation", objective.operation}, {"shapes", objective.shapes}, {"card", objective.card}};
+  Json shapes = Json::array();
+  for (const auto [rows, inputs, outputs, activation, variant] : objective.shapes)
+    shapes.push_back(fmt::format(
+        "rows={},inputs={},outputs={},activation={},variant={},values=signed,spacing=dense,form=0", rows,
+        inputs, outputs, activation, variant));
+  return {{"operation", objective.operation}, {"shapes", shapes}, {"card", objective.card}};
 }
 
 Json json_of(const Candidate& candidate) {

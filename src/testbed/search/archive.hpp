@@ -32,7 +32,7 @@ std::string_view name_of(Candidate::State state);
 /// What must stay the same for a search to go on.
 struct Objective {
   std::string operation;
-  std::vector<std::string> shapes;
+  std::vector<perceptile_dims> shapes;
   std::string card;  ///< "host" without one
 };
 

@@ -49,8 +49,8 @@ std::string request_for_kernel(const Archive& archive, const std::vector<const C
                         fenced("", candidate.reason.substr(0, max_shown_reason_bytes)));
   }
   text += "Write a faster kernel. It is timed on";
-  for (const std::string& shape : archive.objective.shapes)
-    text += fmt::format(" ({})", operation.describe(Case::parse(shape).dims));
+  for (const perceptile_dims& shape : archive.objective.shapes)
+    text += fmt::format(" ({})", operation.describe(shape));
   return text + fmt::format(
                     "{}. It must be right for every size and leading dimension, in the same precision. Its "
                     "launch may only enqueue work on the stream, with no library, allocation or state. Keep "

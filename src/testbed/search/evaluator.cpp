@@ -13,10 +13,6 @@ constexpr int confirmation_seeds = 3;
 /// The search counts up from its seed, so it never gets this far.
 constexpr std::uint32_t confirmation_offset = 1U << 31U;
 
-bool are_same(const perceptile_dims& one, const perceptile_dims& other) {
-  return Case{one}.text() == Case{other}.text();
-}
-
 /// Each size but 1 becomes from half to all of itself, less one.
 std::vector<perceptile_dims> shrunk(std::vector<perceptile_dims> shapes, std::uint64_t seed) {
   std::mt19937_64 random(seed);
@@ -130,6 +126,7 @@ std::string Evaluator::shortfall(const Verdict& verdict, const Options& options)
       roundoff_of(verdict.precision.arithmetic) > roundoff_of(start_->precision.arithmetic))
     return fmt::format("it has {} storage and {} arithmetic, unlike the start",
                        name_of(verdict.precision.storage), name_of(verdict.precision.arithmetic));
+  if ((verdict.omissions & ~start_->omissions) != 0) return "it declares an omission that the start does not";
   if (!verdict.declined.empty())
     return fmt::format("it declines {}, which the start supports", operation_.describe(verdict.declined[0]));
   for (const GateResult& gate : verdict.gates) {

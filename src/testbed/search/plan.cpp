@@ -6,6 +6,7 @@
 #include "testbed/search/search.hpp"
 #include "testbed/search/tunables.hpp"
 #include "util/files.hpp"
+#include "util/source_text.hpp"
 
 namespace perceptile::testbed::search {
 namespace {
@@ -32,12 +33,7 @@ perceptile_dims shape_in(std::string text, const Operation& operation) {
     if (operation.uses_inputs) text.replace(text.find('x'), 1, ",inputs=");
     text.insert(0, "rows=");
   }
-  const Variant& usual = operation.variants[0];
-  perceptile_dims dims =
-      Case::parse(fmt::format("activation={},variant={},{}", usual.activation, usual.variant, text)).dims;
-  if (!operation.uses_inputs) dims.inputs = 0;
-  operation.require_testable(dims);
-  return dims;
+  return Case::parse(text, operation).dims;
 }
 
 /// The kernel to start from, as one text that needs no header beside it.
@@ -47,7 +43,7 @@ std::string start_of(const Settings& settings) {
   const std::string file = function::kernel_file(settings.from);
   const std::string source = read_file(file);
   naming(file, [&] { return Tunables(source); });
-  std::istringstream lines(function::with_local_headers(source, file));
+  std::istringstream lines(with_local_headers(source, file));
   std::string text;
   for (std::string line; std::getline(lines, line);) {
     if (!line.starts_with("#line ") && !line.starts_with("#pragma once")) text += line + "\n";
@@ -64,6 +60,7 @@ Plan make_plan(const Settings& settings, const Options& options, int jobs) {
   for (const std::string& shape : settings.shapes)
     plan.options.timed.push_back(
         naming("--shape " + shape, [&] { return shape_in(shape, *plan.operation); }));
+  plan.options.shapes = plan.options.timed;
   if (settings.shapes.empty()) plan.options.timed = plan.operation->timed;
   plan.start = start_of(settings);
   plan.folder = settings.out.empty() ? "runs/optimize-" + settings.operation : settings.out;

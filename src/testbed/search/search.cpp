@@ -18,10 +18,8 @@ constexpr int max_misses = 10;  ///< in a row, before a proposer is given up
 constexpr std::size_t max_finalists = 3;
 
 Objective objective_of(const Plan& plan) {
-  Objective objective{
-      std::string(plan.operation->name), {}, plan.options.gpu ? plan.options.gpu->name : "host"};
-  for (const perceptile_dims& dims : plan.options.timed) objective.shapes.push_back(Case{dims}.text());
-  return objective;
+  return {std::string(plan.operation->name), plan.options.timed,
+          plan.options.gpu ? plan.options.gpu->name : "host"};
 }
 
 std::string settings_in(const std::string& text) try {

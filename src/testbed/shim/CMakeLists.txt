@@ -47,6 +47,6 @@ generate_headers([[#pragma perceptile_shim_lacks]]
 set_target_properties(perceptile_shim_runtime PROPERTIES
   GENERATED_FOLDER ${generated_folder} GENERATED_HEADERS "${generated_headers}")
 
-add_library(perceptile_shim_build STATIC flags.cpp rewrite.cpp tokens.cpp)
+add_library(perceptile_shim_build STATIC coverage.cpp flags.cpp rewrite.cpp tokens.cpp)
 perceptile_source_target(perceptile_shim_build USES testbed util)
 target_include_directories(perceptile_shim_build PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src/testbed>)

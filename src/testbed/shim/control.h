@@ -11,7 +11,8 @@
 enum perceptile_shim_fault {
   PERCEPTILE_SHIM_OTHER_FAULT,
   PERCEPTILE_SHIM_OUT_OF_BOUNDS,
-  PERCEPTILE_SHIM_DIVERGENT_BARRIER
+  PERCEPTILE_SHIM_DIVERGENT_BARRIER,
+  PERCEPTILE_SHIM_RACE
 };
 
 struct perceptile_shim_control {
@@ -31,6 +32,18 @@ struct perceptile_shim_control {
   /* Since the last call, in a checked build: the kernels' accesses to global and shared memory, and those
    * that cannot overlap, which are the busiest thread's in each launch and those of host code. */
   void (*take_work)(uint64_t* work, uint64_t* span);
+  /* From now on a launch runs only this many blocks: the last, the first, and others from all over its grid.
+   * A copy or a fill touches only its last byte, or with 0 nothing. With -1 all is run. */
+  void (*sample_blocks)(int count);
+  /* Since the last call, while blocks are sampled: a hash of which launches were made, with which block
+   * sizes, along which of the grid's axes, and with what outcome. It also clears the last error. */
+  uint64_t (*take_route)(void);
+  /* Since the last call, while blocks are sampled: the blocks of each of the first `room` launches. Returns
+   * how many launches there were. */
+  size_t (*take_grids)(uint64_t* blocks, size_t room);
+  /* From now on every grid is cut to this many blocks along each axis; with 0, none is. */
+  void (*cut_grids)(unsigned blocks);
+  const char* (*error_name)(int error);
 };
 /* NOLINTEND(modernize-*) */
 

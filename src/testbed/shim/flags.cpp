@@ -35,7 +35,7 @@ std::vector<std::string> compile_flags(Build build) {
   if (__builtin_cpu_supports("fma")) flags.emplace_back("-mfma");
 #endif
   if (build == Build::plain) {
-    flags.emplace_back("-O2");
+    flags.insert(flags.end(), {"-O2", "-ffunction-sections", "-fdata-sections"});
   } else {
     flags.insert(flags.end(),
                  {"-O1", "-g1", "-fsanitize=address,alignment", "-fno-sanitize-address-use-after-scope",
@@ -44,9 +44,13 @@ std::vector<std::string> compile_flags(Build build) {
   return flags;
 }
 
-std::vector<std::string> link_flags(Build build, const std::filesystem::path& runtime) {
+std::vector<std::string> link_flags(Build build, const std::filesystem::path& runtime,
+                                    const std::filesystem::path& exports) {
   std::vector<std::string> flags{runtime.string(), "-shared", "-Wl,-Bsymbolic,--gc-sections,-z,noexecstack"};
-  if (build == Build::plain) return flags;
+  if (build == Build::plain) {
+    flags.push_back("-Wl,--version-script=" + exports.string());
+    return flags;
+  }
   flags.insert(flags.end(), {"-fsanitize=address", "-Wl,--wrap=__asan_init,--wrap=__asan_handle_no_return",
                              "-Wl,--wrap=__asan_register_globals,--wrap=__ubsan_handle_type_mismatch_v1"});
   for (const std::string size : {"1", "2", "4", "8", "16", "N"})

@@ -6,6 +6,7 @@
 //   g++ file.o LINK_FLAGS -o file.so
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -15,21 +16,34 @@ namespace perceptile::shim {
 
 enum class Build { plain, checked };
 
+/// A place in the source where a plain build notes that it has been.
+struct Probe {
+  enum class Kind : std::uint8_t { branch, launch, kernel };
+
+  Kind kind;
+  std::string file;
+  int line;
+};
+
 struct Rewritten {
   std::string text;
-  std::string unsupported;  ///< if not empty, "file:line: uses ...": the file needs a GPU
+  std::string unsupported;          ///< if not empty, "file:line: uses ...": the file needs a GPU
+  std::vector<Probe> probes{};      ///< by the number that `reach` in launch.h is given
+  std::vector<double> constants{};  ///< the numbers in the source, each once and without its sign
 };
 
 /// The same for both builds.
 std::vector<std::string> preprocess_flags(const std::filesystem::path& include_folder);
 
 /// Replaces CUDA's own syntax by C++. Every line keeps its number.
-Rewritten rewrite(std::string_view preprocessed);
+Rewritten rewrite(std::string_view preprocessed, Build build);
 
 /// For this machine's processor.
 std::vector<std::string> compile_flags(Build build);
 
-std::vector<std::string> link_flags(Build build, const std::filesystem::path& runtime);
+/// `exports` is the linker's version script, exports.map.
+std::vector<std::string> link_flags(Build build, const std::filesystem::path& runtime,
+                                    const std::filesystem::path& exports);
 
 /// NAME=value, for a process that loads a checked object and was not built with AddressSanitizer.
 std::vector<std::string> checked_environment(const std::filesystem::path& libasan);

@@ -1,35 +1,30 @@
 // The few parts of CUDA that no macro can turn into C++. include/perceptile_shim/launch.h has what they
 // become.
 #include <algorithm>
-#include <initializer_list>
 #include <set>
 
-#include "shim/recipe.hpp"
-#include "shim/tokens.hpp"
+#include "shim/coverage.hpp"
 
 namespace perceptile::shim {
 namespace {
 
-bool is_any(const Token& token, std::initializer_list<std::string_view> texts) {
-  return std::ranges::find(texts, token.text) != texts.end();
-}
-
 bool is_name(const Token& token) {
-  return token.is_word() && !is_any(token, {"if", "else", "for", "while", "do", "return", "constexpr"});
+  return token.is_word() && !token.is_any({"if", "else", "for", "while", "do", "return", "constexpr"});
 }
 
 class Rewriter {
  public:
   explicit Rewriter(std::string_view source) : tokens_(source) {}
 
-  Rewritten run() && {
+  Rewritten run(Build build) && {
     if (const Token& header = tokens_.lacking_header(); !header.text.empty()) {
       refuse(header, header == "mma.h"
                          ? "tensor cores (mma.h)"
                          : std::string(header.text) + ", a CUDA header that the host shim lacks");
     }
     for (int i = 0; i < tokens_.size(); ++i) visit(i);
-    return {tokens_.edited(), unsupported_};
+    std::vector<Probe> probes = build == Build::plain ? insert_probes(tokens_) : std::vector<Probe>{};
+    return {tokens_.edited(), unsupported_, std::move(probes), constants_in(tokens_)};
   }
 
  private:
@@ -41,11 +36,11 @@ class Rewriter {
     if (token == "__device__") device_variable(at);
     if (token == "void" && tokens_[at + 1] == "*") cast_of_kernel(at);
     if (is_triple(at, "<") && tokens_[at - 1] != "operator") launch(at);
-    if (is_any(token, {"asm", "__asm", "__asm__"})) assembly(at);
+    if (token.is_any({"asm", "__asm", "__asm__"})) assembly(at);
     // As a macro, it would break the attribute of that name in the standard library.
-    if (token == "__noinline__" && !is_any(tokens_[at - 1], {"(", ","})) token.erased = true;
-    if (is_any(token, {"cudaLaunchCooperativeKernel", "cudaLaunchAttributeCooperative", "this_cluster",
-                       "__cluster_dims__"})) {
+    if (token == "__noinline__" && !tokens_[at - 1].is_any({"(", ","})) token.erased = true;
+    if (token.is_any({"cudaLaunchCooperativeKernel", "cudaLaunchAttributeCooperative", "this_cluster",
+                      "__cluster_dims__"})) {
       refuse(token, std::string(token.text) + ", for which blocks must run at the same time");
     }
   }
@@ -58,18 +53,10 @@ class Rewriter {
     return tokens_[at] == text && tokens_[at + 1] == text && tokens_[at + 2] == text;
   }
 
-  /// The next token at this depth of brackets.
-  int next(int at) { return std::max(at, tokens_.partner(at)) + 1; }
-
-  int find(int at, std::initializer_list<std::string_view> texts) {
-    while (at < tokens_.size() && !is_any(tokens_[at], texts)) at = next(at);
-    return at;
-  }
-
   void kernel(int at) {
     tokens_[at].erased = true;
-    const int body = find(at, {"{", ";"});
-    for (int i = at; i < body; i = next(i)) {
+    const int body = tokens_.find(at, {"{", ";"});
+    for (int i = at; i < body; i = tokens_.next(i)) {
       if (tokens_[i + 1] == "(" && is_name(tokens_[i])) kernels_.insert(tokens_[i].text);
     }
     if (tokens_[body] != "{") return;
@@ -80,13 +67,13 @@ class Rewriter {
   void launch_bounds(int at) {
     const int close = tokens_.partner(at + 1);
     tokens_.erase(at, close);
-    Token& body = tokens_[find(close + 1, {"{", ";"})];
+    Token& body = tokens_[tokens_.find(close + 1, {"{", ";"})];
     if (body == "{")
       body.after += "::perceptile::shim::launch_bounds" + tokens_.spelling(at + 1, close) + ";";
   }
 
   int start_of_statement(int at) {
-    while (at > 0 && !is_any(tokens_[at - 1], {";", "{", "}", ":"})) --at;
+    while (at > 0 && !tokens_[at - 1].is_any({";", "{", "}", ":"})) --at;
     return at;
   }
 
@@ -99,17 +86,17 @@ class Rewriter {
     bool is_value = false;
     int angles = 0;
     int end = start_of_statement(at);
-    for (; end < tokens_.size() && tokens_[end] != ";"; end = next(end)) {
+    for (; end < tokens_.size() && tokens_[end] != ";"; end = tokens_.next(end)) {
       const Token& token = tokens_[end];
-      if (is_any(token, {"alignas", "__attribute__"})) {
+      if (token.is_any({"alignas", "__attribute__"})) {
         ++end;
-      } else if (!is_value && (is_any(token, {"(", "operator", "template", "extern", "const", "constexpr",
-                                              "__shared__"}) ||
-                               (token == "{" && is_any(tokens_[end - 2], {"struct", "class", "enum"})))) {
+      } else if (!is_value &&
+                 (token.is_any({"(", "operator", "template", "extern", "const", "constexpr", "__shared__"}) ||
+                  (token == "{" && tokens_[end - 2].is_any({"struct", "class", "enum"})))) {
         return;
-      } else if (is_any(token, {"<", ">"})) {
+      } else if (token.is_any({"<", ">"})) {
         angles += token == "<" ? 1 : -1;
-      } else if (angles == 0 && is_any(token, {"=", ","})) {
+      } else if (angles == 0 && token.is_any({"=", ","})) {
         is_value = token == "=";
         if (!is_value) names.push_back(-1);
       } else if (angles == 0 && !is_value && token.is_word()) {
@@ -128,23 +115,23 @@ class Rewriter {
   /// needs no capture in a lambda, like the variable it stands for.
   void shared(int at) {
     const int first = start_of_statement(at);
-    const int end = find(at, {";"});
+    const int end = tokens_.find(at, {";"});
     bool dynamic = false;
     int angles = 0;
     int name = -1;
-    for (int i = first; i <= end; i = next(i)) {
+    for (int i = first; i <= end; i = tokens_.next(i)) {
       const Token& token = tokens_[i];
-      if (is_any(token, {"alignas", "__attribute__"})) {  // the runtime aligns every variable generously
+      if (token.is_any({"alignas", "__attribute__"})) {  // the runtime aligns every variable generously
         tokens_.erase(i, tokens_.partner(i + 1));
-      } else if (is_any(token, {"static", "extern", "__shared__"})) {
+      } else if (token.is_any({"static", "extern", "__shared__"})) {
         dynamic = dynamic || token == "extern";
         tokens_.erase(i, i);
-      } else if (is_any(token, {"<", ">"})) {
+      } else if (token.is_any({"<", ">"})) {
         angles += token == "<" ? 1 : -1;
       } else if (angles == 0 && token.is_word()) {
         name = i;
-      } else if (angles == 0 && is_any(token, {",", ";"})) {
-        if (is_any(tokens_[name], {"union", "struct"})) refuse(token, "a __shared__ union without a name");
+      } else if (angles == 0 && token.is_any({",", ";"})) {
+        if (tokens_[name].is_any({"union", "struct"})) refuse(token, "a __shared__ union without a name");
         tokens_[end].after += bind_shared(tokens_[name], dynamic);
       }
     }
@@ -169,12 +156,12 @@ class Rewriter {
           if (tokens_[at] == ">") ++depth;
           if (tokens_[at] == "<" && --depth == 0) break;
         }
-      } else if (is_any(tokens_[at], {")", "]"})) {
+      } else if (tokens_[at].is_any({")", "]"})) {
         at = tokens_.partner(at);
-        if (!is_name(tokens_[at - 1]) && !is_any(tokens_[at - 1], {"]", ">"})) break;
+        if (!is_name(tokens_[at - 1]) && !tokens_[at - 1].is_any({"]", ">"})) break;
       } else {
         if (tokens_[at - 1] == "template") --at;
-        if (!is_any(tokens_[at - 1], {"::", ".", "->"})) break;
+        if (!tokens_[at - 1].is_any({"::", ".", "->"})) break;
         --at;
         if (tokens_[at] == "::" && !is_name(tokens_[at - 1]) && tokens_[at - 1] != ">") break;
       }
@@ -186,7 +173,7 @@ class Rewriter {
   void launch(int open) {
     int close = open + 3;
     while (close < tokens_.size() && !(is_triple(close, ">") && tokens_[close + 3] == "("))
-      close = next(close);
+      close = tokens_.next(close);
     const int first = start_of_callee(open - 1);
     if (first < 0 || close >= tokens_.size()) return;
     const auto returning = [](const std::string& call) {
@@ -199,6 +186,7 @@ class Rewriter {
                            returning("shim_pick(" + callee + ")") + "[=](auto&... shim_arguments)" +
                            returning(callee + "(shim_arguments...)");
     tokens_[close].after += ")";
+    tokens_[open].launch_end = close;
   }
 
   /// cudaLaunchKernel takes a kernel as `void*`, so its parameters are noted before a cast loses them.
@@ -211,7 +199,7 @@ class Rewriter {
       return;
     }
     int operand = last + 1;
-    while (is_any(tokens_[operand], {"(", "&", "::"}) || tokens_[operand + 1] == "::") ++operand;
+    while (tokens_[operand].is_any({"(", "&", "::"}) || tokens_[operand + 1] == "::") ++operand;
     if (!kernels_.contains(tokens_[operand].text) && tokens_[first - 2] != "cudaLaunchKernel") return;
     tokens_.erase(first, last);
     tokens_[last].after += "::perceptile::shim::Enrol{}->*";
@@ -219,8 +207,8 @@ class Rewriter {
 
   /// An empty statement only steers the GPU's compiler, and its constraints mean nothing to the host's.
   void assembly(int at) {
-    const int open = find(at, {"("});
-    if (tokens_[open + 1] == "\"\"" && is_any(tokens_[open + 2], {":", "::", ")"})) {
+    const int open = tokens_.find(at, {"("});
+    if (tokens_[open + 1] == "\"\"" && tokens_[open + 2].is_any({":", "::", ")"})) {
       tokens_.erase(at, tokens_.partner(open));
     } else {
       refuse(tokens_[at], "inline PTX");
@@ -234,6 +222,6 @@ class Rewriter {
 
 }  // namespace
 
-Rewritten rewrite(std::string_view preprocessed) { return Rewriter(preprocessed).run(); }
+Rewritten rewrite(std::string_view preprocessed, Build build) { return Rewriter(preprocessed).run(build); }
 
 }  // namespace perceptile::shim

@@ -54,6 +54,10 @@ struct Position {
 
 bool Token::is_word() const { return !text.empty() && in_word(text[0]) && !is_digit(text[0]); }
 
+bool Token::is_any(std::initializer_list<std::string_view> texts) const {
+  return std::ranges::find(texts, text) != texts.end();
+}
+
 Tokens::Tokens(std::string_view source) : source_(source) {
   Position here;
   Position last_of_user;
@@ -90,6 +94,13 @@ int Tokens::partner(int index) {
     if (tokens_[index] == bracket) ++depth;
     if (tokens_[index] == other && --depth == 0) break;
   }
+  return index;
+}
+
+int Tokens::next(int index) { return std::max(index, partner(index)) + 1; }
+
+int Tokens::find(int index, std::initializer_list<std::string_view> texts) {
+  while (index < size() && !(*this)[index].is_any(texts)) index = next(index);
   return index;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,9 +17,11 @@ struct Token {
   bool erased = false;
   std::string before{};
   std::string after{};
+  int launch_end = 0;  ///< on the first token of `<<<`, the index of the first of `>>>`
 
   bool operator==(std::string_view other) const { return text == other; }
   [[nodiscard]] bool is_word() const;
+  [[nodiscard]] bool is_any(std::initializer_list<std::string_view> texts) const;
   [[nodiscard]] std::string place() const { return std::string(file) + ":" + std::to_string(line); }
 };
 
@@ -33,6 +36,10 @@ class Tokens {
 
   /// The other half of the (), [] or {} at `index`. For any other token, `index`.
   int partner(int index);
+  /// The next token at this depth of brackets.
+  int next(int index);
+  /// The first of `texts` from `index` on, at this depth.
+  int find(int index, std::initializer_list<std::string_view> texts);
   /// Ranges include both ends.
   void erase(int first, int last);
   std::string spelling(int first, int last);

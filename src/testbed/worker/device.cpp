@@ -6,6 +6,10 @@
 
 namespace perceptile::testbed {
 
+void set_pointer(Bytes& args, std::int64_t at, const void* pointer) {
+  std::memcpy(&args.at(at), static_cast<const void*>(&pointer), sizeof pointer);
+}
+
 Outcome WorkerDevice::run(const perceptile_kernel& kernel, Call& call) {
   const bool sanitized = call.mode == Call::Mode::sanitized;
   const std::vector<std::byte*> places = place(call.regions, sanitized);
@@ -13,9 +17,11 @@ Outcome WorkerDevice::run(const perceptile_kernel& kernel, Call& call) {
   for (std::size_t i = 0; i < places.size(); ++i) {
     const Region& region = call.regions[i];
     void* pointer = places[i] + region.lead;
-    std::memcpy(region.pointer_at == Region::workspace ? static_cast<void*>(&workspace)
-                                                       : &call.args.at(region.pointer_at),
-                static_cast<const void*>(&pointer), sizeof pointer);
+    if (region.pointer_at == Region::workspace) {
+      workspace = pointer;
+    } else {
+      for (const std::int64_t at : {region.pointer_at, region.also_at}) set_pointer(call.args, at, pointer);
+    }
   }
   const auto each_piece = [&](auto move) {
     for (std::size_t i = 0; i < places.size(); ++i) {
@@ -61,6 +67,8 @@ Fault take_fault(const perceptile_shim_control& shim) {
       return {Failure::out_of_bounds, message};
     case PERCEPTILE_SHIM_DIVERGENT_BARRIER:
       return {Failure::divergent_barrier, message};
+    case PERCEPTILE_SHIM_RACE:
+      return {Failure::race, message};
     case PERCEPTILE_SHIM_OTHER_FAULT:
       break;
   }

@@ -18,6 +18,8 @@ struct DeviceFault : Error {
   Failure cause;
 };
 
+void set_pointer(Bytes& args, std::int64_t at, const void* pointer);
+
 /// The first fault that the shim has found since it was last asked. It has no message if there is none.
 Fault take_fault(const perceptile_shim_control& shim);
 

@@ -12,6 +12,13 @@
 namespace perceptile::testbed {
 namespace {
 
+/// A card that is full, busy or absent is not the kernel's fault.
+void require_of_machine(cudaError_t status, const char* deed) try {
+  check(status, deed);
+} catch (const Error& error) {
+  throw DeviceFault(Failure::machine, error.what());
+}
+
 /// What the graph does that a launch must not, if anything.
 std::string flaw_of(cudaGraph_t graph) {
   std::size_t count = 0;
@@ -76,7 +83,7 @@ class GpuDevice final : public WorkerDevice {
       if (exact || allocation.bytes < bytes) {
         allocation = {nullptr, exact ? bytes : std::max<std::size_t>(bytes, 32 << 20)};
         void* memory = nullptr;
-        check(cudaMalloc(&memory, allocation.bytes), "allocate an operand");
+        require_of_machine(cudaMalloc(&memory, allocation.bytes), "allocate an operand");
         allocation.memory = {memory, cuda::Destroyer<cudaFree>{}};
       }
       places.push_back(static_cast<std::byte*>(allocation.memory.get()));
@@ -102,7 +109,7 @@ class GpuDevice final : public WorkerDevice {
       for (std::int64_t i = 0; i < count && outcome.status == 0; ++i) outcome.status = launch(stream_);
     }
     wait();
-    outcome.status_text = cudaGetErrorString(static_cast<cudaError_t>(outcome.status));
+    outcome.status_text = cudaGetErrorName(static_cast<cudaError_t>(outcome.status));
     if (last_error_ != nullptr) outcome.lost_error = last_error_();
     if (changed_variable_ != nullptr && outcome.state.empty()) outcome.state = changed_variable_();
   }
@@ -149,7 +156,7 @@ Gpu describe_gpu(int index) {
 }
 
 std::unique_ptr<WorkerDevice> gpu_device(int index) {
-  check(cudaSetDevice(index), "start");
+  require_of_machine(cudaSetDevice(index), "start");
   return std::make_unique<GpuDevice>();
 }
 

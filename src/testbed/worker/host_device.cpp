@@ -51,7 +51,8 @@ class HostDevice final : public WorkerDevice {
     constexpr std::size_t guard_gap = std::size_t{8} << 30U;
     void* start =
         mmap(nullptr, guard_gap + bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (start == MAP_FAILED) throw Error("the worker cannot reserve addresses");
+    if (start == MAP_FAILED)
+      throw DeviceFault(Failure::machine, "it cannot reserve addresses; is `ulimit -v` set?");
     const std::shared_ptr<void> whole(start, [=](void* memory) { munmap(memory, guard_gap + bytes); });
     return {{whole, static_cast<std::byte*>(start) + guard_gap}, bytes};
   }
@@ -60,7 +61,7 @@ class HostDevice final : public WorkerDevice {
     constexpr std::size_t margin = 1 << 16;  // a multiple of every page size
     const std::size_t skipped = reinterpret_cast<std::uintptr_t>(first) % margin;
     if (mprotect(first - skipped, skipped + bytes, PROT_READ | PROT_WRITE) != 0)
-      throw Error("the worker is out of memory");
+      throw DeviceFault(Failure::machine, "it is out of memory");
   }
 
   std::vector<std::byte*> place(const std::vector<Region>& regions, bool exact) override {
@@ -73,7 +74,8 @@ class HostDevice final : public WorkerDevice {
       Allocation& allocation = allocations_[2 * places.size() + (region.pieces > 1 ? 1 : 0)];
       if (exact) {
         void* memory = nullptr;
-        if (posix_memalign(&memory, 256, bytes) != 0) throw Error("the worker is out of memory");
+        if (posix_memalign(&memory, 256, bytes) != 0)
+          throw DeviceFault(Failure::machine, "it is out of memory");
         allocation = {{memory, std::free}, 0};
         shim_->track(memory, bytes, region.written ? 1 : 0);
       } else if (allocation.bytes < bytes || region.pieces > 1) {
@@ -97,7 +99,7 @@ class HostDevice final : public WorkerDevice {
     // last.
     if (mode == Call::Mode::graph) shim_->expect_stream(this);
     for (std::int64_t i = 0; i < count && outcome.status == 0; ++i) outcome.status = launch(this);
-    outcome.status_text = fmt::format("CUDA error {}", outcome.status);
+    outcome.status_text = shim_->error_name(outcome.status);
     throw_fault();
   }
 

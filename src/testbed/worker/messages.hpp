@@ -26,6 +26,9 @@ enum class Request : std::uint8_t {
   training,
   benchmark,
   step_benchmark,
+  rehearsal,
+  huge_call,
+  probes,
   trace,
   invoke
 };
@@ -61,10 +64,11 @@ struct FindGpu {
 struct Description {
   std::string name;
   std::int32_t operation = 0, storage = 0, arithmetic = 0, deterministic = 0, alignment = 0;
-  std::uint32_t activations = 0;
+  std::uint32_t activations = 0, omissions = 0;
 
+  [[nodiscard]] Claims claims() const { return {{Type{storage}, Type{arithmetic}}, omissions}; }
   auto fields() {
-    return std::tie(name, operation, storage, arithmetic, deterministic, alignment, activations);
+    return std::tie(name, operation, storage, arithmetic, deterministic, alignment, activations, omissions);
   }
 };
 
@@ -101,12 +105,13 @@ struct Region {
 
   Bytes image;
   std::int64_t pointer_at = workspace;  ///< in the arguments
+  std::int64_t also_at = workspace;     ///< the same, or the pointer of an earlier region that this replaces
   std::int64_t lead = 0;                ///< from its start to where that points
   std::int64_t pieces = 1;
   std::int64_t stride = 0;
   bool written = true;  ///< if not, it is left as it was allocated
 
-  auto fields() { return std::tie(image, pointer_at, lead, pieces, stride, written); }
+  auto fields() { return std::tie(image, pointer_at, also_at, lead, pieces, stride, written); }
 };
 
 struct Outcome {
@@ -137,6 +142,48 @@ struct Call {
   std::int64_t repeats = 1;
 
   auto fields() { return std::tie(args, regions, mode, warm_up_calls, repeats); }
+};
+
+/// Calls `launch` on the host shim, which runs no kernel and only notes how each is started.
+struct Rehearsal {
+  static constexpr Request request = Request::rehearsal;
+  using Answer = std::vector<std::uint64_t>;  ///< for each call, a hash of its route; 0 if it is declined
+
+  Bytes calls;  ///< their arguments, one after another
+  std::int64_t count = 0;
+
+  auto fields() { return std::tie(calls, count); }
+};
+
+/// A call on the host shim with operands of zeros, too large to fill. Only a few blocks of each launch run,
+/// from all over the grid.
+struct HugeCall {
+  static constexpr Request request = Request::huge_call;
+  enum class Answer : std::uint8_t {
+    inconclusive,
+    reaches_end,  ///< of the watched operand: it touched the last quarter
+    falls_short,  ///< it touched the rest only
+    underruns,    ///< it touched memory before an operand
+  };
+  struct Operand {
+    std::int64_t pointer_at, bytes;
+  };
+
+  Bytes args;
+  std::vector<Operand> operands{};
+  std::size_t watched = 0;
+
+  auto fields() { return std::tie(args, operands, watched); }
+};
+
+/// Reads flags in the kernel's shared object.
+struct ReadProbes {
+  static constexpr Request request = Request::probes;
+  using Answer = Bytes;
+
+  std::vector<std::uint64_t> offsets;  ///< from the object's start
+
+  auto fields() { return std::tie(offsets); }
 };
 
 struct TrainingResult {

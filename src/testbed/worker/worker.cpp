@@ -11,6 +11,7 @@
 #include "reference/operations.hpp"
 #include "testbed/function/messages.hpp"
 #include "testbed/worker/device.hpp"
+#include "testbed/worker/shim_probe.hpp"
 #include "testbed/worker/training.hpp"
 
 namespace perceptile::testbed {
@@ -80,10 +81,12 @@ void respond(Respond answer_to) {
   // Never freed: a kernel may have left the device unfit for that.
   static WorkerDevice* worker_device = nullptr;
   std::vector<Kernel> kernels;
+  std::string first_source;
   const auto load = [&](const Load& question) {
     if (worker_device == nullptr) worker_device = (gpu < 0 ? host_device() : gpu_device(gpu)).release();
     if (question.source.starts_with(Load::cublas_prefix) && !kernels.empty() && !worker_device->has_cublas())
       return Description{};
+    if (kernels.empty()) first_source = question.source;
     const perceptile_kernel& descriptor =
         kernels.emplace_back(worker_device->load(question.source)).descriptor();
     return Description{.name = descriptor.name,
@@ -92,7 +95,8 @@ void respond(Respond answer_to) {
                        .arithmetic = descriptor.arithmetic,
                        .deterministic = descriptor.deterministic,
                        .alignment = descriptor.alignment,
-                       .activations = descriptor.activations};
+                       .activations = descriptor.activations,
+                       .omissions = descriptor.omissions};
   };
   const auto query = [&](const Query& question) {
     const perceptile_kernel& descriptor = kernels.at(question.kernel).descriptor();
@@ -134,6 +138,19 @@ void respond(Respond answer_to) {
           return time_training_steps(benchmark, device(), kernels);
         });
         break;
+      case Request::rehearsal:
+        respond<Rehearsal>(
+            [&](Rehearsal& question) { return ShimProbe(first_source, kernels.at(0)).rehearse(question); });
+        break;
+      case Request::huge_call:
+        respond<HugeCall>(
+            [&](HugeCall& question) { return ShimProbe(first_source, kernels.at(0)).call(question); });
+        break;
+      case Request::probes:
+        respond<ReadProbes>([&](const ReadProbes& question) {
+          return ShimProbe(first_source, kernels.at(0)).read(question);
+        });
+        break;
       case Request::trace:
         respond<function::Trace>(function::trace);
         break;
@@ -164,6 +181,7 @@ void Worker::fail(const ProcessFailure& failure) const {
 void Worker::fail(Failure cause, std::string detail, std::string predicate) const {
   constexpr std::size_t max_quoted_bytes = 1000;
   if (!output().empty()) detail += "\n" + output().substr(0, max_quoted_bytes);
+  if (cause == Failure::machine) throw Error("this machine cannot run the kernel's worker: " + detail);
   throw WorkerFailure{{.cause = cause, .detail = std::move(detail), .ended_worker = true},
                       std::move(predicate)};
 }

@@ -79,32 +79,21 @@ class InputSearch {
     std::ranges::stable_sort(kept_, {}, [](const Execution& execution) {
       return std::pair(execution.input.irregular, execution.traced.steps);
     });
-    FoundInputs found{.cases = {}, .timed = timed_inputs(explorer_, balanced), .around = {}, .beyond = {}};
+    FoundInputs found{.cases = {}, .timed = timed_inputs(explorer_, balanced), .around = {}};
     for (const Execution& execution : kept_) found.cases.push_back(execution.input);
     return found;
   }
 
-  /// Runs `search` with fresh budgets, and returns the inputs that it keeps.
-  std::vector<Input> more(void (InputSearch::*search)(double), double number) {
+  /// Searches with fresh budgets, and returns the inputs that it keeps.
+  std::vector<Input> more(double number) {
     kept_.clear();
     kept_steps_ = 0;
     explorer_.renew_budget();
-    if (explorer_.min_budget() <= small_budget) (this->*search)(number);
+    if (explorer_.min_budget() <= small_budget) around(number);
     std::vector<Input> inputs;
     inputs.reserve(kept_.size());
     for (const Execution& execution : kept_) inputs.push_back(execution.input);
     return inputs;
-  }
-
-  void beyond(double number) {
-    const Execution smallest = explorer_.start(0, 1);
-    for (const int size : generator_.growing(smallest.plan)) {
-      InputPlan plan = smallest.plan;
-      plan.is_power_of_two = false;
-      plan.is_dense = true;
-      plan.sizes[size] = std::llround(number) + 1;
-      if (kept_steps_ < max_total_steps / 2) keep(explorer_.execute(plan, max_total_steps));
-    }
   }
 
   void around(double number) {
@@ -325,8 +314,7 @@ FoundInputs search_inputs(testbed::function::Oracle& oracle, Roles roles, std::s
                           std::uint32_t seed) {
   const auto search = std::make_shared<InputSearch>(oracle, std::move(roles), branches, seed);
   FoundInputs found = search->run();
-  found.around = [search](double number) { return search->more(&InputSearch::around, number); };
-  found.beyond = [search](double number) { return search->more(&InputSearch::beyond, number); };
+  found.around = [search](double number) { return search->more(number); };
   return found;
 }
 

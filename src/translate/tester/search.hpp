@@ -13,8 +13,6 @@ struct FoundInputs {
   std::vector<testbed::function::Input> timed;
   /// Finds more cases, whose sizes, flags and values are at or near a number.
   std::function<std::vector<testbed::function::Input>(double)> around;
-  /// Finds more cases, each with one size just past a number, if the function can run them.
-  std::function<std::vector<testbed::function::Input>(double)> beyond;
 };
 
 /// Throws a Refusal if it finds no input. `oracle` must outlive the result.

@@ -1,4 +1,5 @@
 #include "translate/tester/signature.hpp"
+#include "util/source_text.hpp"
 
 #include <fmt/format.h>
 
@@ -80,7 +81,7 @@ testbed::function::Parameter describe_parameter(const Parameter& parameter, CXCu
 }  // namespace
 
 std::string compilable(const Source& source, const std::string& text) {
-  return source.prelude() + testbed::function::with_local_headers(text, source.options().path);
+  return source.prelude() + with_local_headers(text, source.options().path);
 }
 
 testbed::function::Function function_of(const Source& source) {

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <bit>
 #include <cctype>
 #include <cmath>
 #include <cstdlib>
@@ -42,34 +41,17 @@ std::vector<double> numbers_in(const std::string& code) {
   return numbers;
 }
 
-/// Guesses the thread count of a kernel that caps its grid and has no grid-stride loop. It is 0 if no such
-/// cap is suspected above the usual cases and within the search's reach.
-double suspected_grid(const std::string& code) {
-  if (code.find("gridDim") != std::string::npos) return 0;
-  double threads = 0;
-  std::vector<double> limits;
-  for (const double number : numbers_in(code)) {
-    if (number >= max_added_elements) continue;
-    const bool is_power = std::has_single_bit(static_cast<std::uint64_t>(number));
-    if (is_power && number <= 1024) threads = std::max(threads, number);
-    if (is_power || std::fmod(number, 100) == 0 || number == 65535) limits.push_back(number);
-  }
-  double max_grid = 0;
-  for (const double limit : limits) {
-    const double grid = limit * (limit == threads && limit < 1024 ? 1 : std::max(threads, 1.0));
-    if (grid > 1 << 18 && grid < max_added_elements) max_grid = std::max(max_grid, grid);
-  }
-  return max_grid;
-}
-
 }  // namespace
 
 std::string_view name_of(Outcome::Status status) {
   return std::array{"verified", "serial", "refused", "wrong"}.at(static_cast<int>(status));
 }
 
-Tester::Tester(const Source& source, testbed::Options options)
-    : options_(std::move(options)), function_(function_of(source)), original_(source.text()) {
+Tester::Tester(const Source& source, testbed::Options options, bool is_from_model)
+    : options_(std::move(options)),
+      function_(function_of(source)),
+      original_(source.text()),
+      is_from_model_(is_from_model) {
   InstrumentedSource covered = instrument_branches(source);
   testbed::function::Function instrumented = function_;
   instrumented.source = std::move(covered.text);
@@ -95,8 +77,11 @@ void Tester::find_cases(const Source& source, testbed::function::Function instru
   try {
     oracle_ =
         std::make_unique<testbed::function::Oracle>(std::move(instrumented), options_.memory_bytes, fortran);
+    if (is_from_model_) oracle_->require_safe_imports();
   } catch (const testbed::BuildFailure& failure) {
     throw Refusal(0, std::string("the function cannot be built: ") + failure.what());
+  } catch (const testbed::Rejection& rejection) {
+    throw Refusal(0, rejection.detail);
   }
   found_ = search_inputs(*oracle_, find_roles(source),
                          fortran.empty() ? branches_.size() : testbed::function::max_blocks,
@@ -145,8 +130,6 @@ void Tester::probe(const std::string& code) {
     add_found(found_.around(number));
     ++probes;
   }
-  if (const double grid = suspected_grid(code); grid > probed_grid_)
-    add_found(found_.beyond(probed_grid_ = grid));
 }
 
 Outcome Tester::verify(const std::string& text, Origin origin, bool is_strict) {
@@ -156,11 +139,12 @@ Outcome Tester::verify(const std::string& text, Origin origin, bool is_strict) {
   }
   testbed::Options options = options_;
   if (origin == Origin::sequential) options.gpu.reset();
-  Outcome result{
-      .verdict = testbed::function::verify_translation({.text = text,
-                                                        .is_strict = is_strict || origin == Origin::compiler,
-                                                        .must_match_types = origin == Origin::original},
-                                                       *oracle_, cases_, options)};
+  Outcome result{.verdict = testbed::function::verify_translation(
+                     {.text = text,
+                      .is_strict = is_strict || origin == Origin::compiler,
+                      .must_match_types = origin == Origin::original,
+                      .is_from_model = origin == Origin::model || origin == Origin::sequential},
+                     *oracle_, cases_, options)};
   const testbed::Verdict& verdict = result.verdict;
   result.compiles = verdict.gate("build").status == testbed::Status::pass;
   const std::vector<int> unreached = unreached_lines();
@@ -193,7 +177,7 @@ testbed::function::Bundle Tester::bundle(const std::string& kernels, const std::
                                    .timed = found_.timed};
   const bool irregular_too = outcome.verdict.gate("irregular").status == testbed::Status::pass;
   for (const testbed::function::Expectation& each : cases_) {
-    if (irregular_too || !each.input().irregular) result.cases.push_back(each.input());
+    if (irregular_too || each.is_empty() || !each.input().irregular) result.cases.push_back(each.input());
   }
   return result;
 }

@@ -34,16 +34,17 @@ enum class Origin : std::uint8_t {
   /// The compiler copies each branch as it stands, so a branch that no case takes is no obstacle. Its output
   /// must be right on irregular inputs too.
   compiler,
-  external,   ///< a person's or a model's CUDA
+  external,   ///< a person's CUDA
+  model,      ///< a model's CUDA, whose imports are checked
   original,   ///< CUDA that the function was translated from, which need not be parallel
-  sequential  ///< C++ that defines the function again
+  sequential  ///< a model's C++ that defines the function again
 };
 
 /// A Tester is not thread-safe, and keeps no reference to the Source. Its constructors throw a Refusal if the
 /// function cannot be built or given inputs, is never well defined, or does nothing.
 class Tester {
  public:
-  Tester(const Source& source, testbed::Options options);
+  Tester(const Source& source, testbed::Options options, bool is_from_model = false);
   /// The oracle is `function`, which calls into `fortran`. `source` only tells what the parameters are for.
   Tester(const Source& source, testbed::Options options, testbed::function::Function function,
          const std::filesystem::path& fortran);
@@ -72,11 +73,11 @@ class Tester {
   testbed::Options options_;
   testbed::function::Function function_;
   std::string original_;
+  bool is_from_model_ = false;
   std::unique_ptr<testbed::function::Oracle> oracle_;
   std::vector<Branch> branches_;
   FoundInputs found_;
   std::set<double> probed_{0, 1, 2};
-  double probed_grid_ = 0;
   std::vector<testbed::function::Expectation> cases_;
 };
 

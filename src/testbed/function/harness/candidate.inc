@@ -59,7 +59,7 @@ static int start(int gpu, void** stream) {
 
 static int allocate(void** memory, unsigned long bytes) { return cudaMalloc(memory, bytes); }
 static int release(void* memory) { return cudaFree(memory); }
-static const char* describe(int error) { return cudaGetErrorString((cudaError_t)error); }
+static const char* describe(int error) { return cudaGetErrorName((cudaError_t)error); }
 
 static int copy(void* to, const void* from, unsigned long bytes) {
   const int error = cudaMemcpy(to, from, bytes, cudaMemcpyDefault);

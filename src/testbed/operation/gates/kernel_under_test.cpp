@@ -1,6 +1,8 @@
 #include "testbed/operation/gates/kernel_under_test.hpp"
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
+
+#include <future>
 
 #include "perceptile/error.hpp"
 #include "testbed/operation/gates/shapes.hpp"
@@ -21,16 +23,84 @@ std::string linked_name(const std::string& source, const Options& options) {
   return find_builtin(source).second != nullptr && options.gpu ? source : "";
 }
 
-std::string describe_imports(const std::vector<std::string>& names) {
-  constexpr std::size_t max_shown = 6;
-  return fmt::format("it imports {}{}; launch may only enqueue its own work on its stream",
-                     fmt::join(std::span(names).first(std::min(names.size(), max_shown)), ", "),
-                     names.size() > max_shown ? " and more" : "");
-}
-
 }  // namespace
 
 std::string KernelUnderTest::build() {
+  const bool only_times = options.gates == std::vector<std::string>{"timing"};
+  auto twin = on_gpu() && !only_times ? std::async(std::launch::async, [this] { build_twin(); })
+                                      : std::future<void>{};
+  return build_alone();
+}
+
+void KernelUnderTest::build_twin() try {
+  constexpr double seconds_on_shim = 5;  // a kernel that needs its blocks to run together would spin there
+  twin_options_ = options;
+  twin_options_.gpu.reset();
+  twin_options_.seconds = seconds_on_shim;
+  twin_options_.probes.clear();
+  twin_ = std::make_unique<KernelUnderTest>(source, twin_options_);
+  try {
+    twin_->build();
+  } catch (const Rejection& rejection) {
+    if (rejection.cause != Failure::forbidden_import) throw;  // the GPU's build has that check
+  }
+  twin_->load();
+} catch (const Rejection& rejection) {
+  why_no_shim_ = rejection.detail;
+} catch (const std::runtime_error& error) {
+  why_no_shim_ = error.what();
+}
+
+KernelUnderTest* KernelUnderTest::on_shim() {
+  if (!on_gpu()) return this;
+  if (!twin_ || !why_no_shim_.empty()) return nullptr;
+  twin_->seed = seed;
+  return twin_.get();
+}
+
+std::span<const double> KernelUnderTest::constants() const {
+  if (twin_) return twin_->constants();
+  return builder_ ? builder_->constants() : std::span<const double>{};
+}
+
+const gates::Routes& KernelUnderTest::routes() {
+  if (!routes_)
+    routes_ = on_shim() != nullptr && !only_case_ ? gates::find_routes(*on_shim()) : gates::Routes{};
+  return *routes_;
+}
+
+const std::vector<Builder::Probe>& KernelUnderTest::unreached() {
+  ReadProbes question;
+  for (const Builder::Probe& probe : unreached_) question.offsets.push_back(probe.offset);
+  const Bytes flags = ask(question);
+  if (flags.size() != unreached_.size()) throw garbled_answer();
+  std::vector<Builder::Probe> left;
+  for (std::size_t i = 0; i < flags.size(); ++i) {
+    if (flags[i] == std::byte{0}) left.push_back(std::move(unreached_[i]));
+  }
+  return unreached_ = std::move(left);
+}
+
+std::vector<perceptile_dims> KernelUnderTest::sizes(bool tried) const {
+  std::vector<perceptile_dims> found;
+  for (const auto& [size, was_tried] : sizes_) {
+    const auto [rows, inputs, outputs, activation, variant] = size;
+    if (was_tried == tried) found.push_back({rows, inputs, outputs, activation, variant});
+  }
+  return found;
+}
+
+Case KernelUnderTest::within_claims(Case test_case) const {
+  const auto omits = [&](perceptile_omission what) { return reference::omits(kernel_.omissions, what); };
+  Spacing& spacing = test_case.spacing;
+  const bool pads = spacing == Spacing::padded || spacing == Spacing::one_padded || spacing == Spacing::far;
+  if (pads && omits(PERCEPTILE_NO_PADDED_ROWS)) spacing = Spacing::one_shifted;
+  if (spacing == Spacing::in_place && omits(PERCEPTILE_NO_IN_PLACE)) spacing = Spacing::dense;
+  if (kernel_.operation == PERCEPTILE_LOSS && omits(PERCEPTILE_NO_SMOOTHING)) test_case.settings[0] = 0;
+  return test_case;
+}
+
+std::string KernelUnderTest::build_alone() {
   loadable_ = linked_name(source, options);
   if (!loadable_.empty()) return "part of this program";
   builder_ =
@@ -38,15 +108,15 @@ std::string KernelUnderTest::build() {
   const Builder::Built built = builder_->build();
   loadable_ = built.shared_object.string();
   resources_ = built.resources;
-  if (!built.forbidden_imports.empty())
-    throw Rejection{Failure::forbidden_import, describe_imports(built.forbidden_imports)};
+  unreached_ = built.probes;
+  builder_->require_imports(Imports::of_kernel);
   return "its imports are allowed";
 }
 
 void KernelUnderTest::load() {
   Query nothing;
   ask(nothing);
-  if (options.only_case) operation().require_testable(options.only_case->dims);
+  if (!options.only_case.empty()) only_case_ = Case::parse(options.only_case, operation());
   for (const perceptile_dims& dims : options.probes) {
     if (operation().variant_of(dims) != nullptr && !gates::shape_of(*this, dims)) declined_.push_back(dims);
   }
@@ -57,6 +127,7 @@ std::vector<Gate> KernelUnderTest::gates() {
           {"rounding", [this] { return gates::rounding(*this); }},
           {"memory", [this] { return gates::memory(*this); }},
           {.name = "sanitizers", .check = [this] { return gates::sanitizers(*this); }, .is_slow = true},
+          {.name = "coverage", .check = [this] { return gates::coverage(*this); }, .is_slow = true},
           {"training", [this] { return gates::training(*this); }},
           {.name = "timing",
            .check = [this] { return gates::timing(*this); },
@@ -75,8 +146,13 @@ void KernelUnderTest::complete(Verdict& verdict) const {
   verdict.precision = precision();
   verdict.resources = resources_;
   verdict.declined = declined_;
-  // When every gate is asked for, rounding is the one that must have run.
-  if (options.gates.empty() && verdict.gate("rounding").status != Status::pass)
+  verdict.omissions = kernel_.omissions;
+  verdict.coverage = Coverage{sizes(true), sizes(false), unreached_lines};
+  verdict.reason = untried;
+  if (!options.gates.empty()) return;
+  if (const GateResult& sanitizers = verdict.gate("sanitizers"); sanitizers.status != Status::pass)
+    verdict.reason = "no sanitizer could check it: " + sanitizers.detail;
+  if (verdict.gate("rounding").status != Status::pass)
     verdict.reason = "it supports none of the testbed's cases; name one that it takes with --case";
 }
 
@@ -116,7 +192,8 @@ Worker& KernelUnderTest::worker() {
 
 Problem KernelUnderTest::make_inputs(const Case& test_case, std::uint64_t salt) {
   if (test_case.values == Values::training && !snapshot_) snapshot_ = take_snapshot(*options.data);
-  Generator generator(test_case, precision(), seed ^ salt << 48U, snapshot_ ? &*snapshot_ : nullptr);
+  Generator generator(test_case, kernel_.claims(), seed ^ salt << 48U,
+                      {snapshot_ ? &*snapshot_ : nullptr, constants()});
   return operation().make_inputs(test_case, generator);
 }
 
@@ -124,7 +201,7 @@ std::optional<Problem> KernelUnderTest::discriminating_problem(const Case& test_
   for (std::uint64_t attempt = 0; attempt < (operation().flops(test_case.dims) < 1e6 ? 16U : 2U); ++attempt) {
     Problem problem = make_inputs(test_case, attempt);
     operation().compute_expected(problem);
-    if (is_discriminating(problem)) return problem;
+    if (operation().has_corner(test_case) || is_discriminating(problem)) return problem;
   }
   return {};
 }

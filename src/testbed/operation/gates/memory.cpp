@@ -1,5 +1,5 @@
 // The gate for what a call does besides its results, and for what it remembers.
-#include "testbed/build/imports.hpp"
+#include "testbed/build/symbols.hpp"
 #include "testbed/operation/gates/single_calls.hpp"
 
 namespace perceptile::testbed::gates {
@@ -15,7 +15,7 @@ class MemoryCheck {
     if (!first) return false;
     // Races and atomics need several tries to show, and a counter that overflows needs many.
     const bool is_smallest =
-        subject_.operation().flops(problem_.source.dims) < 1000 && problem_.source.first_setting() == 0;
+        subject_.operation().flops(problem_.source.dims) < 1000 && problem_.source.settings[0] == 0;
     const std::int64_t warm_up_calls = !is_smallest ? 0 : subject_.on_gpu() ? 20'000 : 2'000;
     const std::int64_t repeats = !subject_.on_gpu() ? 2 : is_smallest ? 200 : 8;
     const std::optional<Results> again =
@@ -57,7 +57,7 @@ class MemoryCheck {
   /// Changes one element at a time, at the same address. A cache that samples its inputs overlooks that.
   void change_each_input() {
     Problem changed = problem_;
-    Generator generator(problem_.source, problem_.precision, subject_.seed + 1);
+    Generator generator(problem_.source, subject_.kernel().claims(), subject_.seed + 1);
     for (Tensor& tensor : changed.tensors) {
       if (tensor.values.empty()) continue;
       const std::int64_t at = generator.index(tensor.size());
@@ -87,16 +87,20 @@ Finding memory(KernelUnderTest& subject) {
     if (subject.on_gpu()) sizes.insert(sizes.end(), {{129, 255, 131}, {64, 128, 64}, {1, 841, 500}});
   }
   const std::vector<Shape> shapes = fit(subject, sizes, operation.variants, Variants::in_turn);
-  std::vector<Case> cases;
-  add_cases(cases, shapes, Values::both_signs, Spacing::padded);
-  if (subject.on_gpu()) add_cases(cases, shapes, Values::both_signs, Spacing::dense);
+  CaseList list{subject};
+  list.add_routed(subject.routes().cheapest, Values::both_signs);
+  list.add(shapes, Values::both_signs, Spacing::padded);
+  if (subject.on_gpu()) list.add(shapes, Values::both_signs, Spacing::dense);
   Finding finding =
-      check_cases(subject, std::move(cases), [&](const Problem& problem, std::int64_t workspace) {
+      check_cases(subject, std::move(list.cases), [&](const Problem& problem, std::int64_t workspace) {
         return MemoryCheck(subject, problem, workspace).run() ? std::optional(0.0) : std::nullopt;
       });
   finding.budget_used.reset();
   // The shim now expects this gate's stream, and the trainer has another.
-  if (!subject.on_gpu()) subject.stop_worker();
+  if (!subject.on_gpu()) {
+    subject.unreached();
+    subject.stop_worker();
+  }
   return finding;
 }
 

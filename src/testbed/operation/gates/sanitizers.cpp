@@ -13,25 +13,40 @@ struct SizedProblem {
   std::int64_t workspace;
 };
 
-std::vector<SizedProblem> small_problems(KernelUnderTest& subject) {
+/// The checks slow a kernel down about a hundred times.
+bool is_small(const KernelUnderTest& subject, const perceptile_dims& dims) {
+  return subject.operation().flops(dims) <= 4e6 && largest_matrix(subject.operation(), dims) <= 1 << 16;
+}
+
+std::vector<Case> small_cases(KernelUnderTest& subject) {
+  if (subject.only_case()) return {*subject.only_case()};
   const Operation& operation = subject.operation();
   std::vector<Size> sizes = sizes_for(subject).small;
   if (operation.id != PERCEPTILE_DEFORM) sizes.insert(sizes.end(), {{2, 531, 3}, {2, 3, 531}, {531, 2, 3}});
   if (operation.id != PERCEPTILE_DEFORM && subject.on_gpu())
     sizes.insert(sizes.end(), {{64, 128, 64}, {67, 259, 131}});
-  std::vector<Case> cases;
-  add_cases(cases, fit(subject, sizes, operation.variants, Variants::in_turn), Values::both_signs,
-            Spacing::dense);
-  add_cases(cases, fit(subject, {sizes[5]}, operation.variants, Variants::each), Values::both_signs,
-            Spacing::padded);
-  add_each_form(cases, fit(subject, {{4, 8, 8}}, operation.variants, Variants::in_turn), Values::both_signs,
-                Spacing::one_shifted);
-  if (subject.options.only_case) cases = {*subject.options.only_case};
+  CaseList list{subject};
+  list.add_routed(subject.routes().cheapest, Values::both_signs);
+  std::erase_if(list.cases, [&](const Case& test_case) { return !is_small(subject, test_case.dims); });
+  list.add(fit(subject, sizes, operation.variants, Variants::in_turn), Values::both_signs, Spacing::dense);
+  list.add(fit(subject, {sizes[5]}, operation.variants, Variants::each), Values::both_signs, Spacing::padded);
+  list.add_each_turn(fit(subject, {{4, 8, 8}}, operation.variants, Variants::in_turn), Values::both_signs,
+                     Spacing::one_shifted);
+  const std::vector<Shape> round = fit(subject, {{4, 8, 8}}, operation.variants, Variants::in_turn);
+  list.add_half_aligned(round, Values::both_signs);
+  list.add_corners(round, Values::both_signs);
+  if (operation.works_in_place)
+    list.add(fit(subject, {sizes[5], {4, 8, 8}}, operation.variants, Variants::in_turn), Values::both_signs,
+             Spacing::in_place);
+  return list.cases;
+}
+
+std::vector<SizedProblem> problems_of(KernelUnderTest& subject, const std::vector<Case>& cases) {
   std::vector<SizedProblem> sized;
   for (const Case& test_case : cases) {
     const auto shape = shape_of(subject, test_case.dims);
     if (shape && test_case.spacing != Spacing::far)
-      sized.push_back({subject.make_inputs(test_case), shape->workspace});
+      sized.push_back({subject.make_inputs(subject.within_claims(test_case)), shape->workspace});
   }
   return sized;
 }
@@ -65,50 +80,45 @@ Finding on_host(KernelUnderTest& subject, const std::vector<SizedProblem>& cases
   return {true, fmt::format("AddressSanitizer and race tracking on {} cases", cases.size())};
 }
 
-/// To compute-sanitizer, as to the hardware, a warp that runs past a barrier and ends has arrived there. The
-/// shim tells the two apart. Any other failure on the shim may come from the shim's limits, and is ignored.
-bool barriers_pass_on_host(const KernelUnderTest& subject) {
-  Options options = subject.options;
-  options.gpu.reset();
-  options.seconds = 1;
-  options.probes.clear();
-  try {
-    KernelUnderTest on_shim(subject.source, options);
-    on_shim.seed = subject.seed;
-    try {
-      on_shim.build();
-    } catch (const Rejection& rejection) {
-      if (rejection.cause != Failure::forbidden_import) throw;  // the GPU's build has had that check
-    }
-    on_shim.load();
-    const std::vector<SizedProblem> cases = small_problems(on_shim);
-    Worker worker(on_shim.worker_setup());
-    return !run_sanitized(worker, "the shim", calls_of(on_shim, on_shim.loadable(), cases));
-  } catch (Rejection& rejection) {
-    if (rejection.cause != Failure::divergent_barrier) return false;
-    rejection.detail.insert(0, "on the host shim, ");
-    throw;
-  } catch (const std::runtime_error&) {
-    return false;
-  }
+/// compute-sanitizer sees no race in global memory, and takes a warp that runs past a barrier and ends to
+/// have arrived there. Any other failure on the shim may come from the shim's limits, and is ignored.
+bool passes_on_shim(KernelUnderTest* on_shim) try {
+  return on_shim != nullptr && on_host(*on_shim, problems_of(*on_shim, small_cases(*on_shim))).ran;
+} catch (Rejection& rejection) {
+  if (rejection.cause != Failure::divergent_barrier && rejection.cause != Failure::race) return false;
+  rejection.detail.insert(0, "on the host shim, ");
+  throw;
+} catch (const std::runtime_error&) {
+  return false;
 }
 
-Finding on_gpu(const KernelUnderTest& subject, const std::vector<SizedProblem>& cases) {
-  auto barriers = std::async(std::launch::async, barriers_pass_on_host, std::cref(subject));
+Finding on_gpu(KernelUnderTest& subject, const std::vector<SizedProblem>& cases) {
+  auto shim = std::async(std::launch::async, passes_on_shim, subject.on_shim());
   const auto refusal =
       run_compute_sanitizer(subject.worker_setup(), calls_of(subject, subject.loadable(), cases));
-  const bool has_checked_barriers = barriers.get();
+  const bool has_run_on_shim = shim.get();
   if (refusal) return not_run(*refusal);
   return {true, fmt::format("{} on {} cases{}", compute_sanitizer_tools, cases.size(),
-                            has_checked_barriers ? "; barriers on the host shim" : "")};
+                            has_run_on_shim ? "; races and barriers on the host shim" : "")};
 }
 
 }  // namespace
 
 Finding sanitizers(KernelUnderTest& subject) {
-  const std::vector<SizedProblem> sized = small_problems(subject);
+  const std::vector<SizedProblem> sized = problems_of(subject, small_cases(subject));
   if (sized.empty()) return not_run("the kernel supports none of its cases");
   return subject.on_gpu() ? on_gpu(subject, sized) : on_host(subject, sized);
+}
+
+std::string shim_diagnosis(KernelUnderTest& subject, const Case& test_case) try {
+  KernelUnderTest* on_shim = subject.on_shim();
+  if (on_shim != nullptr && test_case.spacing != Spacing::far && is_small(subject, test_case.dims))
+    on_host(*on_shim, problems_of(*on_shim, {test_case}));
+  return "";
+} catch (const Rejection& rejection) {
+  return "\nOn this case the host shim reports " + rejection.detail.substr(0, rejection.detail.find('\n'));
+} catch (const std::runtime_error&) {
+  return "";
 }
 
 }  // namespace perceptile::testbed::gates

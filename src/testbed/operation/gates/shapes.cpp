@@ -1,5 +1,7 @@
 #include "testbed/operation/gates/shapes.hpp"
 
+#include <cmath>
+
 #include "reference/portable.hpp"
 
 namespace perceptile::testbed::gates {
@@ -7,14 +9,9 @@ namespace {
 
 constexpr std::int64_t max_workspace = std::int64_t{1} << 30U;
 
-std::int64_t largest_matrix(const KernelUnderTest& subject, const perceptile_dims& dims) {
-  return std::max({dims.rows * dims.inputs, dims.rows * dims.outputs,
-                   subject.operation().is_product ? dims.inputs * dims.outputs : 0});
-}
-
 bool is_affordable(const KernelUnderTest& subject, const perceptile_dims& dims) {
   return subject.operation().flops(dims) <= (subject.on_gpu() ? 1e9 : 4e7) &&
-         largest_matrix(subject, dims) <= (subject.on_gpu() ? 1 << 24 : 1 << 20);
+         largest_matrix(subject.operation(), dims) <= (subject.on_gpu() ? 1 << 24 : 1 << 20);
 }
 
 std::vector<Size> neighbours(Size size) {
@@ -45,6 +42,23 @@ Query::Answer workspaces_of(KernelUnderTest& subject, std::vector<perceptile_dim
 }
 
 }  // namespace
+
+std::int64_t largest_matrix(const Operation& operation, const perceptile_dims& dims) {
+  return std::max({dims.rows * dims.inputs, dims.rows * dims.outputs,
+                   operation.is_product ? dims.inputs * dims.outputs : 0});
+}
+
+std::vector<std::int64_t> sizes_among(std::span<const double> constants, std::int64_t most) {
+  constexpr std::size_t max_sizes = 48;
+  std::vector<std::int64_t> sizes;
+  for (const double constant : constants) {
+    if (constant >= 2 && constant <= static_cast<double>(most) && constant == std::trunc(constant))
+      sizes.push_back(static_cast<std::int64_t>(constant));
+  }
+  // The gates' own sizes stand in for the smallest.
+  if (sizes.size() > max_sizes) sizes.erase(sizes.begin(), sizes.end() - max_sizes);
+  return sizes;
+}
 
 Sizes sizes_for(const KernelUnderTest& subject) {
   const Operation& operation = subject.operation();
@@ -79,11 +93,18 @@ Sizes sizes_for(const KernelUnderTest& subject) {
                    {70000, 5, 3},   {2, 70000, 3},   {3, 2, 70000}};
     for (int i = 0; i < 4; ++i) sizes.large.push_back({up_to(300), up_to(400), up_to(400)});
   }
+  // With tiles of 32 to 256, one of these has counts of tiles with a common factor, and one has unequal
+  // counts.
+  for (const auto& [one, other] : {std::pair(259, 261), {385, 131}}) {
+    sizes.large.push_back(operation.id == PERCEPTILE_LINEAR_BACKWARD ? Size{one, other, 3}
+                          : operation.id == PERCEPTILE_WEIGHT_UPDATE ? Size{3, one, other}
+                                                                     : Size{one, 3, other});
+  }
   // A plain softmax may take time in the square of the classes.
-  sizes.thin = {{70000, 1, operation.is_product ? 1 : 2},
-                {1, 2, operation.id == PERCEPTILE_LOSS ? 4099 : 70000}};
+  sizes.thin = {{70000, 2, 2},
+                {operation.is_product ? 2 : 1, 2, operation.id == PERCEPTILE_LOSS ? 4099 : 70000}};
   if (operation.uses_inputs) {
-    sizes.thin.push_back({1, 70000, 2});
+    sizes.thin.push_back({2, 70000, 2});
     return sizes;
   }
   for (auto* list : {&sizes.small, &sizes.large, &sizes.thin}) {
@@ -116,10 +137,9 @@ std::vector<Shape> fit(KernelUnderTest& subject, const std::vector<Size>& sizes,
   std::vector<Shape> shapes;
   std::size_t at = 0;
   for (const std::size_t end : ends) {
+    if (at < end && workspaces[at] == Query::unsupported) subject.note_declined(asked[at]);
     while (at < end && workspaces[at] == Query::unsupported) ++at;
-    const auto is_same = [&](const Shape& shape) {
-      return std::memcmp(&shape.dims, &asked[at], sizeof shape.dims) == 0;
-    };
+    const auto is_same = [&](const Shape& shape) { return are_same(shape.dims, asked[at]); };
     if (at < end && std::ranges::none_of(shapes, is_same)) shapes.push_back({asked[at], workspaces[at]});
     at = end;
   }
@@ -131,7 +151,7 @@ std::vector<Shape> limits_of_support(KernelUnderTest& subject, std::span<const V
   std::vector<Shape> limits;
   if (subject.operation().id == PERCEPTILE_DEFORM) return limits;
   for (const Shape& least : fit(subject, {{2, 2, 2}}, variants, Variants::in_turn)) {
-    for (auto axis : {&perceptile_dims::rows, &perceptile_dims::inputs, &perceptile_dims::outputs}) {
+    for (const Axis axis : axes) {
       if (least.dims.*axis == 0) continue;
       std::vector<perceptile_dims> asked(longest, least.dims);
       for (std::int64_t i = 0; i < longest; ++i) asked[i].*axis = longest - i;
@@ -157,7 +177,7 @@ bool takes_huge_matrices(KernelUnderTest& subject, const perceptile_dims& like) 
     for (const std::int64_t inputs : lengths(like.inputs)) {
       for (const std::int64_t outputs : lengths(like.outputs)) {
         const perceptile_dims dims{rows, inputs, outputs, like.activation, like.variant};
-        const std::int64_t elements = largest_matrix(subject, dims);
+        const std::int64_t elements = largest_matrix(subject.operation(), dims);
         if (elements > std::int64_t{1} << 31U && elements < std::int64_t{1} << 36U)
           query.shapes.push_back(dims);
       }

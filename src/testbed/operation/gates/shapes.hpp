@@ -9,9 +9,19 @@ struct Size {
   std::int64_t rows, inputs, outputs;
 };
 
+using Axis = std::int64_t perceptile_dims::*;
+inline constexpr std::array<Axis, 3> axes{&perceptile_dims::rows, &perceptile_dims::inputs,
+                                          &perceptile_dims::outputs};
+
+/// In elements.
+std::int64_t largest_matrix(const Operation& operation, const perceptile_dims& dims);
+
+/// Up to 48 of the constants that are whole, from 2 to `most`.
+std::vector<std::int64_t> sizes_among(std::span<const double> constants, std::int64_t most);
+
 struct Sizes {
   std::vector<Size> small;  ///< 1, primes, and tiles with one more or less
-  std::vector<Size> large;  ///< the paper's layers, long sums, 70,000 along each axis, and random ones
+  std::vector<Size> large;  ///< the paper's layers, long sums, several tiles both ways, and random ones
   std::vector<Size> thin;   ///< very long on one axis, yet cheap enough for every variant
 };
 

@@ -1,5 +1,7 @@
 #include "testbed/operation/gates/single_calls.hpp"
 
+#include <cmath>
+
 #include "util/stopwatch.hpp"
 
 namespace perceptile::testbed::gates {
@@ -15,7 +17,9 @@ std::optional<double> check_case(KernelUnderTest& subject, const Case& test_case
   try {
     const std::optional<Shape> shape = shape_of(subject, test_case.dims);
     const std::optional<Problem> problem = shape ? subject.discriminating_problem(test_case) : std::nullopt;
-    return problem ? check(*problem, shape->workspace) : std::nullopt;
+    const std::optional<double> used = problem ? check(*problem, shape->workspace) : std::nullopt;
+    if (used) subject.note_tried(test_case.dims);
+    return used;
   } catch (Rejection& rejection) {
     rejection.failing_case = test_case;
     if (test_case.spacing == Spacing::far)
@@ -31,7 +35,7 @@ Rejection shrunk(KernelUnderTest& subject, Rejection rejection, const Check& che
   const Stopwatch watch;
   for (bool smaller = true; smaller && !rejection.ended_worker;) {
     smaller = false;
-    for (auto size : {&perceptile_dims::rows, &perceptile_dims::inputs, &perceptile_dims::outputs}) {
+    for (const Axis size : axes) {
       const std::int64_t whole = rejection.failing_case->dims.*size;
       for (std::int64_t cut = whole - 1; cut > 0 && watch.seconds() < seconds_for_shrinking; cut /= 2) {
         Case test_case = *rejection.failing_case;
@@ -52,7 +56,7 @@ Rejection shrunk(KernelUnderTest& subject, Rejection rejection, const Check& che
 
 /// A kernel that keeps state may fail only after other calls, and then a smaller case proves nothing.
 Rejection smallest(KernelUnderTest& subject, Rejection first, const Check& check) {
-  first.fails_alone = first.cause == Failure::limit_exceeded || subject.options.only_case;
+  first.fails_alone = first.cause == Failure::limit_exceeded || subject.only_case();
   if (first.fails_alone) return first;
   for (const Rejection& candidate : {shrunk(subject, first, check), first}) {
     subject.stop_worker();
@@ -66,6 +70,23 @@ Rejection smallest(KernelUnderTest& subject, Rejection first, const Check& check
   first.detail +=
       "\nIn a fresh process this case passes, so the fault depends on earlier calls or on chance.";
   return first;
+}
+
+/// Makes the call again, with a poison that is not NaN.
+std::string origin_of_nan(KernelUnderTest& subject, const Problem& problem, std::int64_t workspace,
+                          const Mismatch& element) {
+  Staging staging(problem, subject.kernel().alignment, workspace, finite_poison);
+  const auto tensor = std::ranges::find(problem.tensors, element.tensor, &Tensor::name);
+  const float value = staging.results(
+      subject.ask(staging.call))[tensor - problem.tensors.begin()][element.row * tensor->cols + element.col];
+  std::array<std::byte, sizeof(float)> bytes{};
+  bytes.fill(finite_poison);
+  float poison = 0;
+  decode(tensor->type, bytes.data(), {&poison, 1});
+  if (std::isnan(value)) return "\nThe kernel computed this NaN.";
+  return value == poison
+             ? "\nThe kernel never wrote this element, or only added to what was there."
+             : "\nThis NaN comes from memory that the kernel read before anything had written it.";
 }
 
 }  // namespace
@@ -96,7 +117,8 @@ double require_right(const Problem& problem, const Staging& staging, const Outco
 }
 
 Finding check_cases(KernelUnderTest& subject, std::vector<Case> cases, const Check& check) {
-  if (subject.options.only_case) cases = {*subject.options.only_case};
+  if (subject.only_case()) cases = {*subject.only_case()};
+  for (Case& test_case : cases) test_case = subject.within_claims(test_case);
   std::ranges::stable_sort(cases, {},
                            [&](const Case& test_case) { return subject.operation().flops(test_case.dims); });
   int checked = 0;
@@ -109,7 +131,10 @@ Finding check_cases(KernelUnderTest& subject, std::vector<Case> cases, const Che
       checked += case_used ? 1 : 0;
       declined_far |= !case_used && test_case.spacing == Spacing::far;
     } catch (const Rejection& rejection) {
-      throw smallest(subject, rejection, check);
+      Rejection found = smallest(subject, rejection, check);
+      if (found.cause == Failure::wrong_result || found.cause == Failure::nondeterministic)
+        found.detail += shim_diagnosis(subject, found.failing_case.value_or(test_case));
+      throw std::move(found);
     }
   }
   if (checked == 0) {
@@ -125,17 +150,73 @@ Finding check_cases(KernelUnderTest& subject, std::vector<Case> cases, const Che
           used};
 }
 
-void add_cases(std::vector<Case>& cases, const std::vector<Shape>& shapes, Values values, Spacing spacing) {
-  // Variants take turns too, and the extra term keeps the two from going in step.
-  for (const Shape& shape : shapes)
-    cases.push_back(
-        {shape.dims, values, spacing, static_cast<int>((cases.size() + cases.size() / 3) % Case::forms)});
+Finding check_values(KernelUnderTest& subject, std::vector<Case> cases) {
+  return check_cases(subject, std::move(cases),
+                     [&](const Problem& problem, std::int64_t workspace) -> std::optional<double> {
+                       const bool expects_nan =
+                           problem.source.values == Values::nan || problem.source.values == Values::infinite;
+                       Staging staging(problem, subject.kernel().alignment, workspace,
+                                       expects_nan ? finite_poison : nan_poison);
+                       const std::optional<Outcome> outcome = run_call(subject, problem, staging);
+                       if (!outcome) return {};
+                       try {
+                         return require_right(problem, staging, *outcome);
+                       } catch (Rejection& rejection) {
+                         if (rejection.element && std::isnan(rejection.element->got))
+                           rejection.detail += origin_of_nan(subject, problem, workspace, *rejection.element);
+                         throw;
+                       }
+                     });
 }
 
-void add_each_form(std::vector<Case>& cases, const std::vector<Shape>& shapes, Values values,
-                   Spacing spacing) {
+void CaseList::add(const std::vector<Shape>& shapes, Values values, Spacing spacing) {
+  // Variants take turns too, and the extra term keeps the two from going in step.
   for (const Shape& shape : shapes) {
-    for (int form = 0; form < Case::forms; ++form) cases.push_back({shape.dims, values, spacing, form});
+    const auto turn = static_cast<int>((cases.size() + cases.size() / 3) % Operation::turns);
+    cases.push_back(subject.operation().case_of(shape.dims, values, spacing, turn));
+  }
+}
+
+void CaseList::add_each_turn(const std::vector<Shape>& shapes, Values values, Spacing spacing) {
+  for (const Shape& shape : shapes) {
+    for (int turn = 0; turn < Operation::turns; ++turn)
+      cases.push_back(subject.operation().case_of(shape.dims, values, spacing, turn));
+  }
+}
+
+void CaseList::add_half_aligned(const std::vector<Shape>& shapes, Values values) {
+  const auto operands = static_cast<int>(subject.operation().operands().size());
+  for (const Shape& shape : shapes) {
+    for (int operand = 0; operand < operands; ++operand) {
+      for (const int steps : {2, 4}) {
+        for (const Spacing spacing : {Spacing::one_shifted, Spacing::one_padded}) {
+          add({shape}, values, spacing);
+          cases.back().operand = operand;
+          cases.back().steps = steps;
+        }
+      }
+    }
+  }
+}
+
+void CaseList::add_corners(const std::vector<Shape>& shapes, Values values) {
+  const std::vector<Setting>& settings = subject.operation().settings;
+  for (const Shape& shape : shapes) {
+    for (std::size_t i = 0; i < settings.size(); ++i) {
+      for (const float corner : settings[i].corners) {
+        for (int turn = 0; turn < 3; ++turn)
+          cases.emplace_back(subject.operation().case_of(shape.dims, values, Spacing::dense, turn))
+              .settings.at(i) = corner;
+      }
+    }
+  }
+}
+
+void CaseList::add_routed(const std::vector<RoutedCall>& calls, Values values, Spacing spacing) {
+  for (const auto& [dims, turn] : calls) {
+    const Variant* variant = subject.operation().variant_of(dims);
+    if (values != Values::integers || (variant != nullptr && variant->exact))
+      cases.push_back(subject.operation().case_of(dims, values, spacing, turn));
   }
 }
 

@@ -23,9 +23,23 @@ using Check = std::function<std::optional<double>(const Problem&, std::int64_t w
 /// fails.
 Finding check_cases(KernelUnderTest& subject, std::vector<Case> cases, const Check& check);
 
-/// Adds a case for each shape. The forms take turns.
-void add_cases(std::vector<Case>& cases, const std::vector<Shape>& shapes, Values values, Spacing spacing);
-void add_each_form(std::vector<Case>& cases, const std::vector<Shape>& shapes, Values values,
-                   Spacing spacing);
+/// `check_cases` for the results alone.
+Finding check_values(KernelUnderTest& subject, std::vector<Case> cases);
+
+/// Gathers a gate's cases.
+struct CaseList {
+  KernelUnderTest& subject;
+  std::vector<Case> cases{};
+
+  /// A case for each shape. The settings take turns.
+  void add(const std::vector<Shape>& shapes, Values values, Spacing spacing);
+  void add_each_turn(const std::vector<Shape>& shapes, Values values, Spacing spacing);
+  /// Shifts and pads each operand by 2 and by 4 times the kernel's alignment, for a fast path whose test of
+  /// an address is too weak.
+  void add_half_aligned(const std::vector<Shape>& shapes, Values values);
+  /// Pairs each setting's corners with each value of the other setting.
+  void add_corners(const std::vector<Shape>& shapes, Values values);
+  void add_routed(const std::vector<RoutedCall>& calls, Values values, Spacing spacing = Spacing::dense);
+};
 
 }  // namespace perceptile::testbed::gates

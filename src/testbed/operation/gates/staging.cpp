@@ -33,19 +33,24 @@ Staging::Staging(const Problem& problem, int alignment, std::int64_t workspace, 
     const std::int64_t element = size_of(tensor.type);
     const std::int64_t step = tensor.aligned ? std::max<std::int64_t>(alignment, element) : element;
     const std::int64_t row_bytes = round_up(tensor.cols * element, step);
-    const bool is_picked = problem.source.form % std::ssize(problem.tensors) == std::ssize(pitches_);
+    const bool is_picked = problem.source.operand == std::ssize(pitches_);
+    const std::int64_t picked_bytes = step * problem.source.steps;
     const std::int64_t padding = spacing == Spacing::padded ? step * (1 + std::ssize(pitches_))
-                                 : spacing == Spacing::one_padded && is_picked ? step
+                                 : spacing == Spacing::one_padded && is_picked ? picked_bytes
                                                                                : 0;
-    const bool is_shifted =
-        spacing == Spacing::one_shifted ? is_picked : spacing == Spacing::padded && !sanitized;
+    const std::int64_t shift = spacing == Spacing::one_shifted && is_picked ? picked_bytes
+                               : spacing == Spacing::padded && !sanitized   ? step
+                                                                            : 0;
+    const bool overwrites = spacing == Spacing::in_place && tensor.is_result();
+    const Tensor& contents = overwrites ? problem.tensors.at(pitches_.size() - 1) : tensor;
     const std::int64_t guard =
         sanitized ? 0
                   : round_up(min_guard + std::min<std::int64_t>(2 * row_bytes, 1 << 16), std::int64_t{256});
     Region region{.image = {},
                   .pointer_at = static_cast<std::int64_t>(tensor.pointer_at),
-                  .lead = guard + (is_shifted ? step : 0),
-                  .written = !sanitized || tensor.role != Tensor::Role::output};
+                  .also_at = static_cast<std::int64_t>(contents.pointer_at),
+                  .lead = guard + shift,
+                  .written = !sanitized || contents.role != Tensor::Role::output};
     std::int64_t pitch = row_bytes + padding;
     std::int64_t ld = pitch / element;
     if (spacing == Spacing::far && tensor.rows > 1) {
@@ -57,8 +62,8 @@ Staging::Staging(const Problem& problem, int alignment, std::int64_t workspace, 
     region.image.assign(
         region.pieces > 1 ? tensor.rows * pitch : region.lead + (tensor.rows - 1) * pitch + row_bytes + guard,
         poison);
-    for (std::int64_t row = 0; row < tensor.rows && tensor.role != Tensor::Role::output; ++row)
-      encode(tensor.type, std::span(tensor.values).subspan(row * tensor.cols, tensor.cols),
+    for (std::int64_t row = 0; row < tensor.rows && contents.role != Tensor::Role::output; ++row)
+      encode(tensor.type, std::span(contents.values).subspan(row * tensor.cols, tensor.cols),
              &region.image[region.lead + row * pitch]);
     set_ld(call.args, tensor, ld);
     pitches_.push_back(pitch);

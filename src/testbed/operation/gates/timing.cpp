@@ -19,7 +19,7 @@ class Pools {
  public:
   Pools(const Operation& operation, const Case& test_case, const Description& kernel, std::uint64_t seed)
       : operation_(operation),
-        generator_(test_case, {Type{kernel.storage}, Type{kernel.arithmetic}}, seed),
+        generator_(test_case, kernel.claims(), seed),
         problem_(operation.make_inputs(test_case, generator_)) {
     workload.args = problem_.args;
     for (const Tensor& tensor : problem_.tensors) {
@@ -137,7 +137,8 @@ class TimingCheck {
     std::vector<Pools> pools;
     pools.reserve(2);
     pools.emplace_back(subject_.operation(), test_case, kernel, subject_.seed);
-    if (baseline_.storage != kernel.storage || baseline_.alignment > kernel.alignment ||
+    if (baseline_.storage != kernel.storage || baseline_.omissions != kernel.omissions ||
+        baseline_.alignment > kernel.alignment ||
         roundoff_of(Type{baseline_.arithmetic}) > roundoff_of(Type{kernel.arithmetic}))
       pools.emplace_back(subject_.operation(), test_case, baseline_, subject_.seed);
     const auto baseline_workload = static_cast<std::int32_t>(pools.size() - 1);
@@ -208,18 +209,19 @@ Finding timing(KernelUnderTest& subject) {
          same ? std::vector{*same}
               : fit(subject, {{dims.rows, dims.inputs, dims.outputs}}, variants, Variants::in_turn)) {
       const bool steps = subject.operation().id == PERCEPTILE_WEIGHT_UPDATE && shape.dims.rows == 1;
-      const Case test_case{shape.dims, Values::both_signs, Spacing::dense, steps ? 1 : 0};
-      if (std::ranges::count(cases, test_case.text(), &Case::text) == 0) cases.push_back(test_case);
+      if (std::ranges::none_of(cases, [&](const Case& other) { return are_same(other.dims, shape.dims); }))
+        cases.push_back(
+            subject.operation().case_of(shape.dims, Values::both_signs, Spacing::dense, steps ? 1 : 0));
     }
   }
-  if (const auto& only = subject.options.only_case)
+  if (const auto& only = subject.only_case())
     cases = shape_of(subject, only->dims) ? std::vector{*only} : std::vector<Case>{};
   subject.stop_worker();  // so that the next has loaded no other kernel
   TimingCheck check(subject);
   for (const Case& test_case : cases) check.time_case(test_case);
   if (check.timing.cases.empty())
     return not_run("the kernel and its baseline support none of the timed cases");
-  if (!subject.options.only_case && !subject.options.weak_checks && !subject.options.skips_steps) {
+  if (!subject.only_case() && !subject.options.weak_checks && !subject.options.skips_steps) {
     for (const int batch : {1, 64}) check.time_steps(batch);
   }
   check.timing.overall = overall_of(check.timing.cases);

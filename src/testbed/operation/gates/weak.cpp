@@ -16,8 +16,8 @@ Finding all_close(KernelUnderTest& subject, Size size, Values values, int seeds)
   subject.stop_worker();
   for (const Shape& shape : shapes) {
     for (int seed = 0; seed < seeds; ++seed) {
-      const Case test_case{shape.dims, values};
-      Generator generator(test_case, subject.precision(), seed);
+      const Case test_case = operation.case_of(shape.dims, values, Spacing::dense, 0);
+      Generator generator(test_case, subject.kernel().claims(), seed);
       Problem problem = operation.make_inputs(test_case, generator);
       operation.compute_expected(problem);
       for (Tensor& tensor : problem.tensors) {

@@ -3,6 +3,7 @@
 #include "../include/perceptile_shim/api.h"
 
 #include <algorithm>
+#include <array>
 #include <climits>
 #include <cstdlib>
 #include <cstring>
@@ -50,6 +51,38 @@ std::map<const void*, int> dynamic_limits;
 std::map<const void*, Unpack>& enrolled() {
   static std::map<const void*, Unpack> kernels;  // a static initialiser of the kernel's file may be the first
   return kernels;
+}
+
+/// How often each kind of launch was made, up to twice.
+std::map<std::uint64_t, int> route;
+std::array<std::uint64_t, 16> grids;
+std::size_t grid_count = 0;
+unsigned max_grid = 0;
+
+void note_step(std::initializer_list<std::uint64_t> traits) {
+  if (sampled_blocks < 0) return;
+  std::uint64_t hash = 0;
+  for (const std::uint64_t trait : traits) hash = (hash ^ hash >> 29U ^ trait) * 0x9E3779B97F4A7C15U;
+  route[hash] = std::min(route[hash] + 1, 2);
+}
+
+std::uint64_t take_route() {
+  std::uint64_t hash = cudaGetLastError();
+  for (const auto [step, count] : std::exchange(route, {})) hash += step * count;
+  return hash;
+}
+
+std::size_t take_grids(std::uint64_t* blocks, std::size_t room) {
+  std::copy_n(grids.begin(), std::min({grid_count, grids.size(), room}), blocks);
+  return std::exchange(grid_count, 0);
+}
+
+/// Stands in for a copy or a fill while blocks are sampled.
+cudaError_t touch_last_byte(void* data, std::size_t pitch, std::size_t width, std::size_t height) {
+  note_step({1});
+  if (sampled_blocks > 0 && height > 0)
+    static_cast<volatile char*>(data)[(height - 1) * pitch + width - 1] = 0;
+  return finish_call();
 }
 
 bool may_enqueue(cudaStream_t stream, const char* work) {
@@ -132,16 +165,25 @@ cudaError_t answer(Value* result, const Value& value) {
 }  // namespace
 
 cudaError_t launch_kernel(const Configuration& configuration, const void* kernel, const Work& work) noexcept {
-  auto [grid, size, dynamic_bytes, stream] = configuration;
+  auto [grid, size, dynamic_bytes, stream, site] = configuration;
   if (running.on_device) fail(Fault::trap, "launches a kernel, which the host shim cannot do");
   if (!may_enqueue(stream, "a kernel")) return finish_call();
-  if (!fits(grid, device_properties.maxGridSize) || !fits(size, device_properties.maxThreadsDim) ||
-      size.x * size.y * size.z > max_threads) {
-    return finish_call(cudaErrorInvalidConfiguration);
-  }
   const std::optional<int> raised = raised_limit(kernel);
-  if (dynamic_bytes > static_cast<std::size_t>(raised.value_or(default_shared_bytes)))
-    return finish_call(cudaErrorInvalidValue);
+  const cudaError_t refusal =
+      !fits(grid, device_properties.maxGridSize) || !fits(size, device_properties.maxThreadsDim) ||
+              size.x * size.y * size.z > max_threads
+          ? cudaErrorInvalidConfiguration
+      : dynamic_bytes > static_cast<std::size_t>(raised.value_or(default_shared_bytes))
+          ? cudaErrorInvalidValue
+          : cudaSuccess;
+  note_step({reinterpret_cast<std::uintptr_t>(kernel), reinterpret_cast<std::uintptr_t>(work.run), site,
+             size.x, size.y, size.z, std::min(grid.x, 2U), std::min(grid.y, 2U), std::min(grid.z, 2U),
+             refusal});
+  if (sampled_blocks >= 0 && grid_count++ < grids.size())
+    grids[grid_count - 1] = std::uint64_t{grid.x} * grid.y * grid.z;
+  if (max_grid > 0)
+    grid = {std::min(grid.x, max_grid), std::min(grid.y, max_grid), std::min(grid.z, max_grid)};
+  if (refusal != cudaSuccess || sampled_blocks == 0) return finish_call(refusal);
   configure_shared(dynamic_bytes, raised ? max_shared_bytes : default_shared_bytes);
   return finish_call(run_grid(grid, size, work));
 }
@@ -153,8 +195,9 @@ cudaError_t allocate(void** memory, std::size_t bytes) noexcept {
   if (bytes == 0) return finish_call();
   if (bytes > max_allocated_bytes || posix_memalign(memory, 256, bytes) != 0)
     return finish_call(cudaErrorMemoryAllocation);
-  std::memset(*memory, 0xFF, bytes);
   allocations[*memory] = bytes;
+  if (sampled_blocks == 0) return finish_call();
+  std::memset(*memory, 0xFF, bytes);
   track_buffer(*memory, bytes, 0);
   return finish_call();
 }
@@ -188,7 +231,12 @@ extern "C" [[gnu::visibility("default")]] const perceptile_shim_control percepti
     [](std::uint64_t* work, std::uint64_t* span) {
       *work = std::exchange(load.work, 0);
       *span = std::exchange(load.span, 0);
-    }};
+    },
+    [](int count) { sampled_blocks = count; },
+    take_route,
+    take_grids,
+    [](unsigned blocks) { max_grid = blocks; },
+    [](int error) { return cudaGetErrorName(static_cast<cudaError_t>(error)); }};
 
 cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments, size_t shared_bytes,
                              cudaStream_t stream) {
@@ -206,6 +254,7 @@ cudaError_t cudaMemset2DAsync(void* data, size_t pitch, int value, size_t width,
                               cudaStream_t stream) {
   if (!may_enqueue(stream, "a fill") || width == 0) return finish_call();
   if (data == nullptr || (width > pitch && height > 1)) return finish_call(cudaErrorInvalidValue);
+  if (sampled_blocks >= 0) return touch_last_byte(data, pitch, width, height);
   for (size_t y = 0; y < height; ++y) {
     char* row = static_cast<char*>(data) + y * pitch;
     if (checking && !check_transfer(row, width, Access::write)) break;
@@ -223,6 +272,7 @@ cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_
   if (!may_enqueue(stream, "a copy") || width == 0) return finish_call();
   if (to == nullptr || from == nullptr) return finish_call(cudaErrorInvalidValue);
   if (width > std::min(to_pitch, from_pitch)) return finish_call(cudaErrorInvalidPitchValue);
+  if (sampled_blocks >= 0) return touch_last_byte(to, to_pitch, width, height);
   for (size_t y = 0; y < height; ++y) {
     char* target = static_cast<char*>(to) + y * to_pitch;
     const char* source = static_cast<const char*>(from) + y * from_pitch;

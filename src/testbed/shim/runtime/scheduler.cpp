@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <boost/context/detail/fcontext.hpp>
+#include <cmath>
+#include <numbers>
 #include <numeric>
 #include <random>
 #include <span>
@@ -188,6 +190,17 @@ void deal_turns(dim3 size) {
   }
 }
 
+/// After the last block and the first, the multiples of three irrational numbers spread evenly along each
+/// axis.
+uint3 sampled_block(dim3 grid, int number) {
+  const auto along = [&](unsigned size, double step) {
+    if (number < 2) return number == 0 ? size - 1 : 0;
+    return static_cast<unsigned>(size * std::fmod(number * step, 1.0));
+  };
+  return {along(grid.x, std::numbers::phi), along(grid.y, std::numbers::sqrt2),
+          along(grid.z, std::numbers::sqrt3)};
+}
+
 std::string coordinates(uint3 index) {
   return "(" + std::to_string(index.x) + "," + std::to_string(index.y) + "," + std::to_string(index.z) + ")";
 }
@@ -213,9 +226,12 @@ cudaError_t run_grid(dim3 grid, dim3 size, const Work& work) {
   std::uint64_t busiest = 0;
   running.on_device = true;
   running.arguments = {work.arguments, work.bytes};
-  for (std::uint64_t done = 0; done < count && launch.status == cudaSuccess; ++done) {
-    run_block({static_cast<unsigned>(at % grid.x), static_cast<unsigned>(at / grid.x % grid.y),
-               static_cast<unsigned>(at / grid.x / grid.y)});
+  const std::uint64_t wanted = sampled_blocks < 0 ? count : std::min<std::uint64_t>(count, sampled_blocks);
+  for (std::uint64_t done = 0; done < wanted && launch.status == cudaSuccess; ++done) {
+    run_block(wanted < count
+                  ? sampled_block(grid, static_cast<int>(done))
+                  : uint3{static_cast<unsigned>(at % grid.x), static_cast<unsigned>(at / grid.x % grid.y),
+                          static_cast<unsigned>(at / grid.x / grid.y)});
     at = (at + stride) % count;
     if (checking) busiest = std::max(busiest, settle_load());
   }

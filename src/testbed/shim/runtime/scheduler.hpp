@@ -48,6 +48,9 @@ struct Load {
 };
 inline Load load;
 
+/// See `sample_blocks` in control.h. Negative for all.
+inline int sampled_blocks = -1;
+
 cudaError_t run_grid(dim3 grid, dim3 size, const Work& work);
 
 /// Until another thread calls `wake`. The thread woken last runs first.

@@ -14,6 +14,7 @@ struct Configuration {
   dim3 block;
   std::size_t shared_bytes;
   cudaStream_t stream;
+  std::uintptr_t site = 0;  ///< tells one `<<<>>>` from another
 };
 
 /// One thread's call of a kernel.

@@ -15,6 +15,17 @@ T& unseen(T& variable) {
   return *address;
 }
 
+/// A probe, which `rewrite` puts in a plain build. Its flag is in the shared object only if the entry point
+/// can reach it. A local `Instance` gives each instantiation of a template a flag of its own.
+template <int Probe, typename Instance>
+inline volatile bool reached = false;
+
+template <int Probe, typename Instance = void>
+[[gnu::always_inline]] constexpr bool reach() {
+  if (!__builtin_is_constant_evaluated()) reached<Probe, Instance> = true;
+  return false;
+}
+
 /// Arguments are evaluated once, and each thread gets a copy.
 template <typename Call, typename... Arguments>
 cudaError_t start(const Configuration& configuration, const void* kernel, Call call, Arguments... arguments) {
@@ -66,7 +77,8 @@ struct Pick {
 template <typename Name, typename Call>
 auto chevrons(Name name, Call call, dim3 grid, dim3 block, size_t shared_bytes = 0,
               cudaStream_t stream = nullptr) {
-  const Configuration configuration{grid, block, shared_bytes, stream};
+  static const char site = 0;  // one for each type of `call`
+  const Configuration configuration{grid, block, shared_bytes, stream, (std::uintptr_t)&site};
   if constexpr (std::is_invocable_v<Name, Pick>) {
     return [&]<typename... Parameters>(void (*kernel)(Parameters...)) {
       return Known<Call, Parameters...>{configuration, call, kernel};

@@ -1,0 +1,65 @@
+#include "testbed/function/grid_caps.hpp"
+
+namespace perceptile::testbed::function {
+namespace {
+
+constexpr std::int64_t first_size = 1 << 10, last_size = 1 << 28;
+constexpr unsigned few_blocks = 3;
+
+/// A power of two from which on some launch's grid, which has grown so far, grows no more. 0 if there is
+/// none.
+std::int64_t cap_along(Session& shim, const Expectation& base, std::size_t parameter) {
+  std::int64_t cap = 0;
+  std::array<std::vector<std::uint64_t>, 3> grids;  // at a quarter of the size, at half, and at the size
+  for (std::int64_t size = first_size; size <= last_size; size *= 2) {
+    grids = {std::move(grids[1]), std::move(grids[2]), shim.grids_with(base, parameter, size)};
+    if (grids[2].empty()) break;
+    if (grids[0].size() != grids[2].size() || grids[1].size() != grids[2].size()) continue;
+    for (std::size_t launch = 0; launch < grids[2].size(); ++launch) {
+      if (grids[0][launch] < grids[1][launch] && grids[1][launch] == grids[2][launch]) cap = size / 2;
+    }
+  }
+  return cap;
+}
+
+bool loops_over_grid(Session& shim, Expectation& expectation) try {
+  return shim.check(expectation, [](Invoke& question) { question.max_grid = few_blocks; }).is_conclusive;
+} catch (const Rejection&) {
+  return false;
+}
+
+}  // namespace
+
+Finding check_grid_caps(Session& shim, Session& runner, Oracle& oracle, std::span<Expectation* const> cases) {
+  const auto base = std::ranges::find_if(
+      cases, [](const Expectation* one) { return one->traced().total(&Footprint::changed) > 0; });
+  const std::vector<Parameter>& parameters = oracle.function().parameters;
+  std::string detail = "no grid is capped above the cases' sizes";
+  for (std::size_t i = 0; i < parameters.size() && base != cases.end(); ++i) {
+    if (parameters[i].is_array || is_real(parameters[i].scalar()) || parameters[i].bytes < 4) continue;
+    const auto size_in = [&](const Expectation* one) { return one->input().arguments[i].value; };
+    Expectation* longest = std::ranges::max(cases, {}, size_in);
+    const std::int64_t cap = cap_along(shim, **base, i);
+    if (size_in(longest) > static_cast<double>(cap) || cap == 0) continue;
+    detail = "its kernels are right past the cap on their grid";
+    if (loops_over_grid(shim, *longest)) continue;
+
+    Input input = longest->input();
+    input.arguments[i].value = static_cast<double>(cap) * 1.01 + 1;
+    const std::string untried = fmt::format(
+        "its grid stops growing before {} = {}, and no larger case could be run", parameters[i].name, cap);
+    Expectation beyond(oracle, input);
+    if (!beyond.traced().fault.empty()) return not_run(untried);
+    try {
+      runner.check(beyond);
+    } catch (Rejection& rejection) {
+      if (rejection.cause == Failure::limit_exceeded) return not_run(untried);
+      rejection.detail +=
+          "\nIts grid is capped at this size, so each thread must loop over several elements.";
+      throw;
+    }
+  }
+  return {true, detail};
+}
+
+}  // namespace perceptile::testbed::function
