@@ -12,8 +12,8 @@ target_link_libraries(perceptile_extension PRIVATE perceptile::core)
 target_link_options(perceptile_extension PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(perceptile_extension PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 
-file(GLOB sources CONFIGURE_DEPENDS perceptile/*.py perceptile/*.pyi perceptile/py.typed)
-add_custom_target(perceptile_python ALL COMMAND ${CMAKE_COMMAND} -E copy_if_different ${sources} ${package})
+add_custom_target(perceptile_python ALL
+  COMMAND ${CMAKE_COMMAND} -E copy_directory ${CMAKE_CURRENT_SOURCE_DIR}/perceptile ${package})
 add_dependencies(perceptile_python perceptile_extension)
 
 if(SKBUILD)

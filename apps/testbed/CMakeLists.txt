@@ -1,4 +1,4 @@
-add_executable(perceptile-testbed main.cpp text.cpp)
+add_executable(perceptile-testbed main.cpp task_flags.cpp text.cpp)
 perceptile_source_target(perceptile-testbed USES reference sys testbed util)
 target_compile_definitions(perceptile-testbed PRIVATE PERCEPTILE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(perceptile-testbed PRIVATE perceptile_testbed perceptile::io perceptile_app_common)

@@ -7,7 +7,9 @@
 #include "common/judging_program.hpp"
 #include "common/model_flags.hpp"
 #include "perceptile/io.hpp"
+#include "task_flags.hpp"
 #include "testbed/build/embedded.hpp"
+#include "testbed/findings.hpp"
 #include "testbed/jobs.hpp"
 #include "testbed/verify.hpp"
 #include "text.hpp"
@@ -29,6 +31,7 @@ struct Flags {
   int memory_megabytes = 8192;
   int jobs = usual_jobs();
   search::Settings search;
+  launcher::Task task;
   bool json = false;
 };
 
@@ -68,7 +71,7 @@ void add_gate_flags(CLI::App& command, Flags& flags) {
 }
 
 void add_search_flags(CLI::App& command, search::Settings& flags) {
-  app::add_path(command, "operation", flags.operation, "OP", "One that `list` shows")->required();
+  app::add_path(command, "operation", flags.operation, "OP|FILE", "One that `list` shows, or a file as `check` takes it")->required();
   app::add_path(command, "--from", flags.from, "FILE",
                 "A .cu file or a bundle; by default what `new` prints");
   app::add_path(command, "-o,--out", flags.out, "DIR",
@@ -126,10 +129,17 @@ int finish(const Report& report, const Flags& flags, const std::string& printed)
   return report.outcome() == Verdict::Kind::pass ? exit_passed : exit_rejected;
 }
 
-int verify_command(Report& report, const Flags& flags) {
-  const Verdict& verdict = report.verdicts.emplace_back(verify(flags.source, report.options));
+int report_verdict(const Report& report, const Flags& flags) {
+  const Verdict& verdict = report.verdicts.at(0);
   return finish(report, flags,
                 flags.json ? app::document(verdict_json(report, verdict)) : verdict_text(report, verdict));
+}
+
+/// `task` as the command line has it, or as the .check file that it names does.
+launcher::Task task_of(const launcher::Task& task) {
+  if (!task.file.ends_with(".check")) return task;
+  if (task.words().size() > 2) throw Error(fmt::format("'{}' holds its own flags, so put these there too", task.file));
+  return read_task(task.file);
 }
 
 int suite_command(Report& report, const Flags& flags) {
@@ -140,6 +150,7 @@ int suite_command(Report& report, const Flags& flags) {
                                      .baseline = flags.baseline,
                                      .save = flags.save,
                                      .jobs = flags.jobs,
+.read_task = read_task,
                                      .on_verdict = announce},
                                     report.options);
   report.verdicts = std::move(result.verdicts);
@@ -160,7 +171,16 @@ int prepare_command(Report& report, const Flags& flags) {
 }
 
 int optimize_command(const Report& report, const Flags& flags) {
-  search::Plan plan = search::make_plan(flags.search, report.options, flags.jobs);
+  search::Settings settings = flags.search;
+  launcher::Task task = flags.task;
+  task.file = settings.operation;
+  if (std::filesystem::path(task.file).has_extension()) {
+    task.shapes = settings.shapes;
+    settings.task = task_of(task);
+  } else if (task.words().size() > 2) {
+    throw Error("the flags of `check` need a file in place of the operation");
+  }
+  search::Plan plan = search::make_plan(settings, report.options, flags.jobs);
   plan.on_verdict = [](const search::Candidate& candidate) { app::say(candidate_line(candidate)); };
   plan.on_progress = app::say;
   const search::Result result = search::run(plan);
@@ -181,12 +201,18 @@ int run_command(int argc, char** argv, const std::string& api_key) {
   app::add_path(verify_app, "file", flags.source, "FILE", "A .cu file, a bundle, builtin:OP, or cublas:TYPE")
       ->required();
   add_gate_flags(verify_app, flags);
-  app::add_path(verify_app, "--case", flags.options.only_case, "KEY=VALUE,...",
-                "Try only this case, as a rejection prints it");
   app::add_path(verify_app, "--against", flags.options.against, "FILE",
                 "Time it beside this kernel, in place of the built-in one");
+  CLI::App& check_app = *app.add_subcommand("check", "Put any CUDA function through the gates, against a plain reference");
+  check_app.footer("Flags for the compiler follow --. An example:\n  perceptile-testbed check softmax.cu --launcher softmax2 --set block_size=256 -- -DUSE_BF16");
+  add_file_and_shapes(check_app, flags.task);
+  add_task_flags(check_app, flags.task);
+  add_gate_flags(check_app, flags);
+  app::add_path(check_app, "--against", flags.options.against, "NAME|FILE", "Time it beside this launcher, or the same one in this file");
+  for (CLI::App* command : {&verify_app, &check_app})
+    app::add_path(*command, "--case", flags.options.only_case, "KEY=VALUE,...", "Try only this case, as a rejection prints it");
   CLI::App& suite_app = *app.add_subcommand("suite", "Put many kernels through the gates");
-  app::add_path(suite_app, "folder", flags.source, "DIR", "Of .cu files; by default the built-in kernels");
+  app::add_path(suite_app, "folder", flags.source, "DIR", "Of .cu and .check files; by default the built-in kernels");
   add_gate_flags(suite_app, flags);
   CLI::Option* matrix = suite_app.add_flag("--matrix", flags.options.weak_checks,
                                            "Run every gate and two weak checks, and print which reject what");
@@ -203,14 +229,23 @@ int run_command(int argc, char** argv, const std::string& api_key) {
   CLI::App& optimize_app =
       *app.add_subcommand("optimize", "Search for a faster kernel, with the gates as judge");
   add_search_flags(optimize_app, flags.search);
+  add_task_flags(optimize_app, flags.task);
   add_worker_flags(optimize_app, flags);
+  // It serves perceptile.testing, so the help leaves it out.
+  CLI::App& report_app = *app.add_subcommand("report")->group("");
+  app::add_path(report_app, "file", flags.source, "FILE", "")->required();
+  app::add_path(report_app, "--junit", flags.junit, "FILE", "");
   for (CLI::App* command : {&suite_app, &optimize_app})
     command->add_option("--jobs", flags.jobs, "Kernels at a time; each is timed alone")
         ->type_name("N")
         ->check(CLI::Range(1, 256));
-  for (CLI::App* command : {&app, &list_app, &new_app, &verify_app, &suite_app, &prepare_app, &optimize_app})
+  for (CLI::App* command : {&app, &list_app, &new_app, &verify_app, &check_app, &suite_app, &prepare_app, &optimize_app, &report_app})
     command->add_flag("--json", flags.json, "Print the result as one JSON document");
-  if (!app::parse_flags(app, argc, argv)) return 0;
+  const std::span words(argv, argc);
+  const bool compiles = argc > 1 && (words[1] == check_app.get_name() || words[1] == optimize_app.get_name());
+  const auto dashes = compiles ? std::ranges::find(words, std::string_view("--")) : words.end();
+  if (dashes != words.end()) flags.task.compiler_flags.assign(dashes + 1, words.end());
+  if (!app::parse_flags(app, static_cast<int>(dashes - words.begin()), argv)) return 0;
 
   if (list_app.parsed()) {
     app::print_result(flags.json ? app::document(operations_json()) : operations_text());
@@ -218,15 +253,19 @@ int run_command(int argc, char** argv, const std::string& api_key) {
     const std::string_view source =
         embedded_file(fmt::format("starters/{}.cu", operation_named(flags.source).name));
     app::print_result(flags.json ? app::document({{"source", source}}) : source);
-  } else if (verify_app.parsed() || suite_app.parsed() || prepare_app.parsed() || optimize_app.parsed()) {
+  } else if (report_app.parsed()) {
+    return report_verdict(report_of_findings(flags.source), flags);
+  } else if (!app.get_subcommands().empty()) {
     const Dataset data = load_dataset(flags.data);
     stop_on_signals();
     Report report = start_report(flags, data);
-    if (verify_app.parsed()) return verify_command(report, flags);
+    if (verify_app.parsed()) report.verdicts = {verify(flags.source, report.options)};
+    if (check_app.parsed()) report.verdicts = {launcher::verify(task_of(flags.task), report.options)};
+    if (!report.verdicts.empty()) return report_verdict(report, flags);
     if (suite_app.parsed()) return suite_command(report, flags);
     return prepare_app.parsed() ? prepare_command(report, flags) : optimize_command(report, flags);
   } else {
-    throw Error("name a command: list, new, verify, suite, prepare or optimize; see --help");
+    throw Error("name a command: list, new, verify, check, suite, prepare or optimize; see --help");
   }
   return exit_passed;
 }

@@ -30,17 +30,18 @@ std::string interval_text(const Interval& ratio) {
   return fmt::format("{:.3f} [{:.3f}, {:.3f}]", ratio.value, ratio.low, ratio.high);
 }
 
-std::string timing_text(const Timing& timing) {
+std::string timing_text(const Timing& timing, bool wants_peer = true) {
+  const bool has_peer = !timing.peer.empty() && timing.peer != timing.baseline;
   const auto line = [](const std::string& name, const std::string& warm, const std::string& cold,
                        const std::string& baseline, const std::string& peer) {
     return fmt::format("  {:<37} {:<9} {:<9} {:<16} {}\n", name, warm, cold, baseline, peer);
   };
   const auto row = [&](const std::string& name, const Speed& speed, const std::string& cold = "") {
     return line(name, fmt::format("{:.2f}", speed.microseconds), cold, speed_text(speed.to_baseline),
-                speed_text(speed.to_peer));
+has_peer ? speed_text(speed.to_peer) : "");
   };
   std::string text = "\n" + line("", "warm us", "cold us", "to " + printable(timing.baseline),
-                                 timing.peer.empty() ? "(cuBLAS was not found)" : "to " + timing.peer);
+                                 has_peer ? "to " + timing.peer : wants_peer && timing.peer.empty() ? "(cuBLAS was not found)" : "");
   for (const TimedCase& timed : timing.cases)
     text += row(timed.name, timed.warm, fmt::format("{:.2f}", timed.cold.microseconds));
   text += row("geometric mean", timing.overall);
@@ -56,22 +57,11 @@ std::string some_of(std::vector<std::string> items, std::size_t most, std::strin
   return fmt::format("{}{}", fmt::join(items, separator), rest > 0 ? fmt::format(" and {} more", rest) : "");
 }
 
-std::string coverage_text(const Coverage& coverage, const Operation& operation) {
+std::string coverage_text(const Coverage& coverage) {
   std::string text = "\n";
-  if (!coverage.tried.empty()) {
-    const auto span_of = [&](std::int64_t perceptile_dims::* axis) {
-      const auto [least, most] = std::ranges::minmax(coverage.tried, {}, axis);
-      return fmt::format("{} to {}", least.*axis, most.*axis);
-    };
-    text += fmt::format("  tried       {} sizes: {} rows, {}{} outputs\n", coverage.tried.size(),
-                        span_of(&perceptile_dims::rows),
-                        operation.uses_inputs ? span_of(&perceptile_dims::inputs) + " inputs, " : "",
-                        span_of(&perceptile_dims::outputs));
-  }
-  std::vector<std::string> declined;
-  declined.reserve(coverage.declined.size());
-  for (const perceptile_dims& dims : coverage.declined) declined.push_back(operation.describe(dims));
-  if (!declined.empty()) text += fmt::format("  declined    {}\n", some_of(declined, 3, "; "));
+  if (!coverage.tried.empty())
+    text += fmt::format("  tried       {} {}: {}\n", coverage.tried.size(), coverage.tried.size() == 1 ? "size" : "sizes", printable(coverage.span));
+  if (!coverage.declined.empty()) text += fmt::format("  declined    {}\n", printable(some_of(coverage.declined, 3, "; ")));
   if (coverage.unreached && !coverage.unreached->empty())
     text += fmt::format("  unreached   {}\n", printable(some_of(*coverage.unreached, 8, ", ")));
   return text;
@@ -86,7 +76,7 @@ std::string outcome_text(const Verdict& verdict) {
   if (!verdict.timings.empty()) {
     const Timing& timing = verdict.timings[0];
     parts.push_back(fmt::format("to {} {}", timing.baseline, speed_text(timing.overall.to_baseline)));
-    if (timing.overall.to_peer)
+    if (timing.overall.to_peer && timing.peer != timing.baseline)
       parts.push_back(fmt::format("to {} {}", timing.peer, speed_text(timing.overall.to_peer)));
   }
   std::vector<std::string> skipped;
@@ -114,9 +104,9 @@ std::string operations_text() {
 
 std::string verdict_text(const Report& report, const Verdict& verdict) {
   std::string text = printable(verdict.source);
-  if (verdict.operation != nullptr) {
+  if (verdict.has_loaded()) {
     text += fmt::format(": '{}', {}, {} storage, {} arithmetic", printable(verdict.kernel_name),
-                        verdict.operation->name, name_of(verdict.precision.storage),
+                        printable(verdict.computes()), name_of(verdict.precision.storage),
                         name_of(verdict.precision.arithmetic));
   }
   text += fmt::format("\n{}\n\n", report.options.place());
@@ -127,14 +117,14 @@ std::string verdict_text(const Report& report, const Verdict& verdict) {
     text += fmt::format(
         "  {:<{}}{:<9}{}{}\n", gate.name, width, gate.status == Status::fail ? "FAIL" : name_of(gate.status),
         printable_lines(gate.detail, indent), gate.budget_used ? "; " + budget_text(*gate.budget_used) : "");
-    if (gate.failing_case)
-      text += fmt::format("{}case:   {}\n", indent, gate.failing_case->text(*verdict.operation));
+    if (!gate.failing_case.empty()) text += fmt::format("{}case:   {}\n", indent, printable(gate.failing_case));
     if (gate.status == Status::fail)
       text += fmt::format("{}replay: {}\n", indent, report.replay(verdict, gate));
   }
   if (verdict.coverage && verdict.kind != Verdict::Kind::reject)
-    text += coverage_text(*verdict.coverage, *verdict.operation);
-  for (const Timing& timing : verdict.timings) text += timing_text(timing);
+    text += coverage_text(*verdict.coverage);
+  for (const Timing& timing : verdict.timings) text += timing_text(timing, verdict.operation != nullptr);
+  if (verdict.kind == Verdict::Kind::pass && !verdict.note.empty()) text += "\n" + printable(verdict.note) + "\n";
   const std::string outcome = outcome_text(verdict);
   return text + fmt::format("\n{} in {}{}{}\n", name_of(verdict.kind), duration(verdict.seconds),
                             outcome.empty() ? "" : ": ", outcome);

@@ -1,11 +1,14 @@
 add_subdirectory(shim)
 
 perceptile_add_folder(USES engine kernels model sys util SOURCES
-  baseline.cpp cache.cpp gpu.cpp gpu_turn.cpp report.cpp report_json.cpp runner.cpp sanitizers.cpp statistics.cpp
-  verify.cpp
-  build/builder.cpp build/embedded.cpp build/imports.cpp build/symbols.cpp
+  baseline.cpp cache.cpp findings.cpp gpu.cpp gpu_turn.cpp probes.cpp report.cpp report_json.cpp runner.cpp sanitizers.cpp
+  statistics.cpp verify.cpp timing/speed.cpp
+  build/builder.cpp build/compiler_flags.cpp build/embedded.cpp build/imports.cpp build/symbols.cpp
   function/bundle.cpp function/entry.cpp function/expectation.cpp function/function.cpp function/gates.cpp
   function/grid_caps.cpp function/invoker.cpp function/oracle.cpp function/session.cpp function/tracer.cpp
+  launcher/binding.cpp launcher/candidates.cpp launcher/domain.cpp launcher/domain_probes.cpp launcher/evaluate.cpp
+  launcher/expected.cpp launcher/expression.cpp launcher/gates.cpp launcher/launcher_under_test.cpp
+  launcher/reference.cpp launcher/session.cpp launcher/source.cpp launcher/widen.cpp
   operation/activation.cpp operation/case.cpp operation/compare.cpp operation/deform.cpp operation/linear.cpp
   operation/loss.cpp operation/operation.cpp operation/tensor.cpp operation/values.cpp
   operation/gates/coverage.cpp operation/gates/huge_calls.cpp operation/gates/routes.cpp
@@ -23,7 +26,8 @@ target_link_libraries(perceptile_testbed PUBLIC perceptile::core perceptile::io
 if(PERCEPTILE_HAS_CUDA)
   target_sources(perceptile_testbed PRIVATE
     timing/cublas.cpp timing/timer.cpp
-    worker/benchmark.cpp worker/far_memory.cpp worker/gpu_device.cpp worker/linked_kernels.cpp worker/poison.cu)
+    worker/benchmark.cpp worker/far_memory.cpp worker/gpu_device.cpp worker/linked_kernels.cpp worker/poison.cu
+    worker/time_launchers.cpp)
   target_link_libraries(perceptile_testbed PRIVATE CUDA::cudart_static)
 else()
   target_sources(perceptile_testbed PRIVATE worker/no_gpu.cpp)

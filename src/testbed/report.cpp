@@ -86,18 +86,17 @@ std::string_view name_of(Change::Kind kind) {
 }
 
 std::string Report::replay(const Verdict& verdict, const GateResult& gate) const {
-  std::vector<std::string> words{"perceptile-testbed",
-                                 "verify",
-                                 (verdict.source.starts_with('-') ? "./" : "") + verdict.source,
-                                 "--seed",
-                                 fmt::to_string(gate.seed),
-                                 "--gate",
-                                 gate.name};
+  if (!verdict.replay.empty()) return verdict.replay;
+  std::vector<std::string> words = verdict.command;
+  if (words.empty()) words = {"verify", (verdict.source.starts_with('-') ? "./" : "") + verdict.source};
+  const std::vector compiler_flags(std::ranges::find(words, "--"), words.end());
+  words.resize(words.size() - compiler_flags.size());
+  words.insert(words.begin(), "perceptile-testbed");
+  words.insert(words.end(), {"--seed", fmt::to_string(gate.seed), "--gate", gate.name});
   // The gates that only a translation has always run, and --gate does not take their names.
   if (std::ranges::count(gate_names, gate.name) == 0) words.resize(words.size() - 2);
   if (gate.seeds > 1) words.insert(words.end(), {"--seeds", fmt::to_string(gate.seeds)});
-  if (gate.failing_case && gate.fails_alone)
-    words.insert(words.end(), {"--case", gate.failing_case->text(*verdict.operation)});
+  if (!gate.failing_case.empty() && gate.fails_alone) words.insert(words.end(), {"--case", gate.failing_case});
   // --gate skips neither the build nor a bundle's cases, so a failure there may come before this one.
   const bool follows_failed_build =
       &gate != verdict.first_failure() && verdict.gates[0].status == Status::fail;
@@ -107,6 +106,7 @@ std::string Report::replay(const Verdict& verdict, const GateResult& gate) const
   if (!options.gpu || options.gpu->index > 0)
     words.insert(words.end(), {"--device", options.gpu ? fmt::format("cuda:{}", options.gpu->index) : "cpu"});
   words.insert(words.end(), replay_flags.begin(), replay_flags.end());
+  words.insert(words.end(), compiler_flags.begin(), compiler_flags.end());
   for (std::string& word : words) word = shell_word(word);
   return fmt::format("{}", fmt::join(words, " "));
 }
@@ -146,7 +146,11 @@ std::string matrix_markdown(const Report& report) {
     std::string& row = rows.emplace_back(
         fmt::format("| {} | {} |", markdown_escaped(fault_of(verdict)),
                     markdown_escaped(std::filesystem::path(verdict.source).stem().string())));
-    std::vector<GateResult> results = verdict.gates;
+    std::vector<GateResult> results;
+    for (const std::string_view name : gate_names) {
+      const auto gate = std::ranges::find(verdict.gates, name, &GateResult::name);
+      results.push_back(gate != verdict.gates.end() ? *gate : GateResult{std::string(name)});
+    }
     results.insert(results.end(), verdict.weak_checks.begin(), verdict.weak_checks.end());
     for (std::size_t i = 0; i < results.size(); ++i) {
       const Status status = results[i].status;

@@ -14,10 +14,8 @@ Json json_of(double value) {
   return std::isfinite(value) ? Json(value) : Json(std::isnan(value) ? "nan" : value > 0 ? "inf" : "-inf");
 }
 
-Json json_of(const Coverage& coverage, const Operation& operation) {
-  Json json{{"tried", Json::array()}, {"declined", Json::array()}};
-  for (const perceptile_dims& dims : coverage.tried) json["tried"].push_back(operation.describe(dims));
-  for (const perceptile_dims& dims : coverage.declined) json["declined"].push_back(operation.describe(dims));
+Json json_of(const Coverage& coverage) {
+  Json json{{"tried", coverage.tried}, {"declined", coverage.declined}};
   if (coverage.unreached) json["unreached"] = *coverage.unreached;
   return json;
 }
@@ -66,7 +64,7 @@ Json json_of(const Report& report, const Verdict& verdict, const GateResult& gat
             {"detail", gate.detail},
             {"seconds", gate.seconds}};
   if (gate.budget_used) json["budget_used"] = *gate.budget_used;
-  if (gate.failing_case) json["case"] = gate.failing_case->text(*verdict.operation);
+  if (!gate.failing_case.empty()) json["case"] = gate.failing_case;
   if (const auto& element = gate.element) {
     json["element"] = {{"tensor", element->tensor},
                        {"row", element->row},
@@ -89,14 +87,15 @@ Json verdict_json(const Report& report, const Verdict& verdict) {
             {"seconds", verdict.seconds}};
   if (report.options.gpu) json["card"] = report.options.gpu->name;
   if (verdict.kind == Verdict::Kind::unsupported) json["reason"] = verdict.reason;
-  if (verdict.operation != nullptr) {
+  if (verdict.has_loaded()) {
     json["kernel"] = {{"name", verdict.kernel_name},
-                      {"operation", verdict.operation->name},
+                      {"operation", verdict.computes()},
                       {"storage", name_of(verdict.precision.storage)},
                       {"arithmetic", name_of(verdict.precision.arithmetic)}};
   }
   for (const GateResult& gate : verdict.gates) json["gates"].push_back(json_of(report, verdict, gate));
-  if (verdict.coverage) json["coverage"] = json_of(*verdict.coverage, *verdict.operation);
+  if (verdict.coverage) json["coverage"] = json_of(*verdict.coverage);
+  if (!verdict.note.empty()) json["note"] = verdict.note;
   if (verdict.parallel) json["parallel"] = *verdict.parallel;
   if (const auto& bandwidth = verdict.bandwidth)
     json["bandwidth"] = {{"bytes", bandwidth->bytes},

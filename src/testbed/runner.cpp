@@ -34,9 +34,7 @@ class Runner {
       if (loaded) check(gate, result, 1);
     }
     if (loaded) subject_.complete(verdict_);
-    verdict_.kind = verdict_.first_failure() != nullptr ? Verdict::Kind::reject
-                    : verdict_.reason.empty()           ? Verdict::Kind::pass
-                                                        : Verdict::Kind::unsupported;
+    verdict_.conclude();
     verdict_.seconds = watch.seconds();
     return std::move(verdict_);
   }
@@ -55,7 +53,7 @@ class Runner {
               .failure = rejection.cause,
               .seed = subject_.seed - rejection.earlier_seeds,
               .seeds = rejection.earlier_seeds + 1,
-              .failing_case = rejection.failing_case,
+              .failing_case = subject_.case_of(rejection),
               .fails_alone = rejection.fails_alone,
               .element = rejection.element};
   }
@@ -127,5 +125,16 @@ class Runner {
 }  // namespace
 
 Verdict run_gates(Subject& subject) { return Runner(subject).run(); }
+
+void require_named_gates(Verdict& verdict, const Options& options) {
+  const auto has_passed = [&](const std::string& name) {
+    const auto gate = std::ranges::find(verdict.gates, name, &GateResult::name);
+    return gate != verdict.gates.end() && gate->status == Status::pass;
+  };
+  if (verdict.kind == Verdict::Kind::pass && !std::ranges::all_of(options.gates, has_passed)) {
+    verdict.kind = Verdict::Kind::unsupported;
+    verdict.reason = "a gate that was asked for could not run";
+  }
+}
 
 }  // namespace perceptile::testbed

@@ -1,5 +1,5 @@
 // The gate runner. It owns the order of the gates, --gate, --seeds, --all, the turns on the GPU and the
-// verdict. operation/ and function/ each supply a Subject, which brings the cases and the oracle.
+// verdict. operation/, function/ and launcher/ each supply a Subject, which brings the cases and the oracle.
 #pragma once
 
 #include <functional>
@@ -47,6 +47,8 @@ class Subject {
   virtual std::vector<Gate> gates() = 0;
   /// Other harnesses' checks, which do not count towards the verdict.
   virtual std::vector<Gate> weak_checks() { return {}; }
+  /// As --case takes it.
+  [[nodiscard]] virtual std::string case_of(const Rejection& rejection) const { return rejection.case_text; }
   /// Follows a rejection, after which a worker is not to be trusted.
   virtual void stop_worker() = 0;
   /// Adds what is known of a subject that has loaded. Sets `reason` if the gates that passed prove too
@@ -56,5 +58,8 @@ class Subject {
 
 /// Safe from several threads, which take turns for a timed gate.
 Verdict run_gates(Subject& subject);
+
+/// A pass becomes `unsupported` if a gate that the options name has not run.
+void require_named_gates(Verdict& verdict, const Options& options);
 
 }  // namespace perceptile::testbed

@@ -1,6 +1,7 @@
 #include "testbed/verify.hpp"
 
 #include <mutex>
+#include <set>
 #include <span>
 #include <utility>
 
@@ -9,7 +10,10 @@
 #include "testbed/function/gates.hpp"
 #include "testbed/jobs.hpp"
 #include "testbed/operation/gates/kernel_under_test.hpp"
+#include "util/files.hpp"
+#include "util/source_text.hpp"
 #include "util/stopwatch.hpp"
+#include "util/text.hpp"
 
 namespace perceptile::testbed {
 namespace {
@@ -41,21 +45,45 @@ Verdict verify_bundle(const std::filesystem::path& folder, const Options& option
   return verdict;
 }
 
-std::vector<std::string> suite_sources(const std::string& folder) {
-  std::vector<std::string> sources;
-  if (folder.empty()) {
+/// A kernel of the ABI, or with a task, a launcher.
+struct Member {
+  std::string source;
+  std::optional<launcher::Task> task{};
+};
+
+std::vector<Member> members_of(const Suite& suite) {
+  namespace fs = std::filesystem;
+  std::vector<Member> members;
+  if (suite.folder.empty()) {
     for (const Operation& operation : operations()) {
-      for (const Builtin& builtin : operation.builtins) sources.push_back(operation.name_of(builtin));
+      for (const Builtin& builtin : operation.builtins) members.push_back({operation.name_of(builtin)});
     }
-    return sources;
+    return members;
   }
-  if (!std::filesystem::is_directory(folder)) throw Error(fmt::format("'{}' is not a folder", folder));
-  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-    if (entry.path().extension() == ".cu") sources.push_back(entry.path().string());
+  if (!fs::is_directory(suite.folder)) throw Error(fmt::format("'{}' is not a folder", suite.folder));
+  std::set<fs::path> named;
+  for (const fs::path& file : fs::directory_iterator(suite.folder)) {
+    if (file.extension() == ".cu") members.push_back({file});
+    if (file.extension() != ".check") continue;
+    const launcher::Task& task = members.emplace_back(Member{file, suite.read_task(file)}).task.value();
+    named.insert({fs::weakly_canonical(task.file), fs::weakly_canonical(task.reference_file)});
   }
-  if (sources.empty()) throw Error(fmt::format("'{}' holds no .cu file", folder));
-  std::ranges::sort(sources);
-  return sources;
+  std::erase_if(members, [&](const Member& member) { return named.contains(fs::weakly_canonical(member.source)); });
+  if (members.empty()) throw Error(fmt::format("'{}' holds no .cu or .check file", suite.folder));
+  for (Member& member : members) {
+    if (member.task || !fs::is_regular_file(member.source)) continue;
+    const std::string text = with_local_headers(read_file(member.source), member.source);
+    if (text.find("<<<") != std::string::npos && lower_case(text).find("perceptile") == std::string::npos) member.task.emplace().file = member.source;
+  }
+  std::ranges::sort(members, {}, &Member::source);
+  return members;
+}
+
+Verdict verify_member(const Member& member, const Options& options) {
+  if (!member.task) return verify(member.source, options);
+  Verdict verdict = naming(member.source, [&] { return launcher::verify(*member.task, options); });
+  verdict.source = member.source;
+  return verdict;
 }
 
 }  // namespace
@@ -66,24 +94,17 @@ Verdict verify(const std::string& source, const Options& options) {
       std::filesystem::is_directory(source) ? verify_bundle(source, options) : verify_kernel(source, options);
   verdict.source = source;
   verdict.seconds = watch.seconds();
-  const auto has_passed = [&](const std::string& name) {
-    const auto gate = std::ranges::find(verdict.gates, name, &GateResult::name);
-    return gate != verdict.gates.end() && gate->status == Status::pass;
-  };
-  if (verdict.kind == Verdict::Kind::pass && !std::ranges::all_of(options.gates, has_passed)) {
-    verdict.kind = Verdict::Kind::unsupported;
-    verdict.reason = "a gate that was asked for could not run";
-  }
+  require_named_gates(verdict, options);
   return verdict;
 }
 
 SuiteResult verify_suite(const Suite& suite, const Options& options) {
   const auto saved = suite.baseline.empty() ? std::nullopt : std::optional(Baseline::load(suite.baseline));
-  const std::vector<std::string> sources = suite_sources(suite.folder);
-  SuiteResult result{std::vector<Verdict>(sources.size())};
+  const std::vector<Member> members = members_of(suite);
+  SuiteResult result{std::vector<Verdict>(members.size())};
   std::mutex reporting;
-  for_each_job(sources.size(), suite.jobs, [&](std::size_t i) {
-    result.verdicts[i] = verify(sources[i], options);
+  for_each_job(members.size(), suite.jobs, [&](std::size_t i) {
+    result.verdicts[i] = verify_member(members[i], options);
     const std::scoped_lock lock(reporting);
     suite.on_verdict(result.verdicts[i]);
   });

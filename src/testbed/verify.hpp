@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "testbed/baseline.hpp"
+#include "testbed/launcher/task.hpp"
 
 namespace perceptile::testbed {
 
@@ -13,10 +14,12 @@ namespace perceptile::testbed {
 Verdict verify(const std::string& source, const Options& options);
 
 struct Suite {
-  std::string folder;    ///< of .cu files; with none, the built-in kernels
+  std::string folder;    ///< of .cu and .check files; with none, the built-in kernels
   std::string baseline;  ///< a file to compare the speeds with
   std::string save;      ///< a file to write the speeds to
   int jobs = 1;
+  /// Reads a .check file, which holds the arguments of `check`.
+  std::function<launcher::Task(const std::string& file)> read_task;
   /// Told of each verdict as it comes, one call at a time.
   std::function<void(const Verdict&)> on_verdict = [](const Verdict&) {};
 };

@@ -3,7 +3,9 @@
 #include <fmt/ranges.h>
 
 #include <fstream>
+#include <sstream>
 
+#include "shim/declarations.hpp"
 #include "testbed/build/embedded.hpp"
 #include "testbed/build/symbols.hpp"
 #include "testbed/operation/operation.hpp"
@@ -93,6 +95,11 @@ Builder::Builder(const SourceText& source, std::optional<Gpu> gpu, BuildLimits l
   set_up(source.text, folder() / "kernels");
 }
 
+Builder::Builder(const PublishedFile& source, std::optional<Gpu> gpu, BuildLimits limits)
+    : gpu_(std::move(gpu)), limits_(limits), flags_(source.flags), wanted_(source.function) {
+  set_up(source_of_file(source.file) + source.harness, fs::absolute(source.file).parent_path());
+}
+
 void Builder::set_up(const std::string& text, const fs::path& beside) {
   const auto compiler = gpu_ ? find_nvcc() : find_program(environment("PERCEPTILE_HOST_CXX", "g++"));
   if (!compiler)
@@ -135,13 +142,60 @@ std::string Builder::compile(std::initializer_list<Arguments> parts) const try {
   throw;
 }
 
-Builder::Arguments Builder::preprocessing() const {
-  Arguments flags =
-      gpu_ ? Arguments{"-std=c++20", "--expt-relaxed-constexpr",          "-O3",
-                       "-lineinfo",  architecture_flag(gpu_->capability), "-Xcompiler=-fPIC,-fno-gnu-unique"}
-           : shim::preprocess_flags("shim/include");
-  flags.insert(flags.end(), {"-Iinclude", "-Ibeside", "-Ikernels", source_copy});
+Builder::Arguments Builder::for_nvcc(int capability) const {
+  Arguments flags{fmt::format("-std=c++{}", flags_.standard), "--expt-relaxed-constexpr", "-lineinfo",
+                  "-Xcompiler=-fPIC,-fno-gnu-unique"};
+  if (!flags_.names_optimization) flags.emplace_back("-O3");
+  if (!flags_.names_architecture) flags.push_back(architecture_flag(capability));
+  if (wanted_) flags.emplace_back("-Xcompiler=-ffunction-sections,-fdata-sections");
+  flags.insert(flags.end(), flags_.for_nvcc.begin(), flags_.for_nvcc.end());
   return flags;
+}
+
+Builder::Arguments Builder::search_paths() const {
+  Arguments flags{"-Iinclude", "-Ibeside"};
+  flags.insert(flags.end(), flags_.for_preprocessor.begin(), flags_.for_preprocessor.end());
+  flags.emplace_back("-Ikernels");
+  return flags;
+}
+
+Builder::Arguments Builder::preprocessing() const {
+  Arguments flags = gpu_ ? for_nvcc(gpu_->capability) : shim::preprocess_flags("shim/include", flags_.standard);
+  // A published file asks these before it shows its device code.
+  if (wanted_ && !gpu_) flags.insert(flags.end(), {"-D__CUDACC__", "-D__CUDACC_VER_MAJOR__=12", "-D__CUDA_ARCH__=900"});
+  std::ranges::copy(search_paths(), std::back_inserter(flags));
+  flags.emplace_back(source_copy);
+  return flags;
+}
+
+Builder::Arguments Builder::wraps() const {
+  if (!wanted_) return {};
+  return {gpu_ ? "-Xlinker=--wrap=exit,--wrap=cudaGetLastError,--wrap=__assert_fail" : "-Wl,--wrap=exit,--wrap=cudaGetLastError"};
+}
+
+std::string Builder::preprocessed() {
+  try {
+    if (!fs::exists(folder() / "whole.ii")) compile({preprocessing(), {"-o", "whole.ii"}});
+  } catch (const CompileError&) {
+    if (!wanted_) throw;
+    compile({preprocessing(), {"-M", "-MG", "-MT", "-", "-o", "headers.txt"}});
+    std::istringstream headers(read_file(folder() / "headers.txt"));
+    for (std::string name; headers >> name;) {
+      if (name == "-:" || name == "\\" || name.starts_with('/') || name.find("..") != std::string::npos || fs::exists(folder() / name)) continue;
+      fs::create_directories((folder() / "shim/include" / name).parent_path());
+      write_text(folder() / "shim/include" / name, "#pragma perceptile_shim_lacks\n");
+    }
+    compile({preprocessing(), {"-o", "whole.ii"}});
+  }
+  return read_file(folder() / "whole.ii");
+}
+
+std::string Builder::preprocessed_as_c() {
+  Arguments flags{"-E", "-xc", "-std=gnu17", "-ftrack-macro-expansion=0", "-U_FORTIFY_SOURCE"};
+  for (const char* header : {"float.h", "math.h", "stdbool.h", "stdint.h", "stdlib.h", "string.h"})
+    flags.insert(flags.end(), {"-include", header});
+  compile({flags, search_paths(), {source_copy, "-o", "whole.i"}});
+  return read_file(folder() / "whole.i");
 }
 
 std::string Builder::fingerprint() {
@@ -153,49 +207,58 @@ std::string Builder::fingerprint() {
 }
 
 std::vector<shim::Probe> Builder::compile_for_host(shim::Build build, const std::string& object) {
+  shim::Rewritten rewritten;
   try {
-    if (!fs::exists(folder() / "whole.ii")) compile({preprocessing(), {"-o", "whole.ii"}});
-    shim::Rewritten rewritten = shim::rewrite(read_file(folder() / "whole.ii"), build);
+    rewritten = shim::rewrite(wanted_ ? shim::slice(preprocessed(), *wanted_) : preprocessed(), build);
     constants_ = std::move(rewritten.constants);
+    if (!wanted_ && !rewritten.lacking_header.empty()) throw NeedsGpu(rewritten.lacking_header);
     if (!rewritten.unsupported.empty()) throw NeedsGpu(rewritten.unsupported);
     write_text(folder() / "host.ii", rewritten.text);
-    compile({shim::compile_flags(build), {"-fmax-errors=5", "-c", "host.ii", "-o", object}});
+    compile({shim::compile_flags(build, flags_.standard), {"-fmax-errors=5", "-c", "host.ii", "-o", object}});
     return std::move(rewritten.probes);
   } catch (const CompileError& failure) {
     // If nvcc takes the file, it is the shim that lacks something.
     const auto nvcc = find_nvcc();
-    if (!nvcc) throw;
-    run(*nvcc, {{"-std=c++20", "--expt-relaxed-constexpr", architecture_flag(90), "-Iinclude", "-Ibeside",
-                 "-Ikernels", "-ptx", source_copy}});
-    throw NeedsGpu(fmt::format("nvcc takes it, but for the host shim {}", failure.what()));
+    if (!nvcc && rewritten.lacking_header.empty()) throw;
+    if (nvcc && !limits_.is_beside_gpu) run(*nvcc, {for_nvcc(90), search_paths(), {"--cuda", source_copy}});
+    throw NeedsGpu(nvcc ? fmt::format("nvcc takes it, but for the host shim {}", failure.what())
+                        : fmt::format("{}, and without that {}", rewritten.lacking_header, failure.what()));
   }
+}
+
+void Builder::link_for_gpu() const {
+  const auto link = [&](const Arguments& libraries) {
+    run(compiler_, {{"-shared", "-Xcompiler=-fPIC", "-Xlinker=--wrap=__cudaRegisterVar,-Bsymbolic", "kernel.o", "probe.cpp", "-o", "kernel.so"},
+                    // The rest of a published file, such as its main, may need what is not here.
+                    wanted_ ? Arguments{"-Xlinker=--gc-sections,--version-script=shim/exports.map"} : Arguments{"--no-device-link"},
+                    wanted_ ? for_nvcc(gpu_->capability) : Arguments{}, wraps(), libraries});
+  };
+  link({});
+  // Even a kernel that is rejected for that import must link, since `--all` goes on to the other gates.
+  const auto is_from_cublas = [](const Symbol& symbol) { return !symbol.is_defined && symbol.name.starts_with("cublas"); };
+  if (std::ranges::any_of(symbols_in(read_file(folder() / "kernel.so")), is_from_cublas))
+    link({"-lcublas", "-lcublasLt", "-Xlinker=-rpath," + (fs::canonical(compiler_).parent_path() / "../lib64").string()});
 }
 
 Builder::Built Builder::build() {
-  const auto probes = gpu_ ? std::vector<shim::Probe>{} : compile_for_host(shim::Build::plain, "kernel.o");
-  const std::string report =
-      gpu_ ? compile({preprocessing(), {"--resource-usage", "-c", "-o", "kernel.o"}}) : "";
-  Built built{folder() / "kernel.so", resources_in(report)};
-  if (!gpu_) {
-    run(compiler_, {{"kernel.o", "-o", "kernel.so"},
-                    shim::link_flags(shim::Build::plain, "shim/runtime.o", "shim/exports.map")});
-    built.probes = probes_in(read_file(built.shared_object), probes);
-    return built;
+  if (gpu_) {
+    const std::string report = compile({preprocessing(), {"--resource-usage", "-c", "-o", "kernel.o"}});
+    link_for_gpu();
+    return {folder() / "kernel.so", resources_in(report)};
   }
-  // A kernel that imports cuBLAS is rejected, but must still link, since `--all` goes on to the other gates.
-  const bool uses_cublas =
-      std::ranges::any_of(forbidden_imports(read_file(folder() / "kernel.o"), Imports::of_kernel),
-                          [](const std::string& name) { return name.starts_with("cublas"); });
-  run(compiler_,
-      {{"-shared", "--no-device-link", "-Xcompiler=-fPIC", "-Xlinker=--wrap=__cudaRegisterVar,-Bsymbolic",
-        "kernel.o", "probe.cpp", "-o", "kernel.so"},
-       uses_cublas ? Arguments{"-lcublas"} : Arguments{}});
-  return built;
+  const std::vector<shim::Probe> probes = compile_for_host(shim::Build::plain, "kernel.o");
+  run(compiler_, {{"kernel.o", "-o", "kernel.so"}, shim::link_flags(shim::Build::plain, "shim/runtime.o", "shim/exports.map"), wraps()});
+  return {folder() / "kernel.so", {}, probes_in(read_file(folder() / "kernel.so"), probes)};
 }
 
-void Builder::require_imports(Imports allowed) const {
+std::vector<std::string> Builder::imports_beyond(Imports allowed) const {
+  return forbidden_imports(read_file(folder() / "kernel.o"), allowed);
+}
+
+void Builder::require_imports(Imports allowed, std::span<const std::string> excused) const {
   constexpr std::size_t max_shown = 6;
-  const std::vector<std::string> names = forbidden_imports(read_file(folder() / "kernel.o"), allowed);
+  std::vector<std::string> names = imports_beyond(allowed);
+  std::erase_if(names, [&](const std::string& name) { return std::ranges::count(excused, name) > 0; });
   if (names.empty()) return;
   throw Rejection{Failure::forbidden_import,
                   fmt::format("it imports {}{}; {}",
@@ -210,7 +273,7 @@ fs::path Builder::build_checked() {
   if (!fs::exists(folder() / "checked.so")) {
     compile_for_host(shim::Build::checked, "kernel.o");
     run(compiler_, {{"kernel.o", "-o", "checked.so"},
-                    shim::link_flags(shim::Build::checked, "shim/runtime.o", "shim/exports.map")});
+                    shim::link_flags(shim::Build::checked, "shim/runtime.o", "shim/exports.map"), wraps()});
   }
   return folder() / "checked.so";
 }

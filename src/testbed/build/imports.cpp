@@ -34,7 +34,7 @@ constexpr auto allowed_names = std::to_array<std::string_view>({
     "pthread_once", "__once_proxy", "pthread_mutex_lock", "pthread_mutex_unlock"});
 constexpr auto prefixes_of_functions = std::to_array<std::string_view>({
     "cudaMalloc", "cudaFree", "cudaMemcpy", "cudaMemset", "cudaGetSymbol", "cudaDeviceSynchronize", "cudaDeviceReset",
-    "cudaSetDevice", "cudaStream", "cudaEvent", "str", "memchr", "__ctype_", "__errno_location", "_ZNSt6chrono",
+    "cudaSetDevice", "cudaStream", "cudaEvent", "cudaGraph", "str", "memchr", "__ctype_", "__errno_location", "_ZNSt6chrono",
     // The instruments that it is built with.
     "__asan_", "__ubsan_", "__tsan_", "__sanitizer_", "perceptile_take_branch"});
 constexpr auto names_of_functions = std::to_array<std::string_view>({

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <limits>
 
+#include "engine/abi/half.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile::testbed::function {
@@ -21,7 +22,7 @@ auto with_type(Scalar scalar, Use use) {
     case Scalar::boolean: case Scalar::u8: return use(std::uint8_t{});
     case Scalar::i8: return use(std::int8_t{});
     case Scalar::i16: return use(std::int16_t{});
-    case Scalar::u16: return use(std::uint16_t{});
+    case Scalar::u16: case Scalar::f16: case Scalar::bf16: return use(std::uint16_t{});
     case Scalar::i32: return use(std::int32_t{});
     case Scalar::u32: return use(std::uint32_t{});
     case Scalar::i64: return use(std::int64_t{});
@@ -49,9 +50,9 @@ std::string text_of(const Fill& fill, Scalar scalar) {
 }  // namespace
 
 std::string_view name_of(Scalar scalar) {
-  return std::array<std::string_view, scalar_count>{
+  return std::array{
       "bool",     "signed char", "unsigned char",      "short", "unsigned short", "int",
-      "unsigned", "long long",   "unsigned long long", "float", "double"}[static_cast<int>(scalar)];
+      "unsigned", "long long",   "unsigned long long", "float", "double", "half", "bfloat16"}.at(static_cast<int>(scalar));
 }
 
 std::int64_t size_of(Scalar scalar) {
@@ -71,6 +72,8 @@ double clamped(Scalar scalar, double value) {
 }
 
 long double load(Scalar scalar, const std::byte* at) {
+  if (scalar == Scalar::f16 || scalar == Scalar::bf16)
+    return (scalar == Scalar::f16 ? abi::from_fp16 : abi::from_bf16)(static_cast<std::uint16_t>(load(Scalar::u16, at)));
   return with_type(scalar, [&](auto value) {
     std::memcpy(&value, at, sizeof value);
     return static_cast<long double>(value);
@@ -78,6 +81,8 @@ long double load(Scalar scalar, const std::byte* at) {
 }
 
 void store(Scalar scalar, std::byte* at, double value) {
+  if (scalar == Scalar::f16 || scalar == Scalar::bf16)
+    return store(Scalar::u16, at, (scalar == Scalar::f16 ? abi::to_fp16 : abi::to_bf16)(static_cast<float>(value)));
   with_type(scalar, [&]<typename Number>(Number) {
     const auto stored = static_cast<Number>(clamped(scalar, value));
     std::memcpy(at, &stored, sizeof stored);

@@ -11,7 +11,8 @@
 
 namespace perceptile::testbed::function {
 
-enum class Scalar : std::uint8_t { boolean, i8, u8, i16, u16, i32, u32, i64, u64, f32, f64 };
+enum class Scalar : std::uint8_t { boolean, i8, u8, i16, u16, i32, u32, i64, u64, f32, f64, f16, bf16 };
+/// Those that C has, and a bundle may name.
 inline constexpr int scalar_count = 11;
 
 /// As C spells it.

@@ -3,24 +3,7 @@
 namespace perceptile::testbed::function {
 namespace {
 
-constexpr std::int64_t first_size = 1 << 10, last_size = 1 << 28;
-constexpr unsigned few_blocks = 3;
-
-/// A power of two from which on some launch's grid, which has grown so far, grows no more. 0 if there is
-/// none.
-std::int64_t cap_along(Session& shim, const Expectation& base, std::size_t parameter) {
-  std::int64_t cap = 0;
-  std::array<std::vector<std::uint64_t>, 3> grids;  // at a quarter of the size, at half, and at the size
-  for (std::int64_t size = first_size; size <= last_size; size *= 2) {
-    grids = {std::move(grids[1]), std::move(grids[2]), shim.grids_with(base, parameter, size)};
-    if (grids[2].empty()) break;
-    if (grids[0].size() != grids[2].size() || grids[1].size() != grids[2].size()) continue;
-    for (std::size_t launch = 0; launch < grids[2].size(); ++launch) {
-      if (grids[0][launch] < grids[1][launch] && grids[1][launch] == grids[2][launch]) cap = size / 2;
-    }
-  }
-  return cap;
-}
+constexpr std::int64_t first_size = 1 << 4, last_size = 1 << 28;
 
 bool loops_over_grid(Session& shim, Expectation& expectation) try {
   return shim.check(expectation, [](Invoke& question) { question.max_grid = few_blocks; }).is_conclusive;
@@ -29,6 +12,20 @@ bool loops_over_grid(Session& shim, Expectation& expectation) try {
 }
 
 }  // namespace
+
+std::int64_t grid_cap(const std::function<std::vector<std::uint64_t>(std::int64_t size)>& grids_with) {
+  std::int64_t cap = 0;
+  std::array<std::vector<std::uint64_t>, 3> grids;  // at a quarter of the size, at half, and at the size
+  for (std::int64_t size = first_size; size <= last_size; size *= 2) {
+    grids = {std::move(grids[1]), std::move(grids[2]), grids_with(size)};
+    if (grids[2].empty()) break;
+    if (grids[0].size() != grids[2].size() || grids[1].size() != grids[2].size()) continue;
+    for (std::size_t launch = 0; launch < grids[2].size(); ++launch) {
+      if (grids[0][launch] < grids[1][launch] && grids[1][launch] == grids[2][launch]) cap = size / 2;
+    }
+  }
+  return cap;
+}
 
 Finding check_grid_caps(Session& shim, Session& runner, Oracle& oracle, std::span<Expectation* const> cases) {
   const auto base = std::ranges::find_if(
@@ -39,7 +36,7 @@ Finding check_grid_caps(Session& shim, Session& runner, Oracle& oracle, std::spa
     if (parameters[i].is_array || is_real(parameters[i].scalar()) || parameters[i].bytes < 4) continue;
     const auto size_in = [&](const Expectation* one) { return one->input().arguments[i].value; };
     Expectation* longest = std::ranges::max(cases, {}, size_in);
-    const std::int64_t cap = cap_along(shim, **base, i);
+    const std::int64_t cap = grid_cap([&](std::int64_t size) { return shim.grids_with(**base, i, size); });
     if (size_in(longest) > static_cast<double>(cap) || cap == 0) continue;
     detail = "its kernels are right past the cap on their grid";
     if (loops_over_grid(shim, *longest)) continue;

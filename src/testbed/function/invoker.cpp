@@ -18,16 +18,42 @@ class Invoker {
  public:
   Invoker(const std::string& shared_object, int gpu)
       : gpu_(gpu),
-        device_(*reinterpret_cast<const perceptile_candidate_table* (*)()>(
-            load_symbol(shared_object, "perceptile_candidate"))()),
+        device_(candidate_in(shared_object)),
         shim_(static_cast<const perceptile_shim_control*>(load_symbol(shared_object, "perceptile_shim"))) {
     require(device_.start(gpu, &stream_), "start the device");
+  }
+
+  [[nodiscard]] std::vector<int> kinds() const { return {device_.kinds, device_.kinds + device_.count}; }
+
+  Rehearse::Answer rehearse(const Rehearse& question) const {
+    constexpr std::int64_t between_arrays = 1 << 20;
+    const std::shared_ptr<std::byte> memory = map_zeros(host_slack);
+    shim_->sample_blocks(0);
+    const auto threads_so_far = [&] {
+      std::uint64_t launches = 0;
+      std::uint64_t blocks = 0;
+      std::uint64_t threads = 0;
+      shim_->activity(&launches, &blocks, &threads);
+      return threads;
+    };
+    Rehearse::Answer routes;
+    for (const std::vector<Operand>& operands : question.calls) {
+      const std::uint64_t threads = threads_so_far();
+      const int error = device_.call(slots_for(operands, stream_, [&](int buffer) { return memory.get() + buffer * between_arrays; }).data());
+      const bool refuses = device_.take_error() == 0 && (error != 0 || device_.refusal() != nullptr);
+      const std::uint64_t hash = shim_->take_route() << 1U | 1U;
+      Rehearse::Route& route = routes.emplace_back(Rehearse::Route{refuses ? 0 : hash, threads_so_far() - threads});
+      route.grids.resize(max_rehearsed_launches);
+      const std::size_t launches = shim_->take_grids(route.grids.data(), route.grids.size());
+      route.grids.resize(launches > max_rehearsed_launches ? 0 : launches);
+    }
+    return routes;
   }
 
   Invoked run(Invoke& question) {
     if (shim_ != nullptr && question.keeps_to_stream) shim_->expect_stream(stream_);
     if (shim_ != nullptr) {
-      shim_->sample_blocks(question.rehearses ? 0 : -1);
+      shim_->sample_blocks(question.sampled_blocks);
       shim_->cut_grids(question.max_grid);
     }
     std::vector<std::shared_ptr<std::byte>> places;
@@ -36,13 +62,8 @@ class Invoker {
       places.push_back(buffer.on_device ? allocate(buffer.image.size())
                                         : map_zeros(buffer.image.size() + host_slack));
     }
-    std::vector<perceptile_slot> slots;
-    slots.reserve(question.operands.size() + 1);
-    for (const Operand& operand : question.operands) {
-      slots.push_back({operand.whole, operand.real,
-                       operand.buffer < 0 ? nullptr : places[operand.buffer].get() + operand.offset});
-    }
-    slots.push_back({0, 0, stream_});
+    const std::vector<perceptile_slot> slots =
+        slots_for(question.operands, stream_, [&](int buffer) { return places[buffer].get(); });
 
     Invoked invoked;
     int error = 0;
@@ -51,7 +72,7 @@ class Invoker {
       for (std::size_t i = 0; i < places.size(); ++i) fill(places[i].get(), question.buffers[i]);
       if (shim_ != nullptr) shim_->take_work(&invoked.work, &invoked.span);
       if (question.timed_rounds == 0) {
-        error = device_.call(slots.data());
+        error = (question.replays ? device_.replay : device_.call)(slots.data());
         continue;
       }
       const CallAndCopy times = time_beside_copy(
@@ -61,13 +82,12 @@ class Invoker {
       invoked.copy_seconds.push_back(times.copy_seconds);
     }
     if (error != 0) invoked.error = device_.describe(error);
+    if (const char* refusal = device_.refusal()) invoked.refusal = refusal;
+    if (const int first = device_.take_error()) invoked.cuda_error = device_.describe(first);
     if (shim_ != nullptr) {
       invoked.fault = take_fault(*shim_);
       shim_->take_work(&invoked.work, &invoked.span);
       shim_->forget();
-      invoked.grids.resize(max_rehearsed_launches);
-      const std::size_t launches = shim_->take_grids(invoked.grids.data(), invoked.grids.size());
-      invoked.grids.resize(launches > max_rehearsed_launches ? 0 : launches);
     }
     for (std::size_t i = 0; i < places.size() && question.wants_images && error == 0 && !invoked.fault; ++i) {
       Buffer& buffer = question.buffers[i];
@@ -110,10 +130,17 @@ class Invoker {
 
 Invoked invoke(Invoke& question, int gpu) try {
   static Invoker invoker(question.shared_object, gpu);
-  return question.operands.empty() ? Invoked{} : invoker.run(question);
+  Invoked invoked = question.operands.empty() ? Invoked{} : invoker.run(question);
+  invoked.kinds = invoker.kinds();
+  return invoked;
 } catch (const UndefinedSymbol& missing) {
   if (gpu >= 0 || !missing.symbol.starts_with("cuda")) throw;
   throw DeviceFault(Failure::missing_from_shim, "the host shim lacks " + missing.symbol);
+}
+
+Rehearse::Answer rehearse(const Rehearse& question) {
+  silence_output();
+  return Invoker(question.shared_object, -1).rehearse(question);
 }
 
 }  // namespace perceptile::testbed::function

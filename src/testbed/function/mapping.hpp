@@ -4,9 +4,12 @@
 #include <dlfcn.h>
 #include <sys/mman.h>
 
+#include <cstdio>
 #include <memory>
 #include <string>
 
+#include "testbed/function/harness/interface.h"
+#include "testbed/function/messages.hpp"
 #include "testbed/worker/device.hpp"
 
 namespace perceptile::testbed::function {
@@ -36,6 +39,26 @@ inline void* load_symbol(const std::string& shared_object, const char* name) {
     throw Error(why);
   }
   return dlsym(handle, name);
+}
+
+inline const perceptile_candidate_table& candidate_in(const std::string& shared_object) {
+  return *reinterpret_cast<const perceptile_candidate_table* (*)()>(load_symbol(shared_object, "perceptile_candidate"))();
+}
+
+/// The stream also follows the operands.
+inline std::vector<perceptile_slot> slots_for(const std::vector<Operand>& operands, void* stream,
+                                              const std::function<std::byte*(int buffer)>& place_of) {
+  std::vector<perceptile_slot> slots;
+  slots.reserve(operands.size() + 1);
+  for (const auto [whole, real, buffer, offset] : operands)
+    slots.push_back({whole, real, buffer >= 0 ? place_of(buffer) + offset : buffer == Operand::stream ? stream : nullptr});
+  slots.push_back({0, 0, stream});
+  return slots;
+}
+
+/// For code that is called thousands of times, on inputs that it may complain of.
+inline bool silence_output() {
+  return std::freopen("/dev/null", "w", stdout) != nullptr && std::freopen("/dev/null", "w", stderr) != nullptr;
 }
 
 }  // namespace perceptile::testbed::function

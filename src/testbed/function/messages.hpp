@@ -74,6 +74,8 @@ struct Buffer {
 };
 
 struct Operand {
+  static constexpr int stream = -2;  ///< as `buffer`
+
   long long whole = 0;
   double real = 0;
   int buffer = -1;
@@ -83,13 +85,14 @@ struct Operand {
 struct Invoked {
   Fault fault;        ///< that the host shim found
   std::string error;  ///< that a call returned
+  std::string cuda_error;  ///< the first that CUDA gave during the call
+  std::string refusal;     ///< why the launcher gave up
+  std::vector<int> kinds;  ///< of its parameters and its result, once it is loaded
   std::vector<Bytes> images;
   std::uint64_t work = 0, span = 0;  ///< as the shim counts them
   std::vector<double> seconds, copy_seconds;
-  std::vector<std::uint64_t>
-      grids;  ///< of a rehearsal, the blocks of each launch; none if there are very many
 
-  auto fields() { return std::tie(fault, error, images, work, span, seconds, copy_seconds, grids); }
+  auto fields() { return std::tie(fault, error, cuda_error, refusal, kinds, images, work, span, seconds, copy_seconds); }
 };
 
 /// Calls a translation. With no operands, it only loads it.
@@ -104,17 +107,37 @@ struct Invoke {
   bool wants_images = true;
   int timed_rounds = 0;  ///< each times a call, beside a copy of `copied_bytes`
   std::int64_t copied_bytes = 0;
-  bool rehearses = false;  ///< the shim runs no kernel
+  int sampled_blocks = -1;  ///< as the shim's `sample_blocks` takes it
+  bool replays = false;    ///< from a CUDA graph
   unsigned max_grid = 0;   ///< the shim cuts every grid to this
 
   auto fields() {
     return std::tie(shared_object, operands, buffers, keeps_to_stream, wants_images, timed_rounds,
-                    copied_bytes, rehearses, max_grid);
+                    copied_bytes, sampled_blocks, replays, max_grid);
   }
+};
+
+/// Calls on the shim that run no kernel, and whose arrays are never touched.
+struct Rehearse {
+  static constexpr Request request = Request::rehearse;
+  struct Route {
+    std::uint64_t hash = 0;  ///< 0 if the launcher refuses
+    std::uint64_t threads = 0;
+    std::vector<std::uint64_t> grids{};  ///< the blocks of each launch; none if there are very many
+
+    auto fields() { return std::tie(hash, threads, grids); }
+  };
+  using Answer = std::vector<Route>;
+
+  std::string shared_object;
+  std::vector<std::vector<Operand>> calls{};
+
+  auto fields() { return std::tie(shared_object, calls); }
 };
 
 /// These are the worker's side.
 Traced trace(const Trace& question);
 Invoked invoke(Invoke& question, int gpu);
+Rehearse::Answer rehearse(const Rehearse& question);
 
 }  // namespace perceptile::testbed::function

@@ -73,11 +73,10 @@ Session::Outcome Session::check(Expectation& expectation, const std::function<vo
 std::vector<std::uint64_t> Session::grids_with(const Expectation& expectation, std::size_t parameter,
                                                std::int64_t value) try {
   start();
-  Invoke question = stage(expectation);
-  question.operands.at(parameter) = {value, static_cast<double>(value)};
-  question.wants_images = false;
-  question.rehearses = true;
-  return worker_->ask(question).grids;
+  Rehearse question{shared_object_, {stage(expectation).operands}};
+  question.calls[0].at(parameter) = {value, static_cast<double>(value)};
+  const Rehearse::Answer routes = worker_->ask(question);
+  return routes.empty() ? std::vector<std::uint64_t>{} : routes[0].grids;
 } catch (const WorkerFailure&) {
   stop();
   return {};

@@ -278,8 +278,7 @@ bool catch_fatal_signals() {
   };
   for (const int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT})
     sigaction(number, &action, nullptr);
-  return std::freopen("/dev/null", "w", stdout) != nullptr &&
-         std::freopen("/dev/null", "w", stderr) != nullptr;
+  return silence_output();
 }
 
 }  // namespace

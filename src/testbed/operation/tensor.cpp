@@ -18,12 +18,13 @@ struct TypeFacts {
 };
 
 const TypeFacts& facts(Type type) {
-  static constexpr std::array<TypeFacts, 6> table{{{"fp32", 4, 24, -126},
+  static constexpr std::array<TypeFacts, 7> table{{{"fp32", 4, 24, -126},
                                                    {"tf32", 4, 11, -126},
                                                    {"fp16", 2, 11, -14},
                                                    {"bf16", 2, 8, -126},
                                                    {"uint8", 1, 0, 0},
-                                                   {"int32", 4, 0, 0}}};
+                                                   {"int32", 4, 0, 0},
+{"fp64", 8, 53, -1022}}};
   return table.at(static_cast<std::size_t>(type));
 }
 

@@ -13,8 +13,8 @@
 
 namespace perceptile::testbed {
 
-/// `perceptile_type`, and the type of labels.
-enum class Type : std::int32_t { fp32, tf32, fp16, bf16, uint8, int32 };
+/// `perceptile_type`, the type of labels, and double.
+enum class Type : std::int32_t { fp32, tf32, fp16, bf16, uint8, int32, fp64 };
 
 std::string_view name_of(Type type);
 std::int64_t size_of(Type type);

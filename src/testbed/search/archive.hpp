@@ -31,9 +31,10 @@ std::string_view name_of(Candidate::State state);
 
 /// What must stay the same for a search to go on.
 struct Objective {
-  std::string operation;
+  std::string operation;  ///< or for a launcher, its flags as `check` takes them
   std::vector<perceptile_dims> shapes;
   std::string card;  ///< "host" without one
+  bool is_launcher = false;
 };
 
 class Archive {

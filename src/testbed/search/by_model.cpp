@@ -27,7 +27,7 @@ ChatReply ask_in_time(Endpoint endpoint, const std::string& request, const Ticke
 
 std::string profile_of(const Candidate& candidate) {
   if (!candidate.to_builtin) return "It was not timed.";
-  std::string text = fmt::format("It takes {:.2f} us, which is {:.2f} times as long as the library's kernel.",
+  std::string text = fmt::format("It takes {:.2f} us, which is {:.2f} times as long as the baseline.",
                                  candidate.microseconds, candidate.to_builtin->value);
   if (candidate.resources)
     text += fmt::format(" It uses {} registers and {} bytes of static shared memory.",
@@ -36,9 +36,11 @@ std::string profile_of(const Candidate& candidate) {
 }
 
 std::string request_for_kernel(const Archive& archive, const std::vector<const Candidate*>& shown) {
-  const Operation& operation = operation_named(archive.objective.operation);
-  std::string text = fmt::format("These verified CUDA kernels compute {}: {}. The slowest comes first.\n\n",
-                                 operation.name, operation.summary);
+  const Objective& objective = archive.objective;
+  const Operation* operation = objective.is_launcher ? nullptr : &operation_named(objective.operation);
+  std::string text = operation != nullptr ? fmt::format("These verified CUDA kernels compute {}: {}.", operation->name, operation->summary)
+                                          : fmt::format("These CUDA files have passed `perceptile-testbed {}`.", objective.operation);
+  text += " The slowest comes first.\n\n";
   for (const Candidate* candidate : shown)
     text += fmt::format("{}\n{}\n\n", profile_of(*candidate), fenced("cuda", candidate->text));
   std::size_t rejections = 0;
@@ -48,14 +50,17 @@ std::string request_for_kernel(const Archive& archive, const std::vector<const C
     text += fmt::format("A recent try was rejected at the {} gate:\n{}\n\n", candidate.gate,
                         fenced("", candidate.reason.substr(0, max_shown_reason_bytes)));
   }
+  const std::string card = objective.card == "host" ? "" : ", on an " + objective.card;
+  if (operation == nullptr)
+    return text + fmt::format("Make the launcher faster{}. Keep its name, its parameters and its precision, and the sizes that it takes. Reply with the whole file in one code block.", card);
   text += "Write a faster kernel. It is timed on";
   for (const perceptile_dims& shape : archive.objective.shapes)
-    text += fmt::format(" ({})", operation.describe(shape));
+    text += fmt::format(" ({})", operation->describe(shape));
   return text + fmt::format(
                     "{}. It must be right for every size and leading dimension, in the same precision. Its "
                     "launch may only enqueue work on the stream, with no library, allocation or state. Keep "
                     "perceptile_exported_kernel. Reply with the whole file in one code block.",
-                    archive.objective.card == "host" ? "" : ", on an " + archive.objective.card);
+                    card);
 }
 
 /// The last "yes" or "no" counts, since a model may think aloud.

@@ -40,11 +40,20 @@ std::vector<perceptile_dims> probes_for(const Operation& operation, const Option
   return probes;
 }
 
+std::string shortfall_of_launcher(const Verdict& verdict, const Verdict& start) {
+  if (verdict.kernel_name != start.kernel_name) return fmt::format("it is called as {}, unlike the start", verdict.kernel_name);
+  if (!verdict.coverage->declined.empty() && start.coverage->declined.empty())
+    return fmt::format("it declines {}, which the start takes", verdict.coverage->declined[0]);
+  if (!start.timings.empty() && !std::ranges::equal(verdict.timings.at(0).cases, start.timings[0].cases, {}, &TimedCase::name, &TimedCase::name))
+    return "it could not be timed on the same shapes as the start";
+  return "";
+}
+
 }  // namespace
 
-Evaluator::Evaluator(const Operation& operation, Options options, Verify verify)
+Evaluator::Evaluator(const Operation* operation, Options options, Verify verify)
     : operation_(operation), options_(std::move(options)), verify_(std::move(verify)) {
-  options_.probes = probes_for(operation, options_);
+  if (operation != nullptr) options_.probes = probes_for(*operation, options_);
 }
 
 Options Evaluator::options_for(const Candidate& candidate, bool is_confirmation) const {
@@ -58,9 +67,9 @@ Options Evaluator::options_for(const Candidate& candidate, bool is_confirmation)
 void Evaluator::evaluate_start(Candidate& start, const std::string& file) {
   const Options options = options_for(start, false);
   const Verdict verdict = verify_(file, options);
-  if (verdict.operation != nullptr && verdict.operation != &operation_)
+  if (verdict.operation != nullptr && verdict.operation != operation_)
     throw Error(fmt::format("the kernel to start from is for {}, and not for {}", verdict.operation->name,
-                            operation_.name));
+                            operation_->name));
   if (verdict.kind == Verdict::Kind::unsupported)
     throw Error("the kernel to start from cannot be judged: " + verdict.reason);
   if (!record(start, verdict, options)) return;
@@ -73,7 +82,7 @@ void Evaluator::evaluate_start(Candidate& start, const std::string& file) {
                                [&](const perceptile_dims& declined) { return are_same(declined, dims); });
   });
   // Where the start declined a shape, the gate timed one nearby.
-  if (!options.gpu) return;
+  if (!options.gpu || operation_ == nullptr) return;
   options_.timed.clear();
   for (const TimedCase& timed : verdict.timings[0].cases) options_.timed.push_back(timed.dims);
 }
@@ -99,6 +108,11 @@ std::optional<Confirmation> Evaluator::confirm(Candidate& candidate, const std::
   const Verdict tuned = verify_(file, options);
   if (!record(candidate, tuned, options)) return {};
 
+  if (operation_ == nullptr) {
+    Confirmation confirmation{tuned.timings[0], {}};
+    confirmation.tuned.baseline = "the start";
+    return confirmation;
+  }
   options.seeds = 1;
   options.gates = {"timing"};
   options.skips_steps = true;
@@ -121,19 +135,20 @@ std::optional<Timing> Evaluator::time_beside_builtin(Candidate& candidate, const
 std::string Evaluator::shortfall(const Verdict& verdict, const Options& options) const {
   if (verdict.kind == Verdict::Kind::unsupported) return verdict.reason;
   if (!start_) return "";
-  if (verdict.operation != &operation_) return fmt::format("it is a kernel for {}", verdict.operation->name);
+  if (verdict.operation != operation_) return fmt::format("it is a kernel for {}", verdict.operation->name);
   if (verdict.precision.storage != start_->precision.storage ||
       roundoff_of(verdict.precision.arithmetic) > roundoff_of(start_->precision.arithmetic))
     return fmt::format("it has {} storage and {} arithmetic, unlike the start",
                        name_of(verdict.precision.storage), name_of(verdict.precision.arithmetic));
   if ((verdict.omissions & ~start_->omissions) != 0) return "it declares an omission that the start does not";
   if (!verdict.declined.empty())
-    return fmt::format("it declines {}, which the start supports", operation_.describe(verdict.declined[0]));
+    return fmt::format("it declines {}, which the start supports", operation_->describe(verdict.declined[0]));
   for (const GateResult& gate : verdict.gates) {
     if (options.gates.empty() && gate.status == Status::not_run &&
         start_->gate(gate.name).status == Status::pass)
       return fmt::format("the {} gate could not run: {}", gate.name, gate.detail);
   }
+  if (operation_ == nullptr) return shortfall_of_launcher(verdict, *start_);
   if (options.gpu &&
       !std::ranges::equal(verdict.timings.at(0).cases, options.timed, are_same, &TimedCase::dims))
     return "it could not be timed on the same shapes as the start";

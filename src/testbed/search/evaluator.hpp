@@ -16,7 +16,8 @@ struct Confirmation {
 
 class Evaluator {
  public:
-  Evaluator(const Operation& operation, Options options, Verify verify);
+  /// With no `operation`, the candidates are launchers.
+  Evaluator(const Operation* operation, Options options, Verify verify);
 
   /// Sets what the others must live up to, so it comes first. Throws an Error if the start cannot be verified
   /// here.
@@ -36,7 +37,7 @@ class Evaluator {
   [[nodiscard]] std::string shortfall(const Verdict& verdict, const Options& options) const;
   [[nodiscard]] Options options_for(const Candidate& candidate, bool is_confirmation) const;
 
-  const Operation& operation_;
+  const Operation* operation_;
   Options options_;
   Verify verify_;
   std::optional<Verdict> start_;

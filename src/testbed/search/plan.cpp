@@ -1,10 +1,13 @@
 // From what the user asks of `optimize` to a plan.
+#include <fmt/ranges.h>
+
 #include <sstream>
 
 #include "testbed/build/embedded.hpp"
 #include "testbed/function/bundle.hpp"
 #include "testbed/search/search.hpp"
 #include "testbed/search/tunables.hpp"
+#include "util/display.hpp"
 #include "util/files.hpp"
 #include "util/source_text.hpp"
 
@@ -38,9 +41,9 @@ perceptile_dims shape_in(std::string text, const Operation& operation) {
 
 /// The kernel to start from, as one text that needs no header beside it.
 std::string start_of(const Settings& settings) {
-  if (settings.from.empty())
+  if (settings.from.empty() && !settings.task)
     return std::string(embedded_file(fmt::format("starters/{}.cu", settings.operation)));
-  const std::string file = function::kernel_file(settings.from);
+  const std::string file = settings.task ? settings.task->file : function::kernel_file(settings.from);
   const std::string source = read_file(file);
   naming(file, [&] { return Tunables(source); });
   std::istringstream lines(with_local_headers(source, file));
@@ -51,19 +54,42 @@ std::string start_of(const Settings& settings) {
   return text;
 }
 
-}  // namespace
+/// Each candidate takes the place of the task's file. The reference stays the one that the user wrote.
+void aim_at_launcher(Plan& plan, const Settings& settings) {
+  const launcher::Task& original = settings.task.value();
+  if (!settings.from.empty()) throw Error("--from needs an operation; a search for a launcher starts from its file");
+  std::vector<std::string> words = original.words();
+  std::ranges::transform(words, words.begin(), shell_word);
+  plan.task = fmt::format("{}", fmt::join(words, " "));
+  plan.folder = "runs/optimize-" + std::filesystem::path(settings.operation).stem().string();
+  plan.verify = [original, start = start_of(settings)](const std::string& source, Options options) {
+    launcher::Task task = original;
+    task.file = source;
+    if (task.reference_file.empty()) task.reference_file = original.file;
+    task.is_from_model = read_file(source) != start;
+    if (options.against.empty()) options.against = original.file;
+    return launcher::verify(task, options);
+  };
+}
 
-Plan make_plan(const Settings& settings, const Options& options, int jobs) {
-  Plan plan;
+void aim_at_operation(Plan& plan, const Settings& settings) {
   plan.operation = &operation_named(settings.operation);
-  plan.options = options;
+  plan.folder = "runs/optimize-" + settings.operation;
   for (const std::string& shape : settings.shapes)
     plan.options.timed.push_back(
         naming("--shape " + shape, [&] { return shape_in(shape, *plan.operation); }));
   plan.options.shapes = plan.options.timed;
   if (settings.shapes.empty()) plan.options.timed = plan.operation->timed;
+}
+
+}  // namespace
+
+Plan make_plan(const Settings& settings, const Options& options, int jobs) {
+  Plan plan;
+  plan.options = options;
+  (settings.task ? aim_at_launcher : aim_at_operation)(plan, settings);
   plan.start = start_of(settings);
-  plan.folder = settings.out.empty() ? "runs/optimize-" + settings.operation : settings.out;
+  if (!settings.out.empty()) plan.folder = settings.out;
   plan.seconds = seconds_in(settings.budget);
   plan.candidates = settings.candidates;
   plan.jobs = jobs;

@@ -18,8 +18,8 @@ constexpr int max_misses = 10;  ///< in a row, before a proposer is given up
 constexpr std::size_t max_finalists = 3;
 
 Objective objective_of(const Plan& plan) {
-  return {std::string(plan.operation->name), plan.options.timed,
-          plan.options.gpu ? plan.options.gpu->name : "host"};
+  return {plan.operation != nullptr ? std::string(plan.operation->name) : plan.task, plan.options.timed,
+          plan.options.gpu ? plan.options.gpu->name : "host", plan.operation == nullptr};
 }
 
 std::string settings_in(const std::string& text) try {
@@ -33,7 +33,7 @@ class Search {
   explicit Search(const Plan& plan)
       : plan_(plan),
         archive_(plan.folder, objective_of(plan), plan.start),
-        evaluator_(*plan.operation, plan.options, plan.verify),
+        evaluator_(plan.operation, plan.options, plan.verify),
         earlier_seconds_(archive_.seconds),
         last_number_(archive_.all().rbegin()->first),
         proposed_(std::ssize(archive_.all()) - 1),
@@ -174,7 +174,7 @@ class Search {
         if (!result.gain) conclude(candidate);
         if (!result.gain || !(result.gain->tuned.overall.to_baseline.high < 1)) continue;
       }
-      if (plan_.options.gpu)
+      if (plan_.options.gpu && plan_.operation != nullptr)
         result.beside_builtin = evaluator_.time_beside_builtin(candidate, file_of(candidate));
       candidate.state == Candidate::State::verified ? save(candidate) : conclude(candidate);
       if (candidate.state != Candidate::State::verified) continue;

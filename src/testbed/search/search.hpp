@@ -8,7 +8,8 @@
 namespace perceptile::testbed::search {
 
 struct Plan {
-  const Operation* operation = nullptr;
+  const Operation* operation = nullptr;  ///< none for a launcher
+  std::string task;  ///< of a launcher, as the flags of `check`
   Options options;  ///< its `timed` are the shapes to tune for
   std::string start;
   std::filesystem::path folder;
@@ -35,6 +36,7 @@ struct Settings {
   double command_seconds = 120;
   bool skips_parameters = false, has_judges = false;
   Endpoint endpoint;
+  std::optional<launcher::Task> task;  ///< in place of the operation
 };
 
 /// Throws an Error that names the flag at fault.

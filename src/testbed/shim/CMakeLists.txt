@@ -40,13 +40,18 @@ generate_headers([[#include "perceptile_shim/prelude.h"]]
   vector_functions.h vector_types.h)
 generate_headers([[#pragma perceptile_shim_lacks]]
   cooperative_groups/memcpy_async.h cub/block/block_load.cuh cub/block/block_reduce.cuh cub/block/block_scan.cuh
-  cub/block/block_store.cuh cub/cub.cuh cub/warp/warp_reduce.cuh cublas.h cublasLt.h cublas_v2.h cuda/atomic
+  cub/block/block_store.cuh cub/cub.cuh cub/warp/warp_reduce.cuh cuda/atomic
   cuda/barrier cuda/pipeline cuda/ptx cuda/std/cstdint cuda/std/limits cuda/std/type_traits cudaTypedefs.h
-  cuda_fp8.h cudnn.h curand.h curand_kernel.h cute/tensor.hpp cutlass/cutlass.h cutlass/gemm/device/gemm.h mma.h
+  cuda_fp8.h cudnn.h curand.h curand_kernel.h cute/tensor.hpp cutlass/cutlass.h cutlass/gemm/device/gemm.h
   thrust/device_ptr.h thrust/device_vector.h thrust/execution_policy.h thrust/reduce.h thrust/transform.h)
+# Files count on these for the 16-bit types, and name the namespace.
+generate_headers([[#pragma perceptile_shim_lacks
+#include "cuda_bf16.h"
+namespace nvcuda::wmma {}]]
+  cublas.h cublasLt.h cublas_v2.h mma.h)
 set_target_properties(perceptile_shim_runtime PROPERTIES
   GENERATED_FOLDER ${generated_folder} GENERATED_HEADERS "${generated_headers}")
 
-add_library(perceptile_shim_build STATIC coverage.cpp flags.cpp rewrite.cpp tokens.cpp)
+add_library(perceptile_shim_build STATIC coverage.cpp declarations.cpp flags.cpp rewrite.cpp tokens.cpp)
 perceptile_source_target(perceptile_shim_build USES testbed util)
 target_include_directories(perceptile_shim_build PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src/testbed>)

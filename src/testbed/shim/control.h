@@ -27,7 +27,7 @@ struct perceptile_shim_control {
   const char* (*take_fault)(void);
   /* What the fault that was last taken is. */
   enum perceptile_shim_fault (*fault_kind)(void);
-  /* Totals since the object was loaded. */
+  /* Totals since the object was loaded. Threads count even if no block is sampled. */
   void (*activity)(uint64_t* launches, uint64_t* blocks, uint64_t* threads);
   /* Since the last call, in a checked build: the kernels' accesses to global and shared memory, and those
    * that cannot overlap, which are the busiest thread's in each launch and those of host code. */

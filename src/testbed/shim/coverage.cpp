@@ -79,18 +79,9 @@ class Prober {
   std::vector<Probe> probes_;
 };
 
-/// The number that starts at a token. The tokens split one such as 1.5e-3F in several.
 std::optional<double> number_at(Tokens& tokens, int at) {
-  const Token& token = tokens[at];
-  const auto is_digit = [](std::string_view text) {
-    return !text.empty() && text[0] >= '0' && text[0] <= '9';
-  };
-  const bool is_fraction = token == "." && is_digit(tokens[at + 1].text) && !is_digit(tokens[at - 1].text);
-  const bool is_rest = tokens[at - 1] == "." ||
-                       (tokens[at - 1].is_any({"-", "+"}) && is_digit(tokens[at - 2].text) &&
-                        std::string_view("eEpP").find(tokens[at - 2].text.back()) != std::string_view::npos);
-  if (!is_fraction && (!is_digit(token.text) || is_rest)) return {};
-  std::string text = tokens.spelling(at, at + 4);
+  if (!tokens[at].is_number()) return {};
+  std::string text(tokens[at].text);
   std::erase(text, '\'');
   return std::strtod(text.c_str(), nullptr);
 }

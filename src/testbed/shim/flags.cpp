@@ -2,13 +2,14 @@
 
 namespace perceptile::shim {
 
-std::vector<std::string> preprocess_flags(const std::filesystem::path& include_folder) {
+std::vector<std::string> preprocess_flags(const std::filesystem::path& include_folder, int standard) {
   // As system headers, the shim's headers are left alone by `rewrite`. With expansions tracked, their macros
   // would make parts of the user's lines count as such too.
   return {"-E",
           "-x",
           "c++",
-          "-std=c++20",
+          "-std=c++" + std::to_string(standard),
+          "-fconcepts",
           "-ftrack-macro-expansion=0",
           "-U_FORTIFY_SOURCE",
           "-DPERCEPTILE_HOST_SHIM=1",
@@ -18,9 +19,9 @@ std::vector<std::string> preprocess_flags(const std::filesystem::path& include_f
           "perceptile_shim/prelude.h"};
 }
 
-std::vector<std::string> compile_flags(Build build) {
+std::vector<std::string> compile_flags(Build build, int standard) {
   // Kernels pun types and narrow in braces freely, and nvcc lets them.
-  std::vector<std::string> flags{"-std=c++20",
+  std::vector<std::string> flags{"-std=c++" + std::to_string(standard), "-fconcepts",
                                  "-w",
                                  "-Wno-narrowing",
                                  "-fno-strict-aliasing",

@@ -28,18 +28,19 @@ struct Probe {
 struct Rewritten {
   std::string text;
   std::string unsupported;          ///< if not empty, "file:line: uses ...": the file needs a GPU
+  std::string lacking_header;       ///< in the same form; it needs one if it uses that header
   std::vector<Probe> probes{};      ///< by the number that `reach` in launch.h is given
   std::vector<double> constants{};  ///< the numbers in the source, each once and without its sign
 };
 
-/// The same for both builds.
-std::vector<std::string> preprocess_flags(const std::filesystem::path& include_folder);
+/// The same for both builds. `standard` is that of C++, from 17.
+std::vector<std::string> preprocess_flags(const std::filesystem::path& include_folder, int standard = 20);
 
 /// Replaces CUDA's own syntax by C++. Every line keeps its number.
 Rewritten rewrite(std::string_view preprocessed, Build build);
 
 /// For this machine's processor.
-std::vector<std::string> compile_flags(Build build);
+std::vector<std::string> compile_flags(Build build, int standard = 20);
 
 /// `exports` is the linker's version script, exports.map.
 std::vector<std::string> link_flags(Build build, const std::filesystem::path& runtime,

@@ -17,14 +17,14 @@ class Rewriter {
   explicit Rewriter(std::string_view source) : tokens_(source) {}
 
   Rewritten run(Build build) && {
-    if (const Token& header = tokens_.lacking_header(); !header.text.empty()) {
-      refuse(header, header == "mma.h"
-                         ? "tensor cores (mma.h)"
-                         : std::string(header.text) + ", a CUDA header that the host shim lacks");
-    }
+    const Token& header = tokens_.lacking_header();
+    const std::string lacking =
+        header.text.empty() ? ""
+        : header == "mma.h" ? header.place() + ": uses tensor cores (mma.h)"
+                            : header.place() + ": uses " + std::string(header.text) + ", a CUDA header that the host shim lacks";
     for (int i = 0; i < tokens_.size(); ++i) visit(i);
     std::vector<Probe> probes = build == Build::plain ? insert_probes(tokens_) : std::vector<Probe>{};
-    return {tokens_.edited(), unsupported_, std::move(probes), constants_in(tokens_)};
+    return {tokens_.edited(), unsupported_, lacking, std::move(probes), constants_in(tokens_)};
   }
 
  private:

@@ -20,11 +20,26 @@ std::size_t quoted_length(std::string_view text) {
   return std::min(end + 1, text.size());
 }
 
+bool starts_number(std::string_view text) {
+  return !text.empty() && (is_digit(text[0]) || (text[0] == '.' && text.size() > 1 && is_digit(text[1])));
+}
+
+/// As the preprocessor reads a number, such as 1'000 or 1.5e-3F.
+std::size_t number_length(std::string_view text) {
+  std::size_t end = 1;
+  const auto is_sign = [&] {
+    return (text[end] == '+' || text[end] == '-') && std::string_view("eEpP").find(text[end - 1]) != std::string_view::npos;
+  };
+  while (end < text.size() && (in_word(text[end]) || text[end] == '.' || text[end] == '\'' || is_sign())) ++end;
+  return end;
+}
+
 std::size_t token_length(std::string_view text) {
+  if (starts_number(text)) return number_length(text);
   if (text[0] == '"' || text[0] == '\'') return quoted_length(text);
   if (!in_word(text[0])) return text.starts_with("::") || text.starts_with("->") ? 2 : 1;
   std::size_t end = 1;
-  while (end < text.size() && (in_word(text[end]) || (is_digit(text[0]) && text[end] == '\''))) ++end;
+  while (end < text.size() && in_word(text[end])) ++end;
   if (!text.substr(end - 1).starts_with("R\"")) return end;
   std::string closing(text.substr(end, text.find('(', end) - end));
   closing[0] = ')';
@@ -53,6 +68,8 @@ struct Position {
 }  // namespace
 
 bool Token::is_word() const { return !text.empty() && in_word(text[0]) && !is_digit(text[0]); }
+
+bool Token::is_number() const { return starts_number(text); }
 
 bool Token::is_any(std::initializer_list<std::string_view> texts) const {
   return std::ranges::find(texts, text) != texts.end();

@@ -21,6 +21,7 @@ struct Token {
 
   bool operator==(std::string_view other) const { return text == other; }
   [[nodiscard]] bool is_word() const;
+  [[nodiscard]] bool is_number() const;
   [[nodiscard]] bool is_any(std::initializer_list<std::string_view> texts) const;
   [[nodiscard]] std::string place() const { return std::string(file) + ":" + std::to_string(line); }
 };

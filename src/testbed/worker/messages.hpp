@@ -30,7 +30,10 @@ enum class Request : std::uint8_t {
   huge_call,
   probes,
   trace,
-  invoke
+  invoke,
+  rehearse,
+  evaluate,
+  time_launchers
 };
 
 /// Every answer starts with one of these, and ends there if it holds a fault.
@@ -181,9 +184,10 @@ struct ReadProbes {
   static constexpr Request request = Request::probes;
   using Answer = Bytes;
 
-  std::vector<std::uint64_t> offsets;  ///< from the object's start
+  std::string shared_object;
+  std::vector<std::uint64_t> offsets{};  ///< from its start
 
-  auto fields() { return std::tie(offsets); }
+  auto fields() { return std::tie(shared_object, offsets); }
 };
 
 struct TrainingResult {

@@ -130,9 +130,9 @@ Answer ShimProbe::call(HugeCall& question) const {
                                                                   : Answer::inconclusive;
 }
 
-ReadProbes::Answer ShimProbe::read(const ReadProbes& question) const {
+ReadProbes::Answer read_probes(const ReadProbes& question) {
   Dl_info object{};
-  dladdr(shim_, &object);
+  dladdr(symbol_of(question.shared_object, "perceptile_shim"), &object);
   Bytes flags;
   for (const std::uint64_t offset : question.offsets)
     flags.push_back(static_cast<const std::byte*>(object.dli_fbase)[offset]);

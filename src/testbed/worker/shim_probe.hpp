@@ -12,7 +12,6 @@ class ShimProbe {
 
   Rehearsal::Answer rehearse(Rehearsal& question) const;
   HugeCall::Answer call(HugeCall& question) const;
-  [[nodiscard]] ReadProbes::Answer read(const ReadProbes& question) const;
 
  private:
   [[nodiscard]] HugeCall::Answer call_in_child(HugeCall& question) const;
@@ -20,5 +19,7 @@ class ShimProbe {
   const perceptile_kernel& kernel_;
   const perceptile_shim_control* shim_;
 };
+
+ReadProbes::Answer read_probes(const ReadProbes& question);
 
 }  // namespace perceptile::testbed

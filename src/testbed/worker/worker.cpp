@@ -10,6 +10,7 @@
 
 #include "reference/operations.hpp"
 #include "testbed/function/messages.hpp"
+#include "testbed/launcher/messages.hpp"
 #include "testbed/worker/device.hpp"
 #include "testbed/worker/shim_probe.hpp"
 #include "testbed/worker/training.hpp"
@@ -147,15 +148,22 @@ void respond(Respond answer_to) {
             [&](HugeCall& question) { return ShimProbe(first_source, kernels.at(0)).call(question); });
         break;
       case Request::probes:
-        respond<ReadProbes>([&](const ReadProbes& question) {
-          return ShimProbe(first_source, kernels.at(0)).read(question);
-        });
+        respond<ReadProbes>(read_probes);
         break;
       case Request::trace:
         respond<function::Trace>(function::trace);
         break;
       case Request::invoke:
         respond<function::Invoke>([&](function::Invoke& call) { return function::invoke(call, gpu); });
+        break;
+      case Request::rehearse:
+        respond<function::Rehearse>(function::rehearse);
+        break;
+      case Request::evaluate:
+        respond<launcher::Evaluate>(launcher::evaluate);
+        break;
+      case Request::time_launchers:
+        respond<launcher::Time>([&](launcher::Time& question) { return launcher::time(question, gpu); });
         break;
     }
   }

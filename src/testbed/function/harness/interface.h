@@ -34,6 +34,35 @@ struct perceptile_candidate_table {
   /* Does not wait. */
   int (*enqueue)(const struct perceptile_slot* slots);
   const char* (*describe)(int error);
+  /* Captures a call in a CUDA graph, launches that, and waits. */
+  int (*replay)(const struct perceptile_slot* slots);
+  /* The first error that CUDA has given since this was last called, whether or not the launcher saw it. */
+  int (*take_error)(void);
+  /* NULL, or why a published launcher gave up its last call: an assertion, an exception, or exit. */
+  const char* (*refusal)(void);
+  /* For each parameter and then the result, a perceptile_kind. */
+  int count;
+  const int* kinds;
+};
+
+/* A number's kind is its `Scalar`. */
+enum perceptile_kind {
+  PERCEPTILE_KIND_VOID = 0x20,
+  PERCEPTILE_KIND_STREAM,
+  PERCEPTILE_KIND_OTHER,
+  PERCEPTILE_KIND_POINTER = 0x100 /* is added to the kind of the elements */
+};
+
+/* A reference's object exports this as `perceptile_reference`. Array i starts at `space + (i << 37)`. */
+struct perceptile_reference_table {
+  void (*call)(const struct perceptile_slot* slots);
+  const int* kinds;
+  char* space;
+  unsigned long filled[64]; /* the bytes of each array that have their values */
+  unsigned long long accesses, max_accesses;
+  /* Called before an access that ends beyond those bytes, or that is one too many. */
+  void (*grow)(unsigned long array, unsigned long bytes);
+  int overflows, underflows; /* an exponential would have, in fp32 */
 };
 
 /* NOLINTEND(modernize-*) */

@@ -1,44 +1,9 @@
 // The gate that asks whether the kernel's code has run, and tries what has not.
-#include <fmt/ranges.h>
-
-#include <set>
-
 #include "testbed/operation/gates/single_calls.hpp"
+#include "testbed/probes.hpp"
 
 namespace perceptile::testbed::gates {
 namespace {
-
-using Probes = std::vector<Builder::Probe>;
-
-/// As the user knows it; empty for one of our own headers.
-std::string file_of(const KernelUnderTest& subject, std::string_view file) {
-  const bool is_ours = file.starts_with("include/") || file.starts_with("kernels/");
-  if (is_ours && find_builtin(subject.source).second == nullptr) return "";
-  constexpr std::string_view beside = "beside/";
-  return std::filesystem::path(file.substr(file.starts_with(beside) ? beside.size() : 0)).lexically_normal();
-}
-
-std::vector<std::string> lines_of(const KernelUnderTest& subject, const Probes& probes) {
-  std::set<std::pair<std::string, int>> places;
-  for (const Builder::Probe& probe : probes) places.emplace(file_of(subject, probe.file), probe.line);
-  std::vector<std::string> lines;
-  for (const auto& [file, line] : places) {
-    if (!file.empty()) lines.push_back(fmt::format("{}:{}", file, line));
-  }
-  return lines;
-}
-
-/// Empty if every launch has run.
-std::string launches_among(const Probes& probes) {
-  std::set<std::string> names;
-  for (const Builder::Probe& probe : probes) {
-    if (probe.kind == shim::Probe::Kind::branch) continue;
-    names.insert(
-        fmt::format("{} {} ({}:{})", probe.kind == shim::Probe::Kind::kernel ? "the kernel" : "a launch in",
-                    probe.function, std::filesystem::path(probe.file).filename().string(), probe.line));
-  }
-  return fmt::format("{}", fmt::join(names, ", "));
-}
 
 /// Each number in the source, and the next, as one size at a time and as all of them.
 std::vector<Case> cases_from_constants(KernelUnderTest& subject) {
@@ -86,9 +51,10 @@ class CoverageCheck {
     CaseList costly{subject_};
     costly.add_routed(subject_.routes().costly, Values::both_signs);
     try_cases(costly.cases);
+    const bool is_builtin = find_builtin(subject_.source).second != nullptr;
     Probes unreached;
     with_shim([&] { unreached = shim_->unreached(); });
-    if (shim_ == nullptr || !lines_of(subject_, unreached).empty()) try_cases(cases_from_constants(subject_));
+    if (shim_ == nullptr || !lines_of(unreached, is_builtin).empty()) try_cases(cases_from_constants(subject_));
     with_shim([&] { unreached = shim_->unreached(); });
 
     subject_.untried = axis_left_at_one(subject_);
@@ -96,14 +62,12 @@ class CoverageCheck {
       return not_run(subject_.untried.empty() ? "only the host shim can measure it, and there " + why_no_shim_
                                               : subject_.untried);
     check_huge_calls(*shim_);
-    const std::vector<std::string>& lines = subject_.unreached_lines.emplace(lines_of(subject_, unreached));
+    const std::vector<std::string>& lines = subject_.unreached_lines.emplace(lines_of(unreached, is_builtin));
     if (!subject_.routes().failure.empty()) subject_.untried = subject_.routes().failure;
     if (const std::string launches = launches_among(unreached); !launches.empty())
       subject_.untried = "no case reached " + launches;
     if (!subject_.untried.empty()) return not_run(subject_.untried);
-    return {true, lines.empty() ? "every launch and every branch ran"
-                                : fmt::format("every launch ran; {} {} a branch that did not", lines.size(),
-                                              lines.size() == 1 ? "line has" : "lines have")};
+    return {true, coverage_detail(lines)};
   }
 
  private:

@@ -7,6 +7,7 @@
 #include "perceptile/error.hpp"
 #include "testbed/operation/gates/shapes.hpp"
 #include "testbed/operation/gates/snapshot.hpp"
+#include "testbed/probes.hpp"
 
 namespace perceptile::testbed {
 namespace {
@@ -21,6 +22,22 @@ std::string linked_name(const std::string& source, const Options& options) {
                         static_cast<int>(type));
   }
   return find_builtin(source).second != nullptr && options.gpu ? source : "";
+}
+
+Coverage coverage_of(const Operation& operation, const std::vector<perceptile_dims>& tried,
+                     const std::vector<perceptile_dims>& declined) {
+  Coverage coverage;
+  for (const perceptile_dims& dims : tried) coverage.tried.push_back(operation.describe(dims));
+  for (const perceptile_dims& dims : declined) coverage.declined.push_back(operation.describe(dims));
+  if (tried.empty()) return coverage;
+  const auto span_of = [&](gates::Axis axis) {
+    const auto [least, most] = std::ranges::minmax(tried, {}, axis);
+    return fmt::format("{} to {}", least.*axis, most.*axis);
+  };
+  coverage.span = fmt::format("{} rows, {}{} outputs", span_of(&perceptile_dims::rows),
+                              operation.uses_inputs ? span_of(&perceptile_dims::inputs) + " inputs, " : "",
+                              span_of(&perceptile_dims::outputs));
+  return coverage;
 }
 
 }  // namespace
@@ -70,15 +87,7 @@ const gates::Routes& KernelUnderTest::routes() {
 }
 
 const std::vector<Builder::Probe>& KernelUnderTest::unreached() {
-  ReadProbes question;
-  for (const Builder::Probe& probe : unreached_) question.offsets.push_back(probe.offset);
-  const Bytes flags = ask(question);
-  if (flags.size() != unreached_.size()) throw garbled_answer();
-  std::vector<Builder::Probe> left;
-  for (std::size_t i = 0; i < flags.size(); ++i) {
-    if (flags[i] == std::byte{0}) left.push_back(std::move(unreached_[i]));
-  }
-  return unreached_ = std::move(left);
+  return unreached_ = unreached_in(worker(), loadable_, unreached_);
 }
 
 std::vector<perceptile_dims> KernelUnderTest::sizes(bool tried) const {
@@ -147,7 +156,8 @@ void KernelUnderTest::complete(Verdict& verdict) const {
   verdict.resources = resources_;
   verdict.declined = declined_;
   verdict.omissions = kernel_.omissions;
-  verdict.coverage = Coverage{sizes(true), sizes(false), unreached_lines};
+  verdict.coverage = coverage_of(operation(), sizes(true), sizes(false));
+  verdict.coverage->unreached = unreached_lines;
   verdict.reason = untried;
   if (!options.gates.empty()) return;
   if (const GateResult& sanitizers = verdict.gate("sanitizers"); sanitizers.status != Status::pass)

@@ -28,6 +28,9 @@ class KernelUnderTest final : public Subject {
   std::vector<Gate> weak_checks() override;
   /// The next question starts another.
   void stop_worker() override { worker_.reset(); }
+  [[nodiscard]] std::string case_of(const Rejection& rejection) const override {
+    return rejection.failing_case ? rejection.failing_case->text(operation()) : "";
+  }
   void complete(Verdict& verdict) const override;
 
   [[nodiscard]] bool on_gpu() const { return options.gpu.has_value(); }

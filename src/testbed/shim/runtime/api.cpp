@@ -183,6 +183,8 @@ cudaError_t launch_kernel(const Configuration& configuration, const void* kernel
     grids[grid_count - 1] = std::uint64_t{grid.x} * grid.y * grid.z;
   if (max_grid > 0)
     grid = {std::min(grid.x, max_grid), std::min(grid.y, max_grid), std::min(grid.z, max_grid)};
+  if (refusal == cudaSuccess && sampled_blocks == 0)
+    activity.threads += std::uint64_t{grid.x} * grid.y * grid.z * size.x * size.y * size.z;
   if (refusal != cudaSuccess || sampled_blocks == 0) return finish_call(refusal);
   configure_shared(dynamic_bytes, raised ? max_shared_bytes : default_shared_bytes);
   return finish_call(run_grid(grid, size, work));

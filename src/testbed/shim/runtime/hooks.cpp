@@ -59,9 +59,13 @@ void* perceptile_shim_fill(void* to, int value, std::size_t bytes) {
   return std::memset(to, value, bytes);
 }
 
+/// A harness may define this, and not return.
+[[gnu::weak]] void perceptile_failed_assert(const char* condition);
+
 [[noreturn]] void perceptile_shim_assert(const char* condition, const char* file, unsigned line,
                                          const char* function) {
   if (!running.on_device) {
+    if (perceptile_failed_assert != nullptr) perceptile_failed_assert(condition);
     std::fprintf(stderr, "%s:%u: %s: assert(%s) failed\n", file, line, function, condition);
     std::abort();
   }

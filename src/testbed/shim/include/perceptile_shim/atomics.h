@@ -24,7 +24,7 @@ PERCEPTILE_SHIM_INLINE T atomically(T* address, Update update, bool compares = f
 
 #define PERCEPTILE_SHIM_ATOMIC(NAME, RESULT)                                     \
   template <typename T>                                                          \
-  PERCEPTILE_SHIM_INLINE T NAME(T* address, std::type_identity_t<T> value) {     \
+  PERCEPTILE_SHIM_INLINE T NAME(T* address, std::common_type_t<T>  value) {     \
     return perceptile::shim::atomically(address, [=](T old) { return RESULT; }); \
   }
 #define PERCEPTILE_SHIM_ATOMICS(SCOPE)                                                    \
@@ -39,8 +39,8 @@ PERCEPTILE_SHIM_INLINE T atomically(T* address, Update update, bool compares = f
   PERCEPTILE_SHIM_ATOMIC(atomicOr##SCOPE, old | value)                                    \
   PERCEPTILE_SHIM_ATOMIC(atomicXor##SCOPE, old ^ value)                                   \
   template <typename T>                                                                   \
-  PERCEPTILE_SHIM_INLINE T atomicCAS##SCOPE(T* address, std::type_identity_t<T> expected, \
-                                            std::type_identity_t<T> value) {              \
+  PERCEPTILE_SHIM_INLINE T atomicCAS##SCOPE(T* address, std::common_type_t<T>  expected, \
+                                            std::common_type_t<T>  value) {              \
     return perceptile::shim::atomically(                                                  \
         address, [=](T old) { return old == expected ? value : old; }, true);             \
   }
@@ -64,7 +64,7 @@ PERCEPTILE_SHIM_INLINE float4 atomicAdd(float4* address, float4 value) {
   }
 #define PERCEPTILE_SHIM_STORE(NAME)                                             \
   template <typename T>                                                         \
-  PERCEPTILE_SHIM_INLINE void NAME(T* address, std::type_identity_t<T> value) { \
+  PERCEPTILE_SHIM_INLINE void NAME(T* address, std::common_type_t<T>  value) { \
     *address = value;                                                           \
   }
 PERCEPTILE_SHIM_LOAD(__ldg)
