@@ -11,7 +11,7 @@ from outside import BUILD, ENVIRONMENT, ROOT, attempt, run
 CACHE = dict(re.findall(r"^(\w+):\w+=(.*)$", (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE))
 NVCC = CACHE.get("CUDAToolkit_NVCC_EXECUTABLE", "")
 ENVIRONMENT.pop("CUDAARCHS", None)
-LIBRARY_ALONE = ["-DPERCEPTILE_APPS=OFF", "-DPERCEPTILE_TESTS=OFF"]
+LIBRARY_ALONE = ["-DPERCEPTILE_APPS=OFF", "-DPERCEPTILE_PYTHON=OFF", "-DPERCEPTILE_TESTS=OFF"]
 TOOLKIT = ["-G", "Ninja", f"-DCUDAToolkit_NVCC_EXECUTABLE={NVCC}", f"-DCMAKE_CUDA_COMPILER={NVCC}"]
 
 pytestmark = pytest.mark.skipif(
