@@ -78,6 +78,8 @@ class Net {
   [[nodiscard]] const Network& network() const;
   [[nodiscard]] const Recipe& recipe() const;
   [[nodiscard]] const Device& device() const;
+  /// Whether a CUDA graph has recorded any of its calls, and so needs it to live on.
+  [[nodiscard]] bool was_captured() const;
 
  private:
   struct State;

@@ -42,7 +42,7 @@ int perceptile_save(const perceptile_net* net, const char* file);
 void perceptile_destroy(perceptile_net* net);
 
 /* Trains on the samples once: in order, undeformed, in the recipe's batches. Unless `loss` is null it gets
- * their mean loss. */
+ * their mean loss. It starts the sums of perceptile_take_stats afresh. */
 int perceptile_step(perceptile_net* net, const float* samples, int64_t count, int32_t height, int32_t width,
                     const int32_t* labels, float rate, double* loss);
 

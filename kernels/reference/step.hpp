@@ -16,11 +16,18 @@ struct StepState {
   float gradient_scale = 1;
   int open = 1;  ///< 0 from a fault until the host has seen it; no update runs meanwhile
   std::int64_t steps = 0;
-  Fault* fault = nullptr;  ///< where the host can read it without waiting
+  std::int64_t latest_steps = 0;  ///< of those, the ones that a fault would skip
+  Fault* fault = nullptr;         ///< where the host can read it without waiting
 
   PERCEPTILE_PORTABLE void stop(Fault cause) {
     if (open != 0) *fault = cause;
     open = 0;
+  }
+
+  void reopen() {
+    if (open == 0) steps -= latest_steps;
+    latest_steps = 0;
+    open = 1;
   }
 };
 
@@ -31,6 +38,8 @@ struct StepStart {
   std::int64_t steps = 1;  ///< more are only counted, for an engine that takes them in one launch
 
   PERCEPTILE_PORTABLE void apply(StepState& state) const {
+    if (state.open == 0) return;
+    state.latest_steps = steps;
     state.steps += steps;
     state.constants = step_constants<float>(optimizer, rate, state.steps);
     state.gradient_scale = gradient_scale;
@@ -55,6 +64,8 @@ struct Transfer {
 
   [[nodiscard]] PERCEPTILE_PORTABLE bool accepts(float value) const {
     if (check == Fault::label) return value >= 0 && value < static_cast<float>(classes);
+    constexpr float overflows_fp16 = 65520;
+    if (check == Fault::input && to.element == Element::fp16) return std::fabs(value) < overflows_fp16;
     return check == Fault::none || (std::isfinite(value) && (check != Fault::weight || value >= 0));
   }
 };

@@ -114,6 +114,7 @@ std::span<const float> Handle::inputs_of(const Samples& samples, std::vector<flo
 StepStats Handle::step(const Samples& samples, const std::int32_t* labels, float rate) {
   std::vector<float> storage;
   const std::span<const float> inputs = inputs_of(samples, storage);
+  net().take_stats();  // of earlier calls
   net().train(on_host(inputs.data(), samples.count, network().inputs()),
               on_host(labels_of(samples, labels, is_regression()).data(), samples.count), rate);
   return net().take_stats();
@@ -121,6 +122,8 @@ StepStats Handle::step(const Samples& samples, const std::int32_t* labels, float
 
 void Handle::fit(const Samples& samples, const std::int32_t* labels,
                  const std::function<bool(const EpochStats&)>& after_epoch) {
+  if (net_ && net_->was_captured())
+    throw Error("a fit makes the net anew, and a CUDA graph has captured this one; fit before capturing");
   Dataset data;
   data.name = "the samples";
   data.class_names = class_names_;

@@ -266,7 +266,7 @@ PassTotals Backend::pass(std::int64_t count, std::int64_t epoch_rows, std::span<
                          const Fetch& fetch) {
   const auto scope = platform_->enter();
   platform_->clear_tally();
-  PassTotals totals = run_engines(count, epoch_rows, rates, true, fetch);
+  PassTotals totals = run_engines(count, epoch_rows, rates, Caller::trainer, fetch);
   const Tally sums = platform_->tally();
   // A step that was skipped for its gradient may have had a finite loss.
   totals.loss = platform_->fault() == reference::Fault::gradient ? NAN : sums.loss;
@@ -286,13 +286,13 @@ Trained Backend::train_in_parts(Backprop& parts, const Batch& batch, const StepR
 // The adaptive engine starts each pass, if only to find that it is still the slower. When it gives up, the
 // fallback takes a turn, and then it tries again, since a young net soon suits it better.
 PassTotals Backend::run_engines(std::int64_t count, std::int64_t epoch_rows, std::span<const float> rates,
-                                bool may_wait, const Fetch& fetch) {
+                                Caller caller, const Fetch& fetch) {
   if (count <= 0) return {.engine = engine()};
   const std::int64_t batch_size = recipe_.batch;
   if (rates.size() != 1 && (recipe_.online() || std::ssize(rates) != ceil_div(count, batch_size)))
     throw Error("a pass needs one rate, or one for each mini-batch");
 
-  const bool alternates = may_wait && adaptive_.learner && count >= online::first_block_length;
+  const bool alternates = caller != Caller::net && adaptive_.learner && count >= online::first_block_length;
   Slot* slot = alternates ? &adaptive_ : &fallback_;
   std::int64_t turn = first_fallback_turn;
   PassTotals totals;
@@ -307,7 +307,9 @@ PassTotals Backend::run_engines(std::int64_t count, std::int64_t epoch_rows, std
                           .steps_before = steps_};
 
     changed_by(*slot);
-    const bool in_parts = needs_parts(recipe_);
+    const bool needs_gate =
+        caller != Caller::trainer && slot->id == Engine::step && !learner.stops_at_divergence();
+    const bool in_parts = needs_parts(recipe_) || needs_gate;
     const Trained trained =
         in_parts ? train_in_parts(*learner.backprop(), batch, steps) : learner.train(batch, steps);
     if (!in_parts) {

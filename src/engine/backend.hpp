@@ -129,6 +129,9 @@ class Backend {
     bool on_host = false;  ///< they came from there, so the update waits
   };
 
+  /// A `Net` must keep its weights when it diverges, where a `Trainer` ends its run.
+  enum class Caller : std::uint8_t { trainer, net_that_waits, net };
+
   /// Gives the rows from `first` on to an engine.
   using Fetch = std::function<Batch(std::int64_t first, std::int64_t rows, Learner& learner)>;
 
@@ -154,7 +157,7 @@ class Backend {
   PassTotals pass(std::int64_t count, std::int64_t epoch_rows, std::span<const float> rates,
                   const Fetch& fetch);
   PassTotals run_engines(std::int64_t count, std::int64_t epoch_rows, std::span<const float> rates,
-                         bool may_wait, const Fetch& fetch);
+                         Caller caller, const Fetch& fetch);
   Trained train_in_parts(Backprop& parts, const Batch& batch, const StepRates& steps);
   template <typename Use>
   void score_batches(const LoadedSplit& split, const Presentation& presentation, Learner& scorer, Use use);

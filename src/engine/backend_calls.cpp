@@ -31,15 +31,15 @@ std::int64_t key_of(Work work, std::int64_t rows) { return rows * 8 + static_cas
 
 bool is_on_host(ConstMatrixView view) { return view.data != nullptr && view.memory == Memory::host; }
 
-/// The host's values have been checked before the call.
-Fault check_of(ConstMatrixView view, Fault what) {
-  return view.memory == Memory::device ? what : Fault::none;
+/// The host's values have been checked before the call, but not for the range of fp16.
+Fault check_of(ConstMatrixView view, Fault what, perceptile_type staged = PERCEPTILE_FP32) {
+  return view.memory == Memory::device || staged == PERCEPTILE_FP16 ? what : Fault::none;
 }
 
 const char* cause_of(Fault fault) {
   switch (fault) {
     case Fault::input:
-      return "an input is not finite";
+      return "an input is not finite in the net's precision";
     case Fault::label:
       return "a label is not one of the net's classes";
     case Fault::target:
@@ -101,7 +101,7 @@ bool Backend::reaches(ConstMatrixView view, const Learner& learner) const {
 }
 
 void Backend::predict(ConstMatrixView x, MatrixView y, Accuracy accuracy, void* stream) {
-  const auto scope = platform_->enter(stream, {x, y}, Access::read);
+  const auto scope = platform_->enter(stream, {x, y});
   const bool exact = !predictor_->learner->can_score(accuracy);
   if (exact) allow_for_replays();
   Learner& learner = with_current_weights(exact ? scorer() : *predictor_);
@@ -135,8 +135,10 @@ Batch Backend::stage(const Examples& examples, std::int64_t first, std::int64_t 
   const StagedBatch staged = platform_->empty_batch(rows, type);
   const MatrixView target_room = labels ? MatrixView{staged.labels, rows, 1, 1, Element::int32, memory}
                                         : staged.batch.scores_like(staged.targets, memory);
+  // `sweep` has its own way with a row that overflows, and gets no `start`.
+  const perceptile_type gated_type = start != nullptr ? type : PERCEPTILE_FP32;
   const std::array transfers{
-      Transfer{x.slice(first, rows), staged.batch.input_view(memory), check_of(x, Fault::input)},
+      Transfer{x.slice(first, rows), staged.batch.input_view(memory), check_of(x, Fault::input, gated_type)},
       Transfer{targets.slice(first, rows), target_room,
                check_of(targets, labels ? Fault::label : Fault::target), network_.classes()},
       Transfer{weights.slice(first, rows),
@@ -172,8 +174,7 @@ reference::StepStart Backend::mean_step(Backprop& parts, std::int64_t rows, floa
 }
 
 void Backend::train(const Examples& examples, float rate, void* stream) {
-  const auto scope =
-      platform_->enter(stream, {examples.x, examples.targets, examples.weights}, Access::write);
+  const auto scope = platform_->enter(stream, {examples.x, examples.targets, examples.weights});
   throw_any_fault();
   forwarded_.reset();
   const std::int64_t count = examples.x.rows;
@@ -182,16 +183,21 @@ void Backend::train(const Examples& examples, float rate, void* stream) {
   const bool has_parts = fallback_.learner->backprop() != nullptr;
   if (waits || !has_parts) allow_for_replays();
 
-  if (recipe_.online() && !weighted && !needs_parts(recipe_) && (waits || !has_parts)) {
+  const bool is_fused =
+      !has_parts || (waits && (adaptive_.learner || fallback_.learner->stops_at_divergence()));
+  if (recipe_.online() && !weighted && !needs_parts(recipe_) && is_fused) {
+    const bool reads_device =
+        examples.x.memory == Memory::device || examples.targets.memory == Memory::device;
     const std::int64_t counted = steps_;
-    run_engines(
-        count, count, {&rate, 1}, waits, [&](std::int64_t first, std::int64_t rows, Learner& learner) {
-          const reference::StepStart start{.optimizer = {}, .steps = rows};
-          const Batch batch = stage(examples, first, rows, learner.input().type, waits ? nullptr : &start);
-          // `sweep` has no gate, and waits anyway.
-          if (fallback_.id == Engine::sweep) settle();
-          return batch;
-        });
+    run_engines(count, count, {&rate, 1}, waits ? Caller::net_that_waits : Caller::net,
+                [&](std::int64_t first, std::int64_t rows, Learner& learner) {
+                  const reference::StepStart start{.optimizer = {}, .steps = rows};
+                  const Batch batch =
+                      stage(examples, first, rows, learner.input().type, waits ? nullptr : &start);
+                  // `sweep` has no gate, and waits anyway.
+                  if (fallback_.id == Engine::sweep || (waits && reads_device)) settle();
+                  return batch;
+                });
     if (!waits) steps_ = counted;  // the device has counted them, as it will for a graph's replays
   } else {
     Slot& slot = has_parts ? fallback_ : scorer();
@@ -211,7 +217,7 @@ void Backend::train(const Examples& examples, float rate, void* stream) {
 }
 
 Tally Backend::take_tally(void* stream) {
-  const auto scope = platform_->enter(stream, {}, Access::write);
+  const auto scope = platform_->enter(stream, {});
   settle();
   const Tally sums = platform_->tally();
   platform_->clear_tally();
@@ -219,7 +225,7 @@ Tally Backend::take_tally(void* stream) {
 }
 
 void Backend::forward(ConstMatrixView x, MatrixView y, void* stream) {
-  const auto scope = platform_->enter(stream, {x, y}, Access::write);
+  const auto scope = platform_->enter(stream, {x, y});
   forwarded_.reset();
   Batch batch;
   if (x.rows > 0) {
@@ -228,7 +234,8 @@ void Backend::forward(ConstMatrixView x, MatrixView y, void* stream) {
     const Memory memory = platform_->memory();
     parts.deltas(x.rows);
     batch = platform_->empty_batch(x.rows, learner.input().type).batch;
-    platform_->transfer(std::array{Transfer{x, batch.input_view(memory), check_of(x, Fault::input)}});
+    platform_->transfer(
+        std::array{Transfer{x, batch.input_view(memory), check_of(x, Fault::input, batch.type)}});
     platform_->replay(key_of(Work::forward, x.rows), [&] { parts.forward(batch); });
     platform_->transfer(std::array{Transfer{batch.scores_like(batch.scores, memory), y}});
   }
@@ -243,7 +250,7 @@ void Backend::backward(ConstMatrixView dy, MatrixView dx, void* stream) {
     throw Error("'dy' has " + std::to_string(dy.rows) + " rows, but the latest forward had " +
                 std::to_string(batch.rows));
   }
-  const auto scope = platform_->enter(stream, {dy, dx}, Access::write);
+  const auto scope = platform_->enter(stream, {dy, dx});
   forwarded_->has_deltas = true;
   forwarded_->on_host = is_on_host(dy);
   if (batch.rows == 0) return;
@@ -269,7 +276,7 @@ const Batch& Backend::batch_with_deltas(const char* call) const {
 
 void Backend::update(float rate, void* stream) {
   const Batch batch = batch_with_deltas("update");
-  const auto scope = platform_->enter(stream, {}, Access::write);
+  const auto scope = platform_->enter(stream, {});
   throw_any_fault();
   const bool waits = std::exchange(forwarded_, {}).value().on_host;
   if (batch.rows == 0) return;
@@ -288,7 +295,7 @@ void Backend::update(float rate, void* stream) {
 
 void Backend::gradient(MatrixView flat, void* stream) {
   const Batch& batch = batch_with_deltas("gradient");
-  const auto scope = platform_->enter(stream, {flat}, Access::write);
+  const auto scope = platform_->enter(stream, {flat});
   const auto on_device = [&](const Array& array) {
     return MatrixView{array.data(), 1, flat.columns, flat.columns, Element::fp32, platform_->memory()};
   };
@@ -306,7 +313,7 @@ void Backend::gradient(MatrixView flat, void* stream) {
 }
 
 void Backend::set_parameters(ConstMatrixView flat, void* stream) {
-  const auto scope = platform_->enter(stream, {flat}, Access::write);
+  const auto scope = platform_->enter(stream, {flat});
   forwarded_.reset();
   if (moments_.size > 0) fallback_.learner->store(this->flat());
   unstored_ = nullptr;

@@ -131,6 +131,9 @@ class Learner {
   virtual void predict(ConstMatrixView /*x*/, MatrixView /*y*/) {}
   [[nodiscard]] virtual Backprop* backprop() { return nullptr; }
 
+  /// Whether `train` stops before a step whose loss is not finite.
+  [[nodiscard]] virtual bool stops_at_divergence() const { return false; }
+
   /// Of the outside kernels, one of which may be a deformation.
   [[nodiscard]] virtual abi::Launcher* launcher() { return nullptr; }
 

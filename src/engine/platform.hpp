@@ -15,7 +15,6 @@
 #include "engine/learner.hpp"
 #include "engine/loaded_split.hpp"
 #include "gemm/card.hpp"
-#include "reference/operations.hpp"
 
 namespace perceptile {
 
@@ -25,8 +24,6 @@ struct Tally {
   bool finite = true;       ///< every score was
   std::int64_t rows = 0;
 };
-
-using reference::Access;
 
 enum class Scratch : std::uint8_t { inputs, outputs };
 
@@ -51,10 +48,8 @@ class Platform {
   /// The calling thread may use the device, and its engines, while it holds the result.
   [[nodiscard]] virtual std::shared_ptr<void> enter() const = 0;
   /// The same for a call on the caller's `stream` and `views`. Throws an Error if it cannot use their memory.
-  /// `access` says whether the call changes the net.
   [[nodiscard]] virtual std::shared_ptr<void> enter(void* stream,
-                                                    std::initializer_list<ConstMatrixView> views,
-                                                    Access access) = 0;
+                                                    std::initializer_list<ConstMatrixView> views) = 0;
   /// That check alone.
   virtual void require_reachable(ConstMatrixView view) const = 0;
   /// Whether a caller's graph has ever recorded such a call.
@@ -97,7 +92,7 @@ class Platform {
   /// Calls `enqueue`, or does again what that did under the same key.
   virtual void replay(std::int64_t /*key*/, const std::function<void()>& enqueue) { enqueue(); }
 
-  /// It also forgets a fault. No work may be under way if there was one.
+  /// It also forgets a fault, and the step that met it. No work may be under way if there was one.
   virtual void clear_tally() = 0;
   /// For a batch that an engine has trained on. A loss that is not finite is a fault.
   virtual void add_to_tally(const Batch& batch) = 0;

@@ -31,7 +31,7 @@ bool holds_targets(const Table& table, const Reading& reading) {
 }
 
 Indices label_file_columns(const Table& table, const Samples& samples, const Reading& reading) {
-  const Indices all = first_indices(table.width());
+  Indices all = first_indices(table.width());
   if (all.size() == 1) return all;
   const Indices named =
       columns_where(all, [&](std::size_t column) { return is_label_word(table.name(column)); });

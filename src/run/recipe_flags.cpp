@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <string_view>
 #include <tuple>
 
@@ -75,7 +76,7 @@ int parse_holdout(std::string_view text, const SampleCount& samples) {
   if (!percent && text.find('.') == std::string_view::npos) return parse_number<int>("--holdout", text);
   const double share = parse_number<double>("--holdout", text.substr(0, text.size() - (percent ? 1 : 0))) /
                        (percent ? 100 : 1);
-  if (!(share >= 0 && share < 1))
+  if (std::isnan(share) || share < 0 || share >= 1)
     throw Error(fmt::format("--holdout: the share '{}' is not from 0 to below 1", text));
   return share == 0 ? 0 : std::max(static_cast<int>(share * static_cast<double>(samples()) + 1e-6), 1);
 }

@@ -20,7 +20,7 @@ namespace {
 
 using reference::Fault;
 
-const Device& without_outside_kernels(const Device& device) {
+Device without_outside_kernels(const Device& device) {
   if (!device.kernels().empty())
     throw Error("a Net runs no outside kernels; train with them through a Trainer");
   return device;
@@ -36,19 +36,29 @@ DeviceNet of_sizes(Recipe recipe, const Device& device, int inputs, int outputs)
   return {for_features(std::move(recipe), inputs), without_outside_kernels(device), std::move(pipeline)};
 }
 
-Recipe recipe_on(const Device& device, const Model& model) {
+std::string tensor_name(const char* part) { return std::string(optimizer_prefix) + part; }
+bool holds_state(const safetensors::File& file) { return file.tensors().contains(tensor_name("steps")); }
+
+/// The CPU has `sweep`, but is slow at it, so only a net that `continues` keeps that engine there.
+Recipe recipe_on(const Device& device, const Model& model, bool continues = false) {
   Recipe recipe = stored_recipe(model);
-  if (!device.is_cuda() && recipe.engine != Engine::step) recipe.engine = Engine::automatic;
+  const bool stays =
+      device.is_cuda() || recipe.engine == Engine::step || (continues && recipe.engine == Engine::sweep);
+  if (!stays) recipe.engine = Engine::automatic;
   return recipe;
 }
 
-std::string tensor_name(const char* part) { return std::string(optimizer_prefix) + part; }
-
 /// Calls `write(tensors, metadata)`.
-auto with_file_of(const DeviceNet& net, auto write) {
+auto with_file_of(const DeviceNet& net, bool task_is_open, auto write) {
   const Model model = net.model(Weights::current);
   const BackendState state = net.backend().state();
+  if (!all_finite(state.moments))
+    throw Diverged(
+        "the optimiser's moments are not finite, so it cannot go on; standardise inputs and targets that are "
+        "huge");
   ModelFile file = file_of(model);
+  const std::int64_t open = task_is_open ? 1 : 0;
+  file.tensors[tensor_name("task_is_open")] = safetensors::view(std::span(&open, 1));
   file.metadata["format_version"] = std::to_string(newest_model_version);
   file.tensors[tensor_name("moments")] = safetensors::view(state.moments);
   file.tensors[tensor_name("steps")] = safetensors::view(std::span(&state.steps, 1));
@@ -63,15 +73,25 @@ struct Net::State {
   /// Under squared error, a new net is a classifier until its first targets say otherwise.
   bool task_is_open;
 
-  State(DeviceNet made, bool untrained)
-      : net(std::move(made)),
-        task_is_open(untrained && net.pipeline().kind == InputKind::vectors &&
-                     net.network().task == Task::classify && net.network().loss == Loss::squared_error) {
+  State(DeviceNet made, bool untrained) : net(std::move(made)), task_is_open(untrained && may_regress()) {
     net.backend().open_calls();
   }
 
-  void restore(const safetensors::File& file) const {
-    if (!file.tensors().contains(tensor_name("steps"))) return;
+  [[nodiscard]] bool may_regress() const {
+    return net.pipeline().kind == InputKind::vectors && net.network().task == Task::classify &&
+           net.network().loss == Loss::squared_error;
+  }
+
+  static Net load(const safetensors::File& file, const Device& device) {
+    const Model model = model_in(file);
+    Net loaded(model, device, recipe_on(device, model, holds_state(file)));
+    if (holds_state(file)) loaded.state_->restore(file);
+    return loaded;
+  }
+
+  void restore(const safetensors::File& file) {
+    if (const std::string open = tensor_name("task_is_open"); file.tensors().contains(open))
+      task_is_open = may_regress() && file.values<std::int64_t>(open) == std::vector<std::int64_t>{1};
     const std::vector<std::int64_t> steps = file.values<std::int64_t>(tensor_name("steps"));
     const std::vector<float> moments = file.values<float>(tensor_name("moments"));
     naming(file.name(), [&] {
@@ -134,25 +154,21 @@ Net& Net::operator=(Net&&) noexcept = default;
 Net::~Net() = default;
 
 void Net::save(const std::filesystem::path& file) const {
-  with_file_of(state_->net, [&](const auto& tensors, const auto& metadata) {
+  with_file_of(state_->net, state_->task_is_open, [&](const auto& tensors, const auto& metadata) {
     safetensors::save(file, tensors, metadata);
   });
 }
 
-std::vector<std::byte> Net::save() const { return with_file_of(state_->net, safetensors::to_bytes); }
+std::vector<std::byte> Net::save() const {
+  return with_file_of(state_->net, state_->task_is_open, safetensors::to_bytes);
+}
 
 Net Net::load(const std::filesystem::path& file, const Device& device) {
-  const safetensors::File stored(file, newest_model_version);
-  Net net(model_in(stored), device);
-  net.state_->restore(stored);
-  return net;
+  return State::load(safetensors::File(file, newest_model_version), device);
 }
 
 Net Net::load(std::span<const std::byte> saved, const Device& device) {
-  const safetensors::File stored(saved, "the saved net", newest_model_version);
-  Net net(model_in(stored), device);
-  net.state_->restore(stored);
-  return net;
+  return State::load(safetensors::File(saved, "the saved net", newest_model_version), device);
 }
 
 void Net::predict(ConstMatrixView x, MatrixView y, void* stream) const {
@@ -222,6 +238,7 @@ void Net::set_parameters(ConstMatrixView flat, void* stream) {
 Model Net::model() const { return state_->net.model(Weights::current); }
 const Network& Net::network() const { return state_->net.network(); }
 const Recipe& Net::recipe() const { return state_->net.recipe(); }
+bool Net::was_captured() const { return state_->net.backend().was_captured(); }
 const Device& Net::device() const { return state_->net.device(); }
 
 }  // namespace perceptile

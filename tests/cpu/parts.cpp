@@ -167,6 +167,7 @@ TEST_CASE("inference follows the oracle for every row count, with the same bits 
   const Network net{GENERATE(std::vector{3, 29, 5}, std::vector{1031, 203, 70, 17}), Activation::tanh};
   const std::vector<float> parameters = random_values(net.parameter_count(), 1, -0.1, 0.1);
   std::vector<cpu::DenseLayer> layers;
+  layers.reserve(net.layers());
   for (int layer = 0; layer < net.layers(); ++layer) {
     layers.push_back({&parameters[net.weight_offset(layer)], net.inputs(layer),
                       &parameters[net.bias_offset(layer)], 1, net.inputs(layer), net.outputs(layer)});

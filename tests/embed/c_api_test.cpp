@@ -79,6 +79,23 @@ TEST_CASE_METHOD(Toy, "fit and predict from C equal the trainer's with images of
   CHECK(errors <= count / 3);
 }
 
+TEST_CASE_METHOD(Toy, "a step's loss is that of its own samples") {
+  const Handle net = created(toy_recipe(), 2);
+  std::array<float, 2> row{1, -1};
+  std::int32_t label = 0;
+  const auto loss_of_step = [&] {
+    double loss = 0;
+    REQUIRE(perceptile_step(net.get(), row.data(), 1, 1, 2, &label, 0, &loss) == PERCEPTILE_OK);
+    return loss;
+  };
+  const double alone = loss_of_step();
+  std::array<float, 2> other{-50, 90};
+  const perceptile_matrix x{other.data(), 1, 2, 0, PERCEPTILE_FLOAT32, PERCEPTILE_HOST};
+  const perceptile_matrix labels{&label, 1, 1, 0, PERCEPTILE_INT32, PERCEPTILE_HOST};
+  REQUIRE(perceptile_train(net.get(), &x, &labels, nullptr, 0, nullptr) == PERCEPTILE_OK);
+  CHECK(loss_of_step() == alone);
+}
+
 TEST_CASE_METHOD(Toy, "steps from C equal the trainer's and keep their momentum across a prediction") {
   Recipe recipe = toy_recipe();
   recipe.optimizer.momentum = 0.5F;

@@ -42,6 +42,35 @@ TEST_CASE("a net has robust losses, row weights and clipping") { in_each_place(c
 TEST_CASE("a net's saved state continues bit for bit") { in_each_place(check_saved_state); }
 TEST_CASE("a bad value or call leaves a net as it was") { in_each_place(check_bad_values); }
 
+TEST_CASE("a skipped step leaves no trace") { in_each_place(check_skipped_step); }
+
+TEST_CASE("a bad value on the device stops a step whose other matrices are on the host") {
+  require_gpu();
+  const cuda::Stream usual(nullptr);
+  const Place on_gpu = gpu_place(Precision::fp32, Memory::device, usual);
+  Recipe recipe = on_gpu.recipe({20}, 1);
+  recipe.engine = GENERATE(Engine::automatic, Engine::step, Engine::sweep);
+  Net net(recipe, Device::cuda(), 4, 3);
+  const std::vector<float> start = parameters_of(net);
+  const std::vector<float> x = random_values(std::size_t{4} * 200, 1);
+  const Placed labels(on_gpu, std::vector<float>(200, 3), 1, Element::int32);
+  CHECK_THROWS_WITH(net.train(on_host(x.data(), 200, 4), labels, 0.01F), mentions("is not one of the net's"));
+  CHECK(same_bits(parameters_of(net), start));
+}
+
+TEST_CASE("an input beyond the range of fp16 stops its step") {
+  require_gpu();
+  Recipe recipe = Place().recipe({20}, 8);
+  recipe.precision = Precision::fp16;
+  recipe.activation = Activation::tanh;
+  Net net(recipe, Device::cuda(), 1, 3);
+  const std::vector<float> start = parameters_of(net);
+  const float x = 70'000;
+  const std::int32_t label = 1;
+  CHECK_THROWS_WITH(net.train(on_host(&x, 1), on_host(&label, 1), 0.01F), mentions("an input is not finite"));
+  CHECK(same_bits(parameters_of(net), start));
+}
+
 TEST_CASE("each kernel of a net's calls, on ragged sizes", "[sanitize]") {
   require_gpu();
   const Place place = gpu_place(Precision::bf16, Memory::device, cuda::Stream());

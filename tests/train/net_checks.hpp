@@ -246,6 +246,28 @@ inline void check_saved_state(const Place& place) {
   CHECK(!same_bits(parameters_of(from_model), parameters_of(net)));
 }
 
+/// Neither the weights nor the optimiser's count of steps may show that the step was tried.
+inline void check_skipped_step(const Place& place) {
+  for (const bool is_online : {true, false}) {
+    INFO("on-line " << is_online);
+    Recipe recipe = place.recipe({20}, is_online ? 1 : 4);
+    recipe.loss = Loss::squared_error;
+    recipe.optimizer.kind = is_online ? Optimizer::Kind::sgd : Optimizer::Kind::adamw;
+    recipe.optimizer.weight_decay = 1e-3F;
+    if (is_online) recipe.engine = Engine::step;
+    Net net(recipe, place.device, 4, 1);
+    const Placed x(place, random_values(std::size_t{4} * 8, 1), 4);
+    const auto train = [&](float target) {
+      net.train(x, Placed(place, std::vector<float>(8, target), 1), 0.01F, place.stream);
+      net.take_stats(place.stream);
+    };
+    train(1);
+    const std::vector<std::byte> before = net.save();
+    CHECK_THROWS_AS(train(3e38F), Diverged);
+    CHECK(net.save() == before);
+  }
+}
+
 /// On a device a bad value is reported by a later call, and on the host by its own.
 inline void check_bad_values(const Place& place) {
   for (const int batch : {1, 8}) {

@@ -10,6 +10,7 @@ TEST_CASE("a net trains as the oracle does") { check_optimizers({}); }
 TEST_CASE("a net has robust losses, row weights and clipping") { check_losses({}); }
 TEST_CASE("a net's saved state continues bit for bit") { check_saved_state({}); }
 TEST_CASE("a bad value or call leaves a net as it was") { check_bad_values({}); }
+TEST_CASE("a skipped step leaves no trace") { check_skipped_step({}); }
 TEST_CASE("a trainer's robust losses ignore outliers") { check_robust_fit(Device::cpu(), GENERATE(1, 32)); }
 
 TEST_CASE("a net and a trainer take the same steps") {
@@ -42,6 +43,30 @@ TEST_CASE("float targets make a new net a regression, whose outputs are not squa
   CHECK(max_error(net.model().values({&x, 1}), targets) <= 1e-3);
   const std::int32_t label = 0;
   CHECK_THROWS_WITH(net.train(on_host(&x, 1), on_host(&label, 1), 0.1F), mentions("the net is a regression"));
+}
+
+TEST_CASE("a saved net keeps its engine, and the choice of its task") {
+  Recipe recipe;
+  recipe.layers = {9};
+  recipe.engine = Engine::sweep;
+  Net net(recipe, Device::cpu(), 1, 2);
+  const std::vector<float> parameters = random_values(net.network().parameter_count(), 1);
+  net.set_parameters(on_host(parameters.data(), 1, std::ssize(parameters)));
+  Net loaded = Net::load(net.save(), Device::cpu());
+  const std::array<float, 2> row{5, -7};
+  for (Net* each : {&net, &loaded}) each->train(on_host(row.data(), 1), on_host(row.data(), 1, 2), 0.01F);
+  CHECK(loaded.model().is_regression());
+  CHECK(loaded.save() == net.save());
+}
+
+TEST_CASE("a state that could not be loaded is not saved") {
+  Recipe recipe = Place().recipe({});
+  recipe.loss = Loss::squared_error;
+  recipe.optimizer.kind = Optimizer::Kind::adamw;
+  Net net(recipe, Device::cpu(), 1, 1);
+  const float timestamp = 1.7e12F;
+  net.train(on_host(&timestamp, 1), on_host(&timestamp, 1), 0.01F);
+  CHECK_THROWS_WITH(net.save(), mentions("moments are not finite"));
 }
 
 TEST_CASE("a net's state is a model file too") {

@@ -61,6 +61,7 @@ class OnlineLearner final : public HostLearner {
     small_team_.run([&](const Worker& worker) { train_chunk(worker); });
     return {.rows = batch.rows};
   }
+  [[nodiscard]] bool stops_at_divergence() const override { return true; }
 
  private:
   void train_chunk(const Worker& worker) {

@@ -31,8 +31,8 @@ class CpuPlatform final : public Platform {
 
   [[nodiscard]] std::optional<gemm::Card> card() const override { return std::nullopt; }
   [[nodiscard]] std::shared_ptr<void> enter() const override { return nullptr; }
-  [[nodiscard]] std::shared_ptr<void> enter(void* /*stream*/, std::initializer_list<ConstMatrixView> views,
-                                            Access /*access*/) override {
+  [[nodiscard]] std::shared_ptr<void> enter(void* /*stream*/,
+                                            std::initializer_list<ConstMatrixView> views) override {
     for (const ConstMatrixView& view : views) require_reachable(view);
     return nullptr;
   }
@@ -109,11 +109,11 @@ class CpuPlatform final : public Platform {
 
   void begin_step(std::span<const reference::Transfer> transfers,
                   const reference::StepStart* start) override {
+    if (start != nullptr) start->apply(step_);
     for (const reference::Transfer& one : transfers) {
       if (one.check != reference::Fault::none && first_rejected(one)) step_.stop(one.check);
     }
     transfer(transfers);
-    if (start != nullptr) start->apply(step_);
   }
 
   void clip(const float* gradient, std::size_t count, float limit) override {
@@ -130,7 +130,7 @@ class CpuPlatform final : public Platform {
 
   void clear_tally() override {
     tally_ = {};
-    step_.open = 1;
+    step_.reopen();
     fault_ = reference::Fault::none;
   }
   [[nodiscard]] Tally tally() const override { return tally_; }

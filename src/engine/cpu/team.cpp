@@ -1,6 +1,7 @@
 #include "engine/cpu/team.hpp"
 
 #include <omp.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <exception>
@@ -57,6 +58,9 @@ void Team::in_parallel(const Job& job) const {
     const FlushSubnormals flush;
     return job(Worker(0, 1, 1, unused));
   }
+  // A forked child has none of OpenMP's threads, and would wait for them forever.
+  [[maybe_unused]] static const int registered =
+      pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
   Barrier barrier(shares_);
   // Threads beyond the cores would only wait for each other.
 #pragma omp parallel num_threads(std::min(shares_, usable_cores()))

@@ -5,29 +5,28 @@ namespace perceptile::cuda {
 CallerStream::CallerStream(const Stream& stream) : stream_(stream) {
   cudaEvent_t event = nullptr;
   check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "create an event");
-  changed_.reset(event);
+  ended_.reset(event);
 }
 
 void CallerStream::begin(cudaStream_t theirs) {
   capturing_ = cuda::is_capturing(theirs);
   was_captured_ = was_captured_ || capturing_;
   // A capture cannot wait for work outside it, and its owner orders its replays.
-  if (!capturing_ && changed_on_ && *changed_on_ != theirs)
-    check(cudaStreamWaitEvent(theirs, changed_.get()), "order its streams");
+  if (!capturing_ && ended_on_ && (*ended_on_ != theirs || theirs == cudaStreamPerThread))
+    check(cudaStreamWaitEvent(theirs, ended_.get()), "order its streams");
   stream_.redirect(theirs);
 }
 
-void CallerStream::end(bool changed) noexcept {
+void CallerStream::end() noexcept {
   if (capturing_) stream_.keep_memory();
   // A failure here is one of the context's, which the next call reports.
-  if (!capturing_ && changed && cudaEventRecord(changed_.get(), stream_) == cudaSuccess)
-    changed_on_ = stream_;
+  if (!capturing_ && cudaEventRecord(ended_.get(), stream_) == cudaSuccess) ended_on_ = stream_;
   stream_.redirect(std::nullopt);
   capturing_ = false;
 }
 
-void CallerStream::follow_changes() const {
-  if (changed_on_) check(cudaStreamWaitEvent(stream_, changed_.get()), "order its streams");
+void CallerStream::follow_calls() const {
+  if (ended_on_) check(cudaStreamWaitEvent(stream_, ended_.get()), "order its streams");
 }
 
 void CallerStream::replay(std::int64_t key, const std::function<void()>& enqueue) {

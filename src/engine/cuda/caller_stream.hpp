@@ -13,11 +13,12 @@ class CallerStream {
  public:
   explicit CallerStream(const Stream& stream);
 
-  /// Between these, the net's work goes to `theirs`, after all that has changed the net on any stream.
+  /// Between these, the net's work goes to `theirs`, after that of earlier calls on any stream. Even
+  /// predictions share memory.
   void begin(cudaStream_t theirs);
-  void end(bool changed) noexcept;
+  void end() noexcept;
   /// The same order for work on the net's own stream.
-  void follow_changes() const;
+  void follow_calls() const;
 
   [[nodiscard]] bool is_capturing() const { return capturing_; }
   [[nodiscard]] bool was_captured() const { return was_captured_; }
@@ -27,8 +28,8 @@ class CallerStream {
 
  private:
   const Stream& stream_;
-  std::unique_ptr<CUevent_st, Destroyer<cudaEventDestroy>> changed_;
-  std::optional<cudaStream_t> changed_on_;
+  std::unique_ptr<CUevent_st, Destroyer<cudaEventDestroy>> ended_;
+  std::optional<cudaStream_t> ended_on_;
   bool capturing_ = false;
   bool was_captured_ = false;
   std::map<std::int64_t, Graph> graphs_;

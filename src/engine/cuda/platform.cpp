@@ -35,12 +35,12 @@ class CudaPlatform final : public Platform {
   [[nodiscard]] std::optional<gemm::Card> card() const override { return context_.card; }
   [[nodiscard]] std::shared_ptr<void> enter() const override {
     auto scope = std::make_shared<DeviceScope>(device_);
-    caller_.follow_changes();
+    caller_.follow_calls();
     return scope;
   }
-  [[nodiscard]] std::shared_ptr<void> enter(void* theirs, std::initializer_list<ConstMatrixView> views,
-                                            Access access) override {
-    auto call = std::make_shared<Call>(*this, static_cast<cudaStream_t>(theirs), access);
+  [[nodiscard]] std::shared_ptr<void> enter(void* theirs,
+                                            std::initializer_list<ConstMatrixView> views) override {
+    auto call = std::make_shared<Call>(*this, static_cast<cudaStream_t>(theirs));
     for (const ConstMatrixView& view : views) {
       if (view.data == nullptr) continue;
       if (view.memory == Memory::host && caller_.is_capturing())
@@ -114,7 +114,9 @@ class CudaPlatform final : public Platform {
     tallies_.clear(stream());
     if (fault() == reference::Fault::none) return;
     *fault_ = reference::Fault::none;
-    check(cudaMemsetAsync(&step_.data()->open, 1, sizeof(int), stream()), "clear memory");
+    reference::StepState state = step_.download(stream())[0];
+    state.reopen();
+    step_.upload(std::array{state}, stream());
   }
   void add_to_tally(const Batch& batch) override { add_loss(batch, {}); }
   void add_loss(const Batch& batch, const Deltas& deltas) override {
@@ -143,18 +145,16 @@ class CudaPlatform final : public Platform {
  private:
   class Call {
    public:
-    Call(CudaPlatform& platform, cudaStream_t theirs, Access access)
-        : device_(platform.device_), caller_(platform.caller_), changes_(access != Access::read) {
+    Call(CudaPlatform& platform, cudaStream_t theirs) : device_(platform.device_), caller_(platform.caller_) {
       caller_.begin(theirs);
     }
     Call(const Call&) = delete;
     Call& operator=(const Call&) = delete;
-    ~Call() { caller_.end(changes_); }
+    ~Call() { caller_.end(); }
 
    private:
     DeviceScope device_;
     CallerStream& caller_;
-    bool changes_;
   };
 
   [[nodiscard]] const Stream& stream() const { return context_.stream; }

@@ -93,10 +93,10 @@ std::string summary(const Table& table, const Roles& roles, const Samples& sampl
   const Split& split = samples.split;
   const auto categorical =
       std::ranges::count_if(split.columns, [](const Column& column) { return !column.categories.empty(); });
-  const std::string inputs =
-      !split.is_table()  ? fmt::format("pictures of {}x{}", split.height, split.width)
-      : categorical == 0 ? fmt::format("{} plain feature{}", split.width, split.width == 1 ? "" : "s")
-                         : fmt::format("{} features, {} of them categorical", split.width, categorical);
+  std::string inputs = !split.is_table() ? fmt::format("pictures of {}x{}", split.height, split.width)
+                       : categorical == 0
+                           ? fmt::format("{} plain feature{}", split.width, split.width == 1 ? "" : "s")
+                           : fmt::format("{} features, {} of them categorical", split.width, categorical);
   if (roles.labels.empty()) return inputs;
   const std::string place =
       roles.labels.size() == 1 ? table.place(roles.labels[0]) : "the columns " + list_of(table, roles.labels);
