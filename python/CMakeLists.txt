@@ -6,10 +6,10 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/perceptile)
 nanobind_add_module(perceptile_extension NB_SUPPRESS_WARNINGS NOMINSIZE binding/module.cpp binding/net.cpp)
-perceptile_source_target(perceptile_extension)
-target_link_libraries(perceptile_extension PRIVATE perceptile::core)
+perceptile_source_target(perceptile_extension USES io)
+target_link_libraries(perceptile_extension PRIVATE perceptile::io)
 # PyTorch and CuPy bring their own CUDA runtimes, which ours must not meet.
-target_link_options(perceptile_extension PRIVATE LINKER:--exclude-libs,ALL)
+target_link_options(perceptile_extension PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
 set_target_properties(perceptile_extension PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 
 file(GLOB sources CONFIGURE_DEPENDS perceptile/*.py perceptile/*.pyi perceptile/py.typed)

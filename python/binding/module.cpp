@@ -8,12 +8,15 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <future>
 #include <memory>
 #include <utility>
 
 #include "arrays.hpp"
 #include "binding.hpp"
+#include "io/table/categories.hpp"
+#include "io/table/cell.hpp"
 #include "perceptile/committee.hpp"
 #include "perceptile/names.hpp"
 #include "perceptile/trainer.hpp"
@@ -197,6 +200,12 @@ void bind_training(nb::module_& module) {
       .def_static("with_labels", &with_labels)
       .def_static("with_targets", &with_targets)
       .def("recipe", [](const Dataset& data) { return Recipe::for_data(data).to_json(); }, Released());
+  module.def("spelt_as",
+             [](const Names& categories, Names cells) { return spelt_as(categories, std::move(cells)); });
+  module.def("number_in", [](std::string_view cell) -> std::optional<double> {
+    if (const std::optional<bool> truth = read_boolean(cell)) return *truth ? 1 : 0;
+    return is_gap(cell) ? std::optional(std::nan("")) : std::nullopt;
+  });
   module.def("fit", &fit);
   module.def("preset", [](const std::string& name) { return Recipe::preset(name).to_json(); });
   module.def("best_device", [] { return Device::best().name(); }, Released());

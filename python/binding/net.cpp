@@ -238,6 +238,7 @@ void bind_lifetime(nb::class_<SharedNet>& type) {
       "file"_a);
   type.def("__getstate__", &SharedNet::pickled);
   type.def("__setstate__", [](SharedNet* self, const nb::tuple& state) {
+    if (state.size() != 3) throw Error("this is not the state of a pickled Net");
     new (self) SharedNet(nb::cast<std::string>(state[1]), nb::cast<int>(state[2]),
                          loader_of(nb::cast<nb::bytes>(state[0])));
   });

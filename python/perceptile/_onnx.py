@@ -56,9 +56,7 @@ class _Graph:
 
 def _image_inputs(graph: _Graph, mapping: _core.InputMapping) -> str:
     if mapping.deskew or mapping.ink_width:
-        raise Error(
-            "cannot export 'deskew' or 'ink_width', which give each image a warp of its own"
-        )
+        raise Error("cannot export 'deskew' or 'ink_width', which give each image a warp of its own")
     padding = mapping.padding
     images = graph.input("images", np.float32, mapping.height - padding, mapping.width - padding)
     if padding:

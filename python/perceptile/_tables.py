@@ -30,10 +30,9 @@ def split_of_table(samples: Any, model: _core.Model) -> _core.Split:
     for k, (column, feature) in enumerate(zip(columns, features, strict=True)):
         if feature is not None and feature.categories:
             index: dict[str, int] = {}
-            cells[:, k] = [
-                np.nan if _is_gap(c) else index.setdefault(_name_of(c), len(index)) for c in column
-            ]
-            categories[k] = list(index)
+            codes = [index.setdefault("" if _is_gap(c) else _name_of(c), len(index)) for c in column]
+            categories[k] = _core.spelt_as(feature.categories, list(index))
+            cells[:, k] = [code if categories[k][code] else np.nan for code in codes]
         elif feature is not None or not known:
             cells[:, k] = _numbers_of(column, repr(names[k]) if names[k] else f"column {k + 1}")
     origins = [0.0 if feature is None or feature.categories else feature.mean for feature in features]
@@ -79,12 +78,18 @@ def _name_of(cell: Any) -> str:
     return str(int(cell)) if isinstance(cell, float | np.floating) and float(cell).is_integer() else str(cell)
 
 
+def _number_of(cell: Any) -> float:
+    if isinstance(cell, str) and (number := _core.number_in(cell.strip())) is not None:
+        return number
+    return np.nan if _is_gap(cell) else float(cell)
+
+
 def _numbers_of(column: NDArray[Any], name: str) -> NDArray[np.float64]:
     if column.dtype.kind in "biuf":
         numbers = column.astype(np.float64)
     else:
         try:
-            numbers = np.array([np.nan if _is_gap(cell) else float(cell) for cell in column], np.float64)
+            numbers = np.array([_number_of(cell) for cell in column], np.float64)
         except (TypeError, ValueError) as error:
             raise Error(f"the model takes numbers as {name}: {error}") from None
     if np.isinf(numbers).any():

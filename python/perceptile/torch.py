@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch.autograd.function import once_differentiable
 
 from perceptile._core import Net
 from perceptile._errors import Error
@@ -55,11 +54,20 @@ class _Function(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, dy: torch.Tensor) -> Any:
-        return once_differentiable(_Function._gradients)(context, dy)
+        return *_Gradients.apply(dy, *context.saved_tensors, context), None
+
+
+class _Gradients(torch.autograd.Function):
+    """A function of its own, so that a second derivative fails and is not taken for zero."""
 
     @staticmethod
-    def _gradients(context: Any, dy: torch.Tensor) -> tuple[torch.Tensor | None, torch.Tensor | None, None]:
-        x, weights = context.saved_tensors
+    def backward(_context: Any, *_gradients: torch.Tensor) -> Any:
+        raise Error("the MLP has no second derivatives")
+
+    @staticmethod
+    def forward(
+        _own: Any, dy: torch.Tensor, x: torch.Tensor, weights: torch.Tensor, context: Any
+    ) -> tuple[torch.Tensor | None, torch.Tensor | None]:
         nets: _Nets = context.nets
         wants_dx, wants_gradient, _ = context.needs_input_grad
         with nets.lock:
@@ -68,7 +76,7 @@ class _Function(torch.autograd.Function):
             nets.latest = None
             net = nets.on(weights.device)
             dx = net.backward(dy, x.new_empty(x.shape) if wants_dx else None)
-            return dx, net.gradient(weights.new_empty(weights.shape)) if wants_gradient else None, None
+            return dx, net.gradient(weights.new_empty(weights.shape)) if wants_gradient else None
 
 
 class MLP(torch.nn.Module):
@@ -130,7 +138,8 @@ class MLP(torch.nn.Module):
         if x.device != weights.device:
             raise Error(f"the input is on {x.device}, but the MLP is on {weights.device}")
         rows = x.reshape(-1, nets.inputs)
-        if torch.is_grad_enabled() and (x.requires_grad or weights.requires_grad):
+        # A trace would keep the empty result, and not the call that fills it.
+        if torch.jit.is_tracing() or (torch.is_grad_enabled() and (x.requires_grad or weights.requires_grad)):
             y = _Function.apply(rows, weights, nets)
         else:
             with nets.lock:

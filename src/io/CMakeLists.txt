@@ -14,7 +14,8 @@ perceptile_add_folder(
     picture_pipeline.cpp png.cpp predict.cpp sample.cpp splits.cpp walk.cpp words.cpp
     pictures/decode.cpp pictures/frame.cpp pictures/framing.cpp pictures/glyph.cpp pictures/ink.cpp pictures/netpbm.cpp
     pictures/orientation.cpp pictures/pen.cpp pictures/raster.cpp pictures/ruling.cpp pictures/transparency.cpp
-    table/cell.cpp table/columns.cpp table/features.cpp table/group_column.cpp table/label_column.cpp
+    table/categories.cpp table/cell.cpp table/columns.cpp table/features.cpp table/group_column.cpp
+    table/label_column.cpp
     table/label_values.cpp table/layout.cpp table/one_hot.cpp table/roles.cpp table/row_ids.cpp table/rows.cpp
     table/samples.cpp table/shape.cpp table/stray_rows.cpp table/table.cpp pairing.cpp schema.cpp
   USES model reference sys util

@@ -1,4 +1,5 @@
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -86,3 +87,23 @@ def test_a_model_of_vectors_is_saved_and_pickled():
     for model in (Model.load("model.safetensors"), pickle.loads(pickle.dumps(net.model()))):
         assert np.array_equal(model.predict(x), net.predict(x).argmax(1))
         assert model.probabilities(x[:0]).shape == (0, 3)
+
+
+def test_cells_are_read_as_in_a_file():
+    random = np.random.default_rng(2)
+    member, colour = random.random(200) < 0.5, random.choice(["red", "blue"], 200)
+    lines = [
+        f"{m},{c},{k % 7},{int(m != (c == 'red'))}"
+        for k, (m, c) in enumerate(zip(member, colour, strict=True))
+    ]
+    Path("table.csv").write_text("\n".join(["member,colour,size,label", *lines]))
+    model = Model.load(trained_file("table.csv", "--label-column", "label"))
+
+    def inputs(member, colour, size):
+        return model.inputs_for({"member": member, "colour": colour, "size": size}).tolist()
+
+    expected = inputs(["true", "false"], ["red", None], [1, None])
+    assert expected != inputs(["other", "other"], ["red", None], [1, None])
+    assert inputs([True, False], ["Red", "?"], ["1", "?"]) == expected
+    assert inputs(["yes", "no"], [" red", "NA"], [True, "unknown"]) == expected
+    assert inputs([1, 0], ["RED", np.nan], [1.0, ""]) == expected

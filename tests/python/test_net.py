@@ -210,3 +210,22 @@ time.sleep(0.1)
 print("done")
 """
     assert run_python("-c", program) == "done\n"
+
+
+def test_a_forked_child_can_predict():
+    script = """
+import os, signal, numpy, perceptile
+net = perceptile.Net({"layers": [256]}, "cpu", 256, 4, threads=2)
+x = numpy.ones((4096, 256), "f")
+y = net.predict(x)
+if os.fork() == 0:
+    signal.alarm(20)
+    os._exit(0 if (net.predict(x) == y).all() else 1)
+print(os.wait()[1])
+"""
+    assert run_python("-c", script).strip() == "0"
+
+
+def test_a_bad_pickled_state_is_an_error():
+    with pytest.raises(Error, match="not the state"):
+        Net.__new__(Net).__setstate__(())

@@ -105,3 +105,17 @@ def test_a_wrong_input_is_named(mlp):
 
 def test_the_example_of_a_larger_model():
     assert float(re.search(r"test accuracy (\S+)", run_example("torch_model.py"))[1]) >= 0.85
+
+
+def test_a_second_derivative_is_an_error_and_not_zero():
+    mlp, x = MLP(4, 1), torch.randn(8, 4, requires_grad=True)
+    (slope,) = torch.autograd.grad(mlp(x).sum(), x, create_graph=True)
+    with pytest.raises(Error, match="no second derivatives"):
+        (mlp(x).sum() + slope.square().sum()).backward()
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_trace_computes_anew():
+    mlp, x = MLP(4, 2), torch.randn(8, 4)
+    with torch.no_grad():
+        assert_close(torch.jit.trace(mlp, x, check_trace=False)(2 * x), mlp(2 * x))

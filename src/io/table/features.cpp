@@ -13,6 +13,7 @@
 
 #include "io/encoding.hpp"
 #include "io/labels.hpp"
+#include "io/table/categories.hpp"
 #include "io/table/cell.hpp"
 #include "io/table/rows.hpp"
 #include "perceptile/error.hpp"
@@ -79,16 +80,12 @@ void check_categories(const Table& table, std::size_t column, const Feature& fea
 std::vector<std::string> read_categories(const Table& table, std::size_t column, const Feature* feature,
                                          Strip cells, const Reading& reading) {
   const Levels& levels = table.levels(column);
-  const auto is_truth = [](const std::string& name) { return name == "false" || name == "true"; };
-  const bool booleans =
-      feature != nullptr ? std::ranges::all_of(feature->categories, is_truth) : holds_booleans(levels);
+  const bool booleans = feature != nullptr ? are_truths(feature->categories) : holds_booleans(levels);
   std::vector<std::string> keys;
   std::map<std::string, std::string> name_of;
   for (const Level& level : levels.distinct) {
-    std::string name(without_zero_decimals(visible_name(level.name)));
-    if (const std::optional<bool> truth = booleans ? read_boolean(name) : std::nullopt)
-      name = *truth ? "true" : "false";
-    keys.push_back(is_missing(name) ? "" : name_key(name));
+    const auto [name, key] = spelling_of(level.name, booleans);
+    keys.push_back(key);
     if (keys.back().empty()) continue;
     std::string& chosen = name_of.try_emplace(keys.back(), name).first->second;
     chosen = std::min(chosen, name);
