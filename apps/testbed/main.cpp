@@ -71,7 +71,9 @@ void add_gate_flags(CLI::App& command, Flags& flags) {
 }
 
 void add_search_flags(CLI::App& command, search::Settings& flags) {
-  app::add_path(command, "operation", flags.operation, "OP|FILE", "One that `list` shows, or a file as `check` takes it")->required();
+  app::add_path(command, "operation", flags.operation, "OP|FILE",
+                "One that `list` shows, or a file as `check` takes it")
+      ->required();
   app::add_path(command, "--from", flags.from, "FILE",
                 "A .cu file or a bundle; by default what `new` prints");
   app::add_path(command, "-o,--out", flags.out, "DIR",
@@ -138,7 +140,8 @@ int report_verdict(const Report& report, const Flags& flags) {
 /// `task` as the command line has it, or as the .check file that it names does.
 launcher::Task task_of(const launcher::Task& task) {
   if (!task.file.ends_with(".check")) return task;
-  if (task.words().size() > 2) throw Error(fmt::format("'{}' holds its own flags, so put these there too", task.file));
+  if (task.words().size() > 2)
+    throw Error(fmt::format("'{}' holds its own flags, so put these there too", task.file));
   return read_task(task.file);
 }
 
@@ -150,7 +153,7 @@ int suite_command(Report& report, const Flags& flags) {
                                      .baseline = flags.baseline,
                                      .save = flags.save,
                                      .jobs = flags.jobs,
-.read_task = read_task,
+                                     .read_task = read_task,
                                      .on_verdict = announce},
                                     report.options);
   report.verdicts = std::move(result.verdicts);
@@ -203,16 +206,22 @@ int run_command(int argc, char** argv, const std::string& api_key) {
   add_gate_flags(verify_app, flags);
   app::add_path(verify_app, "--against", flags.options.against, "FILE",
                 "Time it beside this kernel, in place of the built-in one");
-  CLI::App& check_app = *app.add_subcommand("check", "Put any CUDA function through the gates, against a plain reference");
-  check_app.footer("Flags for the compiler follow --. An example:\n  perceptile-testbed check softmax.cu --launcher softmax2 --set block_size=256 -- -DUSE_BF16");
+  CLI::App& check_app =
+      *app.add_subcommand("check", "Put any CUDA function through the gates, against a plain reference");
+  check_app.footer(
+      "Flags for the compiler follow --. An example:\n  perceptile-testbed check softmax.cu --launcher "
+      "softmax2 --set block_size=256 -- -DUSE_BF16");
   add_file_and_shapes(check_app, flags.task);
   add_task_flags(check_app, flags.task);
   add_gate_flags(check_app, flags);
-  app::add_path(check_app, "--against", flags.options.against, "NAME|FILE", "Time it beside this launcher, or the same one in this file");
+  app::add_path(check_app, "--against", flags.options.against, "NAME|FILE",
+                "Time it beside this launcher, or the same one in this file");
   for (CLI::App* command : {&verify_app, &check_app})
-    app::add_path(*command, "--case", flags.options.only_case, "KEY=VALUE,...", "Try only this case, as a rejection prints it");
+    app::add_path(*command, "--case", flags.options.only_case, "KEY=VALUE,...",
+                  "Try only this case, as a rejection prints it");
   CLI::App& suite_app = *app.add_subcommand("suite", "Put many kernels through the gates");
-  app::add_path(suite_app, "folder", flags.source, "DIR", "Of .cu and .check files; by default the built-in kernels");
+  app::add_path(suite_app, "folder", flags.source, "DIR",
+                "Of .cu and .check files; by default the built-in kernels");
   add_gate_flags(suite_app, flags);
   CLI::Option* matrix = suite_app.add_flag("--matrix", flags.options.weak_checks,
                                            "Run every gate and two weak checks, and print which reject what");
@@ -239,7 +248,8 @@ int run_command(int argc, char** argv, const std::string& api_key) {
     command->add_option("--jobs", flags.jobs, "Kernels at a time; each is timed alone")
         ->type_name("N")
         ->check(CLI::Range(1, 256));
-  for (CLI::App* command : {&app, &list_app, &new_app, &verify_app, &check_app, &suite_app, &prepare_app, &optimize_app, &report_app})
+  for (CLI::App* command : {&app, &list_app, &new_app, &verify_app, &check_app, &suite_app, &prepare_app,
+                            &optimize_app, &report_app})
     command->add_flag("--json", flags.json, "Print the result as one JSON document");
   const std::span words(argv, argc);
   const bool compiles = argc > 1 && (words[1] == check_app.get_name() || words[1] == optimize_app.get_name());

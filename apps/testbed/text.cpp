@@ -38,10 +38,12 @@ std::string timing_text(const Timing& timing, bool wants_peer = true) {
   };
   const auto row = [&](const std::string& name, const Speed& speed, const std::string& cold = "") {
     return line(name, fmt::format("{:.2f}", speed.microseconds), cold, speed_text(speed.to_baseline),
-has_peer ? speed_text(speed.to_peer) : "");
+                has_peer ? speed_text(speed.to_peer) : "");
   };
   std::string text = "\n" + line("", "warm us", "cold us", "to " + printable(timing.baseline),
-                                 has_peer ? "to " + timing.peer : wants_peer && timing.peer.empty() ? "(cuBLAS was not found)" : "");
+                                 has_peer                            ? "to " + timing.peer
+                                 : wants_peer && timing.peer.empty() ? "(cuBLAS was not found)"
+                                                                     : "");
   for (const TimedCase& timed : timing.cases)
     text += row(timed.name, timed.warm, fmt::format("{:.2f}", timed.cold.microseconds));
   text += row("geometric mean", timing.overall);
@@ -60,8 +62,10 @@ std::string some_of(std::vector<std::string> items, std::size_t most, std::strin
 std::string coverage_text(const Coverage& coverage) {
   std::string text = "\n";
   if (!coverage.tried.empty())
-    text += fmt::format("  tried       {} {}: {}\n", coverage.tried.size(), coverage.tried.size() == 1 ? "size" : "sizes", printable(coverage.span));
-  if (!coverage.declined.empty()) text += fmt::format("  declined    {}\n", printable(some_of(coverage.declined, 3, "; ")));
+    text += fmt::format("  tried       {} {}: {}\n", coverage.tried.size(),
+                        coverage.tried.size() == 1 ? "size" : "sizes", printable(coverage.span));
+  if (!coverage.declined.empty())
+    text += fmt::format("  declined    {}\n", printable(some_of(coverage.declined, 3, "; ")));
   if (coverage.unreached && !coverage.unreached->empty())
     text += fmt::format("  unreached   {}\n", printable(some_of(*coverage.unreached, 8, ", ")));
   return text;
@@ -117,14 +121,15 @@ std::string verdict_text(const Report& report, const Verdict& verdict) {
     text += fmt::format(
         "  {:<{}}{:<9}{}{}\n", gate.name, width, gate.status == Status::fail ? "FAIL" : name_of(gate.status),
         printable_lines(gate.detail, indent), gate.budget_used ? "; " + budget_text(*gate.budget_used) : "");
-    if (!gate.failing_case.empty()) text += fmt::format("{}case:   {}\n", indent, printable(gate.failing_case));
+    if (!gate.failing_case.empty())
+      text += fmt::format("{}case:   {}\n", indent, printable(gate.failing_case));
     if (gate.status == Status::fail)
       text += fmt::format("{}replay: {}\n", indent, report.replay(verdict, gate));
   }
-  if (verdict.coverage && verdict.kind != Verdict::Kind::reject)
-    text += coverage_text(*verdict.coverage);
+  if (verdict.coverage && verdict.kind != Verdict::Kind::reject) text += coverage_text(*verdict.coverage);
   for (const Timing& timing : verdict.timings) text += timing_text(timing, verdict.operation != nullptr);
-  if (verdict.kind == Verdict::Kind::pass && !verdict.note.empty()) text += "\n" + printable(verdict.note) + "\n";
+  if (verdict.kind == Verdict::Kind::pass && !verdict.note.empty())
+    text += "\n" + printable(verdict.note) + "\n";
   const std::string outcome = outcome_text(verdict);
   return text + fmt::format("\n{} in {}{}{}\n", name_of(verdict.kind), duration(verdict.seconds),
                             outcome.empty() ? "" : ": ", outcome);

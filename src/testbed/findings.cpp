@@ -19,7 +19,9 @@ Value among(std::initializer_list<Value> values, const Json& name) {
   throw Error(fmt::format("{} is not a status or a type", name.dump()));
 }
 
-Type type_named(const Json& name) { return among({Type::fp64, Type::fp32, Type::tf32, Type::fp16, Type::bf16}, name); }
+Type type_named(const Json& name) {
+  return among({Type::fp64, Type::fp32, Type::tf32, Type::fp16, Type::bf16}, name);
+}
 
 Verdict verdict_in(const Json& json) {
   Verdict verdict;
@@ -35,22 +37,30 @@ Verdict verdict_in(const Json& json) {
     verdict.precision = {type_named(kernel.at("storage")), type_named(kernel.at("arithmetic"))};
   }
   for (const Json& gate : json.at("gates")) {
-    GateResult& result = verdict.gates.emplace_back(GateResult{
-        gate.at("name"), among({Status::pass, Status::fail, Status::not_run}, gate.at("status")), gate.at("detail"), gate.at("seconds")});
+    GateResult& result = verdict.gates.emplace_back(
+        GateResult{gate.at("name"), among({Status::pass, Status::fail, Status::not_run}, gate.at("status")),
+                   gate.at("detail"), gate.at("seconds")});
     if (gate.contains("budget_used")) result.budget_used = gate.at("budget_used");
     result.failing_case = gate.value("case", "");
   }
-  if (std::ranges::count(verdict.gates, "rounding", &GateResult::name) == 0) throw Error("it has no rounding gate");
+  if (std::ranges::count(verdict.gates, "rounding", &GateResult::name) == 0)
+    throw Error("it has no rounding gate");
   const std::vector<std::string> tried = json.at("tried");
-  if (!tried.empty()) verdict.coverage = {tried, {}, tried.front() + (tried.size() > 1 ? " and others" : ""), {}};
+  if (!tried.empty())
+    verdict.coverage = {tried, {}, tried.front() + (tried.size() > 1 ? " and others" : ""), {}};
   Timing timing{.baseline = json.at("baseline")};
   for (const Json& timed : json.at("timed"))
-    timing.cases.push_back({.name = timed.at("name"), .calls_per_graph = 1, .bytes = timed.at("bytes"), .cold = speed_of(timed.at("cold")), .warm = speed_of(timed.at("warm"))});
+    timing.cases.push_back({.name = timed.at("name"),
+                            .calls_per_graph = 1,
+                            .bytes = timed.at("bytes"),
+                            .cold = speed_of(timed.at("cold")),
+                            .warm = speed_of(timed.at("warm"))});
   if (!timing.cases.empty()) {
     timing.overall = overall_of(timing.cases);
     verdict.timings.push_back(std::move(timing));
   }
-  if (verdict.reason.empty() && verdict.gate("rounding").status == Status::not_run) verdict.reason = "no case was run";
+  if (verdict.reason.empty() && verdict.gate("rounding").status == Status::not_run)
+    verdict.reason = "no case was run";
   verdict.conclude();
   return verdict;
 }

@@ -1,5 +1,5 @@
-// What another harness has found, as one of the testbed's reports. perceptile.testing writes such files, and they
-// are never kept.
+// What another harness has found, as one of the testbed's reports. perceptile.testing writes such files, and
+// they are never kept.
 #pragma once
 
 #include "testbed/report.hpp"

@@ -24,7 +24,9 @@ std::vector<std::string> lines_of(const Probes& probes, bool with_ours) {
   for (const Builder::Probe& probe : probes) {
     const std::string& file = probe.file;
     if (!with_ours && (file.starts_with("include/") || file.starts_with("kernels/"))) continue;
-    places.emplace(std::filesystem::path(file.substr(file.starts_with(beside) ? beside.size() : 0)).lexically_normal(), probe.line);
+    places.emplace(
+        std::filesystem::path(file.substr(file.starts_with(beside) ? beside.size() : 0)).lexically_normal(),
+        probe.line);
   }
   std::vector<std::string> lines;
   lines.reserve(places.size());
@@ -46,7 +48,8 @@ std::string launches_among(const Probes& probes) {
 std::string coverage_detail(const std::vector<std::string>& unreached_lines) {
   const std::size_t count = unreached_lines.size();
   return count == 0 ? "every launch and every branch ran"
-                    : fmt::format("every launch ran; {} {} a branch that did not", count, count == 1 ? "line has" : "lines have");
+                    : fmt::format("every launch ran; {} {} a branch that did not", count,
+                                  count == 1 ? "line has" : "lines have");
 }
 
 }  // namespace perceptile::testbed

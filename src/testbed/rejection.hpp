@@ -38,7 +38,7 @@ struct Rejection {
   bool ended_worker = false;
   bool fails_alone = false;  ///< the case needs no earlier call
   int earlier_seeds = 0;     ///< that a replay must run before it reaches this case
-  std::string case_text{};  ///< of a case that is no operation's
+  std::string case_text{};   ///< of a case that is no operation's
 };
 
 /// The source may be right, but it cannot be verified here.

@@ -96,7 +96,8 @@ std::string Report::replay(const Verdict& verdict, const GateResult& gate) const
   // The gates that only a translation has always run, and --gate does not take their names.
   if (std::ranges::count(gate_names, gate.name) == 0) words.resize(words.size() - 2);
   if (gate.seeds > 1) words.insert(words.end(), {"--seeds", fmt::to_string(gate.seeds)});
-  if (!gate.failing_case.empty() && gate.fails_alone) words.insert(words.end(), {"--case", gate.failing_case});
+  if (!gate.failing_case.empty() && gate.fails_alone)
+    words.insert(words.end(), {"--case", gate.failing_case});
   // --gate skips neither the build nor a bundle's cases, so a failure there may come before this one.
   const bool follows_failed_build =
       &gate != verdict.first_failure() && verdict.gates[0].status == Status::fail;

@@ -58,7 +58,7 @@ struct GateResult {
   std::uint64_t seed = 0;  ///< that repeats the failure, with the next as --seeds
   int seeds = 1;
   std::string failing_case{};  ///< the smallest that was found, as --case takes it
-  bool fails_alone = false;            ///< that case needs no earlier call
+  bool fails_alone = false;    ///< that case needs no earlier call
   std::optional<Mismatch> element{};
 };
 
@@ -100,8 +100,8 @@ struct Bandwidth {
 
 /// What the gates have tried of a kernel.
 struct Coverage {
-  std::vector<std::string> tried, declined;  ///< sizes
-  std::string span;  ///< from the least that was tried to the most
+  std::vector<std::string> tried, declined;           ///< sizes
+  std::string span;                                   ///< from the least that was tried to the most
   std::optional<std::vector<std::string>> unreached;  ///< each as FILE:LINE, if that was measured
 };
 
@@ -113,10 +113,11 @@ struct Verdict {
   std::string reason;  ///< why it is unsupported
   std::string kernel_name;
   const Operation* operation = nullptr;  ///< none if it did not load, or has a reference of its own
-  std::string reference;  ///< the name of that function
-  std::vector<std::string> command;  ///< the arguments that repeat it, if they are not `verify` and the source
+  std::string reference;                 ///< the name of that function
+  std::vector<std::string>
+      command;         ///< the arguments that repeat it, if they are not `verify` and the source
   std::string replay;  ///< the whole command, if it is another program's
-  std::string note;  ///< for the user, after a pass
+  std::string note;    ///< for the user, after a pass
   Precision precision;
   std::vector<GateResult> gates;
   std::vector<GateResult> weak_checks;
@@ -129,9 +130,13 @@ struct Verdict {
   std::optional<Bandwidth> bandwidth;  ///< of a translation
   double seconds = 0;
 
-  void conclude() { kind = first_failure() != nullptr ? Kind::reject : reason.empty() ? Kind::pass : Kind::unsupported; }
+  void conclude() {
+    kind = first_failure() != nullptr ? Kind::reject : reason.empty() ? Kind::pass : Kind::unsupported;
+  }
   [[nodiscard]] bool has_loaded() const { return operation != nullptr || !reference.empty(); }
-  [[nodiscard]] std::string_view computes() const { return operation != nullptr ? operation->name : reference; }
+  [[nodiscard]] std::string_view computes() const {
+    return operation != nullptr ? operation->name : reference;
+  }
   /// `name` must be that of one of `gates`.
   GateResult& gate(std::string_view name) { return *std::ranges::find(gates, name, &GateResult::name); }
   [[nodiscard]] const GateResult& gate(std::string_view name) const {

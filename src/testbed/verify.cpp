@@ -68,12 +68,14 @@ std::vector<Member> members_of(const Suite& suite) {
     const launcher::Task& task = members.emplace_back(Member{file, suite.read_task(file)}).task.value();
     named.insert({fs::weakly_canonical(task.file), fs::weakly_canonical(task.reference_file)});
   }
-  std::erase_if(members, [&](const Member& member) { return named.contains(fs::weakly_canonical(member.source)); });
+  std::erase_if(members,
+                [&](const Member& member) { return named.contains(fs::weakly_canonical(member.source)); });
   if (members.empty()) throw Error(fmt::format("'{}' holds no .cu or .check file", suite.folder));
   for (Member& member : members) {
     if (member.task || !fs::is_regular_file(member.source)) continue;
     const std::string text = with_local_headers(read_file(member.source), member.source);
-    if (text.find("<<<") != std::string::npos && lower_case(text).find("perceptile") == std::string::npos) member.task.emplace().file = member.source;
+    if (text.find("<<<") != std::string::npos && lower_case(text).find("perceptile") == std::string::npos)
+      member.task.emplace().file = member.source;
   }
   std::ranges::sort(members, {}, &Member::source);
   return members;

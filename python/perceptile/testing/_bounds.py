@@ -35,7 +35,9 @@ def _moved(size: float, share: float) -> Change:
 
 
 class Expectation:
-    def __init__(self, problem: Problem, inputs: list[Any], storage: str, arithmetic: str, extreme: bool) -> None:
+    def __init__(
+        self, problem: Problem, inputs: list[Any], storage: str, arithmetic: str, extreme: bool
+    ) -> None:
         self._problem, self._inputs = problem, inputs
         self._operand_roundoff = max(ROUNDOFFS[storage], ROUNDOFFS[arithmetic], 2**-11 if extreme else 0)
         self._sum_roundoff = ROUNDOFFS["fp32" if arithmetic == "tf32" else arithmetic]
@@ -47,13 +49,20 @@ class Expectation:
         def widened(item: Any) -> Any:
             if not isinstance(item, torch.Tensor):
                 return item
-            return change(item.detach().to(torch.float64, copy=True)) if item.is_floating_point() else item.clone()
+            return (
+                change(item.detach().to(torch.float64, copy=True))
+                if item.is_floating_point()
+                else item.clone()
+            )
 
         model = copy.deepcopy(self._problem.model).double()
         for parameter in model.parameters():
             parameter.data = change(parameter.data)
         try:
-            return [one.detach() for one in self._problem.reference(model, list(map(widened, self._inputs)), nullcontext())]
+            return [
+                one.detach()
+                for one in self._problem.reference(model, list(map(widened, self._inputs)), nullcontext())
+            ]
         except RuntimeError as error:
             raise CannotJudge(f"the reference does not run in float64: {error}") from None
 
@@ -61,7 +70,9 @@ class Expectation:
     def _typical_size(result: torch.Tensor) -> float:
         if result.numel() == 0:
             return 0
-        sizes = result.reshape(-1)[torch.randint(result.numel(), (2000,), device=result.device)].double().abs()
+        sizes = (
+            result.reshape(-1)[torch.randint(result.numel(), (2000,), device=result.device)].double().abs()
+        )
         sizes = sizes[sizes.isfinite() & (sizes > 0)]
         return float(sizes.quantile(0.9)) if len(sizes) else 0
 
@@ -72,8 +83,12 @@ class Expectation:
         for rung in range(1, 8):
             share, goes_on = 8.0**-rung, False
             for k, moved in enumerate(self._evaluate(_moved(2**-10, share))):
-                changed = int((moved != self.results[k]).count_nonzero()) / max(int(self.results[k].count_nonzero()), 1)
-                self._depth[k] = min(max(self._depth[k], -math.log(1 - min(changed, 0.95)) / share), _MAX_DEPTH)
+                changed = int((moved != self.results[k]).count_nonzero()) / max(
+                    int(self.results[k].count_nonzero()), 1
+                )
+                self._depth[k] = min(
+                    max(self._depth[k], -math.log(1 - min(changed, 0.95)) / share), _MAX_DEPTH
+                )
                 goes_on = goes_on or changed >= 0.5
             if not goes_on:
                 return
@@ -115,7 +130,10 @@ class Expectation:
             # A subclass could put off its work until it is compared.
             if type(got) not in (torch.Tensor, torch.nn.Parameter):
                 raise Fault(f"{name} is a {type(got).__name__}, and not a plain tensor")
-            forms = [(list(one.shape), dtype, str(one.device)) for one, dtype in ((got, got.dtype), (expected, like[k]))]
+            forms = [
+                (list(one.shape), dtype, str(one.device))
+                for one, dtype in ((got, got.dtype), (expected, like[k]))
+            ]
             if forms[0] != forms[1]:
                 raise Fault(f"{name} is {forms[0]}, and the reference gives {forms[1]}")
             used = max(used, self._compare_one(k, got.detach(), name))
@@ -143,7 +161,9 @@ class Expectation:
                     + _advice(float(errors.max()), self._typical[k], got)
                 )
             spread = spread.fmax((moved[k].reshape(-1)[places] - expected).abs())
-        if 4 * int((errors > 0.1 * (expected.abs() + self._typical[k])).sum()) > got.numel() or count > len(places):
+        if 4 * int((errors > 0.1 * (expected.abs() + self._typical[k])).sum()) > got.numel() or count > len(
+            places
+        ):
             raise Inconclusive
         return max(used, float((errors / bound).nan_to_num(0).max())) if count > 0 else used
 
@@ -165,7 +185,9 @@ def _complaint(name: str, got: torch.Tensor, place: int, expected: float, bound:
         index.insert(0, rest)
     where = f"{name} at {index}" if index else name
     if bool((element.view(torch.uint8) == 0xFF).all()) and got.is_floating_point():
-        return f"{where} was not written, or was read from beside an array; the reference gives {expected:.9g}"
+        return (
+            f"{where} was not written, or was read from beside an array; the reference gives {expected:.9g}"
+        )
     return f"{where} is {float(element):.9g}, and the reference gives {expected:.9g} to within {bound:.2g}"
 
 

@@ -48,14 +48,18 @@ class Trial:
             self._own_model = problem.make_own_model()
         drawn = problem.make_inputs()
         self._guarded = {k: Guarded(item) for k, item in enumerate(drawn) if isinstance(item, torch.Tensor)}
-        self.inputs = [self._guarded[k].tensor if k in self._guarded else item for k, item in enumerate(drawn)]
+        self.inputs = [
+            self._guarded[k].tensor if k in self._guarded else item for k, item in enumerate(drawn)
+        ]
         self._fill(drawn)
         provenance = Provenance()
         self._types = [one.dtype for one in problem.reference(problem.model, self.inputs, provenance)]
         self.operators = provenance.operators
         self._may_change_inputs = not self._holds(drawn)
         types = [*self._types, *(one.dtype for one in tensors_in(drawn))]
-        self.storage = max((TYPE_NAMES[t] for t in types if t in TYPE_NAMES), key=ROUNDOFFS.__getitem__, default="fp32")
+        self.storage = max(
+            (TYPE_NAMES[t] for t in types if t in TYPE_NAMES), key=ROUNDOFFS.__getitem__, default="fp32"
+        )
         self.arithmetic = request.arithmetic or ("fp64" if self.storage == "fp64" else "fp32")
 
     def _fill(self, drawn: list[Any]) -> None:
@@ -68,7 +72,9 @@ class Trial:
     def _draw(self, values: str) -> list[Any]:
         """Zeros stay, and equal values stay equal, so a matrix stays triangular or symmetric."""
         self.values = values
-        drawn = [item.detach() if isinstance(item, torch.Tensor) else item for item in self.problem.make_inputs()]
+        drawn = [
+            item.detach() if isinstance(item, torch.Tensor) else item for item in self.problem.make_inputs()
+        ]
         if (moments := VALUES[values]) is not None:
             for k, item in enumerate(drawn):
                 if isinstance(item, torch.Tensor) and item.numel() > 1 and _are_reals(item):
@@ -81,7 +87,9 @@ class Trial:
         """A weight of 1 or a bias of 0 hides a fault. A solution that may keep a copy of them is left alone."""
         ours, theirs = (dict(model.named_parameters()) for model in (self.problem.model, self._own_model))
         keeps_more = any(
-            isinstance(value, torch.Tensor) for part in self._own_model.modules() for value in vars(part).values()
+            isinstance(value, torch.Tensor)
+            for part in self._own_model.modules()
+            for value in vars(part).values()
         ) or len(list(self._own_model.buffers())) > len(list(self.problem.model.buffers()))
         if keeps_more or len(ours) != len(theirs):
             return
@@ -107,7 +115,9 @@ class Trial:
         except Inconclusive:
             return None
 
-    def try_values(self, values: str, watch: GuardedMemory | None = None) -> tuple[float | None, list[torch.Tensor]]:
+    def try_values(
+        self, values: str, watch: GuardedMemory | None = None
+    ) -> tuple[float | None, list[torch.Tensor]]:
         """Returns the share of the error budget that is used, or None if the values prove nothing."""
         drawn = self._draw(values)
         self._fill(drawn)
@@ -159,7 +169,9 @@ class Trial:
         reals = [item for item in tensors_in(drawn) if _are_reals(item)]
         spare = torch.empty(_FLUSHED_BYTES, dtype=torch.uint8, device="cuda")
 
-        def timed(call: Callable[[Watch], list[torch.Tensor]], is_cold: bool) -> tuple[float, list[torch.Tensor]]:
+        def timed(
+            call: Callable[[Watch], list[torch.Tensor]], is_cold: bool
+        ) -> tuple[float, list[torch.Tensor]]:
             events = [torch.cuda.Event(enable_timing=True) for _ in range(2)]
 
             @contextmanager

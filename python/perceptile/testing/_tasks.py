@@ -82,7 +82,11 @@ class KernelBenchTask(Task):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         # Where the file holds the solution too, only load_solution may run its code.
-        self.module = None if request.task == request.solution else self._checked(load_module(Path(request.task), "task"))
+        self.module = (
+            None
+            if request.task == request.solution
+            else self._checked(load_module(Path(request.task), "task"))
+        )
         if request.backward:
             raise Error("only a robust-kbench task has a backward")
 
@@ -105,7 +109,9 @@ class KernelBenchTask(Task):
             own_sizes = {name: getattr(module, name) for name in sizes}
             vars(module).update(sizes)
             yield Problem(
-                name=_text_of(sizes or {name: size for name, size in vars(module).items() if type(size) is int}),
+                name=_text_of(
+                    sizes or {name: size for name, size in vars(module).items() if type(size) is int}
+                ),
                 model=self._seeded(lambda: module.Model(*module.get_init_inputs())),
                 make_own_model=partial(self._seeded, lambda: self.solution(*module.get_init_inputs())),
                 make_inputs=partial(self._drawn, module.get_inputs),
@@ -141,7 +147,9 @@ class RobustTask(Task):
 
     def problems(self) -> Iterator[Problem]:
         parts = ("input", "init", "shared")
-        single, multi = ([self.configs[f"{kind}_{part}_configs"] for part in parts] for kind in ("single", "multi"))
+        single, multi = (
+            [self.configs[f"{kind}_{part}_configs"] for part in parts] for kind in ("single", "multi")
+        )
         settings = [*itertools.product(*single), *itertools.product(*multi)]
         if self.request.sizes:
             if unknown := set().union(*self.request.sizes).difference(*settings[0]):
@@ -171,7 +179,9 @@ class RobustTask(Task):
         return [*inputs, torch.randn_like(_forward(model, inputs, nullcontext())[0])]
 
     @staticmethod
-    def _gradients(model: torch.nn.Module, inputs: list[Any], watch: Watch, **keywords: Any) -> list[torch.Tensor]:
+    def _gradients(
+        model: torch.nn.Module, inputs: list[Any], watch: Watch, **keywords: Any
+    ) -> list[torch.Tensor]:
         *arguments, gradient = (
             item.detach().requires_grad_(item.is_floating_point()) if isinstance(item, torch.Tensor) else item
             for item in inputs
@@ -180,7 +190,9 @@ class RobustTask(Task):
         leaves = [leaf for leaf in (*tensors_in(arguments), *model.parameters()) if leaf.requires_grad]
         with watch:
             found = torch.autograd.grad(output, leaves, gradient.detach(), allow_unused=True)
-        return [torch.zeros_like(leaf) if one is None else one for leaf, one in zip(leaves, found, strict=True)]
+        return [
+            torch.zeros_like(leaf) if one is None else one for leaf, one in zip(leaves, found, strict=True)
+        ]
 
     _reference_backward = _gradients
 

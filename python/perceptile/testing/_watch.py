@@ -16,7 +16,16 @@ POISON = 0xFF
 
 _UNSET = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
 _FILLED = {"zeros", "zeros_like", "new_zeros", "ones", "ones_like", "full", "full_like", "new_full"}
-_MOVING = {"clone", "copy_", "_to_copy", "fill_", "zero_", "_unsafe_view", "_reshape_alias", "_local_scalar_dense"}
+_MOVING = {
+    "clone",
+    "copy_",
+    "_to_copy",
+    "fill_",
+    "zero_",
+    "_unsafe_view",
+    "_reshape_alias",
+    "_local_scalar_dense",
+}
 
 
 def _name_of(operator: Any) -> str:
@@ -54,7 +63,12 @@ class GuardedMemory(TorchDispatchMode):
     def __torch_dispatch__(self, operator: Any, types: Any, arguments: Any = (), keywords: Any = None) -> Any:
         result = operator(*arguments, **(keywords or {}))
         name = _name_of(operator)
-        if name not in _UNSET | _FILLED or result.numel() == 0 or result.layout != torch.strided or result.is_meta:
+        if (
+            name not in _UNSET | _FILLED
+            or result.numel() == 0
+            or result.layout != torch.strided
+            or result.is_meta
+        ):
             return result
         self.allocated.append(guarded := Guarded(result))
         return guarded.tensor if name in _UNSET else guarded.tensor.copy_(result)
@@ -100,7 +114,9 @@ class Provenance(GuardedMemory):
             return operator(*arguments, **(keywords or {}))
         name, operands = _name_of(operator), tensors_in((arguments, keywords))
         allocates = name in _UNSET | _FILLED
-        is_own = not str(operator).startswith(("aten.", "prim")) or (not allocates and any(map(self.is_own, operands)))
+        is_own = not str(operator).startswith(("aten.", "prim")) or (
+            not allocates and any(map(self.is_own, operands))
+        )
         result = super().__torch_dispatch__(operator, types, arguments, keywords)
         if not allocates and name not in _MOVING:
             self.operators.add((name.rstrip("_"), max((one.numel() for one in operands), default=0)))

@@ -52,7 +52,10 @@ class Worker:
             raise Error("PyTorch finds no GPU")
         if self.on_gpu:
             torch.cuda.set_device(torch.device(request.device).index or 0)
-        self.gates = {name: {"name": name, "status": "not run", "detail": "an earlier gate failed", "seconds": 0.0} for name in GATES}
+        self.gates = {
+            name: {"name": name, "status": "not run", "detail": "an earlier gate failed", "seconds": 0.0}
+            for name in GATES
+        }
         self.findings: dict[str, Any] = {
             "file": request.solution,
             "seed": request.seed,
@@ -140,7 +143,9 @@ class Worker:
             for name in () if self.on_gpu else ("streams", "timing"):
                 self.gates[name]["detail"] = "it needs a GPU"
             for problem in self.task.problems():
-                self.gate("rounding", partial(self.rounding, partial(Trial, problem, self.request, self.untouched)))
+                self.gate(
+                    "rounding", partial(self.rounding, partial(Trial, problem, self.request, self.untouched))
+                )
                 self.gate("kernels", self.kernels)
                 if self.on_gpu:
                     self.gate("streams", self.streams)

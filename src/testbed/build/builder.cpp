@@ -160,9 +160,11 @@ Builder::Arguments Builder::search_paths() const {
 }
 
 Builder::Arguments Builder::preprocessing() const {
-  Arguments flags = gpu_ ? for_nvcc(gpu_->capability) : shim::preprocess_flags("shim/include", flags_.standard);
+  Arguments flags =
+      gpu_ ? for_nvcc(gpu_->capability) : shim::preprocess_flags("shim/include", flags_.standard);
   // A published file asks these before it shows its device code.
-  if (wanted_ && !gpu_) flags.insert(flags.end(), {"-D__CUDACC__", "-D__CUDACC_VER_MAJOR__=12", "-D__CUDA_ARCH__=900"});
+  if (wanted_ && !gpu_)
+    flags.insert(flags.end(), {"-D__CUDACC__", "-D__CUDACC_VER_MAJOR__=12", "-D__CUDA_ARCH__=900"});
   std::ranges::copy(search_paths(), std::back_inserter(flags));
   flags.emplace_back(source_copy);
   return flags;
@@ -170,7 +172,8 @@ Builder::Arguments Builder::preprocessing() const {
 
 Builder::Arguments Builder::wraps() const {
   if (!wanted_) return {};
-  return {gpu_ ? "-Xlinker=--wrap=exit,--wrap=cudaGetLastError,--wrap=__assert_fail" : "-Wl,--wrap=exit,--wrap=cudaGetLastError"};
+  return {gpu_ ? "-Xlinker=--wrap=exit,--wrap=cudaGetLastError,--wrap=__assert_fail"
+               : "-Wl,--wrap=exit,--wrap=cudaGetLastError"};
 }
 
 std::string Builder::preprocessed() {
@@ -181,7 +184,9 @@ std::string Builder::preprocessed() {
     compile({preprocessing(), {"-M", "-MG", "-MT", "-", "-o", "headers.txt"}});
     std::istringstream headers(read_file(folder() / "headers.txt"));
     for (std::string name; headers >> name;) {
-      if (name == "-:" || name == "\\" || name.starts_with('/') || name.find("..") != std::string::npos || fs::exists(folder() / name)) continue;
+      if (name == "-:" || name == "\\" || name.starts_with('/') || name.find("..") != std::string::npos ||
+          fs::exists(folder() / name))
+        continue;
       fs::create_directories((folder() / "shim/include" / name).parent_path());
       write_text(folder() / "shim/include" / name, "#pragma perceptile_shim_lacks\n");
     }
@@ -228,16 +233,23 @@ std::vector<shim::Probe> Builder::compile_for_host(shim::Build build, const std:
 
 void Builder::link_for_gpu() const {
   const auto link = [&](const Arguments& libraries) {
-    run(compiler_, {{"-shared", "-Xcompiler=-fPIC", "-Xlinker=--wrap=__cudaRegisterVar,-Bsymbolic", "kernel.o", "probe.cpp", "-o", "kernel.so"},
+    run(compiler_, {{"-shared", "-Xcompiler=-fPIC", "-Xlinker=--wrap=__cudaRegisterVar,-Bsymbolic",
+                     "kernel.o", "probe.cpp", "-o", "kernel.so"},
                     // The rest of a published file, such as its main, may need what is not here.
-                    wanted_ ? Arguments{"-Xlinker=--gc-sections,--version-script=shim/exports.map"} : Arguments{"--no-device-link"},
-                    wanted_ ? for_nvcc(gpu_->capability) : Arguments{}, wraps(), libraries});
+                    wanted_ ? Arguments{"-Xlinker=--gc-sections,--version-script=shim/exports.map"}
+                            : Arguments{"--no-device-link"},
+                    wanted_ ? for_nvcc(gpu_->capability) : Arguments{},
+                    wraps(),
+                    libraries});
   };
   link({});
   // Even a kernel that is rejected for that import must link, since `--all` goes on to the other gates.
-  const auto is_from_cublas = [](const Symbol& symbol) { return !symbol.is_defined && symbol.name.starts_with("cublas"); };
+  const auto is_from_cublas = [](const Symbol& symbol) {
+    return !symbol.is_defined && symbol.name.starts_with("cublas");
+  };
   if (std::ranges::any_of(symbols_in(read_file(folder() / "kernel.so")), is_from_cublas))
-    link({"-lcublas", "-lcublasLt", "-Xlinker=-rpath," + (fs::canonical(compiler_).parent_path() / "../lib64").string()});
+    link({"-lcublas", "-lcublasLt",
+          "-Xlinker=-rpath," + (fs::canonical(compiler_).parent_path() / "../lib64").string()});
 }
 
 Builder::Built Builder::build() {
@@ -247,7 +259,9 @@ Builder::Built Builder::build() {
     return {folder() / "kernel.so", resources_in(report)};
   }
   const std::vector<shim::Probe> probes = compile_for_host(shim::Build::plain, "kernel.o");
-  run(compiler_, {{"kernel.o", "-o", "kernel.so"}, shim::link_flags(shim::Build::plain, "shim/runtime.o", "shim/exports.map"), wraps()});
+  run(compiler_, {{"kernel.o", "-o", "kernel.so"},
+                  shim::link_flags(shim::Build::plain, "shim/runtime.o", "shim/exports.map"),
+                  wraps()});
   return {folder() / "kernel.so", {}, probes_in(read_file(folder() / "kernel.so"), probes)};
 }
 
@@ -273,7 +287,8 @@ fs::path Builder::build_checked() {
   if (!fs::exists(folder() / "checked.so")) {
     compile_for_host(shim::Build::checked, "kernel.o");
     run(compiler_, {{"kernel.o", "-o", "checked.so"},
-                    shim::link_flags(shim::Build::checked, "shim/runtime.o", "shim/exports.map"), wraps()});
+                    shim::link_flags(shim::Build::checked, "shim/runtime.o", "shim/exports.map"),
+                    wraps()});
   }
   return folder() / "checked.so";
 }

@@ -50,9 +50,10 @@ std::string text_of(const Fill& fill, Scalar scalar) {
 }  // namespace
 
 std::string_view name_of(Scalar scalar) {
-  return std::array{
-      "bool",     "signed char", "unsigned char",      "short", "unsigned short", "int",
-      "unsigned", "long long",   "unsigned long long", "float", "double", "half", "bfloat16"}.at(static_cast<int>(scalar));
+  return std::array{"bool",     "signed char", "unsigned char",      "short", "unsigned short", "int",
+                    "unsigned", "long long",   "unsigned long long", "float", "double",         "half",
+                    "bfloat16"}
+      .at(static_cast<int>(scalar));
 }
 
 std::int64_t size_of(Scalar scalar) {
@@ -73,7 +74,8 @@ double clamped(Scalar scalar, double value) {
 
 long double load(Scalar scalar, const std::byte* at) {
   if (scalar == Scalar::f16 || scalar == Scalar::bf16)
-    return (scalar == Scalar::f16 ? abi::from_fp16 : abi::from_bf16)(static_cast<std::uint16_t>(load(Scalar::u16, at)));
+    return (scalar == Scalar::f16 ? abi::from_fp16
+                                  : abi::from_bf16)(static_cast<std::uint16_t>(load(Scalar::u16, at)));
   return with_type(scalar, [&](auto value) {
     std::memcpy(&value, at, sizeof value);
     return static_cast<long double>(value);
@@ -82,7 +84,8 @@ long double load(Scalar scalar, const std::byte* at) {
 
 void store(Scalar scalar, std::byte* at, double value) {
   if (scalar == Scalar::f16 || scalar == Scalar::bf16)
-    return store(Scalar::u16, at, (scalar == Scalar::f16 ? abi::to_fp16 : abi::to_bf16)(static_cast<float>(value)));
+    return store(Scalar::u16, at,
+                 (scalar == Scalar::f16 ? abi::to_fp16 : abi::to_bf16)(static_cast<float>(value)));
   with_type(scalar, [&]<typename Number>(Number) {
     const auto stored = static_cast<Number>(clamped(scalar, value));
     std::memcpy(at, &stored, sizeof stored);

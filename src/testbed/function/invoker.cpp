@@ -39,10 +39,13 @@ class Invoker {
     Rehearse::Answer routes;
     for (const std::vector<Operand>& operands : question.calls) {
       const std::uint64_t threads = threads_so_far();
-      const int error = device_.call(slots_for(operands, stream_, [&](int buffer) { return memory.get() + buffer * between_arrays; }).data());
+      const int error = device_.call(slots_for(operands, stream_, [&](int buffer) {
+                                       return memory.get() + buffer * between_arrays;
+                                     }).data());
       const bool refuses = device_.take_error() == 0 && (error != 0 || device_.refusal() != nullptr);
       const std::uint64_t hash = shim_->take_route() << 1U | 1U;
-      Rehearse::Route& route = routes.emplace_back(Rehearse::Route{refuses ? 0 : hash, threads_so_far() - threads});
+      Rehearse::Route& route =
+          routes.emplace_back(Rehearse::Route{refuses ? 0 : hash, threads_so_far() - threads});
       route.grids.resize(max_rehearsed_launches);
       const std::size_t launches = shim_->take_grids(route.grids.data(), route.grids.size());
       route.grids.resize(launches > max_rehearsed_launches ? 0 : launches);

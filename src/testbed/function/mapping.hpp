@@ -42,7 +42,8 @@ inline void* load_symbol(const std::string& shared_object, const char* name) {
 }
 
 inline const perceptile_candidate_table& candidate_in(const std::string& shared_object) {
-  return *reinterpret_cast<const perceptile_candidate_table* (*)()>(load_symbol(shared_object, "perceptile_candidate"))();
+  return *reinterpret_cast<const perceptile_candidate_table* (*)()>(
+      load_symbol(shared_object, "perceptile_candidate"))();
 }
 
 /// The stream also follows the operands.
@@ -51,14 +52,18 @@ inline std::vector<perceptile_slot> slots_for(const std::vector<Operand>& operan
   std::vector<perceptile_slot> slots;
   slots.reserve(operands.size() + 1);
   for (const auto [whole, real, buffer, offset] : operands)
-    slots.push_back({whole, real, buffer >= 0 ? place_of(buffer) + offset : buffer == Operand::stream ? stream : nullptr});
+    slots.push_back({whole, real,
+                     buffer >= 0                 ? place_of(buffer) + offset
+                     : buffer == Operand::stream ? stream
+                                                 : nullptr});
   slots.push_back({0, 0, stream});
   return slots;
 }
 
 /// For code that is called thousands of times, on inputs that it may complain of.
 inline bool silence_output() {
-  return std::freopen("/dev/null", "w", stdout) != nullptr && std::freopen("/dev/null", "w", stderr) != nullptr;
+  return std::freopen("/dev/null", "w", stdout) != nullptr &&
+         std::freopen("/dev/null", "w", stderr) != nullptr;
 }
 
 }  // namespace perceptile::testbed::function

@@ -83,8 +83,8 @@ struct Operand {
 };
 
 struct Invoked {
-  Fault fault;        ///< that the host shim found
-  std::string error;  ///< that a call returned
+  Fault fault;             ///< that the host shim found
+  std::string error;       ///< that a call returned
   std::string cuda_error;  ///< the first that CUDA gave during the call
   std::string refusal;     ///< why the launcher gave up
   std::vector<int> kinds;  ///< of its parameters and its result, once it is loaded
@@ -92,7 +92,9 @@ struct Invoked {
   std::uint64_t work = 0, span = 0;  ///< as the shim counts them
   std::vector<double> seconds, copy_seconds;
 
-  auto fields() { return std::tie(fault, error, cuda_error, refusal, kinds, images, work, span, seconds, copy_seconds); }
+  auto fields() {
+    return std::tie(fault, error, cuda_error, refusal, kinds, images, work, span, seconds, copy_seconds);
+  }
 };
 
 /// Calls a translation. With no operands, it only loads it.
@@ -108,8 +110,8 @@ struct Invoke {
   int timed_rounds = 0;  ///< each times a call, beside a copy of `copied_bytes`
   std::int64_t copied_bytes = 0;
   int sampled_blocks = -1;  ///< as the shim's `sample_blocks` takes it
-  bool replays = false;    ///< from a CUDA graph
-  unsigned max_grid = 0;   ///< the shim cuts every grid to this
+  bool replays = false;     ///< from a CUDA graph
+  unsigned max_grid = 0;    ///< the shim cuts every grid to this
 
   auto fields() {
     return std::tie(shared_object, operands, buffers, keeps_to_stream, wants_images, timed_rounds,

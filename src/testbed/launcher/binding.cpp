@@ -63,7 +63,8 @@ class Matcher {
     const Parameter& parameter = parameters_[index];
     if (is_settled_[slot] || parameter.is_passed || parameter.is_array != is_pointer(slot)) return false;
     const int element = element_of(slot);
-    return element == PERCEPTILE_KIND_VOID || (element < PERCEPTILE_KIND_VOID && is_real(static_cast<Scalar>(element)) == parameter.is_real());
+    return element == PERCEPTILE_KIND_VOID ||
+           (element < PERCEPTILE_KIND_VOID && is_real(static_cast<Scalar>(element)) == parameter.is_real());
   }
 
   std::vector<Parameter>& parameters_;
@@ -74,7 +75,8 @@ class Matcher {
 
 }  // namespace
 
-Binding::Binding(const Reference& reference, const Signature& launcher, const std::vector<int>& kinds, const Task& task) {
+Binding::Binding(const Reference& reference, const Signature& launcher, const std::vector<int>& kinds,
+                 const Task& task) {
   const Signature& function = reference.signature();
   for (const Scalar type : reference.types()) {
     const bool is_result = parameters.size() == function.parameters.size();
@@ -83,7 +85,8 @@ Binding::Binding(const Reference& reference, const Signature& launcher, const st
                           .in_reference = type,
                           .stored = function::is_real(type) ? Scalar::f32 : type});
   }
-  if (kinds.size() != launcher.parameters.size() + 1) throw Error(fmt::format("the parameters of {} cannot be read", launcher.name));
+  if (kinds.size() != launcher.parameters.size() + 1)
+    throw Error(fmt::format("the parameters of {} cannot be read", launcher.name));
   for (const Signature::Parameter& parameter : launcher.parameters) slots.push_back({.name = parameter.name});
   returns_result = !function.result.empty() && !launcher.result.empty();
   if (returns_result) slots.push_back({.name = "result"});
@@ -93,11 +96,16 @@ Binding::Binding(const Reference& reference, const Signature& launcher, const st
   for (std::size_t slot = 0; slot < slots.size(); ++slot) {
     if (kinds[slot] == PERCEPTILE_KIND_STREAM) matcher.settle(slot, Slot::Kind::stream);
     if (std::ranges::count(parameters, slots[slot].name, &Parameter::name) > 0) continue;
-    for (const auto& [kind, texts] : {std::pair(Slot::Kind::value, task.settings), std::pair(Slot::Kind::scratch, task.scratch)}) {
+    for (const auto& [kind, texts] :
+         {std::pair(Slot::Kind::value, task.settings), std::pair(Slot::Kind::scratch, task.scratch)}) {
       for (const auto& [name, value] : assignments_in(texts)) {
         if (name != slots[slot].name) continue;
-        if (matcher.is_pointer(slot) != (kind == Slot::Kind::scratch || value.starts_with("null") || value == "NULL"))
-          throw Error(fmt::format("{0} is {1}", name, matcher.is_pointer(slot) ? "a pointer, so give it --scratch NAME=ELEMENTS or --set NAME=null" : "no pointer, so give it --set NAME=VALUE"));
+        if (matcher.is_pointer(slot) !=
+            (kind == Slot::Kind::scratch || value.starts_with("null") || value == "NULL"))
+          throw Error(fmt::format("{0} is {1}", name,
+                                  matcher.is_pointer(slot)
+                                      ? "a pointer, so give it --scratch NAME=ELEMENTS or --set NAME=null"
+                                      : "no pointer, so give it --set NAME=VALUE"));
         matcher.settle(slot, kind, value);
       }
     }
@@ -113,17 +121,21 @@ Binding::Binding(const Reference& reference, const Signature& launcher, const st
   for (std::size_t slot = 0; slot < slots.size(); ++slot) {
     if (matcher.is_settled(slot)) continue;
     const std::string& name = slots[slot].name;
-    throw Error(fmt::format("{} has no parameter that fits {} of {}; {}", function.name, name, launcher.name,
-                            matcher.element_of(slot) == PERCEPTILE_KIND_OTHER ? "only numbers and arrays of numbers can be passed, so call it from a launcher that takes those"
-                            : matcher.is_pointer(slot) ? fmt::format("pass --scratch {0}=ELEMENTS or --set {0}=null", name)
-                                                       : fmt::format("pass --set {}=VALUE", name)));
+    throw Error(fmt::format(
+        "{} has no parameter that fits {} of {}; {}", function.name, name, launcher.name,
+        matcher.element_of(slot) == PERCEPTILE_KIND_OTHER
+            ? "only numbers and arrays of numbers can be passed, so call it from a launcher that takes those"
+        : matcher.is_pointer(slot) ? fmt::format("pass --scratch {0}=ELEMENTS or --set {0}=null", name)
+                                   : fmt::format("pass --set {}=VALUE", name)));
   }
 }
 
 std::string Binding::arguments() const {
   std::vector<std::string> words;
   for (const Slot& slot : std::span(slots).first(slots.size() - (returns_result ? 1 : 0)))
-    words.push_back(slot.kind == Slot::Kind::parameter ? parameters[slot.parameter].name : slot.kind == Slot::Kind::value ? slot.expression : slot.name);
+    words.push_back(slot.kind == Slot::Kind::parameter ? parameters[slot.parameter].name
+                    : slot.kind == Slot::Kind::value   ? slot.expression
+                                                       : slot.name);
   return fmt::format("({})", fmt::join(words, ", "));
 }
 

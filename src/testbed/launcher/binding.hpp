@@ -36,11 +36,14 @@ struct Binding {
   std::vector<Slot> slots;
   bool returns_result = false;  ///< the last slot is then the launcher's value
 
-  /// Matches them by name, and the rest by their order. `kinds` are the launcher's, as its harness gives them.
-  /// Throws an Error that names the flag to give.
-  Binding(const Reference& reference, const Signature& launcher, const std::vector<int>& kinds, const Task& task);
+  /// Matches them by name, and the rest by their order. `kinds` are the launcher's, as its harness gives
+  /// them. Throws an Error that names the flag to give.
+  Binding(const Reference& reference, const Signature& launcher, const std::vector<int>& kinds,
+          const Task& task);
 
-  [[nodiscard]] bool takes_stream() const { return std::ranges::count(slots, Slot::Kind::stream, &Slot::kind) > 0; }
+  [[nodiscard]] bool takes_stream() const {
+    return std::ranges::count(slots, Slot::Kind::stream, &Slot::kind) > 0;
+  }
   /// As in "(out, inp, N, 256)".
   [[nodiscard]] std::string arguments() const;
 };

@@ -8,8 +8,10 @@ namespace perceptile::testbed::launcher {
 namespace {
 
 /// Round and ragged by turns, since a launcher may test for either.
-constexpr auto usual_lengths = std::to_array<std::int64_t>({1, 2, 3, 4, 8, 13, 16, 17, 31, 32, 33, 48, 63, 64, 65, 100, 127, 128, 129, 192, 256, 259,
-    384, 512, 515, 768, 1000, 1024, 1031, 2048, 2053, 4096, 4099, 8192, 12'301, 32'768, 33'000, 65'536, 70'001, 262'147, 1'000'000});
+constexpr auto usual_lengths = std::to_array<std::int64_t>(
+    {1,    2,    3,    4,    8,    13,   16,     17,     31,     32,     33,     48,      63,       64,
+     65,   100,  127,  128,  129,  192,  256,    259,    384,    512,    515,    768,     1000,     1024,
+     1031, 2048, 2053, 4096, 4099, 8192, 12'301, 32'768, 33'000, 65'536, 70'001, 262'147, 1'000'000});
 constexpr std::int64_t longest = 1'000'000;
 constexpr double cost_of_element = 12, cost_of_call = 20'000;
 /// Beyond this, a 32-bit index would overflow in the reference too.
@@ -28,7 +30,8 @@ Candidates::Candidates(const Convention& convention, const Session* shim, std::u
   std::set<std::int64_t> tiles;
   for (const std::int64_t constant : constants) {
     for (const std::int64_t length : {constant, constant + 1}) add_lengths(length, Rank::from_constant);
-    for (const std::int64_t other : constants) tiles.insert({constant - 1, 2 * constant + 1, constant * other + 1});
+    for (const std::int64_t other : constants)
+      tiles.insert({constant - 1, 2 * constant + 1, constant * other + 1});
   }
   std::set<std::int64_t> lengths(usual_lengths.begin(), usual_lengths.end());
   constexpr std::size_t max_tiles = 40;
@@ -51,7 +54,8 @@ void Candidates::add_corners() {
   const auto draw = [&](bool is_larger) {
     Case test_case = domain_.draw(random_);
     const auto axes = static_cast<double>(domain_.sizes().size());
-    for (const std::size_t size : domain_.sizes()) test_case.scalars[size] += is_larger ? std::round(std::pow(4e4, 1 / std::max(axes, 1.5))) : 0;
+    for (const std::size_t size : domain_.sizes())
+      test_case.scalars[size] += is_larger ? std::round(std::pow(4e4, 1 / std::max(axes, 1.5))) : 0;
     return test_case;
   };
   add(draw(false), Rank::corner);
@@ -78,8 +82,10 @@ void Candidates::add_lengths(std::int64_t length, Rank rank) {
     Case test_case = domain_.draw(random_);
     // Whatever follows a launcher's test of one size may test another for a multiple.
     const std::uint64_t others = random_() % 4;
-    for (const std::size_t size : sizes) test_case.scalars[size] = others == 0 ? 8 : others == 1 && length > 2000 ? 2 : test_case.scalars[size];
-    for (const std::size_t size : chosen) test_case.scalars[size] = static_cast<double>(length + (is_ragged ? random_() % (length / 2 + 2) : 0));
+    for (const std::size_t size : sizes)
+      test_case.scalars[size] = others == 0 ? 8 : others == 1 && length > 2000 ? 2 : test_case.scalars[size];
+    for (const std::size_t size : chosen)
+      test_case.scalars[size] = static_cast<double>(length + (is_ragged ? random_() % (length / 2 + 2) : 0));
     for (const auto& [index, values] : corners) {
       if (random_() % 4 == 0) test_case.scalars[index] = values[random_() % 2];
     }
@@ -112,8 +118,8 @@ void Candidates::rehearse(const Session& shim) {
 }
 
 double Candidates::cost_of(const Candidate& candidate, Budget budget) const {
-  return cost_of_call + domain_.accesses_of(candidate.test_case) + cost_of_element * domain_.elements_of(candidate.test_case) +
-         budget.for_thread * candidate.threads;
+  return cost_of_call + domain_.accesses_of(candidate.test_case) +
+         cost_of_element * domain_.elements_of(candidate.test_case) + budget.for_thread * candidate.threads;
 }
 
 double Candidates::cost_of(const Case& test_case, Budget budget) const {
@@ -181,7 +187,8 @@ std::vector<std::vector<function::Operand>> Candidates::unpinned_calls() const {
       std::vector<function::Operand> call = calls[turn % count];
       const double value = values[turn % values.size()];
       // A block size of 0 would divide by it, and an array that is null can only be any other.
-      if (value < 1 && !function::is_real(convention_.binding->slots[slot].type) && call[slot].whole > 1) continue;
+      if (value < 1 && !function::is_real(convention_.binding->slots[slot].type) && call[slot].whole > 1)
+        continue;
       call[slot] = {static_cast<long long>(clamped(Scalar::i32, value)), value, 0};
       calls.push_back(std::move(call));
     }

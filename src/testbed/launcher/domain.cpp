@@ -12,9 +12,15 @@ namespace {
 
 using function::Fill;
 
-constexpr auto value_names = std::to_array<Named<Values>>({{"integers", Values::integers}, {"signed", Values::both_signs},
-    {"positive", Values::positive}, {"wide", Values::wide}, {"tiny", Values::tiny}, {"huge", Values::huge},
-    {"negative", Values::very_negative}, {"constants", Values::constants}, {"special", Values::special}});
+constexpr auto value_names = std::to_array<Named<Values>>({{"integers", Values::integers},
+                                                           {"signed", Values::both_signs},
+                                                           {"positive", Values::positive},
+                                                           {"wide", Values::wide},
+                                                           {"tiny", Values::tiny},
+                                                           {"huge", Values::huge},
+                                                           {"negative", Values::very_negative},
+                                                           {"constants", Values::constants},
+                                                           {"special", Values::special}});
 
 /// By `Values`.
 constexpr auto value_ranges = std::to_array<std::pair<double, double>>(
@@ -25,13 +31,17 @@ constexpr double max_constant_value = 1e4;
 }  // namespace
 
 Domain::Domain(const Task& task, const Binding& binding, Reference& reference, std::vector<double> constants)
-    : binding_(binding), reference_(reference), constants_(std::move(constants)), roles_(binding.parameters.size()) {
+    : binding_(binding),
+      reference_(reference),
+      constants_(std::move(constants)),
+      roles_(binding.parameters.size()) {
   read_pins(task);
   const Case base = find_base();
   find_sizes(base);
   find_value_ranges(base);
   for (const Binding::Slot& slot : binding.slots) {
-    if (!slot.expression.empty()) constants_.push_back(naming(slot.name, [&] { return value_of(slot.expression, base); }));
+    if (!slot.expression.empty())
+      constants_.push_back(naming(slot.name, [&] { return value_of(slot.expression, base); }));
   }
 }
 
@@ -43,27 +53,34 @@ std::size_t Domain::index_of(std::string_view name) const {
   }
   std::vector<std::string> names;
   std::ranges::transform(parameters(), std::back_inserter(names), &Parameter::name);
-  throw Error(fmt::format("{} has no parameter {}, only {}", reference_.signature().name, name, fmt::join(names, ", ")));
+  throw Error(fmt::format("{} has no parameter {}, only {}", reference_.signature().name, name,
+                          fmt::join(names, ", ")));
 }
 
 void Domain::read_pins(const Task& task) {
   const auto scalar = [&](const std::string& name) -> Role& {
-    if (parameters()[index_of(name)].is_array) throw Error(fmt::format("{} is an array; --range sets its values", name));
+    if (parameters()[index_of(name)].is_array)
+      throw Error(fmt::format("{} is an array; --range sets its values", name));
     return roles_[index_of(name)];
   };
   const auto is_launchers_own = [&](const std::string& name) {
-    return std::ranges::any_of(binding_.slots, [&](const Binding::Slot& slot) { return slot.name == name && !slot.expression.empty(); });
+    return std::ranges::any_of(binding_.slots, [&](const Binding::Slot& slot) {
+      return slot.name == name && !slot.expression.empty();
+    });
   };
   for (const auto& [name, value] : assignments_in(task.scratch)) {
-    if (!is_launchers_own(name)) throw Error(fmt::format("--scratch: {} is not a parameter that only the launcher has", name));
+    if (!is_launchers_own(name))
+      throw Error(fmt::format("--scratch: {} is not a parameter that only the launcher has", name));
   }
   for (const auto& [name, value] : assignments_in(task.settings)) {
-    if (!is_launchers_own(name)) (value.starts_with("null") || value == "NULL" ? roles_[index_of(name)] : scalar(name)).setting = value;
+    if (!is_launchers_own(name))
+      (value.starts_with("null") || value == "NULL" ? roles_[index_of(name)] : scalar(name)).setting = value;
   }
   for (const auto& [name, value] : assignments_in(task.multiples)) scalar(name).multiple = value;
   for (const auto& [name, value] : assignments_in(task.ranges)) {
     const std::size_t colon = value.find(':');
-    if (colon == std::string::npos) throw Error(fmt::format("--range {}={}: a range is LOW:HIGH", name, value));
+    if (colon == std::string::npos)
+      throw Error(fmt::format("--range {}={}: a range is LOW:HIGH", name, value));
     roles_[index_of(name)].low = value.substr(0, colon);
     roles_[index_of(name)].high = value.substr(colon + 1);
   }
@@ -73,14 +90,17 @@ void Domain::read_pins(const Task& task) {
 }
 
 double Domain::value_of(const std::string& expression, const Case& test_case) const {
-  return launcher::value_of(expression, [&](std::string_view name) { return test_case.scalars[index_of(name)]; });
+  return launcher::value_of(expression,
+                            [&](std::string_view name) { return test_case.scalars[index_of(name)]; });
 }
 
 Case Domain::draw(std::mt19937_64& random) const {
   Case test_case;
   for (const Parameter& parameter : parameters()) {
     const double real = 0.25 + 0.7 * static_cast<double>(random() % 1000) / 1000;
-    const double whole = parameter.in_reference == Scalar::boolean ? static_cast<double>(random() % 2) : std::array{2, 3, 5, 6, 7}.at(random() % 5);
+    const double whole = parameter.in_reference == Scalar::boolean
+                             ? static_cast<double>(random() % 2)
+                             : std::array{2, 3, 5, 6, 7}.at(random() % 5);
     test_case.scalars.push_back(parameter.is_array ? 0 : parameter.is_real() ? real : whole);
   }
   return test_case;
@@ -90,13 +110,15 @@ Case Domain::completed(Case test_case) const {
   double longest = 1;
   for (const std::size_t size : sizes_) longest = std::max(longest, test_case.scalars[size]);
   for (std::size_t i = 0; i < roles_.size(); ++i) {
-    if (roles_[i].is_leading_dimension && test_case.scalars[i] < longest) test_case.scalars[i] = longest + std::fmod(test_case.scalars[i], 4);
+    if (roles_[i].is_leading_dimension && test_case.scalars[i] < longest)
+      test_case.scalars[i] = longest + std::fmod(test_case.scalars[i], 4);
   }
   // One setting may use another, whichever comes first.
   for (int pass = 0; pass < 2; ++pass) {
     for (std::size_t i = 0; i < roles_.size(); ++i) {
       double& value = test_case.scalars[i];
-      value = stored_as(parameters()[i].stored, roles_[i].setting.empty() ? value : value_of(roles_[i].setting, test_case));
+      value = stored_as(parameters()[i].stored,
+                        roles_[i].setting.empty() ? value : value_of(roles_[i].setting, test_case));
     }
   }
   return test_case;
@@ -117,11 +139,14 @@ Case Domain::fitted(Case test_case, std::optional<std::size_t> shape) const {
         if (value < low || value > high) value = low + (high - low) * std::min(std::abs(value), 1.0);
         continue;
       }
-      const double step = std::max(role.multiple.empty() ? static_cast<double>(role.granule) : value_of(role.multiple, test_case), 1.0);
+      const double step = std::max(
+          role.multiple.empty() ? static_cast<double>(role.granule) : value_of(role.multiple, test_case),
+          1.0);
       value = std::min(std::ceil(std::max(value, low) / step), std::floor(high / step)) * step;
     }
     if (shape && !shapes_.empty()) {
-      for (const auto& [name, value] : shapes_[*shape % shapes_.size()]) test_case.scalars[index_of(name)] = value_of(value, test_case);
+      for (const auto& [name, value] : shapes_[*shape % shapes_.size()])
+        test_case.scalars[index_of(name)] = value_of(value, test_case);
     }
   }
   Case whole = completed(test_case);
@@ -142,7 +167,9 @@ std::vector<std::pair<std::size_t, std::vector<double>>> Domain::corners() const
     if (parameter.in_reference == Scalar::boolean) continue;
     values.insert(values.end(), {2, parameter.is_real() ? -0.75 : 4});
     for (const double constant : constants_) {
-      if (values.size() < max_corners && constant <= max_constant_value && std::ranges::count(values, constant) == 0) values.push_back(constant);
+      if (values.size() < max_corners && constant <= max_constant_value &&
+          std::ranges::count(values, constant) == 0)
+        values.push_back(constant);
     }
   }
   return found;
@@ -156,10 +183,12 @@ Fill Domain::fill_of(std::size_t array, const Case& test_case) const {
     if (role.is_index) {
       fill.low = 0;
       fill.high = sizes_.empty() ? 1 : HUGE_VAL;
-      for (const std::size_t size : sizes_) fill.high = std::min(fill.high, std::max(test_case.scalars[size] - 1, 0.0));
+      for (const std::size_t size : sizes_)
+        fill.high = std::min(fill.high, std::max(test_case.scalars[size] - 1, 0.0));
     }
   } else if (role.must_be_positive.at(is_whole ? 0 : 1)) {
-    std::tie(fill.low, fill.high) = is_whole ? std::pair(1.0, 4.0) : value_ranges.at(static_cast<int>(Values::positive));
+    std::tie(fill.low, fill.high) =
+        is_whole ? std::pair(1.0, 4.0) : value_ranges.at(static_cast<int>(Values::positive));
   } else {
     std::tie(fill.low, fill.high) = value_ranges.at(static_cast<int>(test_case.values));
   }
@@ -168,18 +197,22 @@ Fill Domain::fill_of(std::size_t array, const Case& test_case) const {
     const double high = value_of(role.high, test_case);
     if (low > high) throw Error(fmt::format("the range of {} is empty", parameters()[array].name));
     const bool has_few = is_whole && parameters()[array].is_real() && fill.low >= low && fill.high <= high;
-    fill = {.low = has_few ? fill.low : low, .high = has_few ? fill.high : high, .whole = is_whole && low == std::trunc(low) && high == std::trunc(high)};
+    fill = {.low = has_few ? fill.low : low,
+            .high = has_few ? fill.high : high,
+            .whole = is_whole && low == std::trunc(low) && high == std::trunc(high)};
   }
   if (test_case.values == Values::special && parameters()[array].is_real()) {
     // One element in four is drawn from these, so that most sums of a few terms stay finite.
     fill.values = {std::nan(""), HUGE_VAL, -HUGE_VAL};
     fill.values.resize(8, fill.high);
   }
-  if (test_case.values == Values::constants && role.low.empty() && (parameters()[array].is_real() || !role.is_index)) {
+  if (test_case.values == Values::constants && role.low.empty() &&
+      (parameters()[array].is_real() || !role.is_index)) {
     for (const double constant : constants_) {
       const double most = size_of(parameters()[array].stored) < 4 ? 100 : max_constant_value;
       if (constant <= most) fill.values.insert(fill.values.end(), {constant, 1.5 * constant});
-      if (constant <= most && fill.low < 0) fill.values.insert(fill.values.end(), {-constant, -1.5 * constant});
+      if (constant <= most && fill.low < 0)
+        fill.values.insert(fill.values.end(), {-constant, -1.5 * constant});
     }
   }
   return fill;
@@ -189,11 +222,13 @@ std::vector<Argument> Domain::arguments_of(const Case& test_case, std::uint64_t 
   std::vector<Argument> arguments;
   for (const Parameter& parameter : parameters()) {
     const std::size_t i = arguments.size();
-    Argument& argument = arguments.emplace_back(Argument{parameter.is_array, parameter.in_reference, parameter.stored, test_case.scalars[i]});
+    Argument& argument = arguments.emplace_back(
+        Argument{parameter.is_array, parameter.in_reference, parameter.stored, test_case.scalars[i]});
     if (!parameter.is_array) continue;
     argument.is_null = !roles_[i].setting.empty();
     argument.fill = fill_of(i, test_case);
-    for (const double scalar : test_case.scalars) seed = function::scramble(seed, std::llround(function::clamped(Scalar::i32, 1000 * scalar)));
+    for (const double scalar : test_case.scalars)
+      seed = function::scramble(seed, std::llround(function::clamped(Scalar::i32, 1000 * scalar)));
     argument.fill.seed = static_cast<std::uint32_t>(seed);
   }
   return arguments;
@@ -201,7 +236,8 @@ std::vector<Argument> Domain::arguments_of(const Case& test_case, std::uint64_t 
 
 double Domain::Growth::at(const Case& test_case) const {
   double value = factor;
-  for (std::size_t i = 0; i < exponents.size(); ++i) value *= std::pow(std::max(test_case.scalars[i], 1.0), exponents[i]);
+  for (std::size_t i = 0; i < exponents.size(); ++i)
+    value *= std::pow(std::max(test_case.scalars[i], 1.0), exponents[i]);
   return value;
 }
 
@@ -213,7 +249,8 @@ double Domain::elements_of(const Case& test_case) const {
 
 std::string Domain::shape_of(const Case& test_case) const {
   std::vector<std::string> items;
-  for (const std::size_t size : sizes_) items.push_back(fmt::format("{}={}", parameters()[size].name, test_case.scalars[size]));
+  for (const std::size_t size : sizes_)
+    items.push_back(fmt::format("{}={}", parameters()[size].name, test_case.scalars[size]));
   return items.empty() ? "its only size" : fmt::format("{}", fmt::join(items, ","));
 }
 
@@ -223,11 +260,15 @@ std::string Domain::text_of(const Case& test_case) const {
     const Parameter& parameter = parameters()[i];
     const double value = test_case.scalars[i];
     if (parameter.is_array) continue;
-    text += parameter.stored == Scalar::f32 ? fmt::format("{}={},", parameter.name, static_cast<float>(value)) : fmt::format("{}={},", parameter.name, value);
+    text += parameter.stored == Scalar::f32 ? fmt::format("{}={},", parameter.name, static_cast<float>(value))
+                                            : fmt::format("{}={},", parameter.name, value);
   }
   text += fmt::format("values={}", name_of(value_names, test_case.values));
   if (test_case.shift == 0) return text;
-  return text + fmt::format(",shifted={},shift={}", test_case.shifted < std::ssize(roles_) ? parameters()[test_case.shifted].name : "all", test_case.shift);
+  return text +
+         fmt::format(",shifted={},shift={}",
+                     test_case.shifted < std::ssize(roles_) ? parameters()[test_case.shifted].name : "all",
+                     test_case.shift);
 }
 
 Case Domain::parse(const std::string& text) const {
@@ -245,7 +286,8 @@ Case Domain::parse(const std::string& text) const {
     } else if (is_key && name == "shift") {
       test_case.shift = static_cast<int>(std::clamp(value_of(value, test_case), 0.0, 64.0));
     } else {
-      test_case.scalars[index_of(name)] = stored_as(parameters()[index_of(name)].stored, value_of(value, test_case));
+      test_case.scalars[index_of(name)] =
+          stored_as(parameters()[index_of(name)].stored, value_of(value, test_case));
     }
   }
   return test_case;

@@ -1,4 +1,5 @@
-// The inputs on which a launcher is tried: what the user has pinned, and what runs of the reference show of the rest.
+// The inputs on which a launcher is tried: what the user has pinned, and what runs of the reference show of
+// the rest.
 #pragma once
 
 #include <random>
@@ -8,7 +9,17 @@
 namespace perceptile::testbed::launcher {
 
 /// What a case's real arrays hold.
-enum class Values : std::uint8_t { integers, both_signs, positive, wide, tiny, huge, very_negative, constants, special };
+enum class Values : std::uint8_t {
+  integers,
+  both_signs,
+  positive,
+  wide,
+  tiny,
+  huge,
+  very_negative,
+  constants,
+  special
+};
 
 /// These look for overflow and for a maximum that starts at 0, and not for rounding.
 inline bool is_extreme(Values values) { return values >= Values::huge && values <= Values::constants; }
@@ -36,7 +47,8 @@ class Domain {
   /// The reference makes whole numbers of whole numbers, so a sum is exact in any order.
   [[nodiscard]] bool keeps_whole() const { return keeps_whole_; }
   [[nodiscard]] bool is_set(const Binding::Slot& slot) const {
-    return slot.kind == Binding::Slot::Kind::value || (slot.kind == Binding::Slot::Kind::parameter && !roles_[slot.parameter].setting.empty());
+    return slot.kind == Binding::Slot::Kind::value ||
+           (slot.kind == Binding::Slot::Kind::parameter && !roles_[slot.parameter].setting.empty());
   }
   [[nodiscard]] std::size_t shape_count() const { return shapes_.size(); }
 
@@ -68,7 +80,7 @@ class Domain {
     std::string setting, multiple, low, high;  ///< expressions, if the user has given them
     std::int64_t granule = 1;
     bool is_size = false, is_leading_dimension = false, is_output = false;
-    bool is_index = true;  ///< an array of whole numbers that may be indices or labels
+    bool is_index = true;                    ///< an array of whole numbers that may be indices or labels
     std::array<bool, 2> must_be_positive{};  ///< for the reference to stay finite; on integers, and on others
   };
   /// A product of powers of the scalars.

@@ -37,7 +37,9 @@ bool Domain::is_usable(const Evaluated& run) const {
 Case Domain::find_base() {
   constexpr int attempts = 120;
   for (std::size_t i = 0; i < roles_.size(); ++i) {
-    if (parameters()[i].is_whole_scalar() && parameters()[i].in_reference != Scalar::boolean && roles_[i].setting.empty()) sizes_.push_back(i);
+    if (parameters()[i].is_whole_scalar() && parameters()[i].in_reference != Scalar::boolean &&
+        roles_[i].setting.empty())
+      sizes_.push_back(i);
   }
   std::mt19937_64 random(0);
   std::string fault;
@@ -45,18 +47,27 @@ Case Domain::find_base() {
     Case base = draw(random);
     base.values = attempt % 2 == 0 ? Values::positive : Values::both_signs;
     // A window must be shorter than what it slides over, and a width longer than its heads are many.
-    for (const std::size_t size : sizes_) base.scalars[size] += static_cast<double>(3 + random() % (1 + attempt / 2));
-    base = attempt < attempts / 3 ? completed(base) : fitted(base, attempt < 2 * attempts / 3 ? std::nullopt : std::optional(attempt));
+    for (const std::size_t size : sizes_)
+      base.scalars[size] += static_cast<double>(3 + random() % (1 + attempt / 2));
+    base = attempt < attempts / 3
+               ? completed(base)
+               : fitted(base, attempt < 2 * attempts / 3 ? std::nullopt : std::optional(attempt));
     const Evaluated found = run(base);
     if (is_usable(found)) return base;
-    fault = !found.fault.empty() ? found.fault : found.is_finite ? "changes no array that the launcher gets" : "overflows, or makes a NaN";
+    fault = !found.fault.empty() ? found.fault
+            : found.is_finite    ? "changes no array that the launcher gets"
+                                 : "overflows, or makes a NaN";
   }
-  throw Error(fmt::format("no input was found for {}, which {}; pin its inputs with --shape, --set or --range", reference_.signature().name, fault));
+  throw Error(
+      fmt::format("no input was found for {}, which {}; pin its inputs with --shape, --set or --range",
+                  reference_.signature().name, fault));
 }
 
 void Domain::find_sizes(const Case& base) {
   const Evaluated first = run(base);
-  const auto length = [](const Evaluated& run, std::size_t array) { return static_cast<double>(run.arrays[array].after.size()); };
+  const auto length = [](const Evaluated& run, std::size_t array) {
+    return static_cast<double>(run.arrays[array].after.size());
+  };
   accesses_ = {1, std::vector<double>(roles_.size())};
   lengths_.assign(roles_.size(), accesses_);
   for (std::size_t i = 0; i < roles_.size(); ++i) roles_[i].is_output = changes(first.arrays[i]);
@@ -67,7 +78,8 @@ void Domain::find_sizes(const Case& base) {
     const Evaluated second = run(completed(longer));
     roles_[size].is_size = true;
     if (!is_usable(second)) continue;
-    accesses_.exponents[size] = exponent_between(static_cast<double>(first.accesses), static_cast<double>(second.accesses));
+    accesses_.exponents[size] =
+        exponent_between(static_cast<double>(first.accesses), static_cast<double>(second.accesses));
     bool lengthens = false;
     bool spaces_output = false;
     for (std::size_t i = 0; i < roles_.size(); ++i) {
@@ -75,7 +87,8 @@ void Domain::find_sizes(const Case& base) {
       lengthens = lengthens || lengths_[i].exponents[size] > 0;
       spaces_output = spaces_output || (roles_[i].is_output && lengths_[i].exponents[size] > 0);
     }
-    if (first.accesses == second.accesses && (spaces_output || parameters()[size].name.starts_with("ld"))) leading_dimensions.push_back(size);
+    if (first.accesses == second.accesses && (spaces_output || parameters()[size].name.starts_with("ld")))
+      leading_dimensions.push_back(size);
     roles_[size].is_size = lengthens || accesses_.exponents[size] != 0;
   }
   for (const std::size_t size : leading_dimensions) {
@@ -84,7 +97,8 @@ void Domain::find_sizes(const Case& base) {
   }
   std::erase_if(sizes_, [&](std::size_t size) { return !roles_[size].is_size; });
   accesses_.factor = static_cast<double>(first.accesses) / accesses_.at(base);
-  for (std::size_t i = 0; i < roles_.size(); ++i) lengths_[i].factor = length(first, i) / lengths_[i].at(base);
+  for (std::size_t i = 0; i < roles_.size(); ++i)
+    lengths_[i].factor = length(first, i) / lengths_[i].at(base);
 }
 
 void Domain::find_value_ranges(Case base) {
@@ -98,11 +112,16 @@ void Domain::find_value_ranges(Case base) {
   for (std::size_t i = 0; i < roles_.size(); ++i) {
     if (!parameters()[i].is_array || parameters()[i].is_real()) continue;
     // Two labels that match nothing give the same results, and an index changes what is touched.
-    const auto around = [&](double low) { return run(base, [&](std::vector<Argument>& arguments) { arguments[i].fill = {.low = low, .high = low + 40}; }); };
+    const auto around = [&](double low) {
+      return run(base, [&](std::vector<Argument>& arguments) {
+        arguments[i].fill = {.low = low, .high = low + 40};
+      });
+    };
     const Evaluated one = around(parameters()[i].in_reference == Scalar::u8 ? 150 : -90);
     const Evaluated other = around(80);
     const auto length = [](const Evaluated::Array& array) { return array.after.size(); };
-    roles_[i].is_index = !is_usable(one) || !is_usable(other) || !std::ranges::equal(first.arrays, other.arrays, {}, length, length) ||
+    roles_[i].is_index = !is_usable(one) || !is_usable(other) ||
+                         !std::ranges::equal(first.arrays, other.arrays, {}, length, length) ||
                          (!roles_[i].is_output && same_outputs(one, other, i));
   }
   for (const int kind : {0, 1}) {
@@ -120,9 +139,10 @@ void Domain::find_value_ranges(Case base) {
     if (!parameters()[i].is_array && parameters()[i].is_real()) base.scalars[i] = 2;
   }
   const Evaluated whole = run(base);
-  keeps_whole_ = is_usable(whole) && std::ranges::all_of(whole.arrays, [](const Evaluated::Array& array) {
-    return std::ranges::all_of(array.after, [](double value) { return value == std::trunc(value); });
-  });
+  keeps_whole_ =
+      is_usable(whole) && std::ranges::all_of(whole.arrays, [](const Evaluated::Array& array) {
+        return std::ranges::all_of(array.after, [](double value) { return value == std::trunc(value); });
+      });
 }
 
 }  // namespace perceptile::testbed::launcher

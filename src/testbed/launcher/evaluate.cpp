@@ -18,8 +18,10 @@ Evaluation* evaluation = nullptr;
 
 class Evaluation {
  public:
-  Evaluation(const Evaluate& question, perceptile_reference_table& table) : question_(question), table_(table) {
-    static const std::shared_ptr<std::byte> space = function::map_zeros((max_parameters + 2) << range_bits, PROT_NONE);
+  Evaluation(const Evaluate& question, perceptile_reference_table& table)
+      : question_(question), table_(table) {
+    static const std::shared_ptr<std::byte> space =
+        function::map_zeros((max_parameters + 2) << range_bits, PROT_NONE);
     // A negative index into the first array must land in a range too, so there is one before it.
     table.space = reinterpret_cast<char*>(space.get());
     table.accesses = 0;
@@ -33,18 +35,21 @@ class Evaluation {
       const Argument& argument = question.arguments[i];
       const double value = question.perturbation.share == 1 ? moved(i, 0, argument.value) : argument.value;
       const bool has_array = argument.is_array && !argument.is_null;
-      slots_.push_back({static_cast<long long>(function::clamped(Scalar::i64, value)), value, has_array ? start_of(i) : nullptr});
+      slots_.push_back({static_cast<long long>(function::clamped(Scalar::i64, value)), value,
+                        has_array ? start_of(i) : nullptr});
       if (has_array && mprotect(start_of(i), max_array_bytes, PROT_READ | PROT_WRITE) != 0)
         throw DeviceFault(Failure::machine, "it has no memory for the reference's arrays");
     }
   }
 
   Evaluated run() && {
-    if (sigsetjmp(exit_, 0) != 0) return {fault_};  // NOLINT(modernize-avoid-setjmp-longjmp): it leaves C's frames
+    if (sigsetjmp(exit_, 0) != 0)
+      return {fault_};  // NOLINT(modernize-avoid-setjmp-longjmp): it leaves C's frames
     for (std::size_t i = 0; i < slots_.size(); ++i) grow(i, question_.arguments[i].least * element_bytes(i));
     std::feclearexcept(FE_ALL_EXCEPT);
     table_.call(slots_.data());
-    found_.is_finite = std::fetestexcept(FE_INVALID | FE_OVERFLOW | FE_DIVBYZERO) == 0 && table_.overflows == 0;
+    found_.is_finite =
+        std::fetestexcept(FE_INVALID | FE_OVERFLOW | FE_DIVBYZERO) == 0 && table_.overflows == 0;
     found_.underflows = table_.underflows != 0;
     found_.accesses = static_cast<std::int64_t>(table_.accesses);
     for (std::size_t i = 0; i < slots_.size(); ++i) {
@@ -61,7 +66,9 @@ class Evaluation {
   [[nodiscard]] std::byte* start_of(std::size_t array) const {
     return reinterpret_cast<std::byte*>(table_.space) + ((array + 1) << range_bits);
   }
-  [[nodiscard]] std::size_t element_bytes(std::size_t array) const { return size_of(question_.arguments[array].in_reference); }
+  [[nodiscard]] std::size_t element_bytes(std::size_t array) const {
+    return size_of(question_.arguments[array].in_reference);
+  }
 
   [[nodiscard]] double moved(std::size_t array, std::int64_t index, double value) const {
     const auto [seed, size, share] = question_.perturbation;
@@ -109,7 +116,8 @@ double stored_as(Scalar scalar, double value) {
 
 Evaluated evaluate(const Evaluate& question) {
   [[maybe_unused]] static const bool is_silent = function::silence_output();
-  auto& table = *static_cast<perceptile_reference_table*>(function::load_symbol(question.shared_object, "perceptile_reference"));
+  auto& table = *static_cast<perceptile_reference_table*>(
+      function::load_symbol(question.shared_object, "perceptile_reference"));
   if (!question.arguments.empty()) return Evaluation(question, table).run();
   Evaluated loaded;
   for (const int* kind = table.kinds; *kind >= 0; ++kind) loaded.kinds.push_back(*kind);

@@ -19,28 +19,38 @@ constexpr double accesses_for_all_spreads = 1e9;
 constexpr double loose_share = 0.1;
 
 double roundoff_of(Scalar scalar) {
-  return scalar == Scalar::f16 ? 0x1p-11 : scalar == Scalar::bf16 ? 0x1p-8 : scalar == Scalar::f32 ? 0x1p-24 : 0x1p-53;
+  return scalar == Scalar::f16    ? 0x1p-11
+         : scalar == Scalar::bf16 ? 0x1p-8
+         : scalar == Scalar::f32  ? 0x1p-24
+                                  : 0x1p-53;
 }
 
 /// Subnormal numbers may be flushed, but not those of fp16, which are spaced by this.
 double least_of(Scalar scalar) {
-  return scalar == Scalar::f16 ? 0x1p-24 : scalar == Scalar::f64 ? std::numeric_limits<double>::min() : std::numeric_limits<float>::min();
+  return scalar == Scalar::f16   ? 0x1p-24
+         : scalar == Scalar::f64 ? std::numeric_limits<double>::min()
+                                 : std::numeric_limits<float>::min();
 }
 
 bool is_same(double one, double other) { return one == other || (std::isnan(one) && std::isnan(other)); }
 
-bool changes(const Evaluated::Array& array) { return !std::ranges::equal(array.before, array.after, is_same); }
+bool changes(const Evaluated::Array& array) {
+  return !std::ranges::equal(array.before, array.after, is_same);
+}
 
 void add_sizes(const Evaluated::Array& array, std::vector<double>& sizes) {
   constexpr std::size_t most = 2000;
-  for (std::size_t i = 0; i < array.after.size(); i += sizes.size() < most ? 1 : array.after.size() / most + 1) {
-    if (array.after[i] != array.before[i] && std::isfinite(array.after[i])) sizes.push_back(std::abs(array.after[i]));
+  for (std::size_t i = 0; i < array.after.size();
+       i += sizes.size() < most ? 1 : array.after.size() / most + 1) {
+    if (array.after[i] != array.before[i] && std::isfinite(array.after[i]))
+      sizes.push_back(std::abs(array.after[i]));
   }
 }
 
 }  // namespace
 
-Expectation::Expectation(const Domain& domain, Reference& reference, Precision precision, Case test_case, std::uint64_t seed, double max_accesses)
+Expectation::Expectation(const Domain& domain, Reference& reference, Precision precision, Case test_case,
+                         std::uint64_t seed, double max_accesses)
     : domain_(domain),
       reference_(reference),
       case_(std::move(test_case)),
@@ -53,9 +63,14 @@ Expectation::Expectation(const Domain& domain, Reference& reference, Precision p
       outputs_(result_.arrays.size()) {
   if (!why_not_.empty()) return;
   find_typical_sizes(0);
-  const auto is_small_integer = [&](double value) { return value == std::trunc(value) && 4 * std::abs(value) * operand_roundoff_ <= 1; };
-  const auto has_small_integers = [&](const Evaluated::Array& array) { return std::ranges::all_of(array.after, is_small_integer); };
-  if (domain.keeps_whole() && case_.values == Values::integers && std::ranges::all_of(result_.arrays, has_small_integers))
+  const auto is_small_integer = [&](double value) {
+    return value == std::trunc(value) && 4 * std::abs(value) * operand_roundoff_ <= 1;
+  };
+  const auto has_small_integers = [&](const Evaluated::Array& array) {
+    return std::ranges::all_of(array.after, is_small_integer);
+  };
+  if (domain.keeps_whole() && case_.values == Values::integers &&
+      std::ranges::all_of(result_.arrays, has_small_integers))
     operand_roundoff_ = sum_roundoff_ = std::min(sum_roundoff_, roundoff_of(Type::fp32));
   if (is_extreme(case_.values)) operand_roundoff_ = std::max(operand_roundoff_, extreme_roundoff);
 }
@@ -67,16 +82,19 @@ bool Expectation::is_output(std::size_t array) const {
 std::string Expectation::find_flaw() const {
   if (!result_.fault.empty()) return result_.fault;
   if (case_.values == Values::special) return "";
-  if (!result_.is_finite || (result_.underflows && is_extreme(case_.values))) return "overflows, or makes a NaN";
+  if (!result_.is_finite || (result_.underflows && is_extreme(case_.values)))
+    return "overflows, or makes a NaN";
   bool has_effect = false;
   for (std::size_t i = 0; i < result_.arrays.size(); ++i) {
     if (!is_output(i)) continue;
     has_effect = has_effect || !result_.arrays[i].after.empty();
     const Scalar stored = parameter(i).stored;
     const auto is_too_large = [&](double value) {
-      return std::abs(value) > 100 && std::isfinite(value) && (is_real(stored) ? !std::isfinite(stored_as(stored, value)) : clamped(stored, value) != value);
+      return std::abs(value) > 100 && std::isfinite(value) &&
+             (is_real(stored) ? !std::isfinite(stored_as(stored, value)) : clamped(stored, value) != value);
     };
-    if (std::ranges::any_of(result_.arrays[i].after, is_too_large)) return "gives results that are too large for the launcher's types";
+    if (std::ranges::any_of(result_.arrays[i].after, is_too_large))
+      return "gives results that are too large for the launcher's types";
   }
   return has_effect ? "" : "does nothing";
 }
@@ -89,7 +107,8 @@ std::int64_t Expectation::bytes() const {
 }
 
 std::int64_t Expectation::lead_of(std::size_t array) const {
-  const bool is_shifted = std::cmp_equal(case_.shifted, array) || std::cmp_equal(case_.shifted, result_.arrays.size());
+  const bool is_shifted =
+      std::cmp_equal(case_.shifted, array) || std::cmp_equal(case_.shifted, result_.arrays.size());
   return guard_band_bytes + (is_shifted ? case_.shift * size_of(parameter(array).stored) : 0);
 }
 
@@ -100,14 +119,16 @@ std::vector<function::Buffer> Expectation::buffers() const {
     const std::vector<double>& values = result_.arrays[i].before;
     const Scalar stored = parameter(i).stored;
     const std::int64_t size = size_of(stored);
-    function::Buffer& buffer = buffers[i] = {.image = {}, .lead = lead_of(i), .bytes = std::ssize(values) * size};
+    function::Buffer& buffer =
+        buffers[i] = {.image = {}, .lead = lead_of(i), .bytes = std::ssize(values) * size};
     buffer.image.assign(buffer.lead + buffer.bytes + guard_band_bytes, guard_byte);
     // What is read beside an array then spoils the results.
     for (std::int64_t at = 0; is_real(stored) && !is_output(i) && at < std::ssize(buffer.image); at += size) {
       if (at == buffer.lead) at += buffer.bytes;
       store(stored, &buffer.image[at], std::nan(""));
     }
-    for (std::size_t at = 0; at < values.size(); ++at) store(stored, &buffer.image[buffer.lead + at * size], values[at]);
+    for (std::size_t at = 0; at < values.size(); ++at)
+      store(stored, &buffer.image[buffer.lead + at * size], values[at]);
   }
   return buffers;
 }
@@ -116,10 +137,13 @@ bool Expectation::widen() {
   bool grows = false;
   for (const bool is_high : {false, true}) {
     std::vector<Argument> others = arguments_;
-    for (Argument& argument : others) argument.fill.low = argument.fill.high = is_high ? argument.fill.high : argument.fill.low;
+    for (Argument& argument : others)
+      argument.fill.low = argument.fill.high = is_high ? argument.fill.high : argument.fill.low;
     const Evaluated other = reference_.evaluate(others, 4 * result_.accesses + 1000);
     for (std::size_t i = 0; i < other.arrays.size(); ++i) {
-      if (std::ssize(other.arrays[i].after) <= std::max(std::ssize(result_.arrays[i].after), arguments_[i].least)) continue;
+      if (std::ssize(other.arrays[i].after) <=
+          std::max(std::ssize(result_.arrays[i].after), arguments_[i].least))
+        continue;
       arguments_[i].least = std::ssize(other.arrays[i].after);
       grows = true;
     }
@@ -142,19 +166,23 @@ double Expectation::bound(const Suspect& suspect) const {
   const double size = std::abs(result_.arrays[suspect.array].after[suspect.index]);
   if (!is_real(stored)) return case_.values == Values::integers ? 0 : spread;
   if (!std::isfinite(size)) return 0;
-  return least_of(stored) + roundoff_of(stored) * size + relative_bound(output.depth) * (size + output.typical + spread / relative_bound(1));
+  return least_of(stored) + roundoff_of(stored) * size +
+         relative_bound(output.depth) * (size + output.typical + spread / relative_bound(1));
 }
 
 double Expectation::error(const Suspect& suspect) const {
   const double expected = result_.arrays[suspect.array].after[suspect.index];
   // On finite inputs, a NaN is one that the reference has written to say that it does not care.
-  if (is_same(suspect.got, expected) || (std::isnan(expected) && (case_.values != Values::special || !std::isfinite(suspect.got)))) return 0;
+  if (is_same(suspect.got, expected) ||
+      (std::isnan(expected) && (case_.values != Values::special || !std::isfinite(suspect.got))))
+    return 0;
   // The order of a sum decides between an infinity and a NaN.
   if (std::isinf(expected) && std::isnan(suspect.got) && case_.values == Values::special) return 0;
   return std::isfinite(suspect.got - expected) ? std::abs(suspect.got - expected) : HUGE_VAL;
 }
 
-void Expectation::find_suspects(std::size_t array, const Bytes& image, std::vector<Suspect>& suspects, Agreement& agreement) const {
+void Expectation::find_suspects(std::size_t array, const Bytes& image, std::vector<Suspect>& suspects,
+                                Agreement& agreement) const {
   const Scalar stored = parameter(array).stored;
   const std::int64_t size = size_of(stored);
   const std::byte* elements = image.data() + lead_of(array);
@@ -181,14 +209,19 @@ Agreement Expectation::compare(const std::vector<Bytes>& images) {
     if (images[i].size() != image.size()) throw garbled_answer();
     auto changed = std::ranges::mismatch(image, images[i]).in1 - image.begin();
     if (changed >= lead && is_output(i))
-      changed = std::mismatch(image.begin() + lead + bytes, image.end(), images[i].begin() + lead + bytes).first - image.begin();
+      changed =
+          std::mismatch(image.begin() + lead + bytes, image.end(), images[i].begin() + lead + bytes).first -
+          image.begin();
     const std::string& name = parameter(i).name;
     const std::int64_t size = size_of(parameter(i).stored);
     if (changed < std::ssize(image)) {
       throw Rejection{Failure::guard_violation,
-                      changed < lead           ? "it writes before the start of " + name
-                      : changed < lead + bytes ? fmt::format("it changes {}[{}], and the reference only reads {}", name, (changed - lead) / size, name)
-                                               : fmt::format("it writes {}[{}], past the {} elements of {}", name, (changed - lead) / size, bytes / size, name)};
+                      changed < lead ? "it writes before the start of " + name
+                      : changed < lead + bytes
+                          ? fmt::format("it changes {}[{}], and the reference only reads {}", name,
+                                        (changed - lead) / size, name)
+                          : fmt::format("it writes {}[{}], past the {} elements of {}", name,
+                                        (changed - lead) / size, bytes / size, name)};
     }
     if (!is_output(i)) continue;
     find_suspects(i, images[i], suspects, agreement);
@@ -196,7 +229,9 @@ Agreement Expectation::compare(const std::vector<Bytes>& images) {
   }
   // No bound would hold these.
   const auto is_hopeless = [&](const Suspect& suspect) { return std::isinf(error(suspect)); };
-  if (const auto hopeless = std::ranges::stable_partition(suspects, is_hopeless); hopeless.begin() != suspects.begin()) reject(suspects);
+  if (const auto hopeless = std::ranges::stable_partition(suspects, is_hopeless);
+      hopeless.begin() != suspects.begin())
+    reject(suspects);
 
   std::size_t loose = 0;
   while (!suspects.empty()) {
@@ -221,23 +256,34 @@ void Expectation::reject(const std::vector<Suspect>& suspects) const {
   const double expected = array.after[first.index];
   const double allowed = bound(first);
   std::string text = fmt::format("{}[{}] ", name, first.index);
-  text += is_same(first.got, before)  ? fmt::format("was not written, and the reference gives {:.9g}", expected)
-          : is_same(expected, before) ? fmt::format("is {:.9g}, and the reference leaves it at {:.9g}", first.got, expected)
-                                      : fmt::format("is {:.9g}, and the reference gives {:.9g}", first.got, expected);
+  text += is_same(first.got, before)
+              ? fmt::format("was not written, and the reference gives {:.9g}", expected)
+          : is_same(expected, before)
+              ? fmt::format("is {:.9g}, and the reference leaves it at {:.9g}", first.got, expected)
+              : fmt::format("is {:.9g}, and the reference gives {:.9g}", first.got, expected);
   if (allowed > 0 && !is_same(first.got, before)) text += fmt::format(" to within {:.2g}", allowed);
-  text += fmt::format("; {} of the {} elements of {} are wrong", std::ranges::count(suspects, first.array, &Suspect::array), array.after.size(), name);
+  text += fmt::format("; {} of the {} elements of {} are wrong",
+                      std::ranges::count(suspects, first.array, &Suspect::array), array.after.size(), name);
   if (std::abs(first.got - before - expected) <= allowed && before != 0)
-    text += fmt::format("\nIt adds to what {0} held. If its callers must zero that, pass --range {0}=0:0.", name);
-  if (std::isnan(first.got) && case_.values != Values::special) text += "\nIt has computed a NaN, or read one from beside an input.";
-  const auto is_slight = [&](const Suspect& suspect) { return error(suspect) < 0x1p-6 * outputs_[suspect.array].typical; };
-  if (std::ranges::all_of(suspects, is_slight)) text += "\nIf it computes in a narrower type on purpose, name that with --arithmetic.";
-  throw Rejection{.cause = Failure::wrong_result, .detail = text,
-                  .element = Mismatch{name, 0, static_cast<std::int64_t>(first.index), first.got, expected, allowed}};
+    text +=
+        fmt::format("\nIt adds to what {0} held. If its callers must zero that, pass --range {0}=0:0.", name);
+  if (std::isnan(first.got) && case_.values != Values::special)
+    text += "\nIt has computed a NaN, or read one from beside an input.";
+  const auto is_slight = [&](const Suspect& suspect) {
+    return error(suspect) < 0x1p-6 * outputs_[suspect.array].typical;
+  };
+  if (std::ranges::all_of(suspects, is_slight))
+    text += "\nIf it computes in a narrower type on purpose, name that with --arithmetic.";
+  throw Rejection{
+      .cause = Failure::wrong_result,
+      .detail = text,
+      .element = Mismatch{name, 0, static_cast<std::int64_t>(first.index), first.got, expected, allowed}};
 }
 
 bool Expectation::refine() {
   const int step = refinements_++;
-  const double spreads = std::clamp<double>(accesses_for_all_spreads / static_cast<double>(result_.accesses + 1), 2, max_spread_runs);
+  const double spreads = std::clamp<double>(
+      accesses_for_all_spreads / static_cast<double>(result_.accesses + 1), 2, max_spread_runs);
   if (step == 0) find_typical_sizes(enough_results);
   if (step == 1) find_depths();
   if (step > 1 && step < 2 + spreads) add_spread();
@@ -258,20 +304,27 @@ void Expectation::find_typical_sizes(int more_draws) {
   };
   constexpr double accesses_for_all_draws = 1e6;
   bool has_enough = add(result_);
-  for (int draw = 1; draw <= more_draws && !has_enough && static_cast<double>(draw * result_.accesses) < accesses_for_all_draws; ++draw)
-    has_enough = add(reference_.evaluate(domain_.arguments_of(case_, function::scramble(seed_, draw)), 4 * result_.accesses + 1000));
+  for (int draw = 1; draw <= more_draws && !has_enough &&
+                     static_cast<double>(draw * result_.accesses) < accesses_for_all_draws;
+       ++draw)
+    has_enough = add(reference_.evaluate(domain_.arguments_of(case_, function::scramble(seed_, draw)),
+                                         4 * result_.accesses + 1000));
   for (std::size_t i = 0; i < sizes.size(); ++i) {
     std::ranges::sort(sizes[i]);
-    if (!sizes[i].empty()) outputs_[i].typical = std::max(outputs_[i].typical, sizes[i][sizes[i].size() * 9 / 10]);
+    if (!sizes[i].empty())
+      outputs_[i].typical = std::max(outputs_[i].typical, sizes[i][sizes[i].size() * 9 / 10]);
   }
 }
 
-/// If a share p of the inputs moves, an element that depends on K of them stays put with a chance of exp(-Kp).
+/// If a share p of the inputs moves, an element that depends on K of them stays put with a chance of
+/// exp(-Kp).
 void Expectation::find_depths() {
   bool goes_on = true;
-  for (int rung = 1; goes_on && std::ldexp(1.0, 3 * rung - 3) < static_cast<double>(result_.accesses); ++rung) {
+  for (int rung = 1; goes_on && std::ldexp(1.0, 3 * rung - 3) < static_cast<double>(result_.accesses);
+       ++rung) {
     const double share = std::ldexp(1.0, -3 * rung);
-    const Evaluated moved = reference_.evaluate(arguments_, 4 * result_.accesses + 1000, {seed_ + max_spread_runs + rung, 0x1p-10, share});
+    const Evaluated moved = reference_.evaluate(arguments_, 4 * result_.accesses + 1000,
+                                                {seed_ + max_spread_runs + rung, 0x1p-10, share});
     goes_on = false;
     for (std::size_t i = 0; i < moved.arrays.size(); ++i) {
       const auto& [before, after] = result_.arrays[i];
@@ -283,14 +336,16 @@ void Expectation::find_depths() {
         changed += moved.arrays[i].after[at] != after[at] ? 1 : 0;
       }
       if (results == 0) continue;
-      outputs_[i].depth = std::clamp(-std::log(1 - std::min(changed / results, 0.95)) / share, outputs_[i].depth, max_depth);
+      outputs_[i].depth =
+          std::clamp(-std::log(1 - std::min(changed / results, 0.95)) / share, outputs_[i].depth, max_depth);
       goes_on = goes_on || 2 * changed >= results;
     }
   }
 }
 
 void Expectation::add_spread() {
-  const Evaluated moved = reference_.evaluate(arguments_, 4 * result_.accesses + 1000, {seed_ + refinements_, relative_bound(1), 1});
+  const Evaluated moved = reference_.evaluate(arguments_, 4 * result_.accesses + 1000,
+                                              {seed_ + refinements_, relative_bound(1), 1});
   for (std::size_t i = 0; i < moved.arrays.size(); ++i) {
     if (!is_output(i)) continue;
     std::vector<double>& spread = outputs_[i].spread;

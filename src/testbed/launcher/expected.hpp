@@ -1,5 +1,5 @@
-// What the reference makes of one case, and how far a right launcher may be from that. docs/reference/check.md
-// gives the bound and its reasons.
+// What the reference makes of one case, and how far a right launcher may be from that.
+// docs/reference/check.md gives the bound and its reasons.
 #pragma once
 
 #include "testbed/launcher/domain.hpp"
@@ -14,7 +14,8 @@ struct Agreement {
 class Expectation {
  public:
   /// Runs the reference. `precision` is the launcher's. With `why_not`, nothing else may be asked.
-  Expectation(const Domain& domain, Reference& reference, Precision precision, Case test_case, std::uint64_t seed, double max_accesses);
+  Expectation(const Domain& domain, Reference& reference, Precision precision, Case test_case,
+              std::uint64_t seed, double max_accesses);
 
   /// Why the case is of no use, as in "takes too long"; empty if it is.
   [[nodiscard]] const std::string& why_not() const { return why_not_; }
@@ -26,14 +27,14 @@ class Expectation {
   [[nodiscard]] std::vector<function::Buffer> buffers() const;
   /// `images` starts with those buffers, afterwards. Throws a Rejection.
   Agreement compare(const std::vector<Bytes>& images);
-  /// Lengthens the arrays to what the reference would touch at these sizes on other values, as a caller's would
-  /// be. Returns whether any grew.
+  /// Lengthens the arrays to what the reference would touch at these sizes on other values, as a caller's
+  /// would be. Returns whether any grew.
   bool widen();
 
  private:
   struct Output {
-    double typical = 0;  ///< the size that nine in ten of its results are under
-    double depth = 1;    ///< how many inputs an element depends on
+    double typical = 0;            ///< the size that nine in ten of its results are under
+    double depth = 1;              ///< how many inputs an element depends on
     std::vector<double> spread{};  ///< how far each element moves when the inputs are a little off
   };
   struct Suspect {
@@ -48,7 +49,8 @@ class Expectation {
   [[nodiscard]] double relative_bound(double depth) const;
   [[nodiscard]] double bound(const Suspect& suspect) const;
   [[nodiscard]] double error(const Suspect& suspect) const;
-  void find_suspects(std::size_t array, const Bytes& image, std::vector<Suspect>& suspects, Agreement& agreement) const;
+  void find_suspects(std::size_t array, const Bytes& image, std::vector<Suspect>& suspects,
+                     Agreement& agreement) const;
   [[noreturn]] void reject(const std::vector<Suspect>& suspects) const;
 
   /// Each takes more runs of the reference, so they are made in turn until the results are within the bound.

@@ -23,7 +23,9 @@ class Parser {
   }
 
  private:
-  [[noreturn]] void refuse() const { throw Error(fmt::format("'{}' is not a number, or a sum or product of numbers and sizes", text_)); }
+  [[noreturn]] void refuse() const {
+    throw Error(fmt::format("'{}' is not a number, or a sum or product of numbers and sizes", text_));
+  }
 
   double sum() {
     double value = product();
@@ -55,7 +57,8 @@ class Parser {
     const std::string text(token.text);
     char* end = nullptr;
     const double value = token.is_word() ? look_up_(text) : std::strtod(text.c_str(), &end);
-    if (end != nullptr && std::string_view(end).find_first_not_of("fFuUlL") != std::string_view::npos) refuse();
+    if (end != nullptr && std::string_view(end).find_first_not_of("fFuUlL") != std::string_view::npos)
+      refuse();
     has_fraction_ |= value != std::trunc(value) || text.find('.') != std::string::npos;
     return value;
   }
@@ -76,7 +79,8 @@ double value_of(std::string_view expression, const std::function<double(std::str
 Assignment Assignment::parse(std::string_view text) {
   const std::size_t sign = text.find('=');
   shim::Tokens name(text.substr(0, sign));
-  if (sign == std::string_view::npos || name.size() != 1) throw Error(fmt::format("'{}' is not NAME=VALUE", text));
+  if (sign == std::string_view::npos || name.size() != 1)
+    throw Error(fmt::format("'{}' is not NAME=VALUE", text));
   return {name.spelling(0, 0), std::string(text.substr(sign + 1))};
 }
 

@@ -8,8 +8,8 @@
 
 namespace perceptile::testbed::launcher {
 
-/// Numbers, names, true, false and null, with + - * / % and parentheses. Whole numbers divide as they do in C.
-/// Throws an Error.
+/// Numbers, names, true, false and null, with + - * / % and parentheses. Whole numbers divide as they do in
+/// C. Throws an Error.
 double value_of(std::string_view expression, const std::function<double(std::string_view name)>& look_up);
 
 struct Assignment {

@@ -24,7 +24,8 @@ constexpr Budget under_compute_sanitizer{5e6, 1};
 constexpr int sampled_blocks = 6;
 
 constexpr std::array whole_values{Values::integers};
-constexpr std::array real_values{Values::both_signs, Values::positive, Values::both_signs, Values::wide, Values::both_signs};
+constexpr std::array real_values{Values::both_signs, Values::positive, Values::both_signs, Values::wide,
+                                 Values::both_signs};
 
 Budget share_of(Budget budget, double share) { return {budget.total * share, budget.for_thread}; }
 
@@ -46,13 +47,15 @@ std::vector<Gate> LauncherUnderTest::gates() {
 
 Budget LauncherUnderTest::usual_budget() const { return gpu_ ? on_gpu : on_shim; }
 
-std::vector<Case> LauncherUnderTest::cases_with(Budget budget, std::span<const Values> values, std::uint64_t salt) {
+std::vector<Case> LauncherUnderTest::cases_with(Budget budget, std::span<const Values> values,
+                                                std::uint64_t salt) {
   if (only_case_) return {*only_case_};
   const std::vector<Case> chosen = candidates().choose(budget, salt);
   std::vector<Case> cases;
   double spent = 0;
   // Where few sizes are allowed, each gets more kinds of values.
-  for (std::size_t round = 0; round < values.size() && (round == 0 || (spent < budget.total && cases.size() < 50)); ++round) {
+  for (std::size_t round = 0;
+       round < values.size() && (round == 0 || (spent < budget.total && cases.size() < 50)); ++round) {
     for (std::size_t i = 0; i < chosen.size(); ++i) {
       cases.push_back(chosen[i]);
       cases.back().values = values[(chosen.size() - 1 - i + round) % values.size()];
@@ -76,9 +79,11 @@ LauncherUnderTest::Tally LauncherUnderTest::try_cases(const std::vector<Case>& c
     } catch (Rejection& rejection) {
       // The checked shim can often say why.
       try {
-        if (checked_ && !adjust && candidates().cost_of(test_case, on_checked_shim) < on_checked_shim.total) checked_->check(convention_, *expectation);
+        if (checked_ && !adjust && candidates().cost_of(test_case, on_checked_shim) < on_checked_shim.total)
+          checked_->check(convention_, *expectation);
       } catch (const Rejection& cause) {
-        if (cause.cause >= Failure::out_of_bounds && cause.cause <= Failure::sanitizer_report && cause.detail != rejection.detail)
+        if (cause.cause >= Failure::out_of_bounds && cause.cause <= Failure::sanitizer_report &&
+            cause.detail != rejection.detail)
           rejection.detail += "\nOn the host shim, " + cause.detail;
       }
       throw;
@@ -90,27 +95,31 @@ LauncherUnderTest::Tally LauncherUnderTest::try_cases(const std::vector<Case>& c
 Finding LauncherUnderTest::numbers(std::span<const Values> values) {
   const bool is_whole = values[0] == Values::integers;
   std::vector<Case> cases = cases_with(usual_budget(), values, is_whole ? 0 : 1);
-  if (only_case_ && is_whole != (only_case_->values == Values::integers)) return not_run("--case names other values");
+  if (only_case_ && is_whole != (only_case_->values == Values::integers))
+    return not_run("--case names other values");
   std::vector<Values> unusual{Values::tiny, Values::huge, Values::very_negative, Values::constants};
   if (task_.has_special_values) unusual.push_back(Values::special);
   for (const Values kind : is_whole || only_case_ ? std::vector<Values>{} : unusual) {
     for (const Case& test_case : cases_with(share_of(usual_budget(), 0.02), std::array{kind}, 2)) {
-      if (candidates().cost_of(test_case, usual_budget()) < usual_budget().total / 4) cases.push_back(test_case);
+      if (candidates().cost_of(test_case, usual_budget()) < usual_budget().total / 4)
+        cases.push_back(test_case);
     }
   }
   const Tally tally = try_cases(cases);
   if (tally.conclusive == 0) {
-    return not_run(tally.agreed > 0           ? "rounding moves the results too far to tell right from wrong"
+    return not_run(tally.agreed > 0          ? "rounding moves the results too far to tell right from wrong"
                    : !last_obstacle_.empty() ? last_obstacle_
-                                              : "it declines every case; name one that it takes with --shape");
+                                             : "it declines every case; name one that it takes with --shape");
   }
-  return {true, fmt::format("{} {}", tally.conclusive, tally.conclusive == 1 ? "case" : "cases"), is_whole ? std::nullopt : std::optional(tally.budget_used)};
+  return {true, fmt::format("{} {}", tally.conclusive, tally.conclusive == 1 ? "case" : "cases"),
+          is_whole ? std::nullopt : std::optional(tally.budget_used)};
 }
 
 Finding LauncherUnderTest::memory() {
   constexpr std::size_t few = 12;
   std::vector<Case> cases = cases_with(share_of(usual_budget(), 0.05), std::span(real_values).first(2), 3);
-  while (cases.size() > few) cases.erase(cases.begin() + static_cast<std::ptrdiff_t>(cases.size() * 7 % (cases.size() - 1)));
+  while (cases.size() > few)
+    cases.erase(cases.begin() + static_cast<std::ptrdiff_t>(cases.size() * 7 % (cases.size() - 1)));
   // From the largest back to the smallest, with the same sizes twice, for a launcher that keeps something.
   std::vector<Case> again(cases.rbegin(), cases.rend());
   for (Case& test_case : again) test_case.values = only_case_ ? test_case.values : Values::wide;
@@ -130,8 +139,11 @@ Finding LauncherUnderTest::memory() {
     std::vector<Case> shifted;
     for (Case test_case : cases_with(share_of(usual_budget(), 0.01), std::span(real_values).first(1), 4)) {
       if (candidates().cost_of(test_case, usual_budget()) > usual_budget().total / 4) continue;
-      for (test_case.shifted = 0; test_case.shifted <= std::ssize(domain_->parameters()); ++test_case.shifted) {
-        if (test_case.shifted < std::ssize(domain_->parameters()) && !domain_->parameters()[test_case.shifted].is_array) continue;
+      for (test_case.shifted = 0; test_case.shifted <= std::ssize(domain_->parameters());
+           ++test_case.shifted) {
+        if (test_case.shifted < std::ssize(domain_->parameters()) &&
+            !domain_->parameters()[test_case.shifted].is_array)
+          continue;
         test_case.shift = 1 << (shifted.size() / 2 % 3);
         shifted.push_back(test_case);
       }
@@ -139,12 +151,16 @@ Finding LauncherUnderTest::memory() {
     detail += fmt::format("; {} with pointers that are not aligned", try_cases(shifted).agreed);
     shifted_cases_ = std::move(shifted);
   }
-  const bool only_enqueues = !uses({"cudaMalloc", "cudaMallocManaged", "cudaMemset", "cudaMemcpy", "cudaMemcpyToSymbol", "cudaMemcpyFromSymbol", "cudaDeviceSynchronize", "cudaStreamSynchronize", "cudaEventSynchronize"});
+  const bool only_enqueues = !uses({"cudaMalloc", "cudaMallocManaged", "cudaMemset", "cudaMemcpy",
+                                    "cudaMemcpyToSymbol", "cudaMemcpyFromSymbol", "cudaDeviceSynchronize",
+                                    "cudaStreamSynchronize", "cudaEventSynchronize"});
   if (gpu_ && binding_->takes_stream() && only_enqueues) {
     try {
-      detail += fmt::format("; {} replayed from a CUDA graph", try_cases(again, [](Invoke& call) { call.replays = true; }).agreed);
+      detail += fmt::format("; {} replayed from a CUDA graph",
+                            try_cases(again, [](Invoke& call) { call.replays = true; }).agreed);
     } catch (Rejection& rejection) {
-      rejection.detail = "in a CUDA graph, " + rejection.detail + "\nAll of its work must go to the stream that it is given.";
+      rejection.detail = "in a CUDA graph, " + rejection.detail +
+                         "\nAll of its work must go to the stream that it is given.";
       throw;
     }
   }
@@ -157,7 +173,8 @@ Finding LauncherUnderTest::sanitizers() {
   if (checked_) {
     std::vector<Case> cases = cases_with(on_checked_shim, real_values, 5);
     for (const Case& test_case : shifted_cases_) {
-      if (candidates().cost_of(test_case, on_checked_shim) < on_checked_shim.total / 200) cases.push_back(test_case);
+      if (candidates().cost_of(test_case, on_checked_shim) < on_checked_shim.total / 200)
+        cases.push_back(test_case);
     }
     int count = 0;
     for (const Case& test_case : cases) {
@@ -167,13 +184,16 @@ Finding LauncherUnderTest::sanitizers() {
         if (expectation && try_on(*checked_, *expectation, is_sampled ? sample : Adjust{})) ++count;
       } catch (const Rejection& rejection) {
         // Blocks that did not run leave memory unwritten. And beside a GPU, only the shim's findings count.
-        const bool is_finding = rejection.cause >= Failure::out_of_bounds && rejection.cause <= (is_sampled ? Failure::race : Failure::sanitizer_report);
+        const bool is_finding = rejection.cause >= Failure::out_of_bounds &&
+                                rejection.cause <= (is_sampled ? Failure::race : Failure::sanitizer_report);
         if (is_finding || (!gpu_ && !is_sampled)) throw;
         refusal = rejection.detail;
         if (rejection.cause == Failure::limit_exceeded) break;
       }
     }
-    if (count > 0) checks.push_back(fmt::format("AddressSanitizer and race tracking on {} {}", count, count == 1 ? "case" : "cases"));
+    if (count > 0)
+      checks.push_back(
+          fmt::format("AddressSanitizer and race tracking on {} {}", count, count == 1 ? "case" : "cases"));
   }
   if (gpu_) {
     std::vector<Invoke> calls;
@@ -188,18 +208,26 @@ Finding LauncherUnderTest::sanitizers() {
       // Each array is an allocation of its own length, for memcheck.
       for (function::Operand& operand : call.operands) operand.offset = 0;
       for (function::Buffer& buffer : call.buffers) {
-        buffer.image = Bytes(buffer.image.begin() + buffer.lead, buffer.image.begin() + buffer.lead + buffer.bytes);
+        buffer.image =
+            Bytes(buffer.image.begin() + buffer.lead, buffer.image.begin() + buffer.lead + buffer.bytes);
         buffer.lead = 0;
       }
       return false;
     });
-    const auto refused = run_compute_sanitizer(gpu_->setup(), {
-        .load = [&](Worker& worker) { gpu_->load(worker); },
-        .count = calls.size(),
-        .call = [&](Worker& worker, std::size_t index) { Invoke call = calls[index]; worker.ask(call, sanitizer_time_factor); },
-        .locate = [&](Rejection& rejection, std::size_t index) { rejection.case_text = domain_->text_of(cases[index]); }});
+    const auto refused = run_compute_sanitizer(
+        gpu_->setup(),
+        {.load = [&](Worker& worker) { gpu_->load(worker); },
+         .count = calls.size(),
+         .call =
+             [&](Worker& worker, std::size_t index) {
+               Invoke call = calls[index];
+               worker.ask(call, sanitizer_time_factor);
+             },
+         .locate = [&](Rejection& rejection,
+                       std::size_t index) { rejection.case_text = domain_->text_of(cases[index]); }});
     if (refused) refusal = *refused;
-    if (!refused && !calls.empty()) checks.push_back(fmt::format("compute-sanitizer's {} on {}", compute_sanitizer_tools, calls.size()));
+    if (!refused && !calls.empty())
+      checks.push_back(fmt::format("compute-sanitizer's {} on {}", compute_sanitizer_tools, calls.size()));
     if (refused && !checks.empty()) checks.push_back(*refused);
   }
   if (checks.empty()) return not_run(refusal.empty() ? "no case could be run" : refusal);
@@ -219,7 +247,9 @@ std::string LauncherUnderTest::try_grid_caps() {
     };
     if (with(1 << 20).scalars[size] == with(1).scalars[size]) continue;
     std::vector<std::vector<function::Operand>> calls;
-    for (std::int64_t length = 1; domain_->elements_of(with(static_cast<double>(length))) < INT32_MAX && length <= 1 << 28; length *= 2)
+    for (std::int64_t length = 1;
+         domain_->elements_of(with(static_cast<double>(length))) < INT32_MAX && length <= 1 << 28;
+         length *= 2)
       calls.push_back(convention_.operands_of(with(static_cast<double>(length))));
     const function::Rehearse::Answer routes = shim_->rehearse(calls);
     const auto cap = static_cast<double>(function::grid_cap([&](std::int64_t length) {
@@ -232,12 +262,16 @@ std::string LauncherUnderTest::try_grid_caps() {
     if (candidates().cost_of(beyond, usual_budget()) > usual_budget().total) {
       try {
         std::optional<Expectation> shorter = expect(with(std::min(cap / 2, 5003.0)));
-        if (shorter && shim_->check(convention_, *shorter, [](Invoke& call) { call.max_grid = function::few_blocks; })) continue;
-      } catch (const Rejection&) {  // NOLINT(bugprone-empty-catch): it does not loop, so the long case must decide
+        if (shorter &&
+            shim_->check(convention_, *shorter, [](Invoke& call) { call.max_grid = function::few_blocks; }))
+          continue;
+      } catch (
+          const Rejection&) {  // NOLINT(bugprone-empty-catch): it does not loop, so the long case must decide
       }
     }
     if (domain_->elements_of(beyond) > max_elements || try_cases({beyond}).agreed == 0)
-      return fmt::format("its grid stops growing before {} = {}, and no larger case could be run", domain_->parameters()[size].name, cap);
+      return fmt::format("its grid stops growing before {} = {}, and no larger case could be run",
+                         domain_->parameters()[size].name, cap);
   }
   return "";
 }
@@ -258,7 +292,8 @@ std::string LauncherUnderTest::try_launches() {
   if (shim_ && !shim_->unreached().empty()) {
     run_on_shim(cases_with(share_of(on_shim, 0.1), std::array{Values::constants, Values::integers}, 8));
   }
-  if (shim_ && !launches_among(shim_->unreached()).empty()) run_on_shim(cases_with(share_of(on_shim, 4), real_values, 9));
+  if (shim_ && !launches_among(shim_->unreached()).empty())
+    run_on_shim(cases_with(share_of(on_shim, 4), real_values, 9));
   if (!shim_) return "";
   Probes unreached = shim_->unreached();
   unreached_lines_ = lines_of(unreached);
@@ -269,10 +304,15 @@ std::string LauncherUnderTest::try_launches() {
   shim_->rehearse(candidates().calls(), &within);
   Probes beyond = within;
   shim_->rehearse(candidates().unpinned_calls(), &beyond);
-  const auto holds = [](const Probes& probes, const Builder::Probe& probe) { return std::ranges::count(probes, probe.offset, &Builder::Probe::offset) > 0; };
-  const auto is_excused = [&](const Builder::Probe& probe) { return probe.kind == shim::Probe::Kind::launch && holds(within, probe) && !holds(beyond, probe); };
+  const auto holds = [](const Probes& probes, const Builder::Probe& probe) {
+    return std::ranges::count(probes, probe.offset, &Builder::Probe::offset) > 0;
+  };
+  const auto is_excused = [&](const Builder::Probe& probe) {
+    return probe.kind == shim::Probe::Kind::launch && holds(within, probe) && !holds(beyond, probe);
+  };
   if (std::erase_if(unreached, is_excused) > 0)
-    std::erase_if(unreached, [](const Builder::Probe& probe) { return probe.kind == shim::Probe::Kind::kernel; });
+    std::erase_if(unreached,
+                  [](const Builder::Probe& probe) { return probe.kind == shim::Probe::Kind::kernel; });
   const std::string launches = launches_among(unreached);
   return launches.empty() ? "" : fmt::format("no case reached {}; name one that does with --shape", launches);
 }
@@ -282,13 +322,17 @@ Finding LauncherUnderTest::coverage() {
   if (shim_) untried_ = try_launches();
   if (shim_ && untried_.empty() && convention_.on_device) untried_ = try_grid_caps();
   for (std::size_t shape = 0; shape < domain_->shape_count() && options.gates.empty(); ++shape) {
-    const auto is_of_shape = [&](const std::vector<double>& scalars) { return domain_->fitted({scalars}, shape).scalars == scalars; };
+    const auto is_of_shape = [&](const std::vector<double>& scalars) {
+      return domain_->fitted({scalars}, shape).scalars == scalars;
+    };
     if (std::ranges::none_of(tried_, is_of_shape))
-      untried_ = fmt::format("--shape {} could not be tried: {}", task_.shapes[shape], last_obstacle_.empty() ? "the launcher declines it" : last_obstacle_);
+      untried_ = fmt::format("--shape {} could not be tried: {}", task_.shapes[shape],
+                             last_obstacle_.empty() ? "the launcher declines it" : last_obstacle_);
   }
   if (!untried_.empty()) return not_run(untried_);
   if (!shim_) return not_run("only the host shim can measure it, and there " + why_no_shim_);
-  return {true, launches_among(shim_->unreached()).empty() ? coverage_detail(*unreached_lines_) : "every launch that the pins allow ran"};
+  return {true, launches_among(shim_->unreached()).empty() ? coverage_detail(*unreached_lines_)
+                                                           : "every launch that the pins allow ran"};
 }
 
 /// They do not depend on the seed, so that a baseline can be compared with.
@@ -304,9 +348,12 @@ std::vector<Case> LauncherUnderTest::timed_cases() {
       grows = false;
       for (const std::size_t size : std::views::reverse(domain_->sizes())) {
         Case longer = best;
-        longer.scalars[size] = static_cast<double>(std::bit_ceil(static_cast<std::uint64_t>(best.scalars[size]) + 1));
+        longer.scalars[size] =
+            static_cast<double>(std::bit_ceil(static_cast<std::uint64_t>(best.scalars[size]) + 1));
         const Case fitted = domain_->fitted(longer, shape);
-        if (longer.scalars[size] > max_elements || domain_->accesses_of(fitted) > max_accesses || domain_->elements_of(fitted) > max_elements) continue;
+        if (longer.scalars[size] > max_elements || domain_->accesses_of(fitted) > max_accesses ||
+            domain_->elements_of(fitted) > max_elements)
+          continue;
         best = longer;
         grows = true;
       }
@@ -322,13 +369,16 @@ Finding LauncherUnderTest::timing() {
   constexpr double time_factor = 6;
   constexpr double bytes_for_warm_calls = 16e6;
   if (!gpu_) return not_run("nothing is timed on the host");
-  if (!convention_.on_device) return not_run("it takes host pointers, so its time would be that of its copies");
+  if (!convention_.on_device)
+    return not_run("it takes host pointers, so its time would be that of its copies");
   std::optional<Binding> its_binding;
   if (baseline_) {
     baseline_->worker();
     its_binding.emplace(*reference_, baseline_launcher_, baseline_->kinds(), task_);
     baseline_->stop();
-    if (its_binding->parameters != binding_->parameters) throw Error(fmt::format("--against: {} takes other arrays or types than {}", baseline_launcher_.name, launcher_.name));
+    if (its_binding->parameters != binding_->parameters)
+      throw Error(fmt::format("--against: {} takes other arrays or types than {}", baseline_launcher_.name,
+                              launcher_.name));
   }
   Timing timing{.baseline = baseline_ ? options.against : "copy", .peer = "copy"};
   for (const Case& test_case : timed_cases()) {
@@ -338,23 +388,30 @@ Finding LauncherUnderTest::timing() {
     Time question{.contenders = {{gpu_->built().shared_object, call.operands, binding_->takes_stream()}},
                   .buffers = std::move(call.buffers),
                   .bytes = expectation->bytes(),
-                  .warm_calls = static_cast<int>(std::clamp(bytes_for_warm_calls / static_cast<double>(expectation->bytes()), 2.0, 16.0)),
+                  .warm_calls = static_cast<int>(std::clamp(
+                      bytes_for_warm_calls / static_cast<double>(expectation->bytes()), 2.0, 16.0)),
                   .seed = seed};
     if (baseline_) {
       const Convention its{&*its_binding, &*domain_, true};
       try {
         if (!baseline_->check(its, *expectation)) continue;
       } catch (const Rejection& rejection) {
-        throw Error(fmt::format("the baseline, {}, is wrong on {}: {}", options.against, domain_->shape_of(test_case), rejection.detail));
+        throw Error(fmt::format("the baseline, {}, is wrong on {}: {}", options.against,
+                                domain_->shape_of(test_case), rejection.detail));
       }
       baseline_->stop();
-      question.contenders.push_back({baseline_->built().shared_object, its.operands_of(test_case, question.buffers), its_binding->takes_stream()});
+      question.contenders.push_back({baseline_->built().shared_object,
+                                     its.operands_of(test_case, question.buffers),
+                                     its_binding->takes_stream()});
     }
     try {
       const Times times = gpu_->worker().ask(question, time_factor);
       expectation->compare(times.images);
-      timing.cases.push_back({.name = domain_->shape_of(test_case), .calls_per_graph = question.warm_calls, .bytes = static_cast<double>(question.bytes),
-                              .cold = speed_of(times.cold), .warm = speed_of(times.warm)});
+      timing.cases.push_back({.name = domain_->shape_of(test_case),
+                              .calls_per_graph = question.warm_calls,
+                              .bytes = static_cast<double>(question.bytes),
+                              .cold = speed_of(times.cold),
+                              .warm = speed_of(times.warm)});
     } catch (Rejection& rejection) {
       rejection.detail = "when its timed call had ended on its stream, " + rejection.detail;
       rejection.case_text = domain_->text_of(test_case);
@@ -363,7 +420,9 @@ Finding LauncherUnderTest::timing() {
   }
   if (timing.cases.empty()) return not_run("no case could be timed; name one with --shape");
   timing.overall = overall_of(timing.cases);
-  return {.detail = fmt::format("{} {}, with the results checked", timing.cases.size(), timing.cases.size() == 1 ? "case" : "cases"), .timing = std::move(timing)};
+  return {.detail = fmt::format("{} {}, with the results checked", timing.cases.size(),
+                                timing.cases.size() == 1 ? "case" : "cases"),
+          .timing = std::move(timing)};
 }
 
 }  // namespace perceptile::testbed::launcher

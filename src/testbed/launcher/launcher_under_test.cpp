@@ -13,7 +13,10 @@ namespace {
 constexpr double max_pinned_accesses = 1e13;  ///< so that only the time limit ends such a case
 
 Type type_of(Scalar scalar) {
-  return scalar == Scalar::f16 ? Type::fp16 : scalar == Scalar::bf16 ? Type::bf16 : scalar == Scalar::f32 ? Type::fp32 : Type::fp64;
+  return scalar == Scalar::f16    ? Type::fp16
+         : scalar == Scalar::bf16 ? Type::bf16
+         : scalar == Scalar::f32  ? Type::fp32
+                                  : Type::fp64;
 }
 
 std::string preprocessed(const PublishedFile& file, const Options& options) {
@@ -23,10 +26,13 @@ std::string preprocessed(const PublishedFile& file, const Options& options) {
 }  // namespace
 
 PublishedFile LauncherUnderTest::with_harness(const std::string& file, const Signature& launcher) const {
-  return {file, flags_, launcher.callee,
-          fmt::format("\n#line 1 \"harness\"\n#ifdef PERCEPTILE_HOST_SHIM\n#include <perceptile_shim/hosted.h>\n#endif\n"
-                      "#define PERCEPTILE_ENTRY ::{}\n#define PERCEPTILE_RESULT {}\n#define PERCEPTILE_MAY_REFUSE\n#include \"harness/candidate.inc\"\n",
-                      launcher.callee, launcher.result.empty() ? -1 : std::ssize(launcher.parameters))};
+  return {
+      file, flags_, launcher.callee,
+      fmt::format(
+          "\n#line 1 \"harness\"\n#ifdef PERCEPTILE_HOST_SHIM\n#include <perceptile_shim/hosted.h>\n#endif\n"
+          "#define PERCEPTILE_ENTRY ::{}\n#define PERCEPTILE_RESULT {}\n#define "
+          "PERCEPTILE_MAY_REFUSE\n#include \"harness/candidate.inc\"\n",
+          launcher.callee, launcher.result.empty() ? -1 : std::ssize(launcher.parameters))};
 }
 
 bool LauncherUnderTest::uses(std::initializer_list<std::string_view> words) const {
@@ -43,14 +49,19 @@ std::string LauncherUnderTest::build() {
 
   const auto start = [](auto work) { return std::async(std::launch::async, work); };
   auto reference = start([&] {
-    reference_.emplace(PublishedFile{task_.reference_file.empty() ? task_.file : task_.reference_file, flags_}, task_.function, options);
+    reference_.emplace(
+        PublishedFile{task_.reference_file.empty() ? task_.file : task_.reference_file, flags_},
+        task_.function, options);
   });
   auto baseline = start([&] {
     if (options.against.empty() || !options.gpu) return;
     const bool is_file = std::filesystem::exists(options.against);
     const std::string& its_file = is_file ? options.against : task_.file;
     try {
-      baseline_launcher_ = naming("--against", [&] { return Source(preprocessed({its_file, flags_}, options)).launcher(is_file ? launcher_.callee : options.against); });
+      baseline_launcher_ = naming("--against", [&] {
+        return Source(preprocessed({its_file, flags_}, options))
+            .launcher(is_file ? launcher_.callee : options.against);
+      });
       baseline_.emplace(with_harness(its_file, baseline_launcher_), Session::Kind::gpu, options);
     } catch (const BuildFailure& failure) {
       throw Error(fmt::format("'{}': {}", options.against, failure.what()));
@@ -70,8 +81,10 @@ std::string LauncherUnderTest::build() {
   reference.get();
   baseline.get();
   if (task_.is_from_model) {
-    const std::vector<std::string> harness_needs{"_setjmp", "longjmp", "__longjmp_chk", "__real_cudaGetLastError"};
-    std::vector<std::string> excused = baseline_ ? baseline_->builder().imports_beyond(Imports::of_function) : std::vector<std::string>{};
+    const std::vector<std::string> harness_needs{"_setjmp", "longjmp", "__longjmp_chk",
+                                                 "__real_cudaGetLastError"};
+    std::vector<std::string> excused =
+        baseline_ ? baseline_->builder().imports_beyond(Imports::of_function) : std::vector<std::string>{};
     excused.insert(excused.end(), harness_needs.begin(), harness_needs.end());
     runner().builder().require_imports(Imports::of_function, excused);
   }
@@ -99,11 +112,13 @@ Precision LauncherUnderTest::find_precision() const {
   std::optional<Type> narrowest;
   for (const Parameter& parameter : binding_->parameters) {
     if (!parameter.is_passed || !parameter.is_array || !parameter.is_real()) continue;
-    if (!narrowest || roundoff_of(type_of(parameter.stored)) > roundoff_of(*narrowest)) narrowest = type_of(parameter.stored);
+    if (!narrowest || roundoff_of(type_of(parameter.stored)) > roundoff_of(*narrowest))
+      narrowest = type_of(parameter.stored);
   }
   Precision precision{narrowest.value_or(Type::fp32), narrowest == Type::fp64 ? Type::fp64 : Type::fp32};
   // With fast maths, tanhf is an instruction that is good to 11 bits.
-  if (flags_.has_fast_math && uses({"tanhf", "tanh"}) && narrowest == Type::fp32) precision.arithmetic = Type::tf32;
+  if (flags_.has_fast_math && uses({"tanhf", "tanh"}) && narrowest == Type::fp32)
+    precision.arithmetic = Type::tf32;
   for (const Type type : {Type::fp64, Type::fp32, Type::tf32, Type::fp16, Type::bf16}) {
     if (task_.arithmetic == name_of(type)) precision.arithmetic = type;
   }
@@ -116,10 +131,12 @@ void LauncherUnderTest::load() {
   runner().worker();
   binding_.emplace(*reference_, launcher_, runner().kinds(), task_);
   domain_.emplace(task_, *binding_, *reference_, constants_);
-  const bool copies = !binding_->takes_stream() && uses({"cudaMemcpyHostToDevice"}) && uses({"cudaMemcpyDeviceToHost"}) && uses({"cudaMalloc"});
+  const bool copies = !binding_->takes_stream() && uses({"cudaMemcpyHostToDevice"}) &&
+                      uses({"cudaMemcpyDeviceToHost"}) && uses({"cudaMalloc"});
   convention_ = {&*binding_, &*domain_, !copies};
   precision_ = find_precision();
-  if (!options.only_case.empty()) only_case_ = naming("--case", [&] { return domain_->parse(options.only_case); });
+  if (!options.only_case.empty())
+    only_case_ = naming("--case", [&] { return domain_->parse(options.only_case); });
   if (!only_case_) learn_multiples();
 }
 
@@ -135,7 +152,9 @@ void LauncherUnderTest::learn_multiples() {
     if (domain_->accesses_of(test_case) > max_accesses) return false;
     std::optional<Expectation> expectation = expect(test_case);
     try {
-      return !expectation || try_on(runner(), *expectation, [](function::Invoke& call) { call.sampled_blocks = 0; }).has_value();
+      return !expectation || try_on(runner(), *expectation, [](function::Invoke& call) {
+                               call.sampled_blocks = 0;
+                             }).has_value();
     } catch (const Rejection&) {
       return true;  // a gate will say why
     }
@@ -143,17 +162,20 @@ void LauncherUnderTest::learn_multiples() {
   if (!uses({"__assert_fail", "exit", "throw", "cudaErrorInvalidValue", "cudaErrorNotSupported"})) return;
   std::int64_t common = 1;
   for (; !is_taken(); common *= 2) {
-    for (const std::size_t size : domain_->sizes()) domain_->require_multiple(size, common < largest ? 2 * common : 1);
+    for (const std::size_t size : domain_->sizes())
+      domain_->require_multiple(size, common < largest ? 2 * common : 1);
     if (common == largest) return;
   }
   for (const std::size_t size : domain_->sizes()) {
     std::int64_t factor = 1;
-    for (domain_->require_multiple(size, factor); factor < common && !is_taken();) domain_->require_multiple(size, factor *= 2);
+    for (domain_->require_multiple(size, factor); factor < common && !is_taken();)
+      domain_->require_multiple(size, factor *= 2);
   }
 }
 
 const Candidates& LauncherUnderTest::candidates() {
-  return candidates_.try_emplace(seed, convention_, shim_ && convention_.on_device ? &*shim_ : nullptr, seed).first->second;
+  return candidates_.try_emplace(seed, convention_, shim_ && convention_.on_device ? &*shim_ : nullptr, seed)
+      .first->second;
 }
 
 std::optional<Expectation> LauncherUnderTest::expect(const Case& test_case) {
@@ -166,7 +188,8 @@ std::optional<Expectation> LauncherUnderTest::expect(const Case& test_case) {
   return {};
 }
 
-std::optional<Agreement> LauncherUnderTest::try_on(Session& session, Expectation& expectation, const Adjust& adjust) try {
+std::optional<Agreement> LauncherUnderTest::try_on(Session& session, Expectation& expectation,
+                                                   const Adjust& adjust) try {
   const std::optional<Agreement> agreement = session.check(convention_, expectation, adjust);
   if (!agreement) declined_.insert(expectation.source().scalars);
   if (agreement && agreement->is_conclusive) tried_.insert(expectation.source().scalars);
@@ -203,11 +226,15 @@ void LauncherUnderTest::complete(Verdict& verdict) const {
   }
   std::vector<std::string> spans;
   for (const std::size_t size : tried_.empty() ? std::vector<std::size_t>{} : domain_->sizes()) {
-    const auto [least, most] = std::ranges::minmax(tried_, {}, [&](const std::vector<double>& scalars) { return scalars[size]; });
+    const auto [least, most] =
+        std::ranges::minmax(tried_, {}, [&](const std::vector<double>& scalars) { return scalars[size]; });
     const std::string& name = domain_->parameters()[size].name;
-    spans.push_back(least[size] == most[size] ? fmt::format("{} = {}", name, least[size]) : fmt::format("{} from {} to {}", name, least[size], most[size]));
+    spans.push_back(least[size] == most[size]
+                        ? fmt::format("{} = {}", name, least[size])
+                        : fmt::format("{} from {} to {}", name, least[size], most[size]));
   }
-  verdict.coverage = Coverage{shapes_of(tried_), shapes_of(declined), fmt::format("{}", fmt::join(spans, ", ")), unreached_lines_};
+  verdict.coverage = Coverage{shapes_of(tried_), shapes_of(declined),
+                              fmt::format("{}", fmt::join(spans, ", ")), unreached_lines_};
 
   verdict.reason = untried_;
   if (!options.gates.empty()) return;

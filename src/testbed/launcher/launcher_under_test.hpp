@@ -66,12 +66,12 @@ class LauncherUnderTest final : public Subject {
   Convention convention_;
   Precision precision_;
   std::optional<Case> only_case_;
-  std::vector<Case> shifted_cases_;  ///< that the memory gate has tried
+  std::vector<Case> shifted_cases_;                 ///< that the memory gate has tried
   std::map<std::uint64_t, Candidates> candidates_;  ///< by seed
 
   std::set<std::vector<double>> tried_, declined_;  ///< the scalars of cases
-  std::string last_obstacle_;  ///< why the reference had no use for a case
-  std::string untried_;  ///< why the gates that passed prove too little
+  std::string last_obstacle_;                       ///< why the reference had no use for a case
+  std::string untried_;                             ///< why the gates that passed prove too little
   std::optional<std::vector<std::string>> unreached_lines_;
 };
 

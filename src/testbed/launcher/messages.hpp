@@ -40,7 +40,7 @@ struct Evaluated {
     auto fields() { return std::tie(before, after); }
   };
 
-  std::string fault{};  ///< why this input is of no use
+  std::string fault{};      ///< why this input is of no use
   bool is_finite = true;    ///< no operation made a NaN or overflowed, nor would an exponential in fp32
   bool underflows = false;  ///< an exponential would, in fp32
   std::int64_t accesses = 0;
@@ -65,12 +65,13 @@ struct Evaluate {
 
 struct Times {
   std::vector<std::vector<double>> cold, warm;  ///< as `speed_of` takes them
-  std::vector<Bytes> images;                    ///< at the end of the last time that the first launcher was timed cold
+  std::vector<Bytes> images;  ///< at the end of the last time that the first launcher was timed cold
 
   auto fields() { return std::tie(cold, warm, images); }
 };
 
-/// Times launchers in shuffled turns on the same buffers, beside a copy. With only one, the copy is its baseline.
+/// Times launchers in shuffled turns on the same buffers, beside a copy. With only one, the copy is its
+/// baseline.
 struct Time {
   static constexpr Request request = Request::time_launchers;
   using Answer = Times;

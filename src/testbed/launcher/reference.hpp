@@ -21,7 +21,8 @@ class Reference {
   [[nodiscard]] const std::vector<Scalar>& types() const { return types_; }
 
   /// If the reference ends the worker, that is its fault on this input.
-  Evaluated evaluate(std::vector<Argument> arguments, std::int64_t max_accesses, Perturbation perturbation = {});
+  Evaluated evaluate(std::vector<Argument> arguments, std::int64_t max_accesses,
+                     Perturbation perturbation = {});
 
  private:
   Signature signature_;

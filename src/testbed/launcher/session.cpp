@@ -11,7 +11,8 @@ using function::Invoke;
 using function::Operand;
 using Slot = Binding::Slot;
 
-std::vector<Operand> Convention::operands_of(const Case& test_case, const std::vector<Buffer>& buffers) const {
+std::vector<Operand> Convention::operands_of(const Case& test_case,
+                                             const std::vector<Buffer>& buffers) const {
   const std::vector<Argument> arguments = domain->arguments_of(test_case, 0);
   std::vector<Operand> operands;
   auto scratch = static_cast<int>(arguments.size());
@@ -22,7 +23,8 @@ std::vector<Operand> Convention::operands_of(const Case& test_case, const std::v
     } else if (slot.kind == Slot::Kind::scratch) {
       operand.buffer = scratch++;
     } else if (slot.kind == Slot::Kind::value || !arguments[slot.parameter].is_array) {
-      operand.real = slot.kind == Slot::Kind::value ? domain->value_of(slot.expression, test_case) : test_case.scalars[slot.parameter];
+      operand.real = slot.kind == Slot::Kind::value ? domain->value_of(slot.expression, test_case)
+                                                    : test_case.scalars[slot.parameter];
       operand.whole = static_cast<long long>(clamped(Scalar::i64, operand.real));
     } else if (!arguments[slot.parameter].is_null) {
       operand.buffer = static_cast<int>(slot.parameter);
@@ -34,13 +36,15 @@ std::vector<Operand> Convention::operands_of(const Case& test_case, const std::v
 
 Invoke Convention::stage(const Expectation& expectation) const {
   constexpr double max_scratch_elements = 1 << 28;
-  Invoke question{.shared_object = "", .buffers = expectation.buffers(), .keeps_to_stream = binding->takes_stream()};
+  Invoke question{
+      .shared_object = "", .buffers = expectation.buffers(), .keeps_to_stream = binding->takes_stream()};
   question.operands = operands_of(expectation.source(), question.buffers);
   for (Buffer& buffer : question.buffers) buffer.on_device = on_device && !buffer.image.empty();
   if (binding->returns_result) question.buffers.back().on_device = false;
   for (const Slot& slot : binding->slots) {
     if (slot.kind != Slot::Kind::scratch) continue;
-    const double elements = std::clamp(domain->value_of(slot.expression, expectation.source()), 1.0, max_scratch_elements);
+    const double elements =
+        std::clamp(domain->value_of(slot.expression, expectation.source()), 1.0, max_scratch_elements);
     const std::int64_t bytes = std::llround(elements) * size_of(slot.type);
     question.buffers.push_back({.image = Bytes(bytes), .bytes = bytes, .on_device = on_device});
   }
@@ -48,7 +52,9 @@ Invoke Convention::stage(const Expectation& expectation) const {
 }
 
 Session::Session(const PublishedFile& file, Kind kind, const Options& options)
-    : builder_(file, kind == Kind::gpu ? options.gpu : std::nullopt, {.memory_bytes = options.memory_bytes, .is_beside_gpu = options.gpu.has_value() || kind == Kind::checked_shim}) {
+    : builder_(file, kind == Kind::gpu ? options.gpu : std::nullopt,
+               {.memory_bytes = options.memory_bytes,
+                .is_beside_gpu = options.gpu.has_value() || kind == Kind::checked_shim}) {
   // Beside a GPU, a kernel that needs its blocks to run together would spin on the shim.
   const double default_seconds = options.gpu ? 10 : 60;
   setup_ = {.folder = builder_.folder(),
@@ -83,7 +89,8 @@ Worker& Session::worker() try {
   throw BuildFailure("it does not load: the worker " + failure.predicate);
 }
 
-std::optional<Agreement> Session::check(const Convention& convention, Expectation& expectation, const std::function<void(Invoke&)>& adjust) {
+std::optional<Agreement> Session::check(const Convention& convention, Expectation& expectation,
+                                        const std::function<void(Invoke&)>& adjust) {
   for (;;) {
     function::Invoked invoked;
     try {
@@ -96,7 +103,8 @@ std::optional<Agreement> Session::check(const Convention& convention, Expectatio
         if (invoked.cuda_error.empty()) return {};
         throw Rejection{Failure::bad_launch, "a CUDA call fails with " + invoked.cuda_error};
       }
-      return question.sampled_blocks < 0 ? expectation.compare(invoked.images) : Agreement{.is_conclusive = false};
+      return question.sampled_blocks < 0 ? expectation.compare(invoked.images)
+                                         : Agreement{.is_conclusive = false};
     } catch (Rejection& rejection) {
       const bool is_wrong = rejection.cause == Failure::wrong_result;
       if (!is_wrong) stop();
@@ -104,14 +112,16 @@ std::optional<Agreement> Session::check(const Convention& convention, Expectatio
       if ((is_wrong || rejection.cause == Failure::out_of_bounds) && expectation.widen()) continue;
       if (is_wrong && !invoked.cuda_error.empty()) {
         rejection.cause = Failure::bad_launch;
-        rejection.detail = fmt::format("a CUDA call fails with {}, and {}", invoked.cuda_error, rejection.detail);
+        rejection.detail =
+            fmt::format("a CUDA call fails with {}, and {}", invoked.cuda_error, rejection.detail);
       }
       throw;
     }
   }
 }
 
-function::Rehearse::Answer Session::rehearse(std::vector<std::vector<Operand>> calls, Probes* unreached) const try {
+function::Rehearse::Answer Session::rehearse(std::vector<std::vector<Operand>> calls, Probes* unreached) const
+    try {
   constexpr double seconds_for_rehearsal = 10;
   WorkerSetup setup = setup_;
   setup.seconds = seconds_for_rehearsal;

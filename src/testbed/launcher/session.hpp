@@ -12,7 +12,8 @@ struct Convention {
   const Domain* domain = nullptr;
   bool on_device = true;  ///< otherwise it takes host pointers, and copies
 
-  [[nodiscard]] std::vector<function::Operand> operands_of(const Case& test_case, const std::vector<function::Buffer>& buffers = {}) const;
+  [[nodiscard]] std::vector<function::Operand> operands_of(
+      const Case& test_case, const std::vector<function::Buffer>& buffers = {}) const;
   /// The case's buffers, and then those of --scratch.
   [[nodiscard]] function::Invoke stage(const Expectation& expectation) const;
 };
@@ -35,12 +36,14 @@ class Session {
   [[nodiscard]] const std::vector<int>& kinds() const { return kinds_; }
   void load(Worker& worker);
 
-  /// Nothing if the launcher declines the case. Throws a Rejection. With `sampled_blocks` nothing is compared.
+  /// Nothing if the launcher declines the case. Throws a Rejection. With `sampled_blocks` nothing is
+  /// compared.
   std::optional<Agreement> check(const Convention& convention, Expectation& expectation,
                                  const std::function<void(function::Invoke&)>& adjust = {});
   /// On the shim, in a worker of their own. Those that they reach are taken out of `unreached`.
   /// Empty if the launcher ends that worker.
-  function::Rehearse::Answer rehearse(std::vector<std::vector<function::Operand>> calls, Probes* unreached = nullptr) const;
+  function::Rehearse::Answer rehearse(std::vector<std::vector<function::Operand>> calls,
+                                      Probes* unreached = nullptr) const;
   /// The probes that no call of `check` has reached.
   const Probes& unreached();
 

@@ -28,7 +28,8 @@ std::vector<std::pair<int, int>> items_of(Tokens& tokens, int first, int end) {
   std::vector<std::pair<int, int>> items;
   for (int at = first, angles = 0; at <= end && end > first; at = tokens.next(at)) {
     angles += tokens[at] == "<" ? 1 : tokens[at] == ">" ? -1 : 0;
-    if (at == end || (tokens[at] == "," && angles == 0)) items.emplace_back(items.empty() ? first : items.back().second + 1, at);
+    if (at == end || (tokens[at] == "," && angles == 0))
+      items.emplace_back(items.empty() ? first : items.back().second + 1, at);
   }
   return items;
 }
@@ -37,8 +38,9 @@ std::vector<std::pair<int, int>> items_of(Tokens& tokens, int first, int end) {
 std::string type_in(Tokens& tokens, int first, int end) {
   std::string type;
   for (int at = first; at < end; at = tokens.next(at)) {
-    if (!tokens[at].is_any({"const", "volatile", "restrict", "__restrict", "__restrict__", "register", "static", "inline", "constexpr",
-                            "extern", "\"C\"", "__device__", "__attribute__", "*", "&", "(", "["}))
+    if (!tokens[at].is_any({"const", "volatile", "restrict", "__restrict", "__restrict__", "register",
+                            "static", "inline", "constexpr", "extern", "\"C\"", "__device__", "__attribute__",
+                            "*", "&", "(", "["}))
       type += fmt::format("{}{}", type.empty() ? "" : " ", tokens[at].text);
   }
   return type;
@@ -60,9 +62,9 @@ Signature::Parameter parameter_in(Tokens& tokens, int first, int end, std::size_
 
 bool is_named_as_reference(const Declaration* function) {
   const std::string name = lower_case(function->names[0]);
-  return std::ranges::any_of(std::array{"cpu", "ref", "reference", "host", "gold"}, [&](std::string_view word) {
-    return name.starts_with(word) || name.ends_with(word);
-  });
+  return std::ranges::any_of(
+      std::array{"cpu", "ref", "reference", "host", "gold"},
+      [&](std::string_view word) { return name.starts_with(word) || name.ends_with(word); });
 }
 
 }  // namespace
@@ -88,10 +90,13 @@ std::vector<double> Source::constants_of(const Signature& function) const {
 }
 
 bool Source::launches(const Declaration& function) {
-  return std::ranges::any_of(shim::needed_for(function.names[0], tokens_, declarations_), [&](const Declaration* needed) {
-    const auto has = [&](std::string_view word) { return has_word(tokens_, needed->first, needed->last, word); };
-    return has("__global__") || has("cublasHandle_t") || has("thrust") || has("cub");
-  });
+  return std::ranges::any_of(
+      shim::needed_for(function.names[0], tokens_, declarations_), [&](const Declaration* needed) {
+        const auto has = [&](std::string_view word) {
+          return has_word(tokens_, needed->first, needed->last, word);
+        };
+        return has("__global__") || has("cublasHandle_t") || has("thrust") || has("cub");
+      });
 }
 
 Signature Source::choose(const std::string& name, bool is_launcher) {
@@ -99,42 +104,55 @@ Signature Source::choose(const std::string& name, bool is_launcher) {
   std::vector<const Declaration*> fitting;
   std::vector<const Declaration*> chosen;
   for (const Declaration& each : declarations_) {
-    if (each.parameters < 0 || each.names[0] == "main" || has_word(tokens_, each.first, each.parameters, "__global__")) continue;
+    if (each.parameters < 0 || each.names[0] == "main" ||
+        has_word(tokens_, each.first, each.parameters, "__global__"))
+      continue;
     if (name_of(each) == bare || each.names[0] == bare) chosen.push_back(&each);
     const auto parameters = signature_of(each, "", "").parameters;
     if (!has_word(tokens_, each.first, each.parameters, "__device__") && launches(each) == is_launcher &&
         std::ranges::any_of(parameters, &Signature::Parameter::is_array))
       fitting.push_back(&each);
   }
-  if (!is_launcher && std::ranges::any_of(fitting, is_named_as_reference)) std::erase_if(fitting, std::not_fn(is_named_as_reference));
+  if (!is_launcher && std::ranges::any_of(fitting, is_named_as_reference))
+    std::erase_if(fitting, std::not_fn(is_named_as_reference));
   const auto is_called = [&](const Declaration* callee) {
     return std::ranges::any_of(fitting, [&](const Declaration* caller) {
       return caller != callee && has_word(tokens_, caller->parameters, caller->last, callee->names[0]);
     });
   };
   if (name.empty()) std::ranges::copy_if(fitting, std::back_inserter(chosen), std::not_fn(is_called));
-  if (chosen.size() == 1) return signature_of(*chosen[0], name.substr(bare.size()), is_launcher ? "float" : "double");
+  if (chosen.size() == 1)
+    return signature_of(*chosen[0], name.substr(bare.size()), is_launcher ? "float" : "double");
 
   const char* role = is_launcher ? "launcher" : "reference";
-  if (!name.empty() && !chosen.empty()) throw Error(fmt::format("{} is overloaded, so call it from a {} of another name", name, role));
+  if (!name.empty() && !chosen.empty())
+    throw Error(fmt::format("{} is overloaded, so call it from a {} of another name", name, role));
   std::vector<std::string> names;
-  std::ranges::transform(fitting, std::back_inserter(names), [](const Declaration* each) { return name_of(*each); });
+  std::ranges::transform(fitting, std::back_inserter(names),
+                         [](const Declaration* each) { return name_of(*each); });
   const std::string missing = name.empty() ? "" : fmt::format("it does not define {}; ", name);
   if (!names.empty())
-    throw Error(fmt::format("{}name the {} with {}: {}", missing, role, is_launcher ? "--launcher" : "--function", fmt::join(names, ", ")));
-  throw Error(missing + (is_launcher ? "no host function in it launches a kernel; write one, in a file that includes this one"
-                                     : "no plain function in it could be the reference; name the file of one with --reference"));
+    throw Error(fmt::format("{}name the {} with {}: {}", missing, role,
+                            is_launcher ? "--launcher" : "--function", fmt::join(names, ", ")));
+  throw Error(
+      missing +
+      (is_launcher
+           ? "no host function in it launches a kernel; write one, in a file that includes this one"
+           : "no plain function in it could be the reference; name the file of one with --reference"));
 }
 
 /// A template whose `arguments` are not given gets `real` for each of its types.
 Signature Source::signature_of(const Declaration& function, const std::string& arguments, const char* real) {
   Signature signature{name_of(function), name_of(function) + arguments};
   for (const auto [first, end] : items_of(tokens_, function.first + 2, function.after_template - 1)) {
-    if (tokens_[first].is_any({"typename", "class"})) signature.template_types.emplace_back(tokens_[first + 1].text);
+    if (tokens_[first].is_any({"typename", "class"}))
+      signature.template_types.emplace_back(tokens_[first + 1].text);
   }
   if (arguments.empty() && !signature.template_types.empty())
-    signature.callee += fmt::format("<{}>", fmt::join(std::vector(signature.template_types.size(), real), ", "));
-  for (const auto [first, end] : items_of(tokens_, function.parameters + 1, tokens_.partner(function.parameters)))
+    signature.callee +=
+        fmt::format("<{}>", fmt::join(std::vector(signature.template_types.size(), real), ", "));
+  for (const auto [first, end] :
+       items_of(tokens_, function.parameters + 1, tokens_.partner(function.parameters)))
     signature.parameters.push_back(parameter_in(tokens_, first, end, signature.parameters.size() + 1));
   signature.result = type_in(tokens_, function.after_template, function.parameters - 1);
   if (signature.result == "void" || signature.result == "cudaError_t") signature.result.clear();

@@ -10,7 +10,7 @@ namespace perceptile::testbed::launcher {
 /// The command's own flags, as they are typed.
 struct Task {
   std::string file;
-  std::string reference_file;  ///< if empty, `file`
+  std::string reference_file;      ///< if empty, `file`
   std::string function, launcher;  ///< if empty, the only one that fits
   std::vector<std::string> shapes, settings, multiples, ranges, scratch;
   std::string arithmetic;
@@ -24,8 +24,8 @@ struct Task {
   [[nodiscard]] std::vector<std::string> words() const;
 };
 
-/// Throws an Error if the flags or the reference are at fault. `Options::against` is a file with a launcher of
-/// the same name, or else another launcher in the task's file. Safe from several threads.
+/// Throws an Error if the flags or the reference are at fault. `Options::against` is a file with a launcher
+/// of the same name, or else another launcher in the task's file. Safe from several threads.
 Verdict verify(const Task& task, const Options& options);
 
 }  // namespace perceptile::testbed::launcher

@@ -35,10 +35,14 @@ std::string widened(std::string_view preprocessed) {
       token.after = text;
     };
     // A variable may be called half, too.
-    const bool is_half = token == "half" && (tokens[at + 1].is_word() || tokens[at - 1].is_any({"const", "<"}) ||
-                                             (tokens[at + 1] == "*" && tokens[at - 1].is_any({"(", ","}) && tokens[at + 3].is_any({",", ")"})));
-    if (is_half || token.is_any({"float", "__half", "__nv_bfloat16", "nv_bfloat16", "_Float16"})) replace("double");
-    if (token.is_any({"__half2float", "__float2half", "__float2half_rn", "__bfloat162float", "__float2bfloat16", "__float2bfloat16_rn"}))
+    const bool is_half =
+        token == "half" &&
+        (tokens[at + 1].is_word() || tokens[at - 1].is_any({"const", "<"}) ||
+         (tokens[at + 1] == "*" && tokens[at - 1].is_any({"(", ","}) && tokens[at + 3].is_any({",", ")"})));
+    if (is_half || token.is_any({"float", "__half", "__nv_bfloat16", "nv_bfloat16", "_Float16"}))
+      replace("double");
+    if (token.is_any({"__half2float", "__float2half", "__float2half_rn", "__bfloat162float",
+                      "__float2bfloat16", "__float2bfloat16_rn"}))
       replace("(double)");
     if (token == "__device__") replace("");
     if (is_function_of_float(token)) replace(token.text.substr(0, token.text.size() - 1));

@@ -24,7 +24,7 @@ const TypeFacts& facts(Type type) {
                                                    {"bf16", 2, 8, -126},
                                                    {"uint8", 1, 0, 0},
                                                    {"int32", 4, 0, 0},
-{"fp64", 8, 53, -1022}}};
+                                                   {"fp64", 8, 53, -1022}}};
   return table.at(static_cast<std::size_t>(type));
 }
 

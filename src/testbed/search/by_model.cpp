@@ -38,8 +38,10 @@ std::string profile_of(const Candidate& candidate) {
 std::string request_for_kernel(const Archive& archive, const std::vector<const Candidate*>& shown) {
   const Objective& objective = archive.objective;
   const Operation* operation = objective.is_launcher ? nullptr : &operation_named(objective.operation);
-  std::string text = operation != nullptr ? fmt::format("These verified CUDA kernels compute {}: {}.", operation->name, operation->summary)
-                                          : fmt::format("These CUDA files have passed `perceptile-testbed {}`.", objective.operation);
+  std::string text =
+      operation != nullptr
+          ? fmt::format("These verified CUDA kernels compute {}: {}.", operation->name, operation->summary)
+          : fmt::format("These CUDA files have passed `perceptile-testbed {}`.", objective.operation);
   text += " The slowest comes first.\n\n";
   for (const Candidate* candidate : shown)
     text += fmt::format("{}\n{}\n\n", profile_of(*candidate), fenced("cuda", candidate->text));
@@ -52,7 +54,10 @@ std::string request_for_kernel(const Archive& archive, const std::vector<const C
   }
   const std::string card = objective.card == "host" ? "" : ", on an " + objective.card;
   if (operation == nullptr)
-    return text + fmt::format("Make the launcher faster{}. Keep its name, its parameters and its precision, and the sizes that it takes. Reply with the whole file in one code block.", card);
+    return text + fmt::format(
+                      "Make the launcher faster{}. Keep its name, its parameters and its precision, and the "
+                      "sizes that it takes. Reply with the whole file in one code block.",
+                      card);
   text += "Write a faster kernel. It is timed on";
   for (const perceptile_dims& shape : archive.objective.shapes)
     text += fmt::format(" ({})", operation->describe(shape));

@@ -41,10 +41,12 @@ std::vector<perceptile_dims> probes_for(const Operation& operation, const Option
 }
 
 std::string shortfall_of_launcher(const Verdict& verdict, const Verdict& start) {
-  if (verdict.kernel_name != start.kernel_name) return fmt::format("it is called as {}, unlike the start", verdict.kernel_name);
+  if (verdict.kernel_name != start.kernel_name)
+    return fmt::format("it is called as {}, unlike the start", verdict.kernel_name);
   if (!verdict.coverage->declined.empty() && start.coverage->declined.empty())
     return fmt::format("it declines {}, which the start takes", verdict.coverage->declined[0]);
-  if (!start.timings.empty() && !std::ranges::equal(verdict.timings.at(0).cases, start.timings[0].cases, {}, &TimedCase::name, &TimedCase::name))
+  if (!start.timings.empty() && !std::ranges::equal(verdict.timings.at(0).cases, start.timings[0].cases, {},
+                                                    &TimedCase::name, &TimedCase::name))
     return "it could not be timed on the same shapes as the start";
   return "";
 }

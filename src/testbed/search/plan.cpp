@@ -57,7 +57,8 @@ std::string start_of(const Settings& settings) {
 /// Each candidate takes the place of the task's file. The reference stays the one that the user wrote.
 void aim_at_launcher(Plan& plan, const Settings& settings) {
   const launcher::Task& original = settings.task.value();
-  if (!settings.from.empty()) throw Error("--from needs an operation; a search for a launcher starts from its file");
+  if (!settings.from.empty())
+    throw Error("--from needs an operation; a search for a launcher starts from its file");
   std::vector<std::string> words = original.words();
   std::ranges::transform(words, words.begin(), shell_word);
   plan.task = fmt::format("{}", fmt::join(words, " "));

@@ -9,8 +9,8 @@ namespace perceptile::testbed::search {
 
 struct Plan {
   const Operation* operation = nullptr;  ///< none for a launcher
-  std::string task;  ///< of a launcher, as the flags of `check`
-  Options options;  ///< its `timed` are the shapes to tune for
+  std::string task;                      ///< of a launcher, as the flags of `check`
+  Options options;                       ///< its `timed` are the shapes to tune for
   std::string start;
   std::filesystem::path folder;
   std::vector<Proposer> proposers;

@@ -63,7 +63,9 @@ Declaration read_declaration(Tokens& tokens, int first) {
     for (int i = at, end = tokens.partner(at); is_enumeration && token == "{" && i < end; ++i) {
       if (tokens[i].is_word()) declaration.names.push_back(tokens[i].text);
     }
-    at = token == "<" ? past_angles(tokens, at) : token == "=" ? tokens.find(at, {",", ";"}) : tokens.next(at);
+    at = token == "<"   ? past_angles(tokens, at)
+         : token == "=" ? tokens.find(at, {",", ";"})
+                        : tokens.next(at);
   }
   if (name >= 0 && tokens[first + 1] != "namespace") declaration.names.push_back(tokens[name].text);
   declaration.last = std::min(at, tokens.size() - 1);
@@ -74,8 +76,8 @@ void read_scope(Tokens& tokens, int at, int end, const std::string& scope, std::
   while (at < end) {
     const int keyword = tokens[at] == "inline" ? at + 1 : at;
     const int open = tokens[keyword] == "namespace" ? tokens.find(keyword, {"{", ";"}) : at + 2;
-    if (tokens[open] == "{" &&
-        (tokens[keyword] == "namespace" || (tokens[at] == "extern" && tokens[at + 1].text.starts_with('"')))) {
+    if (tokens[open] == "{" && (tokens[keyword] == "namespace" ||
+                                (tokens[at] == "extern" && tokens[at + 1].text.starts_with('"')))) {
       const bool is_named = tokens[keyword] == "namespace" && open > keyword + 1;
       read_scope(tokens, open + 1, tokens.partner(open),
                  is_named ? scope + tokens.spelling(keyword + 1, open - 1) + "::" : scope, found);

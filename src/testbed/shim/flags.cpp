@@ -21,7 +21,8 @@ std::vector<std::string> preprocess_flags(const std::filesystem::path& include_f
 
 std::vector<std::string> compile_flags(Build build, int standard) {
   // Kernels pun types and narrow in braces freely, and nvcc lets them.
-  std::vector<std::string> flags{"-std=c++" + std::to_string(standard), "-fconcepts",
+  std::vector<std::string> flags{"-std=c++" + std::to_string(standard),
+                                 "-fconcepts",
                                  "-w",
                                  "-Wno-narrowing",
                                  "-fno-strict-aliasing",

@@ -18,10 +18,10 @@ class Rewriter {
 
   Rewritten run(Build build) && {
     const Token& header = tokens_.lacking_header();
-    const std::string lacking =
-        header.text.empty() ? ""
-        : header == "mma.h" ? header.place() + ": uses tensor cores (mma.h)"
-                            : header.place() + ": uses " + std::string(header.text) + ", a CUDA header that the host shim lacks";
+    const std::string lacking = header.text.empty() ? ""
+                                : header == "mma.h" ? header.place() + ": uses tensor cores (mma.h)"
+                                                    : header.place() + ": uses " + std::string(header.text) +
+                                                          ", a CUDA header that the host shim lacks";
     for (int i = 0; i < tokens_.size(); ++i) visit(i);
     std::vector<Probe> probes = build == Build::plain ? insert_probes(tokens_) : std::vector<Probe>{};
     return {tokens_.edited(), unsupported_, lacking, std::move(probes), constants_in(tokens_)};

@@ -28,9 +28,11 @@ bool starts_number(std::string_view text) {
 std::size_t number_length(std::string_view text) {
   std::size_t end = 1;
   const auto is_sign = [&] {
-    return (text[end] == '+' || text[end] == '-') && std::string_view("eEpP").find(text[end - 1]) != std::string_view::npos;
+    return (text[end] == '+' || text[end] == '-') &&
+           std::string_view("eEpP").find(text[end - 1]) != std::string_view::npos;
   };
-  while (end < text.size() && (in_word(text[end]) || text[end] == '.' || text[end] == '\'' || is_sign())) ++end;
+  while (end < text.size() && (in_word(text[end]) || text[end] == '.' || text[end] == '\'' || is_sign()))
+    ++end;
   return end;
 }
 

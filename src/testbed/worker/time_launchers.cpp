@@ -1,5 +1,5 @@
-// Times published launchers in turns. Each has its own copy of the CUDA runtime, and all use the card's primary
-// context.
+// Times published launchers in turns. Each has its own copy of the CUDA runtime, and all use the card's
+// primary context.
 #include <numeric>
 #include <random>
 
@@ -34,23 +34,29 @@ class Turns {
       const auto slots = function::slots_for(contender.operands, stream, [&](int i) {
         return question.buffers[i].on_device ? used_[i].data() : question.buffers[i].image.data();
       });
-      turns_.push_back({contender.takes_stream ? static_cast<cudaStream_t>(stream) : cudaStreamLegacy,
-                        [&table, slots] { check(static_cast<cudaError_t>(table.enqueue(slots.data())), "start a timed call"); }});
+      turns_.push_back(
+          {contender.takes_stream ? static_cast<cudaStream_t>(stream) : cudaStreamLegacy, [&table, slots] {
+             check(static_cast<cudaError_t>(table.enqueue(slots.data())), "start a timed call");
+           }});
     }
     const std::size_t half = round_up<std::size_t>(question.bytes / 2, 256);
-    const Turn copy{cudaStreamLegacy, [this, half] { cuda::copy<std::byte>(spare_.data() + half, spare_.data(), half, cudaStreamLegacy); }};
+    const Turn copy{cudaStreamLegacy, [this, half] {
+                      cuda::copy<std::byte>(spare_.data() + half, spare_.data(), half, cudaStreamLegacy);
+                    }};
     const Turn baseline = turns_.size() > 1 ? turns_[1] : copy;
     turns_ = {turns_[0], baseline, baseline, copy};
   }
 
   Times run() {
-    Times times{std::vector<std::vector<double>>(turns_.size()), std::vector<std::vector<double>>(turns_.size()), {}};
+    Times times{
+        std::vector<std::vector<double>>(turns_.size()), std::vector<std::vector<double>>(turns_.size()), {}};
     std::vector<std::size_t> order(turns_.size());
     std::iota(order.begin(), order.end(), 0);
     std::mt19937_64 random(question_.seed);
     for (const std::size_t turn : order) measure(turn, 1);  // loads the code
     const Stopwatch watch;
-    for (int round = 0; round < min_rounds || (round < max_rounds && watch.seconds() < seconds_for_more_rounds); ++round) {
+    for (int round = 0;
+         round < min_rounds || (round < max_rounds && watch.seconds() < seconds_for_more_rounds); ++round) {
       std::ranges::shuffle(order, random);
       for (const std::size_t turn : order) {
         times.cold[turn].push_back(measure(turn, 1));
@@ -59,7 +65,8 @@ class Turns {
     }
     for (std::size_t i = 0; i < kept_.size(); ++i) {
       Bytes& image = times.images.emplace_back(question_.buffers[i].image);
-      if (question_.buffers[i].on_device) check(cudaMemcpy(image.data(), kept_[i].data(), image.size(), cudaMemcpyDeviceToHost), "copy memory");
+      if (question_.buffers[i].on_device)
+        check(cudaMemcpy(image.data(), kept_[i].data(), image.size(), cudaMemcpyDeviceToHost), "copy memory");
     }
     return times;
   }
@@ -74,7 +81,8 @@ class Turns {
   double measure(std::size_t index, int calls) {
     const Turn& turn = turns_[index];
     const Timer timer(turn.stream, 1);
-    for (std::size_t i = 0; i < used_.size(); ++i) cuda::copy(used_[i].data(), fresh_[i].data(), used_[i].size(), turn.stream);
+    for (std::size_t i = 0; i < used_.size(); ++i)
+      cuda::copy(used_[i].data(), fresh_[i].data(), used_[i].size(), turn.stream);
     // These empty L2, and give the host time to enqueue the calls.
     for (int i = 0; i < 2 + calls / 2; ++i) spare_.clear(turn.stream);
     if (calls > 1) turn.call();
@@ -82,7 +90,8 @@ class Turns {
       for (int call = 0; call < calls; ++call) turn.call();
     });
     // Work that went to another stream, and so escaped the timer, is not done yet.
-    for (std::size_t i = 0; i < used_.size() && index == 0 && calls == 1; ++i) cuda::copy(kept_[i].data(), used_[i].data(), used_[i].size(), turn.stream);
+    for (std::size_t i = 0; i < used_.size() && index == 0 && calls == 1; ++i)
+      cuda::copy(kept_[i].data(), used_[i].data(), used_[i].size(), turn.stream);
     check(cudaDeviceSynchronize(), "run the kernel");
     return timer.microseconds()[0] / calls;
   }

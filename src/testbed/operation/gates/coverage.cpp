@@ -54,7 +54,8 @@ class CoverageCheck {
     const bool is_builtin = find_builtin(subject_.source).second != nullptr;
     Probes unreached;
     with_shim([&] { unreached = shim_->unreached(); });
-    if (shim_ == nullptr || !lines_of(unreached, is_builtin).empty()) try_cases(cases_from_constants(subject_));
+    if (shim_ == nullptr || !lines_of(unreached, is_builtin).empty())
+      try_cases(cases_from_constants(subject_));
     with_shim([&] { unreached = shim_->unreached(); });
 
     subject_.untried = axis_left_at_one(subject_);

@@ -24,25 +24,25 @@ PERCEPTILE_SHIM_INLINE T atomically(T* address, Update update, bool compares = f
 
 #define PERCEPTILE_SHIM_ATOMIC(NAME, RESULT)                                     \
   template <typename T>                                                          \
-  PERCEPTILE_SHIM_INLINE T NAME(T* address, std::common_type_t<T>  value) {     \
+  PERCEPTILE_SHIM_INLINE T NAME(T* address, std::common_type_t<T> value) {       \
     return perceptile::shim::atomically(address, [=](T old) { return RESULT; }); \
   }
-#define PERCEPTILE_SHIM_ATOMICS(SCOPE)                                                    \
-  PERCEPTILE_SHIM_ATOMIC(atomicAdd##SCOPE, old + value)                                   \
-  PERCEPTILE_SHIM_ATOMIC(atomicSub##SCOPE, old - value)                                   \
-  PERCEPTILE_SHIM_ATOMIC(atomicExch##SCOPE, value)                                        \
-  PERCEPTILE_SHIM_ATOMIC(atomicMin##SCOPE, value < old ? value : old)                     \
-  PERCEPTILE_SHIM_ATOMIC(atomicMax##SCOPE, value > old ? value : old)                     \
-  PERCEPTILE_SHIM_ATOMIC(atomicInc##SCOPE, old >= value ? 0 : old + 1)                    \
-  PERCEPTILE_SHIM_ATOMIC(atomicDec##SCOPE, old == 0 || old > value ? value : old - 1)     \
-  PERCEPTILE_SHIM_ATOMIC(atomicAnd##SCOPE, (old & value))                                 \
-  PERCEPTILE_SHIM_ATOMIC(atomicOr##SCOPE, old | value)                                    \
-  PERCEPTILE_SHIM_ATOMIC(atomicXor##SCOPE, old ^ value)                                   \
-  template <typename T>                                                                   \
-  PERCEPTILE_SHIM_INLINE T atomicCAS##SCOPE(T* address, std::common_type_t<T>  expected, \
-                                            std::common_type_t<T>  value) {              \
-    return perceptile::shim::atomically(                                                  \
-        address, [=](T old) { return old == expected ? value : old; }, true);             \
+#define PERCEPTILE_SHIM_ATOMICS(SCOPE)                                                  \
+  PERCEPTILE_SHIM_ATOMIC(atomicAdd##SCOPE, old + value)                                 \
+  PERCEPTILE_SHIM_ATOMIC(atomicSub##SCOPE, old - value)                                 \
+  PERCEPTILE_SHIM_ATOMIC(atomicExch##SCOPE, value)                                      \
+  PERCEPTILE_SHIM_ATOMIC(atomicMin##SCOPE, value < old ? value : old)                   \
+  PERCEPTILE_SHIM_ATOMIC(atomicMax##SCOPE, value > old ? value : old)                   \
+  PERCEPTILE_SHIM_ATOMIC(atomicInc##SCOPE, old >= value ? 0 : old + 1)                  \
+  PERCEPTILE_SHIM_ATOMIC(atomicDec##SCOPE, old == 0 || old > value ? value : old - 1)   \
+  PERCEPTILE_SHIM_ATOMIC(atomicAnd##SCOPE, (old & value))                               \
+  PERCEPTILE_SHIM_ATOMIC(atomicOr##SCOPE, old | value)                                  \
+  PERCEPTILE_SHIM_ATOMIC(atomicXor##SCOPE, old ^ value)                                 \
+  template <typename T>                                                                 \
+  PERCEPTILE_SHIM_INLINE T atomicCAS##SCOPE(T* address, std::common_type_t<T> expected, \
+                                            std::common_type_t<T> value) {              \
+    return perceptile::shim::atomically(                                                \
+        address, [=](T old) { return old == expected ? value : old; }, true);           \
   }
 PERCEPTILE_SHIM_ATOMICS()
 PERCEPTILE_SHIM_ATOMICS(_block)
@@ -62,10 +62,10 @@ PERCEPTILE_SHIM_INLINE float4 atomicAdd(float4* address, float4 value) {
   PERCEPTILE_SHIM_INLINE T NAME(const T* address) { \
     return *address;                                \
   }
-#define PERCEPTILE_SHIM_STORE(NAME)                                             \
-  template <typename T>                                                         \
-  PERCEPTILE_SHIM_INLINE void NAME(T* address, std::common_type_t<T>  value) { \
-    *address = value;                                                           \
+#define PERCEPTILE_SHIM_STORE(NAME)                                           \
+  template <typename T>                                                       \
+  PERCEPTILE_SHIM_INLINE void NAME(T* address, std::common_type_t<T> value) { \
+    *address = value;                                                         \
   }
 PERCEPTILE_SHIM_LOAD(__ldg)
 PERCEPTILE_SHIM_LOAD(__ldca)
