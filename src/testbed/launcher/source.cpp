@@ -3,6 +3,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
+#include <functional>
 
 #include "perceptile/error.hpp"
 #include "shim/coverage.hpp"
@@ -144,14 +146,14 @@ Signature Source::choose(const std::string& name, bool is_launcher) {
 /// A template whose `arguments` are not given gets `real` for each of its types.
 Signature Source::signature_of(const Declaration& function, const std::string& arguments, const char* real) {
   Signature signature{name_of(function), name_of(function) + arguments};
-  for (const auto [first, end] : items_of(tokens_, function.first + 2, function.after_template - 1)) {
+  for (const auto& [first, end] : items_of(tokens_, function.first + 2, function.after_template - 1)) {
     if (tokens_[first].is_any({"typename", "class"}))
       signature.template_types.emplace_back(tokens_[first + 1].text);
   }
   if (arguments.empty() && !signature.template_types.empty())
     signature.callee +=
         fmt::format("<{}>", fmt::join(std::vector(signature.template_types.size(), real), ", "));
-  for (const auto [first, end] :
+  for (const auto& [first, end] :
        items_of(tokens_, function.parameters + 1, tokens_.partner(function.parameters)))
     signature.parameters.push_back(parameter_in(tokens_, first, end, signature.parameters.size() + 1));
   signature.result = type_in(tokens_, function.after_template, function.parameters - 1);

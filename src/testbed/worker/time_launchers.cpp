@@ -1,5 +1,6 @@
 // Times published launchers in turns. Each has its own copy of the CUDA runtime, and all use the card's
 // primary context.
+#include <algorithm>
 #include <numeric>
 #include <random>
 

@@ -68,7 +68,7 @@ void note_step(std::initializer_list<std::uint64_t> traits) {
 
 std::uint64_t take_route() {
   std::uint64_t hash = cudaGetLastError();
-  for (const auto [step, count] : std::exchange(route, {})) hash += step * count;
+  for (const auto& [step, count] : std::exchange(route, {})) hash += step * count;
   return hash;
 }
 
@@ -178,7 +178,7 @@ cudaError_t launch_kernel(const Configuration& configuration, const void* kernel
           : cudaSuccess;
   note_step({reinterpret_cast<std::uintptr_t>(kernel), reinterpret_cast<std::uintptr_t>(work.run), site,
              size.x, size.y, size.z, std::min(grid.x, 2U), std::min(grid.y, 2U), std::min(grid.z, 2U),
-             refusal});
+             static_cast<std::uint64_t>(refusal)});
   if (sampled_blocks >= 0 && grid_count++ < grids.size())
     grids[grid_count - 1] = std::uint64_t{grid.x} * grid.y * grid.z;
   if (max_grid > 0)
