@@ -3,6 +3,7 @@
 #include <cfenv>
 #include <cmath>
 #include <csetjmp>
+#include <utility>
 
 #include "testbed/function/mapping.hpp"
 #include "testbed/launcher/messages.hpp"
@@ -25,7 +26,8 @@ class Evaluation {
     // A negative index into the first array must land in a range too, so there is one before it.
     table.space = reinterpret_cast<char*>(space.get());
     table.accesses = 0;
-    table.max_accesses = question.max_accesses;
+    table.max_accesses =
+        question.perturbation.rounds_at_random ? 0 : question.max_accesses;  // 0 calls `grow` each time
     table.overflows = table.underflows = 0;
     std::ranges::fill(table.filled, 0);
     table.grow = [](unsigned long range, unsigned long bytes) { evaluation->grow(range - 1, bytes); };
@@ -41,6 +43,10 @@ class Evaluation {
         throw DeviceFault(Failure::machine, "it has no memory for the reference's arrays");
     }
   }
+
+  Evaluation(const Evaluation&) = delete;
+  Evaluation& operator=(const Evaluation&) = delete;
+  ~Evaluation() { std::fesetround(FE_TONEAREST); }
 
   Evaluated run() && {
     if (sigsetjmp(exit_, 0) != 0)
@@ -71,7 +77,7 @@ class Evaluation {
   }
 
   [[nodiscard]] double moved(std::size_t array, std::int64_t index, double value) const {
-    const auto [seed, size, share] = question_.perturbation;
+    const auto [seed, size, share, rounds_at_random] = question_.perturbation;
     if (share == 0 || !is_real(question_.arguments[array].in_reference)) return value;
     const std::uint64_t bits = function::scramble(seed * (max_parameters + 1) + array, index);
     const bool moves = static_cast<double>(bits >> 32U) * 0x1p-32 < share;
@@ -84,7 +90,8 @@ class Evaluation {
   }
 
   void grow(std::size_t array, std::size_t bytes) {
-    if (table_.accesses > table_.max_accesses) stop("takes too long");
+    if (std::cmp_greater(table_.accesses, question_.max_accesses)) stop("takes too long");
+    if (question_.perturbation.rounds_at_random) std::fesetround(FE_TONEAREST);
     if (bytes > std::size_t{1} << (range_bits - 1)) stop("indexes an array before its start");
     if (bytes > max_array_bytes) stop("needs an array of over 2^27 elements");
     const Argument& argument = question_.arguments[array];
@@ -95,6 +102,11 @@ class Evaluation {
       store(argument.in_reference, start_of(array) + filled, moved(array, index, value));
       if (question_.perturbation.share == 0) found_.arrays[array].before.push_back(value);
     }
+    if (question_.perturbation.rounds_at_random)
+      std::fesetround(
+          function::scramble(question_.perturbation.seed, static_cast<std::int64_t>(table_.accesses)) % 2 == 0
+              ? FE_UPWARD
+              : FE_DOWNWARD);
   }
 
   const Evaluate& question_;

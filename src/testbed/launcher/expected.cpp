@@ -11,6 +11,8 @@ constexpr std::byte guard_byte{0xA5};
 constexpr double extreme_roundoff = 0x1p-11;
 /// No parallel sum has a longer chain of additions.
 constexpr double max_depth = 1 << 20;
+/// The bound grows with each refinement, so it is refined for an error that is near it too.
+constexpr double settled_share = 0.5;
 constexpr std::size_t enough_results = 32;
 /// A result that crosses a threshold in half of the runs stays put in all with a chance of 2^-20.
 constexpr int max_spread_runs = 20;
@@ -123,7 +125,8 @@ std::vector<function::Buffer> Expectation::buffers() const {
         buffers[i] = {.image = {}, .lead = lead_of(i), .bytes = std::ssize(values) * size};
     buffer.image.assign(buffer.lead + buffer.bytes + guard_band_bytes, guard_byte);
     // What is read beside an array then spoils the results.
-    for (std::int64_t at = 0; is_real(stored) && !is_output(i) && at < std::ssize(buffer.image); at += size) {
+    const bool is_poisoned = is_real(stored) && !is_output(i);
+    for (std::int64_t at = 0; is_poisoned && at < std::ssize(buffer.image); at += size) {
       if (at == buffer.lead) at += buffer.bytes;
       store(stored, &buffer.image[at], std::nan(""));
     }
@@ -161,12 +164,15 @@ double Expectation::relative_bound(double depth) const {
 
 double Expectation::bound(const Suspect& suspect) const {
   const Output& output = outputs_[suspect.array];
-  const double spread = suspect.index < output.spread.size() ? output.spread[suspect.index] : 0;
+  const auto at = [&](const std::vector<double>& values) {
+    return suspect.index < values.size() ? values[suspect.index] : 0;
+  };
+  const double spread = at(output.spread);
   const Scalar stored = parameter(suspect.array).stored;
   const double size = std::abs(result_.arrays[suspect.array].after[suspect.index]);
   if (!is_real(stored)) return case_.values == Values::integers ? 0 : spread;
   if (!std::isfinite(size)) return 0;
-  return least_of(stored) + roundoff_of(stored) * size +
+  return least_of(stored) + roundoff_of(stored) * size + 4 * at(output.noise) +
          relative_bound(output.depth) * (size + output.typical + spread / relative_bound(1));
 }
 
@@ -190,7 +196,7 @@ void Expectation::find_suspects(std::size_t array, const Bytes& image, std::vect
     const Suspect suspect{array, at, static_cast<double>(load(stored, elements + at * size))};
     const double off = error(suspect);
     if (off == 0) continue;
-    if (const double share = off / bound(suspect); share <= 1) {
+    if (const double share = off / bound(suspect); share <= settled_share) {
       agreement.budget_used = std::max(agreement.budget_used, share);
     } else {
       suspects.push_back(suspect);
@@ -230,19 +236,22 @@ Agreement Expectation::compare(const std::vector<Bytes>& images) {
   // No bound would hold these.
   const auto is_hopeless = [&](const Suspect& suspect) { return std::isinf(error(suspect)); };
   if (const auto hopeless = std::ranges::stable_partition(suspects, is_hopeless);
-      hopeless.begin() != suspects.begin())
+      hopeless.begin() != suspects.begin()) {
+    std::erase_if(suspects, [&](const Suspect& suspect) { return error(suspect) <= bound(suspect); });
     reject(suspects);
+  }
 
   std::size_t loose = 0;
   while (!suspects.empty()) {
-    if (!refine()) reject(suspects);
+    const bool is_final = !refine();
     std::erase_if(suspects, [&](const Suspect& suspect) {
       const double off = error(suspect);
-      if (off > bound(suspect)) return false;
+      if (off > (is_final || refinements_ > 3 ? 1 : settled_share) * bound(suspect)) return false;
       agreement.budget_used = std::max(agreement.budget_used, off / bound(suspect));
       loose += off > loose_share * (std::abs(suspect.got) + outputs_[suspect.array].typical) ? 1 : 0;
       return true;
     });
+    if (is_final && !suspects.empty()) reject(suspects);
   }
   agreement.is_conclusive = 4 * loose <= results;
   return agreement;
@@ -286,8 +295,13 @@ bool Expectation::refine() {
       accesses_for_all_spreads / static_cast<double>(result_.accesses + 1), 2, max_spread_runs);
   if (step == 0) find_typical_sizes(enough_results);
   if (step == 1) find_depths();
-  if (step > 1 && step < 2 + spreads) add_spread();
-  return step < 2 + spreads;
+  if (step < 2 || step >= 2 + spreads) return step < 2;
+  // The noise is found in double, and scaled. Its inputs move by a few units, or their sums would be exact
+  // there.
+  constexpr double unit = 0x1p-53;
+  if (step % 3 == 0) add_to(&Output::noise, {seed_ + step, 4 * unit, 1, true}, sum_roundoff_ / unit);
+  add_to(&Output::spread, {seed_ + step, relative_bound(1), 1}, 1);
+  return true;
 }
 
 /// A sum that cancels to nearly 0 has the error of its neighbours. Where there are few, other draws stand in.
@@ -324,7 +338,7 @@ void Expectation::find_depths() {
        ++rung) {
     const double share = std::ldexp(1.0, -3 * rung);
     const Evaluated moved = reference_.evaluate(arguments_, 4 * result_.accesses + 1000,
-                                                {seed_ + max_spread_runs + rung, 0x1p-10, share});
+                                                {seed_ + 2 * max_spread_runs + rung, 0x1p-10, share});
     goes_on = false;
     for (std::size_t i = 0; i < moved.arrays.size(); ++i) {
       const auto& [before, after] = result_.arrays[i];
@@ -343,15 +357,19 @@ void Expectation::find_depths() {
   }
 }
 
-void Expectation::add_spread() {
-  const Evaluated moved = reference_.evaluate(arguments_, 4 * result_.accesses + 1000,
-                                              {seed_ + refinements_, relative_bound(1), 1});
+void Expectation::add_to(std::vector<double> Output::* distances, Perturbation perturbation, double scale) {
+  const Evaluated moved = reference_.evaluate(arguments_, 4 * result_.accesses + 1000, perturbation);
   for (std::size_t i = 0; i < moved.arrays.size(); ++i) {
     if (!is_output(i)) continue;
-    std::vector<double>& spread = outputs_[i].spread;
-    spread.resize(result_.arrays[i].after.size());
-    for (std::size_t at = 0; at < std::min(spread.size(), moved.arrays[i].after.size()); ++at)
-      spread[at] = std::fmax(spread[at], std::abs(moved.arrays[i].after[at] - result_.arrays[i].after[at]));
+    const std::vector<double>& expected = result_.arrays[i].after;
+    std::vector<double>& farthest = outputs_[i].*distances;
+    farthest.resize(expected.size());
+    for (std::size_t at = 0; at < std::min(expected.size(), moved.arrays[i].after.size()); ++at) {
+      // What jumps at a threshold is not to be scaled.
+      const double distance = std::abs(moved.arrays[i].after[at] - expected[at]);
+      const bool jumps = distance > 0x1p-30 * (std::abs(expected[at]) + outputs_[i].typical) + 0x1p-40;
+      farthest[at] = std::fmax(farthest[at], jumps ? distance : scale * distance);
+    }
   }
 }
 

@@ -36,6 +36,7 @@ class Expectation {
     double typical = 0;            ///< the size that nine in ten of its results are under
     double depth = 1;              ///< how many inputs an element depends on
     std::vector<double> spread{};  ///< how far each element moves when the inputs are a little off
+    std::vector<double> noise{};   ///< and when each operation rounds as the launcher's do
   };
   struct Suspect {
     std::size_t array, index;
@@ -57,7 +58,8 @@ class Expectation {
   bool refine();
   void find_typical_sizes(int more_draws);
   void find_depths();
-  void add_spread();
+  /// Widens that to what one more run shows, times `scale`.
+  void add_to(std::vector<double> Output::* distances, Perturbation perturbation, double scale);
 
   const Domain& domain_;
   Reference& reference_;

@@ -292,14 +292,17 @@ std::string LauncherUnderTest::try_launches() {
   if (shim_ && !shim_->unreached().empty()) {
     run_on_shim(cases_with(share_of(on_shim, 0.1), std::array{Values::constants, Values::integers}, 8));
   }
-  if (shim_ && !launches_among(shim_->unreached()).empty())
-    run_on_shim(cases_with(share_of(on_shim, 4), real_values, 9));
+  if (shim_ && !untried_launches().empty()) run_on_shim(cases_with(share_of(on_shim, 4), real_values, 9));
   if (!shim_) return "";
-  Probes unreached = shim_->unreached();
-  unreached_lines_ = lines_of(unreached);
-  if (launches_among(unreached).empty()) return "";
+  unreached_lines_ = lines_of(shim_->unreached());
+  const std::string launches = untried_launches();
+  return launches.empty() ? "" : fmt::format("no case reached {}; name one that does with --shape", launches);
+}
 
-  // A launch is excused if the pins keep every call from it, which a call beyond them shows.
+/// A launch is excused if the pins keep every call from it, which a call beyond them shows.
+std::string LauncherUnderTest::untried_launches() {
+  Probes unreached = shim_->unreached();
+  if (launches_among(unreached).empty()) return "";
   Probes within = unreached;
   shim_->rehearse(candidates().calls(), &within);
   Probes beyond = within;
@@ -313,8 +316,7 @@ std::string LauncherUnderTest::try_launches() {
   if (std::erase_if(unreached, is_excused) > 0)
     std::erase_if(unreached,
                   [](const Builder::Probe& probe) { return probe.kind == shim::Probe::Kind::kernel; });
-  const std::string launches = launches_among(unreached);
-  return launches.empty() ? "" : fmt::format("no case reached {}; name one that does with --shape", launches);
+  return launches_among(unreached);
 }
 
 Finding LauncherUnderTest::coverage() {

@@ -26,13 +26,20 @@ std::string preprocessed(const PublishedFile& file, const Options& options) {
 }  // namespace
 
 PublishedFile LauncherUnderTest::with_harness(const std::string& file, const Signature& launcher) const {
-  return {
-      file, flags_, launcher.callee,
-      fmt::format(
-          "\n#line 1 \"harness\"\n#ifdef PERCEPTILE_HOST_SHIM\n#include <perceptile_shim/hosted.h>\n#endif\n"
-          "#define PERCEPTILE_ENTRY ::{}\n#define PERCEPTILE_RESULT {}\n#define "
-          "PERCEPTILE_MAY_REFUSE\n#include \"harness/candidate.inc\"\n",
-          launcher.callee, launcher.result.empty() ? -1 : std::ssize(launcher.parameters))};
+  // A kernel may have its launcher's name, and only the number of parameters then tells them apart.
+  std::vector<std::string> types;
+  while (types.size() < launcher.parameters.size())
+    types.push_back(fmt::format("Perceptile{}", types.size()));
+  const std::string pick = fmt::format(
+      "template <class PerceptileResult, class {}> constexpr auto perceptile_pick(PerceptileResult "
+      "(*entry)({})) {{ return entry; }}",
+      fmt::join(types, ", class "), fmt::join(types, ", "));
+  return {file, flags_, "perceptile_pick " + launcher.callee,
+          fmt::format("\n#line 1 \"harness\"\n{}\n#ifdef PERCEPTILE_HOST_SHIM\n#include "
+                      "<perceptile_shim/hosted.h>\n#endif\n"
+                      "#define PERCEPTILE_ENTRY *perceptile_pick(::{})\n#define PERCEPTILE_RESULT "
+                      "{}\n#define PERCEPTILE_MAY_REFUSE\n#include \"harness/candidate.inc\"\n",
+                      pick, launcher.callee, launcher.result.empty() ? -1 : std::ssize(launcher.parameters))};
 }
 
 bool LauncherUnderTest::uses(std::initializer_list<std::string_view> words) const {
@@ -43,6 +50,7 @@ std::string LauncherUnderTest::build() {
   flags_ = CompilerFlags::parse(task_.compiler_flags, task_.folder);
   Source source(preprocessed({task_.file, flags_}, options));
   launcher_ = naming(task_.file, [&] { return source.launcher(task_.launcher); });
+  if (launcher_.parameters.empty()) throw Error(launcher_.name + " has no parameters");
   words_ = source.words_of(launcher_);
   constants_ = source.constants_of(launcher_);
   const PublishedFile file = with_harness(task_.file, launcher_);

@@ -51,6 +51,7 @@ class LauncherUnderTest final : public Subject {
   /// Each returns why a part of the launcher is untried, or nothing.
   std::string try_grid_caps();
   std::string try_launches();
+  std::string untried_launches();
   std::vector<Case> timed_cases();
 
   const Task& task_;

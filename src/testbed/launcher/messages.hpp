@@ -31,6 +31,7 @@ struct Perturbation {
   std::uint64_t seed = 0;
   double size = 0;
   double share = 0;  ///< of the arrays' elements; with 1, the scalars move too
+  bool rounds_at_random = false;
 };
 
 struct Evaluated {

@@ -108,20 +108,29 @@ std::vector<Declaration> declarations_in(Tokens& tokens) {
 std::vector<const Declaration*> needed_for(std::string_view expression, Tokens& tokens,
                                            const std::vector<Declaration>& declarations) {
   std::vector<const Declaration*> needed;
-  std::multimap<std::string_view, const Declaration*> waiting;
+  std::multimap<std::string_view, const Declaration*> by_name;
   for (const Declaration& declaration : declarations) {
     if (declaration.names.empty()) needed.push_back(&declaration);
-    for (const std::string_view name : declaration.names) waiting.emplace(name, &declaration);
+    for (const std::string_view name : declaration.names) by_name.emplace(name, &declaration);
   }
-  const auto use = [&](std::string_view word) {
-    while (const auto entry = waiting.extract(word)) {
-      if (std::ranges::count(needed, entry.mapped()) == 0) needed.push_back(entry.mapped());
+  const auto use = [&](Tokens& text, int at) {
+    // A namespace before a name rules out that name in any other.
+    const std::string scope = text[at - 1] == "::" ? std::string(text[at - 2].text) + "::" : "";
+    const auto is_in_scope = [&](const auto& entry) { return entry.second->scope.ends_with(scope); };
+    const auto [first, end] = by_name.equal_range(text[at].text);
+    const bool is_qualified = std::any_of(first, end, is_in_scope);
+    for (auto entry = first; entry != end; ++entry) {
+      if ((!is_qualified || is_in_scope(*entry)) && std::ranges::count(needed, entry->second) == 0)
+        needed.push_back(entry->second);
     }
   };
   Tokens roots(expression);
-  for (int i = 0; i < roots.size(); ++i) use(roots[i].text);
+  for (int i = 0; i < roots.size(); ++i) use(roots, i);
   for (std::size_t next = 0; next < needed.size(); ++next) {
-    for (int i = needed[next]->first; i <= needed[next]->last; ++i) use(tokens[i].text);
+    const Declaration& user = *needed[next];
+    for (int i = user.first; i <= user.last; ++i) {
+      if (i + 1 != user.parameters) use(tokens, i);
+    }
   }
   return needed;
 }
