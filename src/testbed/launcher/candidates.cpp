@@ -12,7 +12,7 @@ constexpr auto usual_lengths = std::to_array<std::int64_t>(
     {1,    2,    3,    4,    8,    13,   16,     17,     31,     32,     33,     48,      63,       64,
      65,   100,  127,  128,  129,  192,  256,    259,    384,    512,    515,    768,     1000,     1024,
      1031, 2048, 2053, 4096, 4099, 8192, 12'301, 32'768, 33'000, 65'536, 70'001, 262'147, 1'000'000});
-constexpr std::int64_t longest = 1'000'000;
+constexpr std::int64_t max_length = 1'000'000;
 constexpr double cost_of_element = 12, cost_of_call = 20'000;
 /// Beyond this, a 32-bit index would overflow in the reference too.
 constexpr double max_elements = 1e9;
@@ -26,7 +26,7 @@ Candidates::Candidates(const Convention& convention, const Session* shim, std::u
     if (places_.emplace(pinned.scalars, all_.size()).second) all_.push_back({pinned, Rank::pinned});
   }
   add_corners();
-  const std::vector<std::int64_t> constants = gates::sizes_among(domain_.constants(), longest - 1);
+  const std::vector<std::int64_t> constants = gates::sizes_among(domain_.constants(), max_length - 1);
   std::set<std::int64_t> tiles;
   for (const std::int64_t constant : constants) {
     for (const std::int64_t length : {constant, constant + 1}) add_lengths(length, Rank::from_constant);
@@ -35,7 +35,7 @@ Candidates::Candidates(const Convention& convention, const Session* shim, std::u
   }
   std::set<std::int64_t> lengths(usual_lengths.begin(), usual_lengths.end());
   constexpr std::size_t max_tiles = 40;
-  std::erase_if(tiles, [](std::int64_t length) { return length > longest; });
+  std::erase_if(tiles, [](std::int64_t length) { return length > max_length; });
   std::ranges::sample(tiles, std::inserter(lengths, lengths.end()), max_tiles, random_);
   for (const std::int64_t length : lengths) add_lengths(length, Rank::other);
   if (shim != nullptr) rehearse(*shim);
@@ -82,8 +82,7 @@ void Candidates::add_lengths(std::int64_t length, Rank rank) {
     Case test_case = domain_.draw(random_);
     // Whatever follows a launcher's test of one size may test another for a multiple.
     const std::uint64_t others = random_() % 4;
-    for (const std::size_t size : sizes)
-      test_case.scalars[size] = others == 0 ? 8 : others == 1 && length > 2000 ? 2 : test_case.scalars[size];
+    for (const std::size_t size : sizes) test_case.scalars[size] = others == 0 ? 8 : test_case.scalars[size];
     for (const std::size_t size : chosen)
       test_case.scalars[size] = static_cast<double>(length + (is_ragged ? random_() % (length / 2 + 2) : 0));
     for (const auto& [index, values] : corners) {
@@ -91,6 +90,13 @@ void Candidates::add_lengths(std::int64_t length, Rank rank) {
     }
     add(test_case, is_ragged ? Rank::other : rank);
   };
+  // A long case is affordable only if it is thin.
+  for (std::size_t i = 0; i < sizes.size() && length > 2000; ++i) {
+    Case thin = domain_.draw(random_);
+    for (const std::size_t size : sizes)
+      thin.scalars[size] = size == sizes[i] ? static_cast<double>(length) : 2;
+    add(thin, rank);
+  }
   for (std::size_t i = 0; i < sizes.size(); ++i) {
     along(std::array{sizes[i]}, false);
     for (std::size_t j = 0; j < i && sizes.size() > 2 && length > 16; ++j) {
@@ -127,6 +133,41 @@ double Candidates::cost_of(const Case& test_case, Budget budget) const {
   return cost_of(place != places_.end() ? all_[place->second] : Candidate{test_case, Rank::other}, budget);
 }
 
+std::vector<Case> Candidates::of_each_route() const {
+  constexpr Budget typical{0, 30};
+  // A size of 1 hides most faults, so a route is taken with it only if it has nothing else.
+  const auto rank = [&](const Candidate* one) {
+    const auto is_one = [&](std::size_t size) { return one->test_case.scalars[size] == 1; };
+    return std::pair(std::ranges::any_of(domain_.sizes(), is_one), cost_of(*one, typical));
+  };
+  std::map<std::uint64_t, const Candidate*> best;
+  for (const Candidate& candidate : all_) {
+    const Candidate*& known = best.try_emplace(candidate.route, &candidate).first->second;
+    known = std::ranges::min(known, &candidate, {}, rank);
+  }
+  // A route's hash differs from run to run, so the order is that of the candidates.
+  std::vector<Case> cases;
+  for (const Candidate& candidate : all_) {
+    if (candidate.route != 0 && best.at(candidate.route) == &candidate) cases.push_back(candidate.test_case);
+  }
+  std::ranges::stable_sort(cases, {}, [&](const Case& test_case) { return cost_of(test_case, typical); });
+  return cases;
+}
+
+std::vector<Case> Candidates::longest(Budget budget) const {
+  std::vector<Case> cases;
+  for (const std::size_t size : domain_.sizes()) {
+    const auto rank = [&](const Candidate& one) {
+      const double cost = cost_of(one, budget);
+      return std::tuple(one.route != 0 && cost <= budget.total, one.test_case.scalars[size], -cost);
+    };
+    const Candidate& best = *std::ranges::max_element(all_, {}, rank);
+    if (std::get<0>(rank(best)) && std::ranges::count(cases, best.test_case) == 0)
+      cases.push_back(best.test_case);
+  }
+  return cases;
+}
+
 std::vector<Case> Candidates::choose(Budget budget, std::uint64_t salt) const {
   std::vector<const Candidate*> left;
   for (const Candidate& candidate : all_) {
@@ -145,14 +186,8 @@ std::vector<Case> Candidates::choose(Budget budget, std::uint64_t salt) const {
     });
   };
   take(HUGE_VAL, [&](const Candidate* one) { return one->rank == Rank::pinned || chosen.empty(); });
-  // A size of 1 hides most faults, so a route is taken with it only if it has nothing else.
-  std::map<std::uint64_t, int> taken;
-  for (const bool allows_one : {false, true}) {
-    take(budget.total, [&](const Candidate* one) {
-      const auto is_one = [&](std::size_t size) { return one->test_case.scalars[size] == 1; };
-      return (allows_one || std::ranges::none_of(domain_.sizes(), is_one)) && taken[one->route]++ == 0;
-    });
-  }
+  const std::vector<Case> routes = of_each_route();
+  take(budget.total, [&](const Candidate* one) { return std::ranges::count(routes, one->test_case) > 0; });
   take(budget.total / 5, [](const Candidate* one) { return one->rank == Rank::corner; });
   take(budget.total / 3, [](const Candidate* one) { return one->rank == Rank::from_constant; });
 

@@ -20,6 +20,10 @@ class Candidates {
 
   /// The cheapest first. Those of --shape are among them whatever they cost.
   [[nodiscard]] std::vector<Case> choose(Budget budget, std::uint64_t salt) const;
+  /// The cheapest of each route, the cheapest route first.
+  [[nodiscard]] std::vector<Case> of_each_route() const;
+  /// The longest along each size that costs at most the budget.
+  [[nodiscard]] std::vector<Case> longest(Budget budget) const;
   [[nodiscard]] double cost_of(const Case& test_case, Budget budget) const;
   [[nodiscard]] const std::vector<Case>& declined() const { return declined_; }
   [[nodiscard]] std::vector<std::vector<function::Operand>> calls() const;

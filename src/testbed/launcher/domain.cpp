@@ -19,12 +19,13 @@ constexpr auto value_names = std::to_array<Named<Values>>({{"integers", Values::
                                                            {"tiny", Values::tiny},
                                                            {"huge", Values::huge},
                                                            {"negative", Values::very_negative},
+                                                           {"equal", Values::equal},
                                                            {"constants", Values::constants},
                                                            {"special", Values::special}});
 
 /// By `Values`.
 constexpr auto value_ranges = std::to_array<std::pair<double, double>>(
-    {{-3, 3}, {-1, 1}, {0.1, 1}, {-8, 8}, {-0.01, 0.01}, {90, 100}, {-120, -110}, {-1, 1}, {-1, 1}});
+    {{-3, 3}, {-1, 1}, {0.1, 1}, {-8, 8}, {-0.01, 0.01}, {90, 100}, {-120, -110}, {3, 3}, {-1, 1}, {-1, 1}});
 
 constexpr double max_constant_value = 1e4;
 
@@ -185,6 +186,15 @@ Fill Domain::fill_of(std::size_t array, const Case& test_case) const {
       fill.high = sizes_.empty() ? 1 : HUGE_VAL;
       for (const std::size_t size : sizes_)
         fill.high = std::min(fill.high, std::max(test_case.scalars[size] - 1, 0.0));
+    } else if (test_case.values == Values::wide || test_case.values == Values::huge) {
+      // The whole range of a type is fair only where the results have a wider one.
+      const auto is_wider = [&](const Parameter& other) {
+        return roles_[&other - parameters().data()].is_output &&
+               size_of(other.stored) > size_of(parameters()[array].stored);
+      };
+      fill.high =
+          std::ranges::any_of(parameters(), is_wider) && test_case.values == Values::huge ? 0x1p31 : 32'767;
+      fill.low = -fill.high;
     }
   } else if (role.must_be_positive.at(is_whole ? 0 : 1)) {
     std::tie(fill.low, fill.high) =
@@ -201,6 +211,7 @@ Fill Domain::fill_of(std::size_t array, const Case& test_case) const {
             .high = has_few ? fill.high : high,
             .whole = is_whole && low == std::trunc(low) && high == std::trunc(high)};
   }
+  if (test_case.values == Values::equal) fill.low = fill.high;
   if (test_case.values == Values::special && parameters()[array].is_real()) {
     // One element in four is drawn from these, so that most sums of a few terms stay finite.
     fill.values = {std::nan(""), HUGE_VAL, -HUGE_VAL};
@@ -227,6 +238,10 @@ std::vector<Argument> Domain::arguments_of(const Case& test_case, std::uint64_t 
     if (!parameter.is_array) continue;
     argument.is_null = !roles_[i].setting.empty();
     argument.fill = fill_of(i, test_case);
+    // At a size of 1 the reference may skip what a caller would still pass.
+    if (!lengths_.empty() && lengths_[i].is_exact && lengths_[i].factor > 0 && !argument.is_null &&
+        std::ranges::all_of(sizes_, [&](std::size_t size) { return test_case.scalars[size] > 0; }))
+      argument.least = static_cast<std::int64_t>(std::min(lengths_[i].at(test_case) * (1 + 1e-12), 1e15));
     for (const double scalar : test_case.scalars)
       seed = function::scramble(seed, std::llround(function::clamped(Scalar::i32, 1000 * scalar)));
     argument.fill.seed = static_cast<std::uint32_t>(seed);

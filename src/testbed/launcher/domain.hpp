@@ -17,6 +17,7 @@ enum class Values : std::uint8_t {
   tiny,
   huge,
   very_negative,
+  equal,
   constants,
   special
 };
@@ -87,6 +88,7 @@ class Domain {
   struct Growth {
     double factor = 0;
     std::vector<double> exponents{};
+    bool is_exact = true;  ///< in every run that has measured it
 
     [[nodiscard]] double at(const Case& test_case) const;
   };

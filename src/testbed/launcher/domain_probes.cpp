@@ -23,6 +23,7 @@ bool changes(const Evaluated::Array& array) { return array.before != array.after
 
 Evaluated Domain::run(const Case& test_case, const std::function<void(std::vector<Argument>&)>& change) {
   std::vector<Argument> arguments = arguments_of(test_case, 0);
+  for (Argument& argument : arguments) argument.least = 0;
   if (change) change(arguments);
   return reference_.evaluate(std::move(arguments), max_probed_accesses);
 }
@@ -69,7 +70,7 @@ void Domain::find_sizes(const Case& base) {
     return static_cast<double>(run.arrays[array].after.size());
   };
   accesses_ = {1, std::vector<double>(roles_.size())};
-  lengths_.assign(roles_.size(), accesses_);
+  lengths_.assign(roles_.size(), {0, accesses_.exponents});
   for (std::size_t i = 0; i < roles_.size(); ++i) roles_[i].is_output = changes(first.arrays[i]);
   std::vector<std::size_t> leading_dimensions;
   for (const std::size_t size : sizes_) {
@@ -77,13 +78,18 @@ void Domain::find_sizes(const Case& base) {
     longer.scalars[size] *= probed_factor;
     const Evaluated second = run(completed(longer));
     roles_[size].is_size = true;
-    if (!is_usable(second)) continue;
+    if (!is_usable(second)) {
+      for (Growth& growth : lengths_) growth.is_exact = false;
+      continue;
+    }
     accesses_.exponents[size] =
         exponent_between(static_cast<double>(first.accesses), static_cast<double>(second.accesses));
     bool lengthens = false;
     bool spaces_output = false;
     for (std::size_t i = 0; i < roles_.size(); ++i) {
       lengths_[i].exponents[size] = exponent_between(length(first, i), length(second, i));
+      lengths_[i].is_exact &=
+          length(first, i) * std::pow(probed_factor, lengths_[i].exponents[size]) == length(second, i);
       lengthens = lengthens || lengths_[i].exponents[size] > 0;
       spaces_output = spaces_output || (roles_[i].is_output && lengths_[i].exponents[size] > 0);
     }
@@ -98,7 +104,13 @@ void Domain::find_sizes(const Case& base) {
   std::erase_if(sizes_, [&](std::size_t size) { return !roles_[size].is_size; });
   accesses_.factor = static_cast<double>(first.accesses) / accesses_.at(base);
   for (std::size_t i = 0; i < roles_.size(); ++i)
-    lengths_[i].factor = length(first, i) / lengths_[i].at(base);
+    lengths_[i].factor = length(first, i) / Growth{1, lengths_[i].exponents}.at(base);
+  // A flag or a stride may set a length in ways that these runs have not shown.
+  const bool has_only_sizes =
+      std::ranges::all_of(corners(),
+                          [&](const auto& corner) { return parameters()[corner.first].is_real(); }) &&
+      leading_dimensions.empty();
+  for (Growth& growth : lengths_) growth.is_exact &= has_only_sizes;
 }
 
 void Domain::find_value_ranges(Case base) {
@@ -120,6 +132,8 @@ void Domain::find_value_ranges(Case base) {
     const Evaluated one = around(parameters()[i].in_reference == Scalar::u8 ? 150 : -90);
     const Evaluated other = around(80);
     const auto length = [](const Evaluated::Array& array) { return array.after.size(); };
+    for (std::size_t k = 0; k < other.arrays.size(); ++k)
+      lengths_[k].is_exact &= length(other.arrays[k]) == length(first.arrays[k]);
     roles_[i].is_index = !is_usable(one) || !is_usable(other) ||
                          !std::ranges::equal(first.arrays, other.arrays, {}, length, length) ||
                          (!roles_[i].is_output && same_outputs(one, other, i));

@@ -28,7 +28,7 @@ class Evaluation {
     table.accesses = 0;
     table.max_accesses =
         question.perturbation.rounds_at_random ? 0 : question.max_accesses;  // 0 calls `grow` each time
-    table.overflows = table.underflows = 0;
+    table.overflows = 0;
     std::ranges::fill(table.filled, 0);
     table.grow = [](unsigned long range, unsigned long bytes) { evaluation->grow(range - 1, bytes); };
     evaluation = this;
@@ -56,7 +56,6 @@ class Evaluation {
     table_.call(slots_.data());
     found_.is_finite =
         std::fetestexcept(FE_INVALID | FE_OVERFLOW | FE_DIVBYZERO) == 0 && table_.overflows == 0;
-    found_.underflows = table_.underflows != 0;
     found_.accesses = static_cast<std::int64_t>(table_.accesses);
     for (std::size_t i = 0; i < slots_.size(); ++i) {
       const std::size_t bytes = element_bytes(i);

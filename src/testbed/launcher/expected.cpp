@@ -84,8 +84,7 @@ bool Expectation::is_output(std::size_t array) const {
 std::string Expectation::find_flaw() const {
   if (!result_.fault.empty()) return result_.fault;
   if (case_.values == Values::special) return "";
-  if (!result_.is_finite || (result_.underflows && is_extreme(case_.values)))
-    return "overflows, or makes a NaN";
+  if (!result_.is_finite) return "overflows, or makes a NaN";
   bool has_effect = false;
   for (std::size_t i = 0; i < result_.arrays.size(); ++i) {
     if (!is_output(i)) continue;
@@ -266,14 +265,17 @@ void Expectation::reject(const std::vector<Suspect>& suspects) const {
   const double allowed = bound(first);
   std::string text = fmt::format("{}[{}] ", name, first.index);
   text += is_same(first.got, before)
-              ? fmt::format("was not written, and the reference gives {:.9g}", expected)
+              ? fmt::format(
+                    "{}, and the reference gives {:.9g}",
+                    before == std::trunc(before) ? fmt::format("still holds {}", before) : "was not written",
+                    expected)
           : is_same(expected, before)
               ? fmt::format("is {:.9g}, and the reference leaves it at {:.9g}", first.got, expected)
               : fmt::format("is {:.9g}, and the reference gives {:.9g}", first.got, expected);
   if (allowed > 0 && !is_same(first.got, before)) text += fmt::format(" to within {:.2g}", allowed);
   text += fmt::format("; {} of the {} elements of {} are wrong",
                       std::ranges::count(suspects, first.array, &Suspect::array), array.after.size(), name);
-  if (std::abs(first.got - before - expected) <= allowed && before != 0)
+  if (std::abs(first.got - before - expected) <= allowed && before != 0 && expected != 0)
     text +=
         fmt::format("\nIt adds to what {0} held. If its callers must zero that, pass --range {0}=0:0.", name);
   if (std::isnan(first.got) && case_.values != Values::special)

@@ -97,12 +97,21 @@ Finding LauncherUnderTest::numbers(std::span<const Values> values) {
   std::vector<Case> cases = cases_with(usual_budget(), values, is_whole ? 0 : 1);
   if (only_case_ && is_whole != (only_case_->values == Values::integers))
     return not_run("--case names other values");
-  std::vector<Values> unusual{Values::tiny, Values::huge, Values::very_negative, Values::constants};
+  std::vector<Values> unusual{Values::tiny, Values::huge, Values::very_negative, Values::equal,
+                              Values::constants};
   if (task_.has_special_values) unusual.push_back(Values::special);
   for (const Values kind : is_whole || only_case_ ? std::vector<Values>{} : unusual) {
     for (const Case& test_case : cases_with(share_of(usual_budget(), 0.02), std::array{kind}, 2)) {
       if (candidates().cost_of(test_case, usual_budget()) < usual_budget().total / 4)
         cases.push_back(test_case);
+    }
+  }
+  // Only a long run of equal or large values fills a narrow counter.
+  for (Case test_case :
+       is_whole || only_case_ ? std::vector<Case>{} : candidates().longest(share_of(usual_budget(), 0.25))) {
+    for (const Values kind : {Values::equal, Values::huge}) {
+      test_case.values = kind;
+      cases.push_back(test_case);
     }
   }
   const Tally tally = try_cases(cases);
@@ -135,16 +144,16 @@ Finding LauncherUnderTest::memory() {
   std::string detail = fmt::format("guard bands and inputs are unchanged in {} calls", tally.agreed);
 
   // Pointers are as cudaMalloc gives them, unless the source looks at their alignment.
-  if (!only_case_ && uses({"uintptr_t", "intptr_t"})) {
+  if (!only_case_ && tests_alignment_) {
     std::vector<Case> shifted;
-    for (Case test_case : cases_with(share_of(usual_budget(), 0.01), std::span(real_values).first(1), 4)) {
+    for (Case test_case : cases_with(share_of(on_shim, 0.02), std::span(real_values).first(1), 4)) {
       if (candidates().cost_of(test_case, usual_budget()) > usual_budget().total / 4) continue;
       for (test_case.shifted = 0; test_case.shifted <= std::ssize(domain_->parameters());
            ++test_case.shifted) {
         if (test_case.shifted < std::ssize(domain_->parameters()) &&
             !domain_->parameters()[test_case.shifted].is_array)
           continue;
-        test_case.shift = 1 << (shifted.size() / 2 % 3);
+        test_case.shift = 1 << function::scramble(seed, std::ssize(shifted)) % 3;
         shifted.push_back(test_case);
       }
     }
@@ -172,10 +181,9 @@ Finding LauncherUnderTest::sanitizers() {
   std::string refusal = why_no_shim_;
   if (checked_) {
     std::vector<Case> cases = cases_with(on_checked_shim, real_values, 5);
-    for (const Case& test_case : shifted_cases_) {
-      if (candidates().cost_of(test_case, on_checked_shim) < on_checked_shim.total / 200)
-        cases.push_back(test_case);
-    }
+    std::ranges::copy_if(shifted_cases_, std::back_inserter(cases), [&](const Case& test_case) {
+      return candidates().cost_of(test_case, on_checked_shim) < on_checked_shim.total / 10;
+    });
     int count = 0;
     for (const Case& test_case : cases) {
       std::optional<Expectation> expectation = expect(test_case);
@@ -234,10 +242,8 @@ Finding LauncherUnderTest::sanitizers() {
   return {true, fmt::format("{}", fmt::join(checks, "; "))};
 }
 
-std::string LauncherUnderTest::try_grid_caps() {
+std::string LauncherUnderTest::try_grid_caps(Case base, bool is_decisive) {
   constexpr double max_elements = 1 << 26;
-  std::mt19937_64 random(seed);
-  Case base = domain_->draw(random);
   base.values = Values::integers;
   for (const std::size_t size : domain_->sizes()) {
     const auto with = [&](double length) {
@@ -257,7 +263,11 @@ std::string LauncherUnderTest::try_grid_caps() {
       return place < routes.size() ? routes[place].grids : std::vector<std::uint64_t>{};
     }));
     const Case beyond = with(cap * 1.01 + 1);
-    const auto reaches = [&](const std::vector<double>& scalars) { return scalars[size] > cap; };
+    const auto reaches = [&](const std::vector<double>& scalars) {
+      return std::ranges::all_of(domain_->sizes(), [&](std::size_t each) {
+        return each == size ? scalars[each] > cap : scalars[each] == base.scalars[each];
+      });
+    };
     if (cap == 0 || beyond.scalars[size] <= cap || std::ranges::any_of(tried_, reaches)) continue;
     if (candidates().cost_of(beyond, usual_budget()) > usual_budget().total) {
       try {
@@ -269,7 +279,8 @@ std::string LauncherUnderTest::try_grid_caps() {
           const Rejection&) {  // NOLINT(bugprone-empty-catch): it does not loop, so the long case must decide
       }
     }
-    if (domain_->elements_of(beyond) > max_elements || try_cases({beyond}).agreed == 0)
+    // No size beyond those of the other gates is promised, so only the usual small case must decide.
+    if ((domain_->elements_of(beyond) > max_elements || try_cases({beyond}).agreed == 0) && is_decisive)
       return fmt::format("its grid stops growing before {} = {}, and no larger case could be run",
                          domain_->parameters()[size].name, cap);
   }
@@ -288,6 +299,13 @@ std::string LauncherUnderTest::try_launches() {
   if (gpu_ || !options.asks_for("rounding")) {
     run_on_shim(cases_with(share_of(on_shim, 0.5), real_values, 7));
     run_on_shim(shifted_cases_);
+  }
+  // The routes that the other gates could not afford.
+  double allowance = 4 * usual_budget().total;
+  for (const Case& test_case : candidates().of_each_route()) {
+    if (!tried_.contains(test_case.scalars) &&
+        (allowance -= candidates().cost_of(test_case, usual_budget())) >= 0)
+      try_cases({test_case});
   }
   if (shim_ && !shim_->unreached().empty()) {
     run_on_shim(cases_with(share_of(on_shim, 0.1), std::array{Values::constants, Values::integers}, 8));
@@ -322,7 +340,13 @@ std::string LauncherUnderTest::untried_launches() {
 Finding LauncherUnderTest::coverage() {
   if (only_case_) return not_run("--case names the only case");
   if (shim_) untried_ = try_launches();
-  if (shim_ && untried_.empty() && convention_.on_device) untried_ = try_grid_caps();
+  constexpr std::size_t max_bases = 6;
+  const std::vector<Case> routes = candidates().of_each_route();
+  for (const Case& base : routes | std::views::take(max_bases)) {
+    const bool is_small = domain_->elements_of(base) < 1e4 || base == routes.front();
+    if (shim_ && untried_.empty() && convention_.on_device && is_small)
+      untried_ = try_grid_caps(base, base == routes.front());
+  }
   for (std::size_t shape = 0; shape < domain_->shape_count() && options.gates.empty(); ++shape) {
     const auto is_of_shape = [&](const std::vector<double>& scalars) {
       return domain_->fitted({scalars}, shape).scalars == scalars;

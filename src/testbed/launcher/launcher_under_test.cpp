@@ -52,6 +52,7 @@ std::string LauncherUnderTest::build() {
   launcher_ = naming(task_.file, [&] { return source.launcher(task_.launcher); });
   if (launcher_.parameters.empty()) throw Error(launcher_.name + " has no parameters");
   words_ = source.words_of(launcher_);
+  tests_alignment_ = source.looks_at_addresses(launcher_);
   constants_ = source.constants_of(launcher_);
   const PublishedFile file = with_harness(task_.file, launcher_);
 

@@ -49,7 +49,7 @@ class LauncherUnderTest final : public Subject {
   Finding coverage();
   Finding timing();
   /// Each returns why a part of the launcher is untried, or nothing.
-  std::string try_grid_caps();
+  std::string try_grid_caps(Case base, bool is_decisive);
   std::string try_launches();
   std::string untried_launches();
   std::vector<Case> timed_cases();
@@ -59,6 +59,7 @@ class LauncherUnderTest final : public Subject {
   Signature launcher_, baseline_launcher_;
   std::set<std::string, std::less<>> words_;  ///< of all that the launcher needs
   std::vector<double> constants_;
+  bool tests_alignment_ = false;
   std::optional<Reference> reference_;
   std::optional<Session> gpu_, shim_, checked_, baseline_;
   std::string why_no_shim_;

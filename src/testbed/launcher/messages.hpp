@@ -41,14 +41,13 @@ struct Evaluated {
     auto fields() { return std::tie(before, after); }
   };
 
-  std::string fault{};      ///< why this input is of no use
-  bool is_finite = true;    ///< no operation made a NaN or overflowed, nor would an exponential in fp32
-  bool underflows = false;  ///< an exponential would, in fp32
+  std::string fault{};    ///< why this input is of no use
+  bool is_finite = true;  ///< no operation made a NaN or overflowed, nor would an exponential in fp32
   std::int64_t accesses = 0;
   std::vector<Array> arrays{};  ///< one for each argument
   std::vector<int> kinds{};     ///< of the parameters and the result, as `perceptile_kind`
 
-  auto fields() { return std::tie(fault, is_finite, underflows, accesses, arrays, kinds); }
+  auto fields() { return std::tie(fault, is_finite, accesses, arrays, kinds); }
 };
 
 /// Runs the reference on arrays that grow as it reads them. With no arguments, it only loads it.

@@ -91,6 +91,24 @@ std::vector<double> Source::constants_of(const Signature& function) const {
   return shim::constants_in(tokens);
 }
 
+bool Source::looks_at_addresses(const Signature& function) {
+  for (const Declaration* needed : shim::needed_for(function.callee, tokens_, declarations_)) {
+    std::set<std::string_view> pointers;
+    for (int i = needed->first; i <= needed->last; ++i) {
+      if (i < tokens_.partner(needed->parameters) &&
+          tokens_[i - 1].is_any({"*", "__restrict__", "__restrict"}))
+        pointers.insert(tokens_[i].text);
+      const int operand = tokens_[i + 2] == "(" ? i + 3 : i + 2;
+      const bool is_cast =
+          tokens_[i].is_any({"size_t", "uint64_t", "long"}) && tokens_[i + 1].is_any({")", ">"});
+      if (tokens_[i].is_any({"uintptr_t", "intptr_t"}) ||
+          (is_cast && pointers.contains(tokens_[operand].text) && tokens_[operand + 1] != "["))
+        return true;
+    }
+  }
+  return false;
+}
+
 bool Source::launches(const Declaration& function) {
   return std::ranges::any_of(
       shim::needed_for(function.names[0], tokens_, declarations_), [&](const Declaration* needed) {

@@ -40,6 +40,9 @@ class Source {
   /// The numbers in it, as `shim::constants_in` gives them.
   std::vector<double> constants_of(const Signature& function) const;
 
+  /// Whether any of it casts a pointer to an integer, as a test of alignment does.
+  bool looks_at_addresses(const Signature& function);
+
  private:
   [[nodiscard]] bool launches(const shim::Declaration& function);
   Signature choose(const std::string& name, bool is_launcher);

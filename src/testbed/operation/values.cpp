@@ -91,7 +91,11 @@ void Generator::fill_row(std::span<float> row, Meaning meaning, bool at_edge, st
       // In the lowest rows, exp underflows for every element.
       const float centre = is_z ? static_cast<float>(120 * (index(4) - 2)) : 0;
       const float bound = is_weight || meaning == Meaning::delta ? 1.0F : is_z ? 60.0F : 200.0F;
-      return each([&] { return centre + bound * uniform(); });
+      if (!is_z || index(3) > 0) return each([&] { return centre + bound * uniform(); });
+      // A maximum that misses this element overflows.
+      each([&] { return centre - 50 + 4 * uniform(); });
+      row[index(std::ssize(row))] += 100;
+      return;
     }
     case Values::tiny:
       return uniform_within(is_z ? 0x1p-8F : is_weight ? 1 : short_range ? 0x1p-8F : 0x1p-30F);

@@ -150,7 +150,11 @@ struct Call {
 /// Calls `launch` on the host shim, which runs no kernel and only notes how each is started.
 struct Rehearsal {
   static constexpr Request request = Request::rehearsal;
-  using Answer = std::vector<std::uint64_t>;  ///< for each call, a hash of its route; 0 if it is declined
+  struct Route {
+    std::uint64_t hash = 0;    ///< 0 if the call is declined
+    std::uint64_t blocks = 0;  ///< of its first launch
+  };
+  using Answer = std::vector<Route>;
 
   Bytes calls;  ///< their arguments, one after another
   std::int64_t count = 0;

@@ -82,11 +82,12 @@ Rehearsal::Answer ShimProbe::rehearse(Rehearsal& question) const {
   for (auto first = question.calls.begin(); std::ssize(routes) < question.count; first += bytes) {
     const Bytes args(first, first + bytes);
     if (!reference::serves(kernel_, dims_in(args))) {
-      routes.push_back(0);
+      routes.emplace_back();
       continue;
     }
     const int status = kernel_.launch(args.data(), workspace.data(), nullptr);
-    routes.push_back((shim_->take_route() + status) << 1U | 1U);
+    routes.push_back({(shim_->take_route() + status) << 1U | 1U});
+    shim_->take_grids(&routes.back().blocks, 1);
   }
   return routes;
 }

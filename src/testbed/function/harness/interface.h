@@ -62,7 +62,7 @@ struct perceptile_reference_table {
   unsigned long long accesses, max_accesses;
   /* Called before an access that ends beyond those bytes, or that is one too many. */
   void (*grow)(unsigned long array, unsigned long bytes);
-  int overflows, underflows; /* an exponential would have, in fp32 */
+  int overflows; /* an exponential would have, in fp32 */
 };
 
 /* NOLINTEND(modernize-*) */

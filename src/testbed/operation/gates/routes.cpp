@@ -26,6 +26,7 @@ constexpr auto grid_lengths = std::to_array<std::int64_t>(
 
 struct Point : RoutedCall {
   std::uint64_t route = 0;
+  std::uint64_t blocks = 0;
 };
 
 class RouteFinder {
@@ -123,7 +124,10 @@ class RouteFinder {
     }
     const Rehearsal::Answer routes = worker_.ask(question);
     if (routes.size() != points.size()) throw garbled_answer();
-    for (std::size_t i = 0; i < points.size(); ++i) points[i].route = routes[i];
+    for (std::size_t i = 0; i < points.size(); ++i) {
+      points[i].route = routes[i].hash;
+      points[i].blocks = routes[i].blocks;
+    }
     return points;
   }
 
@@ -160,6 +164,23 @@ class RouteFinder {
     return found;
   }
 
+  /// Just past where the grid stops growing along an axis, so that its threads must loop.
+  std::optional<Point> past_cap(const Point& base, Axis axis) {
+    const auto at = [&](std::int64_t length) {
+      Point point = base;
+      point.dims.*axis = length;
+      const std::vector<Point> found = rehearsed({point});
+      return found.empty() ? Point{} : found[0];
+    };
+    const Point longest = at(longest_routed);
+    std::int64_t below = 1;
+    std::int64_t above = longest_routed / 2;
+    if (longest.blocks <= base.blocks || at(above).blocks != longest.blocks) return {};
+    while (above - below > 1)
+      (at((below + above) / 2).blocks == longest.blocks ? above : below) = (below + above) / 2;
+    return at(above + above / 64 + 33);
+  }
+
   /// A size of 1 hides most faults, and an unnamed variant is tried only for a route of its own.
   [[nodiscard]] auto rank_of(const Point& point) const {
     const auto is_one = [&](Axis axis) { return point.dims.*axis == 1; };
@@ -179,7 +200,9 @@ class RouteFinder {
     }
     keep(base, found_.cheapest);
     for (const Axis axis : axes) {
-      if (base.dims.*axis > 0) std::ranges::copy(borders(base, axis), std::back_inserter(edges_));
+      if (base.dims.*axis == 0) continue;
+      std::ranges::copy(borders(base, axis), std::back_inserter(edges_));
+      if (const std::optional<Point> capped = past_cap(base, axis)) edges_.push_back(*capped);
     }
     for (int samples = 0; const Point& point : points) {
       if (cost_of(point) > cost_of_sample || std::get<0>(rank(point)) || std::get<2>(rank(point)) > 0)
