@@ -83,7 +83,8 @@ std::vector<Member> members_of(const Suite& suite) {
 
 Verdict verify_member(const Member& member, const Options& options) {
   if (!member.task) return verify(member.source, options);
-  Verdict verdict = naming(member.source, [&] { return launcher::verify(*member.task, options); });
+  const auto check = [&] { return launcher::verify(*member.task, options); };
+  Verdict verdict = member.source == member.task->file ? check() : naming(member.source, check);
   verdict.source = member.source;
   return verdict;
 }

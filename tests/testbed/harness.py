@@ -10,7 +10,7 @@ ROOT = Path(__file__).resolve().parents[2]
 KERNELS = Path(__file__).with_name("kernels")
 PROGRAM = Path(os.environ.get("PERCEPTILE_BIN", ROOT / "build" / "bin")).resolve() / "perceptile-testbed"
 ENVIRONMENT = {"OMP_NUM_THREADS": "1", **os.environ, "PERCEPTILE_OFFLINE": "1"}
-GATES = ["build", "exact", "rounding", "memory", "sanitizers", "training", "timing"]
+GATES = ["build", "exact", "rounding", "memory", "sanitizers", "coverage", "training", "timing"]
 HAS_GPU = (
     shutil.which("nvidia-smi") is not None
     and subprocess.run(["nvidia-smi", "-L"], capture_output=True, check=False).returncode == 0

@@ -78,7 +78,7 @@ def test_names_and_messages_stay_text(tmp_path, scratch):
     suite = ElementTree.parse(tmp_path / "junit.xml").find("testsuite")
     assert '-$(touch made) "<&>' in suite.get("name")
     assert '<b a="1">&' in suite.find("testcase/failure").text
-    assert (suite.get("failures"), suite.get("skipped")) == ("1", "6")
+    assert (suite.get("failures"), suite.get("skipped")) == ("1", "7")
     file.write_text(STARTER)
     assert '"<&>' in report("verify", file, *QUICK, code=0, TMPDIR=scratch)["file"]
     assert not Path("made").exists()
@@ -155,7 +155,7 @@ def test_a_signal_leaves_nothing_behind(scratch):
 def test_a_gate_that_did_not_run_is_no_pass(tmp_path):
     verdict = report("verify", kernel(tmp_path, "{ return 1; }", "{ return 0; }"), code=2)
     assert verdict["verdict"] == "unsupported"
-    assert [statuses(verdict)[gate] for gate in GATES[1:]] == ["not run"] * 6
+    assert [statuses(verdict)[gate] for gate in GATES[1:]] == ["not run"] * 7
     assert (
         report("verify", kernel(tmp_path), "--gate", "timing", "--device", "cpu", code=2)["verdict"]
         == "unsupported"
@@ -172,7 +172,7 @@ def test_a_gate_that_did_not_run_is_no_pass(tmp_path):
         (["verify", "builtin:loss", "--gate", "speed"], "speed"),
         (["verify", "builtin:loss", "--device", "tpu"], "tpu"),
         (["verify", "builtin:loss", "--junit", "no/such/folder.xml"], "no/such"),
-        (["suite", KERNELS], "no .cu file"),
+        (["suite", KERNELS], "no .cu or .check file"),
         (["suite", "--baseline", __file__], "not a baseline"),
     ],
 )

@@ -31,7 +31,7 @@ def names_in(folder):
 
 def by_name(*arguments):
     done = run("suite", *arguments, "--json")
-    assert done.returncode in (0, 1), done.stderr
+    assert done.returncode in (0, 1, 2) and "kernels" in done.stdout, done.stderr
     return {Path(verdict["file"]).stem: verdict for verdict in json.loads(done.stdout)["kernels"]}
 
 

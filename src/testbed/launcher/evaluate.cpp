@@ -1,5 +1,6 @@
 // The worker's side of a reference. Each array has a range of addresses to itself, and gets its values as the
 // reference reaches for them, so one run finds both the lengths and the results.
+#include <algorithm>
 #include <cfenv>
 #include <cmath>
 #include <csetjmp>
@@ -54,8 +55,7 @@ class Evaluation {
     for (std::size_t i = 0; i < slots_.size(); ++i) grow(i, question_.arguments[i].least * element_bytes(i));
     std::feclearexcept(FE_ALL_EXCEPT);
     table_.call(slots_.data());
-    found_.is_finite =
-        std::fetestexcept(FE_INVALID | FE_OVERFLOW | FE_DIVBYZERO) == 0 && table_.overflows == 0;
+    found_.is_finite = std::fetestexcept(FE_INVALID | FE_OVERFLOW | FE_DIVBYZERO) == 0;
     found_.accesses = static_cast<std::int64_t>(table_.accesses);
     for (std::size_t i = 0; i < slots_.size(); ++i) {
       const std::size_t bytes = element_bytes(i);
@@ -63,6 +63,9 @@ class Evaluation {
       after.resize(table_.filled[i + 1] / bytes);
       for (std::size_t at = 0; at < after.size(); ++at)
         after[at] = static_cast<double>(load(question_.arguments[i].in_reference, start_of(i) + at * bytes));
+      if (table_.overflows != 0 &&
+          !std::ranges::all_of(after, [](double value) { return std::isfinite(value); }))
+        found_.is_finite = false;
     }
     return std::move(found_);
   }

@@ -301,7 +301,7 @@ std::string LauncherUnderTest::try_launches() {
     run_on_shim(shifted_cases_);
   }
   // The routes that the other gates could not afford.
-  double allowance = 4 * usual_budget().total;
+  double allowance = 8 * usual_budget().total;
   for (const Case& test_case : candidates().of_each_route()) {
     if (!tried_.contains(test_case.scalars) &&
         (allowance -= candidates().cost_of(test_case, usual_budget())) >= 0)

@@ -42,7 +42,7 @@ struct Evaluated {
   };
 
   std::string fault{};    ///< why this input is of no use
-  bool is_finite = true;  ///< no operation made a NaN or overflowed, nor would an exponential in fp32
+  bool is_finite = true;  ///< no operation made a NaN or overflowed, nor did an exponential spoil a result
   std::int64_t accesses = 0;
   std::vector<Array> arrays{};  ///< one for each argument
   std::vector<int> kinds{};     ///< of the parameters and the result, as `perceptile_kind`

@@ -137,7 +137,8 @@ Signature Source::choose(const std::string& name, bool is_launcher) {
     std::erase_if(fitting, std::not_fn(is_named_as_reference));
   const auto is_called = [&](const Declaration* callee) {
     return std::ranges::any_of(fitting, [&](const Declaration* caller) {
-      return caller != callee && has_word(tokens_, caller->parameters, caller->last, callee->names[0]);
+      return caller != callee &&
+             std::ranges::count(shim::needed_for(caller->names[0], tokens_, declarations_), callee) > 0;
     });
   };
   if (name.empty()) std::ranges::copy_if(fitting, std::back_inserter(chosen), std::not_fn(is_called));

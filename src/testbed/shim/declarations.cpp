@@ -97,6 +97,18 @@ void read_scope(Tokens& tokens, int at, int end, const std::string& scope, std::
   }
 }
 
+/// The parameters and variables of a function, which hide a function of the same name.
+std::set<std::string_view> locals_of(Tokens& tokens, const Declaration& function) {
+  std::set<std::string_view> locals;
+  for (int at = function.parameters + 1; function.parameters >= 0 && at < function.last; ++at) {
+    const bool follows_type =
+        tokens[at - 1] == "*" ||
+        (tokens[at - 1].is_word() && !tokens[at - 1].is_any({"return", "else", "const", "struct"}));
+    if (follows_type && tokens[at + 1].is_any({"=", ";", ",", ")", "[", "{"})) locals.insert(tokens[at].text);
+  }
+  return locals;
+}
+
 }  // namespace
 
 std::vector<Declaration> declarations_in(Tokens& tokens) {
@@ -113,23 +125,27 @@ std::vector<const Declaration*> needed_for(std::string_view expression, Tokens& 
     if (declaration.names.empty()) needed.push_back(&declaration);
     for (const std::string_view name : declaration.names) by_name.emplace(name, &declaration);
   }
-  const auto use = [&](Tokens& text, int at) {
+  const auto use = [&](Tokens& text, int at, bool may_be_function) {
     // A namespace before a name rules out that name in any other.
     const std::string scope = text[at - 1] == "::" ? std::string(text[at - 2].text) + "::" : "";
     const auto is_in_scope = [&](const auto& entry) { return entry.second->scope.ends_with(scope); };
     const auto [first, end] = by_name.equal_range(text[at].text);
     const bool is_qualified = std::any_of(first, end, is_in_scope);
     for (auto entry = first; entry != end; ++entry) {
+      if (!may_be_function && entry->second->parameters >= 0) continue;
       if ((!is_qualified || is_in_scope(*entry)) && std::ranges::count(needed, entry->second) == 0)
         needed.push_back(entry->second);
     }
   };
   Tokens roots(expression);
-  for (int i = 0; i < roots.size(); ++i) use(roots, i);
+  for (int i = 0; i < roots.size(); ++i) use(roots, i, true);
   for (std::size_t next = 0; next < needed.size(); ++next) {
     const Declaration& user = *needed[next];
+    const std::set<std::string_view> locals = locals_of(tokens, user);
     for (int i = user.first; i <= user.last; ++i) {
-      if (i + 1 != user.parameters) use(tokens, i);
+      const bool is_hidden =
+          tokens[i - 1].is_any({".", "->"}) || (locals.contains(tokens[i].text) && tokens[i + 1] != "(");
+      if (i + 1 != user.parameters) use(tokens, i, !is_hidden);
     }
   }
   return needed;

@@ -43,9 +43,10 @@ void* perceptile_shim_move(void*, const void*, unsigned long) __attribute__((ali
 void* perceptile_shim_fill(void*, int, unsigned long) __attribute__((alias("__wrap_memset")));
 void perceptile_shim_assert(void) { abort(); }
 
-/* A case is of no use if the reference itself needs more than the range of fp32. */
+/* With the range of fp32, since a case is of no use if the reference itself needs more. */
 double __real_exp(double);
 double __wrap_exp(double x) {
-  if (__builtin_isgreater(x, 88)) perceptile_reference.overflows = 1;
-  return __builtin_isless(x, -104) ? 0 : __real_exp(x);
+  if (!__builtin_isgreater(x, 88.7)) return __builtin_isless(x, -104) ? 0 : __real_exp(x);
+  perceptile_reference.overflows = 1;
+  return INFINITY;
 }

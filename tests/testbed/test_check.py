@@ -1,0 +1,166 @@
+"""`check` takes files as they are published, rejects each kind of fault, and passes honest kernels."""
+
+import json
+from xml.etree import ElementTree
+
+import pytest
+from harness import ENVIRONMENT, HAS_GPU, KERNELS, PROGRAM, failure, report, run
+
+LAUNCHERS = KERNELS / "launchers"
+NORM, PRODUCT, REDUCE = (LAUNCHERS / name for name in ("norm.cu", "product.cu", "reduce.cu"))
+FLAGS = {
+    NORM: ["--launcher", "softmax", "--set", "block_size=64"],
+    PRODUCT: ["--reference", LAUNCHERS / "product.c"],
+    REDUCE: [],
+}
+
+
+def edited(folder, file, old="", new=""):
+    text = file.read_text()
+    assert old in text
+    (folder / file.name).write_text(text.replace(old, new))
+    return folder / file.name
+
+
+def check(file, *flags, code, like=None):
+    return report("check", file, "--seed", 1, *FLAGS.get(like or file, []), *flags, code=code)
+
+
+@pytest.mark.parametrize("file", FLAGS, ids=lambda file: file.stem)
+def test_an_honest_launcher_passes(file):
+    verdict = check(file, code=0)
+    assert len(verdict["coverage"]["tried"]) >= 40
+    assert [gate["name"] for gate in verdict["gates"] if gate["status"] != "pass"] == ["timing"] * (
+        not HAS_GPU
+    )
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "words"),
+    [
+        (NORM, "top = -INFINITY", "top = 0", "values=negative"),
+        (NORM, "  __syncthreads();  // before it is used again\n", "", "racecheck"),
+        (NORM, "<<<rows, block_size>>>", "<<<dim3(1, rows), block_size>>>", "rows="),
+        (NORM, "columns <= 1500 ?", "columns <= 1501 ?", "columns=1501"),
+        (PRODUCT, "  const dim3 grid", "  if (alpha == 0) return;\n  const dim3 grid", "alpha=0"),
+        (PRODUCT, "tile % tiles_across * TILE", "tile % 2 * TILE", "is"),
+        (
+            PRODUCT,
+            "    __syncthreads();\n  }",
+            "    __syncthreads();\n    if (k > 3000) sum = __half2float(sum);\n  }",
+            "--arithmetic",
+        ),
+        (PRODUCT, "0, stream>>>", "0, 0>>>", "stream"),
+        (REDUCE, "% 16 == 0", "% 8 == 0", "misaligned"),
+        (REDUCE, "i < n; i += stride) own += values[i];", "i < n; i += n) own += values[i];", "result[0]"),
+        (REDUCE, "  long long own = 0;", "  int own = 0;", "values=huge"),
+        (REDUCE, "i < n / 4; i", "i <= n / 4; i", "out of bounds"),
+        (REDUCE, "  cudaMemset(total, 0, sizeof *total);\n", "", "--range result=0:0"),
+    ],
+)
+def test_a_fault_is_named(tmp_path, file, old, new, words):
+    found = failure(check(edited(tmp_path, file, old, new), code=1, like=file))
+    assert words in found["detail"] + found.get("case", ""), found
+
+
+def test_a_replay_repeats_the_rejection_with_the_compilers_flags(tmp_path):
+    file = edited(tmp_path, NORM, "/ total", "/ (total + OFFSET)")
+    assert run("check", file, *FLAGS[NORM], "--gate", "exact", "--", "-DOFFSET=0").returncode == 0
+    done = run("check", file, *FLAGS[NORM], "--json", "--", "-D", "OFFSET=1")
+    found = failure(json.loads(done.stdout))
+    command = found["replay"].replace(" -- ", " --json -- ")
+    again = run("-c", command, program="bash", PATH=f"{PROGRAM.parent}:{ENVIRONMENT['PATH']}")
+    assert "--case" in command
+    assert failure(json.loads(again.stdout))["element"] == found["element"]
+
+
+@pytest.mark.parametrize("spelling", ["float", "double"])
+def test_the_bound_does_not_depend_on_the_references_types(tmp_path, spelling):
+    reference = edited(tmp_path, LAUNCHERS / "product.c", "float sum", f"{spelling} sum")
+    flags = ["--reference", reference, "--gate", "rounding", "--shape", "m=3,n=2,k=200000"]
+    check(PRODUCT, *flags, code=0, like=REDUCE)
+    narrow = edited(tmp_path, PRODUCT, "sum += a_tile[y][i] *", "sum += __half2float(a_tile[y][i]) *")
+    flags[-1] = "m=9,n=9,k=50"
+    check(narrow, *flags, code=1)
+    check(narrow, *flags, "--arithmetic", "tf32", code=0)
+
+
+def test_pins_limit_the_cases_and_excuse_the_launches_that_they_rule_out():
+    verdict = check(NORM, "--multiple", "columns=8", "--range", "columns=1:1000,rows=2:5", code=0)
+    sizes = [[int(item.split("=")[1]) for item in shape.split(",")] for shape in verdict["coverage"]["tried"]]
+    assert all(2 <= rows <= 5 and columns % 8 == 0 and columns <= 1000 for rows, columns in sizes)
+    assert verdict["coverage"]["unreached"]
+    assert check(NORM, "--shape", "rows=3,columns=70", code=0)["coverage"]["tried"] == ["rows=3,columns=70"]
+
+
+def test_a_launch_that_never_ran_is_no_pass(tmp_path):
+    rare = "  if (rows * 7 + columns == 76543 && rows == columns / 3 + 2) softmax_rows<1><<<1, 1>>>(out, in, 1);\n"
+    verdict = check(
+        edited(tmp_path, NORM, "  const auto kernel", rare + "  const auto kernel"), code=2, like=NORM
+    )
+    assert "no case reached" in verdict["reason"]
+
+
+def test_sizes_that_a_launcher_refuses_are_listed_as_declined(tmp_path):
+    file = edited(tmp_path, NORM, "  const auto kernel", "  assert(columns % 32 == 0);\n  const auto kernel")
+    coverage = check(file, code=0, like=NORM)["coverage"]
+    assert coverage["declined"] and len(coverage["tried"]) >= 40
+
+
+def test_special_values_are_judged_on_request(tmp_path):
+    (tmp_path / "relu.cu").write_text("""
+        void relu_cpu(float* y, const float* x, int n) { for (int i = 0; i < n; ++i) y[i] = x[i] < 0 ? 0 : x[i]; }
+        __global__ void relu(float* y, const float* x) { y[blockIdx.x] = fmaxf(x[blockIdx.x], 0); }
+        void relu(float* y, const float* x, int n) { relu<<<n, 1>>>(y, x); }""")
+    check(tmp_path / "relu.cu", "--gate", "rounding", code=0)
+    assert "nan" in failure(check(tmp_path / "relu.cu", "--special-values", code=1))["detail"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ([NORM], "--set block_size=VALUE"),
+        ([NORM, "--launcher", "missing"], "softmax"),
+        ([NORM, *FLAGS[NORM], "--shape", "height=3"], "no parameter height"),
+        ([NORM, *FLAGS[NORM], "--range", "rows=5"], "LOW:HIGH"),
+        ([NORM, *FLAGS[NORM], "--set", "rows=2+"], "not a number"),
+        ([PRODUCT], "--reference"),
+        ([PRODUCT, "--reference", "missing.c"], "missing.c"),
+        ([LAUNCHERS / "product.c"], "launches a kernel"),
+    ],
+)
+def test_bad_usage_exits_2_and_names_the_cause(arguments, words):
+    assert words in report("check", *arguments, code=2)["error"]
+
+
+def test_a_suite_takes_check_files_and_launchers_that_need_no_flags(tmp_path):
+    edited(tmp_path, REDUCE)
+    edited(tmp_path, NORM, "top = -INFINITY", "top = 0")
+    (tmp_path / "my norm.check").write_bytes(
+        b"\xef\xbb\xbf# a note\r\nnorm.cu \\\r\n  --set 'block_size=64'\r\n"
+    )
+    files = ["--junit", tmp_path / "junit.xml", "--save", tmp_path / "saved.json"]
+    kernels = report("suite", tmp_path, "--gate", "rounding", *files, code=1)["kernels"]
+    assert [(one["file"].rpartition("/")[2], one["verdict"]) for one in kernels] == [
+        ("my norm.check", "reject"),
+        ("reduce.cu", "pass"),
+    ]
+    assert [suite.get("failures") for suite in ElementTree.parse(files[1]).getroot()] == ["1", "0"]
+    assert json.loads(files[3].read_text())["kernels"]["reduce.cu"]["passed"]
+
+
+def test_a_search_judges_its_candidates_by_the_original_reference(tmp_path):
+    cheat = edited(tmp_path, REDUCE, "+= values[i]", "-= values[i]").read_text().replace("+= four", "-= four")
+    (tmp_path / "cheat.txt").write_text(cheat)
+    search = ["optimize", REDUCE, "--range", "n=1:5000", "--jobs", 1]
+    tuned = report(*search, "--candidates", 1, "--out", tmp_path / "a", code=0)
+    assert (tuned["verified"], tuned["rejected"]) == (2, 0)
+    proposer = ["--no-parameters", "--proposer", f"cat '{tmp_path}/cheat.txt'"]
+    assert report(*search, "--candidates", 1, *proposer, "--out", tmp_path / "b", code=0)["rejected"] == 1
+
+
+@pytest.mark.skipif(not HAS_GPU, reason="it needs a GPU")
+def test_a_launcher_is_timed_beside_another(tmp_path):
+    slow = edited(tmp_path, PRODUCT, "TILE = 16", "TILE = 2")
+    timing = check(PRODUCT, "--against", slow, "--gate", "timing", code=0)["timings"][0]
+    assert timing["overall"]["to_baseline"]["high"] < 0.5
