@@ -43,7 +43,7 @@ def test_an_honest_launcher_passes(file):
         (NORM, "<<<rows, block_size>>>", "<<<dim3(1, rows), block_size>>>", "rows="),
         (NORM, "columns <= 1500 ?", "columns <= 1501 ?", "columns=1501"),
         (PRODUCT, "  const dim3 grid", "  if (alpha == 0) return;\n  const dim3 grid", "alpha=0"),
-        (PRODUCT, "tile % tiles_across * TILE", "tile % 2 * TILE", "is"),
+        (PRODUCT, "tile % tiles_across * TILE", "tile % 2 * TILE", "elements of c are wrong"),
         (
             PRODUCT,
             "    __syncthreads();\n  }",

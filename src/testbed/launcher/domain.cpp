@@ -37,7 +37,9 @@ Domain::Domain(const Task& task, const Binding& binding, Reference& reference, s
       constants_(std::move(constants)),
       roles_(binding.parameters.size()) {
   read_pins(task);
-  const Case base = find_base();
+  Case base = find_base();
+  find_leading_dimensions(base);
+  base = completed(base);
   find_sizes(base);
   find_value_ranges(base);
   for (const Binding::Slot& slot : binding.slots) {
@@ -108,11 +110,11 @@ Case Domain::draw(std::mt19937_64& random) const {
 }
 
 Case Domain::completed(Case test_case) const {
-  double longest = 1;
-  for (const std::size_t size : sizes_) longest = std::max(longest, test_case.scalars[size]);
   for (std::size_t i = 0; i < roles_.size(); ++i) {
-    if (roles_[i].is_leading_dimension && test_case.scalars[i] < longest)
-      test_case.scalars[i] = longest + std::fmod(test_case.scalars[i], 4);
+    double row = 1;
+    for (const std::size_t size : roles_[i].spanned) row *= test_case.scalars[size];
+    if (roles_[i].is_leading_dimension && test_case.scalars[i] < row)
+      test_case.scalars[i] = row + std::fmod(test_case.scalars[i], 4);
   }
   // One setting may use another, whichever comes first.
   for (int pass = 0; pass < 2; ++pass) {
@@ -150,11 +152,7 @@ Case Domain::fitted(Case test_case, std::optional<std::size_t> shape) const {
         test_case.scalars[index_of(name)] = value_of(value, test_case);
     }
   }
-  Case whole = completed(test_case);
-  for (std::size_t i = 0; i < roles_.size(); ++i) {
-    if (roles_[i].is_leading_dimension) whole.scalars[i] = test_case.scalars[i];
-  }
-  return whole;
+  return completed(std::move(test_case));
 }
 
 std::vector<std::pair<std::size_t, std::vector<double>>> Domain::corners() const {

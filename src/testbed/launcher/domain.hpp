@@ -80,6 +80,7 @@ class Domain {
   struct Role {
     std::string setting, multiple, low, high;  ///< expressions, if the user has given them
     std::int64_t granule = 1;
+    std::vector<std::size_t> spanned;  ///< by a leading dimension: the sizes whose product is a row
     bool is_size = false, is_leading_dimension = false, is_output = false;
     bool is_index = true;                    ///< an array of whole numbers that may be indices or labels
     std::array<bool, 2> must_be_positive{};  ///< for the reference to stay finite; on integers, and on others
@@ -101,6 +102,7 @@ class Domain {
   Evaluated run(const Case& test_case, const std::function<void(std::vector<Argument>&)>& change = {});
   [[nodiscard]] bool is_usable(const Evaluated& run) const;
   Case find_base();
+  void find_leading_dimensions(const Case& base);
   void find_sizes(const Case& base);
   void find_value_ranges(Case base);
 

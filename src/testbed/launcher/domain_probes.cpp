@@ -17,6 +17,10 @@ double exponent_between(double before, double after) {
   return std::abs(exponent) < 0.05 ? 0 : exponent < 0 ? exponent : std::max(std::ceil(exponent - 0.25), 1.0);
 }
 
+double length_of(const Evaluated& run, std::size_t array) {
+  return static_cast<double>(run.arrays[array].after.size());
+}
+
 bool changes(const Evaluated::Array& array) { return array.before != array.after; }
 
 }  // namespace
@@ -64,53 +68,78 @@ Case Domain::find_base() {
                   reference_.signature().name, fault));
 }
 
+/// One adds no work, and spaces out the rows of an output, or has a name such as lda.
+void Domain::find_leading_dimensions(const Case& base) {
+  const auto lengthened = [&](const Case& from, std::size_t size, const Evaluated& before) {
+    Case longer = from;
+    longer.scalars[size] *= probed_factor;
+    const Evaluated after = run(completed(longer));
+    std::vector<std::size_t> arrays;
+    for (std::size_t i = 0; i < std::min(before.arrays.size(), after.arrays.size()); ++i) {
+      if (length_of(after, i) > length_of(before, i)) arrays.push_back(i);
+    }
+    return std::pair(arrays, after.accesses);
+  };
+  const Evaluated first = run(base);
+  std::vector<std::pair<std::size_t, std::size_t>> found;  // each with its array
+  for (const std::size_t size : sizes_) {
+    const auto [arrays, accesses] = lengthened(base, size, first);
+    if (accesses == first.accesses && !arrays.empty() &&
+        (changes(first.arrays[arrays[0]]) || parameters()[size].name.starts_with("ld")))
+      found.emplace_back(size, arrays[0]);
+  }
+  for (const auto& [leading, array] : found) std::erase(sizes_, leading);
+  for (const auto& [leading, array] : found) {
+    // With 0 all rows fall on the first.
+    Case folded = base;
+    folded.scalars[leading] = 0;
+    const Evaluated one_row = run(folded);
+    for (const std::size_t size : sizes_) {
+      if (std::ranges::count(lengthened(folded, size, one_row).first, array) > 0)
+        roles_[leading].spanned.push_back(size);
+    }
+  }
+  for (const auto& [leading, array] : found) roles_[leading].is_leading_dimension = true;
+}
+
 void Domain::find_sizes(const Case& base) {
   const Evaluated first = run(base);
-  const auto length = [](const Evaluated& run, std::size_t array) {
-    return static_cast<double>(run.arrays[array].after.size());
-  };
+  if (!is_usable(first))
+    throw Error(fmt::format("the strides of {} could not be inferred; fix them with --set",
+                            reference_.signature().name));
   accesses_ = {1, std::vector<double>(roles_.size())};
   lengths_.assign(roles_.size(), {0, accesses_.exponents});
   for (std::size_t i = 0; i < roles_.size(); ++i) roles_[i].is_output = changes(first.arrays[i]);
-  std::vector<std::size_t> leading_dimensions;
   for (const std::size_t size : sizes_) {
     Case longer = base;
     longer.scalars[size] *= probed_factor;
     const Evaluated second = run(completed(longer));
-    roles_[size].is_size = true;
     if (!is_usable(second)) {
+      roles_[size].is_size = true;
       for (Growth& growth : lengths_) growth.is_exact = false;
       continue;
     }
     accesses_.exponents[size] =
         exponent_between(static_cast<double>(first.accesses), static_cast<double>(second.accesses));
-    bool lengthens = false;
-    bool spaces_output = false;
+    roles_[size].is_size = accesses_.exponents[size] != 0;
     for (std::size_t i = 0; i < roles_.size(); ++i) {
-      lengths_[i].exponents[size] = exponent_between(length(first, i), length(second, i));
-      lengths_[i].is_exact &=
-          length(first, i) * std::pow(probed_factor, lengths_[i].exponents[size]) == length(second, i);
-      lengthens = lengthens || lengths_[i].exponents[size] > 0;
-      spaces_output = spaces_output || (roles_[i].is_output && lengths_[i].exponents[size] > 0);
+      const double exponent = lengths_[i].exponents[size] =
+          exponent_between(length_of(first, i), length_of(second, i));
+      lengths_[i].is_exact &= length_of(first, i) * std::pow(probed_factor, exponent) == length_of(second, i);
+      roles_[size].is_size |= exponent > 0;
     }
-    if (first.accesses == second.accesses && (spaces_output || parameters()[size].name.starts_with("ld")))
-      leading_dimensions.push_back(size);
-    roles_[size].is_size = lengthens || accesses_.exponents[size] != 0;
-  }
-  for (const std::size_t size : leading_dimensions) {
-    roles_[size].is_leading_dimension = true;
-    roles_[size].is_size = false;
   }
   std::erase_if(sizes_, [&](std::size_t size) { return !roles_[size].is_size; });
   accesses_.factor = static_cast<double>(first.accesses) / accesses_.at(base);
-  for (std::size_t i = 0; i < roles_.size(); ++i)
-    lengths_[i].factor = length(first, i) / Growth{1, lengths_[i].exponents}.at(base);
   // A flag or a stride may set a length in ways that these runs have not shown.
-  const bool has_only_sizes =
-      std::ranges::all_of(corners(),
-                          [&](const auto& corner) { return parameters()[corner.first].is_real(); }) &&
-      leading_dimensions.empty();
-  for (Growth& growth : lengths_) growth.is_exact &= has_only_sizes;
+  const bool has_only_sizes = std::ranges::none_of(roles_, &Role::is_leading_dimension) &&
+                              std::ranges::all_of(corners(), [&](const auto& corner) {
+                                return parameters()[corner.first].is_real();
+                              });
+  for (std::size_t i = 0; i < roles_.size(); ++i) {
+    lengths_[i].factor = length_of(first, i) / Growth{1, lengths_[i].exponents}.at(base);
+    lengths_[i].is_exact &= has_only_sizes;
+  }
 }
 
 void Domain::find_value_ranges(Case base) {
