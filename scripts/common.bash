@@ -69,6 +69,17 @@ install_python_packages() {
   "${install[@]}" "$@" >&2
 }
 
+# Installs packages of conda-forge into a folder. Without micromamba it fails, and under $CI it ends the script.
+install_conda_packages() {
+  if ! command -v micromamba >/dev/null; then
+    [[ -z ${CI:-} ]] || die "micromamba is needed, to install ${*:2}"
+    say "Skipped: there is no micromamba to install ${*:2} with"
+    return 1
+  fi
+  say "Installing ${*:2} into $1"
+  micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$@" || die "micromamba failed"
+}
+
 # Prints CMake's names for this machine's cards of compute capability 7.5 or later.
 native_architectures() {
   local capability

@@ -35,11 +35,20 @@ std::string xml_escaped(std::string_view text) {
   return lines + xml_line(text);
 }
 
+/// With an `error`, it has one test more, so that a kernel that was not judged does not look like a pass.
 std::string suite_xml(const std::string& name, const std::vector<GateResult>& tests,
-                      const std::vector<std::string>& replays) {
+                      const std::vector<std::string>& replays = {}, const std::string& error = "") {
   const auto count = [&](Status status) { return std::ranges::count(tests, status, &GateResult::status); };
-  std::string xml = fmt::format("  <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\" skipped=\"{}\">\n",
-                                xml_escaped(name), tests.size(), count(Status::fail), count(Status::not_run));
+  const std::size_t errors = error.empty() ? 0 : 1;
+  std::string xml = fmt::format(
+      "  <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\">\n",
+      xml_escaped(name), tests.size() + errors, count(Status::fail), errors, count(Status::not_run));
+  if (errors > 0) {
+    xml += fmt::format(
+        "    <testcase classname=\"{}\" name=\"verdict\"><error type=\"unsupported\" "
+        "message=\"{}\"/></testcase>\n",
+        xml_escaped(name), xml_escaped(error));
+  }
   for (std::size_t i = 0; i < tests.size(); ++i) {
     const GateResult& test = tests[i];
     const std::string message = xml_escaped(test.detail.substr(0, test.detail.find('\n')));
@@ -126,7 +135,8 @@ std::string junit_xml(const Report& report) {
     std::vector<std::string> replays;
     replays.reserve(verdict.gates.size());
     for (const GateResult& gate : verdict.gates) replays.push_back(report.replay(verdict, gate));
-    xml += suite_xml(verdict.source, verdict.gates, replays);
+    xml += suite_xml(verdict.source, verdict.gates, replays,
+                     verdict.kind == Verdict::Kind::unsupported ? verdict.reason : "");
   }
   std::vector<GateResult> comparisons;
   for (const Change& change : report.changes) {
@@ -135,7 +145,7 @@ std::string junit_xml(const Report& report) {
                                                                       : Status::pass;
     comparisons.push_back({change.kernel, status, fmt::format("{} {}", name_of(change.kind), change.detail)});
   }
-  return xml + (comparisons.empty() ? "" : suite_xml("baseline", comparisons, {})) + "</testsuites>\n";
+  return xml + (comparisons.empty() ? "" : suite_xml("baseline", comparisons)) + "</testsuites>\n";
 }
 
 std::string matrix_markdown(const Report& report) {

@@ -144,7 +144,7 @@ struct Slot {
       return WrappedCall(wrapping, *machine(stream), workspace).run(args);
     };
     return {{PERCEPTILE_ABI_VERSION_OF(how.operation), how.operation, how.storage, how.storage, 1,
-             how.alignment, "wrapped", supports, WrappedCall::workspace_bytes, launch, 0},
+             how.alignment, "wrapped", supports, WrappedCall::workspace_bytes, launch, 0, 0},
             platform.device.is_cuda() ? Kernel::Runs::on_gpu : Kernel::Runs::on_host};
   }
 };

@@ -93,6 +93,12 @@ def test_a_run_resumes_only_with_its_own_kernels(few_digits, correct, cache, sta
     assert contents(Path("run")) == before
     assert result_of(*train(few_digits, "run", shutil.copy(correct, "moved.cu")), "--resume")["finished"]
 
+    Path("kernel.cu").write_text('#include "tile.h"\n')
+    Path("tile.h").write_text("constexpr int tile = 16;\n")
+    result_of(*train(few_digits, "included", "kernel.cu"))
+    Path("tile.h").write_text("constexpr int tile = 32;\n")
+    assert "other kernels" in refusal_of(*train(few_digits, "included", "kernel.cu"), "--resume")
+
     result_of(*train(few_digits, "plain"))
     assert "digests were none" in refusal_of(*train(few_digits, "plain", correct), "--resume")
 

@@ -78,7 +78,7 @@ def test_names_and_messages_stay_text(tmp_path, scratch):
     suite = ElementTree.parse(tmp_path / "junit.xml").find("testsuite")
     assert '-$(touch made) "<&>' in suite.get("name")
     assert '<b a="1">&' in suite.find("testcase/failure").text
-    assert (suite.get("failures"), suite.get("skipped")) == ("1", "7")
+    assert [suite.get(name) for name in ("failures", "errors", "skipped")] == ["1", "0", "7"]
     file.write_text(STARTER)
     assert '"<&>' in report("verify", file, *QUICK, code=0, TMPDIR=scratch)["file"]
     assert not Path("made").exists()

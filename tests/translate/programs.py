@@ -21,7 +21,7 @@ __global__ void kernel(int n, float a, const float* x, float* y) {{
   if (i < n) {{ {statement} }}
 }}
 cudaError_t saxpy_launch(int n, float a, const float* x, float* y, cudaStream_t stream) {{
-  kernel<<<(n + 255) / 256, 256, 0, stream>>>(n, a, x, y);
+  if (n != 0) kernel<<<(n + 255) / 256, 256, 0, stream>>>(n, a, x, y);
   return cudaGetLastError();
 }}
 """

@@ -19,7 +19,7 @@ def test_a_candidate_is_bundled_and_judged_afresh_without_libclang(tmp_path):
     source, candidate = write(tmp_path / "saxpy.c", SAXPY), write(tmp_path / "mine.cu", saxpy_cuda())
     result = report(source, "--candidate", candidate, "-o", tmp_path / "bundle")
     assert result["status"] == "verified"
-    assert "n = 0" in result["notes"][0]
+    assert "n = -" in result["notes"][0]
     assert b"libclang" not in (BIN / "perceptile-testbed").read_bytes()
     write(tmp_path / "bundle" / "kernel.cu", saxpy_cuda("if (i < 65536) y[i] += a * x[i];"))
     [failed] = [gate for gate in verify(tmp_path / "bundle", 1)["gates"] if gate["status"] == "fail"]
@@ -162,6 +162,21 @@ def test_a_greatest_value_may_be_anywhere_and_of_any_size(tmp_path, start, end, 
     result = judged(tmp_path, GREATEST, kernel, blocks="1")
     assert result["status"] == "wrong"
     assert reason in result["reason"]
+
+
+@pytest.mark.parametrize(
+    ("kernel", "blocks", "reason"),
+    [
+        ("if (i < n) y[i] = x[i] + 1;", "min(n / 64 + 1, 65535)", "is nan"),
+        ("if (i < n) y[i] = x[i] + 1;", "(n + 63) / 64 + n / n - 1", "n = 0"),
+        ("for (; i < n; i += 64 * gridDim.x) y[i] = x[i] + 1;", "min(n / 64 + 1, 65535)", None),
+    ],
+)
+def test_a_translation_must_take_any_length(tmp_path, kernel, blocks, reason):
+    source = "void next(const float* x, float* y, int n) { for (int i = 0; i < n; i++) y[i] = x[i] + 1; }"
+    result = judged(tmp_path, source, kernel, blocks=blocks)
+    assert result["status"] == ("wrong" if reason else "verified"), result
+    assert reason is None or reason in result["reason"]
 
 
 def test_an_output_that_the_function_does_not_read_holds_nan(tmp_path):
