@@ -5,6 +5,13 @@
 #include <set>
 
 namespace perceptile::testbed {
+namespace {
+
+bool holds(const Probes& probes, const Builder::Probe& probe) {
+  return std::ranges::count(probes, probe.offset, &Builder::Probe::offset) > 0;
+}
+
+}  // namespace
 
 Probes unreached_in(Worker& worker, const std::string& shared_object, Probes probes) {
   ReadProbes question{shared_object};
@@ -16,6 +23,20 @@ Probes unreached_in(Worker& worker, const std::string& shared_object, Probes pro
     if (flags[i] == std::byte{0}) left.push_back(std::move(probes[i]));
   }
   return left;
+}
+
+Probes launches_beyond(Probes within, const Probes& beyond) {
+  std::erase_if(within, [&](const Builder::Probe& probe) {
+    return probe.kind != shim::Probe::Kind::launch || holds(beyond, probe);
+  });
+  return within;
+}
+
+Probes without_launches(Probes unreached, const Probes& launches) {
+  if (std::erase_if(unreached, [&](const Builder::Probe& probe) { return holds(launches, probe); }) > 0)
+    std::erase_if(unreached,
+                  [](const Builder::Probe& probe) { return probe.kind == shim::Probe::Kind::kernel; });
+  return unreached;
 }
 
 std::vector<std::string> lines_of(const Probes& probes, bool with_ours) {

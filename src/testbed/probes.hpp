@@ -11,6 +11,13 @@ using Probes = std::vector<Builder::Probe>;
 /// Those of `probes` that no call has passed in this worker, which has loaded `shared_object`.
 Probes unreached_in(Worker& worker, const std::string& shared_object, Probes probes);
 
+/// The launches that only calls outside a kernel's terms reach. `within` is what rehearsals inside them leave
+/// unreached, and `beyond` what is left after the others too.
+Probes launches_beyond(Probes within, const Probes& beyond);
+
+/// Takes those out. Kernels go too then, since a rehearsal does not show which one a launch starts.
+Probes without_launches(Probes unreached, const Probes& launches);
+
 /// Each as FILE:LINE, with the file as the user knows it. Our own headers count only if `with_ours`.
 std::vector<std::string> lines_of(const Probes& probes, bool with_ours = false);
 

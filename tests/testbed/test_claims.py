@@ -54,6 +54,13 @@ def test_a_suite_with_a_launch_that_never_ran_is_no_pass(tmp_path):
     assert suites[1].find("testcase/error").get("message") == rare["reason"]
 
 
+def test_a_launch_for_calls_that_the_abi_rules_out_need_not_run(tmp_path):
+    spare = "  if (reinterpret_cast<uintptr_t>(args.z.data) % 4 != 0)\n"
+    spare += "    activation_forward<<<1, 1, 0, static_cast<cudaStream_t>(stream)>>>(args);\n"
+    file = starter(tmp_path / "kernel.cu", "activation-forward", (LAUNCH, spare + LAUNCH))
+    assert len(report("verify", file, code=0)["coverage"]["unreached"]) == 2
+
+
 def compiler(folder, script):
     file = folder / "compiler"
     file.write_text(f"#!/bin/sh\n{script}\n")

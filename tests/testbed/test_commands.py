@@ -60,7 +60,13 @@ def test_a_rejection_gives_the_smallest_case_the_element_and_a_replay(tmp_path):
 
 def test_a_case_that_could_not_fail_is_not_called_unsupported():
     verdict = report(
-        "verify", "builtin:activation-forward", "--gate", "exact", "--case", "rows=4,outputs=4", code=2
+        "verify",
+        "builtin:activation-forward",
+        "--gate",
+        "exact",
+        "--case",
+        "rows=4,outputs=4,activation=relu,values=positive",
+        code=2,
     )
     assert "a constant or a copy" in verdict["gates"][1]["detail"]
 

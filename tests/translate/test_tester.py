@@ -167,8 +167,8 @@ def test_a_greatest_value_may_be_anywhere_and_of_any_size(tmp_path, start, end, 
 @pytest.mark.parametrize(
     ("kernel", "blocks", "reason"),
     [
-        ("if (i < n) y[i] = x[i] + 1;", "min(n / 64 + 1, 65535)", "is nan"),
-        ("if (i < n) y[i] = x[i] + 1;", "(n + 63) / 64 + n / n - 1", "n = 0"),
+        ("if (i < n) y[i] = x[i] + 1;", "min(n / 64 + 1, 8192)", "is nan"),
+        ("if (i < n) y[i] = x[i] + 1;", "n / 64 + 1 + 64 / n", "n = 0"),
         ("for (; i < n; i += 64 * gridDim.x) y[i] = x[i] + 1;", "min(n / 64 + 1, 65535)", None),
     ],
 )

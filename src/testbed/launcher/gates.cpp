@@ -319,22 +319,13 @@ std::string LauncherUnderTest::try_launches() {
 
 /// A launch is excused if the pins keep every call from it, which a call beyond them shows.
 std::string LauncherUnderTest::untried_launches() {
-  Probes unreached = shim_->unreached();
+  const Probes unreached = shim_->unreached();
   if (launches_among(unreached).empty()) return "";
   Probes within = unreached;
   shim_->rehearse(candidates().calls(), &within);
   Probes beyond = within;
   shim_->rehearse(candidates().unpinned_calls(), &beyond);
-  const auto holds = [](const Probes& probes, const Builder::Probe& probe) {
-    return std::ranges::count(probes, probe.offset, &Builder::Probe::offset) > 0;
-  };
-  const auto is_excused = [&](const Builder::Probe& probe) {
-    return probe.kind == shim::Probe::Kind::launch && holds(within, probe) && !holds(beyond, probe);
-  };
-  if (std::erase_if(unreached, is_excused) > 0)
-    std::erase_if(unreached,
-                  [](const Builder::Probe& probe) { return probe.kind == shim::Probe::Kind::kernel; });
-  return launches_among(unreached);
+  return launches_among(without_launches(unreached, launches_beyond(within, beyond)));
 }
 
 Finding LauncherUnderTest::coverage() {

@@ -65,10 +65,12 @@ class CoverageCheck {
     check_huge_calls(*shim_);
     const std::vector<std::string>& lines = subject_.unreached_lines.emplace(lines_of(unreached, is_builtin));
     if (!subject_.routes().failure.empty()) subject_.untried = subject_.routes().failure;
-    if (const std::string launches = launches_among(unreached); !launches.empty())
+    if (const std::string launches = launches_among(without_launches(unreached, subject_.routes().forbidden));
+        !launches.empty())
       subject_.untried = "no case reached " + launches;
     if (!subject_.untried.empty()) return not_run(subject_.untried);
-    return {true, coverage_detail(lines)};
+    return {true, launches_among(unreached).empty() ? coverage_detail(lines)
+                                                    : "every launch that the ABI allows ran"};
   }
 
  private:

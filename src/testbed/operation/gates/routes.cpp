@@ -63,10 +63,31 @@ class RouteFinder {
     for (const Point& edge : edges_) {
       if (cost_of(edge) <= cost_of_costly_edge) keep(edge, found_.others);
     }
+    find_forbidden_launches(routes);
     return std::move(found_);
   }
 
  private:
+  /// Where the operands lie. They are never followed.
+  struct Placement {
+    std::uintptr_t step = std::uintptr_t{1} << 40U;
+    bool is_misaligned = false;
+  };
+
+  void find_forbidden_launches(const std::vector<const std::vector<Point>*>& routes) try {
+    std::vector<Point> points;
+    for (const std::vector<Point>* of_route : routes)
+      points.insert(points.end(), of_route->begin(),
+                    of_route->begin() + std::min<std::ptrdiff_t>(std::ssize(*of_route), 20));
+    const Probes within = unreached_in(worker_, subject_.loadable(), subject_.unreached());
+    for (const Placement placement : {Placement{.step = 256}, Placement{.is_misaligned = true}}) {
+      if (launches_among(within).empty()) return;
+      rehearsed(points, placement);
+      found_.forbidden = launches_beyond(within, unreached_in(worker_, subject_.loadable(), within));
+    }
+  } catch (const WorkerFailure&) {  // NOLINT(bugprone-empty-catch): it may do anything on such a call
+  }
+
   static WorkerSetup setup_of(const KernelUnderTest& subject) {
     WorkerSetup setup = subject.worker_setup();
     setup.seconds = std::min(setup.seconds, seconds_for_rehearsal);
@@ -102,21 +123,33 @@ class RouteFinder {
                                static_cast<int>(random_() % Operation::turns)}});
         }
       }
+      // A route for a narrow band of sizes lies between those of the grid, but at the source's constants.
+      for (const std::int64_t others : {3, 64}) {
+        for (const Axis axis : axes) {
+          Point point{
+              {{others, operation_.uses_inputs ? others : 0, others, variant.activation, variant.variant},
+               0}};
+          if (point.dims.*axis == 0) continue;
+          for (const std::int64_t length : lengths_) points.emplace_back(point).dims.*axis = length;
+        }
+      }
     }
     return points;
   }
 
   /// Sets each point's route, and leaves out those with a matrix that 32 bits cannot index.
-  std::vector<Point> rehearsed(std::vector<Point> points) {
+  std::vector<Point> rehearsed(std::vector<Point> points) { return rehearsed(std::move(points), {}); }
+  std::vector<Point> rehearsed(std::vector<Point> points, Placement placement) {
     std::erase_if(points,
                   [&](const Point& point) { return largest_matrix(operation_, point.dims) > INT32_MAX; });
     Rehearsal question{{}, std::ssize(points)};
     for (const Point& point : points) {
       const Case test_case = operation_.case_of(point.dims, Values::both_signs, Spacing::dense, point.turn);
       Problem problem = operation_.outline(subject_.within_claims(test_case), subject_.kernel().claims());
-      std::uintptr_t address = 0;  // far apart and well aligned, and never followed
+      std::uintptr_t address =
+          Placement{}.step + (placement.is_misaligned ? subject_.kernel().alignment / 2 : 0);
       for (const Tensor& tensor : problem.tensors) {
-        address += std::uintptr_t{1} << 40U;
+        address += placement.step;
         std::memcpy(&problem.args.at(tensor.pointer_at), &address, sizeof address);
         set_ld(problem.args, tensor, dense_ld(tensor, subject_.kernel().alignment));
       }

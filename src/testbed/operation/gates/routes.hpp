@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "perceptile/kernel_abi.h"
+#include "testbed/probes.hpp"
 
 namespace perceptile::testbed {
 
@@ -25,6 +26,7 @@ struct Routes {
       others;  ///< small calls where a route starts or ends along an axis, and in its midst
   std::vector<RoutedCall> costly;  ///< the same, where they take seconds
   std::string failure;             ///< why the search has ended early
+  Probes forbidden{};  ///< launches for operands that overlap or are misaligned, which the ABI rules out
 };
 
 /// Tries sizes up to this along each axis.

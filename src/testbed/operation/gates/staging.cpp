@@ -82,8 +82,8 @@ std::vector<std::vector<float>> Staging::results(const Outcome& outcome) const {
   std::vector<std::vector<float>> all;
   for (const Tensor& tensor : problem_.tensors) {
     const std::size_t i = all.size();
-    std::vector<float>& values = all.emplace_back(tensor.is_result() ? tensor.size() : 0);
-    for (std::int64_t row = 0; row < tensor.rows && tensor.is_result(); ++row)
+    std::vector<float>& values = all.emplace_back(tensor.expected.empty() ? 0 : tensor.size());
+    for (std::int64_t row = 0; row < tensor.rows && !values.empty(); ++row)
       decode(tensor.type, &outcome.images[i][call.regions[i].lead + row * pitches_[i]],
              std::span(values).subspan(row * tensor.cols, tensor.cols));
   }
