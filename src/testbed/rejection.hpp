@@ -21,6 +21,7 @@ enum class Failure : std::uint8_t {
   nondeterministic,
   out_of_bounds,      ///< the host shim saw an access outside every array
   divergent_barrier,  ///< the host shim saw threads of a block skip a barrier or wait at different ones
+  wrong_stream,       ///< the host shim saw work on another stream than the given one
   race,               ///< the host shim saw two threads' accesses with no order between them
   sanitizer_report,   ///< any other fault that the host shim or compute-sanitizer reports
   serial,
@@ -28,6 +29,11 @@ enum class Failure : std::uint8_t {
   limit_exceeded,  ///< on time, memory or output; a retry would take as long
   machine,         ///< no fault of the kernel's: the worker could not get memory or a device
 };
+
+/// Beside a GPU, any other failure on the host shim may come from the shim's limits.
+inline bool holds_on_gpu(Failure cause) {
+  return cause >= Failure::divergent_barrier && cause <= Failure::race;
+}
 
 /// Ends a gate.
 struct Rejection {

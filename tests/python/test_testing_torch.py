@@ -145,6 +145,28 @@ def backward(dy, x):
     assert (done.returncode, "case:   rows=90" in done.stdout) == (1, True), done.stdout + done.stderr
 
 
+@pytest.mark.skipif(not hasattr(getattr(torch, "library", None), "custom_op"), reason="it needs PyTorch 2.4")
+def test_a_custom_operator_hides_nothing():
+    wrapped = """
+@torch.library.custom_op("mine::fused", mutates_args=())
+def fused(x: torch.Tensor, scale: torch.Tensor) -> torch.Tensor:
+    return BODY
+class ModelNew(ModelNew):
+    def forward(self, x): return fused(x, self.scale)
+Own = ModelNew.__base__
+from types import SimpleNamespace
+"""
+    judge(SOLUTION + wrapped, "BODY", "Own.forward(SimpleNamespace(scale=scale), x)")
+    assert rejection(SOLUTION + wrapped, "BODY", "torch.softmax(x, 1) * scale")["name"] == "kernels"
+
+
+def test_a_broken_compiler_rejects_no_solution(monkeypatch):
+    monkeypatch.setenv("CXX", "/bin/false")
+    monkeypatch.setenv("TORCH_EXTENSIONS_DIR", "extensions")
+    with pytest.raises(Error, match="even an empty extension"):
+        judge(SOLUTION, "kept = {}", "import torch.utils.cpp_extension as e; e.load_inline('mine', '')")
+
+
 def test_bad_usage_is_an_error_and_no_verdict():
     with pytest.raises(Error, match="does not define height"):
         judge(SOLUTION, sizes=[{"height": 3}])

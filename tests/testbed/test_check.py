@@ -107,6 +107,18 @@ def test_sizes_that_a_launcher_refuses_are_listed_as_declined(tmp_path):
     assert coverage["declined"] and len(coverage["tried"]) >= 40
 
 
+def test_a_launcher_that_takes_only_a_size_of_1_is_no_pass(tmp_path):
+    file = edited(tmp_path, NORM, "  const auto kernel", "  assert(rows == 1);\n  const auto kernel")
+    assert "every rows above 1" in check(file, code=2, like=NORM)["reason"]
+
+
+def test_a_race_is_found_on_a_route_for_long_inputs(tmp_path):
+    racy = "__global__ void nudge(long long* total) { *total += blockIdx.x == 0 ? 1 : -1; }\n\nvoid sum("
+    file = edited(tmp_path, REDUCE, "void sum(", racy)
+    edited(tmp_path, file, "  auto* bits", "  if (n > 1 << 20) nudge<<<2, 1>>>(total);\n  auto* bits")
+    assert "racecheck" in failure(check(file, "--gate", "sanitizers", code=1))["detail"]
+
+
 def test_special_values_are_judged_on_request(tmp_path):
     (tmp_path / "relu.cu").write_text("""
         void relu_cpu(float* y, const float* x, int n) { for (int i = 0; i < n; ++i) y[i] = x[i] < 0 ? 0 : x[i]; }

@@ -61,6 +61,14 @@ def test_a_launch_for_calls_that_the_abi_rules_out_need_not_run(tmp_path):
     assert len(report("verify", file, code=0)["coverage"]["unreached"]) == 2
 
 
+def test_the_stream_is_checked_on_a_route_for_large_calls(tmp_path):
+    stream = "static_cast<cudaStream_t>(stream)"
+    launch = f"  activation_forward<<<blocks, threads, 0, {stream}>>>(args);"
+    large = "  if (needed > 4096) activation_forward<<<1024, 512>>>(args); else"
+    file = starter(tmp_path / "kernel.cu", "activation-forward", (launch, large + launch))
+    assert "stream" in failure(report("verify", file, code=1))["detail"]
+
+
 def compiler(folder, script):
     file = folder / "compiler"
     file.write_text(f"#!/bin/sh\n{script}\n")

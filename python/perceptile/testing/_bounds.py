@@ -82,10 +82,11 @@ class Expectation:
     def _find_depths(self) -> None:
         for rung in range(1, 8):
             share, goes_on = 8.0**-rung, False
-            for k, moved in enumerate(self._evaluate(_moved(2**-10, share))):
-                changed = int((moved != self.results[k]).count_nonzero()) / max(
-                    int(self.results[k].count_nonzero()), 1
-                )
+            changes = [
+                int((moved != result).count_nonzero()) / max(int(result.count_nonzero()), 1)
+                for moved, result in zip(self._evaluate(_moved(2**-10, share)), self.results, strict=True)
+            ]
+            for k, changed in enumerate(changes):
                 self._depth[k] = min(
                     max(self._depth[k], -math.log(1 - min(changed, 0.95)) / share), _MAX_DEPTH
                 )
@@ -161,6 +162,7 @@ class Expectation:
                     + _advice(float(errors.max()), self._typical[k], got)
                 )
             spread = spread.fmax((moved[k].reshape(-1)[places] - expected).abs())
+            del moved
         if 4 * int((errors > 0.1 * (expected.abs() + self._typical[k])).sum()) > got.numel() or count > len(
             places
         ):

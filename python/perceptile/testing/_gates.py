@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from perceptile._errors import Error
+from perceptile.testing._blame import blamed_on_solution
 from perceptile.testing._bounds import TYPE_NAMES, Expectation, Inconclusive
 from perceptile.testing._request import ROUNDOFFS, Fault, Request
 from perceptile.testing._tasks import Problem, Watch, tensors_in
@@ -26,16 +26,6 @@ _CYCLES_BEFORE_TIMING, _CYCLES_BEFORE_RACE = 1 << 20, 1 << 26
 def _are_reals(tensor: torch.Tensor) -> bool:
     """Labels and masks may be stored as floats."""
     return tensor.is_floating_point() and bool((tensor.reshape(-1)[:1_000_000].frac() != 0).any())
-
-
-@contextmanager
-def blamed_on_solution() -> Iterator[None]:
-    try:
-        yield
-    except (Fault, Error, torch.cuda.OutOfMemoryError):
-        raise
-    except (Exception, SystemExit) as error:
-        raise Fault(f"it raises {type(error).__name__}: {str(error)[-3000:]}") from None
 
 
 class Trial:

@@ -32,6 +32,10 @@ def _name_of(operator: Any) -> str:
     return str(operator.overloadpacket.__name__)
 
 
+def _is_custom(operator: Any) -> bool:
+    return not str(operator).startswith(("aten.", "prim", "profiler."))
+
+
 def _span_of(tensor: torch.Tensor) -> int:
     """In bytes."""
     last = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
@@ -60,7 +64,16 @@ class GuardedMemory(TorchDispatchMode):
         super().__init__()
         self.allocated: list[Guarded] = []
 
+    def _look_inside(self, operator: Any, arguments: Any, keywords: Any) -> Any:
+        """A mode is off while it handles an operator, so this enters it again, and dispatches below it."""
+        on_gpu = any(one.is_cuda for one in tensors_in((arguments, keywords)))
+        key = torch._C.DispatchKey.CUDA if on_gpu else torch._C.DispatchKey.CPU
+        with self:
+            return operator._op_dk(key, *arguments, **keywords)
+
     def __torch_dispatch__(self, operator: Any, types: Any, arguments: Any = (), keywords: Any = None) -> Any:
+        if _is_custom(operator):
+            return self._look_inside(operator, arguments, keywords or {})
         result = operator(*arguments, **(keywords or {}))
         name = _name_of(operator)
         if (
@@ -110,19 +123,15 @@ class Provenance(GuardedMemory):
         return any(one.holds(tensor) for one in self._written)
 
     def __torch_dispatch__(self, operator: Any, types: Any, arguments: Any = (), keywords: Any = None) -> Any:
-        if operator.is_view:
-            return operator(*arguments, **(keywords or {}))
+        if operator.is_view or _is_custom(operator):
+            return super().__torch_dispatch__(operator, types, arguments, keywords)
         name, operands = _name_of(operator), tensors_in((arguments, keywords))
         allocates = name in _UNSET | _FILLED
-        is_own = not str(operator).startswith(("aten.", "prim")) or (
-            not allocates and any(map(self.is_own, operands))
-        )
+        is_own = not allocates and any(map(self.is_own, operands))
         result = super().__torch_dispatch__(operator, types, arguments, keywords)
         if not allocates and name not in _MOVING:
             self.operators.add((name.rstrip("_"), max((one.numel() for one in operands), default=0)))
         written = [] if name in {"_unsafe_view", "_reshape_alias"} else tensors_in(result)
-        if not str(operator).startswith(("aten.", "prim")):
-            written += operands
         self._written += [_Written(one, _checksum(one), is_own) for one in written]
         return result
 

@@ -13,7 +13,8 @@ from typing import Any
 import torch
 
 from perceptile._errors import Error
-from perceptile.testing._gates import VALUES, Trial, blamed_on_solution
+from perceptile.testing._blame import blamed_on_solution
+from perceptile.testing._gates import VALUES, Trial
 from perceptile.testing._request import CannotJudge, Fault, Request
 from perceptile.testing._tasks import KernelBenchTask, RobustTask
 from perceptile.testing._watch import Untouched

@@ -134,8 +134,8 @@ std::string Builder::compile(std::initializer_list<Arguments> parts) const try {
 } catch (const BuildFailure&) {
   write_text(folder() / "empty.cu", gpu_ ? "__global__ void kernel() {}\n" : "#include <cstddef>\n");
   try {
-    run(compiler_, {gpu_ ? Arguments{architecture_flag(gpu_->capability)} : Arguments{"-xc++"},
-                    {"-std=c++20", "-c", "empty.cu", "-o", "empty.o"}});
+    run(compiler_, {gpu_ ? for_nvcc(gpu_->capability) : Arguments{"-xc++", "-std=c++20"},
+                    {"-c", "empty.cu", "-o", "empty.o"}});
   } catch (const BuildFailure& failure) {
     throw Error(fmt::format("{} fails even on an empty source: {}", compiler_.string(), failure.what()));
   }

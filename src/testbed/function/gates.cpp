@@ -30,6 +30,7 @@ Check check_that_failed(Failure cause, const Expectation& expectation) {
       return Check::memory;
     case Failure::out_of_bounds:
     case Failure::divergent_barrier:
+    case Failure::wrong_stream:
     case Failure::race:
     case Failure::sanitizer_report:
       return Check::sanitizers;

@@ -20,7 +20,7 @@ class Invoker {
       : gpu_(gpu),
         device_(candidate_in(shared_object)),
         shim_(static_cast<const perceptile_shim_control*>(load_symbol(shared_object, "perceptile_shim"))) {
-    require(device_.start(gpu, &stream_), "start the device");
+    require(device_.start(gpu, &stream_), "start the device", Failure::machine);
   }
 
   [[nodiscard]] std::vector<int> kinds() const { return {device_.kinds, device_.kinds + device_.count}; }
@@ -101,13 +101,13 @@ class Invoker {
   }
 
  private:
-  void require(int error, const std::string& what) const {
-    if (error != 0) throw Error(fmt::format("cannot {}: {}", what, device_.describe(error)));
+  void require(int error, const std::string& what, Failure cause = Failure::worker_failed) const {
+    if (error != 0) throw DeviceFault(cause, fmt::format("cannot {}: {}", what, device_.describe(error)));
   }
 
   [[nodiscard]] std::shared_ptr<std::byte> allocate(std::size_t bytes) const {
     void* memory = nullptr;
-    require(device_.allocate(&memory, bytes), "allocate an array");
+    require(device_.allocate(&memory, bytes), "allocate an array", Failure::machine);
     return {static_cast<std::byte*>(memory), device_.release};
   }
 

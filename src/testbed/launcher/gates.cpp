@@ -160,9 +160,10 @@ Finding LauncherUnderTest::memory() {
     detail += fmt::format("; {} with pointers that are not aligned", try_cases(shifted).agreed);
     shifted_cases_ = std::move(shifted);
   }
-  const bool only_enqueues = !uses({"cudaMalloc", "cudaMallocManaged", "cudaMemset", "cudaMemcpy",
-                                    "cudaMemcpyToSymbol", "cudaMemcpyFromSymbol", "cudaDeviceSynchronize",
-                                    "cudaStreamSynchronize", "cudaEventSynchronize"});
+  const bool only_enqueues =
+      !uses({"cudaMalloc", "cudaMallocManaged", "cudaMemset", "cudaMemcpy", "cudaMemcpyToSymbol",
+             "cudaMemcpyFromSymbol", "cudaDeviceSynchronize", "cudaStreamSynchronize", "cudaEventSynchronize",
+             "cudaFree", "cudaMemcpy2D", "cudaMemset2D", "cublasCreate_v2", "cublasLtCreate", "thrust"});
   if (gpu_ && binding_->takes_stream() && only_enqueues) {
     try {
       detail += fmt::format("; {} replayed from a CUDA graph",
@@ -184,6 +185,12 @@ Finding LauncherUnderTest::sanitizers() {
     std::ranges::copy_if(shifted_cases_, std::back_inserter(cases), [&](const Case& test_case) {
       return candidates().cost_of(test_case, on_checked_shim) < on_checked_shim.total / 10;
     });
+    double allowance = 2 * on_shim.total;
+    for (const Case& route : only_case_ ? std::vector<Case>{} : candidates().of_each_route()) {
+      if (std::ranges::count(cases, route.scalars, &Case::scalars) == 0 &&
+          (allowance -= domain_->accesses_of(route)) >= 0)
+        cases.push_back(route);
+    }
     int count = 0;
     for (const Case& test_case : cases) {
       std::optional<Expectation> expectation = expect(test_case);
@@ -303,9 +310,10 @@ std::string LauncherUnderTest::try_launches() {
   // The routes that the other gates could not afford.
   double allowance = 8 * usual_budget().total;
   for (const Case& test_case : candidates().of_each_route()) {
-    if (!tried_.contains(test_case.scalars) &&
-        (allowance -= candidates().cost_of(test_case, usual_budget())) >= 0)
-      try_cases({test_case});
+    const bool is_wanted =
+        !tried_.contains(test_case.scalars) || (gpu_ && shim_ && !launches_among(shim_->unreached()).empty());
+    if (is_wanted && (allowance -= candidates().cost_of(test_case, usual_budget())) >= 0)
+      run_on_shim({test_case});
   }
   if (shim_ && !shim_->unreached().empty()) {
     run_on_shim(cases_with(share_of(on_shim, 0.1), std::array{Values::constants, Values::integers}, 8));
@@ -328,6 +336,21 @@ std::string LauncherUnderTest::untried_launches() {
   return launches_among(without_launches(unreached, launches_beyond(within, beyond)));
 }
 
+/// With a size of 1 nothing is summed and no index is multiplied.
+std::string LauncherUnderTest::size_left_at_one() const {
+  std::vector<std::vector<double>> declined(declined_.begin(), declined_.end());
+  std::ranges::transform(candidates_.at(seed).declined(), std::back_inserter(declined), &Case::scalars);
+  for (const std::size_t size : domain_->sizes()) {
+    const auto exceeds_one = [&](const std::vector<double>& scalars) { return scalars[size] > 1; };
+    if (!tried_.empty() && std::ranges::none_of(tried_, exceeds_one) &&
+        std::ranges::any_of(declined, exceeds_one))
+      return fmt::format(
+          "it declines every {0} above 1; name one that it takes with --shape, or pass --set {0}=1",
+          domain_->parameters()[size].name);
+  }
+  return "";
+}
+
 Finding LauncherUnderTest::coverage() {
   if (only_case_) return not_run("--case names the only case");
   if (shim_) untried_ = try_launches();
@@ -346,6 +369,7 @@ Finding LauncherUnderTest::coverage() {
       untried_ = fmt::format("--shape {} could not be tried: {}", task_.shapes[shape],
                              last_obstacle_.empty() ? "the launcher declines it" : last_obstacle_);
   }
+  if (untried_.empty()) untried_ = size_left_at_one();
   if (!untried_.empty()) return not_run(untried_);
   if (!shim_) return not_run("only the host shim can measure it, and there " + why_no_shim_);
   return {true, launches_among(shim_->unreached()).empty() ? coverage_detail(*unreached_lines_)
@@ -397,17 +421,22 @@ Finding LauncherUnderTest::timing() {
       throw Error(fmt::format("--against: {} takes other arrays or types than {}", baseline_launcher_.name,
                               launcher_.name));
   }
+  // Scratch memory is zeroed for one call only.
+  const bool has_scratch = !task_.scratch.empty();
   Timing timing{.baseline = baseline_ ? options.against : "copy", .peer = "copy"};
   for (const Case& test_case : timed_cases()) {
     std::optional<Expectation> expectation = expect(test_case);
     if (!expectation || !try_on(*gpu_, *expectation)) continue;
     Invoke call = convention_.stage(*expectation);
-    Time question{.contenders = {{gpu_->built().shared_object, call.operands, binding_->takes_stream()}},
-                  .buffers = std::move(call.buffers),
-                  .bytes = expectation->bytes(),
-                  .warm_calls = static_cast<int>(std::clamp(
-                      bytes_for_warm_calls / static_cast<double>(expectation->bytes()), 2.0, 16.0)),
-                  .seed = seed};
+    Time question{
+        .contenders = {{gpu_->built().shared_object, call.operands, binding_->takes_stream()}},
+        .buffers = std::move(call.buffers),
+        .bytes = expectation->bytes(),
+        .warm_calls = has_scratch
+                          ? 1
+                          : static_cast<int>(std::clamp(
+                                bytes_for_warm_calls / static_cast<double>(expectation->bytes()), 2.0, 16.0)),
+        .seed = seed};
     if (baseline_) {
       const Convention its{&*its_binding, &*domain_, true};
       try {

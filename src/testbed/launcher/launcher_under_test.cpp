@@ -109,6 +109,7 @@ void LauncherUnderTest::with_shim(const std::function<void()>& step) {
   try {
     step();
   } catch (const Rejection& rejection) {
+    if (holds_on_gpu(rejection.cause)) throw;
     give_up(rejection.detail);
   } catch (const Unsupported& reason) {
     give_up(reason.what());
@@ -137,6 +138,12 @@ Precision LauncherUnderTest::find_precision() const {
 void LauncherUnderTest::load() {
   if (shim_) with_shim([&] { shim_->worker(); });
   if (!shim_) checked_.reset();
+  try {
+    if (checked_) checked_->worker();
+  } catch (const std::runtime_error& failure) {
+    checked_.reset();
+    why_no_shim_ = failure.what();
+  }
   runner().worker();
   binding_.emplace(*reference_, launcher_, runner().kinds(), task_);
   domain_.emplace(task_, *binding_, *reference_, constants_);

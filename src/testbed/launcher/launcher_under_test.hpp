@@ -31,7 +31,7 @@ class LauncherUnderTest final : public Subject {
 
   /// The GPU if there is one.
   Session& runner() { return gpu_ ? *gpu_ : *shim_; }
-  /// Beside a GPU, a failure on the plain shim may come from the shim's limits, and only ends its use.
+  /// Beside a GPU, a failure that may come from the plain shim's limits only ends its use.
   void with_shim(const std::function<void()>& step);
   const Candidates& candidates();
   /// Each of the chosen cases with the next of `values`, or only the case of --case.
@@ -52,6 +52,7 @@ class LauncherUnderTest final : public Subject {
   std::string try_grid_caps(Case base, bool is_decisive);
   std::string try_launches();
   std::string untried_launches();
+  [[nodiscard]] std::string size_left_at_one() const;
   std::vector<Case> timed_cases();
 
   const Task& task_;

@@ -67,6 +67,8 @@ Fault take_fault(const perceptile_shim_control& shim) {
       return {Failure::out_of_bounds, message};
     case PERCEPTILE_SHIM_DIVERGENT_BARRIER:
       return {Failure::divergent_barrier, message};
+    case PERCEPTILE_SHIM_WRONG_STREAM:
+      return {Failure::wrong_stream, message};
     case PERCEPTILE_SHIM_RACE:
       return {Failure::race, message};
     case PERCEPTILE_SHIM_OTHER_FAULT:

@@ -51,6 +51,7 @@ class CoverageCheck {
     CaseList costly{subject_};
     costly.add_routed(subject_.routes().costly, Values::both_signs);
     try_cases(costly.cases);
+    try_large_routes();
     const bool is_builtin = find_builtin(subject_.source).second != nullptr;
     Probes unreached;
     with_shim([&] { unreached = shim_->unreached(); });
@@ -74,18 +75,29 @@ class CoverageCheck {
   }
 
  private:
-  /// Beside a GPU, a failure on the shim may come from the shim's limits, and only ends the measuring.
   void with_shim(const std::function<void()>& step) try {
     if (shim_ != nullptr) step();
   } catch (const Rejection& rejection) {
-    if (!subject_.on_gpu()) throw;
+    if (!subject_.on_gpu() || holds_on_gpu(rejection.cause)) throw;
     shim_ = nullptr;
     why_no_shim_ = rejection.detail;
   }
 
-  void try_cases(const std::vector<Case>& cases) {
-    if (subject_.on_gpu()) check_values(subject_, cases);
-    with_shim([&] { check_values(*shim_, cases); });
+  void try_cases(const std::vector<Case>& cases, Call::Mode mode = Call::Mode::plain) {
+    if (subject_.on_gpu()) check_values(subject_, cases, mode);
+    with_shim([&] { check_values(*shim_, cases, mode); });
+  }
+
+  /// The memory gate has not checked their stream. The shim expects that stream until its worker ends.
+  void try_large_routes() {
+    CaseList large{subject_};
+    large.add_routed(subject_.routes().large, Values::both_signs);
+    if (large.cases.empty()) return;
+    try_cases(large.cases, Call::Mode::graph);
+    with_shim([&] {
+      shim_->unreached();
+      shim_->stop_worker();
+    });
   }
 
   KernelUnderTest& subject_;

@@ -61,7 +61,7 @@ class RouteFinder {
     for (const std::vector<Point>* points : routes) explore(*points);
     std::ranges::stable_sort(edges_, {}, [&](const Point& point) { return cost_of(point); });
     for (const Point& edge : edges_) {
-      if (cost_of(edge) <= cost_of_costly_edge) keep(edge, found_.others);
+      if (cost_of(edge) <= cost_of_costly_edge) keep(edge, found_.others, found_.costly);
     }
     find_forbidden_launches(routes);
     return std::move(found_);
@@ -231,7 +231,7 @@ class RouteFinder {
       candidates.push_back(base);
       base = std::ranges::min(candidates, {}, rank);
     }
-    keep(base, found_.cheapest);
+    keep(base, found_.cheapest, found_.large);
     for (const Axis axis : axes) {
       if (base.dims.*axis == 0) continue;
       std::ranges::copy(borders(base, axis), std::back_inserter(edges_));
@@ -245,14 +245,14 @@ class RouteFinder {
     }
   }
 
-  void keep(const Point& point, std::vector<RoutedCall>& if_small) {
+  void keep(const Point& point, std::vector<RoutedCall>& if_small, std::vector<RoutedCall>& otherwise) {
     const double cost = cost_of(point);
     const bool is_small =
         cost <= cost_of_small && (&if_small == &found_.cheapest || spent_on_small_ <= cost_of_all_small);
     if (!is_small && spent_on_costly_ + cost > cost_of_all_costly) return;
     if (!kept_.emplace(as_tuple(point.dims), point.route).second) return;
     (is_small ? spent_on_small_ : spent_on_costly_) += cost;
-    (is_small ? if_small : found_.costly).push_back(point);
+    (is_small ? if_small : otherwise).push_back(point);
   }
 
   KernelUnderTest& subject_;
@@ -273,11 +273,10 @@ Routes find_routes(KernelUnderTest& on_shim) try {
     return {};  // its sizes are areas, which no axis steps through
   return RouteFinder(on_shim).run();
 } catch (const WorkerFailure& failure) {
-  return {{},
-          {},
-          {},
-          fmt::format("when launch was called with sizes up to {}, the worker {}", longest_routed,
-                      failure.predicate)};
+  Routes none;
+  none.failure = fmt::format("when launch was called with sizes up to {}, the worker {}", longest_routed,
+                             failure.predicate);
+  return none;
 }
 
 }  // namespace perceptile::testbed::gates

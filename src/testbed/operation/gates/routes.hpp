@@ -22,10 +22,10 @@ struct RoutedCall {
 
 struct Routes {
   std::vector<RoutedCall> cheapest;  ///< a small call of each route that has one
-  std::vector<RoutedCall>
-      others;  ///< small calls where a route starts or ends along an axis, and in its midst
-  std::vector<RoutedCall> costly;  ///< the same, where they take seconds
-  std::string failure;             ///< why the search has ended early
+  std::vector<RoutedCall> large;     ///< the cheapest call of each other route
+  std::vector<RoutedCall> others;    ///< small calls at a route's ends along an axis, and in its midst
+  std::vector<RoutedCall> costly;    ///< the same, where they take seconds
+  std::string failure;               ///< why the search has ended early
   Probes forbidden{};  ///< launches for operands that overlap or are misaligned, which the ABI rules out
 };
 

@@ -27,7 +27,17 @@ std::vector<Case> small_cases(KernelUnderTest& subject) {
     sizes.insert(sizes.end(), {{64, 128, 64}, {67, 259, 131}});
   CaseList list{subject};
   list.add_routed(subject.routes().cheapest, Values::both_signs);
-  std::erase_if(list.cases, [&](const Case& test_case) { return !is_small(subject, test_case.dims); });
+  list.add_routed(subject.routes().large, Values::both_signs);
+  // Only a few routes may take long.
+  double flops = 7e7, elements = 5e6;
+  std::erase_if(list.cases, [&](const Case& test_case) {
+    if (is_small(subject, test_case.dims)) return false;
+    const auto size = static_cast<double>(largest_matrix(operation, test_case.dims));
+    if (operation.flops(test_case.dims) > flops || size > elements) return true;
+    flops -= operation.flops(test_case.dims);
+    elements -= size;
+    return false;
+  });
   list.add(fit(subject, sizes, operation.variants, Variants::in_turn), Values::both_signs, Spacing::dense);
   list.add(fit(subject, {sizes[5]}, operation.variants, Variants::each), Values::both_signs, Spacing::padded);
   list.add_each_turn(fit(subject, {{4, 8, 8}}, operation.variants, Variants::in_turn), Values::both_signs,
@@ -81,11 +91,11 @@ Finding on_host(KernelUnderTest& subject, const std::vector<SizedProblem>& cases
 }
 
 /// compute-sanitizer sees no race in global memory, and takes a warp that runs past a barrier and ends to
-/// have arrived there. Any other failure on the shim may come from the shim's limits, and is ignored.
+/// have arrived there.
 bool passes_on_shim(KernelUnderTest* on_shim) try {
   return on_shim != nullptr && on_host(*on_shim, problems_of(*on_shim, small_cases(*on_shim))).ran;
 } catch (Rejection& rejection) {
-  if (rejection.cause != Failure::divergent_barrier && rejection.cause != Failure::race) return false;
+  if (!holds_on_gpu(rejection.cause)) return false;
   rejection.detail.insert(0, "on the host shim, ");
   throw;
 } catch (const std::runtime_error&) {

@@ -150,13 +150,13 @@ Finding check_cases(KernelUnderTest& subject, std::vector<Case> cases, const Che
           used};
 }
 
-Finding check_values(KernelUnderTest& subject, std::vector<Case> cases) {
+Finding check_values(KernelUnderTest& subject, std::vector<Case> cases, Call::Mode mode) {
   return check_cases(subject, std::move(cases),
                      [&](const Problem& problem, std::int64_t workspace) -> std::optional<double> {
                        const bool expects_nan =
                            problem.source.values == Values::nan || problem.source.values == Values::infinite;
                        Staging staging(problem, subject.kernel().alignment, workspace,
-                                       expects_nan ? finite_poison : nan_poison);
+                                       expects_nan ? finite_poison : nan_poison, mode);
                        const std::optional<Outcome> outcome = run_call(subject, problem, staging);
                        if (!outcome) return {};
                        try {

@@ -24,7 +24,7 @@ using Check = std::function<std::optional<double>(const Problem&, std::int64_t w
 Finding check_cases(KernelUnderTest& subject, std::vector<Case> cases, const Check& check);
 
 /// `check_cases` for the results alone.
-Finding check_values(KernelUnderTest& subject, std::vector<Case> cases);
+Finding check_values(KernelUnderTest& subject, std::vector<Case> cases, Call::Mode mode = Call::Mode::plain);
 
 /// Gathers a gate's cases.
 struct CaseList {

@@ -50,6 +50,7 @@ const char* take_fault() {
 
 perceptile_shim_fault fault_kind() {
   if (recorded_fault == Fault::bounds) return PERCEPTILE_SHIM_OUT_OF_BOUNDS;
+  if (recorded_fault == Fault::stream) return PERCEPTILE_SHIM_WRONG_STREAM;
   if (recorded_fault == Fault::racecheck) return PERCEPTILE_SHIM_RACE;
   return recorded_fault == Fault::barrier ? PERCEPTILE_SHIM_DIVERGENT_BARRIER : PERCEPTILE_SHIM_OTHER_FAULT;
 }
