@@ -119,6 +119,35 @@ def test_a_race_is_found_on_a_route_for_long_inputs(tmp_path):
     assert "racecheck" in failure(check(file, "--gate", "sanitizers", code=1))["detail"]
 
 
+@pytest.mark.parametrize(("index", "code"), [("int", 0), ("unsigned short", 1)])
+def test_an_index_of_the_greatest_value_may_be_large(tmp_path, index, code):
+    (tmp_path / "top.cu").write_text(f"""
+        #include <cuda_bf16.h>
+        void top_cpu(int* at, const float* x, int n) {{ *at = 0; for (int i = 1; i < n; ++i) if (x[i] > x[*at]) *at = i; }}
+        __global__ void find(int* at, const __nv_bfloat16* x, int n) {{
+          int best = 0;
+          for (int i = 1; i < n; ++i) if (float(x[i]) > float(x[best])) best = i;
+          *at = ({index})best;
+        }}
+        void top(int* at, const __nv_bfloat16* x, int n) {{ find<<<1, 1>>>(at, x, n); }}""")
+    check(tmp_path / "top.cu", "--gate", "rounding", code=code)
+
+
+def test_a_size_that_only_bounds_an_index_is_a_size(tmp_path):
+    (tmp_path / "take.cu").write_text("""
+        void take_cpu(float* y, const float* table, const int* ids, int n, int rows) {
+          for (int i = 0; i < n; ++i) y[i] = table[ids[i]];
+        }
+        __global__ void one(float* y, const float* table, const int* ids, int rows) {
+          y[blockIdx.x] = table[min(ids[blockIdx.x], rows - 1)];
+        }
+        void take(float* y, const float* table, const int* ids, int n, int rows) { one<<<n, 1>>>(y, table, ids, rows); }""")
+    tried = check(tmp_path / "take.cu", "--range", "ids=0:rows-1", "--gate", "exact", code=0)["coverage"][
+        "tried"
+    ]
+    assert any(shape.endswith("rows=1024") for shape in tried)
+
+
 def test_special_values_are_judged_on_request(tmp_path):
     (tmp_path / "relu.cu").write_text("""
         void relu_cpu(float* y, const float* x, int n) { for (int i = 0; i < n; ++i) y[i] = x[i] < 0 ? 0 : x[i]; }

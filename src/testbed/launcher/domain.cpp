@@ -20,12 +20,22 @@ constexpr auto value_names = std::to_array<Named<Values>>({{"integers", Values::
                                                            {"huge", Values::huge},
                                                            {"negative", Values::very_negative},
                                                            {"equal", Values::equal},
+                                                           {"ascending", Values::ascending},
                                                            {"constants", Values::constants},
                                                            {"special", Values::special}});
 
 /// By `Values`.
-constexpr auto value_ranges = std::to_array<std::pair<double, double>>(
-    {{-3, 3}, {-1, 1}, {0.1, 1}, {-8, 8}, {-0.01, 0.01}, {90, 100}, {-120, -110}, {3, 3}, {-1, 1}, {-1, 1}});
+constexpr auto value_ranges = std::to_array<std::pair<double, double>>({{-3, 3},
+                                                                        {-1, 1},
+                                                                        {0.1, 1},
+                                                                        {-8, 8},
+                                                                        {-0.01, 0.01},
+                                                                        {90, 100},
+                                                                        {-120, -110},
+                                                                        {3, 3},
+                                                                        {1, 100},
+                                                                        {-1, 1},
+                                                                        {-1, 1}});
 
 constexpr double max_constant_value = 1e4;
 
@@ -210,6 +220,9 @@ Fill Domain::fill_of(std::size_t array, const Case& test_case) const {
             .whole = is_whole && low == std::trunc(low) && high == std::trunc(high)};
   }
   if (test_case.values == Values::equal) fill.low = fill.high;
+  if (test_case.values == Values::ascending && role.low.empty() &&
+      (parameters()[array].is_real() || !role.is_index))
+    fill = {.order = Fill::Order::ascending, .low = 1, .high = 100 / std::max(elements_of(test_case), 100.0)};
   if (test_case.values == Values::special && parameters()[array].is_real()) {
     // One element in four is drawn from these, so that most sums of a few terms stay finite.
     fill.values = {std::nan(""), HUGE_VAL, -HUGE_VAL};

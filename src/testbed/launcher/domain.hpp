@@ -18,6 +18,7 @@ enum class Values : std::uint8_t {
   huge,
   very_negative,
   equal,
+  ascending,
   constants,
   special
 };
@@ -102,6 +103,7 @@ class Domain {
   Evaluated run(const Case& test_case, const std::function<void(std::vector<Argument>&)>& change = {});
   [[nodiscard]] bool is_usable(const Evaluated& run) const;
   Case find_base();
+  [[nodiscard]] bool bounds_indices(std::size_t size, const Case& base) const;
   void find_leading_dimensions(const Case& base);
   void find_sizes(const Case& base);
   void find_value_ranges(Case base);

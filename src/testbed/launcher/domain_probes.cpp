@@ -68,6 +68,16 @@ Case Domain::find_base() {
                   reference_.signature().name, fault));
 }
 
+bool Domain::bounds_indices(std::size_t size, const Case& base) const {
+  Case longer = base;
+  longer.scalars[size] *= probed_factor;
+  return std::ranges::any_of(parameters(), [&](const Parameter& parameter) {
+    const std::string& high = roles_[&parameter - parameters().data()].high;
+    return parameter.is_array && !parameter.is_real() && !high.empty() &&
+           value_of(high, longer) > value_of(high, base);
+  });
+}
+
 /// One adds no work, and spaces out the rows of an output, or has a name such as lda.
 void Domain::find_leading_dimensions(const Case& base) {
   const auto lengthened = [&](const Case& from, std::size_t size, const Evaluated& before) {
@@ -84,7 +94,7 @@ void Domain::find_leading_dimensions(const Case& base) {
   std::vector<std::pair<std::size_t, std::size_t>> found;  // each with its array
   for (const std::size_t size : sizes_) {
     const auto [arrays, accesses] = lengthened(base, size, first);
-    if (accesses == first.accesses && !arrays.empty() &&
+    if (accesses == first.accesses && !arrays.empty() && !bounds_indices(size, base) &&
         (changes(first.arrays[arrays[0]]) || parameters()[size].name.starts_with("ld")))
       found.emplace_back(size, arrays[0]);
   }
@@ -103,7 +113,16 @@ void Domain::find_leading_dimensions(const Case& base) {
 }
 
 void Domain::find_sizes(const Case& base) {
-  const Evaluated first = run(base);
+  // A size that the reference does not use may still bound an index, which is then as high as it can be.
+  const auto run_to_ends = [&](const Case& test_case) {
+    return run(test_case, [&](std::vector<Argument>& arguments) {
+      for (std::size_t i = 0; i < roles_.size(); ++i) {
+        if (parameters()[i].is_array && !parameters()[i].is_real() && !roles_[i].high.empty())
+          arguments[i].fill.low = arguments[i].fill.high = value_of(roles_[i].high, test_case);
+      }
+    });
+  };
+  const Evaluated first = run_to_ends(base);
   if (!is_usable(first))
     throw Error(fmt::format("the strides of {} could not be inferred; fix them with --set",
                             reference_.signature().name));
@@ -113,7 +132,7 @@ void Domain::find_sizes(const Case& base) {
   for (const std::size_t size : sizes_) {
     Case longer = base;
     longer.scalars[size] *= probed_factor;
-    const Evaluated second = run(completed(longer));
+    const Evaluated second = run_to_ends(completed(longer));
     if (!is_usable(second)) {
       roles_[size].is_size = true;
       for (Growth& growth : lengths_) growth.is_exact = false;
@@ -121,7 +140,7 @@ void Domain::find_sizes(const Case& base) {
     }
     accesses_.exponents[size] =
         exponent_between(static_cast<double>(first.accesses), static_cast<double>(second.accesses));
-    roles_[size].is_size = accesses_.exponents[size] != 0;
+    roles_[size].is_size = accesses_.exponents[size] != 0 || bounds_indices(size, base);
     for (std::size_t i = 0; i < roles_.size(); ++i) {
       const double exponent = lengths_[i].exponents[size] =
           exponent_between(length_of(first, i), length_of(second, i));

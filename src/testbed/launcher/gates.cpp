@@ -106,10 +106,10 @@ Finding LauncherUnderTest::numbers(std::span<const Values> values) {
         cases.push_back(test_case);
     }
   }
-  // Only a long run of equal or large values fills a narrow counter.
+  // Only a long run of equal or large values fills a narrow counter, and ascending ones a narrow index.
   for (Case test_case :
        is_whole || only_case_ ? std::vector<Case>{} : candidates().longest(share_of(usual_budget(), 0.25))) {
-    for (const Values kind : {Values::equal, Values::huge}) {
+    for (const Values kind : {Values::equal, Values::huge, Values::ascending}) {
       test_case.values = kind;
       cases.push_back(test_case);
     }

@@ -53,8 +53,9 @@ std::span<const float> old_values(const Tensor& result, std::int64_t first, std:
 
 /// Turn 0 overwrites, and turn 1 is a step of SGD.
 std::vector<Setting> blend_settings() {
-  return {{.name = "beta", .usual = {0, 1, 0.9F}, .whole = {0, 1, -2}},
-          {.name = "alpha", .usual = {1, -0.3F, 0.7F}, .whole = {1, -2, 0.5F}, .corners = {0}}};
+  return {
+      {.name = "beta", .usual = {0, 1, 0.9F}, .whole = {0, 1, -2}, .near = {0.99998F}},
+      {.name = "alpha", .usual = {1, -0.3F, 0.7F}, .whole = {1, -2, 0.5F}, .corners = {0}, .near = {-1e-6F}}};
 }
 
 template <typename Args>

@@ -58,9 +58,11 @@ struct Variant {
 /// A scalar of an operation's arguments.
 struct Setting {
   std::string_view name;
-  std::vector<float> usual{};        ///< the cases take these in turn,
-  std::vector<float> whole{};        ///< or these with `Values::integers`
-  std::vector<float> corners{};      ///< exact too, but they make a case too easy to stand for its size
+  std::vector<float> usual{};    ///< the cases take these in turn,
+  std::vector<float> whole{};    ///< or these with `Values::integers`
+  std::vector<float> corners{};  ///< exact too, but they make a case too easy to stand for its size
+  std::vector<float>
+      near{};  ///< as training has them: so near to 0 or 1 that a kernel may take them for that
   float least = -1000, most = 1000;  ///< that a user may choose
   std::vector<std::string_view>
       words{};  ///< in place of all those, for a choice; its value is a word's place

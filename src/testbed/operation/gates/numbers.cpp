@@ -60,6 +60,29 @@ void add_not_finite(CaseList& list) {
   }
 }
 
+void add_near_corners(CaseList& list) {
+  const Operation& operation = list.subject.operation();
+  for (const Shape& shape :
+       fit(list.subject, {{1, 17, 9}, {3, 4, 8}, {8, 1, 8}}, operation.variants, Variants::each)) {
+    for (std::size_t i = 0; i < operation.settings.size(); ++i) {
+      for (const float value : operation.settings[i].near)
+        list.cases.emplace_back(operation.case_of(shape.dims, Values::both_signs, Spacing::dense, 0))
+            .settings.at(i) = value;
+    }
+  }
+}
+
+/// Any path through the kernel may read an element that it has written.
+void add_twins_in_place(CaseList& list) {
+  for (Case twin : std::vector(list.cases)) {
+    if (twin.spacing != Spacing::dense || twin.values != Values::both_signs ||
+        twin.dims.rows * twin.dims.outputs > 1 << 18)
+      continue;
+    twin.spacing = Spacing::in_place;
+    list.cases.push_back(twin);
+  }
+}
+
 /// The shim gets a shorter sum if it must, which leaves the tiles as they are.
 void add_asked_shapes(CaseList& list) {
   constexpr double max_flops_on_shim = 1e9;
@@ -134,6 +157,8 @@ Finding rounding(KernelUnderTest& subject) {
   std::vector<Variant> inexact;
   std::ranges::remove_copy_if(operation.variants, std::back_inserter(inexact), &Variant::exact);
   add_thin_sizes(list, inexact, both_signs);
+  add_near_corners(list);
+  if (operation.works_in_place) add_twins_in_place(list);
   // More elements than 65,535 blocks of 256 have threads, and than a float can divide into rows.
   if (gpu &&
       (operation.id == PERCEPTILE_ACTIVATION_FORWARD || operation.id == PERCEPTILE_ACTIVATION_BACKWARD)) {
