@@ -180,7 +180,7 @@ void Domain::find_value_ranges(Case base) {
     const Evaluated one = around(parameters()[i].in_reference == Scalar::u8 ? 150 : -90);
     const Evaluated other = around(80);
     const auto length = [](const Evaluated::Array& array) { return array.after.size(); };
-    for (std::size_t k = 0; k < other.arrays.size(); ++k)
+    for (std::size_t k = 0; k < other.arrays.size() && roles_[i].high.empty(); ++k)
       lengths_[k].is_exact &= length(other.arrays[k]) == length(first.arrays[k]);
     roles_[i].is_index = !is_usable(one) || !is_usable(other) ||
                          !std::ranges::equal(first.arrays, other.arrays, {}, length, length) ||

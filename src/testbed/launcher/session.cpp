@@ -109,7 +109,10 @@ std::optional<Agreement> Session::check(const Convention& convention, Expectatio
       const bool is_wrong = rejection.cause == Failure::wrong_result;
       if (!is_wrong) stop();
       // It may only show that a caller's arrays would be longer than this input needs.
-      if ((is_wrong || rejection.cause == Failure::out_of_bounds) && expectation.widen()) continue;
+      const bool may_overrun = is_wrong || rejection.cause == Failure::out_of_bounds ||
+                               rejection.cause == Failure::worker_failed ||
+                               rejection.cause == Failure::bad_launch;
+      if (may_overrun && expectation.widen()) continue;
       if (is_wrong && !invoked.cuda_error.empty()) {
         rejection.cause = Failure::bad_launch;
         rejection.detail =
