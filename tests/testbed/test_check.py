@@ -108,8 +108,8 @@ def test_sizes_that_a_launcher_refuses_are_listed_as_declined(tmp_path):
 
 
 def test_a_launcher_that_takes_only_a_size_of_1_is_no_pass(tmp_path):
-    file = edited(tmp_path, NORM, "  const auto kernel", "  assert(rows == 1);\n  const auto kernel")
-    assert "every rows above 1" in check(file, code=2, like=NORM)["reason"]
+    file = edited(tmp_path, REDUCE, "  cudaMemset(", "  if (n != 1) exit(1);\n  cudaMemset(")
+    assert "every n above 1" in check(file, code=2)["reason"]
 
 
 def test_a_race_is_found_on_a_route_for_long_inputs(tmp_path):

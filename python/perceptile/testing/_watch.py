@@ -36,6 +36,10 @@ def _is_custom(operator: Any) -> bool:
     return not str(operator).startswith(("aten.", "prim", "profiler."))
 
 
+def _is_view(operator: Any) -> bool:
+    return any(result.alias_info and not result.alias_info.is_write for result in operator._schema.returns)
+
+
 def _span_of(tensor: torch.Tensor) -> int:
     """In bytes."""
     last = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
@@ -69,7 +73,7 @@ class GuardedMemory(TorchDispatchMode):
         on_gpu = any(one.is_cuda for one in tensors_in((arguments, keywords)))
         key = torch._C.DispatchKey.CUDA if on_gpu else torch._C.DispatchKey.CPU
         with self:
-            return operator._op_dk(key, *arguments, **keywords)
+            return operator.redispatch(torch._C.DispatchKeySet(key), *arguments, **keywords)
 
     def __torch_dispatch__(self, operator: Any, types: Any, arguments: Any = (), keywords: Any = None) -> Any:
         if _is_custom(operator):
@@ -123,7 +127,7 @@ class Provenance(GuardedMemory):
         return any(one.holds(tensor) for one in self._written)
 
     def __torch_dispatch__(self, operator: Any, types: Any, arguments: Any = (), keywords: Any = None) -> Any:
-        if operator.is_view or _is_custom(operator):
+        if _is_view(operator) or _is_custom(operator):
             return super().__torch_dispatch__(operator, types, arguments, keywords)
         name, operands = _name_of(operator), tensors_in((arguments, keywords))
         allocates = name in _UNSET | _FILLED
