@@ -1,4 +1,4 @@
-"""perceptile.testing on the CPU, where NumPy stands in for a solution's own kernels, and on a GPU with Triton."""
+"""perceptile.testing on the CPU, where NumPy stands in for a solution's kernels, and on a GPU with Triton."""
 
 import json
 import subprocess
@@ -30,7 +30,8 @@ def get_init_inputs(): return [width]
 SOLUTION = """
 import ctypes, sys, numpy, torch
 def raw(tensor, more=0):
-    return numpy.ctypeslib.as_array((ctypes.c_float * (tensor.numel() + more)).from_address(tensor.data_ptr()))
+    floats = ctypes.c_float * (tensor.numel() + more)
+    return numpy.ctypeslib.as_array(floats.from_address(tensor.data_ptr()))
 kept = {}
 class ModelNew(torch.nn.Module):
     def __init__(self, width):
@@ -186,7 +187,8 @@ def test_a_solution_on_a_gpu_is_timed():
     [
         (
             "        softmax[",
-            "        side.wait_stream(torch.cuda.current_stream())\n        with torch.cuda.stream(side): softmax[",
+            "        side.wait_stream(torch.cuda.current_stream())\n"
+            "        with torch.cuda.stream(side): softmax[",
             "streams",
             "not ordered",
         ),

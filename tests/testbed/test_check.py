@@ -94,7 +94,8 @@ def test_pins_limit_the_cases_and_excuse_the_launches_that_they_rule_out():
 
 
 def test_a_launch_that_never_ran_is_no_pass(tmp_path):
-    rare = "  if (rows * 7 + columns == 76543 && rows == columns / 3 + 2) softmax_rows<1><<<1, 1>>>(out, in, 1);\n"
+    rare = "  if (rows * 7 + columns == 76543 && rows == columns / 3 + 2)\n"
+    rare += "    softmax_rows<1><<<1, 1>>>(out, in, 1);\n"
     verdict = check(
         edited(tmp_path, NORM, "  const auto kernel", rare + "  const auto kernel"), code=2, like=NORM
     )
@@ -123,7 +124,10 @@ def test_a_race_is_found_on_a_route_for_long_inputs(tmp_path):
 def test_an_index_of_the_greatest_value_may_be_large(tmp_path, index, code):
     (tmp_path / "top.cu").write_text(f"""
         #include <cuda_bf16.h>
-        void top_cpu(int* at, const float* x, int n) {{ *at = 0; for (int i = 1; i < n; ++i) if (x[i] > x[*at]) *at = i; }}
+        void top_cpu(int* at, const float* x, int n) {{
+          *at = 0;
+          for (int i = 1; i < n; ++i) if (x[i] > x[*at]) *at = i;
+        }}
         __global__ void find(int* at, const __nv_bfloat16* x, int n) {{
           int best = 0;
           for (int i = 1; i < n; ++i) if (float(x[i]) > float(x[best])) best = i;
@@ -141,7 +145,9 @@ def test_a_size_that_only_bounds_an_index_is_a_size(tmp_path):
         __global__ void one(float* y, const float* table, const int* ids, int rows) {
           y[blockIdx.x] = table[min(ids[blockIdx.x], rows - 1)];
         }
-        void take(float* y, const float* table, const int* ids, int n, int rows) { one<<<n, 1>>>(y, table, ids, rows); }""")
+        void take(float* y, const float* table, const int* ids, int n, int rows) {
+          one<<<n, 1>>>(y, table, ids, rows);
+        }""")
     tried = check(tmp_path / "take.cu", "--range", "ids=0:rows-1", "--gate", "exact", code=0)["coverage"][
         "tried"
     ]
@@ -150,7 +156,9 @@ def test_a_size_that_only_bounds_an_index_is_a_size(tmp_path):
 
 def test_special_values_are_judged_on_request(tmp_path):
     (tmp_path / "relu.cu").write_text("""
-        void relu_cpu(float* y, const float* x, int n) { for (int i = 0; i < n; ++i) y[i] = x[i] < 0 ? 0 : x[i]; }
+        void relu_cpu(float* y, const float* x, int n) {
+          for (int i = 0; i < n; ++i) y[i] = x[i] < 0 ? 0 : x[i];
+        }
         __global__ void relu(float* y, const float* x) { y[blockIdx.x] = fmaxf(x[blockIdx.x], 0); }
         void relu(float* y, const float* x, int n) { relu<<<n, 1>>>(y, x); }""")
     check(tmp_path / "relu.cu", "--gate", "rounding", code=0)
@@ -205,3 +213,15 @@ def test_a_launcher_is_timed_beside_another(tmp_path):
     slow = edited(tmp_path, PRODUCT, "TILE = 16", "TILE = 2")
     timing = check(PRODUCT, "--against", slow, "--gate", "timing", code=0)["timings"][0]
     assert timing["overall"]["to_baseline"]["high"] < 0.5
+
+
+def test_a_kernel_template_may_have_its_launchers_name(tmp_path):
+    file = tmp_path / "twice.cu"
+    file.write_text("""
+        void twice_cpu(int n, float* x) { for (int i = 0; i < n; ++i) x[i] *= 2; }
+        template <int Threads> __global__ void twice(int n, float* x) {
+          const int i = blockIdx.x * Threads + threadIdx.x;
+          if (i < n) x[i] *= 2;
+        }
+        void twice(int n, float* x, int unused = 0) { twice<64><<<(n + 63) / 64, 64>>>(n, x); }""")
+    assert check(file, "--gate", "exact", code=0)["kernel"]["name"].startswith("twice(")

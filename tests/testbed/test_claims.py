@@ -41,7 +41,8 @@ def test_a_kernel_may_omit_only_what_it_declares(tmp_path, omission, operation, 
 
 
 def test_a_suite_with_a_launch_that_never_ran_is_no_pass(tmp_path):
-    rare = "  if (args.dims.rows * 7 + args.dims.outputs == 76543 && args.dims.rows == args.dims.outputs / 3 + 2)\n"
+    rare = "  if (args.dims.rows * 7 + args.dims.outputs == 76543 &&"
+    rare += " args.dims.rows == args.dims.outputs / 3 + 2)\n"
     rare += "    activation_forward<<<1, 1, 0, static_cast<cudaStream_t>(stream)>>>(args);\n"
     starter(tmp_path / "plain.cu", "activation-forward")
     starter(tmp_path / "rare.cu", "activation-forward", (LAUNCH, rare + LAUNCH))
@@ -86,7 +87,8 @@ def test_a_broken_compiler_rejects_no_kernel(tmp_path):
 
 
 def test_a_kernel_that_no_sanitizer_has_checked_is_neither_passed_nor_cached(tmp_path):
-    script = f'case "$*" in *-print-file-name=libasan*) echo libasan.so; exit;; esac; exec {shutil.which("g++")} "$@"'
+    script = 'case "$*" in *-print-file-name=libasan*) echo libasan.so; exit;; esac'
+    script += f'; exec {shutil.which("g++")} "$@"'
     variables = {"PERCEPTILE_HOST_CXX": compiler(tmp_path, script), "XDG_CACHE_HOME": str(tmp_path / "cache")}
     file = starter(tmp_path / "kernel.cu", "activation-forward")
     verdict = report("verify", file, "--device", "cpu", code=2, **variables)

@@ -95,7 +95,7 @@ class Expectation:
                 return
 
     def _refine(self) -> Iterator[list[torch.Tensor] | None]:
-        """Each step takes more runs of the reference, and may give its results on inputs that are a little off."""
+        """Each step runs the reference again, and may give its results on inputs that are a little off."""
         self._find_depths()
         yield None
         for _ in range(_SPREAD_RUNS):
@@ -110,7 +110,7 @@ class Expectation:
         return least + info.eps / 2 * size + self._relative_bound(self._depth[k]) * terms
 
     def _suspects(self, k: int, got: torch.Tensor) -> tuple[torch.Tensor, int, float]:
-        """The first of the places that are beyond the bound, their count, and the budget that the rest use."""
+        """The first places that are beyond the bound, their count, and the budget that the rest use."""
         places, count, used = [], 0, 0.0
         for index, (part, expected) in enumerate(_chunks(got, self.results[k])):
             share = _errors(part, expected) / self._bound(k, got.dtype, expected.double()).clamp_min(1e-300)

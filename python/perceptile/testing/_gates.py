@@ -74,7 +74,7 @@ class Trial:
         return drawn
 
     def vary_parameters(self) -> None:
-        """A weight of 1 or a bias of 0 hides a fault. A solution that may keep a copy of them is left alone."""
+        """A weight of 1 or a bias of 0 hides a fault. A solution that may copy them is left alone."""
         ours, theirs = (dict(model.named_parameters()) for model in (self.problem.model, self._own_model))
         keeps_more = any(
             isinstance(value, torch.Tensor)

@@ -39,8 +39,9 @@ def note_for(operators: set[str]) -> str:
     for name, needed, allowed in _OPERATIONS:
         if needed <= operators <= needed | allowed:
             return (
-                f"It has the shape of the operation {name}. To train with its CUDA kernel, launch that from the file "
-                f"that `perceptile-testbed new {name}` prints, and pass the file to `perceptile train --kernel`."
+                f"It has the shape of the operation {name}. To train with its CUDA kernel, launch that "
+                f"from the file that `perceptile-testbed new {name}` prints, and pass the file to "
+                "`perceptile train --kernel`."
             )
     return ""
 

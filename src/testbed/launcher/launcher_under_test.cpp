@@ -37,9 +37,10 @@ PublishedFile LauncherUnderTest::with_harness(const std::string& file, const Sig
   return {file, flags_, "perceptile_pick " + launcher.callee,
           fmt::format("\n#line 1 \"harness\"\n{}\n#ifdef PERCEPTILE_HOST_SHIM\n#include "
                       "<perceptile_shim/hosted.h>\n#endif\n"
-                      "#define PERCEPTILE_ENTRY *perceptile_pick(::{})\n#define PERCEPTILE_RESULT "
+                      "#define PERCEPTILE_ENTRY *perceptile_pick({}::{})\n#define PERCEPTILE_RESULT "
                       "{}\n#define PERCEPTILE_MAY_REFUSE\n#include \"harness/candidate.inc\"\n",
-                      pick, launcher.callee, launcher.result.empty() ? -1 : std::ssize(launcher.parameters))};
+                      pick, launcher.pointer_type.empty() ? "" : "(" + launcher.pointer_type + ")",
+                      launcher.callee, launcher.result.empty() ? -1 : std::ssize(launcher.parameters))};
 }
 
 bool LauncherUnderTest::uses(std::initializer_list<std::string_view> words) const {

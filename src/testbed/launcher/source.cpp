@@ -172,10 +172,18 @@ Signature Source::signature_of(const Declaration& function, const std::string& a
   if (arguments.empty() && !signature.template_types.empty())
     signature.callee +=
         fmt::format("<{}>", fmt::join(std::vector(signature.template_types.size(), real), ", "));
+  std::vector<std::string> declared;
   for (const auto& [first, end] :
-       items_of(tokens_, function.parameters + 1, tokens_.partner(function.parameters)))
+       items_of(tokens_, function.parameters + 1, tokens_.partner(function.parameters))) {
     signature.parameters.push_back(parameter_in(tokens_, first, end, signature.parameters.size() + 1));
+    declared.push_back(tokens_.spelling(first, std::min(tokens_.find(first, {"=", ")"}), end) - 1));
+  }
   signature.result = type_in(tokens_, function.after_template, function.parameters - 1);
+  const auto is_namesake_template = [&](const Declaration& other) {
+    return other.parameters >= 0 && other.names[0] == function.names[0] && tokens_[other.first] == "template";
+  };
+  if (tokens_[function.first] != "template" && std::ranges::any_of(declarations_, is_namesake_template))
+    signature.pointer_type = fmt::format("{} (*)({})", signature.result, fmt::join(declared, ", "));
   if (signature.result == "void" || signature.result == "cudaError_t") signature.result.clear();
   signature.end = tokens_[function.last].text.data() + 1 - text_.data();
   return signature;

@@ -23,6 +23,9 @@ struct Signature {
   std::string result{};  ///< its type; empty for void and cudaError_t
   std::vector<std::string> template_types{};
   std::size_t end = 0;  ///< the offset of the text after its body
+  /// The type of a pointer to it. It is set only if a kernel template has the same name, which prevents
+  /// deduction.
+  std::string pointer_type{};
 };
 
 class Source {
