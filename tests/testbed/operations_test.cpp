@@ -57,8 +57,11 @@ TEST_CASE("the CPU's kernels meet each operation's declaration and zeros do not"
         auto results = staging.results(outcome);
         REQUIRE(compare_results(problem, results).complaint.empty());
         REQUIRE(staging.guard_violation(outcome).empty());
+        const auto right = results;
         for (auto& result : results) std::ranges::fill(result, 0.0F);
-        REQUIRE(!compare_results(problem, results).complaint.empty());
+        // A sparse operand may be all zeros, and so then may the right answer.
+        REQUIRE(compare_results(problem, results).complaint.empty() ==
+                (values == sparse && results == right));
       }
     }
   }

@@ -180,7 +180,7 @@ def _errors(got: torch.Tensor, expected: torch.Tensor) -> torch.Tensor:
 
 
 def _complaint(name: str, got: torch.Tensor, place: int, expected: float, bound: float) -> str:
-    index = []
+    index: list[int] = []
     element = got.reshape(-1)[place : place + 1].clone()
     for size in reversed(got.shape):
         place, rest = divmod(place, size)

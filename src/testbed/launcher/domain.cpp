@@ -275,6 +275,7 @@ double Domain::elements_of(const Case& test_case) const {
 
 std::string Domain::shape_of(const Case& test_case) const {
   std::vector<std::string> items;
+  items.reserve(sizes_.size());
   for (const std::size_t size : sizes_)
     items.push_back(fmt::format("{}={}", parameters()[size].name, test_case.scalars[size]));
   return items.empty() ? "its only size" : fmt::format("{}", fmt::join(items, ","));

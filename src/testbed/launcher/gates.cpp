@@ -187,9 +187,9 @@ Finding LauncherUnderTest::sanitizers() {
     });
     double allowance = 2 * on_shim.total;
     for (const Case& route : only_case_ ? std::vector<Case>{} : candidates().of_each_route()) {
-      if (std::ranges::count(cases, route.scalars, &Case::scalars) == 0 &&
-          (allowance -= domain_->accesses_of(route)) >= 0)
-        cases.push_back(route);
+      if (std::ranges::count(cases, route.scalars, &Case::scalars) > 0) continue;
+      allowance -= domain_->accesses_of(route);
+      if (allowance >= 0) cases.push_back(route);
     }
     int count = 0;
     for (const Case& test_case : cases) {
@@ -276,16 +276,16 @@ std::string LauncherUnderTest::try_grid_caps(Case base, bool is_decisive) {
       });
     };
     if (cap == 0 || beyond.scalars[size] <= cap || std::ranges::any_of(tried_, reaches)) continue;
-    if (candidates().cost_of(beyond, usual_budget()) > usual_budget().total) {
+    const auto loops_over_grid = [&] {
       try {
         std::optional<Expectation> shorter = expect(with(std::min(cap / 2, 5003.0)));
-        if (shorter &&
-            shim_->check(convention_, *shorter, [](Invoke& call) { call.max_grid = function::few_blocks; }))
-          continue;
-      } catch (
-          const Rejection&) {  // NOLINT(bugprone-empty-catch): it does not loop, so the long case must decide
+        return shorter && shim_->check(convention_, *shorter,
+                                       [](Invoke& call) { call.max_grid = function::few_blocks; });
+      } catch (const Rejection&) {
+        return false;
       }
-    }
+    };
+    if (candidates().cost_of(beyond, usual_budget()) > usual_budget().total && loops_over_grid()) continue;
     // No size beyond those of the other gates is promised, so only the usual small case must decide.
     if ((domain_->elements_of(beyond) > max_elements || try_cases({beyond}).agreed == 0) && is_decisive)
       return fmt::format("its grid stops growing before {} = {}, and no larger case could be run",
@@ -312,8 +312,9 @@ std::string LauncherUnderTest::try_launches() {
   for (const Case& test_case : candidates().of_each_route()) {
     const bool is_wanted =
         !tried_.contains(test_case.scalars) || (gpu_ && shim_ && !launches_among(shim_->unreached()).empty());
-    if (is_wanted && (allowance -= candidates().cost_of(test_case, usual_budget())) >= 0)
-      run_on_shim({test_case});
+    if (!is_wanted) continue;
+    allowance -= candidates().cost_of(test_case, usual_budget());
+    if (allowance >= 0) run_on_shim({test_case});
   }
   if (shim_ && !shim_->unreached().empty()) {
     run_on_shim(cases_with(share_of(on_shim, 0.1), std::array{Values::constants, Values::integers}, 8));

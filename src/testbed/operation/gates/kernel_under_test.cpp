@@ -44,9 +44,11 @@ Coverage coverage_of(const Operation& operation, const std::vector<perceptile_di
 
 std::string KernelUnderTest::build() {
   const bool only_times = options.gates == std::vector<std::string>{"timing"};
-  auto twin = on_gpu() && !only_times ? std::async(std::launch::async, [this] { build_twin(); })
-                                      : std::future<void>{};
-  return build_alone();
+  if (!on_gpu() || only_times) return build_alone();
+  const std::future<void> twin = std::async(std::launch::async, [this] { build_twin(); });
+  std::string detail = build_alone();
+  twin.wait();
+  return detail;
 }
 
 void KernelUnderTest::build_twin() try {

@@ -1,4 +1,5 @@
 // A reference that returns its result, and a launcher with a vector path and a capped grid.
+#include <algorithm>
 #include <cstdint>
 
 constexpr int threads = 128;  // tune: 64 128
@@ -25,7 +26,7 @@ __global__ void add_up(unsigned long long* total, const int* values, int n) {
 void sum(long long* total, const int* values, int n) {
   cudaMemset(total, 0, sizeof *total);
   auto* bits = reinterpret_cast<unsigned long long*>(total);
-  const int blocks = min(n / threads + 1, 40);
+  const int blocks = std::min(n / threads + 1, 40);
   if (reinterpret_cast<std::uintptr_t>(values) % 16 == 0) {
     add_up<true><<<blocks, threads>>>(bits, values, n);
   } else {
