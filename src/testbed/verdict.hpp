@@ -85,7 +85,7 @@ struct TimedStep {
 
 struct Timing {
   std::string baseline;  ///< "built-in", or what `against` named
-  std::string peer{};      ///< "cuBLAS" for products, and otherwise "copy"; empty if cuBLAS is missing
+  std::string peer{};    ///< "cuBLAS" for products, and otherwise "copy"; empty if cuBLAS is missing
   std::vector<TimedCase> cases{};
   std::vector<TimedStep> steps{};
   Speed overall{};  ///< the geometric mean of the warm figures

@@ -142,8 +142,9 @@ TEST_CASE("what needs a GPU is named with its line") {
   const auto unsupported = [&](const std::string& source) { return workshop.rewritten(source).unsupported; };
   CHECK_THAT(unsupported("\nvoid f() { asm volatile(\"exit;\"); }"),
              mentions("kernel.cu:2: uses inline PTX"));
-  CHECK_THAT(unsupported("\n\n#include <mma.h>\n"), mentions("kernel.cu:3: uses tensor cores"));
-  CHECK_THAT(unsupported("#include <cub/cub.cuh>\n"), mentions("kernel.cu:1: uses cub.cuh"));
+  const auto lacking = [&](const std::string& source) { return workshop.rewritten(source).lacking_header; };
+  CHECK_THAT(lacking("\n\n#include <mma.h>\n"), mentions("kernel.cu:3: uses tensor cores"));
+  CHECK_THAT(lacking("#include <cub/cub.cuh>\n"), mentions("kernel.cu:1: uses cub.cuh"));
   CHECK(unsupported("void f(float x) { asm volatile(\"\" : \"+f\"(x)); }").empty());
 }
 
