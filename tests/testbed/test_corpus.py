@@ -101,6 +101,18 @@ def test_the_built_in_tiles_are_right(operation, case):
     assert statuses(verdict)["exact"] == "pass"
 
 
+def test_the_starters_pass_with_their_constants_at_other_values(tmp_path):
+    for name in ("linear-forward", "linear-backward", "weight-update", "gemm"):
+        text = (
+            run("new", name)
+            .stdout.replace("lanes = 1;", "lanes = 4;")
+            .replace("_per_thread = 1;", "_per_thread = 2;")
+        )
+        assert (text.count("lanes = 4;"), text.count("_per_thread = 2;")) == (1, 1)
+        (tmp_path / f"{name}.cu").write_text(text)
+    report("suite", tmp_path, "--gate", "exact", "--gate", "sanitizers", "--seed", 1, code=0)
+
+
 def test_each_operation_has_a_starter_that_passes(tmp_path):
     names = [operation["name"] for operation in report("list", code=0)]
     assert sorted(names) == sorted(path.stem for path in (ROOT / "src/testbed/starters").iterdir())

@@ -75,8 +75,10 @@ def test_a_killed_search_goes_on_with_nothing_lost(tmp_path):
     assert (before["verdict"], before["proposer"]) == ("queued", "parameters")
     result = report(*flags, code=0)
     assert (result["candidates"], result["verified"], result["timed"]) == (2, 2, HAS_GPU)
-    threads = before["settings"].removeprefix("threads=")
-    assert (search / "kernels/1.cu").read_text() == STARTER.replace("threads = 256", f"threads = {threads}")
+    expected = STARTER
+    for name, value in (setting.split("=") for setting in before["settings"].split()):
+        expected = re.sub(rf"(?<=int {name} = )\d+", value, expected)
+    assert (search / "kernels/1.cu").read_text() == expected != STARTER
 
 
 def test_a_stored_search_goes_on_with_a_model_whose_judges_grant_nothing(tmp_path, server):

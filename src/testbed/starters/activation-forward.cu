@@ -13,7 +13,8 @@ namespace {
 
 using std::int64_t;
 
-constexpr int threads = 256;  // tune: 32 64 128 256 512
+constexpr int threads = 256;            // tune: 32 64 128 256 512
+constexpr int elements_per_thread = 1;  // tune: 1 2 4 8
 constexpr int64_t max_blocks = 65536;
 
 // Rows are `ld` elements apart, which may be more than their length. An offset can need all 64 bits.
@@ -62,7 +63,8 @@ int64_t workspace_bytes(const perceptile_dims* /*dims*/) { return 0; }
 // Only enqueues work on the stream: no allocation, no synchronisation, and nothing kept between calls.
 int launch(const void* arguments, void* /*workspace*/, void* stream) {
   const auto& args = *static_cast<const perceptile_activation_forward_args*>(arguments);
-  const int64_t needed = (args.dims.rows * args.dims.outputs + threads - 1) / threads;
+  const int64_t needed =
+      (args.dims.rows * args.dims.outputs - 1) / (int64_t{threads} * elements_per_thread) + 1;
   const auto blocks = static_cast<unsigned>(needed < max_blocks ? needed : max_blocks);
   activation_forward<<<blocks, threads, 0, static_cast<cudaStream_t>(stream)>>>(args);
   return cudaGetLastError();

@@ -1,7 +1,7 @@
 // gradient = delta * weights: what a layer sends down to the one below.
 //
-// A thread owns one element of the gradient. Loads coalesce, but every row reads all the weights again, and a
-// single row leaves most of the GPU idle. To go faster, give a thread several rows, or split the sum.
+// At first a thread owns one element of the gradient. `optimize` can give a sum more lanes, and a thread more
+// rows. To go faster still, stage tiles of both operands in shared memory.
 #include <cuda_runtime.h>
 
 #include <cstdint>
@@ -13,6 +13,9 @@ namespace {
 using std::int64_t;
 
 constexpr int threads = 256;  // tune: 32 64 128 256 512
+// The threads that share each sum, and the rows whose sums they compute together.
+constexpr int lanes = 1;            // tune: 1 2 4 8 16 32
+constexpr int rows_per_thread = 1;  // tune: 1 2 4 8 16
 constexpr int64_t max_blocks = 65536;
 
 // Rows are `ld` elements apart, which may be more than their length. An offset can need all 64 bits.
@@ -24,16 +27,41 @@ __device__ float& at(perceptile_output matrix, int64_t row, int64_t column) {
   return static_cast<float*>(matrix.data)[row * matrix.ld + column];
 }
 
+// Adds up the parts of a sum, in each of the lanes that share it.
+__device__ float across_lanes(float part) {
+  const unsigned mask = ~0U >> (32 - lanes) << (threadIdx.x % 32 / lanes * lanes);
+  for (int distance = lanes / 2; distance > 0; distance /= 2) part += __shfl_xor_sync(mask, part, distance);
+  return part;
+}
+
+__host__ __device__ int64_t work_items(const perceptile_dims& dims) {
+  return (dims.rows + rows_per_thread - 1) / rows_per_thread * dims.inputs;
+}
+
 __global__ void linear_backward(const perceptile_linear_backward_args args) {
   const perceptile_dims dims = args.dims;
-  const int64_t stride = int64_t{gridDim.x} * blockDim.x;
-  for (int64_t i = int64_t{blockIdx.x} * blockDim.x + threadIdx.x; i < dims.rows * dims.inputs; i += stride) {
-    const int64_t row = i / dims.inputs;
+  const auto lane = static_cast<int>(threadIdx.x % lanes);
+  const int64_t stride = int64_t{gridDim.x} * blockDim.x / lanes;
+  for (int64_t i = (int64_t{blockIdx.x} * blockDim.x + threadIdx.x) / lanes; i < work_items(dims);
+       i += stride) {
+    const int64_t first = i / dims.inputs * rows_per_thread;
     const int64_t in = i % dims.inputs;
-    float sum = 0;
-    for (int64_t out = 0; out < dims.outputs; ++out)
-      sum += load(args.delta, row, out) * load(args.weights, out, in);
-    at(args.gradient, row, in) = sum;
+    float sums[rows_per_thread] = {};
+    for (int64_t out = lane; out < dims.outputs; out += lanes) {
+      const float weight = load(args.weights, out, in);
+#pragma unroll
+      for (int own = 0; own < rows_per_thread; ++own) {
+        const int64_t row = first + own;
+        if (own == 0 || row < dims.rows) sums[own] += load(args.delta, row, out) * weight;
+      }
+    }
+#pragma unroll
+    for (int own = 0; own < rows_per_thread; ++own) {
+      const int64_t row = first + own;
+      const float sum = across_lanes(sums[own]);
+      if (lane > 0 || row >= dims.rows) continue;
+      at(args.gradient, row, in) = sum;
+    }
   }
 }
 
@@ -46,7 +74,7 @@ int64_t workspace_bytes(const perceptile_dims* /*dims*/) { return 0; }
 // Only enqueues work on the stream: no allocation, no synchronisation, and nothing kept between calls.
 int launch(const void* arguments, void* /*workspace*/, void* stream) {
   const auto& args = *static_cast<const perceptile_linear_backward_args*>(arguments);
-  const int64_t needed = (args.dims.rows * args.dims.inputs + threads - 1) / threads;
+  const int64_t needed = (work_items(args.dims) * lanes + threads - 1) / threads;
   const auto blocks = static_cast<unsigned>(needed < max_blocks ? needed : max_blocks);
   linear_backward<<<blocks, threads, 0, static_cast<cudaStream_t>(stream)>>>(args);
   return cudaGetLastError();

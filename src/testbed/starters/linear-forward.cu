@@ -1,7 +1,8 @@
 // z = input * weights^T + bias, and output = activation(z).
 //
-// A thread owns one element of z. Neighbouring threads read different rows of the weights, so their loads do
-// not coalesce. To go faster, give each element a warp, or stage tiles of both operands in shared memory.
+// At first a thread owns one element of z, and the loads of the weights do not coalesce. `optimize` can give
+// a sum more lanes, and a thread more rows. To go faster still, stage tiles of both operands in shared
+// memory.
 #include <cuda_runtime.h>
 
 #include <cmath>
@@ -14,6 +15,9 @@ namespace {
 using std::int64_t;
 
 constexpr int threads = 256;  // tune: 32 64 128 256 512
+// The threads that share each sum, and the rows whose sums they compute together.
+constexpr int lanes = 1;            // tune: 1 2 4 8 16 32
+constexpr int rows_per_thread = 1;  // tune: 1 2 4 8 16
 constexpr int64_t max_blocks = 65536;
 
 // Rows are `ld` elements apart, which may be more than their length. An offset can need all 64 bits.
@@ -42,19 +46,43 @@ __device__ float activate(int activation, float z) {
   }
 }
 
+// Adds up the parts of a sum, in each of the lanes that share it.
+__device__ float across_lanes(float part) {
+  const unsigned mask = ~0U >> (32 - lanes) << (threadIdx.x % 32 / lanes * lanes);
+  for (int distance = lanes / 2; distance > 0; distance /= 2) part += __shfl_xor_sync(mask, part, distance);
+  return part;
+}
+
+__host__ __device__ int64_t work_items(const perceptile_dims& dims) {
+  return (dims.rows + rows_per_thread - 1) / rows_per_thread * dims.outputs;
+}
+
 __global__ void linear_forward(const perceptile_linear_forward_args args) {
   const perceptile_dims dims = args.dims;
-  const int64_t stride = int64_t{gridDim.x} * blockDim.x;
-  for (int64_t i = int64_t{blockIdx.x} * blockDim.x + threadIdx.x; i < dims.rows * dims.outputs;
+  const auto lane = static_cast<int>(threadIdx.x % lanes);
+  const int64_t stride = int64_t{gridDim.x} * blockDim.x / lanes;
+  for (int64_t i = (int64_t{blockIdx.x} * blockDim.x + threadIdx.x) / lanes; i < work_items(dims);
        i += stride) {
-    const int64_t row = i / dims.outputs;
+    const int64_t first = i / dims.outputs * rows_per_thread;
     const int64_t out = i % dims.outputs;
-    float sum = 0;
-    for (int64_t in = 0; in < dims.inputs; ++in)
-      sum += load(args.input, row, in) * load(args.weights, out, in);
-    const float z = sum + static_cast<const float*>(args.bias)[out];
-    at(args.z, row, out) = z;
-    at(args.output, row, out) = activate(dims.activation, z);
+    float sums[rows_per_thread] = {};
+    for (int64_t in = lane; in < dims.inputs; in += lanes) {
+      const float weight = load(args.weights, out, in);
+#pragma unroll
+      for (int own = 0; own < rows_per_thread; ++own) {
+        const int64_t row = first + own;
+        if (own == 0 || row < dims.rows) sums[own] += load(args.input, row, in) * weight;
+      }
+    }
+#pragma unroll
+    for (int own = 0; own < rows_per_thread; ++own) {
+      const int64_t row = first + own;
+      const float sum = across_lanes(sums[own]);
+      if (lane > 0 || row >= dims.rows) continue;
+      const float z = sum + static_cast<const float*>(args.bias)[out];
+      at(args.z, row, out) = z;
+      at(args.output, row, out) = activate(dims.activation, z);
+    }
   }
 }
 
@@ -67,7 +95,7 @@ int64_t workspace_bytes(const perceptile_dims* /*dims*/) { return 0; }
 // Only enqueues work on the stream: no allocation, no synchronisation, and nothing kept between calls.
 int launch(const void* arguments, void* /*workspace*/, void* stream) {
   const auto& args = *static_cast<const perceptile_linear_forward_args*>(arguments);
-  const int64_t needed = (args.dims.rows * args.dims.outputs + threads - 1) / threads;
+  const int64_t needed = (work_items(args.dims) * lanes + threads - 1) / threads;
   const auto blocks = static_cast<unsigned>(needed < max_blocks ? needed : max_blocks);
   linear_forward<<<blocks, threads, 0, static_cast<cudaStream_t>(stream)>>>(args);
   return cudaGetLastError();
