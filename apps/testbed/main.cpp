@@ -72,10 +72,13 @@ void add_gate_flags(CLI::App& command, Flags& flags) {
 
 void add_search_flags(CLI::App& command, search::Settings& flags) {
   app::add_path(command, "operation", flags.operation, "OP|FILE",
-                "One that `list` shows, or a file as `check` takes it")
+                "One that `list` shows, a file as `check` takes it, or a PyTorch task")
       ->required();
   app::add_path(command, "--from", flags.from, "FILE",
-                "A .cu file or a bundle; by default what `new` prints");
+                "A .cu file, a bundle, or a task's solution; by default what `new` prints");
+  command.add_flag("--backward", flags.is_backward, "Search for the gradients of a robust-kbench task");
+  app::add_path(command, "--python", flags.python, "PROGRAM",
+                "With PyTorch and perceptile, for a task; by default python3");
   app::add_path(command, "-o,--out", flags.out, "DIR",
                 "To write in, or go on with; by default runs/optimize-OP");
   command.add_option("--shape", flags.shapes, "Tune for this, as in 64x841x1000; may be repeated")
@@ -177,7 +180,13 @@ int optimize_command(const Report& report, const Flags& flags) {
   search::Settings settings = flags.search;
   launcher::Task task = flags.task;
   task.file = settings.operation;
-  if (std::filesystem::path(task.file).has_extension()) {
+  if (settings.names_torch_task()) {
+    settings.arithmetic = std::exchange(task.arithmetic, "");
+    if (task.words().size() > 2)
+      throw Error("of the flags of `check`, a PyTorch task takes --shape and --arithmetic");
+  } else if (settings.is_backward) {
+    throw Error("--backward needs a robust-kbench task's folder");
+  } else if (std::filesystem::path(task.file).has_extension()) {
     task.shapes = settings.shapes;
     settings.task = task_of(task);
   } else if (task.words().size() > 2) {
@@ -264,7 +273,7 @@ int run_command(int argc, char** argv, const std::string& api_key) {
         embedded_file(fmt::format("starters/{}.cu", operation_named(flags.source).name));
     app::print_result(flags.json ? app::document({{"source", source}}) : source);
   } else if (report_app.parsed()) {
-    return report_verdict(report_of_findings(flags.source), flags);
+    return report_verdict(report_of_findings(read_file(flags.source)), flags);
   } else if (!app.get_subcommands().empty()) {
     const Dataset data = load_dataset(flags.data);
     stop_on_signals();

@@ -169,7 +169,7 @@ std::string candidate_line(const search::Candidate& candidate) {
 
 std::string search_text(const Report& report, const search::Result& result) {
   using State = search::Candidate::State;
-  if (!result.winner) {
+  if (!result.winner && result.had_start()) {
     return fmt::format("The kernel to start from is rejected at the {} gate:\n  {}\n",
                        result.candidates[0].gate, printable_lines(result.candidates[0].reason, "  "));
   }
@@ -181,7 +181,10 @@ std::string search_text(const Report& report, const search::Result& result) {
   for (const auto& [topic, score] : result.judge_scores())
     text += fmt::format("The {} judge was right on {}\n", printable(topic),
                         app::share_of(score.right, score.checked));
-  if (const auto& gain = result.gain) {
+  if (!result.winner) return text + "No candidate was verified.\n";
+  if (!result.had_start()) {
+    text += fmt::format("\nThe winner is {}\n", candidate_line(*result.winner));
+  } else if (const auto& gain = result.gain) {
     text += fmt::format("\nThe winner is {}\n{}", candidate_line(*result.winner), timing_text(gain->tuned));
     if (!gain->untuned.cases.empty())
       text += "\nOn shapes that it was not tuned for:" + timing_text(gain->untuned);

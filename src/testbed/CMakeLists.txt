@@ -17,7 +17,7 @@ perceptile_add_folder(USES engine kernels model sys util SOURCES
   operation/gates/snapshot.cpp operation/gates/staging.cpp operation/gates/timing.cpp operation/gates/training.cpp
   operation/gates/training_jobs.cpp operation/gates/weak.cpp
   search/archive.cpp search/by_command.cpp search/by_model.cpp search/by_parameters.cpp search/evaluator.cpp
-  search/plan.cpp search/search.cpp search/tunables.cpp
+  search/plan.cpp search/search.cpp search/torch_task.cpp search/tunables.cpp
   worker/device.cpp worker/host_device.cpp worker/shim_probe.cpp worker/training.cpp worker/worker.cpp)
 target_compile_definitions(perceptile_testbed PRIVATE PERCEPTILE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(perceptile_testbed PUBLIC perceptile::core perceptile::io

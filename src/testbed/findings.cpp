@@ -4,12 +4,11 @@
 
 #include "perceptile/error.hpp"
 #include "testbed/timing/speed.hpp"
-#include "util/files.hpp"
 
 namespace perceptile::testbed {
 namespace {
 
-using Json = nlohmann::json;
+using Json = nlohmann::ordered_json;
 
 template <typename Value>
 Value among(std::initializer_list<Value> values, const Json& name) {
@@ -67,15 +66,15 @@ Verdict verdict_in(const Json& json) {
 
 }  // namespace
 
-Report report_of_findings(const std::filesystem::path& file) try {
-  const Json json = Json::parse(read_file(file));
+Report report_of_findings(const std::string& text) try {
+  const Json json = Json::parse(text);
   Report report;
   json.at("seed").get_to(report.options.seed);
   if (json.contains("card")) report.options.gpu = Gpu{.name = json.at("card")};
   report.verdicts.push_back(verdict_in(json));
   return report;
 } catch (const Json::exception& error) {
-  throw Error(fmt::format("'{}' does not hold findings: {}", file.string(), error.what()));
+  throw Error(fmt::format("the findings cannot be read: {}", error.what()));
 }
 
 }  // namespace perceptile::testbed

@@ -1,5 +1,5 @@
-// What another harness has found, as one of the testbed's reports. perceptile.testing writes such files, and
-// they are never kept.
+// What another harness has found, as one of the testbed's reports. perceptile.testing writes them as JSON,
+// which is never kept.
 #pragma once
 
 #include "testbed/report.hpp"
@@ -7,6 +7,6 @@
 namespace perceptile::testbed {
 
 /// Its gates are taken as they are, and its rounds of timing are summarised. Throws an Error.
-Report report_of_findings(const std::filesystem::path& file);
+Report report_of_findings(const std::string& text);
 
 }  // namespace perceptile::testbed

@@ -144,7 +144,7 @@ Json search_json(const Report& report, const search::Result& result) {
             {"queued", result.count(State::queued)},
             {"faster", result.winner && result.gain}};
   if (!result.winner) {
-    json["reason"] = result.candidates[0].reason;
+    json["reason"] = result.had_start() ? result.candidates[0].reason : "no candidate was verified";
     return json;
   }
   json["winner"] = {{"number", result.winner->number},

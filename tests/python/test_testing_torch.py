@@ -7,6 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from scripted_model import gives, says
 
 torch = pytest.importorskip("torch")
 from perceptile import Error  # noqa: E402
@@ -198,3 +199,41 @@ def test_a_solution_on_a_gpu_is_timed():
 def test_a_cheat_on_a_gpu_is_named(old, new, gate, words):
     found = rejection(ON_GPU, old, new, device="cuda")
     assert (found["name"], words in found["detail"]) == (gate, True), found
+
+
+def optimize(*flags):
+    Path("task.py").write_text(TASK)
+    command = [
+        "perceptile-testbed",
+        "optimize",
+        "task.py",
+        "--python",
+        sys.executable,
+        "--device",
+        "cpu",
+        *flags,
+    ]
+    done = subprocess.run([*command, "-o", "search", "--json"], capture_output=True, text=True)
+    return done.returncode, json.loads(done.stdout)
+
+
+def test_a_model_translates_a_task_repairs_it_and_is_asked_for_more(server):
+    wrong = SOLUTION.replace(" * raw(self.scale)", "")
+    server.script = [gives(wrong)]
+    code, result = optimize(*server.flags, "--candidates", "1")
+    assert (code, result["reason"]) == (1, "no candidate was verified")
+
+    server.script = [gives(SOLUTION), says("No.")]
+    code, result = optimize(*server.flags, "--candidates", "3")
+    assert (code, result["winner"]["number"], result["rejected"]) == (0, 2, 1)
+    assert Path("search/best.py").read_text().strip() == SOLUTION.strip()
+    first, second, third = (request["messages"][0]["content"] for request in server.requests)
+    assert TASK in first
+    assert wrong.strip() in second
+    assert "rejected at the rounding gate" in second
+    assert "a faster solution" in third
+
+
+def test_a_search_names_a_fault_of_the_task_before_it_asks_for_a_solution():
+    code, result = optimize("--proposer", "touch asked", "--shape", "height=3")
+    assert (code, "does not define height" in result["error"], Path("asked").exists()) == (2, True, False)

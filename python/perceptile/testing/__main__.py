@@ -6,7 +6,8 @@ import sys
 
 from perceptile import Error
 from perceptile.testing import Rejected, Unsupported, check
-from perceptile.testing._request import ROUNDOFFS
+from perceptile.testing._findings import findings_of
+from perceptile.testing._request import ROUNDOFFS, Request
 
 
 def shape(text: str) -> dict[str, int]:
@@ -28,9 +29,14 @@ def main() -> int:
     parser.add_argument("--time-limit", type=float, default=600, metavar="SECONDS")
     parser.add_argument("--junit", metavar="FILE")
     parser.add_argument("--json", action="store_true")
+    parser.add_argument("--findings", action="store_true", help=argparse.SUPPRESS)  # for `optimize`
     arguments = vars(parser.parse_args())
     as_json = arguments.pop("json")
     try:
+        if arguments.pop("findings"):
+            time_limit, _ = arguments.pop("time_limit"), arguments.pop("junit")
+            print(json.dumps(findings_of(Request.of(**arguments), time_limit, is_supervised=True)))
+            return 0
         verdict, code = check(**arguments), 0
     except (Rejected, Unsupported) as failure:
         verdict, code = failure.verdict, 1 if isinstance(failure, Rejected) else 2

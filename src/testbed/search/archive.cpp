@@ -103,7 +103,9 @@ Archive::Archive(const fs::path& folder, Objective wanted, const std::string& st
   save_header();
   remove_unfinished_writes(folder);
   remove_unfinished_writes(made(folder / "kernels"));
-  if (!candidates_.contains(0)) save({.proposer = "start", .text = start});
+  if (candidates_.contains(0)) return;
+  save(start.empty() ? Candidate{.proposer = "start", .state = Candidate::State::no_kernel}
+                     : Candidate{.proposer = "start", .text = start});
 }
 
 void Archive::load(const std::string& start) try {
@@ -162,12 +164,15 @@ const Candidate* Archive::with_text(const std::string& text) const {
   return found == candidates_.end() ? nullptr : &found->second;
 }
 
-fs::path Archive::file_of(int number) const { return folder_ / "kernels" / fmt::format("{}.cu", number); }
+fs::path Archive::file_of(int number) const {
+  return folder_ / "kernels" / fmt::format("{}{}", number, extension());
+}
 
 std::string Archive::json_for(int number) const {
   Json json = json_of(objective);
   json["number"] = number;
-  json["best"] = verified().at(0)->number;
+  json["best"] = verified().empty() ? Json() : Json(verified()[0]->number);
+  if (objective.torch_task) json["task"] = objective.torch_task->source;
   for (const auto& [each, candidate] : candidates_)
     json["candidates"].emplace_back(json_of(candidate))["source"] = candidate.text;
   return line_of(json);

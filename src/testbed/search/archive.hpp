@@ -29,17 +29,26 @@ struct Candidate {
 
 std::string_view name_of(Candidate::State state);
 
+/// A KernelBench or robust-kbench task, as the proposers see it.
+struct TorchTask {
+  std::string source;     ///< of the reference, in Python
+  std::string entry;      ///< what a solution defines: ModelNew, forward or backward
+  std::string extension;  ///< of a solution's file
+};
+
 /// What must stay the same for a search to go on.
 struct Objective {
-  std::string operation;  ///< or for a launcher, its flags as `check` takes them
+  std::string operation;  ///< or the arguments that check a launcher or a PyTorch task
   std::vector<perceptile_dims> shapes;
   std::string card;  ///< "host" without one
   bool is_launcher = false;
+  std::optional<TorchTask> torch_task{};
 };
 
 class Archive {
  public:
-  /// Starts a search in a new or empty folder, or opens the same one. Throws an Error otherwise.
+  /// Starts a search in a new or empty folder, or opens the same one. Throws an Error otherwise. `start` is
+  /// empty if the first kernel is still to be written.
   Archive(const std::filesystem::path& folder, Objective wanted, const std::string& start);
 
   const Objective objective;
@@ -50,6 +59,7 @@ class Archive {
   [[nodiscard]] std::vector<const Candidate*> verified() const;
   [[nodiscard]] const Candidate* with_text(const std::string& text) const;
   [[nodiscard]] std::filesystem::path file_of(int number) const;
+  [[nodiscard]] std::filesystem::path winners_file() const { return folder_ / ("best" + extension()); }
   /// For an outside proposer, which is to write candidate `number`.
   [[nodiscard]] std::string json_for(int number) const;
 
@@ -57,6 +67,9 @@ class Archive {
   void save(const Candidate& candidate);
 
  private:
+  [[nodiscard]] std::string extension() const {
+    return objective.torch_task ? objective.torch_task->extension : ".cu";
+  }
   void load(const std::string& start);
   void save_header() const;
 

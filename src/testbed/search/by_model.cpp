@@ -35,16 +35,40 @@ std::string profile_of(const Candidate& candidate) {
   return text;
 }
 
-std::string request_for_kernel(const Archive& archive, const std::vector<const Candidate*>& shown) {
-  const Objective& objective = archive.objective;
-  const Operation* operation = objective.is_launcher ? nullptr : &operation_named(objective.operation);
-  std::string text =
-      operation != nullptr
-          ? fmt::format("These verified CUDA kernels compute {}: {}.", operation->name, operation->summary)
-          : fmt::format("These CUDA files have passed `perceptile-testbed {}`.", objective.operation);
-  text += " The slowest comes first.\n\n";
+/// Until a solution is verified, the model translates the task, and repairs its last try.
+std::string request_for_solution(const Archive& archive, const std::string& history) {
+  const TorchTask& task = archive.objective.torch_task.value();
+  std::string text = fmt::format("This is a PyTorch task.\n\n{}\n\n", fenced("python", task.source));
+  const auto is_rejected = [](const auto& entry) { return entry.second.state == Candidate::State::rejected; };
+  const auto last = std::find_if(archive.all().rbegin(), archive.all().rend(), is_rejected);
+  const bool is_translated = !archive.verified().empty();
+  if (is_translated) text += "These solutions are verified. The slowest comes first.\n\n";
+  if (!is_translated && last != archive.all().rend())
+    text += fmt::format("The last try was:\n{}\n\n", fenced("", last->second.text));
+  const std::string form =
+      task.extension == ".cu"
+          ? fmt::format(
+                "a PyTorch extension in one .cu file, whose PYBIND11_MODULE defines {0} with the "
+                "parameters of {0}_fn",
+                task.entry)
+          : fmt::format(
+                "a Python file that defines {}, with the reference's parameters, and launches its own "
+                "CUDA kernels through torch.utils.cpp_extension.load_inline, or Triton kernels",
+                task.entry);
+  return fmt::format(
+      "{}{}Write {}: {}. It must give the same results for any values, on the current stream, and may not "
+      "call "
+      "the reference. Reply with the whole file in one code block.",
+      text, history, is_translated ? "a faster solution" : "a solution", form);
+}
+
+/// The verified kernels with their times, and the last rejections.
+std::string history_of(const Archive& archive, const std::vector<const Candidate*>& shown) {
+  const bool is_python = archive.winners_file().extension() == ".py";
+  std::string text;
   for (const Candidate* candidate : shown)
-    text += fmt::format("{}\n{}\n\n", profile_of(*candidate), fenced("cuda", candidate->text));
+    text += fmt::format("{}\n{}\n\n", profile_of(*candidate),
+                        fenced(is_python ? "python" : "cuda", candidate->text));
   std::size_t rejections = 0;
   for (auto entry = archive.all().rbegin(); entry != archive.all().rend(); ++entry) {
     const Candidate& candidate = entry->second;
@@ -52,6 +76,18 @@ std::string request_for_kernel(const Archive& archive, const std::vector<const C
     text += fmt::format("A recent try was rejected at the {} gate:\n{}\n\n", candidate.gate,
                         fenced("", candidate.reason.substr(0, max_shown_reason_bytes)));
   }
+  return text;
+}
+
+std::string request_for_kernel(const Archive& archive, const std::vector<const Candidate*>& shown) {
+  const Objective& objective = archive.objective;
+  if (objective.torch_task) return request_for_solution(archive, history_of(archive, shown));
+  const Operation* operation = objective.is_launcher ? nullptr : &operation_named(objective.operation);
+  std::string text =
+      operation != nullptr
+          ? fmt::format("These verified CUDA kernels compute {}: {}.", operation->name, operation->summary)
+          : fmt::format("These CUDA files have passed `perceptile-testbed {}`.", objective.operation);
+  text += " The slowest comes first.\n\n" + history_of(archive, shown);
   const std::string card = objective.card == "host" ? "" : ", on an " + objective.card;
   if (operation == nullptr)
     return text + fmt::format(
@@ -115,9 +151,14 @@ std::map<std::string, bool> predict(const Endpoint& endpoint, const std::string&
 
 std::map<std::string, bool> outcomes_of(const Verdict& verdict) {
   std::map<std::string, bool> findings;
+  // A PyTorch module faces only some of the gates.
+  const auto status_of = [&](std::string_view name) {
+    const auto gate = std::ranges::find(verdict.gates, name, &GateResult::name);
+    return gate == verdict.gates.end() ? Status::not_run : gate->status;
+  };
   for (const Topic& topic : topics) {
-    const Status first = verdict.gate(topic.gates[0]).status;
-    const Status last = verdict.gate(topic.gates[1]).status;
+    const Status first = status_of(topic.gates[0]);
+    const Status last = status_of(topic.gates[1]);
     if (first == Status::fail || last != Status::not_run) findings[topic.name] = last == Status::pass;
   }
   return findings;

@@ -111,7 +111,7 @@ std::optional<Confirmation> Evaluator::confirm(Candidate& candidate, const std::
   if (!record(candidate, tuned, options)) return {};
 
   if (operation_ == nullptr) {
-    Confirmation confirmation{tuned.timings[0], {}};
+    Confirmation confirmation{tuned.timings.empty() ? Timing{} : tuned.timings[0], {}};
     confirmation.tuned.baseline = "the start";
     return confirmation;
   }
@@ -130,7 +130,7 @@ std::optional<Timing> Evaluator::time_beside_builtin(Candidate& candidate, const
   Options options = options_for(candidate, true);
   options.gates = {"timing"};
   const Verdict verdict = verify_(file, options);
-  if (!record(candidate, verdict, options)) return {};
+  if (!record(candidate, verdict, options) || verdict.timings.empty()) return {};
   return verdict.timings[0];
 }
 

@@ -16,7 +16,7 @@ struct Confirmation {
 
 class Evaluator {
  public:
-  /// With no `operation`, the candidates are launchers.
+  /// With no `operation`, the candidates are launchers or PyTorch modules.
   Evaluator(const Operation* operation, Options options, Verify verify);
 
   /// Sets what the others must live up to, so it comes first. Throws an Error if the start cannot be verified
@@ -24,7 +24,8 @@ class Evaluator {
   void evaluate_start(Candidate& start, const std::string& file);
   /// Safe from several threads.
   void evaluate(Candidate& candidate, const std::string& file) const;
-  /// All gates again on fresh seeds, and timings beside the start. Nothing if it is now rejected.
+  /// All gates again on fresh seeds, and timings beside the start if there is one. Nothing if it is now
+  /// rejected.
   std::optional<Confirmation> confirm(Candidate& candidate, const std::string& file,
                                       const std::string& start) const;
   /// Like `confirm`, but only the timing gate, and beside the built-in kernel.

@@ -62,8 +62,9 @@ void aim_at_launcher(Plan& plan, const Settings& settings) {
   std::vector<std::string> words = original.words();
   std::ranges::transform(words, words.begin(), shell_word);
   plan.task = fmt::format("{}", fmt::join(words, " "));
+  plan.start = start_of(settings);
   plan.folder = "runs/optimize-" + std::filesystem::path(settings.operation).stem().string();
-  plan.verify = [original, start = start_of(settings)](const std::string& source, Options options) {
+  plan.verify = [original, start = plan.start](const std::string& source, Options options) {
     launcher::Task task = original;
     task.file = source;
     if (task.reference_file.empty()) task.reference_file = original.file;
@@ -76,6 +77,7 @@ void aim_at_launcher(Plan& plan, const Settings& settings) {
 void aim_at_operation(Plan& plan, const Settings& settings) {
   plan.operation = &operation_named(settings.operation);
   plan.folder = "runs/optimize-" + settings.operation;
+  plan.start = start_of(settings);
   for (const std::string& shape : settings.shapes)
     plan.options.timed.push_back(
         naming("--shape " + shape, [&] { return shape_in(shape, *plan.operation); }));
@@ -88,12 +90,13 @@ void aim_at_operation(Plan& plan, const Settings& settings) {
 Plan make_plan(const Settings& settings, const Options& options, int jobs) {
   Plan plan;
   plan.options = options;
-  (settings.task ? aim_at_launcher : aim_at_operation)(plan, settings);
-  plan.start = start_of(settings);
+  plan.jobs = jobs;
+  (settings.names_torch_task() ? aim_at_torch_task
+   : settings.task             ? aim_at_launcher
+                               : aim_at_operation)(plan, settings);
   if (!settings.out.empty()) plan.folder = settings.out;
   plan.seconds = seconds_in(settings.budget);
   plan.candidates = settings.candidates;
-  plan.jobs = jobs;
 
   if (!settings.command.empty())
     plan.proposers.push_back(

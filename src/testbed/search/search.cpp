@@ -19,7 +19,8 @@ constexpr std::size_t max_finalists = 3;
 
 Objective objective_of(const Plan& plan) {
   return {plan.operation != nullptr ? std::string(plan.operation->name) : plan.task, plan.options.timed,
-          plan.options.gpu ? plan.options.gpu->name : "host", plan.operation == nullptr};
+          plan.options.gpu ? plan.options.gpu->name : "host", plan.operation == nullptr && !plan.torch_task,
+          plan.torch_task};
 }
 
 std::string settings_in(const std::string& text) try {
@@ -42,10 +43,12 @@ class Search {
   Result run() {
     Result result;
     Candidate start = archive_.all().at(0);
-    start.settings = settings_in(start.text);
-    evaluator_.evaluate_start(start, file_of(start));
-    conclude(start);
-    if (start.state == Candidate::State::verified) {
+    if (has_start()) {
+      start.settings = settings_in(start.text);
+      evaluator_.evaluate_start(start, file_of(start));
+      conclude(start);
+    }
+    if (start.state != Candidate::State::rejected) {
       for_each_job(plan_.jobs, plan_.jobs, [&](std::size_t) { work(); });
       confirm_finalists(result);
     }
@@ -57,6 +60,7 @@ class Search {
  private:
   using Lock = std::unique_lock<std::mutex>;
 
+  [[nodiscard]] bool has_start() const { return !plan_.start.empty(); }
   [[nodiscard]] double spent() const { return earlier_seconds_ + watch_.seconds(); }
   [[nodiscard]] std::string file_of(const Candidate& candidate) const {
     return archive_.file_of(candidate.number).string();
@@ -162,24 +166,26 @@ class Search {
     const Candidate start = archive_.all().at(0);
     std::vector<Candidate> finalists;
     for (const Candidate* candidate : archive_.verified()) {
-      if (candidate->number == 0 || !candidate->to_builtin || finalists.size() == max_finalists) break;
-      finalists.push_back(*candidate);
+      if (has_start() && (candidate->number == 0 || !candidate->to_builtin)) break;
+      if (finalists.size() < max_finalists) finalists.push_back(*candidate);
     }
-    finalists.push_back(start);
+    if (has_start()) finalists.push_back(start);
     for (Candidate& candidate : finalists) {
       result.gain.reset();
       if (candidate.number != 0) {
         plan_.on_progress(fmt::format("candidate {} faces the gates again", candidate.number));
-        result.gain = evaluator_.confirm(candidate, file_of(candidate), file_of(start));
-        if (!result.gain) conclude(candidate);
-        if (!result.gain || !(result.gain->tuned.overall.to_baseline.high < 1)) continue;
+        const std::optional<Confirmation> confirmed =
+            evaluator_.confirm(candidate, file_of(candidate), has_start() ? file_of(start) : "");
+        if (!confirmed) conclude(candidate);
+        if (!confirmed || (has_start() && !(confirmed->tuned.overall.to_baseline.high < 1))) continue;
+        if (has_start()) result.gain = confirmed;
       }
-      if (plan_.options.gpu && plan_.operation != nullptr)
+      if (plan_.options.gpu && !archive_.objective.is_launcher)
         result.beside_builtin = evaluator_.time_beside_builtin(candidate, file_of(candidate));
       candidate.state == Candidate::State::verified ? save(candidate) : conclude(candidate);
       if (candidate.state != Candidate::State::verified) continue;
       result.winner = candidate;
-      result.file = plan_.folder / "best.cu";
+      result.file = archive_.winners_file();
       return write_atomically(result.file, candidate.text);
     }
   }

@@ -8,10 +8,11 @@
 namespace perceptile::testbed::search {
 
 struct Plan {
-  const Operation* operation = nullptr;  ///< none for a launcher
-  std::string task;                      ///< of a launcher, as the flags of `check`
-  Options options;                       ///< its `timed` are the shapes to tune for
-  std::string start;
+  const Operation* operation = nullptr;  ///< none for a launcher or a PyTorch task
+  std::string task;                      ///< for those, the arguments that check it
+  std::optional<TorchTask> torch_task;
+  Options options;    ///< its `timed` are the shapes to tune for
+  std::string start;  ///< empty for a PyTorch task that is still to be translated
   std::filesystem::path folder;
   std::vector<Proposer> proposers;
   std::optional<Endpoint> judges;  ///< a model whose predictions order the queue
@@ -36,21 +37,30 @@ struct Settings {
   double command_seconds = 120;
   bool skips_parameters = false, has_judges = false;
   Endpoint endpoint;
-  std::optional<launcher::Task> task;  ///< in place of the operation
+  std::optional<launcher::Task> task;          ///< in place of the operation
+  std::string python = "python3", arithmetic;  ///< for a PyTorch task
+  bool is_backward = false;
+
+  [[nodiscard]] bool names_torch_task() const;
 };
+
+/// Completes the plan of a search whose candidates perceptile.testing judges.
+void aim_at_torch_task(Plan& plan, const Settings& settings);
 
 /// Throws an Error that names the flag at fault.
 Plan make_plan(const Settings& settings, const Options& options, int jobs);
 
 struct Result {
   std::vector<Candidate> candidates;
-  /// The start, unless another is shown to be faster. Nothing if the start is rejected.
+  /// The start, unless another is shown to be faster. Nothing if the start is rejected, or if there is none
+  /// and no candidate is verified.
   std::optional<Candidate> winner{};
-  std::filesystem::path file{};        ///< a copy of the winner
-  std::optional<Confirmation> gain{};  ///< of a winner other than the start
-  std::optional<Timing> beside_builtin{};
+  std::filesystem::path file{};            ///< a copy of the winner
+  std::optional<Confirmation> gain{};      ///< of a winner other than the start
+  std::optional<Timing> beside_builtin{};  ///< or beside PyTorch
   double seconds = 0;
 
+  [[nodiscard]] bool had_start() const { return candidates[0].state != Candidate::State::no_kernel; }
   [[nodiscard]] std::int64_t count(Candidate::State state) const {
     return std::ranges::count(candidates, state, &Candidate::state);
   }
