@@ -14,7 +14,8 @@ build_packages=(g++ cmake ninja-build pkgconf ca-certificates libboost-context-d
   libssl-dev libstb-dev libutf8proc-dev nlohmann-json3-dev zlib1g-dev)
 test_packages=(openssl catch2 dpkg-dev file gfortran git openmpi-bin python3-dev)
 python_build_packages=(nanobind)
-python_test_packages=(numpy onnx onnxruntime pandas pytest safetensors scikit-learn)
+python_test_packages=('codebleu~=0.7.0' numpy onnx onnxruntime pandas pytest sacrebleu safetensors scikit-learn
+  'tree-sitter-cpp~=0.22.0')
 python_wheel_packages=(auditwheel patchelf scikit-build-core)
 python_options=(-DPERCEPTILE_PYTHON=ON -DPython_EXECUTABLE="$venv/bin/python")
 

@@ -16,12 +16,13 @@ constexpr int exit_not_verified = 1;
 
 struct Flags {
   Settings settings;
-  std::string file, out, function, candidate;
+  std::string file, out, function, candidate, references, trainer;
+  std::string python = ScoreRequest{}.python;
   std::string device = "auto";
   std::uint32_t seed = 1;
   int jobs = testbed::usual_jobs();
   int rounds = CoverifyRequest{}.rounds;
-  bool json = false;
+  bool json = false, bleu = false;
 };
 
 int run_translate(const Flags& flags) {
@@ -36,18 +37,29 @@ int run_translate(const Flags& flags) {
 }
 
 int run_score(const Flags& flags) {
-  const Score result = score(read_problems(flags.file), flags.settings, flags.jobs,
+  Problems problems = read_problems(flags.file);
+  if (!flags.references.empty()) read_references(problems, flags.references);
+  const Score result = score(problems, flags.settings,
+                             {.jobs = flags.jobs,
+                              .measures_similarity = flags.bleu || !flags.references.empty(),
+                              .python = flags.python},
                              [](const Attempt& attempt) { app::say(attempt_line(attempt)); });
   app::print_result((flags.json ? score_json : score_text)(result, flags.settings));
   return exit_done;
 }
 
 int run_coverify(const Flags& flags) {
-  const Coverified result = coverify(
-      {.sources = flags.file, .out = flags.out, .rounds = flags.rounds, .jobs = flags.jobs}, flags.settings,
-      [](int round, const Attempt& attempt) { app::say(round_line(round, attempt)); });
+  const Coverified result =
+      coverify({.sources = flags.file,
+                .out = flags.out,
+                .trainer = flags.trainer,
+                .rounds = flags.rounds,
+                .jobs = flags.jobs,
+                .on_attempt = [](int round, const Attempt& attempt) { app::say(round_line(round, attempt)); },
+                .on_progress = app::say},
+               flags.settings);
   app::print_result((flags.json ? coverified_json : coverified_text)(result));
-  return result.unanswered == 0 ? exit_done : app::exit_not_judged;
+  return result.unanswered == 0 && result.failed_trainings.empty() ? exit_done : app::exit_not_judged;
 }
 
 void add_model_flags(CLI::App& command, Settings& settings) {
@@ -101,6 +113,13 @@ int run_command(int argc, char** argv, const std::string& api_key) {
   app::add_path(coverify_command, "folder", flags.file, "DIR", "Sources, a function in each")->required();
   app::add_path(coverify_command, "-o,--out", flags.out, "DIR",
                 "For the progress and the exports; by default coverified/ in the folder");
+  score_command.add_flag("--bleu", flags.bleu, "Add BLEU and CodeBLEU against each record's reference");
+  app::add_path(score_command, "--references", flags.references, "DIR",
+                "The same for a folder, whose references are here");
+  app::add_path(score_command, "--python", flags.python, "PROGRAM",
+                "With perceptile[metrics]; by default python3");
+  app::add_path(coverify_command, "--train", flags.trainer, "COMMAND",
+                "A shell command that trains the model after each round, and prints the new one's name");
   coverify_command.add_option("--rounds", flags.rounds, "In all, with those already done")
       ->type_name("N")
       ->capture_default_str()

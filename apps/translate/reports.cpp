@@ -40,7 +40,8 @@ std::string attempt_line(const Attempt& attempt) {
 }
 
 std::string round_line(int round, const Attempt& attempt) {
-  return fmt::format("round {}: {}{}", round, attempt_line(attempt),
+  return fmt::format("{}: {}{}", round == 0 ? "compiler" : fmt::format("round {}", round),
+                     attempt_line(attempt),
                      attempt.is_unanswered ? ": " + printable(attempt.outcome.reason) : "");
 }
 
@@ -87,6 +88,10 @@ std::string score_text(const Score& score, const Settings& settings) {
   row("wrong", app::share_of(score.wrong, score.total));
   for (const auto& [k, chance] : score.pass_at)
     row(fmt::format("Pass@{}", k), fmt::format("{:.2f}%", 100 * chance));
+  if (score.similarity) {
+    row("BLEU", fmt::format("{:.2f}", score.similarity->bleu));
+    row("CodeBLEU", fmt::format("{:.2f}", score.similarity->codebleu));
+  }
   return text;
 }
 
@@ -101,6 +106,10 @@ std::string score_json(const Score& score, const Settings& settings) {
                   {"compile_rate", static_cast<double>(score.compiled) / static_cast<double>(score.total)}},
                  settings);
   for (const auto& [k, chance] : score.pass_at) json["pass_at"][std::to_string(k)] = chance;
+  if (score.similarity) {
+    json["bleu"] = score.similarity->bleu;
+    json["codebleu"] = score.similarity->codebleu;
+  }
   json["bad_lines"] = Json::array();
   for (const BadLine& bad : score.bad_lines)
     json["bad_lines"].push_back({{"line", bad.line}, {"reason", bad.reason}});
@@ -110,22 +119,35 @@ std::string score_json(const Score& score, const Settings& settings) {
 
 std::string coverified_text(const Coverified& result) {
   std::string text;
+  if (result.seeds > 0)
+    text += fmt::format("Verified from the compiler: {}\n", app::share_of(result.seeds, result.total));
   for (std::size_t i = 0; i < result.verified_by_round.size(); ++i)
     text += fmt::format("Verified after round {}: {}\n", i + 1,
                         app::share_of(result.verified_by_round[i], result.total));
   if (result.unanswered > 0)
     text += fmt::format("The endpoint failed on {}. Run the same command to try them again.\n",
                         result.unanswered);
-  return text + fmt::format("Wrote {} lines to {}/translator.jsonl, and {} to tester.jsonl\n", result.pairs,
-                            printable(result.folder.string()), result.tests);
+  for (const int round : result.failed_trainings)
+    text += fmt::format("The training after round {} failed.\n", round);
+  for (const TrainedModel& model : result.models)
+    text += fmt::format("Trained after round {}: {}\n", model.round, printable(model.name));
+  return text + fmt::format("Wrote {} lines to {}, and {} to tester.jsonl\n", result.exports.pairs,
+                            printable(result.exports.pairs_file.string()), result.exports.tests);
 }
 
 std::string coverified_json(const Coverified& result) {
-  return app::document({{"total", result.total},
-                        {"verified_by_round", result.verified_by_round},
-                        {"unanswered", result.unanswered},
-                        {"pairs", result.pairs},
-                        {"tests", result.tests}});
+  Json json{{"total", result.total},
+            {"verified_by_round", result.verified_by_round},
+            {"unanswered", result.unanswered},
+            {"pairs", result.exports.pairs},
+            {"tests", result.exports.tests}};
+  if (!result.trains) return app::document(json);
+  json["seeds"] = result.seeds;
+  json["failed_trainings"] = result.failed_trainings;
+  json["models"] = Json::array();
+  for (const TrainedModel& model : result.models)
+    json["models"].push_back({{"round", model.round}, {"name", model.name}});
+  return app::document(json);
 }
 
 }  // namespace perceptile::translate

@@ -1,7 +1,7 @@
 // Results as text and as JSON. docs/reference/translate.md describes them.
 #pragma once
 
-#include "translate/coverify.hpp"
+#include "translate/coverify/coverify.hpp"
 #include "translate/score.hpp"
 
 namespace perceptile::translate {

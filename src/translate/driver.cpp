@@ -6,7 +6,6 @@
 
 #include "testbed/build/embedded.hpp"
 #include "testbed/function/entry.hpp"
-#include "translate/compiler/compiler.hpp"
 #include "translate/llm/conversation.hpp"
 #include "translate/llm/proposals.hpp"
 #include "translate/tester/fortran.hpp"
@@ -113,19 +112,30 @@ class Driver {
     }
   }
 
+  /// Whether the original is what a model would be asked to make of its translation.
+  [[nodiscard]] bool can_answer_in_cxx() const try {
+    return source_->result().kind == CXType_Void && !source_->is_adapted() &&
+           Source(problem_.text, {"source.cpp", problem_.function, settings_.include_folders}).language() ==
+               Language::cxx;
+  } catch (const Refusal&) {
+    return false;
+  }
+
   /// With no `code`, the compiler translates.
   void verify_cuda(Attempt& result, const std::optional<std::string>& code) {
-    Translation cuda = code ? Translation{*code, {}, {}} : translate(*source_);
-    if (!settings_.operation.empty())
-      cuda.launcher += abi_descriptor(*source_, settings_.operation, cuda.text());
+    Translation cuda = code ? Translation{*code, {}, {}} : translate(*source_, settings_.style);
+    if (!settings_.operation.empty()) add_abi_descriptor(cuda, *source_, settings_.operation);
+    if (!code) result.code = cuda.text();
     result.translation = cuda.text();
     result.notes = cuda.notes;
     Tester& tester = original_tester();
-    const Origin origin = !code                                    ? Origin::compiler
+    const Origin origin = !code && settings_.style == Style::tuned ? Origin::compiler
                           : result.translator == Translator::model ? Origin::model
                                                                    : Origin::external;
     result.outcome = tester.verify(cuda.text(), origin, settings_.is_strict);
     if (!result.is_verified()) return;
+    result.translated = {request_for_cuda(*source_), fenced("cuda", result.code)};
+    if (can_answer_in_cxx()) result.reversed = {request_from_cuda(result.code), fenced("cpp", problem_.text)};
     result.bundle = tester.bundle(cuda.kernels, cuda.launcher, result.outcome);
     result.bundle->operation = settings_.operation;
     if (const auto& gate = result.outcome.verdict.gate("irregular"); is_waived_failure(gate))
@@ -159,7 +169,7 @@ class Driver {
   }
 
   Attempt verify(const Sample& sample, Translator translator, const std::optional<std::string>& code) {
-    Attempt result{sample.label, name_, translator};
+    Attempt result{sample.label, name_, translator, code.value_or("")};
     try {
       direction_ == Direction::to_cuda ? verify_cuda(result, code) : verify_sequential(result, *code);
     } catch (const Refusal& refusal) {

@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "translate/compiler/compiler.hpp"
 #include "translate/llm/conversation.hpp"
 #include "translate/problems.hpp"
 #include "translate/tester/tester.hpp"
@@ -23,8 +24,9 @@ class EmbeddedHeaders {
 
 struct Settings {
   testbed::Options options;
-  std::string operation;   ///< if set, the translation gets this operation's ABI descriptor
-  bool is_strict = false;  ///< every translation must be right on irregular inputs too
+  std::string operation;       ///< if set, the translation gets this operation's ABI descriptor
+  bool is_strict = false;      ///< every translation must be right on irregular inputs too
+  Style style = Style::tuned;  ///< of the compiler's translations
   std::vector<std::filesystem::path> include_folders;
 
   Endpoint endpoint;
@@ -47,7 +49,8 @@ struct Attempt {
   std::string label;
   std::string function{};
   Translator translator = Translator::none;
-  std::string translation{};
+  std::string code{};         ///< as the translator wrote it
+  std::string translation{};  ///< that, as a file that compiles
   Outcome outcome{};
   bool is_bad_input = false;   ///< the function does not parse, or cannot be an oracle
   bool is_unanswered = false;  ///< the model's endpoint failed
@@ -55,6 +58,7 @@ struct Attempt {
   std::optional<testbed::function::Bundle> bundle{};  ///< only verified CUDA has one
   /// The model's two tasks: the request for each, and what was kept of the answer.
   Exchange translated{}, tested{};
+  Exchange reversed{};  ///< for verified CUDA, the task of translating it back
 
   [[nodiscard]] bool is(Outcome::Status status) const { return outcome.status == status; }
   [[nodiscard]] bool is_verified() const { return is(Outcome::Status::verified); }

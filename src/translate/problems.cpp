@@ -56,7 +56,10 @@ Problem read_record(const std::string& line, const std::string& label) {
     if (!record[key].is_string()) throw Error(fmt::format("{} is not a string", key));
     return record[key].get<std::string>();
   };
-  Problem problem{.text = text("cpp_code"), .function = text("function"), .samples = {{label}}};
+  Problem problem{.text = text("cpp_code"),
+                  .function = text("function"),
+                  .samples = {{label}},
+                  .reference = text("reference")};
   if (problem.text.empty()) throw Error("it has no cpp_code");
   const std::string kernel = text("cuda_code");
   const std::string wrapper = text("cuda_wrapper");
@@ -118,6 +121,15 @@ Problems read_problems(const fs::path& path) {
   const std::vector<BadLine>& bad = problems.bad_lines;
   throw Error(fmt::format("'{}' holds no function{}", path.string(),
                           bad.empty() ? "" : fmt::format("; line {}: {}", bad[0].line, bad[0].reason)));
+}
+
+void read_references(Problems& problems, const fs::path& references) {
+  if (!fs::is_directory(references)) throw Error(fmt::format("'{}' is not a folder", references.string()));
+  for (Problem& problem : problems.list) {
+    fs::path file = references / problem.samples[0].label;
+    problem.reference =
+        read_code(file.replace_extension(direction_of(problem.path) == Direction::to_cuda ? ".cu" : ".cpp"));
+  }
 }
 
 }  // namespace perceptile::translate

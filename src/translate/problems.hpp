@@ -25,6 +25,7 @@ struct Problem {
   std::filesystem::path path = "source.cpp";
   std::string function{};
   std::vector<Sample> samples{};
+  std::string reference{};  ///< a translation to compare texts with
 };
 
 struct BadLine {
@@ -43,5 +44,9 @@ Problem read_problem(const std::filesystem::path& file, const std::string& funct
 
 /// Reads a folder of sources, or a file whose lines are JSON records or whole functions.
 Problems read_problems(const std::filesystem::path& path);
+
+/// Gives each problem of a folder its reference: the file in `references` with the same name, and .cu or
+/// .cpp.
+void read_references(Problems& problems, const std::filesystem::path& references);
 
 }  // namespace perceptile::translate

@@ -1,8 +1,13 @@
 #include "translate/score.hpp"
 
+#include <fmt/format.h>
+
 #include <mutex>
 
+#include "sys/shell.hpp"
 #include "testbed/jobs.hpp"
+#include "util/display.hpp"
+#include "util/json_file.hpp"
 
 namespace perceptile::translate {
 namespace {
@@ -17,14 +22,35 @@ double pass_at_k(const std::vector<Attempt>& samples, int k) {
   return 1 - all_miss;
 }
 
+Similarity similarity_of(const std::vector<std::string>& translations,
+                         const std::vector<std::string>& references, const std::string& python) try {
+  const auto scores = nlohmann::json::parse(
+      shell_output(shell_word(python) + " -m perceptile.metrics",
+                   json_text({{"translations", translations}, {"references", references}})));
+  return {scores.at("bleu"), scores.at("codebleu")};
+} catch (const Error& failure) {
+  throw Error(fmt::format("BLEU needs a Python with perceptile[metrics], which --python can name: {}",
+                          failure.what()));
+}
+
+/// Fails before the translations are made, and not after.
+void require_references(const Problems& problems, const std::string& python) {
+  for (const Problem& problem : problems.list) {
+    if (problem.reference.empty())
+      throw Error(fmt::format("{} has no reference translation, which BLEU needs", problem.samples[0].label));
+  }
+  similarity_of({""}, {problems.list[0].reference}, python);
+}
+
 }  // namespace
 
-Score score(const Problems& problems, Settings settings, int jobs,
+Score score(const Problems& problems, Settings settings, const ScoreRequest& request,
             const std::function<void(const Attempt&)>& on_attempt) {
+  if (request.measures_similarity) require_references(problems, request.python);
   settings.wants_all_samples = true;
   std::vector<std::vector<Attempt>> by_problem(problems.list.size());
   std::mutex callback_mutex;
-  testbed::for_each_job(by_problem.size(), jobs, [&](std::size_t i) {
+  testbed::for_each_job(by_problem.size(), request.jobs, [&](std::size_t i) {
     by_problem[i] = attempt(problems.list[i], settings);
     const std::scoped_lock lock(callback_mutex);
     for (const Attempt& sample : by_problem[i]) on_attempt(sample);
@@ -53,6 +79,14 @@ Score score(const Problems& problems, Settings settings, int jobs,
     for (const std::vector<Attempt>& samples : by_problem) sum += pass_at_k(samples, k);
     result.pass_at[k] = sum / functions;
   }
+  if (!request.measures_similarity) return result;
+  std::vector<std::string> translations;
+  std::vector<std::string> references;
+  for (std::size_t i = 0; i < by_problem.size(); ++i) {
+    for (const Attempt& sample : by_problem[i]) translations.push_back(sample.code);
+    references.resize(translations.size(), problems.list[i].reference);
+  }
+  result.similarity = similarity_of(translations, references, request.python);
   return result;
 }
 

@@ -8,6 +8,17 @@
 
 namespace perceptile::translate {
 
+/// How like the references the translations' texts are, from 0 to 100.
+struct Similarity {
+  double bleu = 0, codebleu = 0;
+};
+
+struct ScoreRequest {
+  int jobs = 1;
+  bool measures_similarity = false;
+  std::string python = "python3";  ///< which has perceptile.metrics
+};
+
 struct Score {
   std::vector<Attempt> attempts;
   std::vector<BadLine> bad_lines;
@@ -16,11 +27,12 @@ struct Score {
   std::int64_t parallel = 0;  ///< the verified samples that are CUDA
   /// For each k, the chance that one of k samples of a function is verified.
   std::map<int, double> pass_at{};
+  std::optional<Similarity> similarity{};
 };
 
-/// Works on `jobs` functions at a time, and takes all of the model's samples, whatever `settings` says.
+/// Takes all of the model's samples, whatever `settings` says.
 /// `on_attempt` gets each attempt once its function is done, and is never called by two threads at once.
-Score score(const Problems& problems, Settings settings, int jobs,
+Score score(const Problems& problems, Settings settings, const ScoreRequest& request,
             const std::function<void(const Attempt&)>& on_attempt);
 
 }  // namespace perceptile::translate

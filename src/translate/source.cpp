@@ -8,6 +8,8 @@
 #include <string_view>
 #include <utility>
 
+#include "translate/compound.hpp"
+
 namespace perceptile::translate {
 namespace {
 
@@ -137,6 +139,24 @@ Source::Source(std::string text, SourceOptions options)
     if (!second.empty()) throw(weight(second) < weight(first) ? second : first).front().refusal();
   }
   choose_function();
+  original_ = function_;
+  add_adapter();
+}
+
+void Source::add_adapter() {
+  const std::string adapter = adapter_for(original_, callee_, language_);
+  if (adapter.empty()) return;
+  const int line = line_of(original_);
+  const std::string own_name = name();
+  text_ += adapter;
+  if (const std::vector<Diagnostic> errors = parse(""); !errors.empty())
+    throw Refusal(line, "its parameters cannot be built from their parts: " + errors.front().text);
+  function_ = children(clang_getTranslationUnitCursor(unit())).back();
+  callee_ = adapter_name;
+  for_each_below(function_, [&](CXCursor cursor) {
+    if (cursor.kind == CXCursor_CallExpr && spelling(cursor) == own_name)
+      original_ = clang_getCursorDefinition(clang_getCursorReferenced(cursor));
+  });
 }
 
 std::vector<Source::Diagnostic> Source::parse_as(Language language) {
@@ -221,7 +241,7 @@ void Source::choose_function() {
   });
 }
 
-std::string Source::name() const { return spelling(function_); }
+std::string Source::name() const { return spelling(original_); }
 
 CXType Source::result() const { return plain(clang_getCursorResultType(function_)); }
 
@@ -289,7 +309,9 @@ bool is_in_prelude(CXCursor cursor) {
   return take(clang_getFileName(file)) == prelude_path;
 }
 
-CXType plain(CXType type) { return clang_getUnqualifiedType(clang_getCanonicalType(type)); }
+CXType plain(CXType type) {
+  return type.kind == CXType_Invalid ? type : clang_getUnqualifiedType(clang_getCanonicalType(type));
+}
 
 CXType type_behind(CXCursor parameter, CXCursor function) {
   const auto pointee_of = [](CXCursor pointer) {

@@ -49,7 +49,7 @@ class Source {
   /// Throws a Refusal if the text parses in neither language, or no single function can be chosen.
   explicit Source(std::string text, SourceOptions options = {});
 
-  /// The text as it was given. Offsets and lines count from its start.
+  /// The text as it was given, and then the adapter if it needs one. Offsets and lines count from its start.
   [[nodiscard]] const std::string& text() const { return text_; }
   [[nodiscard]] const SourceOptions& options() const { return options_; }
   [[nodiscard]] Language language() const { return language_; }
@@ -58,7 +58,10 @@ class Source {
   [[nodiscard]] CXTranslationUnit unit() const { return unit_.get(); }
 
   /// The definition. For a template it is the instance for float, whose cursors have the template's extents.
+  [[nodiscard]] CXCursor original() const { return original_; }
+  /// That, or if it has compound parameters the adapter that takes their parts.
   [[nodiscard]] CXCursor function() const { return function_; }
+  [[nodiscard]] bool is_adapted() const { return clang_equalCursors(function_, original_) == 0; }
   [[nodiscard]] std::string name() const;
   /// How code after the text names the function, as in "perceptile::reference::linear_forward<float>".
   [[nodiscard]] const std::string& callee() const { return callee_; }
@@ -80,6 +83,7 @@ class Source {
   std::vector<Diagnostic> parse(const std::string& appendix);
   std::vector<Diagnostic> parse_as(Language language);
   void choose_function();
+  void add_adapter();
 
   std::string text_;
   SourceOptions options_;
@@ -88,7 +92,7 @@ class Source {
   std::string callee_;
   std::unique_ptr<void, void (*)(CXIndex)> index_;
   std::unique_ptr<CXTranslationUnitImpl, void (*)(CXTranslationUnit)> unit_;
-  CXCursor function_ = clang_getNullCursor();
+  CXCursor function_ = clang_getNullCursor(), original_ = function_;
 };
 
 /// Copies `text`, and frees it.

@@ -1,5 +1,6 @@
 import pytest
 
+pytest_plugins = ["scripted_model"]
 pytest.register_assert_rewrite("support", "torch_support")
 
 

@@ -43,7 +43,8 @@ def leaving_if(condition):
 
 def bound_moved(change):
     def mutate(text):
-        text = re.sub(r"(for_each_item\(.*?)(,\s+\[&\])", rf"\1 {change}\2", text)
+        text = re.sub(r"((?:for_each_item|for_items)\(.*?)(,\s+\[&\])", rf"\1 {change}\2", text)
+        text = re.sub(r"(\n +scan_items\([^,]*),", rf"\1 {change},", text)
         return re.sub(r"(;\s+\w+ < [^;]*)(;\s+\w+ \+= grid_threads\(\))", rf"\1 {change}\2", text)
 
     return mutate

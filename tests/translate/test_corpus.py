@@ -10,68 +10,41 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from habits import HABITS, TRAPS
 from programs import ROOT, report, run, write
 
 CORPUS = {file.stem: file for file in sorted(Path(__file__).with_name("corpus").iterdir())}
 IS_WHOLE = os.environ.get("PERCEPTILE_WHOLE_CORPUS") == "1"
-SAMPLE = {"gather_palette", "reduce_range", "loop_fold_halves"}
-
-# Habits that the corpus has no room for.
-HABITS = {
-    "bytes of a word": """void f(unsigned key, char* a, int n) {
-        for (int i = 0; i < n; i++) { char* bytes = (char*)&key; a[i] ^= bytes[i % 4]; } }""",
-    "reset at the end": """void f(int* a, int* sums, int n, int m) { int t = 0;
-        for (int i = 0; i < n; i++) { for (int j = 0; j < m; j++) t += a[i * m + j];
-        sums[i] = t; t = 0; } }""",
-    "do loop": "void f(int* a, int n) { int i = 0; do { a[i] = i; i++; } while (i < n); }",
-    "first of the greatest": """int f(float* a, int n) { int best = 0;
-        for (int i = 1; i < n; i++) if (a[i] > a[best]) best = i;
-        return best; }""",
-    "last match": "void f(int* a, int n, int* at) { for (int i = 0; i < n; i++) if (a[i] > 0) *at = i; }",
-    "stride is a difference": """void f(float* a, float* b, int n, int w, int k) {
-        for (int i = 0; i < n; i++) b[i] = a[i * (w - k)]; }""",
-    "gather in a helper": """float at(float* t, int* m, int i) { return m[i] < 0 ? 0 : t[m[i]]; }
-        void f(float* t, int* m, float* o, int n) { for (int i = 0; i < n; i++) o[i] = at(t, m, i); }""",
-    "counter outlives its loop": """int f(int* a, int n, int step) { int i;
-        for (i = 3; i < n; i += step) a[i] = i;
-        return i; }""",
-    "falling through": """void f(int* a, int n) { for (int i = 0; i < n; i++) {
-        switch (a[i] & 3) { case 0: a[i] = 1; case 1: a[i] += 2; break; case 2: continue; } a[i] *= 3; } }""",
-    "tally within a row": """void f(int* a, int* o, int n, int m) { for (int i = 0; i < n; i++) { int k = 0;
-        for (int j = 0; j < m; j++) if (a[i * m + j] > 0) o[i * m + k++] = j; } }""",
-    "break in the last iteration": """void f(int* a, int* b, int n) {
-        for (int i = 0; i < n; i++) { a[i] = i; if (i == n - 1) break; b[i] = -i; } }""",
-    "every other element": """void f(int* a, int n) {
-        for (int i = 0; i < n; i++) if (i % 2 == 0) a[i] += a[i + 1]; }""",
-    "set by a search": """void f(int* a, int* o, int n, int m) { int at = 0; for (int i = 0; i < n; i++) {
-        for (int j = 0; j < m; j++) if (a[i * m + j] > 0) at = j;
-        o[i] = at; } }""",
-    "rows of a sparse matrix": """void f(int* starts, int* a, int n) {
-        for (int i = 0; i < n; i++) for (int j = starts[i]; j < starts[i + 1]; j++) a[j] = a[j] / 2 + i; }""",
-    "dry runs in a loop of launches": """void f(int* a, int* k, int* t, int n, int m) {
-        for (int r = 1; r < n; r++) for (int j = 0; j < m; j++)
-        a[r * m + j] = (a[(r - 1) * m + (j + 1) % m] + t[k[j]]) % 100; }""",
-    "printing": """void f(int* a, int n) { for (int i = 0; i < n; i++) a[i] = i; printf("%d done", n); }""",
-    "pitch in bytes": """void f(void* a, size_t pitch, int w, int h) {
-        for (int y = 0; y < h; y++) for (int x = 0; x < w; x++)
-        ((float*)((char*)a + y * pitch))[x] = x - y; }""",
-    "vectors": """void f(float2* a, float4* b, int n) {
-        for (int i = 0; i < n; i++) a[i].y = b[i].x * b[i].w; }""",
-    "one field from its neighbour's other": """void f(float2* a, int n) {
-        for (int i = 0; i < n; i++) a[i].y = a[i + 1].x; }""",
-    "swap that moves its index": """void f(int* a, int* o, int n) {
-        for (int i = 0; i < n; i++) { int k = i & 1, t[2] = {a[i] & 1, 0};
-        swap(k, t[k]); o[i] = t[0] - t[1]; } }""",
+SAMPLE = {"gather_palette", "reduce_range", "loop_fold_halves", "carried_last_writer"}
+SAMPLE_OF_HABITS = {
+    "two at once",
+    "smoothing",
+    "compaction through a pointer",
+    "Kahan's sum",
+    "rows in a structure",
+    "vectors.cpp",
+    "complex in C",
+    "methods.cpp",
+    "rows of any length",
+    "pairs by a bit",
+    "shortest paths",
+    "until nothing changes",
+    "sum of logarithms",
 }
 
 # Each would be wrong in parallel, though it looks much like a loop that is not.
 NEAR_MISSES = {
     "a[i] = a[i + 1];": "another reads",
     "a[i / 2] = a[i] + 1;": "another writes",
-    "a[(unsigned char)i] = a[(unsigned char)i] / 2;": "one iteration may write",
     "s += x[i]; *a = s;": "s keeps its value",
-    "if (x[i] > 0) s = i; a[i] = s;": "s keeps its value",
+    "if (x[i] > s) s = i; a[i] = s;": "s keeps its value",
     "a[s] = i; if (x[i] > 0) s++;": "s keeps its value",
+    "if (a[i] > 0) a[s++] = a[i];": "s keeps its value",
+    "s = s * s + 1; a[i] = s;": "s keeps its value",
+    "s = 3 * s + 1; a[i] = s;": "s keeps its value",
+    "a[i] = s; s += a[i];": "s keeps its value",
+    "x[i + 2] = x[i + 1] + x[i];": "another reads",
+    "float p = x[a[i]]; for (int j = 0; j < 4; j++) x[a[i] + j] -= p;": "one iteration may write",
     "*a += x[i];": "one iteration may write",
     "a[i] = 1; if (x[i] > 0) break;": "may end early",
     "a[i] = x[i] > 0; x[n + a[i]] += 1;": "one iteration may write",
@@ -181,9 +154,9 @@ def test_the_constants_are_marked_for_tuning(translations):
 
 @pytest.mark.parametrize(("term", "unrolled"), [("a[i * m + j]", 1), ("expf(a[i * m + j])", 0)])
 def test_only_a_light_inner_loop_is_unrolled_by_a_tunable_count(tmp_path, term, unrolled):
-    loops = f"for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) o[i] += {term};"
+    loops = f"for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) o[i] = o[i] / 2 + {term};"
     (text,) = compiled([write(tmp_path / "f.c", f"void f(int n, int m, float* a, float* o) {{ {loops} }}")])
-    for part in ("#pragma unroll inner_unrolling", "inner_unrolling = 8;  // tune", "__launch_bounds__"):
+    for part in ("#pragma unroll inner_unrolling", "inner_unrolling = 4;  // tune", "__launch_bounds__"):
         assert text.count(part) == unrolled
 
 
@@ -197,9 +170,11 @@ def test_a_translation_is_verified_and_parallel(name):
 
 @pytest.mark.parametrize("name", HABITS)
 def test_a_habit_is_understood(tmp_path, name):
-    file = write(tmp_path / "habit.c", HABITS[name])
-    assert "the threads share the loop" in compiled([file])[0]
-    if IS_WHOLE:
+    file = write(tmp_path / ("habit.cpp" if name.endswith(".cpp") else "habit.c"), HABITS[name])
+    (text,) = compiled([file])
+    assert "the threads share the loop" in text
+    assert not re.search(r"^__device__ [^(]*;$", text, re.MULTILINE), "two streams would share this variable"
+    if IS_WHOLE or name in SAMPLE_OF_HABITS or name in TRAPS:
         assert_verified(file)
 
 
@@ -212,6 +187,51 @@ def test_a_reference_loop_becomes_a_kernel_of_the_abi(tmp_path, operation):
     assert report("verify", bundle, *gates, program="perceptile-testbed")["verdict"] == "pass"
 
 
+def test_a_kernel_of_the_abi_keeps_its_scratch_in_the_workspace(tmp_path):
+    text = """void f(long rows, long inputs, long outputs, const float* delta, const float* weights,
+      float* gradient) {
+      long zeros = 0;
+      for (long i = 0; i < rows * outputs; i++) zeros += delta[i] == 0;
+      for (long r = 0; r < rows; r++) for (long i = 0; i < inputs; i++) {
+        float sum = 0;
+        for (long o = 0; o < outputs; o++) sum += delta[r * outputs + o] * weights[o * inputs + i];
+        gradient[r * inputs + i] = zeros == rows * outputs ? 0 : sum;
+      }
+    }"""
+    assert_verified(write(tmp_path / "f.c", text), "--op", "linear-backward", "-o", tmp_path / "bundle")
+    assert "f_enqueue(" in (tmp_path / "bundle" / "launcher.cu").read_text()
+    report("verify", tmp_path / "bundle", "--gate", "exact", program="perceptile-testbed")
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("void f(int** a, int n) { for (int i = 0; i < n; i++) a[i] = a[0]; }", "changes a row pointer"),
+        (
+            "struct A { int v; A() : v(7) {} }; struct B { A a; }; int f() { B b; return b.a.v; }",
+            "constructors",
+        ),
+        ("struct A { int v; A() : v(7) {} }; int f() { A a[2]; return a[1].v; }", "constructors"),
+        ("struct A { int w[2] = {1, 2}; }; int f() { A a; return a.w[1]; }", "not a plain structure"),
+        ("int f(int& r) { auto old = [=] { return r; }; r = 0; return old(); }", "copied"),
+        (
+            "struct S { int n, *a; }; void f(S* s) { for (int i = 0; i < s->n; i++) s->a[i] = i; s->n = 0; }",
+            "field of s",
+        ),
+        (
+            "void f(int* a, int n) { auto g = [=] { return n; }; while (n--) a[n] = g(); }",
+            "copied",
+        ),
+        (
+            "#include <vector>\nvoid f(std::vector<int>& a) { for (int& v : a) v++; a.clear(); }",
+            "method clear",
+        ),
+    ],
+)
+def test_what_the_lowering_cannot_keep_is_refused(tmp_path, text, reason):
+    assert reason in compiled([write(tmp_path / "f.cpp", text)])[0]
+
+
 def test_an_operation_needs_the_parameters_of_its_reference():
     assert "(rows, classes, kind," in report(CORPUS["loop_saxpy"], "--op", "loss", code=1)["reason"]
 
@@ -220,6 +240,10 @@ def test_an_operation_needs_the_parameters_of_its_reference():
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="there is no nvcc")
 def test_nvcc_takes_every_translation(tmp_path, translations):
     texts = [text for text in translations.values() if not text.startswith("refused")]
+    texts += compiled(
+        write(tmp_path / f"{at}{'.cpp' if name.endswith('.cpp') else '.c'}", text)
+        for at, (name, text) in enumerate(HABITS.items())
+    )
     includes = re.findall(r"^#include.*\n", texts[0], re.MULTILINE)
     parts = [f"namespace part_{at} {{\n{text}}}\n" for at, text in enumerate(texts)]
     file = write(tmp_path / "all.cu", "".join(includes) + re.sub(r"#include.*", "", "".join(parts)))

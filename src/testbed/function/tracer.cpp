@@ -13,6 +13,7 @@
 #include <cstdio>
 #include <cstring>
 #include <limits>
+#include <span>
 #include <utility>
 
 #include "testbed/function/harness/interface.h"
@@ -239,7 +240,9 @@ class Tracer {
       std::byte* before = &found.before[keeps ? at * size : 0];
       const std::byte* after = written ? array.origin + element * size : before;
       array.write_value(element, before, 0);
-      if (keeps) std::memcpy(&found.after[at * size], after, size);
+      // A structure's padding is no part of the result.
+      for (const Field& member : keeps ? std::span(array.parameter->members) : std::span<const Field>{})
+        std::memcpy(&found.after[at * size + member.offset], after + member.offset, size_of(member.scalar));
       if (!written) continue;
       if (keeps) found.is_written[at] = 1;
       ++found.written;

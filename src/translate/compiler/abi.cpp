@@ -17,7 +17,7 @@ struct AbiOperation {
   std::string_view kinds;
   std::string_view reference;
   std::string_view staged;  ///< how many elements the workspace may have to hold
-  std::string_view body;    ///< with LAUNCH for the launcher's name
+  std::string_view body;    ///< with LAUNCH for the launcher's name, and SCRATCH for that argument
 
   [[nodiscard]] std::string_view name() const { return perceptile::reference::operations.at(id).name; }
 };
@@ -28,7 +28,7 @@ constexpr auto abi_operations = std::to_array<AbiOperation>({
      R"(  float* input = staging.read(args.input, rows, inputs);
   float* weights = staging.read(args.weights, outputs, inputs);
   float* z = staging.place(args.z, rows, outputs);
-  staging.note(LAUNCH(rows, inputs, outputs, input, weights, (float*)args.bias, z, stream));
+  staging.note(LAUNCH(rows, inputs, outputs, input, weights, (float*)args.bias, z, SCRATCHstream));
   staging.write(args.z, z, rows, outputs);
   staging.copy({z, outputs}, args.output, rows, outputs, activation);
 )"},
@@ -37,7 +37,7 @@ constexpr auto abi_operations = std::to_array<AbiOperation>({
      R"(  float* delta = staging.read(args.delta, rows, outputs);
   float* weights = staging.read(args.weights, outputs, inputs);
   float* gradient = staging.place(args.gradient, rows, inputs);
-  staging.note(LAUNCH(rows, inputs, outputs, delta, weights, gradient, stream));
+  staging.note(LAUNCH(rows, inputs, outputs, delta, weights, gradient, SCRATCHstream));
   staging.write(args.gradient, gradient, rows, inputs);
 )"},
     {PERCEPTILE_WEIGHT_UPDATE, "iiiffFFFF",
@@ -48,20 +48,20 @@ constexpr auto abi_operations = std::to_array<AbiOperation>({
   float* weights = args.beta == 0 ? staging.place(args.weights, outputs, inputs)
                                   : staging.read({args.weights.data, args.weights.ld}, outputs, inputs);
   staging.note(LAUNCH(rows, inputs, outputs, args.alpha, args.beta, delta, input, weights,
-                      (float*)args.bias, stream));
+                      (float*)args.bias, SCRATCHstream));
   staging.write(args.weights, weights, outputs, inputs);
 )"},
     {PERCEPTILE_ACTIVATION_FORWARD, "iiFF", "(count, activation, z, output)", "2 * rows * outputs",
      R"(  float* z = staging.read(args.z, rows, outputs);
   float* output = staging.place(args.output, rows, outputs);
-  staging.note(LAUNCH(rows * outputs, activation, z, output, stream));
+  staging.note(LAUNCH(rows * outputs, activation, z, output, SCRATCHstream));
   staging.write(args.output, output, rows, outputs);
 )"},
     {PERCEPTILE_ACTIVATION_BACKWARD, "iiFFF", "(count, activation, z, gradient, delta)", "3 * rows * outputs",
      R"(  float* z = staging.read(args.z, rows, outputs);
   float* gradient = staging.read(args.gradient, rows, outputs);
   float* delta = staging.place(args.delta, rows, outputs);
-  staging.note(LAUNCH(rows * outputs, activation, z, gradient, delta, stream));
+  staging.note(LAUNCH(rows * outputs, activation, z, gradient, delta, SCRATCHstream));
   staging.write(args.delta, delta, rows, outputs);
 )"},
     {PERCEPTILE_LOSS, "iiiiffFIFF",
@@ -69,7 +69,7 @@ constexpr auto abi_operations = std::to_array<AbiOperation>({
      R"(  float* z = staging.read(args.z, rows, outputs);
   float* delta = staging.place(args.delta, rows, outputs);
   staging.note(LAUNCH(rows, outputs, variant, activation, args.smoothing, args.scale, z,
-                      (int32_t*)args.labels, args.loss, delta, stream));
+                      (int32_t*)args.labels, args.loss, delta, SCRATCHstream));
   staging.write(args.delta, delta, rows, outputs);
 )"},
 });
@@ -82,6 +82,7 @@ namespace descriptor {
 
 constexpr int copy_threads = 256;
 constexpr int64_t max_copy_blocks = 65536;
+constexpr int64_t reserved_bytes = @RESERVED@;  // of the workspace, for the translation's own use
 
 __global__ void copy_rows(perceptile_input from, perceptile_output to, int64_t rows, int64_t columns,
                           perceptile::Activation activation) {
@@ -132,13 +133,15 @@ int64_t staged_elements(const perceptile_dims& dims) {
 
 int supports(const perceptile_dims* dims) { return staged_elements(*dims) <= @LARGEST@; }
 
-int64_t workspace_bytes(const perceptile_dims* dims) { return staged_elements(*dims) * int64_t{sizeof(float)}; }
+int64_t workspace_bytes(const perceptile_dims* dims) {
+  return reserved_bytes + staged_elements(*dims) * int64_t{sizeof(float)};
+}
 
 int launch(const void* arguments, void* workspace, void* handle) {
   const auto& args = *static_cast<const perceptile_@ARGUMENTS@_args*>(arguments);
   const auto [rows, inputs, outputs, activation, variant] = args.dims;
   const auto stream = static_cast<cudaStream_t>(handle);
-  Staging staging{static_cast<float*>(workspace), stream};
+  Staging staging{static_cast<float*>(workspace) + reserved_bytes / sizeof(float), stream};
 @BODY@  return staging.error;
 }
 
@@ -173,7 +176,7 @@ char kind_of(const Parameter& parameter) {
 
 }  // namespace
 
-std::string abi_descriptor(const Source& source, std::string_view operation, std::string_view translation) {
+void add_abi_descriptor(Translation& translation, const Source& source, std::string_view operation) {
   const auto found = std::ranges::find(abi_operations, operation, &AbiOperation::name);
   if (found == abi_operations.end()) {
     std::string names;
@@ -187,8 +190,12 @@ std::string abi_descriptor(const Source& source, std::string_view operation, std
                   fmt::format("for {}, {} must return void and take {} in float, as in kernels/reference",
                               operation, source.name(), found->reference));
   }
+  for (const char* word : {"read_back(", "StreamHeap"}) {
+    if (translation.launcher.find(word) != std::string::npos)
+      throw Refusal(source.function(), "its launcher would wait or allocate, which the ABI forbids");
+  }
   const bool counts_in_64_bits = clang_Type_getSizeOf(source.parameters()[0].type) == 8;
-  const bool has_atomics = translation.find("atomic") != std::string_view::npos;
+  const bool has_atomics = translation.text().find("atomic") != std::string::npos;
 
   std::string text(descriptor_text);
   const auto fill = [&](std::string_view slot, std::string_view value) {
@@ -205,8 +212,15 @@ std::string abi_descriptor(const Source& source, std::string_view operation, std
   fill("@DETERMINISTIC@", has_atomics ? "0" : "1");
   fill("@BODY@", found->body);
   fill("@NAME@", source.name());
-  fill("LAUNCH", "::" + source.name() + "_launch");
-  return text;
+  fill("LAUNCH", "::" + source.name() + (translation.needs_scratch ? "_enqueue" : "_launch"));
+  fill("SCRATCH", translation.needs_scratch ? "workspace, " : "");
+  fill("@RESERVED@", translation.needs_scratch ? source.name() + "_scratch_bytes" : "0");
+  // Unless it is called, an inline launcher imports nothing, and a kernel of the ABI may not import an
+  // allocator.
+  if (translation.needs_scratch)
+    translation.launcher.insert(translation.launcher.rfind("cudaError_t " + source.name() + "_launch("),
+                                "inline ");
+  translation.launcher += text;
 }
 
 }  // namespace perceptile::translate

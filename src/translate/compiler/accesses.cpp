@@ -40,10 +40,15 @@ class AccessCollector {
     const std::optional<LoopBounds>& bounds = loop.bounds;
     line_ = loop.line;
     const Polynomial start = bounds ? value(bounds->start).number : 0;
+    for (const Var variable : is_outermost ? assigned(loop.body) : Variables{}) {
+      if (variable->type.is_integral() && environment_.starts.contains(variable))
+        state_.values[variable] = value(environment_.starts.at(variable));
+    }
     havoc(loop, true);
+    loops_.push_back(&loop);
     const State outside = state_;
     int counter = -1;
-    if (bounds) counter = access_set_.counters[&loop] = add_counter(*bounds, start);
+    if (bounds) counter = access_set_.counters[&loop] = add_counter(loop, start);
     if (!bounds && loop.value && !loop.is_do_while) add_facts(value(loop.value).if_true);
     enclosing_.push_back(counter >= 0 && atoms_[counter].kind == Atom::Kind::counter ? counter : -1);
     for (std::size_t at = 0; at < loop.body.size() && state_.is_reached; ++at) {
@@ -55,6 +60,7 @@ class AccessCollector {
     havoc(loop);
     visit_block(loop.other);
     if (loop.is_do_while) value(loop.value);
+    loops_.pop_back();
     state_ = outside;
     havoc(loop);
   }
@@ -116,12 +122,11 @@ class AccessCollector {
   std::optional<Polynomial> bounded_value(const Statement& loop, Var variable, bool is_on_entry) {
     const std::optional<LoopBounds>& bounds = loop.bounds;
     if (!bounds || bounds->down || constant_value(bounds->step) <= 0 || variable == bounds->counter ||
-        !state_.values.contains(variable) || !can_represent(variable->type, bounds->counter->type) ||
-        touches_memory(bounds->start) || touches_memory(bounds->limit) ||
+        !state_.values.contains(variable) || touches_memory(bounds->start) || touches_memory(bounds->limit) ||
         !(used(bounds->start) & assigned({loop})).empty() || assigned(loop.other).contains(variable))
       return std::nullopt;
-    bool holds_counter = true;
-    bool counts_iterations = variable->type.is_integral();
+    bool holds_counter = can_represent(variable->type, bounds->counter->type);
+    bool counts_iterations = variable->type.is_integral() && variable->type.bytes >= 4;
     int changes = 0;
     for_each_statement(loop.body, [&](const Statement& statement) {
       const bool repeats =
@@ -141,18 +146,27 @@ class AccessCollector {
     const Polynomial last = value(bounds->limit).number - 1;
     if (holds_counter)
       return atoms_.add({Atom::Kind::phi, before, atoms_.add({Atom::Kind::counter, first, last})});
-    return before + atoms_.add({Atom::Kind::counter, 0,
-                                is_on_entry ? atoms_.combine(Atom::Kind::maximum, last - first, 0) : 1});
+    const Polynomial tally = atoms_.add(
+        {Atom::Kind::counter, 0, is_on_entry ? atoms_.combine(Atom::Kind::maximum, last - first, 0) : 1});
+    if (is_on_entry && loops_.empty()) access_set_.tallies[variable] = *tally.atoms().begin();
+    return before + tally;
   }
 
-  int add_counter(const LoopBounds& bounds, const Polynomial& start) {
+  int add_counter(const Statement& loop, const Polynomial& start) {
+    const LoopBounds& bounds = *loop.bounds;
+    const bool has_exit =
+        jumps(loop.body, Statement::Kind::jump_break) || jumps(loop.body, Statement::Kind::jump_return);
     const int sign = bounds.down ? -1 : 1;
     const Polynomial last = value(bounds.limit).number - sign;
     const Polynomial step = value(bounds.step).number;
     const bool is_plain = step == 1 && !bounds.down && !options_.counts_from_zero;
     if (!is_nonnegative(step - 1)) {
-      if (!atoms_.is_on_host(step)) return *unknown({}).atoms().begin();
-      access_set_.assumed.push_back(step - 1);
+      // With no other way out, a signed counter that does not head for its limit makes the source undefined.
+      const bool must_advance =
+          bounds.counter->type.is_signed && bounds.counter->type.bytes >= 4 && !has_exit;
+      if (!atoms_.is_on_host(step) && (atoms_.varies(step) || !must_advance))
+        return *unknown({}).atoms().begin();
+      if (atoms_.is_on_host(step)) access_set_.assumed.push_back(step - 1);
       state_.facts.push_back(step - 1);
     }
     const Polynomial steps = atoms_.combine(Atom::Kind::quotient, (last - start) * sign, step);
@@ -332,7 +346,8 @@ class AccessCollector {
                                                      .facts = state_.facts,
                                                      .limits = state_.limits,
                                                      .line = line_,
-                                                     .position = position_});
+                                                     .position = position_,
+                                                     .loops = loops_});
   }
 
   Value value(const Expr& expression) {
@@ -534,6 +549,7 @@ class AccessCollector {
   std::vector<std::pair<Value, Conditions>>
       results_;                 ///< the current helper's returned values, with their limits
   std::vector<int> enclosing_;  ///< the increasing counter atom of each enclosing loop, or -1
+  std::vector<const Statement*> loops_;
   std::size_t position_ = 0;
   int line_ = 0;
 };

@@ -1,6 +1,7 @@
 // Executes a loop symbolically, to find each of its loads and stores as a polynomial index into an array.
 #pragma once
 
+#include <algorithm>
 #include <map>
 
 #include "translate/compiler/algebra.hpp"
@@ -8,12 +9,15 @@
 
 namespace perceptile::translate::compiler {
 
+using Constants = std::map<Var, Expr, InOrderOfCreation>;
+
 /// What is known of the variables around a loop.
 struct Environment {
   std::map<Var, Expr, InOrderOfCreation>
       definitions;      ///< the variables that always equal a polynomial in the parameters
   Variables on_device;  ///< the variables whose values the launcher does not have
   Variables unset;      ///< the variables that only loops assign
+  Constants starts;     ///< the variables that have a constant value where the loop starts
 };
 
 struct Access {
@@ -26,7 +30,10 @@ struct Access {
   const Statement* store = nullptr;  ///< null for a read
   std::optional<Update> update{};    ///< set for a reduction update, whose load is then not listed
   bool stores_invariant = false;
-  Expr field{};  ///< set if the access touches only this field of the element
+  Expr field{};                           ///< set if the access touches only this field of the element
+  std::vector<const Statement*> loops{};  ///< those around it, from the outermost
+
+  [[nodiscard]] bool is_within(const Statement& loop) const { return std::ranges::count(loops, &loop) > 0; }
 };
 
 struct AccessOptions {
@@ -41,6 +48,8 @@ struct AccessSet {
   Atoms atoms;
   std::vector<Access> accesses;
   std::map<const Statement*, int> counters;
+  /// For each variable that counts some iterations of the outermost loop, the atom of its count so far.
+  std::map<Var, int, InOrderOfCreation> tallies;
   Conditions assumed;          ///< these say that the loops' steps are positive
   int unknown_array_line = 0;  ///< the line of an access whose array is not known, or 0
   /// Exit branches whose condition never holds, and those whose condition stays true once it has held.

@@ -48,12 +48,13 @@ void prepare(Function& function, Program& program) {
 }  // namespace
 }  // namespace compiler
 
-Translation translate(const Source& source) {
+Translation translate(const Source& source, Style style) {
   using namespace compiler;
   Program program;
-  program.line = line_of(source.function());
+  program.line = line_of(source.original());
+  program.is_plain = style == Style::plain;
   Function& entry = program.entry;
-  entry = Lowering(program).function(source.function());
+  entry = Lowering(program).function(source.original());
   for (Function& helper : program.functions) prepare(helper, program);
   prepare(entry, program);
 
@@ -67,7 +68,8 @@ Translation translate(const Source& source) {
   relax_exits(entry.body, {});
   canonicalise_loops(entry.body, program);
   remove_dead_code(entry.body);
-  if (!stores(entry.body)) throw Refusal(source.function(), entry.name + " has no effect");
+  if (!stores(entry.body)) throw Refusal(source.original(), entry.name + " has no effect");
+  widen_alternating_loops(entry.body, {});
   split_argmax_loops(entry.body, {}, program);
   schedule(program, result);
   return print(program);

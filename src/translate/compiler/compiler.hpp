@@ -2,6 +2,7 @@
 // docs/internals/compiler.md.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,17 +19,25 @@ struct Translation {
   std::string launcher;  ///< the host code, which needs `kernels` before it
   std::vector<std::string> notes;  ///< what runs in parallel, and what is checked at launch
 
+  bool needs_scratch = false;
+
   /// One self-contained .cu file.
   [[nodiscard]] std::string text() const { return kernels + "\n" + launcher; }
 };
 
-/// Throws a Refusal.
-Translation translate(const Source& source);
+enum class Style : std::uint8_t {
+  tuned,
+  /// A textbook kernel, for a language model to learn from: a thread for each iteration, and no checks at
+  /// launch.
+  plain
+};
 
-/// What follows `translate(source).text()` to make it a kernel of the ABI. `operation` is a name of the
-/// testbed's, such as "linear-forward". Throws a Refusal unless the function has the parameters of that
-/// operation's reference. It is declared deterministic unless `translation` has atomics.
-std::string abi_descriptor(const Source& source, std::string_view operation,
-                           std::string_view translation = {});
+/// Throws a Refusal.
+Translation translate(const Source& source, Style style = Style::tuned);
+
+/// Makes the translation a kernel of the ABI. `operation` is a name of the testbed's, such as
+/// "linear-forward". Throws a Refusal unless the function has the parameters of that operation's reference.
+/// It is declared deterministic unless it has atomics.
+void add_abi_descriptor(Translation& translation, const Source& source, std::string_view operation);
 
 }  // namespace perceptile::translate

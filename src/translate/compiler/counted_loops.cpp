@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "translate/compiler/flow.hpp"
+#include "translate/compiler/overwrites.hpp"
 
 namespace perceptile::translate::compiler {
 namespace {
@@ -57,6 +58,47 @@ std::optional<Stride> stride_of(const Statement& statement) {
 /// The induction variables: those that every iteration moves by the same amount.
 using Inductions = std::map<Var, Stride, InOrderOfCreation>;
 
+/// How far each path through the block moves the variable, by constant steps.
+struct PathStrides {
+  std::set<int64_t> at_end{0}, at_continue{};
+  bool is_known = true;
+
+  void follow(const Block& block, Var variable) {
+    for (const Statement& statement : block) {
+      if (statement.kind == Statement::Kind::branch) {
+        PathStrides other{at_end};
+        follow(statement.body, variable);
+        other.follow(statement.other, variable);
+        at_end.merge(other.at_end);
+        at_continue.merge(other.at_continue);
+        is_known = is_known && other.is_known && at_end.size() <= max_paths;
+      } else if (statement.kind == Statement::Kind::jump_continue) {
+        at_continue.merge(at_end);
+        at_end.clear();
+      } else if (assigned({statement}).contains(variable)) {
+        const std::optional<Stride> stride = stride_of(statement);
+        const std::optional<int64_t> amount = stride ? constant_value(stride->amount) : std::nullopt;
+        is_known = is_known && amount && *amount < INT32_MAX;
+        if (!is_known) return;
+        for (const int64_t so_far : std::exchange(at_end, {}))
+          at_end.insert(stride->down ? so_far - *amount : so_far + *amount);
+      }
+      if (!is_known) return;
+    }
+  }
+
+  static constexpr std::size_t max_paths = 16;
+};
+
+std::optional<Stride> stride_on_every_path(const Statement& loop, Var variable) {
+  PathStrides paths;
+  paths.follow(loop.body, variable);
+  paths.at_end.merge(paths.at_continue);
+  paths.follow(loop.other, variable);
+  if (!paths.is_known || paths.at_end.size() != 1 || *paths.at_end.begin() == 0) return std::nullopt;
+  return Stride{number(std::abs(*paths.at_end.begin()), int64_type()), *paths.at_end.begin() < 0};
+}
+
 Inductions inductions_of(const Statement& loop) {
   const Variables changed = assigned({loop});
   Inductions found;
@@ -75,7 +117,11 @@ Inductions inductions_of(const Statement& loop) {
       }
     }
   }
-  for (const Var variable : irregular) found.erase(variable);
+  for (const Var variable : irregular) {
+    found.erase(variable);
+    if (const std::optional<Stride> stride = stride_on_every_path(loop, variable))
+      found.emplace(variable, *stride);
+  }
   return found;
 }
 
@@ -153,6 +199,7 @@ class LoopCanonicaliser {
   /// Appends the loop, and what must follow it.
   void finish() {
     if (loop_.is_do_while) peel();
+    if (!loop_.bounds && !loop_.is_do_while) hoist_strides();
     if (!loop_.bounds && !loop_.is_do_while) recognise();
     const Block after = loop_.bounds ? substitute_inductions() : Block{};
     if (loop_.bounds && !jumps(loop_.body, Statement::Kind::jump_continue))
@@ -164,6 +211,34 @@ class LoopCanonicaliser {
  private:
   [[nodiscard]] bool ends_early() const {
     return jumps(loop_.body, Statement::Kind::jump_break) || jumps(loop_.body, Statement::Kind::jump_return);
+  }
+
+  /// Reads a stride from memory once, if no store of the loop has a type that could change it.
+  void hoist_strides() {
+    const Variables changed = assigned({loop_});
+    const auto may_change = [&](const Expr& load) {
+      bool found = false;
+      for_each_statement(Block{loop_}, [&](const Statement& statement) {
+        if (!statement.target || base_variable(statement.target) != nullptr) return;
+        const Type& type = statement.target->type;
+        found = found || !type.is_number() || type.bytes == 1 ||
+                (type.kind == load->type.kind && type.bytes == load->type.bytes);
+      });
+      return found || load->type.bytes == 1;
+    };
+    if (!loop_.value || ends_early() || jumps(loop_.body, Statement::Kind::jump_continue)) return;
+    for (Block* part : {&loop_.body, &loop_.other}) {
+      for (Statement& statement : *part) {
+        const std::optional<Stride> stride = stride_of(statement);
+        const Expr load = stride ? stride->amount : nullptr;
+        if (!load || !is(load, Node::Kind::element) || !(used(load) & changed).empty() || may_change(load) ||
+            !touches_memory(load) || !std::ranges::all_of(load->operands, is_speculatable))
+          continue;
+        const Expr once = use(program_.declare("stride", load->type));
+        before_.push_back(assign(once, ternary(loop_.value, load, number(1)), loop_.line));
+        statement.value = rewrite(statement.value, replacing(load, once));
+      }
+    }
   }
 
   /// Peels the first iteration off a counted do loop, which leaves a while loop.
@@ -250,7 +325,8 @@ class LoopCanonicaliser {
     const Block later(step + 1, all.end());
     const bool leaves_later =
         jumps(later, Statement::Kind::jump_break) || jumps(later, Statement::Kind::jump_return);
-    if (variable->type.is_pointer() || referenced(later).contains(variable) || leaves_later) return false;
+    if (variable->type.is_pointer() || !step->target || referenced(later).contains(variable) || leaves_later)
+      return false;
     const std::ptrdiff_t in_other = step - all.begin() - std::ssize(loop_.body);
     if (in_other >= 0) loop_.other.erase(loop_.other.begin() + in_other);
     if (in_other < 0) loop_.body.erase(loop_.body.end() + in_other);
@@ -317,36 +393,6 @@ class LoopCanonicaliser {
   Block& before_;
   Program& program_;
 };
-
-/// Whether the block writes every part of `whole` before it does anything else with it.
-bool overwrites(const Block& block, Var whole) {
-  std::set<std::string> written;
-  for (const Statement& statement : block) {
-    if (jumps({statement}, Statement::Kind::jump_continue) || jumps({statement}, Statement::Kind::jump_break))
-      return false;
-    if (!referenced({statement}).contains(whole)) continue;
-    if (const auto& bounds = statement.bounds; bounds && whole->type.is_array()) {
-      const Variable part{-1, "part", *whole->type.element};
-      Block body = statement.body;
-      rewrite(body, replacing(element(use(whole), use(bounds->counter)), use(&part)));
-      const Variables live = {&part};
-      return constant_value(bounds->start) == 0 && constant_value(bounds->limit) == whole->type.length &&
-             constant_value(bounds->step) == 1 && !referenced(body).contains(whole) &&
-             !live_before(body, {live, live, live}).contains(&part) &&
-             !jumps(body, Statement::Kind::jump_break);
-    }
-    const Expr& target = statement.target;
-    if (statement.kind != Statement::Kind::assign || !statement.operation.empty() ||
-        used(statement.value).contains(whole) || target->operands.empty() ||
-        variable_of(target->operands[0]) != whole)
-      return false;
-    const std::optional<int64_t> index = whole->type.is_array() ? constant_value(target->operands[1]) : 0;
-    if (!index) return false;
-    written.insert(whole->type.is_array() ? std::to_string(*index) : target->text);
-    if (std::ssize(written) == whole->type.length) return true;
-  }
-  return false;
-}
 
 }  // namespace
 

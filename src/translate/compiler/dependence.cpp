@@ -70,6 +70,11 @@ Proof DependenceAnalysis::prove(std::size_t a, std::size_t b, const std::vector<
   return proof;
 }
 
+Proof DependenceAnalysis::prove_tallied(std::size_t a, std::size_t b, Var tally) {
+  return prove_independent(primary_.atoms, primary_.accesses[a], primary_.accesses[b],
+                           {primary_.tallies.at(tally)});
+}
+
 Proof DependenceAnalysis::prove_aligned(std::size_t a, const Statement& around_a, std::size_t b,
                                         const Statement& around_b, std::span<const Statement* const> loops) {
   std::vector<int> counters = {primary_.counters.at(&around_a)};

@@ -35,6 +35,8 @@ class DependenceAnalysis {
   [[nodiscard]] std::vector<std::pair<std::size_t, std::size_t>> pairs() const;
   /// Proves that store `a` and access `b` can touch one element only within one iteration of the `loops`.
   Proof prove(std::size_t a, std::size_t b, const std::vector<const Statement*>& loops);
+  /// Proves that `a` and `b` can touch one element only where that tally is equal.
+  Proof prove_tallied(std::size_t a, std::size_t b, Var tally);
   /// Proves that `a` and `b` can touch one element only where the counters of two inner loops, one around
   /// each, are equal, and so are those of the `loops` within them.
   Proof prove_aligned(std::size_t a, const Statement& around_a, std::size_t b, const Statement& around_b,

@@ -41,7 +41,8 @@ bool has_effect(const Statement& loop) {
   for_each_statement(whole, [&](const Statement& statement) {
     calls = calls || statement.kind == Statement::Kind::evaluate;
   });
-  return calls || stores(whole) || jumps(whole, Statement::Kind::jump_return);
+  return calls || loop.distribution == Distribution::closure || stores(whole) ||
+         jumps(whole, Statement::Kind::jump_return);
 }
 
 bool remove_dead_statements(Block& block, Live live) {
@@ -186,6 +187,19 @@ Variables assigned(const Block& block) {
 bool touches_memory(const Expr& expression) { return any_node(expression, is_memory); }
 
 bool touches_memory(const Block& block) { return any_node(block, is_memory); }
+
+bool needs_scratch(const Function& function) {
+  return any_node(function.body, [](const Expr& node) {
+    return (node->variable != nullptr && node->variable->storage == Variable::Storage::global) ||
+           (node->function != nullptr && needs_scratch(*node->function));
+  });
+}
+
+bool allocates(const Block& block) {
+  return any_node(block, [](const Expr& node) {
+    return is(node, Node::Kind::call) && node->text.starts_with("heap.allocate<");
+  });
+}
 
 bool stores(const Block& block) {
   return std::ranges::any_of(block, [](const Statement& statement) {

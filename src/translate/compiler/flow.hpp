@@ -18,6 +18,10 @@ Variables assigned(const Block& block);
 
 bool touches_memory(const Expr& expression);
 bool touches_memory(const Block& block);
+/// Whether the function, or one that it calls or launches, uses the scratch memory.
+bool needs_scratch(const Function& function);
+/// Whether the block takes memory from the heap, which only the launcher can.
+bool allocates(const Block& block);
 bool stores(const Block& block);
 bool has_loop(const Block& block);
 /// Whether a statement of this kind leaves the block.

@@ -135,7 +135,7 @@ Guard overlap_guard(AccessSet& access_set, const Environment& environment, const
       widen(array_ranges[access->array], *access, access_set.atoms, known);
   }
 
-  const Type extent_type{Type::Kind::record, "ByteExtent"};
+  const Type extent_type = support_type("ByteExtent");
   for (auto& [array, range] : array_ranges) {
     if (environment.on_device.contains(array)) range.indirect_line = access_set.accesses.front().line;
     const auto storage = range.indirect_line != 0 ? Variable::Storage::global : Variable::Storage::local;

@@ -23,6 +23,11 @@ struct Guard {
   Expr violation{}, is_violated{};   ///< flags for a failed assumption: one thread's, and the device's
   Block inspection{};                ///< one thread's share of the dry run, which sets the extents and flags
   Expr checks_passed{};              ///< in device memory: whether all tests of both kinds held
+
+  [[nodiscard]] bool may_be_one(Var a, Var b) const {
+    return a == b ||
+           std::ranges::count(aliases, std::pair(a, b)) + std::ranges::count(aliases, std::pair(b, a)) > 0;
+  }
 };
 
 /// The conjunction of the tests, or null if there are none.

@@ -50,8 +50,11 @@ Expr folded(const Expr& left, const std::string& operation, const Expr& right) {
 Type bool_type() { return {Type::Kind::boolean, "bool", 1}; }
 Type int_type() { return {.kind = Type::Kind::integer, .name = "int", .bytes = 4, .is_signed = true}; }
 Type int64_type() { return {.kind = Type::Kind::integer, .name = "int64_t", .bytes = 8, .is_signed = true}; }
+Type size_type() { return {.kind = Type::Kind::integer, .name = "size_t", .bytes = 8}; }
 Type float_type() { return {.kind = Type::Kind::real, .name = "float", .bytes = 4, .is_signed = true}; }
 Type double_type() { return {.kind = Type::Kind::real, .name = "double", .bytes = 8, .is_signed = true}; }
+
+Type support_type(std::string name) { return {Type::Kind::record, std::move(name)}; }
 
 Type pointer_to(const Type& element, bool is_const) {
   return {.kind = Type::Kind::pointer,
@@ -99,6 +102,8 @@ Expr number(int64_t value, const Type& type) {
   if (value == std::numeric_limits<int64_t>::min() && type.is_signed) text = "INT64_MIN";
   return make({.kind = Node::Kind::number, .type = type, .text = text, .value = value});
 }
+
+Expr zero_of(const Type& type) { return type.is_number() ? number(0, type) : aggregate(type, {}); }
 
 Expr real_number(double value, const Type& type) {
   if (!std::isfinite(value)) {
@@ -198,6 +203,10 @@ Expr element(const Expr& base, const Expr& index) {
                .operands = {base, index ? index : number(0)}});
 }
 
+Expr aggregate(const Type& type, std::vector<Expr> members) {
+  return make({.kind = Node::Kind::list, .type = type, .operands = std::move(members)});
+}
+
 Expr address_of(const Expr& place) {
   return make({.kind = Node::Kind::address, .type = pointer_to(place->type), .operands = {place}});
 }
@@ -233,6 +242,26 @@ Statement counted_loop(Var counter, const Expr& count, Block body, int line) {
                                .step = number(1),
                                .down = false}};
 }
+
+Statement callback_loop(std::string distributor, Var counter, const Expr& count, Block body) {
+  Statement loop = counted_loop(counter, count, std::move(body), 0);
+  loop.distribution = Distribution::callback;
+  loop.operation = std::move(distributor);
+  return loop;
+}
+
+Statement closure(std::string name, std::vector<Var> parameters, Block body) {
+  // To the data-flow analysis it is a loop, in each iteration of which the parameters start afresh.
+  for (const Var parameter : parameters)
+    body.insert(body.begin(), {.kind = Statement::Kind::undefine, .target = use(parameter)});
+  return {.kind = Statement::Kind::loop,
+          .operation = std::move(name),
+          .body = std::move(body),
+          .distribution = Distribution::closure,
+          .parameters = std::move(parameters)};
+}
+
+Statement return_of(const Expr& value) { return {.kind = Statement::Kind::jump_return, .value = value}; }
 
 void append(Block& block, const Block& more) { block.insert(block.end(), more.begin(), more.end()); }
 

@@ -36,8 +36,11 @@ struct Type {
 Type bool_type();
 Type int_type();
 Type int64_type();
+Type size_type();
 Type float_type();
 Type double_type();
+/// A type that the support code defines.
+Type support_type(std::string name);
 Type pointer_to(const Type& element, bool is_const = false);
 /// C's usual arithmetic conversions.
 Type common_type(const Type& a, const Type& b);
@@ -53,7 +56,7 @@ struct Variable {
     local,
     constant,  ///< a named number
     table,     ///< constant, in device memory
-    global,    ///< in device memory, where it outlasts a kernel
+    global,    ///< in the call's scratch memory, where it outlasts a kernel
   };
 
   int id;
@@ -106,8 +109,14 @@ struct LoopBounds {
   bool down;
 };
 
-/// How a loop from 0 is distributed over the threads of a grid.
-enum class Distribution { none, strided, unrolled };
+/// Who runs the iterations of a loop that the scheduler made.
+enum class Distribution {
+  none,
+  strided,   ///< the grid's threads, in a grid-stride loop
+  one_each,  ///< the grid's threads, of which there are enough
+  callback,  ///< the support function `operation`, which gets the count, and the body as a lambda
+  closure,   ///< whoever calls the lambda that is named `operation`
+};
 
 struct Statement {
   enum class Kind {
@@ -131,6 +140,7 @@ struct Statement {
   std::optional<LoopBounds> bounds{};
   bool is_do_while = false;
   Distribution distribution = Distribution::none;
+  std::vector<Var> parameters{};  ///< of a closure
 };
 
 struct Function {
@@ -145,11 +155,14 @@ struct Function {
   int parallelism = 0;  ///< that of the Nest whose iterations the kernel runs
   bool only_reduces = false;
   bool is_restricted = false;  ///< its pointers do not overlap
+  /// "Team" or "Tiling" for a kernel that is a template. Its first parameter is then `team` or `tiling`.
+  std::string schedule{};
 };
 
 struct Record {
   std::string name;
   std::vector<std::pair<std::string, Type>> fields;
+  bool is_union = false;
 };
 
 /// Owns what expressions point to.
@@ -159,7 +172,8 @@ struct Program {
   std::vector<Record> records;
   std::set<std::pair<int, std::string>> omissions;  ///< the calls that are left out, with their lines
   Function entry;
-  int line = 0;  ///< the entry function's line
+  int line = 0;           ///< the entry function's line
+  bool is_plain = false;  ///< see Style::plain
 
   Var declare(std::string name, Type type, Variable::Storage storage = Variable::Storage::local,
               Expr initial = {});
@@ -167,6 +181,7 @@ struct Program {
 
 Expr make(Node node);
 Expr number(int64_t value, const Type& type = int_type());
+Expr zero_of(const Type& type);
 Expr real_number(double value, const Type& type);
 /// Text that the compiler does not look into.
 Expr verbatim(std::string text, const Type& type);
@@ -181,6 +196,8 @@ Expr call(std::string name, const Type& type, std::vector<Expr> arguments);
 Expr extreme(const std::string& name, const Expr& a, const Expr& b);
 /// A null index stands for `*base`.
 Expr element(const Expr& base, const Expr& index = {});
+/// `type{members}`
+Expr aggregate(const Type& type, std::vector<Expr> members);
 Expr address_of(const Expr& place);
 
 Statement assign(const Expr& target, const Expr& value, int line = 0, std::string operation = {});
@@ -188,6 +205,10 @@ Statement evaluate(const Expr& effect);
 Statement branch(const Expr& condition, Block yes, Block no = {}, int line = 0);
 /// for (counter = 0; counter < count; ++counter)
 Statement counted_loop(Var counter, const Expr& count, Block body, int line);
+/// A counted loop whose iterations `distributor` hands out.
+Statement callback_loop(std::string distributor, Var counter, const Expr& count, Block body);
+Statement closure(std::string name, std::vector<Var> parameters, Block body);
+Statement return_of(const Expr& value);
 void append(Block& block, const Block& more);
 
 std::optional<int64_t> constant_value(const Expr& expression);

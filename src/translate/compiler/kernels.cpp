@@ -20,8 +20,6 @@ Statement launch_one_thread(const Function& kernel) {
   return evaluate(invoke(Node::Kind::launch, kernel, {number(1), number(1)}));
 }
 
-Expr combiner(const std::string& operation) { return verbatim(operation + "{}", {}); }
-
 Statement atomically(const Update& update) {
   const std::string& type = update.target->type.name;
   const Expr address = address_of(update.target);
@@ -39,26 +37,44 @@ Statement atomically(const Update& update) {
   return evaluate(call("atomic_combine", {}, {address, update.operand, combiner(update.operation)}));
 }
 
-std::string describe(const Nest& nest, bool with_atomics) {
+Expr block_size() { return verbatim("threads_per_block", int_type()); }
+
+}  // namespace
+
+std::string KernelBuilder::describe(const Nest& nest, const std::string& how) {
   std::string counters;
   for (const Statement* loop : nest.loops)
     counters += (counters.empty() ? "" : ", ") + loop->bounds->counter->name;
   std::string text =
       fmt::format("the threads share the loop{} over {}.", nest.loops.size() == 1 ? "" : "s", counters);
+  if (!how.empty()) text += " " + how;
   if (!nest.reductions.empty())
     text += " Each block combines its threads' results, and adds them in atomically.";
-  return with_atomics && !nest.atomic.empty() ? text + " Updates that may collide are atomic." : text;
+  return text;
 }
 
-}  // namespace
+Statement KernelBuilder::launch_of(const Function& kernel, const Expr& blocks, const Expr& threads) {
+  return evaluate(invoke(Node::Kind::launch, kernel, {blocks, threads}));
+}
 
-struct KernelBuilder::IterationSpace {
-  std::vector<Expr> counts;
-  Block on_host, on_device;  ///< the statements that compute the counts
-  std::vector<Expr> host_tests;
-  Expr items;
-  bool is_known = true;  ///< whether the launcher can compute every count
-};
+Expr KernelBuilder::blocks_for(const Job& job, const Expr& per_thread, bool is_resident) {
+  const Expr limit =
+      verbatim(is_resident || !job.space.is_known ? "resident_blocks" : "most_blocks", int_type());
+  return job.space.is_known ? call("blocks_for", int_type(), {uncast(job.space.items), per_thread, limit})
+                            : limit;
+}
+
+Var KernelBuilder::iteration_of(const LoopBounds& bounds, Block& body) {
+  if (constant_value(bounds.start) == 0 && constant_value(bounds.step) == 1 && !bounds.down)
+    return bounds.counter;
+  const Var iteration = program_.declare(bounds.counter->name + "_number", int64_type());
+  body.insert(body.begin(), assign(use(bounds.counter), counter_at(bounds, use(iteration))));
+  return iteration;
+}
+
+bool KernelBuilder::is_on_host(const Expr& value, const Job& job) const {
+  return is_speculatable(value) && (used(value) & (on_device_ | assigned({job.loop}))).empty();
+}
 
 Expr KernelBuilder::device_copy(Var variable) {
   Expr& place = device_copies_[variable];
@@ -93,6 +109,15 @@ Statement KernelBuilder::upload(Var parameter) {
                                                .body = {assign(device_copy(parameter), use(parameter))}}));
 }
 
+Block KernelBuilder::branch_on_device(Var flag, Block yes, Block no) {
+  const Expr answer = use(program_.declare("answer", bool_type()));
+  return {
+      assign(answer, call("read_back", int_type(), {address_of(device_copy(flag)), verbatim("stream", {})})),
+      branch(verbatim("cudaPeekAtLastError() != cudaSuccess", bool_type()),
+             {return_of(verbatim("cudaGetLastError()", {}))}),
+      branch(answer, std::move(yes), std::move(no))};
+}
+
 Block KernelBuilder::serial(Block block, const Variables& after, const Predicates& predicates,
                             const std::string& note) {
   remove_dead_code(block, after);
@@ -119,7 +144,7 @@ KernelBuilder::IterationSpace KernelBuilder::space_of(const Nest& nest, bool is_
     if (uncast(count)->type == int_type()) count = uncast(count);
     const bool is_known = !touches_memory(count) && (used(count) & on_device_).empty() &&
                           (!is_predicated || is_speculatable(count));
-    if (variable_of(count) == nullptr && !constant_value(count)) {
+    if (variable_of(count) == nullptr && !constant_value(count) && !(program_.is_plain && is_known)) {
       const Expr named = use(program_.declare(loop->bounds->counter->name + "_count", count->type));
       (is_known ? space.on_host : space.on_device).push_back(assign(named, count));
       count = named;
@@ -134,31 +159,32 @@ KernelBuilder::IterationSpace KernelBuilder::space_of(const Nest& nest, bool is_
   return space;
 }
 
-Block KernelBuilder::counters_at(const Expr& item, const Nest& nest, const IterationSpace& space) {
+Block KernelBuilder::counters_at(const Expr& item, const Job& job) {
   Block block;
   Expr rest = item;
-  for (std::size_t at = nest.loops.size(); at-- > 0;) {
-    const LoopBounds& bounds = *nest.loops[at]->bounds;
-    const Expr iteration = at == 0 ? rest : binary(rest, "%", space.counts[at]);
+  for (std::size_t at = job.nest.loops.size(); at-- > 0;) {
+    const LoopBounds& bounds = *job.nest.loops[at]->bounds;
+    const Expr iteration = at == 0 ? rest : binary(rest, "%", job.space.counts[at]);
     block.insert(block.begin(), assign(use(bounds.counter), counter_at(bounds, iteration)));
-    rest = binary(rest, "/", space.counts[at]);
+    rest = binary(rest, "/", job.space.counts[at]);
   }
   return block;
 }
 
 /// Finds the extents that the launcher cannot, and tests them.
-Block KernelBuilder::inspect(const Statement& loop, const Nest& nest, const IterationSpace& space,
-                             const Predicates& predicates) {
+Block KernelBuilder::inspect(const Job& job) {
+  const auto& [loop, nest, space, predicates, effects] = job;
   const Guard& guard = nest.guard;
   const Var item = program_.declare("item", int64_type());
-  Block each = counters_at(use(item), nest, space);
+  Block each = counters_at(use(item), job);
   append(each, guard.inspection);
   Block body = space.on_device;
   for (const IndirectArray& indirect : guard.indirect_arrays)
     body.push_back(assign(indirect.partial, verbatim("no_extent()", indirect.partial->type)));
   if (guard.violation) body.push_back(assign(guard.violation, number(0)));
-  body.push_back(counted_loop(item, space.items, each, loop.line));
-  body.back().distribution = Distribution::strided;
+  Statement all = counted_loop(item, space.items, each, loop.line);
+  all.distribution = Distribution::strided;
+  append(body, effects ? scanned(job, guard.inspection) : Block{all});
   if (guard.violation) body.push_back(branch(guard.violation, {assign(guard.is_violated, number(1))}));
   std::string names;
   for (const IndirectArray& indirect : guard.indirect_arrays) {
@@ -171,73 +197,29 @@ Block KernelBuilder::inspect(const Statement& loop, const Nest& nest, const Iter
                   guard.violation ? "checks that the data keep the iterations apart" : "",
                   guard.violation && !names.empty() ? ", and " : "",
                   names.empty() ? "." : "finds what it reaches of " + names + ", to rule out an overlap.");
-  const Expr block_limit = verbatim("resident_blocks", int_type());
-  const Expr blocks = space.is_known
-                          ? call("blocks_for", int_type(), {uncast(space.items), number(1), block_limit})
-                          : block_limit;
-  return {evaluate(invoke(Node::Kind::launch, kernel, {blocks, verbatim("threads_per_block", int_type())})),
+  return {launch_of(kernel,
+                    blocks_for(job, effects ? verbatim("scanned_per_thread", int_type()) : number(1), true),
+                    block_size()),
           launch_one_thread(
               define("_check", {assign(guard.checks_passed, all_of(guard.device_tests))}, predicates))};
 }
 
-/// Runs the nest in rounds that fit the table of claims. In each, one kernel finds the last item to write
-/// each address, and another lets only that one write.
-Block KernelBuilder::launch_last_writer(const Statement& loop, const Nest& nest, const IterationSpace& space,
-                                        const Predicates& predicates) {
-  const Expr first = use(program_.declare("first", int64_type()));
-  const Expr items = use(program_.declare("items", int64_type()));
-  const Expr slots = use(program_.declare("slots", int64_type()));
-  const Expr stores_each = number(std::ssize(nest.conflicting_stores));
-  const Expr max_items = binary(verbatim("most_claims", int64_type()), "/", stores_each);
-  const Expr blocks = call("blocks_for", int_type(), {items, number(1), verbatim("most_blocks", int_type())});
-  const std::vector<Expr> grid = {blocks, verbatim("threads_per_block", int_type())};
-  Block round = {assign(items, extreme("smaller", binary(space.items, "-", first), max_items)),
-                 assign(slots, binary(binary(number(2), "*", stores_each), "*", items)),
-                 evaluate(call("clear_claims", {}, {slots, verbatim("stream", {})}))};
-  for (const bool claims : {true, false}) {
-    const Var item = program_.declare("item", int64_type());
-    Block each = counters_at(binary(first, "+", use(item)), nest, space);
-    append(each, thread_body(loop, nest, [&](const Statement& statement) -> std::optional<Block> {
-             if (statement.kind != Statement::Kind::assign || base_variable(statement.target) != nullptr)
-               return std::nullopt;
-             if (!nest.conflicting_stores.contains(&statement)) return claims ? Block{} : Block{statement};
-             const std::vector<Expr> arguments = {address_of(statement.target), use(item), slots};
-             return Block{claims ? evaluate(call("claim", {}, arguments))
-                                 : branch(call("holds_claim", bool_type(), arguments), {statement})};
-           }));
-    Block body = {counted_loop(item, items, each, loop.line)};
-    body.back().distribution = Distribution::strided;
-    Function& kernel = define(claims ? "_claim" : "_kernel", body, predicates);
-    kernel.note = fmt::format(
-        "Line {}: {}", loop.line,
-        claims ? "iterations may write the same element, so each first claims it, and the latest wins."
-               : describe(nest, false));
-    kernel.parallelism = nest.parallelism();
-    round.push_back(evaluate(invoke(Node::Kind::launch, kernel, grid)));
-  }
-  Statement rounds = counted_loop(variable_of(first), space.items, round, loop.line);
-  rounds.bounds->step = max_items;
-  return {rounds};
-}
-
-Block KernelBuilder::launch(const Statement& loop, const Nest& nest, const IterationSpace& space,
-                            const Predicates& predicates, bool with_atomics) {
-  const Block work = thread_body(loop, nest, [&](const Statement& statement) {
-    return with_atomics && nest.atomic.contains(&statement)
+Block KernelBuilder::work_of(const Job& job, bool with_atomics) {
+  return thread_body(job.loop, job.nest, [&](const Statement& statement) {
+    return with_atomics && job.nest.atomic.contains(&statement)
                ? std::optional(Block{atomically(*update_of(statement))})
                : std::nullopt;
   });
-  const bool is_loop_free = !has_loop(work);
-  // An unrolled loop's item is an int for as long as it fits.
-  const Var item = program_.declare("item", is_loop_free ? int_type() : int64_type());
-  Block each = counters_at(use(item), nest, space);
-  append(each, work);
+}
 
-  Block body = space.on_device;
+Function& KernelBuilder::define_work(const std::string& name, Block work, const Job& job,
+                                     const std::string& how) {
+  const Nest& nest = job.nest;
+  Block body = job.space.on_device;
   Block epilogue;
   for (const Var flag : nest.flags) {
     on_device_.insert(flag);
-    rewrite(each, replacing(use(flag), device_copy(flag)));
+    rewrite(work, replacing(use(flag), device_copy(flag)));
   }
   for (const Update& reduction : nest.reductions) {
     const Var variable = variable_of(reduction.target);
@@ -245,7 +227,7 @@ Block KernelBuilder::launch(const Statement& loop, const Nest& nest, const Itera
     const Expr place = variable != nullptr ? device_copy(variable) : reduction.target;
     const Expr partial =
         variable != nullptr ? reduction.target : use(program_.declare("partial", place->type));
-    if (variable == nullptr) rewrite(each, replacing(place, partial));
+    if (variable == nullptr) rewrite(work, replacing(place, partial));
     const Expr identity = identity_of(reduction.operation, partial->type);
     body.push_back(assign(partial, identity));
     const Expr total = address_of(place);
@@ -257,25 +239,61 @@ Block KernelBuilder::launch(const Statement& loop, const Nest& nest, const Itera
                       : call("reduce_into", {},
                              {total, part, convert(identity, place->type), combiner(reduction.operation)})));
   }
-  body.push_back(counted_loop(item, space.items, each, loop.line));
-  body.back().distribution = is_loop_free ? Distribution::unrolled : Distribution::strided;
+  append(body, work);
   append(body, epilogue);
-
-  Function& kernel =
-      define(with_atomics && nest.never_collides ? "_atomic_kernel" : "_kernel", body, predicates);
-  kernel.note = fmt::format("Line {}: {}", loop.line, describe(nest, with_atomics));
+  Function& kernel = define(name, body, job.predicates);
+  kernel.note = fmt::format("Line {}: {}", job.loop.line, describe(nest, how));
   kernel.parallelism = nest.parallelism();
   kernel.only_reduces = !nest.stores;
-  const Expr& in_place = nest.guard.in_place;
-  kernel.is_restricted = !in_place;
-  const Expr block_limit =
-      verbatim(nest.reductions.empty() && space.is_known ? "most_blocks" : "resident_blocks", int_type());
+  kernel.is_restricted = !nest.guard.in_place && !program_.is_plain;
+  return kernel;
+}
+
+Block KernelBuilder::launch_plain(const Job& job, const Block& work) {
+  constexpr int threads = 256;
+  const Expr items = uncast(job.space.items);
+  Block each = work;
+  const bool is_nest = job.nest.loops.size() > 1;
+  const Var item =
+      is_nest ? program_.declare("item", int64_type()) : iteration_of(*job.nest.loops[0]->bounds, each);
+  if (is_nest) {
+    each = counters_at(use(item), job);
+    append(each, work);
+  }
+  Statement all = counted_loop(item, items, each, job.loop.line);
+  all.distribution = Distribution::one_each;
+  Function& kernel = define_work("_kernel", {all}, job, "");
+  // The kernel takes the function's own parameters, whether it needs them or not.
+  const std::vector<Var>& own = program_.entry.parameters;
+  const Variables parameters = (Variables(own.begin(), own.end()) - on_device_) |
+                               Variables(kernel.parameters.begin(), kernel.parameters.end());
+  kernel.parameters.assign(parameters.begin(), parameters.end());
+  const Expr count = use(program_.declare("items", int64_type()));
+  return {assign(count, items),
+          launch_of(kernel, binary(binary(count, "+", number(threads - 1)), "/", number(threads)),
+                    number(threads))};
+}
+
+Block KernelBuilder::launch_threads(const Job& job, bool with_atomics) {
+  const Nest& nest = job.nest;
+  const Block work = work_of(job, with_atomics);
+  const auto is_narrow = [](const Statement* loop) { return loop->bounds->counter->type.bytes < 4; };
+  if (program_.is_plain && nest.reductions.empty() && job.space.is_known &&
+      std::ranges::none_of(nest.loops, is_narrow))
+    return launch_plain(job, work);
+  const bool is_loop_free = !has_loop(work);
+  // An unrolled loop's item is an int for as long as it fits.
+  const Var item = program_.declare("item", is_loop_free ? int_type() : int64_type());
+  Block each = counters_at(use(item), job);
+  append(each, work);
+  Statement all = callback_loop("for_each_item", item, job.space.items, each);
+  if (!is_loop_free) all.distribution = Distribution::strided;
+  Function& kernel =
+      define_work(with_atomics && nest.never_collides ? "_atomic_kernel" : "_kernel", {all}, job,
+                  with_atomics && !nest.atomic.empty() ? "Updates that may collide are atomic." : "");
   const Expr per_thread = is_loop_free ? verbatim("elements_per_thread", int_type()) : number(1);
-  const std::vector<Expr> grid = {
-      space.is_known ? call("blocks_for", int_type(), {uncast(space.items), per_thread, block_limit})
-                     : block_limit,
-      verbatim("threads_per_block", int_type())};
-  if (!in_place || !is_loop_free) return {evaluate(invoke(Node::Kind::launch, kernel, grid))};
+  const Expr blocks = blocks_for(job, per_thread, !nest.reductions.empty());
+  if (!nest.guard.in_place || !is_loop_free) return {launch_of(kernel, blocks, block_size())};
 
   // Without __restrict__ a load waits for the store before it, so only a call in place goes without.
   Function wrapper = kernel;
@@ -287,25 +305,44 @@ Block KernelBuilder::launch(const Statement& loop, const Nest& nest, const Itera
   Function& aliased = program_.functions.emplace_back(wrapper);
   apart.is_restricted = true;
   aliased.name = program_.entry.name + "_in_place";
-  return {branch(in_place, {evaluate(invoke(Node::Kind::launch, aliased, grid))},
-                 {evaluate(invoke(Node::Kind::launch, apart, grid))})};
+  return {branch(nest.guard.in_place, {launch_of(aliased, blocks, block_size())},
+                 {launch_of(apart, blocks, block_size())})};
 }
 
-Block KernelBuilder::parallel(const Statement& loop, const Nest& nest, const Predicates& predicates,
+/// Chooses among the schedules that the nest allows.
+Block KernelBuilder::launch_best(const Job& job) {
+  if (program_.is_plain) return launch_threads(job, true);
+  if (job.nest.sharing && job.space.is_known) {
+    const Block shared = launch_tiles(job, launch_teams(job));
+    return job.nest.sharing->allows_in_place
+               ? shared
+               : Block{branch(job.nest.guard.in_place, launch_threads(job, true), shared)};
+  }
+  if (!job.nest.never_collides) return launch_threads(job, true);
+  const Block plain_stores = launch_threads(job, false);
+  return {branch(job.nest.never_collides, plain_stores, launch_threads(job, true))};
+}
+
+Block KernelBuilder::parallel(const Statement& loop, const Nest& nest, const Variables& after,
+                              const Predicates& predicates,
                               const std::function<Block(const Block&)>& guarded) {
   const IterationSpace space = space_of(nest, !predicates.empty());
   const Guard& guard = nest.guard;
-  Block run = guard.checks_passed ? inspect(loop, nest, space, predicates) : Block{};
   Predicates needed = predicates;
-  if (guard.checks_passed) needed.push_back(guard.checks_passed);
-  if (!nest.conflicting_stores.empty()) {
-    append(run, launch_last_writer(loop, nest, space, needed));
-  } else if (nest.never_collides) {
-    const Block plain_stores = launch(loop, nest, space, needed, false);
-    run.push_back(branch(nest.never_collides, plain_stores, launch(loop, nest, space, needed, true)));
-  } else {
-    append(run, launch(loop, nest, space, needed, true));
+  Job job{loop, nest, space, needed};
+  Block run;
+  if (!nest.scans.empty()) {
+    const Type effects = support_type(fmt::format("BlockEffects<{}>", nest.summary.none->type.name));
+    job.effects = address_of(use(program_.declare("effects", effects, Variable::Storage::global)));
+    run.push_back(summarise(job));
   }
+  if (guard.checks_passed) {
+    append(run, inspect(job));
+    needed.push_back(guard.checks_passed);
+  }
+  append(run, !nest.conflicting_stores.empty() ? launch_in_rounds(job)
+              : !nest.scans.empty()            ? launch_scan(job, after)
+                                               : launch_best(job));
   run = guarded(run);
   if (guard.checks_passed) {
     Block reset = {assign(guard.checks_passed, number(0, bool_type()))};

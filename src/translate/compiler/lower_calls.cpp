@@ -6,6 +6,7 @@
 #include "translate/compiler/flow.hpp"
 #include "translate/compiler/lowering.hpp"
 #include "translate/compiler/support.hpp"
+#include "translate/compiler/updates.hpp"
 
 namespace perceptile::translate::compiler {
 namespace {
@@ -46,6 +47,25 @@ bool may_have_effects(CXCursor cursor) {
          std::ranges::any_of(children(cursor), may_have_effects);
 }
 
+/// Whether a loop over memory only reduces it, which a team could share if the helper were inlined.
+bool has_reduction(const Block& body) {
+  return std::ranges::any_of(body, [](const Statement& loop) {
+    const auto is_reduced = [&](Var variable) { return reduction_of(loop.body, variable).has_value(); };
+    return loop.kind == Statement::Kind::loop && touches_memory(loop.body) &&
+           !jumps(loop.body, Statement::Kind::jump_return) &&
+           std::ranges::any_of(assigned(loop.body), is_reduced);
+  });
+}
+
+/// The support code's name for one of GCC's functions that count bits, or the empty string.
+std::string bit_counter(std::string_view callee) {
+  while (callee.ends_with('l')) callee.remove_suffix(1);
+  return callee == "popcount" ? "set_bits"
+         : callee == "clz"    ? "leading_zeros"
+         : callee == "ctz"    ? "trailing_zeros"
+                              : "";
+}
+
 }  // namespace
 
 Expr typed_pointer(const Expr& pointer) {
@@ -71,56 +91,91 @@ Expr Lowering::invocation(CXCursor cursor) {
   for (std::size_t at = 0; at < given.size(); ++at) given[at] = clang_Cursor_getArgument(cursor, at);
   const std::string written = spelling(callee);
   const bool is_method = callee.kind == CXCursor_CXXMethod && clang_CXXMethod_isStatic(callee) == 0;
-  if (is_method || callee.kind == CXCursor_Constructor) {
-    const Type result_type = type(clang_getCursorType(cursor), cursor);
-    const bool is_generated = clang_CXXMethod_isDefaulted(callee) != 0;
-    if (is_generated && !is_method)
-      return given.empty() ? make({Node::Kind::list, result_type}) : value(given[0]);
-    if (!is_generated || written != "operator=" || given.size() != 2)
-      throw Refusal(cursor, "it calls the method " + written);
-    const Expr stored = value(given[1]);
-    const Expr target = value(given[0]);
-    emit(assign(target, stored));
-    return target;
-  }
-  if (callee.kind != CXCursor_FunctionDecl && callee.kind != CXCursor_CXXMethod)
+  if (callee.kind != CXCursor_FunctionDecl && callee.kind != CXCursor_CXXMethod &&
+      callee.kind != CXCursor_Constructor)
     throw Refusal(cursor, "it calls through a pointer");
+  if (callee.kind == CXCursor_Constructor && vector_element(clang_getCursorType(cursor)))
+    return new_vector(cursor, given);
   const CXCursor definition = clang_getCursorDefinition(callee);
-  if (clang_Cursor_isNull(definition) != 0 || is_from_library(definition))
+  const bool is_unseen = clang_Cursor_isNull(definition) != 0 || is_from_library(definition);
+  const auto has_complex = [](CXCursor part) { return complex_part(clang_getCursorType(part)).has_value(); };
+  const bool is_of_complex = has_complex(cursor) || std::ranges::any_of(given, has_complex);
+  if (is_unseen && !is_method && callee.kind != CXCursor_Constructor && !is_of_complex)
     return library_call(cursor, written.starts_with("__builtin_") ? written.substr(10) : written, given);
 
+  // An operator's object is its first argument.
+  std::vector<Expr> values;
+  if (is_method && is_lambda(clang_getCursorType(clang_getCursorSemanticParent(callee)))) {
+    given.erase(given.begin());
+  } else if (is_method && std::ssize(given) == clang_Cursor_getNumArguments(callee)) {
+    const std::vector<CXCursor> object = operands_of(children(cursor).at(0));
+    const Expr own = object.empty() ? this_ : value(object[0]);
+    values.push_back(own->type.is_pointer() ? element(own) : own);
+  }
+  for (const CXCursor argument : given) values.push_back(value(argument));
+  if (is_method && is_unseen && is_compound(values.at(0)) && values[0]->text != "structure")
+    return vector_call(cursor, values[0], {values.begin() + 1, values.end()});
+  if (is_unseen && (is_of_complex || (!values.empty() && is_complex(values[0]->type))))
+    return complex_call(cursor, written, values);
+  if (clang_CXXMethod_isDefaulted(callee) == 0 && !is_unseen) {
+    Expr result = user_call(cursor, definition, values);
+    // The only references that the lowering lets a method return are those of assignment operators.
+    return clang_getCanonicalType(clang_getCursorResultType(callee)).kind == CXType_LValueReference
+               ? values.at(0)
+               : result;
+  }
+  if (clang_CXXMethod_isDefaulted(callee) == 0 || (is_method && written != "operator="))
+    throw Refusal(cursor, "it calls the method " + written);
+  if (is_method) emit(assign(values[0], values.at(1)));
+  if (values.empty()) refuse_unseen_constructors(clang_getCursorType(cursor), cursor);
+  return values.empty() ? aggregate(type(clang_getCursorType(cursor), cursor), {}) : values[0];
+}
+
+Expr Lowering::user_call(CXCursor cursor, CXCursor definition, const std::vector<Expr>& given) {
+  const std::string written = spelling(definition);
   const auto known = std::ranges::find_if(
       helpers_, [&](const auto& entry) { return clang_equalCursors(entry.first, definition) != 0; });
   const Function* helper = known != helpers_.end() ? known->second : nullptr;
   Function lowered = helper != nullptr && loop_depth_ > 0 ? *helper : function(definition);
-  if (given.size() != lowered.parameters.size())
-    throw Refusal(cursor, written + " gets the wrong number of arguments");
+  if (written.starts_with("operator")) lowered.name = written == "operator()" ? "call" : "apply_operator";
   std::vector<Expr> arguments;
-  for (std::size_t at = 0; at < given.size(); ++at) {
+  for (const Expr& whole : given) {
+    // A structure of numbers alone is split only for the launcher.
+    const bool is_whole = is_compound(whole) && arguments.size() < lowered.parameters.size() &&
+                          lowered.parameters[arguments.size()]->type.kind == Type::Kind::record;
+    std::ranges::copy(
+        is_whole ? std::vector{aggregate(lowered.parameters[arguments.size()]->type, parts_of(whole))}
+                 : parts_of(whole),
+        std::back_inserter(arguments));
+  }
+  if (arguments.size() != lowered.parameters.size())
+    throw Refusal(cursor, written + " gets the wrong number of arguments");
+  for (std::size_t at = 0; at < arguments.size(); ++at) {
     const Type& wanted = lowered.parameters[at]->type;
-    const Expr argument = value(given[at]);
+    Expr& argument = arguments[at];
     if (argument->type.is_array() && argument->type.element->is_array())
       throw Refusal(cursor, "it passes a local array of arrays");
-    arguments.push_back(
-        convert(wanted.is_pointer() && !argument->type.element ? pointer_at(argument) : argument, wanted));
+    argument =
+        convert(wanted.is_pointer() && !argument->type.element ? pointer_at(argument) : argument, wanted);
   }
-  if (stores(lowered.body) || (loop_depth_ == 0 && has_loop(lowered.body)))
+  if (stores(lowered.body) || allocates(lowered.body) || (loop_depth_ == 0 && has_loop(lowered.body)) ||
+      has_reduction(lowered.body) ||
+      is_lambda(clang_getCursorType(clang_getCursorSemanticParent(definition))))
     return inlined(std::move(lowered), arguments);
 
   if (helper == nullptr) {
-    if (written.starts_with("operator")) lowered.name = "apply_operator";
     helper = helpers_.emplace_back(definition, &program_.functions.emplace_back(std::move(lowered))).second;
   }
   return make({.kind = Node::Kind::call, .type = helper->result, .operands = arguments, .function = helper});
 }
 
 Expr Lowering::inlined(Function callee, const std::vector<Expr>& arguments) {
-  Variables exposed;
+  const Variables changed = assigned(callee.body);
+  Variables exposed = changed;
   for (const Expr& argument : arguments) {
     if (is(argument, Node::Kind::address) && base_variable(argument->operands[0]) != nullptr)
       exposed.insert(base_variable(argument->operands[0]));
   }
-  const Variables changed = assigned(callee.body);
   for (std::size_t at = 0; at < arguments.size(); ++at) {
     const Expr& argument = arguments[at];
     const Expr inner = is(argument, Node::Kind::cast) ? argument->operands[0] : argument;
@@ -129,6 +184,10 @@ Expr Lowering::inlined(Function callee, const std::vector<Expr>& arguments) {
     if (is(inner, Node::Kind::address) && base_variable(inner->operands[0]) != nullptr) {
       inputs.erase(base_variable(inner->operands[0]));
       is_stable = !touches_memory(inner);
+    } else if (is(inner, Node::Kind::address)) {
+      Expr whole = inner->operands[0];
+      while (is(whole, Node::Kind::field)) whole = whole->operands[0];
+      is_stable = is(whole, Node::Kind::element) && std::ranges::all_of(whole->operands, is_speculatable);
     }
     if (is_stable && (inputs & exposed).empty() && !changed.contains(callee.parameters[at])) {
       rewrite(callee.body, replacing(use(callee.parameters[at]), argument));
@@ -142,15 +201,43 @@ Expr Lowering::inlined(Function callee, const std::vector<Expr>& arguments) {
   return result;
 }
 
+Expr Lowering::typed_allocation(CXCursor cursor, CXType pointer) {
+  const std::string callee = cursor.kind == CXCursor_CallExpr ? spelling(cursor) : "";
+  if ((callee != "malloc" && callee != "calloc") || pointer.kind != CXType_Pointer) return nullptr;
+  const Type element_type = *type(pointer, cursor).element;
+  Expr bytes = value(clang_Cursor_getArgument(cursor, 0));
+  if (callee == "calloc") bytes = binary(bytes, "*", value(clang_Cursor_getArgument(cursor, 1)));
+  const Expr count = element_type.bytes > 0 ? in_elements(bytes, element_type.bytes) : nullptr;
+  if (!count)
+    throw Refusal(cursor,
+                  fmt::format("the size given to {} is not visibly a whole number of elements", callee));
+  return allocation(cursor, element_type, count, callee == "calloc" ? zero_of(element_type) : nullptr);
+}
+
+Expr Lowering::new_array(CXCursor cursor) {
+  const std::vector<CXCursor> parts = operands_of(cursor);
+  const Type element_type = *type(clang_getCursorType(cursor), cursor).element;
+  // Zeros are right with `()`, and allowed without.
+  if (parts.size() != 1 || !element_type.is_number() || tokens_of(cursor).back() == "}" ||
+      std::ranges::count(tokens_of(cursor), "[") == 0)
+    throw Refusal(cursor, "only an array of numbers may be made with new");
+  return allocation(cursor, element_type, value(parts[0]), zero_of(element_type));
+}
+
 Expr Lowering::library_call(CXCursor cursor, const std::string& callee, const std::vector<CXCursor>& given) {
   const Refusal unknown(cursor, fmt::format("it calls {}, which has no counterpart in a kernel", callee));
-  if (callee == "malloc" || callee == "calloc" || callee == "free") throw Refusal(cursor, "it uses the heap");
+  if (callee == "malloc" || callee == "calloc")
+    throw Refusal(cursor, "the type of what it allocates is not known");
+  if (callee == "free") return verbatim("nullptr", {});
   if (callee == "memset" || callee == "memcpy" || callee == "fill" || callee == "fill_n" ||
       callee == "copy" || callee == "copy_n") {
     if (given.size() != 3) throw Refusal(unknown);
     fill_or_copy(cursor, callee, given);
     return verbatim("nullptr", {});
   }
+  if (!bit_counter(callee).empty() && given.size() == 1)
+    return call(bit_counter(callee), int_type(),
+                {convert(value(given[0]), type(clang_getCursorType(given[0]), cursor))});
   const bool is_limit =
       spelling(clang_getCursorSemanticParent(clang_getCursorReferenced(cursor))) == "numeric_limits";
   if (is_limit || callee.starts_with("inf") || callee.starts_with("huge_val") || callee.starts_with("nan"))
@@ -207,6 +294,13 @@ void Lowering::fill_or_copy(CXCursor cursor, const std::string& callee, const st
       to->type.element->bytes == 0)
     throw Refusal(cursor, fmt::format("the type of what {} writes is not known", callee));
   const Type& element_type = *to->type.element;
+  const auto is_one_number = [&](const Expr& pointer) {
+    return pointer->type.is_pointer() && pointer->type.element->is_number() &&
+           constant_value(argument[2]) == pointer->type.element->bytes;
+  };
+  if (callee == "memcpy" && is_one_number(to) && is_one_number(from))
+    return emit(assign(element(to),
+                       call(fmt::format("same_bits<{}>", element_type.name), element_type, {element(from)})));
   const Expr count = is_of_bytes              ? in_elements(argument[2], element_type.bytes)
                      : callee.ends_with("_n") ? argument[1]
                                               : binary(argument[1], "-", argument[0]);

@@ -13,17 +13,6 @@ namespace {
 
 constexpr int max_expression_depth = 400;
 
-std::vector<CXCursor> operands_of(CXCursor cursor) {
-  std::vector<CXCursor> found = children(cursor);
-  std::erase_if(found, [](CXCursor child) { return clang_isExpression(child.kind) == 0; });
-  return found;
-}
-
-CXCursor unwrapped(CXCursor cursor) {
-  const bool wraps = cursor.kind == CXCursor_ParenExpr || cursor.kind == CXCursor_UnexposedExpr;
-  return wraps && operands_of(cursor).size() == 1 ? unwrapped(operands_of(cursor)[0]) : cursor;
-}
-
 /// Whether this is what `assert` expands to.
 bool is_assertion(CXCursor cursor) {
   bool fails = false;
@@ -47,7 +36,9 @@ void refuse_pointer_to_rows(CXCursor cursor) {
     throw Refusal(cursor, "arithmetic on a pointer to arrays is not supported");
 }
 
-Expr zero_of(const Type& type) { return type.is_number() ? number(0, type) : make({Node::Kind::list, type}); }
+Expr row_of(const Expr& rows, const Expr& number) {
+  return binary(rows->operands[0], "+", binary(convert(number, int64_type()), "*", rows->operands[1]));
+}
 
 /// Lowers `condition ? yes : no`, as a minimum or maximum where it is exactly that.
 Expr chosen(const Expr& condition, const Expr& yes, const Expr& no) {
@@ -57,6 +48,21 @@ Expr chosen(const Expr& condition, const Expr& yes, const Expr& no) {
 }
 
 }  // namespace
+
+std::vector<CXCursor> operands_of(CXCursor cursor) {
+  std::vector<CXCursor> found = children(cursor);
+  std::erase_if(found, [](CXCursor child) { return clang_isExpression(child.kind) == 0; });
+  return found;
+}
+
+CXCursor unwrapped(CXCursor cursor) {
+  const bool wraps = cursor.kind == CXCursor_ParenExpr || cursor.kind == CXCursor_UnexposedExpr;
+  return wraps && operands_of(cursor).size() == 1 ? unwrapped(operands_of(cursor)[0]) : cursor;
+}
+
+bool is_lambda(CXType type) {
+  return spelling(clang_getCanonicalType(type)).find("(lambda at ") != std::string::npos;
+}
 
 Expr pointer_at(const Expr& place) {
   const bool is_in_memory = is(place, Node::Kind::element) && place->operands[0]->type.is_pointer();
@@ -73,6 +79,8 @@ Expr Lowering::value(CXCursor cursor) {
       case CXCursor_CharacterLiteral:
       case CXCursor_CXXBoolLiteralExpr:
       case CXCursor_UnaryExpr: return literal(cursor);
+      case CXCursor_ImaginaryLiteral: return imaginary(cursor);
+      case CXCursor_CXXThisExpr: return pointer_at(this_);
       case CXCursor_GNUNullExpr:
       case CXCursor_CXXNullPtrLiteralExpr: return number(0);
       case CXCursor_DeclRefExpr: return name(cursor);
@@ -92,7 +100,8 @@ Expr Lowering::value(CXCursor cursor) {
       case CXCursor_ConditionalOperator: return conditional(cursor);
       case CXCursor_InitListExpr: return list(cursor);
       case CXCursor_CallExpr: return invocation(cursor);
-      case CXCursor_CXXNewExpr: throw Refusal(cursor, "it uses the heap");
+      case CXCursor_CXXNewExpr: return new_array(cursor);
+      case CXCursor_CXXDeleteExpr: return verbatim("nullptr", {});
       // clang-format on
       default:
         throw Refusal(cursor, fmt::format("this expression ({}) is not supported",
@@ -146,6 +155,11 @@ Expr Lowering::literal(CXCursor cursor) {
   throw Refusal(cursor, "this expression must be a constant");
 }
 
+Expr Lowering::imaginary(CXCursor cursor) {
+  const Expr size = literal(operands_of(cursor).at(0));
+  return aggregate(type(clang_getCursorType(cursor), cursor), {number(0, size->type), size});
+}
+
 const Lowering::Binding* Lowering::binding(CXCursor declaration) const {
   for (auto bound = bindings_.rbegin(); bound != bindings_.rend(); ++bound) {
     if (clang_equalCursors(bound->declaration, declaration) != 0) return &*bound;
@@ -181,8 +195,15 @@ Expr Lowering::conversion(CXCursor cursor, bool is_written) {
   // A default argument, or T().
   if (parts.empty()) return literal(cursor);
   if (parts.size() > 1) throw Refusal(cursor, "this expression is not supported");
+  if (Expr block = typed_allocation(unwrapped(parts[0]), plain(clang_getCursorType(cursor)))) return block;
   Expr from = value(parts[0]);
   const CXType given = plain(clang_getCursorType(cursor));
+  if (is_compound(from)) return is_written ? throw Refusal(cursor, "it casts what holds pointers") : from;
+  if (complex_part(given)) return to_complex(from, type(given, cursor));
+  if (is_complex(from->type) && given.kind != CXType_Void) {
+    if (given.kind == CXType_Bool) throw Refusal(cursor, "it tests a complex number");
+    from = complex_parts(from).first;
+  }
   // libclang gives a parameter's type as it was written, and a pointer to rows is flat here.
   const auto has_elements = [](CXType candidate) {
     return clang_getArrayElementType(candidate).kind != CXType_Invalid;
@@ -215,6 +236,7 @@ Expr Lowering::subscript(CXCursor cursor) {
     const Expr left = value(operands_of(cursor)[0]);
     if (left->type.is_pointer()) refuse_pointer_to_rows(operands_of(cursor)[0]);
     const Expr right = value(operands_of(cursor)[1]);
+    if (is(left, Node::Kind::list, "rows")) return row_of(left, right);
     if (!left->type.element && !right->type.element) throw Refusal(cursor, "this subscript is not supported");
     return left->type.element ? element(left, right) : element(right, left);
   }
@@ -229,9 +251,19 @@ Expr Lowering::subscript(CXCursor cursor) {
 
 Expr Lowering::member(CXCursor cursor) {
   const std::vector<CXCursor> parts = operands_of(cursor);
-  if (parts.empty() || clang_getCursorReferenced(cursor).kind != CXCursor_FieldDecl)
+  const CXCursor field = clang_getCursorReferenced(cursor);
+  if ((parts.empty() && !this_) || field.kind != CXCursor_FieldDecl)
     throw Refusal(cursor, "members other than fields are not supported");
-  const Expr whole = value(parts[0]);
+  const Expr whole = parts.empty() ? this_ : value(parts[0]);
+  if (is_compound(whole)) {
+    const std::vector<CXCursor> fields = fields_of(clang_getCursorType(clang_getCursorSemanticParent(field)));
+    const auto is_it = [&](CXCursor other) { return spelling(other) == spelling(field); };
+    return whole->operands.at(std::ranges::find_if(fields, is_it) - fields.begin());
+  }
+  // The dependence test takes two fields in memory to be apart.
+  if (clang_getCursorSemanticParent(field).kind == CXCursor_UnionDecl &&
+      (whole->type.is_pointer() || touches_memory(whole)))
+    throw Refusal(cursor, "only a local variable may be a union");
   return make({.kind = Node::Kind::field,
                .type = type(clang_getCursorType(cursor), cursor),
                .text = unreserved(spelling(cursor)),
@@ -244,6 +276,12 @@ Expr Lowering::unary(CXCursor cursor, bool is_needed) {
   Expr operand = value(part);
   const CXUnaryOperatorKind kind = clang_getCursorUnaryOperatorKind(cursor);
   const std::string symbol = take(clang_getUnaryOperatorKindSpelling(kind));
+  if (is(operand, Node::Kind::list, "structure") && (symbol == "*" || symbol == "&")) return operand;
+  if (is(operand, Node::Kind::list, "rows") && symbol == "*") return operand->operands[0];
+  if (is_compound(operand))
+    throw Refusal(cursor, fmt::format("it applies {} to what holds pointers", symbol));
+  if (symbol == "__extension__") return operand;
+  if (is_complex(operand->type) && symbol != "&") return complex_call(cursor, "operator" + symbol, {operand});
   if (symbol == "++" || symbol == "--") {
     refuse_pointer_to_void(part);
     const bool is_deferred =
@@ -257,6 +295,7 @@ Expr Lowering::unary(CXCursor cursor, bool is_needed) {
     emit(step);
     return result;
   }
+  if (symbol == "*" && !operand->type.element) throw Refusal(cursor, "it is not known what this points to");
   if (symbol == "*") return element(operand);
   if (symbol == "&") return pointer_at(operand);
   if (symbol == "!") return negation(operand);
@@ -284,6 +323,11 @@ Expr Lowering::operation(CXCursor cursor, bool is_needed) {
     effect(parts[1]);
     return nullptr;
   }
+  const auto has_complex = [](CXCursor part) { return complex_part(clang_getCursorType(part)).has_value(); };
+  if (std::ranges::any_of(parts, has_complex)) {
+    const Expr left = value(parts[0]);
+    return complex_call(cursor, "operator" + symbol, {left, value(parts[1])});
+  }
   if (symbol == "=" || cursor.kind == CXCursor_CompoundAssignOperator) {
     Expr stored = value(parts[1]);
     const Expr target = value(parts[0]);
@@ -294,7 +338,17 @@ Expr Lowering::operation(CXCursor cursor, bool is_needed) {
     return is_reused ? stored : target;
   }
   const Expr left = value(parts[0]);
-  if (symbol != "&&" && symbol != "||") return binary(left, symbol, value(parts[1]));
+  if (symbol != "&&" && symbol != "||") {
+    const Expr right = value(parts[1]);
+    if (is(left, Node::Kind::list, "rows") && symbol == "+")
+      return make({.kind = Node::Kind::list,
+                   .type = {},
+                   .text = left->text,
+                   .operands = {row_of(left, right), left->operands[1]}});
+    if (is_compound(left) || is_compound(right))
+      throw Refusal(cursor, fmt::format("it applies {} to what holds pointers", symbol));
+    return binary(left, symbol, right);
+  }
 
   const bool left_has_pending = !pending_.empty();
   Expr right;
@@ -330,6 +384,8 @@ Expr Lowering::list(CXCursor cursor) {
     throw Refusal(cursor, "this initialiser is not supported");
   const Type lowered_type = type(clang_getCursorType(cursor), cursor);
   const std::vector<CXCursor> parts = operands_of(cursor);
+  if (std::ssize(parts) < lowered_type.length)
+    refuse_unseen_constructors(clang_getCursorType(cursor), cursor);
   if (parts.empty()) return zero_of(lowered_type);
   if (lowered_type.is_number()) return convert(value(parts[0]), lowered_type);
   std::vector<Expr> items;

@@ -50,8 +50,28 @@ bool only_assigns(const Block& block) {
 
 }  // namespace
 
+std::vector<std::string> tokens_of(CXCursor cursor) {
+  CXTranslationUnit unit = clang_Cursor_getTranslationUnit(cursor);
+  CXToken* tokens = nullptr;
+  unsigned count = 0;
+  clang_tokenize(unit, clang_getCursorExtent(cursor), &tokens, &count);
+  std::vector<std::string> words(count);
+  for (unsigned at = 0; at < count; ++at) words[at] = take(clang_getTokenSpelling(unit, tokens[at]));
+  clang_disposeTokens(unit, tokens, count);
+  return words;
+}
+
+void refuse_unseen_constructors(CXType given, CXCursor at) {
+  const auto is_constructed = [](CXType part) { return clang_isPODType(part) == 0 && !complex_part(part); };
+  const CXType whole = plain(given);
+  if (is_any_array(whole) ? clang_isPODType(whole) == 0
+                          : std::ranges::any_of(fields_of(whole), is_constructed, clang_getCursorType))
+    throw Refusal(at, "it runs constructors that are not written out here");
+}
+
 Type Lowering::type(CXType given, CXCursor at) {
   const CXType canonical = plain(given);
+  if (const std::optional<CXType> part = complex_part(canonical)) return complex_type(*part, at);
   const auto whole = [&](const char* name, bool is_signed) {
     return Type{.kind = Type::Kind::integer,
                 .name = name,
@@ -91,7 +111,8 @@ Type Lowering::type(CXType given, CXCursor at) {
     case CXType_Pointer: {
       const CXType pointee = clang_getPointeeType(canonical);
       const Type inner = type(pointee, at);
-      if (inner.is_pointer()) throw Refusal(at, "pointers to pointers are not supported");
+      if (inner.is_pointer())
+        throw Refusal(at, "only a parameter may point to pointers, and only by subscripts");
       if (inner.is_array()) throw Refusal(at, "only a parameter may point to arrays");
       return pointer_to(inner, clang_isConstQualifiedType(pointee) != 0);
     }
@@ -106,16 +127,28 @@ Type Lowering::record(CXType given, CXCursor at) {
   }
   const CXCursor definition = clang_getTypeDeclaration(given);
   const Refusal refusal(at, fmt::format("the type {} is not a plain structure of numbers", spelling(given)));
-  std::vector<CXCursor> fields;
-  const auto add = [](CXCursor field, CXClientData list) {
-    static_cast<std::vector<CXCursor>*>(list)->push_back(field);
-    return CXVisit_Continue;
+  const std::vector<CXCursor> fields = fields_of(given);
+  // Methods and constructors are lowered where they are called, but nothing may happen unseen.
+  const auto acts_unseen = [](CXCursor member) {
+    const bool is_special = member.kind == CXCursor_Destructor ||
+                            clang_CXXConstructor_isCopyConstructor(member) != 0 ||
+                            clang_CXXConstructor_isMoveConstructor(member) != 0;
+    // An array's length is one of its operands.
+    const auto is_initialiser = [&](CXCursor operand) {
+      return !is_any_array(clang_getCursorType(member)) || is_any_array(clang_getCursorType(operand));
+    };
+    const bool has_default =
+        member.kind == CXCursor_FieldDecl && std::ranges::any_of(operands_of(member), is_initialiser);
+    return has_default || member.kind == CXCursor_CXXBaseSpecifier ||
+           (is_special && clang_CXXMethod_isDefaulted(member) == 0);
   };
-  clang_Type_visitFields(given, add, &fields);
-  if (definition.kind == CXCursor_UnionDecl || clang_isPODType(given) == 0 || fields.empty())
+  const bool is_from_library = clang_Location_isInSystemHeader(clang_getCursorLocation(definition)) != 0;
+  if (fields.empty() ||
+      (clang_isPODType(given) == 0 && (is_from_library || children(definition).empty() ||
+                                       std::ranges::any_of(children(definition), acts_unseen))))
     throw Refusal(refusal);
 
-  Record lowered{unreserved(spelling(definition)), {}};
+  Record lowered{unreserved(spelling(definition)), {}, definition.kind == CXCursor_UnionDecl};
   if (clang_Cursor_isAnonymous(definition) != 0) lowered.name = "Record";
   while (std::ranges::count(program_.records, lowered.name, &Record::name) > 0) lowered.name += "_";
   int64_t end = 0;
@@ -125,9 +158,10 @@ Type Lowering::record(CXType given, CXCursor at) {
     if (field_type.kind == CXType_Pointer || clang_Cursor_isBitField(field) != 0) throw Refusal(refusal);
     lowered.fields.emplace_back(unreserved(spelling(field)), type(field_type, at));
     const int64_t field_alignment = clang_Type_getAlignOf(field_type);
-    const int64_t offset = (end + field_alignment - 1) / field_alignment * field_alignment;
+    const int64_t offset =
+        lowered.is_union ? 0 : (end + field_alignment - 1) / field_alignment * field_alignment;
     if (clang_Cursor_getOffsetOfField(field) != 8 * offset) throw Refusal(refusal);
-    end = offset + clang_Type_getSizeOf(field_type);
+    end = std::max<int64_t>(end, offset + clang_Type_getSizeOf(field_type));
     alignment = std::max(alignment, field_alignment);
   }
   const int64_t bytes = clang_Type_getSizeOf(given);
@@ -141,7 +175,57 @@ Type Lowering::record(CXType given, CXCursor at) {
       .second;
 }
 
-Var Lowering::parameter(CXCursor declaration, bool is_entry) {
+void Lowering::parameter(CXCursor declaration, bool is_entry, std::vector<Var>& parameters) {
+  const Compound compound = compound_of(spelling(declaration), clang_getCursorType(declaration), is_entry);
+  if (compound.kind == Compound::Kind::simple)
+    return parameters.push_back(simple_parameter(declaration, is_entry));
+  bindings_.push_back({declaration, declare_parts(compound, declaration, parameters)});
+}
+
+/// A method that cannot change its object gets a copy of it, and a constructor starts from zeros.
+Expr Lowering::receiver(CXCursor definition, Function& lowered) {
+  const CXType owner = clang_getCursorType(clang_getCursorSemanticParent(definition));
+  if (is_lambda(owner)) return this_;
+  if (definition.kind == CXCursor_Constructor) {
+    lowered.name = "make_" + lowered.name;
+    lowered.result = type(owner, definition);
+    return temporary(aggregate(lowered.result, {}), "self");
+  }
+  if (definition.kind != CXCursor_CXXMethod || clang_CXXMethod_isStatic(definition) != 0) return nullptr;
+  const Type object = type(owner, definition);
+  const auto may_write = [](CXCursor parameter) {
+    const CXType pointee = clang_getPointeeType(clang_getCanonicalType(clang_getCursorType(parameter)));
+    return parameter.kind == CXCursor_ParmDecl && pointee.kind != CXType_Invalid &&
+           clang_isConstQualifiedType(pointee) == 0;
+  };
+  const bool is_const = clang_CXXMethod_isConst(definition) != 0 &&
+                        std::ranges::none_of(children(definition), may_write) &&
+                        std::ranges::none_of(fields_of(owner), clang_CXXField_isMutable);
+  const Expr self =
+      use(lowered.parameters.emplace_back(program_.declare("self", is_const ? object : pointer_to(object))));
+  return is_const ? self : element(self);
+}
+
+void Lowering::construct(CXCursor definition) {
+  const std::vector<CXCursor> parts = children(definition);
+  const CXType owner = clang_getCursorType(clang_getCursorSemanticParent(definition));
+  const auto listed = std::ranges::count(parts, CXCursor_MemberRef, &CXCursor::kind);
+  if (listed < std::ssize(fields_of(owner))) refuse_unseen_constructors(owner, definition);
+  for (auto part = parts.begin(); part != parts.end(); ++part) {
+    if (clang_isExpression(part->kind) == 0) continue;
+    Expr target = this_;  // of a constructor that delegates
+    if (const CXCursor field = *std::prev(part); field.kind == CXCursor_MemberRef) {
+      const Type field_type = type(clang_getCursorType(clang_getCursorReferenced(field)), field);
+      if (field_type.is_array()) throw Refusal(field, "a constructor must set an array element by element");
+      target = make({Node::Kind::field, field_type, unreserved(spelling(field)), {this_}});
+    }
+    emit(assign(target, value(*part)));
+  }
+  append(block_, without_jumps(block_of(parts.back()), Statement::Kind::jump_return, nullptr, program_));
+  emit(return_of(this_));
+}
+
+Var Lowering::simple_parameter(CXCursor declaration, bool is_entry) {
   const std::string written = spelling(declaration).empty() ? "unused" : spelling(declaration);
   const CXType given = clang_getCanonicalType(clang_getCursorType(declaration));
   const bool is_reference = given.kind == CXType_LValueReference;
@@ -189,15 +273,28 @@ Function Lowering::function(CXCursor definition) {
   callers_.push_back(definition);
   const int line = line_;
   const std::size_t first_binding = bindings_.size();
-  Function lowered{.name = spelling(definition),
-                   .result = type(clang_getCursorResultType(definition), definition)};
+  const Expr outer_this = this_;
+  Function lowered{.name = spelling(definition), .result = result_type()};
   if (lowered.result.is_pointer()) throw Refusal(definition, lowered.name + " returns a pointer");
   lowered.body = block_of([&] {
+    this_ = receiver(definition, lowered);
     for (int at = 0; at < clang_Cursor_getNumArguments(definition); ++at)
-      lowered.parameters.push_back(parameter(clang_Cursor_getArgument(definition, at), is_entry));
-    statement(children(definition).back());
+      parameter(clang_Cursor_getArgument(definition, at), is_entry, lowered.parameters);
+    if (const auto element = is_entry ? vector_element(clang_getCursorResultType(definition)) : std::nullopt)
+      elements_ = lowered.parameters.emplace_back(
+          program_.declare("elements", pointer_to(type(*element, definition))));
+    definition.kind == CXCursor_Constructor ? construct(definition) : statement(children(definition).back());
   });
+  this_ = outer_this;
+  require_frozen(lowered);
   for (std::size_t at = first_binding; at < bindings_.size(); ++at) {
+    const CXCursor declaration = bindings_[at].declaration;
+    const bool is_shared =
+        clang_getPointeeType(clang_getCanonicalType(clang_getCursorType(declaration))).kind != CXType_Invalid;
+    if (is_compound(bindings_[at].place) && is_shared && declaration.kind == CXCursor_ParmDecl &&
+        !(used(bindings_[at].place) & assigned(lowered.body)).empty())
+      throw Refusal(declaration, fmt::format("it changes a field of {}, which the launcher gets by value",
+                                             spelling(declaration)));
     for (const Expr& length : bindings_[at].row_lengths) {
       if (touches_memory(length) || !(used(length) & assigned(lowered.body)).empty())
         throw Refusal(bindings_[at].declaration, "the length of this array's rows may change");
@@ -208,7 +305,31 @@ Function Lowering::function(CXCursor definition) {
   return lowered;
 }
 
+/// The references that methods return, as to `*this`, become values.
+Type Lowering::result_type() {
+  const CXType result = clang_getCanonicalType(clang_getCursorResultType(callers_.back()));
+  if (callers_.size() == 1 && vector_element(result)) return size_type();
+  const bool is_of_method = result.kind == CXType_LValueReference &&
+                            callers_.back().kind == CXCursor_CXXMethod &&
+                            spelling(callers_.back()).ends_with('=');
+  return type(is_of_method ? clang_getPointeeType(result) : result, callers_.back());
+}
+
+void Lowering::require_frozen(const Function& lowered) const {
+  Variables seen(lowered.parameters.begin(), lowered.parameters.end());
+  for_each_statement(lowered.body, [&](const Statement& statement) {
+    const Var variable =
+        statement.kind == Statement::Kind::assign ? base_variable(statement.target) : nullptr;
+    if (variable != nullptr && frozen_.contains(variable) && !seen.insert(variable).second)
+      throw Refusal(statement.line, variable->name + " changes, and a lambda may have copied it");
+  });
+}
+
 void Lowering::emit(Statement statement) {
+  const Expr& target = statement.target;
+  if (target && variable_of(target) == nullptr && !is(target, Node::Kind::element) &&
+      !is(target, Node::Kind::field))
+    throw Refusal(line_, "it changes a row pointer, or a whole structure that holds pointers");
   if (++nodes_ > max_statements) throw Refusal(line_, "the function is too long");
   statement.line = statement.line == 0 ? line_ : statement.line;
   block_.push_back(std::move(statement));
@@ -256,6 +377,8 @@ void Lowering::statement(CXCursor cursor) {
     case CXCursor_WhileStmt:
     case CXCursor_DoStmt:
       return loop(cursor);
+    case CXCursor_CXXForRangeStmt:
+      return range_loop(cursor);
     case CXCursor_SwitchStmt:
       return cases(cursor);
     case CXCursor_BreakStmt:
@@ -263,7 +386,8 @@ void Lowering::statement(CXCursor cursor) {
     case CXCursor_ContinueStmt:
       return emit({Statement::Kind::jump_continue});
     case CXCursor_ReturnStmt: {
-      const Type result = type(clang_getCursorResultType(callers_.back()), cursor);
+      if (elements_ != nullptr && callers_.size() == 1) return return_vector(value(parts.at(0)));
+      const Type result = result_type();
       const bool gives = !parts.empty() && result.kind != Type::Kind::none;
       if (!parts.empty() && !gives) effect(parts[0]);
       return emit({.kind = Statement::Kind::jump_return,
@@ -275,12 +399,30 @@ void Lowering::statement(CXCursor cursor) {
   }
 }
 
+/// A lambda is inlined where it is called, which is right for a capture by reference.
+void Lowering::note_captures(CXCursor lambda) {
+  const std::vector<std::string> words = tokens_of(lambda);
+  if (lambda.kind != CXCursor_LambdaExpr || words.size() < 3)
+    throw Refusal(lambda, "this lambda is not supported");
+  if (words[1] == "&" && words[2] == "]") return;
+  for_each_below(lambda, [&](CXCursor cursor) {
+    const Binding* bound =
+        cursor.kind == CXCursor_DeclRefExpr ? binding(clang_getCursorReferenced(cursor)) : nullptr;
+    if (bound == nullptr) return;
+    if (is(bound->place, Node::Kind::element))
+      throw Refusal(cursor, "a lambda may have copied this reference's value");
+    frozen_ = std::move(frozen_) | used(bound->place);
+  });
+}
+
 void Lowering::declaration(CXCursor cursor) {
   if (cursor.kind != CXCursor_VarDecl) return;
   const CXType given = clang_getCanonicalType(clang_getCursorType(cursor));
   // Like globals, these are lowered where they are used.
   if (clang_Cursor_hasVarDeclGlobalStorage(cursor) != 0) return;
   const CXCursor initialiser = clang_Cursor_getVarDeclInitializer(cursor);
+  if (is_lambda(given)) return note_captures(unwrapped(initialiser));
+  if (declare_compound(cursor)) return flush();
   if (given.kind == CXType_LValueReference) {
     Expr place = value(initialiser);
     const bool is_place = is(place, Node::Kind::element) || is(place, Node::Kind::field);
@@ -293,11 +435,12 @@ void Lowering::declaration(CXCursor cursor) {
   const Expr variable = use(program_.declare(spelling(cursor), type(clang_getCursorType(cursor), cursor)));
   bindings_.push_back({cursor, variable});
   emit({.kind = Statement::Kind::undefine, .target = variable});
-  const bool is_left_alone =
-      clang_Cursor_isNull(initialiser) != 0 ||
-      (clang_getCursorReferenced(initialiser).kind == CXCursor_Constructor &&
-       clang_Cursor_getNumArguments(initialiser) == 0 && children(initialiser).empty());
-  if (is_left_alone) return;
+  const bool is_left_alone = clang_Cursor_isNull(initialiser) != 0 ||
+                             (clang_CXXMethod_isDefaulted(clang_getCursorReferenced(initialiser)) != 0 &&
+                              !is_complex(variable->type) && clang_Cursor_getNumArguments(initialiser) == 0 &&
+                              children(initialiser).empty());
+  if (is_left_alone || (variable->type.is_array() && initialiser.kind == CXCursor_CallExpr))
+    return refuse_unseen_constructors(given, cursor);
   emit(assign(variable, value(initialiser)));
   flush();
 }
@@ -346,6 +489,10 @@ void Lowering::loop(CXCursor cursor) {
     lowered.body.insert(lowered.body.begin(), after_test.begin(), after_test.end());
     emit(std::move(lowered));
     return append(block_, after_test);
+  }
+  if (lowered.is_do_while && !skips && after_test.empty()) {
+    append(lowered.body, before_test);
+    return emit(std::move(lowered));
   }
   if (lowered.is_do_while && skips)
     throw Refusal(cursor, "the loop has both a continue and a test with effects");

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "translate/compiler/ir.hpp"
-#include "translate/source.hpp"
+#include "translate/compound.hpp"
 
 namespace perceptile::translate::compiler {
 
@@ -27,7 +27,13 @@ class Lowering {
   // lower_statements.cpp
   Type type(CXType given, CXCursor at);
   Type record(CXType given, CXCursor at);
-  Var parameter(CXCursor declaration, bool is_entry);
+  void parameter(CXCursor declaration, bool is_entry, std::vector<Var>& parameters);
+  Var simple_parameter(CXCursor declaration, bool is_entry);
+  Expr receiver(CXCursor definition, Function& lowered);
+  void construct(CXCursor definition);
+  Type result_type();
+  void note_captures(CXCursor lambda);
+  void require_frozen(const Function& lowered) const;
   Block block_of(const std::function<void()>& lower);
   Block block_of(CXCursor cursor);
   void statement(CXCursor cursor);
@@ -44,6 +50,7 @@ class Lowering {
   void effect(CXCursor cursor);
   Expr temporary(const Expr& expression, const std::string& name);
   Expr literal(CXCursor cursor);
+  Expr imaginary(CXCursor cursor);
   const Binding* binding(CXCursor declaration) const;
   Expr name(CXCursor cursor);
   Expr conversion(CXCursor cursor, bool is_written);
@@ -58,11 +65,37 @@ class Lowering {
   /// Whether this is a call that only prints. If so, it is noted as left out.
   bool omits_call(CXCursor cursor);
   Expr invocation(CXCursor cursor);
+  Expr user_call(CXCursor cursor, CXCursor definition, const std::vector<Expr>& given);
+  /// Null unless `cursor` calls malloc or calloc.
+  Expr typed_allocation(CXCursor cursor, CXType pointer);
+  Expr new_array(CXCursor cursor);
   Expr library_call(CXCursor cursor, const std::string& callee, const std::vector<CXCursor>& given);
   void fill_or_copy(CXCursor cursor, const std::string& callee, const std::vector<CXCursor>& given);
   Expr inlined(Function callee, const std::vector<Expr>& arguments);
 
+  // lower_compounds.cpp. A compound's value is the list of its parts, each of which is a variable of its own.
+  Expr declare_parts(const Compound& compound, CXCursor at, std::vector<Var>& variables);
+  /// False if the declaration is of a simple variable.
+  bool declare_compound(CXCursor cursor);
+  Expr vector_call(CXCursor cursor, const Expr& vector, const std::vector<Expr>& arguments);
+  /// Memory for as long as the launcher runs. `value` is each element's, or an array to copy, or null.
+  Expr allocation(CXCursor cursor, const Type& element_type, const Expr& count, const Expr& value);
+  Expr new_vector(CXCursor cursor, std::vector<CXCursor> given);
+  void return_vector(const Expr& vector);
+  void range_loop(CXCursor cursor);
+
+  // lower_complex.cpp
+  Type complex_type(CXType part, CXCursor at);
+  /// The real and the imaginary part, each cheap to use twice.
+  std::pair<Expr, Expr> complex_parts(const Expr& value);
+  Expr to_complex(const Expr& value, const Type& type);
+  Expr complex_binary(CXCursor cursor, const Expr& left, const std::string& symbol, const Expr& right,
+                      const Type& type);
+  Expr complex_call(CXCursor cursor, std::string name, const std::vector<Expr>& arguments);
+
   Program& program_;
+  Expr this_;         ///< the object of the method that is being lowered
+  Variables frozen_;  ///< what a lambda may have copied, which must then keep its value
   std::vector<Binding> bindings_;
   std::vector<std::pair<CXType, Type>> records_;
   std::vector<std::pair<CXCursor, const Function*>> helpers_;
@@ -71,9 +104,23 @@ class Lowering {
   Block pending_;  ///< postfix increments, until the end of the full expression
   int line_ = 0;
   int loop_depth_ = 0;
+  Var elements_ = nullptr;  ///< where the elements of a returned vector go
+  int allocations_ = 0;
   int nodes_ = 0;
   int nesting_ = 0;
 };
+
+std::vector<CXCursor> operands_of(CXCursor cursor);
+/// Without parentheses and implicit conversions.
+CXCursor unwrapped(CXCursor cursor);
+std::vector<std::string> tokens_of(CXCursor cursor);
+/// For a structure or an array whose parts get their default values.
+void refuse_unseen_constructors(CXType given, CXCursor at);
+bool is_lambda(CXType type);
+bool is_compound(const Expr& value);
+/// The variables or values in a compound, or else the value itself.
+std::vector<Expr> parts_of(const Expr& value);
+bool is_complex(const Type& type);
 
 /// A pointer to `place`, written as base plus index if it is an element in memory.
 Expr pointer_at(const Expr& place);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "translate/compiler/claims.hpp"
 #include "translate/compiler/counted_loops.hpp"
 #include "translate/compiler/dependence.hpp"
 #include "translate/compiler/flow.hpp"
@@ -28,10 +29,6 @@ struct Requirements {
 
 bool never(Var /*one*/, Var /*other*/) { return false; }
 
-bool is_short(const Statement* loop) {
-  return constant_value(trip_count(*loop->bounds)).value_or(INT64_MAX) <= short_loop;
-}
-
 /// The loop that ends a body, if what comes before it can be repeated by every thread.
 const Statement* inner_loop(const Block& body, const Variables& shared) {
   if (body.empty()) return nullptr;
@@ -43,16 +40,6 @@ const Statement* inner_loop(const Block& body, const Variables& shared) {
   if (last.kind == Statement::Kind::branch && last.other.empty())
     return inner_loop(last.body, shared | (referenced(prefix) & assigned(last.body)));
   return last.bounds && last.other.empty() ? &last : nullptr;
-}
-
-/// Whether `variable` appears only in statements that pass the test, and there only as the target.
-bool is_only_target(const Block& block, Var variable, const std::function<bool(const Statement&)>& test) {
-  return std::ranges::all_of(block, [&](const Statement& statement) {
-    if (!referenced({statement}).contains(variable) || test(statement)) return true;
-    const auto mentions = [&](const Expr& expression) { return used(expression).contains(variable); };
-    return std::ranges::none_of(expressions_of(statement), mentions) &&
-           is_only_target(statement.body, variable, test) && is_only_target(statement.other, variable, test);
-  });
 }
 
 bool depends_on(const Atoms& atoms, const Polynomial& value, int counter) {
@@ -71,15 +58,18 @@ void require_counted(const Statement& loop) {
 
 class NestAnalysis {
  public:
-  NestAnalysis(const Statement& loop, const Variables& after, const Environment& environment)
+  NestAnalysis(const Statement& loop, const Variables& after, const Environment& environment,
+               bool scans = false)
       : loop_(loop),
+        after_(after),
         changed_(assigned({loop})),
         environment_(environment),
         dependences_(loop, environment, true),
         segments_(segments_of(loop)) {
-    find_reductions(after);
+    find_reductions(after, scans);
     Variables live = after;
-    for (const Statement* level = &loop; level != nullptr; level = inner_loop(level->body, carried_)) {
+    for (const Statement* level = &loop; level != nullptr;
+         level = scans ? nullptr : inner_loop(level->body, carried_)) {
       const Variables inside = live_in_body(*level, live).next;
       if (const std::optional<Refusal> obstacle = obstacle_to(*level, live, inside))
         record_obstacle(*obstacle, level);
@@ -113,7 +103,8 @@ class NestAnalysis {
 
     const bool is_plain = requirements.atomic.empty() && requirements.accumulated.empty();
     const auto may_coincide = [&](Var a, Var b) {
-      return is_plain && is_safe_in_place(a, b, requirements.needed);
+      return is_plain && is_safe_in_place(a, b, requirements.needed) &&
+             (nest_.scans.empty() || !reads_after_store(access_set, a, b));
     };
     for (const auto& [offsets, decreases] : requirements.decreases) violations_.push_back(decreases);
     try {
@@ -124,19 +115,54 @@ class NestAnalysis {
       add_guard(requirements.needed, never, checks_overlap, program);
     }
     order_loops();
+    if (nest_.scans.empty())
+      nest_.sharing = analyse_inner_loops(loop_, nest_, after_, dependences_, requirements.needed);
     return nest_;
+  }
+
+  Nest finish_as_scan(bool checks_overlap, Program& program) {
+    const AccessSet& access_set = dependences_.access_set();
+    const Refusal refusal(loop_.line, "it is not a scan");
+    if (nest_.scans.empty()) throw Refusal(refusal);
+    for (const Access& access : access_set.accesses) {
+      if (reads_after_store(access_set, access.array, access.array)) throw Refusal(refusal);
+    }
+    nest_.summary = summarise_iteration(loop_, nest_.scans, carried_, program);
+    finish(checks_overlap, program);
+    return nest_;
+  }
+
+  Nest finish_as_tested(bool checks_overlap, Program& program) {
+    const AccessSet& access_set = dependences_.access_set();
+    const Refusal refusal(loop_.line, "its iterations cannot be tested for dependences");
+    take_loops_in_order(refusal);
+    const Block work = thread_body(loop_, nest_);
+    const bool relaxes = nest_.loops.size() == 2 && is_relaxation(work);
+    nest_.writes_own_elements = true;
+    for (const auto& [first, second] : dependences_.pairs()) {
+      const Access& a = access_set.accesses[first];
+      const Access& b = access_set.accesses[second];
+      // Each item repeats what lies between the loops, which the source reads only once.
+      if (!b.is_within(*nest_.loops.back())) throw Refusal(refusal);
+      nest_.conflicting_stores.insert(a.store);
+      // Without the range of an enclosing counter, a relaxation's proof assumes what never holds.
+      const Proof proof = dependences_.prove(first, second, nest_.loops);
+      if (relaxes && a.index != b.index ? proof.is_certain() : proof.is_possible()) continue;
+      nest_.is_tested = true;
+      if (relaxes ? first == second
+                  : !is_intricate(access_set.atoms, a) && !is_intricate(access_set.atoms, b))
+        throw Refusal(refusal);
+      nest_.writes_own_elements = nest_.writes_own_elements && first != second;
+    }
+    if (!nest_.is_tested) throw Refusal(refusal);
+    if (!relaxes) require_dry_run(work, access_set);
+    return finish_with_claims(refusal, checks_overlap, program);
   }
 
   Nest finish_as_last_writer(bool checks_overlap, Program& program) {
     AccessSet& access_set = dependences_.access_set();
     const Refusal refusal(loop_.line, "its stores cannot be put in order");
-    // Items must be numbered in the order of the iterations.
-    const Statement* level = &loop_;
-    for (std::size_t at = 0; at < candidates_.size() && candidates_[at] == level; ++at) {
-      nest_.loops.push_back(level);
-      level = inner_loop(level->body, carried_);
-    }
-    if (nest_.loops.empty() || !carried_.empty()) throw Refusal(refusal);
+    take_loops_in_order(refusal);
     for (const auto& [first, second] : dependences_.pairs()) {
       const Access& a = access_set.accesses[first];
       const Access& b = access_set.accesses[second];
@@ -145,6 +171,21 @@ class NestAnalysis {
       if (!dependences_.prove(first, second, nest_.loops).is_certain())
         nest_.conflicting_stores.insert({a.store, b.store});
     }
+    return finish_with_claims(refusal, checks_overlap, program);
+  }
+
+ private:
+  /// Items must be numbered in the order of the iterations.
+  void take_loops_in_order(const Refusal& refusal) {
+    const Statement* level = &loop_;
+    for (std::size_t at = 0; at < candidates_.size() && candidates_[at] == level; ++at) {
+      nest_.loops.push_back(level);
+      level = inner_loop(level->body, carried_);
+    }
+    if (nest_.loops.empty() || !carried_.empty()) throw Refusal(refusal);
+  }
+
+  Nest finish_with_claims(const Refusal& refusal, bool checks_overlap, Program& program) {
     // Each item can make only so many claims.
     for_each_statement(nest_.loops.back()->body, [&](const Statement& inner) {
       if (inner.kind != Statement::Kind::loop) return;
@@ -166,7 +207,6 @@ class NestAnalysis {
     return nest_;
   }
 
- private:
   /// What holds at every launch: each loop of the nest has at least one iteration.
   Conditions known_at_launch() {
     Conditions known;
@@ -215,19 +255,12 @@ class NestAnalysis {
     if (!obstacle_ || level == &loop_) obstacle_ = obstacle;
   }
 
-  /// Classifies each variable that outlives an iteration as a reduction, a flag or privatisable. Any other
-  /// kind rules out the nest.
-  void find_reductions(const Variables& after) {
+  /// Classifies each variable that outlives an iteration as a reduction, a flag, a scan or privatisable. Any
+  /// other kind rules out the nest.
+  void find_reductions(const Variables& after, bool scans) {
     const Variables outliving =
         (changed_ & (after | live_before(loop_, {after}))) - Variables{loop_.bounds->counter};
     for (const Var variable : outliving) {
-      std::optional<Update> first;
-      const auto updates = [&](const Statement& statement) {
-        const std::optional<Update> update = update_of(statement);
-        if (!update || variable_of(update->target) != variable) return false;
-        first = first.value_or(*update);
-        return update->operation == first->operation;
-      };
       Expr flag;
       const auto sets = [&](const Statement& statement) {
         if (statement.kind != Statement::Kind::assign || !statement.operation.empty() ||
@@ -236,11 +269,14 @@ class NestAnalysis {
         flag = flag ? flag : statement.value;
         return used(flag).empty() && is_speculatable(flag) && same(flag, statement.value);
       };
-      if (is_only_target(loop_.body, variable, updates)) {
-        nest_.reductions.push_back(*first);
+      if (carried_.contains(variable)) continue;
+      if (const std::optional<Update> reduction = reduction_of(loop_.body, variable)) {
+        nest_.reductions.push_back(*reduction);
       } else if (is_only_target(loop_.body, variable, sets)) {
         nest_.flags.insert(variable);
-      } else if (!after.contains(variable) &&
+      } else if (scans && add_scan(variable, after)) {
+        continue;
+      } else if (!scans && !after.contains(variable) &&
                  seems_privatisable(loop_, variable, environment_.unset.contains(variable))) {
         nest_.privatised.insert(variable);
       } else {
@@ -248,6 +284,15 @@ class NestAnalysis {
       }
       carried_.insert(variable);
     }
+  }
+
+  bool add_scan(Var variable, const Variables& after) {
+    const std::optional<Scan> scan = scan_of(loop_, variable, after);
+    if (!scan) return false;
+    nest_.scans.push_back(*scan);
+    carried_.insert(scan->variable);
+    if (scan->compensation != nullptr) carried_.insert(scan->compensation);
+    return true;
   }
 
   [[nodiscard]] std::optional<Refusal> obstacle_to(const Statement& level, const Variables& after,
@@ -304,6 +349,23 @@ class NestAnalysis {
     return true;
   }
 
+  /// Whether the two are stores of a compaction, each at a tally that its own iteration raises.
+  bool are_packed(std::size_t first, std::size_t second, Requirements& requirements) {
+    const AccessSet& access_set = dependences_.access_set();
+    for (const Scan& scan : nest_.scans) {
+      if (!access_set.tallies.contains(scan.variable)) continue;
+      const std::set<const Statement*> counted = statements_counted_by(loop_.body, scan.variable);
+      if (!counted.contains(access_set.accesses[first].store) ||
+          !counted.contains(access_set.accesses[second].store))
+        continue;
+      const Proof proof = dependences_.prove_tallied(first, second, scan.variable);
+      if (!proof.is_possible()) continue;
+      requirements.needed.push_back(proof);
+      return true;
+    }
+    return false;
+  }
+
   /// Throws a Refusal if two iterations may collide.
   Requirements test_dependences(const std::vector<const Statement*>& loops) {
     Requirements requirements;
@@ -321,7 +383,9 @@ class NestAnalysis {
       if (proof.is_possible() && (!commute || std::ranges::all_of(proof.alternatives[0], is_sign_test))) {
         requirements.needed.push_back(proof);
       } else if (!commute) {
-        if (loops[0] == &loop_ && keeps_to_segments(first, second, std::span(loops).subspan(1), requirements))
+        if (loops[0] == &loop_ &&
+            (keeps_to_segments(first, second, std::span(loops).subspan(1), requirements) ||
+             are_packed(first, second, requirements)))
           continue;
         const char* const other = b.store != nullptr ? "writes" : "reads";
         throw Refusal(a.line,
@@ -402,9 +466,8 @@ class NestAnalysis {
     const auto priority = [&](const Statement* level) {
       int sum = 0;
       for (const Access& access : dependences_.access_set().accesses) {
-        const int64_t stride = std::abs(
-            access.index.factor_of(dependences_.access_set().counters.at(level)).constant().value_or(0));
-        if (stride >= 1 && stride <= short_loop) sum += access.store != nullptr ? 2 : 1;
+        if (is_short_stride(access.index.factor_of(dependences_.access_set().counters.at(level))))
+          sum += access.store != nullptr ? 2 : 1;
       }
       return sum;
     };
@@ -415,18 +478,33 @@ class NestAnalysis {
   }
 
   const Statement& loop_;
+  Variables after_;
   Variables changed_;
   const Environment& environment_;
   DependenceAnalysis dependences_;
   std::map<std::size_t, Segment> segments_;
   std::vector<Expr> violations_;  ///< none may hold in any iteration
-  Variables carried_;             ///< the reductions, the flags and the privatised variables
+  Variables carried_;             ///< the reductions, the flags, the scans and the privatised variables
   std::vector<const Statement*> candidates_;
   std::optional<Refusal> obstacle_;
   Nest nest_;
 };
 
 }  // namespace
+
+bool is_short(const Statement* loop) {
+  return constant_value(trip_count(*loop->bounds)).value_or(INT64_MAX) <= short_loop;
+}
+
+bool is_short_stride(const Polynomial& stride) {
+  const int64_t elements = std::abs(stride.constant().value_or(0));
+  return elements >= 1 && elements <= short_loop;
+}
+
+bool Nest::reduces(Var variable) const {
+  return std::ranges::any_of(reductions,
+                             [&](const Update& update) { return variable_of(update.target) == variable; });
+}
 
 Block thread_body(const Statement& statement, const Nest& nest, const StatementRewriter& rewriter) {
   if (std::optional<Block> other = rewriter ? rewriter(statement) : std::nullopt) return *other;
@@ -450,6 +528,18 @@ Nest analyse_nest(const Statement& loop, const Variables& after, const Environme
                   bool checks_overlap, Program& program) {
   require_counted(loop);
   return NestAnalysis(loop, after, environment).finish(checks_overlap, program);
+}
+
+Nest analyse_scan(const Statement& loop, const Variables& after, const Environment& environment,
+                  bool checks_overlap, Program& program) {
+  require_counted(loop);
+  return NestAnalysis(loop, after, environment, true).finish_as_scan(checks_overlap, program);
+}
+
+Nest analyse_tested(const Statement& loop, const Variables& after, const Environment& environment,
+                    bool checks_overlap, Program& program) {
+  require_counted(loop);
+  return NestAnalysis(loop, after, environment).finish_as_tested(checks_overlap, program);
 }
 
 Nest analyse_last_writer(const Statement& loop, const Variables& after, const Environment& environment,

@@ -1,27 +1,52 @@
 #include "translate/compiler/print.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>
 
 #include "translate/compiler/flow.hpp"
 #include "translate/compiler/support.hpp"
+#include "util/text.hpp"
 
 namespace perceptile::translate::compiler {
 namespace {
 
 constexpr std::size_t line_width = 110;
+constexpr std::string_view scratch_prefix = "scratch->";
 
 constexpr std::string_view includes = R"(#include <cuda_runtime.h>
 #include <limits.h>
 #include <math.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include <type_traits>
 )";
+
+constexpr std::string_view plain_includes = "#include <math.h>\n#include <stdint.h>\n";
+
+constexpr std::string_view allocating_launcher = R"(
+// The same, with scratch memory from the stream's pool.
+{0} {{
+  void* memory = nullptr;
+  const cudaError_t allocated = cudaMallocAsync(&memory, {1}_scratch_bytes, stream);
+  if (allocated != cudaSuccess) return allocated;
+{2}  const cudaError_t freed = cudaFreeAsync(memory, stream);
+  return enqueued != cudaSuccess ? enqueued : freed;
+}}
+)";
+
+constexpr std::string_view waiting_note =
+    "The launcher waits for the stream to learn when a loop ends, so no CUDA graph can capture it.";
+
+bool clears_itself(Var global) { return global->type.name == "ClaimTable"; }
+
+bool waits(const Function& launcher) {
+  return any_node(launcher.body, [](const Expr& node) { return is(node, Node::Kind::call, "read_back"); });
+}
 
 /// Breaks after the comma or operator that lies in the fewest brackets, and binds the least.
 std::string wrapped(const std::string& text, std::size_t indent, std::size_t hanging) {
@@ -71,7 +96,7 @@ bool gains_from_unrolling(const Statement& loop) {
 std::set<const Statement*> loops_to_unroll(const Block& body) {
   std::set<const Statement*> loops;
   for_each_statement(body, [&](const Statement& shared) {
-    if (shared.distribution == Distribution::none) return;
+    if (shared.distribution != Distribution::strided) return;
     for_each_statement(shared.body, [&](const Statement& inner) {
       if (gains_from_unrolling(inner)) loops.insert(&inner);
     });
@@ -86,45 +111,87 @@ class Printer {
   Translation translation() {
     const Function& entry = program_.entry;
     for (const Record& record : program_.records) names_.emplace_back(&record, record.name);
-    names_.emplace_back(&entry, entry.name + "_launch");
+    names_.emplace_back(&entry, entry.name + (needs_scratch(entry) ? "_enqueue" : "_launch"));
     gather(entry, true);
     Translation result;
     for (const auto& [at, callee] : program_.omissions)
       result.notes.push_back(fmt::format("Line {}: the call of {} is left out.", at, callee));
-    std::string kernels;
-    for (const Var global : globals_) kernels += definition(global);
-    if (!kernels.empty()) kernels.insert(0, "\n");
+    std::string kernels = globals_text();
     for (const Function* function : functions_) {
       kernels += "\n" + definition(*function);
       if (!function->note.empty() && std::ranges::count(result.notes, function->note) == 0)
         result.notes.push_back(function->note);
     }
-    std::string launcher = "// Takes device pointers, and only enqueues work on the stream.\n";
-    if (std::ranges::count(globals_, Variable::Storage::global, &Variable::storage) > 0 ||
-        kernels.find("holds_claim(") != std::string::npos) {
-      result.notes.emplace_back(
-          "Values pass between kernels in __device__ variables, so two calls must not run at once.");
-      launcher += commented(result.notes.back());
-    }
-    launcher += definition(entry);
-
-    result.kernels =
-        fmt::format("// {}, translated by perceptile-translate. Line numbers are those of the source.\n{}",
-                    entry.name, includes);
+    if (waits(entry)) result.notes.emplace_back(waiting_note);
+    result.needs_scratch = needs_scratch(entry);
+    const std::string launcher = result.needs_scratch ? launchers_with_scratch() : definition(entry);
+    const std::string host = host_support(launcher);
+    const std::string device = device_support(kernels, host + launcher);
+    std::string records;
     for (const Record& record : program_.records) {
-      result.kernels += fmt::format("\nstruct {} {{\n", record.name);
+      records += fmt::format("\n{} {} {{\n", record.is_union ? "union" : "struct", record.name);
       for (const auto& [name, type] : record.fields)
-        result.kernels += fmt::format("  {};\n", declarator(type, name));
-      result.kernels += "};\n";
+        records += fmt::format("  {};\n", declarator(type, name));
+      records += "};\n";
     }
-    result.kernels +=
-        fmt::format("\nnamespace {{\n\n{}{}\n}}  // namespace\n", device_support(kernels, launcher), kernels);
-    const std::string support = host_support(launcher);
-    result.launcher = (support.empty() ? "" : "namespace {\n" + support + "\n}  // namespace\n\n") + launcher;
+    if (program_.is_plain) {
+      const bool needs_more = !device.empty();
+      result.kernels =
+          fmt::format("{}{}{}{}", needs_more ? includes : plain_includes, records, device, kernels);
+      result.launcher = host + launcher;
+      return result;
+    }
+    result.kernels = fmt::format(
+        "// {}, translated by perceptile-translate. Line numbers are those of the source.\n{}{}"
+        "\nnamespace {{\n\n{}{}\n}}  // namespace\n",
+        entry.name, includes, records, device, kernels);
+    result.launcher = (host.empty() ? "" : "namespace {\n" + host + "\n}  // namespace\n\n") + launcher;
     return result;
   }
 
  private:
+  std::string globals_text() {
+    std::string constants;
+    std::string scratch;
+    std::ranges::stable_sort(globals_, {}, clears_itself);
+    for (const Var global : globals_) {
+      const std::string called = print(use(global), names_);
+      if (global->storage == Variable::Storage::global) {
+        scratch += fmt::format("  {};\n", declarator(global->type, called.substr(scratch_prefix.size())));
+        continue;
+      }
+      const char* const kind =
+          global->storage == Variable::Storage::constant ? "constexpr" : "__device__ const";
+      constants += wrapped(fmt::format("{} {} = {};", kind, declarator(global->type, called),
+                                       print(global->initial, names_, true)),
+                           0, 4);
+    }
+    return (constants.empty() ? "" : "\n" + constants) +
+           (scratch.empty() ? ""
+                            : "\n// What one kernel leaves for the next. Each call has its own.\n"
+                              "struct alignas(16) Scratch {\n" +
+                                  scratch + "};\n");
+  }
+
+  std::string launchers_with_scratch() {
+    const Function& entry = program_.entry;
+    std::string parameters;
+    std::string arguments;
+    for (const Var parameter : entry.parameters) {
+      parameters += fmt::format("{} {}, ", parameter->type.name, unreserved(parameter->name));
+      arguments += unreserved(parameter->name) + ", ";
+    }
+    std::string head =
+        wrapped(fmt::format("cudaError_t {}_launch({}cudaStream_t stream)", entry.name, parameters), 0, 4);
+    head.pop_back();
+    return fmt::format("constexpr size_t {}_scratch_bytes = sizeof(Scratch);\n\n{}", entry.name,
+                       definition(entry)) +
+           fmt::format(allocating_launcher, head, entry.name,
+                       wrapped(fmt::format("const cudaError_t enqueued = {}_enqueue({}memory, stream);",
+                                           entry.name, arguments),
+                               2, 6));
+  }
+
   [[nodiscard]] bool is_named(const void* thing) const {
     return std::ranges::count(names_, thing, &Names::value_type::first) > 0;
   }
@@ -140,7 +207,9 @@ class Printer {
     if (const Var variable = node->variable;
         variable != nullptr && variable->storage != Variable::Storage::local && !is_named(variable)) {
       if (variable->initial) gather(variable->initial, false);
-      name(variable, unreserved_globally(variable->name));
+      const bool is_scratch = variable->storage == Variable::Storage::global;
+      name(variable,
+           fmt::format("{}{}", is_scratch ? scratch_prefix : "", unreserved_globally(variable->name)));
       globals_.push_back(variable);
     }
     if (const Function* callee = node->function) {
@@ -160,42 +229,63 @@ class Printer {
     });
   }
 
-  std::string definition(Var global) {
-    const std::string declaration = declarator(global->type, print(use(global), names_));
-    const char* const kind = global->storage == Variable::Storage::constant ? "constexpr "
-                             : global->initial                              ? "__device__ const "
-                                                                            : "__device__ ";
-    return wrapped(
-        kind + declaration + (global->initial ? " = " + print(global->initial, names_, true) : "") + ";", 0,
-        4);
+  std::string parameters_of(const Function& function) {
+    const bool is_launcher = function.kind == Function::Kind::launcher;
+    const Variables needed = referenced(function.body);
+    std::vector<std::string> list;
+    if (!function.schedule.empty()) list.push_back(function.schedule + " " + lower_case(function.schedule));
+    for (const Var parameter : function.parameters) {
+      const std::string called = name(parameter, unreserved(parameter->name));
+      const bool is_restricted = function.is_restricted && parameter->type.is_pointer();
+      list.push_back(
+          fmt::format("{}{} {}", parameter->type.name, is_restricted ? " __restrict__" : "",
+                      needed.contains(parameter) || program_.is_plain ? called : "/*" + called + "*/"));
+    }
+    if (needs_scratch(function)) list.emplace_back(is_launcher ? "void* memory" : "Scratch* scratch");
+    if (is_launcher) list.emplace_back("cudaStream_t stream");
+    return fmt::format("{}", fmt::join(list, ", "));
+  }
+
+  [[nodiscard]] std::string head_of(const Function& function) const {
+    if (function.kind == Function::Kind::launcher) return "cudaError_t";
+    if (function.kind == Function::Kind::helper) {
+      return function.parallelism > 0
+                 ? "__device__ __forceinline__ void"
+                 : (on_host_.contains(&function) ? "__host__ __device__ " : "__device__ ") +
+                       function.result.name;
+    }
+    // Unless it is told that one block may have all the registers, ptxas keeps only a few loads in flight.
+    return function.schedule == "Tiling" ? "__global__ void __launch_bounds__(tile_threads)"
+           : unrolled_.empty()           ? "__global__ void"
+                                         : "__global__ void __launch_bounds__(threads_per_block, 1)";
   }
 
   std::string definition(const Function& function) {
     const Names outer = names_;
-    const bool is_launcher = function.kind == Function::Kind::launcher;
     const std::string function_name = std::ranges::find(names_, &function, &Names::value_type::first)->second;
-    const Variables needed = referenced(function.body);
-    std::string parameters;
-    for (const Var parameter : function.parameters) {
-      const std::string called = name(parameter, unreserved(parameter->name));
-      parameters += (parameters.empty() ? "" : ", ") + parameter->type.name;
-      if (function.is_restricted && parameter->type.is_pointer()) parameters += " __restrict__";
-      parameters += needed.contains(parameter) ? " " + called : " /*" + called + "*/";
-    }
-    if (is_launcher) parameters += (parameters.empty() ? "" : ", ") + std::string("cudaStream_t stream");
     Block body = function.body;
-    if (is_launcher)
-      body.push_back({.kind = Statement::Kind::jump_return, .value = verbatim("cudaGetLastError()", {})});
-    unrolled_ = loops_to_unroll(body);
-    // Unless it is told that one block may have all the registers, ptxas keeps only a few loads in flight.
-    const std::string launch_bounds = unrolled_.empty() ? "" : " __launch_bounds__(threads_per_block, 1)";
-    const std::string head = is_launcher                               ? "cudaError_t"
-                             : function.kind == Function::Kind::kernel ? "__global__ void" + launch_bounds
-                             : function.parallelism > 0                ? "__device__ __forceinline__ void"
-                             : on_host_.contains(&function) ? "__host__ __device__ " + function.result.name
-                                                            : "__device__ " + function.result.name;
-    text_ = function.note.empty() ? "" : commented(function.note);
-    line(fmt::format("{} {}({}) {{", head, function_name, parameters));
+    std::string note = function.note;
+    if (function.kind == Function::Kind::launcher) {
+      note = waits(function) ? std::string(waiting_note)
+                             : "Takes device pointers, and only enqueues work on the stream.";
+      if (needs_scratch(function)) {
+        note += fmt::format(" `memory` is {}_scratch_bytes on the device, aligned to 16.", function.name);
+        const auto table = std::ranges::find_if(globals_, clears_itself);
+        const std::string cleared = table == globals_.end()
+                                        ? "sizeof(Scratch)"
+                                        : fmt::format("offsetof(Scratch, {})", (*table)->name);
+        body.insert(
+            body.begin(),
+            {evaluate(verbatim("Scratch* const scratch = static_cast<Scratch*>(memory)", {})),
+             evaluate(verbatim(fmt::format("cudaMemsetAsync(scratch, 0, {}, stream)", cleared), {}))});
+      }
+      if (allocates(body)) body.insert(body.begin(), evaluate(verbatim("StreamHeap heap{stream}", {})));
+      body.push_back(return_of(verbatim("cudaGetLastError()", {})));
+    }
+    unrolled_ = program_.is_plain ? std::set<const Statement*>{} : loops_to_unroll(body);
+    text_ = note.empty() || program_.is_plain ? "" : commented(note);
+    if (!function.schedule.empty()) line(fmt::format("template <typename {}>", function.schedule));
+    line(fmt::format("{} {}({}) {{", head_of(function), function_name, parameters_of(function)));
     print_block(body, {});
     line("}");
     names_ = outer;
@@ -261,6 +351,8 @@ class Printer {
     for (std::size_t at = 0; at < statements.size(); ++at) {
       if (statements[at].kind != Statement::Kind::undefine && !declare(statements, at, live))
         print_statement(statements[at], {live[at + 1], after.on_break, after.on_continue});
+      if (statements[at].target && allocates({statements[at]}))
+        line("if (heap.error != cudaSuccess) return heap.error;");
     }
     indent_ -= 2;
     names_.resize(outer);
@@ -275,7 +367,7 @@ class Printer {
       case Statement::Kind::branch: return print_branches(statement, after, "");
       case Statement::Kind::loop: return print_loop(statement, after.next);
       case Statement::Kind::jump_break: return line("break;");
-      case Statement::Kind::jump_continue: return line(is_in_lambda_ ? "return;" : "continue;");
+      case Statement::Kind::jump_continue: return line(continue_returns_ ? "return;" : "continue;");
       case Statement::Kind::jump_return: return line(statement.value ? "return " + print(statement.value, names_, true) + ";" : "return;");
         // clang-format on
     }
@@ -304,11 +396,38 @@ class Printer {
     line("}");
   }
 
-  void print_loop(const Statement& statement, const Variables& after) {
-    const std::size_t outer = names_.size();
-    const std::optional<LoopBounds>& bounds = statement.bounds;
+  /// The lines before and after the body of a loop that the scheduler made.
+  std::pair<std::string, std::string> frame_of(const Statement& loop) {
+    if (loop.distribution == Distribution::closure) {
+      std::vector<std::string> parameters;
+      for (const Var parameter : loop.parameters) {
+        const bool is_used = referenced(loop.body).contains(parameter) || parameter->type.name == "auto";
+        parameters.push_back(parameter->type.name == "auto" ? "auto " + parameter->name
+                             : is_used                      ? declared(parameter)
+                                                            : parameter->type.name);
+      }
+      return {fmt::format("const auto {} = [&]({}) {{", loop.operation, fmt::join(parameters, ", ")), "};"};
+    }
+    const std::string count = print(uncast(loop.bounds->limit), names_);
+    const std::string declaration = declared(loop.bounds->counter);
+    const std::string item = names_.back().second;
+    if (loop.distribution == Distribution::callback)
+      return {fmt::format("{}({}, [&]({}) {{", loop.operation, count,
+                          loop.operation == "for_each_item" ? "auto " + item : declaration),
+              "});"};
+    if (loop.distribution == Distribution::strided)
+      return {fmt::format("for ({0} = grid_thread(); {1} < {2}; {1} += grid_threads()) {{", declaration, item,
+                          count),
+              "}"};
+    line(fmt::format("const {} = blockIdx.x * {} + threadIdx.x;", declaration,
+                     loop.bounds->counter->type.bytes == 8 ? "int64_t(blockDim.x)" : "blockDim.x"));
+    return {fmt::format("if ({} < {}) {{", item, count), "}"};
+  }
+
+  std::pair<std::string, std::string> serial_frame_of(const Statement& loop) {
+    const std::optional<LoopBounds>& bounds = loop.bounds;
     std::string first;
-    Block steps = statement.other;
+    Block steps = loop.other;
     if (bounds) {
       const std::string start = print(bounds->start, names_, true);
       first = (is_named(bounds->counter) ? print(use(bounds->counter), names_) : declared(bounds->counter)) +
@@ -319,24 +438,23 @@ class Printer {
     for (const Statement& part : steps) {
       if (part.kind == Statement::Kind::assign) step += (step.empty() ? "" : ", ") + assignment(part);
     }
-    const std::string test = statement.value ? condition(statement.value) : "true";
-    if (statement.distribution != Distribution::none) {
-      const std::string& item = names_.back().second;
-      const std::string count = print(uncast(bounds->limit), names_);
-      is_in_lambda_ = statement.distribution == Distribution::unrolled;
-      line(is_in_lambda_ ? fmt::format("for_each_item({}, [&](auto {}) {{", count, item)
-                         : fmt::format("for (int64_t {} = grid_thread(); {} < {}; {} += grid_threads()) {{",
-                                       item, item, count, item));
-    } else {
-      if (unrolled_.contains(&statement)) text_ += "#pragma unroll inner_unrolling\n";
-      line(statement.is_do_while ? "do {"
-           : step.empty()        ? "while (" + test + ") {"
-                                 : fmt::format("for ({}; {}; {}) {{", first, test, step));
-    }
-    print_block(statement.body, live_in_body(statement, after));
-    line(std::exchange(is_in_lambda_, false) ? "});"
-         : statement.is_do_while             ? "} while (" + test + ");"
-                                             : "}");
+    const std::string test = loop.value ? condition(loop.value) : "true";
+    if (loop.is_do_while) return {"do {", "} while (" + test + ");"};
+    return {step.empty() ? "while (" + test + ") {" : fmt::format("for ({}; {}; {}) {{", first, test, step),
+            "}"};
+  }
+
+  void print_loop(const Statement& loop, const Variables& after) {
+    const std::size_t outer = names_.size();
+    const bool is_serial = loop.distribution == Distribution::none;
+    const auto [opening, closing] = is_serial ? serial_frame_of(loop) : frame_of(loop);
+    if (unrolled_.contains(&loop)) text_ += "#pragma unroll inner_unrolling\n";
+    line(opening);
+    const bool outer_returns =
+        std::exchange(continue_returns_, !is_serial && loop.distribution != Distribution::strided);
+    print_block(loop.body, live_in_body(loop, after));
+    continue_returns_ = outer_returns;
+    line(closing);
     names_.resize(outer);
   }
 
@@ -347,7 +465,7 @@ class Printer {
   std::set<const Function*> on_host_;
   std::string text_;
   std::size_t indent_ = 0;
-  bool is_in_lambda_ = false;
+  bool continue_returns_ = false;  ///< the innermost loop is printed as a lambda, or as the end of a kernel
   std::set<const Statement*> unrolled_;  ///< in the function that is being printed
 };
 

@@ -1,9 +1,11 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
 
+#include "translate/compiler/flow.hpp"
 #include "translate/compiler/print.hpp"
+#include "util/text.hpp"
 
 namespace perceptile::translate::compiler {
 namespace {
@@ -165,11 +167,17 @@ class ExpressionPrinter {
 
   [[nodiscard]] std::string invocation(const Expr& node) const {
     const std::vector<Expr>& operands = node->operands;
-    if (is(node, Node::Kind::launch))
-      return fmt::format("{}<<<{}, 0, stream>>>({})", name_of(node->function),
-                         joined({operands[0], operands[1]}, 0, true), joined(operands, 2, true));
-    if (node->function != nullptr)
-      return fmt::format("{}({})", name_of(node->function), joined(operands, 0, true));
+    if (const Function* callee = node->function) {
+      const bool is_launch = is(node, Node::Kind::launch);
+      std::vector<std::string> arguments{lower_case(callee->schedule),
+                                         joined(operands, is_launch ? 2 : 0, true),
+                                         needs_scratch(*callee) ? "scratch" : ""};
+      std::erase(arguments, "");
+      return fmt::format(
+          "{}{}({})", name_of(callee),
+          is_launch ? fmt::format("<<<{}, 0, stream>>>", joined({operands[0], operands[1]}, 0, true)) : "",
+          fmt::join(arguments, ", "));
+    }
     if (operands.empty()) return node->text;
     const bool is_template =
         node->text == "smaller" || node->text == "larger" || node->text.starts_with("safe_");

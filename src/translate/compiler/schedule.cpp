@@ -26,6 +26,7 @@ struct Context {
   bool checks_overlap = true;
   bool is_repeated = false;  ///< the code is within a loop that the launcher runs
   int unswitchings = 0;
+  Constants constants{};  ///< what is known on entry
 };
 
 /// The greatest parallelism of any kernel that the block launches.
@@ -37,6 +38,10 @@ int parallelism_of(const Block& block, bool counts_reductions = true) {
     return false;
   });
   return max_parallelism;
+}
+
+bool is_exit(const Statement& statement) {
+  return statement.kind == Statement::Kind::branch && jumps({statement}, Statement::Kind::jump_break);
 }
 
 bool is_polynomial(const Expr& value) {
@@ -74,7 +79,7 @@ class Scheduler {
         if (variable->type.is_array()) make_global(body, variable, program_);
       }
       classify_variables();
-      launcher = plan(body, {}, {});
+      launcher = plan(body, {}, {.checks_overlap = !program_.is_plain});
     }
     if (parallelism_of(launcher) == 0)
       throw obstacles_.empty() ? Refusal(program_.line, "it has no loop whose work could go to threads")
@@ -84,6 +89,10 @@ class Scheduler {
       if (inputs.contains(parameter)) launcher.insert(launcher.begin(), kernels_.upload(parameter));
     }
     remove_dead_code(launcher);
+    if (any_node(launcher, [](const Expr& node) {
+          return is(node, Node::Kind::launch) && allocates(node->function->body);
+        }))
+      throw Refusal(program_.line, "what it takes from the heap depends on data");
     return launcher;
   }
 
@@ -167,9 +176,12 @@ class Scheduler {
       const auto in_parallel = [&]() -> std::optional<Block> {
         Block first = plan_serial(pending, after_pending, context);
         const Live live_after{live[at + 1], after.on_break, after.on_continue};
+        Context here = context;
+        here.constants = constants_after({block.begin(), block.begin() + static_cast<std::ptrdiff_t>(at)},
+                                         context.constants);
         const std::optional<Block> second = statement.kind == Statement::Kind::loop
-                                                ? plan_loop(statement, live_after.next, context)
-                                                : plan_branch(statement, live_after, context);
+                                                ? plan_loop(statement, live_after.next, here)
+                                                : plan_branch(statement, live_after, here);
         append(first, second.value_or(Block{}));
         return first;
       };
@@ -178,6 +190,9 @@ class Scheduler {
                                    : std::nullopt) {
         pending.clear();
         append(host, *planned);
+      } else if (!is_scalar && is_exit(statement) && context.is_repeated && context.predicates.empty()) {
+        append(host, plan_serial(std::exchange(pending, {}), after_pending, context));
+        append(host, plan_exit(statement, {live[at + 1], after.on_break, after.on_continue}, context));
       } else if (is_scalar) {
         const bool may_pass = (assigned({statement}) & referenced(pending)).empty() &&
                               !jumps({statement}, Statement::Kind::jump_break) &&
@@ -193,13 +208,30 @@ class Scheduler {
     return host;
   }
 
+  /// Whether the launcher leaves its loop depends on the device, so it waits for the answer.
+  Block plan_exit(const Statement& statement, const Live& after, const Context& context) {
+    if (is_for_host({evaluate(statement.value)}, context)) return plan_branch(statement, after, context);
+    const Var flag = flag_for(statement);
+    Block host = plan_serial({assign(use(flag), statement.value, statement.line)}, {flag}, context);
+    Block yes = plan(statement.body, after, context);
+    append(host, kernels_.branch_on_device(flag, std::move(yes), plan(statement.other, after, context)));
+    return host;
+  }
+
+  Var flag_for(const Statement& statement) {
+    const auto is_it = [&](const auto& entry) {
+      return entry.first.first == statement.line && same(entry.first.second, statement.value);
+    };
+    if (const auto known = std::ranges::find_if(flags_, is_it); known != flags_.end()) return known->second;
+    return flags_[{statement.line, statement.value}] = program_.declare("taken", bool_type());
+  }
+
   Block plan_branch(const Statement& statement, const Live& after, const Context& context) {
     if (is_for_host({evaluate(statement.value)}, context)) {
       Block yes = plan(statement.body, after, context);
       return {branch(statement.value, std::move(yes), plan(statement.other, after, context))};
     }
-    Var& flag = flags_[statement.value];
-    if (flag == nullptr) flag = program_.declare("taken", bool_type());
+    const Var flag = flag_for(statement);
     const Expr taken = use(flag);
     Block host = plan_serial({assign(taken, statement.value, statement.line)}, {flag}, context);
     for (const bool outcome : {true, false}) {
@@ -212,7 +244,7 @@ class Scheduler {
 
   Block guarded(const Guard& guard, const Block& fast, const Statement& loop, const Variables& after,
                 const Context& context) {
-    if (guard.tests.empty() && !guard.checks_passed) return fast;
+    if ((guard.tests.empty() || program_.is_plain) && !guard.checks_passed) return fast;
     Predicates predicates = context.predicates;
     if (guard.checks_passed) predicates.push_back(negation(guard.checks_passed));
     const Block slow = kernels_.serial(
@@ -230,14 +262,14 @@ class Scheduler {
     const LoopBounds& bounds = *loop.bounds;
     const Variables others = after - Variables{bounds.counter};
     Guard guard = nest.guard;
-    if (context.is_repeated &&
-        (guard.checks_passed || !nest.reductions.empty() || !nest.conflicting_stores.empty())) {
+    if (context.is_repeated && (guard.checks_passed || !nest.reductions.empty() ||
+                                !nest.conflicting_stores.empty() || !nest.scans.empty())) {
       Expr items = number(1, int64_type());
       for (const Statement* level : nest.loops)
         items = binary(items, "*", without_traps(trip_count(*level->bounds)));
       guard.tests.push_back(binary(items, ">=", number(min_shared_items)));
     }
-    Block block = kernels_.parallel(loop, nest, context.predicates, [&](const Block& fast) {
+    Block block = kernels_.parallel(loop, nest, others, context.predicates, [&](const Block& fast) {
       return guarded(guard, fast, loop, others, context);
     });
     const Expr end = counter_at(bounds, extreme("larger", without_traps(trip_count(bounds)), number(0)));
@@ -253,7 +285,9 @@ class Scheduler {
     }
     try {
       if (++analyses_ > max_analyses) throw Refusal(loop.line, "the function has too many loops to analyse");
-      Nest nest = analyse(loop, after, environment_, context.checks_overlap, program_);
+      Environment environment = environment_;
+      if (&analyse == &analyse_scan) environment.starts = context.constants;
+      Nest nest = analyse(loop, after, environment, context.checks_overlap, program_);
       if (after.contains(loop.bounds->counter) && touches_memory(trip_count(*loop.bounds)))
         throw Refusal(loop.line, "the counter's last value depends on memory");
       // Each of many launches would need a whole grid, and most of it would have nothing to do.
@@ -262,10 +296,12 @@ class Scheduler {
         return touches_memory(count) || !(used(count) & environment_.on_device).empty();
       };
       if (context.is_repeated && std::ranges::any_of(nest.loops, is_open)) return std::nullopt;
-      const bool has_effect = nest.stores || !nest.reductions.empty() || !nest.flags.empty();
+      const bool has_effect =
+          nest.stores || !nest.reductions.empty() || !nest.flags.empty() || !nest.scans.empty();
       return has_effect && !(nest.is_short && context.is_repeated) ? std::optional(nest) : std::nullopt;
     } catch (const Refusal& obstacle) {
-      obstacles_.emplace(loop.line, obstacle.line == 0 ? Refusal(loop.line, obstacle.reason) : obstacle);
+      if (&analyse == &analyse_nest)
+        obstacles_.emplace(loop.line, obstacle.line == 0 ? Refusal(loop.line, obstacle.reason) : obstacle);
       return std::nullopt;
     }
   }
@@ -288,9 +324,19 @@ class Scheduler {
   std::optional<Block> plan_host_loop(const Statement& loop, const Variables& after, const Context& context) {
     Statement header = loop;
     header.body.clear();
-    if (!is_for_host({header}, context)) return std::nullopt;
+    if (!is_for_host({header}, context)) {
+      const std::optional<Block> endless =
+          context.predicates.empty() ? with_test_as_break(loop) : std::nullopt;
+      if (!endless) return std::nullopt;
+      Block host =
+          plan({endless->begin(), endless->end() - 1}, {live_before(endless->back(), {after})}, context);
+      const std::optional<Block> rest = plan_host_loop(endless->back(), after, context);
+      append(host, rest.value_or(Block{}));
+      return rest ? std::optional(host) : std::nullopt;
+    }
     Context inner = context;
     inner.is_repeated = true;
+    inner.constants.clear();
     try {
       header.body = plan(loop.body, live_in_body(loop, after), inner);
     } catch (const Refusal&) {
@@ -335,15 +381,39 @@ class Scheduler {
       if (const std::optional<Nest> last_writer = nest_of(loop, after, context, analyse_last_writer))
         return plan_nest(loop, *last_writer, after, context);
     }
+    const bool is_settled = better || (nest && !context.is_repeated);
+    const std::optional<Nest> tested =
+        is_settled ? std::nullopt : nest_of(loop, after, context, analyse_tested);
+    // Otherwise the outer loop may well be one of steps, whose iterations do depend on each other.
+    if (tested && tested->writes_own_elements) return plan_nest(loop, *tested, after, context);
     if (parallelism <= 1 && loops > 1) consider([&] { return plan_host_loop(loop, after, context); });
+    if (!nest) consider([&] { return plan_scan(loop, after, context); });
+    if (tested && !better && !nest) return plan_nest(loop, *tested, after, context);
     return better || !nest ? better : plan_nest(loop, *nest, after, context);
+  }
+
+  std::optional<Block> plan_scan(const Statement& loop, const Variables& after, const Context& context) {
+    if (const std::optional<Nest> scan = nest_of(loop, after, context, analyse_scan))
+      return scan->is_short ? std::nullopt : std::optional(plan_nest(loop, *scan, after, context));
+    // Each round of planning must meet the same variables, or the rounds would not end.
+    const auto declare = [&](const std::string& name, const Type& type) {
+      Var& variable = carriers_[{loop.bounds->counter, type.name + " " + name}];
+      return variable = variable != nullptr ? variable : program_.declare(name, type);
+    };
+    if (!loop.bounds) return std::nullopt;
+    std::optional<Block> other = with_offsets_carried(loop, after, declare);
+    if (!other) other = with_previous_element_carried(loop, declare);
+    if (!other) return std::nullopt;
+    remove_dead_code(*other, after);
+    return plan(*other, {after}, context);
   }
 
   Program& program_;
   Environment environment_;
   KernelBuilder kernels_;
-  std::map<int, Refusal> obstacles_;  ///< by the loop's line
-  std::map<Expr, Var> flags_;         ///< by the branch's condition
+  std::map<int, Refusal> obstacles_;                     ///< by the loop's line
+  std::map<std::pair<int, Expr>, Var> flags_;            ///< by the branch's line and condition
+  std::map<std::pair<Var, std::string>, Var> carriers_;  ///< by the loop's counter and the declaration
   bool has_memory_loop_ = false;
   int analyses_ = 0;
 };

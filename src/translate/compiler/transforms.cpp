@@ -163,12 +163,8 @@ std::optional<Block> split_argmax(const Statement& loop, const Variables& after,
   return Block{branch(rewrite(loop.value, replacing(counter, loop.bounds->start)), block, {}, loop.line)};
 }
 
-using Constants = std::map<Var, Expr, InOrderOfCreation>;
-
-Constants constants_after(const Block& block, Constants known);
-
 /// The known constants that the statement preserves, and any that it sets.
-Constants constants_after(const Statement& statement, Constants known) {
+Constants constants_after_one(const Statement& statement, Constants known) {
   const bool runs_through = statement.kind == Statement::Kind::loop &&
                             !jumps(statement.body, Statement::Kind::jump_continue) &&
                             !jumps(statement.body, Statement::Kind::jump_break);
@@ -182,19 +178,14 @@ Constants constants_after(const Statement& statement, Constants known) {
   if (statement.bounds) known.erase(statement.bounds->counter);
   const bool sets = statement.kind == Statement::Kind::assign && statement.operation.empty() &&
                     variable_of(statement.target) != nullptr;
-  if (sets && is(uncast(statement.value), Node::Kind::number))
+  if (sets && (is(uncast(statement.value), Node::Kind::number) || constant_value(statement.value)))
     known[variable_of(statement.target)] = statement.value;
-  return known;
-}
-
-Constants constants_after(const Block& block, Constants known) {
-  for (const Statement& statement : block) known = constants_after(statement, std::move(known));
   return known;
 }
 
 void propagate_constants(Block& block, Constants known) {
   for (Statement& statement : block) {
-    Constants after = constants_after(statement, known);
+    Constants after = constants_after_one(statement, known);
     const bool is_loop = statement.kind == Statement::Kind::loop;
     propagate_constants(statement.body, is_loop ? after : known);
     if (!is_loop) propagate_constants(statement.other, known);
@@ -221,6 +212,11 @@ Expr word_behind(const Expr& pointer) {
 }
 
 }  // namespace
+
+Constants constants_after(const Block& block, Constants known) {
+  for (const Statement& statement : block) known = constants_after_one(statement, std::move(known));
+  return known;
+}
 
 void propagate_loop_constants(Block& block) { propagate_constants(block, {}); }
 
@@ -300,6 +296,62 @@ std::optional<Statement> unswitched(const Statement& loop, const Variables& on_d
     return without_dead_branches(specialised_loop);
   };
   return branch(condition, copy(true), copy(false), loop.line);
+}
+
+std::optional<Block> with_test_as_break(const Statement& loop) {
+  if (!loop.value || jumps(loop.body, Statement::Kind::jump_continue)) return std::nullopt;
+  Block block;
+  Statement endless{.kind = Statement::Kind::loop, .line = loop.line, .body = loop.body};
+  append(endless.body, loop.other);
+  if (const auto& bounds = loop.bounds) {
+    block.push_back(assign(use(bounds->counter), bounds->start, loop.line));
+    endless.body.push_back(assign(use(bounds->counter), bounds->step, loop.line, bounds->down ? "-" : "+"));
+  }
+  endless.body.insert(
+      loop.is_do_while ? endless.body.end() : endless.body.begin(),
+      branch(negation(loop.value), {{Statement::Kind::jump_break, loop.line}}, {}, loop.line));
+  block.push_back(endless);
+  return block;
+}
+
+void widen_alternating_loops(Block& block, const Live& after) {
+  const std::vector<Variables> live = live_at_each(block, after);
+  for (std::size_t at = 0; at < block.size(); ++at) {
+    Statement& statement = block[at];
+    const Live inside = statement.kind == Statement::Kind::loop
+                            ? live_in_body(statement, live[at + 1])
+                            : Live{live[at + 1], after.on_break, after.on_continue};
+    widen_alternating_loops(statement.body, inside);
+    widen_alternating_loops(statement.other, inside);
+    std::optional<LoopBounds>& bounds = statement.bounds;
+    if (!bounds || live[at + 1].contains(bounds->counter) || bounds->down ||
+        constant_value(bounds->step) != 2 || !statement.other.empty() || !bounds->counter->type.is_signed ||
+        !is(bounds->start, Node::Kind::binary, "+") || !is_speculatable(bounds->start) ||
+        !(used(bounds->start) & assigned({statement})).empty())
+      continue;
+    const auto is_unsigned = [](const Expr& node) {
+      return node->type.kind == Type::Kind::integer && !node->type.is_signed;
+    };
+    if (any_node(statement.value, is_unsigned) || any_node(bounds->start, is_unsigned)) continue;
+    const auto is_parity = [](const Expr& part) {
+      return (is(part, Node::Kind::binary, "%") && constant_value(part->operands[1]) == 2) ||
+             (is(part, Node::Kind::binary, "&") && constant_value(part->operands[1]) == 1);
+    };
+    const std::vector<Expr>& parts = bounds->start->operands;
+    if (is_parity(parts[0]) == is_parity(parts[1]) || jumps(statement.body, Statement::Kind::jump_break))
+      continue;
+    // A remainder may be -1. The parity's own operand keeps the test a polynomial.
+    const Expr& parity = parts[is_parity(parts[0]) ? 0 : 1];
+    const Expr& base = parts[is_parity(parts[0]) ? 1 : 0];
+    const Expr counter = use(bounds->counter);
+    const Expr is_even =
+        binary(binary(binary(binary(counter, "-", base), "+", parity->operands[0]), "%", number(2)),
+               "==", number(0));
+    statement.body = {branch(binary(binary(counter, ">=", bounds->start), "&&", is_even), statement.body, {},
+                             statement.line)};
+    bounds->start = binary(base, "-", number(parity->text == "%" ? 1 : 0));
+    bounds->step = number(1);
+  }
 }
 
 std::vector<Fission> fissions_of(const Statement& loop, const Variables& after) {

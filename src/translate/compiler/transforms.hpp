@@ -2,12 +2,16 @@
 #pragma once
 
 #include "translate/compiler/accesses.hpp"
+#include "translate/compiler/flow.hpp"
 
 namespace perceptile::translate::compiler {
 
 /// In loops, drops the exits that are never taken, and makes a `continue` of a `break` that would be taken by
 /// every later iteration too.
 void relax_exits(Block& block, const Variables& after);
+
+/// The known constants that the block preserves, and any that it sets.
+Constants constants_after(const Block& block, Constants known);
 
 /// If each iteration restores a variable to the constant that it started with, assigns that constant at the
 /// top of the body, so that no value is carried between iterations.
@@ -22,6 +26,13 @@ bool chooses_stores(const Statement& loop);
 
 /// Loop unswitching: makes a copy of the loop for each outcome of an invariant condition within it.
 std::optional<Statement> unswitched(const Statement& loop, const Variables& on_device);
+
+/// The same loop with no test, and with a break in its body. Nothing if it has no test, or a `continue`.
+std::optional<Block> with_test_as_break(const Statement& loop);
+
+/// Turns each loop over every other element, from a start that alternates, into one over all of them with a
+/// test. A red-black sweep is then a rectangular nest.
+void widen_alternating_loops(Block& block, const Live& after);
 
 struct Fission {
   std::size_t shared;  ///< how many leading statements both loops need

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "translate/compiler/flow.hpp"
@@ -84,6 +85,28 @@ std::optional<Update> update_of(const Statement& statement) {
   return update && update->target->type.is_number() && !any_node(update->operand, is_target) ? update
                                                                                              : std::nullopt;
 }
+
+bool is_only_target(const Block& block, Var variable, const std::function<bool(const Statement&)>& test) {
+  return std::ranges::all_of(block, [&](const Statement& statement) {
+    if (!referenced({statement}).contains(variable) || test(statement)) return true;
+    const auto mentions = [&](const Expr& expression) { return used(expression).contains(variable); };
+    return std::ranges::none_of(expressions_of(statement), mentions) &&
+           is_only_target(statement.body, variable, test) && is_only_target(statement.other, variable, test);
+  });
+}
+
+std::optional<Update> reduction_of(const Block& block, Var variable) {
+  std::optional<Update> first;
+  const auto updates = [&](const Statement& statement) {
+    const std::optional<Update> update = update_of(statement);
+    if (!update || variable_of(update->target) != variable) return false;
+    first = first.value_or(*update);
+    return update->operation == first->operation;
+  };
+  return is_only_target(block, variable, updates) ? first : std::nullopt;
+}
+
+Expr combiner(const std::string& operation) { return verbatim(operation + "{}", {}); }
 
 Expr identity_of(const std::string& operation, const Type& type) {
   if (operation == "Product") return number(1, type);

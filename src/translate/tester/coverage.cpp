@@ -6,6 +6,7 @@
 #include <map>
 #include <span>
 
+#include "translate/tester/copies.hpp"
 #include "translate/tester/signature.hpp"
 
 namespace perceptile::translate {
@@ -57,10 +58,8 @@ class BranchInstrumenter {
   InstrumentedSource run() && {
     for (const CXCursor function : functions_reached(source_))
       for_each_below(function, [&](CXCursor cursor) { visit(cursor); });
-    std::string text = source_.text();
-    for (auto insertion = insertions_.rbegin(); insertion != insertions_.rend(); ++insertion)
-      text.insert(insertion->first, insertion->second);
-    return {branch_macro + compilable(source_, text), std::move(branches_)};
+    return {branch_macro + compilable(source_, with_visible_copies(source_, insertions_)),
+            std::move(branches_)};
   }
 
  private:
@@ -127,7 +126,8 @@ class BranchInstrumenter {
 
   const Source& source_;
   CXFile file_ = nullptr;
-  std::map<unsigned, std::string> tokens_, insertions_;
+  std::map<unsigned, std::string> tokens_;
+  Insertions insertions_;
   std::vector<std::pair<Token, CXCursorKind>> seen_;
   std::vector<Branch> branches_;
 };

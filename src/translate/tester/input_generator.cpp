@@ -142,6 +142,12 @@ Fill InputGenerator::fill(const InputPlan& plan, int parameter, std::int64_t sma
   if (plan.is_unconstrained ? stream.one_in(2)
                             : use.role == Role::value && !plan.is_dense && stream.one_in(3))
     fill.values = roles_.constants;
+  // Text over an alphabet that the function names, such as DNA's.
+  if (plan.is_unconstrained && size_of(type) == 1 && !roles_.constants.empty() && stream.one_in(2)) {
+    fill.order = Fill::Order::listed;
+    fill.values.resize(61);
+    std::ranges::generate(fill.values, [&] { return stream.among(roles_.constants); });
+  }
   if (plan.is_unconstrained && is_real(type) && stream.one_in(16))
     fill.values = {std::nan(""), HUGE_VAL, -HUGE_VAL};
   return fill;

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "translate/compound.hpp"
 #include "translate/tester/signature.hpp"
 
 namespace perceptile::translate {
@@ -45,7 +46,10 @@ class TaintAnalysis {
     const std::vector<CXCursor> functions = functions_reached(source);
     for (auto before = decltype(variables_){}; before != variables_;) {
       before = variables_;
-      for (const CXCursor function : functions) visit(function);
+      for (const CXCursor function : functions) {
+        is_in_adapter_ = source.is_adapted() && clang_equalCursors(function, source.function()) != 0;
+        visit(function);
+      }
     }
   }
 
@@ -56,6 +60,8 @@ class TaintAnalysis {
 
  private:
   void assign(CXCursor target, const Taint& taint) {
+    if (is_in_adapter_ && target.kind == CXCursor_MemberRefExpr)
+      parts_[clang_hashCursor(clang_getCursorReferenced(target))] |= taint.any;
     while (target.kind != CXCursor_DeclRefExpr && clang_isExpression(target.kind) != 0) {
       const std::vector<CXCursor> below = children(target);
       // What is stored in an array is data.
@@ -77,6 +83,7 @@ class TaintAnalysis {
   }
 
   void note_condition(CXCursor condition, const Taint& taint) {
+    if (is_in_adapter_) return;
     in_conditions |= taint;
     const std::vector<CXCursor> below = children(condition);
     const bool converts = condition.kind == CXCursor_UnexposedExpr && below.size() == 1;
@@ -93,15 +100,16 @@ class TaintAnalysis {
     if (kind == CXBinaryOperator_Div || kind == CXBinaryOperator_Rem || kind == CXBinaryOperator_DivAssign ||
         kind == CXBinaryOperator_RemAssign)
       right.divisors = right.any;
-    if (kind >= CXBinaryOperator_LT && kind <= CXBinaryOperator_NE)
+    if (kind >= CXBinaryOperator_LT && kind <= CXBinaryOperator_NE && !is_in_adapter_)
       std::ranges::for_each(sides, [&](CXCursor side) { note_constant(side); });
     if (kind == CXBinaryOperator_EQ || kind == CXBinaryOperator_NE || kind == CXBinaryOperator_LAnd ||
         kind == CXBinaryOperator_LOr) {
       note_condition(sides[0], left);
       note_condition(sides[1], right);
     }
+    // In the adapter only a pitch is an index.
     if (holds_address(cursor) && holds_address(sides[0]) != holds_address(sides[1]) &&
-        kind != CXBinaryOperator_Comma)
+        kind != CXBinaryOperator_Comma && (!is_in_adapter_ || right.factors != 0))
       in_indices |= holds_address(sides[0]) ? right : left;
     if (is_cast_to_bytes(sides[0])) in_bytes |= right.any;
     if (kind >= CXBinaryOperator_Assign && kind < CXBinaryOperator_Comma) assign(sides[0], right);
@@ -132,9 +140,14 @@ class TaintAnalysis {
           note_condition(below.at(0), all);
         return clang_getCursorUnaryOperatorKind(cursor) == CXUnaryOperator_Deref ? Taint{all.any & arrays_}
                                                                                  : all;
+      case CXCursor_MemberRefExpr:
+        return part_of(cursor, all);
       case CXCursor_CallExpr:
-        visit_call(cursor, parts);
-        return all;
+        return visit_call(cursor, parts, all);
+      case CXCursor_CXXForRangeStmt:
+        in_loops.any |= parts.at(1).any & ~arrays_;
+        variables_[clang_hashCursor(below.at(0))] = {parts[1].any & arrays_};
+        return {};
       case CXCursor_ForStmt:
       case CXCursor_WhileStmt:
       case CXCursor_DoStmt:
@@ -154,16 +167,30 @@ class TaintAnalysis {
     }
   }
 
-  void visit_call(CXCursor call, const std::vector<Taint>& parts) {
+  /// A field of a structure that the adapter has put together depends only on the part that it came from.
+  Taint part_of(CXCursor member, const Taint& whole) {
+    const auto part = parts_.find(clang_hashCursor(clang_getCursorReferenced(member)));
+    return part == parts_.end() ? whole : Taint{whole.any & part->second};
+  }
+
+  Taint visit_call(CXCursor call, const std::vector<Taint>& parts, const Taint& all) {
     const CXCursor callee = clang_getCursorDefinition(clang_getCursorReferenced(call));
     const int count = std::min<int>(clang_Cursor_getNumArguments(call), parts.size());
     const std::string name = spelling(call);
     if (name.starts_with("mem") && count == 3) in_loops |= parts.back();
     for (const char* test : {"isnan", "isinf", "isfinite"})
       tests_for_finite = tests_for_finite || name.find(test) != std::string::npos;
-    if (clang_Location_isInSystemHeader(clang_getCursorLocation(callee)) != 0) return;
-    for (int i = 0; i < std::min(count, clang_Cursor_getNumArguments(callee)); ++i)
-      variables_[clang_hashCursor(clang_Cursor_getArgument(callee, i))] |= parts[parts.size() - count + i];
+    if (clang_Location_isInSystemHeader(clang_getCursorLocation(callee)) != 0) {
+      // A vector stands for both its elements and its size.
+      if (name == "operator[]" || name == "at") in_indices |= parts.back();
+      if (name == "operator[]" && vector_element(clang_getCursorType(call))) return parts[0];
+      if (name == "operator[]" || name == "at" || name == "data") return {parts[0].any & arrays_};
+      return name == "size" || name == "empty" ? Taint{all.any & ~arrays_} : all;
+    }
+    const int passed = std::min(count, clang_Cursor_getNumArguments(callee));
+    for (int i = 0; i < passed; ++i)
+      variables_[clang_hashCursor(clang_Cursor_getArgument(callee, i))] |= parts[parts.size() - passed + i];
+    return all;
   }
 
   void visit_loop(CXCursor loop, const std::vector<CXCursor>& below, const std::vector<Taint>& parts) {
@@ -178,7 +205,9 @@ class TaintAnalysis {
   }
 
   std::map<unsigned, Taint> variables_;
+  std::map<unsigned, std::uint64_t> parts_;  ///< by field
   std::uint64_t arrays_ = 0;
+  bool is_in_adapter_ = false;
 };
 
 std::vector<double> enumerators_of(CXType type) {

@@ -1,10 +1,13 @@
 #include "translate/tester/signature.hpp"
-#include "util/source_text.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <optional>
+
+#include "translate/compound.hpp"
+#include "translate/tester/copies.hpp"
+#include "util/source_text.hpp"
 
 namespace perceptile::translate {
 namespace {
@@ -41,6 +44,9 @@ bool add_members(CXType type, std::int64_t offset, std::vector<Field>& members) 
     members.push_back({offset, *scalar});
     return true;
   }
+  if (const std::optional<CXType> part = complex_part(type))
+    return add_members(*part, offset, members) &&
+           add_members(*part, offset + clang_Type_getSizeOf(*part), members);
   if (type.kind == CXType_ConstantArray) {
     const CXType element = plain(clang_getArrayElementType(type));
     for (std::int64_t i = 0; i < clang_getArraySize(type); ++i) {
@@ -80,12 +86,18 @@ testbed::function::Parameter describe_parameter(const Parameter& parameter, CXCu
 
 }  // namespace
 
+bool is_structure_of_numbers(CXType type) {
+  std::vector<testbed::function::Field> members;
+  return type.kind == CXType_Record && clang_Type_getSizeOf(type) <= testbed::function::max_element_bytes &&
+         add_members(type, 0, members) && !members.empty();
+}
+
 std::string compilable(const Source& source, const std::string& text) {
   return source.prelude() + with_local_headers(text, source.options().path);
 }
 
 testbed::function::Function function_of(const Source& source) {
-  testbed::function::Function function{.source = compilable(source, source.text()),
+  testbed::function::Function function{.source = compilable(source, with_visible_copies(source)),
                                        .is_c = source.language() == Language::c,
                                        .name = source.name(),
                                        .callee = source.callee(),
@@ -115,7 +127,8 @@ std::vector<CXCursor> functions_reached(const Source& source) {
       if (cursor.kind != CXCursor_CallExpr) return;
       const CXCursor callee = clang_getCursorDefinition(clang_getCursorReferenced(cursor));
       const auto is_it = [&](CXCursor other) { return clang_equalCursors(other, callee) != 0; };
-      if (callee.kind == CXCursor_FunctionDecl && std::ranges::none_of(reached, is_it) &&
+      if ((callee.kind == CXCursor_FunctionDecl || callee.kind == CXCursor_CXXMethod) &&
+          std::ranges::none_of(reached, is_it) &&
           clang_Location_isInSystemHeader(clang_getCursorLocation(callee)) == 0)
         reached.push_back(callee);
     });

@@ -1,4 +1,4 @@
-// usage: test-compile FILE...
+// usage: test-compile [--plain] FILE...
 //
 // Prints each file's translation or refusal, with a form feed after it. Without the Tester that is quick
 // enough for the whole corpus.
@@ -10,9 +10,14 @@
 
 int main(int argc, char** argv) try {
   using namespace perceptile::translate;
+  Style style = Style::tuned;
   for (const char* file : std::span(argv, argc).subspan(1)) {
+    if (std::string_view(file) == "--plain") {
+      style = Style::plain;
+      continue;
+    }
     try {
-      std::printf("%s\f", translate(Source(perceptile::read_file(file), {file})).text().c_str());
+      std::printf("%s\f", translate(Source(perceptile::read_file(file), {file}), style).text().c_str());
     } catch (const Refusal& refusal) {
       std::printf("refused: %s\f", refusal.what());
     }

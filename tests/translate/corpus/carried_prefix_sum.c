@@ -1,4 +1,4 @@
 void prefix_sum(int *a, int n) {
   for (int i = 1; i < n; i++)
-    a[i] += a[i - 1]; // refused: one iteration may write an element of a that another reads
+    a[i] += a[i - 1];
 }

@@ -1,6 +1,6 @@
 void smoothing(const float *in, float *out, int n, float keep) {
   float level = 0;
-  for (int i = 0; i < n; i++) { // refused: level keeps its value from one iteration to the next
+  for (int i = 0; i < n; i++) {
     level = keep * level + in[i];
     out[i] = level;
   }

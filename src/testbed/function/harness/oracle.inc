@@ -1,5 +1,7 @@
 /* Linked with the sequential function, which is compiled with ThreadSanitizer's, UndefinedBehaviorSanitizer's and
  * coverage calls but with none of their libraries: the calls go to the worker. Plain C, compiled at run time. */
+#include <sys/mman.h>
+
 #include "interface.h"
 
 static void call(const struct perceptile_slot* slots);
@@ -62,12 +64,31 @@ void* __wrap_memset(char* to, int value, unsigned long bytes) {
   return to;
 }
 
+/* Stored bundles call this. It gives a table of a matrix's rows, between pages that fault. With a width of 1 an entry
+ * points to its row. With 3 it is a std::vector, which also points to the row's end twice. */
+void* perceptile_row_table(const char* first, const char* second, int width, int number) {
+  const long rows = 1 << 19, reach = 1L << 33;
+  static const char** tables[64];
+  if (tables[number] == 0) {
+    const char** range = mmap(0, 2 * reach * sizeof(char*), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    tables[number] = range + reach;
+    mprotect(tables[number], rows * width * sizeof(char*), PROT_READ | PROT_WRITE);
+  }
+  const char** table = tables[number];
+  for (long row = 0; row < rows; ++row) {
+    for (int at = 0; at < width; ++at) table[row * width + at] = first + (row + (at > 0)) * (second - first);
+  }
+  return table;
+}
+
 /* A device's library may miss by a few units where this one does not. */
 #define LIBRARY(name, real, unit, parameters, arguments) \
   real __real_##name parameters; \
   real __wrap_##name parameters { \
     const double miss = perceptile_oracle.enter_library ? perceptile_oracle.enter_library() : 0; \
-    return (real)(__real_##name arguments * (1 + miss * (unit))); \
+    const real result = (real)(__real_##name arguments * (1 + miss * (unit))); \
+    TELL(step); /* which lets the caller's next operation round at random again */ \
+    return result; \
   }
 #define UNARY(name) LIBRARY(name, double, 0x1p-52, (double x), (x)) LIBRARY(name##f, float, 0x1p-23, (float x), (x))
 #define BINARY(name) \
