@@ -11,6 +11,7 @@ perceptile_add_folder(USES reference sys testbed util LINKS nlohmann_json::nlohm
   compiler/abi.cpp compiler/accesses.cpp compiler/algebra.cpp compiler/compiler.cpp compiler/counted_loops.cpp
   compiler/dependence.cpp compiler/dependence_test.cpp compiler/flow.cpp compiler/guard.cpp compiler/inspector.cpp
   compiler/ir.cpp compiler/kernels.cpp compiler/lower_calls.cpp compiler/lower_complex.cpp compiler/lower_compounds.cpp compiler/lower_expressions.cpp
+  compiler/lower_functions.cpp compiler/lower_types.cpp
   compiler/lower_statements.cpp compiler/nest.cpp compiler/overwrites.cpp compiler/claims.cpp compiler/claim_kernels.cpp compiler/polynomial.cpp compiler/print.cpp
   compiler/print_expressions.cpp compiler/schedule.cpp compiler/support.cpp compiler/transforms.cpp
   compiler/updates.cpp compiler/inner_loops.cpp compiler/scans.cpp compiler/scan_kernels.cpp

@@ -31,7 +31,7 @@ bool is_open_structure(CXType type) {
   const CXCursor declaration = clang_getTypeDeclaration(type);
   const auto is_plain_field = [](CXCursor field) {
     return clang_getCXXAccessSpecifier(field) <= CX_CXXPublic && !spelling(field).empty() &&
-           clang_getArrayElementType(plain(clang_getCursorType(field))).kind == CXType_Invalid;
+           !is_any_array(plain(clang_getCursorType(field)));
   };
   return type.kind == CXType_Record && declaration.kind != CXCursor_UnionDecl &&
          clang_Location_isInSystemHeader(clang_getCursorLocation(declaration)) == 0 &&

@@ -297,11 +297,19 @@ void for_each_below(CXCursor cursor, const std::function<void(CXCursor)>& visit)
   }
 }
 
+unsigned offset_of(CXSourceLocation location) {
+  unsigned offset = 0;
+  clang_getExpansionLocation(location, nullptr, nullptr, nullptr, &offset);
+  return offset;
+}
+
 int line_of(CXCursor cursor) {
   unsigned line = 0;
   clang_getExpansionLocation(clang_getCursorLocation(cursor), nullptr, &line, nullptr, nullptr);
   return static_cast<int>(line);
 }
+
+bool is_any_array(CXType type) { return clang_getArrayElementType(type).kind != CXType_Invalid; }
 
 bool is_in_prelude(CXCursor cursor) {
   CXFile file = nullptr;

@@ -102,11 +102,14 @@ std::string spelling(CXType type);
 std::vector<CXCursor> children(CXCursor cursor);
 /// Visits everything below `cursor`, parents first.
 void for_each_below(CXCursor cursor, const std::function<void(CXCursor)>& visit);
+/// For what a macro produced, the offset at which the macro is used.
+unsigned offset_of(CXSourceLocation location);
 /// For what a macro produced, the line that uses the macro.
 int line_of(CXCursor cursor);
 bool is_in_prelude(CXCursor cursor);
 /// Canonical and unqualified.
 CXType plain(CXType type);
+bool is_any_array(CXType type);
 /// The first arithmetic type to which the function converts a `void*` parameter's elements, or else void.
 CXType type_behind(CXCursor parameter, CXCursor function);
 

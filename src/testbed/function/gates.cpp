@@ -165,7 +165,7 @@ class FunctionUnderTest final : public Subject {
     return cases;
   }
 
-  /// Adds to `results`, whose counts become those of this session.
+  /// Adds to `results`, whose counts become those of `session`.
   void run_regular(Session& session, const std::vector<Expectation*>& cases, CaseResults& results) const {
     std::int64_t max_steps = 0;
     for (const Expectation* expectation : cases) max_steps = std::max(max_steps, expectation->traced().steps);

@@ -17,8 +17,7 @@ bool is_load(const Expr& node) {
 /// A load that may be skipped is visited all the same, which is harmless if its address reads no memory.
 void visit_loads(const Expr& node, bool may_be_skipped, const Visit& visit, Block& out) {
   if (node->function != nullptr && touches_memory(node)) throw unforeseeable();
-  const bool chooses = is(node, Node::Kind::ternary) || is(node, Node::Kind::binary, "&&") ||
-                       is(node, Node::Kind::binary, "||");
+  const bool chooses = short_circuits(node);
   for (const Expr& operand : node->operands)
     visit_loads(operand, may_be_skipped || (chooses && &operand != node->operands.data()), visit, out);
   if (!is_load(node)) return;

@@ -287,6 +287,11 @@ bool is(const Expr& expression, Node::Kind kind, std::string_view text) {
   return expression->kind == kind && (text.empty() || expression->text == text);
 }
 
+bool short_circuits(const Expr& expression) {
+  return is(expression, Node::Kind::ternary) || is(expression, Node::Kind::binary, "&&") ||
+         is(expression, Node::Kind::binary, "||");
+}
+
 Var variable_of(const Expr& expression) { return expression->variable; }
 
 Expr uncast(const Expr& expression) {

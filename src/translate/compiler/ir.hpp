@@ -214,6 +214,8 @@ void append(Block& block, const Block& more);
 std::optional<int64_t> constant_value(const Expr& expression);
 bool same(const Expr& a, const Expr& b);
 bool is(const Expr& expression, Node::Kind kind, std::string_view text = {});
+/// Whether its first operand decides which of the others are evaluated: `?:`, `&&` or `||`.
+bool short_circuits(const Expr& expression);
 /// The variable, or null if the expression is anything but a variable.
 Var variable_of(const Expr& expression);
 /// Strips the casts that change no value.

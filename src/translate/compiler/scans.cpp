@@ -197,10 +197,8 @@ void move_offset(Block& block, Var pointer, const Expr& offset) {
 /// Whether evaluating the expression always reads `place`.
 bool always_reads(const Expr& expression, const Expr& place) {
   if (same(expression, place)) return true;
-  const bool may_skip = is(expression, Node::Kind::ternary) || is(expression, Node::Kind::binary, "&&") ||
-                        is(expression, Node::Kind::binary, "||");
   const std::vector<Expr>& operands = expression->operands;
-  return std::any_of(operands.begin(), may_skip ? operands.begin() + 1 : operands.end(),
+  return std::any_of(operands.begin(), short_circuits(expression) ? operands.begin() + 1 : operands.end(),
                      [&](const Expr& operand) { return always_reads(operand, place); });
 }
 

@@ -91,8 +91,7 @@ std::optional<Contraction> contraction_of(const Block& work) {
   const bool may_skip_a_load = any_node(found.sum.operand, [&](const Expr& node) {
     const auto is_it = [&](const Expr& load) { return same(load, node); };
     if (is(node, Node::Kind::element) && std::ranges::none_of(loads, is_it)) loads.push_back(node);
-    return is(node, Node::Kind::ternary) || is(node, Node::Kind::binary, "&&") ||
-           is(node, Node::Kind::binary, "||");
+    return short_circuits(node);
   });
   const auto is_plain = [](const Expr& load) {
     return load->type.is_number() && load->operands[0]->type.is_pointer() &&

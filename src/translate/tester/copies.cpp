@@ -14,10 +14,7 @@ using Span = std::pair<unsigned, unsigned>;
 
 Span span_of(CXCursor cursor) {
   const CXSourceRange extent = clang_getCursorExtent(cursor);
-  Span span;
-  clang_getExpansionLocation(clang_getRangeStart(extent), nullptr, nullptr, nullptr, &span.first);
-  clang_getExpansionLocation(clang_getRangeEnd(extent), nullptr, nullptr, nullptr, &span.second);
-  return span;
+  return {offset_of(clang_getRangeStart(extent)), offset_of(clang_getRangeEnd(extent))};
 }
 
 bool is_in_text(CXCursor cursor) {
