@@ -1,21 +1,21 @@
 add_subdirectory(reference)
 
-# The plan needs no toolkit, so every build tests it.
-perceptile_add_folder(PART_OF core SOURCES gemm/plan.cpp)
+# The plans need no toolkit, so every build tests them.
+perceptile_add_folder(PART_OF core SOURCES fused/plan.cpp gemm/plan.cpp)
 # These headers are included as outside kernels include them: "tile/mma.cuh", without "kernels/".
 set_target_properties(perceptile_kernels PROPERTIES PERCEPTILE_HEADERS ${CMAKE_CURRENT_SOURCE_DIR})
 if(NOT PERCEPTILE_HAS_CUDA)
   return()
 endif()
 
-set(training gemm/training_bf16.cu gemm/training_fp16.cu)
+set(training fused/train_bf16.cu fused/train_fp16.cu gemm/training_bf16.cu gemm/training_fp16.cu)
 target_sources(perceptile_kernels PRIVATE
   ${training} gemm/backward.cu gemm/card.cu gemm/forward.cu gemm/inference.cu gemm/plain.cu gemm/product.cu gemm/product_16.cpp
   gemm/sweep_fp16.cu gemm/update.cu
   deform/deform.cu
   elementwise/activation.cu elementwise/clip.cu elementwise/convert.cu elementwise/gather.cu elementwise/loss.cu
   elementwise/optimizer.cu elementwise/tally.cu elementwise/transfer.cu
-  fused/few_rows.cu fused/narrow_layers.cu
+  fused/few_rows.cu fused/infer.cu
   online/output_solve.cu online/resident.cu online/sweep.cu)
 target_link_libraries(perceptile_kernels PRIVATE CUDA::cudart_static)
 

@@ -141,7 +141,7 @@ CLI::App* add_command(CLI::App& app, TrainFlags& flags) {
   command.add_flag("--log-test", flags.log_test,
                    "Write each epoch's test errors to metrics.csv; they choose nothing");
   add_device(command, flags.device);
-  add_setting(command, "--engine", recipe.engine, "NAME", "auto, step, resident, sweep or batch");
+  add_setting(command, "--engine", recipe.engine, "NAME", "auto, step, resident, sweep, batch or fused");
   add_paths(command, "--kernel", flags.kernels, "FILE",
             "Verify this .cu file and train with it; may be repeated")
       ->allow_extra_args(false);

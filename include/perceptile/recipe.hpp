@@ -20,6 +20,7 @@ enum class Engine : std::int32_t {
   resident,  ///< on-line SGD in one persistent kernel that keeps the weights on the chip; GPU only
   sweep,     ///< on-line SGD as converged passes of matrix products over blocks of samples
   batch,     ///< mini-batches on tensor cores with fused epilogues; GPU only
+  fused,     ///< mini-batches of a narrow net, many whole steps in one kernel; GPU only
 };
 
 /// The operand type, on a GPU, of the matrix products of a mini-batch and of a `Net`'s predictions. Sums and

@@ -1,6 +1,7 @@
 // One layer for a few rows. A block owns 16 rows by 16 units, and its warps split K. The latency of L2 bounds
 // it, so a warp asks for several slabs at once, and for its first weights before the layer below has
 // finished.
+#include "fused/launch.cuh"
 #include "fused/slab.cuh"
 #include "gemm/infer.cuh"
 #include "tile/check.hpp"
@@ -22,7 +23,7 @@ __global__ void __launch_bounds__(32 * warps, 2)
   constexpr int slabs_in_flight = 4;
   constexpr int stride = warps * slab_depth;
 
-  Sums sums;
+  SlabSums sums;
   if (!settled) tile::await_earlier_kernels();
   int depth = warp * slab_depth;
 #pragma unroll 1
@@ -31,8 +32,7 @@ __global__ void __launch_bounds__(32 * warps, 2)
     Slab inputs[slabs_in_flight];
 #pragma unroll
     for (int i = 0; i < slabs_in_flight; ++i)
-      w[i] = {load_piece(weights, weight_row(first_unit, 4), depth + i * stride),
-              load_piece(weights, weight_row(first_unit, 4) + 2, depth + i * stride)};
+      w[i] = load_weights(weights, first_unit, depth + i * stride);
     if (settled && depth < stride) tile::await_earlier_kernels();
     load_inputs(x, first_row, depth, stride, inputs);
 #pragma unroll

@@ -4,14 +4,10 @@
 // ends with the sums of four neighbours.
 #pragma once
 
-#include "fused/inference.hpp"
-#include "tile/launch.cuh"
+#include "fused/inputs.cuh"
 #include "tile/mma.cuh"
-#include "tile/quad.cuh"
 
 namespace perceptile::fused {
-
-using tile::Quad;
 
 constexpr int slab_depth = 32;
 
@@ -24,64 +20,27 @@ struct Slab {
 __device__ inline int group() { return tile::lane() / 4; }
 __device__ inline int member() { return tile::lane() % 4; }
 
-template <typename T>
-__device__ uint4 pack_eight(Quad<float> low, Quad<float> high) {
-  const uint2 left = tile::to_bits<T>(low);
-  const uint2 right = tile::to_bits<T>(high);
-  return {left.x, left.y, right.x, right.y};
-}
-
-/// Eight values of a matrix whose rows are whole pieces of 16 bytes. What lies outside it reads as zero.
-template <typename T>
-__device__ uint4 load_piece(const Global<const T>& matrix, int row, int depth) {
-  const int col = depth + 8 * member();
-  return row < matrix.rows && col < matrix.cols ? *reinterpret_cast<const uint4*>(matrix.at(row, col))
-                                                : uint4{};
-}
-
-/// The slabs at `depth`, `depth` + `stride` and so on. The choice of a path comes first, so that its loads
-/// are all in flight together.
+/// The slabs at `depth`, `depth` + `stride` and so on.
 template <typename T, int Count>
 __device__ void load_inputs(const Inputs<T>& x, int first_row, int depth, int stride, Slab (&slabs)[Count]) {
-  const auto load_all = [&](auto eight) {
+  with_reader(x, [&](auto eight) {
 #pragma unroll
-    for (int i = 0; i < Count; ++i)
-      slabs[i] = {eight(first_row + group(), depth + i * stride),
-                  eight(first_row + group() + 8, depth + i * stride)};
-  };
-  const auto load_singly = [&](const auto& matrix) {
-    load_all([&](int row, int at) {
-      Quad<float> halves[2] = {};
-#pragma unroll
-      for (int i = 0; i < 8; ++i) {
-        const int col = at + 8 * member() + i;
-        if (row < matrix.rows && col < matrix.cols)
-          halves[i / 4][i % 4] = static_cast<float>(*matrix.at(row, col));
-      }
-      return pack_eight<T>(halves[0], halves[1]);
-    });
-  };
-  if (x.wide.data == nullptr) {
-    if (!x.rounded.aligned(16) || x.rounded.cols % 8 != 0) return load_singly(x.rounded);
-    return load_all([&](int row, int at) { return load_piece(x.rounded, row, at); });
-  }
-  if (!x.wide.aligned(16) || x.wide.cols % 4 != 0) return load_singly(x.wide);
-  load_all([&](int row, int at) {
-    const auto quad = [&](int col) {
-      return row < x.wide.rows && col < x.wide.cols ? tile::load_quad(x.wide.at(row, col)) : Quad<float>{};
-    };
-    return pack_eight<T>(quad(at + 8 * member()), quad(at + 8 * member() + 4));
+    for (int i = 0; i < Count; ++i) {
+      const int col = depth + i * stride + 8 * member();
+      slabs[i] = {eight(first_row + group(), col), eight(first_row + group() + 8, col)};
+    }
   });
 }
 
-/// This lane's first row of the weights, where member t of each group is to get the four units from
-/// `first_unit` + t * `spacing` on. Its second row is two further.
-__device__ inline int weight_row(int first_unit, int spacing) {
-  return first_unit + group() / 2 * spacing + group() % 2;
+/// Member t of each group is to get the four units from `first_unit` + 4t on.
+template <typename T>
+__device__ Slab load_weights(const Global<const T>& weights, int first_unit, int depth) {
+  const int row = first_unit + group() / 2 * 4 + group() % 2;
+  return {load_piece(weights, row, depth + 8 * member()), load_piece(weights, row + 2, depth + 8 * member())};
 }
 
 /// 16 rows by 16 units.
-struct Sums {
+struct SlabSums {
   tile::Strip<16> strip;
 
   template <typename T>
@@ -100,15 +59,5 @@ struct Sums {
     return {{v[0], v[1], v[4], v[5]}};
   }
 };
-
-/// Only code for Hopper is known to overlap launches, and asking the kernel would cost a third of the call.
-template <typename... Parameters, typename... Arguments>
-cudaError_t launch(const gemm::Card& card, void (*kernel)(Parameters...), const tile::Grid& grid,
-                   cudaStream_t stream, const Arguments&... arguments) {
-  constexpr std::size_t always_allowed = 48 * 1024;
-  return card.path == gemm::Path::wgmma && grid.shared_bytes <= always_allowed
-             ? tile::start(kernel, grid, true, stream, arguments...)
-             : tile::launch(kernel, grid, stream, arguments...);
-}
 
 }  // namespace perceptile::fused

@@ -24,6 +24,12 @@ struct StepState {
     open = 0;
   }
 
+  /// For an engine that counts a step only when it has ended.
+  PERCEPTILE_PORTABLE void stop_uncounted(Fault cause) {
+    if (open != 0) latest_steps = 0;
+    stop(cause);
+  }
+
   void reopen() {
     if (open == 0) steps -= latest_steps;
     latest_steps = 0;

@@ -31,6 +31,7 @@ struct Grid {
   int threads = 256;
   std::size_t shared_bytes = 0;
   int cluster = 1;
+  bool cooperative = false;  ///< all blocks run at once, and none before the last kernel has ended
 };
 
 /// For a kernel that is known to have the shared memory, and to have been built with the wait if it
@@ -40,7 +41,10 @@ template <typename... Parameters, typename... Arguments>
                                 cudaStream_t stream, const Arguments&... arguments) {
   cudaLaunchAttribute attributes[2]{};
   unsigned count = 0;
-  if (overlaps) {
+  if (grid.cooperative) {
+    attributes[count].id = cudaLaunchAttributeCooperative;
+    attributes[count++].val.cooperative = 1;
+  } else if (overlaps) {
     attributes[count].id = cudaLaunchAttributeProgrammaticStreamSerialization;
     attributes[count++].val.programmaticStreamSerializationAllowed = 1;
   }

@@ -58,8 +58,8 @@ template <Half T, Side Which>
 struct Fragment {
   std::uint32_t words[4];
 
-  template <Major Order>
-  __device__ void load(Shared<T, Order> tile, int index, int depth) {
+  template <template <Half, Major> typename Tile, Major Order>
+  __device__ void load(Tile<T, Order> tile, int index, int depth) {
     const int quarter = lane() / 8;
     index += 8 * (Which == Side::left ? quarter % 2 : quarter / 2);
     depth += 8 * (Which == Side::left ? quarter / 2 : quarter % 2);

@@ -83,11 +83,15 @@ __device__ inline float2 unpack(std::uint32_t word) {
   return {__half2float(halves[0]), __half2float(halves[1])};
 }
 
-/// Of eight fp16 values. An exponent of all ones, plus one, carries into the sign.
-__device__ inline bool all_finite(uint4 words) {
-  const auto carry = [](std::uint32_t word) { return (word & 0x7c007c00U) + 0x04000400U; };
+/// Of eight 16-bit values. An exponent of all ones, plus one, carries into the sign.
+template <typename T = __half>
+__device__ bool all_finite(uint4 words) {
+  constexpr std::uint32_t one = std::is_same_v<T, __half> ? 0x04000400U : 0x00800080U;
+  const auto carry = [](std::uint32_t word) { return (word & (0x80008000U - one)) + one; };
   return ((carry(words.x) | carry(words.y) | carry(words.z) | carry(words.w)) & 0x80008000U) == 0;
 }
+
+__device__ inline void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
 template <typename T>
 __device__ void store_quad(T* address, Quad<float> values) {

@@ -20,8 +20,10 @@ __device__ std::uint64_t descriptor(Shared<T, Order> tile, int depth) {
 
 // The instruction names each of its registers.
 // clang-format off
-#define PERCEPTILE_NAMES_32 "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15"
-#define PERCEPTILE_NAMES_64 PERCEPTILE_NAMES_32 ", %16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
+#define PERCEPTILE_NAMES_16 "%0,%1,%2,%3,%4,%5,%6,%7"
+#define PERCEPTILE_NAMES_32 PERCEPTILE_NAMES_16 ", %8,%9,%10,%11,%12,%13,%14,%15"
+#define PERCEPTILE_NAMES_48 PERCEPTILE_NAMES_32 ", %16,%17,%18,%19,%20,%21,%22,%23"
+#define PERCEPTILE_NAMES_64 PERCEPTILE_NAMES_48 ", %24,%25,%26,%27,%28,%29,%30,%31"
 #define PERCEPTILE_NAMES_96 PERCEPTILE_NAMES_64 ", %32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47"
 #define PERCEPTILE_NAMES_128 PERCEPTILE_NAMES_96 ", %48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
 #define PERCEPTILE_NAMES_160 PERCEPTILE_NAMES_128 ", %64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79"
@@ -30,7 +32,9 @@ __device__ std::uint64_t descriptor(Shared<T, Order> tile, int depth) {
 #define PERCEPTILE_NAMES_256 PERCEPTILE_NAMES_224 ", %112,%113,%114,%115,%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127"
 #define PERCEPTILE_FOUR(i) "+f"(out[i]), "+f"(out[(i) + 1]), "+f"(out[(i) + 2]), "+f"(out[(i) + 3])
 #define PERCEPTILE_SIXTEEN(i) PERCEPTILE_FOUR(i), PERCEPTILE_FOUR((i) + 4), PERCEPTILE_FOUR((i) + 8), PERCEPTILE_FOUR((i) + 12)
+#define PERCEPTILE_SUMS_16 PERCEPTILE_FOUR(0), PERCEPTILE_FOUR(4)
 #define PERCEPTILE_SUMS_32 PERCEPTILE_SIXTEEN(0)
+#define PERCEPTILE_SUMS_48 PERCEPTILE_SUMS_32, PERCEPTILE_FOUR(16), PERCEPTILE_FOUR(20)
 #define PERCEPTILE_SUMS_64 PERCEPTILE_SUMS_32, PERCEPTILE_SIXTEEN(16)
 #define PERCEPTILE_SUMS_96 PERCEPTILE_SUMS_64, PERCEPTILE_SIXTEEN(32)
 #define PERCEPTILE_SUMS_128 PERCEPTILE_SUMS_96, PERCEPTILE_SIXTEEN(48)
@@ -47,28 +51,39 @@ __device__ std::uint64_t descriptor(Shared<T, Order> tile, int depth) {
   if constexpr (Width == (width) && !std::is_same_v<T, __half>) PERCEPTILE_WGMMA_AS("bf16", width, rest);
 // clang-format on
 
-/// Starts to add one step of a * b to the first `Width` columns of `sums`.
-template <int Width, int Cols, Half T, Major OrderA, Major OrderB>
-__device__ void start_product(Strip<Cols>& sums, Shared<T, OrderA> a, Shared<T, OrderB> b) {
-  static_assert(Width % 32 == 0 && Width <= Cols && Width <= 256);
+/// Before products that follow any other use of their sums.
+__device__ inline void begin_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+
+/// Makes the products since the last such call one group, to wait for.
+__device__ inline void commit_products() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+
+/// Starts to add the product of two descriptors to the first `Width` columns of `sums`.
+template <int Width, Half T, Major OrderA, Major OrderB, int Cols>
+__device__ void wgmma(Strip<Cols>& sums, std::uint64_t left, std::uint64_t right) {
+  static_assert(Width % (Width < 64 ? 16 : 32) == 0 && Width <= Cols && Width <= 256);
   constexpr int turn_a = OrderA == Major::extent ? 1 : 0;
   constexpr int turn_b = OrderB == Major::extent ? 1 : 0;
   float* out = sums.values;
-  asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+  PERCEPTILE_WGMMA(16, "%8, %9, 1, 1, 1, %10, %11")
+  PERCEPTILE_WGMMA(32, "%16, %17, 1, 1, 1, %18, %19")
+  PERCEPTILE_WGMMA(48, "%24, %25, 1, 1, 1, %26, %27")
+  PERCEPTILE_WGMMA(64, "%32, %33, 1, 1, 1, %34, %35")
+  PERCEPTILE_WGMMA(96, "%48, %49, 1, 1, 1, %50, %51")
+  PERCEPTILE_WGMMA(128, "%64, %65, 1, 1, 1, %66, %67")
+  PERCEPTILE_WGMMA(160, "%80, %81, 1, 1, 1, %82, %83")
+  PERCEPTILE_WGMMA(192, "%96, %97, 1, 1, 1, %98, %99")
+  PERCEPTILE_WGMMA(224, "%112, %113, 1, 1, 1, %114, %115")
+  PERCEPTILE_WGMMA(256, "%128, %129, 1, 1, 1, %130, %131")
+}
+
+/// Starts to add one step of a * b to the first `Width` columns of `sums`.
+template <int Width, int Cols, Half T, Major OrderA, Major OrderB>
+__device__ void start_product(Strip<Cols>& sums, Shared<T, OrderA> a, Shared<T, OrderB> b) {
+  begin_products();
 #pragma unroll
-  for (int depth = 0; depth < step_depth; depth += 16) {
-    const std::uint64_t left = descriptor(a, depth);
-    const std::uint64_t right = descriptor(b, depth);
-    PERCEPTILE_WGMMA(32, "%16, %17, 1, 1, 1, %18, %19")
-    PERCEPTILE_WGMMA(64, "%32, %33, 1, 1, 1, %34, %35")
-    PERCEPTILE_WGMMA(96, "%48, %49, 1, 1, 1, %50, %51")
-    PERCEPTILE_WGMMA(128, "%64, %65, 1, 1, 1, %66, %67")
-    PERCEPTILE_WGMMA(160, "%80, %81, 1, 1, 1, %82, %83")
-    PERCEPTILE_WGMMA(192, "%96, %97, 1, 1, 1, %98, %99")
-    PERCEPTILE_WGMMA(224, "%112, %113, 1, 1, 1, %114, %115")
-    PERCEPTILE_WGMMA(256, "%128, %129, 1, 1, 1, %130, %131")
-  }
-  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+  for (int depth = 0; depth < step_depth; depth += 16)
+    wgmma<Width, T, OrderA, OrderB>(sums, descriptor(a, depth), descriptor(b, depth));
+  commit_products();
 }
 
 /// Waits until all steps but the last have finished with their shared tiles.
@@ -76,12 +91,18 @@ __device__ inline void await_earlier_products() {
   asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
 }
 
+/// The compiler must have the sums in their registers here, and may assume nothing of them afterwards.
+template <int Cols>
+__device__ void pin(Strip<Cols>& sums) {
+#pragma unroll
+  for (float& value : sums.values) asm volatile("" : "+f"(value)::"memory");
+}
+
 /// Waits until `sums` may be read.
 template <int Cols>
 __device__ void await_products(Strip<Cols>& sums) {
   asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
-#pragma unroll
-  for (float& value : sums.values) asm volatile("" : "+f"(value)::"memory");
+  pin(sums);
 }
 
 }  // namespace perceptile::tile

@@ -11,7 +11,7 @@ set(abi abi/boundary.cpp abi/descriptor.cpp abi/host_kernels.cpp abi/kernel.cpp 
 set(cuda cuda/costs.cpp cuda/driver.cpp cuda/obstacle.cpp)
 if(PERCEPTILE_HAS_CUDA)
   list(APPEND cuda
-    cuda/batch_learner.cpp cuda/caller_stream.cpp cuda/feed.cpp cuda/platform.cpp cuda/predictor.cpp
+    cuda/batch_learner.cpp cuda/caller_stream.cpp cuda/feed.cpp cuda/fused_steps.cpp cuda/platform.cpp cuda/predictor.cpp
     cuda/resident_learner.cpp cuda/runtime.cpp cuda/staging.cpp cuda/step_learner.cpp cuda/sweep_learner.cpp
     cuda/sweep_net.cpp cuda/tensor_net.cpp)
   set(cuda_runtime CUDA::cudart_static)

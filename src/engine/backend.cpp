@@ -268,8 +268,8 @@ PassTotals Backend::pass(std::int64_t count, std::int64_t epoch_rows, std::span<
   platform_->clear_tally();
   PassTotals totals = run_engines(count, epoch_rows, rates, Caller::trainer, fetch);
   const Tally sums = platform_->tally();
-  // A step that was skipped for its gradient may have had a finite loss.
-  totals.loss = platform_->fault() == reference::Fault::gradient ? NAN : sums.loss;
+  // A step that was skipped may have had a finite loss.
+  totals.loss = platform_->fault() != reference::Fault::none && std::isfinite(sums.loss) ? NAN : sums.loss;
   totals.errors = sums.errors;
   return totals;
 }
@@ -309,10 +309,10 @@ PassTotals Backend::run_engines(std::int64_t count, std::int64_t epoch_rows, std
     changed_by(*slot);
     const bool needs_gate =
         caller != Caller::trainer && slot->id == Engine::step && !learner.stops_at_divergence();
-    const bool in_parts = needs_parts(recipe_) || needs_gate;
+    const bool in_parts = !learner.is_self_contained() && (needs_parts(recipe_) || needs_gate);
     const Trained trained =
         in_parts ? train_in_parts(*learner.backprop(), batch, steps) : learner.train(batch, steps);
-    if (!in_parts) {
+    if (!in_parts && !learner.is_self_contained()) {
       platform_->add_to_tally(batch.slice(0, trained.rows));
       steps_ += ceil_div(trained.rows, batch_size);
     }

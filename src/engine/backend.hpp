@@ -38,14 +38,6 @@ struct BackendState {
 
 enum class Weights : std::uint8_t { current, best };
 
-/// The caller's rows to train on, as `Net::train` describes them. Their shapes have been checked, and so have
-/// their values if they are on the host.
-struct Examples {
-  ConstMatrixView x;
-  ConstMatrixView targets;
-  ConstMatrixView weights{};
-};
-
 class Backend {
  public:
   /// Throws an Error, before anything large is allocated, if the recipe's engine cannot run here or the host
@@ -174,6 +166,7 @@ class Backend {
   [[nodiscard]] bool reaches(ConstMatrixView view, const Learner& learner) const;
   Batch stage(const Examples& examples, std::int64_t first, std::int64_t rows, perceptile_type type,
               const reference::StepStart* start);
+  void train_self_contained(const Examples& examples, float rate);
   [[nodiscard]] reference::StepStart mean_step(Backprop& parts, std::int64_t rows, float rate) const;
   void step_in_parts(Backprop& parts, const Batch& batch);
   void finish_step(Backprop& parts, const Batch& batch);
@@ -185,7 +178,7 @@ class Backend {
   std::unique_ptr<Platform> platform_;
 
   Array parameters_, moments_, best_, mean_, gradient_;
-  std::int64_t steps_ = 0;  ///< of the fused engines; the platform counts those that are taken in parts
+  std::int64_t steps_ = 0;  ///< the platform counts those in parts and of a self-contained engine
   std::int64_t restored_steps_ = 0;  ///< both counts start from this
   std::int64_t version_ = 0;         ///< counts the changes to the current weights
 

@@ -61,7 +61,7 @@ void Backend::open_calls() {
   const auto scope = platform_->enter();
   const EngineSetup wanted = setup();
   const EngineEntry& entry = backprop_engine(wanted);
-  const bool fallback_serves = !wanted.card || entry.id == fallback_.id;
+  const bool fallback_serves = !wanted.card || entry.id == fallback_.id || fallback_.id == Engine::fused;
   if (!fallback_serves && !second_.learner) second_ = {entry.id, entry.make(wanted, *platform_)};
   differentiator_ = fallback_serves ? &fallback_ : &second_;
   // On a GPU, `step` would score over the activations that `backward` needs.
@@ -173,6 +173,22 @@ reference::StepStart Backend::mean_step(Backprop& parts, std::int64_t rows, floa
   return {recipe_.optimizer, rate, 1 / (parts.deltas(rows).scale * static_cast<float>(rows))};
 }
 
+void Backend::train_self_contained(const Examples& examples, float rate) {
+  Learner& learner = with_current_weights(fallback_);
+  const StepRates steps{.rows_per_step = recipe_.batch, .rates = {&rate, 1}};
+  changed_by(fallback_);
+  if (learner.train_in_place(examples, steps)) return;
+  // Values on the device are checked on their way in, and a bad one must not stop the steps before its own.
+  const bool checks = !is_on_host(examples.x) || !is_on_host(examples.targets) ||
+                      (examples.weights.data != nullptr && !is_on_host(examples.weights));
+  const std::int64_t at_once = checks ? recipe_.batch : learner.input().max_rows;
+  const reference::StepStart uncounted{.optimizer = {}, .steps = 0};
+  for (std::int64_t first = 0; first < examples.x.rows; first += at_once) {
+    const std::int64_t rows = std::min(at_once, examples.x.rows - first);
+    learner.train(stage(examples, first, rows, learner.input().type, checks ? &uncounted : nullptr), steps);
+  }
+}
+
 void Backend::train(const Examples& examples, float rate, void* stream) {
   const auto scope = platform_->enter(stream, {examples.x, examples.targets, examples.weights});
   throw_any_fault();
@@ -185,7 +201,9 @@ void Backend::train(const Examples& examples, float rate, void* stream) {
 
   const bool is_fused =
       !has_parts || (waits && (adaptive_.learner || fallback_.learner->stops_at_divergence()));
-  if (recipe_.online() && !weighted && !needs_parts(recipe_) && is_fused) {
+  if (fallback_.learner->is_self_contained()) {
+    train_self_contained(examples, rate);
+  } else if (recipe_.online() && !weighted && !needs_parts(recipe_) && is_fused) {
     const bool reads_device =
         examples.x.memory == Memory::device || examples.targets.memory == Memory::device;
     const std::int64_t counted = steps_;

@@ -64,6 +64,14 @@ struct Batch {
   }
 };
 
+/// The caller's rows to train on, as `Net::train` describes them. Their shapes have been checked, and so have
+/// their values if they are on the host.
+struct Examples {
+  ConstMatrixView x;
+  ConstMatrixView targets;
+  ConstMatrixView weights{};
+};
+
 /// One step of the optimiser.
 struct Step {
   std::int64_t first;  ///< of its rows in the batch
@@ -130,6 +138,12 @@ class Learner {
   /// a `backprop` does it.
   virtual void predict(ConstMatrixView /*x*/, MatrixView /*y*/) {}
   [[nodiscard]] virtual Backprop* backprop() { return nullptr; }
+
+  /// Whether `train` does all that a step in parts does, in place of leaving scores: it weighs the rows, keeps
+  /// the platform's tally and count of steps, and stops at a fault.
+  [[nodiscard]] virtual bool is_self_contained() const { return false; }
+  /// Such an engine's `train` on the caller's matrices, if it can read them where they lie.
+  virtual bool train_in_place(const Examples& /*examples*/, const StepRates& /*steps*/) { return false; }
 
   /// Whether `train` stops before a step whose loss is not finite.
   [[nodiscard]] virtual bool stops_at_divergence() const { return false; }

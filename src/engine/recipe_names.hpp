@@ -14,6 +14,7 @@ inline constexpr auto engine_names = std::to_array<Named<Engine>>({
     {"resident", Engine::resident},
     {"sweep", Engine::sweep},
     {"batch", Engine::batch},
+    {"fused", Engine::fused},
 });
 
 inline constexpr auto precision_names = std::to_array<Named<Precision>>({

@@ -11,6 +11,7 @@
 #include "engine/cuda/costs.hpp"
 #include "engine/cuda/platform.hpp"
 #include "engine/recipe_names.hpp"
+#include "fused/plan.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile {
@@ -18,7 +19,7 @@ namespace {
 
 using Runs = EngineEntry::Runs;
 
-constexpr const char* fused = "is fused, so it cannot run outside kernels";
+constexpr const char* has_no_calls = "cannot run outside kernels";
 constexpr const char* needs_online = "needs on-line SGD: a batch of 1 and no momentum";
 constexpr const char* has_no_parts = "has no L1 or Huber loss, and no gradient clipping";
 constexpr const char* needs_tensor_cores = "needs a GPU of compute capability 8.0 or later";
@@ -34,7 +35,7 @@ std::optional<online::ResidentPlan> resident_plan(const EngineSetup& setup) {
 std::string why_not_step(const EngineSetup& /*setup*/) { return ""; }
 
 std::string why_not_resident(const EngineSetup& setup) {
-  if (!setup.kernels.empty()) return fused;
+  if (!setup.kernels.empty()) return has_no_calls;
   if (!setup.recipe.online()) return needs_online;
   if (needs_parts(setup.recipe)) return has_no_parts;
   if (setup.recipe.optimizer.weight_decay != 0) return "has no weight decay";
@@ -44,7 +45,7 @@ std::string why_not_resident(const EngineSetup& setup) {
 }
 
 std::string why_not_sweep(const EngineSetup& setup) {
-  if (!setup.kernels.empty()) return fused;
+  if (!setup.kernels.empty()) return has_no_calls;
   if (lacks_tensor_cores(setup)) return needs_tensor_cores;
   const Recipe& recipe = setup.recipe;
   if (!recipe.online()) return needs_online;
@@ -55,9 +56,25 @@ std::string why_not_sweep(const EngineSetup& setup) {
 }
 
 std::string why_not_batch(const EngineSetup& setup) {
-  if (!setup.kernels.empty()) return fused;
+  if (!setup.kernels.empty()) return has_no_calls;
   if (lacks_tensor_cores(setup)) return needs_tensor_cores;
   return setup.recipe.precision == Precision::fp32 ? "needs bf16 or fp16" : "";
+}
+
+std::optional<fused::Plan> fused_plan(const EngineSetup& setup) {
+  return fused::plan_training(setup.card.value(), setup.network, setup.recipe.batch);
+}
+
+std::string why_not_fused(const EngineSetup& setup) {
+  if (std::string reason = why_not_batch(setup); !reason.empty()) return reason;
+  if (setup.recipe.optimizer.clip_norm > 0) return "has no gradient clipping";
+  if (!setup.card || fused_plan(setup)) return "";
+  return fmt::format("needs at most {} layers, whose weights fit in shared memory", fused::max_layers);
+}
+
+/// An on-line step would fill one row of each tile, and on-line training is in fp32 unless it is asked not to be.
+double per_sample(const EngineSetup& setup, double step_cost) {
+  return setup.recipe.online() ? HUGE_VAL : step_cost / setup.recipe.batch;
 }
 
 /// Where two cost the same, the earlier is chosen.
@@ -94,9 +111,19 @@ constexpr auto engines = std::to_array<EngineEntry>({
     {.id = Engine::batch,
      .runs = Runs::on_gpu,
      .why_not = why_not_batch,
-     // An on-line step would fill one row of each tile. Any other is faster here than in fp32.
-     .cost = [](const EngineSetup& setup) { return setup.recipe.online() ? HUGE_VAL : 0.0; },
+     .cost =
+         [](const EngineSetup& setup) {
+           return per_sample(setup, cuda::batch_cost(setup.network, setup.recipe.batch, setup.card.value()));
+         },
      .make = cuda::make_batch},
+    {.id = Engine::fused,
+     .runs = Runs::on_gpu,
+     .why_not = why_not_fused,
+     .cost =
+         [](const EngineSetup& setup) {
+           return per_sample(setup, fused::estimate(setup.card.value(), fused_plan(setup).value(), setup.recipe.batch));
+         },
+     .make = cuda::make_fused},
 });
 
 const EngineEntry* find(Engine id, const EngineSetup& setup) {
@@ -138,7 +165,7 @@ EngineChoice choose_engines(const EngineSetup& setup) {
   }
   if (setup.recipe.engine == Engine::automatic) return automatic;
   const EngineEntry* named = find(setup.recipe.engine, setup);
-  const char* if_absent = setup.kernels.empty() ? "needs a GPU" : fused;
+  const char* if_absent = setup.kernels.empty() ? "needs a GPU" : has_no_calls;
   throw Error(fmt::format("the engine {} {}; choose from {}", name_of(engine_names, setup.recipe.engine),
                           named != nullptr ? named->why_not(setup) : if_absent, fmt::join(usable, ", ")));
 }

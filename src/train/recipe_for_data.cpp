@@ -121,7 +121,7 @@ Recipe sized_preset(const Dataset& data, Engine engine) {
     fit_grid(recipe.input, train, 64);
     fit_levels(recipe.input, train);
   }
-  if (engine == Engine::batch) recipe.precision = Precision::bf16;
+  if (engine == Engine::batch || engine == Engine::fused) recipe.precision = Precision::bf16;
   if (engine == Engine::sweep || engine == Engine::resident) {
     recipe.batch = 1;
     recipe.optimizer = {};

@@ -241,7 +241,7 @@ inline void check_errors(const Platform& platform) {
   const Device device = platform.device.with_kernel(sound);
   CHECK_NOTHROW(lesson.trained(device));  // the failures have left nothing behind
   lesson.recipe.batch = 1;
-  for (const Engine engine : {Engine::resident, Engine::sweep, Engine::batch}) {
+  for (const Engine engine : {Engine::resident, Engine::sweep, Engine::batch, Engine::fused}) {
     lesson.recipe.engine = engine;
     CHECK_THROWS_WITH(lesson.trained(device), mentions("cannot run outside kernels"));
   }

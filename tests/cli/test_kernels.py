@@ -108,7 +108,7 @@ def test_a_run_resumes_only_with_its_own_kernels(few_digits, correct, cache, sta
 
 def test_mistakes_are_found_before_anything_is_built(few_digits, stand_in):
     stand_in("touch built")
-    for engine in ("resident", "sweep", "batch"):
+    for engine in ("resident", "sweep", "batch", "fused"):
         assert "--kernel needs the engine 'step'" in refusal_of(
             *train(few_digits, "run", "kernel.cu", engine=engine)
         )

@@ -107,9 +107,9 @@ TEST_CASE("mini-batches follow each optimiser with a ragged last batch") {
     for (const gemm::Card& card : require_tensor_cores()) {
       problem.card = card;
       problem.recipe.precision = Precision::fp16;
-      oracle.check(problem, Engine::batch, 4e-3);
+      for (const Engine engine : {Engine::batch, Engine::fused}) oracle.check(problem, engine, 4e-3);
       problem.recipe.precision = Precision::bf16;
-      oracle.check(problem, Engine::batch, 3e-2);
+      for (const Engine engine : {Engine::batch, Engine::fused}) oracle.check(problem, engine, 3e-2);
     }
   }
 }
@@ -126,7 +126,7 @@ TEST_CASE("every engine runs on a small net", "[sanitize]") {
     problem.recipe.optimizer = optimizer;
     const Oracle batches(problem, 1e-2F);
     batches.check(problem, Engine::step, 1e-3);
-    batches.check(problem, Engine::batch, 3e-2);
+    for (const Engine engine : {Engine::batch, Engine::fused}) batches.check(problem, engine, 3e-2);
   }
 }
 
@@ -160,7 +160,7 @@ TEST_CASE("every engine trains with every activation") {
     if (activation.kinked) continue;  // 16-bit rounding moves units across the kink, which other tests bound
     online.check(problem, Engine::sweep, 1e-2);
     problem.recipe.batch = 35;
-    Oracle(problem, 1e-2F).check(problem, Engine::batch, 3e-2);
+    for (const Engine engine : {Engine::batch, Engine::fused}) Oracle(problem, 1e-2F).check(problem, engine, 3e-2);
   }
 }
 
@@ -168,9 +168,9 @@ TEST_CASE("no engine keeps weights beside the net's own in the units that pad a 
   require_tensor_cores();
   for (const reference::ActivationInfo& activation : reference::activations) {
     Problem problem = Problem::random({{40, 70, 30, 5}, activation.id, Loss::cross_entropy}, 70);
-    for (const Engine engine : {Engine::sweep, Engine::batch}) {
+    for (const Engine engine : {Engine::sweep, Engine::batch, Engine::fused}) {
       CAPTURE(activation.name, engine);
-      problem.recipe.batch = engine == Engine::batch ? 35 : 1;
+      problem.recipe.batch = engine == Engine::sweep ? 1 : 35;
       const auto unbroken = problem.backend(engine);
       const auto resumed = problem.backend(engine);
       problem.train(*unbroken, 1e-2F);
@@ -197,12 +197,12 @@ TEST_CASE("every engine trains toward float targets", "[sanitize]") {
   online.check(problem, Engine::resident, 1e-3);
   online.check(problem, Engine::sweep, 1e-2);
   problem.recipe.batch = 40;
-  Oracle(problem, 1e-2F).check(problem, Engine::batch, 3e-2);
+  for (const Engine engine : {Engine::batch, Engine::fused}) Oracle(problem, 1e-2F).check(problem, engine, 3e-2);
 }
 
 TEST_CASE("every engine learns a regression on a table and on images") {
   require_tensor_cores();
-  for (const Engine engine : {Engine::step, Engine::resident, Engine::sweep, Engine::batch})
+  for (const Engine engine : {Engine::step, Engine::resident, Engine::sweep, Engine::batch, Engine::fused})
     check_regression(Device::cuda(), engine);
 }
 
@@ -212,13 +212,13 @@ TEST_CASE("a table is shuffled on its way to every engine", "[sanitize]") {
   for (const Engine engine : {Engine::step, Engine::resident, Engine::sweep})
     check_shuffled_table(problem, engine);
   problem.recipe.batch = 16;
-  check_shuffled_table(problem, Engine::batch);
+  for (const Engine engine : {Engine::batch, Engine::fused}) check_shuffled_table(problem, engine);
 }
 
 TEST_CASE("each engine resumes from its state bit for bit") {
   Problem problem = Problem::random({{841, 200, 100, 10}}, 1);
   for (const Engine engine :
-       {Engine::step, Engine::resident, Engine::automatic, Engine::sweep, Engine::batch}) {
+       {Engine::step, Engine::resident, Engine::automatic, Engine::sweep, Engine::batch, Engine::fused}) {
     if (problem.card.path == gemm::Path::none && engine == Engine::sweep) break;
     CAPTURE(engine);
     if (engine == Engine::batch) {

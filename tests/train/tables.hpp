@@ -61,7 +61,7 @@ inline Recipe table_recipe(Engine engine = Engine::automatic) {
   recipe.layers = {32};
   recipe.epochs = 30;
   recipe.engine = engine;
-  if (engine == Engine::batch) recipe.precision = Precision::bf16;
+  if (engine == Engine::batch || engine == Engine::fused) recipe.precision = Precision::bf16;
   if (engine == Engine::sweep || engine == Engine::resident) {
     recipe.batch = 1;
     recipe.optimizer = {};

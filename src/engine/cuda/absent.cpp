@@ -22,5 +22,6 @@ std::unique_ptr<Learner> make_resident(const EngineSetup& /*setup*/, Platform& /
 }
 std::unique_ptr<Learner> make_sweep(const EngineSetup& /*setup*/, Platform& /*platform*/) { return nullptr; }
 std::unique_ptr<Learner> make_batch(const EngineSetup& /*setup*/, Platform& /*platform*/) { return nullptr; }
+std::unique_ptr<Learner> make_fused(const EngineSetup& /*setup*/, Platform& /*platform*/) { return nullptr; }
 
 }  // namespace perceptile::cuda

@@ -2,6 +2,7 @@
 // in one.
 #include <algorithm>
 
+#include "engine/cuda/fused_steps.hpp"
 #include "engine/cuda/platform.hpp"
 #include "engine/cuda/predictor.hpp"
 
@@ -9,7 +10,7 @@ namespace perceptile::cuda {
 namespace {
 
 template <typename T>
-class BatchLearner final : public Learner, private Backprop {
+class BatchLearner : public Learner, private Backprop {
  public:
   explicit BatchLearner(const Context& context)
       : context_(context), net_(context), predictor_(context, net_) {}
@@ -39,6 +40,9 @@ class BatchLearner final : public Learner, private Backprop {
   }
   void predict(ConstMatrixView x, MatrixView y) override { predictor_.predict(x, y); }
   [[nodiscard]] Backprop* backprop() override { return this; }
+
+ protected:
+  [[nodiscard]] const TensorNet<T>& net() const { return net_; }
 
  private:
   void bind(const Batch& batch) { net_.bind(inputs_of<T>(batch), scores_of(batch)); }
@@ -93,12 +97,49 @@ class BatchLearner final : public Learner, private Backprop {
   Predictor<T> predictor_;
 };
 
+/// The `fused` engine is that one with another way to take whole steps.
+template <typename T>
+class FusedLearner final : public BatchLearner<T> {
+ public:
+  explicit FusedLearner(const Context& context) : BatchLearner<T>(context), steps_(context, this->net()) {}
+
+  [[nodiscard]] bool is_self_contained() const override { return true; }
+
+  Trained train(const Batch& batch, const StepRates& steps) override {
+    const Targets& targets = batch.targets;
+    Examples examples{batch.input_view(Memory::device), on_device(targets.labels, batch.rows),
+                      on_device(batch.weights, batch.rows)};
+    examples.x.columns = padded(batch.width);
+    if (!targets.are_labels())
+      examples.targets = {targets.values, batch.rows, batch.classes, targets.pitch, Element::fp32, Memory::device};
+    steps_.train(examples, steps);
+    return {.rows = batch.rows};
+  }
+
+  bool train_in_place(const Examples& examples, const StepRates& steps) override {
+    if (!FusedSteps<T>::reads(examples)) return false;
+    steps_.train(examples, steps);
+    return true;
+  }
+
+ private:
+  FusedSteps<T> steps_;
+};
+
+template <template <typename> typename Engine>
+std::unique_ptr<Learner> make(const Context& context) {
+  if (context.recipe.precision == Precision::fp16) return std::make_unique<Engine<__half>>(context);
+  return std::make_unique<Engine<__nv_bfloat16>>(context);
+}
+
 }  // namespace
 
-std::unique_ptr<Learner> make_batch(const EngineSetup& setup, Platform& platform) {
-  if (setup.recipe.precision == Precision::fp16)
-    return std::make_unique<BatchLearner<__half>>(Context::of(platform));
-  return std::make_unique<BatchLearner<__nv_bfloat16>>(Context::of(platform));
+std::unique_ptr<Learner> make_batch(const EngineSetup& /*setup*/, Platform& platform) {
+  return make<BatchLearner>(Context::of(platform));
+}
+
+std::unique_ptr<Learner> make_fused(const EngineSetup& /*setup*/, Platform& platform) {
+  return make<FusedLearner>(Context::of(platform));
 }
 
 }  // namespace perceptile::cuda

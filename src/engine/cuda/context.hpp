@@ -21,6 +21,8 @@ struct Context {
   Recipe recipe;
   gemm::Card card;
   Stream stream{};
+  elementwise::Tally* tally = nullptr;  ///< the platform's own, like the next
+  reference::StepState* step = nullptr;
 
   [[nodiscard]] elementwise::LossSettings loss() const {
     return {network.loss, network.output_activation(), recipe.label_smoothing, recipe.huber_delta};

@@ -1,12 +1,14 @@
 #include "engine/cuda/costs.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace perceptile::cuda {
 namespace {
 
 // Measured on Hopper. The rates are for one multiprocessor, so that they scale to other cards.
 constexpr double product_launch = 4.35;
+constexpr double short_product = 2.3;  ///< in a graph
 constexpr double small_launch = 1.2;
 constexpr double exchange = 1.5;
 constexpr double wgmma_flops = 6.2e6;
@@ -16,10 +18,14 @@ constexpr double memory_bytes = 2e4;
 
 double moving(double bytes, const gemm::Card& card) { return bytes / (memory_bytes * card.multiprocessors); }
 
+double flops_of(const gemm::Card& card) {
+  return (card.path == gemm::Path::wgmma ? wgmma_flops : mma_flops) * card.multiprocessors;
+}
+
 }  // namespace
 
 online::BlockCosts sweep_costs(const Network& network, const gemm::Card& card) {
-  const double flops = (card.path == gemm::Path::wgmma ? wgmma_flops : mma_flops) * card.multiprocessors;
+  const double flops = flops_of(card);
   double weights = 0;  // each counted once for every product of a sweep that reads it
   double widths = 0;
   for (int layer = 0; layer < network.layers(); ++layer) {
@@ -44,6 +50,15 @@ double resident_cost(const online::ResidentPlan& plan, const gemm::Card& card) {
 double step_cost(const Network& network, const gemm::Card& card) {
   return small_launch * 4 * network.layers() +
          moving(16 * static_cast<double>(network.parameter_count()), card);
+}
+
+double batch_cost(const Network& network, int rows, const gemm::Card& card) {
+  constexpr double bytes_per_value = 16;  // its output, slope and delta, each written and read again
+  constexpr double bytes_per_parameter = 16;
+  const auto parameters = static_cast<double>(network.parameter_count());
+  const double values = std::accumulate(network.widths.begin(), network.widths.end(), 0.0);
+  return short_product * (2 * network.layers() + 1) + 6 * parameters * rows / flops_of(card) +
+         moving(bytes_per_value * values * rows + bytes_per_parameter * parameters, card);
 }
 
 int resident_launch_rows(const online::ResidentPlan& plan, const gemm::Card& card) {

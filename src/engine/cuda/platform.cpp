@@ -28,6 +28,8 @@ class CudaPlatform final : public Platform {
     fault_.reset(static_cast<reference::Fault*>(fault));
     *fault_ = reference::Fault::none;
     set_started_steps(0);
+    context_.tally = tallies_.data();
+    context_.step = step_.data();
   }
 
   [[nodiscard]] const Context& context() const { return context_; }

@@ -20,5 +20,6 @@ std::unique_ptr<Learner> make_step(const EngineSetup& setup, Platform& platform)
 std::unique_ptr<Learner> make_resident(const EngineSetup& setup, Platform& platform);
 std::unique_ptr<Learner> make_sweep(const EngineSetup& setup, Platform& platform);
 std::unique_ptr<Learner> make_batch(const EngineSetup& setup, Platform& platform);
+std::unique_ptr<Learner> make_fused(const EngineSetup& setup, Platform& platform);
 
 }  // namespace perceptile::cuda

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/cuda/fused_steps.hpp"
 #include "engine/host_matrix.hpp"
 
 namespace perceptile::cuda {
@@ -10,15 +11,11 @@ template <typename T>
 Predictor<T>::Predictor(const Context& context, const TensorNet<T>& net)
     : context_(context), net_(net), wide_layers_(net.layers()) {
   const std::vector<int>& widths = context.network.widths;
-  narrow_.activation = context.network.activation;
-  for (; wide_layers_ > 0 && narrow_.count < narrow_.max_count; --wide_layers_) {
-    if (std::max(widths[wide_layers_ - 1], widths[wide_layers_]) > fused::max_narrow_width) break;
-    fused::NarrowLayers<T> longer = narrow_;
-    std::shift_right(longer.layers, longer.layers + ++longer.count, 1);
-    longer.layers[0] = {net.layer(wide_layers_ - 1).rounded.all(), net.layer(wide_layers_ - 1).bias.data()};
-    if (fused::shared_bytes(longer) > context.card.shared_bytes) break;
-    narrow_ = longer;
-  }
+  constexpr int max_narrow_width = 128;
+  while (wide_layers_ > 0 && std::max(widths[wide_layers_ - 1], widths[wide_layers_]) <= max_narrow_width &&
+         fused::plan_inference(context.card, std::span(widths).subspan(wide_layers_ - 1), 1))
+    --wide_layers_;
+  narrow_ = stack_of(net, context.network.activation, wide_layers_);
   constexpr std::int64_t buffer_elements = 1 << 27;
   const int widest =
       *std::max_element(widths.begin(), widths.begin() + std::min(wide_layers_ + 1, net.layers()));
@@ -35,6 +32,10 @@ void Predictor<T>::plan_for(int rows) {
     if (fused::suits_few_rows(context_.card, rows, weights.cols, weights.rows)) continue;
     const tile::Shape shape{rows, weights.rows, weights.cols};
     plans_[index] = gemm::choose(context_.card, gemm::work_of<gemm::Infer<T>>({&shape, 1}));
+  }
+  if (wide_layers_ < net_.layers()) {
+    narrow_.plan =
+        fused::plan_inference(context_.card, std::span(context_.network.widths).subspan(wide_layers_), rows).value();
   }
   planned_rows_ = rows;
 }
@@ -58,9 +59,7 @@ template <typename T>
 void Predictor<T>::predict_chunk(ConstMatrixView x, MatrixView y) {
   const auto rows = static_cast<int>(x.rows);
   plan_for(rows);
-  fused::Inputs<T> inputs;
-  x.element == Element::fp32 ? void(inputs.wide = global_of<const float>(x))
-                             : void(inputs.rounded = global_of<const T>(x));
+  fused::Inputs<T> inputs = fused_inputs<T>(x);
   gemm::Infer<T> last{};
   y.element == Element::fp32 ? void(last.wide = global_of<float>(y)) : void(last.rounded = global_of<T>(y));
 
@@ -87,9 +86,8 @@ void Predictor<T>::predict_chunk(ConstMatrixView x, MatrixView y) {
     }
     inputs = {.rounded = epilogue.rounded};
   }
-  if (narrow_.count == 0) return;
-  narrow_.last = last;
-  fused::narrow_layers(context_.card, inputs, narrow_, wide_layers_ > 0, context_.stream);
+  if (wide_layers_ < net_.layers())
+    fused::infer(context_.card, narrow_, inputs, last, wide_layers_ > 0, context_.stream);
 }
 
 template class Predictor<__half>;

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "engine/cuda/tensor_net.hpp"
-#include "fused/inference.hpp"
+#include "fused/fused.hpp"
 
 namespace perceptile::cuda {
 
@@ -26,7 +26,7 @@ class Predictor {
   const Context& context_;
   const TensorNet<T>& net_;
   int wide_layers_;                ///< all that come before the narrow ones
-  fused::NarrowLayers<T> narrow_;  ///< the last layers, as far as they are narrow
+  fused::Stack<T> narrow_;  ///< the last layers, as far as they are narrow
   std::int64_t max_rows_;
   std::array<Buffer<T>, 2> buffers_;
 
