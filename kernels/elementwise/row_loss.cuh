@@ -24,6 +24,11 @@ __device__ inline Softmax softmax_of(const float* z, int classes, int lanes) {
   return {peak, logf(tile::reduce_lanes(sum, lanes))};
 }
 
+/// As the reference's, with the special-function unit.
+__device__ inline reference::LossTerm<float> cross_entropy_term(float log_probability, float target) {
+  return {-target * log_probability, __expf(log_probability) - target};
+}
+
 /// One row's loss, by an aligned group of `lanes` lanes. Calls `emit(k, delta)` for this lane's classes,
 /// after the last read of z[k], and returns their part of the loss. The whole warp must call; a group with no
 /// row passes 0 classes.
@@ -58,8 +63,7 @@ __device__ float row_loss(const LossSettings& settings, const float* z, int clas
   }
   const Softmax softmax = softmax_of(z, classes, lanes);
   each_term(Loss::cross_entropy, [&](float score, float target) {
-    const float log_probability = score - softmax.peak - softmax.log_sum;
-    return reference::LossTerm<float>{-target * log_probability, __expf(log_probability) - target};
+    return cross_entropy_term(score - softmax.peak - softmax.log_sum, target);
   });
   return loss;
 }

@@ -7,13 +7,12 @@
 
 namespace perceptile::fused {
 
-template <typename T, bool Wgmma>
+template <typename T, int Width, bool Wgmma>
 class Head {
  public:
   __device__ explicit Head(const Steps<T>& steps)
       : steps_(steps),
         plan_(steps.stack.plan),
-        block_(steps.stack),
         part_((static_cast<int>(blockIdx.x) - plan_.blocks) % plan_.head.parts),
         first_unit_((static_cast<int>(blockIdx.x) - plan_.blocks) / plan_.head.parts * 16) {
     const Master& master = steps.masters[0];
@@ -35,22 +34,22 @@ class Head {
   /// It goes on to the next step's sums.
   __device__ void update(int step, const reference::StepConstants<float>& constants, bool open) {
     const int rows = plan_.head.rows;
-    const Cores<T> deltas{block_.address(HeadPlan::weight_bytes), rows};
-    const auto* from = reinterpret_cast<const uint4*>(steps_.workspace + plan_.head_sums(plan_.head.parts));
+    const Cores<T> deltas{base_ + HeadPlan::deltas(Width), rows};
+    const auto* from = reinterpret_cast<const uint4*>(steps_.workspace + plan_.head_part(plan_.head.parts));
 #pragma unroll 1
     for (int i = thread(); i < 2 * rows; i += threads)
       in_shared<uint4>(deltas.address + 16 * i) = __ldcg(from + first_unit_ / 8 * rows + i);
-    block_.end_stage();
+    meet();
     if (!open) return;
 
-    Sums sums;
-    tile::add_product<Wgmma>(sums, inputs(step).turned().from(tile::warp() / 4 * 64), deltas.turned(), 16, rows, true);
+    Strip<16> sums;
+    tile::add_products<Wgmma, 16>(sums, inputs(step).turned().from(tile::warp() / 4 * 64), deltas.turned(), rows / 16, 16 * 16, true);
     each_parameter([&](Parameter<T>& parameter, int i, int /*unit*/, int /*input*/) {
       parameter.step(steps_, constants, sums.values[i]);
     });
     if (step + 1 == steps_.count) return;
     if (plan_.head.buffers == 1) {
-      block_.end_stage();
+      meet();
       load_inputs(step + 1);
     }
     forward(step + 1);
@@ -61,44 +60,66 @@ class Head {
   }
 
  private:
-  static constexpr int count = 16 * head_inputs / threads;
+  static constexpr int threads = training_threads(Width);
+  static constexpr int head_inputs = HeadPlan::inputs(Width);
+  static constexpr int count = Strip<16>::size;
+
+  __device__ static void meet() {
+    tile::publish_operands<Wgmma>();
+    __syncthreads();
+  }
 
   /// A thread has the parameters whose gradient it gets: inputs run down the sums, and units across.
   template <typename Body>
   __device__ void each_parameter(Body body) {
 #pragma unroll
-    for (int i = 0; i < count; ++i) body(parameters_[i], i, Sums::col(i), thread() / 32 * 16 + Sums::row(i));
+    for (int i = 0; i < count; ++i) body(parameters_[i], i, Strip<16>::col(i), thread() / 32 * 16 + Strip<16>::row(i));
   }
 
   [[nodiscard]] __device__ Cores<T> inputs(int step) const {
-    return {block_.address(plan_.head.input_offset(step & (plan_.head.buffers - 1))), plan_.head.rows};
+    return {base_ + plan_.head.buffer(Width, step & (plan_.head.buffers - 1)), plan_.head.rows};
   }
 
   __device__ void load_inputs(int step) {
-    finite_ = load_rows(slice(steps_.x, step * steps_.rows, steps_.rows), part_ * head_inputs, inputs(step),
-                        plan_.head.rows, head_inputs);
+    constexpr int in_flight = 4;
+    const int rows = plan_.head.rows;
+    with_reader(slice(steps_.x, step * steps_.rows, steps_.rows), [&](auto eight) {
+#pragma unroll 1
+      for (int top = 0; top < rows; top += 16 * in_flight) {
+        const auto [row, col] = place_of_piece<16>(threadIdx.x);
+        uint4 held[in_flight];
+#pragma unroll
+        for (int i = 0; i < in_flight; ++i) held[i] = eight(top + 16 * i + row, part_ * head_inputs + col);
+#pragma unroll
+        for (int i = 0; i < in_flight; ++i) {
+          finite_ &= tile::all_finite<T>(held[i]);
+          if (top + 16 * i < rows) in_shared<uint4>(inputs(step).at(top + 16 * i + row, col)) = held[i];
+        }
+      }
+    });
   }
 
   __device__ void forward(int step) {
-    const Cores<T> weights{block_.address(0), 16};
+    const Cores<T> weights{base_, 16};
     each_parameter([&](const Parameter<T>& parameter, int /*i*/, int unit, int input) {
       in_shared<T>(weights.at(unit, input & ~7) + 2 * (input & 7)) = static_cast<T>(parameter.value());
     });
-    block_.end_stage();
-    block_.each_patch(plan_.head.rows, 16, 16, [&](const Patch& patch) {
-      Sums sums;
-      tile::add_product<Wgmma>(sums, inputs(step).from(patch.top), weights, 16, head_inputs, patch.wanted);
-      if (!patch.wanted) return;
-      float4* to = quad_of(steps_.workspace + plan_.head_sums(part_),
-                           patch.row / 16 * (plan_.layers[0].units / 8) + first_unit_ / 8);
+    meet();
+#pragma unroll 1
+    for (int top = tile::warp() / 4 * 64; top < plan_.head.rows; top += threads / 2) {
+      const int row = top + tile::row_in_group();
+      Strip<16> sums;
+      tile::add_products<Wgmma, head_inputs>(sums, inputs(step).from(top), weights, 1, 0, row < plan_.head.rows);
+      if (row >= plan_.head.rows) continue;
+      float4* to = quad_of(steps_.workspace + plan_.head_part(part_), row / 16 * (Width / 8) + first_unit_ / 8);
       to[0] = quad_of(sums, 0);
-      to[32] = quad_of(sums, 4);
-    });
+      to[32] = quad_of(sums, 1);
+    }
   }
 
   const Steps<T>& steps_;
   const Plan& plan_;
-  Block<T, Wgmma> block_;
+  std::uint32_t base_ = tile::aligned_shared_memory();
   int part_;
   int first_unit_;
   Parameter<T> parameters_[count];

@@ -1,61 +1,67 @@
-// Inference through a stack of layers in one launch. A block copies the weights once, and then takes one tile
-// of rows after another through all of them.
+// Inference through a narrow net in one launch. A block copies the weights once, and each of its warpgroups then
+// takes one tile of rows after another through all layers. The tensor cores bound many rows at the full width,
+// memory the narrower ones, and the latency of that first copy few rows.
+#include "fused/chain.cuh"
 #include "fused/launch.cuh"
-#include "fused/layers.cuh"
 #include "tile/check.hpp"
 
 namespace perceptile::fused {
 namespace {
 
 template <typename Element>
-__device__ void store_patch(const Global<Element>& to, const Patch& patch, const Sums& sums) {
+__device__ void store_scores(const Global<Element>& to, int first_row, int first_col, const Strip<16>& scores) {
   struct alignas(2 * sizeof(Element)) Pair {
     Element low, high;
   };
-  const bool in_pairs = to.aligned(sizeof(Pair)) && to.cols % 2 == 0;
-  patch.each_piece([&](int first, int first_col) {
-    const int col = first_col + Sums::col(0);
+  const int row = first_row + scores.row(0);
+  const int col = first_col + scores.col(0);
+  Element* const corner = to.at(row, col);
+  const auto each = [&](int step, auto store) {
 #pragma unroll
-    for (int i = first; i < first + 4; i += 2) {
-      const int row = patch.row + Sums::row(i);
-      if (row >= to.rows || col >= to.cols) continue;
-      const Pair pair{static_cast<Element>(sums.values[i]), static_cast<Element>(sums.values[i + 1])};
-      if (in_pairs) {
-        *reinterpret_cast<Pair*>(to.at(row, col)) = pair;
-        continue;
-      }
-      *to.at(row, col) = pair.low;
-      if (col + 1 < to.cols) *to.at(row, col + 1) = pair.high;
+    for (int i = 0; i < scores.size; i += step) {
+      const int down = i / 2 % 2 * 8;
+      const int across = i / 4 * 8 + i % 2;
+      if (down < to.rows - row && across < to.cols - col) store(corner + down * to.pitch + across, scores.values + i);
     }
-  });
+  };
+  if (to.aligned(sizeof(Pair)) && to.cols % 2 == 0) {
+    return each(2, [](Element* at, const float* values) {
+      *reinterpret_cast<Pair*>(at) = {static_cast<Element>(values[0]), static_cast<Element>(values[1])};
+    });
+  }
+  each(1, [](Element* at, const float* values) { *at = static_cast<Element>(values[0]); });
 }
 
-template <typename T, bool Wgmma>
-__global__ void __launch_bounds__(threads, 2)
+template <typename T, int Width, bool Wgmma>
+__global__ void __launch_bounds__(128 * inference_groups(Width), inference_blocks(Width))
     infer_kernel(const __grid_constant__ Stack<T> stack, const __grid_constant__ Inputs<T> x,
                  const __grid_constant__ gemm::Infer<T> last, const bool settled) {
   if constexpr (has_path<Wgmma>) {
-    const Plan& plan = stack.plan;
-    Block<T, Wgmma> block(stack);
+    const Chain<T, Width, Wgmma> chain(stack);
+    // Neighbouring tiles go to different blocks, so that a few rows spread over the card.
+    int top = (tile::warp() / 4 * stack.plan.blocks + static_cast<int>(blockIdx.x)) * tile_rows;
+    const int stride = inference_groups(Width) * stack.plan.blocks * tile_rows;
     if (!settled) tile::await_earlier_kernels();
-    block.copy_weights();
+    chain.template copy_weights<128 * inference_groups(Width)>(0);
     if (settled) tile::await_earlier_kernels();
-    const int stride = plan.rows * plan.blocks;
+    Slab slab = load_slab(x, top + tile::row_in_group(), 0);
+    chain.await_weights();
 #pragma unroll 1
-    for (std::int64_t next = plan.rows * blockIdx.x; next < x.rows(); next += stride) {
-      const auto first = static_cast<int>(next);
-      const int live = min(plan.rows, x.rows() - first);
-      const int rows = round_up(live, 16);
-      if (thread() < plan.rows) prefetch_row(x, next + stride + thread());
-      load_rows(slice(x, first, live), 0, block.values(0), rows, plan.layers[0].inputs);
-      tile::await_copies<0>();
-      block.end_stage();
-      block.template forward<false>(
-          rows, [](const Patch& /*patch*/, Sums& /*sums*/) {},
-          [&](const Patch& patch, const Sums& sums) {
-            last.wide.data != nullptr ? store_patch(last.wide.slice(first, live), patch, sums)
-                                      : store_patch(last.rounded.slice(first, live), patch, sums);
-          });
+    for (; top < x.rows(); top += stride) {
+      const int row = top + tile::row_in_group();
+      Strip<Width> sums = chain.template biases<Width>(0);
+      chain.add_inputs(sums, x, row, slab, [](Operand<T, slab_depth>& inputs, int /*depth*/) {
+        // ReLU could hide an infinite input, but not a NaN.
+        for (int i = 0; i < slab_depth / 2; i += 2) inputs.word(i) = tile::infinity_to_nan<T>(inputs.word(i));
+      });
+      const Operand<T, Width> values = chain.template through_hidden<false>(sums, [](int /*layer*/) { return Kept<T>{}; });
+      slab = load_slab(x, row + stride, 0);
+#pragma unroll 1
+      for (int unit = 0; unit < stack.plan.outputs; unit += 16) {
+        const Strip<16> scores = chain.scores(values, unit);
+        last.wide.data != nullptr ? store_scores(last.wide, row, unit, scores)
+                                  : store_scores(last.rounded, row, unit, scores);
+      }
     }
   }
 }
@@ -65,10 +71,11 @@ __global__ void __launch_bounds__(threads, 2)
 template <typename T>
 void infer(const gemm::Card& card, const Stack<T>& stack, const Inputs<T>& x, const gemm::Infer<T>& last,
            bool settled, cudaStream_t stream) {
-  const tile::Grid grid{dim3(stack.plan.blocks), threads, launch_bytes(stack.plan)};
-  check(launch(card, card.path == gemm::Path::wgmma ? infer_kernel<T, true> : infer_kernel<T, false>, grid,
-               stream, stack, x, last, settled),
-        "start the narrow layers");
+  const auto kernel = with_kernel_for(card, stack.plan, [](auto width, auto wgmma) {
+    return &infer_kernel<T, decltype(width)::value, decltype(wgmma)::value>;
+  });
+  const tile::Grid grid{dim3(stack.plan.blocks), 128 * inference_groups(stack.plan.width), launch_bytes(stack.plan)};
+  check(launch(card, kernel, grid, stream, stack, x, last, settled), "start the narrow layers");
 }
 
 template void infer(const gemm::Card&, const Stack<__half>&, const Inputs<__half>&, const gemm::Infer<__half>&,

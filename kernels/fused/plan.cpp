@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdint>
 
 namespace perceptile::fused {
 namespace {
@@ -11,135 +10,105 @@ namespace {
 constexpr int reserved_bytes = 4096;
 /// wgmma takes 64 rows or columns of its left operand, even where the matrix ends after 16.
 constexpr int overhang = 48;
-constexpr int widest = 4096;  ///< nothing wider fits, and the offsets stay within an int
 constexpr int max_row_blocks = 128;  ///< each has one part of the tally
+constexpr int max_head_rows = 512;
 
-bool fits(const gemm::Card& card, const Plan& plan) {
-  return plan.shared_bytes + reserved_bytes <= card.shared_bytes;
+bool fits(const gemm::Card& card, int bytes) { return bytes + reserved_bytes <= card.shared_bytes; }
+
+std::optional<Plan> shape_of(const gemm::Card& card, std::span<const int> widths) {
+  constexpr int widest = 1 << 14;  // nothing wider fits, and the offsets stay within an int
+  if (card.path == gemm::Path::none || widths.size() < 3 || widths.size() > max_layers + 1) return std::nullopt;
+  const std::span<const int> hidden = widths.subspan(1, widths.size() - 2);
+  if (std::ranges::max(hidden) > max_width || std::ranges::max(widths) > widest) return std::nullopt;
+  return Plan{.width = std::max(static_cast<int>(std::bit_ceil<unsigned>(std::ranges::max(hidden))), 32),
+              .hidden = static_cast<int>(hidden.size()),
+              .inputs = round_up(widths.front(), slab_depth),
+              .outputs = round_up(widths.back(), 16)};
 }
 
-bool is_plannable(const gemm::Card& card, std::span<const int> widths) {
-  return card.path != gemm::Path::none && widths.size() <= max_layers + 1 && std::ranges::max(widths) <= widest;
-}
-
-Plan with_layers(std::span<const int> widths, int rows) {
-  Plan plan{.count = static_cast<int>(widths.size()) - 1, .rows = rows};
-  for (int index = 0; index < plan.count; ++index) {
-    LayerPlan& layer = plan.layers[index];
-    layer.inputs = round_up(widths[index], 16);
-    layer.units = round_up(widths[index + 1], 16);
-    layer.span = 64;
-    while (layer.span > 16 && ceil_div(rows, 64) * ceil_div(layer.units, layer.span / 2) <= warpgroups)
-      layer.span /= 2;
-  }
-  return plan;
+int weight_count(const Plan& plan) {
+  return plan.width * (plan.inputs + (plan.hidden - 1) * plan.width + plan.outputs);
 }
 
 void place_weights(Plan& plan, int offset) {
-  for (LayerPlan& layer : std::span(plan.layers).first(plan.count)) {
-    layer.weights = offset;
-    layer.bias = layer.weights + 2 * layer.units * layer.inputs;
-    offset = layer.bias + round_up(4 * layer.units, 128);
-  }
-  plan.shared_bytes = std::max(plan.shared_bytes, offset + overhang * 16);
+  plan.weights = offset;
+  plan.biases = offset + 2 * weight_count(plan);
+  plan.shared_bytes = plan.biases + 4 * (plan.hidden * plan.width + plan.outputs);
 }
 
-/// The layers read and write two matrices in turn.
-Plan inference_layout(std::span<const int> widths, int rows) {
-  Plan plan = with_layers(widths, rows);
-  std::array<int, 2> bytes{};
-  for (int index = 0; index < plan.count; ++index)
-    bytes[index % 2] = std::max(bytes[index % 2], 2 * rows * plan.layers[index].inputs);
-  for (int index = 0; index < plan.count; ++index) {
-    plan.layers[index].input = index % 2 * bytes[0];
-    plan.layers[index].output = bytes[0] - plan.layers[index].input;
-  }
-  place_weights(plan, bytes[0] + bytes[1]);
-  return plan;
-}
-
-/// The activations form a stack, and the backward pass puts its deltas where it has been.
-Plan training_layout(const Network& network, int rows, bool has_head) {
-  Plan plan = with_layers(network.widths, rows);
-  if (has_head) plan.layers[0].inputs = 0;
-  const auto bytes = [&](int columns) { return 2 * rows * columns; };
+/// A tile has the inputs and each hidden layer's outputs. A delta replaces its slope, or with none the outputs
+/// of the layer above, which nothing needs any more.
+void place_tiles(Plan& plan, const Network& network, int rows) {
+  const int outputs = (plan.inputs + columns_of_ones) * column_bytes;
+  const int output_stride = (plan.width + columns_of_ones) * column_bytes;
   const bool slopes = keeps_slopes(network.activation);
-  int top = bytes(plan.layers[0].inputs);
-  for (int index = 0; index < plan.count; ++index) {
-    LayerPlan& layer = plan.layers[index];
-    layer.input = index == 0 ? 0 : plan.layers[index - 1].output;
-    layer.output = layer.slope = layer.delta = top;
-    if (slopes && index + 1 < plan.count) layer.slope = layer.delta = top + bytes(layer.units);
-    top = layer.slope + bytes(layer.units);
-    layer.first_piece = plan.pieces;
-    plan.pieces += layer.units / 16 * layer.pieces_across();
-  }
-  plan.score_pitch = plan.layers[plan.count - 1].units + 2;  // which spreads the rows over the banks
-  plan.scores = top;
-  plan.targets = plan.scores + bytes(2 * plan.score_pitch);
-  top = plan.targets + bytes(2 * plan.score_pitch);
-  for (int index = plan.count - 1; index >= 0; --index) {
-    LayerPlan& layer = plan.layers[index];
-    if (!slopes && index + 1 < plan.count) {
-      const LayerPlan& above = plan.layers[index + 1];
-      const bool fits_below = above.output + bytes(layer.units) <= above.delta;
-      layer.delta = fits_below ? above.output : above.delta + bytes(above.units);
-    }
-    top = std::max(top, layer.delta + bytes(layer.units));
-    plan.shared_bytes = std::max(plan.shared_bytes, layer.delta + bytes(round_up(layer.units, 64)));
-  }
-  plan.ones = top;
-  place_weights(plan, top + bytes(8));
-  plan.lanes = static_cast<int>(std::min({std::bit_floor<unsigned>(threads / rows),
-                                          std::bit_ceil<unsigned>(network.classes()), 32U}));
-  return plan;
+  plan.rows = rows;
+  plan.groups = ceil_div(rows, tile_rows);
+  plan.deltas = outputs + (slopes ? plan.hidden : 1) * output_stride;
+  plan.delta_stride = slopes ? plan.width * column_bytes : output_stride;
+  plan.last_deltas = plan.deltas + plan.hidden * plan.delta_stride;
+  plan.tile_bytes = plan.last_deltas + plan.outputs * column_bytes;
+  plan.head_sums = plan.groups * plan.tile_bytes;
+  place_weights(plan, plan.head_sums + (plan.head.parts > 0 ? 4 * rows * plan.width : 0));
+  plan.shared_bytes = std::max({plan.shared_bytes, plan.head_sums + overhang * column_bytes,
+                                plan.head.buffer(plan.width, plan.head.buffers) + overhang * 16});
 }
 
-HeadPlan head_for(const gemm::Card& card, const Network& network, int rows) {
-  HeadPlan head{.parts = ceil_div(network.inputs(), head_inputs), .rows = round_up(rows, 16), .buffers = 2};
-  head.blocks = head.parts * ceil_div(network.outputs(0), 16);
-  if (head.input_offset(2) + overhang * 16 + reserved_bytes > card.shared_bytes) head.buffers = 1;
-  return head;
+void count_pieces(Plan& plan, const Network& network) {
+  for (int index = 0; index < network.layers(); ++index) {
+    const Pieces& layer = plan.layers[index] = {.first = plan.pieces,
+                                                .units = round_up(network.outputs(index), 16),
+                                                .across = (index == 0 ? plan.inputs : plan.width) / 8 + 1};
+    plan.pieces += layer.units / 16 * layer.across;
+  }
+}
+
+Plan with_head(const gemm::Card& card, Plan plan, const Network& network, int rows) {
+  HeadPlan& head = plan.head;
+  head.parts = ceil_div(network.inputs(), HeadPlan::inputs(plan.width));
+  head.blocks = head.parts * plan.width / 16;
+  head.rows = round_up(rows, 16);
+  head.buffers = fits(card, head.buffer(plan.width, 2) + overhang * 16) ? 2 : 1;
+  plan.inputs = slab_depth;
+  return plan;
 }
 
 }  // namespace
 
 std::optional<Plan> plan_inference(const gemm::Card& card, std::span<const int> widths, int rows) {
-  if (!is_plannable(card, widths)) return std::nullopt;
-  constexpr int most_rows = 256;
-  const int share = ceil_div(rows, card.multiprocessors);
-  const int wanted = rows < 64 ? round_up(rows, 16) : std::min(round_up(share, 64), most_rows);
-  for (int taken = wanted; taken > 0; taken -= taken > 64 ? 64 : 16) {
-    Plan plan = inference_layout(widths, taken);
-    if (!fits(card, plan)) continue;
-    // Where two blocks fit, one's products overlap the other's loads and activations.
-    const int resident = 2 * (plan.shared_bytes + 2048) <= card.shared_bytes ? 2 : 1;
-    plan.blocks = plan.row_blocks = std::min(ceil_div(rows, taken), resident * card.multiprocessors);
-    return plan;
-  }
-  return std::nullopt;
+  std::optional<Plan> plan = shape_of(card, widths);
+  if (!plan) return plan;
+  place_weights(*plan, 0);
+  if (!fits(card, plan->shared_bytes)) return std::nullopt;
+  // A second block on a multiprocessor must copy the weights again, so it comes only when the first is full.
+  const int tiles = ceil_div(rows, tile_rows);
+  const bool doubles = inference_blocks(plan->width) > 1 && fits(card, 2 * plan->shared_bytes) &&
+                       tiles > inference_groups(plan->width) * card.multiprocessors;
+  plan->blocks = std::min(tiles, (doubles ? 2 : 1) * card.multiprocessors);
+  return plan;
 }
 
 std::vector<Plan> training_candidates(const gemm::Card& card, const Network& network, int rows) {
   std::vector<Plan> plans;
-  if (!is_plannable(card, network.widths)) return plans;
-  std::vector<HeadPlan> heads(1);
-  if (network.layers() > 1 && rows <= threads) heads.push_back(head_for(card, network, rows));
-  for (const HeadPlan& head : heads) {
-    const int free_blocks = card.multiprocessors - head.blocks;
-    for (int taken = 16; free_blocks > 0 && taken <= threads && taken - 16 < rows; taken += 16) {
-      Plan plan = training_layout(network, taken, head.parts > 0);
-      plan.head = head;
-      plan.shared_bytes = std::max(plan.shared_bytes, head.input_offset(head.buffers) + overhang * 16);
-      if (!fits(card, plan)) break;
-      const int tiles = ceil_div(rows, taken);
-      plan.row_blocks = ceil_div(tiles, ceil_div(tiles, std::min(free_blocks, max_row_blocks)));
-      // The update has a thread for each sum. With many to add up, it is better spread over all of L2's ports.
-      const int updaters = plan.row_blocks > 8 ? plan.pieces : ceil_div(plan.pieces * piece_floats, threads);
-      plan.blocks = std::clamp(updaters, plan.row_blocks, free_blocks);
-      plans.push_back(plan);
-    }
-  }
+  const auto add = [&](Plan plan, int taken) {
+    count_pieces(plan, network);
+    place_tiles(plan, network, taken);
+    const int free_blocks = card.multiprocessors - plan.head.blocks;
+    const int rounds = free_blocks < 1 ? 0 : ceil_div(ceil_div(rows, taken), std::min(free_blocks, max_row_blocks));
+    if (!fits(card, plan.shared_bytes) || (plan.head.parts > 0 && rounds != 1)) return;
+    plan.row_blocks = ceil_div(ceil_div(rows, taken), rounds);
+    // The update has a thread for each sum. With many to add up, it is better spread over all of L2's ports.
+    const int updaters =
+        plan.row_blocks > 16 ? plan.pieces : ceil_div(plan.pieces * piece_floats, training_threads(plan.width));
+    plan.blocks = std::clamp(updaters, plan.row_blocks, free_blocks);
+    plans.push_back(plan);
+  };
+  const std::optional<Plan> shape = shape_of(card, network.widths);
+  if (!shape) return plans;
+  for (int groups = 1; groups <= std::min(row_groups(shape->width), ceil_div(rows, tile_rows)); ++groups)
+    add(*shape, groups * tile_rows);
+  for (int taken = 16; rows <= max_head_rows && taken <= tile_rows; taken *= 2)
+    add(with_head(card, *shape, network, rows), taken);
   return plans;
 }
 
@@ -147,29 +116,24 @@ double estimate(const gemm::Card& card, const Plan& plan, int rows) {
   // In microseconds, fitted on an H100.
   constexpr double barriers = 3;
   constexpr double per_weight = 2.5e-5;
-  constexpr double per_stage = 0.2;
-  constexpr double per_product = 2.5e-6;
-  constexpr double per_column = 6e-3;
+  constexpr double per_stage = 0.3;
+  constexpr double per_product = 5e-5;
   constexpr double per_piece = 1.5e-2;
-  constexpr double per_added_piece = 2e-2;
   constexpr double per_update = 0.6;
+  constexpr double per_added_piece = 2e-2;
   constexpr double head = 1.2;
   constexpr double head_per_row = 5e-3;
-  constexpr double head_per_part = 0.1;
+  constexpr double head_per_sum = 5e-5;
 
-  double weights = 0;
-  double columns = 0;
-  for (const LayerPlan& layer : std::span(plan.layers).first(plan.count)) {
-    weights += layer.units * layer.inputs;
-    columns += layer.span * ceil_div(ceil_div(plan.rows, 64) * ceil_div(layer.units, layer.span), warpgroups);
-  }
-  const double products = weights * round_up(plan.rows, 64) * (card.path == gemm::Path::wgmma ? 1 : 2);
-  const double round = per_stage * (2 * plan.count + 2) + per_product * products + per_column * columns +
-                       per_piece * plan.pieces;
-  const double update = per_update * ceil_div(plan.pieces * piece_floats, plan.blocks * threads) +
+  const int stages = 2 * (plan.hidden + plan.inputs / slab_depth + plan.outputs / 16);
+  const double products = 1.0 * weight_count(plan) * plan.groups * (card.path == gemm::Path::wgmma ? 1 : 2);
+  const double round = per_stage * stages + per_product * products + per_piece * plan.pieces;
+  const double update = per_update * ceil_div(plan.pieces * piece_floats, plan.blocks * training_threads(plan.width)) +
                         per_added_piece * plan.pieces * plan.row_blocks / plan.blocks;
-  return barriers + per_weight * weights + ceil_div(ceil_div(rows, plan.rows), plan.row_blocks) * round + update +
-         (plan.head.parts > 0 ? head + head_per_row * plan.head.rows + head_per_part * plan.head.parts : 0);
+  const double step = barriers + per_weight * weight_count(plan) +
+                      ceil_div(ceil_div(rows, plan.rows), plan.row_blocks) * round + update;
+  if (plan.head.parts == 0) return step;
+  return step + head + head_per_row * plan.head.rows + head_per_sum * plan.head.parts * plan.rows * plan.width;
 }
 
 std::optional<Plan> plan_training(const gemm::Card& card, const Network& network, int rows) {

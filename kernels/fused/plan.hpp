@@ -14,76 +14,87 @@
 namespace perceptile::fused {
 
 constexpr int max_layers = 12;
+constexpr int max_width = 128;  ///< of a hidden layer
 constexpr int max_steps = 128;  ///< of one launch
-constexpr int threads = 512;
-constexpr int warpgroups = threads / 128;
 
+/// Inputs are read this many at a time.
+constexpr int slab_depth = 32;
+/// The rows that a warpgroup takes through the net together.
+constexpr int tile_rows = 64;
+constexpr int column_bytes = 2 * tile_rows;
+/// They follow a tile's inputs and activations, which makes a bias one more weight of the gradient.
+constexpr int columns_of_ones = 16;
 /// Sums go to global memory in pieces of 16 rows by 8 columns, as they lie in a warp's registers.
 constexpr int piece_floats = 16 * 8;
+
+/// Registers limit a block's warpgroups, and the blocks of a multiprocessor.
+PERCEPTILE_PORTABLE constexpr int inference_groups(int width) { return width == 64 ? 3 : 4; }
+PERCEPTILE_PORTABLE constexpr int inference_blocks(int width) { return width > 64 ? 1 : 2; }
+/// In training: those that take rows, and those that sum the gradient.
+PERCEPTILE_PORTABLE constexpr int row_groups(int width) { return width > 64 ? 2 : 4; }
+PERCEPTILE_PORTABLE constexpr int gradient_groups(int width) { return ceil_div(width, 64); }
+PERCEPTILE_PORTABLE constexpr int training_threads(int width) {
+  return 128 * (row_groups(width) + gradient_groups(width));
+}
 
 /// ReLU's output gives its slope. The others' would lose it to rounding, so they keep it apart.
 PERCEPTILE_PORTABLE constexpr bool keeps_slopes(Activation activation) {
   return activation != Activation::relu;
 }
 
-struct LayerPlan {
-  int inputs = 0;  ///< padded to a multiple of 16; none if the head has this layer's weights
-  int units = 0;   ///< padded alike
-  int span = 0;    ///< the units that a warpgroup takes at a time
-  int first_piece = 0;  ///< of its gradient
-
-  // Offsets in shared memory.
-  int weights = 0;
-  int bias = 0;
-  int input = 0;
-  int output = 0;
-  int slope = 0;  ///< or the output, where that gives it
-  int delta = 0;
-
-  /// Of the gradient, for 16 units: those of the weights, and one of the biases.
-  [[nodiscard]] PERCEPTILE_PORTABLE int pieces_across() const { return inputs / 8 + 1; }
-};
-
-/// A first layer with many inputs can have blocks of its own, each with 16 units by `head_inputs` inputs.
-constexpr int head_inputs = 64 * warpgroups;
-
+/// A first layer with many inputs can have blocks of its own, each with 16 units by `inputs(width)` inputs.
 struct HeadPlan {
   int parts = 0;  ///< of the inputs; none if there is no head
   int blocks = 0;
   int rows = 0;     ///< of a step, padded to a multiple of 16
   int buffers = 0;  ///< for a step's inputs: with 2, the next step's arrive during this one
 
-  static constexpr int weight_bytes = 16 * head_inputs * 2;
-  [[nodiscard]] PERCEPTILE_PORTABLE int input_offset(int buffer) const {
-    return weight_bytes + rows * (16 + buffer * head_inputs) * 2;
+  PERCEPTILE_PORTABLE static constexpr int inputs(int width) { return training_threads(width) / 2; }
+  /// Shared memory has the weights, the deltas and the buffers.
+  PERCEPTILE_PORTABLE static constexpr int deltas(int width) { return 2 * 16 * inputs(width); }
+  [[nodiscard]] PERCEPTILE_PORTABLE int buffer(int width, int index) const {
+    return deltas(width) + 2 * rows * (16 + index * inputs(width));
   }
+};
+
+/// A layer's part of the gradient.
+struct Pieces {
+  int first = 0;
+  int units = 0;   ///< padded to a multiple of 16
+  int across = 0;  ///< for 16 units: those of the weights, and one of the biases
 };
 
 struct Plan {
-  std::array<LayerPlan, max_layers> layers{};
-  int count = 0;
-  int rows = 0;        ///< that a block takes through the net at a time: a multiple of 16, up to `threads`
-  int row_blocks = 0;  ///< those that take rows
-  int blocks = 0;      ///< all but the head's; they share the update
+  int width = 0;    ///< that every hidden layer is padded to: 32, 64 or 128
+  int hidden = 0;   ///< layers
+  int inputs = 0;   ///< padded to whole slabs; one slab stands in for a head
+  int outputs = 0;  ///< padded to a multiple of 16
+  int blocks = 0;   ///< all but the head's
+  int weights = 0;  ///< an offset in shared memory, like the next
+  int biases = 0;
   int shared_bytes = 0;
 
   // For training alone.
+  int rows = 0;        ///< that a block takes at a time
+  int groups = 0;      ///< that take them, each with a tile of its own
+  int row_blocks = 0;  ///< those that take rows; all share the update
+  int tile_bytes = 0;
+  int deltas = 0;  ///< the first hidden layer's offset in a tile; until then any slopes lie there
+  int delta_stride = 0;
+  int last_deltas = 0;
+  int head_sums = 0;  ///< an offset in shared memory
   HeadPlan head{};
-  int pieces = 0;  ///< of the whole gradient
-  int lanes = 0;   ///< that share a row's loss
-  int score_pitch = 0;
-  int scores = 0;  ///< an offset, like the next two
-  int targets = 0;
-  int ones = 0;
+  int pieces = 0;
+  std::array<Pieces, max_layers> layers{};
 
   /// The workspace has each row block's gradient, then each part's sums of the head, then the head's deltas.
-  [[nodiscard]] PERCEPTILE_PORTABLE std::size_t head_sums(int part) const {
-    return std::size_t{piece_floats} * pieces * row_blocks + std::size_t{1} * part * head.rows * layers[0].units;
+  [[nodiscard]] PERCEPTILE_PORTABLE int head_part(int part) const {
+    return piece_floats * pieces * row_blocks + part * head.rows * width;
   }
-  [[nodiscard]] std::size_t workspace_floats() const { return head_sums(head.parts + 1); }
+  [[nodiscard]] std::size_t workspace_floats() const { return head_part(head.parts + 1); }
 };
 
-/// None if the layers between these `widths` do not fit. That does not depend on `rows`.
+/// None unless there are hidden layers between these `widths`, and they are narrow and fit.
 std::optional<Plan> plan_inference(const gemm::Card& card, std::span<const int> widths, int rows);
 
 /// Every plan for steps of `rows` rows. A net that has one for some number has one for all smaller ones.

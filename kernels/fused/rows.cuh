@@ -1,21 +1,35 @@
-// A block's share of a step: forward, loss and backward for its tiles of rows. It leaves the gradient of those
-// rows in its own part of the workspace.
+// A block's share of a step. Some warpgroups each take a tile of rows forward and backward, and leave its
+// activations and deltas in shared memory. The others follow one layer behind, and add the gradient of all those
+// rows to the block's own part of the workspace. The layers' latency bounds narrow nets, and L2 the widest.
 #pragma once
 
-#include "elementwise/row_tally.cuh"
-#include "fused/layers.cuh"
+#include "fused/judge.cuh"
 
 namespace perceptile::fused {
-
-using reference::Fault;
 
 /// This lane's quad of piece `index`.
 __device__ inline float4* quad_of(float* pieces, int index) {
   return reinterpret_cast<float4*>(pieces + index * piece_floats) + tile::lane();
 }
 
-__device__ inline float4 quad_of(const Sums& sums, int i) {
-  return {sums.values[i], sums.values[i + 1], sums.values[i + 2], sums.values[i + 3]};
+template <int Cols>
+__device__ float4 quad_of(const Strip<Cols>& sums, int piece) {
+  const float* values = sums.values + 4 * piece;
+  return {values[0], values[1], values[2], values[3]};
+}
+
+/// Of `count` quads that other blocks have written `stride` apart, in order.
+template <int InFlight>
+__device__ Quad<float> sum_of(const float4* quad, int stride, int count) {
+  Quad<float> sums{};
+#pragma unroll 1
+  for (; count > 0; count -= InFlight, quad += InFlight * stride) {
+    float4 held[InFlight];
+#pragma unroll
+    for (int i = 0; i < InFlight; ++i) held[i] = i < count ? __ldcg(quad + i * stride) : float4{};
+    for (const float4& added : held) sums += tile::from_bits<float>(added);
+  }
+  return sums;
 }
 
 /// A word of the workspace has one writer, so these sums keep their order. Unlike a load and a store, they
@@ -29,210 +43,202 @@ __device__ inline void add_in_place(float4* sum, float4 added) {
 #endif
 }
 
-template <typename T, bool Wgmma>
+template <typename T, int Width, bool Wgmma>
 class Rows {
  public:
-  __device__ explicit Rows(const Steps<T>& steps)
-      : steps_(steps), plan_(steps.stack.plan), block_(steps.stack) {
-    const std::uint32_t ones = tile::pack<T>(1, 1);
-    if (thread() < plan_.rows) in_shared<uint4>(block_.values(plan_.ones).at(thread(), 0)) = {ones, ones, ones, ones};
+  __device__ explicit Rows(const Steps<T>& steps) : steps_(steps), plan_(steps.stack.plan), chain_(steps.stack) {
+    if (group_ >= plan_.groups) return;
+    const std::uint32_t two = tile::pack<T>(1, 1);
+    const Operand<T, columns_of_ones> ones{{{two, two, two, two}}};
+#pragma unroll 1
+    for (int layer = 0; layer <= plan_.hidden; ++layer)
+      ones.store(own(input(layer + 1) - columns_of_ones * column_bytes));
   }
 
   __device__ void run(int step) {
-    block_.copy_weights();
-    const int start = plan_.rows * static_cast<int>(blockIdx.x);
+    const int first = step * steps_.rows + plan_.rows * static_cast<int>(blockIdx.x);
+    const int left = steps_.rows - plan_.rows * static_cast<int>(blockIdx.x);
     const int stride = plan_.rows * plan_.row_blocks;
-#pragma unroll 1
-    for (int left = steps_.rows - start; left > 0; left -= stride) {
-      const int place = steps_.rows - left;
-      const int first = step * steps_.rows + place;
-      const int live = min(plan_.rows, left);
-      const int rows = round_up(live, 16);
+    const bool has_head = plan_.head.parts > 0;
+    const bool takes_rows = group_ < plan_.groups;
+    const auto rows_from = [&](int done) { return slice(steps_.x, first + done, min(plan_.rows, left - done)); };
 
-      const Target target = fetch_target(first, live);
-      if (plan_.head.parts == 0) {
-        const std::int64_t next = left > stride ? stride : steps_.rows - place + start;
-        if (thread() < plan_.rows) prefetch_row(steps_.x, first + next + thread());
-        if (!load_rows(slice(steps_.x, first, live), 0, block_.values(0), rows, plan_.layers[0].inputs))
-          steps_.state->stop_uncounted(Fault::input);
-      }
-      tile::await_copies<1>();
-      block_.end_stage();
-      block_.template forward<true>(
-          rows, [&](const Patch& patch, Sums& sums) { add_head(place, patch, sums); },
-          [&](const Patch& patch, const Sums& sums) { store_scores(patch, sums); });
-      judge(target, live, rows);
+    chain_.template copy_weights<threads>(has_head ? 1 : 0);
+    if (has_head) add_up_head(left);
+    Slab slab{};
+    if (takes_rows && !has_head) slab = load_slab(rows_from(0), own_row(), 0);
+    chain_.await_weights();
+    if (takes_rows) {
 #pragma unroll 1
-      for (int index = plan_.count - 1; index >= 0; --index) {
-        block_.end_stage();
-        add_gradient(plan_.layers[index], rows, place == start);
-        if (index > 0) send_down(plan_.layers[index], plan_.layers[index - 1], rows);
+      for (int done = 0; true;) {
+        const bool is_last = left - done <= stride;
+        if (!has_head && tile::lane() < 16)
+          prefetch_row(steps_.x, std::int64_t{first} + (is_last ? steps_.rows : done + stride) + own_row() + tile::lane());
+        forward(rows_from(done), first + done, slab);
+        backward(left);
+        if (is_last) return;
+        slab = load_slab(rows_from(done += stride), own_row(), 0);
+        meet();
       }
-      if (plan_.head.parts > 0) send_to_head(place, rows);
-      if (left > stride) block_.end_stage();
+    }
+    if (group_ < row_groups(Width)) return;
+#pragma unroll 1
+    for (int done = 0; true; done += stride) {
+      add_gradient(done == 0);
+      if (left - done <= stride) return;
+      meet();
     }
   }
 
   /// After the last step.
-  __device__ void commit_tally() const {
-    tally_.commit(steps_.tally[blockIdx.x], rows_seen_);
+  __device__ void commit_tally(int steps) const {
+    tally_.commit(steps_.tally[blockIdx.x], blockIdx.x == 0 ? std::int64_t{steps} * steps_.rows : 0);
   }
 
  private:
-  /// Of the row that this thread helps to judge. It is asked for early, and looked at late.
-  struct Target {
-    std::int32_t label = 0;
-    std::int32_t high_word = 0;
-    float weight = 1;
-  };
+  static constexpr int threads = training_threads(Width);
 
-  [[nodiscard]] __device__ int own_row() const { return thread() >> (__ffs(plan_.lanes) - 1); }
-  [[nodiscard]] __device__ int own_class() const { return thread() & (plan_.lanes - 1); }
-  [[nodiscard]] __device__ int classes() const { return steps_.masters[plan_.count - 1].units; }
-  [[nodiscard]] __device__ float* floats(int offset, int row) const {
-    return tile::shared_pointer<float>(block_.address(offset + 4 * row * plan_.score_pitch));
+  // Offsets in a tile.
+  [[nodiscard]] __device__ int input(int layer) const {
+    return (plan_.inputs - Width + layer * (Width + columns_of_ones)) * column_bytes;
   }
+  [[nodiscard]] __device__ int delta(int layer) const { return plan_.deltas + layer * plan_.delta_stride; }
 
-  /// Floats are copied to shared memory, each by the thread that will read it.
-  __device__ Target fetch_target(int first, int live) const {
-    Target target;
-    if (own_row() < live) {
-      const std::int64_t row = first + own_row();
-      const void* wanted = steps_.targets.slice(row, 1).data;
-      if (steps_.weights.data != nullptr) target.weight = *static_cast<const float*>(steps_.weights.slice(row, 1).data);
-      if (is_integer(steps_.targets.element)) {
-        target.label = static_cast<const std::int32_t*>(wanted)[0];
-        if (steps_.targets.element == Element::int64) target.high_word = static_cast<const std::int32_t*>(wanted)[1];
-      } else {
+  [[nodiscard]] __device__ Cores<T> own(int offset) const { return {tile_ + offset, tile_rows}; }
+  /// The warp's first, among the block's.
+  [[nodiscard]] __device__ static int own_row() { return thread() / 32 * 16; }
+
+  /// A barrier for the warpgroups that have work.
+  __device__ void meet() const { __barrier_sync_count(1, 128 * (plan_.groups + gradient_groups(Width))); }
+
+  /// The whole block adds up the parts of its rows' sums, since one warp could not ask for them all at once.
+  __device__ void add_up_head(int left) const {
+    const auto* from = reinterpret_cast<const float4*>(steps_.workspace + plan_.head_part(0)) +
+                       blockIdx.x * plan_.rows * (Width / 4);
 #pragma unroll 1
-        for (int k = own_class(); k < classes(); k += plan_.lanes)
-          __pipeline_memcpy_async(floats(plan_.targets, own_row()) + k, static_cast<const float*>(wanted) + k, 4);
-      }
+    for (int i = thread(); i < round_up(min(plan_.rows, left), 16) * (Width / 4); i += threads) {
+      const Quad<float> sums = sum_of<4>(from + i, plan_.head.rows * (Width / 4), plan_.head.parts);
+      tile::store_quad(tile::shared_pointer<float>(chain_.address(plan_.head_sums + 16 * i)), sums);
     }
-    tile::commit_copies();
-    return target;
   }
 
-  __device__ void add_head(int place, const Patch& patch, Sums& sums) const {
-    constexpr int in_flight = 4;
-    const int first_piece = (place + patch.row) / 16 * (plan_.layers[0].units / 8);
-    const int stride = plan_.head.rows * plan_.layers[0].units / 4;
-#pragma unroll 1
-    for (int first = 0; first < plan_.head.parts; first += in_flight) {
-      const float4* from = quad_of(steps_.workspace + plan_.head_sums(first), first_piece);
-      patch.each_piece([&](int i, int col) {
-        if (i % 8 != 0) return;
-        float4 held[in_flight][2];
-#pragma unroll
-        for (int part = 0; part < in_flight; ++part) {
-          for (int half = 0; half < 2; ++half)
-            held[part][half] = first + part < plan_.head.parts ? __ldcg(from + part * stride + 4 * col + 32 * half) : float4{};
-        }
-#pragma unroll
-        for (const auto& [left, right] : held) {
-          for (int k = 0; k < 8; ++k) sums.values[i + k] += tile::from_bits<float>(k < 4 ? left : right)[k % 4];
+  /// As far as the last layer's deltas. `x` has the block's rows, the first of which is number `first`.
+  __device__ void forward(const Inputs<T>& x, int first, const Slab& slab) {
+    Judge<T> judge(steps_, first + own_row(), first + x.rows());
+    Strip<Width> sums = chain_.template biases<Width>(0);
+    if (plan_.head.parts == 0) {
+      chain_.add_inputs(sums, x, own_row(), slab, [&](const Operand<T, slab_depth>& inputs, int depth) {
+        inputs.store(own(depth * column_bytes));
+        for (const auto& [words] : inputs.fragments) {
+          if (!tile::all_finite<T>({words[0], words[1], words[2], words[3]})) steps_.state->stop_uncounted(Fault::input);
         }
       });
-    }
-  }
-
-  __device__ void store_scores(const Patch& patch, const Sums& sums) const {
-    patch.each_piece([&](int first, int col) {
+    } else if (own_row() < x.rows()) {
+      const float4* from = quad_of(tile::shared_pointer<float>(chain_.address(plan_.head_sums)), own_row() / 16 * (Width / 8));
 #pragma unroll
-      for (int i = first; i < first + 4; i += 2) {
-        *reinterpret_cast<float2*>(floats(plan_.scores, patch.row + Sums::row(i)) + col + Sums::col(0)) = {
-            sums.values[i], sums.values[i + 1]};
+      for (int i = 0; i < sums.size; i += 4) {
+        const Quad<float> added = tile::from_bits<float>(from[8 * i]);
+        for (int k = 0; k < 4; ++k) sums.values[i + k] += added[k];
       }
-    });
-  }
-
-  /// From the scores to the tally and the last layer's deltas, which are zero in all padding.
-  __device__ void judge(Target target, int live, int rows) {
-    const LayerPlan& last = plan_.layers[plan_.count - 1];
-    const int row = own_row();
-    const auto store = [&](int k, float delta) {
-      in_shared<T>(block_.values(last.delta).at(row, k & ~7) + 2 * (k & 7)) = static_cast<T>(delta);
-    };
-    tile::await_copies<0>();
-    rows_seen_ += live;
-    if (!__any_sync(tile::whole_warp, row < rows)) return;
-
-    Fault fault = Fault::none;
-    const auto check = [&](Fault kind, float value) {
-      if (!reference::Transfer{.check = kind, .classes = classes()}.accepts(value)) fault = kind;
-    };
-    check(Fault::label, target.high_word == 0 ? static_cast<float>(target.label) : -1);
-    if (fault == Fault::label) target.label = 0;
-    check(Fault::weight, target.weight);
-    const reference::RowTarget wanted{target.label, is_integer(steps_.targets.element) ? nullptr : floats(plan_.targets, row)};
-    const int real = row < live ? classes() : 0;
-    tally_.add(steps_.loss, floats(plan_.scores, row), real, wanted, target.weight, plan_.lanes, [&](int k, float delta) {
-      if (wanted.values != nullptr) check(Fault::target, wanted.values[k]);
-      store(k, steps_.delta_scale * delta);
-    });
-#pragma unroll 1
-    for (int k = real + own_class(); row < rows && k < last.units; k += plan_.lanes) store(k, 0);
-    if (fault == Fault::none && !tally_.is_finite()) fault = Fault::loss;
+    }
+    const Operand<T, Width> values = chain_.template through_hidden<true>(
+        sums, [&](int layer) { return Kept<T>{own(input(layer + 1)), own(delta(layer))}; });
+    const Fault fault = judge.run(
+        tally_, [&](int unit) { return chain_.scores(values, unit); },
+        [&](int unit, const Operand<T, 16>& deltas) { deltas.store(own(plan_.last_deltas + unit * column_bytes)); });
     if (fault != Fault::none) steps_.state->stop_uncounted(fault);
   }
 
-  /// The biases' gradient is one more product, with a column of ones.
-  __device__ void add_gradient(const LayerPlan& layer, int rows, bool is_first) {
-    float* gradient = steps_.workspace + (blockIdx.x * plan_.pieces + layer.first_piece) * piece_floats;
-    const int bias_col = round_up(layer.inputs, 64);
-    block_.each_patch(layer.units, bias_col + 16, 64, [&](Patch patch) {
-      const bool is_bias = patch.col == bias_col;
-      patch.width = is_bias ? 16 : min(64, layer.inputs - patch.col);
-      Sums sums;
-      // With no distance between its columns, the one column of cores serves for two.
-      const Cores<T> inputs = is_bias ? Cores<T>{block_.address(plan_.ones), 0} : block_.values(layer.input);
-      block_.multiply(sums, patch, block_.values(layer.delta).turned(), inputs.turned(), rows);
-      if (!patch.wanted) return;
-      float4* to = quad_of(gradient, patch.row / 16 * layer.pieces_across() + min(patch.col, layer.inputs) / 8);
-      patch.each_piece([&](int i, int /*col*/) {
-        if (is_bias && i > 0) return;
-        is_first ? void(to[8 * i] = quad_of(sums, i)) : add_in_place(to + 8 * i, quad_of(sums, i));
-      });
-    });
+  __device__ void hand_over() const {
+    tile::publish_operands<Wgmma>();
+    meet();
   }
 
-  __device__ void send_down(const LayerPlan& layer, const LayerPlan& below, int rows) {
-    block_.each_patch(rows, below.units, below.span, [&](const Patch& patch) {
-      Sums sums;
-      block_.multiply(sums, patch, block_.values(layer.delta), block_.weights(layer).turned(), layer.units);
-      if (!patch.wanted) return;
-      const auto finish = [&](auto slope_of) {
-        std::uint32_t saved[Sums::size / 2];
-        patch.each_word(plan_.rows, [&](int i, std::uint32_t offset) {
-          saved[i / 2] = in_shared<std::uint32_t>(block_.address(below.slope) + offset);
-        });
-        patch.each_word(plan_.rows, [&](int i, std::uint32_t offset) {
-          const Quad<float> pair = tile::widen(tile::from_bits<T>({saved[i / 2], 0}));
-          in_shared<std::uint32_t>(block_.address(below.delta) + offset) =
-              tile::pack<T>(sums.values[i] * slope_of(pair[0]), sums.values[i + 1] * slope_of(pair[1]));
-        });
-      };
-      if (keeps_slopes(steps_.stack.activation)) return finish([](float slope) { return slope; });
-      finish([](float output) { return reference::Formula<Activation::relu>::slope_from_output(output); });
-    });
-  }
-
-  /// The workspace takes the first layer's deltas as a `Cores` of the whole step.
-  __device__ void send_to_head(int place, int rows) const {
-    auto* to = reinterpret_cast<uint4*>(steps_.workspace + plan_.head_sums(plan_.head.parts));
-    const LayerPlan& layer = plan_.layers[0];
+  __device__ void backward(int left) const {
+    hand_over();
+    Strip<Width> sums;
 #pragma unroll 1
-    for (int i = thread(); i < rows * layer.units / 8; i += threads) {
-      const auto [row, col] = Piece(i, layer.units);
-      to[col / 8 * plan_.head.rows + place + row] = in_shared<uint4>(block_.values(layer.delta).at(row, col));
+    for (int unit = 0; unit < plan_.outputs; unit += 16) {
+      Operand<T, 16> deltas;
+      deltas.load(own(plan_.last_deltas + unit * column_bytes));
+      tile::add_product<Wgmma>(sums, deltas, chain_.last_weights(unit).turned());
     }
+#pragma unroll 1
+    for (int layer = plan_.hidden - 1; true; --layer) {
+      Operand<T, Width> deltas;
+      const bool has_slopes = keeps_slopes(steps_.stack.activation);
+      deltas.load(own(has_slopes ? delta(layer) : input(layer + 1)));
+      if (has_slopes) {
+#pragma unroll
+        for (int i = 0; i < sums.size; i += 2) {
+          const Quad<float> slopes = tile::widen(tile::from_bits<T>({deltas.word(i), 0}));
+          deltas.word(i) = tile::pack<T>(sums.values[i] * slopes[0], sums.values[i + 1] * slopes[1]);
+        }
+        __syncwarp();
+      } else {
+#pragma unroll
+        for (int i = 0; i < sums.size; i += 2)
+          deltas.word(i) = tile::pack<T>(sums.values[i], sums.values[i + 1]) & tile::positive_mask<T>(deltas.word(i));
+      }
+      deltas.store(own(delta(layer)));
+      hand_over();
+      if (layer == 0) return send_to_head(deltas, left);
+      sums = {};
+      tile::add_product<Wgmma>(sums, deltas, chain_.weights(layer).turned());
+    }
+  }
+
+  /// The workspace takes the first layer's deltas as the `Cores` of a whole step.
+  __device__ void send_to_head(Operand<T, Width>& deltas, int left) const {
+    if (plan_.head.parts == 0 || own_row() >= min(plan_.rows, left)) return;
+    auto* to = reinterpret_cast<std::uint32_t*>(steps_.workspace + plan_.head_part(plan_.head.parts)) +
+               4 * (blockIdx.x * plan_.rows + own_row()) + tile::lane();
+#pragma unroll
+    for (int i = 0; i < Width / 2; i += 2) to[i / 4 * 4 * plan_.head.rows + i / 2 % 2 * 32] = deltas.word(i);
+  }
+
+  /// A layer's gradient for the `Cols` columns of a tile from `inputs` on, which start at piece `piece`. The
+  /// next piece is the biases' if the columns of ones follow.
+  template <int Cols>
+  __device__ void add_columns(int layer, int inputs, int piece, bool has_bias, bool is_first) const {
+    const Pieces& pieces = plan_.layers[layer];
+    const Cores<T> deltas{chain_.address(delta(layer)), tile_rows};
+#pragma unroll 1
+    for (int top = (group_ - row_groups(Width)) * 64; top < pieces.units; top += gradient_groups(Width) * 64) {
+      const int unit = top + tile::row_in_group();
+      float4* to = quad_of(steps_.workspace,
+                           static_cast<int>(blockIdx.x) * plan_.pieces + pieces.first + unit / 16 * pieces.across + piece);
+      Strip<Cols + columns_of_ones> sums;
+      tile::add_products<Wgmma, tile_rows>(sums, deltas.turned().from(top), Cores<T>{chain_.address(inputs), tile_rows}.turned(),
+                                           plan_.groups, plan_.tile_bytes, unit < pieces.units);
+      if (unit >= pieces.units) continue;
+      const auto each = [&](auto write) {
+#pragma unroll
+        for (int i = 0; i < Cols / 8; ++i) write(to + 32 * i, quad_of(sums, i));
+        if (has_bias) write(to + 4 * Cols, quad_of(sums, Cols / 8));
+      };
+      is_first ? each([](float4* at, float4 quad) { *at = quad; }) : each(add_in_place);
+    }
+  }
+
+  __device__ void add_gradient(bool is_first) const {
+#pragma unroll 1
+    for (int layer = plan_.hidden; layer > 0; --layer) {
+      meet();
+      add_columns<Width>(layer, input(layer), 0, true, is_first);
+    }
+    meet();
+#pragma unroll 1
+    for (int col = 0; col < plan_.inputs; col += slab_depth)
+      add_columns<slab_depth>(0, col * column_bytes, col / 8, col + slab_depth == plan_.inputs, is_first);
   }
 
   const Steps<T>& steps_;
   const Plan& plan_;
-  Block<T, Wgmma> block_;
-  elementwise::RowTally tally_;
-  int rows_seen_ = 0;
+  Chain<T, Width, Wgmma> chain_;
+  int group_ = tile::warp() / 4;
+  std::uint32_t tile_ = chain_.address(group_ * plan_.tile_bytes);
+  elementwise::TallyShare tally_;
 };
 
 }  // namespace perceptile::fused

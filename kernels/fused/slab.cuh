@@ -9,8 +9,6 @@
 
 namespace perceptile::fused {
 
-constexpr int slab_depth = 32;
-
 /// 16 rows or units, by `slab_depth`. A lane has eight values of two of them.
 struct Slab {
   uint4 first;
@@ -30,6 +28,13 @@ __device__ void load_inputs(const Inputs<T>& x, int first_row, int depth, int st
       slabs[i] = {eight(first_row + group(), col), eight(first_row + group() + 8, col)};
     }
   });
+}
+
+template <typename T>
+__device__ Slab load_slab(const Inputs<T>& x, int first_row, int depth) {
+  Slab slabs[1];
+  load_inputs(x, first_row, depth, 0, slabs);
+  return slabs[0];
 }
 
 /// Member t of each group is to get the four units from `first_unit` + 4t on.

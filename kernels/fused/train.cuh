@@ -10,10 +10,10 @@
 
 namespace perceptile::fused {
 
-/// Calls `run(step)` and `update(step, constants, open)` until the steps end or one is stopped.
+/// Calls `run(step)` and `update(step, constants, await_rows)` until the steps end or one is stopped, and returns
+/// how many were whole. `update` is as in update.cuh.
 template <typename T, typename Run, typename Update>
-__device__ void take_steps(const Steps<T>& steps, reference::StepConstants<float>* constants, Run run,
-                           Update update) {
+__device__ int take_steps(const Steps<T>& steps, reference::StepConstants<float>* constants, Run run, Update update) {
   const cooperative_groups::grid_group grid = cooperative_groups::this_grid();
   const std::int64_t before = steps.state->steps;
   if (steps.stack.plan.head.parts > 0) grid.sync();
@@ -23,12 +23,13 @@ __device__ void take_steps(const Steps<T>& steps, reference::StepConstants<float
     run(step);
     auto arrival = grid.barrier_arrive();
     // AdamW's powers take as long as the barrier, which the first thread attends to.
-    if (const int index = threads - 1 - thread(); step == 0 && index < steps.count)
+    if (const auto index = static_cast<int>(blockDim.x - 1 - threadIdx.x); step == 0 && index < steps.count)
       constants[index] = reference::step_constants<float>(steps.optimizer, steps.rates[index], before + index + 1);
-    grid.barrier_wait(std::move(arrival));
-    // Only the first phase can stop a step, so every block reads the same here.
-    const bool open = __ldcg(&steps.state->open) != 0;
-    update(step, constants[step], open);
+    const bool open = update(step, constants[step], [&] {
+      grid.barrier_wait(std::move(arrival));
+      // Only the first phase can stop a step, so every block reads the same here.
+      return __ldcg(&steps.state->open) != 0;
+    });
     if (!open || ++step == steps.count) break;
     grid.sync();
   }
@@ -36,42 +37,51 @@ __device__ void take_steps(const Steps<T>& steps, reference::StepConstants<float
     steps.state->steps = before + step;
     steps.state->latest_steps = 0;
   }
+  return step;
 }
 
-template <typename T, bool Wgmma>
-__global__ void __launch_bounds__(threads, 1) train_kernel(const __grid_constant__ Steps<T> steps) {
+template <typename T, int Width, bool Wgmma>
+__global__ void __launch_bounds__(training_threads(Width), 1) train_kernel(const __grid_constant__ Steps<T> steps) {
   if constexpr (has_path<Wgmma>) {
     __shared__ reference::StepConstants<float> constants[max_steps];
     const Plan& plan = steps.stack.plan;
     const auto block = static_cast<int>(blockIdx.x);
     if (block >= plan.blocks) {
-      Head<T, Wgmma> head(steps);
+      Head<T, Width, Wgmma> head(steps);
       take_steps(
           steps, constants, [&](int step) { head.run(step); },
-          [&](int step, const auto& these, bool open) { head.update(step, these, open); });
+          [&](int step, const auto& these, auto await_rows) {
+            const bool open = await_rows();
+            head.update(step, these, open);
+            return open;
+          });
       head.store();
       return;
     }
-    Rows<T, Wgmma> rows(steps);
-    take_steps(
+    Rows<T, Width, Wgmma> rows(steps);
+    const int taken = take_steps(
         steps, constants,
         [&](int step) {
           if (block < plan.row_blocks) rows.run(step);
         },
-        [&](int /*step*/, const auto& these, bool open) { update(steps, these, open); });
-    if (block < plan.row_blocks) rows.commit_tally();
+        [&](int /*step*/, const auto& these, auto await_rows) {
+          return update<training_threads(Width)>(steps, these, await_rows);
+        });
+    if (block < plan.row_blocks) rows.commit_tally(taken);
   }
 }
 
 template <typename T>
 void train(const gemm::Card& card, const Steps<T>& steps, cudaStream_t stream) {
   const Plan& plan = steps.stack.plan;
+  const auto kernel = with_kernel_for(card, plan, [](auto width, auto wgmma) {
+    return &train_kernel<T, decltype(width)::value, decltype(wgmma)::value>;
+  });
   const tile::Grid grid{.blocks = dim3(plan.blocks + plan.head.blocks),
-                        .threads = threads,
+                        .threads = training_threads(plan.width),
                         .shared_bytes = launch_bytes(plan),
                         .cooperative = true};
-  check(tile::launch(card.path == gemm::Path::wgmma ? train_kernel<T, true> : train_kernel<T, false>, grid, stream, steps),
-        "start the fused engine");
+  check(tile::launch(kernel, grid, stream, steps), "start the fused engine");
 }
 
 }  // namespace perceptile::fused

@@ -47,17 +47,10 @@ class Parameter {
 /// Lanes 8 apart share a quad of the gradient. Each adds up a quarter of the blocks, and ends with one sum.
 __device__ inline float sum_over_blocks(const Plan& plan, const float4* quad) {
   const int member = tile::lane() / 8;
-  const std::int64_t stride = plan.pieces * (piece_floats / 4);
-  constexpr int in_flight = 8;
-  Quad<float> sums{};
-#pragma unroll 1
-  for (int first = member; first < plan.row_blocks; first += 4 * in_flight) {
-    float4 held[in_flight];
-#pragma unroll
-    for (int i = 0; i < in_flight; ++i)
-      held[i] = first + 4 * i < plan.row_blocks ? __ldcg(quad + (first + 4 * i) * stride) : float4{};
-    for (const float4& added : held) sums += tile::from_bits<float>(added);
-  }
+  const int stride = plan.pieces * (piece_floats / 4);
+  const int count = (plan.row_blocks + 3 - member) / 4;
+  const Quad<float> sums = plan.row_blocks <= 8 ? sum_of<2>(quad + member * stride, 4 * stride, count)
+                                                : sum_of<16>(quad + member * stride, 4 * stride, count);
   const auto exchange = [&](int bit, float low, float high) {
     const bool is_high = (member & bit) != 0;
     return (is_high ? high : low) + __shfl_xor_sync(tile::whole_warp, is_high ? low : high, 8 * bit);
@@ -65,31 +58,60 @@ __device__ inline float sum_over_blocks(const Plan& plan, const float4* quad) {
   return exchange(1, exchange(2, sums[0], sums[2]), exchange(2, sums[1], sums[3]));
 }
 
-/// Changes nothing unless the step is `open`.
+/// A warp's part in the update: 32 sums of the gradient.
 template <typename T>
-__device__ void update(const Steps<T>& steps, const reference::StepConstants<float>& constants, bool open) {
-  const Plan& plan = steps.stack.plan;
-#pragma unroll 1
-  for (int task = tile::warp() * plan.blocks + static_cast<int>(blockIdx.x); task < 4 * plan.pieces;
-       task += plan.blocks * (threads / 32)) {
-    int index = 0;
-    while (index + 1 < plan.count && task / 4 >= plan.layers[index + 1].first_piece) ++index;
-    const LayerPlan& layer = plan.layers[index];
-    const Master& master = steps.masters[index];
-    const auto piece = static_cast<unsigned>(task / 4 - layer.first_piece);
-    const int owner = task % 4 * 8 + tile::lane() % 8;  // the lane that had this sum, as number `lane() / 8`
-    const int unit = static_cast<int>(piece / layer.pieces_across()) * 16 + owner / 4 + tile::lane() / 16 * 8;
-    const int col = static_cast<int>(piece % layer.pieces_across()) * 8 + owner % 4 * 2 + tile::lane() / 8 % 2;
-    const bool is_bias = col == layer.inputs;
+class Task {
+ public:
+  /// It needs nothing from the step, so it can be made while that is under way.
+  __device__ Task(const Steps<T>& steps, int number) : steps_(steps), number_(number) {
+    const Plan& plan = steps.stack.plan;
+    if (!exists()) return;
+    while (layer_ < plan.hidden && number / 4 >= plan.layers[layer_ + 1].first) ++layer_;
+    const Master& master = steps.masters[layer_];
+    const auto piece = static_cast<unsigned>(number / 4 - plan.layers[layer_].first);
+    const auto across = static_cast<unsigned>(plan.layers[layer_].across);
+    const int owner = number % 4 * 8 + tile::lane() % 8;  // the lane that had this sum, as number `lane() / 8`
+    const int unit = static_cast<int>(piece / across) * 16 + owner / 4 + tile::lane() / 16 * 8;
+    const int summed = static_cast<int>(piece % across) * 8 + owner % 4 * 2 + tile::lane() / 8 % 2;
+    const int col = layer_ == 0 ? dealt_column(summed) : summed;
+    const bool is_bias = summed == 8 * (static_cast<int>(across) - 1);
+    const bool is_weight = col < master.inputs && piece % across + 1 < across && (layer_ > 0 || plan.head.parts == 0);
+    parameter_.load(steps, layer_, unit, is_bias ? steps.stack.layers[layer_].weights.cols : col,
+                    unit < master.units && (is_bias || is_weight));
+    if (is_bias && parameter_.is_real()) bias_ = steps.stack.layers[layer_].bias + unit;
+  }
 
-    Parameter<T> parameter;
-    parameter.load(steps, index, unit, is_bias ? steps.stack.layers[index].weights.cols : col,
-                   unit < master.units && (is_bias || col < min(master.inputs, layer.inputs)));
-    const float sum = sum_over_blocks(plan, reinterpret_cast<const float4*>(steps.workspace) + 8 * task + tile::lane() % 8);
+  [[nodiscard]] __device__ bool exists() const { return number_ < 4 * steps_.stack.plan.pieces; }
+
+  /// Changes nothing unless the step is `open`.
+  __device__ void run(const reference::StepConstants<float>& constants, bool open) {
+    const auto* quads = reinterpret_cast<const float4*>(steps_.workspace);
+    parameter_.step(steps_, constants, sum_over_blocks(steps_.stack.plan, quads + 8 * number_ + tile::lane() % 8));
     if (!open) return;
-    parameter.step(steps, constants, sum);
-    parameter.store(steps, index);
-    if (is_bias && parameter.is_real()) steps.stack.layers[index].bias[unit] = parameter.value();
+    parameter_.store(steps_, layer_);
+    if (bias_ != nullptr) *bias_ = parameter_.value();
+  }
+
+ private:
+  const Steps<T>& steps_;
+  int number_;
+  int layer_ = 0;
+  Parameter<T> parameter_;
+  float* bias_ = nullptr;
+};
+
+/// `await_rows()` ends the step's first phase, and says whether the step is open, which this returns.
+template <int Threads, typename T, typename AwaitRows>
+__device__ bool update(const Steps<T>& steps, const reference::StepConstants<float>& constants, AwaitRows await_rows) {
+  const int blocks = steps.stack.plan.blocks;
+  const int first = tile::warp() * blocks + static_cast<int>(blockIdx.x);
+  bool open = false;
+#pragma unroll 1
+  for (int number = first; true; number += blocks * (Threads / 32)) {
+    Task<T> task(steps, number);
+    if (number == first) open = await_rows();
+    if (!task.exists()) return open;
+    task.run(constants, open);
   }
 }
 

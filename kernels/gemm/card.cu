@@ -2,7 +2,7 @@
 #include <string_view>
 
 #include "gemm/card.hpp"
-#include "tile/check.hpp"
+#include "tile/launch.cuh"
 
 namespace perceptile::gemm {
 namespace {
@@ -18,18 +18,10 @@ __device__ Path loaded_path = Path::none;
 
 __global__ void occupy() {}
 
-/// The multiprocessors come in groups of unequal size, and a cluster must lie within one.
 int clusters_at_once(int size, int shared_bytes) {
   check(cudaFuncSetAttribute(occupy, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes),
         "describe itself");
-  cudaLaunchAttribute cluster{};
-  cluster.id = cudaLaunchAttributeClusterDimension;
-  cluster.val.clusterDim = {static_cast<unsigned>(size), 1, 1};
-  const cudaLaunchConfig_t config{dim3(size), dim3(384), static_cast<std::size_t>(shared_bytes),
-                                  nullptr,    &cluster,  1};
-  int count = 0;
-  check(cudaOccupancyMaxActiveClusters(&count, occupy, &config), "describe itself");
-  return count;
+  return tile::clusters_at_once(occupy, {dim3(size), 384, static_cast<std::size_t>(shared_bytes), size});
 }
 
 }  // namespace

@@ -24,4 +24,14 @@ struct ResidentCall {
 void train_resident(const gemm::Card& card, const ResidentPlan& plan, const ResidentCall& call,
                     cudaStream_t stream);
 
+namespace cluster {
+
+/// Whether this card has room for a cluster of that many blocks. It must be asked before `train`.
+bool can_run(int blocks);
+
+/// The same as `train_resident` for a net that cluster_plan.hpp takes. It needs no mailboxes and no overflow.
+void train(std::span<const int> widths, int blocks, const ResidentCall& call, cudaStream_t stream);
+
+}  // namespace cluster
+
 }  // namespace perceptile::online

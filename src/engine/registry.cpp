@@ -12,6 +12,7 @@
 #include "engine/cuda/platform.hpp"
 #include "engine/recipe_names.hpp"
 #include "fused/plan.hpp"
+#include "online/cluster_plan.hpp"
 #include "perceptile/error.hpp"
 
 namespace perceptile {
@@ -69,7 +70,7 @@ std::string why_not_fused(const EngineSetup& setup) {
   if (std::string reason = why_not_batch(setup); !reason.empty()) return reason;
   if (setup.recipe.optimizer.clip_norm > 0) return "has no gradient clipping";
   if (!setup.card || fused_plan(setup)) return "";
-  return fmt::format("needs at most {} layers, whose weights fit in shared memory", fused::max_layers);
+  return fmt::format("needs 1 to {} hidden layers of at most {} units, which fit in shared memory", fused::max_layers - 1, fused::max_width);
 }
 
 /// An on-line step would fill one row of each tile, and on-line training is in fp32 unless it is asked not to be.
@@ -99,6 +100,7 @@ constexpr auto engines = std::to_array<EngineEntry>({
      .why_not = why_not_resident,
      .cost =
          [](const EngineSetup& setup) {
+           if (online::cluster::blocks_for(setup.network.widths, setup.card.value()) > 0) return cuda::cluster_cost;
            return cuda::resident_cost(resident_plan(setup).value(), setup.card.value());
          },
      .make = cuda::make_resident},

@@ -36,6 +36,32 @@ TEST_CASE("the on-line engines take any widths and depth with each activation") 
   }
 }
 
+TEST_CASE("resident follows the oracle within one cluster and without", "[sanitize]") {
+  for (const Network& net : {Network{{841, 300, 100, 10}, Activation::scaled_tanh, Loss::squared_error},
+                             Network{{896, 448, 128, 16}, Activation::silu, Loss::cross_entropy},
+                             Network{{30, 57, 33, 3}, Activation::sigmoid, Loss::cross_entropy},
+                             Network{{131, 100, 7}, Activation::relu, Loss::cross_entropy}}) {
+    for (const int rows : {1, 2, 11}) {
+      Problem problem = Problem::random(net, rows);
+      if (rows == 2) problem.use_float_targets();
+      const Oracle oracle(problem, 0.02F);
+      for (const gemm::Path path : {problem.card.path, gemm::Path::none}) {
+        CAPTURE(rows, path);
+        problem.card.path = path;
+        oracle.check(problem, Engine::resident, 1e-3);
+        const auto trained = [&] {
+          const auto backend = problem.backend(Engine::resident);
+          problem.train(*backend, oracle.rate);
+          return backend->parameters(Weights::current);
+        };
+        const std::vector<float> got = trained();
+        REQUIRE(max_error(got, oracle.end) <= 1e-3 * max_error(oracle.start, oracle.end));
+        REQUIRE(same_bits(trained(), got));
+      }
+    }
+  }
+}
+
 TEST_CASE("a net with no hidden layer goes to another engine than resident") {
   const Problem problem = Problem::random({{20, 5}, Activation::tanh, Loss::cross_entropy}, 9);
   REQUIRE_THROWS_WITH(problem.backend(Engine::resident), mentions("hidden layers"));
@@ -97,7 +123,7 @@ TEST_CASE("mini-batches follow each optimiser with a ragged last batch") {
   for (const Optimizer& optimizer :
        {Optimizer{.weight_decay = 0.01F}, Optimizer{.momentum = 0.9F},
         Optimizer{.kind = Optimizer::Kind::adamw, .epsilon = 1e-3F, .weight_decay = 0.05F}}) {
-    Problem problem = Problem::random({{75, 130, 67, 10}, Activation::silu, Loss::cross_entropy}, 3 * 97 + 1);
+    Problem problem = Problem::random({{75, 125, 67, 10}, Activation::silu, Loss::cross_entropy}, 3 * 97 + 1);
     problem.recipe.optimizer = optimizer;
     problem.recipe.batch = 97;
     problem.recipe.label_smoothing = 0.03F;

@@ -129,10 +129,11 @@ TEST_CASE("the fused kernels are exact on whole numbers with every plan") {
   for (const Activation activation : {Activation::relu, Activation::identity}) {
     check_exactly<Bf16>({32, 64, 64, 64, 10}, activation, 700);
     check_exactly<Bf16>({30, 100, 10}, activation, 200);
-    check_exactly<Bf16>({1, 1}, activation, 1);
-    check_exactly<Bf16>({7, 129, 17, 40, 130}, activation, 333, 5);
+    check_exactly<Bf16>({1, 1, 1}, activation, 1);
+    check_exactly<Bf16>({70, 33, 17, 40, 130}, activation, 333, 5);
     check_exactly<Bf16>({841, 128, 10}, activation, 64);
     check_exactly<Bf16>({300, 41, 3}, activation, 301);
+    check_exactly<Bf16>({64, 128, 100, 200}, activation, 130, 2);
     check_exactly<__half>({19, 48, 70, 5}, activation, 150, 4);
   }
   check_exactly<Bf16>({32, 64, 10}, Activation::relu, 20'001);
@@ -143,13 +144,13 @@ TEST_CASE("the fused kernels are exact on whole numbers with every plan") {
 TEST_CASE("the fused kernels are exact on a small net", "[sanitize]") {
   require_tensor_cores();
   check_exactly<Bf16>({21, 70, 18, 5}, Activation::relu, 45, 7);
-  check_exactly<__half>({260, 20, 3}, Activation::identity, 45, 6);
+  check_exactly<__half>({330, 20, 3}, Activation::identity, 45, 7);
 }
 
 TEST_CASE("every plan of the fused engine follows AdamW over many steps and repeats bit for bit") {
   require_tensor_cores();
   const auto [widths, batch, steps] = GENERATE(table<std::vector<int>, int, int>(
-      {{{20, 40, 24, 6}, 33, fused::max_steps + 3}, {{530, 24, 6}, 50, 5}, {{530, 24, 6}, 300, 3}}));
+      {{{20, 40, 24, 36}, 33, fused::max_steps + 3}, {{530, 24, 6}, 50, 5}, {{530, 70, 6}, 300, 3}}));
   Problem problem = Problem::random({widths, Activation::silu, Loss::cross_entropy}, std::size_t{1} * batch * steps);
   problem.use_float_targets();
   problem.recipe.batch = batch;

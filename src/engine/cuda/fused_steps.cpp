@@ -12,6 +12,7 @@ FusedSteps<T>::FusedSteps(const Context& context, const TensorNet<T>& net, std::
     steps_.masters[index] = {
         {state[0].data(), state[1].data(), state[2].data()}, network.inputs(index), network.outputs(index)};
   }
+  steps_.classes = network.classes();
   steps_.optimizer = context.recipe.optimizer;
   steps_.moments = context.moment_count();
   steps_.loss = context.loss();

@@ -11,10 +11,11 @@ template <typename T>
 Predictor<T>::Predictor(const Context& context, const TensorNet<T>& net)
     : context_(context), net_(net), wide_layers_(net.layers()) {
   const std::vector<int>& widths = context.network.widths;
-  constexpr int max_narrow_width = 128;
-  while (wide_layers_ > 0 && std::max(widths[wide_layers_ - 1], widths[wide_layers_]) <= max_narrow_width &&
-         fused::plan_inference(context.card, std::span(widths).subspan(wide_layers_ - 1), 1))
-    --wide_layers_;
+  // More inputs or outputs than this are the GEMM's work.
+  constexpr int max_side = 2 * fused::max_width;
+  for (int first = net.layers() - 2; first >= 0 && std::max(widths[first], widths.back()) <= max_side; --first) {
+    if (fused::plan_inference(context.card, std::span(widths).subspan(first), 1)) wide_layers_ = first;
+  }
   narrow_ = stack_of(net, context.network.activation, wide_layers_);
   constexpr std::int64_t buffer_elements = 1 << 27;
   const int widest =

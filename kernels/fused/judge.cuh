@@ -1,0 +1,158 @@
+// The loss of a warp's 16 rows, on their scores as the tensor cores leave them: four lanes share a row, and each
+// has a part in two rows.
+#pragma once
+
+#include "elementwise/tally_share.cuh"
+#include "fused/chain.cuh"
+#include "reference/loss.hpp"
+
+namespace perceptile::fused {
+
+using reference::Fault;
+
+template <typename T>
+class Judge {
+ public:
+  /// For the rows from `first` on, of which those before `end` count. Their labels and weights are asked for
+  /// here, and looked at only in `run`.
+  __device__ Judge(const Steps<T>& steps, int first, int end)
+      : steps_(steps), row_(first + group()), rows_left_(end - row_) {
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      if (!counts(half)) continue;
+      const auto* target = row_of<std::int32_t>(steps.targets, half);
+      if (has_labels()) labels_[half] = target[0];
+      if (steps.targets.element == Element::int64) high_words_[half] = target[1];
+      if (!has_labels()) tile::prefetch(target);
+      if (steps.weights.data != nullptr) weights_[half] = *row_of<float>(steps.weights, half);
+    }
+  }
+
+  /// `scores(unit)` gives those of 16 units, and `keep(unit, deltas)` takes their deltas, which are zero in all
+  /// padding. Returns the first thing that is wrong with this lane's values.
+  template <typename Scores, typename Keep>
+  __device__ Fault run(elementwise::TallyShare& tally, Scores scores, Keep keep) {
+    const int outputs = steps_.stack.plan.outputs;
+    Strip<16> z;
+    // Two passes: for the softmax's denominator, and for the deltas.
+#pragma unroll 1
+    for (int turn = 0; turn < 2 * outputs; turn += 16) {
+      const int unit = turn < outputs ? turn : 2 * outputs - 16 - turn;
+      if (turn != outputs) z = scores(unit);
+      turn < outputs ? add_to_softmax(z, unit) : keep(unit, deltas(z, unit, tally));
+    }
+    Fault fault = Fault::none;
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const float best = tile::reduce_lanes(winners_[half], 4, [](float a, float b) { return fminf(a, b); });
+      const float label = high_words_[half] == 0 ? static_cast<float>(labels_[half]) : -1;
+      if (has_labels() && counts(half) && member() == 0 && best != label) ++tally.errors;
+      if (!accepts(Fault::label, label)) fault = Fault::label;
+      if (!accepts(Fault::weight, weights_[half])) fault = Fault::weight;
+    }
+    if (!accepts(Fault::target, targets_times_zero_)) fault = Fault::target;
+    return fault == Fault::none && !tally.is_finite() ? Fault::loss : fault;
+  }
+
+ private:
+  [[nodiscard]] __device__ bool counts(int half) const { return 8 * half < rows_left_; }
+  [[nodiscard]] __device__ bool has_labels() const { return is_integer(steps_.targets.element); }
+  [[nodiscard]] __device__ int classes() const { return steps_.classes; }
+  [[nodiscard]] __device__ bool accepts(Fault kind, float value) const {
+    return reference::Transfer{.check = kind, .classes = classes()}.accepts(value);
+  }
+  template <typename Value>
+  [[nodiscard]] __device__ const Value* row_of(const ConstMatrixView& view, int half) const {
+    const int words = view.element == Element::int64 ? 2 : 1;
+    return static_cast<const Value*>(view.data) + (row_ + 8 * half) * view.stride * words;
+  }
+
+  __device__ void add_to_softmax(Strip<16> z, int unit) {
+    if (!has_labels() && steps_.loss.kind != Loss::cross_entropy) return;
+    z.map([&](float score, int /*row*/, int col) { return unit + col < classes() ? score : -INFINITY; });
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const float* v = z.values + 2 * half;
+      const float own = fmaxf(fmaxf(v[0], v[1]), fmaxf(v[4], v[5]));
+      const float peak = fmaxf(peaks_[half], tile::reduce_lanes(own, 4, tile::Max{}));
+      // __expf loses accuracy only where its result is negligible: no argument here is positive.
+      const float added = __expf(v[0] - peak) + __expf(v[1] - peak) + __expf(v[4] - peak) + __expf(v[5] - peak);
+      sums_[half] = sums_[half] * __expf(peaks_[half] - peak) + tile::reduce_lanes(added, 4);
+      peaks_[half] = peak;
+    }
+  }
+
+  __device__ Operand<T, 16> deltas(const Strip<16>& z, int unit, elementwise::TallyShare& tally) {
+    const elementwise::LossSettings& loss = steps_.loss;
+    const int first = unit + z.col(0);
+    const auto each = [&](auto body) {
+#pragma unroll
+      for (int i = 0; i < z.size; ++i) {
+        const int k = first + i / 4 * 8 + i % 2;
+        body(i, i / 2 % 2, k, counts(i / 2 % 2) && k < classes());
+      }
+    };
+
+    float wanted[Strip<16>::size];
+    if (has_labels()) {
+      const float off = __fdividef(loss.smoothing, static_cast<float>(classes()));
+      const float no = reference::label_target(loss.kind, off);
+      const float yes = reference::label_target(loss.kind, 1 - loss.smoothing + off);
+      each([&](int i, int half, int k, bool real) {
+        wanted[i] = k == labels_[half] ? yes : no;
+        if (real && z.values[i] == peaks_[half]) winners_[half] = fminf(winners_[half], static_cast<float>(k));
+      });
+    } else {
+      each([&](int i, int half, int k, bool real) { wanted[i] = real ? row_of<float>(steps_.targets, half)[k] : 0; });
+      for (const float target : wanted) targets_times_zero_ = fmaf(target, 0, targets_times_zero_);
+    }
+
+    reference::LossTerm<float> terms[Strip<16>::size];
+    const auto with_terms = [&](auto term) {
+      each([&](int i, int half, int /*k*/, bool /*real*/) { terms[i] = term(z.values[i], wanted[i], half); });
+    };
+    if (loss.kind == Loss::cross_entropy) {
+      const float log_sums[] = {logf(sums_[0]), logf(sums_[1])};
+      with_terms([&](float score, float target, int half) {
+        return elementwise::cross_entropy_term(score - peaks_[half] - log_sums[half], target);
+      });
+    } else if (is_robust(loss.kind)) {
+      with_terms([&](float score, float target, int /*half*/) {
+        return reference::robust_term(loss.kind, loss.huber_delta, score - target);
+      });
+    } else {
+      reference::with_constant(loss.activation, [&](auto activation) {
+        if constexpr (activation == Activation::identity || squashes_outputs(decltype(activation)::value)) {
+          with_terms([&](float score, float target, int /*half*/) {
+            return reference::squared_error_term<tile::FastMath<__half>>(activation, score, target);
+          });
+        } else {
+          __builtin_unreachable();
+        }
+      });
+    }
+
+    float scaled[Strip<16>::size];
+    each([&](int i, int half, int /*k*/, bool real) {
+      scaled[i] = real ? steps_.delta_scale * weights_[half] * terms[i].delta : 0;
+      if (real) tally.loss += weights_[half] * terms[i].loss;
+      if (real && !isfinite(z.values[i])) ++tally.overflows;
+    });
+    Operand<T, 16> rounded;
+    for (int i = 0; i < z.size; i += 2) rounded.word(i) = tile::pack<T>(scaled[i], scaled[i + 1]);
+    return rounded;
+  }
+
+  const Steps<T>& steps_;
+  int row_;
+  int rows_left_;
+  std::int32_t labels_[2] = {};
+  std::int32_t high_words_[2] = {};
+  float weights_[2] = {1, 1};
+  float peaks_[2] = {-INFINITY, -INFINITY};
+  float sums_[2] = {};
+  float winners_[2] = {INFINITY, INFINITY};  ///< the first class with the highest score
+  float targets_times_zero_ = 0;
+};
+
+}  // namespace perceptile::fused
