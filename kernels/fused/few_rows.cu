@@ -13,7 +13,7 @@ constexpr int warps = 8;
 
 template <typename T>
 __global__ void __launch_bounds__(32 * warps, 2)
-    few_rows_kernel(const Inputs<T> x, const Global<const T> weights, const gemm::Infer<T> epilogue,
+    few_rows_kernel(const Source<T> x, const Global<const T> weights, const gemm::Infer<T> epilogue,
                     const bool settled) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
   __shared__ Quad<float> parts[warps][2][32];
@@ -34,7 +34,7 @@ __global__ void __launch_bounds__(32 * warps, 2)
     for (int i = 0; i < slabs_in_flight; ++i)
       w[i] = load_weights(weights, first_unit, depth + i * stride);
     if (settled && depth < stride) tile::await_earlier_kernels();
-    load_inputs(x, first_row, depth, stride, inputs);
+    load_inputs(x, first_row, x.rows, depth, stride, inputs);
 #pragma unroll
     for (int i = 0; i < slabs_in_flight; ++i) sums.add<T>(inputs[i], w[i]);
     depth += slabs_in_flight * stride;
@@ -42,7 +42,7 @@ __global__ void __launch_bounds__(32 * warps, 2)
 
   const int row = first_row + group() + 8 * warp;
   const int unit = first_unit + 4 * member();
-  const bool finishes = warp < 2 && row < x.rows() && unit < weights.rows;
+  const bool finishes = warp < 2 && row < x.rows && unit < weights.rows;
   Quad<float> z = finishes ? tile::load_quad(epilogue.bias + unit) : Quad<float>{};
   for (int half = 0; half < 2; ++half) parts[warp][half][tile::lane()] = sums.quad(half);
   __syncthreads();
@@ -60,7 +60,7 @@ template <typename T>
 void few_rows(const gemm::Card& card, const Inputs<T>& x, Global<const T> weights,
               const gemm::Infer<T>& epilogue, bool settled, cudaStream_t stream) {
   const dim3 blocks(ceil_div(weights.rows, 16), ceil_div(x.rows(), 16));
-  check(launch(card, few_rows_kernel<T>, {blocks, 32 * warps}, stream, x, weights, epilogue, settled),
+  check(launch(card, few_rows_kernel<T>, {blocks, 32 * warps}, stream, Source<T>(x), weights, epilogue, settled),
         "start a layer");
 }
 

@@ -10,8 +10,9 @@ namespace perceptile::fused {
 template <typename T, int Width, bool Wgmma>
 class Head {
  public:
-  __device__ explicit Head(const Steps<T>& steps)
+  __device__ Head(const Steps<T>& steps, const Source<T>& x)
       : steps_(steps),
+ x_(x),
         plan_(steps.stack.plan),
         part_((static_cast<int>(blockIdx.x) - plan_.blocks) % plan_.head.parts),
         first_unit_((static_cast<int>(blockIdx.x) - plan_.blocks) / plan_.head.parts * 16) {
@@ -34,7 +35,7 @@ class Head {
   /// It goes on to the next step's sums.
   __device__ void update(int step, const reference::StepConstants<float>& constants, bool open) {
     const int rows = plan_.head.rows;
-    const Cores<T> deltas{base_ + HeadPlan::deltas(Width), rows};
+    const Cores<T> deltas{HeadPlan::deltas(Width), rows};
     const auto* from = reinterpret_cast<const uint4*>(steps_.workspace + plan_.head_part(plan_.head.parts));
 #pragma unroll 1
     for (int i = thread(); i < 2 * rows; i += threads)
@@ -77,19 +78,22 @@ class Head {
   }
 
   [[nodiscard]] __device__ Cores<T> inputs(int step) const {
-    return {base_ + plan_.head.buffer(Width, step & (plan_.head.buffers - 1)), plan_.head.rows};
+    return {static_cast<std::uint32_t>(plan_.head.buffer(Width, step & (plan_.head.buffers - 1))), plan_.head.rows};
   }
 
   __device__ void load_inputs(int step) {
     constexpr int in_flight = 4;
     const int rows = plan_.head.rows;
-    with_reader(slice(steps_.x, step * steps_.rows, steps_.rows), [&](auto eight) {
+    const int first = step * steps_.rows;
+    x_.with_reader(first + steps_.rows, [&](auto eight) {
 #pragma unroll 1
       for (int top = 0; top < rows; top += 16 * in_flight) {
-        const auto [row, col] = place_of_piece<16>(threadIdx.x);
+        // A warp takes eight rows by four pieces, which suits both memories.
+        const int row = thread() % 8 + thread() / 32 % 2 * 8;
+        const int col = thread() / 8 % 4 * 8 + thread() / 64 * 32;
         uint4 held[in_flight];
 #pragma unroll
-        for (int i = 0; i < in_flight; ++i) held[i] = eight(top + 16 * i + row, part_ * head_inputs + col);
+        for (int i = 0; i < in_flight; ++i) held[i] = eight(first + top + 16 * i + row, part_ * head_inputs + col);
 #pragma unroll
         for (int i = 0; i < in_flight; ++i) {
           finite_ &= tile::all_finite<T>(held[i]);
@@ -100,7 +104,7 @@ class Head {
   }
 
   __device__ void forward(int step) {
-    const Cores<T> weights{base_, 16};
+    const Cores<T> weights{first_tile, 16};
     each_parameter([&](const Parameter<T>& parameter, int /*i*/, int unit, int input) {
       in_shared<T>(weights.at(unit, input & ~7) + 2 * (input & 7)) = static_cast<T>(parameter.value());
     });
@@ -118,8 +122,8 @@ class Head {
   }
 
   const Steps<T>& steps_;
+  const Source<T>& x_;
   const Plan& plan_;
-  std::uint32_t base_ = tile::aligned_shared_memory();
   int part_;
   int first_unit_;
   Parameter<T> parameters_[count];

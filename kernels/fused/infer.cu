@@ -34,28 +34,32 @@ __device__ void store_scores(const Global<Element>& to, int first_row, int first
 
 template <typename T, int Width, bool Wgmma>
 __global__ void __launch_bounds__(128 * inference_groups(Width), inference_blocks(Width))
-    infer_kernel(const __grid_constant__ Stack<T> stack, const __grid_constant__ Inputs<T> x,
+    infer_kernel(const __grid_constant__ Stack<T> stack, const __grid_constant__ Source<T> x,
                  const __grid_constant__ gemm::Infer<T> last, const bool settled) {
   if constexpr (has_path<Wgmma>) {
     const Chain<T, Width, Wgmma> chain(stack);
     // Neighbouring tiles go to different blocks, so that a few rows spread over the card.
     int top = (tile::warp() / 4 * stack.plan.blocks + static_cast<int>(blockIdx.x)) * tile_rows;
     const int stride = inference_groups(Width) * stack.plan.blocks * tile_rows;
+    require_shared_from(stack.plan.weights);
     if (!settled) tile::await_earlier_kernels();
-    chain.template copy_weights<128 * inference_groups(Width)>(0);
-    if (settled) tile::await_earlier_kernels();
-    Slab slab = load_slab(x, top + tile::row_in_group(), 0);
-    chain.await_weights();
+    Slab slab{};
+    chain.weights().template copy<128 * inference_groups(Width)>([&] {
+      if (settled) tile::await_earlier_kernels();
+      slab = load_slab(x, top + tile::row_in_group(), x.rows, 0);
+    });
+    tile::publish_operands<Wgmma>();
+    __syncthreads();
 #pragma unroll 1
-    for (; top < x.rows(); top += stride) {
+    for (; top < x.rows; top += stride) {
       const int row = top + tile::row_in_group();
-      Strip<Width> sums = chain.template biases<Width>(0);
-      chain.add_inputs(sums, x, row, slab, [](Operand<T, slab_depth>& inputs, int /*depth*/) {
+      Strip<Width> sums = chain.weights().template biases<Width>(0);
+      chain.add_inputs(sums, x, row, x.rows, slab, [](Operand<T, slab_depth>& inputs, int /*depth*/) {
         // ReLU could hide an infinite input, but not a NaN.
         for (int i = 0; i < slab_depth / 2; i += 2) inputs.word(i) = tile::infinity_to_nan<T>(inputs.word(i));
       });
       const Operand<T, Width> values = chain.template through_hidden<false>(sums, [](int /*layer*/) { return Kept<T>{}; });
-      slab = load_slab(x, row + stride, 0);
+      slab = load_slab(x, row + stride, x.rows, 0);
 #pragma unroll 1
       for (int unit = 0; unit < stack.plan.outputs; unit += 16) {
         const Strip<16> scores = chain.scores(values, unit);
@@ -74,8 +78,8 @@ void infer(const gemm::Card& card, const Stack<T>& stack, const Inputs<T>& x, co
   const auto kernel = with_kernel_for(card, stack.plan, [](auto width, auto wgmma) {
     return &infer_kernel<T, decltype(width)::value, decltype(wgmma)::value>;
   });
-  const tile::Grid grid{dim3(stack.plan.blocks), 128 * inference_groups(stack.plan.width), launch_bytes(stack.plan)};
-  check(launch(card, kernel, grid, stream, stack, x, last, settled), "start the narrow layers");
+  const tile::Grid grid{dim3(stack.plan.blocks), 128 * inference_groups(stack.plan.width), static_cast<std::size_t>(stack.plan.shared_bytes)};
+  check(launch(card, kernel, grid, stream, stack, Source<T>(x), last, settled), "start the narrow layers");
 }
 
 template void infer(const gemm::Card&, const Stack<__half>&, const Inputs<__half>&, const gemm::Infer<__half>&,

@@ -1,70 +1,84 @@
-// Reads a matrix in pieces of eight values, rounded to 16 bits.
+// Reads a layer's inputs in pieces of eight values, rounded to 16 bits.
 #pragma once
 
 #include "fused/fused.hpp"
 #include "tile/quad.cuh"
+#include "tile/warp.cuh"
 
 namespace perceptile::fused {
 
 using tile::Quad;
 
+/// `Inputs`, with all that the host can work out for a kernel.
 template <typename T>
-__device__ uint4 pack_eight(Quad<float> low, Quad<float> high) {
-  const uint2 left = tile::to_bits<T>(low);
-  const uint2 right = tile::to_bits<T>(high);
-  return {left.x, left.y, right.x, right.y};
-}
+struct Source {
+  enum class Way : std::uint8_t { whole_pieces, whole_quads, rounded_singly, wide_singly };
 
-/// Of a matrix whose rows are whole pieces of 16 bytes. What lies outside it reads as zero.
-template <typename T>
-__device__ uint4 load_piece(const Global<const T>& matrix, int row, int col) {
-  return row < matrix.rows && col < matrix.cols ? *reinterpret_cast<const uint4*>(matrix.at(row, col))
-                                                : uint4{};
-}
-
-/// Calls `body` with a function of a row and a column that does the same for any inputs. The choice of a path
-/// comes first, so that the body's loads are all in flight together.
-template <typename T, typename Body>
-__device__ void with_reader(const Inputs<T>& x, Body body) {
-  const auto singly = [&](const auto& matrix) {
-    body([&](int row, int col) {
-      Quad<float> halves[2] = {};
-#pragma unroll
-      for (int i = 0; i < 8; ++i) {
-        if (row < matrix.rows && col + i < matrix.cols)
-          halves[i / 4][i % 4] = static_cast<float>(*matrix.at(row, col + i));
-      }
-      return pack_eight<T>(halves[0], halves[1]);
-    });
-  };
-  if (x.wide.data == nullptr) {
-    if (!x.rounded.aligned(16) || x.rounded.cols % 8 != 0) return singly(x.rounded);
-    return body([&](int row, int col) { return load_piece(x.rounded, row, col); });
-  }
-  if (!x.wide.aligned(16) || x.wide.cols % 4 != 0) return singly(x.wide);
-  body([&](int row, int col) {
-    const auto quad = [&](int at) {
-      return row < x.wide.rows && at < x.wide.cols ? tile::load_quad(x.wide.at(row, at)) : Quad<float>{};
+  explicit Source(const Inputs<T>& x) {
+    const auto take = [&]<typename Element>(const Global<Element>& matrix, Way aligned, Way otherwise) {
+      data = reinterpret_cast<const char*>(matrix.data);
+      pitch = matrix.pitch * sizeof(Element);
+      rows = matrix.rows;
+      cols = matrix.cols;
+      row_bytes = cols * sizeof(Element);
+      way = matrix.aligned(16) && row_bytes % 16 == 0 ? aligned : otherwise;
     };
-    return pack_eight<T>(quad(col), quad(col + 4));
-  });
-}
+    x.wide.data != nullptr ? take(x.wide, Way::whole_quads, Way::wide_singly)
+                           : take(x.rounded, Way::whole_pieces, Way::rounded_singly);
+  }
 
-template <typename T>
-__device__ Inputs<T> slice(const Inputs<T>& x, int first_row, int rows) {
-  if (x.wide.data != nullptr) return {.wide = x.wide.slice(first_row, rows)};
-  return {.rounded = x.rounded.slice(first_row, rows)};
-}
+  /// Calls `body` with a function that gives the piece at a row and a column. What lies past the last column, or
+  /// from row `end` on, reads as zero. The choice of a way comes first, so that the body's loads are all in
+  /// flight together.
+  template <typename Body>
+  __device__ void with_reader(int end, Body body) const {
+    const auto packed = [](Quad<float> low, Quad<float> high) {
+      const uint2 left = tile::to_bits<T>(low);
+      const uint2 right = tile::to_bits<T>(high);
+      return uint4{left.x, left.y, right.x, right.y};
+    };
+    const auto singly = [&]<typename Element>(Element /*kind*/) {
+      body([&](int row, int col) {
+        const Element* first = at<Element>(row, col);
+        const int count = row < end ? cols - col : 0;
+        Quad<float> halves[2];
+#pragma unroll
+        for (int i = 0; i < 8; ++i) halves[i / 4][i % 4] = static_cast<float>(i < count ? first[i] : Element{});
+        return packed(halves[0], halves[1]);
+      });
+    };
+    if (way == Way::whole_pieces) {
+      return body([&](int row, int col) {
+        return row < end && col < cols ? *reinterpret_cast<const uint4*>(at<T>(row, col)) : uint4{};
+      });
+    }
+    if (way != Way::whole_quads) return way == Way::wide_singly ? singly(float{}) : singly(T{});
+    body([&](int row, int col) {
+      const float* first = at<float>(row, col);
+      const int count = row < end ? cols - col : 0;
+      return packed(count > 0 ? tile::load_quad(first) : Quad<float>{},
+                    count > 4 ? tile::load_quad(first + 4) : Quad<float>{});
+    });
+  }
 
-/// Asks L2 for the row, if there is one.
-template <typename T>
-__device__ void prefetch_row(const Inputs<T>& x, std::int64_t row) {
-  const auto prefetch = [&]<typename Element>(const Global<Element>& matrix) {
-#pragma unroll 1
-    for (int col = 0; col < matrix.cols; col += 128 / sizeof(Element))
-      tile::prefetch(matrix.at(static_cast<int>(row), col));
-  };
-  if (row < x.rows()) x.wide.data != nullptr ? prefetch(x.wide) : prefetch(x.rounded);
-}
+  /// A warp asks L2 for the first 256 bytes of 16 rows.
+  __device__ void prefetch(unsigned first_row) const {
+    const unsigned row = first_row + tile::lane() % 16;
+    const int offset = tile::lane() / 16 * 128;
+    if (row < static_cast<unsigned>(rows) && offset < row_bytes) tile::prefetch(data + row * pitch + offset);
+  }
+
+  template <typename Element>
+  [[nodiscard]] __device__ const Element* at(int row, int col) const {
+    return reinterpret_cast<const Element*>(data + row * pitch) + col;
+  }
+
+  const char* data = nullptr;
+  std::int64_t pitch = 0;  ///< in bytes
+  int rows = 0;
+  int cols = 0;
+  int row_bytes = 0;
+  Way way = Way::whole_pieces;
+};
 
 }  // namespace perceptile::fused

@@ -36,10 +36,11 @@ class Judge {
     Strip<16> z;
     // Two passes: for the softmax's denominator, and for the deltas.
 #pragma unroll 1
-    for (int turn = 0; turn < 2 * outputs; turn += 16) {
-      const int unit = turn < outputs ? turn : 2 * outputs - 16 - turn;
-      if (turn != outputs) z = scores(unit);
-      turn < outputs ? add_to_softmax(z, unit) : keep(unit, deltas(z, unit, tally));
+    for (int unit = 0; unit < outputs; unit += 16) add_to_softmax(z = scores(unit), unit);
+#pragma unroll 1
+    for (int unit = outputs - 16; true; z = scores(unit -= 16)) {
+      keep(unit, deltas(z, unit, tally));
+      if (unit == 0) break;
     }
     Fault fault = Fault::none;
 #pragma unroll
@@ -85,11 +86,12 @@ class Judge {
   __device__ Operand<T, 16> deltas(const Strip<16>& z, int unit, elementwise::TallyShare& tally) {
     const elementwise::LossSettings& loss = steps_.loss;
     const int first = unit + z.col(0);
+    const int ends[] = {counts(0) ? classes() - first : 0, counts(1) ? classes() - first : 0};
     const auto each = [&](auto body) {
 #pragma unroll
       for (int i = 0; i < z.size; ++i) {
-        const int k = first + i / 4 * 8 + i % 2;
-        body(i, i / 2 % 2, k, counts(i / 2 % 2) && k < classes());
+        const int offset = i / 4 * 8 + i % 2;
+        body(i, i / 2 % 2, first + offset, offset < ends[i / 2 % 2]);
       }
     };
 
@@ -107,37 +109,20 @@ class Judge {
       for (const float target : wanted) targets_times_zero_ = fmaf(target, 0, targets_times_zero_);
     }
 
-    reference::LossTerm<float> terms[Strip<16>::size];
-    const auto with_terms = [&](auto term) {
-      each([&](int i, int half, int /*k*/, bool /*real*/) { terms[i] = term(z.values[i], wanted[i], half); });
-    };
-    if (loss.kind == Loss::cross_entropy) {
-      const float log_sums[] = {logf(sums_[0]), logf(sums_[1])};
-      with_terms([&](float score, float target, int half) {
-        return elementwise::cross_entropy_term(score - peaks_[half] - log_sums[half], target);
-      });
-    } else if (is_robust(loss.kind)) {
-      with_terms([&](float score, float target, int /*half*/) {
-        return reference::robust_term(loss.kind, loss.huber_delta, score - target);
-      });
-    } else {
-      reference::with_constant(loss.activation, [&](auto activation) {
-        if constexpr (activation == Activation::identity || squashes_outputs(decltype(activation)::value)) {
-          with_terms([&](float score, float target, int /*half*/) {
-            return reference::squared_error_term<tile::FastMath<__half>>(activation, score, target);
-          });
-        } else {
-          __builtin_unreachable();
-        }
-      });
-    }
-
+    const elementwise::Softmax softmax[] = {{peaks_[0], __logf(sums_[0])}, {peaks_[1], __logf(sums_[1])}};
     float scaled[Strip<16>::size];
-    each([&](int i, int half, int /*k*/, bool real) {
-      scaled[i] = real ? steps_.delta_scale * weights_[half] * terms[i].delta : 0;
-      if (real) tally.loss += weights_[half] * terms[i].loss;
-      if (real && !isfinite(z.values[i])) ++tally.overflows;
+    float losses[2] = {};
+    elementwise::with_loss_term(loss, [&](auto term_of) {
+      each([&](int i, int half, int /*k*/, bool real) {
+        const reference::LossTerm<float> term = term_of(z.values[i], wanted[i], softmax[half]);
+        scaled[i] = real ? steps_.delta_scale * weights_[half] * term.delta : 0;
+        losses[half] += real ? term.loss : 0;
+      });
     });
+    tally.loss += weights_[0] * losses[0] + weights_[1] * losses[1];
+    float times_zero = 0;
+    for (const float score : z.values) times_zero = fmaf(score, 0, times_zero);
+    if (times_zero != 0) ++tally.overflows;
     Operand<T, 16> rounded;
     for (int i = 0; i < z.size; i += 2) rounded.word(i) = tile::pack<T>(scaled[i], scaled[i + 1]);
     return rounded;

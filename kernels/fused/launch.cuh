@@ -1,12 +1,9 @@
 #pragma once
 
-#include "fused/plan.hpp"
+#include "gemm/card.hpp"
 #include "tile/launch.cuh"
-#include "tile/shared.cuh"
 
 namespace perceptile::fused {
-
-inline std::size_t launch_bytes(const Plan& plan) { return plan.shared_bytes + tile::swizzle_bytes; }
 
 /// Only code for Hopper is known to overlap launches, and asking the kernel would cost a third of the call.
 template <typename... Parameters, typename... Arguments>

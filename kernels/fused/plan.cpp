@@ -6,14 +6,16 @@
 namespace perceptile::fused {
 namespace {
 
-/// For the kernels' static arrays, and to align the rest.
-constexpr int reserved_bytes = 4096;
+/// The system may keep this much of a block's shared memory, before the kernel's own.
+constexpr int reserved_bytes = 1024;
+/// Training's array of constants.
+constexpr int static_bytes = 2560;
 /// wgmma takes 64 rows or columns of its left operand, even where the matrix ends after 16.
 constexpr int overhang = 48;
 constexpr int max_row_blocks = 128;  ///< each has one part of the tally
 constexpr int max_head_rows = 512;
 
-bool fits(const gemm::Card& card, int bytes) { return bytes + reserved_bytes <= card.shared_bytes; }
+bool fits(const gemm::Card& card, int end) { return end + reserved_bytes <= card.shared_bytes; }
 
 std::optional<Plan> shape_of(const gemm::Card& card, std::span<const int> widths) {
   constexpr int widest = 1 << 14;  // nothing wider fits, and the offsets stay within an int
@@ -32,7 +34,8 @@ int weight_count(const Plan& plan) {
 
 void place_weights(Plan& plan, int offset) {
   plan.weights = offset;
-  plan.biases = offset + 2 * weight_count(plan);
+  plan.biases = offset + 2 * (plan.width + spare_rows) * (plan.inputs + (plan.hidden - 1) * plan.width) +
+ 2 * plan.width * (16 + spare_rows) * plan.outputs / 16;
   plan.shared_bytes = plan.biases + 4 * (plan.hidden * plan.width + plan.outputs);
 }
 
@@ -48,7 +51,7 @@ void place_tiles(Plan& plan, const Network& network, int rows) {
   plan.delta_stride = slopes ? plan.width * column_bytes : output_stride;
   plan.last_deltas = plan.deltas + plan.hidden * plan.delta_stride;
   plan.tile_bytes = plan.last_deltas + plan.outputs * column_bytes;
-  plan.head_sums = plan.groups * plan.tile_bytes;
+  plan.head_sums = first_tile + plan.groups * plan.tile_bytes;
   place_weights(plan, plan.head_sums + (plan.head.parts > 0 ? 4 * rows * plan.width : 0));
   plan.shared_bytes = std::max({plan.shared_bytes, plan.head_sums + overhang * column_bytes,
                                 plan.head.buffer(plan.width, plan.head.buffers) + overhang * 16});
@@ -78,7 +81,7 @@ Plan with_head(const gemm::Card& card, Plan plan, const Network& network, int ro
 std::optional<Plan> plan_inference(const gemm::Card& card, std::span<const int> widths, int rows) {
   std::optional<Plan> plan = shape_of(card, widths);
   if (!plan) return plan;
-  place_weights(*plan, 0);
+  place_weights(*plan, reserved_bytes);
   if (!fits(card, plan->shared_bytes)) return std::nullopt;
   // A second block on a multiprocessor must copy the weights again, so it comes only when the first is full.
   const int tiles = ceil_div(rows, tile_rows);
@@ -97,10 +100,13 @@ std::vector<Plan> training_candidates(const gemm::Card& card, const Network& net
     const int rounds = free_blocks < 1 ? 0 : ceil_div(ceil_div(rows, taken), std::min(free_blocks, max_row_blocks));
     if (!fits(card, plan.shared_bytes) || (plan.head.parts > 0 && rounds != 1)) return;
     plan.row_blocks = ceil_div(ceil_div(rows, taken), rounds);
-    // The update has a thread for each sum. With many to add up, it is better spread over all of L2's ports.
+    // The update has a thread for each sum. It is spread thinly, since latency and L2's ports bound it.
     const int updaters =
-        plan.row_blocks > 16 ? plan.pieces : ceil_div(plan.pieces * piece_floats, training_threads(plan.width));
-    plan.blocks = std::clamp(updaters, plan.row_blocks, free_blocks);
+        ceil_div(plan.pieces, plan.row_blocks > 16 ? 1 : 2);
+    // Blocks with nothing else to do get ready for it during the first phase.
+    plan.first_updater = plan.row_blocks + updaters <= free_blocks ? plan.row_blocks : 0;
+    plan.blocks = std::clamp(plan.first_updater + updaters, plan.row_blocks, free_blocks);
+    plan.shared_bytes -= static_bytes;
     plans.push_back(plan);
   };
   const std::optional<Plan> shape = shape_of(card, network.widths);
@@ -128,8 +134,9 @@ double estimate(const gemm::Card& card, const Plan& plan, int rows) {
   const int stages = 2 * (plan.hidden + plan.inputs / slab_depth + plan.outputs / 16);
   const double products = 1.0 * weight_count(plan) * plan.groups * (card.path == gemm::Path::wgmma ? 1 : 2);
   const double round = per_stage * stages + per_product * products + per_piece * plan.pieces;
-  const double update = per_update * ceil_div(plan.pieces * piece_floats, plan.blocks * training_threads(plan.width)) +
-                        per_added_piece * plan.pieces * plan.row_blocks / plan.blocks;
+  const int updaters = plan.blocks - plan.first_updater;
+  const double update = per_update * ceil_div(plan.pieces * piece_floats, updaters * training_threads(plan.width)) +
+                        per_added_piece * plan.pieces * plan.row_blocks / updaters;
   const double step = barriers + per_weight * weight_count(plan) +
                       ceil_div(ceil_div(rows, plan.rows), plan.row_blocks) * round + update;
   if (plan.head.parts == 0) return step;

@@ -24,6 +24,10 @@ constexpr int tile_rows = 64;
 constexpr int column_bytes = 2 * tile_rows;
 /// They follow a tile's inputs and activations, which makes a bias one more weight of the gradient.
 constexpr int columns_of_ones = 16;
+/// Below each matrix of weights, so that the pieces of one row lie on different banks.
+constexpr int spare_rows = 1;
+/// Training's static array ends before this address in shared memory, where its tiles begin.
+constexpr int first_tile = 4096;
 /// Sums go to global memory in pieces of 16 rows by 8 columns, as they lie in a warp's registers.
 constexpr int piece_floats = 16 * 8;
 
@@ -51,7 +55,7 @@ struct HeadPlan {
 
   PERCEPTILE_PORTABLE static constexpr int inputs(int width) { return training_threads(width) / 2; }
   /// Shared memory has the weights, the deltas and the buffers.
-  PERCEPTILE_PORTABLE static constexpr int deltas(int width) { return 2 * 16 * inputs(width); }
+  PERCEPTILE_PORTABLE static constexpr int deltas(int width) { return first_tile + 2 * 16 * inputs(width); }
   [[nodiscard]] PERCEPTILE_PORTABLE int buffer(int width, int index) const {
     return deltas(width) + 2 * rows * (16 + index * inputs(width));
   }
@@ -70,19 +74,20 @@ struct Plan {
   int inputs = 0;   ///< padded to whole slabs; one slab stands in for a head
   int outputs = 0;  ///< padded to a multiple of 16
   int blocks = 0;   ///< all but the head's
-  int weights = 0;  ///< an offset in shared memory, like the next
+  int weights = 0;  ///< an address in shared memory, like the next
   int biases = 0;
-  int shared_bytes = 0;
+  int shared_bytes = 0;  ///< to ask for
 
   // For training alone.
   int rows = 0;        ///< that a block takes at a time
   int groups = 0;      ///< that take them, each with a tile of its own
-  int row_blocks = 0;  ///< those that take rows; all share the update
+  int row_blocks = 0;  ///< the first blocks, which take rows
+  int first_updater = 0;
   int tile_bytes = 0;
   int deltas = 0;  ///< the first hidden layer's offset in a tile; until then any slopes lie there
   int delta_stride = 0;
   int last_deltas = 0;
-  int head_sums = 0;  ///< an offset in shared memory
+  int head_sums = 0;  ///< an address in shared memory
   HeadPlan head{};
   int pieces = 0;
   std::array<Pieces, max_layers> layers{};

@@ -46,57 +46,60 @@ __device__ inline void add_in_place(float4* sum, float4 added) {
 template <typename T, int Width, bool Wgmma>
 class Rows {
  public:
-  __device__ explicit Rows(const Steps<T>& steps) : steps_(steps), plan_(steps.stack.plan), chain_(steps.stack) {
-    if (group_ >= plan_.groups) return;
+  __device__ explicit Rows(const Steps<T>& steps) : steps_(steps), plan_(steps.stack.plan), chain_(steps.stack) {}
+
+  /// Before the first step.
+  __device__ void fill_ones() const {
     const std::uint32_t two = tile::pack<T>(1, 1);
     const Operand<T, columns_of_ones> ones{{{two, two, two, two}}};
 #pragma unroll 1
-    for (int layer = 0; layer <= plan_.hidden; ++layer)
+    for (int layer = 0; group_ < plan_.groups && layer <= plan_.hidden; ++layer)
       ones.store(own(input(layer + 1) - columns_of_ones * column_bytes));
   }
 
-  __device__ void run(int step) {
-    const int first = step * steps_.rows + plan_.rows * static_cast<int>(blockIdx.x);
-    const int left = steps_.rows - plan_.rows * static_cast<int>(blockIdx.x);
-    const int stride = plan_.rows * plan_.row_blocks;
-    const bool has_head = plan_.head.parts > 0;
-    const bool takes_rows = group_ < plan_.groups;
-    const auto rows_from = [&](int done) { return slice(steps_.x, first + done, min(plan_.rows, left - done)); };
-
-    chain_.template copy_weights<threads>(has_head ? 1 : 0);
-    if (has_head) add_up_head(left);
+  __device__ void run(const Source<T>& x, int step, elementwise::TallyShare& tally) const {
+    const int end = (step + 1) * steps_.rows;
+    int first = step * steps_.rows + plan_.rows * static_cast<int>(blockIdx.x);
     Slab slab{};
-    if (takes_rows && !has_head) slab = load_slab(rows_from(0), own_row(), 0);
-    chain_.await_weights();
-    if (takes_rows) {
+    chain_.weights().template copy<threads>([&] {
+      if (plan_.head.parts > 0) return add_up_head();
+      if (group_ < plan_.groups) slab = load_slab(x, first + own_row(), end, 0);
+    });
+    tile::publish_operands<Wgmma>();
+    __syncthreads();
+    if (group_ < plan_.groups) {
 #pragma unroll 1
-      for (int done = 0; true;) {
-        const bool is_last = left - done <= stride;
-        if (!has_head && tile::lane() < 16)
-          prefetch_row(steps_.x, std::int64_t{first} + (is_last ? steps_.rows : done + stride) + own_row() + tile::lane());
-        forward(rows_from(done), first + done, slab);
-        backward(left);
-        if (is_last) return;
-        slab = load_slab(rows_from(done += stride), own_row(), 0);
+      while (Rows(afresh(steps_)).take_round(afresh(x), first, end, slab, tally)) meet();
+    } else if (group_ >= row_groups(Width)) {
+#pragma unroll 1
+      for (bool is_first = true; true; is_first = false, first += stride()) {
+        Rows(afresh(steps_)).add_gradient(is_first);
+        if (end - first <= stride()) return;
         meet();
       }
     }
-    if (group_ < row_groups(Width)) return;
-#pragma unroll 1
-    for (int done = 0; true; done += stride) {
-      add_gradient(done == 0);
-      if (left - done <= stride) return;
-      meet();
-    }
-  }
-
-  /// After the last step.
-  __device__ void commit_tally(int steps) const {
-    tally_.commit(steps_.tally[blockIdx.x], blockIdx.x == 0 ? std::int64_t{steps} * steps_.rows : 0);
   }
 
  private:
   static constexpr int threads = training_threads(Width);
+
+  [[nodiscard]] __device__ int stride() const { return plan_.rows * plan_.row_blocks; }
+  /// Of a block whose net has a head, and which therefore has one round.
+  [[nodiscard]] __device__ int live_rows() const {
+    return min(plan_.rows, steps_.rows - plan_.rows * static_cast<int>(blockIdx.x));
+  }
+
+  /// Takes the block's rows from `first` on. If more follow, it moves `first` and `slab` on to them.
+  __device__ bool take_round(const Source<T>& x, int& first, int end, Slab& slab, elementwise::TallyShare& tally) const {
+    const bool is_last = end - first <= stride();
+    if (plan_.head.parts == 0) x.prefetch(own_row() + (is_last ? end + plan_.rows * blockIdx.x : first + stride()));
+    forward(x, first + own_row(), plan_.head.parts == 0 ? end : first + live_rows(), slab, tally);
+    backward();
+    if (is_last) return false;
+    first += stride();
+    slab = load_slab(x, first + own_row(), end, 0);
+    return true;
+  }
 
   // Offsets in a tile.
   [[nodiscard]] __device__ int input(int layer) const {
@@ -104,7 +107,10 @@ class Rows {
   }
   [[nodiscard]] __device__ int delta(int layer) const { return plan_.deltas + layer * plan_.delta_stride; }
 
-  [[nodiscard]] __device__ Cores<T> own(int offset) const { return {tile_ + offset, tile_rows}; }
+  [[nodiscard]] __device__ static Cores<T> in_first_tile(int offset) {
+    return {static_cast<std::uint32_t>(first_tile + offset), tile_rows};
+  }
+  [[nodiscard]] __device__ Cores<T> own(int offset) const { return in_first_tile(group_ * plan_.tile_bytes + offset); }
   /// The warp's first, among the block's.
   [[nodiscard]] __device__ static int own_row() { return thread() / 32 * 16; }
 
@@ -112,39 +118,39 @@ class Rows {
   __device__ void meet() const { __barrier_sync_count(1, 128 * (plan_.groups + gradient_groups(Width))); }
 
   /// The whole block adds up the parts of its rows' sums, since one warp could not ask for them all at once.
-  __device__ void add_up_head(int left) const {
+  __device__ void add_up_head() const {
     const auto* from = reinterpret_cast<const float4*>(steps_.workspace + plan_.head_part(0)) +
                        blockIdx.x * plan_.rows * (Width / 4);
 #pragma unroll 1
-    for (int i = thread(); i < round_up(min(plan_.rows, left), 16) * (Width / 4); i += threads) {
+    for (int i = thread(); i < round_up(live_rows(), 16) * (Width / 4); i += threads) {
       const Quad<float> sums = sum_of<4>(from + i, plan_.head.rows * (Width / 4), plan_.head.parts);
-      tile::store_quad(tile::shared_pointer<float>(chain_.address(plan_.head_sums + 16 * i)), sums);
+      tile::store_quad(&in_shared<float>(plan_.head_sums + 16 * i), sums);
     }
   }
 
-  /// As far as the last layer's deltas. `x` has the block's rows, the first of which is number `first`.
-  __device__ void forward(const Inputs<T>& x, int first, const Slab& slab) {
-    Judge<T> judge(steps_, first + own_row(), first + x.rows());
-    Strip<Width> sums = chain_.template biases<Width>(0);
+  /// As far as the last layer's deltas. The warp's rows start at `row`, and count as far as `end`.
+  __device__ void forward(const Source<T>& x, int row, int end, const Slab& slab, elementwise::TallyShare& tally) const {
+    Judge<T> judge(steps_, row, end);
+    Strip<Width> sums = chain_.weights().template biases<Width>(0);
+    bool finite = true;
     if (plan_.head.parts == 0) {
-      chain_.add_inputs(sums, x, own_row(), slab, [&](const Operand<T, slab_depth>& inputs, int depth) {
+      chain_.add_inputs(sums, x, row, end, slab, [&](const Operand<T, slab_depth>& inputs, int depth) {
         inputs.store(own(depth * column_bytes));
-        for (const auto& [words] : inputs.fragments) {
-          if (!tile::all_finite<T>({words[0], words[1], words[2], words[3]})) steps_.state->stop_uncounted(Fault::input);
-        }
+        for (const auto& [words] : inputs.fragments) finite &= tile::all_finite<T>({words[0], words[1], words[2], words[3]});
       });
-    } else if (own_row() < x.rows()) {
-      const float4* from = quad_of(tile::shared_pointer<float>(chain_.address(plan_.head_sums)), own_row() / 16 * (Width / 8));
+    } else if (row < end) {
+      const float4* from = quad_of(&in_shared<float>(plan_.head_sums), own_row() / 16 * (Width / 8));
 #pragma unroll
       for (int i = 0; i < sums.size; i += 4) {
         const Quad<float> added = tile::from_bits<float>(from[8 * i]);
         for (int k = 0; k < 4; ++k) sums.values[i + k] += added[k];
       }
     }
+    if (!finite) steps_.state->stop_uncounted(Fault::input);
     const Operand<T, Width> values = chain_.template through_hidden<true>(
         sums, [&](int layer) { return Kept<T>{own(input(layer + 1)), own(delta(layer))}; });
     const Fault fault = judge.run(
-        tally_, [&](int unit) { return chain_.scores(values, unit); },
+        tally, [&](int unit) { return chain_.scores(values, unit); },
         [&](int unit, const Operand<T, 16>& deltas) { deltas.store(own(plan_.last_deltas + unit * column_bytes)); });
     if (fault != Fault::none) steps_.state->stop_uncounted(fault);
   }
@@ -154,14 +160,14 @@ class Rows {
     meet();
   }
 
-  __device__ void backward(int left) const {
+  __device__ void backward() const {
     hand_over();
     Strip<Width> sums;
 #pragma unroll 1
     for (int unit = 0; unit < plan_.outputs; unit += 16) {
       Operand<T, 16> deltas;
       deltas.load(own(plan_.last_deltas + unit * column_bytes));
-      tile::add_product<Wgmma>(sums, deltas, chain_.last_weights(unit).turned());
+      tile::add_product<Wgmma>(sums, deltas, chain_.weights().last(unit).turned());
     }
 #pragma unroll 1
     for (int layer = plan_.hidden - 1; true; --layer) {
@@ -182,15 +188,15 @@ class Rows {
       }
       deltas.store(own(delta(layer)));
       hand_over();
-      if (layer == 0) return send_to_head(deltas, left);
+      if (layer == 0) return send_to_head(deltas);
       sums = {};
-      tile::add_product<Wgmma>(sums, deltas, chain_.weights(layer).turned());
+      tile::add_product<Wgmma>(sums, deltas, chain_.weights().hidden(layer).turned());
     }
   }
 
   /// The workspace takes the first layer's deltas as the `Cores` of a whole step.
-  __device__ void send_to_head(Operand<T, Width>& deltas, int left) const {
-    if (plan_.head.parts == 0 || own_row() >= min(plan_.rows, left)) return;
+  __device__ void send_to_head(Operand<T, Width>& deltas) const {
+    if (plan_.head.parts == 0 || own_row() >= live_rows()) return;
     auto* to = reinterpret_cast<std::uint32_t*>(steps_.workspace + plan_.head_part(plan_.head.parts)) +
                4 * (blockIdx.x * plan_.rows + own_row()) + tile::lane();
 #pragma unroll
@@ -202,14 +208,13 @@ class Rows {
   template <int Cols>
   __device__ void add_columns(int layer, int inputs, int piece, bool has_bias, bool is_first) const {
     const Pieces& pieces = plan_.layers[layer];
-    const Cores<T> deltas{chain_.address(delta(layer)), tile_rows};
 #pragma unroll 1
     for (int top = (group_ - row_groups(Width)) * 64; top < pieces.units; top += gradient_groups(Width) * 64) {
       const int unit = top + tile::row_in_group();
       float4* to = quad_of(steps_.workspace,
                            static_cast<int>(blockIdx.x) * plan_.pieces + pieces.first + unit / 16 * pieces.across + piece);
       Strip<Cols + columns_of_ones> sums;
-      tile::add_products<Wgmma, tile_rows>(sums, deltas.turned().from(top), Cores<T>{chain_.address(inputs), tile_rows}.turned(),
+      tile::add_products<Wgmma, tile_rows>(sums, in_first_tile(delta(layer)).turned().from(top), in_first_tile(inputs).turned(),
                                            plan_.groups, plan_.tile_bytes, unit < pieces.units);
       if (unit >= pieces.units) continue;
       const auto each = [&](auto write) {
@@ -237,8 +242,6 @@ class Rows {
   const Plan& plan_;
   Chain<T, Width, Wgmma> chain_;
   int group_ = tile::warp() / 4;
-  std::uint32_t tile_ = chain_.address(group_ * plan_.tile_bytes);
-  elementwise::TallyShare tally_;
 };
 
 }  // namespace perceptile::fused

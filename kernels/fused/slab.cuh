@@ -18,10 +18,10 @@ struct Slab {
 __device__ inline int group() { return tile::lane() / 4; }
 __device__ inline int member() { return tile::lane() % 4; }
 
-/// The slabs at `depth`, `depth` + `stride` and so on.
+/// The slabs at `depth`, `depth` + `stride` and so on, with zeros from row `end` on.
 template <typename T, int Count>
-__device__ void load_inputs(const Inputs<T>& x, int first_row, int depth, int stride, Slab (&slabs)[Count]) {
-  with_reader(x, [&](auto eight) {
+__device__ void load_inputs(const Source<T>& x, int first_row, int end, int depth, int stride, Slab (&slabs)[Count]) {
+  x.with_reader(end, [&](auto eight) {
 #pragma unroll
     for (int i = 0; i < Count; ++i) {
       const int col = depth + i * stride + 8 * member();
@@ -31,17 +31,21 @@ __device__ void load_inputs(const Inputs<T>& x, int first_row, int depth, int st
 }
 
 template <typename T>
-__device__ Slab load_slab(const Inputs<T>& x, int first_row, int depth) {
+__device__ Slab load_slab(const Source<T>& x, int first_row, int end, int depth) {
   Slab slabs[1];
-  load_inputs(x, first_row, depth, 0, slabs);
+  load_inputs(x, first_row, end, depth, 0, slabs);
   return slabs[0];
 }
 
 /// Member t of each group is to get the four units from `first_unit` + 4t on.
 template <typename T>
 __device__ Slab load_weights(const Global<const T>& weights, int first_unit, int depth) {
-  const int row = first_unit + group() / 2 * 4 + group() % 2;
-  return {load_piece(weights, row, depth + 8 * member()), load_piece(weights, row + 2, depth + 8 * member())};
+  const int first = first_unit + group() / 2 * 4 + group() % 2;
+  const int col = depth + 8 * member();
+  const auto piece = [&](int row) {
+    return row < weights.rows && col < weights.cols ? *reinterpret_cast<const uint4*>(weights.at(row, col)) : uint4{};
+  };
+  return {piece(first), piece(first + 2)};
 }
 
 /// 16 rows by 16 units.

@@ -5,8 +5,7 @@
 #include <cooperative_groups.h>
 
 #include "fused/head.cuh"
-#include "fused/launch.cuh"
-#include "tile/check.hpp"
+#include "tile/launch.cuh"
 
 namespace perceptile::fused {
 
@@ -15,7 +14,8 @@ namespace perceptile::fused {
 template <typename T, typename Run, typename Update>
 __device__ int take_steps(const Steps<T>& steps, reference::StepConstants<float>* constants, Run run, Update update) {
   const cooperative_groups::grid_group grid = cooperative_groups::this_grid();
-  const std::int64_t before = steps.state->steps;
+  __shared__ std::int64_t before;
+  if (threadIdx.x == 0) before = steps.state->steps;
   if (steps.stack.plan.head.parts > 0) grid.sync();
   int step = 0;
 #pragma unroll 1
@@ -24,7 +24,7 @@ __device__ int take_steps(const Steps<T>& steps, reference::StepConstants<float>
     auto arrival = grid.barrier_arrive();
     // AdamW's powers take as long as the barrier, which the first thread attends to.
     if (const auto index = static_cast<int>(blockDim.x - 1 - threadIdx.x); step == 0 && index < steps.count)
-      constants[index] = reference::step_constants<float>(steps.optimizer, steps.rates[index], before + index + 1);
+      constants[index] = reference::step_constants<float>(afresh(steps).optimizer, steps.rates[index], before + index + 1);
     const bool open = update(step, constants[step], [&] {
       grid.barrier_wait(std::move(arrival));
       // Only the first phase can stop a step, so every block reads the same here.
@@ -41,13 +41,14 @@ __device__ int take_steps(const Steps<T>& steps, reference::StepConstants<float>
 }
 
 template <typename T, int Width, bool Wgmma>
-__global__ void __launch_bounds__(training_threads(Width), 1) train_kernel(const __grid_constant__ Steps<T> steps) {
+__global__ void __launch_bounds__(training_threads(Width), 1) train_kernel(const __grid_constant__ Steps<T> steps, const __grid_constant__ Source<T> x) {
   if constexpr (has_path<Wgmma>) {
     __shared__ reference::StepConstants<float> constants[max_steps];
+    require_shared_from(first_tile);
     const Plan& plan = steps.stack.plan;
     const auto block = static_cast<int>(blockIdx.x);
     if (block >= plan.blocks) {
-      Head<T, Width, Wgmma> head(steps);
+      Head<T, Width, Wgmma> head(steps, x);
       take_steps(
           steps, constants, [&](int step) { head.run(step); },
           [&](int step, const auto& these, auto await_rows) {
@@ -58,16 +59,17 @@ __global__ void __launch_bounds__(training_threads(Width), 1) train_kernel(const
       head.store();
       return;
     }
-    Rows<T, Width, Wgmma> rows(steps);
+    Rows<T, Width, Wgmma>(steps).fill_ones();
+    elementwise::TallyShare tally;
     const int taken = take_steps(
         steps, constants,
         [&](int step) {
-          if (block < plan.row_blocks) rows.run(step);
+          if (block < plan.row_blocks) Rows<T, Width, Wgmma>(afresh(steps)).run(afresh(x), step, tally);
         },
         [&](int /*step*/, const auto& these, auto await_rows) {
-          return update<training_threads(Width)>(steps, these, await_rows);
+          return update<training_threads(Width)>(afresh(steps), these, await_rows);
         });
-    if (block < plan.row_blocks) rows.commit_tally(taken);
+    if (block < plan.row_blocks) tally.commit(steps.tally[block], block == 0 ? std::int64_t{taken} * steps.rows : 0);
   }
 }
 
@@ -79,9 +81,9 @@ void train(const gemm::Card& card, const Steps<T>& steps, cudaStream_t stream) {
   });
   const tile::Grid grid{.blocks = dim3(plan.blocks + plan.head.blocks),
                         .threads = training_threads(plan.width),
-                        .shared_bytes = launch_bytes(plan),
+                        .shared_bytes = static_cast<std::size_t>(plan.shared_bytes),
                         .cooperative = true};
-  check(tile::launch(kernel, grid, stream, steps), "start the fused engine");
+  check(tile::launch(kernel, grid, stream, steps, Source<T>(steps.x)), "start the fused engine");
 }
 
 }  // namespace perceptile::fused

@@ -103,12 +103,14 @@ class Task {
 /// `await_rows()` ends the step's first phase, and says whether the step is open, which this returns.
 template <int Threads, typename T, typename AwaitRows>
 __device__ bool update(const Steps<T>& steps, const reference::StepConstants<float>& constants, AwaitRows await_rows) {
-  const int blocks = steps.stack.plan.blocks;
-  const int first = tile::warp() * blocks + static_cast<int>(blockIdx.x);
+  const Plan& plan = steps.stack.plan;
+  const int blocks = plan.blocks - plan.first_updater;
+  const int block = static_cast<int>(blockIdx.x) - plan.first_updater;
+  const int first = block < 0 ? 4 * plan.pieces : tile::warp() * blocks + block;
   bool open = false;
 #pragma unroll 1
   for (int number = first; true; number += blocks * (Threads / 32)) {
-    Task<T> task(steps, number);
+    Task<T> task(afresh(steps), number);
     if (number == first) open = await_rows();
     if (!task.exists()) return open;
     task.run(constants, open);

@@ -38,7 +38,6 @@ constexpr int input_quads = max_inputs / 128;  ///< of a lane
 /// Each warp of the chain has its own copy of these, which spares a barrier.
 struct OfWarp {
   float outputs[32];  ///< of the first layer
-  float scores[max_classes];
   float steps[max_classes];
 };
 
@@ -46,7 +45,6 @@ struct OfWarp {
 struct alignas(16) Shared {
   float inputs[4][max_inputs];
   float targets[4][max_classes];
-  int labels[4];
   float overlaps[4];  ///< the inputs times those of the sample before
   float first_sums[2][32];
   float first_steps[2][32];
@@ -120,7 +118,10 @@ __device__ void feed(const Arguments& args, Shared& shared) {
       x[i] = col < call.inputs.cols ? tile::load_quad(call.inputs.at(next, col)) : Quad<float>{};
     }
     const reference::RowTarget target = call.targets[next];
-    if (target.values != nullptr && lane() < args.classes) shared.targets[next % 4][lane()] = target.values[lane()];
+    if (lane() < args.classes) {
+      const float probability = reference::smoothed_label(lane() == target.label, call.loss.smoothing, args.classes);
+      shared.targets[next % 4][lane()] = reference::target_value(call.loss.kind, target, lane(), probability);
+    }
     float overlap = 0;
 #pragma unroll
     for (int i = 0; i < input_quads; ++i) {
@@ -129,9 +130,7 @@ __device__ void feed(const Arguments& args, Shared& shared) {
       before[i] = x[i];
     }
     overlap = tile::reduce_lanes(overlap);
-    if (lane() != 0) return;
-    shared.overlaps[next % 4] = overlap;
-    shared.labels[next % 4] = target.label;
+    if (lane() == 0) shared.overlaps[next % 4] = overlap;
   });
 }
 
@@ -181,31 +180,10 @@ class Chain {
     for (int k = 0; k < max_classes; ++k) {
       if (!args_.has_third && k == unit() && k < args_.classes) third_[k] = 1;
     }
-    each_turn(call_.inputs.rows, [&](int sample) {
-      if (sample < 0) return;
-      const float last_step = shared_.first_steps[(sample - 1) & 1][lane()];
-      first_bias_ += last_step;
-      if (sample == call_.inputs.rows) return catch_up();
-      const auto first = activate(call_.activation, shared_.first_sums[sample & 1][lane()] + first_bias_ +
-                                                        last_step * shared_.overlaps[sample & 3]);
-      __syncwarp();
-      own().outputs[lane()] = lane() < own_units() ? first.value : 0;
-      __syncwarp();
-      send(sample, dot(second_, own().outputs));
-      catch_up();
-      first_output_ = own().outputs[first_unit()];
-      const float first_slope = __shfl_sync(tile::whole_warp, first.slope, first_unit());
-      const auto second = activate(args_.has_third ? call_.activation : Activation::identity, receive(sample));
-      second_output_ = unit() < args_.second_units ? second.value : 0;
-      judge(sample);
-
-      const float step = second.slope * dot(third_, own().steps);
-      shared_.second_steps[warp_][lane()] = step;
-      meet();
-      const float first_step = first_slope * tile::reduce_lanes(dot(turned_, shared_.second_steps[lane() % 4]), 4);
-      if (lane() % 4 == 0) shared_.first_steps[sample & 1][first_unit()] = first_step;
-      add_scaled(second_, step, own().outputs);
-      second_bias_ += step;
+    reference::with_constant(call_.activation, [&](auto activation) {
+      each_turn(call_.inputs.rows, [&](int sample) {
+        if (sample >= 0) take(sample, activation);
+      });
     });
     each_parameter([](float held, float& stored, bool owned) {
       if (owned) stored = held;
@@ -226,10 +204,34 @@ class Chain {
   }
   __device__ static void meet() { __barrier_sync_count(1, 32 * chain_warps); }
 
-  __device__ static reference::Activated<float> activate(Activation activation, float z) {
-    reference::Activated<float> unit{};
-    reference::with_constant(activation, [&](auto constant) { unit = reference::activate<tile::FastMath<__half>>(constant, z); });
-    return unit;
+  /// The turn after the last sample only finishes its updates.
+  template <typename Constant>
+  __device__ void take(int sample, Constant activation) {
+    const auto activate = [&](float z) { return reference::activate<tile::FastMath<__half>>(activation, z); };
+    const float last_step = shared_.first_steps[(sample - 1) & 1][lane()];
+    first_bias_ += last_step;
+    const auto first = activate(shared_.first_sums[sample & 1][lane()] + first_bias_ + last_step * shared_.overlaps[sample & 3]);
+    add_scaled(second_, second_step_, own().outputs);
+    second_bias_ += second_step_;
+    if (sample == call_.inputs.rows) return catch_up();
+    __syncwarp();
+    own().outputs[lane()] = lane() < own_units() ? first.value : 0;
+    __syncwarp();
+    send(sample, dot(second_, own().outputs));
+
+    catch_up();
+    first_output_ = own().outputs[first_unit()];
+    const float first_slope = __shfl_sync(tile::whole_warp, first.slope, first_unit());
+    const float z = receive(sample);
+    const auto second = args_.has_third ? activate(z) : reference::Activated<float>{z, 1};
+    second_output_ = unit() < args_.second_units ? second.value : 0;
+    judge(sample);
+
+    second_step_ = second.slope * dot(third_, own().steps);
+    shared_.second_steps[warp_][lane()] = second_step_;
+    meet();
+    const float first_step = first_slope * tile::reduce_lanes(dot(turned_, shared_.second_steps[lane() % 4]), 4);
+    if (lane() % 4 == 0) shared_.first_steps[sample & 1][first_unit()] = first_step;
   }
 
   /// Calls `body(held, stored, owned)`. Of the threads that hold a parameter, one owns it.
@@ -275,7 +277,7 @@ class Chain {
     const std::uint32_t to = tile::shared_address(&shared_.parts[sample & 1][blockIdx.x][unit() & ~3]);
 #pragma unroll
     for (int first = 0; first < max_blocks; first += 4) {
-      if (first + lane() % 4 < static_cast<int>(gridDim.x)) tile::send(first + lane() % 4, to, arrivals(sample), quad);
+      if (first < static_cast<int>(gridDim.x)) tile::send(first + lane() % 4, to, arrivals(sample), quad);
     }
     if (unit() == 0) arrivals(sample).arrive_expecting(static_cast<int>(gridDim.x * sizeof shared_.parts[0][0]));
   }
@@ -299,12 +301,15 @@ class Chain {
     meet();
     float score = third_bias_;
     for (const auto& parts : shared_.score_parts) score += parts[own_class()];
-    if (lane() < max_classes) own().scores[lane()] = score;
+    const bool is_real = own_class() < args_.classes;
+    const float target = shared_.targets[sample & 3][own_class()];
+    const float peak = tile::reduce_lanes(is_real ? score : -INFINITY, max_classes, tile::Max{});
+    const float sum = tile::reduce_lanes(is_real ? __expf(score - peak) : 0, max_classes);
+    elementwise::with_loss_term(call_.loss, [&](auto term_of) {
+      const float delta = term_of(score, target, {peak, __logf(sum)}).delta;
+      if (lane() < args_.classes) own().steps[lane()] = -call_.rate * delta;
+    });
     if (blockIdx.x == 0 && unit() < args_.classes) call_.scores[std::int64_t{sample} * args_.classes + unit()] = score;
-    __syncwarp();
-    const reference::RowTarget wanted{shared_.labels[sample & 3], call_.targets.are_labels() ? nullptr : shared_.targets[sample & 3]};
-    elementwise::row_loss(call_.loss, own().scores, lane() < max_classes ? args_.classes : 0, wanted, max_classes,
-                          [&](int k, float delta) { own().steps[k] = -call_.rate * delta; });
     __syncwarp();
   }
 
@@ -320,6 +325,7 @@ class Chain {
   float third_bias_ = 0;
   float first_output_ = 0;
   float second_output_ = 0;
+  float second_step_ = 0;
 };
 #endif
 

@@ -22,7 +22,7 @@ inline int blocks_for(std::span<const int> widths, const gemm::Card& card) {
                      (widths.size() == 3 || widths.size() == 4) && widths[0] <= max_inputs &&
                      widths[1] <= max_blocks * block_units && widths[2] <= max_second_units &&
                      widths.back() <= max_classes;
-  return suits ? static_cast<int>(std::bit_ceil<unsigned>(std::max(ceil_div(widths[1], block_units), 2))) : 0;
+  return suits ? static_cast<int>(std::bit_ceil<unsigned>(std::max(ceil_div(widths[1], block_units), 4))) : 0;
 }
 
 }  // namespace perceptile::online::cluster
