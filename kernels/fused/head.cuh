@@ -82,7 +82,7 @@ class Head {
   }
 
   __device__ void load_inputs(int step) {
-    constexpr int in_flight = 4;
+    constexpr int in_flight = 2;
     const int rows = plan_.head.rows;
     const int first = step * steps_.rows;
     x_.with_reader(first + steps_.rows, [&](auto eight) {

@@ -17,15 +17,16 @@ class Judge {
   /// here, and looked at only in `run`.
   __device__ Judge(const Steps<T>& steps, int first, int end)
       : steps_(steps), row_(first + group()), rows_left_(end - row_) {
-#pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      if (!counts(half)) continue;
-      const auto* target = row_of<std::int32_t>(steps.targets, half);
-      if (has_labels()) labels_[half] = target[0];
-      if (steps.targets.element == Element::int64) high_words_[half] = target[1];
-      if (!has_labels()) tile::prefetch(target);
-      if (steps.weights.data != nullptr) weights_[half] = *row_of<float>(steps.weights, half);
-    }
+    const std::int32_t* const targets[] = {target<std::int32_t>(0), target<std::int32_t>(1)};
+    const auto each = [&](auto body) {
+      if (counts(0)) body(0);
+      if (counts(1)) body(1);
+    };
+    if (has_labels()) each([&](int half) { labels_[half] = targets[half][0]; });
+    if (steps.targets.element == Element::int64) each([&](int half) { high_words_[half] = targets[half][1]; });
+    if (!has_labels()) each([&](int half) { tile::prefetch(targets[half]); });
+    if (const auto* weights = static_cast<const float*>(steps.weights.data))
+      each([&](int half) { weights_[half] = weights[(row_ + 8 * half) * steps.weights.stride]; });
   }
 
   /// `scores(unit)` gives those of 16 units, and `keep(unit, deltas)` takes their deltas, which are zero in all
@@ -43,14 +44,17 @@ class Judge {
       if (unit == 0) break;
     }
     Fault fault = Fault::none;
+    if (has_labels()) {
 #pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      const float best = tile::reduce_lanes(winners_[half], 4, [](float a, float b) { return fminf(a, b); });
-      const float label = high_words_[half] == 0 ? static_cast<float>(labels_[half]) : -1;
-      if (has_labels() && counts(half) && member() == 0 && best != label) ++tally.errors;
-      if (!accepts(Fault::label, label)) fault = Fault::label;
-      if (!accepts(Fault::weight, weights_[half])) fault = Fault::weight;
+      for (int half = 0; half < 2; ++half) {
+        const float best = tile::reduce_lanes(winners_[half], 4, [](float a, float b) { return fminf(a, b); });
+        const float label = high_words_[half] == 0 ? static_cast<float>(labels_[half]) : -1;
+        if (counts(half) && member() == 0 && best != label) ++tally.errors;
+        if (!accepts(Fault::label, label)) fault = Fault::label;
+      }
     }
+    if (steps_.weights.data != nullptr && !(accepts(Fault::weight, weights_[0]) && accepts(Fault::weight, weights_[1])))
+      fault = Fault::weight;
     if (!accepts(Fault::target, targets_times_zero_)) fault = Fault::target;
     return fault == Fault::none && !tally.is_finite() ? Fault::loss : fault;
   }
@@ -63,9 +67,9 @@ class Judge {
     return reference::Transfer{.check = kind, .classes = classes()}.accepts(value);
   }
   template <typename Value>
-  [[nodiscard]] __device__ const Value* row_of(const ConstMatrixView& view, int half) const {
-    const int words = view.element == Element::int64 ? 2 : 1;
-    return static_cast<const Value*>(view.data) + (row_ + 8 * half) * view.stride * words;
+  [[nodiscard]] __device__ const Value* target(int half) const {
+    const std::int64_t stride = steps_.targets.stride << (steps_.targets.element == Element::int64 ? 1 : 0);
+    return static_cast<const Value*>(steps_.targets.data) + row_ * stride + 8 * half * stride;
   }
 
   __device__ void add_to_softmax(Strip<16> z, int unit) {
@@ -105,8 +109,9 @@ class Judge {
         if (real && z.values[i] == peaks_[half]) winners_[half] = fminf(winners_[half], static_cast<float>(k));
       });
     } else {
-      each([&](int i, int half, int k, bool real) { wanted[i] = real ? row_of<float>(steps_.targets, half)[k] : 0; });
-      for (const float target : wanted) targets_times_zero_ = fmaf(target, 0, targets_times_zero_);
+      const float* const rows[] = {target<float>(0) + first, target<float>(1) + first};
+      each([&](int i, int half, int k, bool real) { wanted[i] = real ? rows[half][k - first] : 0; });
+      for (const float value : wanted) targets_times_zero_ = fmaf(value, 0, targets_times_zero_);
     }
 
     const elementwise::Softmax softmax[] = {{peaks_[0], __logf(sums_[0])}, {peaks_[1], __logf(sums_[1])}};

@@ -102,7 +102,7 @@ std::vector<Plan> training_candidates(const gemm::Card& card, const Network& net
     plan.row_blocks = ceil_div(ceil_div(rows, taken), rounds);
     // The update has a thread for each sum. It is spread thinly, since latency and L2's ports bound it.
     const int updaters =
-        ceil_div(plan.pieces, plan.row_blocks > 16 ? 1 : 2);
+        ceil_div(plan.pieces, plan.row_blocks > 16 ? 1 : 4);
     // Blocks with nothing else to do get ready for it during the first phase.
     plan.first_updater = plan.row_blocks + updaters <= free_blocks ? plan.row_blocks : 0;
     plan.blocks = std::clamp(plan.first_updater + updaters, plan.row_blocks, free_blocks);
@@ -119,26 +119,24 @@ std::vector<Plan> training_candidates(const gemm::Card& card, const Network& net
 }
 
 double estimate(const gemm::Card& card, const Plan& plan, int rows) {
-  // In microseconds, fitted on an H100.
-  constexpr double barriers = 3;
-  constexpr double per_weight = 2.5e-5;
-  constexpr double per_stage = 0.3;
-  constexpr double per_product = 5e-5;
-  constexpr double per_piece = 1.5e-2;
-  constexpr double per_update = 0.6;
-  constexpr double per_added_piece = 2e-2;
-  constexpr double head = 1.2;
-  constexpr double head_per_row = 5e-3;
-  constexpr double head_per_sum = 5e-5;
+  // In microseconds, fitted on an H100 to every plan of 18 nets and batches. It is within 20% of each.
+  constexpr double barriers = 3.57;
+  constexpr double per_stage = 0.5;
+  constexpr double per_stage_and_group = 0.134;
+  constexpr double per_product = 5.4e-5;
+  constexpr double per_piece = 0.016;
+  constexpr double per_added_piece = 0.0276;
+  constexpr double per_row_block = 0.0038;
+  constexpr double head = 0.25;
+  constexpr double head_per_row = 0.0256;
+  constexpr double head_per_sum = 1.2e-4;
 
-  const int stages = 2 * (plan.hidden + plan.inputs / slab_depth + plan.outputs / 16);
+  const int stages = plan.hidden + plan.inputs / slab_depth + plan.outputs / 16;
   const double products = 1.0 * weight_count(plan) * plan.groups * (card.path == gemm::Path::wgmma ? 1 : 2);
-  const double round = per_stage * stages + per_product * products + per_piece * plan.pieces;
-  const int updaters = plan.blocks - plan.first_updater;
-  const double update = per_update * ceil_div(plan.pieces * piece_floats, updaters * training_threads(plan.width)) +
-                        per_added_piece * plan.pieces * plan.row_blocks / updaters;
-  const double step = barriers + per_weight * weight_count(plan) +
-                      ceil_div(ceil_div(rows, plan.rows), plan.row_blocks) * round + update;
+  const double round = stages * (per_stage + per_stage_and_group * plan.groups) + per_product * products +
+                       per_piece * plan.pieces;
+  const double update = plan.row_blocks * (per_row_block + per_added_piece * plan.pieces / (plan.blocks - plan.first_updater));
+  const double step = barriers + ceil_div(ceil_div(rows, plan.rows), plan.row_blocks) * round + update;
   if (plan.head.parts == 0) return step;
   return step + head + head_per_row * plan.head.rows + head_per_sum * plan.head.parts * plan.rows * plan.width;
 }

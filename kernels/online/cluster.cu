@@ -83,6 +83,12 @@ __device__ float sum_each(const float (&values)[Count]) {
   }
 }
 
+/// Of the whole warp, in one instruction. Floats that are not negative sort as their bits do.
+__device__ float peak_of(float value) {
+  const auto flip = [](int bits) { return bits < 0 ? bits ^ 0x7fffffff : bits; };
+  return __int_as_float(flip(__reduce_max_sync(tile::whole_warp, flip(__float_as_int(value)))));
+}
+
 /// Calls `body(i, value)` for `Count` floats in shared memory.
 template <int Count, typename Body>
 __device__ void each_value(const float* values, Body body) {
@@ -303,7 +309,7 @@ class Chain {
     for (const auto& parts : shared_.score_parts) score += parts[own_class()];
     const bool is_real = own_class() < args_.classes;
     const float target = shared_.targets[sample & 3][own_class()];
-    const float peak = tile::reduce_lanes(is_real ? score : -INFINITY, max_classes, tile::Max{});
+    const float peak = peak_of(is_real ? score : -INFINITY);
     const float sum = tile::reduce_lanes(is_real ? __expf(score - peak) : 0, max_classes);
     elementwise::with_loss_term(call_.loss, [&](auto term_of) {
       const float delta = term_of(score, target, {peak, __logf(sum)}).delta;

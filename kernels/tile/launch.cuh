@@ -7,6 +7,7 @@
 #include <cuda_runtime.h>
 
 #include <cstddef>
+#include <cstdlib>
 
 #include "tile/check.hpp"
 #include "tile/shared_limit.cuh"
@@ -57,7 +58,8 @@ template <typename... Parameters, typename... Arguments>
   if (grid.cooperative) {
     attributes[count].id = cudaLaunchAttributeCooperative;
     attributes[count++].val.cooperative = 1;
-  } else if (overlaps) {
+  }
+  if (overlaps && (!grid.cooperative || getenv("LABPDL"))) {
     attributes[count].id = cudaLaunchAttributeProgrammaticStreamSerialization;
     attributes[count++].val.programmaticStreamSerializationAllowed = 1;
   }

@@ -11,7 +11,7 @@ namespace perceptile::cuda {
 online::BlockCosts sweep_costs(const Network& network, const gemm::Card& card);
 
 /// For each sample.
-constexpr double cluster_cost = 1.3;
+constexpr double cluster_cost = 1.45;
 double resident_cost(const online::ResidentPlan& plan, const gemm::Card& card);
 double step_cost(const Network& network, const gemm::Card& card);
 
