@@ -5,7 +5,6 @@
 #include <cmath>
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <memory>
 #include <nlohmann/json.hpp>
 #include <random>
@@ -13,63 +12,18 @@
 #include <vector>
 
 #include "commands.hpp"
-#include "engine/cpu/platform.hpp"
-#include "engine/cuda/platform.hpp"
-#include "engine/host_matrix.hpp"
+#include "device_arrays.hpp"
+#include "host_timing.hpp"
 #include "perceptile/perceptile.h"
 #include "perceptile/perceptile.hpp"
+#include "programs.hpp"
+#include "shape.hpp"
 #include "sys/process.hpp"
-#include "testbed/statistics.hpp"
-#include "util/files.hpp"
-#include "util/stopwatch.hpp"
 
 namespace perceptile::bench {
 namespace {
 
-using testbed::Summary;
-using Times = std::map<std::string, Summary>;
-
 constexpr float rate = 1e-4F;
-
-/// One way to make a call, and to wait for all that have been made.
-struct Contender {
-  std::string name;
-  std::function<void()> call;
-  std::function<void()> wait;
-};
-
-/// Microseconds a call, by the host's clock. The contenders take turns of about 10 ms. calls_peers.py does
-/// the same.
-Times time_calls(const std::vector<Contender>& contenders) {
-  const auto seconds = [](const Contender& contender, int calls) {
-    const Stopwatch stopwatch;
-    for (int call = 0; call < calls; ++call) contender.call();
-    contender.wait();
-    return stopwatch.seconds() / calls;
-  };
-  std::map<std::string, std::vector<double>> turns;
-  std::vector<int> calls;
-  int rounds = 7;
-  for (const Contender& contender : contenders) {
-    const double first = seconds(contender, 1);
-    if (first > 1) {  // it needs no warming up, and one turn is long enough
-      turns[contender.name].push_back(1e6 * first);
-      rounds = 0;
-    }
-    double warm = first > 1 ? first : seconds(contender, 1);
-    if (warm < 0.03) warm = seconds(contender, 20);
-    calls.push_back(static_cast<int>(std::ceil(0.01 / warm)));
-  }
-  for (int round = 0; round < std::max(rounds, 1); ++round) {
-    for (std::size_t i = 0; i < contenders.size(); ++i) {
-      std::vector<double>& times = turns[contenders[i].name];
-      if (rounds > 0 || times.empty()) times.push_back(1e6 * seconds(contenders[i], calls[i]));
-    }
-  }
-  Times result;
-  for (const auto& [name, times] : turns) result[name] = Summary::of(times);
-  return result;
-}
 
 void expect_ok(int status) {
   if (status != PERCEPTILE_OK) throw Error(perceptile_last_error());
@@ -92,14 +46,14 @@ class Case {
         device_(device),
         net_(model_, device),
         handle_(perceptile_load(file.c_str(), nullptr, device.name().c_str()), perceptile_destroy),
-        platform_(device.is_cuda() ? cuda::make_platform(model_.network(), net_.recipe(), device.cuda_index())
-                                   : cpu::make_platform(model_.network(), net_.recipe(), 1)),
+        arrays_(net_),
         rows_(rows),
         inputs_(random_inputs(rows)),
         scores_(static_cast<std::size_t>(rows) * classes()),
         // The peer gets bf16 on a GPU too.
-        x_(placed(on_host(inputs_.data(), rows, width()), device.is_cuda() ? Element::bf16 : Element::fp32)),
-        y_(placed(on_host(scores_.data(), rows, classes()), Element::fp32)) {}
+        x_(arrays_.place(on_host(inputs_.data(), rows, width()),
+                         device.is_cuda() ? Element::bf16 : Element::fp32)),
+        y_(arrays_.place(on_host(scores_.data(), rows, classes()), Element::fp32)) {}
 
   Times inference(bool on_the_host) {
     const MatrixView x = on_the_host ? on_host(inputs_.data(), rows_, width()) : x_;
@@ -109,8 +63,7 @@ class Case {
     const Times times = time_calls(
         {{"C++", [&] { net_.predict(x, y); }, waiter()},
          {"C", [&] { expect_ok(perceptile_infer(handle_.get(), &c_x, &c_y, nullptr)); }, waiter()}});
-    if (!on_the_host) platform_->copy(scores_.data(), static_cast<const float*>(y.data), scores_.size());
-    platform_->wait();
+    if (!on_the_host) scores_ = arrays_.read(y);
     return times;
   }
 
@@ -130,7 +83,7 @@ class Case {
 
   Times training() {
     const std::vector<std::int32_t> labels = labels_for(rows_);
-    const MatrixView targets = placed(on_host(labels.data(), rows_), Element::int32);
+    const MatrixView targets = arrays_.place(on_host(labels.data(), rows_), Element::int32);
     const perceptile_matrix c_x = in_c(x_);
     const perceptile_matrix c_targets = in_c(targets);
     const auto step = [&] { net_.train(x_, targets, rate); };
@@ -162,19 +115,6 @@ class Case {
     return labels;
   }
 
-  /// A copy in the device's memory, which lasts as long as this does.
-  MatrixView placed(ConstMatrixView values, Element element) {
-    const std::int64_t bytes = values.rows * values.columns * bytes_of(element);
-    std::vector<float> words((bytes + 3) / 4);
-    MatrixView view{words.data(), values.rows, values.columns, values.columns, element};
-    convert_on_host({values, view});
-    view.data = memory_.emplace_back(platform_->machine().allocate(4 * std::ssize(words))).get();
-    view.memory = platform_->memory();
-    platform_->copy(static_cast<float*>(view.data), words.data(), words.size());
-    platform_->wait();
-    return view;
-  }
-
   /// Both use the default stream.
   std::function<void()> waiter() {
     return [this] { net_.take_stats(); };
@@ -201,8 +141,7 @@ class Case {
   Device device_;
   Net net_;
   std::unique_ptr<perceptile_net, decltype(&perceptile_destroy)> handle_;
-  std::unique_ptr<Platform> platform_;
-  std::vector<std::shared_ptr<void>> memory_;
+  DeviceArrays arrays_;
   int rows_;
   std::vector<float> inputs_;
   std::vector<float> scores_;
@@ -225,18 +164,7 @@ void add_python(std::vector<Row>& rows, const CallsOptions& options, const Devic
   nlohmann::json jobs;
   for (const Row& row : rows)
     jobs.push_back({{"kind", row.kind}, {"model", row.file.string()}, {"rows", row.rows}});
-  write_atomically(folder / "jobs.json", jobs.dump());
-  const std::optional<std::filesystem::path> python =
-      options.python.has_parent_path() ? options.python : find_program(options.python);
-  if (!python) throw Error(fmt::format("--python: there is no {}", options.python.string()));
-  Process script({.arguments = {std::filesystem::absolute(*python), std::filesystem::absolute(options.script),
-                                "jobs.json", "times.json", device.name(), std::to_string(device.threads())},
-                  .folder = folder,
-                  .seconds = 3600,
-                  .memory_bytes = std::int64_t{64} << 30});
-  if (script.finish() != 0)
-    throw Error(fmt::format("{} failed:\n{}", options.script.string(), script.output()));
-  const nlohmann::json results = nlohmann::json::parse(read_file(folder / "times.json"));
+  const nlohmann::json results = run_script(options.peer, jobs, device, folder);
   for (std::size_t i = 0; i < rows.size(); ++i) {
     for (const auto& [name, turns] : results.at(i).at("times").items())
       rows[i].times[name] = Summary::of(turns);
@@ -257,8 +185,7 @@ void print_table(const std::vector<Row>& rows, const std::string& kind,
   for (const Row& row : rows) {
     if (row.kind != kind) continue;
     fmt::print("{:34}{:7}", row.net, row.rows);
-    for (const std::string& column : columns)
-      fmt::print("{:12.1f} ±{:3.0f}%", row.times.at(column).median, row.times.at(column).spread());
+    for (const std::string& column : columns) fmt::print("{}", cell(row.times.at(column)));
     fmt::print("  {}\n", ratios(row.times));
   }
 }
@@ -273,9 +200,7 @@ void print_tables(const std::vector<Row>& rows, bool on_gpu) {
   print_table(rows, "predict", columns, "the peer's time over our slowest", [&](const Times& times) {
     return fmt::format("{:.2f}", speedups.emplace_back(times.at("peer").median / slowest_interface(times)));
   });
-  double logs = 0;
-  for (const double speedup : speedups) logs += std::log(speedup) / static_cast<double>(speedups.size());
-  fmt::print("geometric mean {:.2f}, lowest {:.2f}\n", std::exp(logs), std::ranges::min(speedups));
+  fmt::print("geometric mean {:.2f}, lowest {:.2f}\n", geometric_mean(speedups), std::ranges::min(speedups));
   if (on_gpu) {
     fmt::print("\nFrom the host to the host\n");
     print_table(rows, "host", {"C++", "C", "Python", "peer"}, "", [](const Times&) { return ""; });
@@ -296,12 +221,7 @@ bool calls(const CallsOptions& options, const Device& device) {
   const TemporaryFolder folder;
   std::vector<Row> rows;
   for (const std::string& text : options.nets) {
-    std::string list = text;
-    std::ranges::replace(list, '-', ',');
-    const nlohmann::json parsed = nlohmann::json::parse("[" + list + "]", nullptr, false);
-    if (!parsed.is_array() || parsed.size() < 2)
-      throw Error(fmt::format("--net: '{}' is not a list of widths", text));
-    const std::vector<int> widths = parsed;
+    const std::vector<int> widths = parse_widths(text);
     for (const int count : options.rows) {
       Recipe recipe = Recipe::preset("table");
       recipe.layers.assign(widths.begin() + 1, widths.end() - 1);

@@ -6,42 +6,15 @@ usage: calls_peers.py JOBS_JSON TIMES_JSON DEVICE THREADS
 import json
 import math
 import sys
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from host_timing import Call, Times, time_calls
 
 import perceptile
 
-Call = Callable[[], object]
-Times = dict[str, list[float]]
 RATE = 1e-4
-
-
-def time_calls(contenders: dict[str, Call], wait: Call, pause: float = 0) -> Times:
-    """Microseconds a call, as in calls.cpp. The pause lets one library's threads stop spinning."""
-
-    def seconds(call: Call, calls: int) -> float:
-        time.sleep(pause)
-        start = time.perf_counter()
-        for _ in range(calls):
-            call()
-        wait()
-        return (time.perf_counter() - start) / calls
-
-    def warm_seconds(call: Call) -> float:
-        first = seconds(call, 1)
-        second = first if first > 1 else seconds(call, 1)
-        return second if second >= 0.03 else seconds(call, 20)
-
-    warm = {name: warm_seconds(call) for name, call in contenders.items()}
-    times: Times = {name: [] for name in contenders}
-    for _ in range(1 if max(warm.values()) > 1 else 7):
-        for name, call in contenders.items():
-            times[name].append(1e6 * seconds(call, math.ceil(0.01 / warm[name])))
-    return times
 
 
 def difference(got: Any, want: Any) -> float:
@@ -75,18 +48,8 @@ def on_cpu(kind: str, file: str, rows: int, threads: int) -> tuple[Times, float]
 
 def on_gpu(kind: str, file: str, rows: int, device: str) -> tuple[Times, float]:
     import torch
+    from pytorch_peer import captured, relu_net
     from safetensors.torch import load_file
-
-    def captured(call: Call) -> tuple[Call, Any]:
-        side = torch.cuda.Stream()
-        side.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(side):
-            call()
-        torch.cuda.synchronize()
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph):
-            result = call()
-        return graph.replay, result
 
     net = perceptile.Net.load(file, device)
     x = (torch.rand(rows, net.widths[0], device=device) * 2 - 1).bfloat16()
@@ -97,13 +60,7 @@ def on_gpu(kind: str, file: str, rows: int, device: str) -> tuple[Times, float]:
     tensors = {name: tensor.to(device, torch.bfloat16) for name, tensor in load_file(file).items()}
     layers = [(tensors[f"layers.{n}.weight"], tensors[f"layers.{n}.bias"]) for n in range(len(tensors) // 2)]
 
-    def in_pytorch() -> Any:
-        values = x
-        for weight, bias in layers[:-1]:
-            values = torch.nn.functional.linear(values, weight, bias).relu_()
-        return torch.nn.functional.linear(values, *layers[-1])
-
-    replay, theirs = captured(in_pytorch)
+    replay, theirs = captured(lambda: relu_net(layers, x))
     y = torch.empty_like(theirs)
     contenders: dict[str, Call] = {"Python": lambda: net.predict(x, y), "peer": replay}
     if kind == "predict":

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from pytorch_peer import captured
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -105,18 +106,12 @@ class Replay:
 
     def __init__(self, step: Callable[[Tensor, Tensor], None], inputs: Tensor, labels: Tensor) -> None:
         self.inputs, self.labels = inputs.clone(), labels.clone()
-        with torch.cuda.stream(torch.cuda.Stream()):
-            for _ in range(3):
-                step(self.inputs, self.labels)
-        torch.cuda.synchronize()
-        self.graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self.graph):
-            step(self.inputs, self.labels)
+        self.replay, _ = captured(lambda: step(self.inputs, self.labels))
 
     def __call__(self, inputs: Tensor, labels: Tensor) -> None:
         self.inputs.copy_(inputs)
         self.labels.copy_(labels)
-        self.graph.replay()
+        self.replay()
 
 
 def main() -> None:

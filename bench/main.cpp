@@ -30,6 +30,39 @@ bool online_on_cpu(const Device& device) {
   return true;
 }
 
+void add_script_options(CLI::App& command, PythonScript& script) {
+  command.add_option("--python", script.python, "It must find the packages that the script imports")
+      ->capture_default_str();
+  command.add_option("--script", script.file,
+                     fmt::format("Where bench/{} is, if it has moved", script.file.filename().string()));
+}
+
+CLI::App* add_shapes(CLI::App& app, ShapesOptions& options) {
+  CLI::App* command =
+      app.add_subcommand("shapes", "Random or named nets through the command line and Net, beside PyTorch");
+  command->option_defaults()->always_capture_default();
+  CLI::Option* named =
+      command->add_option("--net", options.nets, "Widths and a batch: 30-100-10@200, or 28x28-100-10@200");
+  command->add_option("--count", options.count, "Shapes to draw")
+      ->check(CLI::Range(1, 1000))
+      ->excludes(named);
+  command->add_option("--seed", options.seed, "Of the draw")->excludes(named);
+  command->add_option("--precision", options.precision, "On a GPU; the CPU uses fp32");
+  command->add_option("--engine", options.engine, "As in a recipe");
+  command->add_option("--optimizer", options.optimizer, "adamw or sgd");
+  command->add_option("--loss", options.loss, "As in a recipe")
+      ->check(CLI::IsMember({"cross-entropy", "mse"}));
+  command->add_option("--peer", options.pytorch, "With 'compiled', PyTorch takes its fastest mode")
+      ->check(CLI::IsMember({"compiled", "eager", "none"}));
+  CLI::Option* net_only = command->add_flag("--net-only", options.net_only, "Leave out the command line");
+  command->add_flag("--deform", options.deform, "The command line deforms images; needs --peer none")
+      ->excludes(net_only);
+  command->add_flag("--cold", options.cold, "Evict L2 before each call of Net; needs --peer none");
+  command->add_option("--program", options.program, "Where perceptile is, if not beside this program");
+  add_script_options(*command, options.peer);
+  return command;
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Times Perceptile beside its peers, and checks what it timed.", "perceptile-bench");
   app.require_subcommand(1);
@@ -41,6 +74,7 @@ int run(int argc, char** argv) {
   bool judge = false;
   GemmOptions products;
   CallsOptions of_calls;
+  ShapesOptions of_shapes;
 
   CLI::App* online = app.add_subcommand("online", "The on-line engines beside gemv + ger");
   online->add_flag("--fidelity", judge, "Judge each engine against SGD in double precision, on trained nets");
@@ -61,10 +95,9 @@ int run(int argc, char** argv) {
   net_calls->add_option("--rows", of_calls.rows, "In a call")
       ->check(CLI::Range(1, 1 << 17))
       ->capture_default_str();
-  net_calls->add_option("--python", of_calls.python, "It must find the package and the peer")
-      ->capture_default_str();
-  net_calls->add_option("--script", of_calls.script, "Where bench/calls_peers.py is, if it has moved");
-  for (CLI::App* command : {online, train, net_calls}) {
+  add_script_options(*net_calls, of_calls.peer);
+  CLI::App* net_shapes = add_shapes(app, of_shapes);
+  for (CLI::App* command : {online, train, net_calls, net_shapes}) {
     command->add_option("--device", device_name, "The GPU is the first that CUDA shows")
         ->check(CLI::IsMember({"auto", "cpu", "cuda"}));
   }
@@ -80,7 +113,7 @@ int run(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : 2;
   }
 
-  const bool needs_gpu = judge || (!*online && !*train && !*net_calls);
+  const bool needs_gpu = judge || (!*online && !*train && !*net_calls && !*net_shapes);
   if (needs_gpu && device_name == "cpu") throw Error("--fidelity needs a GPU");
   const Device device = needs_gpu ? Device::cuda() : Device::parse(device_name);
   fmt::print("{}\n", device.description());
@@ -96,6 +129,7 @@ int run(int argc, char** argv) {
             : device.is_cuda() ? online_on_gpu(digits())
                                : online_on_cpu(device);
   if (*net_calls) right = calls(of_calls, device);
+  if (*net_shapes) right = shapes(of_shapes, device);
   if (*gemm) right = matrix_products(products);
   if (*elementwise) right = elementwise_kernels();
   if (*deform) right = deformation(load_dataset(data));
