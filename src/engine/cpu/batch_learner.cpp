@@ -25,8 +25,8 @@ class BatchLearner final : public HostLearner {
                        reference::step_constants<float>(recipe_.optimizer, step.rate, step.number),
                        1 / static_cast<float>(step.rows));
       });
+      pass.write_scores(worker, {0, batch.rows});
     });
-    pass.write_scores({0, batch.rows});
     return {.rows = batch.rows};
   }
 };

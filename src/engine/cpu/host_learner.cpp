@@ -76,8 +76,10 @@ Deltas HostLearner::deltas(Index rows) {
 void HostLearner::forward(const Batch& batch) {
   Pass& pass = pass_for(batch.rows);
   pass.bind(batch);
-  run([&](const Worker& worker) { pass.forward(worker, weights_, {0, batch.rows}); });
-  pass.write_scores({0, batch.rows});
+  run([&](const Worker& worker) {
+    pass.forward(worker, weights_, {0, batch.rows});
+    pass.write_scores(worker, {0, batch.rows});
+  });
 }
 
 void HostLearner::backward(const Batch& batch) {

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "engine/cpu/activate.hpp"
-#include "reference/loss.hpp"
+#include "engine/cpu/loss.hpp"
 #include "util/memory.hpp"
 
 namespace perceptile::cpu {
@@ -66,23 +66,28 @@ void Pass::backward_layer(const Worker& worker, int layer, Interval rows, const 
 }
 
 void Pass::loss(const Worker& worker, Interval rows) const {
-  worker.for_shares([&](int share) {
-    const Interval part = part_of(rows.size(), share, team_.shares());
-    for (Index row = rows.begin + part.begin; row < rows.begin + part.end; ++row) {
-      reference::loss_toward(1, net_.classes(), net_.loss, net_.output_activation(), smoothing_, 1.0F,
-                             z_.back().row(row), batch_.targets.from(row), &batch_.losses[row],
-                             delta_.back().row(row));
-    }
+  for_rows(worker, rows, [&](Interval some) {
+    cpu::loss(team_.instructions(), net_, smoothing_, scores(some), batch_.targets.from(some.begin),
+              batch_.losses + some.begin, delta(net_.layers() - 1, some));
   });
-  worker.sync();
 }
 
 void Pass::add_gradient(int layer, Interval rows, Tile tile, float alpha, float beta, View target) const {
   multiply_tile(tile, alpha, transposed(delta(layer, rows)), plain(input(layer, rows)), beta, target);
 }
 
-void Pass::write_scores(Interval rows) const {
-  copy(scores(rows), View{batch_.scores, batch_.rows, batch_.classes, batch_.classes}.with_rows(rows));
+void Pass::write_scores(const Worker& worker, Interval rows) const {
+  for_rows(worker, rows, [&](Interval some) {
+    copy(scores(some), View{batch_.scores, batch_.rows, batch_.classes, batch_.classes}.with_rows(some));
+  });
+}
+
+void Pass::for_rows(const Worker& worker, Interval rows, const std::function<void(Interval)>& work) const {
+  worker.for_shares([&](int share) {
+    const Interval part = part_of(rows.size(), share, team_.shares());
+    work({rows.begin + part.begin, rows.begin + part.end});
+  });
+  worker.sync();
 }
 
 }  // namespace perceptile::cpu

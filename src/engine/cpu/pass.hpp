@@ -63,9 +63,12 @@ class Pass {
   void add_gradient(int layer, Interval rows, Tile tile, float alpha, float beta, View target) const;
 
   /// Copies the rows' scores to the batch.
-  void write_scores(Interval rows) const;
+  void write_scores(const Worker& worker, Interval rows) const;
 
  private:
+  /// Calls `work` on each share of the rows.
+  void for_rows(const Worker& worker, Interval rows, const std::function<void(Interval)>& work) const;
+
   Network net_;
   float smoothing_;
   const Team& team_;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cmath>
 #include <numeric>
 #include <utility>
@@ -12,6 +13,7 @@
 #include "engine/cpu/deform.hpp"
 #include "engine/cpu/host_learner.hpp"
 #include "engine/cpu/host_machine.hpp"
+#include "engine/cpu/loss.hpp"
 #include "engine/host_matrix.hpp"
 #include "reference/loss.hpp"
 #include "util/finite.hpp"
@@ -65,17 +67,22 @@ class CpuPlatform final : public Platform {
       } else {
         deform(call, presentation.alike, team_);
       }
-    } else {
-      gather(static_cast<const float*>(split.values.get()), inputs.columns, order, first, rows, inputs.data,
-             inputs.pitch);
     }
-    // Labels index the scores, so they must not rest on an outside kernel's word.
-    if (split.targets.are_labels()) {
-      gather(split.targets.labels, 1, order, first, rows, labels_.data(), 1);
-    } else {
-      gather(split.targets.values, batch.classes, order, first, rows, targets_.data(), batch.classes);
-      batch.targets = {targets_.data(), batch.classes};
-    }
+    if (!split.targets.are_labels()) batch.targets = {targets_.data(), batch.classes};
+    constexpr Index shuffle_cost = 500;
+    for_rows(rows, shuffle_cost + inputs.columns, [&](Interval some) {
+      // The samples are known before any is copied, so that the copies' cache misses overlap.
+      for (Index row = some.begin; row < some.end; ++row) samples_[row] = order[first + row];
+      if (!split.images)
+        gather(static_cast<const float*>(split.values.get()), inputs.columns, some, inputs.data,
+               inputs.pitch);
+      // Labels index the scores, so they must not rest on an outside kernel's word.
+      if (split.targets.are_labels()) {
+        gather(split.targets.labels, 1, some, labels_.data(), 1);
+      } else {
+        gather(split.targets.values, batch.classes, some, targets_.data(), batch.classes);
+      }
+    });
     return batch;
   }
 
@@ -111,9 +118,16 @@ class CpuPlatform final : public Platform {
                   const reference::StepStart* start) override {
     if (start != nullptr) start->apply(step_);
     for (const reference::Transfer& one : transfers) {
-      if (one.check != reference::Fault::none && first_rejected(one)) step_.stop(one.check);
+      std::atomic<bool> rejected = false;
+      for_rows(one.from.rows, one.from.columns, [&](Interval some) {
+        reference::Transfer part = one;
+        part.from = one.from.slice(some.begin, some.size());
+        part.to = one.to.slice(some.begin, some.size());
+        if (part.check != reference::Fault::none && first_rejected(part)) rejected = true;
+        transfer({&part, 1});
+      });
+      if (rejected) step_.stop(one.check);
     }
-    transfer(transfers);
   }
 
   void clip(const float* gradient, std::size_t count, float limit) override {
@@ -136,64 +150,86 @@ class CpuPlatform final : public Platform {
   [[nodiscard]] Tally tally() const override { return tally_; }
 
   void add_to_tally(const Batch& batch) override {
-    for (Index row = 0; row < batch.rows; ++row) {
-      tally_.loss += batch.losses[row];
-      if (batch.targets.are_labels() &&
-          reference::best_class(batch.classes, batch.scores + row * batch.classes) !=
-              batch.targets[row].label)
-        ++tally_.errors;
-    }
+    std::atomic<Index> errors = 0;
+    std::atomic<bool> finite = true;
+    for_rows(batch.rows, row_cost + batch.classes, [&](Interval some) {
+      const Batch part = batch.slice(some.begin, some.size());
+      if (part.targets.are_labels())
+        errors += count_errors(team_.instructions(), scores_of(part), part.targets.labels);
+      if (!all_finite({part.scores, static_cast<std::size_t>(part.rows * part.classes)})) finite = false;
+    });
+    tally_.loss = std::accumulate(batch.losses, batch.losses + batch.rows, tally_.loss);
+    tally_.errors += errors;
     tally_.rows += batch.rows;
-    tally_.finite =
-        tally_.finite && all_finite({batch.scores, static_cast<std::size_t>(batch.rows * batch.classes)});
+    tally_.finite = tally_.finite && finite;
     if (!tally_.finite || !std::isfinite(tally_.loss)) step_.stop(reference::Fault::loss);
   }
 
   void add_loss(const Batch& batch, const Deltas& deltas) override {
     const MatrixView room =
         deltas.values.data != nullptr ? deltas.values : scratch(Scratch::outputs, batch.rows, batch.classes);
-    constexpr Index outputs_for_a_thread = 2048;
-    Team team(static_cast<int>(
-        std::clamp<Index>(batch.rows * batch.classes / outputs_for_a_thread, 1, team_.inference_threads())));
-    team.run([&](const Worker& worker) {
-      worker.for_shares([&](int share) {
-        const Interval rows = part_of(batch.rows, share, team.shares());
-        for (Index row = rows.begin; row < rows.end; ++row)
-          row_loss(batch.slice(row, 1), static_cast<float*>(room.slice(row, 1).data));
-      });
+    const View all_deltas{static_cast<float*>(room.data), batch.rows, batch.classes, room.stride};
+    for_rows(batch.rows, 4 * (row_cost + batch.classes), [&](Interval some) {
+      weighted_loss(batch.slice(some.begin, some.size()), all_deltas.with_rows(some));
     });
     add_to_tally(batch);
   }
 
  private:
-  void row_loss(const Batch& row, float* delta) const {
-    const float weight = row.weights != nullptr ? *row.weights : 1;
-    float loss = 0;
-    if (is_robust(network_.loss)) {
-      for (Index k = 0; k < row.classes; ++k) {
-        const auto term =
-            reference::robust_term(network_.loss, recipe_.huber_delta, row.scores[k] - row.targets.values[k]);
-        loss += term.loss;
-        delta[k] = weight * term.delta;
-      }
-    } else {
-      reference::loss_toward(1, row.classes, network_.loss, network_.output_activation(),
-                             recipe_.label_smoothing, weight, row.scores, row.targets, &loss, delta);
+  /// Of starting a loop over a row's classes, in floats copied.
+  static constexpr Index row_cost = 16;
+
+  static View scores_of(const Batch& batch) {
+    return {batch.scores, batch.rows, batch.classes, batch.classes};
+  }
+
+  /// Calls `work` on parts of the rows, each of which takes about as long as copying `cost` floats. The whole
+  /// team shares them or none does, because OpenMP ends the threads that a smaller team leaves out.
+  void for_rows(Index rows, Index cost, auto work) {
+    constexpr Index worth_sharing = 1 << 15;
+    if (rows * cost < worth_sharing) {
+      const FlushSubnormals flush;
+      return work(Interval{0, rows});
     }
-    *row.losses = weight * loss;
+    team_.run([&](const Worker& worker) {
+      worker.for_shares([&](int share) { work(part_of(rows, share, team_.shares())); });
+    });
+  }
+
+  void weighted_loss(const Batch& batch, View deltas) const {
+    if (is_robust(network_.loss)) {
+      for (Index row = 0; row < batch.rows; ++row) robust_loss(batch.slice(row, 1), deltas.row(row));
+    } else {
+      loss(team_.instructions(), network_, recipe_.label_smoothing, scores_of(batch), batch.targets,
+           batch.losses, deltas);
+    }
+    for (Index row = 0; row < batch.rows && batch.weights != nullptr; ++row) {
+      batch.losses[row] *= batch.weights[row];
+      for (Index k = 0; k < batch.classes; ++k) deltas.row(row)[k] *= batch.weights[row];
+    }
+  }
+
+  void robust_loss(const Batch& row, float* delta) const {
+    *row.losses = 0;
+    for (Index k = 0; k < row.classes; ++k) {
+      const auto term =
+          reference::robust_term(network_.loss, recipe_.huber_delta, row.scores[k] - row.targets.values[k]);
+      *row.losses += term.loss;
+      delta[k] = term.delta;
+    }
   }
 
   template <typename T>
-  static void gather(const T* from, Index width, reference::SampleOrder order, Index first, Index rows, T* to,
-                     Index pitch) {
-    for (Index row = 0; row < rows; ++row)
-      std::copy_n(from + order[first + row] * width, width, to + row * pitch);
+  void gather(const T* from, Index width, Interval rows, T* to, Index pitch) const {
+    for (Index row = rows.begin; row < rows.end; ++row)
+      std::copy_n(from + samples_[row] * width, width, to + row * pitch);
   }
 
   void reserve(Index rows) {
     if (rows <= inputs_.rows) return;
     require_memory(static_cast<double>(rows) * (network_.inputs() + 2.0 * network_.classes()),
                    fmt::format("a batch of {}", rows));
+    samples_.resize(rows);
     labels_.resize(rows);
     losses_.resize(rows);
     weights_.resize(rows);
@@ -207,6 +243,7 @@ class CpuPlatform final : public Platform {
   Team team_;
   std::unique_ptr<abi::Machine> machine_ = make_machine();
   Matrix inputs_;
+  std::vector<std::uint32_t> samples_;  ///< which the rows of a fetch are
   std::vector<std::int32_t> labels_;
   std::vector<float> targets_, weights_, scores_, losses_;
   Tally tally_;

@@ -63,8 +63,8 @@ void SweepBlock::commit(Layers& weights) {
     });
     worker.sync();  // the losses come with new output deltas, so they wait until all have used the old
     pass_.loss(worker, rows_);
+    pass_.write_scores(worker, rows_);
   });
-  pass_.write_scores(rows_);
 }
 
 View SweepBlock::input_gram(int layer) const {
