@@ -1,16 +1,18 @@
 // From stored images to a net's inputs in one kernel: the epoch's order, the stroke, the noise, its blur, and
 // one look-up for each input. A warp owns an image, its elastic field and a framed copy of it, so it never
 // waits for another. Only bytes come in and inputs go out; the work is thousands of instructions an image,
-// nearly half of them the blur's.
+// nearly half of them the blur's. Images that need no look-up have a kernel that only gathers and maps them.
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "builtin.hpp"
 #include "deform/deform.hpp"
 #include "deform/elastic_field.cuh"
 #include "deform/framed_image.hpp"
+#include "deform/unwarped.hpp"
 #include "reference/deform.hpp"
 #include "reference/deform_abi.hpp"
 #include "tile/launch.cuh"
@@ -88,22 +90,78 @@ struct Call {
     });
   }
 
+  /// Which image a row shows.
+  [[nodiscard]] __device__ std::uint32_t sample_of(std::int64_t row) const {
+    const auto position = static_cast<std::uint32_t>(args.first + row);
+    return args.shuffle != 0 ? reference::shuffled(args.seed, args.epoch, args.count, position) : position;
+  }
+
+  __device__ void store(std::int64_t row, int pixel, float value) const {
+    if (options.output == PERCEPTILE_FP32) {
+      (static_cast<float*>(args.output.data) + row * args.output.ld)[pixel] = value;
+    } else {
+      (static_cast<std::uint16_t*>(args.output.data) + row * args.output.ld)[pixel] =
+          options.output == PERCEPTILE_FP16 ? __half_as_ushort(__float2half_rn(value))
+                                            : __bfloat16_as_ushort(__float2bfloat16_rn(value));
+    }
+  }
+
   /// Sets a row of the output to `input(pixel, y, x)`.
   template <typename Input>
   __device__ void write(std::int64_t row, Input input) const {
-    float* const floats = static_cast<float*>(args.output.data) + row * args.output.ld;
-    auto* const halves = static_cast<std::uint16_t*>(args.output.data) + row * args.output.ld;
-    each_pixel(grid.height, grid.width, [&](int pixel, int y, int x) {
-      const float value = input(pixel, y, x);
-      if (options.output == PERCEPTILE_FP32) {
-        floats[pixel] = value;
-      } else {
-        halves[pixel] = options.output == PERCEPTILE_FP16 ? __half_as_ushort(__float2half_rn(value))
-                                                          : __bfloat16_as_ushort(__float2bfloat16_rn(value));
+    each_pixel(grid.height, grid.width,
+               [&](int pixel, int y, int x) { store(row, pixel, input(pixel, y, x)); });
+  }
+};
+
+constexpr int unwarped_threads = 256;
+constexpr int pixels_in_flight = 8;  ///< for each thread
+
+/// The images of a block whose threads form lines of that length.
+__host__ __device__ constexpr int block_rows(int line) { return 4 * unwarped_threads / line; }
+
+/// One thread works out which image a row shows, since that costs more than copying a small one. Then a
+/// `line` of threads copies each.
+__global__ void __launch_bounds__(unwarped_threads)
+    unwarped_kernel(const __grid_constant__ Call call, int line) {
+  __shared__ std::uint32_t samples[unwarped_threads];
+  const perceptile_deform_args& args = call.args;
+  const std::int64_t first = std::int64_t{blockIdx.x} * block_rows(line);
+  const auto rows = static_cast<int>(std::min<std::int64_t>(block_rows(line), args.dims.rows - first));
+  const auto pixels = static_cast<int>(args.dims.outputs);
+  const auto thread = static_cast<int>(threadIdx.x);
+
+  tile::await_earlier_kernels();
+  if (thread < rows) {
+    samples[thread] = call.sample_of(first + thread);
+    args.output_labels[first + thread] = args.labels[samples[thread]];
+  }
+  __syncthreads();
+  for (int row = thread / line; row < rows; row += unwarped_threads / line) {
+    call.with_image(samples[row], [&]<typename Pixel>(const Image<Pixel>& image) {
+      for (int start = thread % line; start < pixels; start += pixels_in_flight * line) {
+        Pixel loaded[pixels_in_flight];
+#pragma unroll
+        for (int i = 0; i < pixels_in_flight; ++i)
+          loaded[i] = image.pixels[min(start + i * line, pixels - 1)];
+#pragma unroll
+        for (int i = 0; i < pixels_in_flight; ++i) {
+          if (start + i * line < pixels)
+            call.store(first + row, start + i * line, unwarped_pixel(call.grid, loaded[i]));
+        }
       }
     });
   }
-};
+}
+
+cudaError_t launch_unwarped(const Call& call, cudaStream_t stream) {
+  const perceptile_dims& dims = call.args.dims;
+  const auto wanted = static_cast<unsigned>(ceil_div<std::int64_t>(dims.outputs, pixels_in_flight));
+  const int line = std::clamp(static_cast<int>(std::bit_ceil(wanted)), 16, unwarped_threads);
+  return tile::launch(unwarped_kernel,
+                      {dim3(ceil_div<std::int64_t>(dims.rows, block_rows(line))), unwarped_threads}, stream,
+                      call, line);
+}
 
 /// A `Staged` kernel's shared memory holds the framed image and then the field. Any other reads the image
 /// where it is stored, and has its field in shared memory or, if it is given one, in the workspace.
@@ -118,8 +176,7 @@ __global__ void __launch_bounds__(32) kernel(const __grid_constant__ Call call, 
 
   tile::await_earlier_kernels();
   for (std::int64_t row = blockIdx.x; row < args.dims.rows; row += gridDim.x) {
-    auto sample = static_cast<std::uint32_t>(args.first + row);
-    if (args.shuffle != 0) sample = reference::shuffled(args.seed, args.epoch, args.count, sample);
+    const std::uint32_t sample = call.sample_of(row);
     const std::int32_t label = args.labels[sample];
     if (tile::lane() == 0) args.output_labels[row] = label;
 
@@ -196,6 +253,7 @@ cudaError_t launch(const perceptile_deform_args& args, Options options, void* wo
                   .limits = reference::from_abi(args.deformation),
                   .options = options,
                   .frame_quads = 0};
+  if (is_unwarped(args)) return launch_unwarped(call, stream);
   return call.grid.interpolation == Interpolation::bicubic
              ? launch_kernel<Interpolation::bicubic>(call, workspace, stream)
              : launch_kernel<Interpolation::bilinear>(call, workspace, stream);

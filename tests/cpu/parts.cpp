@@ -64,7 +64,8 @@ TEST_CASE("threaded deformation matches the reference for any size and setting")
   const Split split{height, width, random_values(Index{30} * height * width, 1, 0, 1),
                     random_labels(30, 10, 2)};
   Recipe recipe;
-  recipe.input = GENERATE(InputMapping{1, 1}, InputMapping{8, 32, 1.7F, 0.3F}, InputMapping{35, 13});
+  recipe.input = GENERATE(InputMapping{1, 1}, InputMapping{8, 32, 1.7F, 0.3F}, InputMapping{35, 13},
+                          InputMapping{16, 9, 1.7F, 0.3F});
   recipe.input.interpolation = GENERATE(Interpolation::bilinear, Interpolation::bicubic);
   recipe.deformation =
       GENERATE(Deformation{.enabled = false}, Deformation{.shear = 15, .shift = 1, .stroke = 0.6F},

@@ -10,11 +10,11 @@ namespace {
 
 /// `roundoff` is that of T.
 template <typename T>
-void check_feed(const Recipe& recipe, double roundoff) {
+void check_feed(const Recipe& recipe, double roundoff, const Split& images = digits()) {
   const Network net = network_of(recipe, 10);
   require_gpu();
   const auto backend = make_backend(net, recipe, Device::cuda());
-  const auto split = backend->load(digits(), true);
+  const auto split = backend->load(images, true);
   constexpr int epoch = 3, first = 5, count = 50;
   const cuda::Stream stream;
   cuda::Feed feed(net, recipe, stream, cuda::type_of<T>);
@@ -27,12 +27,18 @@ void check_feed(const Recipe& recipe, double roundoff) {
   std::vector<double> got(stored.size());
   std::ranges::transform(stored, got.begin(), [](T value) { return static_cast<float>(value); });
   std::vector<float> want(stored.size());
-  cpu::deform({&digits(), &recipe, epoch, true}, first, want);
+  cpu::deform({&images, &recipe, epoch, true}, first, want);
   // The testbed's bound for these sizes, in which the rounding of positions dominates.
   const double gain = 1.5 * 1.375 * (1 + recipe.deformation.contrast);
   const double absolute =
       16 * recipe.input.scale * 0x1p-24 * (28 + 29 + recipe.deformation.alpha.high) * gain;
   REQUIRE(budget_used(got, widened(want), absolute, roundoff) <= 1);
+
+  std::vector<std::int32_t> labels(count);
+  cuda::copy(labels.data(), batch.targets.labels, count, stream);
+  stream.wait();
+  const cpu::Epoch order{&images, &recipe, epoch, true};
+  for (int row = 0; row < count; ++row) REQUIRE(labels[row] == images.labels[order.sample(first + row)]);
 }
 
 }  // namespace
@@ -49,6 +55,26 @@ TEST_CASE("the GPU deforms digits as the CPU does in each interpolation and type
   check_feed<float>(recipe, 0);
   check_feed<__half>(recipe, 0x1p-11);
   check_feed<__nv_bfloat16>(recipe, 0x1p-8);
+}
+
+TEST_CASE("images of the grid's size reach the GPU's inputs as they do the CPU's", "[sanitize]") {
+  const auto [height, width] =
+      GENERATE(std::pair{1, 1}, std::pair{5, 7}, std::pair{28, 28}, std::pair{67, 64});
+  const std::vector<float> floats = random_values(std::size_t{60} * height * width, 1, 0, 1);
+  std::vector<std::uint8_t> bytes(floats.size());
+  std::ranges::transform(floats, bytes.begin(),
+                         [](float value) { return static_cast<std::uint8_t>(255 * value); });
+  const Split images{height, width, GENERATE(false, true) ? Split::Pixels(bytes) : Split::Pixels(floats),
+                     random_labels(60, 10, 2)};
+  Recipe recipe;
+  recipe.layers = {};
+  recipe.engine = Engine::step;
+  recipe.input = {height, width, 1.7F, 0.3F};
+  recipe.deformation.enabled = false;
+  CAPTURE(height, width, images.pixels.index());
+  check_feed<float>(recipe, 0, images);
+  check_feed<__half>(recipe, 0x1p-11, images);
+  check_feed<__nv_bfloat16>(recipe, 0x1p-8, images);
 }
 
 TEST_CASE("averaging over deformations gives the same confidences on the GPU as on the CPU") {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "deform/framed_image.hpp"
+#include "deform/unwarped.hpp"
 #include "engine/cpu/elastic_field.hpp"
 #include "engine/loaded_split.hpp"
 #include "perceptile/error.hpp"
@@ -45,8 +46,13 @@ class Deformer {
 
   template <typename Pixel>
   void write(const Pixel* pixels, std::uint32_t sample, float* input) {
+    const Pixel* image = &pixels[Index{sample} * height_ * width_];
+    if (perceptile::deform::is_unwarped(call_)) {
+      return each_pixel(1, height_ * width_, [=, grid = grid_](int /*y*/, int i) {
+        input[i] = perceptile::deform::unwarped_pixel(grid, image[i]);
+      });
+    }
     const FramedImage copy = frame(0);
-    const Pixel* image = &pixels[Index{sample} * copy.height * copy.width];
     each_pixel(copy.height, copy.width,
                [=](int y, int x) { copy.at(y, x) = reference::intensity(image[Index{y} * copy.width + x]); });
 
