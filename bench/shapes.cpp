@@ -16,17 +16,17 @@
 namespace perceptile::bench {
 namespace {
 
-struct Row {
+struct ShapeTimes {
   std::string name;
   NetTimes net;
   std::optional<CommandTimes> command{};
 };
 
 /// Times a shape, and leaves its data in `folder`.
-Row time_ours(const ShapeTask& task, const ShapesOptions& options, const Device& device,
-              const std::filesystem::path& folder) {
+ShapeTimes time_ours(const ShapeTask& task, const ShapesOptions& options, const Device& device,
+                     const std::filesystem::path& folder) {
   const Model start = task.initial_model();
-  Row row{task.shape.name(), time_net(task, start, device, options.cold)};
+  ShapeTimes row{task.shape.name(), time_net(task, start, device, options.cold)};
   std::filesystem::create_directory(folder);
   task.save(folder);
   if (options.net_only) return row;
@@ -38,7 +38,7 @@ Row time_ours(const ShapeTask& task, const ShapesOptions& options, const Device&
   return row;
 }
 
-void print_ours(const Row& row) {
+void print_ours(const ShapeTimes& row) {
   fmt::print("{:36}{}{}", row.name, cell(row.net.step), cell(row.net.predict));
   if (const auto& command = row.command) {
     fmt::print("{}  {:9}{:7}{:8.2f}", cell(command->step), name_of(engine_names, command->engine),
@@ -59,7 +59,7 @@ nlohmann::json peer_job(const ShapeTask& task, const ShapesOptions& options,
 }
 
 /// Returns whether each of the peer's nets has learnt.
-bool print_peer(const std::vector<Row>& rows, const nlohmann::json& results) {
+bool print_peer(const std::vector<ShapeTimes>& rows, const nlohmann::json& results) {
   fmt::print(
       "\nPyTorch, and its time over ours. Its wall time adds import, compilation and the command's steps.\n");
   fmt::print("{:36}{:>18}{:>18}  {:13}{:>7}{:>9}{:>9}{:>9}{:>9}\n", "shape", "step", "predict", "mode",
@@ -111,7 +111,7 @@ bool shapes(const ShapesOptions& options, const Device& device) {
   if (!options.net_only) fmt::print("{:>18}  {:9}{:>7}{:>8}", "command: step", "engine", "steps", "wall s");
   fmt::print("\n");
   const TemporaryFolder folder;
-  std::vector<Row> rows;
+  std::vector<ShapeTimes> rows;
   nlohmann::json jobs;
   for (const Shape& shape : list) {
     const ShapeTask task(shape, options, device);

@@ -30,9 +30,15 @@ def numbers(output, net):
 
 
 def stand_in(folder, error_rate):
-    """A peer that takes 1,000 and 2,000 microseconds on the first net, and a hundred times that on the next."""
+    """A peer with made-up times, a hundred times as long on the second net as on the first."""
     results = [
-        {"mode": "eager", "step": [time], "predict": [2 * time], "set_up_seconds": 5, "error_rate": error_rate}
+        {
+            "mode": "eager",
+            "step": [time],
+            "predict": [2 * time],
+            "set_up_seconds": 5,
+            "error_rate": error_rate,
+        }
         for time in (1000, 100_000)
     ]
     script = folder / "peer.py"
@@ -47,7 +53,12 @@ def test_ratios_are_the_peers_times_over_ours(tmp_path):
         (step, predict, command, steps, wall), peer = numbers(output, net)
         peer_wall = 5 + steps * time / 1e6
         assert peer[:3] == pytest.approx([time, 2 * time, peer_wall], abs=0.01)
-        sides = [(time, step, 0.05), (2 * time, predict, 0.05), (time, command, 0.05), (peer_wall, wall, 0.005)]
+        sides = [
+            (time, step, 0.05),
+            (2 * time, predict, 0.05),
+            (time, command, 0.05),
+            (peer_wall, wall, 0.005),
+        ]
         for ratio, (theirs, ours, rounding) in zip(peer[3:], sides, strict=True):
             assert (ratio - 0.005) * (ours - rounding) <= theirs <= (ratio + 0.005) * (ours + rounding)
         ratios[net] = peer[3]
