@@ -1,7 +1,8 @@
 // From stored images to a net's inputs in one kernel: the epoch's order, the stroke, the noise, its blur, and
-// one look-up for each input. A warp owns an image, its elastic field and a framed copy of it, so it never
-// waits for another. Only bytes come in and inputs go out; the work is thousands of instructions an image,
-// nearly half of them the blur's. Images that need no look-up have a kernel that only gathers and maps them.
+// one look-up for each input. A block owns an image, its elastic field and a framed copy of it. For a small
+// image it is one warp, which never waits for another. Only bytes come in and inputs go out; the work is
+// thousands of instructions an image, nearly half of them the blur's. Images that need no look-up have a
+// kernel that only gathers and maps them.
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
@@ -16,7 +17,6 @@
 #include "reference/deform.hpp"
 #include "reference/deform_abi.hpp"
 #include "tile/launch.cuh"
-#include "tile/warp.cuh"
 
 namespace perceptile::deform {
 namespace {
@@ -24,27 +24,31 @@ namespace {
 using reference::Image;
 using reference::Warp;
 
-/// Larger fields are kept in the workspace, which this many warps share out.
+/// Larger fields are kept in the workspace, which this many blocks share out.
 constexpr std::int64_t max_shared_bytes = 48 * 1024;
-constexpr std::int64_t workspace_warps = 1024;
+constexpr std::int64_t workspace_blocks = 1024;
+/// With more shared memory than this, too few blocks fit on an SM for one warp each to keep it busy.
+constexpr std::int64_t max_warp_bytes = 16 * 1024;
+constexpr int wide_block = 128;
 
 constexpr std::int64_t field_bytes(std::int64_t pixels) { return pixels * std::int64_t{sizeof(float2)}; }
 
-/// Calls `visit(pixel, y, x)` for this lane's pixels, then waits for the other lanes.
-template <int Unroll = 1, typename Visit>
+/// Calls `visit(pixel, y, x)` for this thread's pixels, then waits for the other threads.
+template <int Threads, int Unroll = 1, typename Visit>
 __device__ void each_pixel(int height, int width, Visit visit) {
-  const int down = 32 / width;
-  const int across = 32 % width;
-  int y = tile::lane() / width;
-  int x = tile::lane() % width;
+  const auto thread = static_cast<int>(threadIdx.x);
+  const int down = Threads / width;
+  const int across = Threads % width;
+  int y = thread / width;
+  int x = thread % width;
 #pragma unroll Unroll
-  for (int pixel = tile::lane(); pixel < height * width; pixel += 32) {
+  for (int pixel = thread; pixel < height * width; pixel += Threads) {
     visit(pixel, y, x);
     x += across;
     y += x >= width ? down + 1 : down;
     if (x >= width) x -= width;
   }
-  __syncwarp();
+  __syncthreads();
 }
 
 struct Call {
@@ -52,7 +56,8 @@ struct Call {
   InputMapping grid;
   Deformation limits;
   Options options;
-  int frame_quads;  ///< the float4s that a framed image takes
+  int frame_quads = 0;  ///< the float4s that a framed image takes
+  int field_padding = 0;
 
   /// Calls `use` with image number `sample` as it is stored.
   template <typename Use>
@@ -72,20 +77,22 @@ struct Call {
 
   /// Copies an image into the frame at `memory`, with its stroke varied. That borrows a second frame, just
   /// after the first.
+  template <int Threads>
   __device__ void stage(Interpolation kind, std::uint32_t sample, float stroke, float4* memory) const {
     const int borrowed = stroke == 0 ? 0 : frame_quads;
-    for (int quad = tile::lane(); quad < frame_quads + borrowed; quad += 32) memory[quad] = {};
-    __syncwarp();
+    for (auto quad = static_cast<int>(threadIdx.x); quad < frame_quads + borrowed; quad += Threads)
+      memory[quad] = {};
+    __syncthreads();
     const FramedImage copy = frame_at(kind, memory + borrowed);
     with_image(sample, [&](const auto& image) {
       // Unrolled, so that several loads from global memory are in flight.
-      each_pixel<8>(copy.height, copy.width, [&](int pixel, int y, int x) {
+      each_pixel<Threads, 8>(copy.height, copy.width, [&](int pixel, int y, int x) {
         copy.at(y, x) = reference::intensity(image.pixels[pixel]);
       });
     });
     if (stroke == 0) return;
     const FramedImage varied = frame_at(kind, memory);
-    each_pixel(copy.height, copy.width, [&](int /*pixel*/, int y, int x) {
+    each_pixel<Threads>(copy.height, copy.width, [&](int /*pixel*/, int y, int x) {
       varied.at(y, x) = reference::stroked(copy, stroke, y, x);
     });
   }
@@ -107,10 +114,10 @@ struct Call {
   }
 
   /// Sets a row of the output to `input(pixel, y, x)`.
-  template <typename Input>
+  template <int Threads, typename Input>
   __device__ void write(std::int64_t row, Input input) const {
-    each_pixel(grid.height, grid.width,
-               [&](int pixel, int y, int x) { store(row, pixel, input(pixel, y, x)); });
+    each_pixel<Threads>(grid.height, grid.width,
+                        [&](int pixel, int y, int x) { store(row, pixel, input(pixel, y, x)); });
   }
 };
 
@@ -165,20 +172,21 @@ cudaError_t launch_unwarped(const Call& call, cudaStream_t stream) {
 
 /// A `Staged` kernel's shared memory holds the framed image and then the field. Any other reads the image
 /// where it is stored, and has its field in shared memory or, if it is given one, in the workspace.
-template <Interpolation Kind, bool Staged>
-__global__ void __launch_bounds__(32) kernel(const __grid_constant__ Call call, float2* workspace) {
+template <Interpolation Kind, bool Staged, int Threads>
+__global__ void __launch_bounds__(Threads) kernel(const __grid_constant__ Call call, float2* workspace) {
   extern __shared__ float4 shared_quads[];
   const perceptile_deform_args& args = call.args;
   InputMapping grid = call.grid;
   grid.interpolation = Kind;  // as a constant, which leaves no branch in a look-up
-  float2* field = reinterpret_cast<float2*>(shared_quads + (Staged ? call.frame_quads : 0));
-  if (!Staged && workspace != nullptr) field = workspace + args.dims.outputs * blockIdx.x;
+  Field field{reinterpret_cast<float2*>(shared_quads + (Staged ? call.frame_quads : 0)), grid.height,
+              grid.width, call.field_padding};
+  if (!Staged && workspace != nullptr) field.values = workspace + args.dims.outputs * blockIdx.x;
 
   tile::await_earlier_kernels();
   for (std::int64_t row = blockIdx.x; row < args.dims.rows; row += gridDim.x) {
     const std::uint32_t sample = call.sample_of(row);
     const std::int32_t label = args.labels[sample];
-    if (tile::lane() == 0) args.output_labels[row] = label;
+    if (threadIdx.x == 0) args.output_labels[row] = label;
 
     Warp warp{};
     if (call.limits.enabled) {
@@ -187,17 +195,18 @@ __global__ void __launch_bounds__(32) kernel(const __grid_constant__ Call call, 
       warp = reference::draw_warp(call.limits, key, args.digits != 0 && reference::has_narrow_angle(label));
     }
     const auto write_plain = [&](const auto& image) {
-      call.write(row, [&](int /*pixel*/, int y, int x) { return reference::plain_pixel(image, grid, y, x); });
+      call.write<Threads>(
+          row, [&](int /*pixel*/, int y, int x) { return reference::plain_pixel(image, grid, y, x); });
     };
     const auto write_warped = [&](const auto& image) {
-      call.write(row, [&](int pixel, int y, int x) {
-        const float2 push = field[pixel];
+      call.write<Threads>(row, [&](int pixel, int y, int x) {
+        const float2 push = field.at(pixel, y);
         return reference::warped_pixel(image, grid, warp, y, x, {push.y, push.x});
       });
     };
 
-    if (Staged) call.stage(Kind, sample, warp.stroke, shared_quads);
-    if (call.limits.enabled) draw_field(warp.key, warp.sigma, grid.height, grid.width, field);
+    if (Staged) call.stage<Threads>(Kind, sample, warp.stroke, shared_quads);
+    if (call.limits.enabled) draw_field<Threads>(warp.key, warp.sigma, field);
     if constexpr (Staged) {
       const FramedImage image = call.frame_at(Kind, shared_quads);
       call.limits.enabled ? write_warped(image) : write_plain(image);
@@ -214,10 +223,16 @@ __global__ void __launch_bounds__(32) kernel(const __grid_constant__ Call call, 
 template <Interpolation Kind>
 cudaError_t launch_kernel(Call call, void* workspace, cudaStream_t stream) {
   const perceptile_dims& dims = call.args.dims;
-  const std::int64_t field = call.limits.enabled ? field_bytes(dims.outputs) : 0;
+  std::int64_t field = call.limits.enabled ? field_bytes(dims.outputs) : 0;
   if (field > max_shared_bytes) {
-    return tile::launch(kernel<Kind, false>, {dim3(std::min(dims.rows, workspace_warps)), 32}, stream, call,
+    return tile::launch(kernel<Kind, false, wide_block>,
+                        {dim3(std::min(dims.rows, workspace_blocks)), wide_block}, stream, call,
                         static_cast<float2*>(workspace));
+  }
+  const std::int64_t padded = field + field_bytes(call.grid.height);
+  if (field > 0 && call.grid.width % 8 == 0 && padded <= max_shared_bytes) {
+    call.field_padding = 1;
+    field = padded;
   }
 
   // A copy pays only if the look-ups read more pixels than it has. A table's row, or a large image, does not.
@@ -228,15 +243,19 @@ cudaError_t launch_kernel(Call call, void* workspace, cudaStream_t stream) {
   const bool strokes = call.limits.enabled && call.limits.stroke != 0;
   const std::int64_t staged_bytes = frame + std::max(field, strokes ? frame : 0);
   const bool staged = floats <= taps * dims.outputs && staged_bytes <= max_shared_bytes;
-  if (staged) call.frame_quads = static_cast<int>(quads);
-  return tile::launch(staged ? kernel<Kind, true> : kernel<Kind, false>,
-                      {dim3(dims.rows), 32, static_cast<std::size_t>(staged ? staged_bytes : field)}, stream,
-                      call, static_cast<float2*>(nullptr));
+  const auto start = [&](auto chosen, int threads, std::int64_t bytes) {
+    return tile::launch(chosen, {dim3(dims.rows), threads, static_cast<std::size_t>(bytes)}, stream, call,
+                        static_cast<float2*>(nullptr));
+  };
+  if (!staged) return start(kernel<Kind, false, wide_block>, wide_block, field);
+  call.frame_quads = static_cast<int>(quads);
+  return staged_bytes <= max_warp_bytes ? start(kernel<Kind, true, 32>, 32, staged_bytes)
+                                        : start(kernel<Kind, true, wide_block>, wide_block, staged_bytes);
 }
 
 std::int64_t workspace_bytes(const perceptile_dims* dims) {
   const std::int64_t each = field_bytes(dims->outputs);
-  return each <= max_shared_bytes ? 0 : each * std::min(dims->rows, workspace_warps);
+  return each <= max_shared_bytes ? 0 : each * std::min(dims->rows, workspace_blocks);
 }
 
 cudaError_t through_abi(const perceptile_deform_args& args, void* workspace, cudaStream_t stream) {
@@ -251,8 +270,7 @@ cudaError_t launch(const perceptile_deform_args& args, Options options, void* wo
   const Call call{.args = args,
                   .grid = reference::grid_of(args),
                   .limits = reference::from_abi(args.deformation),
-                  .options = options,
-                  .frame_quads = 0};
+                  .options = options};
   if (is_unwarped(args)) return launch_unwarped(call, stream);
   return call.grid.interpolation == Interpolation::bicubic
              ? launch_kernel<Interpolation::bicubic>(call, workspace, stream)

@@ -1,4 +1,4 @@
-// An image's smoothed noise, made by one warp in one plane of float2 (x, y).
+// An image's smoothed noise, made by one block in one plane of float2 (x, y).
 #pragma once
 
 #include "reference/deform.hpp"
@@ -56,22 +56,37 @@ class Gaussian {
   float taps_[radius + 1];  ///< from the centre outward
 };
 
-/// Writes `field`, [height, width], and waits until every lane may read it. A lane blurs whole rows, and then
-/// whole columns.
-__device__ inline void draw_field(reference::DrawKey key, float sigma, int height, int width, float2* field) {
+/// Its rows may be padded, so that threads which each walk along one use different banks of shared memory.
+struct Field {
+  float2* values;
+  int height;
+  int width;
+  int padding;  ///< 0 unless the width is even
+
+  [[nodiscard]] __device__ float2& at(int pixel, int y) const { return values[pixel + y * padding]; }
+};
+
+/// Fills the field, and waits until every thread may read it. A thread blurs whole rows, and then whole
+/// columns.
+template <int Threads>
+__device__ void draw_field(reference::DrawKey key, float sigma, Field field) {
+  const auto [values, height, width, padding] = field;
   const int pixels = height * width;
-  for (int pair = tile::lane(); 2 * pair < pixels; pair += 32) {
+  const int pitch = width + padding;
+  const auto thread = static_cast<int>(threadIdx.x);
+  for (int pair = thread; 2 * pair < pixels; pair += Threads) {
     const reference::RandomWords words = reference::draw_noise(key, pair);
-    field[2 * pair] = {reference::signed_uniform(words.x), reference::signed_uniform(words.y)};
+    float2* const both = padding == 0 ? values + 2 * pair : &field.at(2 * pair, 2 * pair / width);
+    both[0] = {reference::signed_uniform(words.x), reference::signed_uniform(words.y)};
     if (2 * pair + 1 < pixels)
-      field[2 * pair + 1] = {reference::signed_uniform(words.z), reference::signed_uniform(words.w)};
+      both[1] = {reference::signed_uniform(words.z), reference::signed_uniform(words.w)};
   }
-  __syncwarp();
+  __syncthreads();
   const Gaussian gaussian(sigma);
-  for (int y = tile::lane(); y < height; y += 32) gaussian.blur(field + y * width, width, 1);
-  __syncwarp();
-  for (int x = tile::lane(); x < width; x += 32) gaussian.blur(field + x, height, width);
-  __syncwarp();
+  for (int y = thread; y < height; y += Threads) gaussian.blur(values + y * pitch, width, 1);
+  __syncthreads();
+  for (int x = thread; x < width; x += Threads) gaussian.blur(values + x, height, pitch);
+  __syncthreads();
 }
 
 }  // namespace perceptile::deform

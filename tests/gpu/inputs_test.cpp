@@ -57,6 +57,18 @@ TEST_CASE("the GPU deforms digits as the CPU does in each interpolation and type
   check_feed<__nv_bfloat16>(recipe, 0x1p-8);
 }
 
+TEST_CASE("the GPU deforms digits onto larger grids as the CPU does", "[sanitize]") {
+  Recipe recipe;
+  recipe.layers = {};
+  recipe.engine = Engine::step;
+  // The field is padded or not, in a warp's or a block's shared memory, or in the workspace.
+  recipe.input = GENERATE(InputMapping{30, 32}, InputMapping{47, 48}, InputMapping{55, 55},
+                          InputMapping{72, 80}, InputMapping{96, 64}, InputMapping{70, 140});
+  recipe.deformation = {.stroke = 0.6F, .noise = 0.2F};
+  CAPTURE(recipe.input.height, recipe.input.width);
+  check_feed<float>(recipe, 0);
+}
+
 TEST_CASE("images of the grid's size reach the GPU's inputs as they do the CPU's", "[sanitize]") {
   const auto [height, width] =
       GENERATE(std::pair{1, 1}, std::pair{5, 7}, std::pair{28, 28}, std::pair{67, 64});
