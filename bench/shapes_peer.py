@@ -142,8 +142,10 @@ class Peer:
 class Workers:
     """Forked processes, which share the jobs and then take turns with the device."""
 
-    def __init__(self, jobs: list[Job], device: str, threads: int) -> None:
+    def __init__(self, jobs_file: Path, device: str, threads: int) -> None:
+        jobs: list[Job] = json.loads(jobs_file.read_text())
         self.jobs, self.device, self.threads = jobs, device, threads
+        self.started = jobs_file.stat().st_mtime  # it is written just before Python starts
         self.count = min(len(jobs), len(os.sched_getaffinity(0)), 16) if jobs[0]["compile"] else 1
         self.context = multiprocessing.get_context("fork")
         self.barrier, self.turn = self.context.Barrier(self.count), self.context.Lock()
@@ -151,6 +153,8 @@ class Workers:
     def work(self, worker: int) -> list[Job]:
         torch.set_flush_denormal(True)
         torch.set_num_threads(self.threads if self.device == "cpu" else 1)
+        torch.compiler.reset()  # which imports what the optimisers need too
+        start_up = time.time() - self.started
         try:
             peers = [Peer(job, self.device) for job in self.jobs[worker :: self.count]]
             self.barrier.wait()
@@ -162,7 +166,7 @@ class Workers:
         except Exception:
             self.barrier.abort()
             raise
-        return results
+        return [result | {"set_up_seconds": start_up + result["set_up_seconds"]} for result in results]
 
 
 workers: Workers  # a global, because locks reach a child only by inheritance
@@ -174,14 +178,11 @@ def work(worker: int) -> list[Job]:
 
 def main(jobs_file: str, times_file: str, device: str, threads: str) -> None:
     global workers
-    start_up = time.time() - Path(jobs_file).stat().st_mtime  # the file is written just before Python starts
-    workers = Workers(json.loads(Path(jobs_file).read_text()), device, int(threads))
+    workers = Workers(Path(jobs_file), device, int(threads))
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
     with ProcessPoolExecutor(workers.count, workers.context) as pool:
         shares = list(pool.map(work, range(workers.count)))
     results = [shares[index % workers.count][index // workers.count] for index in range(len(workers.jobs))]
-    for result in results:
-        result["set_up_seconds"] += start_up
     Path(times_file).write_text(json.dumps(results))
 
 
