@@ -5,8 +5,8 @@ find_path(PERCEPTILE_CBLAS_FOLDER cblas.h PATH_SUFFIXES openblas REQUIRED)
 set(cpu
   cpu/activate.cpp cpu/barrier.cpp cpu/batch_learner.cpp cpu/blas.cpp cpu/deform.cpp cpu/dense_kernels.cpp
   cpu/host_learner.cpp cpu/host_machine.cpp cpu/infer.cpp cpu/loss.cpp cpu/matrix.cpp cpu/online_learner.cpp
-  cpu/output_solve.cpp cpu/pass.cpp cpu/platform.cpp cpu/simd.cpp cpu/sweep_block.cpp cpu/sweep_learner.cpp cpu/team.cpp
-  cpu/walk.cpp)
+  cpu/output_solve.cpp cpu/pass.cpp cpu/platform.cpp cpu/simd.cpp cpu/split_gradient.cpp cpu/sweep_block.cpp
+  cpu/sweep_learner.cpp cpu/team.cpp cpu/walk.cpp)
 set(abi abi/boundary.cpp abi/descriptor.cpp abi/host_kernels.cpp abi/kernel.cpp abi/launcher.cpp abi/step_learner.cpp)
 # These need no toolkit, so every build tests them.
 set(cuda cuda/costs.cpp cuda/driver.cpp cuda/obstacle.cpp)

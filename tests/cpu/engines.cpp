@@ -69,13 +69,16 @@ TEST_CASE("step is on-line SGD for any shape and thread count") {
 }
 
 TEST_CASE("mini-batches follow the oracle under every optimiser with a ragged last batch") {
+  // Large batches split the gradients by rows, and small ones by tiles.
+  const std::size_t count = GENERATE(37, 1003);
   Problem problem = Problem::random({{53, 40, 19, 7},
                                      GENERATE(Activation::scaled_tanh, Activation::silu),
                                      GENERATE(Loss::squared_error, Loss::cross_entropy)},
-                                    37);
+                                    static_cast<int>(count));
   problem.recipe.optimizer =
       GENERATE(Optimizer{.weight_decay = 0.1F}, Optimizer{with_momentum}, Optimizer{adamw});
-  problem.recipe.batch = GENERATE(1, 16, std::numeric_limits<int>::max());
+  problem.recipe.batch =
+      GENERATE_COPY(count == 37 ? 1 : 500, count == 37 ? 16 : 100, std::numeric_limits<int>::max());
   problem.recipe.label_smoothing = 0.1F;
   const std::size_t batch = problem.recipe.batch;
   CAPTURE(problem.net.activation, problem.net.loss, problem.recipe.optimizer.kind, batch);
@@ -85,8 +88,8 @@ TEST_CASE("mini-batches follow the oracle under every optimiser with a ragged la
   const std::vector<double> inputs = widened(problem.inputs);
   double loss = 0;
   std::int64_t steps = 0;
-  for (std::size_t first = 0; first < 37; first += batch) {
-    const std::size_t rows = std::min(batch, 37 - first);
+  for (std::size_t first = 0; first < count; first += batch) {
+    const std::size_t rows = std::min(batch, count - first);
     loss += reference::train_batch<double>(problem.net, problem.recipe, expected, moments,
                                            std::span(inputs).subspan(first * 53, rows * 53),
                                            problem.targets().from(first), 0.01F, ++steps);

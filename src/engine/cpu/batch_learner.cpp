@@ -11,7 +11,7 @@ class BatchLearner final : public HostLearner {
   using HostLearner::HostLearner;
 
   Trained train(const Batch& batch, const StepRates& steps) override {
-    reserve_gradient();
+    reserve_gradient(std::min(batch.rows, steps.rows_per_step));
     Pass& pass = pass_for(batch.rows);
     pass.bind(batch);
     const SerialBlas serial;

@@ -118,18 +118,20 @@ void HostLearner::gradient(const Batch& batch, float factor, float* flat) {
 
 void HostLearner::update(const Batch& batch, const reference::StepState* step) {
   if (step->open == 0) return;
-  reserve_gradient();
+  reserve_gradient(batch.rows);
   run([&](const Worker& worker) {
     apply_gradient(worker, {0, batch.rows}, step->constants, step->gradient_scale);
   });
 }
 
-void HostLearner::reserve_gradient() {
+void HostLearner::reserve_gradient(Index rows) {
+  split_gradient_.reserve(rows);
   if (!moments_.empty() && gradient_.empty()) gradient_ = zero_layers(net_);
 }
 
 void HostLearner::apply_gradient(const Worker& worker, Interval rows,
                                  const reference::StepConstants<float>& constants, float scale) const {
+  split_gradient_.start(worker, pass_.value(), rows);
   worker.for_shares([&](int share) {
     for (int layer = 0; layer < net_.layers(); ++layer) apply_tile(rows, constants, scale, layer, share);
   });
@@ -142,12 +144,12 @@ void HostLearner::apply_tile(Interval rows, const reference::StepConstants<float
   const Tile tile = tile_of(weights_[layer].rows, weights_[layer].columns, share, team_.shares());
   const View weights = tile.of(weights_[layer]);
   if (moments_.empty()) {
-    pass.add_gradient(layer, rows, tile, -step.rate * scale, step.keep, weights);
+    split_gradient_.add(pass, layer, rows, tile, -step.rate * scale, step.keep, weights);
     return;
   }
 
   const View gradient = tile.of(gradient_[layer]);
-  pass.add_gradient(layer, rows, tile, scale, 0, gradient);
+  split_gradient_.add(pass, layer, rows, tile, scale, 0, gradient);
   const View first = tile.of(moments_.front()[layer]);
   const View second = tile.of(moments_.back()[layer]);
   const auto for_each_parameter = [&](auto update_one) {

@@ -9,6 +9,7 @@
 
 #include "engine/cpu/infer.hpp"
 #include "engine/cpu/pass.hpp"
+#include "engine/cpu/split_gradient.hpp"
 #include "engine/registry.hpp"
 
 namespace perceptile::cpu {
@@ -27,7 +28,7 @@ Layers zero_layers(const Network& net);
 class HostLearner : public Learner, private Backprop {
  public:
   HostLearner(const EngineSetup& setup, Team& team)
-      : net_(setup.network), recipe_(setup.recipe), team_(team) {}
+      : net_(setup.network), recipe_(setup.recipe), team_(team), split_gradient_(net_, team) {}
 
   [[nodiscard]] Input input() const override {
     return {PERCEPTILE_FP32, round_up<Index>(chunk_rows(net_), recipe_.batch)};
@@ -47,10 +48,10 @@ class HostLearner : public Learner, private Backprop {
   /// A pass with room for at least this many rows.
   Pass& pass_for(Index rows);
   /// Takes the optimiser's step along `scale` times the rows' gradient. The share that forms a tile of the
-  /// gradient applies it at once, from its cache. `reserve_gradient` must have been called.
+  /// gradient applies it at once, from its cache. `reserve_gradient` must have been called for as many rows.
   void apply_gradient(const Worker& worker, Interval rows, const reference::StepConstants<float>& constants,
                       float scale) const;
-  void reserve_gradient();
+  void reserve_gradient(Index rows);
 
   const Network& net_;
   const Recipe& recipe_;
@@ -71,6 +72,7 @@ class HostLearner : public Learner, private Backprop {
   void run(const Team::Job& job);
 
   std::vector<DenseLayer> dense_layers_;
+  SplitGradient split_gradient_;
   Layers gradient_;           ///< plain SGD needs none
   std::optional<Pass> pass_;  ///< sized by use, since the recipe's batch may be far larger than the data
 };

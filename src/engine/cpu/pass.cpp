@@ -66,10 +66,12 @@ void Pass::backward_layer(const Worker& worker, int layer, Interval rows, const 
 }
 
 void Pass::loss(const Worker& worker, Interval rows) const {
-  for_rows(worker, rows, [&](Interval some) {
+  worker.for_shares([&](int share) {
+    const Interval some = share_of(rows, share);
     cpu::loss(team_.instructions(), net_, smoothing_, scores(some), batch_.targets.from(some.begin),
               batch_.losses + some.begin, delta(net_.layers() - 1, some));
   });
+  worker.sync();
 }
 
 void Pass::add_gradient(int layer, Interval rows, Tile tile, float alpha, float beta, View target) const {
@@ -77,15 +79,9 @@ void Pass::add_gradient(int layer, Interval rows, Tile tile, float alpha, float 
 }
 
 void Pass::write_scores(const Worker& worker, Interval rows) const {
-  for_rows(worker, rows, [&](Interval some) {
-    copy(scores(some), View{batch_.scores, batch_.rows, batch_.classes, batch_.classes}.with_rows(some));
-  });
-}
-
-void Pass::for_rows(const Worker& worker, Interval rows, const std::function<void(Interval)>& work) const {
   worker.for_shares([&](int share) {
-    const Interval part = part_of(rows.size(), share, team_.shares());
-    work({rows.begin + part.begin, rows.begin + part.end});
+    const Interval some = share_of(rows, share);
+    copy(scores(some), View{batch_.scores, batch_.rows, batch_.classes, batch_.classes}.with_rows(some));
   });
   worker.sync();
 }

@@ -48,6 +48,12 @@ class Pass {
   [[nodiscard]] View scores(Interval rows) const { return z_.back().with_rows(rows); }
   [[nodiscard]] reference::RowTarget target(Index row) const { return batch_.targets[row]; }
 
+  /// The part of the rows that a share takes, where work is divided by rows.
+  [[nodiscard]] Interval share_of(Interval rows, int share) const {
+    const Interval part = part_of(rows.size(), share, team_.shares());
+    return {rows.begin + part.begin, rows.begin + part.end};
+  }
+
   /// Ordinary propagation through the whole net.
   void forward(const Worker& worker, const Layers& weights, Interval rows) const;
   void backward(const Worker& worker, const Layers& weights, Interval rows) const;
@@ -66,9 +72,6 @@ class Pass {
   void write_scores(const Worker& worker, Interval rows) const;
 
  private:
-  /// Calls `work` on each share of the rows.
-  void for_rows(const Worker& worker, Interval rows, const std::function<void(Interval)>& work) const;
-
   Network net_;
   float smoothing_;
   const Team& team_;
