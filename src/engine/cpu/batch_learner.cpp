@@ -11,7 +11,7 @@ class BatchLearner final : public HostLearner {
   using HostLearner::HostLearner;
 
   Trained train(const Batch& batch, const StepRates& steps) override {
-    reserve_gradient();
+    reserve_gradient(std::min(batch.rows, steps.rows_per_step));
     Pass& pass = pass_for(batch.rows);
     pass.bind(batch);
     const SerialBlas serial;
@@ -25,8 +25,8 @@ class BatchLearner final : public HostLearner {
                        reference::step_constants<float>(recipe_.optimizer, step.rate, step.number),
                        1 / static_cast<float>(step.rows));
       });
+      pass.write_scores(worker, {0, batch.rows});
     });
-    pass.write_scores({0, batch.rows});
     return {.rows = batch.rows};
   }
 };

@@ -48,6 +48,12 @@ class Pass {
   [[nodiscard]] View scores(Interval rows) const { return z_.back().with_rows(rows); }
   [[nodiscard]] reference::RowTarget target(Index row) const { return batch_.targets[row]; }
 
+  /// The part of the rows that a share takes, where work is divided by rows.
+  [[nodiscard]] Interval share_of(Interval rows, int share) const {
+    const Interval part = part_of(rows.size(), share, team_.shares());
+    return {rows.begin + part.begin, rows.begin + part.end};
+  }
+
   /// Ordinary propagation through the whole net.
   void forward(const Worker& worker, const Layers& weights, Interval rows) const;
   void backward(const Worker& worker, const Layers& weights, Interval rows) const;
@@ -63,7 +69,7 @@ class Pass {
   void add_gradient(int layer, Interval rows, Tile tile, float alpha, float beta, View target) const;
 
   /// Copies the rows' scores to the batch.
-  void write_scores(Interval rows) const;
+  void write_scores(const Worker& worker, Interval rows) const;
 
  private:
   Network net_;
