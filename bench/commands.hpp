@@ -40,6 +40,7 @@ struct ShapesOptions {
   std::string loss = "cross-entropy";
   bool deform = false;
   bool cold = false;
+  bool graph = false;
   bool net_only = false;
   std::filesystem::path program;  ///< `perceptile`; if empty, the one beside this program
   std::string pytorch = "compiled";

@@ -51,4 +51,8 @@ void DeviceArrays::evict_cache() {
   platform_->copy(from + floats, from, floats);
 }
 
+void DeviceArrays::replay(int key, const std::function<void(void*)>& enqueue) {
+  platform_->replay(key, [&] { enqueue(platform_->machine().stream()); });
+}
+
 }  // namespace perceptile::bench

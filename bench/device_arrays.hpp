@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -19,6 +20,9 @@ class DeviceArrays {
   [[nodiscard]] std::vector<float> read(ConstMatrixView view) const;
   /// Fills L2 by a large copy, on the default stream.
   void evict_cache();
+  /// Calls `enqueue` with a stream, and on a GPU replays that from a graph at later calls with the same key.
+  void replay(int key, const std::function<void(void*)>& enqueue);
+  void await_replays() const { platform_->wait(); }
 
  private:
   std::unique_ptr<Platform> platform_;

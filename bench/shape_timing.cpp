@@ -44,13 +44,16 @@ class NetUnderTest {
     y_ = arrays_.place(on_host(zeros.data(), rows_, network.classes()), element);
   }
 
-  void step() {
+  void step(void* stream = nullptr) {
     const std::int64_t first = steps_++ % task_.cycled_batches * rows_;
     net_.train(x_.slice(first, rows_), labels_.slice(first, rows_),
-               static_cast<float>(task_.recipe.rate.first));
+               static_cast<float>(task_.recipe.rate.first), stream);
   }
-  void predict(std::int64_t first = 0) { net_.predict(x_.slice(first, rows_), y_); }
-  void wait() { net_.take_stats(); }
+  void predict(std::int64_t first = 0, void* stream = nullptr) { net_.predict(x_.slice(first, rows_), y_, stream); }
+  void wait() {
+    arrays_.await_replays();
+    net_.take_stats();
+  }
 
   /// Trains until few predictions are wrong, and returns the steps that this took.
   int learn() {
@@ -92,24 +95,30 @@ class NetUnderTest {
 
 }  // namespace
 
-NetTimes time_net(const ShapeTask& task, const Model& start, const Device& device, bool cold) {
+NetTimes time_net(const ShapeTask& task, const Model& start, const Device& device, Calls calls) {
   NetUnderTest net(task, start, device);
   const int steps_to_learn = net.learn();
   const auto wait = [&] { net.wait(); };
-  const auto evict = [&] {
-    if (cold) net.arrays().evict_cache();
+  const int together = calls == Calls::replayed ? 16 : 1;
+  const auto call = [&](int key, auto once) {
+    if (calls == Calls::cold) net.arrays().evict_cache();
+    if (calls != Calls::replayed) return once(nullptr);
+    net.arrays().replay(key, [&](void* stream) {
+      for (int i = 0; i < together; ++i) once(stream);
+    });
   };
-  std::vector<Contender> contenders{{"step", [&] { evict(), net.step(); }, wait},
-                                    {"predict", [&] { evict(), net.predict(); }, wait}};
-  if (cold) contenders.push_back({"evict", evict, wait});
+  std::vector<Contender> contenders{
+      {"step", [&] { call(0, [&](void* stream) { net.step(stream); }); }, wait},
+      {"predict", [&] { call(1, [&](void* stream) { net.predict(0, stream); }); }, wait}};
+  if (calls == Calls::cold) contenders.push_back({"evict", [&] { net.arrays().evict_cache(); }, wait});
   const Times times = time_calls(contenders);
   require_learnt(net.error_rate(), "Net");
-  const auto without_eviction = [&](const char* name) {
-    const double less = cold ? times.at("evict").median : 0;
+  const auto of_one_call = [&](const char* name) {
+    const double less = calls == Calls::cold ? times.at("evict").median : 0;
     const auto [median, lowest, highest] = times.at(name);
-    return Summary{median - less, lowest - less, highest - less};
+    return Summary{(median - less) / together, (lowest - less) / together, (highest - less) / together};
   };
-  return {without_eviction("step"), without_eviction("predict"), steps_to_learn};
+  return {of_one_call("step"), of_one_call("predict"), steps_to_learn};
 }
 
 CommandTimes time_command(const ShapeTask& task, const Model& start, const Device& device, int steps,

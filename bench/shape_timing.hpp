@@ -15,8 +15,13 @@ struct NetTimes {
   int steps_to_learn;
 };
 
-/// If `cold`, a large copy evicts L2 before each call, and its own time is taken off.
-NetTimes time_net(const ShapeTask& task, const Model& start, const Device& device, bool cold);
+enum class Calls : std::uint8_t {
+  plain,
+  cold,      ///< a large copy evicts L2 before each, and its own time is taken off
+  replayed,  ///< from a graph
+};
+
+NetTimes time_net(const ShapeTask& task, const Model& start, const Device& device, Calls calls);
 
 struct CommandTimes {
   Summary step;  ///< in microseconds, with its share of the epoch's shuffling and conversion

@@ -26,7 +26,8 @@ struct ShapeTimes {
 ShapeTimes time_ours(const ShapeTask& task, const ShapesOptions& options, const Device& device,
                      const std::filesystem::path& folder) {
   const Model start = task.initial_model();
-  ShapeTimes row{task.shape.name(), time_net(task, start, device, options.cold)};
+  const Calls calls = options.cold ? Calls::cold : options.graph ? Calls::replayed : Calls::plain;
+  ShapeTimes row{task.shape.name(), time_net(task, start, device, calls)};
   std::filesystem::create_directory(folder);
   task.save(folder);
   if (options.net_only) return row;

@@ -45,7 +45,6 @@ __global__ void __launch_bounds__(training_threads(Width), 1) train_kernel(const
   if constexpr (has_path<Wgmma>) {
     __shared__ reference::StepConstants<float> constants[max_steps];
     require_shared_from(first_tile);
-    tile::await_earlier_kernels();
     const Plan& plan = steps.stack.plan;
     const auto block = static_cast<int>(blockIdx.x);
     if (block >= plan.blocks) {

@@ -7,7 +7,6 @@
 #include <cuda_runtime.h>
 
 #include <cstddef>
-#include <cstdlib>
 
 #include "tile/check.hpp"
 #include "tile/shared_limit.cuh"
@@ -58,8 +57,7 @@ template <typename... Parameters, typename... Arguments>
   if (grid.cooperative) {
     attributes[count].id = cudaLaunchAttributeCooperative;
     attributes[count++].val.cooperative = 1;
-  }
-  if (overlaps && (!grid.cooperative || getenv("LABPDL"))) {
+  } else if (overlaps) {
     attributes[count].id = cudaLaunchAttributeProgrammaticStreamSerialization;
     attributes[count++].val.programmaticStreamSerializationAllowed = 1;
   }

@@ -29,6 +29,23 @@ TEST_CASE("auto takes the cheapest engine that can run the recipe") {
   CHECK(choice(recipe, turing).fallback->id == Engine::step);
 }
 
+TEST_CASE("auto gives a narrow net to fused wherever that can serve it") {
+  Recipe recipe;
+  recipe.batch = 200;
+  const auto chosen = [&](const std::vector<int>& widths, const gemm::Card& card) {
+    return choose_engines({.network = {widths}, .recipe = recipe, .card = card, .kernels = {}}).fallback->id;
+  };
+  CHECK(chosen({30, 100, 10}, h200) == Engine::fused);
+  CHECK(chosen({30, 100, 10}, turing) == Engine::step);
+  CHECK(chosen({30, 129, 10}, h200) == Engine::batch);
+  CHECK(chosen({30, 10}, h200) == Engine::batch);
+  recipe.optimizer.clip_norm = 1;
+  CHECK(chosen({30, 100, 10}, h200) == Engine::batch);
+  recipe.optimizer.clip_norm = 0;
+  recipe.engine = Engine::fused;
+  CHECK_THROWS_WITH(chosen({30, 129, 10}, h200), mentions("at most 128 units"));
+}
+
 TEST_CASE("an engine that cannot run says why and names those that can") {
   Recipe recipe;
   recipe.engine = Engine::sweep;
