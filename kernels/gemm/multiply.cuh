@@ -47,15 +47,25 @@ cudaError_t launch_wgmma(const Card& card, cudaStream_t stream, std::span<const 
   return tile::launch(hopper::kernel<Epilogue>, grid, stream, args);
 }
 
-template <int Rows, int Cols, typename Epilogue>
-cudaError_t launch_mma(cudaStream_t stream, std::span<const Product<Epilogue>> products) {
-  using Block = tile::BlockProduct<Rows, Cols>;
-  ampere::Arguments<Epilogue> args{};
-  args.schedule.tiling = {Rows, Cols};
-  std::ranges::copy(products, args.products);
-  for (const Product<Epilogue>& product : products) args.schedule.add(product.shape());
-  return tile::launch(ampere::kernel<Epilogue, Rows, Cols>,
-                      {dim3(args.schedule.tiles), Block::threads, Block::shared_bytes}, stream, args);
+/// Each of `mma_tiles` is a kernel of its own, and this finds the plan's from `Index` on.
+template <std::size_t Index = 0, typename Epilogue>
+cudaError_t launch_mma(cudaStream_t stream, std::span<const Product<Epilogue>> products, const Plan& plan) {
+  if constexpr (Index == mma_tiles.size()) {
+    return cudaErrorInvalidValue;
+  } else {
+    constexpr tile::BlockShape block = mma_tiles[Index];
+    if constexpr (leaves_registers(block, Epilogue::widest)) {
+      if (plan == Plan::of(block)) {
+        ampere::Arguments<Epilogue> args{};
+        args.schedule.tiling = plan.tiling();
+        std::ranges::copy(products, args.products);
+        for (const Product<Epilogue>& product : products) args.schedule.add(product.shape());
+        return tile::launch(ampere::kernel<Epilogue, block.rows, block.cols, block.split>,
+                            {dim3(args.schedule.tiles), 32 * block.warps, block.shared_bytes()}, stream, args);
+      }
+    }
+    return launch_mma<Index + 1>(stream, products, plan);
+  }
 }
 
 template <typename Epilogue>
@@ -93,15 +103,9 @@ void multiply(const Card& card, cudaStream_t stream, std::span<const Product<Epi
     const Work work = work_of<Epilogue>(shapes, group[0].correction.lower.data != nullptr);
     const Card free = card.without(options.beside.value_or(0));
     const Plan plan = options.plan ? *options.plan : choose(free, work);
-    if (card.path == Path::wgmma) {
-      check(launch_wgmma(free, stream, group, plan, options.beside.has_value()), "start a matrix product");
-    } else if (plan.rows == 64) {
-      check(launch_mma<64, 64>(stream, group), "start a matrix product");
-    } else if (plan.cols <= 128) {
-      check(launch_mma<128, Epilogue::widest / 2>(stream, group), "start a matrix product");
-    } else if constexpr (Epilogue::widest == 256) {
-      check(launch_mma<128, 256>(stream, group), "start a matrix product");
-    }
+    check(card.path == Path::wgmma ? launch_wgmma(free, stream, group, plan, options.beside.has_value())
+                                   : launch_mma(stream, group, plan),
+          "start a matrix product");
   }
 }
 

@@ -114,13 +114,13 @@ SharedPlan SharedPlan::of(const Card& card, const Work& work, const Plan& plan) 
 }
 
 std::vector<Plan> candidates(const Card& card, const Work& work) {
+  std::vector<Plan> plans;
   if (card.path != Path::wgmma) {
-    std::vector<Plan> plans{{64, 64}, {128, work.widest / 2}};
-    if (work.widest == 256 && card.shared_bytes > 3 * (128 + 256) * row_bytes + 1024)
-      plans.push_back({128, 256});
+    for (const tile::BlockShape& block : mma_tiles) {
+      if (leaves_registers(block, work.widest)) plans.push_back(Plan::of(block));
+    }
     return plans;
   }
-  std::vector<Plan> plans;
   const int granule = granule_of(work.layout);
   for (const int rows : {128, 64}) {
     for (int cols = granule; cols <= std::min(work.widest, 2 * rows); cols += granule) {

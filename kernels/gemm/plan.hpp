@@ -1,11 +1,13 @@
 // Chooses how the 16-bit kernels cut a product. It needs no GPU.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
 
 #include "gemm/card.hpp"
+#include "tile/block_shape.hpp"
 #include "tile/scheduler.hpp"
 
 namespace perceptile::gemm {
@@ -36,7 +38,9 @@ struct Plan {
   int rows = 128;  ///< of a block's tile
   int cols = 128;
   int pair = 1;   ///< wgmma: 2 if two blocks, one below the other, share each copy of b
-  int split = 1;  ///< wgmma: the blocks that share one tile's depth
+  int split = 1;  ///< the blocks (wgmma) or warps (mma.sync) that share the depth of the same sums
+
+  static constexpr Plan of(tile::BlockShape block) { return {block.rows, block.cols, 1, block.split}; }
 
   [[nodiscard]] PERCEPTILE_PORTABLE int cluster() const { return pair * split; }
   [[nodiscard]] tile::Tiling tiling() const { return {rows * pair, cols}; }
@@ -46,6 +50,14 @@ struct Plan {
 
   bool operator==(const Plan&) const = default;
 };
+
+/// The tiles of the mma.sync kernel.
+constexpr std::array<tile::BlockShape, 5> mma_tiles{{{128, 128}, {128, 64}, {64, 64, 2}, {32, 64, 2}, {16, 32, 4}}};
+
+/// Whether a warp's sums are at most half of a strip of `widest` columns.
+constexpr bool leaves_registers(tile::BlockShape block, int widest) {
+  return block.warp_rows() * block.warp_cols() <= 16 * widest;
+}
 
 /// How the wgmma kernel divides its shared memory: staging for the epilogue, then the pipeline's stages.
 struct SharedPlan {

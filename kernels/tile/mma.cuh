@@ -11,39 +11,6 @@ __device__ inline void copy_piece(std::uint32_t to, const void* from) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
 }
 
-/// Starts to copy `Extent` indices from `index`, at `depth`, with all `Threads` of the block. What lies
-/// outside the matrix arrives as zeros. Its rows must be aligned to 16 bytes.
-/// `Inside` promises that nothing does.
-template <int Extent, int Threads, bool Inside, Half T, Major Order>
-__device__ void copy_async(Shared<T, Order> tile, const Global<const T>& matrix, int index, int depth) {
-  static_assert(Extent % 64 == 0 && 64 % (Threads / 8) == 0);
-  constexpr bool along_depth = Order == Major::depth;
-  const int thread_row = static_cast<int>(threadIdx.x) / 8;
-  const int thread_col = static_cast<int>(threadIdx.x) % 8 * 8;
-  const int first_row = (along_depth ? index : depth) + thread_row;
-  const int first_col = (along_depth ? depth : index) + thread_col;
-  const T* source = matrix.at(first_row, first_col);
-  const std::uint32_t target = tile.address + swizzled(thread_row, thread_col / 8);
-  const auto down = [](int tile_row) { return along_depth ? tile_row : tile_row % 64; };
-  const auto across = [](int tile_row) { return along_depth ? 0 : tile_row / 64 * 64; };
-  if constexpr (Inside) {
-#pragma unroll
-    for (int tile_row = 0; tile_row < Extent; tile_row += Threads / 8) {
-      asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(target + tile_row * row_bytes),
-                   "l"(source + down(tile_row) * matrix.pitch + across(tile_row)));
-    }
-  } else {
-#pragma unroll 1
-    for (int tile_row = 0; tile_row < Extent; tile_row += Threads / 8) {
-      const int count =
-          down(tile_row) < matrix.rows - first_row ? min(matrix.cols - first_col - across(tile_row), 8) : 0;
-      asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(target + tile_row * row_bytes),
-                   "l"(count > 0 ? source + down(tile_row) * matrix.pitch + across(tile_row) : matrix.data),
-                   "r"(2 * max(count, 0)));
-    }
-  }
-}
-
 __device__ inline void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 
 template <int InFlight>
@@ -58,8 +25,8 @@ template <Half T, Side Which>
 struct Fragment {
   std::uint32_t words[4];
 
-  template <template <Half, Major> typename Tile, Major Order>
-  __device__ void load(Tile<T, Order> tile, int index, int depth) {
+  template <template <Half, Major, int...> typename Tile, Major Order, int... Sizes>
+  __device__ void load(Tile<T, Order, Sizes...> tile, int index, int depth) {
     const int quarter = lane() / 8;
     index += 8 * (Which == Side::left ? quarter % 2 : quarter / 2);
     depth += 8 * (Which == Side::left ? quarter / 2 : quarter % 2);
