@@ -8,6 +8,7 @@
 #include "builtin.hpp"
 #include "commands.hpp"
 #include "device_data.hpp"
+#include "reference/random.hpp"
 #include "testbed/timing/cublas.hpp"
 #include "train/initial_net.hpp"
 
@@ -100,6 +101,13 @@ struct Ratios {
   }
 };
 
+struct Results {
+  Ratios plain;
+  Ratios fused;
+  Ratios by_layout[3];  ///< of `fused`
+  Ratios choices;
+};
+
 class Table {
  public:
   explicit Table(bool plans) : plans_(plans) {}
@@ -134,37 +142,59 @@ class Table {
   }
 
   void layers() {
-    if (card_.path == gemm::Path::none)
-      throw Error("the layers' products need a GPU of compute capability 8.0 or later");
-    Ratios plain_ratios;
-    Ratios fused_ratios;
-    Ratios by_layout[3];
+    results_ = {};
     for (const char* name : {"paper-4", "fast"}) {
       const Recipe recipe = Recipe::preset(name);
       const Network net = network_of(recipe, 10);
       for (const int rows : {128, 256, 1024, 2048}) {
-        for (int layer = 0; layer < net.layers(); ++layer) {
-          const int inputs = round_up(net.inputs(layer), 8);
-          const int outputs = round_up(net.outputs(layer), 8);
-          const Shape shapes[] = {{rows, outputs, inputs}, {rows, inputs, outputs}, {outputs, inputs, rows}};
-          each_layout([&]<Layout L>() {
-            if (L == Layout::nn && layer == 0) return;
-            const Operands<Bf16> in(L, shapes[static_cast<int>(L)], stream_);
-            plain_ratios.values.push_back(plain<L>(name, card_, in));
-            fused_ratios.values.push_back(fused<L>(recipe, in));
-            by_layout[static_cast<int>(L)].values.push_back(fused_ratios.values.back());
-          });
-        }
+        for (int index = 0; index < net.layers(); ++index)
+          layer(name, recipe, rows, net.inputs(index), net.outputs(index), index > 0);
       }
     }
-    plain_ratios.print("Plain products");
-    fused_ratios.print("With epilogues");
-    by_layout[0].print("  forward");
-    by_layout[1].print("  backward");
-    by_layout[2].print("  update");
+    summarise();
+  }
+
+  /// Layers that the cost model was not fitted to: batches of 1 to 16,384 and widths of 16 to 4,096,
+  /// log-uniform.
+  void drawn() {
+    results_ = {};
+    const Recipe recipe = Recipe::preset("fast");
+    for (unsigned index = 0; index < 40; ++index) {
+      const auto words = reference::draw(1, reference::Purpose::initial_weights, 0, index, 0);
+      const auto size = [](std::uint32_t word, double min, double max) {
+        return static_cast<int>(std::lround(min * std::pow(max / min, word * 0x1p-32)));
+      };
+      layer("drawn", recipe, size(words.x, 1, 16384), size(words.y, 16, 4096), size(words.z, 16, 4096), true);
+    }
+    summarise();
   }
 
  private:
+  void layer(const char* kind, const Recipe& recipe, int rows, int inputs, int outputs, bool has_backward) {
+    if (card_.path == gemm::Path::none)
+      throw Error("the layers' products need a GPU of compute capability 8.0 or later");
+    inputs = round_up(inputs, 8);
+    outputs = round_up(outputs, 8);
+    const Shape shapes[] = {{rows, outputs, inputs}, {rows, inputs, outputs}, {outputs, inputs, rows}};
+    each_layout([&]<Layout L>() {
+      if (L == Layout::nn && !has_backward) return;
+      const Operands<Bf16> in(L, shapes[static_cast<int>(L)], stream_);
+      results_.plain.values.push_back(plain<L>(kind, card_, in));
+      if (in.shape.rows % 4 != 0) return;  // the peer's separate epilogue takes four rows at a time
+      results_.fused.values.push_back(fused<L>(recipe, in));
+      results_.by_layout[static_cast<int>(L)].values.push_back(results_.fused.values.back());
+    });
+  }
+
+  void summarise() const {
+    results_.plain.print("Plain products");
+    results_.fused.print("With epilogues");
+    results_.by_layout[0].print("  forward");
+    results_.by_layout[1].print("  backward");
+    results_.by_layout[2].print("  update");
+    if (plans_) results_.choices.print("The chosen plan beside the fastest");
+  }
+
   template <typename Body>
   static void each_layout(Body body) {
     body.template operator()<Layout::nt>();
@@ -184,7 +214,7 @@ class Table {
   }
 
   template <typename Epilogue>
-  void list_plans(const gemm::Card& card, const gemm::Product<Epilogue>& product) const {
+  void list_plans(const gemm::Card& card, const gemm::Product<Epilogue>& product) {
     const Shape shape = product.shape();
     if (!plans_ || flops(shape) > 2e11) return;
     const gemm::Work work = gemm::work_of<Epilogue>({&shape, 1});
@@ -200,6 +230,9 @@ class Table {
                  plans[i].cols, plans[i].pair, plans[i].split, timings[i].median,
                  gemm::estimate(card, work, plans[i]));
     }
+    const auto chosen = std::ranges::find(plans, gemm::choose(card, work)) - plans.begin();
+    results_.choices.values.push_back(std::ranges::min(timings, {}, &testbed::Summary::median).median /
+                                      timings[chosen].median);
   }
 
   template <Layout L>
@@ -249,6 +282,7 @@ class Table {
 
   bool plans_;
   bool right_ = true;
+  Results results_;
   gemm::Card card_ = gemm::Card::current();
   cuda::Stream stream_;
   testbed::Cublas blas_{testbed::Cublas::at_its_best, stream_};
@@ -271,6 +305,7 @@ bool matrix_products(const GemmOptions& options) {
   if (wanted("fp32")) table.fp32();
   if (wanted("squares")) table.squares();
   if (wanted("layers")) table.layers();
+  if (wanted("drawn")) table.drawn();
   return table.right();
 }
 

@@ -80,7 +80,7 @@ int run(int argc, char** argv) {
   online->add_flag("--fidelity", judge, "Judge each engine against SGD in double precision, on trained nets");
   CLI::App* gemm = app.add_subcommand("gemm", "Matrix products beside cuBLAS and cuBLASLt");
   gemm->add_option("--only", products.only, "One part of the table")
-      ->check(CLI::IsMember({"fp32", "squares", "layers"}));
+      ->check(CLI::IsMember({"fp32", "squares", "layers", "drawn"}));
   gemm->add_flag("--plans", products.plans, "Also time every plan that the cost model chooses from");
   CLI::App* elementwise =
       app.add_subcommand("elementwise", "Activations, losses and optimisers beside a copy");
