@@ -27,13 +27,18 @@ struct Job {
 };
 
 template <typename Reader>
-__device__ void load_stages(tile::Pipeline& pipeline, const Reader reader, int offset, Steps steps) {
+__device__ void load_stages(tile::Pipeline& pipeline, Reader reader, int offset, Steps steps) {
+  const auto load = [&](tile::Sharers sharers) {
+    reader.sharers = sharers;
 #pragma unroll 1
-  for (int step = steps.first; step < steps.end; ++step) {
-    pipeline.fill(reader.bytes(), [&](tile::Stage stage) {
-      reader.copy({stage.address + offset}, stage.full.address, step * tile::step_depth);
-    });
-  }
+    for (int step = steps.first; step < steps.end; ++step) {
+      pipeline.fill(reader.bytes(), [&](tile::Stage stage) {
+        reader.copy({stage.address + offset}, stage.full.address, step * tile::step_depth);
+      });
+    }
+  };
+  // This loop bounds the steps of a small tile, so the choice of multicast is made outside it.
+  reader.sharers.count == 1 ? load({}) : load({2, reader.sharers.rank});
 }
 
 /// The instruction's width is a constant, so there is one loop for each. Everything else exists once.
@@ -218,6 +223,7 @@ __global__ void __launch_bounds__(tile::Pipeline::max_threads, 1)
   if (threadIdx.x == prefetching_thread) args.terms[args.schedule.product_of(block.first_tile)].prefetch();
   if (threadIdx.x == prefetching_thread && Epilogue::can_correct && args.corrected)
     args.correction.prefetch();
+  if (threadIdx.x == prefetching_thread && OnlyStores<Epilogue> && args.sinks) args.sink.prefetch();
   if (args.beside) tile::admit_next_kernel();
 
   pipeline.run(

@@ -37,7 +37,7 @@ cudaError_t launch_wgmma(const Card& card, cudaStream_t stream, std::span<const 
     if constexpr (requires { store.alpha; }) blends = store.alpha != 1 || store.beta != 0;
     // TMA writes whole pieces of 16 bytes.
     args.sinks = store.wide.data == nullptr && !blends && store.rounded.aligned(16) &&
-                 store.rounded.cols % 8 == 0 && plan.can_sink() && args.sink.describe(store.rounded);
+                 store.rounded.cols % 8 == 0 && plan.can_sink() && args.sink.describe(store.rounded, plan.cols);
   }
   // A cluster that splits the depth takes one tile only, so that its staging is never written twice.
   const int at_once = card.clusters[tile::log2_of(plan.cluster())];

@@ -12,13 +12,21 @@ namespace perceptile::tile {
 /// A matrix as TMA knows it. It must reach the kernel as a __grid_constant__ parameter.
 template <Half T>
 struct Sink {
-  CUtensorMap map;
+  CUtensorMap maps[2];  ///< for a whole chunk of 64 columns, and for a shorter one at a tile's end
+  int whole_chunks;
 
-  /// Rows must be aligned to 16 bytes.
-  [[nodiscard]] bool describe(const Global<T>& matrix) { return encode<T>(map, matrix, 16); }
+  /// For tiles of `cols` columns. Rows must be aligned to 16 bytes.
+  [[nodiscard]] bool describe(const Global<T>& matrix, int cols) {
+    whole_chunks = cols / 64;
+    return encode<T>(maps[0], matrix, 16) && encode<T>(maps[1], matrix, 16, (cols - 1) % 64 + 1);
+  }
 
-  /// Stores `chunks` times 64 columns at (`row`, `col`), as far as the matrix reaches. `staging` is 4 KB of
-  /// this warp's.
+  __device__ void prefetch() const {
+    for (const CUtensorMap& map : maps) prefetch_map(map);
+  }
+
+  /// Stores `chunks` times 64 columns at (`row`, `col`), as far as the tile and the matrix reach. `staging`
+  /// is 4 KB of this warp's.
   template <int Cols>
   __device__ void store(const Strip<Cols>& sums, int row, int col, int chunks, std::uint32_t staging) const {
 #pragma unroll
@@ -43,7 +51,7 @@ struct Sink {
       if (lane() != 0) continue;
       asm volatile(
           "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], "
-          "[%3];\n\tcp.async.bulk.commit_group;" ::"l"(&map),
+          "[%3];\n\tcp.async.bulk.commit_group;" ::"l"(&maps[chunk < whole_chunks ? 0 : 1]),
           "r"(col + 64 * chunk), "r"(row), "r"(half)
           : "memory");
     }

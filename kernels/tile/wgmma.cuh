@@ -63,13 +63,15 @@ __device__ inline void begin_products() { asm volatile("wgmma.fence.sync.aligned
 /// Makes the products since the last such call one group, to wait for.
 __device__ inline void commit_products() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
 
-/// Starts to add the product of two descriptors to the first `Width` columns of `sums`.
-template <int Width, Half T, Major OrderA, Major OrderB, int Cols>
+/// Starts to add the product of two descriptors to `Width` columns of `sums`, from `First` on.
+template <int Width, Half T, Major OrderA, Major OrderB, int First = 0, int Cols>
 __device__ void wgmma(Strip<Cols>& sums, std::uint64_t left, std::uint64_t right) {
-  static_assert((Width % 32 == 0 || Width == 16 || Width == 48 || Width == 80 || Width == 144) && Width <= Cols && Width <= 256);
+  static_assert((Width % 32 == 0 || Width == 16 || Width == 48 || Width == 80 || Width == 144) &&
+                Width <= 256);
+  static_assert(First + Width <= Cols);
   constexpr int turn_a = OrderA == Major::extent ? 1 : 0;
   constexpr int turn_b = OrderB == Major::extent ? 1 : 0;
-  float* out = sums.values;
+  float* out = sums.values + First / 2;
   PERCEPTILE_WGMMA(16, "%8, %9, 1, 1, 1, %10, %11")
   PERCEPTILE_WGMMA(32, "%16, %17, 1, 1, 1, %18, %19")
   PERCEPTILE_WGMMA(48, "%24, %25, 1, 1, 1, %26, %27")
@@ -101,8 +103,13 @@ template <int Width, int Cols, Half T, Major OrderA, Major OrderB>
 __device__ void start_product(Strip<Cols>& sums, Shared<T, OrderA> a, Shared<T, OrderB> b) {
   begin_products();
 #pragma unroll
-  for (int depth = 0; depth < step_depth; depth += 16)
-    wgmma<Width, T, OrderA, OrderB>(sums, descriptor(a, depth), descriptor(b, depth));
+  for (int depth = 0; depth < step_depth; depth += 16) {
+    constexpr int first = Width < 256 ? Width : 256;  // the instruction has at most 256 columns
+    wgmma<first, T, OrderA, OrderB>(sums, descriptor(a, depth), descriptor(b, depth));
+    if constexpr (first < Width)
+      wgmma<Width - first, T, OrderA, OrderB, first>(sums, descriptor(a, depth),
+                                                     descriptor(b.from(first), depth));
+  }
   commit_products();
 }
 
