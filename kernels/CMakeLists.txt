@@ -1,7 +1,7 @@
 add_subdirectory(reference)
 
 # The plans need no toolkit, so every build tests them.
-perceptile_add_folder(PART_OF core SOURCES fused/plan.cpp gemm/plan.cpp)
+perceptile_add_folder(PART_OF core SOURCES fused/plan.cpp gemm/cost.cpp gemm/plan.cpp)
 # These headers are included as outside kernels include them: "tile/mma.cuh", without "kernels/".
 set_target_properties(perceptile_kernels PROPERTIES PERCEPTILE_HEADERS ${CMAKE_CURRENT_SOURCE_DIR})
 if(NOT PERCEPTILE_HAS_CUDA)

@@ -24,6 +24,12 @@ int clusters_at_once(int size, int shared_bytes) {
   return tile::clusters_at_once(occupy, {dim3(size), 384, static_cast<std::size_t>(shared_bytes), size});
 }
 
+/// A workstation card has twice the rate of its GeForce twin, but no attribute tells them apart.
+int tensor_core_rate(int major, int minor) {
+  if (major == 9 || major == 10) return 2048;
+  return major == 8 && minor == 0 ? 1024 : 256;
+}
+
 }  // namespace
 
 Card Card::current() {
@@ -36,7 +42,9 @@ Card Card::current() {
   };
   Card card{.multiprocessors = attribute(cudaDevAttrMultiProcessorCount),
             .shared_bytes = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin),
-            .l2_bytes = attribute(cudaDevAttrL2CacheSize)};
+            .l2_bytes = attribute(cudaDevAttrL2CacheSize),
+            .fmas_per_cycle = tensor_core_rate(attribute(cudaDevAttrComputeCapabilityMajor),
+                                               attribute(cudaDevAttrComputeCapabilityMinor))};
   check(cudaMemcpyFromSymbol(&card.path, loaded_path, sizeof card.path), "load this build's kernels");
   if (card.path != Path::wgmma) return card;
 

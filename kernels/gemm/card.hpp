@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 
 namespace perceptile::gemm {
@@ -16,10 +17,15 @@ struct Card {
   std::int64_t l2_bytes = 0;
   Path path = Path::none;
   std::array<int, 4> clusters{};  ///< how many clusters of 1, 2, 4 and 8 such blocks run at once
+  int fmas_per_cycle = 2048;      ///< of a multiprocessor's tensor cores, on 16-bit operands with fp32 sums
 
   /// The current device, with the best path that both it and this build have. PERCEPTILE_GEMM=mma in the
   /// environment puts a Hopper card on the path of the older ones.
   static Card current();
+
+  [[nodiscard]] int clusters_of(int blocks) const {
+    return clusters[std::countr_zero(static_cast<unsigned>(blocks))];
+  }
 
   /// What is left while another kernel holds `taken` multiprocessors, each of which may break up a cluster.
   /// One that holds more than a quarter of them is counted on to hand them over.

@@ -42,6 +42,8 @@ struct Factor {
 /// The plain result, of any size and alignment: in fp32 if `wide` is given, else rounded.
 template <typename T, Layout Operands>
 struct Store : Traits<T, Operands> {
+  static constexpr int widest = 320;
+
   Global<T> rounded;
   Global<float> wide;
   float alpha = 1;  ///< of the sums

@@ -142,7 +142,7 @@ struct Block {
   __device__ void consumer(tile::Pipeline& pipeline, int warp, std::uint32_t staging) const {
     const Plan& plan = args.plan;
     for_each_job([&](const Job& job) {
-      constexpr int granule = granule_of(Epilogue::layout);
+      constexpr int granule = granule_of(Epilogue::layout, Epilogue::exit);
       const Epilogue& epilogue = args.epilogues[job.at.product];
       const int cols = min(plan.cols, job.shape.cols - job.at.col);
       const tile::Destination to{.row = job.at.row + warp * 16,

@@ -37,10 +37,11 @@ cudaError_t launch_wgmma(const Card& card, cudaStream_t stream, std::span<const 
     if constexpr (requires { store.alpha; }) blends = store.alpha != 1 || store.beta != 0;
     // TMA writes whole pieces of 16 bytes.
     args.sinks = store.wide.data == nullptr && !blends && store.rounded.aligned(16) &&
-                 store.rounded.cols % 8 == 0 && plan.can_sink() && args.sink.describe(store.rounded, plan.cols);
+                 store.rounded.cols % 8 == 0 && plan.can_sink() &&
+                 args.sink.describe(store.rounded, plan.cols);
   }
   // A cluster that splits the depth takes one tile only, so that its staging is never written twice.
-  const int at_once = card.clusters[tile::log2_of(plan.cluster())];
+  const int at_once = card.clusters_of(plan.cluster());
   const int clusters = plan.split > 1 ? args.schedule.tiles : std::min(args.schedule.tiles, at_once);
   const tile::Grid grid{dim3(clusters * plan.cluster()), 2 * plan.rows + 128,
                         static_cast<std::size_t>(args.shared.bytes), plan.cluster()};
@@ -61,7 +62,8 @@ cudaError_t launch_mma(cudaStream_t stream, std::span<const Product<Epilogue>> p
         std::ranges::copy(products, args.products);
         for (const Product<Epilogue>& product : products) args.schedule.add(product.shape());
         return tile::launch(ampere::kernel<Epilogue, block.rows, block.cols, block.split>,
-                            {dim3(args.schedule.tiles), 32 * block.warps, block.shared_bytes()}, stream, args);
+                            {dim3(args.schedule.tiles), 32 * block.warps, block.shared_bytes()}, stream,
+                            args);
       }
     }
     return launch_mma<Index + 1>(stream, products, plan);

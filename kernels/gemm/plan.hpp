@@ -15,12 +15,14 @@ namespace perceptile::gemm {
 /// nt: a [rows, depth], b [cols, depth]. nn: b [depth, cols]. tn: that, and a [depth, rows].
 enum class Layout : std::uint8_t { nt, nn, tn };
 
-/// A wgmma tile's width is a multiple of this. One that started in the middle of a line of b would take twice
-/// as long to copy.
-constexpr int granule_of(Layout layout) { return layout == Layout::nt ? 32 : 64; }
-
 /// The way from the sums to an epilogue: tile/drain.cuh or tile/fragment_drain.cuh.
 enum class Exit : std::uint8_t { quads, fragments };
+
+/// A wgmma tile's width is a multiple of this. In nn and tn, one that starts in the middle of a line of b
+/// takes longer to copy, which the short products of a sweep cannot make up for.
+constexpr int granule_of(Layout layout, Exit exit) {
+  return layout != Layout::nt && exit == Exit::fragments ? 64 : 32;
+}
 
 /// One launch, as far as its cost goes.
 struct Work {
@@ -45,14 +47,15 @@ struct Plan {
   [[nodiscard]] PERCEPTILE_PORTABLE int cluster() const { return pair * split; }
   [[nodiscard]] tile::Tiling tiling() const { return {rows * pair, cols}; }
 
-  /// Whether TMA can store its tiles, which it does in whole chunks of 64 columns.
-  [[nodiscard]] bool can_sink() const { return split == 1 && cols % 64 == 0; }
+  /// Whether TMA can store its tiles.
+  [[nodiscard]] bool can_sink() const { return split == 1; }
 
   bool operator==(const Plan&) const = default;
 };
 
 /// The tiles of the mma.sync kernel.
-constexpr std::array<tile::BlockShape, 5> mma_tiles{{{128, 128}, {128, 64}, {64, 64, 2}, {32, 64, 2}, {16, 32, 4}}};
+constexpr std::array<tile::BlockShape, 5> mma_tiles{
+    {{128, 128}, {128, 64}, {64, 64, 2}, {32, 64, 2}, {16, 32, 4}}};
 
 /// Whether a warp's sums are at most half of a strip of `widest` columns.
 constexpr bool leaves_registers(tile::BlockShape block, int widest) {

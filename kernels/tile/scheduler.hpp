@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 
 #include "reference/portable.hpp"
 
@@ -35,6 +36,30 @@ struct Tiling {
   }
 };
 
+/// A positive number with its reciprocal, so that dividing by it takes five instructions and not twenty-five.
+class Divisor {
+ public:
+  Divisor() = default;
+  explicit Divisor(int value) : value_(value), reciprocal_(UINT32_MAX / value) {}
+
+  struct Result {
+    int quotient;
+    int remainder;
+  };
+
+  /// Of a number that is not negative. The reciprocal is rounded down, which leaves the quotient at most 1
+  /// short.
+  [[nodiscard]] PERCEPTILE_PORTABLE Result divide(int number) const {
+    const auto quotient = static_cast<int>(std::uint64_t{reciprocal_} * static_cast<unsigned>(number) >> 32U);
+    const int remainder = number - quotient * value_;
+    return remainder < value_ ? Result{quotient, remainder} : Result{quotient + 1, remainder - value_};
+  }
+
+ private:
+  int value_;
+  std::uint32_t reciprocal_;
+};
+
 /// A block's first load waits for its place, so the host does the divisions that it can.
 template <int Capacity>
 struct Schedule {
@@ -43,10 +68,11 @@ struct Schedule {
 
   struct Entry {
     Shape shape;
-    int per_band;   ///< tiles
-    int last_band;  ///< the one that may be short
-    int down, last_down;
-    int across;
+    Divisor per_band;  ///< tiles
+    int last_band;     ///< the one that may be short
+    Divisor down, last_down;
+    Divisor across;
+    int last_row;  ///< where the last tile starts
   };
 
   Tiling tiling;
@@ -61,12 +87,14 @@ struct Schedule {
     const int down = band_rows / tiling.rows;
     const int last_band = (shape.rows - 1) / band_rows;
     ends[products] = tiles += tiling.count(shape);
-    entries[products++] = {shape,
-                           down * ceil_div(shape.cols, tiling.cols),
-                           last_band,
-                           down,
-                           ceil_div(shape.rows - last_band * band_rows, tiling.rows),
-                           ceil_div(shape.cols, tiling.cols)};
+    const int across = ceil_div(shape.cols, tiling.cols);
+    entries[products++] = {.shape = shape,
+                           .per_band = Divisor(down * across),
+                           .last_band = last_band,
+                           .down = Divisor(down),
+                           .last_down = Divisor(ceil_div(shape.rows - last_band * band_rows, tiling.rows)),
+                           .across = Divisor(across),
+                           .last_row = (shape.rows - 1) / tiling.rows * tiling.rows};
   }
 
   [[nodiscard]] PERCEPTILE_PORTABLE int product_of(int index) const {
@@ -88,15 +116,12 @@ struct Schedule {
       }
     }
     if (bottom_up) {
-      const int up = static_cast<int>(static_cast<unsigned>(index) / entry.across);
-      return {product, entry.last_band * band_rows + (entry.last_down - 1 - up) * tiling.rows,
-              (index - up * entry.across) * tiling.cols};
+      const auto [up, across] = entry.across.divide(index);
+      return {product, entry.last_row - up * tiling.rows, across * tiling.cols};
     }
-    const int band = index < entry.per_band ? 0 : index / entry.per_band;
-    const unsigned in_band = index - band * entry.per_band;
-    const unsigned down = band == entry.last_band ? entry.last_down : entry.down;
-    return {product, band * band_rows + static_cast<int>(in_band % down) * tiling.rows,
-            static_cast<int>(in_band / down) * tiling.cols};
+    const auto [band, in_band] = entry.per_band.divide(index);
+    const auto [across, down] = (band == entry.last_band ? entry.last_down : entry.down).divide(in_band);
+    return {product, band * band_rows + down * tiling.rows, across * tiling.cols};
   }
 };
 

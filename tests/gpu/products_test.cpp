@@ -125,6 +125,11 @@ TEST_CASE("16-bit products are right just past a wrap of each pipeline", "[sanit
   check_layouts<__nv_bfloat16>({131, 72, 12 * 64 + 1});
 }
 
+TEST_CASE("16-bit products are right across the widest tiles and their short last panels", "[sanitize]") {
+  require_tensor_cores();
+  check_layouts<__nv_bfloat16>({67, 2 * 320 + 40, 70});
+}
+
 TEST_CASE("16-bit products are right when the pipeline wraps in a split or between tiles") {
   require_tensor_cores();
   for (const int steps : {3, 4, 5, 6, 12, 96}) check_plain<__half, Layout::nn>({70, 90, steps * 64 + 1});

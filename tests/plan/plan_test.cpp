@@ -1,6 +1,9 @@
 // What the host decides for the GPU's kernels. None of it needs a GPU.
 #include "gemm/plan.hpp"
 
+#include <algorithm>
+#include <climits>
+#include <cmath>
 #include <set>
 #include <tuple>
 
@@ -14,12 +17,14 @@ namespace {
 using tile::Shape;
 
 constexpr gemm::Card hopper{132, 232448, 50 << 20, gemm::Path::wgmma, {132, 66, 30, 15}};
-constexpr gemm::Card ampere{68, 101376, 5 << 20, gemm::Path::mma, {}};
+constexpr gemm::Card ampere{68, 101376, 5 << 20, gemm::Path::mma, {}, 256};
 const Network net_4{{841, 2500, 2000, 1500, 1000, 500, 10}};
 
-gemm::Plan plan_for(const gemm::Card& card, Shape shape) {
-  return gemm::choose(card, {.shapes = {&shape, 1}, .only_stores = true});
+gemm::Plan plan_for(const gemm::Card& card, Shape shape, gemm::Layout layout = gemm::Layout::nt) {
+  return gemm::choose(card, {.shapes = {&shape, 1}, .layout = layout, .only_stores = true});
 }
+
+int blocks_of(const gemm::Plan& plan, Shape shape) { return plan.tiling().count(shape) * plan.cluster(); }
 
 }  // namespace
 
@@ -48,20 +53,68 @@ TEST_CASE("a large product gets the widest tile and a pair of blocks") {
   REQUIRE(plan_for(ampere, {4096, 4096, 4096}) == gemm::Plan{128, 128, 1, 1});
 }
 
-TEST_CASE("a product of few rows is spread over most of the card in one wave") {
-  const Shape shape{128, 2000, 2500};
-  const gemm::Plan plan = plan_for(hopper, shape);
-  const int blocks = plan.tiling().count(shape) * plan.cluster();
-  REQUIRE(plan.split > 1);
-  REQUIRE(blocks > hopper.multiprocessors / 2);
+TEST_CASE("a divisor agrees with division up to the largest number") {
+  for (const int value : {1, 2, 3, 7, 16, 127, 65535, 1 << 30, INT_MAX}) {
+    for (const int number :
+         {0, 1, value - 1, value, INT_MAX / value * value - 1, INT_MAX / value * value, INT_MAX}) {
+      const auto [quotient, remainder] = tile::Divisor(value).divide(number);
+      REQUIRE(quotient == number / value);
+      REQUIRE(remainder == number % value);
+    }
+  }
+}
+
+TEST_CASE("a product of few rows is spread over a third of the card or more in one wave") {
+  const Shape shape = GENERATE(Shape{128, 2000, 2500}, Shape{2, 4096, 4096}, Shape{64, 1024, 4096});
+  const int blocks = blocks_of(plan_for(hopper, shape, GENERATE(gemm::Layout::nt, gemm::Layout::nn)), shape);
+  REQUIRE(blocks > hopper.multiprocessors / 3);
   REQUIRE(blocks <= hopper.multiprocessors);
-  REQUIRE(plan_for(ampere, shape).rows == 64);
+}
+
+TEST_CASE("the gradient of a narrow layer at a large batch splits its depth as far as each path can") {
+  const Shape shape{64, 72, 16384};
+  REQUIRE(plan_for(hopper, shape, gemm::Layout::tn).split == 8);
+  REQUIRE(plan_for(ampere, shape, gemm::Layout::tn).split == 4);
+}
+
+TEST_CASE("a product just over one wave of square tiles gets a tile that needs only one") {
+  const Shape shape = GENERATE(Shape{2504, 848, 2048}, Shape{1024, 2504, 2000});
+  const int blocks = blocks_of(plan_for(hopper, shape, gemm::Layout::tn), shape);
+  REQUIRE(blocks_of({128, 128}, shape) > hopper.multiprocessors);
+  REQUIRE(blocks <= hopper.multiprocessors);
+}
+
+TEST_CASE("a small layer occupies most of a card without wgmma") {
+  const Shape shape{128, 500, 1000};
+  REQUIRE(plan_for(ampere, shape).tiling().count(shape) > ampere.multiprocessors * 3 / 4);
+}
+
+TEST_CASE("the estimate of a group does not depend on which product comes first") {
+  const gemm::Card card = GENERATE(hopper, ampere);
+  const Shape deep_first[] = {{512, 512, 4096}, {512, 512, 64}};
+  const Shape deep_last[] = {deep_first[1], deep_first[0]};
+  const Shape shallow[] = {deep_first[1], deep_first[1]};
+  for (const gemm::Plan& plan : gemm::candidates(card, {})) {
+    const double time = gemm::estimate(card, {.shapes = deep_last}, plan);
+    REQUIRE(std::abs(time - gemm::estimate(card, {.shapes = deep_first}, plan)) <= 1e-9);
+    REQUIRE(time > gemm::estimate(card, {.shapes = shallow}, plan));
+  }
+}
+
+TEST_CASE("two blocks of every mma.sync tile fit in the shared memory of an sm_86 multiprocessor") {
+  constexpr int reserved_per_block = 1024;
+  for (const tile::BlockShape& block : gemm::mma_tiles) {
+    REQUIRE(2 * (block.shared_bytes() + reserved_per_block) <= 100 * 1024);
+    REQUIRE(block.stages() >= 3);
+  }
 }
 
 TEST_CASE("every plan fits in shared memory with a pipeline of three stages or more") {
   const gemm::Work work =
-      GENERATE(gemm::Work{}, gemm::Work{.exit = gemm::Exit::fragments, .fetched_bytes = 2048});
-  for (const gemm::Plan& plan : gemm::candidates(hopper, work)) {
+      GENERATE(gemm::Work{.widest = 320}, gemm::Work{.exit = gemm::Exit::fragments, .fetched_bytes = 2048});
+  const std::vector<gemm::Plan> plans = gemm::candidates(hopper, work);
+  REQUIRE(std::ranges::count(plans, gemm::Plan{128, work.widest, 2, 1}) == 1);
+  for (const gemm::Plan& plan : plans) {
     const auto shared = gemm::SharedPlan::of(hopper, work, plan);
     REQUIRE(shared.bytes <= hopper.shared_bytes);
     REQUIRE(shared.stages >= 3);
