@@ -15,7 +15,7 @@ target_sources(perceptile_kernels PRIVATE
   deform/deform.cu
   elementwise/activation.cu elementwise/clip.cu elementwise/convert.cu elementwise/gather.cu elementwise/loss.cu
   elementwise/optimizer.cu elementwise/tally.cu elementwise/transfer.cu
-  fused/few_rows.cu fused/infer.cu
+  fused/few_rows.cu fused/infer.cu fused/output_layer.cu
   online/cluster.cu online/output_solve.cu online/resident.cu online/sweep.cu)
 target_link_libraries(perceptile_kernels PRIVATE CUDA::cudart_static)
 

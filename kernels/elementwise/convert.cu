@@ -2,6 +2,7 @@
 #include "elementwise/elementwise.hpp"
 #include "elementwise/map.cuh"
 #include "tile/check.hpp"
+#include "tile/packed.cuh"
 
 namespace perceptile::elementwise {
 namespace {
@@ -19,18 +20,24 @@ struct Convert {
   __device__ void finish(int row, int col, Quad<float> quad) const { store_ragged(to, row, col, quad); }
 };
 
-template <typename T>
-struct PadLayer {
+/// A layer's values as they are once it is padded.
+struct FlatLayer {
   Global<const float> weights;
   const float* bias;
+  int bias_col;
+
+  [[nodiscard]] __device__ Quad<float> fetch(int row, int col) const {
+    if (row >= weights.rows) return {};
+    return col == bias_col ? Quad<float>{{bias[row], 0, 0, 0}} : load_ragged(weights, row, col);
+  }
+};
+
+template <typename T>
+struct PadLayer : FlatLayer {
   Global<float> padded;
   Global<T> rounded;
   float* padded_bias;
 
-  [[nodiscard]] __device__ Quad<float> fetch(int row, int col) const {
-    if (row >= weights.rows) return {};
-    return col == padded.cols ? Quad<float>{{bias[row], 0, 0, 0}} : load_ragged(weights, row, col);
-  }
   __device__ void finish(int row, int col, Quad<float> quad) const {
     store_quad(padded.at(row, col), quad);
     if (rounded.data == nullptr) return;
@@ -39,13 +46,68 @@ struct PadLayer {
   }
 };
 
+__device__ uint2& operands_at(const PackedLayer& layer, int row, int col) {
+  return *reinterpret_cast<uint2*>(layer.operands.at(row, col));
+}
+
+__device__ uint2& state_at(const PackedLayer& layer, int array, int row, int col) {
+  const reference::PackedState& state = layer.state;
+  return *reinterpret_cast<uint2*>(state.data + state.offset(row, col) + array * state.array_words);
+}
+
+struct PackLayer : FlatLayer {
+  PackedLayer to;
+  int array;
+
+  __device__ void finish(int row, int col, Quad<float> quad) const {
+    if (array > 0) {
+      state_at(to, array, row, col) = tile::to_bits<__nv_bfloat16>(quad);
+      return;
+    }
+    const auto [operands, remainders] = tile::SplitWeights::of(quad);
+    operands_at(to, row, col) = operands;
+    state_at(to, 0, row, col) = remainders;
+    if (col == bias_col) to.bias[row] = quad[0];
+  }
+};
+
+struct UnpackLayer {
+  PackedLayer from;
+  int array;
+  Global<float> weights;
+  float* bias;
+
+  [[nodiscard]] __device__ Quad<float> fetch(int row, int col) const {
+    const uint2 words = state_at(from, array, row, col);
+    return array > 0 ? tile::widen_moments(words)
+                     : tile::SplitWeights{operands_at(from, row, col), words}.joined();
+  }
+  __device__ void finish(int row, int col, Quad<float> quad) const {
+    if (col == from.operands.cols) bias[row] = quad[0];
+    store_ragged(weights, row, col, quad);
+  }
+};
+
 }  // namespace
+
+void pack_layer(Global<const float> weights, const float* bias, const PackedLayer& to, int array,
+                cudaStream_t stream) {
+  check(map_quads(PackLayer{{weights, bias, to.operands.cols}, to, array}, to.operands.rows,
+                  to.operands.cols + 1, stream),
+        "start a copy");
+}
+
+void unpack_layer(const PackedLayer& from, int array, Global<float> weights, float* bias,
+                  cudaStream_t stream) {
+  check(map_quads(UnpackLayer{from, array, weights, bias}, weights.rows, from.operands.cols + 1, stream),
+        "start a copy");
+}
 
 template <typename T>
 void pad_layer(Global<const float> weights, const float* bias, Global<float> padded, Global<T> rounded,
                float* padded_bias, cudaStream_t stream) {
-  check(map_quads(PadLayer<T>{weights, bias, padded, rounded, padded_bias}, padded.rows, padded.cols + 1,
-                  stream),
+  check(map_quads(PadLayer<T>{{weights, bias, padded.cols}, padded, rounded, padded_bias}, padded.rows,
+                  padded.cols + 1, stream),
         "start a copy");
 }
 

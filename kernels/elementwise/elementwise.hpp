@@ -10,6 +10,7 @@
 
 #include "perceptile/network.hpp"
 #include "reference/optimizer.hpp"
+#include "reference/packed.hpp"
 #include "reference/random.hpp"
 #include "reference/step.hpp"
 #include "reference/targets.hpp"
@@ -88,6 +89,20 @@ void convert_back(Global<const T> from, Global<float> to, cudaStream_t stream);
 template <typename T>
 void pad_layer(Global<const float> weights, const float* bias, Global<float> padded, Global<T> rounded,
                float* padded_bias, cudaStream_t stream);
+
+/// A layer in the packed layout, whose bias is in the column after the last of `operands`.
+struct PackedLayer {
+  Global<__nv_bfloat16> operands;
+  reference::PackedState state;
+  float* bias;  ///< a contiguous copy of that column
+};
+
+/// As `pad_layer`, for one array of a packed layer: 0 for the weights, which keep every bit, or a moment,
+/// which is rounded to nearest.
+void pack_layer(Global<const float> weights, const float* bias, const PackedLayer& to, int array,
+                cudaStream_t stream);
+void unpack_layer(const PackedLayer& from, int array, Global<float> weights, float* bias,
+                  cudaStream_t stream);
 
 /// Row i of `to` becomes the row of `from` at position `first` + i of the order, rounded to `T`. From fp32 to
 /// fp32 every bit is kept, so it serves labels too.

@@ -6,6 +6,7 @@
 #include "reference/activation.hpp"
 #include "tile/drain.cuh"
 #include "tile/math.cuh"
+#include "tile/packed.cuh"
 
 namespace perceptile::gemm {
 
@@ -95,6 +96,34 @@ __device__ void finish(const Backward<T>& e, Lines lines, Sums sums, const PerPa
   });
 }
 
+struct StepValues {
+  reference::StepConstants<float> constants;
+  float gradient_scale;
+  reference::RoundingNoise noise;
+
+  __device__ explicit StepValues(const reference::StepState& step)
+      : constants(step.constants), gradient_scale(step.gradient_scale), noise(step.steps) {}
+
+  /// Takes a quad through the optimiser.
+  template <int Moments>
+  __device__ void apply(Quad<float> sums, Quad<float>& weights, Quad<float>& first,
+                        Quad<float>& second) const {
+    for (int i = 0; i < 4; ++i)
+      reference::optimizer_step<Moments>(constants, gradient_scale * sums[i], weights[i], first[i],
+                                         second[i]);
+  }
+};
+
+template <typename T>
+__device__ StepValues constants(const Update<T>& e) {
+  return StepValues(*e.step);
+}
+
+template <int Moments>
+__device__ StepValues constants(const PackedUpdate<Moments>& e) {
+  return StepValues(*e.step);
+}
+
 struct OptimizerState {
   PerPass<Quad<float>> arrays[3];
 };
@@ -113,26 +142,87 @@ __device__ OptimizerState fetch(const Update<T>& e, Lines lines) {
 }
 
 template <typename T>
-__device__ void finish(const Update<T>& e, Lines lines, const Sums& sums, OptimizerState state) {
-  // Not in `fetch`: the compiler would move them to uniform registers at once, and so wait there for all its
-  // loads.
-  const reference::StepConstants<float> constants = e.on_device != nullptr ? e.on_device->constants : e.step;
-  const float gradient_scale = e.on_device != nullptr ? e.on_device->gradient_scale : e.gradient_scale;
-  const auto step = [&]<int Moments>(std::integral_constant<int, Moments>) {
+__device__ void finish(const Update<T>& e, Lines lines, const Sums& sums, OptimizerState state,
+                       const StepValues& step) {
+  reference::with_moments(e.moments, [&]<int Moments>(std::integral_constant<int, Moments>) {
     lines.each([&](int pass, int row) {
       Quad<float>& value = state.arrays[0][pass];
-      for (int i = 0; i < 4; ++i) {
-        reference::optimizer_step<Moments>(constants, gradient_scale * sums[pass][i], value[i],
-                                           state.arrays[1][pass][i], state.arrays[2][pass][i]);
-      }
+      step.apply<Moments>(sums[pass], value, state.arrays[1][pass], state.arrays[2][pass]);
       const std::uint32_t at = row * e.pitch + lines.col;
       for (int array = 0; array <= Moments; ++array)
         store_streaming(e.state[array] + at, state.arrays[array][pass]);
       store_quad(e.rounded + at, value);
       if (lines.col == e.bias_col) e.bias[row] = value[0];
     });
-  };
-  reference::with_moments(e.moments, step);
+  });
+}
+
+/// The words stay packed: to widen them here would be to wait for them.
+template <int Moments, std::size_t Passes>
+struct PackedWords {
+  PerPass<uint2, Passes> operands;
+  PerPass<uint2, Passes> arrays[1 + Moments];
+};
+
+/// Where a lane's quads of a packed layer are. Its lines lie within one block of the state.
+class PackedQuads {
+ public:
+  template <int Moments>
+  __device__ PackedQuads(const PackedUpdate<Moments>& e, int row, int col)
+      : operands_(reinterpret_cast<uint2*>(e.operands.data + (row * pitch_of(e) + col))),
+        state_(reinterpret_cast<uint2*>(
+            e.state.data + reference::PackedState{nullptr, e.state.cols, Moments}.offset(row, col))),
+        two_rows_(pitch_of(e) / 2) {
+    asm("" : "+l"(operands_), "+l"(state_));  // or the compiler would work out each address from scratch
+  }
+
+  [[nodiscard]] __device__ uint2* operand(int pass) const { return operands_ + pass * two_rows_; }
+  [[nodiscard]] __device__ uint2* state(int array, int pass) const {
+    using reference::PackedState;
+    return state_ + (array * PackedState::array_words + 2 * pass * PackedState::block_cols) / 4;
+  }
+
+ private:
+  template <int Moments>
+  __device__ static std::uint32_t pitch_of(const PackedUpdate<Moments>& e) {
+    return static_cast<std::uint32_t>(e.operands.pitch);
+  }
+
+  uint2* operands_;
+  uint2* state_;
+  std::uint32_t two_rows_;
+};
+
+template <int Moments, std::size_t Passes>
+__device__ PackedWords<Moments, Passes> fetch(const PackedUpdate<Moments>& e, tile::LinesOf<Passes> lines) {
+  const PackedQuads quads(e, lines.row, lines.col);
+  PackedWords<Moments, Passes> words{};
+  lines.each([&](int pass, int /*row*/) { words.operands[pass] = __ldcs(quads.operand(pass)); });
+#pragma unroll
+  for (int array = 0; array <= Moments; ++array)
+    lines.each([&](int pass, int /*row*/) { words.arrays[array][pass] = __ldcs(quads.state(array, pass)); });
+  return words;
+}
+
+template <int Moments, std::size_t Passes>
+__device__ void finish(const PackedUpdate<Moments>& e, tile::LinesOf<Passes> lines,
+                       const PerPass<Quad<float>, Passes>& sums, const PackedWords<Moments, Passes>& words,
+                       const StepValues& step) {
+  const PackedQuads quads(e, lines.row, lines.col);
+  PerPass<float, Passes> firsts;
+  lines.each_overlapped([&](int pass, int row) {
+    Quad<float> weights = tile::SplitWeights{words.operands[pass], words.arrays[0][pass]}.joined();
+    Quad<float> moments[2] = {};
+    for (int i = 0; i != Moments; ++i) moments[i] = tile::widen_moments(words.arrays[1 + i][pass]);
+    step.apply<Moments>(sums[pass], weights, moments[0], moments[1]);
+    const auto [operands, remainders] = tile::SplitWeights::of(weights);
+    __stwb(quads.operand(pass), operands);
+    __stcs(quads.state(0, pass), remainders);
+    for (int i = 0; i != Moments; ++i)
+      __stcs(quads.state(1 + i, pass), tile::round_stochastically(moments[i], step.noise.at(row, lines.col)));
+    firsts[pass] = weights[0];
+  });
+  if (lines.col == e.bias_col) lines.each([&](int pass, int row) { e.bias[row] = firsts[pass]; });
 }
 
 }  // namespace perceptile::gemm

@@ -3,11 +3,14 @@
 // are zero.
 #pragma once
 
+#include <cuda_bf16.h>
+
 #include <climits>
 #include <cstdint>
 
 #include "gemm/plan.hpp"
 #include "perceptile/network.hpp"
+#include "reference/packed.hpp"
 #include "reference/step.hpp"
 #include "tile/global.hpp"
 
@@ -26,6 +29,8 @@ struct Traits {
   static constexpr bool can_correct = false;
   static constexpr Exit exit = Exit::quads;
   static constexpr int fetched_bytes = 0;
+  /// Whether it is slow enough to get warps of its own, which run it beside the next tile's product.
+  static constexpr bool overlaps = false;
 
   /// Whether only the results below the diagonal are wanted.
   static constexpr bool lower() { return false; }
@@ -93,10 +98,24 @@ struct Update : Traits<T, Layout::tn> {
   T* rounded = nullptr;  ///< the parameters' 16-bit copy
   std::uint32_t pitch = 0;
   int bias_col = 0;
-  float* bias = nullptr;  ///< a contiguous copy of that column, for `Forward`
-  float gradient_scale = 1;
-  reference::StepConstants<float> step{};
-  const reference::StepState* on_device = nullptr;  ///< if given, it replaces those two
+  float* bias = nullptr;                       ///< a contiguous copy of that column, for `Forward`
+  const reference::StepState* step = nullptr;  ///< in the device's memory
+};
+
+/// The same on packed state, which for AdamW moves 16 bytes a weight in place of 26. The moments are rounded
+/// stochastically, by draws that depend on the step's number and the weight's place.
+template <int Moments>
+struct PackedUpdate : Traits<__nv_bfloat16, Layout::tn> {
+  static constexpr int widest = 192;
+  static constexpr int bytes_per_sum = 8 + 4 * Moments;
+  static constexpr int group = 10;
+  static constexpr bool overlaps = true;
+
+  Global<__nv_bfloat16> operands;  ///< under 2^32 elements
+  reference::PackedState state;    ///< which has that many moments
+  int bias_col = 0;
+  float* bias = nullptr;
+  const reference::StepState* step = nullptr;
 };
 
 }  // namespace perceptile::gemm

@@ -6,12 +6,16 @@
 // reads of b. Small ones are bound by latency and by the 64 bytes a cycle that a multiprocessor can take in;
 // small tiles, and clusters that split K, spread those bytes over all of them.
 //
+// An epilogue that memory bounds can be overlapped: two more warpgroups run it beside the next tile's
+// product.
+//
 // examples/plain_gemm.cu is the same pipeline without plans, clusters, gates or `sweep`'s correction. Read
 // that first.
 #pragma once
 
 #include "gemm/hopper_arguments.cuh"
 #include "gemm/sweep_epilogues.cuh"
+#include "tile/handover.cuh"
 #include "tile/launch.cuh"
 #include "tile/pipeline.cuh"
 #include "tile/wgmma.cuh"
@@ -81,28 +85,53 @@ struct Block {
     if (!args.beside) tile::await_earlier_kernels();
   }
 
-  /// The persistent loop, over this block's tiles of the products whose gates are open.
+  /// Walks this block's tiles of the products whose gates are open. Every other round goes backwards, which
+  /// evens out tiles that are sorted by their K.
+  class Walk {
+   public:
+    __device__ explicit Walk(const Block& block) : block_(block), place_(block.first_tile) {
+      const Arguments<Epilogue>& args = block.args;
+      if (!args.gated) return;
+      block.await_inputs();
+      open_ = __ballot_sync(tile::whole_warp, (Epilogue::group > 1 && args.beside ? block.early_gate_flag
+                                                                                  : gate_flag(args)) != 0);
+    }
+
+    /// The next tile's number, or -1.
+    __device__ int next() {
+      const auto& schedule = block_.args.schedule;
+      while (open_ != 0 && round_ + place_ < schedule.tiles) {
+        const int index = round_ + place_;
+        round_ += block_.clusters;
+        place_ = block_.clusters - 1 - place_;
+        if (!block_.args.gated || (open_ >> schedule.product_of(index) & 1U) != 0) return index;
+      }
+      return -1;
+    }
+
+   private:
+    const Block& block_;
+    unsigned open_ = ~0U;
+    int round_ = 0;
+    int place_;
+  };
+
+  [[nodiscard]] __device__ Job job(int index) const {
+    tile::Place at = args.schedule[index];
+    at = {at.product, tile::uniform(at.row), tile::uniform(at.col)};
+    const tile::Shape shape = args.schedule.entries[at.product].shape;
+    // The correction's left operand is lower triangular, so its K ends with the tile's rows.
+    const int correction_depth =
+        at.product == 0 ? min(correction_flag, 1) * min(at.row + args.schedule.tiling.rows, shape.rows) : 0;
+    at.row += pair.rank * args.plan.rows;
+    return {at, shape, Steps(shape.depth, split, part), Steps(correction_depth, split, part)};
+  }
+
+  /// The persistent loop.
   template <typename Work>
   __device__ void for_each_job(Work work) const {
-    unsigned open = ~0U;
-    if (args.gated) {
-      await_inputs();
-      open = __ballot_sync(tile::whole_warp,
-                           (Epilogue::group > 1 && args.beside ? early_gate_flag : gate_flag(args)) != 0);
-    }
-    // Every other round goes backwards, which evens out tiles that are sorted by their K.
-    for (int round = 0, place = first_tile; open != 0 && round + place < args.schedule.tiles;
-         round += clusters, place = clusters - 1 - place) {
-      if ((open >> args.schedule.product_of(round + place) & 1U) == 0) continue;
-      tile::Place at = args.schedule[round + place];
-      at = {at.product, tile::uniform(at.row), tile::uniform(at.col)};
-      const tile::Shape shape = args.schedule.entries[at.product].shape;
-      // The correction's left operand is lower triangular, so its K ends with the tile's rows.
-      const int correction_depth =
-          at.product == 0 ? min(correction_flag, 1) * min(at.row + args.schedule.tiling.rows, shape.rows) : 0;
-      at.row += pair.rank * args.plan.rows;
-      work(Job{at, shape, Steps(shape.depth, split, part), Steps(correction_depth, split, part)});
-    }
+    Walk walk(*this);
+    for (int index = 0; (index = walk.next()) >= 0;) work(job(index));
   }
 
   /// One warp: TMA loads of a.
@@ -132,6 +161,17 @@ struct Block {
     });
   }
 
+  [[nodiscard]] __device__ tile::Destination destination(const Job& job, int warp) const {
+    const int cols = min(args.plan.cols, job.shape.cols - job.at.col);
+    return {.row = job.at.row + warp * 16,
+            .col = job.at.col,
+            .row_end = job.shape.rows,
+            .col_end = job.at.col + cols,
+            .row_step = 0,
+            .col_step = 64,
+            .chunks = ceil_div(cols, 64)};
+  }
+
   /// One or two warpgroups: wgmma into the accumulators, and then the epilogue, which goes through the warp's
   /// `staging`.
   __device__ void consumer(tile::Pipeline& pipeline, int warp, std::uint32_t staging) const {
@@ -139,14 +179,7 @@ struct Block {
     for_each_job([&](const Job& job) {
       constexpr int granule = granule_of(Epilogue::layout);
       const Epilogue& epilogue = args.epilogues[job.at.product];
-      const int cols = min(plan.cols, job.shape.cols - job.at.col);
-      const tile::Destination to{.row = job.at.row + warp * 16,
-                                 .col = job.at.col,
-                                 .row_end = job.shape.rows,
-                                 .col_end = job.at.col + cols,
-                                 .row_step = 0,
-                                 .col_step = 64,
-                                 .chunks = ceil_div(cols, 64)};
+      const tile::Destination to = destination(job, warp);
 
       // Phase 1: clear the accumulators, and add `sweep`'s correction, whose operands are older than the last
       // launch.
@@ -183,14 +216,40 @@ struct Block {
     // The next kernel waits for this one alone.
     if (args.beside && blockIdx.x == 0) tile::await_earlier_kernels();
   }
+
+  /// Two warpgroups, in place of the consumers: wgmma alone. Each warp hands its sums to a finisher.
+  __device__ void multiplier(tile::Pipeline& pipeline, int warp, const tile::Handover& handover) const {
+    Walk walk(*this);
+    for (int index = 0; (index = walk.next()) >= 0;) {
+      const int product = args.schedule.product_of(index);
+      tile::Strip<tile::Handover::cols> accumulators;
+      tile::await_products(accumulators);
+      mainloop<tile::Handover::cols>(pipeline, args.terms[product],
+                                     Steps(args.schedule.entries[product].shape.depth, 1, 0), args.plan, warp,
+                                     accumulators);
+      handover.give(accumulators);
+    }
+  }
+
+  /// Two more: the epilogue of one tile, while the multipliers are at the next.
+  __device__ void finisher(int warp, const tile::Handover& handover) const {
+    Walk walk(*this);
+    handover.drain(args.epilogues, [&]() -> tile::Handover::Tile {
+      const int index = walk.next();
+      if (index < 0) return {};
+      const Job next = job(index);
+      return {next.at.product, destination(next, warp)};
+    });
+  }
 };
 
 /// It prefetches the tensor maps, being the first of a warp that initialises no barriers.
 [[maybe_unused]] constexpr unsigned prefetching_thread = 3 * 32;
 
-template <typename Epilogue>
-__global__ void __launch_bounds__(tile::Pipeline::max_threads, 1)
-    kernel(const __grid_constant__ Arguments<Epilogue> args) {
+template <typename Epilogue, bool Overlapped = false>
+__global__ void __launch_bounds__(Overlapped ? tile::Pipeline::threads_with_finishers
+                                             : tile::Pipeline::max_threads,
+                                  1) kernel(const __grid_constant__ Arguments<Epilogue> args) {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
   // Flags are asked for first and looked at last, since a load takes as long as the rest of the set-up.
   const int correction_flag = Epilogue::can_correct && args.corrected ? args.correction_gate.value() : 0;
@@ -200,7 +259,7 @@ __global__ void __launch_bounds__(tile::Pipeline::max_threads, 1)
   const int cluster_shift = tile::log2_of(plan.cluster());
   const int rank = static_cast<int>(blockIdx.x) & (plan.cluster() - 1);
   const tile::Sharers pair{plan.pair, plan.pair > 1 ? rank : 0};
-  const int split = Epilogue::exit == Exit::quads ? plan.split : 1;
+  const int split = Epilogue::exit == Exit::quads && !Overlapped ? plan.split : 1;
   const int part = split > 1 ? rank : 0;
   // Shared memory holds each consumer warp's staging, then the stages, then their barriers.
   const std::uint32_t staging = tile::aligned_shared_memory();
@@ -220,9 +279,18 @@ __global__ void __launch_bounds__(tile::Pipeline::max_threads, 1)
     args.correction.prefetch();
   if (args.beside) tile::admit_next_kernel();
 
-  pipeline.run(
-      plan.cluster() > 1, [&] { block.producer_of_a(pipeline); }, [&] { block.producer_of_b(pipeline); },
-      [&](int warp) { block.consumer(pipeline, warp, staging + warp * args.shared.staging_per_warp); });
+  const auto produce_a = [&] { block.producer_of_a(pipeline); };
+  const auto produce_b = [&] { block.producer_of_b(pipeline); };
+  const auto staging_of = [&](int warp) { return staging + warp * args.shared.staging_per_warp; };
+  if constexpr (Overlapped) {
+    pipeline.run(
+        plan.cluster() > 1, produce_a, produce_b,
+        [&](int warp) { block.multiplier(pipeline, warp, {warp, staging_of(warp)}); },
+        [&](int warp) { block.finisher(warp, {warp, staging_of(warp)}); });
+  } else {
+    pipeline.run(plan.cluster() > 1, produce_a, produce_b,
+                 [&](int warp) { block.consumer(pipeline, warp, staging_of(warp)); });
+  }
 #endif
 }
 

@@ -5,6 +5,8 @@
 //
 // An epilogue is two functions: fetch(e, lines) returns what it needs from global memory, and
 // finish(e, lines, sums, fetched) does the rest. Fetches run one chunk ahead, the first before the product.
+// If it also has a constants(e), that runs once before them, and `finish` gets its result as a fifth
+// argument.
 #pragma once
 
 #include <array>
@@ -21,11 +23,12 @@ constexpr int chunk_bytes = 16 * 64 * sizeof(float);
 constexpr int passes = 8;
 
 /// Something for each of a lane's quads in a chunk.
-template <typename T>
-using PerPass = std::array<T, passes>;
+template <typename T, std::size_t Passes = passes>
+using PerPass = std::array<T, Passes>;
 
-/// A lane's share of a chunk: a quad at `col` in each of `count` rows, two apart.
-struct Lines {
+/// A lane's share of a chunk: a quad at `col` in each of `count` rows, two apart. There are at most `Passes`.
+template <std::size_t Passes>
+struct LinesOf {
   int row;
   int col;
   int count;
@@ -34,7 +37,7 @@ struct Lines {
   template <typename Body>
   __device__ void each(Body body) const {
 #pragma unroll
-    for (int pass = 0; pass < passes; ++pass) {
+    for (int pass = 0; pass < int{Passes}; ++pass) {
       if (pass < count) body(pass, row + 2 * pass);
     }
   }
@@ -42,10 +45,12 @@ struct Lines {
   /// The same, with a second copy of the code that has no branches, in which the passes' arithmetic overlaps.
   template <typename Body>
   __device__ void each_overlapped(Body body) const {
-    if (count == passes) return Lines{row, col, passes}.each(body);
+    if (count == int{Passes}) return LinesOf{row, col, Passes}.each(body);
     each(body);
   }
 };
+
+using Lines = LinesOf<passes>;
 
 /// Where a warp's chunks go.
 struct Destination {
@@ -62,12 +67,62 @@ struct Split {
   Barrier arrivals{};  ///< this warp's, and not used before
 };
 
+/// An epilogue with its constants, if it has any.
+template <typename Epilogue>
+struct BoundFinish {
+  const Epilogue& epilogue;
+
+  __device__ explicit BoundFinish(const Epilogue& e) : epilogue(e) {}
+
+  template <typename... Arguments>
+  __device__ void operator()(const Arguments&... arguments) const {
+    finish(epilogue, arguments...);
+  }
+};
+
+template <typename Epilogue>
+  requires requires(const Epilogue& e) { constants(e); }
+struct BoundFinish<Epilogue> {
+  const Epilogue& epilogue;
+  decltype(constants(epilogue)) values;
+
+  __device__ explicit BoundFinish(const Epilogue& e) : epilogue(e), values(constants(e)) {}
+
+  template <typename... Arguments>
+  __device__ void operator()(const Arguments&... arguments) const {
+    finish(epilogue, arguments..., values);
+  }
+};
+
+/// A chunk of sums in shared memory.
+struct Staging {
+  static constexpr int row_bytes = chunk_bytes / 16;
+
+  /// Within a row. The swizzle puts the four rows that half a warp writes at once on different banks.
+  __device__ static std::uint32_t offset(int row, int col) { return (col ^ (row & 3) * 8) * sizeof(float); }
+
+  template <int Cols>
+  __device__ static void write(const Strip<Cols>& sums, int chunk, std::uint32_t address) {
+#pragma unroll
+    for (int candidate = 0; candidate < Cols / 64; ++candidate) {  // registers cannot be indexed at run time
+      if (candidate != chunk) continue;
+#pragma unroll
+      for (int i = 0; i < 32; i += 2) {
+        const float* pair = sums.values + 32 * candidate + i;
+        *shared_pointer<float2>(address + sums.row(i) * row_bytes + offset(sums.row(i), sums.col(i))) =
+            make_float2(pair[0], pair[1]);
+      }
+    }
+  }
+};
+
 template <typename Epilogue, bool CanSplit = false>
 class Drain {
  public:
   /// `staging` is this warp's: `chunk_bytes`, or twice that for each chunk if the depth is split.
   __device__ Drain(const Epilogue& epilogue, Destination to, std::uint32_t staging, Split split = {})
       : epilogue_(epilogue),
+        finish_(epilogue),
         to_(to),
         staging_(staging),
         split_(split),
@@ -87,19 +142,19 @@ class Drain {
     for (int chunk = 0; chunk < to_.chunks; ++chunk) {
       if (!split) {
         __syncwarp();
-        stage(sums, chunk, staging_);
+        Staging::write(sums, chunk, staging_);
         __syncwarp();
       }
       const PerPass<Quad<float>> quads = collect(staging_ + (split ? chunk * chunk_bytes : 0));
       const Fetched current = fetched_;
       if constexpr (fetches_early) fetched_ = fetch(epilogue_, lines(chunk + 1));
-      finish(epilogue_, lines(chunk), quads, current);
+      finish_(lines(chunk), quads, current);
       if constexpr (!fetches_early) fetched_ = fetch(epilogue_, lines(chunk + 1));
     }
   }
 
  private:
-  static constexpr int row_bytes = chunk_bytes / 16;
+  static constexpr int row_bytes = Staging::row_bytes;
   using Fetched = decltype(fetch(std::declval<Epilogue>(), Lines{}));
   static constexpr bool fetches_early = sizeof(Fetched) <= 160;  ///< if the registers hold two chunks' worth
 
@@ -110,31 +165,14 @@ class Drain {
             chunk < to_.chunks && col < to_.col_end ? min((to_.row_end - row + 1) / 2, rank_passes_) : 0};
   }
 
-  /// The swizzle puts the four rows that half a warp writes at once on different banks.
-  __device__ static std::uint32_t offset(int row, int col) { return (col ^ (row & 3) * 8) * sizeof(float); }
-
-  template <int Cols>
-  __device__ static void stage(const Strip<Cols>& sums, int chunk, std::uint32_t address) {
-#pragma unroll
-    for (int candidate = 0; candidate < Cols / 64; ++candidate) {  // registers cannot be indexed at run time
-      if (candidate != chunk) continue;
-#pragma unroll
-      for (int i = 0; i < 32; i += 2) {
-        const float* pair = sums.values + 32 * candidate + i;
-        *shared_pointer<float2>(address + sums.row(i) * row_bytes + offset(sums.row(i), sums.col(i))) =
-            make_float2(pair[0], pair[1]);
-      }
-    }
-  }
-
   /// Afterwards a chunk's staging holds this block's rows from the first block, then from the second, and so
   /// on. Its own stay in the outgoing half, at the same offset.
   template <int Cols>
   __device__ void exchange(const Strip<Cols>& sums) const {
     const int share = 2 * rank_passes_ * row_bytes;
     const std::uint32_t outgoing = staging_ + to_.chunks * chunk_bytes;
-    stage(sums, 0, outgoing);
-    if (to_.chunks > 1) stage(sums, 1, outgoing + chunk_bytes);  // a split tile has no more
+    Staging::write(sums, 0, outgoing);
+    if (to_.chunks > 1) Staging::write(sums, 1, outgoing + chunk_bytes);  // a split tile has no more
     fence_for_copies();
     __syncwarp();
     if (elected()) {
@@ -160,7 +198,7 @@ class Drain {
       const bool is_local = CanSplit && split_.count > 1 && pass * split_.count / passes == split_.rank;
       quads[pass] = load_quad(shared_pointer<float>(chunk + (is_local ? to_.chunks * chunk_bytes : 0) +
                                                     (2 * pass + lane() / 16) * row_bytes +
-                                                    offset(origin, lane() % 16 * 4)));
+                                                    Staging::offset(origin, lane() % 16 * 4)));
     }
     if constexpr (CanSplit) fold<passes / 2>(quads);
     return quads;
@@ -175,6 +213,7 @@ class Drain {
   }
 
   const Epilogue& epilogue_;
+  BoundFinish<Epilogue> finish_;
   Destination to_;
   std::uint32_t staging_;
   Split split_;

@@ -3,6 +3,9 @@
 // that counts the warps that are done with it.
 #pragma once
 
+#include <cstddef>
+#include <type_traits>
+
 #include "tile/cluster.cuh"
 #include "tile/warp.cuh"
 
@@ -13,11 +16,12 @@ struct Stage {
   Barrier full;
 };
 
-/// The block's last warpgroup is the producers', and the others consume. A step of a small tile is some 200
-/// cycles, so every instruction in `fill`, `take` and `release` counts.
+/// The consumers' warpgroups come first in the block, and then the producers'. A step of a small tile is some
+/// 200 cycles, so every instruction in `fill`, `take` and `release` counts.
 class Pipeline {
  public:
   static constexpr int max_threads = 384;
+  static constexpr int threads_with_finishers = 640;
   static constexpr int max_stages = 12;
 
   /// The barriers follow the stages. `sharers` blocks, the whole cluster or this one alone, write into each
@@ -34,9 +38,14 @@ class Pipeline {
 
   /// Called by all threads of the cluster. `produce_a()` and `produce_b()` each run on one warp, and
   /// `consume(warp)` on the consumers, which take over the registers that the producers' group does not need.
-  template <typename ProduceA, typename ProduceB, typename Consume>
-  __device__ void run(bool in_cluster, ProduceA produce_a, ProduceB produce_b, Consume consume) {
-    const int consumers = static_cast<int>(blockDim.x) / 32 - 4;
+  ///
+  /// With a `finish(warp)`, the block has two warpgroups of consumers and, after the producers, two of
+  /// finishers. They get the spare registers instead, and the consumers keep enough for 128 columns of sums.
+  template <typename ProduceA, typename ProduceB, typename Consume, typename Finish = std::nullptr_t>
+  __device__ void run(bool in_cluster, ProduceA produce_a, ProduceB produce_b, Consume consume,
+                      Finish finish = nullptr) {
+    constexpr bool has_finishers = !std::is_null_pointer_v<Finish>;
+    const int consumers = has_finishers ? 8 : static_cast<int>(blockDim.x) / 32 - 4;
     const int role = warp();
     if (role < 3 && elected()) {  // one warp for each row of barriers: full, empty and spare
       const int arrivals = role == 0 ? 2 : role == 1 ? consumers * sharers_ : 1;
@@ -47,13 +56,21 @@ class Pipeline {
     }
     __syncthreads();
     if (in_cluster) sync_cluster();
+    if constexpr (has_finishers) {
+      if (role >= consumers + 4) {
+        asm volatile("setmaxnreg.inc.sync.aligned.u32 128;");
+        finish(role - consumers - 4);
+        if (in_cluster) sync_cluster();
+        return;
+      }
+    }
     if (role >= consumers) {
-      asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
+      asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(has_finishers ? 32 : 40));
       if (role == consumers) produce_a();
       if (role == consumers + 1) produce_b();
       if (in_cluster) sync_cluster();
     } else {
-      asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
+      if constexpr (!has_finishers) asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
       consume(role);
       if (in_cluster) sync_cluster();  // others may still be using this block's shared memory
     }

@@ -14,7 +14,7 @@ if(PERCEPTILE_HAS_CUDA)
   list(APPEND cuda
     cuda/batch_learner.cpp cuda/caller_stream.cpp cuda/feed.cpp cuda/fused_steps.cpp cuda/platform.cpp cuda/predictor.cpp
     cuda/resident_learner.cpp cuda/runtime.cpp cuda/staging.cpp cuda/step_learner.cpp cuda/sweep_learner.cpp
-    cuda/sweep_net.cpp cuda/tensor_net.cpp)
+    cuda/step_graphs.cpp cuda/sweep_net.cpp cuda/tensor_net.cpp)
   set(cuda_runtime CUDA::cudart_static)
 else()
   list(APPEND cuda cuda/absent.cpp)

@@ -9,7 +9,8 @@ if(NOT TARGET perceptile_testbed)
 endif()
 
 perceptile_add_tests(gpu
-  SOURCES engines_test.cpp fused_test.cpp inputs_test.cpp net_test.cpp operations_test.cpp outside_test.cpp products_test.cpp
-    sharing_test.cpp sweep_products_test.cpp sweep_test.cpp
+  SOURCES batch_test.cpp engines_test.cpp fused_test.cpp inputs_test.cpp net_test.cpp operations_test.cpp
+    output_layer_test.cpp outside_test.cpp packed_update_test.cpp products_test.cpp sharing_test.cpp
+    sweep_products_test.cpp sweep_test.cpp
   LIBRARIES perceptile_testbed perceptile::io perceptile_examples CUDA::cudart_static)
 perceptile_link_opencv_statically(test-gpu)

@@ -85,6 +85,9 @@ void check_update(const Optimizer& optimizer) {
                                         0.25 * in.sums[i], want[0][i], want[1][i], want[2][i]);
     });
   }
+  const reference::StepState on_host{.constants = reference::step_constants<float>(optimizer, 0.1, 3),
+                                     .gradient_scale = 0.25F};
+  const cuda::Buffer<reference::StepState> step({&on_host, 1}, stream);
   const gemm::Update<T> update{{},
                                moments,
                                {state[0].data(), state[1].data(), state[2].data()},
@@ -92,8 +95,7 @@ void check_update(const Optimizer& optimizer) {
                                static_cast<std::uint32_t>(rounded.view().pitch),
                                bias_col,
                                bias.data(),
-                               0.25F,
-                               reference::step_constants<float>(optimizer, 0.1, 3)};
+                               step.data()};
   each_plan<gemm::Update<T>>(shape, [&](const gemm::Card& card, const gemm::Plan& plan) {
     for (int array = 0; array < 3; ++array) state[array].set(start[array]);
     rounded.poison();

@@ -1,19 +1,37 @@
 // The `batch` engine. A step of a net of n layers is 2n + 1 launches: its products, the loss, and all updates
-// in one.
+// in one. With few outputs it is 2n - 1, since the loss shares a launch with the two products around it. Runs
+// of steps replay from graphs.
 #include <algorithm>
 
 #include "engine/cuda/fused_steps.hpp"
 #include "engine/cuda/platform.hpp"
 #include "engine/cuda/predictor.hpp"
+#include "engine/cuda/step_graphs.hpp"
+#include "fused/output_layer.hpp"
 
 namespace perceptile::cuda {
 namespace {
 
+/// Memory traffic bounds the update once the fp32 state outgrows L2. A smaller net would gain little from
+/// bf16 moments, so it keeps all their bits.
+Storage storage_for(const Context& context) {
+  constexpr std::size_t min_packed_parameters = 1 << 21;
+  const bool packs = context.recipe.precision != Precision::fp16 &&
+                     context.network.parameter_count() >= min_packed_parameters;
+  return packs ? Storage::packed : Storage::fp32;
+}
+
 template <typename T>
 class BatchLearner : public Learner, private Backprop {
  public:
-  explicit BatchLearner(const Context& context)
-      : context_(context), net_(context), predictor_(context, net_) {}
+  explicit BatchLearner(const Context& context) : BatchLearner(context, storage_for(context)) {}
+  BatchLearner(const Context& context, Storage storage)
+      : context_(context),
+        net_(context, true, storage),
+        predictor_(context, net_),
+        graphs_(context, delta_scale,
+                [this](const Batch& rows, const reference::StepState* state) { enqueue_step(rows, state); }) {
+  }
 
   [[nodiscard]] Input input() const override { return context_.input(type_of<T>); }
   void load(FlatWeights flat) override { net_.load(flat); }
@@ -21,16 +39,7 @@ class BatchLearner : public Learner, private Backprop {
 
   Trained train(const Batch& batch, const StepRates& steps) override {
     net_.reserve(static_cast<int>(std::min(steps.rows_per_step, batch.rows)));
-    steps.for_each_step(batch.rows, [&](Step step) {
-      const Batch rows = batch.slice(step.first, step.rows);
-      forward(rows);
-      elementwise::loss_gradient<T>(context_.loss(), scores_of(rows), rows.targets, delta_scale,
-                                    net_.delta(net_.layers() - 1), context_.stream);
-      backward(rows);
-      net_.launch(
-          net_.updates(1 / (delta_scale * static_cast<float>(step.rows)),
-                       reference::step_constants<float>(context_.recipe.optimizer, step.rate, step.number)));
-    });
+    graphs_.train(batch, steps);
     return {.rows = batch.rows};
   }
 
@@ -46,6 +55,22 @@ class BatchLearner : public Learner, private Backprop {
 
  private:
   void bind(const Batch& batch) { net_.bind(inputs_of<T>(batch), scores_of(batch)); }
+
+  void enqueue_step(const Batch& rows, const reference::StepState* state) {
+    const int last = net_.layers() - 1;
+    if (last == 0 || rows.classes > fused::max_fused_outputs) {
+      forward(rows);
+      elementwise::loss_gradient<T>(context_.loss(), scores_of(rows), rows.targets, delta_scale,
+                                    net_.delta(last), context_.stream);
+      backward(rows);
+    } else {
+      bind(rows);
+      for (int layer = 0; layer < last; ++layer) net_.launch(net_.forward(layer));
+      fused::train_output_layer(net_.output_layer(rows.targets), context_.stream);
+      for (int layer = last - 1; layer > 0; --layer) net_.launch(net_.backward(layer));
+    }
+    net_.update(state);
+  }
 
   Deltas deltas(std::int64_t rows) override {
     net_.reserve(static_cast<int>(rows));
@@ -89,19 +114,21 @@ class BatchLearner : public Learner, private Backprop {
 
   void update(const Batch& batch, const reference::StepState* step) override {
     bind(batch);
-    net_.launch(net_.updates(0, {}, step));
+    net_.update(step, {&step->open});
   }
 
   const Context& context_;
   TensorNet<T> net_;
   Predictor<T> predictor_;
+  StepGraphs graphs_;
 };
 
 /// The `fused` engine is that one with another way to take whole steps.
 template <typename T>
 class FusedLearner final : public BatchLearner<T> {
  public:
-  explicit FusedLearner(const Context& context) : BatchLearner<T>(context), steps_(context, this->net()) {}
+  explicit FusedLearner(const Context& context)
+      : BatchLearner<T>(context, Storage::fp32), steps_(context, this->net()) {}
 
   [[nodiscard]] bool is_self_contained() const override { return true; }
 
@@ -111,7 +138,8 @@ class FusedLearner final : public BatchLearner<T> {
                       on_device(batch.weights, batch.rows)};
     examples.x.columns = padded(batch.width);
     if (!targets.are_labels())
-      examples.targets = {targets.values, batch.rows, batch.classes, targets.pitch, Element::fp32, Memory::device};
+      examples.targets = {targets.values, batch.rows,    batch.classes,
+                          targets.pitch,  Element::fp32, Memory::device};
     steps_.train(examples, steps);
     return {.rows = batch.rows};
   }

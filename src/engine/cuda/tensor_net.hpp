@@ -1,4 +1,4 @@
-// A net on the tensor cores, with 16-bit operands `T`, fp32 sums and fp32 master weights. It builds the
+// A net on the tensor cores, with 16-bit operands `T`, fp32 sums and master weights of 32 bits. It builds the
 // products of a mini-batch's step. The `sweep` engine builds its own from the same matrices.
 #pragma once
 
@@ -6,12 +6,19 @@
 #include <vector>
 
 #include "engine/cuda/context.hpp"
+#include "fused/output_layer.hpp"
 #include "gemm/gemm.hpp"
 
 namespace perceptile::cuda {
 
 /// Deltas are stored times this, which keeps the small ones within fp16's range.
 constexpr float delta_scale = 256;
+
+/// How a net keeps its master weights and their moments.
+enum class Storage : std::uint8_t {
+  fp32,
+  packed,  ///< as reference/packed.hpp describes; for bf16 alone
+};
 
 template <typename T>
 class TensorNet {
@@ -21,13 +28,13 @@ class TensorNet {
 
   /// All widths are padded, and the weights have the bias as one more column.
   struct Layer {
-    Matrix<float> state[3];  ///< the weights, then their moments
+    Matrix<float> state[3];  ///< the weights, then their moments; empty if they are packed
     Matrix<T> rounded;
     Buffer<float> bias;
     Matrix<T> output, slope, delta;
   };
 
-  explicit TensorNet(const Context& context, bool stores_slopes = true);
+  explicit TensorNet(const Context& context, bool stores_slopes = true, Storage storage = Storage::fp32);
 
   void reserve(int rows);
   void load(FlatWeights weights);
@@ -46,9 +53,10 @@ class TensorNet {
   [[nodiscard]] gemm::Product<gemm::Forward<T>> forward(int layer) const;
   /// Makes the deltas of the layer below.
   [[nodiscard]] gemm::Product<gemm::Backward<T>> backward(int layer) const;
-  [[nodiscard]] std::vector<gemm::Product<gemm::Update<T>>> updates(
-      float gradient_scale, const reference::StepConstants<float>& step,
-      const reference::StepState* on_device = nullptr) const;
+  /// The last layer's `forward` and `backward` with the loss between them. It needs a hidden layer.
+  [[nodiscard]] fused::OutputLayer<T> output_layer(Targets targets) const;
+  /// Launches the optimiser's step for all layers. `step` is in the device's memory.
+  void update(const reference::StepState* step, gemm::Gate gate = {}) const;
 
   template <typename Products>
   void launch(const Products& products, const gemm::Options& options = {}) const {
@@ -62,10 +70,13 @@ class TensorNet {
  private:
   /// Array 0 is the parameters, and the others are their moments.
   [[nodiscard]] float* flat_array(FlatWeights weights, int array) const;
+  [[nodiscard]] elementwise::PackedLayer packed(int index) const;
 
   const Context& context_;
   bool stores_slopes_;
+  Storage storage_;
   std::vector<Layer> layers_;
+  std::vector<Buffer<std::uint16_t>> packed_words_;  ///< each layer's, in place of its `state`
   int capacity_ = 0;
   Global<const T> inputs_;
   Global<float> scores_;
