@@ -55,9 +55,10 @@ __global__ void __launch_bounds__(256)
   tile::await_earlier_kernels();
   if (lines.row >= sums.rows) return;
   gemm::Sums quads{};
+  const tile::BoundFinish<Epilogue> finish_lines(epilogue);
   const auto fetched = fetch(epilogue, lines);
   lines.each([&](int pass, int row) { quads[pass] = widen(tile::load_quad(sums.at(row, lines.col))); });
-  finish(epilogue, lines, quads, fetched);
+  finish_lines(lines, quads, fetched);
 }
 
 }  // namespace
@@ -94,7 +95,9 @@ template double difference(Global<const float>, Global<const float>, const cuda:
 template double difference(Global<const Bf16>, Global<const Bf16>, const cuda::Stream&);
 template void apply_epilogue(const gemm::Forward<Bf16>&, Global<const Bf16>, cudaStream_t);
 template void apply_epilogue(const gemm::Backward<Bf16>&, Global<const Bf16>, cudaStream_t);
-template void apply_epilogue(const gemm::Update<Bf16>&, Global<const Bf16>, cudaStream_t);
+template void apply_epilogue(const gemm::PackedUpdate<0>&, Global<const Bf16>, cudaStream_t);
+template void apply_epilogue(const gemm::PackedUpdate<1>&, Global<const Bf16>, cudaStream_t);
+template void apply_epilogue(const gemm::PackedUpdate<2>&, Global<const Bf16>, cudaStream_t);
 
 std::size_t free_gpu_bytes() {
   std::size_t free = 0;

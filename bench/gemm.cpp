@@ -8,6 +8,7 @@
 #include "builtin.hpp"
 #include "commands.hpp"
 #include "device_data.hpp"
+#include "elementwise/elementwise.hpp"
 #include "testbed/timing/cublas.hpp"
 #include "train/initial_net.hpp"
 
@@ -57,35 +58,43 @@ struct Operands {
 
 /// What one side's epilogues read and write.
 struct Layer {
-  Layer(Shape shape, const cuda::Stream& stream)
+  Layer(Shape shape, const Optimizer& optimizer, const cuda::Stream& stream)
       : bias(random_matrix<float>(1, shape.cols, 5, stream)),
         slope(random_matrix<Bf16>(shape.rows, shape.cols, 6, stream)),
-        output(shape.rows, shape.cols, slope.all().pitch, stream) {
-    for (auto& array : state) array = {shape.rows, shape.cols, slope.all().pitch, stream};
+        output(shape.rows, shape.cols, slope.all().pitch, stream),
+        operands(shape.rows, shape.cols, round_up(shape.cols + 1, 64), stream),
+        words(reference::PackedState{nullptr, shape.cols + 1, 2}.words(shape.rows), stream),
+        state{words.data(), shape.cols + 1, reference::moment_count(optimizer)},
+        step(std::array{reference::StepState{.constants =
+                                                 reference::step_constants<float>(optimizer, 1e-3, 1000)}},
+             stream) {}
+
+  /// The weights, or the first moment if there is one: Adam's step hardly depends on the gradient's size, but
+  /// that does.
+  [[nodiscard]] cuda::Matrix<float> updated(const cuda::Stream& stream) const {
+    const auto [data, rows, cols, pitch] = operands.all();
+    cuda::Matrix<float> values(rows + 1, cols, std::max(rows, cols), stream);
+    elementwise::unpack_layer({operands.all(), state, nullptr}, std::min(state.moments, 1), values.top(rows),
+                              values.all().at(rows, 0), stream);
+    return values;
   }
 
-  template <Layout L>
+  template <Layout L, int Moments>
   [[nodiscard]] auto epilogue(const Recipe& recipe) const {
     if constexpr (L == Layout::nt) {
       return gemm::Forward<Bf16>{{}, bias.data(), recipe.activation, output.all(), slope.all(), {}};
     } else if constexpr (L == Layout::nn) {
       return gemm::Backward<Bf16>{{}, slope.all(), output.all()};
     } else {
-      return gemm::Update<Bf16>{{},
-                                reference::moment_count(recipe.optimizer),
-                                {state[0].data(), state[1].data(), state[2].data()},
-                                output.data(),
-                                static_cast<std::uint32_t>(output.all().pitch),
-                                -1,
-                                nullptr,
-                                1,
-                                reference::step_constants<float>(recipe.optimizer, 1e-3, 1000)};
+      return gemm::PackedUpdate<Moments>{{}, operands.all(), state, -1, nullptr, step.data()};
     }
   }
 
   cuda::Matrix<float> bias;
-  cuda::Matrix<Bf16> slope, output;
-  cuda::Matrix<float> state[3];
+  cuda::Matrix<Bf16> slope, output, operands;
+  cuda::Buffer<std::uint16_t> words;
+  reference::PackedState state;
+  cuda::Buffer<reference::StepState> step;
 };
 
 struct Ratios {
@@ -227,21 +236,28 @@ class Table {
   /// Follows `plain` on the same operands, and takes over its peer.
   template <Layout L>
   double fused(const Recipe& recipe, const Operands<Bf16>& in) {
-    const Layer ours(in.shape, stream_);
-    const Layer theirs(in.shape, stream_);
-    const gemm::Product<decltype(ours.epilogue<L>(recipe))> product{
-        in.a.all(), in.b.all(), ours.epilogue<L>(recipe), {}, L != Layout::tn};
+    double ratio = 0;
+    reference::with_moments(reference::moment_count(recipe.optimizer), [&](auto moments) {
+      ratio = fused<L, L == Layout::tn ? moments() : 0>(recipe, in);
+    });
+    return ratio;
+  }
+
+  template <Layout L, int Moments>
+  double fused(const Recipe& recipe, const Operands<Bf16>& in) {
+    const Layer ours(in.shape, recipe.optimizer, stream_);
+    const Layer theirs(in.shape, recipe.optimizer, stream_);
+    const gemm::Product<decltype(ours.epilogue<L, Moments>(recipe))> product{
+        in.a.all(), in.b.all(), ours.epilogue<L, Moments>(recipe), {}, L != Layout::tn};
     const testbed::Enqueue separate = [&] {
       peer_();
-      apply_epilogue(theirs.epilogue<L>(recipe), in.theirs.all(), stream_);
+      apply_epilogue(theirs.epilogue<L, Moments>(recipe), in.theirs.all(), stream_);
     };
     const auto timings = testbed::time_in_turns(
         stream_, {[&] { gemm::multiply(card_, stream_, product); }, separate}, calls_for(in.shape));
-    // Adam's step hardly depends on the gradient's size, but its first moment does.
-    const int moment = std::min(reference::moment_count(recipe.optimizer), 1);
-    const double error =
-        L == Layout::tn ? difference<float>(ours.state[moment].all(), theirs.state[moment].all(), stream_)
-                        : difference<Bf16>(ours.output.all(), theirs.output.all(), stream_);
+    const double error = L == Layout::tn ? difference<float>(ours.updated(stream_).all(),
+                                                             theirs.updated(stream_).all(), stream_)
+                                         : difference<Bf16>(ours.output.all(), theirs.output.all(), stream_);
     const double ratio = line("  fused", L, in.shape, timings, error <= bf16_bound);
     list_plans(card_, product);
     return ratio;

@@ -3,3 +3,5 @@
 #pragma clang system_header
 
 __device__ void __stcs(float4* address, float4 value);
+__device__ void __stcs(uint2* address, uint2 value);
+__device__ void __stwb(uint2* address, uint2 value);

@@ -66,8 +66,15 @@ concept OnlyStores = std::is_same_v<Epilogue, Store<typename Epilogue::Element, 
 
 template <typename Epilogue>
 Work work_of(std::span<const tile::Shape> shapes, bool corrected = false) {
-  return {shapes,    Epilogue::layout,     Epilogue::widest, Epilogue::bytes_per_sum,
-          corrected, OnlyStores<Epilogue>, Epilogue::exit,   Epilogue::fetched_bytes};
+  return {shapes,
+          Epilogue::layout,
+          Epilogue::widest,
+          Epilogue::bytes_per_sum,
+          corrected,
+          OnlyStores<Epilogue>,
+          Epilogue::exit,
+          Epilogue::fetched_bytes,
+          Epilogue::overlaps};
 }
 
 /// Enqueues products that do not depend on each other, as many to a launch as the epilogue's `group` allows.

@@ -44,6 +44,14 @@ cudaError_t launch_wgmma(const Card& card, cudaStream_t stream, std::span<const 
   const int clusters = plan.split > 1 ? args.schedule.tiles : std::min(args.schedule.tiles, at_once);
   const tile::Grid grid{dim3(clusters * plan.cluster()), 2 * plan.rows + 128,
                         static_cast<std::size_t>(args.shared.bytes), plan.cluster()};
+  if constexpr (Epilogue::overlaps) {
+    if (plan.can_overlap()) {
+      return tile::launch(
+          hopper::kernel<Epilogue, true>,
+          {grid.blocks, tile::Pipeline::threads_with_finishers, grid.shared_bytes, grid.cluster}, stream,
+          args);
+    }
+  }
   return tile::launch(hopper::kernel<Epilogue>, grid, stream, args);
 }
 
@@ -98,7 +106,7 @@ void multiply(const Card& card, cudaStream_t stream, std::span<const Product<Epi
     } else if (plan.rows == 64) {
       check(launch_mma<64, 64>(stream, group), "start a matrix product");
     } else if (plan.cols <= 128) {
-      check(launch_mma<128, Epilogue::widest / 2>(stream, group), "start a matrix product");
+      check(launch_mma<128, Epilogue::widest / 128 * 64>(stream, group), "start a matrix product");
     } else if constexpr (Epilogue::widest == 256) {
       check(launch_mma<128, 256>(stream, group), "start a matrix product");
     }

@@ -84,6 +84,28 @@ double estimate_wgmma(const Card& card, const Work& work, const Plan& plan) {
   return time + std::max(time - long_launch, 0.0) * slowdown_per_read * reads_per_sum;
 }
 
+/// With an overlapped epilogue, a tile takes the longer of its two parts, and only the shorter part of one
+/// tile is not hidden. It is fitted on an H100.
+double estimate_overlapped(const Card& card, const Work& work, const Plan& plan) {
+  constexpr double per_launch = 1.7;
+  constexpr double per_step = 0.35;
+  constexpr double per_chunk = 0.9;
+  constexpr double per_byte = 1.0e-5;
+  double tiles = 0;
+  double longer = 0;
+  double shorter = 0;
+  for (const tile::Shape& shape : work.shapes) {
+    const double product = per_step * ceil_div(shape.depth, 64);
+    const int chunks = ceil_div(std::min(plan.cols, shape.cols), 64);
+    const double epilogue = chunks * (per_chunk + per_byte * plan.rows * 64 * work.bytes_per_sum);
+    tiles += plan.tiling().count(shape);
+    longer += plan.tiling().count(shape) * std::max(product, epilogue);
+    shorter = std::max(shorter, std::min(product, epilogue));
+  }
+  return per_launch + (plan.pair > 1 ? late_cluster_start : 0) +
+         std::ceil(tiles / card.clusters[plan.pair - 1]) * longer / tiles + shorter;
+}
+
 /// Shared memory bounds mma.sync, so a tile costs what its warps load from there.
 double estimate_mma(const Card& card, const Work& work, const Plan& plan) {
   double tiles = 0;
@@ -104,18 +126,21 @@ SharedPlan SharedPlan::of(const Card& card, const Work& work, const Plan& plan) 
   const int warps = plan.rows / 16;
   const int chunks = ceil_div(plan.cols, 64);
   constexpr int chunk = 16 * 64;
-  const int staging = work.exit == Exit::fragments ? 2 * chunk + chunks * work.fetched_bytes
-                                                   : 4 * chunk * (plan.split > 1 ? 2 * chunks : 1);
+  const bool overlapped = work.overlaps && plan.can_overlap();
+  const int staged_chunks = overlapped ? chunks : plan.split > 1 ? 2 * chunks : 1;
+  const int staging =
+      work.exit == Exit::fragments ? 2 * chunk + chunks * work.fetched_bytes : 4 * chunk * staged_chunks;
   const int stage_bytes = (plan.rows + round_up(plan.cols, 64)) * row_bytes;
   const int fixed = warps * staging + alignment_and_barriers;
 
-  const int stages = std::min((card.shared_bytes - fixed) / stage_bytes, max_stages);
+  // What shared memory leaves of L1 holds an overlapped epilogue's loads, which gain more than a fifth stage.
+  const int stages = std::min((card.shared_bytes - fixed) / stage_bytes, overlapped ? 4 : max_stages);
   return {staging, stage_bytes, stages, fixed + stages * stage_bytes};
 }
 
 std::vector<Plan> candidates(const Card& card, const Work& work) {
   if (card.path != Path::wgmma) {
-    std::vector<Plan> plans{{64, 64}, {128, work.widest / 2}};
+    std::vector<Plan> plans{{64, 64}, {128, work.widest / 128 * 64}};
     if (work.widest == 256 && card.shared_bytes > 3 * (128 + 256) * row_bytes + 1024)
       plans.push_back({128, 256});
     return plans;
@@ -135,6 +160,8 @@ std::vector<Plan> candidates(const Card& card, const Work& work) {
 }
 
 double estimate(const Card& card, const Work& work, const Plan& plan) {
+  if (card.path == Path::wgmma && work.overlaps && plan.can_overlap())
+    return estimate_overlapped(card, work, plan);
   return card.path == Path::wgmma ? estimate_wgmma(card, work, plan) : estimate_mma(card, work, plan);
 }
 

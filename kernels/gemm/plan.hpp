@@ -30,6 +30,7 @@ struct Work {
   bool only_stores = false;  ///< the epilogue has one result, and reads no matrix
   Exit exit = Exit::quads;
   int fetched_bytes = 0;  ///< that a fragment epilogue keeps in shared memory for each chunk
+  bool overlaps = false;  ///< the epilogue gets warps of its own where the plan allows
 };
 
 struct Plan {
@@ -43,6 +44,9 @@ struct Plan {
 
   /// Whether TMA can store its tiles, which it does in whole chunks of 64 columns.
   [[nodiscard]] bool can_sink() const { return split == 1 && cols % 64 == 0; }
+
+  /// Whether there are the registers and the shared memory for warps that only run the epilogue.
+  [[nodiscard]] bool can_overlap() const { return rows == 128 && cols == 128 && split == 1; }
 
   bool operator==(const Plan&) const = default;
 };
