@@ -118,8 +118,9 @@ class Run::State {
 
  private:
   void write_record();
-  void train_and_save(const std::function<void(const EpochStats&)>& after_epoch,
-                      const std::function<void()>& after_slice);
+  /// Returns the best model.
+  Model train_and_save(const std::function<void(const EpochStats&)>& after_epoch,
+                       const std::function<void()>& after_slice);
   void start_checkpoint();
   /// Waits for the one that is being written, and throws its failure.
   void finish_checkpoint();
@@ -167,7 +168,7 @@ Model Run::State::fit(const std::function<void(const EpochStats&)>& after_epoch,
                       const std::function<void()>& after_slice) {
   write_record();
   try {
-    train_and_save(after_epoch, after_slice);
+    return train_and_save(after_epoch, after_slice);
   } catch (const Diverged& diverged) {
     throw Diverged(fmt::format("{}. The last good checkpoint stays in {}; try a lower --lr", diverged.what(),
                                folder().string()));
@@ -181,7 +182,6 @@ Model Run::State::fit(const std::function<void(const EpochStats&)>& after_epoch,
     if (!RunFolder::holds_run(folder())) fs::remove(folder() / run_layout::record);
     throw;
   }
-  return trainer_.best_model();
 }
 
 Evaluation Run::State::evaluate_best(const Split& split) const {
@@ -214,8 +214,8 @@ void Run::State::write_record() {
   record.save(folder());
 }
 
-void Run::State::train_and_save(const std::function<void(const EpochStats&)>& after_epoch,
-                                const std::function<void()>& after_slice) {
+Model Run::State::train_and_save(const std::function<void(const EpochStats&)>& after_epoch,
+                                 const std::function<void()>& after_slice) {
   trainer_.state_->fit(training_, [&](bool epoch_ended) {
     unsaved_ = true;
     if (epoch_ended && test_ && options_.log_test)
@@ -228,7 +228,9 @@ void Run::State::train_and_save(const std::function<void(const EpochStats&)>& af
   });
   finish_checkpoint();
   if (unsaved_) start_checkpoint();
+  Model best = trainer_.best_model();  // while the files are written
   finish_checkpoint();
+  return best;
 }
 
 void Run::State::start_checkpoint() {
