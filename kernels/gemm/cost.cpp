@@ -73,6 +73,14 @@ double drain_time(const Work& work, const Plan& plan, tile::Shape shape) {
   return per_tile + exchange + per_chunk * chunks + lanes / plan.split + per_byte * bytes;
 }
 
+/// An epilogue with warps of its own, on one tile.
+double overlapped_drain_time(const Work& work, const Plan& plan, tile::Shape shape) {
+  constexpr double per_chunk = 1.11;
+  constexpr double per_byte = 3.35e-6;
+  const int cols = std::min(plan.cols, shape.cols);
+  return per_chunk * ceil_div(cols, 64) + per_byte * plan.rows * cols * work.bytes_per_sum;
+}
+
 /// One block's work on one tile for a fragment epilogue, with up to `correction` steps of a lower-triangular
 /// term. It is fitted on an H200 to the launches of whole sweeps.
 double fragment_tile_time(const Plan& plan, tile::Shape shape, int correction, double blocks) {
@@ -110,18 +118,28 @@ double estimate_wgmma(const Card& card, const Work& work, const Plan& plan) {
 
   double total = 0;
   double longest = 0;
+  double exposed = 0;
   double sums = 0;
   for (const tile::Shape& shape : work.shapes) {
     const int correction = work.corrected && &shape == work.shapes.data() ? ceil_div(shape.rows, 64) : 0;
     const int steps = ceil_div(ceil_div(shape.depth, 64), plan.split);
-    const double time = work.exit == Exit::fragments ? fragment_tile_time(plan, shape, correction, blocks)
-                                                     : steps * step_time(card, work, plan, shape, blocks) +
-                                                           drain_time(work, plan, shape);
+    double time = 0;
+    if (work.exit == Exit::fragments) {
+      time = fragment_tile_time(plan, shape, correction, blocks);
+    } else if (work.overlaps && plan.can_overlap()) {
+      // A tile takes the longer of its two parts, and only the shorter part of one tile is not hidden.
+      const double product = steps * step_time(card, work, plan, shape, blocks);
+      const double epilogue = overlapped_drain_time(work, plan, shape);
+      time = slowest({product, epilogue});
+      exposed = std::max(exposed, std::min(product, epilogue));
+    } else {
+      time = steps * step_time(card, work, plan, shape, blocks) + drain_time(work, plan, shape);
+    }
     total += plan.tiling().count(shape) * time;
     longest = std::max(longest, time);
     sums += static_cast<double>(shape.rows) * shape.cols;
   }
-  const double busy = std::max(waves * total / tiles, longest);
+  const double busy = std::max(waves * total / tiles, longest) + exposed;
   if (work.exit == Exit::fragments) {
     constexpr double fixed = 1.05;
     constexpr double late[] = {0.534, 0.707};  // of single blocks, and of pairs

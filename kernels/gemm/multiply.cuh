@@ -45,6 +45,14 @@ cudaError_t launch_wgmma(const Card& card, cudaStream_t stream, std::span<const 
   const int clusters = plan.split > 1 ? args.schedule.tiles : std::min(args.schedule.tiles, at_once);
   const tile::Grid grid{dim3(clusters * plan.cluster()), 2 * plan.rows + 128,
                         static_cast<std::size_t>(args.shared.bytes), plan.cluster()};
+  if constexpr (Epilogue::overlaps) {
+    if (plan.can_overlap()) {
+      return tile::launch(
+          hopper::kernel<Epilogue, true>,
+          {grid.blocks, tile::Pipeline::threads_with_finishers, grid.shared_bytes, grid.cluster}, stream,
+          args);
+    }
+  }
   return tile::launch(hopper::kernel<Epilogue>, grid, stream, args);
 }
 

@@ -15,12 +15,15 @@ SharedPlan SharedPlan::of(const Card& card, const Work& work, const Plan& plan) 
   const int warps = plan.rows / 16;
   const int chunks = ceil_div(plan.cols, 64);
   constexpr int chunk = 16 * 64;
-  const int staging = work.exit == Exit::fragments ? 2 * chunk + chunks * work.fetched_bytes
-                                                   : 4 * chunk * (plan.split > 1 ? 2 * chunks : 1);
+  const bool overlapped = work.overlaps && plan.can_overlap();
+  const int staged_chunks = overlapped ? chunks : plan.split > 1 ? 2 * chunks : 1;
+  const int staging =
+      work.exit == Exit::fragments ? 2 * chunk + chunks * work.fetched_bytes : 4 * chunk * staged_chunks;
   const int stage_bytes = (plan.rows + round_up(plan.cols, 64)) * row_bytes;
   const int fixed = warps * staging + alignment_and_barriers;
 
-  const int stages = std::min((card.shared_bytes - fixed) / stage_bytes, max_stages);
+  // What shared memory leaves of L1 holds an overlapped epilogue's loads, which gain more than a fifth stage.
+  const int stages = std::min((card.shared_bytes - fixed) / stage_bytes, overlapped ? 4 : max_stages);
   return {staging, stage_bytes, stages, fixed + stages * stage_bytes};
 }
 
