@@ -102,16 +102,26 @@ struct Block {
                                                                                   : gate_flag(args)) != 0);
     }
 
+    /// Moves on to a tile whose gate is open, unless it is at one. False if none is left.
+    __device__ bool find() {
+      const auto& schedule = block_.args.schedule;
+      for (; open_ != 0 && index() < schedule.tiles; step()) {
+        if (!block_.args.gated || (open_ >> schedule.product_of(index()) & 1U) != 0) return true;
+      }
+      return false;
+    }
+    [[nodiscard]] __device__ int index() const { return round_ + place_; }
+    __device__ void step() {
+      round_ += block_.clusters;
+      place_ = block_.clusters - 1 - place_;
+    }
+
     /// The next tile's number, or -1.
     __device__ int next() {
-      const auto& schedule = block_.args.schedule;
-      while (open_ != 0 && round_ + place_ < schedule.tiles) {
-        const int index = round_ + place_;
-        round_ += block_.clusters;
-        place_ = block_.clusters - 1 - place_;
-        if (!block_.args.gated || (open_ >> schedule.product_of(index) & 1U) != 0) return index;
-      }
-      return -1;
+      if (!find()) return -1;
+      const int found = index();
+      step();
+      return found;
     }
 
    private:
@@ -135,8 +145,7 @@ struct Block {
   /// The persistent loop.
   template <typename Work>
   __device__ void for_each_job(Work work) const {
-    Walk walk(*this);
-    for (int index = 0; (index = walk.next()) >= 0;) work(job(index));
+    for (Walk walk(*this); walk.find(); walk.step()) work(job(walk.index()));
   }
 
   /// One warp: TMA loads of a.
