@@ -25,7 +25,7 @@ template <Half T, Side Which>
 struct Fragment {
   std::uint32_t words[4];
 
-  template <template <Half, Major, int...> typename Tile, Major Order, int... Sizes>
+  template <template <typename, Major, int...> typename Tile, Major Order, int... Sizes>
   __device__ void load(Tile<T, Order, Sizes...> tile, int index, int depth) {
     const int quarter = lane() / 8;
     index += 8 * (Which == Side::left ? quarter % 2 : quarter / 2);
