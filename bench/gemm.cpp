@@ -8,6 +8,8 @@
 #include "builtin.hpp"
 #include "commands.hpp"
 #include "device_data.hpp"
+#include "elementwise/elementwise.hpp"
+#include "reference/random.hpp"
 #include "testbed/timing/cublas.hpp"
 #include "train/initial_net.hpp"
 
@@ -57,35 +59,43 @@ struct Operands {
 
 /// What one side's epilogues read and write.
 struct Layer {
-  Layer(Shape shape, const cuda::Stream& stream)
+  Layer(Shape shape, const Optimizer& optimizer, const cuda::Stream& stream)
       : bias(random_matrix<float>(1, shape.cols, 5, stream)),
         slope(random_matrix<Bf16>(shape.rows, shape.cols, 6, stream)),
-        output(shape.rows, shape.cols, slope.all().pitch, stream) {
-    for (auto& array : state) array = {shape.rows, shape.cols, slope.all().pitch, stream};
+        output(shape.rows, shape.cols, slope.all().pitch, stream),
+        operands(shape.rows, shape.cols, round_up(shape.cols + 1, 64), stream),
+        words(reference::PackedState{nullptr, shape.cols + 1, 2}.words(shape.rows), stream),
+        state{words.data(), shape.cols + 1, reference::moment_count(optimizer)},
+        step(std::array{reference::StepState{.constants =
+                                                 reference::step_constants<float>(optimizer, 1e-3, 1000)}},
+             stream) {}
+
+  /// The weights, or the first moment if there is one: Adam's step hardly depends on the gradient's size, but
+  /// that does.
+  [[nodiscard]] cuda::Matrix<float> updated(const cuda::Stream& stream) const {
+    const auto [data, rows, cols, pitch] = operands.all();
+    cuda::Matrix<float> values(rows + 1, cols, std::max(rows, cols), stream);
+    elementwise::unpack_layer({operands.all(), state, nullptr}, std::min(state.moments, 1), values.top(rows),
+                              values.all().at(rows, 0), stream);
+    return values;
   }
 
-  template <Layout L>
+  template <Layout L, int Moments>
   [[nodiscard]] auto epilogue(const Recipe& recipe) const {
     if constexpr (L == Layout::nt) {
       return gemm::Forward<Bf16>{{}, bias.data(), recipe.activation, output.all(), slope.all(), {}};
     } else if constexpr (L == Layout::nn) {
       return gemm::Backward<Bf16>{{}, slope.all(), output.all()};
     } else {
-      return gemm::Update<Bf16>{{},
-                                reference::moment_count(recipe.optimizer),
-                                {state[0].data(), state[1].data(), state[2].data()},
-                                output.data(),
-                                static_cast<std::uint32_t>(output.all().pitch),
-                                -1,
-                                nullptr,
-                                1,
-                                reference::step_constants<float>(recipe.optimizer, 1e-3, 1000)};
+      return gemm::PackedUpdate<Moments>{{}, operands.all(), state, -1, nullptr, step.data()};
     }
   }
 
   cuda::Matrix<float> bias;
-  cuda::Matrix<Bf16> slope, output;
-  cuda::Matrix<float> state[3];
+  cuda::Matrix<Bf16> slope, output, operands;
+  cuda::Buffer<std::uint16_t> words;
+  reference::PackedState state;
+  cuda::Buffer<reference::StepState> step;
 };
 
 struct Ratios {
@@ -98,6 +108,13 @@ struct Ratios {
                std::exp(logs / static_cast<double>(values.size())), std::ranges::min(values),
                std::ranges::max(values), values.size());
   }
+};
+
+struct Results {
+  Ratios plain;
+  Ratios fused;
+  Ratios by_layout[3];  ///< of `fused`
+  Ratios choices;
 };
 
 class Table {
@@ -134,37 +151,59 @@ class Table {
   }
 
   void layers() {
-    if (card_.path == gemm::Path::none)
-      throw Error("the layers' products need a GPU of compute capability 8.0 or later");
-    Ratios plain_ratios;
-    Ratios fused_ratios;
-    Ratios by_layout[3];
+    results_ = {};
     for (const char* name : {"paper-4", "fast"}) {
       const Recipe recipe = Recipe::preset(name);
       const Network net = network_of(recipe, 10);
       for (const int rows : {128, 256, 1024, 2048}) {
-        for (int layer = 0; layer < net.layers(); ++layer) {
-          const int inputs = round_up(net.inputs(layer), 8);
-          const int outputs = round_up(net.outputs(layer), 8);
-          const Shape shapes[] = {{rows, outputs, inputs}, {rows, inputs, outputs}, {outputs, inputs, rows}};
-          each_layout([&]<Layout L>() {
-            if (L == Layout::nn && layer == 0) return;
-            const Operands<Bf16> in(L, shapes[static_cast<int>(L)], stream_);
-            plain_ratios.values.push_back(plain<L>(name, card_, in));
-            fused_ratios.values.push_back(fused<L>(recipe, in));
-            by_layout[static_cast<int>(L)].values.push_back(fused_ratios.values.back());
-          });
-        }
+        for (int index = 0; index < net.layers(); ++index)
+          layer(name, recipe, rows, net.inputs(index), net.outputs(index), index > 0);
       }
     }
-    plain_ratios.print("Plain products");
-    fused_ratios.print("With epilogues");
-    by_layout[0].print("  forward");
-    by_layout[1].print("  backward");
-    by_layout[2].print("  update");
+    summarise();
+  }
+
+  /// Layers that the cost model was not fitted to: batches of 1 to 16,384 and widths of 16 to 4,096,
+  /// log-uniform.
+  void drawn() {
+    results_ = {};
+    const Recipe recipe = Recipe::preset("fast");
+    for (unsigned index = 0; index < 40; ++index) {
+      const auto words = reference::draw(1, reference::Purpose::initial_weights, 0, index, 0);
+      const auto size = [](std::uint32_t word, double min, double max) {
+        return static_cast<int>(std::lround(min * std::pow(max / min, word * 0x1p-32)));
+      };
+      layer("drawn", recipe, size(words.x, 1, 16384), size(words.y, 16, 4096), size(words.z, 16, 4096), true);
+    }
+    summarise();
   }
 
  private:
+  void layer(const char* kind, const Recipe& recipe, int rows, int inputs, int outputs, bool has_backward) {
+    if (card_.path == gemm::Path::none)
+      throw Error("the layers' products need a GPU of compute capability 8.0 or later");
+    inputs = round_up(inputs, 8);
+    outputs = round_up(outputs, 8);
+    const Shape shapes[] = {{rows, outputs, inputs}, {rows, inputs, outputs}, {outputs, inputs, rows}};
+    each_layout([&]<Layout L>() {
+      if (L == Layout::nn && !has_backward) return;
+      const Operands<Bf16> in(L, shapes[static_cast<int>(L)], stream_);
+      results_.plain.values.push_back(plain<L>(kind, card_, in));
+      if (in.shape.rows % 4 != 0) return;  // the peer's separate epilogue takes four rows at a time
+      results_.fused.values.push_back(fused<L>(recipe, in));
+      results_.by_layout[static_cast<int>(L)].values.push_back(results_.fused.values.back());
+    });
+  }
+
+  void summarise() const {
+    results_.plain.print("Plain products");
+    results_.fused.print("With epilogues");
+    results_.by_layout[0].print("  forward");
+    results_.by_layout[1].print("  backward");
+    results_.by_layout[2].print("  update");
+    if (plans_) results_.choices.print("The chosen plan beside the fastest");
+  }
+
   template <typename Body>
   static void each_layout(Body body) {
     body.template operator()<Layout::nt>();
@@ -184,7 +223,7 @@ class Table {
   }
 
   template <typename Epilogue>
-  void list_plans(const gemm::Card& card, const gemm::Product<Epilogue>& product) const {
+  void list_plans(const gemm::Card& card, const gemm::Product<Epilogue>& product) {
     const Shape shape = product.shape();
     if (!plans_ || flops(shape) > 2e11) return;
     const gemm::Work work = gemm::work_of<Epilogue>({&shape, 1});
@@ -200,6 +239,9 @@ class Table {
                  plans[i].cols, plans[i].pair, plans[i].split, timings[i].median,
                  gemm::estimate(card, work, plans[i]));
     }
+    const auto chosen = std::ranges::find(plans, gemm::choose(card, work)) - plans.begin();
+    results_.choices.values.push_back(std::ranges::min(timings, {}, &testbed::Summary::median).median /
+                                      timings[chosen].median);
   }
 
   template <Layout L>
@@ -227,21 +269,28 @@ class Table {
   /// Follows `plain` on the same operands, and takes over its peer.
   template <Layout L>
   double fused(const Recipe& recipe, const Operands<Bf16>& in) {
-    const Layer ours(in.shape, stream_);
-    const Layer theirs(in.shape, stream_);
-    const gemm::Product<decltype(ours.epilogue<L>(recipe))> product{
-        in.a.all(), in.b.all(), ours.epilogue<L>(recipe), {}, L != Layout::tn};
+    double ratio = 0;
+    reference::with_moments(reference::moment_count(recipe.optimizer), [&](auto moments) {
+      ratio = fused<L, L == Layout::tn ? moments() : 0>(recipe, in);
+    });
+    return ratio;
+  }
+
+  template <Layout L, int Moments>
+  double fused(const Recipe& recipe, const Operands<Bf16>& in) {
+    const Layer ours(in.shape, recipe.optimizer, stream_);
+    const Layer theirs(in.shape, recipe.optimizer, stream_);
+    const gemm::Product<decltype(ours.epilogue<L, Moments>(recipe))> product{
+        in.a.all(), in.b.all(), ours.epilogue<L, Moments>(recipe), {}, L != Layout::tn};
     const testbed::Enqueue separate = [&] {
       peer_();
-      apply_epilogue(theirs.epilogue<L>(recipe), in.theirs.all(), stream_);
+      apply_epilogue(theirs.epilogue<L, Moments>(recipe), in.theirs.all(), stream_);
     };
     const auto timings = testbed::time_in_turns(
         stream_, {[&] { gemm::multiply(card_, stream_, product); }, separate}, calls_for(in.shape));
-    // Adam's step hardly depends on the gradient's size, but its first moment does.
-    const int moment = std::min(reference::moment_count(recipe.optimizer), 1);
-    const double error =
-        L == Layout::tn ? difference<float>(ours.state[moment].all(), theirs.state[moment].all(), stream_)
-                        : difference<Bf16>(ours.output.all(), theirs.output.all(), stream_);
+    const double error = L == Layout::tn ? difference<float>(ours.updated(stream_).all(),
+                                                             theirs.updated(stream_).all(), stream_)
+                                         : difference<Bf16>(ours.output.all(), theirs.output.all(), stream_);
     const double ratio = line("  fused", L, in.shape, timings, error <= bf16_bound);
     list_plans(card_, product);
     return ratio;
@@ -249,6 +298,7 @@ class Table {
 
   bool plans_;
   bool right_ = true;
+  Results results_;
   gemm::Card card_ = gemm::Card::current();
   cuda::Stream stream_;
   testbed::Cublas blas_{testbed::Cublas::at_its_best, stream_};
@@ -271,6 +321,7 @@ bool matrix_products(const GemmOptions& options) {
   if (wanted("fp32")) table.fp32();
   if (wanted("squares")) table.squares();
   if (wanted("layers")) table.layers();
+  if (wanted("drawn")) table.drawn();
   return table.right();
 }
 

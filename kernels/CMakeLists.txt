@@ -1,7 +1,7 @@
 add_subdirectory(reference)
 
 # The plans need no toolkit, so every build tests them.
-perceptile_add_folder(PART_OF core SOURCES fused/plan.cpp gemm/plan.cpp)
+perceptile_add_folder(PART_OF core SOURCES fused/plan.cpp gemm/cost.cpp gemm/plan.cpp)
 # These headers are included as outside kernels include them: "tile/mma.cuh", without "kernels/".
 set_target_properties(perceptile_kernels PROPERTIES PERCEPTILE_HEADERS ${CMAKE_CURRENT_SOURCE_DIR})
 if(NOT PERCEPTILE_HAS_CUDA)
@@ -15,7 +15,7 @@ target_sources(perceptile_kernels PRIVATE
   deform/deform.cu
   elementwise/activation.cu elementwise/clip.cu elementwise/convert.cu elementwise/gather.cu elementwise/loss.cu
   elementwise/optimizer.cu elementwise/tally.cu elementwise/transfer.cu
-  fused/few_rows.cu fused/infer.cu
+  fused/few_rows.cu fused/infer.cu fused/output_layer.cu
   online/cluster.cu online/output_solve.cu online/resident.cu online/sweep.cu)
 target_link_libraries(perceptile_kernels PRIVATE CUDA::cudart_static)
 

@@ -1,11 +1,13 @@
 // Chooses how the 16-bit kernels cut a product. It needs no GPU.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
 
 #include "gemm/card.hpp"
+#include "tile/block_shape.hpp"
 #include "tile/scheduler.hpp"
 
 namespace perceptile::gemm {
@@ -13,12 +15,14 @@ namespace perceptile::gemm {
 /// nt: a [rows, depth], b [cols, depth]. nn: b [depth, cols]. tn: that, and a [depth, rows].
 enum class Layout : std::uint8_t { nt, nn, tn };
 
-/// A wgmma tile's width is a multiple of this. One that started in the middle of a line of b would take twice
-/// as long to copy.
-constexpr int granule_of(Layout layout) { return layout == Layout::nt ? 32 : 64; }
-
 /// The way from the sums to an epilogue: tile/drain.cuh or tile/fragment_drain.cuh.
 enum class Exit : std::uint8_t { quads, fragments };
+
+/// A wgmma tile's width is a multiple of this. In nn and tn, one that starts in the middle of a line of b
+/// takes longer to copy, which the short products of a sweep cannot make up for.
+constexpr int granule_of(Layout layout, Exit exit) {
+  return layout != Layout::nt && exit == Exit::fragments ? 64 : 32;
+}
 
 /// One launch, as far as its cost goes.
 struct Work {
@@ -30,22 +34,37 @@ struct Work {
   bool only_stores = false;  ///< the epilogue has one result, and reads no matrix
   Exit exit = Exit::quads;
   int fetched_bytes = 0;  ///< that a fragment epilogue keeps in shared memory for each chunk
+  bool overlaps = false;  ///< the epilogue gets warps of its own where the plan allows
 };
 
 struct Plan {
   int rows = 128;  ///< of a block's tile
   int cols = 128;
   int pair = 1;   ///< wgmma: 2 if two blocks, one below the other, share each copy of b
-  int split = 1;  ///< wgmma: the blocks that share one tile's depth
+  int split = 1;  ///< the blocks (wgmma) or warps (mma.sync) that share the depth of the same sums
+
+  static constexpr Plan of(tile::BlockShape block) { return {block.rows, block.cols, 1, block.split}; }
 
   [[nodiscard]] PERCEPTILE_PORTABLE int cluster() const { return pair * split; }
   [[nodiscard]] tile::Tiling tiling() const { return {rows * pair, cols}; }
 
-  /// Whether TMA can store its tiles, which it does in whole chunks of 64 columns.
-  [[nodiscard]] bool can_sink() const { return split == 1 && cols % 64 == 0; }
+  /// Whether TMA can store its tiles.
+  [[nodiscard]] bool can_sink() const { return split == 1; }
+
+  /// Whether there are the registers and the shared memory for warps that only run the epilogue.
+  [[nodiscard]] bool can_overlap() const { return rows == 128 && cols == 128 && split == 1; }
 
   bool operator==(const Plan&) const = default;
 };
+
+/// The tiles of the mma.sync kernel.
+constexpr std::array<tile::BlockShape, 5> mma_tiles{
+    {{128, 128}, {128, 64}, {64, 64, 2}, {32, 64, 2}, {16, 32, 4}}};
+
+/// Whether a warp's sums are at most half of a strip of `widest` columns.
+constexpr bool leaves_registers(tile::BlockShape block, int widest) {
+  return block.warp_rows() * block.warp_cols() <= 16 * widest;
+}
 
 /// How the wgmma kernel divides its shared memory: staging for the epilogue, then the pipeline's stages.
 struct SharedPlan {
