@@ -24,7 +24,8 @@ namespace {
 using reference::Image;
 using reference::Warp;
 
-/// Larger fields are kept in the workspace, which this many blocks share out.
+/// Every card has this much. A field that a card cannot hold is kept in the workspace, which this many blocks
+/// share out.
 constexpr std::int64_t max_shared_bytes = 48 * 1024;
 constexpr std::int64_t workspace_blocks = 1024;
 /// With more shared memory than this, too few blocks fit on an SM for one warp each to keep it busy.
@@ -224,13 +225,23 @@ template <Interpolation Kind>
 cudaError_t launch_kernel(Call call, void* workspace, cudaStream_t stream) {
   const perceptile_dims& dims = call.args.dims;
   std::int64_t field = call.limits.enabled ? field_bytes(dims.outputs) : 0;
-  if (field > max_shared_bytes) {
+  std::int64_t field_limit = max_shared_bytes;
+  if (field > field_limit) {
+    int device = 0;
+    int card_limit = 0;
+    if (const cudaError_t error = cudaGetDevice(&device)) return error;
+    if (const cudaError_t error =
+            cudaDeviceGetAttribute(&card_limit, cudaDevAttrMaxSharedMemoryPerBlockOptin, device))
+      return error;
+    field_limit = card_limit / 2;  // so that two blocks share an SM
+  }
+  if (field > field_limit) {
     return tile::launch(kernel<Kind, false, wide_block>,
                         {dim3(std::min(dims.rows, workspace_blocks)), wide_block}, stream, call,
                         static_cast<float2*>(workspace));
   }
   const std::int64_t padded = field + field_bytes(call.grid.height);
-  if (field > 0 && call.grid.width % 8 == 0 && padded <= max_shared_bytes) {
+  if (field > 0 && call.grid.width % 8 == 0 && padded <= field_limit) {
     call.field_padding = 1;
     field = padded;
   }

@@ -62,8 +62,9 @@ TEST_CASE("the GPU deforms digits onto larger grids as the CPU does", "[sanitize
   recipe.layers = {};
   recipe.engine = Engine::step;
   // The field is padded or not, in a warp's or a block's shared memory, or in the workspace.
-  recipe.input = GENERATE(InputMapping{30, 32}, InputMapping{47, 48}, InputMapping{55, 55},
-                          InputMapping{72, 80}, InputMapping{96, 64}, InputMapping{70, 140});
+  recipe.input =
+      GENERATE(InputMapping{30, 32}, InputMapping{47, 48}, InputMapping{55, 55}, InputMapping{72, 80},
+               InputMapping{96, 64}, InputMapping{70, 144}, InputMapping{120, 140});
   recipe.deformation = {.stroke = 0.6F, .noise = 0.2F};
   CAPTURE(recipe.input.height, recipe.input.width);
   check_feed<float>(recipe, 0);
