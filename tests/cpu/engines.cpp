@@ -103,6 +103,20 @@ TEST_CASE("mini-batches follow the oracle under every optimiser with a ragged la
   CHECK(state.steps == steps);
 }
 
+TEST_CASE("a layer whose gradient takes several strips follows the oracle") {
+  Problem problem = Problem::random({{900, 700, 3}}, 8);
+  problem.recipe.optimizer = with_momentum;
+  problem.recipe.batch = 8;
+  std::vector<double> expected = widened(problem.start.parameters);
+  std::vector<double> moments(expected.size());
+  reference::train_batch<double>(problem.net, problem.recipe, expected, moments, widened(problem.inputs),
+                                 problem.targets(), 0.01F, 1);
+  const auto backend = problem.backend(GENERATE(1, 2));
+  backend->train_rows(problem.inputs, problem.labels, 0.01F);
+  CHECK(reference::change_error(problem.start.parameters, backend->state().parameters, expected) <= 1e-4);
+  CHECK(max_error(backend->state().moments, moments) <= 1e-4);
+}
+
 TEST_CASE("a pass over a split equals its deformed rows given batch by batch at their own rates") {
   Problem problem = any_stepwise_problem();
   const cpu::Index batch = problem.recipe.batch;

@@ -126,7 +126,15 @@ void HostLearner::update(const Batch& batch, const reference::StepState* step) {
 
 void HostLearner::reserve_gradient(Index rows) {
   split_gradient_.reserve(rows);
-  if (!moments_.empty() && gradient_.empty()) gradient_ = zero_layers(net_);
+  if (moments_.empty() || gradients_.rows > 0) return;
+  Index floats = 0;
+  for (const Matrix& layer : weights_) {
+    for (int share = 0; share < team_.shares(); ++share) {
+      const Tile tile = tile_of(layer.rows, layer.columns, share, team_.shares());
+      floats = std::max(floats, tile.rows.size() * round_up(tile.columns.size(), line));
+    }
+  }
+  gradients_ = Matrix(team_.shares(), floats);
 }
 
 void HostLearner::apply_gradient(const Worker& worker, Interval rows,
@@ -148,25 +156,41 @@ void HostLearner::apply_tile(Interval rows, const reference::StepConstants<float
     return;
   }
 
-  const View gradient = tile.of(gradient_[layer]);
-  split_gradient_.add(pass, layer, rows, tile, scale, 0, gradient);
-  const View first = tile.of(moments_.front()[layer]);
-  const View second = tile.of(moments_.back()[layer]);
+  if (weights.columns == 0) return;
+  // A small strip stays in L2, but BLAS packs the inputs again for each, which costs more in a large batch.
+  constexpr Index cached_floats = 1 << 17;
+  const Index pitch = round_up(weights.columns, line);
+  const auto strips =
+      static_cast<int>(ceil_div(weights.rows, std::max(cached_floats / pitch, 4 * rows.size())));
+  for (int number = 0; number < strips; ++number) {
+    const Interval some = part_of(weights.rows, number, strips);
+    const Tile strip{{tile.rows.begin + some.begin, tile.rows.begin + some.end}, tile.columns};
+    const View gradient{gradients_.row(share), some.size(), weights.columns, pitch};
+    split_gradient_.add(pass, layer, rows, strip, scale, 0, gradient);
+    apply_strip(step, layer, strip, gradient);
+  }
+}
+
+void HostLearner::apply_strip(const reference::StepConstants<float>& step, int layer, Tile strip,
+                              View gradient) const {
+  const View weights = strip.of(weights_[layer]);
+  const View first = strip.of(moments_.front()[layer]);
+  const View second = strip.of(moments_.back()[layer]);
   const auto for_each_parameter = [&](auto update_one) {
     vectorised(team_.instructions(), [=](auto /*lanes*/) {
       for (Index row = 0; row < weights.rows; ++row) {
 #pragma omp simd
-        for (Index i = 0; i < weights.columns; ++i) update_one(row * weights.pitch + i);
+        for (Index i = 0; i < weights.columns; ++i) update_one(gradient.row(row)[i], row * weights.pitch + i);
       }
     });
   };
   if (recipe_.optimizer.kind == Optimizer::Kind::adamw) {
-    for_each_parameter([=](Index i) {
-      reference::adamw_step(step, gradient.data[i], weights.data[i], first.data[i], second.data[i]);
+    for_each_parameter([=](float slope, Index i) {
+      reference::adamw_step(step, slope, weights.data[i], first.data[i], second.data[i]);
     });
   } else {
     for_each_parameter(
-        [=](Index i) { reference::momentum_step(step, gradient.data[i], weights.data[i], first.data[i]); });
+        [=](float slope, Index i) { reference::momentum_step(step, slope, weights.data[i], first.data[i]); });
   }
 }
 

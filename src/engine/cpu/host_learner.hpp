@@ -69,11 +69,12 @@ class HostLearner : public Learner, private Backprop {
 
   void apply_tile(Interval rows, const reference::StepConstants<float>& step, float scale, int layer,
                   int share) const;
+  void apply_strip(const reference::StepConstants<float>& step, int layer, Tile strip, View gradient) const;
   void run(const Team::Job& job);
 
   std::vector<DenseLayer> dense_layers_;
   SplitGradient split_gradient_;
-  Layers gradient_;           ///< plain SGD needs none
+  Matrix gradients_;  ///< a row for each share, which holds a strip of a gradient; plain SGD needs none
   std::optional<Pass> pass_;  ///< sized by use, since the recipe's batch may be far larger than the data
 };
 
