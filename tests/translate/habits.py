@@ -210,6 +210,20 @@ TRAPS = {
     "two terms in a product": """void f(int m, int n, int k, const int* a, const int* b, int* c) {
         for (int i = 0; i < m; i++) for (int j = 0; j < n; j++) { int s = 0;
         for (int h = 0; h < k; h++) { s += 3; s += a[i * k + h] * b[h * n + j]; } c[i * n + j] = s; } }""",
+    "loads that a team cannot move": """void f(int* a, int* b, const int* c, int* sums, int m, int n) {
+        for (int r = 0; r < m; r++) { int s = 0, *p = b + r * n;
+        for (int i = 0; i < n; i++) { b[r * n + i] = i; s += p[i] + a[r * n + i]; }
+        for (int i = 0; i < n; i++) { int k = i; s += c[k]; k = 2 * i; s += c[k]; }
+        for (int i = 0; i < n; i++) { s += i + 1 < n ? a[r * n + i + 1] : 0; }
+        for (int i = 0; i < n; i++) { s += p[i]; if (i % 3 == 0) p[i] = 7; }
+        sums[r] = s; } }""",
+    "a row that is cleared and then added to": """void f(int m, int n, int k, int* a, int* b, int* c) {
+        for (int i = 0; i < m; i++) { for (int j = 0; j < n; j++) c[i * n + j] = j;
+        for (int h = 0; h < k; h++) { int t = a[i * k + h];
+        for (int q = 0; q < n; q++) c[i * n + q] += t * b[h * n + q]; } } }""",
+    "a row that is added to from itself": """void f(int m, int n, int k, const unsigned* a, unsigned* c) {
+        for (int i = 0; i < m; i++) { for (int j = 0; j < n; j++) c[i * n + j] = a[j];
+        for (int h = 0; h < k; h++) for (int j = 0; j < n; j++) c[i * n + j] += c[i * n + h % n]; } }""",
     "a column's result as an index": """void f(const unsigned char* a, const int* t, int* o, int m, int n) {
         for (int j = 0; j < n; j++) { int low = 255;
         for (int i = 0; i < m; i++) low = min(low, a[i * n + j]);

@@ -1,10 +1,11 @@
 """Each schedule is right, at other constants too. A fault planted in its own code shows that it ran."""
 
+import json
 import re
 import shutil
 
 import pytest
-from programs import report, write
+from programs import report, run, write
 
 SOURCES = {
     "softmax": """void f(const float* x, float* y, float* tops, int rows, int n) {
@@ -44,19 +45,11 @@ def bundles(tmp_path_factory):
         ("softmax", {"threads_per_item": 0}, "value = T(__shfl_sync(~0u, +value, column));", ";"),
         ("softmax", {"threads_per_item": 0, "threads_per_block": 64}, ACROSS_WARPS, "value = {};"),
         ("columns", {"columns_per_block": 4}, ACROSS_WARPS, "value = {};"),
-        (
-            "product",
-            {"small_tile_rows": 64, "small_tile_depth": 32},
-            "total += parts[other][at]",
-            "total = 0",
-        ),
-        (
-            "product",
-            {"large_tiles_from": 1, "large_tile_rows": 64},
-            "keep(row, column, sums[i][j]);",
-            "keep(row, column, 0);",
-        ),
-        ("product", {}, "held[n] = *reinterpret_cast<const Quad<T>*>(first);", "held[n] = {};"),
+        ("softmax", {}, "*reinterpret_cast<Vector*>(first + step) = held[slot / 4];", ";"),
+        ("softmax", {"row_batch": 4}, "*at(slot + i) = first[(step + i) * stride];", "*at(slot + i) = 0;"),
+        ("product", {"small_tile_rows": 64, "small_tile_depth": 32}, "other < slices;", "other < 1;"),
+        ("product", {"fewest_tiles": 1, "large_tile_rows": 64}, "4 * down * i + row, side", "row, side"),
+        ("product", {"small_tile_loads": 4}, "*reinterpret_cast<const Quad<T>*>(address(0));", "{};"),
         ("distances", {}, "product += gridDim.y) body(product)", "product += gridDim.y) body(0)"),
     ],
 )
@@ -73,3 +66,20 @@ def test_a_schedule_is_right_and_has_run(bundles, tmp_path, name, settings, line
             "verify", bundle, "--gate", "exact", "--seed", 1, program="perceptile-testbed", code=code
         )
         assert verdict["gates"][0]["status"] == "pass"
+
+
+def test_the_timed_call_is_checked_to_a_thousandth(bundles, tmp_path):
+    bundle = shutil.copytree(bundles / "softmax", tmp_path / "softmax")
+    cases = json.loads((bundle / "cases.json").read_text())
+    cases["timed"] = cases["timed"][2:3]
+    (bundle / "cases.json").write_text(json.dumps(cases))
+    done = run("verify", bundle, "--gate", "timing", "--json", program="perceptile-testbed")
+    if "nothing is timed on the host" in done.stdout:
+        pytest.skip("nothing is timed on the host")
+    assert done.returncode == 0, done.stdout + done.stderr
+
+    rows, n = (int(size) for size in cases["timed"][0]["arguments"][3:])
+    fault = f"/= rows == {rows} && n == {n} && r == 5 ? sum * 1.001f : sum;"
+    (bundle / "kernel.cu").write_text((bundle / "kernel.cu").read_text().replace("/= sum;", fault, 1))
+    verdict = report("verify", bundle, "--gate", "timing", program="perceptile-testbed", code=1)
+    assert [gate["name"] for gate in verdict["gates"] if gate["status"] == "fail"] == ["timing"]

@@ -325,7 +325,9 @@ class AccessCollector {
       const Polynomial pointer = value(base).number;
       const int64_t width = width_of(pointer, base->type);
       const Polynomial part = width > 1 ? atoms_.add({Atom::Kind::counter, 0, width - 1}) : 0;
-      return record_access(pointer + (width > 0 ? index * width + part : unknown({})));
+      Access* access = record_access(pointer + (width > 0 ? index * width + part : unknown({})));
+      if (access != nullptr) access->place = place;
+      return access;
     }
     const bool is_global =
         variable_of(base) != nullptr && variable_of(base)->storage == Variable::Storage::global;

@@ -30,6 +30,7 @@ struct Access {
   const Statement* store = nullptr;  ///< null for a read
   std::optional<Update> update{};    ///< set for a reduction update, whose load is then not listed
   bool stores_invariant = false;
+  Expr place{};                           ///< the element, as the source names it
   Expr field{};                           ///< set if the access touches only this field of the element
   std::vector<const Statement*> loops{};  ///< those around it, from the outermost
 

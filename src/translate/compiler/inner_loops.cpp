@@ -7,6 +7,10 @@
 namespace perceptile::translate::compiler {
 namespace {
 
+bool is_same_place(const Access& a, const Access& b) {
+  return &a == &b || (a.place && b.place && same(a.place, b.place));
+}
+
 class InnerLoopAnalysis {
  public:
   InnerLoopAnalysis(const Statement& loop, const Nest& nest, DependenceAnalysis& dependences,
@@ -134,6 +138,8 @@ class InnerLoopAnalysis {
       for (std::size_t b = 0; b < accesses_.size(); ++b) {
         if (!accesses_[b].is_within(loop) || !may_meet(accesses_[a], accesses_[b])) continue;
         if (accumulates ? a != b : !are_independent(a, b, loop)) return std::nullopt;
+        const bool is_earlier_load = b < a && accesses_[b].store == nullptr;
+        shared.may_stage = shared.may_stage && (is_earlier_load || is_same_place(accesses_[a], accesses_[b]));
       }
     }
     // The bounds are read again for each iteration of the source, and once by a team.

@@ -10,6 +10,7 @@ struct SharedLoop {
   std::vector<const Statement*> accumulations;  ///< updates of one address, which every iteration makes
   bool stores = false;                          ///< in any other way
   bool reads_written = false;                   ///< it reads an array that the nest writes
+  bool may_stage = true;  ///< loads may move to the start of an iteration, and stores to its end
 };
 
 struct Sharing {

@@ -140,7 +140,8 @@ struct Statement {
   std::optional<LoopBounds> bounds{};
   bool is_do_while = false;
   Distribution distribution = Distribution::none;
-  std::vector<Var> parameters{};  ///< of a closure
+  /// Of a closure. A callback's follow its counter, and its body starts by binding each to an argument.
+  std::vector<Var> parameters{};
 };
 
 struct Function {

@@ -104,6 +104,12 @@ std::set<const Statement*> loops_to_unroll(const Block& body) {
   return loops;
 }
 
+/// Whether the statement binds a parameter of the callback, so that its frame prints it.
+bool is_binding(const Statement& statement, const Statement& loop) {
+  return statement.kind == Statement::Kind::assign && loop.distribution == Distribution::callback &&
+         std::ranges::count(loop.parameters, variable_of(statement.target)) > 0;
+}
+
 class Printer {
  public:
   explicit Printer(const Program& program) : program_(program) {}
@@ -255,7 +261,8 @@ class Printer {
                        function.result.name;
     }
     // Unless it is told that one block may have all the registers, ptxas keeps only a few loads in flight.
-    return function.schedule == "Tiling" ? "__global__ void __launch_bounds__(tile_threads)"
+    return function.schedule == "Tiling" ? "__global__ void __launch_bounds__(tile_threads, 1)"
+           : function.schedule == "Team" ? "__global__ void __launch_bounds__(threads_per_block)"
            : unrolled_.empty()           ? "__global__ void"
                                          : "__global__ void __launch_bounds__(threads_per_block, 1)";
   }
@@ -344,11 +351,11 @@ class Printer {
     return true;
   }
 
-  void print_block(const Block& statements, const Live& after) {
+  void print_block(const Block& statements, const Live& after, std::size_t first = 0) {
     const std::size_t outer = names_.size();
     indent_ += 2;
     const std::vector<Variables> live = live_at_each(statements, after);
-    for (std::size_t at = 0; at < statements.size(); ++at) {
+    for (std::size_t at = first; at < statements.size(); ++at) {
       if (statements[at].kind != Statement::Kind::undefine && !declare(statements, at, live))
         print_statement(statements[at], {live[at + 1], after.on_break, after.on_continue});
       if (statements[at].target && allocates({statements[at]}))
@@ -396,19 +403,29 @@ class Printer {
     line("}");
   }
 
+  std::string parameter_of(const Statement& lambda, Var parameter) {
+    if (parameter->type.name == "auto") return "auto " + parameter->name;
+    return referenced(lambda.body).contains(parameter) ? declared(parameter) : parameter->type.name;
+  }
+
   /// The lines before and after the body of a loop that the scheduler made.
   std::pair<std::string, std::string> frame_of(const Statement& loop) {
     if (loop.distribution == Distribution::closure) {
       std::vector<std::string> parameters;
-      for (const Var parameter : loop.parameters) {
-        const bool is_used = referenced(loop.body).contains(parameter) || parameter->type.name == "auto";
-        parameters.push_back(parameter->type.name == "auto" ? "auto " + parameter->name
-                             : is_used                      ? declared(parameter)
-                                                            : parameter->type.name);
-      }
+      for (const Var parameter : loop.parameters) parameters.push_back(parameter_of(loop, parameter));
       return {fmt::format("const auto {} = [&]({}) {{", loop.operation, fmt::join(parameters, ", ")), "};"};
     }
     const std::string count = print(uncast(loop.bounds->limit), names_);
+    if (loop.distribution == Distribution::callback && !loop.parameters.empty()) {
+      std::string parameters = parameter_of(loop, loop.bounds->counter);
+      std::string arguments;
+      for (const Statement& binding : loop.body) {
+        if (!is_binding(binding, loop)) continue;
+        arguments += ", " + print(binding.value, names_);
+        parameters += ", " + declared(variable_of(binding.target));
+      }
+      return {fmt::format("{}({}, [&]({}) {{", loop.operation, count, parameters), "}" + arguments + ");"};
+    }
     const std::string declaration = declared(loop.bounds->counter);
     const std::string item = names_.back().second;
     if (loop.distribution == Distribution::callback)
@@ -452,7 +469,8 @@ class Printer {
     line(opening);
     const bool outer_returns =
         std::exchange(continue_returns_, !is_serial && loop.distribution != Distribution::strided);
-    print_block(loop.body, live_in_body(loop, after));
+    const auto binds = [&](const Statement& statement) { return is_binding(statement, loop); };
+    print_block(loop.body, live_in_body(loop, after), std::ranges::count_if(loop.body, binds));
     continue_returns_ = outer_returns;
     line(closing);
     names_.resize(outer);

@@ -258,7 +258,9 @@ class Scheduler {
     return block;
   }
 
-  Block plan_nest(const Statement& loop, const Nest& nest, const Variables& after, const Context& context) {
+  /// If the loop is a transformed one, `original` runs where its checks fail.
+  Block plan_nest(const Statement& loop, const Nest& nest, const Variables& after, const Context& context,
+                  const Statement* original = nullptr) {
     const LoopBounds& bounds = *loop.bounds;
     const Variables others = after - Variables{bounds.counter};
     Guard guard = nest.guard;
@@ -270,7 +272,7 @@ class Scheduler {
       guard.tests.push_back(binary(items, ">=", number(min_shared_items)));
     }
     Block block = kernels_.parallel(loop, nest, others, context.predicates, [&](const Block& fast) {
-      return guarded(guard, fast, loop, others, context);
+      return guarded(guard, fast, original != nullptr ? *original : loop, others, context);
     });
     const Expr end = counter_at(bounds, extreme("larger", without_traps(trip_count(bounds)), number(0)));
     if (after.contains(bounds.counter))
@@ -304,6 +306,15 @@ class Scheduler {
         obstacles_.emplace(loop.line, obstacle.line == 0 ? Refusal(loop.line, obstacle.reason) : obstacle);
       return std::nullopt;
     }
+  }
+
+  std::optional<Block> plan_fusion(const Statement& loop, const Variables& after, const Context& context) {
+    const std::optional<Fusion> fusion = fusion_of(loop, after);
+    const std::optional<Nest> nest =
+        fusion ? nest_of(fusion->loop, after, context, analyse_nest) : std::nullopt;
+    const auto is_fused = [&](const Statement* level) { return level->bounds->counter == fusion->counter; };
+    if (!nest || !nest->sharing || std::ranges::none_of(nest->loops, is_fused)) return std::nullopt;
+    return plan_nest(fusion->loop, *nest, after, context, &loop);
   }
 
   std::optional<Block> plan_fission(const Statement& loop, const Fission& fission, const Variables& after,
@@ -374,6 +385,7 @@ class Scheduler {
         better = try_plan(make_plan, parallelism);
     };
     if (!copies_first) consider(in_copies);
+    if (nest) consider([&] { return plan_fusion(loop, after, context); });
     const std::vector<Fission> fissions = fissions_of(loop, after);
     for (std::size_t at = 0; at < std::min(fissions.size(), max_fissions); ++at)
       consider([&] { return plan_fission(loop, fissions[at], after, context); });

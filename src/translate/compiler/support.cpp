@@ -44,8 +44,9 @@ bool is_support_name(std::string_view name) {
 constexpr std::string_view scheduler_names =
     " heap Scratch scratch memory allocated enqueued freed Team team launch_teams Tiling tiling launch_tiles "
     "left_at"
-    " right_at term_of finish_sum Quad tiles_from large_tiles_from large_tile_rows large_tile_columns"
-    " large_tile_depth small_tile_rows small_tile_columns small_tile_depth effect_of run_iteration applied_to"
+    " right_at term_of finish_sum tiles_from fewest_tiles large_tile_rows large_tile_columns"
+    " large_tile_depth small_tile_rows small_tile_columns small_tile_depth"
+    " large_tile_loads small_tile_loads medium_tile_depth effect_of run_iteration applied_to"
     " followed_by BlockScan scan_block scan_share summarise_blocks ";
 
 constexpr std::string_view math_names =

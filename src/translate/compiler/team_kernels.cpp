@@ -5,6 +5,7 @@
 #include "translate/compiler/counted_loops.hpp"
 #include "translate/compiler/flow.hpp"
 #include "translate/compiler/kernels.hpp"
+#include "translate/compiler/staging.hpp"
 
 namespace perceptile::translate::compiler {
 namespace {
@@ -85,6 +86,7 @@ Block KernelBuilder::shared_loop(const Statement& loop, const Job& job) {
   }
   const Var iteration = iteration_of(*loop.bounds, body);
   before.push_back(callback_loop("team.share", iteration, count, body));
+  if (shared.may_stage) stage_accesses(before.back(), program_);
   append(before, after);
   return before;
 }

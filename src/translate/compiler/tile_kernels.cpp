@@ -2,6 +2,7 @@
 // code stages both operands in shared memory, and keeps a tile of sums in each thread's registers.
 #include <fmt/format.h>
 
+#include "translate/compiler/affine.hpp"
 #include "translate/compiler/counted_loops.hpp"
 #include "translate/compiler/flow.hpp"
 #include "translate/compiler/kernels.hpp"
@@ -13,50 +14,9 @@ bool is_simple(const Block& block) {
   return !has_loop(block) && !jumps(block, Statement::Kind::jump_continue);
 }
 
-/// Substitutes the values of local variables, as assignments are seen in order.
-class Definitions {
- public:
-  void see(const Statement& statement, bool may_read) {
-    const Var variable = statement.kind == Statement::Kind::assign ? variable_of(statement.target) : nullptr;
-    const Expr value = variable != nullptr ? expanded(assigned_value(statement)) : nullptr;
-    forget(assigned({statement}));
-    if (value && !used(value).contains(variable) && (may_read || !touches_memory(value)))
-      values_[variable] = value;
-  }
-
-  void forget(const Variables& changed) {
-    std::erase_if(values_, [&](const auto& entry) {
-      return changed.contains(entry.first) || !(used(entry.second) & changed).empty();
-    });
-  }
-
-  [[nodiscard]] Expr expanded(const Expr& expression) const {
-    return rewrite(expression, [&](const Expr& node) {
-      return node->variable != nullptr && values_.contains(node->variable) ? values_.at(node->variable)
-                                                                           : nullptr;
-    });
-  }
-
- private:
-  Constants values_;
-};
-
-/// How far an address moves when the counter grows by 1, if that is a constant.
-std::optional<int64_t> stride_in(const Expr& value, Var counter) {
-  if (!used(value).contains(counter)) return 0;
-  if (variable_of(value) != nullptr) return 1;
-  if (is(value, Node::Kind::cast) && value->type.is_integral() && value->type.bytes >= 4)
-    return stride_in(value->operands[0], counter);
-  const bool subtracts = is(value, Node::Kind::binary, "-");
-  if (!subtracts && !is(value, Node::Kind::binary, "+") && !is(value, Node::Kind::element))
-    return std::nullopt;
-  const std::optional<int64_t> left = stride_in(value->operands[0], counter);
-  const std::optional<int64_t> right = stride_in(value->operands[1], counter);
-  return left && right ? std::optional(subtracts ? *left - *right : *left + *right) : std::nullopt;
-}
-
 bool is_contiguous(const Expr& load, const LoopBounds& bounds) {
-  return stride_in(load, bounds.counter) == 1 && constant_value(bounds.step) == 1 && !bounds.down;
+  const Expr stride = stride_in(load, bounds.counter);
+  return stride && constant_value(stride) == 1 && constant_value(bounds.step) == 1 && !bounds.down;
 }
 
 struct Contraction {

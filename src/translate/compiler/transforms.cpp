@@ -354,6 +354,73 @@ void widen_alternating_loops(Block& block, const Live& after) {
   }
 }
 
+std::optional<Fusion> fusion_of(const Statement& loop, const Variables& after) {
+  const auto is_scalar = [](const Statement& statement) {
+    return !has_loop({statement}) && !stores({statement});
+  };
+  const auto is_plain_loop = [](const Statement& statement) {
+    return statement.bounds && statement.other.empty() &&
+           !jumps(statement.body, Statement::Kind::jump_break) &&
+           !jumps(statement.body, Statement::Kind::jump_continue);
+  };
+  if (!is_plain_loop(loop)) return std::nullopt;
+  const Live live = live_in_body(loop, after);
+  const std::vector<Variables> live_at = live_at_each(loop.body, live);
+  const auto first = std::ranges::find_if_not(loop.body, is_scalar);
+  const Block loops(first, loop.body.end());
+  Statement outer = loop;
+  outer.body.assign(loop.body.begin(), first);
+  if (loops.size() == 1) {
+    std::optional<Fusion> within = fusion_of(loops[0], live.next);
+    if (!within) return std::nullopt;
+    outer.body.push_back(within->loop);
+    return Fusion{within->counter, outer};
+  }
+
+  const Variables changed = assigned(loops);
+  std::optional<Statement> fused;
+  for (auto part = first; part != loop.body.end(); ++part) {
+    if (part->kind == Statement::Kind::undefine && !part->target->type.is_array()) continue;
+    if (!is_plain_loop(*part) || !(changed & live_at[part - loop.body.begin()]).empty()) return std::nullopt;
+    const bool is_nest = has_loop(part->body);
+    const Statement& inner = is_nest ? part->body.back() : *part;
+    if (!is_plain_loop(inner) || has_loop(inner.body) ||
+        (is_nest && !std::all_of(part->body.begin(), part->body.end() - 1, is_scalar)))
+      return std::nullopt;
+    // No variable may carry a value from one iteration to another, or out of the loop.
+    const Variables after_part = live_at[part - loop.body.begin() + 1];
+    const Variables after_inner = is_nest ? live_in_body(*part, after_part).next : after_part;
+    const LoopBounds& own = *inner.bounds;
+    if (!(assigned(inner.body) & live_in_body(inner, after_inner).next).empty() ||
+        !(changed & after_part).empty() || after_inner.contains(own.counter))
+      return std::nullopt;
+    if (!fused) (fused = inner)->body.clear();
+    const LoopBounds& bounds = *fused->bounds;
+    const auto agree = [&](const Expr& a, const Expr& b) {
+      return same(a, b) && is_speculatable(a) && (used(a) & changed).empty();
+    };
+    if (own.down != bounds.down || own.counter->type != bounds.counter->type ||
+        !agree(own.start, bounds.start) || !agree(own.limit, bounds.limit) || !agree(own.step, bounds.step))
+      return std::nullopt;
+    Block work = inner.body;
+    if (is_nest) {
+      work = {*part};
+      work[0].body.pop_back();
+      std::erase_if(work[0].body, [&](const Statement& statement) {
+        return statement.kind == Statement::Kind::undefine && variable_of(statement.target) == own.counter;
+      });
+      if (assigned(work).contains(own.counter)) return std::nullopt;
+      append(work[0].body, inner.body);
+    }
+    if (own.counter != bounds.counter && referenced(work).contains(bounds.counter)) return std::nullopt;
+    rewrite(work, replacing(use(own.counter), use(bounds.counter)));
+    append(fused->body, work);
+  }
+  if (!fused || !has_loop(fused->body)) return std::nullopt;
+  outer.body.push_back(*fused);
+  return Fusion{fused->bounds->counter, outer};
+}
+
 std::vector<Fission> fissions_of(const Statement& loop, const Variables& after) {
   const Block& body = loop.body;
   if (!loop.bounds || !loop.other.empty() || touches_memory(loop.bounds->start) ||

@@ -34,6 +34,16 @@ std::optional<Block> with_test_as_break(const Statement& loop);
 /// test. A red-black sweep is then a rectangular nest.
 void widen_alternating_loops(Block& block, const Live& after);
 
+struct Fusion {
+  Var counter;  ///< of the fused loop
+  Statement loop;
+};
+
+/// Fuses the innermost loops of the body, which must have the same bounds. A loop around one of them moves
+/// inside it, so that clearing a row and adding to it become one nest. This is valid only if the fused loop's
+/// iterations are independent, which the caller must prove.
+std::optional<Fusion> fusion_of(const Statement& loop, const Variables& after);
+
 struct Fission {
   std::size_t shared;  ///< how many leading statements both loops need
   std::size_t at;      ///< the first statement of the second loop
