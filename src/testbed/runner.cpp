@@ -92,7 +92,8 @@ class Runner {
 
   void check(const Gate& gate, GateResult& result, int seeds) {
     const bool is_alone = gate.is_timed && !options_.weak_checks;
-    const GpuTurn turn(options_.gpu, is_alone ? GpuTurn::Kind::alone : GpuTurn::Kind::shared);
+    const GpuTurn turn(subject_.takes_own_turns() ? std::nullopt : options_.gpu,
+                       is_alone ? GpuTurn::Kind::alone : GpuTurn::Kind::shared);
     const Stopwatch watch;
     try {
       for (int i = 0; i < seeds && (i == 0 || result.status == Status::pass || gate.is_mandatory); ++i) {

@@ -47,6 +47,8 @@ class Subject {
   virtual std::vector<Gate> gates() = 0;
   /// Other harnesses' checks, which do not count towards the verdict.
   virtual std::vector<Gate> weak_checks() { return {}; }
+  /// Whether its gates take their turns on the GPU themselves, since most of their time goes on the host.
+  [[nodiscard]] virtual bool takes_own_turns() const { return false; }
   /// As --case takes it.
   [[nodiscard]] virtual std::string case_of(const Rejection& rejection) const { return rejection.case_text; }
   /// Follows a rejection, after which a worker is not to be trusted.

@@ -22,6 +22,8 @@ constexpr double free_units = 4;
 constexpr double spread_factor = 4;
 /// A result that one rounding flips stays put in this many runs with a chance of 2^-24.
 constexpr int max_perturbations = 24;
+/// A spread over this many times the median is an ill-conditioned element's own, and is not pooled.
+constexpr double max_pooled_factor = 16;
 /// An error over this share of the value is no rounding to speak of.
 constexpr double loose_share = 0.01;
 
@@ -31,15 +33,24 @@ double distance(long double one, long double other) {
   return std::isfinite(one - other) ? static_cast<double>(std::abs(one - other)) : HUGE_VAL;
 }
 
+/// Calls `visit` with about a thousand of the written elements, evenly spaced.
+void for_each_sample(const Footprint& array, const std::function<void(std::int64_t)>& visit) {
+  const std::int64_t gap = array.written / 1000 + 1;
+  for (std::int64_t at = 0, skipped = 0; at < array.extent.count; ++at) {
+    if (array.is_written[at] == 0 || skipped-- > 0) continue;
+    visit(at);
+    skipped = gap - 1;
+  }
+}
+
 /// The median size of the values written. A sum that cancels to nearly 0 has the error of its neighbours.
 double typical_size(const Footprint& array, const Parameter& parameter, const Field& member) {
   std::vector<double> sizes;
-  for (std::int64_t at = 0, seen = 0; at < array.extent.count; ++at) {
-    if (array.is_written[at] == 0 || seen++ % (array.written / 1000 + 1) != 0) continue;
+  for_each_sample(array, [&](std::int64_t at) {
     const auto value =
         static_cast<double>(load(member.scalar, &array.after[at * parameter.bytes + member.offset]));
     if (std::isfinite(value)) sizes.push_back(std::abs(value));
-  }
+  });
   return sizes.empty() ? 0 : median(std::move(sizes));
 }
 
@@ -232,20 +243,39 @@ void Expectation::run_perturbed() {
   }
 }
 
-Comparison Expectation::compare(const std::vector<Bytes>& images) {
+double Expectation::pooled_spread(std::size_t array) const {
+  const Parameter& parameter = function().parameters[array];
+  const Footprint& footprint = traced_.arrays[array];
+  if (spreads_[array].empty() || parameter.members.size() != 1 || !is_real(parameter.scalar())) return 0;
+  const double typical = typical_size(footprint, parameter, parameter.members[0]);
+  std::vector<double> shares;
+  for_each_sample(footprint, [&](std::int64_t at) {
+    const long double value = load(parameter.scalar(), &footprint.after[at * parameter.bytes]);
+    const double share = spreads_[array][at] / std::max(typical, std::abs(static_cast<double>(value)));
+    shares.push_back(std::isfinite(share) ? share : 0);
+  });
+  return shares.empty() ? 0 : std::min(std::ranges::max(shares), max_pooled_factor * median(shares));
+}
+
+Comparison Expectation::compare(const std::vector<Bytes>& images, bool pools_spreads) {
   std::vector<Suspect> suspects;
   for (std::size_t i = 0; i < traced_.arrays.size(); ++i) {
     const std::string overrun = find_suspects(i, images.at(i), suspects);
     if (!overrun.empty()) return {Comparison::Kind::overwrites, overrun};
   }
+  std::vector<double> pooled(spreads_.size());
   const auto bound = [&](const Suspect& suspect) {
+    const double spread = spreads_[suspect.array].empty() ? 0 : spreads_[suspect.array][suspect.place];
+    const bool may_round = suspect.allowed > 0;
     return suspect.allowed +
-           (spreads_[suspect.array].empty() ? 0 : spread_factor * spreads_[suspect.array][suspect.place]);
+           spread_factor * std::max(spread, may_round ? pooled[suspect.array] * suspect.size : 0);
   };
   const std::int64_t loose = std::ranges::count_if(suspects, [](const Suspect& suspect) {
     return distance(suspect.got, suspect.expected) > loose_share * suspect.size;
   });
   for (;; run_perturbed()) {
+    for (std::size_t i = 0; pools_spreads && perturbations_ == 1 && i < pooled.size(); ++i)
+      pooled[i] = pooled_spread(i);
     std::erase_if(suspects, [&](const Suspect& suspect) {
       return distance(suspect.got, suspect.expected) <= bound(suspect);
     });

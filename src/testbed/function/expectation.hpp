@@ -34,8 +34,9 @@ class Expectation {
 
   /// The operands and buffers for a translation.
   [[nodiscard]] Invoke stage(bool on_device, bool result_on_device) const;
-  /// `images` are those buffers afterwards.
-  Comparison compare(const std::vector<Bytes>& images);
+  /// `images` are those buffers afterwards. With `pools_spreads` an element may also have the spread of its
+  /// array's other elements. One run of a large input shows that, where its own would take many.
+  Comparison compare(const std::vector<Bytes>& images, bool pools_spreads = false);
   /// Lengthens the arrays to what the function would touch at these sizes on other values, as a caller's
   /// would be. Returns whether any grew.
   bool widen();
@@ -49,6 +50,8 @@ class Expectation {
   /// Returns what is wrong with the guard bands.
   std::string find_suspects(std::size_t array, const Bytes& image, std::vector<Suspect>& suspects) const;
   void run_perturbed();
+  /// The greatest spread in a sample, relative to the element's size. It is 0 for an array of structures.
+  [[nodiscard]] double pooled_spread(std::size_t array) const;
 
   Oracle* oracle_;
   Input input_;

@@ -67,7 +67,7 @@ class FunctionUnderTest final : public Subject {
     if (options.gpu) {
       Builder& builder = gpu_builder_.emplace(source, options.gpu, limits);
       gpu_.emplace(setup_for(builder, options.gpu->index), std::vector<std::string>{},
-                   builder.build().shared_object, entry_);
+                   builder.build().shared_object, entry_, options.gpu);
     }
     if_shim_can([&] {
       Builder& builder = shim_builder_.emplace(source, std::nullopt, limits);
@@ -100,6 +100,8 @@ class FunctionUnderTest final : public Subject {
          .is_slow = true,
          .is_timed = !candidate_.timed.empty()}};
   }
+
+  [[nodiscard]] bool takes_own_turns() const override { return true; }
 
   void stop_worker() override {
     for (Session* session : sessions()) session->stop();
@@ -349,12 +351,12 @@ Verdict verify_against_function(const std::filesystem::path& folder, const Bundl
   };
   if (std::ranges::none_of(cases, has_effect))
     throw Error(fmt::format("{}: its function has no effect in any of its cases", folder.string()));
-  // A bundle with an operation meets every sanitizer at that operation's gate.
+  // A bundle with an operation meets every sanitizer at that operation's gate, and --case names what to time.
   return verify_translation(
       {.text = with_local_headers(bundle.launcher, launcher_file(folder)),
        .must_be_parallel = true,
        .wants_every_sanitizer = options.asks_for("sanitizers") && bundle.operation.empty(),
-       .timed = bundle.timed},
+       .timed = options.only_case.empty() ? bundle.timed : std::vector<Input>{}},
       oracle, cases, options);
 } catch (const BuildFailure& failure) {
   throw Error(fmt::format("{}: its function cannot be built: {}", folder.string(), failure.what()));

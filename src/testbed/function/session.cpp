@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "testbed/gpu_turn.hpp"
+
 namespace perceptile::testbed::function {
 namespace {
 
@@ -20,11 +22,12 @@ bool is_only_written(const Footprint& array) {
 }  // namespace
 
 Session::Session(WorkerSetup setup, std::vector<std::string> environment, std::string shared_object,
-                 Entry entry)
+                 Entry entry, std::optional<Gpu> gpu)
     : setup_(std::move(setup)),
       environment_(std::move(environment)),
       shared_object_(std::move(shared_object)),
-      entry_(std::move(entry)) {}
+      entry_(std::move(entry)),
+      gpu_(std::move(gpu)) {}
 
 void Session::load(Worker& worker) const {
   Invoke question{shared_object_};
@@ -49,17 +52,19 @@ Invoke Session::stage(const Expectation& expectation) const {
 }
 
 Session::Outcome Session::check(Expectation& expectation, const std::function<void(Invoke&)>& adjust) try {
-  start();
   Invoked invoked;
   // An access out of bounds may only show that a caller's array would be longer than this input needs.
   do {
     Invoke question = stage(expectation);
     if (adjust) adjust(question);
+    const GpuTurn turn(gpu_, question.timed_rounds > 0 ? GpuTurn::Kind::alone : GpuTurn::Kind::shared);
+    start();
     invoked = worker_->ask(question, question.timed_rounds > 0 ? timing_time_factor : 1);
   } while (invoked.fault.cause == Failure::out_of_bounds && expectation.widen());
   if (invoked.fault) throw Rejection{invoked.fault.cause, invoked.fault.message};
   if (!invoked.error.empty()) throw Rejection{Failure::bad_launch, "the launch failed: " + invoked.error};
-  const Comparison comparison = expectation.compare(std::exchange(invoked.images, {}));
+  const bool is_timed = !invoked.seconds.empty();
+  const Comparison comparison = expectation.compare(std::exchange(invoked.images, {}), is_timed);
   if (comparison.kind == Comparison::Kind::differs) throw Rejection{Failure::wrong_result, comparison.detail};
   if (comparison.kind == Comparison::Kind::overwrites)
     throw Rejection{Failure::guard_violation, comparison.detail};
@@ -90,10 +95,11 @@ Bandwidth Session::time(Expectation& expectation) {
   }
   // A copy moves each byte twice.
   const std::int64_t copied = (bytes / 2 + 256) / 256 * 256;
-  Invoked invoked = check(expectation, [&](Invoke& question) {
-                      question.timed_rounds = rounds_to_time;
-                      question.copied_bytes = copied;
-                    }).invoked;
+  const auto to_timed = [&](Invoke& question) {
+    question.timed_rounds = rounds_to_time;
+    question.copied_bytes = copied;
+  };
+  Invoked invoked = check(expectation, to_timed).invoked;
   for (double& seconds : invoked.copy_seconds)
     seconds *= static_cast<double>(bytes) / static_cast<double>(2 * copied);
   return {static_cast<double>(bytes), 1e6 * median(invoked.seconds),
@@ -123,6 +129,7 @@ std::optional<std::string> Session::sanitize(const std::vector<Expectation*>& ca
       .count = small.size(),
       .call = call,
       .locate = [&](Rejection& rejection, std::size_t index) { name_input(rejection, *small[index]); }};
+  const GpuTurn turn(gpu_, GpuTurn::Kind::shared);
   if (on_gpu) return run_compute_sanitizer(setup_, calls);
   Worker worker(setup_, {}, environment_);
   return run_sanitized(worker, "the shim", calls);

@@ -10,8 +10,10 @@ namespace perceptile::testbed::function {
 
 class Session {
  public:
-  /// `environment` is the worker's, as NAME=value.
-  Session(WorkerSetup setup, std::vector<std::string> environment, std::string shared_object, Entry entry);
+  /// `environment` is the worker's, as NAME=value. With a `gpu`, the session takes a turn on it for each
+  /// call, and none for its work on the host. Only `start` is left to the caller's turn.
+  Session(WorkerSetup setup, std::vector<std::string> environment, std::string shared_object, Entry entry,
+          std::optional<Gpu> gpu = {});
 
   /// Starts a worker, unless one is running. Throws a BuildFailure or NeedsGpu if the translation does not
   /// load.
@@ -44,6 +46,7 @@ class Session {
   std::vector<std::string> environment_;
   std::string shared_object_;
   Entry entry_;
+  std::optional<Gpu> gpu_;
   std::unique_ptr<Worker> worker_;
 };
 
