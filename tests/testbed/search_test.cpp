@@ -128,6 +128,15 @@ TEST_CASE("mutation and crossing find the best of 512 settings in 100 candidates
   CHECK(gain.untuned.cases.at(0).dims.inputs < 841);
 }
 
+TEST_CASE("a constant at one end of its list is first tried at the other") {
+  const TemporaryFolder folder;
+  Plan plan = plan_in(folder, parameter_proposer(), 2);
+  plan.start = "int a = 1;  // tune: 1 2 3 4\nint b = 2;  // tune: 1 2 3 4\nint c = 4;  // tune: 1 2 3 4";
+  const Result result = run(plan);
+  CHECK(result.candidates.at(1).settings == "a=4 b=2 c=4");
+  CHECK(result.candidates.at(2).settings == "a=1 b=2 c=1");
+}
+
 TEST_CASE("a search ends when every setting has been tried") {
   const TemporaryFolder folder;
   Plan plan = plan_in(folder, parameter_proposer(), INT32_MAX);

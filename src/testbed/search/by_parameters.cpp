@@ -7,6 +7,7 @@ namespace perceptile::testbed::search {
 namespace {
 
 constexpr int max_draws = 2000;
+constexpr std::size_t long_list = 4;
 
 struct Parent {
   int number;
@@ -26,8 +27,24 @@ std::vector<Parent> parents_in(const Archive& archive) {
   return parents;
 }
 
+/// A constant that starts at one end of a long list is first tried at the other, which brackets its effect.
+std::optional<Draft> next_extreme(const Archive& archive, const Parent& start) {
+  for (std::size_t i = 0; i < start.tunables.list.size(); ++i) {
+    Tunables child = start.tunables;
+    Tunable& tunable = child.list[i];
+    const std::size_t last = tunable.choices.size() - 1;
+    if (last + 1 < long_list || (tunable.chosen != 0 && tunable.chosen != last)) continue;
+    tunable.chosen = last - tunable.chosen;
+    if (std::string text = child.text(); archive.with_text(text) == nullptr)
+      return Draft{{start.number}, [text] { return text; }, true};
+  }
+  return {};
+}
+
 std::optional<Draft> next_variation(const Archive& archive, const Ticket& ticket) {
   const std::vector<Parent> parents = parents_in(archive);
+  const auto start = std::ranges::find(parents, 0, &Parent::number);
+  if (auto extreme = start != parents.end() ? next_extreme(archive, *start) : std::nullopt) return extreme;
   std::mt19937 random(ticket.seed);
   const auto below = [&](std::size_t count) { return random() % count; };
   // The draws stray further from the fastest kernels as they fail to find a new one.

@@ -16,7 +16,7 @@ constexpr int threads = 256;  // tune: 32 64 128 256 512
 // The threads that share each sum, and the rows whose sums they compute together.
 constexpr int lanes = 1;            // tune: 1 2 4 8 16 32
 constexpr int rows_per_thread = 1;  // tune: 1 2 4 8 16
-constexpr int64_t max_blocks = 65536;
+constexpr int64_t max_blocks = INT32_MAX;
 
 // Rows are `ld` elements apart, which may be more than their length. An offset can need all 64 bits.
 __device__ float load(perceptile_input matrix, int64_t row, int64_t column) {
@@ -27,10 +27,12 @@ __device__ float& at(perceptile_output matrix, int64_t row, int64_t column) {
   return static_cast<float*>(matrix.data)[row * matrix.ld + column];
 }
 
-// Adds up the parts of a sum, in each of the lanes that share it.
-__device__ float across_lanes(float part) {
+// Adds up the parts of a sum, in the first of the lanes that share it. Those from `terms` on have no part.
+__device__ float across_lanes(float part, int64_t terms) {
   const unsigned mask = ~0U >> (32 - lanes) << (threadIdx.x % 32 / lanes * lanes);
-  for (int distance = lanes / 2; distance > 0; distance /= 2) part += __shfl_xor_sync(mask, part, distance);
+  for (int distance = lanes / 2; distance > 0; distance /= 2) {
+    if (distance < terms) part += __shfl_xor_sync(mask, part, distance);
+  }
   return part;
 }
 
@@ -58,8 +60,9 @@ __global__ void linear_backward(const perceptile_linear_backward_args args) {
 #pragma unroll
     for (int own = 0; own < rows_per_thread; ++own) {
       const int64_t row = first + own;
-      const float sum = across_lanes(sums[own]);
-      if (lane > 0 || row >= dims.rows) continue;
+      if (row >= dims.rows) break;
+      const float sum = across_lanes(sums[own], dims.outputs);
+      if (lane > 0) continue;
       at(args.gradient, row, in) = sum;
     }
   }

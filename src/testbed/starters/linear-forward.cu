@@ -18,7 +18,7 @@ constexpr int threads = 256;  // tune: 32 64 128 256 512
 // The threads that share each sum, and the rows whose sums they compute together.
 constexpr int lanes = 1;            // tune: 1 2 4 8 16 32
 constexpr int rows_per_thread = 1;  // tune: 1 2 4 8 16
-constexpr int64_t max_blocks = 65536;
+constexpr int64_t max_blocks = INT32_MAX;
 
 // Rows are `ld` elements apart, which may be more than their length. An offset can need all 64 bits.
 __device__ float load(perceptile_input matrix, int64_t row, int64_t column) {
@@ -46,10 +46,12 @@ __device__ float activate(int activation, float z) {
   }
 }
 
-// Adds up the parts of a sum, in each of the lanes that share it.
-__device__ float across_lanes(float part) {
+// Adds up the parts of a sum, in the first of the lanes that share it. Those from `terms` on have no part.
+__device__ float across_lanes(float part, int64_t terms) {
   const unsigned mask = ~0U >> (32 - lanes) << (threadIdx.x % 32 / lanes * lanes);
-  for (int distance = lanes / 2; distance > 0; distance /= 2) part += __shfl_xor_sync(mask, part, distance);
+  for (int distance = lanes / 2; distance > 0; distance /= 2) {
+    if (distance < terms) part += __shfl_xor_sync(mask, part, distance);
+  }
   return part;
 }
 
@@ -70,15 +72,17 @@ __global__ void linear_forward(const perceptile_linear_forward_args args) {
       const float weight = load(args.weights, out, in);
 #pragma unroll
       for (int own = 0; own < rows_per_thread; ++own) {
-        const int64_t row = first + own;
-        if (own == 0 || row < dims.rows) sums[own] += load(args.input, row, in) * weight;
+        // Past the last row a sum repeats it, so that no test keeps the loads apart.
+        const int64_t row = first + own < dims.rows ? first + own : dims.rows - 1;
+        sums[own] += load(args.input, row, in) * weight;
       }
     }
 #pragma unroll
     for (int own = 0; own < rows_per_thread; ++own) {
       const int64_t row = first + own;
-      const float sum = across_lanes(sums[own]);
-      if (lane > 0 || row >= dims.rows) continue;
+      if (row >= dims.rows) break;
+      const float sum = across_lanes(sums[own], dims.inputs);
+      if (lane > 0) continue;
       const float z = sum + static_cast<const float*>(args.bias)[out];
       at(args.z, row, out) = z;
       at(args.output, row, out) = activate(dims.activation, z);

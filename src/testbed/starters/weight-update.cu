@@ -17,7 +17,7 @@ constexpr int threads = 256;  // tune: 32 64 128 256 512
 // The threads that share each sum, and the outputs whose sums they compute together.
 constexpr int lanes = 1;               // tune: 1 2 4 8 16 32
 constexpr int outputs_per_thread = 1;  // tune: 1 2 4 8 16
-constexpr int64_t max_blocks = 65536;
+constexpr int64_t max_blocks = INT32_MAX;
 
 // Rows are `ld` elements apart, which may be more than their length. An offset can need all 64 bits.
 __device__ float load(perceptile_input matrix, int64_t row, int64_t column) {
@@ -28,10 +28,12 @@ __device__ float& at(perceptile_output matrix, int64_t row, int64_t column) {
   return static_cast<float*>(matrix.data)[row * matrix.ld + column];
 }
 
-// Adds up the parts of a sum, in each of the lanes that share it.
-__device__ float across_lanes(float part) {
+// Adds up the parts of a sum, in the first of the lanes that share it. Those from `terms` on have no part.
+__device__ float across_lanes(float part, int64_t terms) {
   const unsigned mask = ~0U >> (32 - lanes) << (threadIdx.x % 32 / lanes * lanes);
-  for (int distance = lanes / 2; distance > 0; distance /= 2) part += __shfl_xor_sync(mask, part, distance);
+  for (int distance = lanes / 2; distance > 0; distance /= 2) {
+    if (distance < terms) part += __shfl_xor_sync(mask, part, distance);
+  }
   return part;
 }
 
@@ -59,8 +61,9 @@ __global__ void weight_update(const perceptile_weight_update_args args) {
 #pragma unroll
     for (int own = 0; own < outputs_per_thread; ++own) {
       const int64_t out = first + own;
-      const float sum = across_lanes(sums[own]);
-      if (lane > 0 || out >= dims.outputs) continue;
+      if (out >= dims.outputs) break;
+      const float sum = across_lanes(sums[own], dims.rows);
+      if (lane > 0) continue;
       float& parameter = in == dims.inputs ? static_cast<float*>(args.bias)[out] : at(args.weights, out, in);
       // With beta = 0 the old value may be anything, and 0 * NaN is NaN.
       parameter = (args.beta == 0 ? 0 : args.beta * parameter) + args.alpha * sum;
