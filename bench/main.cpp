@@ -57,7 +57,8 @@ CLI::App* add_shapes(CLI::App& app, ShapesOptions& options) {
   CLI::Option* net_only = command->add_flag("--net-only", options.net_only, "Leave out the command line");
   command->add_flag("--deform", options.deform, "The command line deforms images; needs --peer none")
       ->excludes(net_only);
-  CLI::Option* cold = command->add_flag("--cold", options.cold, "Evict L2 before each call of Net; needs --peer none");
+  CLI::Option* cold =
+      command->add_flag("--cold", options.cold, "Evict L2 before each call of Net; needs --peer none");
   command->add_flag("--graph", options.graph, "Replay the calls of Net from a CUDA graph")->excludes(cold);
   command->add_option("--program", options.program, "Where perceptile is, if not beside this program");
   add_script_options(*command, options.peer);

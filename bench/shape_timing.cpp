@@ -49,7 +49,9 @@ class NetUnderTest {
     net_.train(x_.slice(first, rows_), labels_.slice(first, rows_),
                static_cast<float>(task_.recipe.rate.first), stream);
   }
-  void predict(std::int64_t first = 0, void* stream = nullptr) { net_.predict(x_.slice(first, rows_), y_, stream); }
+  void predict(std::int64_t first = 0, void* stream = nullptr) {
+    net_.predict(x_.slice(first, rows_), y_, stream);
+  }
   void wait() {
     arrays_.await_replays();
     net_.take_stats();

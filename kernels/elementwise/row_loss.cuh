@@ -35,7 +35,9 @@ __device__ inline reference::LossTerm<float> cross_entropy_term(float log_probab
 template <typename Body>
 __device__ void with_loss_term(const LossSettings& settings, Body body) {
   if (settings.kind == Loss::cross_entropy) {
-    return body([](float z, float target, Softmax softmax) { return cross_entropy_term(z - softmax.peak - softmax.log_sum, target); });
+    return body([](float z, float target, Softmax softmax) {
+      return cross_entropy_term(z - softmax.peak - softmax.log_sum, target);
+    });
   }
   if (is_robust(settings.kind)) {
     return body([&](float z, float target, Softmax /*softmax*/) {

@@ -24,7 +24,8 @@ struct TallyShare {
     if (threadIdx.x >= 32) return;
     const Tally old = part;
     float sums[3];
-    for (int i = 0; i < 3; ++i) sums[i] = tile::reduce_lanes(threadIdx.x < blockDim.x / 32 ? of_warps[i][threadIdx.x] : 0);
+    for (int i = 0; i < 3; ++i)
+      sums[i] = tile::reduce_lanes(threadIdx.x < blockDim.x / 32 ? of_warps[i][threadIdx.x] : 0);
     if (threadIdx.x > 0) return;
     part = {old.loss + sums[0], old.errors + static_cast<std::int64_t>(sums[1]),
             old.overflows + static_cast<std::int64_t>(sums[2]), old.rows + rows};

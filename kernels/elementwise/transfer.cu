@@ -17,20 +17,23 @@ constexpr int threads = 256;
 struct TransferCall {
   Transfer transfers[max_transfers];
   unsigned end_blocks[max_transfers];
-  reference::StepStart start;  ///< for the block after the last transfer's, if there is one
+  /// 1 if the first block applies `start`. It must find the gate as the last step left it, and a later block
+  /// might not start until a bad value had closed it.
+  unsigned start_blocks;
+  reference::StepStart start;
   reference::StepState* state;
 };
 
 __global__ void __launch_bounds__(threads) transfer_kernel(const __grid_constant__ TransferCall call) {
   int index = 0;
-  while (index < max_transfers && blockIdx.x >= call.end_blocks[index]) ++index;
+  while (blockIdx.x >= call.end_blocks[index]) ++index;
   tile::await_earlier_kernels();
-  if (index == max_transfers) {
+  if (blockIdx.x < call.start_blocks) {
     if (threadIdx.x == 0) call.start.apply(*call.state);
     return;
   }
   const Transfer& transfer = call.transfers[index];
-  const unsigned block = blockIdx.x - (index == 0 ? 0 : call.end_blocks[index - 1]);
+  const unsigned block = blockIdx.x - (index == 0 ? call.start_blocks : call.end_blocks[index - 1]);
   const std::uint64_t place = std::uint64_t{block} * threads + threadIdx.x;
   const auto quads_per_row = static_cast<unsigned>(ceil_div<std::int64_t>(transfer.from.columns, 4));
   const auto row = static_cast<std::int64_t>(place / quads_per_row);
@@ -55,8 +58,12 @@ __global__ void __launch_bounds__(threads) transfer_kernel(const __grid_constant
 
 void transfer(std::span<const Transfer> transfers, const reference::StepStart* start,
               reference::StepState* state, cudaStream_t stream) {
-  TransferCall call{.transfers = {}, .end_blocks = {}, .start = {}, .state = state};
-  std::int64_t blocks = 0;
+  TransferCall call{.transfers = {},
+                    .end_blocks = {},
+                    .start_blocks = start != nullptr ? 1U : 0U,
+                    .start = start != nullptr ? *start : reference::StepStart{},
+                    .state = state};
+  std::int64_t blocks = call.start_blocks;
   for (int index = 0; index < max_transfers; ++index) {
     if (index < std::ssize(transfers)) {
       const ConstMatrixView& from = transfers[index].from;
@@ -64,10 +71,6 @@ void transfer(std::span<const Transfer> transfers, const reference::StepStart* s
       blocks += ceil_div<std::int64_t>(from.rows * ceil_div<std::int64_t>(from.columns, 4), threads);
     }
     call.end_blocks[index] = static_cast<unsigned>(blocks);
-  }
-  if (start != nullptr) {
-    call.start = *start;
-    ++blocks;
   }
   if (blocks > 0) check(tile::launch(transfer_kernel, {dim3(blocks), threads}, stream, call), "start a copy");
 }

@@ -1,6 +1,6 @@
-// A warpgroup's way forward through a narrow net. The weights are in shared memory, and one layer's sums become
-// the next one's left operand without leaving the registers. All hidden layers have the kernel's width, since
-// a choice at run time costs a warp as much as ten products' instructions.
+// A warpgroup's way forward through a narrow net. The weights are in shared memory, and one layer's sums
+// become the next one's left operand without leaving the registers. All hidden layers have the kernel's
+// width, since a choice at run time costs a warp as much as ten products' instructions.
 #pragma once
 
 #include "fused/weights.cuh"
@@ -34,8 +34,8 @@ auto with_kernel_for(const gemm::Card& card, const Plan& plan, Body body) {
   return with_path(std::integral_constant<int, max_width>{});
 }
 
-/// The same object, but as far as the compiler's loop optimisations know, another. They would otherwise work out
-/// all that follows from it before the loop, and run out of registers to keep it in.
+/// The same object, but as far as the compiler's loop optimisations know, another. They would otherwise work
+/// out all that follows from it before the loop, and run out of registers to keep it in.
 template <typename Value>
 __device__ const Value& afresh(const Value& value) {
   int offset = 0;
@@ -57,10 +57,11 @@ class Chain {
 
   [[nodiscard]] __device__ const Weights<T, Width>& weights() const { return weights_; }
 
-  /// Adds the first layer's product for the 16 rows of `x` from `row` on, as far as they lie before `end`. Their first `slab` has been asked for.
-  /// `see(inputs, depth)` gets each slab before that.
+  /// Adds the first layer's product for the 16 rows of `x` from `row` on, as far as they lie before `end`.
+  /// Their first `slab` has been asked for. `see(inputs, depth)` gets each slab before that.
   template <typename See>
-  __device__ void add_inputs(Strip<Width>& sums, const Source<T>& x, int row, int end, Slab slab, See see) const {
+  __device__ void add_inputs(Strip<Width>& sums, const Source<T>& x, int row, int end, Slab slab,
+                             See see) const {
 #pragma unroll 1
     for (int depth = 0; true;) {
       const auto& [top, bottom] = slab;
@@ -72,7 +73,8 @@ class Chain {
     }
   }
 
-  /// From the first layer's sums to the last hidden layer's outputs. In training, `places(layer)` says where to keep them.
+  /// From the first layer's sums to the last hidden layer's outputs. In training, `places(layer)` says where
+  /// to keep them.
   template <bool Trains, typename Places>
   __device__ Operand<T, Width> through_hidden(Strip<Width>& sums, Places places) const {
 #pragma unroll 1
@@ -101,7 +103,8 @@ class Chain {
 
  private:
   template <bool Trains, typename Constant>
-  __device__ static std::uint32_t activate(Constant activation, float low, float high, std::uint32_t& slopes) {
+  __device__ static std::uint32_t activate(Constant activation, float low, float high,
+                                           std::uint32_t& slopes) {
     if constexpr (Constant::value == Activation::relu) {
       return tile::pack_positive<T>(low, high);
     } else if constexpr (Trains) {

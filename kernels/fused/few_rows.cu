@@ -31,8 +31,7 @@ __global__ void __launch_bounds__(32 * warps, 2)
     Slab w[slabs_in_flight];
     Slab inputs[slabs_in_flight];
 #pragma unroll
-    for (int i = 0; i < slabs_in_flight; ++i)
-      w[i] = load_weights(weights, first_unit, depth + i * stride);
+    for (int i = 0; i < slabs_in_flight; ++i) w[i] = load_weights(weights, first_unit, depth + i * stride);
     if (settled && depth < stride) tile::await_earlier_kernels();
     load_inputs(x, first_row, x.rows, depth, stride, inputs);
 #pragma unroll
@@ -60,7 +59,8 @@ template <typename T>
 void few_rows(const gemm::Card& card, const Inputs<T>& x, Global<const T> weights,
               const gemm::Infer<T>& epilogue, bool settled, cudaStream_t stream) {
   const dim3 blocks(ceil_div(weights.rows, 16), ceil_div(x.rows(), 16));
-  check(launch(card, few_rows_kernel<T>, {blocks, 32 * warps}, stream, Source<T>(x), weights, epilogue, settled),
+  check(launch(card, few_rows_kernel<T>, {blocks, 32 * warps}, stream, Source<T>(x), weights, epilogue,
+               settled),
         "start a layer");
 }
 

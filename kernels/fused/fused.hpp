@@ -75,7 +75,7 @@ struct Steps {
   ConstMatrixView targets;  ///< int32 or int64 labels, or fp32
   ConstMatrixView weights;  ///< of the rows' losses, if any; fp32
   int classes;
-  int rows;                 ///< of each step
+  int rows;  ///< of each step
   int count;
   float rates[max_steps];
 

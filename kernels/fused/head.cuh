@@ -12,7 +12,7 @@ class Head {
  public:
   __device__ Head(const Steps<T>& steps, const Source<T>& x)
       : steps_(steps),
- x_(x),
+        x_(x),
         plan_(steps.stack.plan),
         part_((static_cast<int>(blockIdx.x) - plan_.blocks) % plan_.head.parts),
         first_unit_((static_cast<int>(blockIdx.x) - plan_.blocks) / plan_.head.parts * 16) {
@@ -44,7 +44,8 @@ class Head {
     if (!open) return;
 
     Strip<16> sums;
-    tile::add_products<Wgmma, 16>(sums, inputs(step).turned().from(tile::warp() / 4 * 64), deltas.turned(), rows / 16, 16 * 16, true);
+    tile::add_products<Wgmma, 16>(sums, inputs(step).turned().from(tile::warp() / 4 * 64), deltas.turned(),
+                                  rows / 16, 16 * 16, true);
     each_parameter([&](Parameter<T>& parameter, int i, int /*unit*/, int /*input*/) {
       parameter.step(steps_, constants, sums.values[i]);
     });
@@ -74,11 +75,13 @@ class Head {
   template <typename Body>
   __device__ void each_parameter(Body body) {
 #pragma unroll
-    for (int i = 0; i < count; ++i) body(parameters_[i], i, Strip<16>::col(i), thread() / 32 * 16 + Strip<16>::row(i));
+    for (int i = 0; i < count; ++i)
+      body(parameters_[i], i, Strip<16>::col(i), thread() / 32 * 16 + Strip<16>::row(i));
   }
 
   [[nodiscard]] __device__ Cores<T> inputs(int step) const {
-    return {static_cast<std::uint32_t>(plan_.head.buffer(Width, step & (plan_.head.buffers - 1))), plan_.head.rows};
+    return {static_cast<std::uint32_t>(plan_.head.buffer(Width, step & (plan_.head.buffers - 1))),
+            plan_.head.rows};
   }
 
   __device__ void load_inputs(int step) {
@@ -93,7 +96,8 @@ class Head {
         const int col = thread() / 8 % 4 * 8 + thread() / 64 * 32;
         uint4 held[in_flight];
 #pragma unroll
-        for (int i = 0; i < in_flight; ++i) held[i] = eight(first + top + 16 * i + row, part_ * head_inputs + col);
+        for (int i = 0; i < in_flight; ++i)
+          held[i] = eight(first + top + 16 * i + row, part_ * head_inputs + col);
 #pragma unroll
         for (int i = 0; i < in_flight; ++i) {
           finite_ &= tile::all_finite<T>(held[i]);
@@ -113,9 +117,11 @@ class Head {
     for (int top = tile::warp() / 4 * 64; top < plan_.head.rows; top += threads / 2) {
       const int row = top + tile::row_in_group();
       Strip<16> sums;
-      tile::add_products<Wgmma, head_inputs>(sums, inputs(step).from(top), weights, 1, 0, row < plan_.head.rows);
+      tile::add_products<Wgmma, head_inputs>(sums, inputs(step).from(top), weights, 1, 0,
+                                             row < plan_.head.rows);
       if (row >= plan_.head.rows) continue;
-      float4* to = quad_of(steps_.workspace + plan_.head_part(part_), row / 16 * (Width / 8) + first_unit_ / 8);
+      float4* to =
+          quad_of(steps_.workspace + plan_.head_part(part_), row / 16 * (Width / 8) + first_unit_ / 8);
       to[0] = quad_of(sums, 0);
       to[32] = quad_of(sums, 1);
     }

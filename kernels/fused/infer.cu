@@ -1,6 +1,6 @@
-// Inference through a narrow net in one launch. A block copies the weights once, and each of its warpgroups then
-// takes one tile of rows after another through all layers. The tensor cores bound many rows at the full width,
-// memory the narrower ones, and the latency of that first copy few rows.
+// Inference through a narrow net in one launch. A block copies the weights once, and each of its warpgroups
+// then takes one tile of rows after another through all layers. The tensor cores bound many rows at the full
+// width, memory the narrower ones, and the latency of that first copy few rows.
 #include "fused/chain.cuh"
 #include "fused/launch.cuh"
 #include "tile/check.hpp"
@@ -9,7 +9,8 @@ namespace perceptile::fused {
 namespace {
 
 template <typename Element>
-__device__ void store_scores(const Global<Element>& to, int first_row, int first_col, const Strip<16>& scores) {
+__device__ void store_scores(const Global<Element>& to, int first_row, int first_col,
+                             const Strip<16>& scores) {
   struct alignas(2 * sizeof(Element)) Pair {
     Element low, high;
   };
@@ -21,7 +22,8 @@ __device__ void store_scores(const Global<Element>& to, int first_row, int first
     for (int i = 0; i < scores.size; i += step) {
       const int down = i / 2 % 2 * 8;
       const int across = i / 4 * 8 + i % 2;
-      if (down < to.rows - row && across < to.cols - col) store(corner + down * to.pitch + across, scores.values + i);
+      if (down < to.rows - row && across < to.cols - col)
+        store(corner + down * to.pitch + across, scores.values + i);
     }
   };
   if (to.aligned(sizeof(Pair)) && to.cols % 2 == 0) {
@@ -58,7 +60,8 @@ __global__ void __launch_bounds__(128 * inference_groups(Width), inference_block
         // ReLU could hide an infinite input, but not a NaN.
         for (int i = 0; i < slab_depth / 2; i += 2) inputs.word(i) = tile::infinity_to_nan<T>(inputs.word(i));
       });
-      const Operand<T, Width> values = chain.template through_hidden<false>(sums, [](int /*layer*/) { return Kept<T>{}; });
+      const Operand<T, Width> values =
+          chain.template through_hidden<false>(sums, [](int /*layer*/) { return Kept<T>{}; });
       slab = load_slab(x, row + stride, x.rows, 0);
 #pragma unroll 1
       for (int unit = 0; unit < stack.plan.outputs; unit += 16) {
@@ -78,12 +81,13 @@ void infer(const gemm::Card& card, const Stack<T>& stack, const Inputs<T>& x, co
   const auto kernel = with_kernel_for(card, stack.plan, [](auto width, auto wgmma) {
     return &infer_kernel<T, decltype(width)::value, decltype(wgmma)::value>;
   });
-  const tile::Grid grid{dim3(stack.plan.blocks), 128 * inference_groups(stack.plan.width), static_cast<std::size_t>(stack.plan.shared_bytes)};
+  const tile::Grid grid{dim3(stack.plan.blocks), 128 * inference_groups(stack.plan.width),
+                        static_cast<std::size_t>(stack.plan.shared_bytes)};
   check(launch(card, kernel, grid, stream, stack, Source<T>(x), last, settled), "start the narrow layers");
 }
 
-template void infer(const gemm::Card&, const Stack<__half>&, const Inputs<__half>&, const gemm::Infer<__half>&,
-                    bool, cudaStream_t);
+template void infer(const gemm::Card&, const Stack<__half>&, const Inputs<__half>&,
+                    const gemm::Infer<__half>&, bool, cudaStream_t);
 template void infer(const gemm::Card&, const Stack<__nv_bfloat16>&, const Inputs<__nv_bfloat16>&,
                     const gemm::Infer<__nv_bfloat16>&, bool, cudaStream_t);
 

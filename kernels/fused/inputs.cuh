@@ -27,9 +27,9 @@ struct Source {
                            : take(x.rounded, Way::whole_pieces, Way::rounded_singly);
   }
 
-  /// Calls `body` with a function that gives the piece at a row and a column. What lies past the last column, or
-  /// from row `end` on, reads as zero. The choice of a way comes first, so that the body's loads are all in
-  /// flight together.
+  /// Calls `body` with a function that gives the piece at a row and a column. What lies past the last column,
+  /// or from row `end` on, reads as zero. The choice of a way comes first, so that the body's loads are all
+  /// in flight together.
   template <typename Body>
   __device__ void with_reader(int end, Body body) const {
     const auto packed = [](Quad<float> low, Quad<float> high) {
@@ -43,7 +43,8 @@ struct Source {
         const int count = row < end ? cols - col : 0;
         Quad<float> halves[2];
 #pragma unroll
-        for (int i = 0; i < 8; ++i) halves[i / 4][i % 4] = static_cast<float>(i < count ? first[i] : Element{});
+        for (int i = 0; i < 8; ++i)
+          halves[i / 4][i % 4] = static_cast<float>(i < count ? first[i] : Element{});
         return packed(halves[0], halves[1]);
       });
     };

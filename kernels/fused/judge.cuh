@@ -1,5 +1,5 @@
-// The loss of a warp's 16 rows, on their scores as the tensor cores leave them: four lanes share a row, and each
-// has a part in two rows.
+// The loss of a warp's 16 rows, on their scores as the tensor cores leave them: four lanes share a row, and
+// each has a part in two rows.
 #pragma once
 
 #include "elementwise/tally_share.cuh"
@@ -23,14 +23,15 @@ class Judge {
       if (counts(1)) body(1);
     };
     if (has_labels()) each([&](int half) { labels_[half] = targets[half][0]; });
-    if (steps.targets.element == Element::int64) each([&](int half) { high_words_[half] = targets[half][1]; });
+    if (steps.targets.element == Element::int64)
+      each([&](int half) { high_words_[half] = targets[half][1]; });
     if (!has_labels()) each([&](int half) { tile::prefetch(targets[half]); });
     if (const auto* weights = static_cast<const float*>(steps.weights.data))
       each([&](int half) { weights_[half] = weights[(row_ + 8 * half) * steps.weights.stride]; });
   }
 
-  /// `scores(unit)` gives those of 16 units, and `keep(unit, deltas)` takes their deltas, which are zero in all
-  /// padding. Returns the first thing that is wrong with this lane's values.
+  /// `scores(unit)` gives those of 16 units, and `keep(unit, deltas)` takes their deltas, which are zero in
+  /// all padding. Returns the first thing that is wrong with this lane's values.
   template <typename Scores, typename Keep>
   __device__ Fault run(elementwise::TallyShare& tally, Scores scores, Keep keep) {
     const int outputs = steps_.stack.plan.outputs;
@@ -47,13 +48,15 @@ class Judge {
     if (has_labels()) {
 #pragma unroll
       for (int half = 0; half < 2; ++half) {
-        const float best = tile::reduce_lanes(winners_[half], 4, [](float a, float b) { return fminf(a, b); });
+        const float best =
+            tile::reduce_lanes(winners_[half], 4, [](float a, float b) { return fminf(a, b); });
         const float label = high_words_[half] == 0 ? static_cast<float>(labels_[half]) : -1;
         if (counts(half) && member() == 0 && best != label) ++tally.errors;
         if (!accepts(Fault::label, label)) fault = Fault::label;
       }
     }
-    if (steps_.weights.data != nullptr && !(accepts(Fault::weight, weights_[0]) && accepts(Fault::weight, weights_[1])))
+    if (steps_.weights.data != nullptr &&
+        !(accepts(Fault::weight, weights_[0]) && accepts(Fault::weight, weights_[1])))
       fault = Fault::weight;
     if (!accepts(Fault::target, targets_times_zero_)) fault = Fault::target;
     return fault == Fault::none && !tally.is_finite() ? Fault::loss : fault;
@@ -81,7 +84,8 @@ class Judge {
       const float own = fmaxf(fmaxf(v[0], v[1]), fmaxf(v[4], v[5]));
       const float peak = fmaxf(peaks_[half], tile::reduce_lanes(own, 4, tile::Max{}));
       // __expf loses accuracy only where its result is negligible: no argument here is positive.
-      const float added = __expf(v[0] - peak) + __expf(v[1] - peak) + __expf(v[4] - peak) + __expf(v[5] - peak);
+      const float added =
+          __expf(v[0] - peak) + __expf(v[1] - peak) + __expf(v[4] - peak) + __expf(v[5] - peak);
       sums_[half] = sums_[half] * __expf(peaks_[half] - peak) + tile::reduce_lanes(added, 4);
       peaks_[half] = peak;
     }
@@ -106,7 +110,8 @@ class Judge {
       const float yes = reference::label_target(loss.kind, 1 - loss.smoothing + off);
       each([&](int i, int half, int k, bool real) {
         wanted[i] = k == labels_[half] ? yes : no;
-        if (real && z.values[i] == peaks_[half]) winners_[half] = fminf(winners_[half], static_cast<float>(k));
+        if (real && z.values[i] == peaks_[half])
+          winners_[half] = fminf(winners_[half], static_cast<float>(k));
       });
     } else {
       const float* const rows[] = {target<float>(0) + first, target<float>(1) + first};

@@ -19,7 +19,8 @@ bool fits(const gemm::Card& card, int end) { return end + reserved_bytes <= card
 
 std::optional<Plan> shape_of(const gemm::Card& card, std::span<const int> widths) {
   constexpr int widest = 1 << 14;  // nothing wider fits, and the offsets stay within an int
-  if (card.path == gemm::Path::none || widths.size() < 3 || widths.size() > max_layers + 1) return std::nullopt;
+  if (card.path == gemm::Path::none || widths.size() < 3 || widths.size() > max_layers + 1)
+    return std::nullopt;
   const std::span<const int> hidden = widths.subspan(1, widths.size() - 2);
   if (std::ranges::max(hidden) > max_width || std::ranges::max(widths) > widest) return std::nullopt;
   return Plan{.width = std::max(static_cast<int>(std::bit_ceil<unsigned>(std::ranges::max(hidden))), 32),
@@ -35,12 +36,12 @@ int weight_count(const Plan& plan) {
 void place_weights(Plan& plan, int offset) {
   plan.weights = offset;
   plan.biases = offset + 2 * (plan.width + spare_rows) * (plan.inputs + (plan.hidden - 1) * plan.width) +
- 2 * plan.width * (16 + spare_rows) * plan.outputs / 16;
+                2 * plan.width * (16 + spare_rows) * plan.outputs / 16;
   plan.shared_bytes = plan.biases + 4 * (plan.hidden * plan.width + plan.outputs);
 }
 
-/// A tile has the inputs and each hidden layer's outputs. A delta replaces its slope, or with none the outputs
-/// of the layer above, which nothing needs any more.
+/// A tile has the inputs and each hidden layer's outputs. A delta replaces its slope, or with none the
+/// outputs of the layer above, which nothing needs any more.
 void place_tiles(Plan& plan, const Network& network, int rows) {
   const int outputs = (plan.inputs + columns_of_ones) * column_bytes;
   const int output_stride = (plan.width + columns_of_ones) * column_bytes;
@@ -97,12 +98,12 @@ std::vector<Plan> training_candidates(const gemm::Card& card, const Network& net
     count_pieces(plan, network);
     place_tiles(plan, network, taken);
     const int free_blocks = card.multiprocessors - plan.head.blocks;
-    const int rounds = free_blocks < 1 ? 0 : ceil_div(ceil_div(rows, taken), std::min(free_blocks, max_row_blocks));
+    const int rounds =
+        free_blocks < 1 ? 0 : ceil_div(ceil_div(rows, taken), std::min(free_blocks, max_row_blocks));
     if (!fits(card, plan.shared_bytes) || (plan.head.parts > 0 && rounds != 1)) return;
     plan.row_blocks = ceil_div(ceil_div(rows, taken), rounds);
     // The update has a thread for each sum. It is spread thinly, since latency and L2's ports bound it.
-    const int updaters =
-        ceil_div(plan.pieces, plan.row_blocks > 16 ? 1 : 4);
+    const int updaters = ceil_div(plan.pieces, plan.row_blocks > 16 ? 1 : 4);
     // Blocks with nothing else to do get ready for it during the first phase.
     plan.first_updater = plan.row_blocks + updaters <= free_blocks ? plan.row_blocks : 0;
     plan.blocks = std::clamp(plan.first_updater + updaters, plan.row_blocks, free_blocks);
@@ -135,10 +136,12 @@ double estimate(const gemm::Card& card, const Plan& plan, int rows) {
   const double products = 1.0 * weight_count(plan) * plan.groups * (card.path == gemm::Path::wgmma ? 1 : 2);
   const double round = stages * (per_stage + per_stage_and_group * plan.groups) + per_product * products +
                        per_piece * plan.pieces;
-  const double update = plan.row_blocks * (per_row_block + per_added_piece * plan.pieces / (plan.blocks - plan.first_updater));
+  const double update =
+      plan.row_blocks * (per_row_block + per_added_piece * plan.pieces / (plan.blocks - plan.first_updater));
   const double step = barriers + ceil_div(ceil_div(rows, plan.rows), plan.row_blocks) * round + update;
   if (plan.head.parts == 0) return step;
-  return step + head + head_per_row * plan.head.rows + head_per_sum * plan.head.parts * plan.rows * plan.width;
+  return step + head + head_per_row * plan.head.rows +
+         head_per_sum * plan.head.parts * plan.rows * plan.width;
 }
 
 std::optional<Plan> plan_training(const gemm::Card& card, const Network& network, int rows) {

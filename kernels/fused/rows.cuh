@@ -1,6 +1,7 @@
 // A block's share of a step. Some warpgroups each take a tile of rows forward and backward, and leave its
-// activations and deltas in shared memory. The others follow one layer behind, and add the gradient of all those
-// rows to the block's own part of the workspace. The layers' latency bounds narrow nets, and L2 the widest.
+// activations and deltas in shared memory. The others follow one layer behind, and add the gradient of all
+// those rows to the block's own part of the workspace. The layers' latency bounds narrow nets, and L2 the
+// widest.
 #pragma once
 
 #include "fused/judge.cuh"
@@ -46,7 +47,8 @@ __device__ inline void add_in_place(float4* sum, float4 added) {
 template <typename T, int Width, bool Wgmma>
 class Rows {
  public:
-  __device__ explicit Rows(const Steps<T>& steps) : steps_(steps), plan_(steps.stack.plan), chain_(steps.stack) {}
+  __device__ explicit Rows(const Steps<T>& steps)
+      : steps_(steps), plan_(steps.stack.plan), chain_(steps.stack) {}
 
   /// Before the first step.
   __device__ void fill_ones() const {
@@ -90,9 +92,11 @@ class Rows {
   }
 
   /// Takes the block's rows from `first` on. If more follow, it moves `first` and `slab` on to them.
-  __device__ bool take_round(const Source<T>& x, int& first, int end, Slab& slab, elementwise::TallyShare& tally) const {
+  __device__ bool take_round(const Source<T>& x, int& first, int end, Slab& slab,
+                             elementwise::TallyShare& tally) const {
     const bool is_last = end - first <= stride();
-    if (plan_.head.parts == 0) x.prefetch(own_row() + (is_last ? end + plan_.rows * blockIdx.x : first + stride()));
+    if (plan_.head.parts == 0)
+      x.prefetch(own_row() + (is_last ? end + plan_.rows * blockIdx.x : first + stride()));
     forward(x, first + own_row(), plan_.head.parts == 0 ? end : first + live_rows(), slab, tally);
     backward();
     if (is_last) return false;
@@ -110,7 +114,9 @@ class Rows {
   [[nodiscard]] __device__ static Cores<T> in_first_tile(int offset) {
     return {static_cast<std::uint32_t>(first_tile + offset), tile_rows};
   }
-  [[nodiscard]] __device__ Cores<T> own(int offset) const { return in_first_tile(group_ * plan_.tile_bytes + offset); }
+  [[nodiscard]] __device__ Cores<T> own(int offset) const {
+    return in_first_tile(group_ * plan_.tile_bytes + offset);
+  }
   /// The warp's first, among the block's.
   [[nodiscard]] __device__ static int own_row() { return thread() / 32 * 16; }
 
@@ -129,14 +135,16 @@ class Rows {
   }
 
   /// As far as the last layer's deltas. The warp's rows start at `row`, and count as far as `end`.
-  __device__ void forward(const Source<T>& x, int row, int end, const Slab& slab, elementwise::TallyShare& tally) const {
+  __device__ void forward(const Source<T>& x, int row, int end, const Slab& slab,
+                          elementwise::TallyShare& tally) const {
     Judge<T> judge(steps_, row, end);
     Strip<Width> sums = chain_.weights().template biases<Width>(0);
     bool finite = true;
     if (plan_.head.parts == 0) {
       chain_.add_inputs(sums, x, row, end, slab, [&](const Operand<T, slab_depth>& inputs, int depth) {
         inputs.store(own(depth * column_bytes));
-        for (const auto& [words] : inputs.fragments) finite &= tile::all_finite<T>({words[0], words[1], words[2], words[3]});
+        for (const auto& [words] : inputs.fragments)
+          finite &= tile::all_finite<T>({words[0], words[1], words[2], words[3]});
       });
     } else if (row < end) {
       const float4* from = quad_of(&in_shared<float>(plan_.head_sums), own_row() / 16 * (Width / 8));
@@ -151,7 +159,9 @@ class Rows {
         sums, [&](int layer) { return Kept<T>{own(input(layer + 1)), own(delta(layer))}; });
     const Fault fault = judge.run(
         tally, [&](int unit) { return chain_.scores(values, unit); },
-        [&](int unit, const Operand<T, 16>& deltas) { deltas.store(own(plan_.last_deltas + unit * column_bytes)); });
+        [&](int unit, const Operand<T, 16>& deltas) {
+          deltas.store(own(plan_.last_deltas + unit * column_bytes));
+        });
     if (fault != Fault::none) steps_.state->stop_uncounted(fault);
   }
 
@@ -184,7 +194,8 @@ class Rows {
       } else {
 #pragma unroll
         for (int i = 0; i < sums.size; i += 2)
-          deltas.word(i) = tile::pack<T>(sums.values[i], sums.values[i + 1]) & tile::positive_mask<T>(deltas.word(i));
+          deltas.word(i) =
+              tile::pack<T>(sums.values[i], sums.values[i + 1]) & tile::positive_mask<T>(deltas.word(i));
       }
       deltas.store(own(delta(layer)));
       hand_over();
@@ -209,13 +220,15 @@ class Rows {
   __device__ void add_columns(int layer, int inputs, int piece, bool has_bias, bool is_first) const {
     const Pieces& pieces = plan_.layers[layer];
 #pragma unroll 1
-    for (int top = (group_ - row_groups(Width)) * 64; top < pieces.units; top += gradient_groups(Width) * 64) {
+    for (int top = (group_ - row_groups(Width)) * 64; top < pieces.units;
+         top += gradient_groups(Width) * 64) {
       const int unit = top + tile::row_in_group();
-      float4* to = quad_of(steps_.workspace,
-                           static_cast<int>(blockIdx.x) * plan_.pieces + pieces.first + unit / 16 * pieces.across + piece);
+      float4* to = quad_of(steps_.workspace, static_cast<int>(blockIdx.x) * plan_.pieces + pieces.first +
+                                                 unit / 16 * pieces.across + piece);
       Strip<Cols + columns_of_ones> sums;
-      tile::add_products<Wgmma, tile_rows>(sums, in_first_tile(delta(layer)).turned().from(top), in_first_tile(inputs).turned(),
-                                           plan_.groups, plan_.tile_bytes, unit < pieces.units);
+      tile::add_products<Wgmma, tile_rows>(sums, in_first_tile(delta(layer)).turned().from(top),
+                                           in_first_tile(inputs).turned(), plan_.groups, plan_.tile_bytes,
+                                           unit < pieces.units);
       if (unit >= pieces.units) continue;
       const auto each = [&](auto write) {
 #pragma unroll

@@ -20,7 +20,8 @@ __device__ inline int member() { return tile::lane() % 4; }
 
 /// The slabs at `depth`, `depth` + `stride` and so on, with zeros from row `end` on.
 template <typename T, int Count>
-__device__ void load_inputs(const Source<T>& x, int first_row, int end, int depth, int stride, Slab (&slabs)[Count]) {
+__device__ void load_inputs(const Source<T>& x, int first_row, int end, int depth, int stride,
+                            Slab (&slabs)[Count]) {
   x.with_reader(end, [&](auto eight) {
 #pragma unroll
     for (int i = 0; i < Count; ++i) {
@@ -43,7 +44,8 @@ __device__ Slab load_weights(const Global<const T>& weights, int first_unit, int
   const int first = first_unit + group() / 2 * 4 + group() % 2;
   const int col = depth + 8 * member();
   const auto piece = [&](int row) {
-    return row < weights.rows && col < weights.cols ? *reinterpret_cast<const uint4*>(weights.at(row, col)) : uint4{};
+    return row < weights.rows && col < weights.cols ? *reinterpret_cast<const uint4*>(weights.at(row, col))
+                                                    : uint4{};
   };
   return {piece(first), piece(first + 2)};
 }

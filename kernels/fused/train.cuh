@@ -9,10 +9,11 @@
 
 namespace perceptile::fused {
 
-/// Calls `run(step)` and `update(step, constants, await_rows)` until the steps end or one is stopped, and returns
-/// how many were whole. `update` is as in update.cuh.
+/// Calls `run(step)` and `update(step, constants, await_rows)` until the steps end or one is stopped, and
+/// returns how many were whole. `update` is as in update.cuh.
 template <typename T, typename Run, typename Update>
-__device__ int take_steps(const Steps<T>& steps, reference::StepConstants<float>* constants, Run run, Update update) {
+__device__ int take_steps(const Steps<T>& steps, reference::StepConstants<float>* constants, Run run,
+                          Update update) {
   const cooperative_groups::grid_group grid = cooperative_groups::this_grid();
   __shared__ std::int64_t before;
   if (threadIdx.x == 0) before = steps.state->steps;
@@ -24,7 +25,8 @@ __device__ int take_steps(const Steps<T>& steps, reference::StepConstants<float>
     auto arrival = grid.barrier_arrive();
     // AdamW's powers take as long as the barrier, which the first thread attends to.
     if (const auto index = static_cast<int>(blockDim.x - 1 - threadIdx.x); step == 0 && index < steps.count)
-      constants[index] = reference::step_constants<float>(afresh(steps).optimizer, steps.rates[index], before + index + 1);
+      constants[index] =
+          reference::step_constants<float>(afresh(steps).optimizer, steps.rates[index], before + index + 1);
     const bool open = update(step, constants[step], [&] {
       grid.barrier_wait(std::move(arrival));
       // Only the first phase can stop a step, so every block reads the same here.
@@ -41,7 +43,8 @@ __device__ int take_steps(const Steps<T>& steps, reference::StepConstants<float>
 }
 
 template <typename T, int Width, bool Wgmma>
-__global__ void __launch_bounds__(training_threads(Width), 1) train_kernel(const __grid_constant__ Steps<T> steps, const __grid_constant__ Source<T> x) {
+__global__ void __launch_bounds__(training_threads(Width), 1)
+    train_kernel(const __grid_constant__ Steps<T> steps, const __grid_constant__ Source<T> x) {
   if constexpr (has_path<Wgmma>) {
     __shared__ reference::StepConstants<float> constants[max_steps];
     require_shared_from(first_tile);
@@ -69,7 +72,8 @@ __global__ void __launch_bounds__(training_threads(Width), 1) train_kernel(const
         [&](int /*step*/, const auto& these, auto await_rows) {
           return update<training_threads(Width)>(afresh(steps), these, await_rows);
         });
-    if (block < plan.row_blocks) tally.commit(steps.tally[block], block == 0 ? std::int64_t{taken} * steps.rows : 0);
+    if (block < plan.row_blocks)
+      tally.commit(steps.tally[block], block == 0 ? std::int64_t{taken} * steps.rows : 0);
   }
 }
 

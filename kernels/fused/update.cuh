@@ -70,12 +70,14 @@ class Task {
     const Master& master = steps.masters[layer_];
     const auto piece = static_cast<unsigned>(number / 4 - plan.layers[layer_].first);
     const auto across = static_cast<unsigned>(plan.layers[layer_].across);
-    const int owner = number % 4 * 8 + tile::lane() % 8;  // the lane that had this sum, as number `lane() / 8`
+    const int owner =
+        number % 4 * 8 + tile::lane() % 8;  // the lane that had this sum, as number `lane() / 8`
     const int unit = static_cast<int>(piece / across) * 16 + owner / 4 + tile::lane() / 16 * 8;
     const int summed = static_cast<int>(piece % across) * 8 + owner % 4 * 2 + tile::lane() / 8 % 2;
     const int col = layer_ == 0 ? dealt_column(summed) : summed;
     const bool is_bias = summed == 8 * (static_cast<int>(across) - 1);
-    const bool is_weight = col < master.inputs && piece % across + 1 < across && (layer_ > 0 || plan.head.parts == 0);
+    const bool is_weight =
+        col < master.inputs && piece % across + 1 < across && (layer_ > 0 || plan.head.parts == 0);
     parameter_.load(steps, layer_, unit, is_bias ? steps.stack.layers[layer_].weights.cols : col,
                     unit < master.units && (is_bias || is_weight));
     if (is_bias && parameter_.is_real()) bias_ = steps.stack.layers[layer_].bias + unit;
@@ -86,7 +88,8 @@ class Task {
   /// Changes nothing unless the step is `open`.
   __device__ void run(const reference::StepConstants<float>& constants, bool open) {
     const auto* quads = reinterpret_cast<const float4*>(steps_.workspace);
-    parameter_.step(steps_, constants, sum_over_blocks(steps_.stack.plan, quads + 8 * number_ + tile::lane() % 8));
+    parameter_.step(steps_, constants,
+                    sum_over_blocks(steps_.stack.plan, quads + 8 * number_ + tile::lane() % 8));
     if (!open) return;
     parameter_.store(steps_, layer_);
     if (bias_ != nullptr) *bias_ = parameter_.value();
@@ -102,7 +105,8 @@ class Task {
 
 /// `await_rows()` ends the step's first phase, and says whether the step is open, which this returns.
 template <int Threads, typename T, typename AwaitRows>
-__device__ bool update(const Steps<T>& steps, const reference::StepConstants<float>& constants, AwaitRows await_rows) {
+__device__ bool update(const Steps<T>& steps, const reference::StepConstants<float>& constants,
+                       AwaitRows await_rows) {
   const Plan& plan = steps.stack.plan;
   const int blocks = plan.blocks - plan.first_updater;
   const int block = static_cast<int>(blockIdx.x) - plan.first_updater;

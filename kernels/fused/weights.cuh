@@ -14,7 +14,8 @@ __device__ inline int thread() { return static_cast<int>(threadIdx.x); }
 template <typename Value>
 __device__ Value& in_shared(std::uint32_t address) {
   extern __shared__ unsigned char dynamic_shared[];
-  return *reinterpret_cast<Value*>(dynamic_shared + static_cast<int>(address - tile::shared_address(dynamic_shared)));
+  return *reinterpret_cast<Value*>(dynamic_shared +
+                                   static_cast<int>(address - tile::shared_address(dynamic_shared)));
 }
 
 /// A plan's offsets are used as addresses, since the compiler would work a base out anew for each use. So the
@@ -32,8 +33,12 @@ class Weights {
   __device__ explicit Weights(const Stack<T>& stack) : stack_(stack), plan_(stack.plan) {}
 
   /// Its columns are dealt.
-  [[nodiscard]] __device__ Cores<T> first() const { return {static_cast<std::uint32_t>(plan_.weights), Width + spare_rows}; }
-  [[nodiscard]] __device__ Cores<T> hidden(int layer) const { return first().from(0, plan_.inputs + (layer - 1) * Width); }
+  [[nodiscard]] __device__ Cores<T> first() const {
+    return {static_cast<std::uint32_t>(plan_.weights), Width + spare_rows};
+  }
+  [[nodiscard]] __device__ Cores<T> hidden(int layer) const {
+    return first().from(0, plan_.inputs + (layer - 1) * Width);
+  }
   /// The last layer is a matrix for each 16 units.
   [[nodiscard]] __device__ Cores<T> last(int first_unit) const {
     return {hidden(plan_.hidden).address + first_unit / 16 * 2 * Width * (16 + spare_rows), 16 + spare_rows};
@@ -52,8 +57,8 @@ class Weights {
     return sums;
   }
 
-  /// The block's `Threads` copy all but a head's weights, and call `meanwhile` while the first are on their way.
-  /// A barrier must follow.
+  /// The block's `Threads` copy all but a head's weights, and call `meanwhile` while the first are on their
+  /// way. A barrier must follow.
   template <int Threads, typename Meanwhile>
   __device__ void copy(Meanwhile meanwhile) const {
     constexpr int warps = Threads / 32;
@@ -74,7 +79,8 @@ class Weights {
         if (share + i * warps < shares) load(held[i], share + i * warps - last_shares);
       }
       if (share < warps) meanwhile();
-      if (layer < plan_.hidden || unit < plan_.outputs) tile::store_quad(&in_shared<float>(plan_.biases + 4 * bias), biases);
+      if (layer < plan_.hidden || unit < plan_.outputs)
+        tile::store_quad(&in_shared<float>(plan_.biases + 4 * bias), biases);
 #pragma unroll
       for (int i = 0; i < in_flight; ++i) {
         if (share + i * warps < shares) store(held[i], share + i * warps >= last_shares);
@@ -103,32 +109,39 @@ class Weights {
 #pragma unroll
       for (int i = 0; i < Width / 16; ++i) {
         const int down = i * (32 / across);
-        share.pieces[i] = down < rows_left ? *reinterpret_cast<const uint4*>(first + down * static_cast<int>(from.pitch)) : uint4{};
+        share.pieces[i] = down < rows_left
+                              ? *reinterpret_cast<const uint4*>(first + down * static_cast<int>(from.pitch))
+                              : uint4{};
       }
       return make_int2(row, col);
     };
     if (index >= 0) {
-      const auto [row, col] = take(std::integral_constant<int, slab_depth>{}, 0, (index & 1) * (Width / 2), index / 2 * slab_depth);
+      const auto [row, col] = take(std::integral_constant<int, slab_depth>{}, 0, (index & 1) * (Width / 2),
+                                   index / 2 * slab_depth);
       share.address = first().at(row, col & ~31) + col % 32 / 2;
       return;
     }
     const int rows_before = 16 * ~index;
     const int layer = min(rows_before / Width + 1, plan_.hidden);
-    const auto [row, col] = take(std::integral_constant<int, Width>{}, layer, rows_before - (layer - 1) * Width, 0);
+    const auto [row, col] =
+        take(std::integral_constant<int, Width>{}, layer, rows_before - (layer - 1) * Width, 0);
     share.address = layer < plan_.hidden ? hidden(layer).at(row, col) : last(row).at(row % 16, col);
   }
 
   __device__ static void store(const Share& share, bool is_first) {
     if (!is_first) {
 #pragma unroll
-      for (int i = 0; i < Width / 16; ++i) in_shared<uint4>(share.address + i * (256 / Width) * 16) = share.pieces[i];
+      for (int i = 0; i < Width / 16; ++i)
+        in_shared<uint4>(share.address + i * (256 / Width) * 16) = share.pieces[i];
       return;
     }
 #pragma unroll
     for (int i = 0; i < Width / 16; ++i) {
-      const std::uint32_t words[] = {share.pieces[i].x, share.pieces[i].y, share.pieces[i].z, share.pieces[i].w};
+      const std::uint32_t words[] = {share.pieces[i].x, share.pieces[i].y, share.pieces[i].z,
+                                     share.pieces[i].w};
       for (int word = 0; word < 4; ++word)
-        in_shared<std::uint32_t>(Cores<T>{share.address, Width + spare_rows}.at(8 * i, 8 * word)) = words[word];
+        in_shared<std::uint32_t>(Cores<T>{share.address, Width + spare_rows}.at(8 * i, 8 * word)) =
+            words[word];
     }
   }
 

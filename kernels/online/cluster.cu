@@ -1,10 +1,10 @@
-// On-line SGD for a small net within one cluster, with every weight in a register. A block owns 28 units of the
-// first layer and the second layer's weights from them, and has a copy of the rest. So a sample needs a single
-// exchange, of the second layer's partial sums.
+// On-line SGD for a small net within one cluster, with every weight in a register. A block owns 28 units of
+// the first layer and the second layer's weights from them, and has a copy of the rest. So a sample needs a
+// single exchange, of the second layer's partial sums.
 //
-// The first layer is most of the work, and is kept off the chain that bounds a sample: its warps run one sample
-// ahead, without the latest update. That update would add step * (x . next x + 1) to a unit's sum, which the
-// chain adds itself. A `step` here is a delta times minus the rate.
+// The first layer is most of the work, and is kept off the chain that bounds a sample: its warps run one
+// sample ahead, without the latest update. That update would add step * (x . next x + 1) to a unit's sum,
+// which the chain adds itself. A `step` here is a delta times minus the rate.
 #include "elementwise/row_loss.cuh"
 #include "online/cluster_plan.hpp"
 #include "online/resident.hpp"
@@ -125,7 +125,8 @@ __device__ void feed(const Arguments& args, Shared& shared) {
     }
     const reference::RowTarget target = call.targets[next];
     if (lane() < args.classes) {
-      const float probability = reference::smoothed_label(lane() == target.label, call.loss.smoothing, args.classes);
+      const float probability =
+          reference::smoothed_label(lane() == target.label, call.loss.smoothing, args.classes);
       shared.targets[next % 4][lane()] = reference::target_value(call.loss.kind, target, lane(), probability);
     }
     float overlap = 0;
@@ -150,7 +151,8 @@ __device__ void first_layer(const Arguments& args, Shared& shared, int own_unit)
       const int unit = static_cast<int>(blockIdx.x) * block_units + own_unit + i / (4 * input_quads);
       const int col = i / 4 % input_quads * 128 + 4 * lane() + i % 4;
       if (unit < args.first_units && col < call.inputs.cols)
-        body(weights[i / (4 * input_quads)][i / 4 % input_quads][i % 4], call.parameters[unit * call.inputs.cols + col]);
+        body(weights[i / (4 * input_quads)][i / 4 % input_quads][i % 4],
+             call.parameters[unit * call.inputs.cols + col]);
     }
   };
   each_weight([](float& held, float stored) { held = stored; });
@@ -216,7 +218,8 @@ class Chain {
     const auto activate = [&](float z) { return reference::activate<tile::FastMath<__half>>(activation, z); };
     const float last_step = shared_.first_steps[(sample - 1) & 1][lane()];
     first_bias_ += last_step;
-    const auto first = activate(shared_.first_sums[sample & 1][lane()] + first_bias_ + last_step * shared_.overlaps[sample & 3]);
+    const auto first = activate(shared_.first_sums[sample & 1][lane()] + first_bias_ +
+                                last_step * shared_.overlaps[sample & 3]);
     add_scaled(second_, second_step_, own().outputs);
     second_bias_ += second_step_;
     if (sample == call_.inputs.rows) return catch_up();
@@ -236,7 +239,8 @@ class Chain {
     second_step_ = second.slope * dot(third_, own().steps);
     shared_.second_steps[warp_][lane()] = second_step_;
     meet();
-    const float first_step = first_slope * tile::reduce_lanes(dot(turned_, shared_.second_steps[lane() % 4]), 4);
+    const float first_step =
+        first_slope * tile::reduce_lanes(dot(turned_, shared_.second_steps[lane() % 4]), 4);
     if (lane() % 4 == 0) shared_.first_steps[sample & 1][first_unit()] = first_step;
   }
 
@@ -256,7 +260,8 @@ class Chain {
         body(turned_[i], second[above * args_.first_units + first + first_unit()], false);
     }
     if (args_.has_third && own_class() < args_.classes)
-      body(third_bias_, third[args_.classes * args_.second_units + own_class()], blockIdx.x == 0 && unit() < max_classes);
+      body(third_bias_, third[args_.classes * args_.second_units + own_class()],
+           blockIdx.x == 0 && unit() < max_classes);
     if (unit() >= args_.second_units) return;
     body(second_bias_, second[args_.second_units * args_.first_units + unit()], blockIdx.x == 0);
 #pragma unroll
@@ -265,7 +270,8 @@ class Chain {
     }
 #pragma unroll
     for (int k = 0; k < max_classes; ++k) {
-      if (args_.has_third && k < args_.classes) body(third_[k], third[k * args_.second_units + unit()], blockIdx.x == 0);
+      if (args_.has_third && k < args_.classes)
+        body(third_[k], third[k * args_.second_units + unit()], blockIdx.x == 0);
     }
   }
 
@@ -285,7 +291,8 @@ class Chain {
     for (int first = 0; first < max_blocks; first += 4) {
       if (first < static_cast<int>(gridDim.x)) tile::send(first + lane() % 4, to, arrivals(sample), quad);
     }
-    if (unit() == 0) arrivals(sample).arrive_expecting(static_cast<int>(gridDim.x * sizeof shared_.parts[0][0]));
+    if (unit() == 0)
+      arrivals(sample).arrive_expecting(static_cast<int>(gridDim.x * sizeof shared_.parts[0][0]));
   }
 
   /// Every block adds the parts in the same order, which keeps their copies alike.
@@ -293,7 +300,8 @@ class Chain {
     arrivals(sample).await(sample / 2 % 2);
     float sums[4] = {second_bias_};
 #pragma unroll
-    for (int block = 0; block < max_blocks; ++block) sums[block % 4] += shared_.parts[sample & 1][block][unit()];
+    for (int block = 0; block < max_blocks; ++block)
+      sums[block % 4] += shared_.parts[sample & 1][block][unit()];
     return (sums[0] + sums[1]) + (sums[2] + sums[3]);
   }
 
@@ -315,7 +323,8 @@ class Chain {
       const float delta = term_of(score, target, {peak, __logf(sum)}).delta;
       if (lane() < args_.classes) own().steps[lane()] = -call_.rate * delta;
     });
-    if (blockIdx.x == 0 && unit() < args_.classes) call_.scores[std::int64_t{sample} * args_.classes + unit()] = score;
+    if (blockIdx.x == 0 && unit() < args_.classes)
+      call_.scores[std::int64_t{sample} * args_.classes + unit()] = score;
     __syncwarp();
   }
 
@@ -367,7 +376,8 @@ bool can_run(int blocks) {
 
 void train(std::span<const int> widths, int blocks, const ResidentCall& call, cudaStream_t stream) {
   const Arguments args{call, widths[1], widths[2], widths.back(), widths.size() > 3};
-  check(tile::start(kernel, {dim3(blocks), threads, 0, blocks}, false, stream, args), "start the resident engine");
+  check(tile::start(kernel, {dim3(blocks), threads, 0, blocks}, false, stream, args),
+        "start the resident engine");
 }
 
 }  // namespace perceptile::online::cluster

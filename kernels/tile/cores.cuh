@@ -16,7 +16,9 @@ struct Cores {
   int rows;
 
   /// Where the eight elements from `col` on lie, which is a multiple of 8.
-  [[nodiscard]] __device__ std::uint32_t at(int row, int col) const { return address + 2 * col * rows + 16 * row; }
+  [[nodiscard]] __device__ std::uint32_t at(int row, int col) const {
+    return address + 2 * col * rows + 16 * row;
+  }
 
   [[nodiscard]] __device__ std::uint32_t piece(int index, int depth) const {
     return Order == Major::depth ? at(index, depth) : at(depth, index);
@@ -28,7 +30,8 @@ struct Cores {
   [[nodiscard]] __device__ std::uint64_t descriptor(int depth) const {
     const std::uint32_t to_next_depth = Cores{0, rows}.piece(0, 8) / 16;
     const std::uint64_t to_next_index = Cores{0, rows}.piece(8, 0) / 16;
-    return ((address & 0x3ffffU) / 16 + depth / 8 * to_next_depth + (to_next_depth << 16U)) | to_next_index << 32U;
+    return ((address & 0x3ffffU) / 16 + depth / 8 * to_next_depth + (to_next_depth << 16U)) | to_next_index
+                                                                                                  << 32U;
   }
 };
 
@@ -51,7 +54,7 @@ struct Operand {
   __device__ void store(Cores<T> tile) const {
 #pragma unroll
     for (int k = 0; k < Depth; k += 16) {
-      const std::uint32_t(&words)[4] = fragments[k / 16].words;
+      const std::uint32_t (&words)[4] = fragments[k / 16].words;
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
       asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
                        tile.from(0, k).at(row_in_group() + lane() % 16, lane() / 16 * 8)),
@@ -97,7 +100,8 @@ __device__ void add_products(Strip<Cols>& sums, Cores<T, OrderA> a, Cores<T, Ord
     if constexpr (Wgmma) {
       begin_products();
 #pragma unroll
-      for (int k = 0; k < Depth; k += 16) wgmma<Cols, T, OrderA, OrderB>(sums, a.descriptor(k), b.descriptor(k));
+      for (int k = 0; k < Depth; k += 16)
+        wgmma<Cols, T, OrderA, OrderB>(sums, a.descriptor(k), b.descriptor(k));
       commit_products();
     } else {
 #pragma unroll 1

@@ -127,7 +127,9 @@ __device__ bool all_finite(uint4 words) {
   return ((carry(words.x) | carry(words.y) | carry(words.z) | carry(words.w)) & 0x80008000U) == 0;
 }
 
-__device__ inline void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+__device__ inline void prefetch(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
 
 template <typename T>
 __device__ void store_quad(T* address, Quad<float> values) {

@@ -178,7 +178,7 @@ class Backend {
   std::unique_ptr<Platform> platform_;
 
   Array parameters_, moments_, best_, mean_, gradient_;
-  std::int64_t steps_ = 0;  ///< the platform counts those in parts and of a self-contained engine
+  std::int64_t steps_ = 0;           ///< the platform counts those in parts and of a self-contained engine
   std::int64_t restored_steps_ = 0;  ///< both counts start from this
   std::int64_t version_ = 0;         ///< counts the changes to the current weights
 

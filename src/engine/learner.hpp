@@ -139,8 +139,8 @@ class Learner {
   virtual void predict(ConstMatrixView /*x*/, MatrixView /*y*/) {}
   [[nodiscard]] virtual Backprop* backprop() { return nullptr; }
 
-  /// Whether `train` does all that a step in parts does, in place of leaving scores: it weighs the rows, keeps
-  /// the platform's tally and count of steps, and stops at a fault.
+  /// Whether `train` does all that a step in parts does, in place of leaving scores: it weighs the rows,
+  /// keeps the platform's tally and count of steps, and stops at a fault.
   [[nodiscard]] virtual bool is_self_contained() const { return false; }
   /// Such an engine's `train` on the caller's matrices, if it can read them where they lie.
   virtual bool train_in_place(const Examples& /*examples*/, const StepRates& /*steps*/) { return false; }

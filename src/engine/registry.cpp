@@ -70,10 +70,12 @@ std::string why_not_fused(const EngineSetup& setup) {
   if (std::string reason = why_not_batch(setup); !reason.empty()) return reason;
   if (setup.recipe.optimizer.clip_norm > 0) return "has no gradient clipping";
   if (!setup.card || fused_plan(setup)) return "";
-  return fmt::format("needs 1 to {} hidden layers of at most {} units, which fit in shared memory", fused::max_layers - 1, fused::max_width);
+  return fmt::format("needs 1 to {} hidden layers of at most {} units, which fit in shared memory",
+                     fused::max_layers - 1, fused::max_width);
 }
 
-/// An on-line step would fill one row of each tile, and on-line training is in fp32 unless it is asked not to be.
+/// An on-line step would fill one row of each tile, and on-line training is in fp32 unless it is asked not to
+/// be.
 double per_sample(const EngineSetup& setup, double step_cost) {
   return setup.recipe.online() ? HUGE_VAL : step_cost / setup.recipe.batch;
 }
@@ -100,7 +102,8 @@ constexpr auto engines = std::to_array<EngineEntry>({
      .why_not = why_not_resident,
      .cost =
          [](const EngineSetup& setup) {
-           if (online::cluster::blocks_for(setup.network.widths, setup.card.value()) > 0) return cuda::cluster_cost;
+           if (online::cluster::blocks_for(setup.network.widths, setup.card.value()) > 0)
+             return cuda::cluster_cost;
            return cuda::resident_cost(resident_plan(setup).value(), setup.card.value());
          },
      .make = cuda::make_resident},
@@ -123,7 +126,8 @@ constexpr auto engines = std::to_array<EngineEntry>({
      .why_not = why_not_fused,
      .cost =
          [](const EngineSetup& setup) {
-           return per_sample(setup, fused::estimate(setup.card.value(), fused_plan(setup).value(), setup.recipe.batch));
+           return per_sample(
+               setup, fused::estimate(setup.card.value(), fused_plan(setup).value(), setup.recipe.batch));
          },
      .make = cuda::make_fused},
 });

@@ -186,7 +186,8 @@ TEST_CASE("every engine trains with every activation") {
     if (activation.kinked) continue;  // 16-bit rounding moves units across the kink, which other tests bound
     online.check(problem, Engine::sweep, 1e-2);
     problem.recipe.batch = 35;
-    for (const Engine engine : {Engine::batch, Engine::fused}) Oracle(problem, 1e-2F).check(problem, engine, 3e-2);
+    for (const Engine engine : {Engine::batch, Engine::fused})
+      Oracle(problem, 1e-2F).check(problem, engine, 3e-2);
   }
 }
 
@@ -223,7 +224,8 @@ TEST_CASE("every engine trains toward float targets", "[sanitize]") {
   online.check(problem, Engine::resident, 1e-3);
   online.check(problem, Engine::sweep, 1e-2);
   problem.recipe.batch = 40;
-  for (const Engine engine : {Engine::batch, Engine::fused}) Oracle(problem, 1e-2F).check(problem, engine, 3e-2);
+  for (const Engine engine : {Engine::batch, Engine::fused})
+    Oracle(problem, 1e-2F).check(problem, engine, 3e-2);
 }
 
 TEST_CASE("every engine learns a regression on a table and on images") {

@@ -24,8 +24,10 @@ struct WholeNumbers : Problem {
     recipe.batch = rows;
     for (int layer = 0; layer < net.layers(); ++layer) {
       const std::size_t weights = net.bias_offset(layer) - net.weight_offset(layer);
-      for (const float value : sparse_signs(weights, net.inputs(layer), 2.5, layer)) start.parameters.push_back(value);
-      for (const float value : sparse_signs(net.outputs(layer), 3, 2, 20 + layer)) start.parameters.push_back(value);
+      for (const float value : sparse_signs(weights, net.inputs(layer), 2.5, layer))
+        start.parameters.push_back(value);
+      for (const float value : sparse_signs(net.outputs(layer), 3, 2, 20 + layer))
+        start.parameters.push_back(value);
     }
     inputs = sparse_signs(std::size_t{1} * rows * net.inputs(), 3, 2, 40);
     float_targets = sparse_signs(std::size_t{1} * rows * net.classes(), 3, 2, 41);
@@ -39,10 +41,11 @@ struct WholeNumbers : Problem {
       if (layer + 1 < net.layers()) round(z);
     });
     scores = pass.z.back();
-    reference::loss_toward<double>(rows, net.classes(), net.loss, Activation::identity, 0, 1, scores.data(), targets(),
-                                   pass.loss.data(), pass.delta.back().data());
+    reference::loss_toward<double>(rows, net.classes(), net.loss, Activation::identity, 0, 1, scores.data(),
+                                   targets(), pass.loss.data(), pass.delta.back().data());
     round(pass.delta.back());
-    reference::backward_pass<double>(net, parameters, pass, [&](int /*layer*/, auto& deltas) { round(deltas); });
+    reference::backward_pass<double>(net, parameters, pass,
+                                     [&](int /*layer*/, auto& deltas) { round(deltas); });
     trained = parameters;
     reference::add_gradient<double>(net, pass, -1.0 / rows, 1, trained);
     loss = pass.total_loss();
@@ -73,8 +76,9 @@ struct Loaded {
     platform->clear_tally();
     platform->set_started_steps(0);
     cuda::FusedSteps<T> steps(context, net, {{context.recipe.batch, plan}});
-    steps.train({on_device(x.data(), rows, network.inputs()), on_device(targets.data(), rows, network.classes())},
-                {.rows_per_step = context.recipe.batch, .rates = {&rate, 1}});
+    steps.train(
+        {on_device(x.data(), rows, network.inputs()), on_device(targets.data(), rows, network.classes())},
+        {.rows_per_step = context.recipe.batch, .rates = {&rate, 1}});
     const cuda::Buffer<float> result(3 * flat.size(), context.stream);
     net.store({result.data(), result.data() + flat.size()});
     std::vector<float> values = result.download(context.stream);
@@ -105,7 +109,8 @@ void check_exactly(const std::vector<int>& widths, Activation activation, int ro
         Guarded<T> x(loaded.context.stream, rows, widths.front(), alignment);
         const Guarded<float> y(loaded.context.stream, rows, widths.back(), alignment);
         x.set(widened(problem.inputs));
-        fused::infer<T>(card, stack, {.rounded = x.view()}, {{}, nullptr, {}, {}, y.view()}, false, loaded.context.stream);
+        fused::infer<T>(card, stack, {.rounded = x.view()}, {{}, nullptr, {}, {}, y.view()}, false,
+                        loaded.context.stream);
         REQUIRE(max_error(y.get(), problem.scores) <= 0);
       }
     }
@@ -151,7 +156,8 @@ TEST_CASE("every plan of the fused engine follows AdamW over many steps and repe
   require_tensor_cores();
   const auto [widths, batch, steps] = GENERATE(table<std::vector<int>, int, int>(
       {{{20, 40, 24, 36}, 33, fused::max_steps + 3}, {{530, 24, 6}, 50, 5}, {{530, 70, 6}, 300, 3}}));
-  Problem problem = Problem::random({widths, Activation::silu, Loss::cross_entropy}, std::size_t{1} * batch * steps);
+  Problem problem =
+      Problem::random({widths, Activation::silu, Loss::cross_entropy}, std::size_t{1} * batch * steps);
   problem.use_float_targets();
   problem.recipe.batch = batch;
   problem.recipe.optimizer = {.kind = Optimizer::Kind::adamw, .epsilon = 1e-2F, .weight_decay = 0.05F};

@@ -44,6 +44,25 @@ TEST_CASE("a bad value or call leaves a net as it was") { in_each_place(check_ba
 
 TEST_CASE("a skipped step leaves no trace") { in_each_place(check_skipped_step); }
 
+TEST_CASE("a step that is skipped for its very first input keeps the count of the steps before") {
+  require_gpu();
+  constexpr int rows = 200'000;
+  const Place place = gpu_place(Precision::fp32, Memory::device, cuda::Stream());
+  Recipe recipe = place.recipe({8}, rows);
+  recipe.optimizer.kind = Optimizer::Kind::adamw;
+  Net net(recipe, Device::cuda(), 32, 2);
+  std::vector<float> x = random_values(std::size_t{32} * rows, 1);
+  const Placed labels(place, std::vector<float>(rows, 1), 1, Element::int32);
+  const Placed good(place, x, 32);
+  x[0] = NAN;
+  const Placed bad(place, x, 32);
+  net.train(good, labels, 1e-3F, place.stream);
+  const auto saved = net.save();
+  net.train(bad, labels, 1e-3F, place.stream);
+  CHECK_THROWS_WITH(net.take_stats(place.stream), mentions("an input is not finite"));
+  CHECK((net.save() == saved));
+}
+
 TEST_CASE("a bad value on the device stops a step whose other matrices are on the host") {
   require_gpu();
   const cuda::Stream usual(nullptr);

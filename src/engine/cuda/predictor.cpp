@@ -13,7 +13,8 @@ Predictor<T>::Predictor(const Context& context, const TensorNet<T>& net)
   const std::vector<int>& widths = context.network.widths;
   // More inputs or outputs than this are the GEMM's work.
   constexpr int max_side = 2 * fused::max_width;
-  for (int first = net.layers() - 2; first >= 0 && std::max(widths[first], widths.back()) <= max_side; --first) {
+  for (int first = net.layers() - 2; first >= 0 && std::max(widths[first], widths.back()) <= max_side;
+       --first) {
     if (fused::plan_inference(context.card, std::span(widths).subspan(first), 1)) wide_layers_ = first;
   }
   narrow_ = stack_of(net, context.network.activation, wide_layers_);
@@ -36,7 +37,8 @@ void Predictor<T>::plan_for(int rows) {
   }
   if (wide_layers_ < net_.layers()) {
     narrow_.plan =
-        fused::plan_inference(context_.card, std::span(context_.network.widths).subspan(wide_layers_), rows).value();
+        fused::plan_inference(context_.card, std::span(context_.network.widths).subspan(wide_layers_), rows)
+            .value();
   }
   planned_rows_ = rows;
 }

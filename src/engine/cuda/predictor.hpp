@@ -25,7 +25,7 @@ class Predictor {
 
   const Context& context_;
   const TensorNet<T>& net_;
-  int wide_layers_;                ///< all that come before the narrow ones
+  int wide_layers_;         ///< all that come before the narrow ones
   fused::Stack<T> narrow_;  ///< the last layers, as far as they are narrow
   std::int64_t max_rows_;
   std::array<Buffer<T>, 2> buffers_;

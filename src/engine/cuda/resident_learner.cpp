@@ -1,5 +1,5 @@
-// The `resident` engine: kernels/online/cluster.cu for a net that suits it, and otherwise resident.cu. A launch
-// hands on nothing but the fp32 parameters.
+// The `resident` engine: kernels/online/cluster.cu for a net that suits it, and otherwise resident.cu. A
+// launch hands on nothing but the fp32 parameters.
 #include <algorithm>
 
 #include "engine/cuda/context.hpp"
@@ -30,17 +30,18 @@ class ResidentLearner final : public Learner {
     for (std::int64_t first = 0; first < batch.rows; first += launch_rows) {
       const Batch rows = batch.slice(first, std::min(launch_rows, batch.rows - first));
       const online::ResidentCall call{.activation = context_.network.activation,
-                              .loss = context_.loss(),
-                              .rate = steps.rates[0],
-                              .parameters = parameters_,
-                              .inputs = inputs_of<float>(rows),
-                              .targets = rows.targets,
-                              .scores = rows.scores,
-                              .mailboxes = mailboxes_.data(),
-                              .overflow = overflow_.data(),
-                              .gate = batch.gate};
-      cluster_blocks_ > 0 ? online::cluster::train(context_.network.widths, cluster_blocks_, call, context_.stream)
- : online::train_resident(context_.card, plan_, call, context_.stream);
+                                      .loss = context_.loss(),
+                                      .rate = steps.rates[0],
+                                      .parameters = parameters_,
+                                      .inputs = inputs_of<float>(rows),
+                                      .targets = rows.targets,
+                                      .scores = rows.scores,
+                                      .mailboxes = mailboxes_.data(),
+                                      .overflow = overflow_.data(),
+                                      .gate = batch.gate};
+      cluster_blocks_ > 0
+          ? online::cluster::train(context_.network.widths, cluster_blocks_, call, context_.stream)
+          : online::train_resident(context_.card, plan_, call, context_.stream);
     }
     return {.rows = batch.rows};
   }
