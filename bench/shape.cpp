@@ -51,9 +51,9 @@ auto parse_all(std::string_view text, auto read) {
 
 std::vector<int> parse_widths(std::string_view text) { return parse_all(text, take_widths); }
 
-Shape Shape::parse(std::string_view text) {
+NetShape NetShape::parse(std::string_view text) {
   return parse_all(text, [](std::string_view& rest) {
-    Shape shape;
+    NetShape shape;
     if (rest.find('x') < rest.find('-')) {
       shape.image_height = take_size(rest);
       take(rest, 'x');
@@ -69,21 +69,21 @@ Shape Shape::parse(std::string_view text) {
   });
 }
 
-std::string Shape::name() const {
+std::string NetShape::name() const {
   const std::string inputs =
       has_images() ? fmt::format("{}x{}", image_height, image_width()) : std::to_string(widths.front());
   return fmt::format("{}-{}@{}", inputs, fmt::join(std::span(widths).subspan(1), "-"), batch);
 }
 
-std::vector<Shape> draw_shapes(std::uint64_t seed, int count) {
+std::vector<NetShape> draw_shapes(std::uint64_t seed, int count) {
   // The standard fixes this generator's output, but not that of its distributions.
   std::mt19937_64 generator(seed);
   const auto log_uniform = [&](double low, double high) {
     return static_cast<int>(
         std::lround(low * std::pow(high / low, static_cast<double>(generator()) * 0x1p-64)));
   };
-  std::vector<Shape> shapes(count);
-  for (Shape& shape : shapes) {
+  std::vector<NetShape> shapes(count);
+  for (NetShape& shape : shapes) {
     if (generator() % 2 == 0) shape.image_height = log_uniform(4, 64);
     shape.widths = {shape.has_images() ? shape.image_height * shape.image_height : log_uniform(16, 4096)};
     for (auto hidden = generator() % 4 + 1; hidden > 0; --hidden)

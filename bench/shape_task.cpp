@@ -22,7 +22,7 @@ constexpr int max_prototypes = 4;
 constexpr int min_rows = 32;
 constexpr int noise_levels = 64;
 
-double stable_rate(const Shape& shape, const Recipe& recipe) {
+double stable_rate(const NetShape& shape, const Recipe& recipe) {
   const double widest = std::ranges::max(shape.widths);
   if (recipe.optimizer.kind == Optimizer::Kind::adamw) return std::min(3e-3, 0.5 / widest);
   // The curvature of squared error grows with the classes, since each has a target far from 0.
@@ -30,7 +30,7 @@ double stable_rate(const Shape& shape, const Recipe& recipe) {
   return std::min(0.02, 2 / widest) / curvature;
 }
 
-Recipe recipe_for(const Shape& shape, const ShapesOptions& options, const Device& device) {
+Recipe recipe_for(const NetShape& shape, const ShapesOptions& options, const Device& device) {
   Recipe recipe = Recipe::preset("table");
   recipe.layers.assign(shape.widths.begin() + 1, shape.widths.end() - 1);
   recipe.batch = shape.batch;
@@ -54,7 +54,7 @@ Recipe recipe_for(const Shape& shape, const ShapesOptions& options, const Device
 }
 
 /// Enough to hide what an epoch costs beside its steps, within some milliseconds and megabytes.
-int steps_for(const Shape& shape, const Device& device) {
+int steps_for(const NetShape& shape, const Device& device) {
   const double values = 1.0 * shape.batch * shape.widths.front();
   // An update costs about as much as a hundred rows.
   const double work = static_cast<double>(Network{shape.widths}.parameter_count()) * (shape.batch + 100);
@@ -64,7 +64,7 @@ int steps_for(const Shape& shape, const Device& device) {
 }
 
 /// An image is a grid of 4 by 4 flat patches, which a deformation leaves recognisable.
-std::vector<std::uint8_t> draw_prototype(const Shape& shape, std::mt19937_64& generator) {
+std::vector<std::uint8_t> draw_prototype(const NetShape& shape, std::mt19937_64& generator) {
   constexpr int patches = 4;
   std::vector<std::uint8_t> levels(shape.has_images() ? patches * patches : shape.widths.front());
   for (std::uint8_t& level : levels) level = generator() % (256 - noise_levels);
@@ -90,7 +90,7 @@ void write_npy(const std::filesystem::path& file, const char* type, const std::s
 
 }  // namespace
 
-ShapeTask::ShapeTask(Shape sizes, const ShapesOptions& options, const Device& device)
+ShapeTask::ShapeTask(NetShape sizes, const ShapesOptions& options, const Device& device)
     : shape(std::move(sizes)),
       recipe(recipe_for(shape, options, device)),
       epoch_steps(steps_for(shape, device)),

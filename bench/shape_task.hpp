@@ -18,14 +18,14 @@ struct ShapeTask {
   /// The steps that it may take for that, beyond those that are timed.
   static constexpr int max_steps = 4096;
 
-  ShapeTask(Shape sizes, const ShapesOptions& options, const Device& device);
+  ShapeTask(NetShape sizes, const ShapesOptions& options, const Device& device);
 
   /// With all of the shape's classes, which the data alone would not give a net.
   [[nodiscard]] Model initial_model() const;
   /// Writes x.npy and labels.npy.
   void save(const std::filesystem::path& folder) const;
 
-  Shape shape;
+  NetShape shape;
   Recipe recipe;
   int epoch_steps;                   ///< the batches in the data, which the command line trains on
   int cycled_batches;                ///< the first few, which `Net` and the peer train on in turn

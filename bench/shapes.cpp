@@ -103,8 +103,8 @@ bool print_peer(const std::vector<ShapeTimes>& rows, const nlohmann::json& resul
 bool shapes(const ShapesOptions& options, const Device& device) {
   const bool has_peer = options.pytorch != "none";
   if (has_peer && (options.deform || options.cold)) throw Error("--deform and --cold need --peer none");
-  std::vector<Shape> list = draw_shapes(options.seed, options.nets.empty() ? options.count : 0);
-  for (const std::string& text : options.nets) list.push_back(Shape::parse(text));
+  std::vector<NetShape> list = draw_shapes(options.seed, options.nets.empty() ? options.count : 0);
+  for (const std::string& text : options.nets) list.push_back(NetShape::parse(text));
 
   fmt::print("ReLU, {}, {}, {}. Microseconds: the median, and half the range.\n\n{:36}{:>18}{:>18}",
              options.loss, options.optimizer, device.is_cuda() ? options.precision : "fp32", "shape",
@@ -114,7 +114,7 @@ bool shapes(const ShapesOptions& options, const Device& device) {
   const TemporaryFolder folder;
   std::vector<ShapeTimes> rows;
   nlohmann::json jobs;
-  for (const Shape& shape : list) {
+  for (const NetShape& shape : list) {
     const ShapeTask task(shape, options, device);
     const std::filesystem::path data = folder.path() / std::to_string(rows.size());
     try {

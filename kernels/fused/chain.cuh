@@ -69,7 +69,8 @@ class Chain {
       see(inputs, depth);
       if (depth + slab_depth < plan_.inputs) slab = load_slab(x, row, end, depth + slab_depth);
       tile::add_product<Wgmma>(sums, inputs, weights_.first().from(0, depth));
-      if ((depth += slab_depth) == plan_.inputs) return;
+      depth += slab_depth;
+      if (depth == plan_.inputs) return;
     }
   }
 

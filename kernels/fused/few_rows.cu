@@ -9,19 +9,19 @@
 namespace perceptile::fused {
 namespace {
 
-constexpr int warps = 8;
+constexpr int depth_warps = 8;
 
 template <typename T>
-__global__ void __launch_bounds__(32 * warps, 2)
+__global__ void __launch_bounds__(32 * depth_warps, 2)
     few_rows_kernel(const Source<T> x, const Global<const T> weights, const gemm::Infer<T> epilogue,
                     const bool settled) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-  __shared__ Quad<float> parts[warps][2][32];
+  __shared__ Quad<float> parts[depth_warps][2][32];
   const int first_unit = 16 * static_cast<int>(blockIdx.x);
   const int first_row = 16 * static_cast<int>(blockIdx.y);
   const int warp = tile::warp();
   constexpr int slabs_in_flight = 4;
-  constexpr int stride = warps * slab_depth;
+  constexpr int stride = depth_warps * slab_depth;
 
   SlabSums sums;
   if (!settled) tile::await_earlier_kernels();
@@ -59,7 +59,7 @@ template <typename T>
 void few_rows(const gemm::Card& card, const Inputs<T>& x, Global<const T> weights,
               const gemm::Infer<T>& epilogue, bool settled, cudaStream_t stream) {
   const dim3 blocks(ceil_div(weights.rows, 16), ceil_div(x.rows(), 16));
-  check(launch(card, few_rows_kernel<T>, {blocks, 32 * warps}, stream, Source<T>(x), weights, epilogue,
+  check(launch(card, few_rows_kernel<T>, {blocks, 32 * depth_warps}, stream, Source<T>(x), weights, epilogue,
                settled),
         "start a layer");
 }

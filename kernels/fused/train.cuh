@@ -28,7 +28,7 @@ __device__ int take_steps(const Steps<T>& steps, reference::StepConstants<float>
       constants[index] =
           reference::step_constants<float>(afresh(steps).optimizer, steps.rates[index], before + index + 1);
     const bool open = update(step, constants[step], [&] {
-      grid.barrier_wait(std::move(arrival));
+      grid.barrier_wait(std::move(arrival));  // NOLINT(performance-move-const-arg): it takes no lvalue
       // Only the first phase can stop a step, so every block reads the same here.
       return __ldcg(&steps.state->open) != 0;
     });

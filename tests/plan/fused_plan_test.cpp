@@ -7,7 +7,7 @@
 namespace perceptile::test {
 namespace {
 
-constexpr gemm::Card hopper{.multiprocessors = 132, .shared_bytes = 227 * 1024, .path = gemm::Path::wgmma};
+constexpr gemm::Card h100{.multiprocessors = 132, .shared_bytes = 227 * 1024, .path = gemm::Path::wgmma};
 constexpr gemm::Card geforce{.multiprocessors = 28, .shared_bytes = 99 * 1024, .path = gemm::Path::mma};
 
 TEST_CASE("every fused plan fits its card and gives each of its row blocks rows") {
@@ -17,7 +17,7 @@ TEST_CASE("every fused plan fits its card and gives each of its row blocks rows"
   };
   int plans = 0;
   for (int turn = 0; turn < 2000; ++turn) {
-    const gemm::Card& card = turn % 2 == 0 ? hopper : geforce;
+    const gemm::Card& card = turn % 2 == 0 ? h100 : geforce;
     Network net{{draw(4000)}, turn % 3 == 0 ? Activation::relu : Activation::silu};
     for (int hidden = draw(11); hidden > 0; --hidden) net.widths.push_back(draw(128));
     net.widths.push_back(draw(1000));
@@ -40,8 +40,8 @@ TEST_CASE("every fused plan fits its card and gives each of its row blocks rows"
 
 TEST_CASE("a first layer with many inputs gets a head at a small batch alone") {
   const Network net{{841, 128, 10}, Activation::relu};
-  CHECK(fused::plan_training(hopper, net, 64).value().head.parts == 4);
-  CHECK_FALSE(fused::plan_training(hopper, net, 4096).has_value());
+  CHECK(fused::plan_training(h100, net, 64).value().head.parts == 4);
+  CHECK_FALSE(fused::plan_training(h100, net, 4096).has_value());
 }
 
 }  // namespace

@@ -412,6 +412,7 @@ class Printer {
   std::pair<std::string, std::string> frame_of(const Statement& loop) {
     if (loop.distribution == Distribution::closure) {
       std::vector<std::string> parameters;
+      parameters.reserve(loop.parameters.size());
       for (const Var parameter : loop.parameters) parameters.push_back(parameter_of(loop, parameter));
       return {fmt::format("const auto {} = [&]({}) {{", loop.operation, fmt::join(parameters, ", ")), "};"};
     }
