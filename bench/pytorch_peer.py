@@ -21,7 +21,12 @@ def captured(call: Call) -> tuple[Call, Any]:
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         result = call()
-    return graph.replay, result
+
+    def replay(_owner: Call = call) -> None:
+        """The call owns memory that the graph uses, such as an optimiser's state, so it lives as long."""
+        graph.replay()
+
+    return replay, result
 
 
 def relu_net(layers: Layers, values: Tensor) -> Tensor:

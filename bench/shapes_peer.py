@@ -25,6 +25,7 @@ import torch
 from host_timing import Call, time_calls
 from pytorch_peer import Layers, captured, relu_net
 from torch import Tensor
+from torch._dynamo import config as dynamo_config
 from torch.nn import functional
 
 Job = dict[str, Any]
@@ -45,7 +46,6 @@ class Peer:
         self.nets: dict[str, Layers] = {}
         self.cycles: dict[str, Call] = {}
         self.set_up: dict[str, float] = {}
-        torch.compiler.reset()
         start = time.perf_counter()
         for mode in MODES if job["compile"] else ["eager"]:
             self.nets[mode] = self.new_net()
@@ -154,6 +154,7 @@ class Workers:
         torch.set_flush_denormal(True)
         torch.set_num_threads(self.threads if self.device == "cpu" else 1)
         torch.compiler.reset()  # which imports what the optimisers need too
+        dynamo_config.cache_size_limit = 8 + 4 * len(self.jobs)  # all shapes share their functions' code
         start_up = time.time() - self.started
         try:
             peers = [Peer(job, self.device) for job in self.jobs[worker :: self.count]]

@@ -9,7 +9,7 @@
 namespace perceptile::elementwise {
 namespace {
 
-constexpr int threads = 256;
+constexpr int max_threads = 1024;
 
 /// `row_loss`, and the losses that the fused engines lack.
 template <typename Emit>
@@ -31,8 +31,9 @@ __device__ void store_delta(const MatrixView& deltas, int row, int k, float valu
   });
 }
 
-__global__ void __launch_bounds__(threads) tally_kernel(const __grid_constant__ TallyCall call) {
+__global__ void __launch_bounds__(max_threads) tally_kernel(const __grid_constant__ TallyCall call) {
   const Global<const float>& scores = call.scores;
+  const auto threads = static_cast<int>(blockDim.x);
   const int lanes = lanes_per_row(scores.rows, scores.cols, tally_parts * threads);
   const int rows = threads / lanes;
   tile::await_earlier_kernels();
@@ -62,6 +63,8 @@ __global__ void __launch_bounds__(threads) tally_kernel(const __grid_constant__ 
 }  // namespace
 
 void tally(const TallyCall& call, cudaStream_t stream) {
+  // There are few blocks, so many scores need large ones to hide their loads' latency.
+  const int threads = std::int64_t{call.scores.rows} * call.scores.cols > 1 << 18 ? max_threads : 256;
   const int lanes = lanes_per_row(call.scores.rows, call.scores.cols, tally_parts * threads);
   const int blocks = std::min(ceil_div(call.scores.rows, threads / lanes), tally_parts);
   if (blocks > 0) check(tile::launch(tally_kernel, {dim3(blocks), threads}, stream, call), "start a tally");

@@ -5,6 +5,7 @@
 
 #include "fused/weights.cuh"
 #include "gemm/infer.cuh"
+#include "tile/pair.cuh"
 
 namespace perceptile::fused {
 

@@ -17,7 +17,7 @@ class Head {
         part_((static_cast<int>(blockIdx.x) - plan_.blocks) % plan_.head.parts),
         first_unit_((static_cast<int>(blockIdx.x) - plan_.blocks) / plan_.head.parts * 16) {
     const Master& master = steps.masters[0];
-    each_parameter([&](Parameter<T>& parameter, int /*i*/, int unit, int input) {
+    each_parameter([&](Parameter<T>& parameter, int unit, int input) {
       unit += first_unit_;
       input += part_ * head_inputs;
       parameter.load(steps, 0, unit, input, unit < master.units && input < master.inputs);
@@ -46,9 +46,7 @@ class Head {
     Strip<16> sums;
     tile::add_products<Wgmma, 16>(sums, inputs(step).turned().from(tile::warp() / 4 * 64), deltas.turned(),
                                   rows / 16, 16 * 16, true);
-    each_parameter([&](Parameter<T>& parameter, int i, int /*unit*/, int /*input*/) {
-      parameter.step(steps_, constants, sums.values[i]);
-    });
+    step_all(steps_, constants, parameters_, sums.values);
     if (step + 1 == steps_.count) return;
     if (plan_.head.buffers == 1) {
       meet();
@@ -76,7 +74,7 @@ class Head {
   __device__ void each_parameter(Body body) {
 #pragma unroll
     for (int i = 0; i < count; ++i)
-      body(parameters_[i], i, Strip<16>::col(i), thread() / 32 * 16 + Strip<16>::row(i));
+      body(parameters_[i], Strip<16>::col(i), thread() / 32 * 16 + Strip<16>::row(i));
   }
 
   [[nodiscard]] __device__ Cores<T> inputs(int step) const {
@@ -109,7 +107,7 @@ class Head {
 
   __device__ void forward(int step) {
     const Cores<T> weights{first_tile, 16};
-    each_parameter([&](const Parameter<T>& parameter, int /*i*/, int unit, int input) {
+    each_parameter([&](const Parameter<T>& parameter, int unit, int input) {
       in_shared<T>(weights.at(unit, input & ~7) + 2 * (input & 7)) = static_cast<T>(parameter.value());
     });
     meet();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fused/fused.hpp"
+#include "tile/prefetch.cuh"
 #include "tile/quad.cuh"
 #include "tile/warp.cuh"
 

@@ -2,6 +2,7 @@
 // each has a part in two rows.
 #pragma once
 
+#include "elementwise/loss_term.cuh"
 #include "elementwise/tally_share.cuh"
 #include "fused/chain.cuh"
 #include "reference/loss.hpp"

@@ -111,7 +111,7 @@ std::vector<Plan> training_candidates(const gemm::Card& card, const Network& net
     plans.push_back(plan);
   };
   const std::optional<Plan> shape = shape_of(card, network.widths);
-  if (!shape) return plans;
+  if (!shape || rows > max_rows) return plans;
   for (int groups = 1; groups <= std::min(row_groups(shape->width), ceil_div(rows, tile_rows)); ++groups)
     add(*shape, groups * tile_rows);
   for (int taken = 16; rows <= max_head_rows && taken <= tile_rows; taken *= 2)
@@ -142,6 +142,11 @@ double estimate(const gemm::Card& card, const Plan& plan, int rows) {
   if (plan.head.parts == 0) return step;
   return step + head + head_per_row * plan.head.rows +
          head_per_sum * plan.head.parts * plan.rows * plan.width;
+}
+
+int steps_in_launch(const gemm::Card& card, const Plan& plan, int rows) {
+  return std::clamp(static_cast<int>(longest_launch / estimate(card, plan, rows)), 1,
+                    std::min(max_steps, max_rows / rows));
 }
 
 std::optional<Plan> plan_training(const gemm::Card& card, const Network& network, int rows) {

@@ -13,9 +13,14 @@
 
 namespace perceptile::fused {
 
+/// In microseconds, for any kernel that takes many steps. It is a tenth of the two seconds that Windows
+/// allows, since a card may be much slower than its cost model.
+constexpr double longest_launch = 2e5;
+
 constexpr int max_layers = 12;
-constexpr int max_width = 128;  ///< of a hidden layer
-constexpr int max_steps = 128;  ///< of one launch
+constexpr int max_width = 128;     ///< of a hidden layer
+constexpr int max_steps = 128;     ///< of one launch
+constexpr int max_rows = 1 << 30;  ///< of one launch, so that no index overflows past the last
 
 /// Inputs are read this many at a time.
 constexpr int slab_depth = 32;
@@ -107,6 +112,9 @@ std::vector<Plan> training_candidates(const gemm::Card& card, const Network& net
 
 /// The time that a step should take, in microseconds.
 double estimate(const gemm::Card& card, const Plan& plan, int rows);
+
+/// The most for one launch, so that it ends well before a display's watchdog kills it.
+int steps_in_launch(const gemm::Card& card, const Plan& plan, int rows);
 
 std::optional<Plan> plan_training(const gemm::Card& card, const Network& network, int rows);
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "fused/judge.cuh"
+#include "tile/barrier.cuh"
 
 namespace perceptile::fused {
 
@@ -121,7 +122,9 @@ class Rows {
   [[nodiscard]] __device__ static int own_row() { return thread() / 32 * 16; }
 
   /// A barrier for the warpgroups that have work.
-  __device__ void meet() const { __barrier_sync_count(1, 128 * (plan_.groups + gradient_groups(Width))); }
+  __device__ void meet() const {
+    tile::NamedBarrier{1, 128 * (plan_.groups + gradient_groups(Width))}.sync();
+  }
 
   /// The whole block adds up the parts of its rows' sums, since one warp could not ask for them all at once.
   __device__ void add_up_head() const {

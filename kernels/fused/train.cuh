@@ -5,7 +5,7 @@
 #include <cooperative_groups.h>
 
 #include "fused/head.cuh"
-#include "tile/launch.cuh"
+#include "tile/together.cuh"
 
 namespace perceptile::fused {
 
@@ -28,6 +28,7 @@ __device__ int take_steps(const Steps<T>& steps, reference::StepConstants<float>
       constants[index] =
           reference::step_constants<float>(afresh(steps).optimizer, steps.rates[index], before + index + 1);
     const bool open = update(step, constants[step], [&] {
+      __syncwarp();
       grid.barrier_wait(std::move(arrival));  // NOLINT(performance-move-const-arg): it takes no lvalue
       // Only the first phase can stop a step, so every block reads the same here.
       return __ldcg(&steps.state->open) != 0;
@@ -85,9 +86,8 @@ void train(const gemm::Card& card, const Steps<T>& steps, cudaStream_t stream) {
   });
   const tile::Grid grid{.blocks = dim3(plan.blocks + plan.head.blocks),
                         .threads = training_threads(plan.width),
-                        .shared_bytes = static_cast<std::size_t>(plan.shared_bytes),
-                        .cooperative = true};
-  check(tile::launch(kernel, grid, stream, steps, Source<T>(steps.x)), "start the fused engine");
+                        .shared_bytes = static_cast<std::size_t>(plan.shared_bytes)};
+  check(tile::launch_cooperative(kernel, grid, stream, steps, Source<T>(steps.x)), "start the fused engine");
 }
 
 }  // namespace perceptile::fused

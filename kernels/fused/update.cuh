@@ -10,7 +10,8 @@ namespace perceptile::fused {
 template <typename T>
 class Parameter {
  public:
-  /// The bias is in the column after the weights' last. One that only pads its layer stays zero.
+  /// The bias is in the column after the weights' last. One that only pads its layer is zero, and is never
+  /// stored.
   __device__ void load(const Steps<T>& steps, int layer, int unit, int col, bool is_real) {
     at_ = is_real ? unit * static_cast<int>(steps.stack.layers[layer].weights.pitch) + col : -1;
 #pragma unroll
@@ -18,13 +19,9 @@ class Parameter {
       state_[array] = is_real && array <= steps.moments ? steps.masters[layer].state[array][at_] : 0;
   }
 
-  /// `sum` is that of the rows' gradients, as the deltas are scaled.
-  __device__ void step(const Steps<T>& steps, const reference::StepConstants<float>& constants, float sum) {
-    const float gradient = sum * (1 / (steps.delta_scale * static_cast<float>(steps.rows)));
-    if (!is_real()) return;
-    reference::with_moments(steps.moments, [&]<int Moments>(std::integral_constant<int, Moments>) {
-      reference::optimizer_step<Moments>(constants, gradient, state_[0], state_[1], state_[2]);
-    });
+  template <int Moments>
+  __device__ void step(const reference::StepConstants<float>& constants, float gradient) {
+    reference::optimizer_step<Moments>(constants, gradient, state_[0], state_[1], state_[2]);
   }
 
   __device__ void store(const Steps<T>& steps, int layer) const {
@@ -37,12 +34,24 @@ class Parameter {
   }
 
   [[nodiscard]] __device__ bool is_real() const { return at_ >= 0; }
-  [[nodiscard]] __device__ float value() const { return state_[0]; }
+  [[nodiscard]] __device__ float value() const { return is_real() ? state_[0] : 0; }
 
  private:
   int at_ = -1;
   float state_[3] = {};
 };
+
+/// Takes each parameter through the optimiser. Its sum is that of the rows' gradients, as the deltas are
+/// scaled.
+template <typename T, int Count>
+__device__ void step_all(const Steps<T>& steps, reference::StepConstants<float> constants,
+                         Parameter<T>* parameters, const float (&sums)[Count]) {
+  const float scale = 1 / (steps.delta_scale * static_cast<float>(steps.rows));
+  reference::with_moments(steps.moments, [&]<int Moments>(std::integral_constant<int, Moments>) {
+#pragma unroll
+    for (int i = 0; i < Count; ++i) parameters[i].template step<Moments>(constants, scale * sums[i]);
+  });
+}
 
 /// Lanes 8 apart share a quad of the gradient. Each adds up a quarter of the blocks, and ends with one sum.
 __device__ inline float sum_over_blocks(const Plan& plan, const float4* quad) {
@@ -88,8 +97,8 @@ class Task {
   /// Changes nothing unless the step is `open`.
   __device__ void run(const reference::StepConstants<float>& constants, bool open) {
     const auto* quads = reinterpret_cast<const float4*>(steps_.workspace);
-    parameter_.step(steps_, constants,
-                    sum_over_blocks(steps_.stack.plan, quads + 8 * number_ + tile::lane() % 8));
+    const float sums[] = {sum_over_blocks(steps_.stack.plan, quads + 8 * number_ + tile::lane() % 8)};
+    step_all(steps_, constants, &parameter_, sums);
     if (!open) return;
     parameter_.store(steps_, layer_);
     if (bias_ != nullptr) *bias_ = parameter_.value();

@@ -2,7 +2,7 @@
 #include <string_view>
 
 #include "gemm/card.hpp"
-#include "tile/launch.cuh"
+#include "tile/together.cuh"
 
 namespace perceptile::gemm {
 namespace {

@@ -5,14 +5,15 @@
 // The first layer is most of the work, and is kept off the chain that bounds a sample: its warps run one
 // sample ahead, without the latest update. That update would add step * (x . next x + 1) to a unit's sum,
 // which the chain adds itself. A `step` here is a delta times minus the rate.
-#include "elementwise/row_loss.cuh"
+#include "elementwise/loss_term.cuh"
 #include "online/cluster_plan.hpp"
 #include "online/resident.hpp"
+#include "tile/barrier.cuh"
 #include "tile/check.hpp"
 #include "tile/cluster.cuh"
-#include "tile/launch.cuh"
 #include "tile/math.cuh"
 #include "tile/quad.cuh"
+#include "tile/together.cuh"
 
 namespace perceptile::online::cluster {
 namespace {
@@ -61,7 +62,7 @@ __device__ void each_turn(int rows, Body body) {
 #pragma unroll 1
   for (int sample = -2; sample <= rows; ++sample) {
     body(sample);
-    __barrier_sync_count(0, threads);
+    tile::NamedBarrier{2, threads}.sync();
   }
 }
 
@@ -210,7 +211,7 @@ class Chain {
   [[nodiscard]] __device__ tile::Barrier arrivals(int sample) const {
     return {tile::shared_address(&shared_.arrivals[sample & 1])};
   }
-  __device__ static void meet() { __barrier_sync_count(1, 32 * chain_warps); }
+  __device__ static void meet() { tile::NamedBarrier{1, 32 * chain_warps}.sync(); }
 
   /// The turn after the last sample only finishes its updates.
   template <typename Constant>

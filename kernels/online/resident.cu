@@ -5,7 +5,7 @@
 
 #include "online/resident_block.cuh"
 #include "tile/check.hpp"
-#include "tile/shared_limit.cuh"
+#include "tile/together.cuh"
 
 namespace perceptile::online {
 namespace {
@@ -88,14 +88,8 @@ void launch(Plan numbers, const ResidentPlan& plan, ResidentCall call, cudaStrea
   const char* doing = "start the resident engine";
   const int shared_bytes = 4 * plan.shared_floats;
   check(cudaMemsetAsync(call.mailboxes, 0, 2 * sizeof(std::uint32_t) * plan.mailbox_words, stream), doing);
-  cudaFuncAttributes built{};
-  check(cudaFuncGetAttributes(&built, resident<Plan>), doing);
-  check(tile::allow_shared_bytes(resident<Plan>, built, shared_bytes), doing);
-  void* arguments[] = {&call, &numbers};
-  // Before CUDA 12.6 the typed overload takes a `const T*`, which no function matches.
-  check(cudaLaunchCooperativeKernel(reinterpret_cast<const void*>(resident<Plan>), dim3(plan.blocks),
-                                    dim3(resident_threads), arguments, shared_bytes, stream),
-        doing);
+  const tile::Grid grid{dim3(plan.blocks), resident_threads, static_cast<std::size_t>(shared_bytes)};
+  check(tile::launch_cooperative(resident<Plan>, grid, stream, call, numbers), doing);
 }
 
 }  // namespace

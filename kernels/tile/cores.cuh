@@ -61,8 +61,10 @@ struct Operand {
                    "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
                    : "memory");
 #else
-      for (int i = 0; i < 4; ++i)
-        shared_pointer<std::uint32_t>(tile.at(row_in_group() + i % 2 * 8, k + i / 2 * 8))[lane()] = words[i];
+      for (int i = 0; i < 4; ++i) {
+        const std::uint32_t core = tile.at(row_in_group() + i % 2 * 8, k + i / 2 * 8);
+        asm volatile("st.shared.b32 [%0], %1;" ::"r"(core + 4 * lane()), "r"(words[i]) : "memory");
+      }
 #endif
     }
   }

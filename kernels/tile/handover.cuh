@@ -3,6 +3,7 @@
 // passes.
 #pragma once
 
+#include "tile/barrier.cuh"
 #include "tile/drain.cuh"
 #include "tile/launch.cuh"
 
@@ -60,20 +61,6 @@ class Handover {
   }
 
  private:
-  struct NamedBarrier {
-    int id;
-    int threads;
-
-    __device__ void arrive() const {
-      __syncwarp();
-      asm volatile("bar.arrive %0, %1;" ::"r"(id), "r"(threads) : "memory");
-    }
-    __device__ void sync() const {
-      __syncwarp();
-      asm volatile("bar.sync %0, %1;" ::"r"(id), "r"(threads) : "memory");
-    }
-  };
-
   [[nodiscard]] __device__ NamedBarrier full() const { return {1 + warp_, 2 * 32}; }
   /// There are too few barriers for each pair to have two, so a warpgroup shares this one.
   [[nodiscard]] __device__ NamedBarrier empty() const { return {9 + warp_ / 4, 8 * 32}; }

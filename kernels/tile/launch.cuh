@@ -8,7 +8,6 @@
 
 #include <cstddef>
 
-#include "tile/check.hpp"
 #include "tile/shared_limit.cuh"
 
 namespace perceptile::tile {
@@ -32,20 +31,7 @@ struct Grid {
   int threads = 256;
   std::size_t shared_bytes = 0;
   int cluster = 1;
-  bool cooperative = false;  ///< all blocks run at once, and none before the last kernel has ended
 };
-
-/// The multiprocessors come in groups of unequal size, and a cluster must lie within one.
-template <typename... Parameters>
-int clusters_at_once(void (*kernel)(Parameters...), const Grid& grid) {
-  cudaLaunchAttribute cluster{};
-  cluster.id = cudaLaunchAttributeClusterDimension;
-  cluster.val.clusterDim = {static_cast<unsigned>(grid.cluster), 1, 1};
-  const cudaLaunchConfig_t config{grid.blocks, dim3(grid.threads), grid.shared_bytes, nullptr, &cluster, 1};
-  int count = 0;
-  check(cudaOccupancyMaxActiveClusters(&count, kernel, &config), "describe itself");
-  return count;
-}
 
 /// For a kernel that is known to have the shared memory, and to have been built with the wait if it
 /// `overlaps`.
@@ -54,10 +40,7 @@ template <typename... Parameters, typename... Arguments>
                                 cudaStream_t stream, const Arguments&... arguments) {
   cudaLaunchAttribute attributes[2]{};
   unsigned count = 0;
-  if (grid.cooperative) {
-    attributes[count].id = cudaLaunchAttributeCooperative;
-    attributes[count++].val.cooperative = 1;
-  } else if (overlaps) {
+  if (overlaps) {
     attributes[count].id = cudaLaunchAttributeProgrammaticStreamSerialization;
     attributes[count++].val.programmaticStreamSerializationAllowed = 1;
   }

@@ -77,42 +77,6 @@ __device__ std::uint32_t pack(float low, float high) {
   return to_bits<T>({{low, high, 0, 0}}).x;
 }
 
-/// The same after ReLU, which lets NaN through.
-template <typename T>
-__device__ std::uint32_t pack_positive(float low, float high) {
-  std::uint32_t word = 0;
-  // NOLINTNEXTLINE(bugprone-branch-clone): the check does not read assembly
-  if constexpr (std::is_same_v<T, __half>) {
-    asm("cvt.rn.relu.f16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
-  } else {
-    asm("cvt.rn.relu.bf16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
-  }
-  return word;
-}
-
-template <typename T>
-using Pair = std::conditional_t<std::is_same_v<T, __half>, __half2, __nv_bfloat162>;
-
-template <typename T>
-__device__ Pair<T> pair_of(std::uint32_t word) {
-  Pair<T> pair;
-  memcpy(static_cast<void*>(&pair), &word, sizeof word);
-  return pair;
-}
-
-/// All ones in each half of the word that is over zero.
-template <typename T>
-__device__ std::uint32_t positive_mask(std::uint32_t word) {
-  return __hgt2_mask(pair_of<T>(word), pair_of<T>(0));
-}
-
-template <typename T>
-__device__ std::uint32_t infinity_to_nan(std::uint32_t word) {
-  const Pair<T> pair = __hfma2(pair_of<T>(word), pair_of<T>(0), pair_of<T>(word));
-  memcpy(&word, static_cast<const void*>(&pair), sizeof word);
-  return word;
-}
-
 /// The two fp16 values of a word.
 __device__ inline float2 unpack(std::uint32_t word) {
   const Quad<__half> halves = from_bits<__half>({word, 0});
@@ -125,10 +89,6 @@ __device__ bool all_finite(uint4 words) {
   constexpr std::uint32_t one = std::is_same_v<T, __half> ? 0x04000400U : 0x00800080U;
   const auto carry = [](std::uint32_t word) { return (word & (0x80008000U - one)) + one; };
   return ((carry(words.x) | carry(words.y) | carry(words.z) | carry(words.w)) & 0x80008000U) == 0;
-}
-
-__device__ inline void prefetch(const void* address) {
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
 template <typename T>

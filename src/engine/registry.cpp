@@ -69,6 +69,8 @@ std::optional<fused::Plan> fused_plan(const EngineSetup& setup) {
 std::string why_not_fused(const EngineSetup& setup) {
   if (std::string reason = why_not_batch(setup); !reason.empty()) return reason;
   if (setup.recipe.optimizer.clip_norm > 0) return "has no gradient clipping";
+  if (setup.recipe.batch > fused::max_rows)
+    return fmt::format("needs a batch of at most {}", fused::max_rows);
   if (!setup.card || fused_plan(setup)) return "";
   return fmt::format("needs 1 to {} hidden layers of at most {} units, which fit in shared memory",
                      fused::max_layers - 1, fused::max_width);

@@ -244,7 +244,7 @@ TEST_CASE("a table is shuffled on its way to every engine", "[sanitize]") {
 }
 
 TEST_CASE("each engine resumes from its state bit for bit") {
-  Problem problem = Problem::random({{841, 200, 100, 10}}, 1);
+  Problem problem = Problem::random({{841, 120, 100, 10}}, 1);
   for (const Engine engine :
        {Engine::step, Engine::resident, Engine::automatic, Engine::sweep, Engine::batch, Engine::fused}) {
     if (problem.card.path == gemm::Path::none && engine == Engine::sweep) break;

@@ -31,6 +31,8 @@ TEST_CASE("every fused plan fits its card and gives each of its row blocks rows"
       REQUIRE(plan.row_blocks <= plan.blocks);
       REQUIRE((plan.row_blocks - 1) * plan.rows < rows);
       REQUIRE((plan.head.parts == 0 || plan.row_blocks * plan.rows >= rows));
+      const int steps = fused::steps_in_launch(card, plan, rows);
+      REQUIRE((steps == 1 || steps * fused::estimate(card, plan, rows) <= 2e5));
       // An epoch's last step may be of any smaller size.
       REQUIRE(fused::plan_training(card, net, draw(rows)).has_value());
     }

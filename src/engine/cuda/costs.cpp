@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "fused/plan.hpp"
+
 namespace perceptile::cuda {
 namespace {
 
@@ -62,9 +64,7 @@ double batch_cost(const Network& network, int rows, const gemm::Card& card) {
 }
 
 int resident_launch_rows(const online::ResidentPlan& plan, const gemm::Card& card) {
-  // A tenth of the two seconds that Windows allows, since a card may be much slower than the model.
-  constexpr double budget = 2e5;
-  return std::max(static_cast<int>(budget / resident_cost(plan, card)), 1);
+  return std::max(static_cast<int>(fused::longest_launch / resident_cost(plan, card)), 1);
 }
 
 }  // namespace perceptile::cuda

@@ -35,20 +35,22 @@ bool FusedSteps<T>::reads(const Examples& examples) {
 template <typename T>
 void FusedSteps<T>::train(const Examples& examples, const StepRates& steps) {
   std::int64_t first = 0;
+  int room = 0;
   steps_.count = 0;
   steps.for_each_step(examples.x.rows, [&](Step step) {
-    if (steps_.count == fused::max_steps || (steps_.count > 0 && step.rows != steps_.rows)) {
+    if (steps_.count > 0 && (steps_.count == room || step.rows != steps_.rows)) {
       launch(examples, first);
       first = step.first;
     }
-    steps_.rows = static_cast<int>(step.rows);
+    if (steps_.count == 0) room = plan_for(static_cast<int>(step.rows));
     steps_.rates[steps_.count++] = step.rate;
   });
   if (steps_.count > 0) launch(examples, first);
 }
 
 template <typename T>
-void FusedSteps<T>::launch(const Examples& examples, std::int64_t first) {
+int FusedSteps<T>::plan_for(int rows) {
+  steps_.rows = rows;
   constexpr std::size_t max_plans = 64;
   if (!plans_.contains(steps_.rows)) {
     if (plans_.size() == max_plans) plans_.clear();
@@ -58,7 +60,11 @@ void FusedSteps<T>::launch(const Examples& examples, std::int64_t first) {
   if (const std::size_t needed = steps_.stack.plan.workspace_floats(); workspace_.size() < needed)
     workspace_ = {needed, context_.stream};
   steps_.workspace = workspace_.data();
+  return fused::steps_in_launch(context_.card, steps_.stack.plan, rows);
+}
 
+template <typename T>
+void FusedSteps<T>::launch(const Examples& examples, std::int64_t first) {
   const std::int64_t rows = std::int64_t{steps_.rows} * steps_.count;
   steps_.x = fused_inputs<T>(examples.x.slice(first, rows));
   steps_.targets = examples.targets.slice(first, rows);

@@ -35,6 +35,8 @@ class FusedSteps {
   void train(const Examples& examples, const StepRates& steps);
 
  private:
+  /// Sets `steps_` up for steps of that many rows, and returns how many one launch may take.
+  int plan_for(int rows);
   /// Steps of the same size wait in `steps_` for this, which starts them on the rows from `first` on.
   void launch(const Examples& examples, std::int64_t first);
 
