@@ -10,6 +10,7 @@ namespace perceptile::tile {
 /// stored row of more than 64 elements is cut into panels, and shorter rows share a swizzled line.
 template <Half T, Major Order, int Extent, int Depth>
 struct OperandTile {
+  using Element = T;
   static constexpr Major order = Order;
   static constexpr int rows = Order == Major::depth ? Extent : Depth;
   static constexpr int cols = Order == Major::depth ? Depth : Extent;

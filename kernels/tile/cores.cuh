@@ -12,6 +12,9 @@ namespace perceptile::tile {
 /// With `Major::depth` a product sums along its rows, and with `Major::extent` down its columns.
 template <Half T, Major Order = Major::depth>
 struct Cores {
+  using Element = T;
+  static constexpr Major order = Order;
+
   std::uint32_t address;
   int rows;
 

@@ -25,12 +25,13 @@ template <Half T, Side Which>
 struct Fragment {
   std::uint32_t words[4];
 
-  template <template <typename, Major, int...> typename Tile, Major Order, int... Sizes>
-  __device__ void load(Tile<T, Order, Sizes...> tile, int index, int depth) {
+  template <typename Tile>
+  __device__ void load(Tile tile, int index, int depth) {
+    static_assert(std::is_same_v<typename Tile::Element, T>);
     const int quarter = lane() / 8;
     index += 8 * (Which == Side::left ? quarter % 2 : quarter / 2);
     depth += 8 * (Which == Side::left ? quarter / 2 : quarter % 2);
-    if constexpr (Order == Major::depth) {
+    if constexpr (Tile::order == Major::depth) {
       asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                    : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
                    : "r"(tile.piece(index + lane() % 8, depth)));

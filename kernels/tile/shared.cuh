@@ -53,6 +53,8 @@ static_assert(swizzle_spreads_over_all_banks());
 
 template <Half T, Major Order>
 struct Shared {
+  using Element = T;
+  static constexpr Major order = Order;
   static_assert(step_depth * sizeof(T) == row_bytes);
 
   std::uint32_t address;

@@ -59,7 +59,12 @@ Session::Outcome Session::check(Expectation& expectation, const std::function<vo
     if (adjust) adjust(question);
     const GpuTurn turn(gpu_, question.timed_rounds > 0 ? GpuTurn::Kind::alone : GpuTurn::Kind::shared);
     start();
-    invoked = worker_->ask(question, question.timed_rounds > 0 ? timing_time_factor : 1);
+    try {
+      invoked = worker_->ask(question, question.timed_rounds > 0 ? timing_time_factor : 1);
+    } catch (const Rejection&) {
+      stop();  // a kernel that hangs must not outlast its turn
+      throw;
+    }
   } while (invoked.fault.cause == Failure::out_of_bounds && expectation.widen());
   if (invoked.fault) throw Rejection{invoked.fault.cause, invoked.fault.message};
   if (!invoked.error.empty()) throw Rejection{Failure::bad_launch, "the launch failed: " + invoked.error};
