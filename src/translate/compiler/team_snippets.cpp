@@ -97,7 +97,7 @@ struct ThreadTeam {
 
   static dim3 blocks(int64_t items) {
     const int64_t needed = (items - 1) / per_block + 1;
-    return dim3(unsigned(smaller<int64_t>(needed, most_blocks)), unsigned((needed - 1) / most_blocks + 1));
+    return dim3(unsigned(smaller<int64_t>(needed, INT32_MAX)), unsigned((needed - 1) / INT32_MAX + 1));
   }
 
   // A team runs one item. In a loop over several, the addresses that are hoisted out of it would double the registers.
