@@ -191,7 +191,7 @@ def test_the_walk_through(tmp_path):
     )
     for written, smaller in {
         "verify forward": "verify forward --gate exact",
-        "--budget 5m": "--candidates 1",
+        "--budget 5m": "--candidates 1 --seed 1",
         "--recipe quick": "--recipe quick --data sample --layers 8 --epochs 1",
         "--data mnist": "--data sample --json > eval.json",
     }.items():

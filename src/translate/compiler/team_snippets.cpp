@@ -8,7 +8,7 @@ namespace {
 constexpr auto device_snippets = std::to_array<Snippet>({
     {"threads_per_item", R"(
 // 1 for a thread, 32 for a warp, more for a block or its share of one, and 0 to choose by the sizes.
-constexpr int threads_per_item = 0;  // tune: 0 1 32 1024
+constexpr int threads_per_item = 0;  // tune: 0 1 32
 )"},
     {"columns_per_block", R"(// The work items of a block whose threads walk down columns.
 constexpr int columns_per_block = 8;  // tune: 4 8 16 32
