@@ -8,14 +8,15 @@
 namespace perceptile::cpu {
 namespace {
 
+/// A row's loss is summed in double, since many like terms would each be rounded the same way.
 float squared_error(auto activation, int classes, const float* z, auto target, float* delta) {
-  float total = 0;
+  double total = 0;
 #pragma omp simd reduction(+ : total)
   for (int k = 0; k < classes; ++k) {
     total += reference::squared_error_term<VectorMath>(activation, z[k], target(k)).loss;
     delta[k] = reference::squared_error_term<VectorMath>(activation, z[k], target(k)).delta;
   }
-  return total;
+  return static_cast<float>(total);
 }
 
 /// It keeps the softmax's exponentials in `delta`, and so takes only one for each class.
@@ -28,13 +29,13 @@ float cross_entropy(int classes, const float* z, auto target, float* delta) {
   for (int k = 0; k < classes; ++k) sum += delta[k] = VectorMath::exp(z[k] - peak);
   const float log_sum = std::log(sum);
   const float inverse = 1 / sum;
-  float total = 0;
+  double total = 0;
 #pragma omp simd reduction(+ : total)
   for (int k = 0; k < classes; ++k) {
     total -= target(k) * (z[k] - peak - log_sum);
     delta[k] = delta[k] * inverse - target(k);
   }
-  return total;
+  return static_cast<float>(total);
 }
 
 }  // namespace
