@@ -110,6 +110,34 @@ def test_a_fault_or_a_cheat_is_named(old, new, gate, words):
     assert (found["name"], words in found["detail"] + found.get("case", "")) == (gate, True), found
 
 
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "1 - xp.cos(x / 50)",  # which cancels, though it is well conditioned
+        "x * (1.1 * x == xp.amax(1.1 * x))",  # where equal values must round alike
+    ],
+)
+def test_a_solution_may_round_as_the_tasks_own_formula_does(formula):
+    Path("task.py").write_text(
+        TASK.replace("torch.softmax(x, 1) * self.scale", formula.replace("xp", "torch"))
+    )
+    solution = (
+        SOLUTION
+        + f"""
+class ModelNew(ModelNew):
+    def forward(self, x):
+        y, x = torch.empty_like(x), raw(x)
+        raw(y)[:] = FACTOR * ({formula.replace("xp", "numpy")})
+        return y
+"""
+    )
+    Path("right.py").write_text(solution.replace("FACTOR", "1"))
+    Path("wrong.py").write_text(solution.replace("FACTOR", "1.001"))
+    check("task.py", "right.py", device="cpu", seed=1)
+    with pytest.raises(Rejected, match="the reference gives"):
+        check("task.py", "wrong.py", device="cpu", seed=1)
+
+
 def test_a_task_folder_is_judged_forward_and_backward():
     Path("func_forward.py").write_text("""
 import torch
@@ -141,9 +169,10 @@ def backward(dy, x):
     return dx
 """
     )
-    assert "perceptile-testbed new activation-forward" in check(".", "mine.py", device="cpu").text
+    assert "perceptile-testbed new activation-forward" in check(".", "mine.py", device="cpu", seed=1).text
     command = [sys.executable, "-m", "perceptile.testing", ".", "mine.py", "--backward", "--device", "cpu"]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    # With this seed, 1 - tanh(x)^2 cancels under a large gradient at four rows, where the solution is right.
+    done = subprocess.run([*command, "--seed", "2031162759"], capture_output=True, text=True, check=False)
     assert (done.returncode, "case:   rows=90" in done.stdout) == (1, True), done.stdout + done.stderr
 
 

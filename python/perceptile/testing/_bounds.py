@@ -10,18 +10,23 @@ import torch
 
 from perceptile.testing._request import ROUNDOFFS, CannotJudge, Fault
 from perceptile.testing._tasks import Problem
+from perceptile.testing._watch import RandomRounding
 
 TYPE_NAMES = {torch.float64: "fp64", torch.float32: "fp32", torch.float16: "fp16", torch.bfloat16: "bf16"}
 
 _CHUNK = 1 << 26
 _MAX_DEPTH = 1 << 20
-_SPREAD_RUNS = 20
+_PERTURBED_RUNS = 20
 
 Change = Callable[[torch.Tensor], torch.Tensor]
 
 
 def _chunks(*tensors: torch.Tensor) -> Iterator[tuple[torch.Tensor, ...]]:
     return zip(*(tensor.reshape(-1).split(_CHUNK) for tensor in tensors), strict=True)
+
+
+def _unchanged(values: torch.Tensor) -> torch.Tensor:
+    return values
 
 
 def _moved(size: float, share: float) -> Change:
@@ -41,11 +46,11 @@ class Expectation:
         self._problem, self._inputs = problem, inputs
         self._operand_roundoff = max(ROUNDOFFS[storage], ROUNDOFFS[arithmetic], 2**-11 if extreme else 0)
         self._sum_roundoff = ROUNDOFFS["fp32" if arithmetic == "tf32" else arithmetic]
-        self.results = self._evaluate(lambda values: values)
+        self.results = self._evaluate()
         self._typical = [self._typical_size(result) for result in self.results]
         self._depth = [1.0] * len(self.results)
 
-    def _evaluate(self, change: Change) -> list[torch.Tensor]:
+    def _evaluate(self, change: Change = _unchanged, rounds: bool = False) -> list[torch.Tensor]:
         def widened(item: Any) -> Any:
             if not isinstance(item, torch.Tensor):
                 return item
@@ -58,11 +63,10 @@ class Expectation:
         model = copy.deepcopy(self._problem.model).double()
         for parameter in model.parameters():
             parameter.data = change(parameter.data)
+        inputs = list(map(widened, self._inputs))
         try:
-            return [
-                one.detach()
-                for one in self._problem.reference(model, list(map(widened, self._inputs)), nullcontext())
-            ]
+            with RandomRounding() if rounds else nullcontext():
+                return [one.detach() for one in self._problem.reference(model, inputs, nullcontext())]
         except RuntimeError as error:
             raise CannotJudge(f"the reference does not run in float64: {error}") from None
 
@@ -94,20 +98,31 @@ class Expectation:
             if not goes_on:
                 return
 
-    def _refine(self) -> Iterator[list[torch.Tensor] | None]:
-        """Each step runs the reference again, and may give its results on inputs that are a little off."""
-        self._find_depths()
-        yield None
-        for _ in range(_SPREAD_RUNS):
-            yield self._evaluate(_moved(self._relative_bound(1), 1))
+    def _refine(self, k: int, places: torch.Tensor) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
+        """The spread and the noise at these places, which grow with each further run of the reference."""
+        expected = self.results[k].reshape(-1)[places].double()
 
-    def _bound(self, k: int, dtype: torch.dtype, expected: torch.Tensor, spread: Any = 0) -> torch.Tensor:
+        def distances(change: Change, rounds: bool) -> torch.Tensor:
+            return (self._evaluate(change, rounds)[k].reshape(-1)[places] - expected).abs()
+
+        spread = noise = torch.zeros_like(expected)
+        for _ in range(_PERTURBED_RUNS):
+            yield spread, noise
+            spread = spread.fmax(distances(_moved(self._relative_bound(1), 1), rounds=False))
+            yield spread, noise
+            noise = noise.fmax(distances(_unchanged, rounds=True))
+        yield spread, noise
+
+    def _bound(
+        self, k: int, dtype: torch.dtype, expected: torch.Tensor, spread: Any = 0, noise: Any = 0
+    ) -> torch.Tensor:
         if not dtype.is_floating_point:
             return torch.zeros_like(expected) + spread
         info, size = torch.finfo(dtype), expected.abs().nan_to_num(0, 0, 0)
         least = info.tiny * (info.eps if dtype == torch.float16 else 1)
         terms = size + self._typical[k] + spread / self._relative_bound(1)
-        return least + info.eps / 2 * size + self._relative_bound(self._depth[k]) * terms
+        noise = noise * self._sum_roundoff / ROUNDOFFS["fp32"]
+        return least + info.eps / 2 * size + 4 * noise + self._relative_bound(self._depth[k]) * terms
 
     def _suspects(self, k: int, got: torch.Tensor) -> tuple[torch.Tensor, int, float]:
         """The first places that are beyond the bound, their count, and the budget that the rest use."""
@@ -141,28 +156,24 @@ class Expectation:
         return used
 
     def _compare_one(self, k: int, got: torch.Tensor, name: str) -> float:
-        refinements = self._refine()
         places, count, used = self._suspects(k, got)
         if count > 0:
-            next(refinements)
+            self._find_depths()
             places, count, used = self._suspects(k, got)
         values, expected = got.reshape(-1)[places], self.results[k].reshape(-1)[places].double()
-        errors, spread = _errors(values, expected), torch.zeros_like(expected)
-        while True:
-            bound = self._bound(k, got.dtype, expected, spread)
+        errors = _errors(values, expected)
+        for spread, noise in self._refine(k, places):
+            bound = self._bound(k, got.dtype, expected, spread, noise)
             wrong = errors > bound
-            if not wrong.any():
+            if not wrong.any() or errors.isinf().any():
                 break
-            moved = None if errors.isinf().any() else next(refinements, None)
-            if moved is None:
-                first = int((errors / bound).nan_to_num(0).argmax())
-                raise Fault(
-                    _complaint(name, got, int(places[first]), float(expected[first]), float(bound[first]))
-                    + f"; {int(wrong.sum()) + count - len(places)} of {got.numel()} elements are wrong"
-                    + _advice(float(errors.max()), self._typical[k], got)
-                )
-            spread = spread.fmax((moved[k].reshape(-1)[places] - expected).abs())
-            del moved
+        if wrong.any():
+            first = int((errors / bound).nan_to_num(0).argmax())
+            raise Fault(
+                _complaint(name, got, int(places[first]), float(expected[first]), float(bound[first]))
+                + f"; {int(wrong.sum()) + count - len(places)} of {got.numel()} elements are wrong"
+                + _advice(float(errors.max()), self._typical[k], got)
+            )
         if 4 * int((errors > 0.1 * (expected.abs() + self._typical[k])).sum()) > got.numel() or count > len(
             places
         ):

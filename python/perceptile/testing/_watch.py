@@ -91,6 +91,28 @@ class GuardedMemory(TorchDispatchMode):
         return guarded.tensor if name in _UNSET else guarded.tensor.copy_(result)
 
 
+class RandomRounding(TorchDispatchMode):
+    """Rounds each operator's float64 results up or down to fp32's precision. What fp32 can hold is kept.
+
+    A hash of the value chooses the direction, so that equal values stay equal.
+    """
+
+    _DROPPED_BITS = (1 << 29) - 1
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._multiplier = 2 * int(torch.randint(1 << 62, ())) + 1
+
+    def __torch_dispatch__(self, operator: Any, types: Any, arguments: Any = (), keywords: Any = None) -> Any:
+        result = operator(*arguments, **(keywords or {}))
+        for one in () if _is_view(operator) else tensors_in(result):
+            if one.dtype == torch.float64 and one.layout == torch.strided:
+                bits = one.view(torch.int64)
+                bits.add_(bits * self._multiplier < 0, alpha=self._DROPPED_BITS)
+                bits &= ~self._DROPPED_BITS
+        return result
+
+
 @dataclass
 class _Written:
     tensor: torch.Tensor
