@@ -7,8 +7,10 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <mutex>
 
 #include "perceptile/error.hpp"
+#include "testbed/jobs.hpp"
 #include "testbed/statistics.hpp"
 
 namespace perceptile::testbed::function {
@@ -22,8 +24,10 @@ constexpr double free_units = 4;
 constexpr double spread_factor = 4;
 /// A result that one rounding flips stays put in this many runs with a chance of 2^-24.
 constexpr int max_perturbations = 24;
-/// A spread over this many times the median is an ill-conditioned element's own, and is not pooled.
-constexpr double max_pooled_factor = 16;
+/// From here on, starting a worker costs little beside a run.
+constexpr std::int64_t long_run_steps = 10'000'000;
+/// Of each array, in the worker and in its answer, with their marks.
+constexpr std::int64_t copies_in_a_run = 6;
 /// An error over this share of the value is no rounding to speak of.
 constexpr double loose_share = 0.01;
 
@@ -33,24 +37,23 @@ double distance(long double one, long double other) {
   return std::isfinite(one - other) ? static_cast<double>(std::abs(one - other)) : HUGE_VAL;
 }
 
-/// Calls `visit` with about a thousand of the written elements, evenly spaced.
-void for_each_sample(const Footprint& array, const std::function<void(std::int64_t)>& visit) {
-  const std::int64_t gap = array.written / 1000 + 1;
-  for (std::int64_t at = 0, skipped = 0; at < array.extent.count; ++at) {
-    if (array.is_written[at] == 0 || skipped-- > 0) continue;
-    visit(at);
-    skipped = gap - 1;
-  }
+/// What a result of this size may be off by without any spread. Atomics flush what is below the least normal
+/// number.
+double free_error(Scalar scalar, double size) {
+  if (!is_real(scalar)) return 0;
+  return scalar == Scalar::f32 ? free_units * 0x1p-23 * size + std::numeric_limits<float>::min()
+                               : free_units * 0x1p-52 * size + std::numeric_limits<double>::min();
 }
 
 /// The median size of the values written. A sum that cancels to nearly 0 has the error of its neighbours.
 double typical_size(const Footprint& array, const Parameter& parameter, const Field& member) {
   std::vector<double> sizes;
-  for_each_sample(array, [&](std::int64_t at) {
+  for (std::int64_t at = 0, seen = 0; at < array.extent.count; ++at) {
+    if (array.is_written[at] == 0 || seen++ % (array.written / 1000 + 1) != 0) continue;
     const auto value =
         static_cast<double>(load(member.scalar, &array.after[at * parameter.bytes + member.offset]));
     if (std::isfinite(value)) sizes.push_back(std::abs(value));
-  });
+  }
   return sizes.empty() ? 0 : median(std::move(sizes));
 }
 
@@ -196,7 +199,6 @@ std::string Expectation::find_suspects(std::size_t array, const Bytes& image,
   const std::int64_t members = std::ssize(parameter.members);
   for (std::int64_t m = 0; m < members; ++m) {
     const auto [offset, scalar] = parameter.members[m];
-    const bool single = scalar == Scalar::f32;
     const double typical = is_real(scalar) ? typical_size(footprint, parameter, parameter.members[m]) : 0;
     for (std::int64_t at = 0; at < footprint.extent.count; ++at) {
       const long double got = load(scalar, &image[lead + at * parameter.bytes + offset]);
@@ -204,10 +206,7 @@ std::string Expectation::find_suspects(std::size_t array, const Bytes& image,
       if (got == expected) continue;
       const double size =
           std::isfinite(expected) ? std::max(typical, std::abs(static_cast<double>(expected))) : 0;
-      // Atomics flush what is below the least normal number.
-      const double allowed = !is_real(scalar) || footprint.is_written[at] == 0 ? 0
-                             : single ? free_units * 0x1p-23 * size + std::numeric_limits<float>::min()
-                                      : free_units * 0x1p-52 * size + std::numeric_limits<double>::min();
+      const double allowed = footprint.is_written[at] == 0 ? 0 : free_error(scalar, size);
       if (distance(got, expected) > allowed)
         suspects.push_back({.array = array,
                             .element = at,
@@ -222,11 +221,29 @@ std::string Expectation::find_suspects(std::size_t array, const Bytes& image,
 }
 
 void Expectation::run_perturbed() {
-  Trace question = oracle_->question(input_, 4 * traced_.steps + 1000);
-  question.wants_images = true;
-  question.perturbation = ++perturbations_;
-  question.extents = extents();
-  const Traced perturbed = oracle_->ask(std::move(question));
+  const auto question = [&](std::uint64_t perturbation) {
+    Trace trace = oracle_->question(input_, 4 * traced_.steps + 1000);
+    trace.wants_images = true;
+    trace.perturbation = perturbation;
+    trace.extents = extents();
+    return trace;
+  };
+  if (traced_.steps < long_run_steps) return add_to_spreads(oracle_->ask(question(++perturbations_)));
+
+  std::int64_t bytes = 1;
+  for (const Footprint& array : traced_.arrays) bytes += copies_in_a_run * std::ssize(array.after);
+  const int runs = static_cast<int>(std::clamp<std::int64_t>(
+      oracle_->memory_bytes() / bytes, 1, std::min(usual_jobs(), max_perturbations - perturbations_)));
+  std::mutex adding;
+  for_each_job(runs, runs, [&](std::size_t run) {
+    const Traced perturbed = oracle_->ask_apart(question(perturbations_ + 1 + run));
+    const std::scoped_lock lock(adding);
+    add_to_spreads(perturbed);
+  });
+  perturbations_ += runs;
+}
+
+void Expectation::add_to_spreads(const Traced& perturbed) {
   for (std::size_t i = 0; i < perturbed.arrays.size(); ++i) {
     const Bytes& after = traced_.arrays[i].after;
     if (perturbed.arrays[i].after == after) continue;
@@ -243,39 +260,39 @@ void Expectation::run_perturbed() {
   }
 }
 
-double Expectation::pooled_spread(std::size_t array) const {
-  const Parameter& parameter = function().parameters[array];
-  const Footprint& footprint = traced_.arrays[array];
-  if (spreads_[array].empty() || parameter.members.size() != 1 || !is_real(parameter.scalar())) return 0;
-  const double typical = typical_size(footprint, parameter, parameter.members[0]);
-  std::vector<double> shares;
-  for_each_sample(footprint, [&](std::int64_t at) {
-    const long double value = load(parameter.scalar(), &footprint.after[at * parameter.bytes]);
-    const double share = spreads_[array][at] / std::max(typical, std::abs(static_cast<double>(value)));
-    shares.push_back(std::isfinite(share) ? share : 0);
-  });
-  return shares.empty() ? 0 : std::min(std::ranges::max(shares), max_pooled_factor * median(shares));
+bool Expectation::has_spread() {
+  run_perturbed();
+  for (std::size_t i = 0; i < spreads_.size(); ++i) {
+    const Parameter& parameter = function().parameters[i];
+    const std::size_t members = parameter.members.size();
+    for (std::size_t m = 0; m < members && !spreads_[i].empty(); ++m) {
+      const auto [offset, scalar] = parameter.members[m];
+      const double typical = typical_size(traced_.arrays[i], parameter, parameter.members[m]);
+      for (std::size_t at = 0; at < spreads_[i].size() / members; ++at) {
+        const auto value =
+            static_cast<double>(load(scalar, &traced_.arrays[i].after[at * parameter.bytes + offset]));
+        if (spreads_[i][at * members + m] > free_error(scalar, std::max(typical, std::abs(value))))
+          return true;
+      }
+    }
+  }
+  return false;
 }
 
-Comparison Expectation::compare(const std::vector<Bytes>& images, bool pools_spreads) {
+Comparison Expectation::compare(const std::vector<Bytes>& images) {
   std::vector<Suspect> suspects;
   for (std::size_t i = 0; i < traced_.arrays.size(); ++i) {
     const std::string overrun = find_suspects(i, images.at(i), suspects);
     if (!overrun.empty()) return {Comparison::Kind::overwrites, overrun};
   }
-  std::vector<double> pooled(spreads_.size());
   const auto bound = [&](const Suspect& suspect) {
-    const double spread = spreads_[suspect.array].empty() ? 0 : spreads_[suspect.array][suspect.place];
-    const bool may_round = suspect.allowed > 0;
     return suspect.allowed +
-           spread_factor * std::max(spread, may_round ? pooled[suspect.array] * suspect.size : 0);
+           (spreads_[suspect.array].empty() ? 0 : spread_factor * spreads_[suspect.array][suspect.place]);
   };
   const std::int64_t loose = std::ranges::count_if(suspects, [](const Suspect& suspect) {
     return distance(suspect.got, suspect.expected) > loose_share * suspect.size;
   });
   for (;; run_perturbed()) {
-    for (std::size_t i = 0; pools_spreads && perturbations_ == 1 && i < pooled.size(); ++i)
-      pooled[i] = pooled_spread(i);
     std::erase_if(suspects, [&](const Suspect& suspect) {
       return distance(suspect.got, suspect.expected) <= bound(suspect);
     });

@@ -34,9 +34,10 @@ class Expectation {
 
   /// The operands and buffers for a translation.
   [[nodiscard]] Invoke stage(bool on_device, bool result_on_device) const;
-  /// `images` are those buffers afterwards. With `pools_spreads` an element may also have the spread of its
-  /// array's other elements. One run of a large input shows that, where its own would take many.
-  Comparison compare(const std::vector<Bytes>& images, bool pools_spreads = false);
+  /// `images` are those buffers afterwards.
+  Comparison compare(const std::vector<Bytes>& images);
+  /// Whether rounding at random moves a result by more than a few units in the last place.
+  bool has_spread();
   /// Lengthens the arrays to what the function would touch at these sizes on other values, as a caller's
   /// would be. Returns whether any grew.
   bool widen();
@@ -49,9 +50,9 @@ class Expectation {
   [[nodiscard]] std::int64_t lead_of(std::size_t array) const;
   /// Returns what is wrong with the guard bands.
   std::string find_suspects(std::size_t array, const Bytes& image, std::vector<Suspect>& suspects) const;
+  /// Makes one run, or several at once where each is long.
   void run_perturbed();
-  /// The greatest spread in a sample, relative to the element's size. It is 0 for an array of structures.
-  [[nodiscard]] double pooled_spread(std::size_t array) const;
+  void add_to_spreads(const Traced& perturbed);
 
   Oracle* oracle_;
   Input input_;

@@ -93,14 +93,19 @@ Trace Oracle::question(const Input& input, std::int64_t max_steps, std::int64_t 
           .max_elements = max_elements};
 }
 
-Traced Oracle::ask(Trace question) {
-  if (!worker_)
-    worker_ = std::make_unique<Worker>(WorkerSetup{
+Traced Oracle::ask_apart(Trace question) const {
+  std::unique_ptr<Worker> worker;
+  return ask(worker, std::move(question));
+}
+
+Traced Oracle::ask(std::unique_ptr<Worker>& worker, Trace question) const {
+  if (!worker)
+    worker = std::make_unique<Worker>(WorkerSetup{
         .folder = builder_.folder(), .seconds = seconds_for_a_run, .memory_bytes = memory_bytes_});
   try {
-    return worker_->ask(question, 1 + static_cast<double>(question.max_steps) / steps_in_that_time);
+    return worker->ask(question, 1 + static_cast<double>(question.max_steps) / steps_in_that_time);
   } catch (const WorkerFailure& failure) {
-    worker_.reset();
+    worker.reset();
     Traced traced;
     traced.fault = failure.predicate;
     traced.too_large = failure.cause == Failure::limit_exceeded;

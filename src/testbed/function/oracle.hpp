@@ -35,9 +35,15 @@ class Oracle {
   [[nodiscard]] Trace question(const Input& input, std::int64_t max_steps = max_case_steps,
                                std::int64_t max_elements = max_case_elements) const;
   /// If the function ends the worker, that is its fault on this input.
-  Traced ask(Trace question);
+  Traced ask(Trace question) { return ask(worker_, std::move(question)); }
+  /// The same in a worker of its own, so that several threads may ask at once.
+  [[nodiscard]] Traced ask_apart(Trace question) const;
+  /// What the workers that run at once may take together.
+  [[nodiscard]] std::int64_t memory_bytes() const { return memory_bytes_; }
 
  private:
+  Traced ask(std::unique_ptr<Worker>& worker, Trace question) const;
+
   Function function_;
   std::int64_t memory_bytes_;
   Builder builder_;

@@ -68,8 +68,7 @@ Session::Outcome Session::check(Expectation& expectation, const std::function<vo
   } while (invoked.fault.cause == Failure::out_of_bounds && expectation.widen());
   if (invoked.fault) throw Rejection{invoked.fault.cause, invoked.fault.message};
   if (!invoked.error.empty()) throw Rejection{Failure::bad_launch, "the launch failed: " + invoked.error};
-  const bool is_timed = !invoked.seconds.empty();
-  const Comparison comparison = expectation.compare(std::exchange(invoked.images, {}), is_timed);
+  const Comparison comparison = expectation.compare(std::exchange(invoked.images, {}));
   if (comparison.kind == Comparison::Kind::differs) throw Rejection{Failure::wrong_result, comparison.detail};
   if (comparison.kind == Comparison::Kind::overwrites)
     throw Rejection{Failure::guard_violation, comparison.detail};

@@ -27,8 +27,6 @@ namespace {
 constexpr std::size_t address_range_bytes = std::size_t{1} << 37U;
 /// By how many units in the last place a perturbed input, and a perturbed result of <math.h>, may be off.
 constexpr double input_units = 4, library_units = 2;
-/// Setting the rounding mode costs many steps' time, so a run that may be longer keeps each mode for a few.
-constexpr std::int64_t max_draws = 100'000'000;
 
 enum Mark : std::uint8_t { has_value = 1, was_read = 2, was_written = 4 };
 
@@ -173,14 +171,17 @@ class Tracer {
 
   void step() {
     if (++traced_.steps > question_.max_steps) stop("does not end", 0, true);
-    if (question_.perturbation == 0 || traced_.steps < next_draw_) return;
-    next_draw_ = traced_.steps + 1 + question_.max_steps / max_draws;
-    std::fesetround(next_bits() % 2 == 0 ? FE_UPWARD : FE_DOWNWARD);
+    if (question_.perturbation != 0) round(next_bits() % 2 == 0 ? FE_UPWARD : FE_DOWNWARD);
+  }
+
+  /// Setting the mode takes as long as many steps.
+  void round(int mode) {
+    if (std::exchange(rounding_, mode) != mode) std::fesetround(mode);
   }
 
   double enter_library() {
     if (question_.perturbation == 0) return 0;
-    std::fesetround(FE_TONEAREST);
+    round(FE_TONEAREST);
     return library_units * signed_unit(next_bits());
   }
 
@@ -266,7 +267,7 @@ class Tracer {
   std::array<const void*, 2> variables_{};
   Traced traced_;
   std::int64_t draws_ = 0;
-  std::int64_t next_draw_ = 0;  ///< the step at which the rounding mode is drawn again
+  int rounding_ = FE_TONEAREST;
   const char* fault_ = nullptr;
   unsigned line_ = 0;
   sigjmp_buf exit_{};

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 
+#include "testbed/function/expectation.hpp"
 #include "translate/tester/explorer.hpp"
 
 namespace perceptile::translate {
@@ -18,10 +19,10 @@ constexpr std::int64_t max_total_steps = 40'000'000;  ///< for the kept cases to
 constexpr double max_timed_bytes = 6e8;
 
 /// Scales up a large case for timing, by how its work and its arrays grow when its sizes double.
-std::vector<Input> timed_inputs(Explorer& explorer, const Execution& balanced) {
+std::vector<Input> timed_inputs(testbed::function::Oracle& oracle, Explorer& explorer, const Execution& balanced) {
   std::vector<int> sizes = explorer.generator().growing(balanced.plan);
   std::erase_if(sizes, [&](int size) { return balanced.plan.sizes[size] < 9; });
-  int style = 0;  // whole numbers spare the runs that find the error bounds
+  int style = 0;
   const auto scaled = [&](double factor) {
     InputPlan plan = balanced.plan;
     plan.is_dense = true;
@@ -42,7 +43,12 @@ std::vector<Input> timed_inputs(Explorer& explorer, const Execution& balanced) {
     }
     return std::max(bytes / max_timed_bytes, 2 * longest / testbed::function::max_case_elements);
   };
-  if (!explorer.is_usable(explorer.execute(scaled(1), large_budget))) style = balanced.plan.style;
+  const auto is_usable = [&] { return explorer.is_usable(explorer.execute(scaled(1), large_budget)); };
+  // Whole numbers keep sums exact. Where the terms round anyway, so few values would make their errors add up
+  // in one direction, which rounding at random does not show.
+  if (is_usable() && testbed::function::Expectation(oracle, explorer.generator().input(scaled(1))).has_spread())
+    style = 1;
+  if (!is_usable()) style = balanced.plan.style;
   const Execution half = explorer.execute(scaled(0.5), large_budget);
   const Execution whole = explorer.execute(scaled(1), large_budget);
   if (!explorer.is_usable(half) || !explorer.is_usable(whole) ||
@@ -64,7 +70,7 @@ std::vector<Input> timed_inputs(Explorer& explorer, const Execution& balanced) {
 class InputSearch {
  public:
   InputSearch(testbed::function::Oracle& oracle, Roles roles, std::size_t branches, std::uint32_t seed)
-      : explorer_(oracle, std::move(roles), seed), taken_(branches) {}
+      : oracle_(oracle), explorer_(oracle, std::move(roles), seed), taken_(branches) {}
 
   FoundInputs run() {
     keep(explorer_.execute(explorer_.first().plan, std::max(small_budget, 2 * explorer_.first().traced.steps),
@@ -79,7 +85,7 @@ class InputSearch {
     std::ranges::stable_sort(kept_, {}, [](const Execution& execution) {
       return std::pair(execution.input.irregular, execution.traced.steps);
     });
-    FoundInputs found{.cases = {}, .timed = timed_inputs(explorer_, balanced), .around = {}};
+    FoundInputs found{.cases = {}, .timed = timed_inputs(oracle_, explorer_, balanced), .around = {}};
     for (const Execution& execution : kept_) found.cases.push_back(execution.input);
     return found;
   }
@@ -300,6 +306,7 @@ class InputSearch {
     }
   }
 
+  testbed::function::Oracle& oracle_;
   Explorer explorer_;
   const Roles& roles_ = explorer_.roles();
   const InputGenerator& generator_ = explorer_.generator();
