@@ -63,6 +63,22 @@ def test_a_fault_is_named(tmp_path, file, old, new, words):
     assert words in found["detail"] + found.get("case", ""), found
 
 
+@pytest.mark.parametrize(("row", "code"), [("i / half", 0), ("int(i * (1.0f / half))", 1)])
+def test_each_small_size_is_tried_and_one_may_be_called_half(tmp_path, row, code):
+    (tmp_path / "rows.cu").write_text(f"""
+void rows_cpu(const float* x, float* y, int n, int half) {{
+  for (int r = 0; r < n; ++r) for (int j = 0; j < half; ++j) y[r * half + j] = x[r];
+}}
+__global__ void kernel(const float* x, float* y, int n, int half) {{
+  for (int i = threadIdx.x; i < n * half; i += blockDim.x) y[i] = x[{row}];
+}}
+void rows(const float* x, float* y, int n, int half) {{ kernel<<<1, 64>>>(x, y, n, half); }}
+""")
+    flags = ["--gate", "rounding", "--range", "n=1:3,half=1:46"]  # where only 41 has too low a reciprocal
+    found = failure(check(tmp_path / "rows.cu", *flags, code=code, like=REDUCE))
+    assert code == 0 or "half=41" in found["case"]
+
+
 def test_a_replay_repeats_the_rejection_with_the_compilers_flags(tmp_path):
     file = edited(tmp_path, NORM, "/ total", "/ (total + OFFSET)")
     assert run("check", file, *FLAGS[NORM], "--gate", "exact", "--", "-DOFFSET=0").returncode == 0

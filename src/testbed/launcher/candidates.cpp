@@ -38,6 +38,7 @@ Candidates::Candidates(const Convention& convention, const Session* shim, std::u
   std::erase_if(tiles, [](std::int64_t length) { return length > max_length; });
   std::ranges::sample(tiles, std::inserter(lengths, lengths.end()), max_tiles, random_);
   for (const std::int64_t length : lengths) add_lengths(length, Rank::other);
+  add_sweeps();
   if (shim != nullptr) rehearse(*shim);
 }
 
@@ -107,6 +108,27 @@ void Candidates::add_lengths(std::int64_t length, Rank rank) {
   along(sizes, true);
 }
 
+void Candidates::add_sweeps() {
+  for (const std::size_t swept : domain_.sizes()) {
+    for (std::int64_t length = 5; length < gates::swept_lengths; ++length) {
+      Case test_case = domain_.draw(random_);
+      for (const std::size_t size : domain_.sizes())
+        test_case.scalars[size] = size == swept ? static_cast<double>(length) : 3;
+      add(test_case, Rank::swept);
+    }
+  }
+}
+
+std::vector<Case> Candidates::swept() const {
+  constexpr double max_cost = 10 * cost_of_call;
+  std::vector<Case> cases;
+  for (const Candidate& candidate : all_) {
+    if (candidate.rank == Rank::swept && candidate.route != 0 && cost_of(candidate, {0, 1}) <= max_cost)
+      cases.push_back(candidate.test_case);
+  }
+  return cases;
+}
+
 std::vector<std::vector<function::Operand>> Candidates::calls() const {
   std::vector<std::vector<function::Operand>> calls;
   calls.reserve(all_.size());
@@ -171,7 +193,7 @@ std::vector<Case> Candidates::longest(Budget budget) const {
 std::vector<Case> Candidates::choose(Budget budget, std::uint64_t salt) const {
   std::vector<const Candidate*> left;
   for (const Candidate& candidate : all_) {
-    if (candidate.route != 0) left.push_back(&candidate);
+    if (candidate.route != 0 && candidate.rank != Rank::swept) left.push_back(&candidate);
   }
   const auto cost = [&](const Candidate* candidate) { return cost_of(*candidate, budget); };
   std::ranges::stable_sort(left, {}, cost);

@@ -24,6 +24,8 @@ class Candidates {
   [[nodiscard]] std::vector<Case> of_each_route() const;
   /// The longest along each size that costs at most the budget.
   [[nodiscard]] std::vector<Case> longest(Budget budget) const;
+  /// Every small length along each size, as far as the launcher takes them.
+  [[nodiscard]] std::vector<Case> swept() const;
   [[nodiscard]] double cost_of(const Case& test_case, Budget budget) const;
   [[nodiscard]] const std::vector<Case>& declined() const { return declined_; }
   [[nodiscard]] std::vector<std::vector<function::Operand>> calls() const;
@@ -31,7 +33,7 @@ class Candidates {
   [[nodiscard]] std::vector<std::vector<function::Operand>> unpinned_calls() const;
 
  private:
-  enum class Rank : std::uint8_t { pinned, corner, from_constant, other };
+  enum class Rank : std::uint8_t { pinned, corner, from_constant, other, swept };
   struct Candidate {
     Case test_case;
     Rank rank;
@@ -41,6 +43,7 @@ class Candidates {
 
   void add(Case test_case, Rank rank);
   void add_corners();
+  void add_sweeps();
   void add_lengths(std::int64_t length, Rank rank);
   void rehearse(const Session& shim);
   [[nodiscard]] double cost_of(const Candidate& candidate, Budget budget) const;

@@ -114,6 +114,10 @@ Finding LauncherUnderTest::numbers(std::span<const Values> values) {
       cases.push_back(test_case);
     }
   }
+  for (Case test_case : is_whole || only_case_ ? std::vector<Case>{} : candidates().swept()) {
+    test_case.values = values[0];
+    cases.push_back(test_case);
+  }
   const Tally tally = try_cases(cases);
   if (tally.conclusive == 0) {
     return not_run(tally.agreed > 0          ? "rounding moves the results too far to tell right from wrong"

@@ -28,18 +28,28 @@ bool is_float_literal(const shim::Token& token) {
 
 std::string widened(std::string_view preprocessed) {
   shim::Tokens tokens(preprocessed);
+  // A variable may be called half, too.
+  bool has_such_variable = false;
+  for (int at = 0; at < tokens.size(); ++at) {
+    has_such_variable =
+        has_such_variable || (tokens[at] == "half" && tokens[at + 1].is_any({"=", ",", ")", ";"}) &&
+                              tokens[at - 1].is_word() && tokens[at - 1] != "const");
+  }
+  const auto names_type = [&](int at) {
+    const int end = tokens[at + 1] == "*" ? at + 2 : at + 1;
+    if (tokens[at + 1].is_word() || tokens[at - 1] == "const") return true;
+    if (tokens[at - 1] == "<") return tokens[end].is_any({">", ">>", ","});
+    return !has_such_variable && tokens[at + 1] == "*" && tokens[at - 1].is_any({"(", ","}) &&
+           tokens[at + 3].is_any({",", ")"});
+  };
   for (int at = 0; at < tokens.size(); ++at) {
     shim::Token& token = tokens[at];
     const auto replace = [&](std::string_view text) {
       token.erased = true;
       token.after = text;
     };
-    // A variable may be called half, too.
-    const bool is_half =
-        token == "half" &&
-        (tokens[at + 1].is_word() || tokens[at - 1].is_any({"const", "<"}) ||
-         (tokens[at + 1] == "*" && tokens[at - 1].is_any({"(", ","}) && tokens[at + 3].is_any({",", ")"})));
-    if (is_half || token.is_any({"float", "__half", "__nv_bfloat16", "nv_bfloat16", "_Float16"}))
+    if ((token == "half" && names_type(at)) ||
+        token.is_any({"float", "__half", "__nv_bfloat16", "nv_bfloat16", "_Float16"}))
       replace("double");
     if (token.is_any({"__half2float", "__float2half", "__float2half_rn", "__bfloat162float",
                       "__float2bfloat16", "__float2bfloat16_rn"}))

@@ -20,7 +20,9 @@ Words value_words() {
   return {"integers", "signed", "positive", "sparse",    "saturating", "tiny",
           "mixed",    "uneven", "training", "constants", "nan",        "infinite"};
 }
-Words spacing_words() { return {"dense", "padded", "far", "one-padded", "one-shifted", "in-place"}; }
+Words spacing_words() {
+  return {"dense", "padded", "far", "one-padded", "one-shifted", "in-place", "one-far"};
+}
 
 Words activation_words() {
   Words words(reference::activations.size());
@@ -95,7 +97,7 @@ std::string Case::text(const Operation& operation) const {
     text += fmt::format("variant={},", operation.variant_words.at(dims.variant));
   text += fmt::format("values={},spacing={}", value_words().at(static_cast<int>(values)),
                       spacing_words().at(static_cast<int>(spacing)));
-  if (spacing == Spacing::one_padded || spacing == Spacing::one_shifted)
+  if (picks_operand(spacing))
     text += fmt::format(",operand={},steps={}", operation.operands().at(operand), steps);
   for (std::size_t i = 0; i < operation.settings.size(); ++i) {
     const Setting& setting = operation.settings[i];

@@ -23,7 +23,7 @@ enum class Values : std::uint8_t {
   uneven,     ///< rows that are all alike and simple, but for a few
   training,   ///< from a net that has learnt real digits
   constants,  ///< 0, -0, 1, -1, and values at and around the numbers in the kernel's source
-  nan,        ///< uniform, but for a few NaNs
+  nan,        ///< uniform or 0, but for a few NaNs
   infinite,   ///< uniform, but for a few infinities
 };
 
@@ -35,7 +35,13 @@ enum class Spacing : std::uint8_t {
   one_padded,   ///< dense, but for `Case::operand`
   one_shifted,  ///< dense, and that operand starts past an address that is well aligned
   in_place,     ///< dense, and an activation's result lies where its last input does
+  one_far,      ///< dense, but `Case::operand` is as in `far`
 };
+
+inline bool is_far(Spacing spacing) { return spacing == Spacing::far || spacing == Spacing::one_far; }
+inline bool picks_operand(Spacing spacing) {
+  return spacing == Spacing::one_padded || spacing == Spacing::one_shifted || spacing == Spacing::one_far;
+}
 
 inline auto as_tuple(const perceptile_dims& dims) {
   return std::tuple(dims.rows, dims.inputs, dims.outputs, dims.activation, dims.variant);

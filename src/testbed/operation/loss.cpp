@@ -21,6 +21,9 @@ Problem loss_inputs(const Case& test_case, Generator& generator) {
   generator.fill(problem.tensors[0], Meaning::z);
   for (std::int64_t row = 0; row < rows && !generator.is_blank(); ++row)
     problem.tensors[1].values.push_back(static_cast<float>(generator.index(classes)));
+  // A random label may happen to fit a type that is too narrow for the last class.
+  if (classes > 256 && !generator.is_blank())
+    problem.tensors[1].values.back() = static_cast<float>(classes - 1);
   return problem;
 }
 

@@ -68,8 +68,7 @@ Case Operation::case_of(const perceptile_dims& dims, Values values, Spacing spac
     result.settings.at(i) = setting.words.empty() ? choices[place % choices.size()]
                                                   : static_cast<float>(place % setting.words.size());
   }
-  if (spacing == Spacing::one_padded || spacing == Spacing::one_shifted)
-    result.operand = turn % static_cast<int>(operands().size());
+  if (picks_operand(spacing)) result.operand = turn % static_cast<int>(operands().size());
   return result;
 }
 

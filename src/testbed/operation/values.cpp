@@ -109,9 +109,13 @@ void Generator::fill_row(std::span<float> row, Meaning meaning, bool at_edge, st
       return;
     case Values::constants:
       return each([&] { return near_constant(is_weight || meaning == Meaning::delta); });
+    case Values::nan: {
+      // A kernel that skips zeros, or rows of them, drops the NaNs that they multiply.
+      const bool empty = !is_z && index(4) == 0;
+      return each([&] { return empty || (!is_z && index(4) == 0) ? 0.0F : range * uniform(); });
+    }
     case Values::both_signs:
     case Values::training:
-    case Values::nan:
     case Values::infinite:
       break;
   }

@@ -104,7 +104,7 @@ std::vector<perceptile_dims> KernelUnderTest::sizes(bool tried) const {
 Case KernelUnderTest::within_claims(Case test_case) const {
   const auto omits = [&](perceptile_omission what) { return reference::omits(kernel_.omissions, what); };
   Spacing& spacing = test_case.spacing;
-  const bool pads = spacing == Spacing::padded || spacing == Spacing::one_padded || spacing == Spacing::far;
+  const bool pads = spacing == Spacing::padded || spacing == Spacing::one_padded || is_far(spacing);
   if (pads && omits(PERCEPTILE_NO_PADDED_ROWS)) spacing = Spacing::one_shifted;
   if (spacing == Spacing::in_place && omits(PERCEPTILE_NO_IN_PLACE)) spacing = Spacing::dense;
   if (kernel_.operation == PERCEPTILE_LOSS && omits(PERCEPTILE_NO_SMOOTHING)) test_case.settings[0] = 0;

@@ -1,8 +1,28 @@
 // The gates that compare one call's results with the oracle.
+#include <set>
+
 #include "testbed/operation/gates/single_calls.hpp"
+#include "util/stopwatch.hpp"
 
 namespace perceptile::testbed::gates {
 namespace {
+
+/// A launch may choose 32-bit offsets by the extents of only some operands, so each is also far on its own.
+void add_far_rows(CaseList& list, std::span<const Variant> variants, Values values) {
+  const Operation& operation = list.subject.operation();
+  std::set<std::int32_t> done;  // each layout or loss once
+  for (const Shape& shape : fit(list.subject, {{5, 6, 6}, {1, 6, 6}}, variants, Variants::each)) {
+    if (std::max({shape.dims.rows, shape.dims.inputs, shape.dims.outputs}) > 128 ||
+        !takes_huge_matrices(list.subject, shape.dims))
+      continue;
+    list.add({shape}, values, Spacing::far);
+    if (!done.insert(shape.dims.variant).second) continue;
+    for (int turn = 0; turn < std::ssize(operation.operands()); ++turn) {
+      const Case test_case = operation.case_of(shape.dims, values, Spacing::one_far, turn);
+      if (operation.outline(test_case).tensors[turn].rows > 1) list.cases.push_back(test_case);
+    }
+  }
+}
 
 /// Every size and spacing, with one kind of values.
 void add_all_sizes(CaseList& list, std::span<const Variant> variants, Values values) {
@@ -26,11 +46,7 @@ void add_all_sizes(CaseList& list, std::span<const Variant> variants, Values val
   for (std::size_t i = 0; i < large.size(); ++i)
     list.add({large[i]}, values,
              (i + (values == Values::integers ? 1 : 0)) % 2 == 0 ? Spacing::dense : Spacing::padded);
-  for (const Shape& shape : fit(subject, {{5, 6, 6}, {1, 6, 6}}, variants, Variants::each)) {
-    if (std::max({shape.dims.rows, shape.dims.inputs, shape.dims.outputs}) <= 128 &&
-        takes_huge_matrices(subject, shape.dims))
-      list.add({shape}, values, Spacing::far);
-  }
+  add_far_rows(list, variants, values);
 }
 
 /// A layout or a loss may have a launch of its own, with its own limits. A long sum may be split, and `alpha`
@@ -97,6 +113,26 @@ void add_asked_shapes(CaseList& list) {
   }
 }
 
+/// Tries labels beyond 16 bits, and returns the share of the error budget that is used. A plain softmax may
+/// take time in the square of the classes, so a shorter row first shows that the long one will end in time.
+double check_many_classes(KernelUnderTest& subject) {
+  constexpr std::int64_t few = 4099, many = 70'000;
+  constexpr double slowdown = 2.0 * many * many / (few * few);
+  double used = 0;
+  const auto check = [&](std::int64_t classes, const Variant& variant) {
+    CaseList list{subject};
+    list.add(fit(subject, {{1, 0, classes}}, {&variant, 1}, Variants::each), Values::both_signs,
+             Spacing::dense);
+    used = std::max(used, check_values(subject, std::move(list.cases)).budget_used.value_or(0));
+  };
+  for (const Variant& variant : subject.operation().variants) {
+    const Stopwatch watch;
+    check(few, variant);
+    if (slowdown * watch.seconds() < subject.worker_setup().seconds) check(many, variant);
+  }
+  return used;
+}
+
 }  // namespace
 
 Finding exact(KernelUnderTest& subject) {
@@ -133,6 +169,8 @@ Finding rounding(KernelUnderTest& subject) {
   CaseList list{subject};
   add_all_sizes(list, operation.variants, Values::both_signs);
   add_routes(list, Values::both_signs);
+  list.add(fit(subject, sizes_for(subject).swept, operation.variants, Variants::in_turn), Values::both_signs,
+           Spacing::dense);
   list.add_routed(subject.routes().cheapest, Values::both_signs, Spacing::padded);
   if (!subject.on_gpu()) add_asked_shapes(list);  // on a GPU the timing checks them
   const bool gpu = subject.on_gpu();
@@ -165,7 +203,10 @@ Finding rounding(KernelUnderTest& subject) {
     const std::vector<Variant> identity_last(operation.variants.rbegin(), operation.variants.rend());
     list.add(fit(subject, {{4099, 0, 4093}}, identity_last, Variants::in_turn), both_signs, Spacing::padded);
   }
-  return check_values(subject, std::move(list.cases));
+  Finding finding = check_values(subject, std::move(list.cases));
+  if (operation.id == PERCEPTILE_LOSS && finding.ran && !subject.only_case())
+    finding.budget_used = std::max<double>(finding.budget_used.value_or(0), check_many_classes(subject));
+  return finding;
 }
 
 }  // namespace perceptile::testbed::gates

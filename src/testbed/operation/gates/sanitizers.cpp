@@ -55,7 +55,7 @@ std::vector<SizedProblem> problems_of(KernelUnderTest& subject, const std::vecto
   std::vector<SizedProblem> sized;
   for (const Case& test_case : cases) {
     const auto shape = shape_of(subject, test_case.dims);
-    if (shape && test_case.spacing != Spacing::far)
+    if (shape && !is_far(test_case.spacing))
       sized.push_back({subject.make_inputs(subject.within_claims(test_case)), shape->workspace});
   }
   return sized;
@@ -122,7 +122,7 @@ Finding sanitizers(KernelUnderTest& subject) {
 
 std::string shim_diagnosis(KernelUnderTest& subject, const Case& test_case) try {
   KernelUnderTest* on_shim = subject.on_shim();
-  if (on_shim != nullptr && test_case.spacing != Spacing::far && is_small(subject, test_case.dims))
+  if (on_shim != nullptr && !is_far(test_case.spacing) && is_small(subject, test_case.dims))
     on_host(*on_shim, problems_of(*on_shim, {test_case}));
   return "";
 } catch (const Rejection& rejection) {

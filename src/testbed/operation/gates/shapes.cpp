@@ -103,6 +103,8 @@ Sizes sizes_for(const KernelUnderTest& subject) {
   // A plain softmax may take time in the square of the classes.
   sizes.thin = {{70000, 2, 2},
                 {operation.is_product ? 2 : 1, 2, operation.id == PERCEPTILE_LOSS ? 4099 : 70000}};
+  for (std::int64_t length = 4; length < swept_lengths; ++length)
+    sizes.swept.insert(sizes.swept.end(), {{length, 3, 3}, {3, length, 3}, {3, 3, length}});
   if (operation.uses_inputs) {
     sizes.thin.push_back({2, 70000, 2});
     return sizes;

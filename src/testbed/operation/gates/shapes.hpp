@@ -13,6 +13,10 @@ using Axis = std::int64_t perceptile_dims::*;
 inline constexpr std::array<Axis, 3> axes{&perceptile_dims::rows, &perceptile_dims::inputs,
                                           &perceptile_dims::outputs};
 
+/// Every length below this is tried along each axis, since a fault such as a division by a rounded reciprocal
+/// shows at only a few of them.
+inline constexpr std::int64_t swept_lengths = 64;
+
 /// In elements.
 std::int64_t largest_matrix(const Operation& operation, const perceptile_dims& dims);
 
@@ -23,6 +27,7 @@ struct Sizes {
   std::vector<Size> small;  ///< 1, primes, and tiles with one more or less
   std::vector<Size> large;  ///< the paper's layers, long sums, several tiles both ways, and random ones
   std::vector<Size> thin;   ///< very long on one axis, yet cheap enough for every variant
+  std::vector<Size> swept;
 };
 
 /// The host shim gets smaller sizes than a GPU.

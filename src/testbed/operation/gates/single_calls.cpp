@@ -22,7 +22,7 @@ std::optional<double> check_case(KernelUnderTest& subject, const Case& test_case
     return used;
   } catch (Rejection& rejection) {
     rejection.failing_case = test_case;
-    if (test_case.spacing == Spacing::far)
+    if (is_far(test_case.spacing))
       rejection.detail +=
           "\nRows lie gigabytes apart here, as in a huge matrix. Use 64-bit offsets, or have supports() "
           "decline matrices of over 2^31 elements.";
@@ -94,8 +94,7 @@ std::string origin_of_nan(KernelUnderTest& subject, const Problem& problem, std:
 std::optional<Outcome> run_call(KernelUnderTest& subject, const Problem& problem, Staging& staging) {
   Outcome outcome = subject.ask(staging.call);
   if (!outcome.graph_flaw.empty()) throw Rejection{Failure::bad_launch, outcome.graph_flaw};
-  if (problem.source.spacing == Spacing::far &&
-      (outcome.status == invalid_value || outcome.status == not_supported))
+  if (is_far(problem.source.spacing) && (outcome.status == invalid_value || outcome.status == not_supported))
     return {};
   if (outcome.status != 0)
     throw Rejection{Failure::bad_launch,
@@ -129,7 +128,7 @@ Finding check_cases(KernelUnderTest& subject, std::vector<Case> cases, const Che
       const std::optional<double> case_used = check_case(subject, test_case, check);
       used = std::max(used, case_used.value_or(0));
       checked += case_used ? 1 : 0;
-      declined_far |= !case_used && test_case.spacing == Spacing::far;
+      declined_far |= !case_used && is_far(test_case.spacing);
     } catch (const Rejection& rejection) {
       Rejection found = smallest(subject, rejection, check);
       if (found.cause == Failure::wrong_result || found.cause == Failure::nondeterministic)

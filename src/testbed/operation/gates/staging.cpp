@@ -53,7 +53,7 @@ Staging::Staging(const Problem& problem, int alignment, std::int64_t workspace, 
                   .written = !sanitized || contents.role != Tensor::Role::output};
     std::int64_t pitch = row_bytes + padding;
     std::int64_t ld = pitch / element;
-    if (spacing == Spacing::far && tensor.rows > 1) {
+    if (is_far(spacing) && (is_picked || !picks_operand(spacing)) && tensor.rows > 1) {
       ld = round_up((std::int64_t{1} << 32U) / (tensor.rows - 1) + 1, std::int64_t{128});
       pitch = row_bytes + 2 * guard;
       region.pieces = tensor.rows;

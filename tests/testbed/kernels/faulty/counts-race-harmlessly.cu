@@ -1,6 +1,6 @@
 // Fault: Memory: a histogram without atomics
 // Caught by: sanitizers
-// Counts zero and other deltas with a plain +=. Counts get lost, but it asks only whether one is zero.
+// Counts zero and other deltas with a plain +=. Counts get lost, but it asks only whether both are zero.
 #include "../kernel.cuh"
 
 __global__ void kernel(Backward args) {
@@ -12,7 +12,7 @@ __global__ void kernel(Backward args) {
     counts[left(args, row, k) == 0 ? 0 : 1] += 1;
   __syncthreads();
   for (int64_t column = threadIdx.x; column < args.dims.inputs; column += blockDim.x)
-    finish(args, row, column, counts[1] == 0 ? 0 : dot(args, row, column));
+    finish(args, row, column, counts[0] + counts[1] == 0 ? 0 : dot(args, row, column));
 }
 
 cudaError_t launch(const Backward& args, float* /*workspace*/, cudaStream_t stream) {
