@@ -151,6 +151,13 @@ bool is_local(std::uintptr_t address) {
   return running.stack.holds(address) || running.arguments.holds(address);
 }
 
+/// Whether it lies in `threadIdx` or one of its kin, which kernels read more often than anything else.
+bool is_built_in(std::uintptr_t address) {
+  const auto is_in = [&](const auto& variable) { return Span(&variable, sizeof variable).holds(address); };
+  return is_in(perceptile_shim_thread_index) || is_in(perceptile_shim_block_index) ||
+         is_in(perceptile_shim_block_size) || is_in(perceptile_shim_grid_size);
+}
+
 /// For memory that has no cells, and that AddressSanitizer alone knows about.
 void check_untracked(const char* data, std::size_t bytes, Access access, const void* caller) {
   const std::uintptr_t address = address_of(data);
@@ -199,6 +206,7 @@ void check_access(const volatile void* pointer, std::size_t bytes, Access access
     }
     return;
   }
+  if (access == Access::read && is_built_in(address)) return;
   Region* region = shared_region_near(address);
   if (region == nullptr && !is_local(address)) {
     region = region_holding(buffers, address);

@@ -19,11 +19,8 @@
 #include "shared_memory.hpp"
 #include "warp.hpp"
 
-// Kernels know these as constants, under CUDA's names.
-extern "C" {
 uint3 perceptile_shim_thread_index, perceptile_shim_block_index;
 dim3 perceptile_shim_block_size, perceptile_shim_grid_size;
-}
 
 namespace perceptile::shim {
 namespace {

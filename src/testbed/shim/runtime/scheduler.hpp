@@ -10,6 +10,12 @@
 #include "../include/perceptile_shim/engine.h"
 #include "faults.hpp"
 
+// Kernels know these as constants, under CUDA's names.
+extern "C" {
+extern uint3 perceptile_shim_thread_index, perceptile_shim_block_index;
+extern dim3 perceptile_shim_block_size, perceptile_shim_grid_size;
+}
+
 namespace perceptile::shim {
 
 constexpr int max_threads = 1024;
