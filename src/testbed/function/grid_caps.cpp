@@ -5,8 +5,31 @@ namespace {
 
 constexpr std::int64_t first_size = 1 << 4, last_size = 1 << 28;
 
-bool loops_over_grid(Session& shim, Expectation& expectation) try {
-  return shim.check(expectation, [](Invoke& question) { question.max_grid = few_blocks; }).is_conclusive;
+/// A bit for each launch of the case whose grid needs no loop, since it grows up to `cap` and does not stay
+/// there. 0 unless all the others are so large in this case that a cut shows their loops.
+std::uint64_t uncapped_launches(Session& shim, const Expectation& expectation, std::size_t parameter,
+                                std::int64_t cap) {
+  const auto size = static_cast<std::int64_t>(expectation.input().arguments[parameter].value);
+  const std::vector<std::uint64_t> own = shim.grids_with(expectation, parameter, size);
+  const std::vector<std::uint64_t> below = shim.grids_with(expectation, parameter, cap / 2);
+  const std::vector<std::uint64_t> at_cap = shim.grids_with(expectation, parameter, cap);
+  const std::vector<std::uint64_t> beyond = shim.grids_with(expectation, parameter, 2 * cap);
+  if (below.size() != own.size() || at_cap.size() != own.size() || beyond.size() != own.size()) return 0;
+  std::uint64_t uncapped = 0;
+  for (std::size_t launch = 0; launch < own.size(); ++launch) {
+    const bool grows = below[launch] < at_cap[launch] && at_cap[launch] != beyond[launch];
+    if (!grows && own[launch] < at_cap[launch] && own[launch] <= few_blocks) return 0;
+    uncapped |= std::uint64_t{grows} << launch;
+  }
+  return uncapped;
+}
+
+bool loops_over_grid(Session& shim, Expectation& expectation, std::uint64_t spared) try {
+  const auto cut = [&](Invoke& question) {
+    question.max_grid = few_blocks;
+    question.spared_launches = spared;
+  };
+  return shim.check(expectation, cut).is_conclusive;
 } catch (const Rejection&) {
   return false;
 }
@@ -39,7 +62,7 @@ Finding check_grid_caps(Session& shim, Session& runner, Oracle& oracle, std::spa
     const std::int64_t cap = grid_cap([&](std::int64_t size) { return shim.grids_with(**base, i, size); });
     if (size_in(longest) > static_cast<double>(cap) || cap == 0) continue;
     detail = "its kernels are right past the cap on their grid";
-    if (loops_over_grid(shim, *longest)) continue;
+    if (loops_over_grid(shim, *longest, uncapped_launches(shim, *longest, i, cap))) continue;
 
     Input input = longest->input();
     input.arguments[i].value = static_cast<double>(cap) * 1.01 + 1;

@@ -57,7 +57,7 @@ class Invoker {
     if (shim_ != nullptr && question.keeps_to_stream) shim_->expect_stream(stream_);
     if (shim_ != nullptr) {
       shim_->sample_blocks(question.sampled_blocks);
-      shim_->cut_grids(question.max_grid);
+      shim_->cut_grids(question.max_grid, question.spared_launches);
     }
     std::vector<std::shared_ptr<std::byte>> places;
     places.reserve(question.buffers.size());

@@ -109,13 +109,14 @@ struct Invoke {
   bool wants_images = true;
   int timed_rounds = 0;  ///< each times a call, beside a copy of `copied_bytes`
   std::int64_t copied_bytes = 0;
-  int sampled_blocks = -1;  ///< as the shim's `sample_blocks` takes it
-  bool replays = false;     ///< from a CUDA graph
-  unsigned max_grid = 0;    ///< the shim cuts every grid to this
+  int sampled_blocks = -1;            ///< as the shim's `sample_blocks` takes it
+  bool replays = false;               ///< from a CUDA graph
+  unsigned max_grid = 0;              ///< the shim cuts every grid to this,
+  std::uint64_t spared_launches = 0;  ///< but for the launches whose bits are set
 
   auto fields() {
     return std::tie(shared_object, operands, buffers, keeps_to_stream, wants_images, timed_rounds,
-                    copied_bytes, sampled_blocks, replays, max_grid);
+                    copied_bytes, sampled_blocks, replays, max_grid, spared_launches);
   }
 };
 

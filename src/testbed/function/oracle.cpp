@@ -11,9 +11,12 @@ constexpr double steps_in_that_time = 4e7;
 /// The code that completes harness/oracle.inc, and the linker's flag that goes with it.
 struct Instruments {
   std::string code = "#include <stdbool.h>\n#include \"harness/oracle.inc\"\n";
-  std::string wraps = "-Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset";
+  std::string wraps = "-Wl";
 
   explicit Instruments(const Function& function) {
+    for (const char* name : {"memcpy", "memmove", "memset", "malloc", "calloc", "realloc", "free", "_Znwm",
+                             "_Znam", "_ZdlPv", "_ZdlPvm", "_ZdaPv", "_ZdaPvm"})
+      wraps += fmt::format(",--wrap={}", name);
     for (const char* name : {"exp",  "exp2",  "exp10", "expm1", "log",    "log2",  "log10", "log1p", "sin",
                              "cos",  "tan",   "asin",  "acos",  "atan",   "sinh",  "cosh",  "tanh",  "erf",
                              "erfc", "asinh", "cbrt",  "acosh", "lgamma", "atanh", "tgamma"})

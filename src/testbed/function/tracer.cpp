@@ -19,6 +19,7 @@
 #include "testbed/function/harness/interface.h"
 #include "testbed/function/mapping.hpp"
 #include "testbed/function/messages.hpp"
+#include "testbed/function/watched_heap.hpp"
 
 namespace perceptile::testbed::function {
 namespace {
@@ -70,6 +71,7 @@ class Tracer {
   Tracer(const Trace& question, const std::vector<Extent>& initial)
       : question_(question),
         space_(map_zeros(address_range_bytes * (question.parameters.size() + 1), PROT_NONE)),
+        heap_(space_.get() + address_range_bytes * question.parameters.size(), address_range_bytes),
         arrays_(question.parameters.size()),
         slots_(question.parameters.size()) {
     for (std::size_t i = 0; i < arrays_.size(); ++i) {
@@ -91,14 +93,19 @@ class Tracer {
   Traced run(unsigned char junk) {
     auto* table =
         static_cast<perceptile_oracle_table*>(load_symbol(question_.shared_object, "perceptile_oracle"));
-    *table = {table->call,
-              table->start,
-              table->end,
-              [](const void* at, unsigned long bytes, int writes) { tracer->touch(at, bytes, writes != 0); },
-              [] { tracer->step(); },
-              [](int number) { tracer->take_branch(number); },
-              [](const char* what, unsigned line) { tracer->stop(what, line); },
-              [] { return tracer->enter_library(); }};
+    *table = {
+        table->call,
+        table->start,
+        table->end,
+        [](const void* at, unsigned long bytes, int writes) { tracer->touch(at, bytes, writes != 0); },
+        [] { tracer->step(); },
+        [](int number) { tracer->take_branch(number); },
+        [](const char* what, unsigned line) { tracer->stop(what, line); },
+        [] { return tracer->enter_library(); },
+        [](unsigned long bytes) { return tracer ? tracer->heap_.allocate(bytes, tracer->junk_) : nullptr; },
+        [](void* block) { return tracer ? tracer->heap_.release(block) : -1; },
+        [](const void* caller) { tracer->move_up(caller); }};
+    junk_ = junk;
     variables_ = {table->start, table->end};
     std::feclearexcept(FE_ALL_EXCEPT);
     mallopt(M_PERTURB, junk == 0 ? 0xFF : junk);
@@ -185,6 +192,14 @@ class Tracer {
     return library_units * signed_unit(next_bits());
   }
 
+  /// That is undefined for std::copy, though libstdc++ happens to call memmove for it.
+  void move_up(const void* caller) {
+    Dl_info found{};
+    if (dladdr(caller, &found) != 0 && found.dli_sname != nullptr &&
+        std::string_view(found.dli_sname).starts_with("_ZNSt11__copy_moveI"))
+      stop("calls std::copy to a place within its source");
+  }
+
   void take_branch(int number) {
     if (std::ssize(traced_.branches) <= number) traced_.branches.resize(number + 1);
     traced_.branches[number] = 1;
@@ -194,6 +209,8 @@ class Tracer {
     const std::size_t which =
         (reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(space_.get())) /
         address_range_bytes;
+    if (which == arrays_.size() && bytes > 0 && !heap_.holds(address, bytes))
+      stop("reaches outside the memory that it has allocated");
     if (which >= arrays_.size() || arrays_[which].origin == nullptr || bytes == 0) {
       if (writes && address >= variables_[0] && address < variables_[1])
         stop("writes a global or static variable");
@@ -262,6 +279,8 @@ class Tracer {
 
   const Trace& question_;
   std::shared_ptr<std::byte> space_;
+  WatchedHeap heap_;
+  unsigned char junk_ = 0;
   std::vector<UnboundedArray> arrays_;
   std::vector<perceptile_slot> slots_;
   std::array<const void*, 2> variables_{};

@@ -42,8 +42,9 @@ struct perceptile_shim_control {
   /* Since the last call, while blocks are sampled: the blocks of each of the first `room` launches. Returns
    * how many launches there were. */
   size_t (*take_grids)(uint64_t* blocks, size_t room);
-  /* From now on every grid is cut to this many blocks along each axis; with 0, none is. */
-  void (*cut_grids)(unsigned blocks);
+  /* From now on every grid is cut to this many blocks along each axis; with 0, none is. Bit k of `spared`
+   * exempts the k-th launch from now. */
+  void (*cut_grids)(unsigned blocks, uint64_t spared);
   const char* (*error_name)(int error);
 };
 /* NOLINTEND(modernize-*) */

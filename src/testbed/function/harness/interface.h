@@ -21,6 +21,12 @@ struct perceptile_oracle_table {
   void (*fail)(const char* what, unsigned line);
   /* Comes before a function of <math.h>, and returns by how many units its result is to err. */
   double (*enter_library)(void);
+  /* A block of the heap whose bounds are watched, or NULL if there is no room for it. */
+  void* (*allocate)(unsigned long bytes);
+  /* Takes back such a block and returns its size, or returns -1 for any other address. */
+  long (*release)(void* block);
+  /* Comes before a memmove to a place within its source. */
+  void (*move_up)(const void* caller);
 };
 
 /* In a translation's object, `perceptile_candidate()` returns this. Each `int` is a cudaError_t. */

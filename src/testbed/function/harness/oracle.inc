@@ -46,6 +46,7 @@ UNDEFINED(builtin_unreachable, "reaches code that it calls unreachable")
 
 /* The linker sends the function's calls of NAME to __wrap_NAME. */
 void* __wrap_memmove(void* to, const void* from, unsigned long bytes) {
+  if (from < to && to < from + bytes) TELL(move_up, __builtin_return_address(0));
   __tsan_read_range(from, bytes);
   __tsan_write_range(to, bytes);
   for (unsigned long i = 0; i < bytes; ++i) {
@@ -63,6 +64,43 @@ void* __wrap_memset(char* to, int value, unsigned long bytes) {
   while (bytes > 0) to[--bytes] = (char)value;
   return to;
 }
+
+void* __real_malloc(unsigned long bytes);
+void* __real_realloc(void* block, unsigned long bytes);
+void __real_free(void* block);
+static long release(void* block) { return perceptile_oracle.release ? perceptile_oracle.release(block) : -1; }
+void* __wrap_malloc(unsigned long bytes) {
+  void* block = perceptile_oracle.allocate ? perceptile_oracle.allocate(bytes) : 0;
+  return block ? block : __real_malloc(bytes);
+}
+void* __wrap_calloc(unsigned long count, unsigned long size) {
+  unsigned long bytes;
+  char* block = __builtin_mul_overflow(count, size, &bytes) ? 0 : __wrap_malloc(bytes);
+  while (block && bytes > 0) block[--bytes] = 0;
+  return block;
+}
+void* __wrap_realloc(char* block, unsigned long bytes) {
+  char* moved = __wrap_malloc(bytes);
+  if (!moved || !block) return moved;
+  const long kept = release(block);
+  if (kept < 0) {
+    if (release(moved) < 0) __real_free(moved);
+    return __real_realloc(block, bytes);
+  }
+  for (unsigned long i = 0; i < bytes && i < kept; ++i) moved[i] = block[i];
+  return moved;
+}
+void __wrap_free(void* block) { if (release(block) < 0) __real_free(block); }
+/* C++'s new and delete, for one object and for an array. */
+#define HEAP(new, delete) \
+  void* __wrap_##new(unsigned long bytes) { \
+    void* block = __wrap_malloc(bytes); \
+    if (!block) TELL(fail, "takes more memory than there is", 0); \
+    return block; \
+  } \
+  void __wrap_##delete(void* block) { __wrap_free(block); } \
+  void __wrap_##delete##m(void* block) { __wrap_free(block); }
+HEAP(_Znwm, _ZdlPv) HEAP(_Znam, _ZdaPv)
 
 /* Stored bundles call this. It gives a table of a matrix's rows, between pages that fault. With a width of 1 an entry
  * points to its row. With 3 it is a std::vector, which also points to the row's end twice. */

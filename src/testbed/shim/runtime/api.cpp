@@ -9,6 +9,7 @@
 #include <cstring>
 #include <map>
 #include <optional>
+#include <tuple>
 #include <utility>
 
 #include "../control.h"
@@ -58,6 +59,7 @@ std::map<std::uint64_t, int> route;
 std::array<std::uint64_t, 16> grids;
 std::size_t grid_count = 0;
 unsigned max_grid = 0;
+std::uint64_t spared_launches = 0;
 
 void note_step(std::initializer_list<std::uint64_t> traits) {
   if (sampled_blocks < 0) return;
@@ -181,7 +183,7 @@ cudaError_t launch_kernel(const Configuration& configuration, const void* kernel
              static_cast<std::uint64_t>(refusal)});
   if (sampled_blocks >= 0 && grid_count++ < grids.size())
     grids[grid_count - 1] = std::uint64_t{grid.x} * grid.y * grid.z;
-  if (max_grid > 0)
+  if ((std::exchange(spared_launches, spared_launches >> 1U) & 1U) == 0 && max_grid > 0)
     grid = {std::min(grid.x, max_grid), std::min(grid.y, max_grid), std::min(grid.z, max_grid)};
   if (refusal == cudaSuccess && sampled_blocks == 0)
     activity.threads += std::uint64_t{grid.x} * grid.y * grid.z * size.x * size.y * size.z;
@@ -237,7 +239,9 @@ extern "C" [[gnu::visibility("default")]] const perceptile_shim_control percepti
     [](int count) { sampled_blocks = count; },
     take_route,
     take_grids,
-    [](unsigned blocks) { max_grid = blocks; },
+    [](unsigned blocks, std::uint64_t spared) {
+      std::tie(max_grid, spared_launches) = std::pair(blocks, spared);
+    },
     [](int error) { return cudaGetErrorName(static_cast<cudaError_t>(error)); }};
 
 cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments, size_t shared_bytes,
