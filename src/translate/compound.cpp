@@ -10,10 +10,6 @@ namespace {
 
 using Kind = Compound::Kind;
 
-bool is_standard(CXType type, std::string_view name) {
-  return type.kind == CXType_Record && spelling(type).starts_with(fmt::format("std::{}<", name));
-}
-
 CXType pointee_of(CXType type) {
   return type.kind == CXType_IncompleteArray ? clang_getArrayElementType(type) : clang_getPointeeType(type);
 }
@@ -102,7 +98,7 @@ class Adapter {
   }
 
   std::vector<std::string> parameters;
-  std::string body;
+  std::string body, after_call;
   int tables = 0;
 
  private:
@@ -122,8 +118,16 @@ class Adapter {
           "  auto* {1}_rows = ({0}*)perceptile_row_table({1}, {1} + 1 * {1}_columns, 3, {2});\n",
           spelling(*vector_element(vector.type)), name, tables++);
     }
-    body += fmt::format("  const void* {0}_ends[] = {{{1}, {1} + {0}_size, {1} + {0}_size}};\n", name, first);
-    return fmt::format("reinterpret_cast<{}&>({}_ends)", spelling(vector.type), vector.name);
+    // A string keeps its size where a vector keeps its end. A vector that grows has room to do so in place.
+    const std::string end = is_standard(plain(vector.type), "vector") ? first + " + " : "(void*)";
+    body += fmt::format("  const void* {0}_ends[] = {{{1}, {2}{0}_size, {1} + {3}}};\n", name, first, end,
+                        vector.is_resized ? "(1L << 32)" : name + "_size");
+    std::string whole = fmt::format("reinterpret_cast<{}&>({}_ends)", spelling(vector.type), name);
+    if (vector.is_resized) {
+      parameters.push_back(fmt::format("size_t* __restrict {}_new_size", name));
+      after_call += fmt::format("\n  *{}_new_size = {}.size();", name, whole);
+    }
+    return whole;
   }
 };
 
@@ -133,8 +137,32 @@ Compound compound_of(const std::string& name, CXType given, bool splits_values) 
   return classify(name, given, splits_values, 0);
 }
 
+Compound compound_of(const std::string& name, CXCursor parameter, CXCursor function) {
+  Compound compound = compound_of(name, clang_getCursorType(parameter), true);
+  compound.is_resized =
+      compound.kind == Kind::vector && is_standard(plain(compound.type), "vector") &&
+      calls_on(function, parameter, {"resize", "assign", "clear", "push_back", "emplace_back"});
+  return compound;
+}
+
+bool calls_on(CXCursor function, CXCursor variable, std::initializer_list<std::string_view> methods) {
+  bool found = false;
+  for_each_below(function, [&](CXCursor cursor) {
+    if (cursor.kind != CXCursor_MemberRefExpr || std::ranges::count(methods, spelling(cursor)) == 0) return;
+    for (const CXCursor object : children(cursor))
+      found = found || clang_equalCursors(clang_getCursorReferenced(object), variable) != 0;
+  });
+  return found;
+}
+
+bool is_standard(CXType type, std::string_view name) {
+  return type.kind == CXType_Record && spelling(type).starts_with(fmt::format("std::{}<", name));
+}
+
+bool is_iterator(CXType type) { return spelling(plain(type)).starts_with("__gnu_cxx::__normal_iterator<"); }
+
 std::optional<CXType> vector_element(CXType type) {
-  if (!is_standard(plain(type), "vector")) return std::nullopt;
+  if (!is_standard(plain(type), "vector") && !is_standard(plain(type), "basic_string")) return std::nullopt;
   const CXType element = clang_Type_getTemplateArgumentAsType(plain(type), 0);
   return element.kind == CXType_Bool ? std::nullopt : std::optional(element);
 }
@@ -170,7 +198,7 @@ std::string adapter_for(CXCursor function, const std::string& callee, Language l
     const CXCursor parameter = clang_Cursor_getArgument(function, at);
     const std::string name =
         spelling(parameter).empty() ? fmt::format("argument_{}", at + 1) : spelling(parameter);
-    const Compound compound = compound_of(name, clang_getCursorType(parameter), true);
+    const Compound compound = compound_of(name, parameter, function);
     is_needed = is_needed || compound.kind != Kind::simple;
     arguments.push_back(adapter.add(compound));
   }
@@ -178,10 +206,10 @@ std::string adapter_for(CXCursor function, const std::string& callee, Language l
   std::string result_type = spelling(result);
   std::string ending = fmt::format("{}({});", callee, fmt::join(arguments, ", "));
   if (const std::optional<CXType> element = vector_element(result)) {
-    adapter.parameters.push_back(spelling(*element) + "* elements");
-    ending = fmt::format(
-        "size_t count = 0;\n  for (const auto& one : {}) elements[count++] = one;\n  return count;",
-        ending.substr(0, ending.size() - 1));
+    adapter.parameters.push_back(spelling(*element) + "* __restrict elements");
+    ending = fmt::format("size_t count = 0;\n  for (const auto& one : {}) elements[count++] = one;",
+                         ending.substr(0, ending.size() - 1));
+    adapter.after_call += "\n  return count;";
     result_type = "size_t";
   } else if (result.kind == CXType_Record || result.kind == CXType_Complex) {
     // The oracle would not see a callee build its result in place.
@@ -190,14 +218,15 @@ std::string adapter_for(CXCursor function, const std::string& callee, Language l
   } else if (!is_needed) {
     return "";
   } else if (result.kind != CXType_Void) {
-    ending = "return " + ending;
+    ending = fmt::format("{} perceptile_value = {}", result_type, ending);
+    adapter.after_call += "\n  return perceptile_value;";
   }
   const std::string row_table =
       fmt::format("{}void* perceptile_row_table(const void*, const void*, int, int);\n",
                   language == Language::cxx ? "extern \"C\" " : "");
   return fmt::format("\n// The launcher takes this function's parameters.\n{}{} {}({}) {{\n{}  {}\n}}\n",
                      adapter.tables == 0 ? "" : row_table, result_type, adapter_name,
-                     fmt::join(adapter.parameters, ", "), adapter.body, ending);
+                     fmt::join(adapter.parameters, ", "), adapter.body, ending + adapter.after_call);
 }
 
 }  // namespace perceptile::translate

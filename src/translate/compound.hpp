@@ -23,12 +23,22 @@ struct Compound {
   CXType type{};  ///< of its rows' elements if it has rows, and otherwise its own
   bool is_pointed_to = false, is_referred_to = false;
   std::vector<Compound> fields{};
+  bool is_resized = false;  ///< a vector whose last part then points to its new size
 };
 
 /// A structure of numbers alone is split only if `splits_values`, and if it is passed by value.
 Compound compound_of(const std::string& name, CXType given, bool splits_values);
 
-/// The type of the elements, if this is a std::vector that holds them in one array.
+/// The same for a parameter of the function that is translated.
+Compound compound_of(const std::string& name, CXCursor parameter, CXCursor function);
+/// Whether the function calls one of these methods on the variable.
+bool calls_on(CXCursor function, CXCursor variable, std::initializer_list<std::string_view> methods);
+
+/// Whether it is an instance of the template std::NAME.
+bool is_standard(CXType type, std::string_view name);
+/// Of a vector or a string.
+bool is_iterator(CXType type);
+/// The type of the elements, if this is a std::string, or a std::vector that holds them in one array.
 std::optional<CXType> vector_element(CXType type);
 /// Of a vector, a matrix or rows.
 CXType elements_of(const Compound& compound);

@@ -175,6 +175,8 @@ std::vector<Source::Diagnostic> Source::parse_as(Language language) {
 
 std::vector<Source::Diagnostic> Source::parse(const std::string& appendix) {
   std::vector<const char*> arguments = {"-include", prelude_path, "-fno-spell-checking", "-ferror-limit=50"};
+  arguments.push_back(
+      "-D__NO_CTYPE");  // glibc then declares isdigit and its kin as functions, and not as macros
   if (language_ == Language::c) {
     arguments.insert(arguments.end(), {"-xc", "-std=gnu17", "-Wno-implicit-int"});
   } else {

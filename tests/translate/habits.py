@@ -237,6 +237,99 @@ TRAPS = {
         V& operator+=(float s) { x += s; return *this; } V& operator*=(float s) { y *= s; return *this; } };
         void f(float* a, int n) {
         for (int i = 0; i < n; i++) { V v(a[i]); (v += 1) *= 3; a[i] = v.x * v.y; } }""",
+    "compaction of an image": """int f(const int* a, int* o, int w, int h) { int k = 0;
+        for (int y = 1; y < h; y++) for (int x = 2; x < w; x += 2) { if (a[y * w + x] < 0) continue;
+        o[2 * k] = x; o[2 * k + 1] = y; k++; } return k; }""",
+    "a store that chooses a load": """void f(const int* k, const int* t, int* has, int* o, int n) {
+        for (int i = 0; i < n; i++) { has[i] = k[i] > 1; o[i] = has[i] ? t[k[i]] : 0; } }""",
+    "an overlap that would mislead the dry run": """void f(int n, const int* first, const int* to,
+        const bool* on, bool* wins) { for (int v = 0; v < n; v++) { bool best = on[v];
+        for (int e = first[v]; best && e < first[v + 1]; e++) if (on[to[e]] && to[e] > v) best = false;
+        wins[v] = best; } }""",
+    "an index into the heap": """int f(const int* k, int n, int m) { int* c = calloc(m, sizeof *c), s = 0;
+        for (int i = 0; i < n; i++) c[k[i]]++;
+        for (int j = 0; j < m; j++) s += j * c[j];
+        free(c); return s; }""",
+    "a lag that doubles": """int f(const int* a, int n, int* o) { int k = 0;
+        for (int m = 1; m < n && k < 5; m *= 2) { int s = 0;
+        for (int i = 0; i < n - m; i++) s += a[i + m] * a[i];
+        o[k++] = s; } return k; }""",
 }
 
+SEARCHES = {
+    "search through an image": """float f(const float* a, int w, int h, int* at) { float best = -1e30f;
+        for (int y = 0; y < h; y++) for (int x = 0; x < w; x++) { float v = a[y * w + x] * x + y;
+        if (x != y && v > best) { best = v; at[0] = x; at[1] = y; } } return best; }""",
+    "last of the least, downward": """int f(const int* a, int n) { int low = 2, at = -1;
+        for (int i = n - 1; i >= 0; i -= 2) if (a[i] <= low) { low = a[i]; at = 3 * i; } return at; }""",
+    "both ends behind pointers": """void f(const int* a, int n, int* low, int* high, int* at) {
+        for (int i = 0; i < n; i++) { if (a[i] < *low) { *low = a[i]; at[0] = i; }
+        if (a[i] > *high) { *high = a[i]; at[1] = i; } } }""",
+    "lowest point of a running sum": """int f(const int* a, int* o, int n) { int s = 0, low = 0, at = -1;
+        for (int i = 0; i < n; i++) { s += a[i]; o[i] = s; if (s < low) { low = s; at = i; } } return at; }""",
+    "search into a structure": """typedef struct { float value; int at; } Best;
+        Best f(const float* a, int n) { Best b = {-9, -1};
+        for (int i = 0; i < n; i++) if (a[i] > b.value) { b.value = a[i]; b.at = i; } return b; }""",
+    "search through a gather": """double f(const int* k, const double* d, int n, int* at) { double best = 0;
+        for (int i = 0; i < n; i++) if (d[k[i]] > best) { best = d[k[i]]; *at = i; } return best; }""",
+    "walk down a tree.cpp": """#include <utility>
+        struct Limits { int low = 1, high = 2; };
+        static void order(int& a, int& b) { if (b < a) std::swap(a, b); }
+        void f(const int* tree, const int* x, int* o, int n, const Limits& limits) {
+        for (int i = 0; i < n; i++) { const int* node = tree; int low = limits.low, high = x[i];
+        order(low, high);
+        for (int depth = 0; depth < 3; depth++) node = &tree[2 * (node - tree) + 1 + (*node < high)];
+        o[i] = *node + low; } }""",
+    "insertion into a row": """void f(const int* a, int* top, int m, int n) { for (int r = 0; r < m; r++)
+        for (int i = 0; i < n; i++) { int k, v = a[r * n + i];
+        for (k = 3; k > 0 && top[4 * r + k - 1] < v; k--) top[4 * r + k] = top[4 * r + k - 1];
+        top[4 * r + k] = v; } }""",
+}
+
+LIBRARY = {
+    "algorithms.cpp": """#include <algorithm>
+        #include <numeric>
+        #include <vector>
+        long f(std::vector<int>& v, const int* w, int* o, int k) { if (v.empty()) return 0;
+        const int top = *std::max_element(v.begin(), v.end());
+        std::transform(v.begin(), v.end(), w, v.begin(), [top](int a, int b) { return top - a * b; });
+        std::reverse(std::begin(v), std::end(v));
+        std::exclusive_scan(v.begin(), v.end(), o, k);
+        return std::inner_product(v.begin(), v.end(), w, 1L) + std::count(w, w + v.size(), k) +
+        (std::min_element(v.begin(), v.end(), std::greater<int>()) - v.begin()); }""",
+    "a copy.cpp": """#include <algorithm>
+        void f(const int* a, int* b, int n) { if (n > 0) std::copy(a, a + n, b); }""",
+    "iterators and bindings.cpp": """#include <vector>
+        struct P { int x, y; };
+        void f(std::vector<P>& v) { for (auto it = v.begin(); it != v.end(); ++it) it->x += (*it).y;
+        for (auto& [x, y] : v) y *= x; }""",
+    "arrays.cpp": """#include <array>
+        #include <vector>
+        int f(const std::vector<std::array<unsigned char, 3>>& v) { std::array<int, 8> bins{1, 2};
+        for (const auto& one : v) for (int c : one) ++bins[c % bins.size()];
+        return bins[1] - bins.at(4); }""",
+    "a vector that is resized.cpp": """#include <vector>
+        void f(const std::vector<int>& a, int n, int d, std::vector<int>& o) { o.resize(size_t(n) * n, 7);
+        for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) { int s = 0;
+        for (int k = 0; k < d; k++) s += a[i * d + k] * a[j * d + k];
+        o[i * n + j] += s; } }""",
+    "a vector that grows.cpp": """#include <string>
+        #include <vector>
+        std::vector<int> f(const std::string& text) { std::vector<int> at;
+        for (size_t i = 0; i < text.size(); i++) if (text[i] % 3 == 0) at.push_back(i);
+        return at; }""",
+    "vectors that are swapped.cpp": """#include <vector>
+        int f(const int* a, int n) { std::vector<int> old(n + 1, 1), now; now.resize(n + 1);
+        for (int t = 0; t < 3; t++) { for (int i = 0; i < n; i++) now[i] = old[i + 1] + a[i]; old.swap(now); }
+        return old[n / 2]; }""",
+    "characters": r"""#include <ctype.h>
+        void f(const unsigned char* a, char* o, int n) { const char* digits = "0a\n\\\"\001\377z";
+        for (int i = 0; i < n; i++) { int c = (a[i] * 37 + i) & 255;
+        o[i] = isalpha(c) ? toupper(c) : ispunct(c) || isspace(c) ? '_' : digits[c & 7]; } }""",
+    "a size in bytes": """void f(int* a, int n) { size_t bytes = n * sizeof *a; int* t = malloc(bytes);
+        for (int i = 0; i < n; i++) t[i] = a[n - 1 - i];
+        memcpy(a, t, bytes); free(t); }""",
+}
+
+TRAPS |= SEARCHES | LIBRARY
 HABITS = TRAPS | LOOPS | SCANS | PARAMETERS | STEPS

@@ -51,6 +51,8 @@ NEAR_MISSES = {
     "a[i] = 1; n -= a[i + 1];": "does not count",
     "int k = 0; for (int j = 0; j < 4; j++) if (x[j] > 0) k++; a[4 * i + k] = -a[4 * i];": "another writes",
     "int k = 0; for (int j = 0; j < 4; j++) if (x[j] > 0) a[4 * i + k] /= 2, k += 2;": "one iteration may",
+    "if (a[i] > s) { x[0] = s; s = a[i]; }": "s keeps its value",
+    "if (a[i] > a[n]) { a[n] = a[i]; x[0] = i; }": "one iteration may write",
     "a[i] = 1; if (i == n - 2) break;": "may end early",
     "if (i % 2 == 0) a[i] += a[i + 2];": "another reads",
     "for (int j = 0; j < 4; j++) if (a[i] /= 2) s = j; x[i] = s;": "depends on what they write",
@@ -212,7 +214,8 @@ def test_a_kernel_of_the_abi_keeps_its_scratch_in_the_workspace(tmp_path):
             "constructors",
         ),
         ("struct A { int v; A() : v(7) {} }; int f() { A a[2]; return a[1].v; }", "constructors"),
-        ("struct A { int w[2] = {1, 2}; }; int f() { A a; return a.w[1]; }", "not a plain structure"),
+        ("struct A { int w[2] = {1, 2}; }; int f() { A a; return a.w[1]; }", "constructors"),
+        ("struct A { int v, w = 2; }; int f(int k) { A a{k}; return a.w; }", "constructors"),
         ("int f(int& r) { auto old = [=] { return r; }; r = 0; return old(); }", "copied"),
         (
             "struct S { int n, *a; }; void f(S* s) { for (int i = 0; i < s->n; i++) s->a[i] = i; s->n = 0; }",
@@ -223,8 +226,17 @@ def test_a_kernel_of_the_abi_keeps_its_scratch_in_the_workspace(tmp_path):
             "copied",
         ),
         (
-            "#include <vector>\nvoid f(std::vector<int>& a) { for (int& v : a) v++; a.clear(); }",
-            "method clear",
+            "#include <vector>\nvoid f(std::vector<int>& a) { for (int v : a) a.push_back(v); }",
+            "its own range",
+        ),
+        (
+            "#include <vector>\nint f() { std::vector<int> a; a.push_back(1); return a[0]; }",
+            "method push_back",
+        ),
+        (
+            "#include <algorithm>\nvoid f(int* a) { int k = 0;"
+            " std::for_each(a, a + 9, [k](int& v) mutable { v = k++; }); a[0] = k; }",
+            "mutable",
         ),
     ],
 )

@@ -63,9 +63,20 @@ class AccessCollector {
     loops_.pop_back();
     state_ = outside;
     havoc(loop);
+    if (counter >= 0 && !is_outermost) bound_last_value(loop, start);
   }
 
  private:
+  /// However a loop by ones ends, its counter lies between its start and its limit, as after an insertion.
+  void bound_last_value(const Statement& loop, const Polynomial& start) {
+    const LoopBounds& bounds = *loop.bounds;
+    if (constant_value(bounds.step) != 1 || touches_memory(bounds.limit)) return;
+    const Polynomial limit = value(bounds.limit).number;
+    const auto& [low, high] = bounds.down ? std::pair(limit, start) : std::pair(start, limit);
+    if (is_nonnegative(high - low))
+      state_.values[bounds.counter] = {atoms_.add({Atom::Kind::counter, low, high})};
+  }
+
   Polynomial unknown(const Type& type) {
     return atoms_.add({.kind = Atom::Kind::unknown, .is_unsigned = type.is_integral() && !type.is_signed});
   }
@@ -102,11 +113,22 @@ class AccessCollector {
     state_.limits = std::move(state_.limits) + facts;
   }
 
+  /// Whether the assignment points its target elsewhere in the array that it points into before the loop.
+  bool keeps_array(const Statement& assignment, const Statement& loop) {
+    if (!assignment.value || !assignment.target->type.is_pointer()) return false;
+    Expr base = assignment.value;
+    while (is(base, Node::Kind::cast) || is(base, Node::Kind::binary)) base = base->operands[0];
+    if (same(base, assignment.target)) return true;
+    return variable_of(base) != nullptr && base->type.is_pointer() &&
+           !assigned({loop}).contains(variable_of(base)) &&
+           array_of(value(base).number) == array_of(value(assignment.target).number);
+  }
+
   /// Makes the variables that the loop assigns unknown. A pointer that only moves keeps its array.
   void havoc(const Statement& loop, bool is_on_entry = false) {
     Variables replaced;
     for_each_statement(Block{loop}, [&](const Statement& statement) {
-      if (statement.target && statement.operation.empty())
+      if (statement.target && statement.operation.empty() && !keeps_array(statement, loop))
         replaced = std::move(replaced) | assigned({statement});
     });
     for (const Var variable : assigned({loop})) {

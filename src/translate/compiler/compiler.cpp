@@ -4,11 +4,13 @@
 
 #include <algorithm>
 
+#include "translate/compiler/aggregates.hpp"
 #include "translate/compiler/counted_loops.hpp"
 #include "translate/compiler/flow.hpp"
 #include "translate/compiler/lowering.hpp"
 #include "translate/compiler/print.hpp"
 #include "translate/compiler/schedule.hpp"
+#include "translate/compiler/searches.hpp"
 #include "translate/compiler/transforms.hpp"
 
 namespace perceptile::translate {
@@ -56,6 +58,7 @@ Translation translate(const Source& source, Style style) {
   Function& entry = program.entry;
   entry = Lowering(program).function(source.original());
   for (Function& helper : program.functions) prepare(helper, program);
+  split_structures(entry, program);
   prepare(entry, program);
 
   Expr result;
@@ -69,6 +72,7 @@ Translation translate(const Source& source, Style style) {
   canonicalise_loops(entry.body, program);
   remove_dead_code(entry.body);
   if (!stores(entry.body)) throw Refusal(source.original(), entry.name + " has no effect");
+  nest_conditions(entry.body);
   widen_alternating_loops(entry.body, {});
   split_argmax_loops(entry.body, {}, program);
   schedule(program, result);

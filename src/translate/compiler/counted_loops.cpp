@@ -220,11 +220,9 @@ class LoopCanonicaliser {
       bool found = false;
       for_each_statement(Block{loop_}, [&](const Statement& statement) {
         if (!statement.target || base_variable(statement.target) != nullptr) return;
-        const Type& type = statement.target->type;
-        found = found || !type.is_number() || type.bytes == 1 ||
-                (type.kind == load->type.kind && type.bytes == load->type.bytes);
+        found = found || may_alias(statement.target->type, load->type);
       });
-      return found || load->type.bytes == 1;
+      return found;
     };
     if (!loop_.value || ends_early() || jumps(loop_.body, Statement::Kind::jump_continue)) return;
     for (Block* part : {&loop_.body, &loop_.other}) {

@@ -195,11 +195,7 @@ bool needs_scratch(const Function& function) {
   });
 }
 
-bool allocates(const Block& block) {
-  return any_node(block, [](const Expr& node) {
-    return is(node, Node::Kind::call) && node->text.starts_with("heap.allocate<");
-  });
-}
+bool allocates(const Block& block) { return any_node(block, is_heap_array); }
 
 bool stores(const Block& block) {
   return std::ranges::any_of(block, [](const Statement& statement) {

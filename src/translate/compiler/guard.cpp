@@ -45,15 +45,18 @@ class Maximum {
 struct ArrayRange {
   Maximum before, end;  ///< the negated first index, and one past the last
   bool is_written = false;
+  bool has_direct_access = false;
   int indirect_line = 0;      ///< the line of an index that comes from data, or 0
   std::vector<Proof> needed;  ///< what must hold for the bounds to be valid
   Expr extent;
+  Expr direct_extent;  ///< the part that the launcher can compute, if any
 };
 
 void widen(ArrayRange& range, const Access& access, Atoms& atoms, const Conditions& known) {
   Conditions facts = invariant_facts(atoms, access);
   facts.insert(facts.end(), known.begin(), known.end());
   const Polynomial index = tightened(atoms, access.index, access.limits);
+  ArrayRange wider = range;
   for (const int sign : {1, -1}) {
     Ranges ranges(atoms, Facts(atoms, facts));
     const std::optional<Polynomial> farthest = ranges.upper_bound(index * sign);
@@ -61,10 +64,12 @@ void widen(ArrayRange& range, const Access& access, Atoms& atoms, const Conditio
       range.indirect_line = access.line;
       return;
     }
-    (sign > 0 ? range.end : range.before)
+    (sign > 0 ? wider.end : wider.before)
         .add(ranges.simplified(*farthest) + (sign > 0 ? 1 : 0), ranges.facts());
-    range.needed.push_back({{ranges.assumed}});
+    wider.needed.push_back({{ranges.assumed}});
   }
+  range = std::move(wider);
+  range.has_direct_access = true;
 }
 
 }  // namespace
@@ -137,7 +142,8 @@ Guard overlap_guard(AccessSet& access_set, const Environment& environment, const
 
   const Type extent_type = support_type("ByteExtent");
   for (auto& [array, range] : array_ranges) {
-    if (environment.on_device.contains(array)) range.indirect_line = access_set.accesses.front().line;
+    const bool is_known = !environment.on_device.contains(array);
+    if (!is_known) range.indirect_line = access_set.accesses.front().line;
     const auto storage = range.indirect_line != 0 ? Variable::Storage::global : Variable::Storage::local;
     range.extent = use(program.declare(array->name + "_extent", extent_type, storage));
     if (range.indirect_line != 0) {
@@ -148,10 +154,14 @@ Guard overlap_guard(AccessSet& access_set, const Environment& environment, const
            .partial = use(program.declare(array->name + "_reached", extent_type))});
     } else {
       needed.insert(needed.end(), range.needed.begin(), range.needed.end());
-      const Expr first = range.before.expression(access_set.atoms, -1, 0);
-      const Expr end = range.end.expression(access_set.atoms, 1, 1);
-      guard.extents.push_back(assign(range.extent, call("extent_of", extent_type, {use(array), first, end})));
     }
+    if (!is_known || !range.has_direct_access) continue;
+    range.direct_extent =
+        range.indirect_line == 0 ? range.extent : use(program.declare(array->name + "_least", extent_type));
+    const Expr first = range.before.expression(access_set.atoms, -1, 0);
+    const Expr end = range.end.expression(access_set.atoms, 1, 1);
+    guard.extents.push_back(
+        assign(range.direct_extent, call("extent_of", extent_type, {use(array), first, end})));
   }
   if (!guard.indirect_arrays.empty())
     guard.checks_passed = use(program.declare("is_clear", bool_type(), Variable::Storage::global));
@@ -159,8 +169,13 @@ Guard overlap_guard(AccessSet& access_set, const Environment& environment, const
     for (auto b = std::next(a); b != array_ranges.end(); ++b) {
       if (!a->second.is_written && !b->second.is_written) continue;
       const bool is_on_host = a->second.indirect_line == 0 && b->second.indirect_line == 0;
-      (is_on_host ? guard.tests : guard.device_tests)
-          .push_back(call("are_apart", bool_type(), {a->second.extent, b->second.extent}));
+      if (!is_on_host)
+        guard.device_tests.push_back(call("are_apart", bool_type(), {a->second.extent, b->second.extent}));
+      // On arrays that overlap, a dry run may go where the loop does not, so the launcher tests what it can
+      // first.
+      if (a->second.direct_extent && b->second.direct_extent)
+        guard.tests.push_back(
+            call("are_apart", bool_type(), {a->second.direct_extent, b->second.direct_extent}));
       if (!is_on_host || *a->first->type.element != *b->first->type.element ||
           !may_coincide(a->first, b->first))
         continue;

@@ -63,9 +63,11 @@ class Inspector {
 
   Block visit_block(const Block& statements) {
     const std::size_t outer = recorded_.size();
+    const std::size_t outer_stores = forwarded_.size();
     Block out;
     for (const Statement& statement : statements) visit_statement(statement, out);
     recorded_.resize(outer);
+    forwarded_.resize(outer_stores);
     return out;
   }
 
@@ -86,6 +88,9 @@ class Inspector {
       return base->type.element && written_.contains(array_of(base));
     };
     return rewrite(expression, [&](const Expr& node) {
+      for (const auto& [place, value] : forwarded_) {
+        if (place && same(place, node)) return value;
+      }
       const bool reads = is(node, Node::Kind::element) || node->function != nullptr;
       return reads && std::ranges::any_of(node->operands, is_written) ? verbatim(stale_read, node->type)
                                                                       : nullptr;
@@ -96,24 +101,39 @@ class Inspector {
     for (Expr& place : recorded_) {
       if (place && !(used(place) & changed).empty()) place = nullptr;
     }
+    for (auto& [place, value] : forwarded_) {
+      if (place && !(used(place) & changed).empty()) place = nullptr;
+    }
+  }
+
+  /// The dry run keeps a stored value in a variable, for as long as the work would read it back.
+  void visit_store(const Statement& store, Block& out) {
+    const Expr& target = store.target;
+    const bool is_forwarded =
+        is(target, Node::Kind::element) && target->type.is_number() &&
+        std::ranges::none_of(target->operands, [](const Expr& part) { return touches_memory(part); });
+    const Expr stored = is_forwarded ? use(program_.declare("stored", target->type)) : nullptr;
+    if (stored) out.push_back(assign(stored, with_stale_reads_marked(assigned_value(store))));
+    const Var array = array_of(target);
+    written_.insert(array);
+    for (const auto& [first, second] : guard_.aliases) {
+      if (first == array || second == array) written_.insert({first, second});
+    }
+    for (auto& [place, value] : forwarded_) {
+      if (place && guard_.may_be_one(array_of(place), array)) place = nullptr;
+    }
+    for (Expr& place : recorded_) {
+      if (place && depends_on_stores(place)) place = nullptr;
+    }
+    if (stored) forwarded_.emplace_back(target, stored);
   }
 
   void visit_statement(Statement statement, Block& out) {
     if (statement.kind == Statement::Kind::loop) return visit_loop(std::move(statement), out);
     for (const Expr& expression : expressions_of(statement)) record_addresses(expression, out);
     if (statement.kind == Statement::Kind::evaluate) return;
+    if (statement.target && base_variable(statement.target) == nullptr) return visit_store(statement, out);
     if (statement.value) statement.value = with_stale_reads_marked(statement.value);
-    if (statement.target && base_variable(statement.target) == nullptr) {
-      const Var array = array_of(statement.target);
-      written_.insert(array);
-      for (const auto& [first, second] : guard_.aliases) {
-        if (first == array || second == array) written_.insert({first, second});
-      }
-      for (Expr& place : recorded_) {
-        if (place && depends_on_stores(place)) place = nullptr;
-      }
-      return;
-    }
     if (statement.target) statement.target = with_stale_reads_marked(statement.target);
     if (statement.value && statement.target && statement.target->type.is_pointer() &&
         statement.operation.empty())
@@ -199,6 +219,8 @@ class Inspector {
   std::map<Var, Var> arrays_of_;  ///< the array behind each pointer that the work sets
   std::set<Var> written_;
   std::vector<Expr> recorded_;  ///< addresses that are already recorded; null once they may have moved
+  std::vector<std::pair<Expr, Expr>>
+      forwarded_;  ///< places, null once they may have changed, and their values
 };
 
 }  // namespace

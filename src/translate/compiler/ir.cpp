@@ -69,6 +69,11 @@ Type common_type(const Type& a, const Type& b) {
   return higher.bytes < 4 ? int_type() : higher;
 }
 
+bool may_alias(const Type& a, const Type& b) {
+  return !a.is_number() || !b.is_number() || a.bytes == 1 || b.bytes == 1 ||
+         (a.kind == b.kind && a.bytes == b.bytes);
+}
+
 bool can_represent(const Type& to, const Type& from) {
   if (!to.is_number() || !from.is_number()) return false;
   if (to.kind == Type::Kind::boolean) return from == to;
@@ -209,6 +214,14 @@ Expr aggregate(const Type& type, std::vector<Expr> members) {
 
 Expr address_of(const Expr& place) {
   return make({.kind = Node::Kind::address, .type = pointer_to(place->type), .operands = {place}});
+}
+
+Expr heap_array(const Type& element_type, const Expr& length) {
+  return call("heap.allocate<" + element_type.name + ">", pointer_to(element_type), {length});
+}
+
+bool is_heap_array(const Expr& expression) {
+  return is(expression, Node::Kind::call) && expression->text.starts_with("heap.allocate<");
 }
 
 Statement assign(const Expr& target, const Expr& value, int line, std::string operation) {

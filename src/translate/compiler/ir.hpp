@@ -44,6 +44,8 @@ Type support_type(std::string name);
 Type pointer_to(const Type& element, bool is_const = false);
 /// C's usual arithmetic conversions.
 Type common_type(const Type& a, const Type& b);
+/// Whether C lets a store of one type change a value of the other.
+bool may_alias(const Type& a, const Type& b);
 /// Whether every value of `from` is one of `to`.
 bool can_represent(const Type& to, const Type& from);
 
@@ -200,6 +202,9 @@ Expr element(const Expr& base, const Expr& index = {});
 /// `type{members}`
 Expr aggregate(const Type& type, std::vector<Expr> members);
 Expr address_of(const Expr& place);
+/// Memory for as long as the launcher runs, which alone can take it.
+Expr heap_array(const Type& element_type, const Expr& length);
+bool is_heap_array(const Expr& expression);
 
 Statement assign(const Expr& target, const Expr& value, int line = 0, std::string operation = {});
 Statement evaluate(const Expr& effect);

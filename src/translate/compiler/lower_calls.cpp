@@ -11,34 +11,6 @@
 namespace perceptile::translate::compiler {
 namespace {
 
-bool is_from_library(CXCursor declaration) {
-  CXFile file = nullptr;
-  const CXSourceLocation location = clang_getCursorLocation(declaration);
-  clang_getExpansionLocation(location, &file, nullptr, nullptr, nullptr);
-  return file == nullptr || clang_Location_isInSystemHeader(location) != 0 || is_in_prelude(declaration);
-}
-
-/// `bytes / size`, or null unless `bytes` is visibly a multiple of `size`.
-Expr in_elements(const Expr& bytes, int64_t size) {
-  if (size == 1) return bytes;
-  if (const auto known = constant_value(bytes))
-    return *known % size == 0 ? number(*known / size, int64_type()) : nullptr;
-  if (is(bytes, Node::Kind::cast) && bytes->operands[0]->type.is_integral())
-    return in_elements(bytes->operands[0], size);
-  if (!is(bytes, Node::Kind::binary, "*")) return nullptr;
-  for (const int side : {1, 0}) {
-    if (const Expr part = in_elements(bytes->operands[side], size)) {
-      const Expr& rest = bytes->operands[1 - side];
-      return binary(
-          convert(
-              is(rest, Node::Kind::cast) && rest->operands[0]->type.is_integral() ? rest->operands[0] : rest,
-              int64_type()),
-          "*", convert(part, int64_type()));
-    }
-  }
-  return nullptr;
-}
-
 bool may_have_effects(CXCursor cursor) {
   const CXUnaryOperatorKind unary = clang_getCursorUnaryOperatorKind(cursor);
   return cursor.kind == CXCursor_CallExpr ||
@@ -66,7 +38,62 @@ std::string bit_counter(std::string_view callee) {
                               : "";
 }
 
+/// For each test of <ctype.h>, the first and the last character of each range that passes in the C locale.
+const std::map<std::string, std::string_view> character_classes{
+    {"isupper", "AZ"},     {"islower", "az"},      {"isalpha", "AZaz"},   {"isdigit", "09"},
+    {"isalnum", "09AZaz"}, {"isxdigit", "09AFaf"}, {"isspace", "\t\r  "}, {"isblank", "\t\t  "},
+    {"isprint", " ~"},     {"ispunct", "!/:@[`{~"}};
+
+bool is_of_characters(const std::string& callee) {
+  return character_classes.contains(callee) || callee == "tolower" || callee == "toupper";
+}
+
+Expr character_call(const std::string& callee, const Expr& character) {
+  if (callee.starts_with("to")) {
+    const bool lowers = callee == "tolower";
+    return ternary(character_call(lowers ? "isupper" : "islower", character),
+                   binary(character, lowers ? "+" : "-", number('a' - 'A')), character);
+  }
+  Expr passes;
+  for (std::string_view ends = character_classes.at(callee); !ends.empty(); ends.remove_prefix(2)) {
+    const Expr is_within =
+        binary(binary(character, ">=", number(ends[0])), "&&", binary(character, "<=", number(ends[1])));
+    passes = passes ? binary(passes, "||", is_within) : is_within;
+  }
+  return convert(passes, int_type());
+}
+
 }  // namespace
+
+bool is_from_library(CXCursor declaration) {
+  CXFile file = nullptr;
+  const CXSourceLocation location = clang_getCursorLocation(declaration);
+  clang_getExpansionLocation(location, &file, nullptr, nullptr, nullptr);
+  return file == nullptr || clang_Location_isInSystemHeader(location) != 0 || is_in_prelude(declaration);
+}
+
+Expr Lowering::in_elements(const Expr& bytes, int64_t size) const {
+  if (size == 1) return bytes;
+  if (const Var named = variable_of(bytes);
+      named != nullptr && initialisers_.contains(named) && in_elements(initialisers_.at(named), size))
+    return binary(convert(bytes, int64_type()), "/", number(size));
+  if (const auto known = constant_value(bytes))
+    return *known % size == 0 ? number(*known / size, int64_type()) : nullptr;
+  if (is(bytes, Node::Kind::cast) && bytes->operands[0]->type.is_integral())
+    return in_elements(bytes->operands[0], size);
+  if (!is(bytes, Node::Kind::binary, "*")) return nullptr;
+  for (const int side : {1, 0}) {
+    if (const Expr part = in_elements(bytes->operands[side], size)) {
+      const Expr& rest = bytes->operands[1 - side];
+      return binary(
+          convert(
+              is(rest, Node::Kind::cast) && rest->operands[0]->type.is_integral() ? rest->operands[0] : rest,
+              int64_type()),
+          "*", convert(part, int64_type()));
+    }
+  }
+  return nullptr;
+}
 
 Expr typed_pointer(const Expr& pointer) {
   const bool is_erased = is(pointer, Node::Kind::cast) && pointer->type.is_pointer() &&
@@ -100,7 +127,16 @@ Expr Lowering::invocation(CXCursor cursor) {
   const bool is_unseen = clang_Cursor_isNull(definition) != 0 || is_from_library(definition);
   const auto has_complex = [](CXCursor part) { return complex_part(clang_getCursorType(part)).has_value(); };
   const bool is_of_complex = has_complex(cursor) || std::ranges::any_of(given, has_complex);
-  if (is_unseen && !is_method && callee.kind != CXCursor_Constructor && !is_of_complex)
+  const auto has_iterator = [](CXCursor part) { return is_iterator(clang_getCursorType(part)); };
+  const bool is_of_iterator =
+      is_unseen && (has_iterator(clang_getCursorSemanticParent(callee)) ||
+                    (written.starts_with("operator") && std::ranges::any_of(given, has_iterator)));
+  if (Expr result =
+          is_unseen && callee.kind == CXCursor_FunctionDecl ? algorithm(cursor, written, given) : nullptr)
+    return result;
+  const bool fills = written.starts_with("fill");
+  if (is_unseen && !is_method && callee.kind != CXCursor_Constructor && (!is_of_complex || fills) &&
+      !is_of_iterator)
     return library_call(cursor, written.starts_with("__builtin_") ? written.substr(10) : written, given);
 
   // An operator's object is its first argument.
@@ -110,9 +146,13 @@ Expr Lowering::invocation(CXCursor cursor) {
   } else if (is_method && std::ssize(given) == clang_Cursor_getNumArguments(callee)) {
     const std::vector<CXCursor> object = operands_of(children(cursor).at(0));
     const Expr own = object.empty() ? this_ : value(object[0]);
-    values.push_back(own->type.is_pointer() ? element(own) : own);
+    values.push_back(own->type.is_pointer() && !is_of_iterator ? element(own) : own);
   }
   for (const CXCursor argument : given) values.push_back(value(argument));
+  if (is_of_iterator) return iterator_call(cursor, values);
+  if (is_method && written != "operator=" &&
+      is_standard(plain(clang_getCursorType(clang_getCursorSemanticParent(callee))), "array"))
+    return array_call(cursor, field(values.at(0), 0), {values.begin() + 1, values.end()});
   if (is_method && is_unseen && is_compound(values.at(0)) && values[0]->text != "structure")
     return vector_call(cursor, values[0], {values.begin() + 1, values.end()});
   if (is_unseen && (is_of_complex || (!values.empty() && is_complex(values[0]->type))))
@@ -195,6 +235,8 @@ Expr Lowering::inlined(Function callee, const std::vector<Expr>& arguments) {
       emit(assign(use(callee.parameters[at]), argument));
     }
   }
+  if (callee.body.size() == 1 && callee.body[0].kind == Statement::Kind::jump_return && callee.body[0].value)
+    return callee.body[0].value;
   const Expr result = use(program_.declare(callee.name + "_result", callee.result));
   if (callee.result.kind != Type::Kind::none) emit({.kind = Statement::Kind::undefine, .target = result});
   append(block_, without_jumps(callee.body, Statement::Kind::jump_return, result, program_));
@@ -235,6 +277,13 @@ Expr Lowering::library_call(CXCursor cursor, const std::string& callee, const st
     fill_or_copy(cursor, callee, given);
     return verbatim("nullptr", {});
   }
+  if ((callee == "begin" || callee == "end" || callee == "size") && given.size() == 1) {
+    const Expr range = value(given[0]);
+    if (is_compound(range)) return vector_call(cursor, range, {});
+    return array_call(cursor, range->type.is_array() ? range : field(range, 0), {});
+  }
+  if (given.size() == 1 && is_of_characters(callee))
+    return character_call(callee, temporary(convert(value(given[0]), int_type()), "character"));
   if (!bit_counter(callee).empty() && given.size() == 1)
     return call(bit_counter(callee), int_type(),
                 {convert(value(given[0]), type(clang_getCursorType(given[0]), cursor))});
@@ -254,11 +303,13 @@ Expr Lowering::library_call(CXCursor cursor, const std::string& callee, const st
   std::vector<Expr> arguments(given.size());
   std::ranges::transform(given, arguments.begin(), [&](CXCursor argument) { return value(argument); });
   const Type result_type = type(clang_getCursorType(cursor), cursor);
+  if (callee == "swap" && is_compound(arguments[0])) return vector_call(cursor, arguments[0], {arguments[1]});
   if (callee == "swap") {
     // The first store must not move the second place.
     const Expr second = rewrite(arguments[1], [&](const Expr& node) {
-      return is(node, Node::Kind::element) ? element(node->operands[0], temporary(node->operands[1], "place"))
-                                           : nullptr;
+      return is(node, Node::Kind::element) && !constant_value(node->operands[1])
+                 ? element(node->operands[0], temporary(node->operands[1], "place"))
+                 : nullptr;
     });
     const Expr first = temporary(arguments[0], "first");
     emit(assign(arguments[0], second));

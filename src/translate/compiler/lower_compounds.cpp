@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "translate/compiler/flow.hpp"
 #include "translate/compiler/lowering.hpp"
 
@@ -7,8 +9,6 @@ namespace perceptile::translate::compiler {
 namespace {
 
 using Kind = Compound::Kind;
-
-constexpr int max_allocations = 16;  ///< as in the support code's StreamHeap
 
 /// It has no type, so any use that the lowering does not know is refused.
 Expr compound_value(const char* kind, std::vector<Expr> parts) {
@@ -18,6 +18,20 @@ Expr compound_value(const char* kind, std::vector<Expr> parts) {
 /// Without the conversion to size_t, which would hide a signed index from the analysis.
 Expr uncast_index(const Expr& index) {
   return is(index, Node::Kind::cast) && index->operands[0]->type.is_integral() ? index->operands[0] : index;
+}
+
+/// Whether each `return` of the function, outside its lambdas, names the variable or no variable at all.
+bool is_always_returned(CXCursor variable, CXCursor below) {
+  if (below.kind == CXCursor_LambdaExpr) return true;
+  if (below.kind != CXCursor_ReturnStmt)
+    return std::ranges::all_of(children(below),
+                               [&](CXCursor part) { return is_always_returned(variable, part); });
+  bool names_another = false;
+  for_each_below(below, [&](CXCursor part) {
+    names_another = names_another || (part.kind == CXCursor_DeclRefExpr &&
+                                      clang_equalCursors(clang_getCursorReferenced(part), variable) == 0);
+  });
+  return !names_another;
 }
 
 }  // namespace
@@ -41,6 +55,8 @@ Expr Lowering::declare_parts(const Compound& compound, CXCursor at, std::vector<
     const Expr data = part("", pointer_to(type(elements_of(compound), at), is_const));
     if (compound.kind == Kind::rows) return compound_value("rows", {data, part("_pitch", int64_type())});
     const Expr size = part("_size", size_type());
+    if (compound.is_resized)
+      growing_[variable_of(size)] = element(part("_new_size", pointer_to(size_type())));
     return compound.kind == Kind::vector
                ? compound_value("vector", {data, size})
                : compound_value("matrix", {data, size, part("_columns", size_type())});
@@ -52,19 +68,29 @@ Expr Lowering::declare_parts(const Compound& compound, CXCursor at, std::vector<
 }
 
 bool Lowering::declare_compound(CXCursor cursor) {
-  const Compound compound = compound_of(spelling(cursor), clang_getCursorType(cursor), false);
+  const Compound compound = compound_of(variable_name(cursor), clang_getCursorType(cursor), false);
   const bool is_vector = vector_element(clang_getCursorType(cursor)).has_value();
   if (compound.kind == Kind::simple && !is_vector) return false;
   const CXCursor initialiser = clang_Cursor_getVarDeclInitializer(cursor);
-  const Expr from = clang_Cursor_isNull(initialiser) == 0 ? value(initialiser) : nullptr;
+  Expr from = clang_Cursor_isNull(initialiser) == 0 ? value(initialiser) : nullptr;
   if (!from || !is_compound(from))
     throw Refusal(cursor, spelling(cursor) + " holds pointers, and is not set from a parameter");
+  if (is_vector && constant_value(from->operands.at(1)) == 0) {
+    // How far it grows is not known, so only the vector that is returned has the room.
+    const bool is_result = elements_ != nullptr && callers_.size() == 1 && loop_depth_ == 0 &&
+                           calls_on(callers_[0], cursor, {"push_back", "emplace_back"}) &&
+                           is_always_returned(cursor, callers_[0]);
+    from = compound_value("vector", {is_result ? use(elements_) : from->operands[0],
+                                     temporary(from->operands[1], spelling(cursor) + "_size")});
+    if (is_result) growing_[variable_of(from->operands[1])] = nullptr;
+  }
   bindings_.push_back({cursor, from});
   if (compound.is_pointed_to || compound.is_referred_to || is_vector) {
     // What a reference names must not move when an index does.
     std::vector<Expr> parts = from->operands;
     if (!is(from, Node::Kind::list, "structure") && variable_of(parts[0]) == nullptr)
       parts[0] = temporary(parts[0], spelling(cursor));
+    if (is_vector && variable_of(parts[0]) != elements_) owned_.insert(variable_of(parts[0]));
     bindings_.back().place = compound_value(from->text.c_str(), parts);
     return true;
   }
@@ -79,7 +105,7 @@ Expr Lowering::vector_call(CXCursor cursor, const Expr& vector, const std::vecto
   const std::string name = spelling(cursor);
   const Expr& data = vector->operands[0];
   const Expr& size = vector->operands[1];
-  if (name == "size") return size;
+  if (name == "size" || name == "length") return size;
   if (name == "empty") return binary(size, "==", number(0));
   if (is(vector, Node::Kind::list, "matrix")) {
     if (name != "operator[]") throw Refusal(cursor, fmt::format("it calls a vector's method {}", name));
@@ -88,23 +114,87 @@ Expr Lowering::vector_call(CXCursor cursor, const Expr& vector, const std::vecto
         binary(convert(uncast_index(arguments.at(0)), int64_type()), "*", convert(columns, int64_type()));
     return compound_value("vector", {binary(data, "+", start), columns});
   }
-  if (name == "operator[]") return element(data, uncast_index(arguments.at(0)));
-  if (name == "data") return data;
+  if (name == "operator[]" || name == "at") return element(data, uncast_index(arguments.at(0)));
+  if (name == "data" || name == "begin" || name == "cbegin") return data;
+  if (name == "end" || name == "cend") return binary(data, "+", size);
   if (name == "front") return element(data, number(0));
   if (name == "back") return element(data, binary(size, "-", number(1)));
-  throw Refusal(cursor, fmt::format("it calls a vector's method {}", name));
+  return resizing_call(cursor, vector, arguments);
+}
+
+Expr Lowering::resizing_call(CXCursor cursor, const Expr& vector, const std::vector<Expr>& arguments) {
+  const std::string name = spelling(cursor);
+  const Expr& data = vector->operands[0];
+  const Expr& size = vector->operands[1];
+  const Type& element_type = *data->type.element;
+  const auto is_own = [&](const Expr& part) {
+    return variable_of(part) != nullptr && owned_.contains(variable_of(part));
+  };
+  const bool has_room = variable_of(size) != nullptr && growing_.contains(variable_of(size));
+  const bool sets_size = (name == "resize" || name == "assign") && arguments.at(0)->type.is_integral();
+  if (name == "swap" && is_own(data) && is_own(arguments.at(0)->operands.at(0))) {
+    for (const int part : {0, 1}) {
+      const Expr kept = temporary(vector->operands[part], "kept");
+      emit(assign(vector->operands[part], arguments[0]->operands[part]));
+      emit(assign(arguments[0]->operands[part], kept));
+    }
+  } else if ((name == "push_back" || name == "emplace_back") && has_room && arguments.size() == 1 &&
+             (element_type.is_number() || arguments[0]->type == element_type)) {
+    emit(assign(element(data, size), arguments[0]));
+    emit(assign(size, number(1), line_, "+"));
+  } else if (name == "clear" && (has_room || is_own(data))) {
+    emit(assign(size, number(0)));
+  } else if (sets_size && (has_room || is_own(data))) {
+    const Expr wanted = temporary(convert(arguments[0], size_type()), "size");
+    const Expr each = arguments.size() == 2 ? temporary(convert(arguments[1], element_type), "filler")
+                                            : zero_of(element_type);
+    const Expr kept = name == "resize" ? size : number(0, size_type());
+    if (!has_room) {
+      const Expr block = allocation(cursor, element_type, wanted, nullptr);
+      fill(block, number(0), extreme("smaller", kept, wanted), data);
+      emit(assign(data, block));
+    }
+    fill(data, kept, wanted, each);
+    emit(assign(size, wanted));
+  } else if (name != "reserve") {
+    throw Refusal(cursor, fmt::format("it calls a vector's method {}", name));
+  }
+  return verbatim("nullptr", {});
+}
+
+Expr Lowering::array_call(CXCursor cursor, const Expr& array, const std::vector<Expr>& arguments) {
+  const std::string name = spelling(cursor);
+  const Expr length = number(array->type.length, size_type());
+  if (name == "operator[]" || name == "at") return element(array, uncast_index(arguments.at(0)));
+  if (name != "fill")
+    return vector_call(cursor,
+                       compound_value("vector", {convert(array, pointer_to(*array->type.element)), length}),
+                       arguments);
+  fill(array, number(0), length, temporary(convert(arguments.at(0), *array->type.element), "filler"));
+  return verbatim("nullptr", {});
+}
+
+void Lowering::fill(const Expr& array, const Expr& first, const Expr& end, const Expr& value) {
+  if (constant_value(end) == 0) return;
+  const Var index = program_.declare("index", int64_type());
+  const Expr each = value->type.is_pointer() ? element(value, use(index)) : value;
+  Statement loop = counted_loop(index, convert(end, int64_type()),
+                                {assign(element(array, use(index)), each, line_)}, line_);
+  loop.bounds->start = convert(first, int64_type());
+  emit(std::move(loop));
+}
+
+void Lowering::report_sizes() {
+  for (const auto& [size, place] : growing_) {
+    if (place && callers_.size() == 1) emit(assign(place, use(size)));
+  }
 }
 
 Expr Lowering::allocation(CXCursor cursor, const Type& element_type, const Expr& count, const Expr& value) {
-  if (loop_depth_ > 0 || ++allocations_ > max_allocations)
-    throw Refusal(cursor, "it uses the heap within a loop, or too often");
+  if (loop_depth_ > 0) throw Refusal(cursor, "it uses the heap within a loop");
   const Expr length = temporary(convert(count, int64_type()), "length");
-  const Expr block = temporary(
-      call(fmt::format("heap.allocate<{}>", element_type.name), pointer_to(element_type), {length}), "block");
-  if (!value) return block;
-  const Var index = program_.declare("index", int64_type());
-  const Expr each = value->type.is_pointer() ? element(value, use(index)) : value;
-  emit(counted_loop(index, length, {assign(element(block, use(index)), each, line_)}, line_));
+  const Expr block = temporary(heap_array(element_type, length), "block");
+  if (value) fill(block, number(0), length, value);
   return block;
 }
 
@@ -134,28 +224,23 @@ Expr Lowering::new_vector(CXCursor cursor, std::vector<CXCursor> given) {
 
 void Lowering::return_vector(const Expr& vector) {
   if (!is(vector, Node::Kind::list, "vector")) throw Refusal(line_, "this vector cannot be returned");
-  const Var index = program_.declare("index", int64_type());
   const Expr& size = vector->operands[1];
-  if (constant_value(size) != 0)
-    emit(counted_loop(
-        index, convert(size, int64_type()),
-        {assign(element(use(elements_), use(index)), element(vector->operands[0], use(index)), line_)},
-        line_));
+  if (variable_of(vector->operands[0]) != elements_)
+    fill(use(elements_), number(0), size, vector->operands[0]);
+  report_sizes();
   emit(return_of(size));
 }
 
 void Lowering::range_loop(CXCursor cursor) {
   const std::vector<CXCursor> parts = children(cursor);
   const int line = line_;
-  const Expr range = parts.size() == 3 ? full_expression(parts[1]) : nullptr;
+  Expr range = parts.size() == 3 ? full_expression(parts[1]) : nullptr;
+  if (range && is_standard(plain(clang_getCursorType(parts[1])), "array")) range = field(range, 0);
   if (!range || !(is(range, Node::Kind::list, "vector") || range->type.is_array()))
     throw Refusal(cursor, "this loop's range is not a vector or an array");
-  const Var index = program_.declare(spelling(parts[0]) + "_index", int64_type());
+  const Var index = program_.declare(variable_name(parts[0]) + "_index", int64_type());
   Expr first = is_compound(range) ? range->operands[0] : range;
-  if (variable_of(first) == nullptr) {
-    if (!first->type.is_pointer()) throw Refusal(cursor, "this loop's array must be a variable");
-    first = temporary(first, "range");
-  }
+  if (variable_of(first) == nullptr && first->type.is_pointer()) first = temporary(first, "range");
   const Expr place = element(first, use(index));
   const CXType given = clang_getCanonicalType(clang_getCursorType(parts[0]));
   ++loop_depth_;
@@ -163,11 +248,12 @@ void Lowering::range_loop(CXCursor cursor) {
     const bool refers =
         given.kind == CXType_LValueReference && type(clang_getPointeeType(given), cursor) == place->type;
     const CXType held = given.kind == CXType_LValueReference ? clang_getPointeeType(given) : given;
-    bindings_.push_back(
-        {parts[0], refers ? place : temporary(convert(place, type(held, cursor)), spelling(parts[0]))});
+    bind(parts[0], refers ? place : temporary(convert(place, type(held, cursor)), variable_name(parts[0])));
     statement(parts[2]);
   });
   --loop_depth_;
+  if (!(used(range) & assigned(body)).empty() && (is_compound(range) || base_variable(range) == nullptr))
+    throw Refusal(cursor, "this loop changes its own range");
   const Expr count =
       is_compound(range) ? convert(range->operands[1], int64_type()) : number(range->type.length);
   emit(counted_loop(index, count, body, line));

@@ -80,6 +80,7 @@ Expr Lowering::value(CXCursor cursor) {
       case CXCursor_CXXBoolLiteralExpr:
       case CXCursor_UnaryExpr: return literal(cursor);
       case CXCursor_ImaginaryLiteral: return imaginary(cursor);
+      case CXCursor_StringLiteral: return characters(cursor);
       case CXCursor_CXXThisExpr: return pointer_at(this_);
       case CXCursor_GNUNullExpr:
       case CXCursor_CXXNullPtrLiteralExpr: return number(0);
@@ -160,6 +161,29 @@ Expr Lowering::imaginary(CXCursor cursor) {
   return aggregate(type(clang_getCursorType(cursor), cursor), {number(0, size->type), size});
 }
 
+/// libclang gives the text in quotes, with C's simple escapes and otherwise three octal digits.
+Expr Lowering::characters(CXCursor cursor) {
+  const Type array = type(clang_getCursorType(cursor), cursor);
+  const std::string text = spelling(cursor);
+  if (!text.starts_with('"')) throw Refusal(cursor, "only plain strings are supported");
+  std::vector<Expr> items;
+  for (std::size_t at = 1; at + 1 < text.size(); ++at) {
+    const bool is_escape = text[at] == '\\';
+    char character = text[at += is_escape ? 1 : 0];
+    if (const std::size_t simple = std::string_view("abfnrtv").find(character);
+        is_escape && simple != std::string::npos) {
+      character = "\a\b\f\n\r\t\v"[simple];
+    } else if (is_escape && character >= '0' && character <= '3') {
+      character = static_cast<char>(std::stoi(text.substr(at, 3), nullptr, 8));
+      at += 2;
+    }
+    items.push_back(
+        convert(number(array.element->is_signed ? character : static_cast<unsigned char>(character)),
+                *array.element));
+  }
+  return use(program_.declare("characters", array, Variable::Storage::table, aggregate(array, items)));
+}
+
 const Lowering::Binding* Lowering::binding(CXCursor declaration) const {
   for (auto bound = bindings_.rbegin(); bound != bindings_.rend(); ++bound) {
     if (clang_equalCursors(bound->declaration, declaration) != 0) return &*bound;
@@ -182,6 +206,8 @@ Expr Lowering::name(CXCursor cursor) {
     throw Refusal(cursor, written + " is a global or static variable, and not a constant");
   const CXCursor scope = clang_getCursorSemanticParent(declaration);
   if (is_enumerator && clang_EnumDecl_isScoped(scope) != 0) written = spelling(scope) + "_" + written;
+  if (const CXCursor text = unwrapped(initialiser); text.kind == CXCursor_StringLiteral)
+    return bindings_.emplace_back(Binding{declaration, characters(text)}).place;
   const Var named =
       lowered_type.is_number()
           ? program_.declare(written, lowered_type, Variable::Storage::constant,
@@ -194,6 +220,12 @@ Expr Lowering::conversion(CXCursor cursor, bool is_written) {
   const std::vector<CXCursor> parts = operands_of(cursor);
   // A default argument, or T().
   if (parts.empty()) return literal(cursor);
+  // C++20 makes `a != b` of `!(a == b)`, and `a < b` of `(a <=> b) < 0`.
+  if (parts.size() == 2 && std::ranges::all_of(parts, is_iterator, clang_getCursorType)) {
+    const std::size_t at = tokens_of(parts[0]).size();
+    const Expr left = value(parts[0]);
+    return binary(left, tokens_of(cursor).at(at), value(parts[1]));
+  }
   if (parts.size() > 1) throw Refusal(cursor, "this expression is not supported");
   if (Expr block = typed_allocation(unwrapped(parts[0]), plain(clang_getCursorType(cursor)))) return block;
   Expr from = value(parts[0]);
@@ -270,6 +302,24 @@ Expr Lowering::member(CXCursor cursor) {
                .operands = {whole->type.is_pointer() ? element(whole) : whole}});
 }
 
+Expr Lowering::field(const Expr& whole, std::size_t number) const {
+  const auto record = std::ranges::find(program_.records, whole->type.name, &Record::name);
+  if (record == program_.records.end() || number >= record->fields.size())
+    throw Refusal(line_, "this is no plain structure");
+  return make({Node::Kind::field, record->fields[number].second, record->fields[number].first, {whole}});
+}
+
+Expr Lowering::stepped(const Expr& place, const std::string& sign, bool gives_old) {
+  const Statement step = assign(place, number(1), line_, sign);
+  if (gives_old && base_variable(place) != nullptr) {
+    pending_.insert(pending_.begin(), step);
+    return place;
+  }
+  const Expr result = gives_old ? temporary(place, "old") : place;
+  emit(step);
+  return result;
+}
+
 Expr Lowering::unary(CXCursor cursor, bool is_needed) {
   const CXCursor part = operands_of(cursor)[0];
   refuse_pointer_to_rows(part);
@@ -284,16 +334,8 @@ Expr Lowering::unary(CXCursor cursor, bool is_needed) {
   if (is_complex(operand->type) && symbol != "&") return complex_call(cursor, "operator" + symbol, {operand});
   if (symbol == "++" || symbol == "--") {
     refuse_pointer_to_void(part);
-    const bool is_deferred =
-        is_needed && (kind == CXUnaryOperator_PostInc || kind == CXUnaryOperator_PostDec);
-    const Statement step = assign(operand, number(1), line_, symbol.substr(1));
-    if (is_deferred && base_variable(operand) != nullptr) {
-      pending_.insert(pending_.begin(), step);
-      return operand;
-    }
-    const Expr result = is_deferred ? temporary(operand, "old") : operand;
-    emit(step);
-    return result;
+    return stepped(operand, symbol.substr(1),
+                   is_needed && (kind == CXUnaryOperator_PostInc || kind == CXUnaryOperator_PostDec));
   }
   if (symbol == "*" && !operand->type.element) throw Refusal(cursor, "it is not known what this points to");
   if (symbol == "*") return element(operand);
@@ -388,13 +430,17 @@ Expr Lowering::list(CXCursor cursor) {
     refuse_unseen_constructors(clang_getCursorType(cursor), cursor);
   if (parts.empty()) return zero_of(lowered_type);
   if (lowered_type.is_number()) return convert(value(parts[0]), lowered_type);
+  // A std::array's elements usually go without braces of their own.
+  const bool is_elided = is_standard(plain(clang_getCursorType(cursor)), "array") &&
+                         !is_any_array(plain(clang_getCursorType(parts[0])));
+  const Type listed = is_elided ? field(zero_of(lowered_type), 0)->type : lowered_type;
   std::vector<Expr> items;
   for (const CXCursor part : parts) {
     if (plain(clang_getCursorType(part)).kind == CXType_Void)
       throw Refusal(part, "designated initialisers are not supported");
-    const Type* slot = lowered_type.element.get();
+    const Type* slot = listed.element.get();
     for (const Record& record : program_.records) {
-      if (!lowered_type.is_array() && record.name == lowered_type.name && items.size() < record.fields.size())
+      if (!listed.is_array() && record.name == listed.name && items.size() < record.fields.size())
         slot = &record.fields[items.size()].second;
     }
     const Expr item = value(part);
@@ -402,7 +448,7 @@ Expr Lowering::list(CXCursor cursor) {
       throw Refusal(part, "the initialiser leaves out braces");
     items.push_back(convert(item, *slot));
   }
-  return make({.kind = Node::Kind::list, .type = lowered_type, .operands = items});
+  return aggregate(lowered_type, is_elided ? std::vector{aggregate(listed, items)} : items);
 }
 
 }  // namespace perceptile::translate::compiler

@@ -10,7 +10,9 @@
 namespace perceptile::translate::compiler {
 
 void Lowering::parameter(CXCursor declaration, bool is_entry, std::vector<Var>& parameters) {
-  const Compound compound = compound_of(spelling(declaration), clang_getCursorType(declaration), is_entry);
+  const Compound compound = is_entry
+                                ? compound_of(spelling(declaration), declaration, callers_.back())
+                                : compound_of(spelling(declaration), clang_getCursorType(declaration), false);
   if (compound.kind == Compound::Kind::simple)
     return parameters.push_back(simple_parameter(declaration, is_entry));
   bindings_.push_back({declaration, declare_parts(compound, declaration, parameters)});
@@ -118,15 +120,17 @@ Function Lowering::function(CXCursor definition) {
       elements_ = lowered.parameters.emplace_back(
           program_.declare("elements", pointer_to(type(*element, definition))));
     definition.kind == CXCursor_Constructor ? construct(definition) : statement(children(definition).back());
+    report_sizes();
   });
   this_ = outer_this;
   require_frozen(lowered);
+  const auto is_fixed = [&](Var part) { return !growing_.contains(part); };
   for (std::size_t at = first_binding; at < bindings_.size(); ++at) {
     const CXCursor declaration = bindings_[at].declaration;
     const bool is_shared =
         clang_getPointeeType(clang_getCanonicalType(clang_getCursorType(declaration))).kind != CXType_Invalid;
     if (is_compound(bindings_[at].place) && is_shared && declaration.kind == CXCursor_ParmDecl &&
-        !(used(bindings_[at].place) & assigned(lowered.body)).empty())
+        std::ranges::any_of(used(bindings_[at].place) & assigned(lowered.body), is_fixed))
       throw Refusal(declaration, fmt::format("it changes a field of {}, which the launcher gets by value",
                                              spelling(declaration)));
     for (const Expr& length : bindings_[at].row_lengths) {

@@ -118,8 +118,9 @@ void Lowering::statement(CXCursor cursor) {
       const Type result = result_type();
       const bool gives = !parts.empty() && result.kind != Type::Kind::none;
       if (!parts.empty() && !gives) effect(parts[0]);
-      return emit({.kind = Statement::Kind::jump_return,
-                   .value = gives ? convert(full_expression(parts[0]), result) : nullptr});
+      const Expr returned = gives ? convert(full_expression(parts[0]), result) : nullptr;
+      report_sizes();
+      return emit(return_of(returned));
     }
     default:
       throw Refusal(cursor, fmt::format("this statement ({}) is not supported",
@@ -143,25 +144,64 @@ void Lowering::note_captures(CXCursor lambda) {
   });
 }
 
+std::string variable_name(CXCursor declaration) {
+  return declaration.kind == CXCursor_VarDecl ? spelling(declaration) : "whole";
+}
+
+void Lowering::bind(CXCursor declaration, const Expr& place) {
+  bindings_.push_back({declaration, place});
+  std::size_t number = 0;
+  for (const CXCursor part :
+       declaration.kind == CXCursor_VarDecl ? std::vector<CXCursor>{} : children(declaration)) {
+    if (part.kind != CXCursor_UnexposedDecl) continue;
+    const bool is_array = place->type.length == 1 && field(place, 0)->type.is_array();
+    bindings_.push_back(
+        {part, is_array ? element(field(place, 0), compiler::number(static_cast<int64_t>(number++)))
+                        : field(place, number++)});
+  }
+}
+
+bool Lowering::is_only_read(CXCursor variable) const {
+  const auto names_it = [&](CXCursor cursor) {
+    return cursor.kind == CXCursor_DeclRefExpr &&
+           clang_equalCursors(clang_getCursorReferenced(cursor), variable) != 0;
+  };
+  int other_uses = 0;
+  for_each_below(callers_.back(), [&](CXCursor cursor) {
+    // A read is an implicit conversion.
+    const bool reads =
+        cursor.kind == CXCursor_UnexposedExpr && std::ranges::any_of(children(cursor), names_it);
+    other_uses += names_it(cursor) ? 1 : reads ? -1 : 0;
+  });
+  return other_uses == 0;
+}
+
 void Lowering::declaration(CXCursor cursor) {
-  if (cursor.kind != CXCursor_VarDecl) return;
+  // A structured binding is not exposed.
+  if (cursor.kind != CXCursor_VarDecl && clang_Cursor_isNull(clang_Cursor_getVarDeclInitializer(cursor)) != 0)
+    return;
   const CXType given = clang_getCanonicalType(clang_getCursorType(cursor));
   // Like globals, these are lowered where they are used.
   if (clang_Cursor_hasVarDeclGlobalStorage(cursor) != 0) return;
   const CXCursor initialiser = clang_Cursor_getVarDeclInitializer(cursor);
   if (is_lambda(given)) return note_captures(unwrapped(initialiser));
   if (declare_compound(cursor)) return flush();
+  if (const CXCursor text = unwrapped(initialiser);
+      text.kind == CXCursor_StringLiteral && is_only_read(cursor) &&
+      clang_isConstQualifiedType(given.kind == CXType_Pointer ? clang_getPointeeType(given) : given) != 0)
+    return bind(cursor, characters(text));
   if (given.kind == CXType_LValueReference) {
     Expr place = value(initialiser);
     const bool is_place = is(place, Node::Kind::element) || is(place, Node::Kind::field);
     if (variable_of(place) == nullptr)
-      place = is_place ? element(temporary(pointer_at(place), spelling(cursor)))
-                       : temporary(place, spelling(cursor));
-    bindings_.push_back({cursor, place});
+      place = is_place ? element(temporary(pointer_at(place), variable_name(cursor)))
+                       : temporary(place, variable_name(cursor));
+    bind(cursor, place);
     return flush();
   }
-  const Expr variable = use(program_.declare(spelling(cursor), type(clang_getCursorType(cursor), cursor)));
-  bindings_.push_back({cursor, variable});
+  const Expr variable =
+      use(program_.declare(variable_name(cursor), type(clang_getCursorType(cursor), cursor)));
+  bind(cursor, variable);
   emit({.kind = Statement::Kind::undefine, .target = variable});
   const bool is_left_alone = clang_Cursor_isNull(initialiser) != 0 ||
                              (clang_CXXMethod_isDefaulted(clang_getCursorReferenced(initialiser)) != 0 &&
@@ -169,7 +209,11 @@ void Lowering::declaration(CXCursor cursor) {
                               children(initialiser).empty());
   if (is_left_alone || (variable->type.is_array() && initialiser.kind == CXCursor_CallExpr))
     return refuse_unseen_constructors(given, cursor);
-  emit(assign(variable, value(initialiser)));
+  const Expr initial = value(initialiser);
+  if (initial->type.is_array() && !is(initial, Node::Kind::list)) throw Refusal(cursor, "it copies a string");
+  emit(assign(variable, initial));
+  if (variable->type.bytes >= 4 && variable->type.is_integral() && is_only_read(cursor))
+    initialisers_[variable_of(variable)] = initial;
   flush();
 }
 

@@ -9,16 +9,25 @@
 namespace perceptile::translate::compiler {
 
 void refuse_unseen_constructors(CXType given, CXCursor at) {
-  const auto is_constructed = [](CXType part) { return clang_isPODType(part) == 0 && !complex_part(part); };
+  const auto is_constructed = [](CXCursor field) {
+    const CXType part = clang_getCursorType(field);
+    // An array's length is one of its operands.
+    const auto is_initialiser = [&](CXCursor operand) {
+      return !is_any_array(part) || is_any_array(clang_getCursorType(operand));
+    };
+    return (clang_isPODType(part) == 0 && !complex_part(part)) ||
+           std::ranges::any_of(operands_of(field), is_initialiser);
+  };
   const CXType whole = plain(given);
   if (is_any_array(whole) ? clang_isPODType(whole) == 0
-                          : std::ranges::any_of(fields_of(whole), is_constructed, clang_getCursorType))
+                          : std::ranges::any_of(fields_of(whole), is_constructed))
     throw Refusal(at, "it runs constructors that are not written out here");
 }
 
 Type Lowering::type(CXType given, CXCursor at) {
   const CXType canonical = plain(given);
   if (const std::optional<CXType> part = complex_part(canonical)) return complex_type(*part, at);
+  if (is_iterator(canonical)) return type(clang_Type_getTemplateArgumentAsType(canonical, 0), at);
   const auto whole = [&](const char* name, bool is_signed) {
     return Type{.kind = Type::Kind::integer,
                 .name = name,
@@ -80,13 +89,7 @@ Type Lowering::record(CXType given, CXCursor at) {
     const bool is_special = member.kind == CXCursor_Destructor ||
                             clang_CXXConstructor_isCopyConstructor(member) != 0 ||
                             clang_CXXConstructor_isMoveConstructor(member) != 0;
-    // An array's length is one of its operands.
-    const auto is_initialiser = [&](CXCursor operand) {
-      return !is_any_array(clang_getCursorType(member)) || is_any_array(clang_getCursorType(operand));
-    };
-    const bool has_default =
-        member.kind == CXCursor_FieldDecl && std::ranges::any_of(operands_of(member), is_initialiser);
-    return has_default || member.kind == CXCursor_CXXBaseSpecifier ||
+    return member.kind == CXCursor_CXXBaseSpecifier ||
            (is_special && clang_CXXMethod_isDefaulted(member) == 0);
   };
   const bool is_from_library = clang_Location_isInSystemHeader(clang_getCursorLocation(definition)) != 0;

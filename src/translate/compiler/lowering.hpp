@@ -38,6 +38,10 @@ class Lowering {
   Block block_of(CXCursor cursor);
   void statement(CXCursor cursor);
   void declaration(CXCursor cursor);
+  /// Binds the variable, and the names of a structured binding to its fields.
+  void bind(CXCursor declaration, const Expr& place);
+  /// Whether the function does nothing with the variable but read it.
+  [[nodiscard]] bool is_only_read(CXCursor variable) const;
   void loop(CXCursor cursor);
   void cases(CXCursor cursor);
   void emit(Statement statement);
@@ -51,6 +55,11 @@ class Lowering {
   Expr temporary(const Expr& expression, const std::string& name);
   Expr literal(CXCursor cursor);
   Expr imaginary(CXCursor cursor);
+  Expr characters(CXCursor cursor);
+  /// Adds or subtracts 1, and returns the new value or the old.
+  Expr stepped(const Expr& place, const std::string& sign, bool gives_old);
+  /// A structure's field, by its number.
+  [[nodiscard]] Expr field(const Expr& whole, std::size_t number) const;
   const Binding* binding(CXCursor declaration) const;
   Expr name(CXCursor cursor);
   Expr conversion(CXCursor cursor, bool is_written);
@@ -70,6 +79,8 @@ class Lowering {
   Expr typed_allocation(CXCursor cursor, CXType pointer);
   Expr new_array(CXCursor cursor);
   Expr library_call(CXCursor cursor, const std::string& callee, const std::vector<CXCursor>& given);
+  /// `bytes / size`, or null unless `bytes` is visibly a multiple of `size`.
+  [[nodiscard]] Expr in_elements(const Expr& bytes, int64_t size) const;
   void fill_or_copy(CXCursor cursor, const std::string& callee, const std::vector<CXCursor>& given);
   Expr inlined(Function callee, const std::vector<Expr>& arguments);
 
@@ -78,11 +89,23 @@ class Lowering {
   /// False if the declaration is of a simple variable.
   bool declare_compound(CXCursor cursor);
   Expr vector_call(CXCursor cursor, const Expr& vector, const std::vector<Expr>& arguments);
+  Expr resizing_call(CXCursor cursor, const Expr& vector, const std::vector<Expr>& arguments);
+  Expr array_call(CXCursor cursor, const Expr& array, const std::vector<Expr>& arguments);
+  void fill(const Expr& array, const Expr& first, const Expr& end, const Expr& value);
+  /// Stores the size of each vector that the caller has passed and the function resizes.
+  void report_sizes();
   /// Memory for as long as the launcher runs. `value` is each element's, or an array to copy, or null.
   Expr allocation(CXCursor cursor, const Type& element_type, const Expr& count, const Expr& value);
   Expr new_vector(CXCursor cursor, std::vector<CXCursor> given);
   void return_vector(const Expr& vector);
   void range_loop(CXCursor cursor);
+
+  // lower_algorithms.cpp
+  Expr iterator_call(CXCursor cursor, const std::vector<Expr>& arguments);
+  /// Calls the function, lambda or function object that `argument` passes.
+  Expr applied(CXCursor argument, const std::vector<Expr>& values);
+  /// Null unless it is a known algorithm.
+  Expr algorithm(CXCursor cursor, const std::string& callee, const std::vector<CXCursor>& given);
 
   // lower_complex.cpp
   Type complex_type(CXType part, CXCursor at);
@@ -105,7 +128,10 @@ class Lowering {
   int line_ = 0;
   int loop_depth_ = 0;
   Var elements_ = nullptr;  ///< where the elements of a returned vector go
-  int allocations_ = 0;
+  /// The size of each vector that can grow in place, and where the caller wants it, if anywhere.
+  std::map<Var, Expr, InOrderOfCreation> growing_;
+  std::map<Var, Expr, InOrderOfCreation> initialisers_;  ///< of the integers that never change
+  Variables owned_;                                      ///< the pointers to the elements of local vectors
   int nodes_ = 0;
   int nesting_ = 0;
 };
@@ -117,6 +143,9 @@ std::vector<std::string> tokens_of(CXCursor cursor);
 /// For a structure or an array whose parts get their default values.
 void refuse_unseen_constructors(CXType given, CXCursor at);
 bool is_lambda(CXType type);
+bool is_from_library(CXCursor declaration);
+/// As written, or for a structured binding a name for its whole.
+std::string variable_name(CXCursor declaration);
 bool is_compound(const Expr& value);
 /// The variables or values in a compound, or else the value itself.
 std::vector<Expr> parts_of(const Expr& value);

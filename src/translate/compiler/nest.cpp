@@ -506,24 +506,6 @@ bool Nest::reduces(Var variable) const {
                              [&](const Update& update) { return variable_of(update.target) == variable; });
 }
 
-Block thread_body(const Statement& statement, const Nest& nest, const StatementRewriter& rewriter) {
-  if (std::optional<Block> other = rewriter ? rewriter(statement) : std::nullopt) return *other;
-  Statement copy = statement;
-  copy.body.clear();
-  copy.other.clear();
-  for (const Statement& inner : statement.body) append(copy.body, thread_body(inner, nest, rewriter));
-  for (const Statement& inner : statement.other) append(copy.other, thread_body(inner, nest, rewriter));
-  const bool is_parallel = std::ranges::count(nest.loops, &statement) > 0;
-  const auto is_counter = [&](const Statement* loop) {
-    return variable_of(statement.target) == loop->bounds->counter;
-  };
-  if (statement.kind == Statement::Kind::undefine && std::ranges::any_of(nest.loops, is_counter)) return {};
-  if (!is_parallel) return {copy};
-  for (const Var variable : nest.privatised)
-    copy.body.insert(copy.body.begin(), {.kind = Statement::Kind::undefine, .target = use(variable)});
-  return copy.body;
-}
-
 Nest analyse_nest(const Statement& loop, const Variables& after, const Environment& environment,
                   bool checks_overlap, Program& program) {
   require_counted(loop);
@@ -563,9 +545,16 @@ Guard analyse_fission(const Statement& loop, std::size_t shared, std::size_t spl
       if (!needed.back().is_possible()) throw Refusal(a.line, "the loop cannot be cut in two");
     }
   }
-  Guard guard = checks_overlap
-                    ? overlap_guard(dependences.access_set(), environment, {}, never, needed, program)
-                    : Guard{};
+  AccessSet& access_set = dependences.access_set();
+  Guard guard = checks_overlap ? overlap_guard(access_set, environment, {}, never, needed, program) : Guard{};
+  // No dry run comes before a fission, so an array that is indexed by data must be apart by its type.
+  const auto is_apart = [&](const IndirectArray& indirect) {
+    return std::ranges::none_of(access_set.accesses, [&](const Access& access) {
+      return access.store != nullptr && may_alias(*access.array->type.element, *indirect.array->type.element);
+    });
+  };
+  if (std::ranges::all_of(guard.indirect_arrays, is_apart))
+    guard = {.extents = guard.extents, .tests = guard.tests};
   if (guard.checks_passed) throw Refusal(loop.line, "the loop cannot be cut in two");
   const std::vector<Expr> tests = tests_for(dependences.access_set().atoms, needed, {}, loop.line);
   guard.tests.insert(guard.tests.begin(), tests.begin(), tests.end());

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "translate/compiler/counted_loops.hpp"
 #include "translate/compiler/flow.hpp"
 #include "translate/source.hpp"
 
@@ -323,6 +324,37 @@ std::optional<Block> with_offsets_carried(const Statement& loop, const Variables
   return before;
 }
 
+std::optional<Block> collapsed(const Statement& loop, const Variables& after, const VariableSource& declare) {
+  if (loop.body.empty()) return std::nullopt;
+  const Statement& inner = loop.body.back();
+  const Block prefix(loop.body.begin(), loop.body.end() - 1);
+  const Variables changed = assigned({loop});
+  const auto is_plain = [&](const Statement* level) {
+    if (!level->bounds || !level->other.empty() || jumps(level->body, Statement::Kind::jump_break))
+      return false;
+    const Expr count = trip_count(*level->bounds);
+    return is_speculatable(count) && (used(count) & changed).empty() &&
+           !after.contains(level->bounds->counter);
+  };
+  // Every iteration repeats what lies between the loops.
+  if (!is_plain(&loop) || !is_plain(&inner) || touches_memory(prefix) || has_loop(prefix) ||
+      jumps(prefix, Statement::Kind::jump_continue) ||
+      !(assigned(prefix) & live_in_body(loop, after).next).empty() ||
+      !(referenced(prefix) & assigned(inner.body)).empty())
+    return std::nullopt;
+  const Expr rows = trip_count(*loop.bounds);
+  const Expr columns = trip_count(*inner.bounds);
+  const Var item = declare("place", int64_type());
+  Block body = {assign(use(loop.bounds->counter), counter_at(*loop.bounds, binary(use(item), "/", columns)),
+                       loop.line)};
+  append(body, prefix);
+  body.push_back(assign(use(inner.bounds->counter),
+                        counter_at(*inner.bounds, binary(use(item), "%", columns)), inner.line));
+  append(body, inner.body);
+  return Block{branch(binary(columns, ">", number(0)),
+                      {counted_loop(item, binary(rows, "*", columns), body, loop.line)}, {}, loop.line)};
+}
+
 std::optional<Block> with_previous_element_carried(const Statement& loop, const VariableSource& declare) {
   const auto is_store = [](const Statement& statement) { return stores({statement}); };
   const auto store = std::ranges::find_if(loop.body, is_store);
@@ -348,7 +380,6 @@ std::optional<Block> with_previous_element_carried(const Statement& loop, const 
     };
     if (same(place, store->target) || std::none_of(loop.body.begin(), store + 1, reads)) continue;
     const Expr previous = use(declare("previous", place->type));
-    if (referenced({loop}).contains(variable_of(previous))) continue;
     Block head(loop.body.begin(), store);
     head.push_back(assign(previous, assigned_value(*store), store->line));
     rewrite(head, replacing(place, previous));

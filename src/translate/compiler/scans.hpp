@@ -43,12 +43,16 @@ bool reads_after_store(const AccessSet& access_set, Var one, Var other);
 /// The statements that run only in the iterations that raise `tally`.
 std::set<const Statement*> statements_counted_by(const Block& body, Var tally);
 
-/// Gives a variable for a name and a type, the same one each time that a loop is planned.
+/// Gives a new variable for a name and a type. Each round of planning gets the same ones.
 using VariableSource = std::function<Var(const std::string&, const Type&)>;
 
 /// Keeps an integer offset in place of each pointer that the loop moves from one iteration to the next.
 std::optional<Block> with_offsets_carried(const Statement& loop, const Variables& after,
                                           const VariableSource& declare);
+
+/// Collapses a rectangular nest into one loop, so that a scan can run through both, as over an image's
+/// pixels.
+std::optional<Block> collapsed(const Statement& loop, const Variables& after, const VariableSource& declare);
 
 /// Predictive commoning: if each iteration reads the element that the one before it stored, keeps that in a
 /// variable.

@@ -8,6 +8,7 @@
 #include "translate/compiler/counted_loops.hpp"
 #include "translate/compiler/flow.hpp"
 #include "translate/compiler/kernels.hpp"
+#include "translate/compiler/searches.hpp"
 #include "translate/compiler/transforms.hpp"
 #include "translate/source.hpp"
 
@@ -17,6 +18,7 @@ namespace {
 constexpr int max_unswitchings = 3;
 constexpr std::size_t max_fissions = 3;
 constexpr int max_analyses = 400;
+constexpr int max_allocations = 16;  ///< as in the support code's StreamHeap
 /// Within a loop of launches, fewer items than this are not worth a reduction or a dry run, and go to one
 /// thread.
 constexpr int min_shared_items = 64;
@@ -93,6 +95,10 @@ class Scheduler {
           return is(node, Node::Kind::launch) && allocates(node->function->body);
         }))
       throw Refusal(program_.line, "what it takes from the heap depends on data");
+    int allocations = 0;
+    if (any_node(launcher,
+                 [&](const Expr& node) { return is_heap_array(node) && ++allocations > max_allocations; }))
+      throw Refusal(program_.line, "it uses the heap too often");
     return launcher;
   }
 
@@ -128,6 +134,7 @@ class Scheduler {
     });
     environment_.unset = assigned(body) - assigned(outside) - parameters;
     analyses_ = 0;
+    carriers_in_use_.clear();
   }
 
   [[nodiscard]] bool is_for_host(const Block& block, const Context& context) const {
@@ -353,7 +360,9 @@ class Scheduler {
     } catch (const Refusal&) {
       return std::nullopt;
     }
-    return parallelism_of(header.body, false) > 0 ? std::optional(Block{header}) : std::nullopt;
+    // A loop that doubles a size, or runs until it converges, is short enough for reductions alone to pay.
+    const bool is_brief = !loop.bounds || jumps(loop.body, Statement::Kind::jump_break);
+    return parallelism_of(header.body, is_brief) > 0 ? std::optional(Block{header}) : std::nullopt;
   }
 
   std::optional<Block> plan_unswitched(const Statement& loop, const Variables& after,
@@ -398,23 +407,44 @@ class Scheduler {
         is_settled ? std::nullopt : nest_of(loop, after, context, analyse_tested);
     // Otherwise the outer loop may well be one of steps, whose iterations do depend on each other.
     if (tested && tested->writes_own_elements) return plan_nest(loop, *tested, after, context);
+    if (!nest) consider([&] { return plan_tournament(loop, after, context); });
     if (parallelism <= 1 && loops > 1) consider([&] { return plan_host_loop(loop, after, context); });
     if (!nest) consider([&] { return plan_scan(loop, after, context); });
     if (tested && !better && !nest) return plan_nest(loop, *tested, after, context);
     return better || !nest ? better : plan_nest(loop, *nest, after, context);
   }
 
+  /// Each round of planning must meet the same variables, or the rounds would not end.
+  VariableSource variables_for(const Statement& loop) {
+    return [this, &loop](const std::string& name, const Type& type) {
+      for (std::string key = type.name + " " + name;; key += "'") {
+        Var& variable = carriers_[{loop.bounds->counter, key}];
+        if (variable == nullptr) variable = program_.declare(name, type);
+        if (carriers_in_use_.insert(variable).second) return variable;
+      }
+    };
+  }
+
+  std::optional<Block> plan_tournament(const Statement& loop, const Variables& after,
+                                       const Context& context) {
+    if (!loop.bounds || context.is_repeated || !is_for_host({evaluate(trip_count(*loop.bounds))}, context))
+      return std::nullopt;
+    std::optional<Tournament> tournament = tournament_for(loop, environment_, variables_for(loop));
+    if (!tournament) return std::nullopt;
+    remove_dead_code(tournament->code, after);
+    // A fission that moves nothing still tests that the arrays are apart.
+    return tournament->needs_arrays_apart ? plan_fission(loop, {0, 0, tournament->code}, after, context)
+                                          : plan(tournament->code, {after}, context);
+  }
+
   std::optional<Block> plan_scan(const Statement& loop, const Variables& after, const Context& context) {
     if (const std::optional<Nest> scan = nest_of(loop, after, context, analyse_scan))
       return scan->is_short ? std::nullopt : std::optional(plan_nest(loop, *scan, after, context));
-    // Each round of planning must meet the same variables, or the rounds would not end.
-    const auto declare = [&](const std::string& name, const Type& type) {
-      Var& variable = carriers_[{loop.bounds->counter, type.name + " " + name}];
-      return variable = variable != nullptr ? variable : program_.declare(name, type);
-    };
     if (!loop.bounds) return std::nullopt;
+    const VariableSource declare = variables_for(loop);
     std::optional<Block> other = with_offsets_carried(loop, after, declare);
     if (!other) other = with_previous_element_carried(loop, declare);
+    if (!other && !context.is_repeated) other = collapsed(loop, after, declare);
     if (!other) return std::nullopt;
     remove_dead_code(*other, after);
     return plan(*other, {after}, context);
@@ -426,6 +456,7 @@ class Scheduler {
   std::map<int, Refusal> obstacles_;                     ///< by the loop's line
   std::map<std::pair<int, Expr>, Var> flags_;            ///< by the branch's line and condition
   std::map<std::pair<Var, std::string>, Var> carriers_;  ///< by the loop's counter and the declaration
+  Variables carriers_in_use_;                            ///< in this round
   bool has_memory_loop_ = false;
   int analyses_ = 0;
 };

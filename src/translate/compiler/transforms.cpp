@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "translate/compiler/aggregates.hpp"
 #include "translate/compiler/flow.hpp"
 #include "translate/source.hpp"
 
@@ -71,23 +72,6 @@ void specialise(Block& block, const Expr& condition, bool outcome) {
   }
 }
 
-Block stores_for(const Expr& place, const Expr& value, int line, Program& program) {
-  if (!place->type.is_array()) return {assign(place, value, line)};
-  Block block;
-  const int64_t given = std::ssize(value->operands);
-  const bool is_zero = given == 1 && same(value->operands[0], number(0, value->operands[0]->type));
-  if (given < place->type.length) {
-    const Var index = program.declare("index", int_type());
-    const Type& inner = *place->type.element;
-    const Expr zero = inner.is_number() ? number(0, inner) : make({Node::Kind::list, inner});
-    block.push_back(counted_loop(index, number(place->type.length),
-                                 stores_for(element(place, use(index)), zero, line, program), line));
-  }
-  for (int64_t at = 0; at < given && (!is_zero || block.empty()); ++at)
-    append(block, stores_for(element(place, number(at)), value->operands[at], line, program));
-  return block;
-}
-
 void expand_initialisers(Block& block, Var array, Program& program) {
   Block out;
   for (Statement& statement : block) {
@@ -99,68 +83,6 @@ void expand_initialisers(Block& block, Var array, Program& program) {
       append(out, stores_for(statement.target, statement.value, statement.line, program));
   }
   block = std::move(out);
-}
-
-std::optional<Block> split_argmax(const Statement& loop, const Variables& after, Program& program) {
-  if (!loop.bounds || loop.bounds->down || loop.body.empty() || stores(loop.body) || !loop.other.empty())
-    return std::nullopt;
-  const Block prefix(loop.body.begin(), loop.body.end() - 1);
-  const Statement& test = loop.body.back();
-  const Expr counter = use(loop.bounds->counter);
-  const auto stores_index = [&](const Statement& statement) {
-    return statement.kind == Statement::Kind::assign && statement.operation.empty() &&
-           variable_of(statement.target) != nullptr && same(uncast(statement.value), counter) &&
-           statement.target->type.is_integral();
-  };
-  const auto index_store = std::ranges::find_if(test.body, stores_index);
-  const Expr order = test.kind == Statement::Kind::branch ? uncast(test.value) : counter;
-  if (index_store == test.body.end() || !test.other.empty() || test.body.size() > 2 ||
-      !is(order, Node::Kind::binary) || (order->text != "<" && order->text != ">") ||
-      jumps(prefix, Statement::Kind::jump_break) || after.contains(loop.bounds->counter))
-    return std::nullopt;
-
-  // The best value is kept in a variable, or read again from the best place.
-  Block block;
-  Statement keep = test;
-  keep.body.erase(keep.body.begin() + (index_store - test.body.begin()));
-  for (int side = 0; side < 2 && keep.body.empty(); ++side) {
-    const Expr& incumbent = order->operands[side];
-    const Expr& candidate = order->operands[1 - side];
-    if (same(incumbent, candidate) ||
-        !same(rewrite(candidate, replacing(counter, index_store->target)), incumbent) ||
-        !(used(candidate) & assigned(loop.body)).empty())
-      continue;
-    const Expr best = use(program.declare("best_value", incumbent->type));
-    block.push_back(assign(best, incumbent, test.line));
-    keep = branch(rewrite(order, replacing(incumbent, best)), {assign(best, candidate, test.line)}, {},
-                  test.line);
-  }
-  const std::optional<Update> update = update_of(keep);
-  const Variables carried = live_in_body(loop, after).next & assigned(loop.body);
-  if (!update || variable_of(update->target) == nullptr || !(referenced(prefix) & carried).empty() ||
-      !(used(update->operand) & carried).empty() || update->operand->type != keep.body[0].value->type ||
-      uncast(keep.body[0].value)->type.bytes > update->target->type.bytes)
-    return std::nullopt;
-  // Both loops must compute the very same values, so none may be open to fused rounding.
-  const auto may_fuse = [](const Expr& node) {
-    return is(node, Node::Kind::binary, "*") && node->type.is_real();
-  };
-  if (any_node(loop.body, may_fuse)) return std::nullopt;
-
-  const Expr old = use(program.declare("old_" + variable_of(update->target)->name, update->target->type));
-  const Expr first = use(program.declare("first_" + variable_of(index_store->target)->name, int64_type()));
-  const Expr none = verbatim("INT64_MAX", int64_type());
-  Block find = {assign(old, update->target, loop.line), assign(first, none, loop.line), loop, loop};
-  find[2].body.back() = keep;
-  find[3].body.back() = branch(binary(update->operand, "==", update->target),
-                               {assign(first, extreme("smaller", first, counter), test.line)}, {}, test.line);
-  const Expr improved = binary(binary(first, "!=", none), "&&", binary(old, "!=", update->target));
-  find.push_back(
-      branch(improved, {assign(index_store->target, first, index_store->line)}, {}, index_store->line));
-  if (block.empty()) return find;
-  append(block, find);
-  // An empty loop reads nothing.
-  return Block{branch(rewrite(loop.value, replacing(counter, loop.bounds->start)), block, {}, loop.line)};
 }
 
 /// The known constants that the statement preserves, and any that it sets.
@@ -240,6 +162,36 @@ void byte_loads_to_shifts(Block& block) {
                 : nullptr;
   };
   rewrite(block, shifted);
+}
+
+void nest_conditions(Block& block) {
+  for (Statement& statement : block) {
+    nest_conditions(statement.body);
+    nest_conditions(statement.other);
+    if (statement.kind == Statement::Kind::assign && statement.operation.empty() &&
+        variable_of(statement.target) != nullptr && is(statement.value, Node::Kind::ternary) &&
+        !update_of(statement)) {
+      const std::vector<Expr> parts = statement.value->operands;
+      const bool keeps_first = same(parts[1], statement.target);
+      const Statement change = assign(statement.target, parts[keeps_first ? 2 : 1], statement.line);
+      if ((keeps_first || same(parts[2], statement.target)) && update_of(change))
+        statement = branch(keeps_first ? negation(parts[0]) : parts[0], {change}, {}, statement.line);
+    }
+    if (statement.kind != Statement::Kind::branch || !statement.other.empty()) continue;
+    const Expr both = uncast(statement.value);
+    if (!is(both, Node::Kind::binary, "&&")) continue;
+    const auto is_kept_by = [&](const Expr& test) {
+      return std::ranges::any_of(statement.body, [&](const Statement& set) {
+        return set.kind == Statement::Kind::assign && !extreme_chosen(test, set.value, set.target).empty();
+      });
+    };
+    const std::vector<Expr>& tests = both->operands;
+    const bool swaps = is_kept_by(tests[0]) && is_speculatable(tests[1]);
+    if (swaps || is_kept_by(tests[1]))
+      statement =
+          branch(tests[swaps ? 1 : 0], {branch(tests[swaps ? 0 : 1], statement.body, {}, statement.line)}, {},
+                 statement.line);
+  }
 }
 
 bool chooses_stores(const Statement& loop) {
@@ -452,19 +404,6 @@ std::vector<Fission> fissions_of(const Statement& loop, const Variables& after) 
       fissions.push_back({shared.size(), static_cast<std::size_t>(at - body.begin()), loops});
   }
   return fissions;
-}
-
-void split_argmax_loops(Block& block, const Variables& after, Program& program) {
-  const std::vector<Variables> live = live_at_each(block, {after});
-  Block out;
-  for (std::size_t at = 0; at < block.size(); ++at) {
-    if (block[at].kind == Statement::Kind::branch) {
-      split_argmax_loops(block[at].body, live[at + 1], program);
-      split_argmax_loops(block[at].other, live[at + 1], program);
-    }
-    append(out, split_argmax(block[at], live[at + 1], program).value_or(Block{block[at]}));
-  }
-  block = std::move(out);
 }
 
 void make_global(Block& block, Var array, Program& program) {

@@ -20,6 +20,10 @@ void propagate_loop_constants(Block& block);
 /// Replaces each load through a pointer to an integer's bytes with a shift of that integer.
 void byte_loads_to_shifts(Block& block);
 
+/// Takes conditions out of updates, so that those are recognised. `if (a && x > best) best = x` becomes two
+/// tests, and `sum = a ? sum + x : sum` a branch.
+void nest_conditions(Block& block);
+
 /// Whether an invariant condition chooses between two stores. Unswitching such a loop first spares a long
 /// dependence proof.
 bool chooses_stores(const Statement& loop);
@@ -52,9 +56,6 @@ struct Fission {
 
 /// The ways to split the loop in two that its scalar dependences allow.
 std::vector<Fission> fissions_of(const Statement& loop, const Variables& after);
-
-/// Splits each argmin or argmax loop into two reductions: one for the value, and one for its first index.
-void split_argmax_loops(Block& block, const Variables& after, Program& program);
 
 /// Moves a local array to the device's memory.
 void make_global(Block& block, Var array, Program& program);

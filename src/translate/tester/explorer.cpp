@@ -136,6 +136,7 @@ Execution Explorer::find_first() {
   };
   look(2, 9, 48);
   look(9, 40, 16);
+  if (best.defects >= no_effect) look(32, 33, 32, large_budget);  // it may work on whole blocks of pixels
   if (best.defects >= no_effect) look(60, 1100, 12);
   if (best.defects >= no_effect && best.defects < undefined) look(70'000, 140'000, 4, huge_budget);
   if (best.defects >= no_effect && has_hit_step_limit_) {

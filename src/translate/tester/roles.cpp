@@ -26,6 +26,11 @@ bool holds_address(CXCursor cursor) {
   return type.kind == CXType_Pointer || clang_getArrayElementType(type).kind != CXType_Invalid;
 }
 
+/// A pointer, or a vector's iterator.
+bool is_range_end(CXCursor cursor) {
+  return holds_address(cursor) || is_iterator(clang_getCursorType(cursor));
+}
+
 bool is_cast_to_bytes(CXCursor cursor) {
   if (cursor.kind == CXCursor_ParenExpr) return is_cast_to_bytes(children(cursor).at(0));
   const CXType type = plain(clang_getCursorType(cursor));
@@ -182,10 +187,16 @@ class TaintAnalysis {
       tests_for_finite = tests_for_finite || name.find(test) != std::string::npos;
     if (clang_Location_isInSystemHeader(clang_getCursorLocation(callee)) != 0) {
       // A vector stands for both its elements and its size.
+      const auto takes_range = [&](int at) { return is_range_end(clang_Cursor_getArgument(call, at)); };
+      if (name == "resize" || name == "assign" || name == "vector")
+        in_loops.any |= count > 0 ? parts[parts.size() - count].any & ~arrays_ : 0;
+      if (name == "end" || name == "cend") in_loops.any |= all.any & ~arrays_;
+      if (count >= 2 && takes_range(0) && takes_range(1))
+        in_loops.any |= parts[parts.size() - count + 1].any & ~arrays_;
       if (name == "operator[]" || name == "at") in_indices |= parts.back();
       if (name == "operator[]" && vector_element(clang_getCursorType(call))) return parts[0];
       if (name == "operator[]" || name == "at" || name == "data") return {parts[0].any & arrays_};
-      return name == "size" || name == "empty" ? Taint{all.any & ~arrays_} : all;
+      return name == "size" || name == "length" || name == "empty" ? Taint{all.any & ~arrays_} : all;
     }
     const int passed = std::min(count, clang_Cursor_getNumArguments(callee));
     for (int i = 0; i < passed; ++i)

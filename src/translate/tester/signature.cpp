@@ -56,13 +56,16 @@ bool add_members(CXType type, std::int64_t offset, std::vector<Field>& members) 
   }
   const CXCursor record = clang_getTypeDeclaration(type);
   if (type.kind != CXType_Record || record.kind == CXCursor_UnionDecl) return false;
-  return std::ranges::all_of(children(record), [&](CXCursor child) {
-    if (child.kind != CXCursor_FieldDecl)
-      return child.kind != CXCursor_CXXBaseSpecifier && clang_Cursor_isAnonymousRecordDecl(child) == 0;
-    return clang_Cursor_isBitField(child) == 0 &&
-           add_members(plain(clang_getCursorType(child)), offset + clang_Cursor_getOffsetOfField(child) / 8,
-                       members);
-  });
+  const auto hides_members = [](CXCursor child) {
+    return child.kind == CXCursor_CXXBaseSpecifier || clang_Cursor_isAnonymousRecordDecl(child) != 0;
+  };
+  // An instance of a template has fields, but no children.
+  return std::ranges::none_of(children(record), hides_members) &&
+         std::ranges::all_of(fields_of(type), [&](CXCursor field) {
+           return clang_Cursor_isBitField(field) == 0 &&
+                  add_members(plain(clang_getCursorType(field)),
+                              offset + clang_Cursor_getOffsetOfField(field) / 8, members);
+         });
 }
 
 testbed::function::Parameter describe_parameter(const Parameter& parameter, CXCursor function) {
