@@ -118,10 +118,10 @@ class Adapter {
           "  auto* {1}_rows = ({0}*)perceptile_row_table({1}, {1} + 1 * {1}_columns, 3, {2});\n",
           spelling(*vector_element(vector.type)), name, tables++);
     }
-    // A string keeps its size where a vector keeps its end. A vector that grows has room to do so in place.
+    // A string keeps its size where a vector keeps its end. Both have room to grow in place.
     const std::string end = is_standard(plain(vector.type), "vector") ? first + " + " : "(void*)";
-    body += fmt::format("  const void* {0}_ends[] = {{{1}, {2}{0}_size, {1} + {3}}};\n", name, first, end,
-                        vector.is_resized ? "(1L << 32)" : name + "_size");
+    body +=
+        fmt::format("  const void* {0}_ends[] = {{{1}, {2}{0}_size, {1} + (1L << 32)}};\n", name, first, end);
     std::string whole = fmt::format("reinterpret_cast<{}&>({}_ends)", spelling(vector.type), name);
     if (vector.is_resized) {
       parameters.push_back(fmt::format("size_t* __restrict {}_new_size", name));

@@ -297,6 +297,14 @@ LIBRARY = {
         std::exclusive_scan(v.begin(), v.end(), o, k);
         return std::inner_product(v.begin(), v.end(), w, 1L) + std::count(w, w + v.size(), k) +
         (std::min_element(v.begin(), v.end(), std::greater<int>()) - v.begin()); }""",
+    "values that the library rounds or copies.cpp": """#include <functional>
+        #include <numeric>
+        void f(const unsigned char* a, int* sums, int* o, int n) { if (n < 1) return;
+        std::partial_sum(a, a + n, sums);
+        for (int i = 0; i < n; i++) { char names[2][3] = {"ab", "c"};
+        auto get = [&] { return o[i]; }; const int& old = get();
+        o[i] = std::accumulate(a + i, a + i + 1, 1, std::minus<unsigned char>()) + names[i & 1][i % 3];
+        o[i] -= old; } }""",
     "a copy.cpp": """#include <algorithm>
         void f(const int* a, int* b, int n) { if (n > 0) std::copy(a, a + n, b); }""",
     "iterators and bindings.cpp": """#include <vector>

@@ -234,6 +234,19 @@ def test_a_kernel_of_the_abi_keeps_its_scratch_in_the_workspace(tmp_path):
             "method push_back",
         ),
         (
+            "#include <vector>\nstd::vector<int> f(int n) { std::vector<int> a;"
+            " for (int i = 0; i < n; i++) a.push_back(i); a.resize(3); return a; }",
+            "method push_back",
+        ),
+        (
+            "#include <vector>\nstruct Q { int a = 3; }; void f(std::vector<Q>& v) { v.resize(99); }",
+            "constructors",
+        ),
+        (
+            "#include <algorithm>\nvoid f(int* p) { std::for_each(p, p + 9, [&](int& v) { v = *p++; }); }",
+            "its own range",
+        ),
+        (
             "#include <algorithm>\nvoid f(int* a) { int k = 0;"
             " std::for_each(a, a + 9, [k](int& v) mutable { v = k++; }); a[0] = k; }",
             "mutable",

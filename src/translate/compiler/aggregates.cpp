@@ -8,7 +8,7 @@ namespace perceptile::translate::compiler {
 namespace {
 
 /// A structure that is read as a whole is put together from its elements, so they must be few.
-constexpr int64_t max_listed_elements = 64;
+constexpr int64_t max_listed_bytes = 512;
 
 /// The structures that some loop assigns in part, and does not declare.
 Variables carried_structures(const Block& block) {
@@ -48,7 +48,7 @@ class Splitter {
     });
     for_each_statement(block, [&](const Statement& statement) { wholes -= sets_whole(statement) ? 1 : 0; });
     const auto is_long = [](const auto& field) {
-      return field.second.is_array() && field.second.length > max_listed_elements;
+      return field.second.is_array() && field.second.bytes > max_listed_bytes;
     };
     return !record_.is_union && !is_pointed_to &&
            (wholes == 0 || std::ranges::none_of(record_.fields, is_long));

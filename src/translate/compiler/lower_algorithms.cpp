@@ -64,7 +64,8 @@ Expr Lowering::applied(CXCursor argument, const std::vector<Expr>& values) {
       return operand.kind == CXType_Void ? value : convert(value, type(operand, argument));
     };
     if (!values.at(0)->type.is_number()) throw Refusal(argument, "it passes an operator on structures");
-    return binary(as_taken(values[0]), symbol, as_taken(values.at(1)));
+    const Expr result = binary(as_taken(values[0]), symbol, as_taken(values.at(1)));
+    return result->type == bool_type() ? result : as_taken(result);
   }
   CXCursor callable = callable_in(argument);
   if (callable.kind == CXCursor_DeclRefExpr) {
@@ -94,8 +95,11 @@ Expr Lowering::algorithm(CXCursor cursor, const std::string& callee, const std::
   const auto arity = arities.find(callee);
   if (arity == arities.end() || given.size() < arity->second.first || given.size() > arity->second.second)
     return nullptr;
+  Variables fixed;
   const auto once = [&](const Expr& value, const char* name) {
-    return variable_of(value) != nullptr || constant_value(value) ? value : temporary(value, name);
+    Expr kept = variable_of(value) != nullptr || constant_value(value) ? value : temporary(value, name);
+    fixed = std::move(fixed) | used(kept);
+    return kept;
   };
   const auto pointer = [&](std::size_t at) {
     Expr found = value(given[at]);
@@ -116,6 +120,7 @@ Expr Lowering::algorithm(CXCursor cursor, const std::string& callee, const std::
     ++loop_depth_;
     const Block body = block_of(lower);
     --loop_depth_;
+    if (!(fixed & assigned(body)).empty()) throw Refusal(cursor, "this loop changes its own range");
     emit(counted_loop(variable_of(index), items, body, line));
   };
   const auto combined = [&](std::size_t at, const Expr& a, const char* usual, const Expr& b) {
@@ -192,8 +197,9 @@ Expr Lowering::algorithm(CXCursor cursor, const std::string& callee, const std::
     throw Refusal(cursor, fmt::format("{} may only add", callee));
   folded(is_exclusive ? value(given[3]) : zero_of(item->type), [&](const Expr& total) {
     const Expr term = temporary(item, "term");
-    emit(assign(to, is_exclusive ? total : combined(given.size(), total, "+", term)));
-    return combined(given.size(), total, "+", term);
+    Expr next = convert(combined(arity->second.second - 1, total, "+", term), total->type);
+    emit(assign(to, is_exclusive ? total : next));
+    return next;
   });
   return binary(to->operands[0], "+", count);
 }

@@ -235,8 +235,13 @@ Expr Lowering::inlined(Function callee, const std::vector<Expr>& arguments) {
       emit(assign(use(callee.parameters[at]), argument));
     }
   }
-  if (callee.body.size() == 1 && callee.body[0].kind == Statement::Kind::jump_return && callee.body[0].value)
-    return callee.body[0].value;
+  // A formula stays one, so that `total = call(total, x)` is seen as an update. A place must be copied.
+  const Expr formula = callee.body.size() == 1 && callee.body[0].kind == Statement::Kind::jump_return
+                           ? callee.body[0].value
+                           : nullptr;
+  if (formula && formula->type.is_number() && variable_of(formula) == nullptr &&
+      !is(formula, Node::Kind::element) && !is(formula, Node::Kind::field))
+    return formula;
   const Expr result = use(program_.declare(callee.name + "_result", callee.result));
   if (callee.result.kind != Type::Kind::none) emit({.kind = Statement::Kind::undefine, .target = result});
   append(block_, without_jumps(callee.body, Statement::Kind::jump_return, result, program_));

@@ -20,18 +20,28 @@ Expr uncast_index(const Expr& index) {
   return is(index, Node::Kind::cast) && index->operands[0]->type.is_integral() ? index->operands[0] : index;
 }
 
-/// Whether each `return` of the function, outside its lambdas, names the variable or no variable at all.
+/// Whether each `return` that follows the variable's declaration, outside lambdas, names it and nothing else.
 bool is_always_returned(CXCursor variable, CXCursor below) {
   if (below.kind == CXCursor_LambdaExpr) return true;
   if (below.kind != CXCursor_ReturnStmt)
     return std::ranges::all_of(children(below),
                                [&](CXCursor part) { return is_always_returned(variable, part); });
-  bool names_another = false;
+  std::vector<CXCursor> named;
   for_each_below(below, [&](CXCursor part) {
-    names_another = names_another || (part.kind == CXCursor_DeclRefExpr &&
-                                      clang_equalCursors(clang_getCursorReferenced(part), variable) == 0);
+    if (part.kind == CXCursor_DeclRefExpr) named.push_back(clang_getCursorReferenced(part));
   });
-  return !names_another;
+  return offset_of(clang_getCursorLocation(below)) < offset_of(clang_getCursorLocation(variable)) ||
+         (named.size() == 1 && clang_equalCursors(named[0], variable) != 0);
+}
+
+/// What a vector's constructor, or its method, puts in the elements that it is given no value for.
+Expr default_element(CXCursor call, const Type& type) {
+  const CXType held =
+      vector_element(clang_getCursorType(clang_getCursorSemanticParent(clang_getCursorReferenced(call))))
+          .value();
+  if (clang_isPODType(held) == 0 && !complex_part(held))
+    throw Refusal(call, "it runs constructors that are not written out here");
+  return zero_of(type);
 }
 
 }  // namespace
@@ -76,9 +86,10 @@ bool Lowering::declare_compound(CXCursor cursor) {
   if (!from || !is_compound(from))
     throw Refusal(cursor, spelling(cursor) + " holds pointers, and is not set from a parameter");
   if (is_vector && constant_value(from->operands.at(1)) == 0) {
-    // How far it grows is not known, so only the vector that is returned has the room.
+    // How far it grows is not known, so only the vector that is returned, and never shrinks, has the room.
     const bool is_result = elements_ != nullptr && callers_.size() == 1 && loop_depth_ == 0 &&
                            calls_on(callers_[0], cursor, {"push_back", "emplace_back"}) &&
+                           !calls_on(callers_[0], cursor, {"resize", "assign", "clear"}) &&
                            is_always_returned(cursor, callers_[0]);
     from = compound_value("vector", {is_result ? use(elements_) : from->operands[0],
                                      temporary(from->operands[1], spelling(cursor) + "_size")});
@@ -147,12 +158,14 @@ Expr Lowering::resizing_call(CXCursor cursor, const Expr& vector, const std::vec
   } else if (sets_size && (has_room || is_own(data))) {
     const Expr wanted = temporary(convert(arguments[0], size_type()), "size");
     const Expr each = arguments.size() == 2 ? temporary(convert(arguments[1], element_type), "filler")
-                                            : zero_of(element_type);
+                                            : default_element(cursor, element_type);
     const Expr kept = name == "resize" ? size : number(0, size_type());
     if (!has_room) {
-      const Expr block = allocation(cursor, element_type, wanted, nullptr);
-      fill(block, number(0), extreme("smaller", kept, wanted), data);
-      emit(assign(data, block));
+      emit(branch(binary(wanted, ">", size), block_of([&] {
+                    const Expr block = allocation(cursor, element_type, wanted, nullptr);
+                    fill(block, number(0), kept, data);
+                    emit(assign(data, block));
+                  })));
     }
     fill(data, kept, wanted, each);
     emit(assign(size, wanted));
@@ -202,6 +215,8 @@ Expr Lowering::new_vector(CXCursor cursor, std::vector<CXCursor> given) {
   std::erase_if(given, [](CXCursor argument) {
     return spelling(plain(clang_getCursorType(argument))).starts_with("std::allocator");
   });
+  if (!is_standard(plain(clang_getCursorType(cursor)), "vector"))
+    throw Refusal(cursor, "only a parameter may be a string");
   const Type element_type = type(vector_element(clang_getCursorType(cursor)).value(), cursor);
   if (given.empty())
     return compound_value("vector", {verbatim("nullptr", pointer_to(element_type)), number(0, size_type())});
@@ -213,12 +228,9 @@ Expr Lowering::new_vector(CXCursor cursor, std::vector<CXCursor> given) {
   }
   if (!first->type.is_integral() || given.size() > 2)
     throw Refusal(cursor, "a vector must be made from a size or a vector");
-  const CXType held = vector_element(clang_getCursorType(cursor)).value();
-  if (given.size() == 1 && clang_isPODType(held) == 0 && !complex_part(held))
-    throw Refusal(cursor, "it runs constructors that are not written out here");
   const Expr size = temporary(convert(first, size_type()), "size");
-  const Expr each =
-      given.size() == 2 ? temporary(convert(value(given[1]), element_type), "filler") : zero_of(element_type);
+  const Expr each = given.size() == 2 ? temporary(convert(value(given[1]), element_type), "filler")
+                                      : default_element(cursor, element_type);
   return compound_value("vector", {allocation(cursor, element_type, size, each), size});
 }
 
@@ -252,8 +264,9 @@ void Lowering::range_loop(CXCursor cursor) {
     statement(parts[2]);
   });
   --loop_depth_;
-  if (!(used(range) & assigned(body)).empty() && (is_compound(range) || base_variable(range) == nullptr))
-    throw Refusal(cursor, "this loop changes its own range");
+  Variables locating = used(range);
+  if (const Var array = is_compound(range) ? nullptr : base_variable(range)) locating.erase(array);
+  if (!(locating & assigned(body)).empty()) throw Refusal(cursor, "this loop changes its own range");
   const Expr count =
       is_compound(range) ? convert(range->operands[1], int64_type()) : number(range->type.length);
   emit(counted_loop(index, count, body, line));

@@ -421,6 +421,12 @@ Expr Lowering::conditional(CXCursor cursor) {
   return result;
 }
 
+Expr Lowering::initial_value(CXCursor cursor) {
+  Expr lowered = value(cursor);
+  const bool is_text = unwrapped(cursor).kind == CXCursor_StringLiteral && lowered->type.is_array();
+  return is_text ? variable_of(lowered)->initial : lowered;
+}
+
 Expr Lowering::list(CXCursor cursor) {
   if (plain(clang_getCursorType(cursor)).kind == CXType_Void)
     throw Refusal(cursor, "this initialiser is not supported");
@@ -443,7 +449,7 @@ Expr Lowering::list(CXCursor cursor) {
       if (!listed.is_array() && record.name == listed.name && items.size() < record.fields.size())
         slot = &record.fields[items.size()].second;
     }
-    const Expr item = value(part);
+    const Expr item = initial_value(part);
     if (slot == nullptr || slot->is_number() != item->type.is_number())
       throw Refusal(part, "the initialiser leaves out braces");
     items.push_back(convert(item, *slot));

@@ -193,7 +193,9 @@ void Lowering::declaration(CXCursor cursor) {
   if (given.kind == CXType_LValueReference) {
     Expr place = value(initialiser);
     const bool is_place = is(place, Node::Kind::element) || is(place, Node::Kind::field);
-    if (variable_of(place) == nullptr)
+    // A vector's size is a variable here, but its method returns a copy.
+    const bool is_copy = unwrapped(initialiser).kind == CXCursor_CallExpr && place->type.is_number();
+    if (variable_of(place) == nullptr || is_copy)
       place = is_place ? element(temporary(pointer_at(place), variable_name(cursor)))
                        : temporary(place, variable_name(cursor));
     bind(cursor, place);
@@ -209,8 +211,7 @@ void Lowering::declaration(CXCursor cursor) {
                               children(initialiser).empty());
   if (is_left_alone || (variable->type.is_array() && initialiser.kind == CXCursor_CallExpr))
     return refuse_unseen_constructors(given, cursor);
-  const Expr initial = value(initialiser);
-  if (initial->type.is_array() && !is(initial, Node::Kind::list)) throw Refusal(cursor, "it copies a string");
+  const Expr initial = initial_value(initialiser);
   emit(assign(variable, initial));
   if (variable->type.bytes >= 4 && variable->type.is_integral() && is_only_read(cursor))
     initialisers_[variable_of(variable)] = initial;

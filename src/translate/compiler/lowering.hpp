@@ -68,6 +68,8 @@ class Lowering {
   Expr unary(CXCursor cursor, bool is_needed);
   Expr operation(CXCursor cursor, bool is_needed);
   Expr conditional(CXCursor cursor);
+  /// The same as `value`, but a string that fills an array is a list of characters.
+  Expr initial_value(CXCursor cursor);
   Expr list(CXCursor cursor);
 
   // lower_calls.cpp

@@ -429,7 +429,8 @@ class Scheduler {
                                        const Context& context) {
     if (!loop.bounds || context.is_repeated || !is_for_host({evaluate(trip_count(*loop.bounds))}, context))
       return std::nullopt;
-    std::optional<Tournament> tournament = tournament_for(loop, environment_, variables_for(loop));
+    std::optional<Tournament> tournament =
+        tournament_for(loop, program_.entry.body, environment_, variables_for(loop));
     if (!tournament) return std::nullopt;
     remove_dead_code(tournament->code, after);
     // A fission that moves nothing still tests that the arrays are apart.

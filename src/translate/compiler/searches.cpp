@@ -138,6 +138,18 @@ bool is_fixed(const Expr& place, const Variables& changed) {
          std::ranges::all_of(place->operands, is_speculatable);
 }
 
+/// Whether the incumbent may be read before the loop: every iteration reads it, or the function also sets it
+/// elsewhere.
+bool is_readable(const Search& search, const Statement& loop, const Block& function) {
+  int assignments = 0;
+  for_each_statement(function, [&](const Statement& statement) {
+    assignments += statement.target && same(statement.target, search.incumbent) ? 1 : 0;
+  });
+  const auto is_test = [&](const Statement& statement) { return &statement == search.test; };
+  return !touches_memory(search.incumbent) || assignments > 1 ||
+         (std::ranges::any_of(loop.body, is_test) && !jumps(loop.body, Statement::Kind::jump_continue));
+}
+
 class TournamentBuilder {
  public:
   TournamentBuilder(const Statement& loop, Search search, const VariableSource& declare)
@@ -261,13 +273,14 @@ void split_argmax_loops(Block& block, const Variables& after, Program& program) 
   block = std::move(out);
 }
 
-std::optional<Tournament> tournament_for(const Statement& loop, const Environment& environment,
-                                         const VariableSource& declare) {
+std::optional<Tournament> tournament_for(const Statement& loop, const Block& function,
+                                         const Environment& environment, const VariableSource& declare) {
   if (!loop.bounds || !loop.other.empty() || jumps(loop.body, Statement::Kind::jump_break))
     return std::nullopt;
   std::optional<Tournament> found;
   for_each_statement(loop.body, [&](const Statement& statement) {
-    if (const std::optional<Search> search = found ? std::nullopt : search_at(statement))
+    if (const std::optional<Search> search = found ? std::nullopt : search_at(statement);
+        search && is_readable(*search, loop, function))
       found = TournamentBuilder(loop, *search, declare).build(environment);
   });
   return found;

@@ -16,7 +16,7 @@ struct Tournament {
 
 /// For any other search. Each iteration stores its own winner in the heap, and reductions then choose among
 /// those. The launcher must know the loop's trip count.
-std::optional<Tournament> tournament_for(const Statement& loop, const Environment& environment,
-                                         const VariableSource& declare);
+std::optional<Tournament> tournament_for(const Statement& loop, const Block& function,
+                                         const Environment& environment, const VariableSource& declare);
 
 }  // namespace perceptile::translate::compiler

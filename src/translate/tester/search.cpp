@@ -19,7 +19,8 @@ constexpr std::int64_t max_total_steps = 40'000'000;  ///< for the kept cases to
 constexpr double max_timed_bytes = 6e8;
 
 /// Scales up a large case for timing, by how its work and its arrays grow when its sizes double.
-std::vector<Input> timed_inputs(testbed::function::Oracle& oracle, Explorer& explorer, const Execution& balanced) {
+std::vector<Input> timed_inputs(testbed::function::Oracle& oracle, Explorer& explorer,
+                                const Execution& balanced) {
   std::vector<int> sizes = explorer.generator().growing(balanced.plan);
   std::erase_if(sizes, [&](int size) { return balanced.plan.sizes[size] < 9; });
   int style = 0;
@@ -46,7 +47,8 @@ std::vector<Input> timed_inputs(testbed::function::Oracle& oracle, Explorer& exp
   const auto is_usable = [&] { return explorer.is_usable(explorer.execute(scaled(1), large_budget)); };
   // Whole numbers keep sums exact. Where the terms round anyway, so few values would make their errors add up
   // in one direction, which rounding at random does not show.
-  if (is_usable() && testbed::function::Expectation(oracle, explorer.generator().input(scaled(1))).has_spread())
+  if (is_usable() &&
+      testbed::function::Expectation(oracle, explorer.generator().input(scaled(1))).has_spread())
     style = 1;
   if (!is_usable()) style = balanced.plan.style;
   const Execution half = explorer.execute(scaled(0.5), large_budget);
