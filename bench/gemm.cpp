@@ -9,6 +9,7 @@
 #include "commands.hpp"
 #include "device_data.hpp"
 #include "elementwise/elementwise.hpp"
+#include "host_timing.hpp"
 #include "reference/random.hpp"
 #include "testbed/timing/cublas.hpp"
 #include "train/initial_net.hpp"
@@ -102,10 +103,8 @@ struct Ratios {
   std::vector<double> values;
 
   void print(const char* what) const {
-    double logs = 0;
-    for (const double ratio : values) logs += std::log(ratio);
     fmt::print("{}: geometric mean {:.3f}x, lowest {:.2f}x, highest {:.2f}x over {} shapes\n", what,
-               std::exp(logs / static_cast<double>(values.size())), std::ranges::min(values),
+               geometric_mean(values), std::ranges::min(values),
                std::ranges::max(values), values.size());
   }
 };
