@@ -104,8 +104,7 @@ struct Ratios {
 
   void print(const char* what) const {
     fmt::print("{}: geometric mean {:.3f}x, lowest {:.2f}x, highest {:.2f}x over {} shapes\n", what,
-               geometric_mean(values), std::ranges::min(values),
-               std::ranges::max(values), values.size());
+               geometric_mean(values), std::ranges::min(values), std::ranges::max(values), values.size());
   }
 };
 

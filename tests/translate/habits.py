@@ -266,7 +266,8 @@ SEARCHES = {
         for (int i = 0; i < n; i++) { if (a[i] < *low) { *low = a[i]; at[0] = i; }
         if (a[i] > *high) { *high = a[i]; at[1] = i; } } }""",
     "lowest point of a running sum": """int f(const int* a, int* o, int n) { int s = 0, low = 0, at = -1;
-        for (int i = 0; i < n; i++) { s += a[i]; o[i] = s; if (s < low) { low = s; at = i; } } return at; }""",
+        for (int i = 0; i < n; i++) { s += a[i]; o[i] = s; if (s < low) { low = s; at = i; } }
+        return at; }""",
     "search into a structure": """typedef struct { float value; int at; } Best;
         Best f(const float* a, int n) { Best b = {-9, -1};
         for (int i = 0; i < n; i++) if (a[i] > b.value) { b.value = a[i]; b.at = i; } return b; }""",

@@ -108,7 +108,7 @@ Expr Lowering::algorithm(CXCursor cursor, const std::string& callee, const std::
     return found->type.is_array() ? convert(found, pointer_to(*found->type.element)) : found;
   };
   const Expr start = pointer(0);
-  const Expr length = distance_between(start, pointer(1));
+  Expr length = distance_between(start, pointer(1));
   if (callee == "distance") return length;
   const Expr first = is(start, Node::Kind::cast) ? start : once(start, "first");
   const Expr count = once(length, "count");

@@ -236,9 +236,9 @@ Expr Lowering::inlined(Function callee, const std::vector<Expr>& arguments) {
     }
   }
   // A formula stays one, so that `total = call(total, x)` is seen as an update. A place must be copied.
-  const Expr formula = callee.body.size() == 1 && callee.body[0].kind == Statement::Kind::jump_return
-                           ? callee.body[0].value
-                           : nullptr;
+  Expr formula = callee.body.size() == 1 && callee.body[0].kind == Statement::Kind::jump_return
+                     ? callee.body[0].value
+                     : nullptr;
   if (formula && formula->type.is_number() && variable_of(formula) == nullptr &&
       !is(formula, Node::Kind::element) && !is(formula, Node::Kind::field))
     return formula;
