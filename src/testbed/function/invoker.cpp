@@ -26,8 +26,17 @@ class Invoker {
   [[nodiscard]] std::vector<int> kinds() const { return {device_.kinds, device_.kinds + device_.count}; }
 
   Rehearse::Answer rehearse(const Rehearse& question) const {
-    constexpr std::int64_t between_arrays = 1 << 20;
-    const std::shared_ptr<std::byte> memory = map_zeros(host_slack);
+    // A launcher may test its arrays for overlap, with each other and with what it allocates.
+    constexpr std::int64_t between_arrays = std::int64_t{1} << 37U;
+    int arrays = 1;
+    for (const std::vector<Operand>& operands : question.calls) {
+      for (const Operand& operand : operands) arrays = std::max(arrays, operand.buffer + 1);
+    }
+    const std::shared_ptr<std::byte> memory = map_zeros(arrays * between_arrays, PROT_NONE);
+    for (int array = 0; array < arrays; ++array) {
+      if (mprotect(memory.get() + array * between_arrays, host_slack, PROT_READ | PROT_WRITE) != 0)
+        throw Error("the worker is out of memory");
+    }
     shim_->sample_blocks(0);
     const auto threads_so_far = [&] {
       std::uint64_t launches = 0;
