@@ -17,7 +17,7 @@ perceptile_add_folder(USES reference sys testbed util LINKS nlohmann_json::nlohm
   compiler/updates.cpp compiler/inner_loops.cpp compiler/scans.cpp compiler/scan_kernels.cpp
   compiler/team_kernels.cpp compiler/tile_kernels.cpp compiler/basic_snippets.cpp compiler/scan_snippets.cpp
   compiler/team_snippets.cpp compiler/tile_snippets.cpp compiler/affine.cpp compiler/staging.cpp
-  compiler/aggregates.cpp compiler/lower_algorithms.cpp compiler/searches.cpp compiler/thread_body.cpp
+  compiler/aggregates.cpp compiler/lower_algorithms.cpp compiler/searches.cpp compiler/thread_body.cpp compiler/fission.cpp
   llm/conversation.cpp llm/proposals.cpp
   tester/copies.cpp tester/coverage.cpp tester/explorer.cpp tester/fortran.cpp tester/input_generator.cpp
   tester/roles.cpp tester/search.cpp tester/signature.cpp tester/tester.cpp)

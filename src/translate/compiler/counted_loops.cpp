@@ -433,4 +433,10 @@ Expr counter_at(const LoopBounds& bounds, const Expr& iteration) {
   return binary(bounds.start, bounds.down ? "-" : "+", moved);
 }
 
+Statement if_entered(const Statement& loop, const Block& code) {
+  const Expr counter = use(loop.bounds->counter);
+  return branch(rewrite(loop.value, replacing(counter, loop.bounds->start)), code,
+                {assign(counter, loop.bounds->start, loop.line)}, loop.line);
+}
+
 }  // namespace perceptile::translate::compiler

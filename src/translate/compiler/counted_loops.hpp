@@ -14,4 +14,7 @@ Expr trip_count(const LoopBounds& bounds);
 /// The counter's value in an iteration, counted from 0.
 Expr counter_at(const LoopBounds& bounds, const Expr& iteration);
 
+/// Runs `code` in place of a counted loop if that has an iteration. Otherwise it only sets the counter.
+Statement if_entered(const Statement& loop, const Block& code);
+
 }  // namespace perceptile::translate::compiler

@@ -58,9 +58,4 @@ Nest analyse_tested(const Statement& loop, const Variables& after, const Environ
 Nest analyse_last_writer(const Statement& loop, const Variables& after, const Environment& environment,
                          bool checks_overlap, Program& program);
 
-/// The tests under which the body's statements from `split` on can run in a second loop, which repeats the
-/// first `shared`. Throws a Refusal if no tests would do.
-Guard analyse_fission(const Statement& loop, std::size_t shared, std::size_t split,
-                      const Environment& environment, bool checks_overlap, Program& program);
-
 }  // namespace perceptile::translate::compiler

@@ -387,10 +387,8 @@ std::optional<Block> with_previous_element_carried(const Statement& loop, const 
     carried.body = head;
     carried.body.push_back(assign(store->target, previous, store->line));
     carried.body.insert(carried.body.end(), store + 1, loop.body.end());
-    const Rule at_start = replacing(counter, bounds.start);
-    return Block{branch(rewrite(loop.value, at_start),
-                        {assign(previous, rewrite(place, at_start), loop.line), carried},
-                        {assign(counter, bounds.start, loop.line)}, loop.line)};
+    const Expr first = rewrite(place, replacing(counter, bounds.start));
+    return Block{if_entered(loop, {assign(previous, first, loop.line), carried})};
   }
   return std::nullopt;
 }

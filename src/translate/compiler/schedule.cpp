@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "translate/compiler/counted_loops.hpp"
+#include "translate/compiler/fission.hpp"
 #include "translate/compiler/flow.hpp"
 #include "translate/compiler/kernels.hpp"
 #include "translate/compiler/searches.hpp"

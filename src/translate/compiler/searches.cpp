@@ -170,10 +170,7 @@ class TournamentBuilder {
     code.push_back(heats);
     append(code, final_round());
     // An empty loop reads nothing.
-    const Expr counter = use(loop_.bounds->counter);
-    return Tournament{{branch(rewrite(loop_.value, replacing(counter, loop_.bounds->start)), code,
-                              {assign(counter, loop_.bounds->start, loop_.line)}, loop_.line)},
-                      stores(sets)};
+    return Tournament{{if_entered(loop_, code)}, stores(sets)};
   }
 
  private:

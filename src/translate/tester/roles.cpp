@@ -186,8 +186,8 @@ class TaintAnalysis {
     for (const char* test : {"isnan", "isinf", "isfinite"})
       tests_for_finite = tests_for_finite || name.find(test) != std::string::npos;
     if (clang_Location_isInSystemHeader(clang_getCursorLocation(callee)) != 0) {
-      // A vector stands for both its elements and its size.
       const auto takes_range = [&](int at) { return is_range_end(clang_Cursor_getArgument(call, at)); };
+      // A vector stands for both its elements and its size.
       if (name == "resize" || name == "assign" || name == "vector")
         in_loops.any |= count > 0 ? parts[parts.size() - count].any & ~arrays_ : 0;
       if (name == "end" || name == "cend") in_loops.any |= all.any & ~arrays_;

@@ -27,7 +27,7 @@ struct Sizes {
   std::vector<Size> small;  ///< 1, primes, and tiles with one more or less
   std::vector<Size> large;  ///< the paper's layers, long sums, several tiles both ways, and random ones
   std::vector<Size> thin;   ///< very long on one axis, yet cheap enough for every variant
-  std::vector<Size> swept;
+  std::vector<Size> swept;  ///< each length below `swept_lengths`, along each axis
 };
 
 /// The host shim gets smaller sizes than a GPU.
